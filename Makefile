@@ -1,0 +1,49 @@
+# A thin layer over Meson. `make` leaves the program at build/transect.
+
+BUILD := build
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# Debian's, which sees Debian's packages, whatever comes first on PATH.
+PYTHON := /usr/bin/python3
+PYTEST = $(SUDO) env CI=$(CI) $(PYTHON) -B -m pytest -p no:cacheprovider
+
+.PHONY: all demo test test-all lint format bench clean packages-%
+
+all: $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
+
+$(BUILD)/build.ninja:
+	meson setup $(BUILD) $(if $(CI),-Dwerror=true)
+
+packages-%:
+	@tools/install-packages build $*
+
+demo: packages-build
+	@$(MAKE) --no-print-directory all
+	$(SUDO) $(BUILD)/transect profile -o $(BUILD)/demo.folded -o $(BUILD)/demo.txt \
+		--format text --top 3 -- $(PYTHON) -B examples/shop.py
+
+# The system's interpreters. `make test-all` adds every supported version, and the VM.
+test: packages-test
+	@$(MAKE) --no-print-directory all
+	meson test -C $(BUILD) --print-errorlogs
+	$(PYTEST) tests $(TESTFLAGS)
+
+test-all: packages-test packages-vm
+	$(SUDO) tools/install-environments interpreters
+	$(SUDO) tools/fetch-kernel
+	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --vm $(TESTFLAGS)"
+
+lint: packages-test packages-lint
+	@$(MAKE) --no-print-directory all
+	tools/lint
+
+format:
+	git ls-files -co --exclude-standard '*.[ch]' | xargs clang-format -i
+
+bench: packages-bench
+	@$(MAKE) --no-print-directory all
+	$(SUDO) tools/install-environments peers interpreters
+	$(SUDO) $(PYTHON) -B bench/run.py $(BENCHFLAGS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,133 @@
+/* A stack as the walkers leave it, and the records that carry it from the kernel to the host. */
+#pragma once
+
+#include "abi/types.h"
+#include "abi/x86_64.h"
+
+/* Python 3.9 spends up to five native frames on each of its own. */
+#define KERNEL_FRAMES_MAX 127
+#define SCRIPT_FRAMES_MAX 1536
+#define NATIVE_FRAMES_MAX 5120
+
+enum script_frame_flags {
+	SCRIPT_ENTRY = 1 << 0, /* the oldest frame that one call of the evaluation loop runs */
+	SCRIPT_GENERATOR = 1 << 1,
+};
+
+struct script_frame {
+	u64 code; /* the key of a code_record */
+	/* With SCRIPT_ENTRY: an address inside the loop's native frame, or 0 if there is none. */
+	u64 marker;
+	s32 position; /* in the bytecode */
+	u32 flags;
+};
+
+struct native_frame {
+	u64 address : 62; /* inside the instruction being run: for a caller, its call */
+	u64 returned : 1; /* the program counter was `address` + 1 */
+	u64 signal : 1; /* a signal trampoline */
+	u64 sp;
+};
+
+#define SCRIPT_FRAME_WORDS (sizeof(struct script_frame) / sizeof(u64))
+#define NATIVE_FRAME_WORDS (sizeof(struct native_frame) / sizeof(u64))
+#define SAMPLE_WORDS 16384
+_Static_assert(KERNEL_FRAMES_MAX + SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS +
+			       NATIVE_FRAMES_MAX * NATIVE_FRAME_WORDS <
+		       SAMPLE_WORDS,
+	       "the deepest stack must fit");
+
+/* Why a walk stopped. */
+enum walk_end {
+	WALK_ABSENT, /* there is no such stack, or it was not asked for */
+	WALK_WHOLE,
+	WALK_DEFERRED, /* the kernel lacks rules or mappings: the host carries on */
+	WALK_TOO_DEEP,
+	WALK_NO_RULE,
+	WALK_UNREADABLE,
+	WALK_INCONSISTENT,
+};
+
+enum record_type {
+	RECORD_MEMORY,
+	RECORD_CODE,
+	RECORD_SAMPLE,
+	RECORD_COUNT,
+};
+
+/* Records with the same `cpu` and `time_ns` come from one interrupt. */
+struct record_header {
+	u16 type;
+	u16 cpu;
+	u32 pid;
+	u64 time_ns;
+};
+
+/* A copy of the target's memory, for the code_record or deferred sample that follows. */
+struct memory_record {
+	struct record_header header;
+	u64 address;
+	u8 bytes[PAGE_BYTES]; /* cut to size */
+};
+
+/* A script function seen for the first time. */
+struct code_record {
+	struct record_header header;
+	u64 key;
+	u64 address;
+};
+
+/* The stack of samples that could be counted but not described. */
+#define STACK_MISSED 1
+
+struct count_key {
+	u64 stack;
+	u32 pid;
+	u32 tid;
+	u32 slice;
+	u32 epoch; /* the host collects counts whose epoch it has closed */
+	char comm[COMM_BYTES];
+};
+ABI_SIZE(struct count_key, 40);
+
+/* One sample of a known stack, when the table of counts is full. */
+struct count_record {
+	struct record_header header;
+	struct count_key key;
+};
+
+/* One sample of a stack the host has not seen. */
+struct sample_record {
+	struct record_header header;
+	struct count_key key; /* `stack` is 0 if the kernel will not refer to it again */
+	u64 born_ns; /* of the process's last fork or exec; 0 if older than the capture */
+	u64 stack_start; /* the main thread's first stack pointer */
+	u32 table; /* the mappings the walk used; 0 if the kernel had none */
+	u16 kernel_count;
+	u16 script_count;
+	u16 native_count;
+	u8 kernel_end;
+	u8 script_end;
+	u8 native_end;
+	u8 runtime;
+	u8 padding[2];
+	struct cursor cursor;
+	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
+	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
+};
+_Static_assert(offsetof(struct sample_record, words) == 232, "sample_record changed size");
+
+static inline u64 sample_script_start(const struct sample_record *sample)
+{
+	return sample->kernel_count;
+}
+
+static inline u64 sample_native_start(const struct sample_record *sample)
+{
+	return sample_script_start(sample) + sample->script_count * SCRIPT_FRAME_WORDS;
+}
+
+static inline u64 sample_word_count(const struct sample_record *sample)
+{
+	return sample_native_start(sample) + sample->native_count * NATIVE_FRAME_WORDS;
+}

@@ -1,0 +1,51 @@
+/* What the host tells the kernel about one process's address space. */
+#pragma once
+
+#include "abi/python.h"
+#include "abi/types.h"
+
+#define MAPPINGS_PER_PAGE 64
+#define MAPPING_PAGES_MAX 64
+
+/* An executable mapping. */
+struct code_range {
+	u64 start;
+	u64 end;
+	u64 bias; /* run-time address - ELF virtual address */
+	u32 file; /* 0 without an ELF file behind it */
+	u32 padding;
+};
+
+struct mapping_page_key {
+	u32 table;
+	u32 page;
+};
+
+/* A table is a process's ranges, sorted, in pages. It never changes: a new one replaces it. */
+struct mapping_page {
+	u64 count;
+	struct code_range ranges[MAPPINGS_PER_PAGE];
+};
+
+enum runtime_id {
+	RUNTIME_NONE,
+	RUNTIME_PYTHON,
+};
+
+/* The interpreter in a process, for the walker that `id` names. */
+struct runtime_process {
+	u64 id;
+	union {
+		struct python_process python;
+	};
+};
+
+struct space {
+	/* When the host last looked. A space older than the process's last exec is void. */
+	u64 as_of_ns;
+	u32 table;
+	/* Changes when code is mapped over other code, so that old stack ids are not met again. */
+	u32 generation;
+	struct runtime_process runtime;
+};
+ABI_SIZE(struct space, 136);

@@ -1,0 +1,53 @@
+/*
+ * Unwind rules in the form the native walker runs them.
+ *
+ * A file's code is cut into chunks. A chunk is a sorted run of rules that covers every byte of it,
+ * compiled from the file's CFI when a sample first needs it and shared by all processes.
+ */
+#pragma once
+
+#include "abi/types.h"
+
+#define CHUNK_SHIFT 14
+#define CHUNK_BYTES (1U << CHUNK_SHIFT)
+
+/* CFA is the canonical frame address: the stack pointer just before the call. */
+enum rule_kind {
+	RULE_NONE, /* the file says nothing about this code: try the frame pointer */
+	RULE_UNSUPPORTED, /* the file says something these rules cannot express */
+	RULE_ROOT, /* the outermost frame of a thread */
+	RULE_OFFSET, /* CFA = base + offset */
+	RULE_DEREFERENCE, /* CFA = *(base + offset) + 8 * operand */
+	RULE_PLT, /* CFA = base + offset, and 8 more from byte `operand` of each 16-byte stub */
+	RULE_RETURN_REGISTER, /* as RULE_OFFSET, with the return address in register `operand` */
+	RULE_SIGNAL, /* a signal trampoline: the interrupted registers are on the stack */
+};
+
+/* A slot counts 8-byte words from the CFA to a saved register, or is one of these. */
+#define SLOT_UNCHANGED 127
+#define SLOT_LOST (-128)
+
+struct rule {
+	/* The start of the function, or 0 where only the exact address identifies it. */
+	u32 function;
+	s32 offset;
+	u16 start; /* the first byte of the chunk this rule holds for */
+	u8 kind;
+	u8 base; /* enum cpu_register */
+	u8 operand;
+	bool slots_from_fp; /* slots count from the frame pointer, as in a realigned frame */
+	s8 fp_slot;
+	s8 bx_slot;
+};
+ABI_SIZE(struct rule, 16);
+
+struct chunk_key {
+	u32 file;
+	u32 index; /* ELF virtual address >> CHUNK_SHIFT */
+};
+
+/* Where a chunk lies in the kernel's array of rules. */
+struct chunk_place {
+	u32 first;
+	u32 count;
+};

@@ -1,0 +1,212 @@
+#include "binary/binary.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+struct binary {
+	u8 *image;
+	size_t size;
+	Elf *elf;
+	const Elf64_Phdr *segments;
+	size_t segment_count;
+};
+
+/* Takes the mapping. */
+static struct binary *from_image(void *image, size_t size)
+{
+	struct binary *binary = g_new0(struct binary, 1);
+
+	elf_version(EV_CURRENT);
+	binary->image = image;
+	binary->size = size;
+	binary->elf = elf_memory(image, size);
+
+	const Elf64_Ehdr *header = binary->elf ? elf64_getehdr(binary->elf) : NULL;
+
+	if (header && header->e_machine == EM_X86_64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+	    header->e_phoff % sizeof(u64) == 0 &&
+	    elf_getphdrnum(binary->elf, &binary->segment_count) == 0)
+		binary->segments = elf64_getphdr(binary->elf);
+	if (!binary->segments)
+		g_clear_pointer(&binary, binary_free);
+	return binary;
+}
+
+struct binary *binary_open(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(Elf64_Ehdr))
+		return NULL;
+
+	/* Writable, since libelf may convert in place; private, so that the file never changes. */
+	void *image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+			   fd, 0);
+
+	return image == MAP_FAILED ? NULL : from_image(image, status.st_size);
+}
+
+struct binary *binary_open_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return NULL;
+
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return image == MAP_FAILED ? NULL : from_image(memcpy(image, header, size), size);
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	elf_end(binary->elf);
+	munmap(binary->image, binary->size);
+	g_free(binary);
+}
+
+Elf *binary_elf(const struct binary *binary)
+{
+	return binary->elf;
+}
+
+bool binary_code_address(const struct binary *binary, u64 offset, u64 size, u64 *address)
+{
+	for (size_t index = 0; index < binary->segment_count; index++) {
+		const Elf64_Phdr *segment = &binary->segments[index];
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    offset < segment->p_offset + segment->p_filesz &&
+		    segment->p_offset < offset + size) {
+			*address = offset + segment->p_vaddr - segment->p_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+const u8 *binary_bytes(const struct binary *binary, u64 address, size_t *size)
+{
+	for (size_t index = 0; index < binary->segment_count; index++) {
+		const Elf64_Phdr *segment = &binary->segments[index];
+		u64 within = address - segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD || within >= segment->p_filesz ||
+		    segment->p_offset >= binary->size || within >= binary->size - segment->p_offset)
+			continue;
+		*size = MIN(segment->p_filesz, binary->size - segment->p_offset) - within;
+		return binary->image + segment->p_offset + within;
+	}
+	*size = 0;
+	return NULL;
+}
+
+bool binary_read(const struct binary *binary, void *to, size_t size, u64 address)
+{
+	size_t available;
+	const u8 *bytes = binary_bytes(binary, address, &available);
+
+	if (!bytes || size > available)
+		return false;
+	memcpy(to, bytes, size);
+	return true;
+}
+
+Elf_Scn *binary_section(const struct binary *binary, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(binary->elf, &names) < 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
+		if (gelf_getshdr(section, header) &&
+		    g_strcmp0(elf_strptr(binary->elf, names, header->sh_name), name) == 0)
+			return section;
+	return NULL;
+}
+
+static Elf_Data *data_of_type(const struct binary *binary, u32 type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		if (gelf_getshdr(section, header) && header->sh_type == type) {
+			Elf_Data *data = elf_getdata(section, NULL);
+
+			return data && data->d_buf && !(header->sh_flags & SHF_COMPRESSED) ? data :
+											     NULL;
+		}
+	}
+	return NULL;
+}
+
+/* The first string with this tag in the dynamic section that equals `wanted`, if that is given. */
+static const char *dynamic_string(const struct binary *binary, s64 tag, const char *wanted)
+{
+	GElf_Shdr header;
+	Elf_Data *data = data_of_type(binary, SHT_DYNAMIC, &header);
+	GElf_Dyn entry;
+
+	for (int index = 0; data && gelf_getdyn(data, index, &entry); index++) {
+		if (entry.d_tag != tag)
+			continue;
+
+		const char *string = elf_strptr(binary->elf, header.sh_link, entry.d_un.d_val);
+
+		if (!wanted || g_strcmp0(string, wanted) == 0)
+			return string;
+	}
+	return NULL;
+}
+
+const char *binary_soname(const struct binary *binary)
+{
+	return dynamic_string(binary, DT_SONAME, NULL);
+}
+
+bool binary_needs(const struct binary *binary, const char *soname)
+{
+	return dynamic_string(binary, DT_NEEDED, soname);
+}
+
+struct symbol_table binary_symbol_table(const struct binary *binary, u32 type)
+{
+	GElf_Shdr header;
+	const Elf_Data *entries = data_of_type(binary, type, &header);
+	const Elf_Data *strings =
+		entries ? elf_getdata(elf_getscn(binary->elf, header.sh_link), NULL) : NULL;
+
+	/* With a final NUL, every offset within the table starts a whole string. */
+	if (!strings || !strings->d_buf || !strings->d_size ||
+	    ((const char *)strings->d_buf)[strings->d_size - 1])
+		return (struct symbol_table){ 0 };
+	return (struct symbol_table){ entries->d_buf, entries->d_size / sizeof(Elf64_Sym),
+				      strings->d_buf, strings->d_size };
+}
+
+const char *symbol_table_name(const struct symbol_table *table, size_t index)
+{
+	if (index >= table->count || table->entries[index].st_name >= table->strings_size)
+		return "";
+	return table->strings + table->entries[index].st_name;
+}
+
+bool binary_find_symbol(const struct binary *binary, u32 table, const char *name,
+			struct symbol *symbol)
+{
+	struct symbol_table symbols = binary_symbol_table(binary, table);
+
+	for (size_t index = 0; index < symbols.count; index++) {
+		const Elf64_Sym *entry = &symbols.entries[index];
+		const char *candidate = symbol_table_name(&symbols, index);
+
+		if (entry->st_shndx != SHN_UNDEF && strcmp(candidate, name) == 0) {
+			*symbol = (struct symbol){ entry->st_value, entry->st_size, candidate };
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,143 @@
+#include "binary/cfi_x86_64.h"
+
+#include <dwarf.h>
+
+#include "abi/x86_64.h"
+
+#define WORD_BYTES 8
+
+/* Reads "register + offset". */
+static bool parse_base(const Dwarf_Op *operation, u64 *base, s64 *offset)
+{
+	if (operation->atom == DW_OP_bregx) {
+		*base = operation->number;
+		*offset = (s64)operation->number2;
+	} else if (operation->atom >= DW_OP_breg0 && operation->atom <= DW_OP_breg31) {
+		*base = operation->atom - DW_OP_breg0;
+		*offset = (s64)operation->number;
+	} else {
+		return false;
+	}
+	return *base < CPU_REGISTERS && *offset == (s32)*offset;
+}
+
+/* What linkers write after the base for a PLT: + (((pc & 15) >= threshold) << 3) */
+static bool parse_plt(const Dwarf_Op *operations, size_t count, u8 *threshold)
+{
+	static const u8 atoms[] = { DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
+				    DW_OP_ge,	  DW_OP_lit3,  DW_OP_shl, DW_OP_plus };
+
+	if (count != sizeof(atoms))
+		return false;
+	for (size_t index = 0; index < count; index++) {
+		if (!atoms[index])
+			*threshold = operations[index].atom - DW_OP_lit0;
+		else if (operations[index].atom != atoms[index])
+			return false;
+	}
+	return *threshold < 16;
+}
+
+/* Realigned frames, and hand-written ones, keep the old stack pointer in memory. */
+static bool parse_dereference(const Dwarf_Op *operations, size_t count, u8 *words)
+{
+	if (count > 2 || operations[0].atom != DW_OP_deref ||
+	    (count == 2 && operations[1].atom != DW_OP_plus_uconst))
+		return false;
+
+	u64 addend = count == 2 ? operations[1].number : 0;
+
+	*words = addend / WORD_BYTES;
+	return addend == (u64)*words * WORD_BYTES;
+}
+
+static enum rule_kind parse_cfa(Dwarf_Frame *row, struct rule *rule)
+{
+	Dwarf_Op *operations;
+	size_t count;
+	u64 base;
+	s64 offset;
+
+	if (dwarf_frame_cfa(row, &operations, &count) < 0 || !count ||
+	    !parse_base(operations, &base, &offset))
+		return RULE_UNSUPPORTED;
+	rule->base = base;
+	rule->offset = (s32)offset;
+	if (count == 1)
+		return RULE_OFFSET;
+	if (parse_dereference(operations + 1, count - 1, &rule->operand))
+		return RULE_DEREFERENCE;
+	return parse_plt(operations + 1, count - 1, &rule->operand) ? RULE_PLT : RULE_UNSUPPORTED;
+}
+
+struct place {
+	enum { UNDEFINED, SAME, AT_CFA, AT_FP, IN_REGISTER, ELSEWHERE } kind;
+	s64 value; /* an offset, or a register */
+};
+
+static struct place saved_place(Dwarf_Frame *row, int number)
+{
+	Dwarf_Op storage[3], *operations;
+	size_t count;
+	u64 base;
+	s64 offset;
+
+	if (dwarf_frame_register(row, number, storage, &operations, &count) < 0)
+		return (struct place){ ELSEWHERE, 0 };
+	if (!count)
+		return (struct place){ operations ? UNDEFINED : SAME, 0 };
+
+	const Dwarf_Op *last = &operations[count - 1];
+	bool from_cfa = operations[0].atom == DW_OP_call_frame_cfa;
+
+	if (count == 1 && last->atom == DW_OP_regx)
+		return (struct place){ IN_REGISTER, (s64)last->number };
+	if (count == 2 && from_cfa && last->atom == DW_OP_plus_uconst)
+		return (struct place){ AT_CFA, (s64)last->number };
+	if (count == 1U + from_cfa && parse_base(last, &base, &offset) && base == CPU_FP)
+		return (struct place){ AT_FP, offset };
+	return (struct place){ ELSEWHERE, 0 };
+}
+
+static s8 slot_of(struct place place, bool from_fp)
+{
+	s64 slot = place.value / WORD_BYTES;
+
+	/* libdw calls a callee-saved register that the CFI does not mention undefined. */
+	if (place.kind == SAME || place.kind == UNDEFINED)
+		return SLOT_UNCHANGED;
+	if (place.kind != (from_fp ? AT_FP : AT_CFA) || place.value % WORD_BYTES ||
+	    slot <= SLOT_LOST || slot >= SLOT_UNCHANGED)
+		return SLOT_LOST;
+	return (s8)slot;
+}
+
+struct rule cfi_rule(Dwarf_Frame *row, u64 *end)
+{
+	struct rule rule = { .kind = RULE_UNSUPPORTED };
+	Dwarf_Addr row_end = 0;
+	bool signal = false;
+	int return_column = dwarf_frame_info(row, NULL, &row_end, &signal);
+	struct place return_address = saved_place(row, return_column);
+
+	*end = row_end;
+	if (signal)
+		return (struct rule){ .kind = RULE_SIGNAL };
+	if (return_address.kind == UNDEFINED)
+		return (struct rule){ .kind = RULE_ROOT };
+
+	enum rule_kind kind = parse_cfa(row, &rule);
+	struct place fp = saved_place(row, CPU_FP);
+
+	if (return_address.kind == AT_CFA && return_address.value == -WORD_BYTES) {
+		rule.kind = kind;
+	} else if (return_address.kind == IN_REGISTER && kind == RULE_OFFSET &&
+		   (u64)return_address.value < CPU_REGISTERS) {
+		rule.kind = RULE_RETURN_REGISTER;
+		rule.operand = return_address.value;
+	}
+	rule.slots_from_fp = fp.kind == AT_FP;
+	rule.fp_slot = slot_of(fp, rule.slots_from_fp);
+	rule.bx_slot = slot_of(saved_place(row, CPU_BX), rule.slots_from_fp);
+	return rule;
+}

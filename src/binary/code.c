@@ -1,0 +1,130 @@
+#include "binary/code.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "binary/cfi_x86_64.h"
+#include "binary/functions.h"
+#include "binary/plt_x86_64.h"
+#include "binary/symbols.h"
+
+/* Compilers pad functions to at most this; no stub section is that small. */
+#define PADDING_MAX_BYTES 15
+
+struct code {
+	const struct binary *binary;
+	Dwarf_CFI *cfi;
+	struct functions *functions;
+	struct symbols *symbols;
+	GHashTable *chunks;
+};
+
+struct code *code_new(const struct binary *binary)
+{
+	struct code *code = g_new0(struct code, 1);
+
+	code->binary = binary;
+	code->chunks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	return code;
+}
+
+void code_free(struct code *code)
+{
+	if (!code)
+		return;
+	dwarf_cfi_end(code->cfi);
+	functions_free(code->functions);
+	symbols_free(code->symbols);
+	g_hash_table_unref(code->chunks);
+	g_free(code);
+}
+
+static void load(struct code *code)
+{
+	if (code->functions)
+		return;
+	code->functions = functions_load(code->binary);
+	code->symbols = symbols_load(code->binary);
+	code->cfi = dwarf_getcfi_elf(binary_elf(code->binary));
+}
+
+/* The rule at `address`, and in `end` how far it holds. */
+static struct rule rule_at(struct code *code, u64 address, u64 *end)
+{
+	struct rule rule = { .kind = RULE_NONE };
+	u64 function = functions_around(code->functions, address, end);
+	Dwarf_Frame *row;
+
+	if (!function || !code->cfi || dwarf_cfi_addrframe(code->cfi, address, &row) != 0) {
+		if (*end - address > PADDING_MAX_BYTES)
+			plt_rule(code->binary, address, &rule, end);
+		return rule;
+	}
+	rule = cfi_rule(row, end);
+	free(row);
+	/* The kernel merges a function's samples, which must not hide a second name. */
+	if (function == (u32)function && symbols_are_uniform(code->symbols, function, *end))
+		rule.function = function;
+	return rule;
+}
+
+static struct chunk *compile_chunk(struct code *code, u32 index)
+{
+	g_autoptr(GArray) rules = g_array_new(false, false, sizeof(struct rule));
+	u64 start = (u64)index << CHUNK_SHIFT;
+	struct rule previous = { 0 };
+
+	load(code);
+	for (u64 address = start, end; address < start + CHUNK_BYTES;
+	     address = MAX(end, address + 1)) {
+		struct rule rule = rule_at(code, address, &end);
+
+		/* Many rows differ only in registers that the walker does not follow. */
+		if (rules->len && memcmp(&rule, &previous, sizeof(rule)) == 0)
+			continue;
+		previous = rule;
+		rule.start = address - start;
+		g_array_append_val(rules, rule);
+	}
+
+	struct chunk *chunk = g_malloc(sizeof(*chunk) + rules->len * sizeof(struct rule));
+
+	chunk->index = index;
+	chunk->count = rules->len;
+	memcpy(chunk->rules, rules->data, rules->len * sizeof(struct rule));
+	return chunk;
+}
+
+const struct chunk *code_chunk(struct code *code, u64 address)
+{
+	u32 index = address >> CHUNK_SHIFT;
+	struct chunk *chunk = g_hash_table_lookup(code->chunks, GUINT_TO_POINTER(index));
+
+	if (!chunk) {
+		chunk = compile_chunk(code, index);
+		g_hash_table_insert(code->chunks, GUINT_TO_POINTER(index), chunk);
+	}
+	return chunk;
+}
+
+const struct rule *chunk_rule(const struct chunk *chunk, u64 address)
+{
+	const struct rule *rule = chunk->rules;
+
+	for (u32 count = chunk->count; count > 1; count -= count / 2)
+		if (rule[count / 2].start <= address % CHUNK_BYTES)
+			rule += count / 2;
+	return rule;
+}
+
+u64 code_function(struct code *code, u64 address)
+{
+	return chunk_rule(code_chunk(code, address), address)->function ?: address;
+}
+
+const struct symbol *code_symbol(struct code *code, u64 address)
+{
+	u64 function = code_function(code, address);
+
+	return symbols_find(code->symbols, address, function);
+}

@@ -1,0 +1,16 @@
+/* The stubs through which a file calls other files. They have no symbols, and often no CFI. */
+#pragma once
+
+#include "abi/unwind.h"
+#include "binary/binary.h"
+
+typedef void plt_callback(u64 address, u64 size, const char *target, void *context);
+
+/* Reports each stub whose target has a name. */
+void plt_list_stubs(const struct binary *binary, plt_callback *callback, void *context);
+
+/*
+ * For an `address` without CFI: if it is in a stub, sets the rule that holds there and returns
+ * true. Either way lowers `end` to where that answer may change.
+ */
+bool plt_rule(const struct binary *binary, u64 address, struct rule *rule, u64 *end);

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include "bpf/emit.h"
+#include "bpf/maps.h"
+#include "walk/common.h"
+
+/* Stacks have holes, so more pages are tried than are copied. */
+#define COPY_TRIED_PAGES_MAX 2112
+#define STACK_COPY_PAGES_MAX 256
+/* Of a stack whose end is unknown: a coroutine's, or an alternate signal stack. */
+#define FOREIGN_STACK_PAGES 32
+
+static __always_inline u64 ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* Waking the host costs more than a sample, so it mostly comes by itself. */
+static __always_inline bool send(void *record, u64 size, bool urgent)
+{
+	bool wake = urgent || ring_used() + size > settings.ring_bytes / 4;
+
+	return !bpf_ringbuf_output(&ring, record, size,
+				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline struct record_header header_for(const struct walk *walk, u16 type)
+{
+	struct record_header header = walk->sample.header;
+
+	header.type = type;
+	return header;
+}
+
+static __always_inline bool known_has(void *set, u64 key)
+{
+	const u64 *slot = map_at(set, known_slot(key, settings.known_slots, false));
+
+	if (slot && *slot == key)
+		return true;
+	slot = map_at(set, known_slot(key, settings.known_slots, true));
+	return slot && *slot == key;
+}
+
+static __always_inline void known_add(void *set, u64 key)
+{
+	u64 *first = map_at(set, known_slot(key, settings.known_slots, false));
+	u64 *second = map_at(set, known_slot(key, settings.known_slots, true));
+
+	/* With both taken, chance picks, so that two hot keys do not push each other out for ever. */
+	if (first && second)
+		*(!*first || (*second && bpf_get_prandom_u32() & 1) ? first : second) = key;
+}
+
+__noinline int emit_copy_page(struct walk *walk)
+{
+	struct scratch *scratch = map_for_cpu(&scratches);
+
+	if (!walk || !scratch || scratch->copy_next >= scratch->copy_end ||
+	    !scratch->copy_pages_left)
+		return WALK_STOP;
+
+	u64 start = scratch->copy_next;
+	u64 end = walk_page_start(start) + PAGE_BYTES;
+	u64 size = walk_opaque((end < scratch->copy_end ? end : scratch->copy_end) - start);
+
+	scratch->copy_next = end;
+	if (size > PAGE_BYTES || !walk_read(walk, scratch->memory.bytes, size, start))
+		return WALK_CONTINUE;
+	scratch->copy_pages_left--;
+	scratch->memory.header = header_for(walk, RECORD_MEMORY);
+	scratch->memory.address = start;
+	/* The last quarter is kept for samples themselves. */
+	scratch->copy_failed = ring_used() + size > settings.ring_bytes / 4 * 3 ||
+			       !send(&scratch->memory, offsetof(struct memory_record, bytes) + size,
+				     false);
+	return scratch->copy_failed ? WALK_STOP : WALK_CONTINUE;
+}
+WALK_DEFINE_LOOP(emit_copy_page)
+
+int walk_keep_memory(struct walk *walk, u64 address, u64 size)
+{
+	struct scratch *scratch = map_for_cpu(&scratches);
+
+	if (!walk || !scratch)
+		return false;
+	scratch->copy_next = address;
+	scratch->copy_end = address + size;
+	scratch->copy_pages_left = STACK_COPY_PAGES_MAX;
+	scratch->copy_failed = false;
+	emit_copy_page_loop(walk, COPY_TRIED_PAGES_MAX);
+	return !scratch->copy_failed;
+}
+
+int walk_code_is_known(struct walk *walk, u64 key)
+{
+	return known_has(&known_code, key);
+}
+
+int walk_describe_code(struct walk *walk, u64 key, u64 address)
+{
+	if (!walk)
+		return false;
+
+	struct code_record record = { header_for(walk, RECORD_CODE), key, address };
+
+	if (!send(&record, sizeof(record), false))
+		return false;
+	known_add(&known_code, key);
+	return true;
+}
+
+/* Sends what the host's walker needs to finish a deferred walk. */
+__noinline int emit_stack_memory(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	const struct cursor *cursor = &walk->sample.cursor;
+	u64 start = walk_page_start(cursor->registers[CPU_SP] - CPU_RED_ZONE_BYTES);
+	/* A thread's descriptor lies at the top of its stack. */
+	bool is_main = walk->sample.key.tid == walk->sample.key.pid;
+	u64 tried_bytes = COPY_TRIED_PAGES_MAX * PAGE_BYTES;
+	u64 main_end = walk_page_start(walk->sample.stack_start) + PAGE_BYTES;
+	u64 thread_end = walk_page_start(walk->thread_pointer) + PAGE_BYTES;
+
+	if (!(cursor->flags & CURSOR_RETURNED))
+		walk_keep_memory(walk, cursor->pc, sizeof(u64));
+	if (main_end - start <= tried_bytes)
+		return walk_keep_memory(walk, start, main_end - start);
+	if (thread_end - start <= tried_bytes)
+		return walk_keep_memory(walk, start, thread_end - start);
+
+	/* From a signal stack, the walk returns to the thread's own. */
+	u64 size = FOREIGN_STACK_PAGES * PAGE_BYTES;
+
+	walk_keep_memory(walk, start, size);
+	return walk_keep_memory(walk, (is_main ? main_end : thread_end) - size, size);
+}
+
+static __always_inline bool count(const struct count_key *key)
+{
+	u64 *value = bpf_map_lookup_elem(&counts, key);
+	u64 one = 1;
+
+	/* A thread runs on one CPU at a time, but every CPU's idle task has id 0. */
+	if (!value && !bpf_map_update_elem(&counts, key, &one, BPF_NOEXIST))
+		return true;
+	if (!value)
+		value = bpf_map_lookup_elem(&counts, key);
+	if (value)
+		__sync_fetch_and_add(value, 1);
+	return value;
+}
+
+static __always_inline bool spill(const struct walk *walk)
+{
+	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key };
+
+	return send(&record, sizeof(record), false);
+}
+
+static __always_inline bool send_stack(struct walk *walk, bool urgent)
+{
+	u64 words = walk_opaque(sample_word_count(&walk->sample)) & (SAMPLE_WORDS - 1);
+
+	return send(&walk->sample, offsetof(struct sample_record, words) + words * sizeof(u64),
+		    urgent);
+}
+
+int emit_sample(struct walk *walk)
+{
+	struct cpu_counters *counter = map_for_cpu(&counters);
+
+	if (!walk || !counter)
+		return 0;
+
+	struct sample_record *sample = &walk->sample;
+	bool deferred = sample->native_end == WALK_DEFERRED;
+	u64 ends = sample->kernel_end << 16 | sample->script_end << 8 | sample->native_end;
+	/* Never 0 or STACK_MISSED. */
+	u64 stack = deferred || walk->incomplete ? 0 : walk_mix(walk->hash, ends) | 2;
+
+	sample->key.stack = stack;
+	if (stack && known_has(&known_stacks, stack)) {
+		if (count(&sample->key))
+			counter->counted++;
+		else if (!spill(walk))
+			counter->dropped++;
+		return 0;
+	}
+	if (deferred)
+		emit_stack_memory(walk);
+	if (send_stack(walk, deferred)) {
+		if (stack)
+			known_add(&known_stacks, stack);
+		return 0;
+	}
+	sample->key.stack = STACK_MISSED;
+	if (!count(&sample->key))
+		counter->dropped++;
+	return 0;
+}

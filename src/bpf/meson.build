@@ -1,0 +1,24 @@
+clang = find_program('clang')
+bpftool = find_program('bpftool', dirs: '/usr/sbin')
+
+# The kernel's <asm/types.h> lies in the host's own include folder.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+
+bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra',
+  warning_flags, '-Wno-missing-prototypes', get_option('werror') ? '-Werror' : [],
+  '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch]
+
+bpf_sources = walk_sources + files('cpu.bpf.c', 'emit.bpf.c', 'process.bpf.c', 'rules.bpf.c')
+
+bpf_objects = []
+foreach source : bpf_sources
+  bpf_objects += custom_target(
+    input: source, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
+    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
+
+linked = custom_target(input: bpf_objects, output: 'sampler.o',
+  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+
+skeleton = custom_target(input: linked, output: 'sampler.skel.h', capture: true,
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sampler_bpf'])

@@ -1,0 +1,255 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "capture/collector.h"
+#include "capture/losses.h"
+#include "process/clock.h"
+#include "process/procfs.h"
+
+#define COLLECT_INTERVAL_NS NS_PER_SECOND
+/* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
+#define CAPTURE_NICENESS (-20)
+
+struct capture {
+	const struct capture_options *options;
+	struct recording *recording;
+	int cgroup_fd;
+	struct probes *probes;
+	struct sideband *sideband;
+	struct subjects *subjects;
+	struct kernel_symbols *kernel_symbols;
+	struct namer *namer;
+	struct collector *collector;
+	int niceness;
+	u64 start_ns;
+	u64 next_collect_ns;
+};
+
+static bool open_cgroup(struct capture *capture, GError **error)
+{
+	const char *path = capture->options->cgroup;
+	struct statfs status;
+
+	if (!path)
+		return true;
+	capture->cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (capture->cgroup_fd >= 0 && fstatfs(capture->cgroup_fd, &status) == 0 &&
+	    status.f_type == CGROUP2_SUPER_MAGIC)
+		return true;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		    "cannot use cgroup %s: %s\n"
+		    "Give a directory of the cgroup2 mount, such as /sys/fs/cgroup/system.slice.",
+		    path, capture->cgroup_fd < 0 ? g_strerror(errno) : "it is not a version 2 cgroup");
+	return false;
+}
+
+static bool adopt_processes(struct capture *capture, GError **error)
+{
+	const struct capture_options *options = capture->options;
+	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
+	guint named = pids->len, adopted = 0;
+
+	/* A process that we have adopted passes that on, so only the latest can have unseen children. */
+	do {
+		g_autoptr(GArray) fresh = g_array_new(false, false, sizeof(pid_t));
+
+		g_array_append_vals(fresh, &g_array_index(pids, pid_t, adopted), pids->len - adopted);
+		if (!sideband_watch_processes(capture->sideband, fresh, error))
+			return false;
+		for (; adopted < pids->len; adopted++) {
+			pid_t pid = g_array_index(pids, pid_t, adopted);
+
+			if (pid == getpid() && adopted >= named)
+				continue;
+			if (!subjects_adopt(capture->subjects, pid, options->held) &&
+			    adopted < named && errno != ESRCH) {
+				g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+					    "cannot read the mappings of process %d: %s\n"
+					    "Run transect with sudo, or as root.",
+					    pid, g_strerror(errno));
+				return false;
+			}
+		}
+		if (options->children && !options->held)
+			procfs_add_descendants(pids);
+		/* One round for all present descendants, and the kernel follows from there. */
+	} while (adopted < pids->len && adopted == named);
+	return true;
+}
+
+static bool adopt_everything(struct capture *capture, GError **error)
+{
+	const char *cgroup = capture->options->cgroup;
+
+	if (!sideband_watch_cgroup(capture->sideband, capture->cgroup_fd, error))
+		return false;
+
+	g_autoptr(GArray) pids = cgroup ? procfs_cgroup_processes(cgroup) : procfs_processes();
+
+	for (guint index = 0; index < pids->len; index++)
+		subjects_adopt(capture->subjects, g_array_index(pids, pid_t, index), false);
+	return true;
+}
+
+static bool attach(struct capture *capture, GError **error)
+{
+	const struct capture_options *options = capture->options;
+
+	capture->probes = probes_load(options, capture->cgroup_fd, error);
+	capture->sideband = capture->probes ? sideband_new(error) : NULL;
+	if (!capture->sideband)
+		return false;
+	capture->subjects =
+		subjects_new(options, capture->probes, capture->sideband, capture->recording);
+	return options->pids ? adopt_processes(capture, error) : adopt_everything(capture, error);
+}
+
+static void *load_kernel_symbols(void *unused)
+{
+	return kernel_symbols_load("/proc/kallsyms", "/proc/modules");
+}
+
+/* Script paths are shown relative to where the target runs. */
+static char *target_directory(const struct capture_options *options)
+{
+	if (!options->pids)
+		return NULL;
+
+	g_autofree char *link =
+		g_strdup_printf("/proc/%d/cwd", g_array_index(options->pids, pid_t, 0));
+
+	return g_file_read_link(link, NULL);
+}
+
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static bool set_up(struct capture *capture, GError **error)
+{
+	const struct capture_options *options = capture->options;
+
+	if (!open_cgroup(capture, error) || !probes_check_support(error))
+		return false;
+	raise_file_limit();
+
+	/* The kernel is about as slow to list its symbols as to verify our programs. */
+	GThread *loader =
+		options->kernel_stacks ? g_thread_new("kallsyms", load_kernel_symbols, NULL) : NULL;
+	bool attached = attach(capture, error);
+
+	capture->kernel_symbols = loader ? g_thread_join(loader) : NULL;
+	if (!attached)
+		return false;
+	if (loader && kernel_symbols_are_empty(capture->kernel_symbols))
+		options->notice("the kernel hides its addresses, so kernel frames have no names\n"
+				"They need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+
+	g_autofree char *directory = target_directory(options);
+
+	capture->namer =
+		namer_new(capture->recording, capture->kernel_symbols, directory, options->addresses);
+	capture->collector = collector_new(options, capture->probes, capture->subjects,
+					   capture->namer, capture->recording, error);
+	return capture->collector;
+}
+
+struct capture *capture_new(const struct capture_options *options, struct recording *recording,
+			    GError **error)
+{
+	struct capture *capture = g_new(struct capture, 1);
+
+	*capture = (struct capture){ .options = options, .recording = recording, .cgroup_fd = -1 };
+	if (!set_up(capture, error))
+		g_clear_pointer(&capture, capture_free);
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	collector_free(capture->collector);
+	namer_free(capture->namer);
+	kernel_symbols_free(capture->kernel_symbols);
+	subjects_free(capture->subjects);
+	probes_free(capture->probes);
+	g_clear_pointer(&capture->sideband, sideband_free);
+	if (capture->cgroup_fd >= 0)
+		close(capture->cgroup_fd);
+	g_free(capture);
+}
+
+bool capture_start(struct capture *capture, GError **error)
+{
+	capture->niceness = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, CAPTURE_NICENESS);
+	subjects_update(capture->subjects);
+	capture->start_ns = clock_now_ns();
+	capture->next_collect_ns = capture->start_ns + COLLECT_INTERVAL_NS;
+	return probes_start(capture->probes, capture->options, capture->sideband, capture->start_ns,
+			    error);
+}
+
+void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns)
+{
+	g_autofree struct pollfd *polled = g_new0(struct pollfd, fd_count + 2);
+	u64 now_ns = clock_now_ns();
+
+	polled[0] = (struct pollfd){ .fd = sideband_fd(capture->sideband), .events = POLLIN };
+	polled[1] = (struct pollfd){ .fd = collector_fd(capture->collector), .events = POLLIN };
+	for (size_t index = 0; index < fd_count; index++)
+		polled[index + 2] = (struct pollfd){ .fd = fds[index], .events = POLLIN };
+	until_ns = MAX(now_ns, MIN(until_ns, capture->next_collect_ns));
+	poll(polled, fd_count + 2, (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
+
+	subjects_update(capture->subjects);
+	if (clock_now_ns() < capture->next_collect_ns) {
+		collector_take_records(capture->collector);
+		return;
+	}
+	collector_take_counts(capture->collector, false);
+	subjects_sweep(capture->subjects);
+	capture->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
+}
+
+uint64_t capture_samples_taken(const struct capture *capture)
+{
+	return probes_totals(capture->probes).taken;
+}
+
+void capture_finish(struct capture *capture)
+{
+	struct recording *recording = capture->recording;
+
+	recording->duration_ns = clock_now_ns() - capture->start_ns;
+	probes_stop(capture->probes);
+	setpriority(PRIO_PROCESS, 0, capture->niceness);
+	subjects_update(capture->subjects);
+	collector_take_counts(capture->collector, true);
+
+	struct cpu_counters totals = probes_totals(capture->probes);
+
+	recording->taken = totals.taken;
+	recording->counted_in_kernel = totals.counted;
+	losses_add(recording, LOST_NO_ROOM, totals.dropped);
+	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed);
+}
+
+unsigned int capture_count_running(const struct capture *capture)
+{
+	return subjects_count_running(capture->subjects);
+}

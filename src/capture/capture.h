@@ -1,0 +1,26 @@
+/* A capture: samples the target into a recording. The caller runs the loop and decides its end. */
+#pragma once
+
+#include "capture/options.h"
+#include "recording/recording.h"
+
+struct capture;
+
+/* Gets everything ready but the timers. `options` and `recording` are borrowed. */
+struct capture *capture_new(const struct capture_options *options, struct recording *recording,
+			    GError **error);
+void capture_free(struct capture *capture);
+
+/* On success, sampling has begun. */
+bool capture_start(struct capture *capture, GError **error);
+
+/* Does the work that is due, after waiting until there is some, `fds` has input, or `until_ns`. */
+void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns);
+
+uint64_t capture_samples_taken(const struct capture *capture);
+
+/* Stops sampling and completes the recording. */
+void capture_finish(struct capture *capture);
+
+/* How many of the followed processes are still running. */
+unsigned int capture_count_running(const struct capture *capture);

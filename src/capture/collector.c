@@ -1,0 +1,225 @@
+#include "capture/collector.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "capture/host_walk.h"
+#include "capture/resolver.h"
+#include "process/clock.h"
+
+#define COUNTS_PER_BATCH 1024
+
+/* The memory that one CPU has sent during one interrupt. */
+struct cpu_memory {
+	struct snapshot *snapshot;
+	u64 time_ns;
+};
+
+struct collector {
+	const struct capture_options *options;
+	struct probes *probes;
+	struct subjects *subjects;
+	struct recording *recording;
+	struct resolver *resolver;
+	struct rule_store *rule_store;
+	struct host_walk *host_walk;
+	struct ring_buffer *ring;
+	struct cpu_memory *memories;
+	u64 stop_after_ns;
+};
+
+union packed_stack {
+	struct resolved_stack resolved;
+	void *pointer;
+};
+G_STATIC_ASSERT(sizeof(union packed_stack) == sizeof(void *));
+
+static struct snapshot *memory_of(struct collector *collector, const struct record_header *header)
+{
+	struct cpu_memory *memory = &collector->memories[header->cpu];
+
+	if (memory->time_ns != header->time_ns)
+		snapshot_clear(memory->snapshot);
+	memory->time_ns = header->time_ns;
+	return memory->snapshot;
+}
+
+static void add_samples(struct collector *collector, const struct count_key *key,
+			struct resolved_stack resolved, u64 count)
+{
+	char name[COMM_BYTES + 1] = "";
+	struct thread thread = { memcpy(name, key->comm, COMM_BYTES), (int32_t)key->pid,
+				 (int32_t)key->tid };
+	struct sample sample = { .time_ns = key->slice * collector->options->slice_ns,
+				 .thread = recording_add_thread(collector->recording, &thread),
+				 .stack = resolved.stack,
+				 .count = count };
+
+	recording_add_sample(collector->recording, &sample);
+	losses_add(collector->recording, resolved.loss, count);
+}
+
+/* Returns false if the stack has not arrived. */
+static bool add_count(struct collector *collector, const struct count_key *key, u64 count)
+{
+	const struct subject *subject = subjects_get(collector->subjects, (pid_t)key->pid, 0);
+	union packed_stack packed;
+
+	if (key->stack == STACK_MISSED)
+		packed.resolved = resolver_missed(collector->resolver, collector->options->user_stacks);
+	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(key->stack), NULL,
+					       &packed.pointer))
+		return false;
+	add_samples(collector, key, packed.resolved, count);
+	return true;
+}
+
+static void take_code(struct collector *collector, const struct code_record *record)
+{
+	const struct record_header *header = &record->header;
+	const struct subject *subject =
+		subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
+	const struct image *image = subject_image_at(subject, header->time_ns);
+
+	if (!image->runtime || g_hash_table_contains(subject->codes, GSIZE_TO_POINTER(record->key)))
+		return;
+
+	struct script_code *code = image->runtime->type->read_code(
+		image->runtime, image->runtime_bias, memory_of(collector, header), record->address);
+
+	if (code)
+		g_hash_table_insert(subject->codes, GSIZE_TO_POINTER(record->key), code);
+}
+
+static void take_sample(struct collector *collector, const struct sample_record *record)
+{
+	struct subject *subject =
+		subjects_get(collector->subjects, (pid_t)record->key.pid, record->header.time_ns);
+	const struct image *image = subjects_image_of(collector->subjects, subject, record);
+	const struct sample_record *sample = record;
+
+	if (record->native_end == WALK_DEFERRED) {
+		const struct snapshot *memory = memory_of(collector, &record->header);
+
+		sample = host_walk_finish(collector->host_walk, record, image, memory);
+		if (sample->native_end == WALK_DEFERRED && image == subject->image &&
+		    subjects_reread(collector->subjects, subject))
+			sample = host_walk_finish(collector->host_walk, record, image, memory);
+	}
+
+	union packed_stack packed = { resolver_resolve(collector->resolver, subject, image, sample) };
+
+	if (record->key.stack)
+		g_hash_table_insert(subject->stacks, GSIZE_TO_POINTER(record->key.stack),
+				    packed.pointer);
+	add_samples(collector, &record->key, packed.resolved, 1);
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct collector *collector = context;
+	const struct record_header *header = data;
+	const struct memory_record *memory = data;
+
+	switch (header->type) {
+	case RECORD_MEMORY:
+		snapshot_add(memory_of(collector, header), memory->address, memory->bytes,
+			     size - offsetof(struct memory_record, bytes));
+		break;
+	case RECORD_CODE:
+		take_code(collector, data);
+		break;
+	case RECORD_SAMPLE:
+		take_sample(collector, data);
+		break;
+	default:
+		if (!add_count(collector, &((const struct count_record *)data)->key, 1))
+			losses_add(collector->recording, LOST_STACK_UNKNOWN, 1);
+	}
+	/* An error consumes this record and ends the round. */
+	return header->time_ns > collector->stop_after_ns ? -EAGAIN : 0;
+}
+
+struct collector *collector_new(const struct capture_options *options, struct probes *probes,
+				struct subjects *subjects, struct namer *namer,
+				struct recording *recording, GError **error)
+{
+	struct collector *collector = g_new(struct collector, 1);
+
+	*collector = (struct collector){
+		.options = options,
+		.probes = probes,
+		.subjects = subjects,
+		.recording = recording,
+		.resolver = resolver_new(recording, namer, probes),
+		.rule_store = rule_store_new(probes),
+		.memories = g_new0(struct cpu_memory, probes->cpu_count),
+	};
+	collector->host_walk = host_walk_new(collector->rule_store);
+	for (unsigned int cpu = 0; cpu < probes->cpu_count; cpu++)
+		collector->memories[cpu].snapshot = snapshot_new();
+	collector->ring = ring_buffer__new(probes->ring_fd, take_record, collector, NULL);
+	if (!collector->ring) {
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+			    "cannot map the ring buffer: %s\nTry a smaller --buffer-size.",
+			    g_strerror(errno));
+		g_clear_pointer(&collector, collector_free);
+	}
+	return collector;
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	ring_buffer__free(collector->ring);
+	for (unsigned int cpu = 0; cpu < collector->probes->cpu_count; cpu++)
+		snapshot_free(collector->memories[cpu].snapshot);
+	g_free(collector->memories);
+	host_walk_free(collector->host_walk);
+	rule_store_free(collector->rule_store);
+	resolver_free(collector->resolver);
+	g_free(collector);
+}
+
+int collector_fd(const struct collector *collector)
+{
+	return ring_buffer__epoll_fd(collector->ring);
+}
+
+void collector_take_records(struct collector *collector)
+{
+	collector->stop_after_ns = clock_now_ns();
+	ring_buffer__consume(collector->ring);
+}
+
+void collector_take_counts(struct collector *collector, bool last)
+{
+	g_autoptr(GArray) taken = g_array_new(false, false, sizeof(struct count_key));
+	g_autofree struct count_key *keys = g_new(struct count_key, COUNTS_PER_BATCH);
+	g_autofree u64 *counts = g_new(u64, COUNTS_PER_BATCH);
+	int fd = collector->probes->counts_fd;
+	u32 open_epoch = probes_close_epoch(collector->probes);
+	u32 position, size;
+	int status = 0;
+
+	collector_take_records(collector);
+	for (void *from = NULL; status == 0; from = &position) {
+		size = COUNTS_PER_BATCH;
+		status = bpf_map_lookup_batch(fd, from, &position, keys, counts, &size, NULL);
+		for (u32 index = 0; index < size && (status == 0 || status == -ENOENT); index++) {
+			if (keys[index].epoch == open_epoch)
+				continue;
+			/* A stack can be held up in the ring, behind another CPU's record. */
+			if (add_count(collector, &keys[index], counts[index]))
+				g_array_append_val(taken, keys[index]);
+			else if (last)
+				losses_add(collector->recording, LOST_STACK_UNKNOWN, counts[index]);
+		}
+	}
+	size = taken->len;
+	if (size && !last)
+		bpf_map_delete_batch(fd, taken->data, &size, NULL);
+}

@@ -1,0 +1,35 @@
+/* The files that targets run code from, each opened and analysed once for all processes. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "binary/code.h"
+#include "capture/options.h"
+#include "process/address_space.h"
+#include "process/mapping.h"
+#include "runtime/runtime.h"
+
+struct code_file {
+	u32 id; /* never reused; 0 without `binary` */
+	char *name; /* the soname, or else the base name */
+	struct binary *binary; /* NULL if the file cannot be read as ELF */
+	struct code *code; /* with `binary` */
+	struct runtime *runtime; /* if it is an interpreter */
+	GHashTable *frames; /* for the resolver: address -> frame id + 1 */
+	bool in_use; /* see files_sweep() */
+
+	/* Private. */
+	char *key;
+	struct stat status;
+};
+
+struct files;
+
+struct files *files_new(notice_callback *notice);
+void files_free(struct files *files);
+
+/* The region that a mapping makes. Its `file` is a struct code_file, or NULL for generated code. */
+struct region files_region(struct files *files, pid_t pid, const struct mapping *mapping);
+
+/* Frees the files that have not been marked `in_use` since the last sweep. */
+void files_sweep(struct files *files);

@@ -1,0 +1,42 @@
+#include "capture/losses.h"
+
+static const struct loss kinds[] = {
+	[LOST_NO_ROOM] = { "the table of counts and the ring buffer were both full",
+			   "Consider increasing --hash-storage-size or --buffer-size.", LOSS_DROPPED },
+	[LOST_STACK_UNKNOWN] = { "counted under a stack that never arrived", NULL, LOSS_DROPPED },
+	[MISSED_NO_ROOM] = { "the ring buffer had no room for a new stack",
+			     "Consider increasing --buffer-size or --stack-storage-size.", LOSS_MISSED },
+	[MISSED_USER_STACK] = { "the user stack is out of reach: 32-bit code, another PID namespace, "
+				"or unknown mappings",
+				"-K shows only kernel stacks.", LOSS_MISSED },
+	[MISSED_KERNEL_STACK] = { "the kernel would not give its stack", "-U shows only user stacks.",
+				  LOSS_MISSED },
+	[PARTIAL_TOO_DEEP] = { "deeper than the limit", NULL, LOSS_PARTIAL },
+	[PARTIAL_NO_RULE] = { "code with neither unwind rules nor a frame pointer", NULL,
+			      LOSS_PARTIAL },
+	[PARTIAL_UNREADABLE] = { "stack memory could not be read or copied", NULL, LOSS_PARTIAL },
+	[PARTIAL_NOT_MAPPED] = { "a return address outside all known code", NULL, LOSS_PARTIAL },
+	[PARTIAL_BAD_RULE] = { "unwind rules that lead nowhere", NULL, LOSS_PARTIAL },
+	[PARTIAL_REMAPPED] = { "code had just been mapped over other code", NULL, LOSS_PARTIAL },
+	[PARTIAL_SCRIPT_CHANGING] = { "the interpreter's frames were changing or unreadable", NULL,
+				      LOSS_PARTIAL },
+	[PARTIAL_SCRIPT_EARLY] = { "the interpreter or its thread was not known yet", NULL,
+				   LOSS_PARTIAL },
+	[PARTIAL_SCRIPT_NAME] = { "a script function's name could not be copied", NULL,
+				  LOSS_PARTIAL },
+	[EVENTS_SIDEBAND_LOST] = { "times that news of fork, exec or mmap overflowed its buffer", NULL,
+				   LOSS_EVENTS },
+	[EVENTS_THROTTLED] = { "times that the kernel paused the timer", "Consider lowering -F.",
+			       LOSS_EVENTS },
+	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,
+				LOSS_EVENTS },
+};
+
+void losses_add(struct recording *recording, enum capture_loss loss, uint64_t count)
+{
+	struct loss entry = kinds[loss];
+
+	entry.count = count;
+	if (loss != LOST_NOTHING)
+		recording_add_loss(recording, &entry);
+}

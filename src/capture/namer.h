@@ -1,0 +1,31 @@
+/* Gives addresses and script frames their names, as frames of the recording. */
+#pragma once
+
+#include "binary/kernel_symbols.h"
+#include "capture/files.h"
+#include "recording/recording.h"
+
+#define FRAME_HIDDEN G_MAXUINT32
+
+struct namer;
+
+/*
+ * `kernel_symbols` may be NULL, and is borrowed. Script paths below `directory` are shown relative
+ * to it. With `addresses`, frames keep their address and offset.
+ */
+struct namer *namer_new(struct recording *recording, const struct kernel_symbols *kernel_symbols,
+			const char *directory, bool addresses);
+void namer_free(struct namer *namer);
+
+uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kind, uint32_t flags);
+
+/* `addresses` is a kernel stack, innermost first. */
+uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index);
+
+/* `region` may be NULL. */
+uint32_t namer_native(struct namer *namer, const struct region *region,
+		      const struct native_frame *frame);
+
+/* `code` may be NULL. Returns FRAME_HIDDEN for a frame that the interpreter itself hides. */
+uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct script_code *code,
+		      const struct script_frame *frame);

@@ -1,0 +1,186 @@
+#include "capture/resolver.h"
+
+#include "capture/interleave.h"
+
+#define TRUNCATED "[truncated]"
+#define MISSED_USER "[Missed User Stack]"
+#define MISSED_KERNEL "[Missed Kernel Stack]"
+
+struct resolver {
+	struct recording *recording;
+	struct namer *namer;
+	struct probes *probes;
+
+	/* The sample in hand. */
+	struct resolved_stack result;
+	struct interleave_input input;
+	uint32_t native_frames[NATIVE_FRAMES_MAX];
+	bool is_loop[NATIVE_FRAMES_MAX];
+	u16 hosts[SCRIPT_FRAMES_MAX];
+};
+
+struct resolver *resolver_new(struct recording *recording, struct namer *namer,
+			      struct probes *probes)
+{
+	struct resolver *resolver = g_new0(struct resolver, 1);
+
+	resolver->recording = recording;
+	resolver->namer = namer;
+	resolver->probes = probes;
+	return resolver;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	g_free(resolver);
+}
+
+static void push(struct resolver *resolver, uint32_t frame)
+{
+	if (frame != FRAME_HIDDEN)
+		resolver->result.stack =
+			recording_add_stack(resolver->recording, resolver->result.stack, frame);
+}
+
+/* A sample is counted under one loss: the gravest, which comes first in the enum. */
+static void note_loss(struct resolver *resolver, enum capture_loss loss)
+{
+	if (resolver->result.loss == LOST_NOTHING || loss < resolver->result.loss)
+		resolver->result.loss = loss;
+}
+
+static void push_cut(struct resolver *resolver, uint32_t flags, enum capture_loss loss)
+{
+	push(resolver, namer_marker(resolver->namer, TRUNCATED, FRAME_MARKER, flags));
+	note_loss(resolver, loss);
+}
+
+static void push_missed(struct resolver *resolver, bool user, enum capture_loss loss)
+{
+	push(resolver, namer_marker(resolver->namer, user ? MISSED_USER : MISSED_KERNEL,
+				    user ? FRAME_MARKER : FRAME_KERNEL, 0));
+	note_loss(resolver, loss);
+}
+
+static enum capture_loss native_loss(enum walk_end end)
+{
+	switch (end) {
+	case WALK_DEFERRED:
+		return PARTIAL_NOT_MAPPED;
+	case WALK_TOO_DEEP:
+		return PARTIAL_TOO_DEEP;
+	case WALK_NO_RULE:
+		return PARTIAL_NO_RULE;
+	case WALK_UNREADABLE:
+		return PARTIAL_UNREADABLE;
+	case WALK_INCONSISTENT:
+		return PARTIAL_BAD_RULE;
+	default:
+		return LOST_NOTHING;
+	}
+}
+
+/* Fills `native_frames` and `is_loop`. Returns what is wrong with the native stack. */
+static enum capture_loss name_natives(struct resolver *resolver, const struct image *image,
+				      const struct sample_record *sample)
+{
+	struct interleave_input *input = &resolver->input;
+
+	for (size_t index = 0; index < input->native_count; index++) {
+		const struct native_frame *frame = &input->natives[index];
+		const struct region *region =
+			address_space_find(&image->space, frame->address, sample->header.time_ns);
+		uint32_t id = namer_native(resolver->namer, region, frame);
+
+		resolver->native_frames[index] = id;
+		resolver->is_loop[index] = recording_frame(resolver->recording, id)->flags & FRAME_LOOP;
+		/* The kernel unwound this frame by the rules of the code that was there before. */
+		if (region && sample->table && sample->table < region->stamp) {
+			input->native_count = index + 1;
+			return PARTIAL_REMAPPED;
+		}
+	}
+	return native_loss(sample->native_end);
+}
+
+static void push_script(struct resolver *resolver, const struct subject *subject,
+			const struct sample_record *sample, const struct script_frame *frame)
+{
+	const struct script_code *code =
+		g_hash_table_lookup(subject->codes, GSIZE_TO_POINTER(frame->code));
+
+	if (!code) {
+		probes_forget_code(resolver->probes, frame->code);
+		note_loss(resolver, PARTIAL_SCRIPT_NAME);
+	}
+	push(resolver, namer_script(resolver->namer, sample->runtime, code, frame));
+}
+
+static enum capture_loss script_loss(const struct interleave_input *input, enum walk_end end)
+{
+	if (end == WALK_TOO_DEEP)
+		return PARTIAL_TOO_DEEP;
+	if (end != WALK_ABSENT)
+		return end == WALK_WHOLE ? LOST_NOTHING : PARTIAL_SCRIPT_CHANGING;
+	for (size_t index = 0; index < input->native_count; index++)
+		if (input->is_loop[index])
+			return PARTIAL_SCRIPT_EARLY;
+	return LOST_NOTHING;
+}
+
+static void push_user(struct resolver *resolver, const struct subject *subject,
+		      const struct image *image, const struct sample_record *sample)
+{
+	struct interleave_input *input = &resolver->input;
+
+	*input = (struct interleave_input){
+		.scripts = (const void *)&sample->words[sample_script_start(sample)],
+		.script_count = sample->script_count,
+		.natives = (const void *)&sample->words[sample_native_start(sample)],
+		.native_count = sample->native_count,
+		.is_loop = resolver->is_loop,
+	};
+
+	enum capture_loss native = name_natives(resolver, image, sample);
+	enum capture_loss script = script_loss(input, sample->script_end);
+	size_t natives_left = input->native_count;
+
+	input->whole = !native && !script;
+	interleave(input, resolver->hosts);
+	if (native && !input->native_count && !input->script_count)
+		push_missed(resolver, true, MISSED_USER_STACK);
+	else if (native)
+		push_cut(resolver, FRAME_CUTS_NATIVE, native);
+	if (script && !input->script_count)
+		push_cut(resolver, FRAME_CUTS_SCRIPT, script);
+	for (size_t index = input->script_count; index--;) {
+		while (natives_left > resolver->hosts[index])
+			push(resolver, resolver->native_frames[--natives_left]);
+		if (script && index + 1 == input->script_count)
+			push_cut(resolver, FRAME_CUTS_SCRIPT, script);
+		push_script(resolver, subject, sample, &input->scripts[index]);
+	}
+	while (natives_left)
+		push(resolver, resolver->native_frames[--natives_left]);
+}
+
+struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,
+				       const struct image *image, const struct sample_record *sample)
+{
+	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
+	if (sample->kernel_end == WALK_TOO_DEEP)
+		push_cut(resolver, FRAME_CUTS_NATIVE, PARTIAL_TOO_DEEP);
+	push_user(resolver, subject, image, sample);
+	if (sample->kernel_end == WALK_UNREADABLE)
+		push_missed(resolver, false, MISSED_KERNEL_STACK);
+	for (size_t index = sample->kernel_count; index--;)
+		push(resolver, namer_kernel(resolver->namer, sample->words, index));
+	return resolver->result;
+}
+
+struct resolved_stack resolver_missed(struct resolver *resolver, bool user_stacks)
+{
+	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
+	push_missed(resolver, user_stacks, MISSED_NO_ROOM);
+	return resolver->result;
+}

@@ -1,0 +1,24 @@
+/* Turns a walked sample into one stack of the recording: named, interleaved, and marked if cut. */
+#pragma once
+
+#include "capture/losses.h"
+#include "capture/namer.h"
+#include "capture/subjects.h"
+
+struct resolved_stack {
+	uint32_t stack;
+	enum capture_loss loss; /* applies to every sample of it */
+};
+
+struct resolver;
+
+/* All arguments are borrowed. */
+struct resolver *resolver_new(struct recording *recording, struct namer *namer,
+			      struct probes *probes);
+void resolver_free(struct resolver *resolver);
+
+struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,
+				       const struct image *image, const struct sample_record *sample);
+
+/* The stack of samples that were counted but never described. */
+struct resolved_stack resolver_missed(struct resolver *resolver, bool user_stacks);

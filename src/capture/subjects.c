@@ -1,0 +1,344 @@
+#include "capture/subjects.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "capture/losses.h"
+#include "process/clock.h"
+#include "process/procfs.h"
+
+#define REREAD_DELAY_MIN_NS NS_PER_MS
+#define REREAD_DELAY_MAX_NS (2 * NS_PER_SECOND)
+/* A file outlives its processes a while, for the next one that runs it. */
+#define SWEEPS_PER_FILE_SWEEP 16
+
+struct subjects {
+	const struct capture_options *options;
+	struct probes *probes;
+	struct sideband *sideband;
+	struct recording *recording;
+	struct files *files;
+	GHashTable *by_pid;
+	GPtrArray *unpublished;
+	bool news_lost;
+	u64 as_of_ns;
+	u64 last_sweep_ns;
+	u32 sweeps;
+	u32 last_table;
+};
+
+static void free_code(void *code)
+{
+	script_code_free(code);
+}
+
+static void free_subject(void *pointer)
+{
+	struct subject *subject = pointer;
+
+	image_free(subject->image);
+	g_hash_table_unref(subject->stacks);
+	g_hash_table_unref(subject->codes);
+	g_free(subject);
+}
+
+struct subjects *subjects_new(const struct capture_options *options, struct probes *probes,
+			      struct sideband *sideband, struct recording *recording)
+{
+	struct subjects *subjects = g_new(struct subjects, 1);
+
+	*subjects = (struct subjects){
+		.options = options,
+		.probes = probes,
+		.sideband = sideband,
+		.recording = recording,
+		.files = files_new(options->notice),
+		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_subject),
+		.unpublished = g_ptr_array_new(),
+	};
+	return subjects;
+}
+
+void subjects_free(struct subjects *subjects)
+{
+	if (!subjects)
+		return;
+	g_ptr_array_unref(subjects->unpublished);
+	g_hash_table_unref(subjects->by_pid);
+	files_free(subjects->files);
+	g_free(subjects);
+}
+
+static struct subject *find(const struct subjects *subjects, pid_t pid)
+{
+	return g_hash_table_lookup(subjects->by_pid, GINT_TO_POINTER(pid));
+}
+
+static void mark_unpublished(struct subjects *subjects, struct subject *subject)
+{
+	if (!subject->unpublished && subject->pid)
+		g_ptr_array_add(subjects->unpublished, subject);
+	subject->unpublished = true;
+}
+
+static struct subject *begin_image(struct subjects *subjects, pid_t pid, const struct image *parent,
+				   u64 start_ns)
+{
+	struct subject *subject = find(subjects, pid);
+	struct image *image = image_new(parent, start_ns);
+
+	if (!subject) {
+		subject = g_new0(struct subject, 1);
+		subject->pid = pid;
+		subject->stacks = g_hash_table_new(NULL, NULL);
+		subject->codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
+		g_hash_table_insert(subjects->by_pid, GINT_TO_POINTER(pid), subject);
+	}
+	image->previous = subject->image;
+	subject->image = image;
+	subject->exited = false;
+	mark_unpublished(subjects, subject);
+	return subject;
+}
+
+struct map_context {
+	struct subjects *subjects;
+	struct subject *subject;
+	u64 time_ns;
+	bool changed;
+};
+
+static void add_mapping(const struct mapping *mapping, void *pointer)
+{
+	struct map_context *context = pointer;
+	struct subjects *subjects = context->subjects;
+
+	if (!subjects->options->user_stacks)
+		return;
+
+	struct region region = files_region(subjects->files, context->subject->pid, mapping);
+
+	region.from_ns = context->time_ns;
+	/* Tables from this one on will have it. */
+	region.stamp = subjects->last_table + 1;
+	if (image_map(context->subject->image, &region)) {
+		mark_unpublished(subjects, context->subject);
+		context->changed = true;
+	}
+}
+
+static void publish(struct subjects *subjects, struct subject *subject)
+{
+	const struct probes *probes = subjects->probes;
+	struct space space = image_describe(subject->image);
+
+	space.as_of_ns = subjects->as_of_ns;
+	space.table = ++subjects->last_table;
+
+	u32 pages = image_publish_table(subject->image, probes->mapping_pages_fd, space.table);
+	bool done = pages && !bpf_map_update_elem(probes->spaces_fd, &subject->pid, &space, BPF_ANY);
+
+	/* Without a space the kernel defers every sample, which also brings us back here. */
+	if (!done)
+		bpf_map_delete_elem(probes->spaces_fd, &subject->pid);
+	image_withdraw_table(probes->mapping_pages_fd, subject->table, subject->table_pages);
+	subject->table = space.table;
+	subject->table_pages = pages;
+	subject->published_ns = done ? space.as_of_ns : 0;
+	subject->unpublished = false;
+	if (subject->image->runtime)
+		recording_add_runtime(subjects->recording, subject->image->runtime->name);
+}
+
+static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
+{
+	struct map_context context = { subjects, begin_image(subjects, pid, NULL, start_ns) };
+	struct task_state state = { .held = held };
+
+	if (!procfs_exists(pid)) {
+		errno = ESRCH;
+		return false;
+	}
+	/* First, so that the kernel notes an exec that comes while we read. */
+	if (bpf_map_update_elem(subjects->probes->tasks_fd, &pid, &state, BPF_NOEXIST) < 0 &&
+	    bpf_map_lookup_elem(subjects->probes->tasks_fd, &pid, &state) < 0)
+		losses_add(subjects->recording, EVENTS_UNFOLLOWED, 1);
+	context.subject->image->born_ns = state.born_ns;
+	return held || mapping_list(pid, add_mapping, &context);
+}
+
+bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
+{
+	return adopt(subjects, pid, held, 0);
+}
+
+static void apply_news(const struct sideband_event *event, void *pointer)
+{
+	struct subjects *subjects = pointer;
+	struct subject *subject = find(subjects, event->pid);
+	const struct subject *parent = find(subjects, event->parent_pid);
+
+	switch (event->type) {
+	case SIDEBAND_FORK:
+		if (event->pid && parent && parent->pid && subjects->options->children)
+			begin_image(subjects, event->pid, parent->image, event->time_ns);
+		break;
+	case SIDEBAND_EXEC:
+		if (event->pid && subject)
+			begin_image(subjects, event->pid, NULL, event->time_ns);
+		else if (event->pid && !subjects->options->pids)
+			adopt(subjects, event->pid, false, event->time_ns);
+		break;
+	case SIDEBAND_MAP:
+		if (event->pid && subject)
+			add_mapping(&event->mapping,
+				    &(struct map_context){ subjects, subject, event->time_ns });
+		break;
+	case SIDEBAND_LOST:
+		subjects->news_lost = true;
+		losses_add(subjects->recording, EVENTS_SIDEBAND_LOST, 1);
+		break;
+	case SIDEBAND_THROTTLED:
+		losses_add(subjects->recording, EVENTS_THROTTLED, 1);
+		break;
+	}
+}
+
+static bool reread(struct subjects *subjects, struct subject *subject)
+{
+	struct map_context context = { subjects, subject, clock_now_ns() };
+
+	mapping_list(subject->pid, add_mapping, &context);
+	return context.changed;
+}
+
+static void reread_each(void *pid, void *subject, void *subjects)
+{
+	reread(subjects, subject);
+}
+
+void subjects_update(struct subjects *subjects)
+{
+	subjects->as_of_ns = sideband_drain(subjects->sideband, apply_news, subjects);
+	if (subjects->news_lost)
+		g_hash_table_foreach(subjects->by_pid, reread_each, subjects);
+	subjects->news_lost = false;
+	for (guint index = 0; index < subjects->unpublished->len; index++)
+		publish(subjects, subjects->unpublished->pdata[index]);
+	g_ptr_array_set_size(subjects->unpublished, 0);
+}
+
+struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns)
+{
+	if (time_ns > subjects->as_of_ns)
+		subjects_update(subjects);
+	if (!find(subjects, pid)) {
+		adopt(subjects, pid, false, 0);
+		subjects_update(subjects);
+	}
+	return find(subjects, pid);
+}
+
+struct image *subject_image_at(const struct subject *subject, u64 time_ns)
+{
+	struct image *image = subject->image;
+
+	while (image->start_ns > time_ns && image->previous)
+		image = image->previous;
+	return image;
+}
+
+struct image *subjects_image_of(struct subjects *subjects, struct subject *subject,
+				const struct sample_record *sample)
+{
+	struct image *image = subject_image_at(subject, sample->header.time_ns);
+
+	if (image != subject->image || sample->native_end == WALK_ABSENT || !subject->pid)
+		return image;
+	if (image->born_ns == IMAGE_BORN_UNKNOWN)
+		image->born_ns = sample->born_ns;
+	/* An exec that brought no news: the kernel detaches perf events from set-id programs. */
+	if (sample->born_ns > image->born_ns) {
+		adopt(subjects, subject->pid, false, sample->born_ns);
+		subject->image->born_ns = MAX(subject->image->born_ns, sample->born_ns);
+		image = subject->image;
+	}
+	if (subject->unpublished || subject->published_ns <= sample->born_ns) {
+		mark_unpublished(subjects, subject);
+		subjects_update(subjects);
+	}
+	return image;
+}
+
+bool subjects_reread(struct subjects *subjects, struct subject *subject)
+{
+	struct image *image = subject->image;
+	u64 now_ns = clock_now_ns();
+
+	if (now_ns < image->next_reread_ns)
+		return false;
+
+	bool changed = reread(subjects, subject);
+
+	image->reread_delay_ns =
+		changed ? 0 :
+			  CLAMP(2 * image->reread_delay_ns, REREAD_DELAY_MIN_NS, REREAD_DELAY_MAX_NS);
+	image->next_reread_ns = now_ns + image->reread_delay_ns;
+	subjects_update(subjects);
+	return changed;
+}
+
+static gboolean sweep_subject(void *pid, void *subject_pointer, void *subjects_pointer)
+{
+	struct subjects *subjects = subjects_pointer;
+	struct subject *subject = subject_pointer;
+	bool was_exited = subject->exited;
+
+	subject->exited = subject->pid && !procfs_exists(subject->pid);
+	if (was_exited && subject->exited) {
+		image_withdraw_table(subjects->probes->mapping_pages_fd, subject->table,
+				     subject->table_pages);
+		bpf_map_delete_elem(subjects->probes->spaces_fd, &subject->pid);
+		return true;
+	}
+	image_sweep(subject->image, subjects->last_sweep_ns);
+	return false;
+}
+
+/* The kernel's list can hold processes that we never heard of. */
+static void reap_tasks(const struct probes *probes)
+{
+	g_autoptr(GArray) dead = g_array_new(false, false, sizeof(pid_t));
+	pid_t pid;
+
+	for (const pid_t *previous = NULL; !bpf_map_get_next_key(probes->tasks_fd, previous, &pid);
+	     previous = &pid)
+		if (!procfs_exists(pid))
+			g_array_append_val(dead, pid);
+	for (guint index = 0; index < dead->len; index++) {
+		bpf_map_delete_elem(probes->tasks_fd, &g_array_index(dead, pid_t, index));
+		bpf_map_delete_elem(probes->spaces_fd, &g_array_index(dead, pid_t, index));
+	}
+}
+
+void subjects_sweep(struct subjects *subjects)
+{
+	subjects_update(subjects);
+	reap_tasks(subjects->probes);
+	g_hash_table_foreach_remove(subjects->by_pid, sweep_subject, subjects);
+	if (++subjects->sweeps % SWEEPS_PER_FILE_SWEEP == 0)
+		files_sweep(subjects->files);
+	subjects->last_sweep_ns = subjects->as_of_ns;
+}
+
+unsigned int subjects_count_running(const struct subjects *subjects)
+{
+	GHashTableIter iterator;
+	unsigned int count = 0;
+	void *pid;
+
+	g_hash_table_iter_init(&iterator, subjects->by_pid);
+	while (g_hash_table_iter_next(&iterator, &pid, NULL))
+		count += procfs_thread_is_alive(GPOINTER_TO_INT(pid));
+	return count;
+}

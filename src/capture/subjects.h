@@ -1,0 +1,52 @@
+/* The processes being sampled: what each runs, kept in step with side-band news and the kernel. */
+#pragma once
+
+#include "capture/image.h"
+#include "capture/probes.h"
+#include "recording/recording.h"
+
+struct subject {
+	pid_t pid;
+	struct image *image; /* the latest; never NULL */
+	/* For the resolver. The kernel's ids are unique to a process, and end with it. */
+	GHashTable *stacks; /* stack id -> struct resolved_stack, packed into the pointer */
+	GHashTable *codes; /* code key -> struct script_code */
+
+	/* Private. */
+	u64 published_ns;
+	u32 table;
+	u32 table_pages;
+	bool unpublished;
+	bool exited;
+};
+
+struct subjects;
+
+/* All arguments are borrowed. */
+struct subjects *subjects_new(const struct capture_options *options, struct probes *probes,
+			      struct sideband *sideband, struct recording *recording);
+void subjects_free(struct subjects *subjects);
+
+/* Follows a running process from now on. Returns false, with errno, if it cannot be inspected. */
+bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held);
+
+/* Applies the side-band news, and tells the kernel what changed. */
+void subjects_update(struct subjects *subjects);
+
+/* The subject that a record from that time belongs to. Adopts it if need be. */
+struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns);
+
+struct image *subject_image_at(const struct subject *subject, u64 time_ns);
+
+/* The image that a sample ran in. Repairs what the sample shows to be out of date. */
+struct image *subjects_image_of(struct subjects *subjects, struct subject *subject,
+				const struct sample_record *sample);
+
+/* Reads the mappings again, after meeting an unknown address. Returns whether any were new. */
+bool subjects_reread(struct subjects *subjects, struct subject *subject);
+
+/* Forgets what ended before the last sweep. Collect all records and counts between sweeps. */
+void subjects_sweep(struct subjects *subjects);
+
+/* How many are still running. */
+unsigned int subjects_count_running(const struct subjects *subjects);

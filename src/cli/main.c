@@ -1,0 +1,44 @@
+/* Picks the subcommand. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/messages.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int count, char **arguments);
+	const char *purpose;
+} commands[] = {
+	{ "profile", command_profile, "where the time goes, as stacks" },
+};
+
+static void print_usage(FILE *stream)
+{
+	fputs("usage: transect COMMAND [options]\n\nCommands:\n", stream);
+	for (size_t index = 0; index < G_N_ELEMENTS(commands); index++)
+		fprintf(stream, "  %-10s %s\n", commands[index].name, commands[index].purpose);
+	fputs("\nEach has its own --help.\n", stream);
+}
+
+int main(int count, char **arguments)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (count < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (g_str_equal(arguments[1], "--help") || g_str_equal(arguments[1], "-h")) {
+		print_usage(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (g_str_equal(arguments[1], "--version")) {
+		puts("transect " TRANSECT_VERSION);
+		return EXIT_SUCCESS;
+	}
+	for (size_t index = 0; index < G_N_ELEMENTS(commands); index++)
+		if (g_str_equal(arguments[1], commands[index].name))
+			return commands[index].run(count - 1, arguments + 1);
+	usage_error(&error, "there is no command '%s'\nSee 'transect --help'.", arguments[1]);
+	return message_fail(error);
+}

@@ -1,0 +1,22 @@
+/* Everything that goes to stderr. A message's first line is the cause, and the rest the remedy. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define EXIT_USAGE 2
+
+/* Prints the error, and returns the exit status that it calls for. */
+int message_fail(const GError *error);
+void message_warn(const char *message);
+
+/* Sets a G_OPTION_ERROR, and returns false. */
+bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+bool message_is_terminal(void);
+
+/* The escape that starts or ends bold text, or "" where that is not wanted. */
+const char *message_bold(bool on);
+
+/* On a terminal, shows a line that the next one replaces. NULL clears it. */
+void message_progress(const char *line);

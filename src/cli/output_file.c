@@ -1,0 +1,122 @@
+#include "cli/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool cannot_write(GError **error, const char *path)
+{
+	int code = errno;
+
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s\n%s", path,
+		    g_strerror(code),
+		    code == ENOSPC || code == EDQUOT ?
+			    "Free some space, or give -o a path on another disk." :
+			    "Give -o a file in a folder that exists and may be written.");
+	return false;
+}
+
+/* A FIFO or device is written in place. */
+static bool is_special(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* Where the file really is, so that a link to it stays a link. */
+static char *destination_of(const char *path)
+{
+	/* stat() obeys the kernel's protection against links planted in shared folders. */
+	char *real = g_file_test(path, G_FILE_TEST_EXISTS) ? realpath(path, NULL) : NULL;
+
+	return real ?: g_strdup(path);
+}
+
+static int create_beside(const char *destination, char **temporary)
+{
+	g_autofree char *folder = g_path_get_dirname(destination);
+
+	*temporary = g_build_filename(folder, ".transect-XXXXXX", NULL);
+	return g_mkstemp_full(*temporary, O_WRONLY | O_CLOEXEC, 0666);
+}
+
+bool output_file_check(const char *path, GError **error)
+{
+	g_autofree char *destination = destination_of(path);
+	g_autofree char *temporary = NULL;
+
+	if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+		errno = EISDIR;
+		return cannot_write(error, path);
+	}
+	if (access(path, W_OK) < 0 && errno != ENOENT)
+		return cannot_write(error, path);
+	if (is_special(path))
+		return true;
+
+	int fd = create_beside(destination, &temporary);
+
+	if (fd < 0)
+		return cannot_write(error, path);
+	close(fd);
+	unlink(temporary);
+	return true;
+}
+
+/* Takes `fd`. Returns false, with errno, on failure. */
+static bool fill(int fd, const struct user *owner, output_writer *writer, void *context)
+{
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!file)
+		return false;
+	/* Some file systems have no owners, which is no reason to lose a profile. */
+	if (owner && fchown(fd, owner->uid, owner->gid) < 0)
+		errno = 0;
+	writer(file, context);
+
+	bool written = fflush(file) == 0 && !ferror(file);
+	int code = errno;
+
+	if (fclose(file) != 0)
+		return false;
+	errno = code;
+	return written;
+}
+
+bool output_file_write(const char *path, const struct user *owner, output_writer *writer,
+		       void *context, GError **error)
+{
+	if (is_special(path))
+		return fill(open(path, O_WRONLY | O_CLOEXEC), NULL, writer, context) ||
+		       cannot_write(error, path);
+
+	g_autofree char *destination = destination_of(path);
+	g_autofree char *temporary = NULL;
+	int fd = create_beside(destination, &temporary);
+	struct stat old;
+
+	if (fd >= 0 && stat(destination, &old) == 0)
+		fchmod(fd, old.st_mode & ACCESSPERMS);
+	if (fill(fd, owner, writer, context) && rename(temporary, destination) == 0)
+		return true;
+	cannot_write(error, path);
+	unlink(temporary);
+	return false;
+}
+
+char *output_file_rescue(const char *ending, const struct user *owner, output_writer *writer,
+			 void *context)
+{
+	g_autofree char *pattern = g_strconcat("transect-XXXXXX", ending, NULL);
+	g_autofree char *path = NULL;
+
+	if (fill(g_file_open_tmp(pattern, &path, NULL), owner, writer, context))
+		return g_steal_pointer(&path);
+	if (path)
+		unlink(path);
+	return NULL;
+}

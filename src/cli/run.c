@@ -1,0 +1,162 @@
+#include "cli/run.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "capture/capture.h"
+#include "cli/messages.h"
+#include "cli/summary.h"
+#include "process/clock.h"
+
+#define TICK_MS 250
+/* Long enough for a command that got the same signal as we did to act on it. */
+#define FORWARD_GRACE_MS 250
+
+static int catch_signals(void)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t index = 0; index < G_N_ELEMENTS(caught); index++) {
+		struct sigaction action;
+
+		/* nohup is obeyed. A script's background job has SIGINT ignored, yet expects it to work. */
+		sigaction(caught[index], NULL, &action);
+		if (caught[index] != SIGHUP || action.sa_handler != SIG_IGN)
+			sigaddset(&set, caught[index]);
+	}
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static bool has_input(int fd, int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) > 0;
+}
+
+static void show_progress(const struct capture *capture, uint64_t elapsed_ns)
+{
+	char line[80];
+
+	g_snprintf(line, sizeof(line), "[%.0f s, %" PRIu64 " samples]",
+		   (double)elapsed_ns / NS_PER_SECOND, capture_samples_taken(capture));
+	message_progress(line);
+}
+
+/* Returns whether it was the target's exit that ended it. */
+static bool capture_until_end(struct capture *capture, struct target *target, int signal_fd)
+{
+	const int fds[] = { signal_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
+	uint64_t start_ns = clock_now_ns();
+	uint64_t end_ns = target->duration_ns ? start_ns + target->duration_ns : UINT64_MAX;
+	uint64_t tick_ns = start_ns + TICK_MS * NS_PER_MS;
+
+	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd, 0);) {
+		capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns));
+		if (target->lifetime && lifetime_has_ended(target->lifetime))
+			return true;
+		now_ns = clock_now_ns();
+		if (now_ns >= tick_ns) {
+			show_progress(capture, now_ns - start_ns);
+			tick_ns = now_ns + TICK_MS * NS_PER_MS;
+		}
+	}
+	return false;
+}
+
+/* The terminal signals the command by itself. What is sent to us alone is meant for it too. */
+static void forward_signals(const struct target *target, int signal_fd)
+{
+	struct signalfd_siginfo signal;
+
+	while (read(signal_fd, &signal, sizeof(signal)) == sizeof(signal))
+		if (signal.ssi_code != SI_KERNEL && (pid_t)signal.ssi_pid != target->launch.pid &&
+		    !has_input(lifetime_fd(target->lifetime), FORWARD_GRACE_MS))
+			kill(target->launch.pid, (int)signal.ssi_signo);
+}
+
+static int wait_for_command(struct target *target, int signal_fd)
+{
+	struct pollfd fds[] = { { .fd = signal_fd, .events = POLLIN },
+				{ .fd = lifetime_fd(target->lifetime), .events = POLLIN } };
+	g_autoptr(GError) error = NULL;
+	bool said = false;
+	int status;
+
+	while ((status = launch_poll(&target->launch, &error)) < 0) {
+		forward_signals(target, signal_fd);
+		if (poll(fds, G_N_ELEMENTS(fds), TICK_MS) == 0 && !said) {
+			fprintf(stderr, "  Waiting for the command (PID %d) to end.\n", target->launch.pid);
+			said = true;
+		}
+	}
+	if (error)
+		message_fail(error);
+	return status;
+}
+
+static void note_survivors(const struct capture *capture)
+{
+	unsigned int count = capture_count_running(capture);
+	g_autofree char *message = g_strdup_printf(
+		"the target has exited, but %u of its descendants %s still running\n"
+		"To go on sampling them, use -p or --cgroup.",
+		count, count == 1 ? "is" : "are");
+
+	if (count)
+		message_warn(message);
+}
+
+static bool record(struct target *target, const struct capture_options *options,
+		   struct outputs *outputs, const char *heading, struct recording *recording,
+		   int signal_fd, GError **error)
+{
+	struct capture *capture = capture_new(options, recording, error);
+	bool started = capture && capture_start(capture, error);
+
+	if (started) {
+		outputs_announce(outputs, heading);
+		if (target->command)
+			launch_release(&target->launch);
+
+		bool exited = capture_until_end(capture, target, signal_fd);
+
+		capture_finish(capture);
+		message_progress(NULL);
+		if (exited && options->children)
+			note_survivors(capture);
+	}
+	capture_free(capture);
+	return started;
+}
+
+int run_capture(struct target *target, const struct capture_options *options,
+		struct outputs *outputs, const char *heading, const struct user *user)
+{
+	struct recording *recording = recording_new();
+	g_autoptr(GError) error = NULL;
+	int signal_fd = catch_signals();
+	int status;
+
+	if (record(target, options, outputs, heading, recording, signal_fd, &error)) {
+		bool written = outputs_write(outputs, recording, user);
+
+		summary_print(recording, outputs->written);
+		status = target->command ? wait_for_command(target, signal_fd) : EXIT_SUCCESS;
+		if (!written && status == EXIT_SUCCESS)
+			status = EXIT_FAILURE;
+	} else {
+		if (target->command)
+			launch_cancel(&target->launch);
+		status = message_fail(error);
+	}
+	close(signal_fd);
+	recording_free(recording);
+	return status;
+}

@@ -1,0 +1,93 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/messages.h"
+#include "process/clock.h"
+#include "report/escape.h"
+#include "report/hottest.h"
+
+#define HOTTEST_SHOWN 8
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static void append_totals(GString *text, const struct recording *recording)
+{
+	g_string_append_printf(text,
+			       "%stransect:%s %" PRIu64 " samples taken in %.1f s: %" PRIu64
+			       " reported, %" PRIu64 " lost; %.0f%% counted in the kernel",
+			       message_bold(true), message_bold(false), recording->taken,
+			       (double)recording->duration_ns / NS_PER_SECOND, recording->reported,
+			       recording_loss_total(recording, LOSS_DROPPED),
+			       percent(recording->counted_in_kernel, recording->taken));
+	for (guint index = 0; index < recording->runtimes->len; index++)
+		g_string_append_printf(text, "%s%s", index ? ", " : "; ",
+				       (const char *)recording->runtimes->pdata[index]);
+	g_string_append_c(text, '\n');
+	if (!recording->taken)
+		g_string_append(text, "  The target used too little CPU time to be sampled. "
+				      "Try longer, or a higher -F.\n");
+}
+
+static void append_hottest(GString *text, const struct recording *recording)
+{
+	g_autoptr(GArray) functions = hottest_functions(recording, HOTTEST_SHOWN);
+
+	if (functions->len)
+		g_string_append(text, "  Hottest functions, each with the native code it calls:\n");
+	for (guint index = 0; index < functions->len; index++) {
+		const struct hot_function *function =
+			&g_array_index(functions, struct hot_function, index);
+
+		g_string_append_printf(text, "  %s%6.1f%%%s  %s\n", message_bold(true),
+				       percent(function->count, recording->reported),
+				       message_bold(false), function->label);
+	}
+}
+
+static void append_losses(GString *text, const struct recording *recording)
+{
+	static const char *const effects[] = {
+		[LOSS_DROPPED] = "lost: ",
+		[LOSS_MISSED] = "missed: ",
+		[LOSS_PARTIAL] = "incomplete: ",
+		[LOSS_EVENTS] = "",
+	};
+	g_autoptr(GString) remedies = g_string_new(NULL);
+	uint64_t missed = recording_loss_total(recording, LOSS_MISSED);
+
+	for (guint index = 0; index < recording->losses->len; index++) {
+		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);
+
+		g_string_append_printf(text, "  %" PRIu64 " %s%s.", loss->count, effects[loss->effect],
+				       loss->reason);
+		if (loss->remedy)
+			g_string_append_printf(loss->effect == LOSS_MISSED ? remedies : text, " %s",
+					       loss->remedy);
+		g_string_append_c(text, '\n');
+	}
+	if (missed)
+		g_string_append_printf(text,
+				       "WARNING: %" PRIu64 " stack traces could not be displayed.%s\n",
+				       missed, remedies->str);
+}
+
+void summary_print(const struct recording *recording, const GPtrArray *written)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	append_totals(text, recording);
+	if (message_is_terminal())
+		append_hottest(text, recording);
+	append_losses(text, recording);
+	for (guint index = 0; index < written->len; index++) {
+		g_string_append(text, "  Wrote ");
+		escape_append(text, written->pdata[index], "");
+		g_string_append_c(text, '\n');
+	}
+	fputs(text->str, stderr);
+}

@@ -1,0 +1,149 @@
+#include "cli/target.h"
+
+#include "cli/messages.h"
+#include "process/clock.h"
+#include "process/procfs.h"
+
+#define DURATION_MAX_SECONDS 1e9
+#define FIELD(name) offsetof(struct target, name)
+
+const struct option_spec target_options[] = {
+	{ "pid", 'p', "PID,...", option_ids, FIELD(pids), "these processes" },
+	{ "tid", 'L', "TID,...", option_ids, FIELD(tids), "these threads" },
+	{ "children", 0, NULL, option_flag, FIELD(children),
+	  "with -p, present and future descendants too" },
+	{ "cgroup", 0, "PATH", option_string, FIELD(cgroup), "a cgroup and those below it" },
+	{ "as-root", 0, NULL, option_flag, FIELD(as_root),
+	  "under sudo, run the command as root, not as you" },
+	{ 0 },
+};
+
+static bool parse_duration(struct target *target, const GPtrArray *positionals, GError **error)
+{
+	for (guint index = 0; index < positionals->len; index++) {
+		const char *text = positionals->pdata[index];
+		char *end;
+		double seconds = g_ascii_strtod(text, &end);
+
+		if (end == text || *end)
+			return usage_error(error,
+					   "'%s' is not a duration in seconds\n"
+					   "A command goes after '--', and process ids after -p.",
+					   text);
+		if (index)
+			return usage_error(error, "'%s' is a second duration\n"
+						  "Several ids need commas: -p 185,186", text);
+		if (!(seconds >= 0.001 && seconds <= DURATION_MAX_SECONDS))
+			return usage_error(error, "the duration must be from 0.001 to %.0f seconds, not %s",
+					   DURATION_MAX_SECONDS, text);
+		target->duration_ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
+	}
+	return true;
+}
+
+bool target_check(struct target *target, const struct command_line *line, GError **error)
+{
+	const struct {
+		bool given;
+		const char *name;
+	} kinds[] = { { target->pids, "-p" },
+		      { target->tids, "-L" },
+		      { target->cgroup, "--cgroup" },
+		      { line->command, "a command" } };
+
+	target->command = line->command;
+	for (size_t one = 0; one < G_N_ELEMENTS(kinds); one++)
+		for (size_t other = one + 1; other < G_N_ELEMENTS(kinds); other++)
+			if (!options_exclude(kinds[one].given, kinds[one].name, kinds[other].given,
+					     kinds[other].name, error))
+				return false;
+	if (target->command && !target->command[0])
+		return usage_error(error, "there is no command after '--'");
+	if (target->children && !target->pids && !target->command)
+		return usage_error(error, "--children needs -p");
+	if (target->as_root && !target->command)
+		return usage_error(error, "--as-root needs a command after '--'");
+	return parse_duration(target, line->positionals, error);
+}
+
+static bool check_process(pid_t pid, GError **error)
+{
+	pid_t process = procfs_process_of(pid);
+
+	if (process && process != pid)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "%d is a thread of process %d\nUse -p %d, or -L %d for the thread alone.", pid,
+			    process, process, pid);
+	else if (!procfs_thread_is_alive(procfs_live_thread(pid)))
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "no such process: %d\nIt may have exited. Look for its id with ps or pgrep.",
+			    pid);
+	else
+		return true;
+	return false;
+}
+
+static bool add_process_of(GArray *pids, pid_t tid, GError **error)
+{
+	pid_t pid = procfs_process_of(tid);
+
+	if (!pid || !procfs_thread_is_alive(tid)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "no such thread: %d\nIt may have exited. Look for its id with ps -eL.", tid);
+		return false;
+	}
+	if (!procfs_list_has(pids, pid))
+		g_array_append_val(pids, pid);
+	return true;
+}
+
+bool target_open(struct target *target, const struct user *user, struct capture_options *options,
+		 GError **error)
+{
+	for (guint index = 0; target->pids && index < target->pids->len; index++)
+		if (!check_process(g_array_index(target->pids, pid_t, index), error))
+			return false;
+	if (target->tids || target->command)
+		target->pids = g_array_new(false, false, sizeof(pid_t));
+	for (guint index = 0; target->tids && index < target->tids->len; index++)
+		if (!add_process_of(target->pids, g_array_index(target->tids, pid_t, index), error))
+			return false;
+	if (target->command) {
+		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user,
+				    error))
+			return false;
+		g_array_append_val(target->pids, target->launch.pid);
+	}
+	if (target->pids)
+		target->lifetime = lifetime_new(target->tids ?: target->pids, target->tids);
+
+	options->pids = target->pids;
+	options->tids = target->tids;
+	options->cgroup = target->cgroup;
+	options->held = target->command;
+	options->children = target->children || target->command || !target->pids;
+	return true;
+}
+
+char *target_describe(const struct target *target)
+{
+	const GArray *ids = target->tids ?: target->pids;
+
+	if (!ids)
+		return target->cgroup ? g_strconcat("cgroup ", target->cgroup, NULL) :
+					g_strdup("all threads");
+
+	GString *text = g_string_new(target->tids ? "TID [" : "PID [");
+
+	for (guint index = 0; index < ids->len; index++)
+		g_string_append_printf(text, "%s%d", index ? ", " : "",
+				       g_array_index(ids, pid_t, index));
+	return g_string_free(g_string_append_c(text, ']'), false);
+}
+
+void target_clear(struct target *target)
+{
+	g_clear_pointer(&target->pids, g_array_unref);
+	g_clear_pointer(&target->tids, g_array_unref);
+	g_clear_pointer(&target->lifetime, lifetime_free);
+}

@@ -1,0 +1,35 @@
+/* The TARGET of a command: its options, and from them the processes to capture and to wait for. */
+#pragma once
+
+#include "capture/options.h"
+#include "cli/options.h"
+#include "process/launch.h"
+#include "process/lifetime.h"
+
+struct target {
+	/* From the command line. */
+	GArray *pids;
+	GArray *tids;
+	const char *cgroup;
+	bool children;
+	bool as_root;
+	char **command;
+	uint64_t duration_ns; /* 0 for no limit */
+
+	struct launch launch; /* with `command` */
+	struct lifetime *lifetime; /* NULL for a cgroup or the whole machine */
+};
+
+extern const struct option_spec target_options[];
+
+/* Takes the command and the duration from a parsed line, and checks that the options agree. */
+bool target_check(struct target *target, const struct command_line *line, GError **error);
+
+/* Finds the processes, or forks the command and holds it. Fills the target's part of `options`. */
+bool target_open(struct target *target, const struct user *user, struct capture_options *options,
+		 GError **error);
+
+/* "PID [185, 186]", "all threads". The caller frees it. */
+char *target_describe(const struct target *target);
+
+void target_clear(struct target *target);

@@ -1,0 +1,34 @@
+/*
+ * Starts a command, holding it just before exec until the capture is ready.
+ *
+ * Failures to run it are G_SPAWN_ERROR: G_SPAWN_ERROR_NOENT when it is not found.
+ */
+#pragma once
+
+#include "process/user.h"
+
+struct launch {
+	pid_t pid;
+	int channel;
+	const char *command;
+};
+
+/*
+ * Forks the command, as `user` if that is not NULL. Call it before starting threads or changing
+ * signals, limits or priority, all of which the command would inherit. If this process dies while
+ * the command is held, the command never runs.
+ */
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user,
+		    GError **error);
+
+/* Lets the command exec, without waiting for that. */
+void launch_release(struct launch *launch);
+
+/* Ends a command that was never released. */
+void launch_cancel(struct launch *launch);
+
+/*
+ * Returns the exit status as a shell gives it, or -1 while the command is still running. Sets
+ * `error` if exec failed.
+ */
+int launch_poll(struct launch *launch, GError **error);

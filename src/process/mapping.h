@@ -1,0 +1,26 @@
+/* An executable mapping as the kernel reports it, and safe access to the file behind it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	dev_t device;
+	uint64_t inode; /* 0 without a file */
+	const char *path; /* as the process saw it; borrowed, and not to be trusted */
+};
+
+typedef void mapping_callback(const struct mapping *mapping, void *context);
+
+/* Reports each executable mapping of a live process. Returns false, with errno, if it cannot. */
+bool mapping_list(pid_t pid, mapping_callback *callback, void *context);
+
+/*
+ * Opens the very file that is mapped, even if it was deleted or its process has exited, or returns
+ * -1. Another file at the same path is never opened in its place.
+ */
+int mapping_open(pid_t pid, const struct mapping *mapping);

@@ -1,0 +1,168 @@
+#include "process/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static GArray *new_list(void)
+{
+	return g_array_new(false, false, sizeof(pid_t));
+}
+
+static char *read_file(const char *path)
+{
+	char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+static GArray *numbered_entries(const char *path)
+{
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+	GArray *ids = new_list();
+	const char *name;
+
+	while (directory && (name = g_dir_read_name(directory))) {
+		pid_t id = (pid_t)strtol(name, NULL, 10);
+
+		if (id > 0)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+GArray *procfs_processes(void)
+{
+	return numbered_entries("/proc");
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+
+	return numbered_entries(path);
+}
+
+GArray *procfs_cgroup_processes(const char *directory)
+{
+	g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(g_free);
+	GArray *pids = new_list();
+
+	g_ptr_array_add(groups, g_strdup(directory));
+	for (guint index = 0; index < groups->len; index++) {
+		const char *group = groups->pdata[index];
+		g_autoptr(GDir) entries = g_dir_open(group, 0, NULL);
+		g_autofree char *path = g_build_filename(group, "cgroup.procs", NULL);
+		g_autofree char *text = entries ? read_file(path) : NULL;
+		const char *name;
+
+		for (char *at = text; at && *at; at += strspn(at, "\n")) {
+			pid_t pid = (pid_t)strtol(at, NULL, 10);
+
+			if (pid > 0)
+				g_array_append_val(pids, pid);
+			at += strcspn(at, "\n");
+		}
+		while (entries && (name = g_dir_read_name(entries)))
+			g_ptr_array_add(groups, g_build_filename(group, name, NULL));
+	}
+	return pids;
+}
+
+/* The kernel escapes newlines in the name, so a name cannot pose as a field. */
+static char *status_field(pid_t tid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+	g_autofree char *text = read_file(path);
+	g_autofree char *label = g_strdup_printf("\n%s:\t", name);
+	const char *field = text ? strstr(text, label) : NULL;
+
+	if (!field)
+		return NULL;
+	field += strlen(label);
+	return g_strndup(field, strcspn(field, "\n"));
+}
+
+static pid_t status_id(pid_t tid, const char *name)
+{
+	g_autofree char *field = status_field(tid, name);
+
+	return field ? (pid_t)strtol(field, NULL, 10) : 0;
+}
+
+bool procfs_list_has(const GArray *ids, pid_t id)
+{
+	for (guint index = 0; index < ids->len; index++)
+		if (g_array_index(ids, pid_t, index) == id)
+			return true;
+	return false;
+}
+
+void procfs_add_descendants(GArray *pids)
+{
+	g_autoptr(GArray) all = procfs_processes();
+	g_autofree pid_t *parents = g_new(pid_t, all->len);
+
+	for (guint index = 0; index < all->len; index++)
+		parents[index] = status_id(g_array_index(all, pid_t, index), "PPid");
+	for (guint known = 0; known < pids->len; known++) {
+		for (guint index = 0; index < all->len; index++) {
+			pid_t pid = g_array_index(all, pid_t, index);
+
+			if (parents[index] == g_array_index(pids, pid_t, known) &&
+			    !procfs_list_has(pids, pid))
+				g_array_append_val(pids, pid);
+		}
+	}
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+	return status_id(tid, "Tgid");
+}
+
+bool procfs_thread_is_alive(pid_t tid)
+{
+	g_autofree char *state = status_field(tid, "State");
+
+	return state && state[0] != 'Z' && state[0] != 'X';
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+	if (procfs_thread_is_alive(pid))
+		return pid;
+
+	g_autoptr(GArray) threads = procfs_threads(pid);
+
+	return threads->len ? g_array_index(threads, pid_t, threads->len - 1) : pid;
+}
+
+bool procfs_exists(pid_t pid)
+{
+	return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+GArray *procfs_online_cpus(void)
+{
+	g_autofree char *text = read_file("/sys/devices/system/cpu/online");
+	GArray *cpus = g_array_new(false, false, sizeof(int));
+
+	/* "0-3,8" */
+	for (char *at = text; at && g_ascii_isdigit(*at); at += *at == ',') {
+		int first = (int)strtol(at, &at, 10);
+		int last = *at == '-' ? (int)strtol(at + 1, &at, 10) : first;
+
+		for (int cpu = first; cpu <= last; cpu++)
+			g_array_append_val(cpus, cpu);
+	}
+	return cpus;
+}
+
+long procfs_read_number(const char *path, long fallback)
+{
+	g_autofree char *text = read_file(path);
+
+	return text ? strtol(text, NULL, 10) : fallback;
+}

@@ -1,0 +1,35 @@
+/* Lists of processes and threads. Each is a new array of pid_t, and empty if there are none. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+GArray *procfs_processes(void);
+GArray *procfs_threads(pid_t pid);
+
+/* The processes in a cgroup's directory and in those below it. */
+GArray *procfs_cgroup_processes(const char *directory);
+
+/* Appends the present descendants of the processes in `pids`. */
+void procfs_add_descendants(GArray *pids);
+
+/* The process that a thread belongs to, or 0 if there is no such thread. */
+pid_t procfs_process_of(pid_t tid);
+
+/* False once a thread has exited, even if nobody has waited for it. */
+bool procfs_thread_is_alive(pid_t tid);
+
+/* A thread through which the process can be inspected: its main thread may have exited. */
+pid_t procfs_live_thread(pid_t pid);
+
+/* Whether the id is still taken, if only by a zombie. */
+bool procfs_exists(pid_t pid);
+
+bool procfs_list_has(const GArray *ids, pid_t id);
+
+/* The CPUs that are online, as an array of int. */
+GArray *procfs_online_cpus(void);
+
+/* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `fallback`. */
+long procfs_read_number(const char *path, long fallback);

@@ -1,0 +1,46 @@
+/* Folded stacks: "comm;outermost;...;innermost COUNT". */
+#include <string.h>
+
+#include "report/escape.h"
+#include "report/formats.h"
+#include "report/records.h"
+
+#define RESERVED ";"
+
+static void label(const struct view *view, const struct frame *frame, GString *text)
+{
+	view_append_label(view, frame, RESERVED, text);
+}
+
+/* flamegraph.pl would take the end of "worker 1" for a second count. */
+static void protect_final_number(GString *text)
+{
+	const char *space = strrchr(text->str, ' ');
+
+	if (space && g_ascii_isdigit(space[1]) && !space[1 + strspn(space + 1, "0123456789.")]) {
+		gssize at = space - text->str;
+
+		g_string_insert(g_string_erase(text, at, 1), at, "\\x20");
+	}
+}
+
+static void render(const struct view *view, const struct thread *thread,
+		   const struct frame *const *frames, const char *const *labels, size_t count,
+		   GString *text)
+{
+	escape_append(text, thread->name, RESERVED);
+	for (size_t index = 0; index < count; index++) {
+		g_string_append(text, records_delimit(view, frames, index) ? ";-;" : ";");
+		g_string_append(text, labels[index]);
+	}
+	protect_final_number(text);
+}
+
+static void write_folded(const struct view *view, const struct recording *recording, FILE *file)
+{
+	static const struct record_format format = { label, render, " ", "\n" };
+
+	records_write(&format, view, recording, file);
+}
+
+const struct format folded_format = { "folded", ".folded", write_folded };

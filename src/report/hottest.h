@@ -1,0 +1,12 @@
+/* Where the samples are, by function: the innermost script function, or else the innermost frame. */
+#pragma once
+
+#include "recording/recording.h"
+
+struct hot_function {
+	char *label; /* safe to print */
+	uint64_t count;
+};
+
+/* A new array of the `limit` hottest struct hot_function, hottest first. */
+GArray *hottest_functions(const struct recording *recording, guint limit);

@@ -1,0 +1,82 @@
+/* Text in the layout of BCC's profile: a record for each stack, innermost frame first. */
+#include <inttypes.h>
+
+#include "report/escape.h"
+#include "report/formats.h"
+#include "report/records.h"
+
+static void label_with_address(const struct view *view, const struct frame *frame, GString *text)
+{
+	g_string_append_printf(text, "0x%-16" PRIx64 " ", frame->address);
+	escape_append(text, frame->name, "");
+	g_string_append_printf(text, "+0x%x", frame->offset);
+	if (frame->kind == FRAME_KERNEL && view->annotated)
+		g_string_append(text, "_[k]");
+	if (frame->file) {
+		g_string_append(text, " [");
+		escape_append(text, frame->file, "");
+		g_string_append_c(text, ']');
+	}
+}
+
+static void label_under_engine(const struct view *view, const struct frame *frame, GString *text)
+{
+	g_string_append(text, "  [ ");
+	if (frame->file) {
+		view_append_place(view, frame, "", text);
+		g_string_append_c(text, ' ');
+	}
+	g_string_append_c(text, '(');
+	escape_append(text, frame->name, "");
+	g_string_append(text, ") ]");
+}
+
+static void label(const struct view *view, const struct frame *frame, GString *text)
+{
+	g_string_append(text, "    ");
+	if (view->frames == VIEW_ALL && frame_is_script(frame))
+		label_under_engine(view, frame, text);
+	else if (view->addresses && frame->address)
+		label_with_address(view, frame, text);
+	else
+		view_append_label(view, frame, "", text);
+	g_string_append_c(text, '\n');
+}
+
+static void render(const struct view *view, const struct thread *thread,
+		   const struct frame *const *frames, const char *const *labels, size_t count,
+		   GString *text)
+{
+	while (count) {
+		size_t run = count;
+
+		while (view->frames == VIEW_ALL && run && frame_is_script(frames[run - 1]))
+			run--;
+
+		/* Script frames go under the engine frame that runs them, which is their caller. */
+		bool has_lead = run == count || (run && frames[run - 1]->kind == FRAME_NATIVE);
+
+		if (has_lead)
+			g_string_append(text, labels[run - 1]);
+		while (count > run)
+			g_string_append(text, labels[--count]);
+		count -= has_lead;
+		if (records_delimit(view, frames, count))
+			g_string_append(text, "    --\n");
+	}
+	g_string_append_printf(text, "    %-16s ", "-");
+	escape_append(text, thread->name, "");
+	g_string_append_printf(text, " (%d)\n", thread->pid);
+}
+
+static void write_text(const struct view *view, const struct recording *recording, FILE *file)
+{
+	static const struct record_format format = { label, render, "        ", "\n\n" };
+
+	if (view->heading)
+		fprintf(file, "%s\n", view->heading);
+	fputc('\n', file);
+	records_write(&format, view, recording, file);
+}
+
+const struct format text_format = { "text", ".txt", write_text };

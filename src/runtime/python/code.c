@@ -1,0 +1,131 @@
+/* Decodes code objects from the memory that the walker kept. */
+#include <string.h>
+
+#include "runtime/python/lines.h"
+#include "runtime/python/python.h"
+
+#define STRING_KIND_MASK 7
+#define STRING_COMPACT 8
+#define STRING_ASCII 16
+/* How Python holds a byte of a file name that is not valid UTF-8. */
+#define ESCAPED_BYTES_FIRST 0xdc80
+#define ESCAPED_BYTES_LAST 0xdcff
+
+struct python_code {
+	struct script_code code;
+	enum python_line_format line_format;
+	int first_line;
+	int first_traceable; /* a byte offset, or G_MININT */
+	size_t table_size;
+	u8 table[];
+};
+
+struct reader {
+	const struct python *python;
+	const struct python_layout *layout;
+	const struct snapshot *memory;
+	u64 bias;
+};
+
+static bool read_bytes(const struct reader *reader, void *to, size_t size, u64 address)
+{
+	/* The constants of built-in modules can lie in pages that the process has never touched. */
+	return !size || snapshot_read(reader->memory, to, size, address) ||
+	       binary_read(reader->python->runtime.binary, to, size, address - reader->bias);
+}
+
+static bool read_word(const struct reader *reader, u64 address, u64 *word)
+{
+	return read_bytes(reader, word, sizeof(*word), address);
+}
+
+static char *read_string(const struct reader *reader, u64 field)
+{
+	const struct python_layout *layout = reader->layout;
+	u8 data[PYTHON_STRING_MAX_BYTES], state;
+	u64 address, length;
+
+	if (!read_word(reader, field, &address) ||
+	    !read_word(reader, address + layout->object.length, &length) ||
+	    !read_bytes(reader, &state, sizeof(state), address + layout->string.state))
+		return NULL;
+	state >>= layout->string.state_shift;
+
+	size_t width = state & STRING_KIND_MASK;
+
+	if (!(state & STRING_COMPACT) || (width != 1 && width != 2 && width != 4))
+		return NULL;
+	length = MIN(length, sizeof(data) / width);
+	address += state & STRING_ASCII ? layout->string.ascii_data : layout->string.compact_data;
+	if (!read_bytes(reader, data, length * width, address))
+		return NULL;
+
+	GString *text = g_string_sized_new(length);
+
+	for (size_t index = 0; index < length; index++) {
+		gunichar character = 0;
+
+		memcpy(&character, data + index * width, width);
+		if (character >= ESCAPED_BYTES_FIRST && character <= ESCAPED_BYTES_LAST)
+			g_string_append_c(text, (char)character);
+		else
+			g_string_append_unichar(
+				text, character && g_unichar_validate(character) ? character : 0xfffd);
+	}
+	return g_string_free(text, false);
+}
+
+/* Starts a code object with its line table. Without one it still has a name. */
+static struct python_code *read_line_table(const struct reader *reader, u64 field)
+{
+	const struct python_layout *layout = reader->layout;
+	u64 address = 0, size = 0;
+	bool whole = read_word(reader, field, &address) &&
+		     read_word(reader, address + layout->object.length, &size) &&
+		     size <= PYTHON_LINE_TABLE_MAX_BYTES;
+	struct python_code *code = g_malloc0(sizeof(*code) + (whole ? size : 0));
+
+	if (whole && read_bytes(reader, code->table, size, address + layout->object.bytes_data)) {
+		code->line_format = reader->python->version->line_format;
+		code->table_size = size;
+	} else {
+		/* In this format, unlike the oldest, an empty table gives no line. */
+		code->line_format = PYTHON_LINES_LOCATIONS;
+	}
+	return code;
+}
+
+struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
+				     const struct snapshot *memory, u64 address)
+{
+	const struct python *python = (const struct python *)runtime;
+	const struct python_layout *layout = &python->version->layout;
+	struct reader reader = { python, layout, memory, bias };
+	struct python_code *code = read_line_table(&reader, address + layout->code.line_table);
+	u16 instructions = 0;
+
+	code->code.type = &python_type;
+	code->code.name = read_string(&reader, address + layout->code.name);
+	code->code.path = read_string(&reader, address + layout->code.file);
+	if (!code->code.name || !read_bytes(&reader, &code->first_line, sizeof(code->first_line),
+					    address + layout->code.first_line)) {
+		script_code_free(&code->code);
+		return NULL;
+	}
+	code->first_traceable = G_MININT;
+	if (layout->code.first_traceable && read_bytes(&reader, &instructions, sizeof(instructions),
+						       address + layout->code.first_traceable))
+		code->first_traceable = instructions * (int)sizeof(u16);
+	return &code->code;
+}
+
+int python_frame_line(const struct script_code *script_code, const struct script_frame *frame)
+{
+	const struct python_code *code = (const struct python_code *)script_code;
+
+	/* The frame is still being set up, or is one of the interpreter's own trampolines. */
+	if (frame->position < code->first_traceable && !(frame->flags & SCRIPT_GENERATOR))
+		return -1;
+	return python_line_at(code->line_format, code->table, code->table_size, code->first_line,
+			      frame->position);
+}

@@ -1,0 +1,209 @@
+/* Recognises a build of CPython, and finds what the walker needs in it. */
+#include "runtime/python/python.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "binary/decode_x86_64.h"
+
+#define RELEASE_CANDIDATE 0xc
+#define RELEASE_FINAL 0xf
+#define VERSION_TEXT_MAX_BYTES 16
+
+/* How _PyRuntime starts from 3.13. */
+struct debug_offsets {
+	char cookie[8];
+	u64 version;
+	u64 free_threaded;
+};
+
+struct build {
+	const struct binary *binary;
+	u32 table; /* the symbol table that has the interpreter's names */
+	int major, minor, micro;
+	bool released; /* layouts change up to the first release candidate */
+	bool free_threaded;
+};
+
+static struct symbol find(const struct build *build, const char *name)
+{
+	struct symbol symbol = { 0 };
+
+	binary_find_symbol(build->binary, build->table, name, &symbol);
+	return symbol;
+}
+
+/* "3.9.18", "3.10.0rc1" */
+static bool parse_version(struct build *build, const char *text)
+{
+	int *const parts[] = { &build->major, &build->minor, &build->micro };
+	char *end = NULL;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(parts); index++, text = end + 1) {
+		if (!g_ascii_isdigit(*text) || (index && *end != '.'))
+			return false;
+		*parts[index] = (int)MIN(strtoul(text, &end, 10), G_MAXUINT8);
+	}
+	build->released = *end != 'a' && *end != 'b';
+	return true;
+}
+
+static bool read_version(struct build *build)
+{
+	struct symbol constant = find(build, "Py_Version");
+	u32 hex;
+
+	if (constant.name && binary_read(build->binary, &hex, sizeof(hex), constant.address)) {
+		build->major = (u8)(hex >> 24);
+		build->minor = (u8)(hex >> 16);
+		build->micro = (u8)(hex >> 8);
+		build->released = (u8)hex >> 4 == RELEASE_FINAL || (u8)hex >> 4 == RELEASE_CANDIDATE;
+		return true;
+	}
+
+	/* Before 3.11 there is only the text that Py_GetVersion() formats. */
+	struct symbol function = find(build, "Py_GetVersion");
+	g_autoptr(GArray) addresses = decode_constant_addresses(build->binary, &function);
+
+	for (guint index = 0; index < addresses->len; index++) {
+		char text[VERSION_TEXT_MAX_BYTES + 1] = "";
+
+		if (binary_read(build->binary, text, VERSION_TEXT_MAX_BYTES,
+				g_array_index(addresses, u64, index)) &&
+		    parse_version(build, text))
+			return true;
+	}
+	return false;
+}
+
+static bool is_free_threaded(const struct build *build)
+{
+	struct debug_offsets offsets;
+
+	return binary_read(build->binary, &offsets, sizeof(offsets),
+			   find(build, "_PyRuntime").address) &&
+	       memcmp(offsets.cookie, "xdebugpy", sizeof(offsets.cookie)) == 0 &&
+	       offsets.free_threaded;
+}
+
+/* A build with larger object headers, or a patched one, has code objects of another size. */
+static bool fits_layout(const struct build *build, const struct python_layout *layout)
+{
+	struct symbol code_type = find(build, "PyCode_Type");
+	u64 size;
+
+	return code_type.name && find(build, "_PyRuntime").name &&
+	       binary_read(build->binary, &size, sizeof(size),
+			   code_type.address + layout->object.type_size) &&
+	       size == layout->code.size;
+}
+
+static void choose_thread_lookup(const struct build *build, struct python_process *process)
+{
+	struct symbol accessor = find(build, "PyGILState_GetThisThreadState");
+	bool glibc = binary_needs(build->binary, "libc.so.6");
+
+	if (process->layout.runtime.thread_key)
+		process->thread_lookup = glibc ? PYTHON_THREAD_BY_KEY : PYTHON_THREAD_BY_LIST;
+	else if (decode_tls_variable(build->binary, &accessor, &process->thread_state) &&
+		 (glibc || !process->thread_state.got_pair))
+		process->thread_lookup = PYTHON_THREAD_BY_TLS;
+	else
+		process->thread_lookup = PYTHON_THREAD_BY_LIST;
+}
+
+static struct runtime *refuse(GError **error, const char *name, const char *reason)
+{
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+		    "%s %s, so its stacks are native only\nSupported: CPython " PYTHON_SUPPORTED ".",
+		    name, reason);
+	return NULL;
+}
+
+static struct runtime *recognise(const struct binary *binary, GError **error)
+{
+	struct build build = { .binary = binary, .table = SHT_DYNSYM };
+	struct python python = { .runtime = { .type = &python_type, .binary = binary } };
+	GElf_Shdr section;
+
+	if (!find(&build, "Py_GetVersion").name) {
+		/* A program that embeds the interpreter need not export it. */
+		if (!binary_section(binary, ".PyRuntime", &section))
+			return NULL;
+		build.table = SHT_SYMTAB;
+	}
+	if (!read_version(&build))
+		return refuse(error, "this CPython", "does not tell its version");
+	build.free_threaded = is_free_threaded(&build);
+	g_snprintf(python.runtime.name, sizeof(python.runtime.name), "CPython %d.%d.%d%s",
+		   build.major, build.minor, build.micro, build.free_threaded ? " (free-threaded)" : "");
+	python.version = python_version_find(build.major, build.minor, build.free_threaded);
+	if (!python.version)
+		return refuse(error, python.runtime.name, "is not a version that transect knows");
+	if (!build.released)
+		return refuse(error, python.runtime.name, "is an alpha or beta, whose layout may differ");
+	if (!fits_layout(&build, &python.version->layout))
+		return refuse(error, python.runtime.name, "was built with an unusual object layout");
+
+	struct symbol loop = find(&build, "_PyEval_EvalFrameDefault");
+
+	python.runtime.loops[0] = loop.address;
+	python.runtime.loops[1] = decode_cold_part(binary, &loop);
+	python.process.layout = python.version->layout;
+	python.process.runtime = find(&build, "_PyRuntime").address;
+	python.process.code_type = find(&build, "PyCode_Type").address;
+	choose_thread_lookup(&build, &python.process);
+	return g_memdup2(&python, sizeof(python));
+}
+
+/* An executable that refers to a library's variable gets a copy, which everyone then uses. */
+static u64 variable_address(const struct runtime *runtime, const struct loaded_binary *executable,
+			    const char *name, u64 in_library)
+{
+	struct symbol copy;
+
+	if (executable->binary && executable->binary != runtime->binary &&
+	    binary_find_symbol(executable->binary, SHT_DYNSYM, name, &copy))
+		return executable->bias + copy.address;
+	return in_library;
+}
+
+static void describe_process(const struct runtime *runtime, u64 bias,
+			     const struct loaded_binary *executable, struct runtime_process *result)
+{
+	struct python_process *process = &result->python;
+
+	*process = ((const struct python *)runtime)->process;
+	process->runtime =
+		variable_address(runtime, executable, "_PyRuntime", bias + process->runtime);
+	process->code_type =
+		variable_address(runtime, executable, "PyCode_Type", bias + process->code_type);
+	if (process->thread_state.got_pair)
+		process->thread_state.got_pair += bias;
+}
+
+static const char *library_path(const char *path)
+{
+	/* Later ones lie inside earlier ones. */
+	static const char *const roots[] = { "/lib/python3.", "/lib64/python3.", "/site-packages/",
+					     "/dist-packages/" };
+	const char *within = NULL;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(roots); index++) {
+		const char *root = g_strrstr(path, roots[index]);
+		const char *slash = root ? strchr(root + strlen(roots[index]) - 1, '/') : NULL;
+
+		if (slash)
+			within = slash + 1;
+	}
+	return within;
+}
+
+const struct runtime_type python_type = {
+	.id = RUNTIME_PYTHON,
+	.recognise = recognise,
+	.describe_process = describe_process,
+	.read_code = python_read_code,
+	.frame_line = python_frame_line,
+	.library_path = library_path,
+};

@@ -1,0 +1,20 @@
+/* CPython. */
+#pragma once
+
+#include "runtime/python/layouts.h"
+#include "runtime/runtime.h"
+
+extern const struct runtime_type python_type;
+
+/* The rest is shared by the files of this folder. */
+
+struct python {
+	struct runtime runtime;
+	const struct python_version *version;
+	/* As in a process that has the file at its own addresses. */
+	struct python_process process;
+};
+
+struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
+				     const struct snapshot *memory, u64 address);
+int python_frame_line(const struct script_code *code, const struct script_frame *frame);

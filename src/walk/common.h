@@ -1,0 +1,147 @@
+/*
+ * Reading memory and building the sample, for all walkers.
+ *
+ * In the kernel a read costs about the same for 8 bytes as for 500, so stacks are read through a
+ * window, and objects whole. A read fails if any byte is missing, so blocks stop at page ends.
+ */
+#pragma once
+
+#include "walk/port.h"
+
+#define WALK_STACK_BLOCK_BYTES 1024
+
+WALK_INLINE u64 walk_mix(u64 hash, u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 29);
+}
+
+WALK_INLINE u64 walk_page_start(u64 address)
+{
+	return address & ~(PAGE_BYTES - 1);
+}
+
+/* The word at `address`, or 0 if it cannot be read. */
+WALK_INLINE u64 walk_pointer(struct walk *walk, u64 address)
+{
+	u64 word;
+
+	return walk_read(walk, &word, sizeof(word), address) ? word : 0;
+}
+
+WALK_INLINE bool walk_read_block(struct walk *walk, u8 *to, u64 capacity, u64 address, u64 size)
+{
+	size = walk_opaque(size);
+	return size <= capacity && walk_read(walk, to, size, address);
+}
+
+WALK_INLINE bool walk_read_object(struct walk *walk, u64 address, u64 size)
+{
+	return walk_read_block(walk, walk->object, WALK_OBJECT_BYTES, address, size);
+}
+
+WALK_INLINE u64 walk_object_field(const struct walk *walk, u64 offset)
+{
+	return walk_load(walk->object, WALK_OBJECT_BYTES, offset);
+}
+
+WALK_INLINE bool walk_window_holds(const struct walk *walk, u64 address, u64 size)
+{
+	return address - walk->window_start < walk->window_size &&
+	       address - walk->window_start + size <= walk->window_size;
+}
+
+/* Makes `size` bytes at `address` available, with up to `below` and `above` bytes around them. */
+WALK_INLINE bool walk_window_cover(struct walk *walk, u64 address, u64 size, u64 below, u64 above)
+{
+	if (walk_window_holds(walk, address, size))
+		return true;
+
+	u64 room_below = address - walk_page_start(address);
+	u64 room_above = -(address + size) & (PAGE_BYTES - 1);
+
+	below = below < room_below ? below : room_below;
+	above = above < room_above ? above : room_above;
+	walk->window_start = address - below;
+	walk->window_size = below + size + above;
+	if (walk_read_block(walk, walk->window, WALK_WINDOW_BYTES, walk->window_start,
+			    walk->window_size))
+		return true;
+	walk->window_size = 0;
+	return false;
+}
+
+WALK_INLINE u64 walk_window_word(const struct walk *walk, u64 address)
+{
+	return walk_load(walk->window, WALK_WINDOW_BYTES, address - walk->window_start);
+}
+
+WALK_INLINE void *walk_sample_word(struct walk *walk, u64 index)
+{
+	return &walk->sample.words[walk_opaque(index) & (SAMPLE_WORDS - 1)];
+}
+
+WALK_INLINE struct walk_memo *walk_memo_slot(struct walk *walk, u64 address)
+{
+	return &walk->memo[walk_opaque(walk_mix(0, address) >> 32) & (WALK_MEMO_SLOTS - 1)];
+}
+
+/* What walk_remember() was told about `address` during this sample, or 0. */
+WALK_INLINE u64 walk_recall(struct walk *walk, u64 address)
+{
+	const struct walk_memo *memo = walk_memo_slot(walk, address);
+
+	if (memo->address != address || memo->time_ns != walk->sample.header.time_ns)
+		return 0;
+	return memo->value;
+}
+
+WALK_INLINE u64 walk_remember(struct walk *walk, u64 address, u64 value)
+{
+	*walk_memo_slot(walk, address) =
+		(struct walk_memo){ address, walk->sample.header.time_ns, value };
+	return value;
+}
+
+/* The rest is for script walkers. */
+
+WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)
+{
+	walk->sample.script_end = end;
+	return WALK_STOP;
+}
+
+/* Returns false if the sample is full. */
+WALK_INLINE bool walk_push_script(struct walk *walk, u64 code, s32 position, u32 flags)
+{
+	if (walk->sample.script_count >= SCRIPT_FRAMES_MAX)
+		return false;
+
+	struct script_frame *frame = walk_sample_word(walk, sample_native_start(&walk->sample));
+
+	*frame = (struct script_frame){ .code = code, .position = position, .flags = flags };
+	walk->sample.script_count++;
+	walk->hash = walk_mix(walk_mix(walk->hash, code), (u64)flags << 32 | (u32)position);
+	return true;
+}
+
+/* The last frame pushed. There must be one. */
+WALK_INLINE struct script_frame *walk_last_script(struct walk *walk)
+{
+	return walk_sample_word(walk, sample_native_start(&walk->sample) - SCRIPT_FRAME_WORDS);
+}
+
+/* Ends a run at the last frame pushed, unless the run is empty. */
+WALK_INLINE void walk_mark_entry(struct walk *walk, u64 marker)
+{
+	if (!walk->sample.script_count)
+		return;
+
+	struct script_frame *frame = walk_last_script(walk);
+
+	if (frame->flags & SCRIPT_ENTRY)
+		return;
+	frame->flags |= SCRIPT_ENTRY;
+	frame->marker = marker;
+	walk->hash = walk_mix(walk->hash, SCRIPT_ENTRY);
+}

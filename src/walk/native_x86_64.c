@@ -1,0 +1,254 @@
+/* The native walker for x86-64: unwind rules first, the frame pointer where there are none. */
+#include "walk/common.h"
+
+#define BIT(number) (1U << (number))
+
+/* Registers are pushed just below the return address. */
+#define SAVED_REGISTERS_BYTES 64
+/* A frame pointer further than this from the stack pointer is taken for some other value. */
+#define GUESSED_FRAME_MAX_BYTES (16UL << 20)
+/* How far below the first stack pointer an entry point has moved when it makes its calls. */
+#define ENTRY_FRAME_MAX_BYTES 16
+
+/* What a step returns when there is a caller; otherwise it returns an enum walk_end. */
+#define STEPPED WALK_ABSENT
+
+/* The kernel's struct sigcontext, which a signal trampoline finds this far above its stack. */
+#define SIGNAL_CONTEXT_OFFSET 40
+struct signal_context {
+	u64 r8, r9, r10, r11, r12, r13, r14, r15, di, si, fp, bx, dx, ax, cx, sp, pc;
+};
+
+WALK_INLINE bool read_stack(struct walk *walk, u64 address, u64 *word)
+{
+	if (!walk_window_cover(walk, address, sizeof(u64), SAVED_REGISTERS_BYTES,
+			       WALK_STACK_BLOCK_BYTES))
+		return false;
+	*word = walk_window_word(walk, address);
+	return true;
+}
+
+WALK_INLINE bool read_register(const struct cursor *cursor, u64 number, u64 *value)
+{
+	number = walk_opaque(number) & (CPU_REGISTERS - 1);
+	*value = cursor->registers[number];
+	return cursor->known & BIT(number);
+}
+
+WALK_INLINE void restore_register(struct walk *walk, enum cpu_register number, s8 slot, u64 base)
+{
+	struct cursor *cursor = &walk->sample.cursor;
+
+	if (slot == SLOT_UNCHANGED)
+		return;
+	if (slot != SLOT_LOST &&
+	    read_stack(walk, base + (s64)slot * sizeof(u64), &cursor->registers[number]))
+		cursor->known |= BIT(number);
+	else
+		cursor->known &= ~BIT(number);
+}
+
+WALK_INLINE int return_to(struct cursor *cursor, u64 pc, u64 sp, u32 flags)
+{
+	cursor->pc = pc;
+	cursor->registers[CPU_SP] = sp;
+	cursor->known &= BIT(CPU_SP) | BIT(CPU_FP) | BIT(CPU_BX);
+	cursor->flags = CURSOR_RETURNED | flags;
+	return STEPPED;
+}
+
+WALK_FUNCTION int native_step_by_rule(struct walk *walk)
+{
+	if (!walk)
+		return WALK_UNREADABLE;
+
+	struct cursor *cursor = &walk->sample.cursor;
+	const struct rule *rule = &walk->rule;
+	u64 cfa, pc;
+
+	if (!read_register(cursor, rule->base, &cfa))
+		return WALK_NO_RULE;
+	cfa += rule->offset;
+	if (rule->kind == RULE_DEREFERENCE) {
+		if (!read_stack(walk, cfa, &cfa))
+			return WALK_UNREADABLE;
+		cfa += rule->operand * sizeof(u64);
+	} else if (rule->kind == RULE_PLT && (cursor->pc & 15) >= rule->operand) {
+		cfa += sizeof(u64);
+	}
+
+	if (rule->kind == RULE_RETURN_REGISTER) {
+		if (!read_register(cursor, rule->operand, &pc))
+			return WALK_NO_RULE;
+	} else if (cfa == cursor->registers[CPU_SP]) {
+		return WALK_INCONSISTENT;
+	} else if (!read_stack(walk, cfa - sizeof(u64), &pc)) {
+		return WALK_UNREADABLE;
+	}
+
+	u64 slots = rule->slots_from_fp ? cursor->registers[CPU_FP] : cfa;
+
+	restore_register(walk, CPU_BX, rule->bx_slot, slots);
+	restore_register(walk, CPU_FP, rule->fp_slot, slots);
+	return_to(cursor, pc, cfa, 0);
+	/* Coroutine libraries end their stacks this way. */
+	return pc ? STEPPED : WALK_WHOLE;
+}
+
+WALK_FUNCTION int native_step_over_signal(struct walk *walk)
+{
+	if (!walk)
+		return WALK_UNREADABLE;
+
+	struct cursor *cursor = &walk->sample.cursor;
+	const struct signal_context *context = (const void *)walk->object;
+	u64 *registers = cursor->registers;
+
+	if (!walk_read_object(walk, registers[CPU_SP] + SIGNAL_CONTEXT_OFFSET, sizeof(*context)))
+		return WALK_UNREADABLE;
+	registers[CPU_AX] = context->ax;
+	registers[CPU_DX] = context->dx;
+	registers[CPU_CX] = context->cx;
+	registers[CPU_BX] = context->bx;
+	registers[CPU_SI] = context->si;
+	registers[CPU_DI] = context->di;
+	registers[CPU_FP] = context->fp;
+	registers[CPU_SP] = context->sp;
+	registers[CPU_R8] = context->r8;
+	registers[CPU_R9] = context->r9;
+	registers[CPU_R10] = context->r10;
+	registers[CPU_R11] = context->r11;
+	registers[CPU_R12] = context->r12;
+	registers[CPU_R13] = context->r13;
+	registers[CPU_R14] = context->r14;
+	registers[CPU_R15] = context->r15;
+	cursor->pc = context->pc;
+	cursor->known = CPU_ALL_REGISTERS;
+	cursor->flags = 0;
+	return STEPPED;
+}
+
+/*
+ * The frame pointer is still the caller's on a function's first and last instructions, and
+ * following it there would skip the caller. Returns how many bytes lie between the stack pointer
+ * and the return address if the next instructions show that, or else -1.
+ */
+WALK_INLINE int frameless_depth(u64 code)
+{
+	if ((u32)code == 0xfa1e0ff3) /* endbr64 */
+		return 0;
+	if ((u32)code == 0xe5894855 || (u32)code == 0xec8b4855) /* push %rbp; mov %rsp,%rbp */
+		return 0;
+	if ((code & 0xffffff) == 0xe58948 || (code & 0xffffff) == 0xec8b48) /* mov %rsp,%rbp */
+		return sizeof(u64);
+	if ((u8)code == 0xc3) /* ret */
+		return 0;
+	return -1;
+}
+
+/* glibc's clone() has no CFI around its system call: test %rax,%rax; jl; jz; ret */
+WALK_INLINE bool follows_clone(u64 code)
+{
+	return (code & 0xffffff00ffffffffULL) == 0xc30174007cc08548ULL;
+}
+
+WALK_FUNCTION int native_step_by_guess(struct walk *walk)
+{
+	if (!walk)
+		return WALK_UNREADABLE;
+
+	struct cursor *cursor = &walk->sample.cursor;
+	u64 sp = cursor->registers[CPU_SP];
+	u64 fp = cursor->registers[CPU_FP];
+	u64 pc;
+
+	/* The dynamic loader's entry point has no CFI. */
+	if (walk->sample.stack_start - sp <= ENTRY_FRAME_MAX_BYTES)
+		return WALK_WHOLE;
+	if (!(cursor->flags & CURSOR_RETURNED)) {
+		u64 code = walk_pointer(walk, cursor->pc);
+		int depth = follows_clone(code) ? 0 : frameless_depth(code);
+
+		if (follows_clone(code) && !cursor->registers[CPU_AX])
+			return WALK_WHOLE; /* the new thread */
+		if (depth >= 0) {
+			if (!read_stack(walk, sp + depth, &pc))
+				return WALK_UNREADABLE;
+			return return_to(cursor, pc, sp + depth + sizeof(u64), CURSOR_GUESSED);
+		}
+	}
+	if (!(cursor->known & BIT(CPU_FP)) || fp % sizeof(u64) || fp - sp > GUESSED_FRAME_MAX_BYTES)
+		return WALK_NO_RULE;
+	if (!read_stack(walk, fp + sizeof(u64), &pc) ||
+	    !read_stack(walk, fp, &cursor->registers[CPU_FP]))
+		return WALK_NO_RULE;
+	cursor->known &= ~BIT(CPU_BX);
+	return return_to(cursor, pc, fp + 2 * sizeof(u64), CURSOR_GUESSED);
+}
+
+WALK_INLINE void push_frame(struct walk *walk, u64 address)
+{
+	const struct cursor *cursor = &walk->sample.cursor;
+	struct native_frame *frame = walk_sample_word(walk, sample_word_count(&walk->sample));
+	bool by_function = walk->rule.function && !walk->exact_addresses;
+
+	*frame = (struct native_frame){
+		.address = address,
+		.returned = address != cursor->pc,
+		.signal = walk->rule.kind == RULE_SIGNAL,
+		.sp = cursor->registers[CPU_SP],
+	};
+	walk->sample.native_count++;
+	walk->hash =
+		walk_mix(walk->hash, by_function ? walk->rule_bias + walk->rule.function : address);
+}
+
+WALK_INLINE int step(struct walk *walk)
+{
+	const struct cursor *cursor = &walk->sample.cursor;
+	/* A call or system call can be a function's last instruction. */
+	u64 address = cursor->pc - !!(cursor->flags & (CURSOR_RETURNED | CURSOR_IN_SYSCALL));
+
+	if (walk->sample.native_count >= NATIVE_FRAMES_MAX)
+		return WALK_TOO_DEEP;
+
+	int lookup = walk_find_rule(walk, address);
+
+	/* A guess that leads outside all code is a bad guess, not a library still to be loaded. */
+	if (lookup == RULE_NOT_MAPPED && cursor->flags & CURSOR_GUESSED)
+		return WALK_NO_RULE;
+	if (lookup != RULE_FOUND)
+		return WALK_DEFERRED;
+
+	push_frame(walk, address);
+	switch (walk->rule.kind) {
+	case RULE_ROOT:
+		return WALK_WHOLE;
+	case RULE_UNSUPPORTED:
+		return WALK_NO_RULE;
+	case RULE_NONE:
+		return native_step_by_guess(walk);
+	case RULE_SIGNAL:
+		return native_step_over_signal(walk);
+	default:
+		return native_step_by_rule(walk);
+	}
+}
+
+WALK_FUNCTION int native_step(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+	walk->sample.native_end = step(walk);
+	return walk->sample.native_end == STEPPED ? WALK_CONTINUE : WALK_STOP;
+}
+WALK_DEFINE_LOOP(native_step)
+
+int walk_native(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+	walk->window_size = 0;
+	native_step_loop(walk, NATIVE_FRAMES_MAX + 1);
+	return 0;
+}

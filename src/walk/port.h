@@ -1,0 +1,71 @@
+/* The few primitives that differ between the BPF and the host build of the walkers. */
+#pragma once
+
+#include "walk/walk.h"
+
+#define WALK_INLINE static inline __attribute__((always_inline))
+
+/* What a loop step returns. */
+enum { WALK_CONTINUE, WALK_STOP };
+
+#ifdef __bpf__
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+/* Global, so that it is verified on its own. */
+#define WALK_FUNCTION __attribute__((noinline))
+
+WALK_INLINE bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
+{
+	return bpf_probe_read_user(to, size, (const void *)address) == 0;
+}
+
+/* Defines `step`_loop(walk, limit), which calls `step` until it returns WALK_STOP. */
+#define WALK_DEFINE_LOOP(step)                                                                     \
+	static long step##_callback(u32 index, struct walk **walk)                                 \
+	{                                                                                          \
+		return step(*walk) == WALK_STOP ? 1 : 0;                                           \
+	}                                                                                          \
+	WALK_INLINE void step##_loop(struct walk *walk, u32 limit)                                 \
+	{                                                                                          \
+		bpf_loop(limit, step##_callback, &walk, 0);                                        \
+	}
+
+#else
+
+#define WALK_FUNCTION static
+
+/* Reads the target's memory: all `size` bytes, or false. Supplied by whoever runs the walkers. */
+bool walk_read(struct walk *walk, void *to, u32 size, u64 address);
+
+#define WALK_DEFINE_LOOP(step)                                                                     \
+	static void step##_loop(struct walk *walk, u32 limit)                                      \
+	{                                                                                          \
+		while (limit-- && step(walk) != WALK_STOP)                                         \
+			;                                                                          \
+	}
+
+#endif
+
+/* Hides what the compiler knows of a value, so that it keeps a check the verifier must see. */
+WALK_INLINE u64 walk_opaque(u64 value)
+{
+	__asm__ volatile("" : "+r"(value));
+	return value;
+}
+
+/* The word at any offset of a buffer with `capacity` (a power of two) + 8 bytes. */
+WALK_INLINE u64 walk_load(const u8 *buffer, u64 capacity, u64 offset)
+{
+	const u8 *from = buffer + (walk_opaque(offset) & (capacity - 1));
+#ifdef __bpf__
+	return *(const u64 *)from;
+#else
+	u64 word;
+
+	__builtin_memcpy(&word, from, sizeof(word));
+	return word;
+#endif
+}

@@ -1,0 +1,176 @@
+/*
+ * Walks CPython's chain of frames.
+ *
+ * The interrupt can fall between any two stores of a call or return, so a chain is reported whole
+ * only if it ends the way this version ends them.
+ */
+#include "walk/python.h"
+
+/* From 3.14 the code field is a tagged reference. */
+#define CODE_TAG_MASK 3ULL
+/* From 3.11 callers lie just below their callees, in one array. */
+#define FRAMES_BELOW_BYTES (WALK_WINDOW_BYTES - 128)
+/* In _PyCodeArray, after its size. */
+#define BYTECODE_COPIES_OFFSET 8
+#define CFRAME_BYTES 24
+
+/* Notes the frame that the loop at `cframe` is running: the run within it ends there. */
+WALK_INLINE bool load_outer_cframe(struct walk *walk, u64 cframe)
+{
+	const struct python_layout *layout = python_layout(walk);
+	struct python_walk *state = &walk->python;
+
+	state->outer_cframe = cframe;
+	state->outer_frame = 0;
+	state->outer_previous = 0;
+	if (!cframe)
+		return true;
+	if (!walk_read_object(walk, cframe, CFRAME_BYTES))
+		return false;
+	state->outer_frame = walk_object_field(walk, layout->cframe.frame);
+	state->outer_previous = walk_object_field(walk, layout->cframe.previous);
+	return true;
+}
+
+WALK_INLINE bool enter_outer_run(struct walk *walk)
+{
+	struct python_walk *state = &walk->python;
+
+	state->cframe = state->outer_cframe;
+	state->frame = state->outer_frame;
+	return load_outer_cframe(walk, state->outer_previous);
+}
+
+/*
+ * 3.11 and 3.12 publish a cframe before its frame is set. If the innermost run makes no sense, that
+ * loop is only just starting, and the stack is that of the loop around it.
+ */
+WALK_FUNCTION int python_give_up(struct walk *walk, int end)
+{
+	if (!walk)
+		return WALK_STOP;
+	if (!walk->python.in_first_run)
+		return walk_end_script(walk, end);
+	walk->python.in_first_run = false;
+	walk->sample.script_count = 0;
+	walk->hash = walk->python.hash_at_start;
+	return enter_outer_run(walk) ? WALK_CONTINUE : walk_end_script(walk, end);
+}
+
+WALK_INLINE u64 frame_field(const struct walk *walk, u64 offset)
+{
+	return walk_window_word(walk, walk->python.frame + offset);
+}
+
+/* The offset of the frame's instruction in its bytecode. */
+WALK_INLINE s32 frame_position(struct walk *walk, u64 code)
+{
+	const struct python_layout *layout = python_layout(walk);
+	u64 instruction = frame_field(walk, layout->frame.instruction);
+	u64 bytecode = code + layout->code.bytecode;
+
+	if (layout->instruction_bytes)
+		return (s32)((u32)instruction * layout->instruction_bytes);
+	if (layout->frame.bytecode_index) {
+		u32 index = frame_field(walk, layout->frame.bytecode_index);
+
+		if (index) {
+			u64 copies = walk_pointer(walk, code + layout->code.bytecode_copies);
+
+			bytecode = walk_pointer(walk,
+						copies + BYTECODE_COPIES_OFFSET + index * sizeof(u64));
+		}
+	}
+	return (s32)(instruction - bytecode);
+}
+
+/* Returns WALK_WHOLE, or why the frame in the window could not be added. */
+WALK_FUNCTION int python_push_frame(struct walk *walk)
+{
+	if (!walk)
+		return WALK_UNREADABLE;
+
+	const struct python_layout *layout = python_layout(walk);
+	u8 owner = layout->frame.owner ? frame_field(walk, layout->frame.owner) : 0;
+
+	if (layout->entry_owner && owner >= layout->entry_owner) {
+		/* Not code, but a mark that the loop keeps on the C stack. */
+		if (!layout->thread.cframe)
+			walk_mark_entry(walk, walk->python.frame);
+		return WALK_WHOLE;
+	}
+
+	u64 code = frame_field(walk, layout->frame.code) & ~CODE_TAG_MASK;
+	u64 key = python_code_key(walk, code);
+
+	if (!key)
+		return WALK_INCONSISTENT;
+	if (!walk_push_script(walk, key, frame_position(walk, code),
+			      owner == PYTHON_OWNER_GENERATOR ? SCRIPT_GENERATOR : 0))
+		return WALK_TOO_DEEP;
+	/* Before 3.11 each frame has a loop of its own, and no mark. */
+	if (layout->instruction_bytes)
+		walk_mark_entry(walk, 0);
+	return WALK_WHOLE;
+}
+
+WALK_FUNCTION int python_step(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+
+	const struct python_layout *layout = python_layout(walk);
+	struct python_walk *state = &walk->python;
+
+	if (!state->frame) {
+		bool run_open = walk->sample.script_count &&
+				!(walk_last_script(walk)->flags & SCRIPT_ENTRY);
+
+		if (run_open || state->outer_frame)
+			return python_give_up(walk, WALK_INCONSISTENT);
+		return walk_end_script(walk, WALK_WHOLE);
+	}
+	if (!walk_window_cover(walk, state->frame, layout->frame.size,
+			       layout->instruction_bytes ? 0 : FRAMES_BELOW_BYTES, 0))
+		return python_give_up(walk, WALK_UNREADABLE);
+
+	int end = python_push_frame(walk);
+
+	if (end == WALK_TOO_DEEP)
+		return walk_end_script(walk, end);
+	if (end != WALK_WHOLE)
+		return python_give_up(walk, end);
+
+	state->frame = frame_field(walk, layout->frame.previous);
+	if (layout->thread.cframe && state->frame == state->outer_frame) {
+		walk_mark_entry(walk, state->cframe);
+		state->in_first_run = false;
+		if (!enter_outer_run(walk))
+			return walk_end_script(walk, WALK_UNREADABLE);
+	}
+	return WALK_CONTINUE;
+}
+WALK_DEFINE_LOOP(python_step)
+
+int walk_python(struct walk *walk)
+{
+	if (!walk || !python_find_thread(walk))
+		return 0;
+
+	const struct python_layout *layout = python_layout(walk);
+	struct python_walk *state = &walk->python;
+
+	*state = (struct python_walk){ .hash_at_start = walk->hash };
+	if (!layout->thread.cframe) {
+		state->frame = walk_object_field(walk, layout->thread.frame);
+	} else if (load_outer_cframe(walk, walk_object_field(walk, layout->thread.cframe)) &&
+		   enter_outer_run(walk)) {
+		state->in_first_run = true;
+	} else {
+		return walk_end_script(walk, WALK_UNREADABLE);
+	}
+	/* Stands if the loop runs out. Each frame may come with an entry mark. */
+	walk->sample.script_end = WALK_TOO_DEEP;
+	python_step_loop(walk, 2 * SCRIPT_FRAMES_MAX + 4);
+	return 0;
+}

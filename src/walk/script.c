@@ -1,0 +1,13 @@
+/* Picks the walker for a process's interpreter. */
+#include "walk/port.h"
+
+int walk_script(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+	walk->window_size = 0;
+	walk->sample.runtime = walk->runtime.id;
+	if (walk->runtime.id == RUNTIME_PYTHON)
+		walk_python(walk);
+	return 0;
+}

@@ -1,0 +1,44 @@
+/* Thread-local storage on x86-64, read from outside the thread. */
+#pragma once
+
+#include "walk/common.h"
+
+/* In glibc's thread descriptor, which the thread pointer names. */
+#define GLIBC_DTV 8
+#define GLIBC_DTV_ENTRY_BYTES 16
+#define GLIBC_FIRST_KEY_BLOCK 0x310
+#define GLIBC_KEY_BLOCKS 0x510
+#define GLIBC_KEYS_PER_BLOCK 32
+#define GLIBC_KEY_ENTRY_BYTES 16
+#define GLIBC_KEY_ENTRY_DATA 8
+
+/* pthread_getspecific(key) for the sampled thread. */
+WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
+{
+	u64 block = walk->thread_pointer + GLIBC_FIRST_KEY_BLOCK;
+
+	if (key >= GLIBC_KEYS_PER_BLOCK)
+		block = walk_pointer(walk, walk->thread_pointer + GLIBC_KEY_BLOCKS +
+						   key / GLIBC_KEYS_PER_BLOCK * sizeof(u64));
+	return walk_pointer(walk, block + (u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_ENTRY_BYTES +
+					  GLIBC_KEY_ENTRY_DATA);
+}
+
+/* The sampled thread's value of a pointer variable, or 0. */
+WALK_INLINE u64 tls_variable_value(struct walk *walk, const struct tls_variable *variable)
+{
+	struct {
+		u64 module;
+		u64 offset;
+	} pair;
+
+	if (!variable->got_pair)
+		return walk_pointer(walk, walk->thread_pointer + variable->offset);
+	if (!walk_read(walk, &pair, sizeof(pair), variable->got_pair))
+		return 0;
+
+	u64 dtv = walk_pointer(walk, walk->thread_pointer + GLIBC_DTV);
+	u64 block = walk_pointer(walk, dtv + pair.module * GLIBC_DTV_ENTRY_BYTES);
+
+	return walk_pointer(walk, block + pair.offset + variable->offset);
+}

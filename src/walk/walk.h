@@ -1,0 +1,89 @@
+/*
+ * The stack walkers: freestanding C, compiled both for BPF and for the host.
+ *
+ * A walk fills `sample` with script frames, then native frames, and folds what identifies them
+ * into `hash`. All state lives in `struct walk`, because the verifier explores loop callbacks again
+ * for each change to the stack. It holds no pointers and every function checks it for NULL, because
+ * that is what BPF's global functions require; those are verified once, however deep the stack.
+ */
+#pragma once
+
+#include "abi/sample.h"
+#include "abi/space.h"
+#include "abi/unwind.h"
+
+#define WALK_WINDOW_BYTES 2048
+#define WALK_OBJECT_BYTES 256
+#define WALK_MEMO_SLOTS 64
+
+/* A fact about an object, good for one sample: the thread cannot free it meanwhile. */
+struct walk_memo {
+	u64 address;
+	u64 time_ns;
+	u64 value;
+};
+
+struct python_walk {
+	u64 thread;
+	u64 frame;
+	/* 3.11 and 3.12: the loop that runs `frame`, and the loop that called it. */
+	u64 cframe;
+	u64 outer_cframe;
+	u64 outer_frame;
+	u64 outer_previous;
+	u64 hash_at_start;
+	bool in_first_run;
+};
+
+struct walk {
+	/* Set by the caller. */
+	struct runtime_process runtime;
+	u64 thread_pointer;
+	u64 salt; /* differs between processes */
+	bool exact_addresses;
+
+	/* Results, with `sample`. */
+	bool incomplete; /* the host could not be told of some code in this stack */
+	u64 hash;
+
+	/* Set by walk_find_rule(). */
+	struct rule rule;
+	u64 rule_bias;
+
+	struct python_walk python;
+	struct walk_memo memo[WALK_MEMO_SLOTS];
+	u64 window_start;
+	u64 window_size;
+	/* Indexes are masked for the verifier, so a word at the last index must still fit. */
+	u8 window[WALK_WINDOW_BYTES + sizeof(u64)];
+	u8 object[WALK_OBJECT_BYTES + sizeof(u64)];
+	u8 text[WALK_OBJECT_BYTES + sizeof(u64)];
+	struct sample_record sample;
+};
+
+/* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */
+int walk_script(struct walk *walk);
+int walk_python(struct walk *walk);
+
+/* Walks from `sample.cursor`, adding to the frames already there, and sets `sample.native_end`. */
+int walk_native(struct walk *walk);
+
+/* What follows is supplied by whoever runs the walkers. */
+
+enum rule_lookup {
+	RULE_FOUND,
+	RULE_NOT_LOADED,
+	RULE_NOT_MAPPED,
+};
+
+/* Sets `rule` and `rule_bias` for the code at `address`. Returns enum rule_lookup. */
+int walk_find_rule(struct walk *walk, u64 address);
+
+/* Whether the code with this key has been described already. */
+int walk_code_is_known(struct walk *walk, u64 key);
+
+/* Preserves memory that the next walk_describe_code() needs. Returns false if out of room. */
+int walk_keep_memory(struct walk *walk, u64 address, u64 size);
+
+/* Announces the code object at `address` under `key`. Returns false if out of room. */
+int walk_describe_code(struct walk *walk, u64 key, u64 address);
