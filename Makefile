@@ -6,13 +6,18 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 PYTHON := /usr/bin/python3
 PYTEST = $(SUDO) env CI=$(CI) $(PYTHON) -B -m pytest -p no:cacheprovider
 
-.PHONY: all demo test test-all lint format bench clean packages-%
+.PHONY: all demo test test-all lint format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
 
 $(BUILD)/build.ninja:
 	meson setup $(BUILD) $(if $(CI),-Dwerror=true)
+
+# The unit tests are left out of a build that was configured before cmocka was installed.
+$(BUILD)/configured-for-tests: | packages-test
+	meson setup $(BUILD) $(if $(wildcard $(BUILD)/build.ninja),--reconfigure) $(if $(CI),-Dwerror=true)
+	@touch $@
 
 packages-%:
 	@tools/install-packages build $*
@@ -23,7 +28,7 @@ demo: packages-build
 		--format text --top 3 -- $(PYTHON) -B examples/shop.py
 
 # The system's interpreters. `make test-all` adds every supported version, and the VM.
-test: packages-test
+test: $(BUILD)/configured-for-tests
 	@$(MAKE) --no-print-directory all
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTEST) tests $(TESTFLAGS)
@@ -33,7 +38,7 @@ test-all: packages-test packages-vm
 	$(SUDO) tools/fetch-kernel
 	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --vm $(TESTFLAGS)"
 
-lint: packages-test packages-lint
+lint: packages-lint $(BUILD)/configured-for-tests
 	@$(MAKE) --no-print-directory all
 	tools/lint
 

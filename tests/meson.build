@@ -1,0 +1,28 @@
+# Unit tests, with all that they test built again under ASan and UBSan.
+cmocka = dependency('cmocka', required: false)
+if not cmocka.found()
+  # `make test` installs it, and then configures again.
+  subdir_done()
+endif
+
+sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
+sanitized = declare_dependency(
+  link_with: static_library('sanitized', portable_sources, c_args: sanitize,
+    include_directories: source_root, dependencies: libraries, build_by_default: false),
+  compile_args: sanitize, link_args: sanitize,
+  include_directories: source_root, dependencies: [libraries, cmocka])
+
+foreach name : ['address_space', 'interleave', 'kernel_symbols', 'native_steps', 'native_walk',
+                'python_lines', 'python_walk', 'report']
+  test(name, executable(name, 'unit' / name + '.c', dependencies: sanitized,
+    build_by_default: false), timeout: 120)
+endforeach
+
+# The end-to-end tests compile these in their own ways. This gives them to the linters.
+static_library('programs', 'programs/embed.c', 'programs/plugin.c', 'programs/shapes.c',
+  build_by_default: false)
+python = dependency('python3', required: false, include_type: 'system')
+if python.found()
+  static_library('python_layout', 'programs/python_layout.c', include_directories: source_root,
+    dependencies: python, build_by_default: false)
+endif

@@ -55,7 +55,8 @@ struct python_layout {
 		u16 ascii_data;
 		u16 compact_data;
 	} string;
-	/* Before 3.11 `frame.instruction` is an index that counts this many bytes, not a pointer. */
+	/* Before 3.11 `frame.instruction` is an index that counts this many bytes, not a pointer.
+	 */
 	u16 instruction_bytes;
 	/* From 3.12 a frame whose owner is at least this only marks an entry from C. */
 	u16 entry_owner;

@@ -26,7 +26,8 @@ struct sampler_settings {
 	bool exact_addresses; /* tell stacks apart by address, not just by function */
 };
 
-/* A followed process, by pid. The kernel keeps these; the host adds the first and reaps the dead. */
+/* A followed process, by pid. The kernel keeps these; the host adds the first and reaps the dead.
+ */
 struct task_state {
 	u64 born_ns;
 	u64 mm; /* tells that an exec is under way; 0 until first seen */

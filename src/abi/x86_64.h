@@ -26,7 +26,8 @@ enum cpu_register {
 
 #define CPU_ALL_REGISTERS ((1U << CPU_REGISTERS) - 1)
 
-/* Leaf functions may keep data, and popped registers still lie, this far below the stack pointer. */
+/* Leaf functions may keep data, and popped registers still lie, this far below the stack pointer.
+ */
 #define CPU_RED_ZONE_BYTES 128
 
 enum cursor_flags {

@@ -42,8 +42,8 @@ struct binary *binary_open(int fd)
 		return NULL;
 
 	/* Writable, since libelf may convert in place; private, so that the file never changes. */
-	void *image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-			   fd, 0);
+	void *image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 
 	return image == MAP_FAILED ? NULL : from_image(image, status.st_size);
 }
@@ -136,8 +136,8 @@ static Elf_Data *data_of_type(const struct binary *binary, u32 type, GElf_Shdr *
 		if (gelf_getshdr(section, header) && header->sh_type == type) {
 			Elf_Data *data = elf_getdata(section, NULL);
 
-			return data && data->d_buf && !(header->sh_flags & SHF_COMPRESSED) ? data :
-											     NULL;
+			return data && data->d_buf && !(header->sh_flags & SHF_COMPRESSED) ? data
+											   : NULL;
 		}
 	}
 	return NULL;

@@ -71,7 +71,14 @@ static enum rule_kind parse_cfa(Dwarf_Frame *row, struct rule *rule)
 }
 
 struct place {
-	enum { UNDEFINED, SAME, AT_CFA, AT_FP, IN_REGISTER, ELSEWHERE } kind;
+	enum {
+		UNDEFINED,
+		SAME,
+		AT_CFA,
+		AT_FP,
+		IN_REGISTER,
+		ELSEWHERE
+	} kind;
 	s64 value; /* an offset, or a register */
 };
 

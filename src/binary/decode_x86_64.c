@@ -83,7 +83,8 @@ u64 decode_cold_part(const struct binary *binary, const struct symbol *function)
 			continue;
 
 		u64 target = functions_around(functions, text.address + at + operand, &next);
-		guint count = GPOINTER_TO_UINT(g_hash_table_lookup(votes, GSIZE_TO_POINTER(target)));
+		guint count =
+			GPOINTER_TO_UINT(g_hash_table_lookup(votes, GSIZE_TO_POINTER(target)));
 
 		if (!target || next == ~0ULL)
 			continue;
@@ -116,7 +117,8 @@ bool decode_tls_variable(const struct binary *binary, const struct symbol *funct
 		if (!match(&text, &at, "488d3d", &operand))
 			continue;
 		*variable = (struct tls_variable){ .got_pair = text.address + at + operand };
-		if (match(&text, &at, "666648e8", &unused) || match(&text, &at, "6648ff15", &unused))
+		if (match(&text, &at, "666648e8", &unused) ||
+		    match(&text, &at, "6648ff15", &unused))
 			return true;
 		/* That gave the library's whole block: mov offset(%rax),%reg */
 		if ((match(&text, &at, "e8", &unused) || match(&text, &at, "ff15", &unused)) &&

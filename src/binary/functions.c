@@ -45,7 +45,8 @@ static bool use_table(struct functions *functions, const struct binary *binary)
 			return false;
 		functions->base = segment.p_vaddr;
 		functions->rows = (const void *)(header + 1);
-		functions->count = MIN(header->count, (size - sizeof(*header)) / sizeof(struct row));
+		functions->count =
+			MIN(header->count, (size - sizeof(*header)) / sizeof(struct row));
 		return true;
 	}
 	return false;
@@ -132,6 +133,7 @@ u64 functions_around(const struct functions *functions, u64 address, u64 *next)
 			high = middle;
 	}
 	if (next)
-		*next = low < functions->count ? functions->base + functions->rows[low].start : ~0ULL;
+		*next = low < functions->count ? functions->base + functions->rows[low].start
+					       : ~0ULL;
 	return low ? functions->base + functions->rows[low - 1].start : 0;
 }

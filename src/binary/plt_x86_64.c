@@ -23,16 +23,17 @@ static GHashTable *read_got_names(const struct binary *binary)
 
 	for (size_t which = 0; which < G_N_ELEMENTS(sections); which++) {
 		GElf_Shdr header;
-		Elf_Data *data = elf_getdata(binary_section(binary, sections[which], &header), NULL);
+		Elf_Data *data =
+			elf_getdata(binary_section(binary, sections[which], &header), NULL);
 		GElf_Rela entry;
 
 		for (int index = 0; data && gelf_getrela(data, index, &entry); index++) {
 			u32 type = GELF_R_TYPE(entry.r_info);
 
 			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
-				g_hash_table_insert(
-					names, GSIZE_TO_POINTER(entry.r_offset),
-					(char *)symbol_table_name(&symbols, GELF_R_SYM(entry.r_info)));
+				g_hash_table_insert(names, GSIZE_TO_POINTER(entry.r_offset),
+						    (char *)symbol_table_name(
+							    &symbols, GELF_R_SYM(entry.r_info)));
 		}
 	}
 	return names;

@@ -124,8 +124,8 @@ const struct symbol *symbols_find(const struct symbols *symbols, u64 address, u6
 		const struct symbol *symbol =
 			&g_array_index(symbols->sorted, struct symbol, count - back);
 
-		if (symbol->size ? address - symbol->address < symbol->size :
-				   back == 1 && symbol->address == function)
+		if (symbol->size ? address - symbol->address < symbol->size
+				 : back == 1 && symbol->address == function)
 			return symbol;
 	}
 	return NULL;
@@ -134,7 +134,8 @@ const struct symbol *symbols_find(const struct symbols *symbols, u64 address, u6
 bool symbols_are_uniform(const struct symbols *symbols, u64 function, u64 end)
 {
 	return count_up_to(symbols, function) == count_up_to(symbols, end - 1) &&
-	       symbols_find(symbols, function, function) == symbols_find(symbols, end - 1, function);
+	       symbols_find(symbols, function, function) ==
+		       symbols_find(symbols, end - 1, function);
 }
 
 char *symbols_display_name(const char *name)

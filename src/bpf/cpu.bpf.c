@@ -15,7 +15,7 @@ static __always_inline bool passes_filters(struct task_struct *task)
 {
 	if (!task->pid && !settings.include_idle)
 		return false;
-	if (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&cgroup, 0) != 1)
+	if (settings.scope != SCOPE_PROCESSES && !task_is_in_scope())
 		return false;
 	if (settings.only_threads && !map_at(&threads, task_tid(task)))
 		return false;
@@ -40,8 +40,8 @@ static __always_inline void begin_sample(struct walk *walk, u32 pid, u32 tid, u6
 	u64 now_ns = bpf_ktime_get_ns();
 
 	__builtin_memset(sample, 0, offsetof(struct sample_record, cursor));
-	sample->header = (struct record_header){ RECORD_SAMPLE, bpf_get_smp_processor_id(), pid,
-						 now_ns };
+	sample->header =
+		(struct record_header){ RECORD_SAMPLE, bpf_get_smp_processor_id(), pid, now_ns };
 	sample->key.pid = pid;
 	sample->key.tid = tid;
 	sample->key.slice = settings.slice_ns ? (now_ns - start_ns) / settings.slice_ns : 0;

@@ -46,17 +46,17 @@ static __always_inline void known_add(void *set, u64 key)
 	u64 *first = map_at(set, known_slot(key, settings.known_slots, false));
 	u64 *second = map_at(set, known_slot(key, settings.known_slots, true));
 
-	/* With both taken, chance picks, so that two hot keys do not push each other out for ever. */
+	/* With both taken, chance picks, so that two hot keys do not push each other out for ever.
+	 */
 	if (first && second)
 		*(!*first || (*second && bpf_get_prandom_u32() & 1) ? first : second) = key;
 }
 
-__noinline int emit_copy_page(struct walk *walk)
+WALK_INLINE int emit_copy_page(struct walk *walk)
 {
 	struct scratch *scratch = map_for_cpu(&scratches);
 
-	if (!walk || !scratch || scratch->copy_next >= scratch->copy_end ||
-	    !scratch->copy_pages_left)
+	if (!scratch || scratch->copy_next >= scratch->copy_end || !scratch->copy_pages_left)
 		return WALK_STOP;
 
 	u64 start = scratch->copy_next;
@@ -70,9 +70,9 @@ __noinline int emit_copy_page(struct walk *walk)
 	scratch->memory.header = header_for(walk, RECORD_MEMORY);
 	scratch->memory.address = start;
 	/* The last quarter is kept for samples themselves. */
-	scratch->copy_failed = ring_used() + size > settings.ring_bytes / 4 * 3 ||
-			       !send(&scratch->memory, offsetof(struct memory_record, bytes) + size,
-				     false);
+	scratch->copy_failed =
+		ring_used() + size > settings.ring_bytes / 4 * 3 ||
+		!send(&scratch->memory, offsetof(struct memory_record, bytes) + size, false);
 	return scratch->copy_failed ? WALK_STOP : WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(emit_copy_page)
@@ -137,8 +137,10 @@ __noinline int emit_stack_memory(struct walk *walk)
 	return walk_keep_memory(walk, (is_main ? main_end : thread_end) - size, size);
 }
 
-static __always_inline bool count(const struct count_key *key)
+static __always_inline bool count(const struct walk *walk)
 {
+	/* Linux 6.1 takes a key from the stack, but not from a global function's argument. */
+	const struct count_key copy = walk->sample.key, *key = &copy;
 	u64 *value = bpf_map_lookup_elem(&counts, key);
 	u64 one = 1;
 
@@ -182,7 +184,7 @@ int emit_sample(struct walk *walk)
 
 	sample->key.stack = stack;
 	if (stack && known_has(&known_stacks, stack)) {
-		if (count(&sample->key))
+		if (count(walk))
 			counter->counted++;
 		else if (!spill(walk))
 			counter->dropped++;
@@ -196,7 +198,7 @@ int emit_sample(struct walk *walk)
 		return 0;
 	}
 	sample->key.stack = STACK_MISSED;
-	if (!count(&sample->key))
+	if (!count(walk))
 		counter->dropped++;
 	return 0;
 }

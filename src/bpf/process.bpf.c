@@ -54,7 +54,7 @@ int on_exec(u64 *arguments)
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	u32 pid = task_pid(task);
 
-	if (pid && map_at(&tasks, pid))
+	if (pid && (map_at(&tasks, pid) || task_is_in_scope()))
 		follow(pid, task, bpf_ktime_get_ns());
 	return 0;
 }

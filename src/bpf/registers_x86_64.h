@@ -49,7 +49,8 @@ static __always_inline enum walk_end registers_load(struct walk *walk, struct ta
 	cursor->pc = saved->rip;
 	cursor->known = CPU_ALL_REGISTERS;
 	/* The syscall instruction leaves its return address in rcx. */
-	cursor->flags = (s64)saved->orig_rax >= 0 && saved->rcx == saved->rip ? CURSOR_IN_SYSCALL : 0;
+	cursor->flags =
+		(s64)saved->orig_rax >= 0 && saved->rcx == saved->rip ? CURSOR_IN_SYSCALL : 0;
 	walk->thread_pointer = task->thread.fsbase;
 	return WALK_WHOLE;
 }

@@ -24,11 +24,13 @@ __noinline s64 rules_find_file(struct walk *walk, u64 address)
 
 	u64 at = 0;
 
-	/* Without branches, so that the verifier follows one path and not 64. Addresses have 57 bits. */
+	/* Without branches, so that the verifier follows one path and not 64. Addresses have 57
+	 * bits. */
 	for (u64 stride = MAPPINGS_PER_PAGE / 2; stride; stride /= 2) {
 		u64 start = page->ranges[walk_opaque(at + stride) & (MAPPINGS_PER_PAGE - 1)].start;
 
-		at += stride * (walk_opaque((at + stride - page->count) & ~(address - start)) >> 63);
+		at += stride *
+		      (walk_opaque((at + stride - page->count) & ~(address - start)) >> 63);
 	}
 
 	const struct code_range *range = &page->ranges[walk_opaque(at) & (MAPPINGS_PER_PAGE - 1)];
@@ -76,7 +78,8 @@ int walk_find_rule(struct walk *walk, u64 address)
 	if (!walk || !scratch || !walk->sample.table)
 		return RULE_NOT_LOADED;
 
-	u64 slot = walk_opaque(walk_mix(walk->sample.table, address) >> 32) & (RULE_CACHE_SLOTS - 1);
+	u64 slot =
+		walk_opaque(walk_mix(walk->sample.table, address) >> 32) & (RULE_CACHE_SLOTS - 1);
 	struct cached_rule *cached = &scratch->rule_cache[slot];
 
 	if (cached->address == address && cached->table == walk->sample.table) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Task ids as the user sees them: in transect's own PID namespace. */
+/* Which tasks are in scope, and their ids as the user sees them: in our own PID namespace. */
 #pragma once
 
 #include "bpf/maps.h"
@@ -21,6 +21,13 @@ static __always_inline u32 task_id_in_namespace(struct task_struct *task)
 			return BPF_CORE_READ(id, nr);
 	}
 	return 0;
+}
+
+/* For the running task, when no list of processes is the target. */
+static __always_inline bool task_is_in_scope(void)
+{
+	return settings.scope == SCOPE_MACHINE ||
+	       (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&cgroup, 0) == 1);
 }
 
 static __always_inline u32 task_pid(struct task_struct *task)

@@ -46,7 +46,8 @@ static bool open_cgroup(struct capture *capture, GError **error)
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 		    "cannot use cgroup %s: %s\n"
 		    "Give a directory of the cgroup2 mount, such as /sys/fs/cgroup/system.slice.",
-		    path, capture->cgroup_fd < 0 ? g_strerror(errno) : "it is not a version 2 cgroup");
+		    path,
+		    capture->cgroup_fd < 0 ? g_strerror(errno) : "it is not a version 2 cgroup");
 	return false;
 }
 
@@ -56,11 +57,13 @@ static bool adopt_processes(struct capture *capture, GError **error)
 	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
 	guint named = pids->len, adopted = 0;
 
-	/* A process that we have adopted passes that on, so only the latest can have unseen children. */
+	/* A process that we have adopted passes that on, so only the latest can have unseen
+	 * children. */
 	do {
 		g_autoptr(GArray) fresh = g_array_new(false, false, sizeof(pid_t));
 
-		g_array_append_vals(fresh, &g_array_index(pids, pid_t, adopted), pids->len - adopted);
+		g_array_append_vals(fresh, &g_array_index(pids, pid_t, adopted),
+				    pids->len - adopted);
 		if (!sideband_watch_processes(capture->sideband, fresh, error))
 			return false;
 		for (; adopted < pids->len; adopted++) {
@@ -88,7 +91,7 @@ static bool adopt_everything(struct capture *capture, GError **error)
 {
 	const char *cgroup = capture->options->cgroup;
 
-	if (!sideband_watch_cgroup(capture->sideband, capture->cgroup_fd, error))
+	if (!sideband_watch_machine(capture->sideband, error))
 		return false;
 
 	g_autoptr(GArray) pids = cgroup ? procfs_cgroup_processes(cgroup) : procfs_processes();
@@ -160,8 +163,8 @@ static bool set_up(struct capture *capture, GError **error)
 
 	g_autofree char *directory = target_directory(options);
 
-	capture->namer =
-		namer_new(capture->recording, capture->kernel_symbols, directory, options->addresses);
+	capture->namer = namer_new(capture->recording, capture->kernel_symbols, directory,
+				   options->addresses);
 	capture->collector = collector_new(options, capture->probes, capture->subjects,
 					   capture->namer, capture->recording, error);
 	return capture->collector;

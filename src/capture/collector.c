@@ -68,7 +68,8 @@ static bool add_count(struct collector *collector, const struct count_key *key, 
 	union packed_stack packed;
 
 	if (key->stack == STACK_MISSED)
-		packed.resolved = resolver_missed(collector->resolver, collector->options->user_stacks);
+		packed.resolved =
+			resolver_missed(collector->resolver, collector->options->user_stacks);
 	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(key->stack), NULL,
 					       &packed.pointer))
 		return false;
@@ -109,7 +110,8 @@ static void take_sample(struct collector *collector, const struct sample_record 
 			sample = host_walk_finish(collector->host_walk, record, image, memory);
 	}
 
-	union packed_stack packed = { resolver_resolve(collector->resolver, subject, image, sample) };
+	union packed_stack packed = { resolver_resolve(collector->resolver, subject, image,
+						       sample) };
 
 	if (record->key.stack)
 		g_hash_table_insert(subject->stacks, GSIZE_TO_POINTER(record->key.stack),

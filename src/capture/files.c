@@ -125,8 +125,8 @@ struct region files_region(struct files *files, pid_t pid, const struct mapping 
 	if (mapping->inode) {
 		file = find_file(files, pid, mapping);
 	} else if (g_str_equal(mapping->path, VDSO_PATH) && mapping->start >= VDSO_64_BIT_MIN) {
-		file = g_hash_table_lookup(files->by_key, VDSO_PATH) ?:
-			       add_file(files, VDSO_PATH, binary_open_vdso(), "vdso");
+		file = g_hash_table_lookup(files->by_key, VDSO_PATH)
+			       ?: add_file(files, VDSO_PATH, binary_open_vdso(), "vdso");
 		address = 0;
 	}
 	if (!file || (!file->binary && is_memory(mapping->path)))

@@ -53,7 +53,8 @@ int walk_find_rule(struct walk *walk, u64 address)
 
 const struct sample_record *host_walk_finish(struct host_walk *host,
 					     const struct sample_record *sample,
-					     const struct image *image, const struct snapshot *memory)
+					     const struct image *image,
+					     const struct snapshot *memory)
 {
 	memcpy(&host->walk.sample, sample,
 	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));

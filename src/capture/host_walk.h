@@ -15,4 +15,5 @@ void host_walk_free(struct host_walk *host);
  */
 const struct sample_record *host_walk_finish(struct host_walk *host,
 					     const struct sample_record *sample,
-					     const struct image *image, const struct snapshot *memory);
+					     const struct image *image,
+					     const struct snapshot *memory);

@@ -92,10 +92,11 @@ u32 image_publish_table(const struct image *image, int pages_fd, u32 table)
 			const struct region *region = region_at(regions, next);
 			const struct code_file *file = region->file;
 
-			page.ranges[page.count++] = (struct code_range){ .start = region->start,
-									 .end = region->end,
-									 .bias = region->bias,
-									 .file = file ? file->id : 0 };
+			page.ranges[page.count++] =
+				(struct code_range){ .start = region->start,
+						     .end = region->end,
+						     .bias = region->bias,
+						     .file = file ? file->id : 0 };
 		}
 		if (bpf_map_update_elem(pages_fd, &key, &page, BPF_ANY) < 0) {
 			image_withdraw_table(pages_fd, table, key.page);

@@ -51,8 +51,8 @@ void interleave(const struct interleave_input *input, u16 *hosts)
 		if (!(frame->flags & SCRIPT_ENTRY) && last + 1 < input->script_count)
 			continue;
 
-		size_t host = frame->marker ? frame_around(input, from, frame->marker) :
-					      next_loop(input, from);
+		size_t host = frame->marker ? frame_around(input, from, frame->marker)
+					    : next_loop(input, from);
 
 		for (; first <= last; first++)
 			hosts[first] = host;

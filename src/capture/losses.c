@@ -2,15 +2,18 @@
 
 static const struct loss kinds[] = {
 	[LOST_NO_ROOM] = { "the table of counts and the ring buffer were both full",
-			   "Consider increasing --hash-storage-size or --buffer-size.", LOSS_DROPPED },
+			   "Consider increasing --hash-storage-size or --buffer-size.",
+			   LOSS_DROPPED },
 	[LOST_STACK_UNKNOWN] = { "counted under a stack that never arrived", NULL, LOSS_DROPPED },
 	[MISSED_NO_ROOM] = { "the ring buffer had no room for a new stack",
-			     "Consider increasing --buffer-size or --stack-storage-size.", LOSS_MISSED },
-	[MISSED_USER_STACK] = { "the user stack is out of reach: 32-bit code, another PID namespace, "
+			     "Consider increasing --buffer-size or --stack-storage-size.",
+			     LOSS_MISSED },
+	[MISSED_USER_STACK] = { "the user stack is out of reach: 32-bit code, another PID "
+				"namespace, "
 				"or unknown mappings",
 				"-K shows only kernel stacks.", LOSS_MISSED },
-	[MISSED_KERNEL_STACK] = { "the kernel would not give its stack", "-U shows only user stacks.",
-				  LOSS_MISSED },
+	[MISSED_KERNEL_STACK] = { "the kernel would not give its stack",
+				  "-U shows only user stacks.", LOSS_MISSED },
 	[PARTIAL_TOO_DEEP] = { "deeper than the limit", NULL, LOSS_PARTIAL },
 	[PARTIAL_NO_RULE] = { "code with neither unwind rules nor a frame pointer", NULL,
 			      LOSS_PARTIAL },
@@ -24,8 +27,8 @@ static const struct loss kinds[] = {
 				   LOSS_PARTIAL },
 	[PARTIAL_SCRIPT_NAME] = { "a script function's name could not be copied", NULL,
 				  LOSS_PARTIAL },
-	[EVENTS_SIDEBAND_LOST] = { "times that news of fork, exec or mmap overflowed its buffer", NULL,
-				   LOSS_EVENTS },
+	[EVENTS_SIDEBAND_LOST] = { "times that news of fork, exec or mmap overflowed its buffer",
+				   NULL, LOSS_EVENTS },
 	[EVENTS_THROTTLED] = { "times that the kernel paused the timer", "Consider lowering -F.",
 			       LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,

@@ -48,7 +48,8 @@ struct namer *namer_new(struct recording *recording, const struct kernel_symbols
 		.kernel_symbols = kernel_symbols,
 		.directory = directory ? g_strconcat(directory, "/", NULL) : NULL,
 		.addresses = addresses,
-		.script_frames = g_hash_table_new_full(script_key_hash, script_key_equal, g_free, NULL),
+		.script_frames =
+			g_hash_table_new_full(script_key_hash, script_key_equal, g_free, NULL),
 	};
 	return namer;
 }
@@ -83,7 +84,8 @@ uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index)
 	const struct kernel_symbol *symbol = kernel_symbols_find(symbols, addresses[index]);
 	struct frame frame = { .name = UNKNOWN_NAME, .kind = FRAME_KERNEL };
 
-	/* A return address follows a call that may end its function; an interrupted one does not. */
+	/* A return address follows a call that may end its function; an interrupted one does not.
+	 */
 	if (index && (!symbol || symbol->address == addresses[index])) {
 		const struct kernel_symbol *callee =
 			kernel_symbols_find(symbols, addresses[index - 1]);
@@ -103,13 +105,16 @@ static uint32_t name_in_file(struct namer *namer, const struct code_file *file, 
 			     u64 bias)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
-	u64 function = symbol ? symbol->address : file->code ? code_function(file->code, address) : address;
-	g_autofree char *name = symbol ? symbols_display_name(symbol->name) :
-					 g_strdup_printf("[%s+0x%llx]", file->name, function);
+	u64 function = symbol	    ? symbol->address
+		       : file->code ? code_function(file->code, address)
+				    : address;
+	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
+				       : g_strdup_printf("[%s+0x%llx]", file->name, function);
 	struct frame frame = { .name = name, .file = file->name, .kind = FRAME_NATIVE };
 
 	if (file->runtime)
-		frame.flags = FRAME_ENGINE | (runtime_is_loop(file->runtime, function) ? FRAME_LOOP : 0);
+		frame.flags =
+			FRAME_ENGINE | (runtime_is_loop(file->runtime, function) ? FRAME_LOOP : 0);
 	return add_at(namer, frame, pc, bias + function);
 }
 
@@ -127,13 +132,15 @@ uint32_t namer_native(struct namer *namer, const struct region *region,
 	const struct code_file *file = region->file;
 	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
 	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(file->frames, GSIZE_TO_POINTER(address)));
+	uint32_t id =
+		GPOINTER_TO_UINT(g_hash_table_lookup(file->frames, GSIZE_TO_POINTER(address)));
 
 	if (id)
 		return id - 1;
 	id = name_in_file(namer, file, address, pc, region->bias);
 	if (!namer->addresses)
-		g_hash_table_insert(file->frames, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(id + 1));
+		g_hash_table_insert(file->frames, GSIZE_TO_POINTER(address),
+				    GUINT_TO_POINTER(id + 1));
 	return id;
 }
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -41,14 +42,16 @@ bool probes_check_support(GError **error)
 	syscall(SYS_capget, &header, sets);
 	if (!has_capability(sets, CAP_SYS_ADMIN) &&
 	    !(has_capability(sets, CAP_BPF) && has_capability(sets, CAP_PERFMON))) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
-			    "no privilege to load BPF programs\nRun transect with sudo, or as root.");
+		g_set_error(
+			error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+			"no privilege to load BPF programs\nRun transect with sudo, or as root.");
 		return false;
 	}
 	if (access(BTF_PATH, R_OK) != 0) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-			    "this kernel has no BTF: " BTF_PATH " is missing\n"
-			    "Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and have /sys mounted.");
+		g_set_error(
+			error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+			"this kernel has no BTF: " BTF_PATH " is missing\n"
+			"Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and have /sys mounted.");
 		return false;
 	}
 	return true;
@@ -70,9 +73,9 @@ static struct sampler_settings settings_for(const struct capture_options *option
 		.pid_namespace = own_pid_namespace(),
 		.known_slots = options->stack_slots,
 		.ring_bytes = options->ring_bytes,
-		.scope = options->pids	 ? SCOPE_PROCESSES :
-			 options->cgroup ? SCOPE_CGROUP :
-					   SCOPE_MACHINE,
+		.scope = options->pids	   ? SCOPE_PROCESSES
+			 : options->cgroup ? SCOPE_CGROUP
+					   : SCOPE_MACHINE,
 		.follow_children = options->children,
 		.only_threads = options->tids,
 		.only_cgroup_ids = options->cgroup_map,
@@ -144,9 +147,11 @@ static bool load_failed(GError **error)
 	const char *remedy = "transect needs Linux 6.1 or later, with BPF and perf events.";
 
 	if (code == EPERM)
-		remedy = "Run transect as root of the machine, not of a user namespace, without lockdown.";
-	else if (code == ENOMEM || code == E2BIG)
-		remedy = "Try a smaller --hash-storage-size, --stack-storage-size or --buffer-size.";
+		remedy = "Run transect as root of the machine, not of a user namespace, without "
+			 "lockdown.";
+	else if (code == ENOMEM || (code == E2BIG && strstr(log, "failed to create")))
+		remedy =
+			"Try a smaller --hash-storage-size, --stack-storage-size or --buffer-size.";
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
 		    "cannot load the BPF programs: %s\n%s\n%s", g_strerror(code), remedy,
 		    code == EPERM ? "" : log);
@@ -209,7 +214,9 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 	probes->rules = share(skeleton->maps.rules);
 	probes->counters = share(skeleton->maps.counters);
 	probes->known_code = share(skeleton->maps.known_code);
-	return (probes->rules && probes->counters && probes->known_code) || load_failed(error);
+	probes->known_stacks = share(skeleton->maps.known_stacks);
+	return (probes->rules && probes->counters && probes->known_code && probes->known_stacks) ||
+	       load_failed(error);
 }
 
 static void destroy_link(void *link)
@@ -241,6 +248,7 @@ void probes_free(struct probes *probes)
 		unshare_map(probes->skeleton->maps.rules, probes->rules);
 		unshare_map(probes->skeleton->maps.counters, probes->counters);
 		unshare_map(probes->skeleton->maps.known_code, probes->known_code);
+		unshare_map(probes->skeleton->maps.known_stacks, probes->known_stacks);
 	}
 	sampler_bpf__destroy(probes->skeleton);
 	g_free(probes);
@@ -256,14 +264,16 @@ static bool start_timer(struct probes *probes, const struct capture_options *opt
 	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = options->period_ns,
+					      .exclude_idle = !options->include_idle,
 					      .disabled = true };
-	int fd = sideband_open_event(sideband, &attributes, -1, cpu, 0);
+	int fd = sideband_open_event(sideband, &attributes, -1, cpu);
 
 	if (fd < 0)
 		return false;
 
 	/* The link takes the descriptor and enables the event. */
-	struct bpf_link *link = bpf_program__attach_perf_event(probes->skeleton->progs.on_timer, fd);
+	struct bpf_link *link =
+		bpf_program__attach_perf_event(probes->skeleton->progs.on_timer, fd);
 
 	if (link)
 		g_ptr_array_add(probes->timers, link);
@@ -330,11 +340,11 @@ struct cpu_counters probes_totals(const struct probes *probes)
 	return totals;
 }
 
-void probes_forget_code(struct probes *probes, u64 key)
+void probes_forget(struct probes *probes, u64 *known, u64 key)
 {
 	u32 slots = probes->skeleton->rodata->settings.known_slots;
 
 	for (int second = 0; second < 2; second++)
-		if (probes->known_code[known_slot(key, slots, second)] == key)
-			probes->known_code[known_slot(key, slots, second)] = 0;
+		if (known[known_slot(key, slots, second)] == key)
+			known[known_slot(key, slots, second)] = 0;
 }

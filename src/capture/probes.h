@@ -17,12 +17,13 @@ struct probes {
 	int counts_fd;
 	int ring_fd;
 	struct rule *rules; /* PROBES_RULE_SLOTS of them */
+	u64 *known_code;
+	u64 *known_stacks;
 	unsigned int cpu_count; /* of possible CPUs */
 
 	/* Private. */
 	struct sampler_bpf *skeleton;
 	const volatile struct cpu_counters *counters;
-	u64 *known_code;
 	GPtrArray *timers;
 };
 
@@ -47,5 +48,5 @@ u32 probes_close_epoch(struct probes *probes);
 /* The sum over all CPUs. */
 struct cpu_counters probes_totals(const struct probes *probes);
 
-/* Makes the kernel describe this code again when it next meets it. */
-void probes_forget_code(struct probes *probes, u64 key);
+/* Takes a key out of `known_code` or `known_stacks`, so that the kernel sends it again. */
+void probes_forget(struct probes *probes, u64 *known, u64 key);

@@ -93,7 +93,8 @@ static enum capture_loss name_natives(struct resolver *resolver, const struct im
 		uint32_t id = namer_native(resolver->namer, region, frame);
 
 		resolver->native_frames[index] = id;
-		resolver->is_loop[index] = recording_frame(resolver->recording, id)->flags & FRAME_LOOP;
+		resolver->is_loop[index] =
+			recording_frame(resolver->recording, id)->flags & FRAME_LOOP;
 		/* The kernel unwound this frame by the rules of the code that was there before. */
 		if (region && sample->table && sample->table < region->stamp) {
 			input->native_count = index + 1;
@@ -110,7 +111,9 @@ static void push_script(struct resolver *resolver, const struct subject *subject
 		g_hash_table_lookup(subject->codes, GSIZE_TO_POINTER(frame->code));
 
 	if (!code) {
-		probes_forget_code(resolver->probes, frame->code);
+		/* Its page may just have been away, as during a copy on write. */
+		probes_forget(resolver->probes, resolver->probes->known_code, frame->code);
+		probes_forget(resolver->probes, resolver->probes->known_stacks, sample->key.stack);
 		note_loss(resolver, PARTIAL_SCRIPT_NAME);
 	}
 	push(resolver, namer_script(resolver->namer, sample->runtime, code, frame));
@@ -165,7 +168,8 @@ static void push_user(struct resolver *resolver, const struct subject *subject,
 }
 
 struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,
-				       const struct image *image, const struct sample_record *sample)
+				       const struct image *image,
+				       const struct sample_record *sample)
 {
 	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
 	if (sample->kernel_end == WALK_TOO_DEEP)

@@ -18,7 +18,8 @@ struct resolver *resolver_new(struct recording *recording, struct namer *namer,
 void resolver_free(struct resolver *resolver);
 
 struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,
-				       const struct image *image, const struct sample_record *sample);
+				       const struct image *image,
+				       const struct sample_record *sample);
 
 /* The stack of samples that were counted but never described. */
 struct resolved_stack resolver_missed(struct resolver *resolver, bool user_stacks);

@@ -136,7 +136,8 @@ static void publish(struct subjects *subjects, struct subject *subject)
 	space.table = ++subjects->last_table;
 
 	u32 pages = image_publish_table(subject->image, probes->mapping_pages_fd, space.table);
-	bool done = pages && !bpf_map_update_elem(probes->spaces_fd, &subject->pid, &space, BPF_ANY);
+	bool done =
+		pages && !bpf_map_update_elem(probes->spaces_fd, &subject->pid, &space, BPF_ANY);
 
 	/* Without a space the kernel defers every sample, which also brings us back here. */
 	if (!done)
@@ -172,6 +173,14 @@ bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
 	return adopt(subjects, pid, held, 0);
 }
 
+/* A process that has joined the cgroup, say, and then called exec. */
+static bool kernel_follows(const struct subjects *subjects, pid_t pid)
+{
+	struct task_state state;
+
+	return bpf_map_lookup_elem(subjects->probes->tasks_fd, &pid, &state) == 0;
+}
+
 static void apply_news(const struct sideband_event *event, void *pointer)
 {
 	struct subjects *subjects = pointer;
@@ -186,13 +195,13 @@ static void apply_news(const struct sideband_event *event, void *pointer)
 	case SIDEBAND_EXEC:
 		if (event->pid && subject)
 			begin_image(subjects, event->pid, NULL, event->time_ns);
-		else if (event->pid && !subjects->options->pids)
-			adopt(subjects, event->pid, false, event->time_ns);
 		break;
 	case SIDEBAND_MAP:
 		if (event->pid && subject)
 			add_mapping(&event->mapping,
 				    &(struct map_context){ subjects, subject, event->time_ns });
+		else if (!subjects->options->pids && kernel_follows(subjects, event->pid))
+			adopt(subjects, event->pid, false, 0);
 		break;
 	case SIDEBAND_LOST:
 		subjects->news_lost = true;
@@ -280,9 +289,9 @@ bool subjects_reread(struct subjects *subjects, struct subject *subject)
 
 	bool changed = reread(subjects, subject);
 
-	image->reread_delay_ns =
-		changed ? 0 :
-			  CLAMP(2 * image->reread_delay_ns, REREAD_DELAY_MIN_NS, REREAD_DELAY_MAX_NS);
+	image->reread_delay_ns = changed ? 0
+					 : CLAMP(2 * image->reread_delay_ns, REREAD_DELAY_MIN_NS,
+						 REREAD_DELAY_MAX_NS);
 	image->next_reread_ns = now_ns + image->reread_delay_ns;
 	subjects_update(subjects);
 	return changed;

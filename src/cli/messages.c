@@ -45,8 +45,8 @@ bool usage_error(GError **error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, format,
-						    arguments));
+	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+						    format, arguments));
 	va_end(arguments);
 	return false;
 }
@@ -77,9 +77,11 @@ void message_progress(const char *line)
 	/* A background job must leave the prompt alone. */
 	pid_t foreground = line ? tcgetpgrp(STDERR_FILENO) : -1;
 
-	if (line ? !takes_escapes() || (foreground > 0 && foreground != getpgrp()) : !progress_shown)
+	if (line ? !takes_escapes() || (foreground > 0 && foreground != getpgrp())
+		 : !progress_shown)
 		return;
-	/* The cursor stays at the start, so that a launched command's own output overwrites this. */
+	/* The cursor stays at the start, so that a launched command's own output overwrites this.
+	 */
 	width = fprintf(stderr, "\r%-*s\r", width, line ?: "") - 2;
 	progress_shown = line;
 }

@@ -42,7 +42,8 @@ bool option_strings(const struct option_spec *spec, const char *text, void *fiel
 bool option_number(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
 	return g_ascii_string_to_signed(text, 10, spec->min, spec->max, field, NULL) ||
-	       usage_error(error, "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+	       usage_error(error,
+			   "--%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
 			   spec->name, spec->min, spec->max, text);
 }
 
@@ -58,9 +59,9 @@ bool option_ids(const struct option_spec *spec, const char *text, void *field, G
 
 		if (!*part ||
 		    !g_ascii_string_to_signed(g_strstrip(*part), 10, 1, G_MAXINT32, &value, NULL))
-			return usage_error(error,
-					   "--%s takes positive numbers with commas between, not '%s'",
-					   spec->name, text);
+			return usage_error(
+				error, "--%s takes positive numbers with commas between, not '%s'",
+				spec->name, text);
 
 		pid_t id = (pid_t)value;
 
@@ -74,7 +75,8 @@ bool options_exclude(bool one, const char *one_name, bool other, const char *oth
 		     GError **error)
 {
 	return !one || !other ||
-	       usage_error(error, "%s and %s conflict\nGive one or the other.", one_name, other_name);
+	       usage_error(error, "%s and %s conflict\nGive one or the other.", one_name,
+			   other_name);
 }
 
 static void print_help(const struct command_line *line)
@@ -82,10 +84,12 @@ static void print_help(const struct command_line *line)
 	fputs(line->introduction, stdout);
 	for (size_t group = 0; group < line->group_count; group++) {
 		printf("\n%s:\n", line->groups[group].title);
-		for (const struct option_spec *spec = line->groups[group].specs; spec->name; spec++) {
+		for (const struct option_spec *spec = line->groups[group].specs; spec->name;
+		     spec++) {
 			char letter[] = { '-', spec->letter, ',', '\0' };
-			g_autofree char *usage = g_strdup_printf("%3s --%s %s", spec->letter ? letter : "",
-								 spec->name, spec->value ?: "");
+			g_autofree char *usage =
+				g_strdup_printf("%3s --%s %s", spec->letter ? letter : "",
+						spec->name, spec->value ?: "");
 
 			if (spec->help)
 				printf("  %-27s %s\n", usage, spec->help);
@@ -106,7 +110,8 @@ static void add_option(GArray *longs, GString *letters, const struct option_spec
 static const struct bound_option *find_option(const GArray *bound, int code)
 {
 	for (guint index = 0; index < bound->len; index++) {
-		const struct bound_option *option = &g_array_index(bound, struct bound_option, index);
+		const struct bound_option *option =
+			&g_array_index(bound, struct bound_option, index);
 
 		if (code == (option->spec->letter ?: LONG_OPTION_BASE + (int)index))
 			return option;
@@ -138,9 +143,10 @@ bool options_parse(struct command_line *line, int count, char **arguments, GErro
 	g_autoptr(GString) letters = g_string_new("-:");
 
 	for (size_t group = 0; group < line->group_count; group++) {
-		for (const struct option_spec *spec = line->groups[group].specs; spec->name; spec++) {
-			struct bound_option option = { spec,
-						       (char *)line->groups[group].values + spec->offset };
+		for (const struct option_spec *spec = line->groups[group].specs; spec->name;
+		     spec++) {
+			struct bound_option option = { spec, (char *)line->groups[group].values +
+								     spec->offset };
 
 			g_array_append_val(bound, option);
 			add_option(longs, letters, spec);

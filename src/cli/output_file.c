@@ -10,11 +10,11 @@ static bool cannot_write(GError **error, const char *path)
 {
 	int code = errno;
 
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s\n%s", path,
-		    g_strerror(code),
-		    code == ENOSPC || code == EDQUOT ?
-			    "Free some space, or give -o a path on another disk." :
-			    "Give -o a file in a folder that exists and may be written.");
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s\n%s",
+		    path, g_strerror(code),
+		    code == ENOSPC || code == EDQUOT
+			    ? "Free some space, or give -o a path on another disk."
+			    : "Give -o a file in a folder that exists and may be written.");
 	return false;
 }
 

@@ -14,12 +14,16 @@ const struct option_spec output_options[] = {
 	{ "folded", 'f', NULL, option_flag, FIELD(folded), "the same as --format folded" },
 	{ "frames", 0, "VIEW", option_string, FIELD(frames_name),
 	  "mixed (the default), all, script or native" },
-	{ "no-lines", 0, NULL, option_flag, FIELD(view.no_lines), "merge script frames by function" },
-	{ "depth", 0, "N", option_number, FIELD(depth), "only the innermost N frames", 1, G_MAXINT32 },
-	{ "top", 0, "N", option_number, FIELD(top), "only the N most frequent stacks", 1, G_MAXINT32 },
+	{ "no-lines", 0, NULL, option_flag, FIELD(view.no_lines),
+	  "merge script frames by function" },
+	{ "depth", 0, "N", option_number, FIELD(depth), "only the innermost N frames", 1,
+	  G_MAXINT32 },
+	{ "top", 0, "N", option_number, FIELD(top), "only the N most frequent stacks", 1,
+	  G_MAXINT32 },
 	{ "delimited", 'd', NULL, option_flag, FIELD(view.delimited),
 	  "a separator between user and kernel frames" },
-	{ "annotations", 'a', NULL, option_flag, FIELD(view.annotated), "add _[k] to kernel frames" },
+	{ "annotations", 'a', NULL, option_flag, FIELD(view.annotated),
+	  "add _[k] to kernel frames" },
 	{ "address", 'A', NULL, option_flag, FIELD(view.addresses),
 	  "in text, show address, offset and module" },
 	{ 0 },
@@ -73,7 +77,8 @@ bool outputs_check(struct outputs *outputs, GError **error)
 		g_autofree char *endings = format_list(true);
 
 		if (!format_for_path(path))
-			return usage_error(error, "the ending of '%s' names no format\nUse one of %s.",
+			return usage_error(error,
+					   "the ending of '%s' names no format\nUse one of %s.",
 					   path, endings);
 		if (!output_file_check(path, error))
 			return false;

@@ -29,7 +29,8 @@ struct sampling {
 };
 
 static const char introduction[] =
-	"usage: transect profile [options] [SECONDS] [-p PID | -L TID | --cgroup PATH | -- COMMAND]\n"
+	"usage: transect profile [options] [SECONDS] [-p PID | -L TID | --cgroup PATH | -- "
+	"COMMAND]\n"
 	"\n"
 	"Shows where CPU time goes, as stacks through script, native and kernel code.\n"
 	"Without a target, samples the whole machine.\n"
@@ -82,7 +83,8 @@ static bool check_sampling(struct sampling *sampling, const struct target *targe
 			     "--frames script", error))
 		return false;
 	if (sampling->cpu >= 0 && !procfs_list_has(cpus, (int)sampling->cpu))
-		return usage_error(error, "CPU %" PRId64 " is not online\nlscpu lists those that are.",
+		return usage_error(error,
+				   "CPU %" PRId64 " is not online\nlscpu lists those that are.",
 				   sampling->cpu);
 	if (!sampling->hertz && !sampling->period_ns)
 		sampling->hertz = target->command ? LAUNCHED_HERTZ : DEFAULT_HERTZ;
@@ -101,9 +103,9 @@ static char *heading_for(const struct sampling *sampling, const struct target *t
 	else
 		g_string_append_printf(text, "every %" PRId64 " events", sampling->period_ns);
 	g_string_append_printf(text, " of %s by %s stack", whom,
-			       sampling->user_only   ? "user" :
-			       sampling->kernel_only ? "kernel" :
-						       "user + kernel");
+			       sampling->user_only     ? "user"
+			       : sampling->kernel_only ? "kernel"
+						       : "user + kernel");
 	if (sampling->cpu >= 0)
 		g_string_append_printf(text, " on CPU#%" PRId64, sampling->cpu);
 	if (target->duration_ns)

@@ -24,7 +24,8 @@ static int catch_signals(void)
 	for (size_t index = 0; index < G_N_ELEMENTS(caught); index++) {
 		struct sigaction action;
 
-		/* nohup is obeyed. A script's background job has SIGINT ignored, yet expects it to work. */
+		/* nohup is obeyed. A script's background job has SIGINT ignored, yet expects it to
+		 * work. */
 		sigaction(caught[index], NULL, &action);
 		if (caught[index] != SIGHUP || action.sa_handler != SIG_IGN)
 			sigaddset(&set, caught[index]);
@@ -92,7 +93,8 @@ static int wait_for_command(struct target *target, int signal_fd)
 	while ((status = launch_poll(&target->launch, &error)) < 0) {
 		forward_signals(target, signal_fd);
 		if (poll(fds, G_N_ELEMENTS(fds), TICK_MS) == 0 && !said) {
-			fprintf(stderr, "  Waiting for the command (PID %d) to end.\n", target->launch.pid);
+			fprintf(stderr, "  Waiting for the command (PID %d) to end.\n",
+				target->launch.pid);
 			said = true;
 		}
 	}

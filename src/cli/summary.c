@@ -63,17 +63,17 @@ static void append_losses(GString *text, const struct recording *recording)
 	for (guint index = 0; index < recording->losses->len; index++) {
 		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);
 
-		g_string_append_printf(text, "  %" PRIu64 " %s%s.", loss->count, effects[loss->effect],
-				       loss->reason);
+		g_string_append_printf(text, "  %" PRIu64 " %s%s.", loss->count,
+				       effects[loss->effect], loss->reason);
 		if (loss->remedy)
 			g_string_append_printf(loss->effect == LOSS_MISSED ? remedies : text, " %s",
 					       loss->remedy);
 		g_string_append_c(text, '\n');
 	}
 	if (missed)
-		g_string_append_printf(text,
-				       "WARNING: %" PRIu64 " stack traces could not be displayed.%s\n",
-				       missed, remedies->str);
+		g_string_append_printf(
+			text, "WARNING: %" PRIu64 " stack traces could not be displayed.%s\n",
+			missed, remedies->str);
 }
 
 void summary_print(const struct recording *recording, const GPtrArray *written)

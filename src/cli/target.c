@@ -31,11 +31,14 @@ static bool parse_duration(struct target *target, const GPtrArray *positionals, 
 					   "A command goes after '--', and process ids after -p.",
 					   text);
 		if (index)
-			return usage_error(error, "'%s' is a second duration\n"
-						  "Several ids need commas: -p 185,186", text);
+			return usage_error(error,
+					   "'%s' is a second duration\n"
+					   "Several ids need commas: -p 185,186",
+					   text);
 		if (!(seconds >= 0.001 && seconds <= DURATION_MAX_SECONDS))
-			return usage_error(error, "the duration must be from 0.001 to %.0f seconds, not %s",
-					   DURATION_MAX_SECONDS, text);
+			return usage_error(
+				error, "the duration must be from 0.001 to %.0f seconds, not %s",
+				DURATION_MAX_SECONDS, text);
 		target->duration_ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
 	}
 	return true;
@@ -71,12 +74,14 @@ static bool check_process(pid_t pid, GError **error)
 	pid_t process = procfs_process_of(pid);
 
 	if (process && process != pid)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "%d is a thread of process %d\nUse -p %d, or -L %d for the thread alone.", pid,
-			    process, process, pid);
+		g_set_error(
+			error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			"%d is a thread of process %d\nUse -p %d, or -L %d for the thread alone.",
+			pid, process, process, pid);
 	else if (!procfs_thread_is_alive(procfs_live_thread(pid)))
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "no such process: %d\nIt may have exited. Look for its id with ps or pgrep.",
+			    "no such process: %d\nIt may have exited. Look for its id with ps or "
+			    "pgrep.",
 			    pid);
 	else
 		return true;
@@ -89,7 +94,8 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 
 	if (!pid || !procfs_thread_is_alive(tid)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "no such thread: %d\nIt may have exited. Look for its id with ps -eL.", tid);
+			    "no such thread: %d\nIt may have exited. Look for its id with ps -eL.",
+			    tid);
 		return false;
 	}
 	if (!procfs_list_has(pids, pid))
@@ -130,8 +136,8 @@ char *target_describe(const struct target *target)
 	const GArray *ids = target->tids ?: target->pids;
 
 	if (!ids)
-		return target->cgroup ? g_strconcat("cgroup ", target->cgroup, NULL) :
-					g_strdup("all threads");
+		return target->cgroup ? g_strconcat("cgroup ", target->cgroup, NULL)
+				      : g_strdup("all threads");
 
 	GString *text = g_string_new(target->tids ? "TID [" : "PID [");
 

@@ -114,7 +114,8 @@ void address_space_forget_before(struct address_space *space, uint64_t time_ns)
 {
 	guint count = 0;
 
-	while (count < space->replaced->len && region_at(space->replaced, count)->until_ns < time_ns)
+	while (count < space->replaced->len &&
+	       region_at(space->replaced, count)->until_ns < time_ns)
 		count++;
 	g_array_remove_range(space->replaced, 0, count);
 }

@@ -15,15 +15,17 @@
 static bool cannot_run(GError **error, const char *command, int code)
 {
 	if (code == ENOENT)
-		g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT,
-			    "%s: command not found\n"
-			    "Check the name and any #! line, or give the full path: sudo resets PATH.",
-			    command);
+		g_set_error(
+			error, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT,
+			"%s: command not found\n"
+			"Check the name and any #! line, or give the full path: sudo resets PATH.",
+			command);
 	else
-		g_set_error(error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED,
-			    "cannot run %s: %s\n"
-			    "It must be an executable file (chmod +x) that the invoking user may run.",
-			    command, g_strerror(code));
+		g_set_error(
+			error, G_SPAWN_ERROR, G_SPAWN_ERROR_FAILED,
+			"cannot run %s: %s\n"
+			"It must be an executable file (chmod +x) that the invoking user may run.",
+			command, g_strerror(code));
 	return false;
 }
 

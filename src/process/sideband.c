@@ -13,7 +13,8 @@
 #include "process/procfs.h"
 
 #define RING_DATA_BYTES (256UL * 1024)
-/* A thread needs an event for each CPU. Beyond this many, watching the CPUs themselves is cheaper. */
+/* A thread needs an event for each CPU. Beyond this many, watching the CPUs themselves is cheaper.
+ */
 #define THREAD_EVENTS_MAX 8192
 /* Threads can start while we list them. */
 #define THREAD_LIST_ROUNDS_MAX 8
@@ -52,12 +53,12 @@ static bool fail(GError **error, const char *action)
 
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot %s: %s\n%s", action,
 		    g_strerror(code),
-		    code == EMFILE ? "Raise the limit on open files (ulimit -n)." :
-				     "Perf events need root: run transect with sudo.");
+		    code == EMFILE ? "Raise the limit on open files (ulimit -n)."
+				   : "Perf events need root: run transect with sudo.");
 	return false;
 }
 
-static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned long flags)
+static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
 {
 	attributes->size = sizeof(*attributes);
 	/* Every record then ends with its time. */
@@ -65,8 +66,7 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu, un
 	attributes->sample_id_all = true;
 	attributes->use_clockid = true;
 	attributes->clockid = CLOCK_MONOTONIC;
-	return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1,
-			    flags | PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static size_t ring_mapped_bytes(void)
@@ -83,7 +83,7 @@ static bool add_ring(struct sideband *sideband, int cpu, GError **error)
 					      .watermark = true,
 					      .wakeup_watermark = 1 };
 	struct epoll_event interest = { .events = EPOLLIN };
-	struct ring ring = { .fd = open_event(&attributes, 0, cpu, 0), .cpu = cpu };
+	struct ring ring = { .fd = open_event(&attributes, 0, cpu), .cpu = cpu };
 
 	if (ring.fd < 0)
 		return fail(error, "open a perf event");
@@ -117,7 +117,8 @@ struct sideband *sideband_new(GError **error)
 void sideband_free(struct sideband *sideband)
 {
 	for (guint index = 0; index < sideband->rings->len; index++)
-		munmap(g_array_index(sideband->rings, struct ring, index).page, ring_mapped_bytes());
+		munmap(g_array_index(sideband->rings, struct ring, index).page,
+		       ring_mapped_bytes());
 	for (guint index = 0; index < sideband->event_fds->len; index++)
 		close(g_array_index(sideband->event_fds, int, index));
 	close(sideband->epoll_fd);
@@ -128,9 +129,9 @@ void sideband_free(struct sideband *sideband)
 }
 
 int sideband_open_event(struct sideband *sideband, struct perf_event_attr *attributes, pid_t pid,
-			int cpu, unsigned long flags)
+			int cpu)
 {
-	int fd = open_event(attributes, pid, cpu, flags);
+	int fd = open_event(attributes, pid, cpu);
 
 	for (guint index = 0; fd >= 0 && index < sideband->rings->len; index++) {
 		const struct ring *ring = &g_array_index(sideband->rings, struct ring, index);
@@ -143,19 +144,19 @@ int sideband_open_event(struct sideband *sideband, struct perf_event_attr *attri
 	return fd;
 }
 
-static bool watch(struct sideband *sideband, pid_t pid, unsigned long flags)
+static bool watch(struct sideband *sideband, pid_t pid)
 {
 	for (guint index = 0; index < sideband->rings->len; index++) {
 		struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
 						      .config = PERF_COUNT_SW_DUMMY,
-						      .inherit = pid > 0 && !flags,
+						      .inherit = pid > 0,
 						      .mmap = true,
 						      .mmap2 = true,
 						      .comm = true,
 						      .comm_exec = true,
 						      .task = true };
 		int cpu = g_array_index(sideband->rings, struct ring, index).cpu;
-		int fd = sideband_open_event(sideband, &attributes, pid, cpu, flags);
+		int fd = sideband_open_event(sideband, &attributes, pid, cpu);
 
 		if (fd < 0)
 			return false;
@@ -164,12 +165,9 @@ static bool watch(struct sideband *sideband, pid_t pid, unsigned long flags)
 	return true;
 }
 
-bool sideband_watch_cgroup(struct sideband *sideband, int cgroup_fd, GError **error)
+bool sideband_watch_machine(struct sideband *sideband, GError **error)
 {
-	/* Where perf's controller is in a version 1 hierarchy, it cannot tell this cgroup apart. */
-	if (cgroup_fd >= 0 && watch(sideband, cgroup_fd, PERF_FLAG_PID_CGROUP))
-		return true;
-	return watch(sideband, -1, 0) || fail(error, "watch for new processes");
+	return watch(sideband, -1) || fail(error, "watch for new processes");
 }
 
 static GArray *unseen_threads(const GArray *pids, GHashTable *seen)
@@ -197,9 +195,9 @@ bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GEr
 		if (!threads->len)
 			break;
 		if (g_hash_table_size(seen) * sideband->rings->len > THREAD_EVENTS_MAX)
-			return sideband_watch_cgroup(sideband, -1, error);
+			return sideband_watch_machine(sideband, error);
 		for (guint index = 0; index < threads->len; index++)
-			if (!watch(sideband, g_array_index(threads, pid_t, index), 0) &&
+			if (!watch(sideband, g_array_index(threads, pid_t, index)) &&
 			    errno != ESRCH)
 				return fail(error, "watch the target");
 	}

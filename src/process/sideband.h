@@ -31,15 +31,18 @@ void sideband_free(struct sideband *sideband);
 /* Watches every thread of these processes, and all that they start. */
 bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GError **error);
 
-/* Watches a cgroup and those below it, or with -1 the whole machine. */
-bool sideband_watch_cgroup(struct sideband *sideband, int cgroup_fd, GError **error);
+/*
+ * Watches every process. This serves cgroups too: an event that perf confines to a cgroup can leave
+ * the CPU's other events, such as our timer, switched off.
+ */
+bool sideband_watch_machine(struct sideband *sideband, GError **error);
 
 /*
  * Opens an event whose records, such as those of throttling, arrive here. The caller owns the
  * descriptor. Returns -1, with errno, on failure.
  */
 int sideband_open_event(struct sideband *sideband, struct perf_event_attr *attributes, pid_t pid,
-			int cpu, unsigned long flags);
+			int cpu);
 
 /* Readable when there is news. */
 int sideband_fd(const struct sideband *sideband);

@@ -39,8 +39,8 @@ void snapshot_clear(struct snapshot *snapshot)
 void snapshot_add(struct snapshot *snapshot, uint64_t address, const void *bytes, size_t size)
 {
 	GArray *pieces = snapshot->pieces;
-	struct piece *last = pieces->len ? &g_array_index(pieces, struct piece, pieces->len - 1) :
-					   NULL;
+	struct piece *last =
+		pieces->len ? &g_array_index(pieces, struct piece, pieces->len - 1) : NULL;
 	struct piece piece = { address, size, snapshot->bytes->len };
 
 	if (last && last->address + last->size == address)

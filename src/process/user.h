@@ -20,6 +20,5 @@ struct user {
 struct user *user_from_sudo(void);
 void user_free(struct user *user);
 
-
 /* Makes this process the user's for good. Returns false, with errno, on failure. */
 bool user_become(const struct user *user);

@@ -8,7 +8,8 @@ static bool is_unsafe(gunichar character)
 	GUnicodeType type = g_unichar_type(character);
 
 	return type == G_UNICODE_CONTROL || type == G_UNICODE_LINE_SEPARATOR ||
-	       type == G_UNICODE_PARAGRAPH_SEPARATOR || (character >= 0x202a && character <= 0x202e) ||
+	       type == G_UNICODE_PARAGRAPH_SEPARATOR ||
+	       (character >= 0x202a && character <= 0x202e) ||
 	       (character >= 0x2066 && character <= 0x2069);
 }
 

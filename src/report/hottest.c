@@ -9,7 +9,8 @@ static uint32_t responsible_frame(const struct recording *recording, uint32_t st
 	uint32_t innermost = recording_stack(recording, stack)->frame;
 
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller)
-		if (frame_is_script(recording_frame(recording, recording_stack(recording, stack)->frame)))
+		if (frame_is_script(
+			    recording_frame(recording, recording_stack(recording, stack)->frame)))
 			return recording_stack(recording, stack)->frame;
 	return innermost;
 }
@@ -48,7 +49,8 @@ GArray *hottest_functions(const struct recording *recording, guint limit)
 
 		if (!counts[id])
 			continue;
-		view_append_label(&view, recording_frame(recording, id), "", g_string_truncate(label, 0));
+		view_append_label(&view, recording_frame(recording, id), "",
+				  g_string_truncate(label, 0));
 		if (!g_hash_table_lookup_extended(places, label->str, NULL, &place)) {
 			struct hot_function function = { g_strdup(label->str), 0 };
 
@@ -56,7 +58,8 @@ GArray *hottest_functions(const struct recording *recording, guint limit)
 			g_hash_table_insert(places, function.label, place);
 			g_array_append_val(functions, function);
 		}
-		g_array_index(functions, struct hot_function, GPOINTER_TO_UINT(place)).count += counts[id];
+		g_array_index(functions, struct hot_function, GPOINTER_TO_UINT(place)).count +=
+			counts[id];
 	}
 	g_array_sort(functions, compare_functions);
 	return g_array_set_size(functions, MIN(functions->len, limit));

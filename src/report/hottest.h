@@ -1,4 +1,5 @@
-/* Where the samples are, by function: the innermost script function, or else the innermost frame. */
+/* Where the samples are, by function: the innermost script function, or else the innermost frame.
+ */
 #pragma once
 
 #include "recording/recording.h"

@@ -36,7 +36,8 @@ static void render(struct renderer *renderer, const struct sample *sample)
 		g_ptr_array_add(renderer->frames, (void *)frame);
 		g_ptr_array_add(renderer->labels, renderer->all_labels->pdata[id]);
 	}
-	renderer->format->render(renderer->view, recording_thread(renderer->recording, sample->thread),
+	renderer->format->render(renderer->view,
+				 recording_thread(renderer->recording, sample->thread),
 				 (const struct frame *const *)renderer->frames->pdata,
 				 (const char *const *)renderer->labels->pdata, renderer->ids->len,
 				 g_string_truncate(renderer->text, 0));
@@ -51,7 +52,9 @@ static GPtrArray *merge(const struct record_format *format, const struct view *v
 	g_autoptr(GPtrArray) frames = g_ptr_array_new();
 	g_autoptr(GPtrArray) labels = g_ptr_array_new();
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct renderer renderer = { format, view, recording, all_labels, ids, frames, labels, text };
+	struct renderer renderer = {
+		format, view, recording, all_labels, ids, frames, labels, text
+	};
 	GPtrArray *records = g_ptr_array_new_with_free_func(g_free);
 
 	g_ptr_array_set_size(all_labels, (int)recording->frames->len);
@@ -93,8 +96,8 @@ void records_write(const struct record_format *format, const struct view *view,
 	for (guint index = first; index < records->len; index++) {
 		const struct record *record = records->pdata[index];
 
-		fprintf(file, "%s%s%" PRIu64 "%s", record->text, format->before_count, record->count,
-			format->after_count);
+		fprintf(file, "%s%s%" PRIu64 "%s", record->text, format->before_count,
+			record->count, format->after_count);
 	}
 }
 

@@ -21,7 +21,8 @@ struct view {
 	const char *heading; /* the first line of text output; may be NULL */
 };
 
-/* Replaces the contents of `frames`, an array of uint32_t, with the frames shown, outermost first. */
+/* Replaces the contents of `frames`, an array of uint32_t, with the frames shown, outermost first.
+ */
 void view_stack(const struct view *view, const struct recording *recording, uint32_t stack,
 		GArray *frames);
 

@@ -27,18 +27,21 @@ struct script_code {
 struct runtime_type {
 	enum runtime_id id;
 	/*
-	 * Returns NULL if the file is not this interpreter; and also, with `error`, if it is a build
-	 * whose layout we do not know. The binary must outlive the result, which g_free() frees.
+	 * Returns NULL if the file is not this interpreter; and also, with `error`, if it is a
+	 * build whose layout we do not know. The binary must outlive the result, which g_free()
+	 * frees.
 	 */
 	struct runtime *(*recognise)(const struct binary *binary, GError **error);
-	/* Tells the walker about a process. Its executable may hold copies of exported variables. */
+	/* Tells the walker about a process. Its executable may hold copies of exported variables.
+	 */
 	void (*describe_process)(const struct runtime *runtime, u64 bias,
 				 const struct loaded_binary *executable,
 				 struct runtime_process *process);
 	/* Decodes what the walker kept of a code object. NULL if that is not enough. */
 	struct script_code *(*read_code)(const struct runtime *runtime, u64 bias,
 					 const struct snapshot *memory, u64 address);
-	/* The line that a frame is on, 0 for none, or -1 if the interpreter itself hides the frame. */
+	/* The line that a frame is on, 0 for none, or -1 if the interpreter itself hides the frame.
+	 */
 	int (*frame_line)(const struct script_code *code, const struct script_frame *frame);
 	/* The part of a path that names a file within its library, or NULL. */
 	const char *(*library_path)(const char *path);

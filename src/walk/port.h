@@ -6,7 +6,10 @@
 #define WALK_INLINE static inline __attribute__((always_inline))
 
 /* What a loop step returns. */
-enum { WALK_CONTINUE, WALK_STOP };
+enum {
+	WALK_CONTINUE,
+	WALK_STOP
+};
 
 #ifdef __bpf__
 
@@ -14,7 +17,7 @@ enum { WALK_CONTINUE, WALK_STOP };
 
 #include <bpf/bpf_helpers.h>
 
-/* Global, so that it is verified on its own. */
+/* Global, so that it is verified on its own. Calls, and loops, nest eight deep at the most. */
 #define WALK_FUNCTION __attribute__((noinline))
 
 WALK_INLINE bool walk_read(struct walk *walk, void *to, u32 size, u64 address)

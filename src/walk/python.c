@@ -42,19 +42,28 @@ WALK_INLINE bool enter_outer_run(struct walk *walk)
 }
 
 /*
- * 3.11 and 3.12 publish a cframe before its frame is set. If the innermost run makes no sense, that
- * loop is only just starting, and the stack is that of the loop around it.
+ * 3.11 and 3.12 publish a cframe before its frame is set. If the very first frame makes no sense,
+ * that loop is only just starting, and the stack is that of the loop around it.
  */
 WALK_FUNCTION int python_give_up(struct walk *walk, int end)
 {
 	if (!walk)
 		return WALK_STOP;
-	if (!walk->python.in_first_run)
+	if (!walk->python.in_first_run || walk->sample.script_count)
 		return walk_end_script(walk, end);
 	walk->python.in_first_run = false;
-	walk->sample.script_count = 0;
-	walk->hash = walk->python.hash_at_start;
 	return enter_outer_run(walk) ? WALK_CONTINUE : walk_end_script(walk, end);
+}
+
+/* Brent's method. A frame that is current before its link is set can have a stale one. */
+WALK_INLINE bool closes_cycle(struct python_walk *state)
+{
+	if (state->frame == state->landmark)
+		return true;
+	state->steps++;
+	if (!(state->steps & (state->steps - 1)))
+		state->landmark = state->frame;
+	return false;
 }
 
 WALK_INLINE u64 frame_field(const struct walk *walk, u64 offset)
@@ -77,26 +86,22 @@ WALK_INLINE s32 frame_position(struct walk *walk, u64 code)
 		if (index) {
 			u64 copies = walk_pointer(walk, code + layout->code.bytecode_copies);
 
-			bytecode = walk_pointer(walk,
-						copies + BYTECODE_COPIES_OFFSET + index * sizeof(u64));
+			bytecode = walk_pointer(walk, copies + BYTECODE_COPIES_OFFSET +
+							      index * sizeof(u64));
 		}
 	}
 	return (s32)(instruction - bytecode);
 }
 
 /* Returns WALK_WHOLE, or why the frame in the window could not be added. */
-WALK_FUNCTION int python_push_frame(struct walk *walk)
+WALK_INLINE int python_push_frame(struct walk *walk)
 {
-	if (!walk)
-		return WALK_UNREADABLE;
-
 	const struct python_layout *layout = python_layout(walk);
 	u8 owner = layout->frame.owner ? frame_field(walk, layout->frame.owner) : 0;
 
 	if (layout->entry_owner && owner >= layout->entry_owner) {
 		/* Not code, but a mark that the loop keeps on the C stack. */
-		if (!layout->thread.cframe)
-			walk_mark_entry(walk, walk->python.frame);
+		walk_mark_entry(walk, walk->python.frame);
 		return WALK_WHOLE;
 	}
 
@@ -114,21 +119,25 @@ WALK_FUNCTION int python_push_frame(struct walk *walk)
 	return WALK_WHOLE;
 }
 
-WALK_FUNCTION int python_step(struct walk *walk)
+WALK_INLINE bool run_is_open(struct walk *walk)
 {
-	if (!walk)
-		return WALK_STOP;
+	return walk->sample.script_count && !(walk_last_script(walk)->flags & SCRIPT_ENTRY);
+}
 
+WALK_INLINE int python_step(struct walk *walk)
+{
 	const struct python_layout *layout = python_layout(walk);
 	struct python_walk *state = &walk->python;
 
 	if (!state->frame) {
-		bool run_open = walk->sample.script_count &&
-				!(walk_last_script(walk)->flags & SCRIPT_ENTRY);
-
-		if (run_open || state->outer_frame)
+		if (run_is_open(walk) || state->outer_frame)
 			return python_give_up(walk, WALK_INCONSISTENT);
 		return walk_end_script(walk, WALK_WHOLE);
+	}
+	if (closes_cycle(state)) {
+		/* Nothing says which link is the stale one. */
+		walk->sample.script_count = !!walk->sample.script_count;
+		return walk_end_script(walk, WALK_INCONSISTENT);
 	}
 	if (!walk_window_cover(walk, state->frame, layout->frame.size,
 			       layout->instruction_bytes ? 0 : FRAMES_BELOW_BYTES, 0))
@@ -143,7 +152,10 @@ WALK_FUNCTION int python_step(struct walk *walk)
 
 	state->frame = frame_field(walk, layout->frame.previous);
 	if (layout->thread.cframe && state->frame == state->outer_frame) {
-		walk_mark_entry(walk, state->cframe);
+		if (!layout->entry_owner)
+			walk_mark_entry(walk, state->cframe);
+		else if (run_is_open(walk))
+			return walk_end_script(walk, WALK_INCONSISTENT);
 		state->in_first_run = false;
 		if (!enter_outer_run(walk))
 			return walk_end_script(walk, WALK_UNREADABLE);
@@ -160,7 +172,7 @@ int walk_python(struct walk *walk)
 	const struct python_layout *layout = python_layout(walk);
 	struct python_walk *state = &walk->python;
 
-	*state = (struct python_walk){ .hash_at_start = walk->hash };
+	*state = (struct python_walk){ 0 };
 	if (!layout->thread.cframe) {
 		state->frame = walk_object_field(walk, layout->thread.frame);
 	} else if (load_outer_cframe(walk, walk_object_field(walk, layout->thread.cframe)) &&

@@ -95,25 +95,20 @@ WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_stri
 }
 
 /* Returns false if there was no room. What cannot be read is left for the host to find. */
-WALK_FUNCTION int python_keep_text(struct walk *walk, u64 address, int is_string)
+WALK_INLINE int python_keep_text(struct walk *walk, u64 address, int is_string)
 {
-	if (!walk)
-		return false;
-
 	u64 limit = is_string ? PYTHON_STRING_MAX_BYTES : PYTHON_LINE_TABLE_MAX_BYTES;
 	struct extent data;
 
 	if (!read_text(walk, address, is_string, &data))
 		return true;
-	return walk_keep_memory(walk, address, data.offset + (data.size < limit ? data.size : limit));
+	return walk_keep_memory(walk, address,
+				data.offset + (data.size < limit ? data.size : limit));
 }
 
 /* Tells apart the code objects that have had the address of the one in `object`. */
-WALK_FUNCTION u64 python_code_fingerprint(struct walk *walk)
+WALK_INLINE u64 python_code_fingerprint(struct walk *walk)
 {
-	if (!walk)
-		return 0;
-
 	const struct python_layout *layout = python_layout(walk);
 	u64 name = walk_object_field(walk, layout->code.name);
 	u64 line_table = walk_object_field(walk, layout->code.line_table);

@@ -20,8 +20,9 @@ WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
 	if (key >= GLIBC_KEYS_PER_BLOCK)
 		block = walk_pointer(walk, walk->thread_pointer + GLIBC_KEY_BLOCKS +
 						   key / GLIBC_KEYS_PER_BLOCK * sizeof(u64));
-	return walk_pointer(walk, block + (u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_ENTRY_BYTES +
-					  GLIBC_KEY_ENTRY_DATA);
+	return walk_pointer(walk,
+			    block + (u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_ENTRY_BYTES +
+				    GLIBC_KEY_ENTRY_DATA);
 }
 
 /* The sampled thread's value of a pointer variable, or 0. */

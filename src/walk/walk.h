@@ -31,8 +31,10 @@ struct python_walk {
 	u64 outer_cframe;
 	u64 outer_frame;
 	u64 outer_previous;
-	u64 hash_at_start;
 	bool in_first_run;
+	/* To notice a cycle. */
+	u64 landmark;
+	u64 steps;
 };
 
 struct walk {

@@ -69,8 +69,9 @@ static char *read_string(const struct reader *reader, u64 field)
 		if (character >= ESCAPED_BYTES_FIRST && character <= ESCAPED_BYTES_LAST)
 			g_string_append_c(text, (char)character);
 		else
-			g_string_append_unichar(
-				text, character && g_unichar_validate(character) ? character : 0xfffd);
+			g_string_append_unichar(text, character && g_unichar_validate(character)
+							      ? character
+							      : 0xfffd);
 	}
 	return g_string_free(text, false);
 }

@@ -88,7 +88,8 @@ static const struct python_version versions[] = {
 const struct python_version *python_version_find(int major, int minor, bool free_threaded)
 {
 	for (size_t index = 0; major == 3 && index < sizeof(versions) / sizeof(*versions); index++)
-		if (versions[index].minor == minor && versions[index].free_threaded == free_threaded)
+		if (versions[index].minor == minor &&
+		    versions[index].free_threaded == free_threaded)
 			return &versions[index];
 	return NULL;
 }

@@ -57,7 +57,8 @@ static bool read_version(struct build *build)
 		build->major = (u8)(hex >> 24);
 		build->minor = (u8)(hex >> 16);
 		build->micro = (u8)(hex >> 8);
-		build->released = (u8)hex >> 4 == RELEASE_FINAL || (u8)hex >> 4 == RELEASE_CANDIDATE;
+		build->released =
+			(u8)hex >> 4 == RELEASE_FINAL || (u8)hex >> 4 == RELEASE_CANDIDATE;
 		return true;
 	}
 
@@ -115,7 +116,8 @@ static void choose_thread_lookup(const struct build *build, struct python_proces
 static struct runtime *refuse(GError **error, const char *name, const char *reason)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-		    "%s %s, so its stacks are native only\nSupported: CPython " PYTHON_SUPPORTED ".",
+		    "%s %s, so its stacks are native only\nSupported: CPython " PYTHON_SUPPORTED
+		    ".",
 		    name, reason);
 	return NULL;
 }
@@ -136,14 +138,17 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 		return refuse(error, "this CPython", "does not tell its version");
 	build.free_threaded = is_free_threaded(&build);
 	g_snprintf(python.runtime.name, sizeof(python.runtime.name), "CPython %d.%d.%d%s",
-		   build.major, build.minor, build.micro, build.free_threaded ? " (free-threaded)" : "");
+		   build.major, build.minor, build.micro,
+		   build.free_threaded ? " (free-threaded)" : "");
 	python.version = python_version_find(build.major, build.minor, build.free_threaded);
 	if (!python.version)
 		return refuse(error, python.runtime.name, "is not a version that transect knows");
 	if (!build.released)
-		return refuse(error, python.runtime.name, "is an alpha or beta, whose layout may differ");
+		return refuse(error, python.runtime.name,
+			      "is an alpha or beta, whose layout may differ");
 	if (!fits_layout(&build, &python.version->layout))
-		return refuse(error, python.runtime.name, "was built with an unusual object layout");
+		return refuse(error, python.runtime.name,
+			      "was built with an unusual object layout");
 
 	struct symbol loop = find(&build, "_PyEval_EvalFrameDefault");
 

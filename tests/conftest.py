@@ -1,0 +1,97 @@
+"""Options, and the interpreters and compiled programs that tests share."""
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, checked
+
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+# Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
+SYSTEM_BUILDS = ["system", "system-shared"]
+MATRIX_BUILDS = VERSIONS + ["3.9-stripped", "3.10-shared", "3.13-shared", "3.14-shared"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--matrix", action="store_true", help="test every supported interpreter")
+    parser.addoption("--vm", action="store_true", help="run the tests that need the VM")
+
+
+def pytest_collection_modifyitems(config, items):
+    absent = [mark for mark in ("matrix", "vm") if not config.getoption(mark)]
+    left_out = [item for item in items if any(item.get_closest_marker(mark) for mark in absent)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() != 0:
+        pytest.skip("loading BPF programs needs root")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Compiles a program of tests/programs, once for each set of flags."""
+    @functools.cache
+    def compile_once(source, *flags, compiler="gcc", name=None):
+        output = tmp_path_factory.mktemp("program") / (name or Path(source).stem)
+        checked(compiler, "-D_GNU_SOURCE", PROGRAMS / source, "-o", output, *flags)
+        return output
+    return compile_once
+
+
+@dataclass
+class Python:
+    path: Path
+    minor: int
+
+
+def ask(python, expression):
+    return checked(python, "-c", f"import sys, sysconfig; print({expression})").stdout.strip()
+
+
+def installed(version):
+    path = Path(SYSTEM_PYTHON) if version == "system" else CACHE / f"python-{version}/bin/python"
+    if not path.exists():
+        pytest.skip(f"{path} is missing: run tools/install-environments interpreters")
+    return path
+
+
+def parameters(system, matrix):
+    return system + [pytest.param(build, marks=pytest.mark.matrix) for build in matrix]
+
+
+@pytest.fixture(scope="session", params=parameters(["system"], VERSIONS))
+def python_headers(request):
+    return ask(installed(request.param), "sysconfig.get_path('include')")
+
+
+@pytest.fixture(scope="session", params=parameters(SYSTEM_BUILDS, MATRIX_BUILDS))
+def python(request, compiled, tmp_path_factory):
+    version, _, packaging = request.param.partition("-")
+    path = installed(version)
+    minor = int(ask(path, "sys.version_info.minor"))
+    if not packaging:
+        return Python(path, minor)
+
+    # An interpreter finds its library by way of where it lies.
+    prefix = tmp_path_factory.mktemp("prefix")
+    libraries = path.parent.parent / "lib"
+    (prefix / "lib").symlink_to(libraries)
+    (prefix / "bin").mkdir()
+    copy = prefix / "bin" / "engine"
+    if packaging == "stripped":
+        checked("strip", path.resolve(), "-o", copy)
+    else:
+        flags = (f"-L{libraries}", f"-Wl,-rpath,{libraries}", f"-lpython3.{minor}")
+        compiled("embed.c", *flags).rename(copy)
+    return Python(copy, minor)

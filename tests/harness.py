@@ -1,0 +1,171 @@
+"""Runs transect and the programs that it profiles, and reads what it prints."""
+import contextlib
+import math
+import os
+import re
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TRANSECT = ROOT / "build" / "transect"
+PROGRAMS = ROOT / "tests" / "programs"
+CACHE = Path("/var/cache/transect")
+SYSTEM_PYTHON = "/usr/bin/python3"
+WORKLOADS = PROGRAMS / "workloads.py"
+TIMEOUT = 120
+
+SCRIPT_FRAME = re.compile(r"(?P<name>.+) \((?P<file>.+?)(:(?P<line>\d+))?\)$")
+
+
+def function(frame):
+    """A script frame's name without class or place, so the same in every version; or the frame."""
+    match = SCRIPT_FRAME.match(frame)
+    return match["name"].rsplit(".", 1)[-1] if match else frame
+
+
+@dataclass
+class Stack:
+    comm: str
+    frames: list
+    count: int
+
+    @property
+    def functions(self):
+        return [function(frame) for frame in self.frames]
+
+    @property
+    def script(self):
+        return [function(frame) for frame in self.frames if SCRIPT_FRAME.match(frame)]
+
+    @property
+    def whole(self):
+        return not {"[truncated]", "[Missed User Stack]"} & set(self.frames)
+
+    def has(self, *names):
+        """Whether these functions are on the stack in this order, with any others between."""
+        remaining = iter(self.functions)
+        return all(name in remaining for name in names)
+
+
+class Profile:
+    """Folded stacks with the summary that came with them, which must add up."""
+
+    def __init__(self, folded, stderr, stdout=""):
+        self.stdout = stdout
+        self.stderr = stderr
+        self.stacks = []
+        for line in folded.splitlines():
+            frames, count = line.rsplit(" ", 1)
+            comm, *frames = frames.split(";")
+            self.stacks.append(Stack(comm, frames, int(count)))
+        totals = re.search(r"(\d+) samples taken in .*: (\d+) reported, (\d+) lost", stderr)
+        assert totals, stderr
+        self.taken, self.total, self.lost = map(int, totals.groups())
+        assert self.taken == self.total + self.lost
+        assert self.total == self.count(lambda stack: True)
+
+    def count(self, test):
+        return sum(stack.count for stack in self.stacks if test(stack))
+
+    def under(self, *names):
+        return self.count(lambda stack: stack.has(*names))
+
+    def assert_mostly(self, test, share, among=lambda stack: True, at_least=100):
+        total = self.count(among)
+        failed = [stack for stack in self.stacks if among(stack) and not test(stack)]
+        assert total >= at_least, self.stderr
+        shown = "\n".join(f"{stack.count} {';'.join(stack.frames)[-900:]}" for stack in failed[-8:])
+        assert sum(stack.count for stack in failed) <= (1 - share) * total + 1e-9, \
+            f"of {total}:\n{shown}\n{self.stderr}"
+
+
+def environment(**extra):
+    """Ours, less what sudo put there."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+    return {**kept, "PYTHONDONTWRITEBYTECODE": "1", **extra}
+
+
+def run(*arguments, env=None, **options):
+    options.setdefault("stdout", subprocess.PIPE)
+    return subprocess.run([str(argument) for argument in arguments], env=env or environment(),
+                          stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
+
+
+def checked(*arguments, **options):
+    result = run(*arguments, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def transect(*arguments, **options):
+    return run(TRANSECT, "profile", *arguments, **options)
+
+
+def profile(tmp_path, *arguments, **options):
+    path = tmp_path / "profile.folded"
+    result = checked(TRANSECT, "profile", "-o", path, *arguments, **options)
+    return Profile(path.read_text(), result.stderr, result.stdout)
+
+
+@contextlib.contextmanager
+def started(*arguments, env=None, **options):
+    """A process in a group of its own, all of which is killed afterwards."""
+    with subprocess.Popen([str(argument) for argument in arguments], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True, start_new_session=True,
+                          env=env or environment(), **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """The same, once it has said that it is ready."""
+    with started(*arguments, **options) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+@contextlib.contextmanager
+def sampling(*arguments, **options):
+    """transect, once sampling has begun. It must have been given -o."""
+    with started(TRANSECT, "profile", *arguments, stderr=subprocess.PIPE, **options) as process:
+        line = process.stderr.readline()
+        assert line.startswith("Sampling at"), line
+        yield process
+
+
+def finish(process, path, number=None):
+    if number:
+        process.send_signal(number)
+    process.wait(TIMEOUT)
+    return Profile(path.read_text(), process.stderr.read())
+
+
+def text_records(text):
+    """The records of text output, as (frame lines, comm, pid, count), checking the layout."""
+    heading, body = text.split("\n\n", 1)
+    assert heading.startswith("Sampling at ") and "\n" not in heading
+    assert body.endswith("\n\n") or not body
+    records = []
+    for record in body.split("\n\n")[:-1]:
+        *frames, owner, count = record.split("\n")
+        comm, pid = re.fullmatch(r"    - {16}(.*) \((\d+)\)", owner).groups()
+        assert re.fullmatch(r" {8}\d+", count) and all(line[:4] == "    " for line in frames)
+        records.append(([line[4:] for line in frames], comm, int(pid), int(count)))
+    return records
+
+
+def sampling_error(share, samples):
+    """Five standard deviations of a share measured with so many samples."""
+    return 5 * math.sqrt(share * (1 - share) / samples)
+
+
+def marked_line(path, marker):
+    lines = enumerate(path.read_text().splitlines(), 1)
+    (number,) = [number for number, line in lines if line.endswith(f"# {marker}")]
+    return number

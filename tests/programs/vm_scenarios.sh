@@ -1,0 +1,75 @@
+#!/bin/sh
+# Runs inside the test VM. Each scenario leaves NAME.out, NAME.err and NAME.status for test_vm.py.
+
+scenario() {
+	name=$1
+	shift
+	"$@" >"$name.out" 2>"$name.err"
+	echo $? >"$name.status"
+	{ echo "$name: $(cat /proc/uptime)" && cat "$name.err"; } >/dev/console
+}
+
+profile() {
+	name=$1
+	shift
+	scenario "$name" transect profile -F 199 "$@"
+}
+
+# A 64-bit number as bpftool wants it.
+bytes() {
+	for shift in 0 8 16 24 32 40 48 56; do
+		echo $(($1 >> shift & 255))
+	done
+}
+
+pin_id() {
+	bpftool map create "/sys/fs/bpf/$1" type hash key 8 value "$2" entries 8 name "$1"
+	# shellcheck disable=SC2046 # one argument for each byte
+	bpftool map update pinned "/sys/fs/bpf/$1" key $(bytes "$3") value $(bytes 0 | head -n "$2")
+}
+
+uname -r >release
+profile launched -f -- /usr/bin/python3 /tools/workloads.py alternations 20
+profile idle -f -I 1
+profile not_idle -f 1
+
+# Three busy programs, told apart by their stacks: by CPU, by cgroup and by mount namespace.
+mkdir -p /sys/fs/cgroup/outer/inner
+taskset 1 shapes plain >/dev/null &
+plain=$!
+taskset 2 unshare -m shapes callback >/dev/null &
+callback=$!
+taskset 2 /usr/bin/python3 /tools/workloads.py serve >/dev/null &
+python=$!
+echo $plain >/sys/fs/cgroup/outer/inner/cgroup.procs
+pin_id cgroups 8 "$(stat -c %i /sys/fs/cgroup/outer/inner)"
+sleep 1
+pin_id namespaces 4 "$(stat -L -c %i /proc/$callback/ns/mnt)"
+
+profile machine -f 1.5
+profile one_cpu -f -C 0 1
+profile heading -C 1 -U -A 1
+profile cgroupmap -f --cgroupmap /sys/fs/bpf/cgroups 1
+profile mntnsmap -f --mntnsmap /sys/fs/bpf/namespaces 1
+profile thread -f -L $python 1
+scenario own_namespace unshare -p -f --mount-proc transect profile -F 199 -f 1
+
+# A process that joins the cgroup once sampling has begun.
+transect profile -F 199 -o cgroup.folded --cgroup /sys/fs/cgroup/outer 2>cgroup.err &
+tool=$!
+until [ -s cgroup.err ]; do sleep 0.1; done
+sh -c 'echo $$ >/sys/fs/cgroup/outer/cgroup.procs; exec /usr/bin/python3 /tools/workloads.py deep 2'
+kill -INT $tool
+wait $tool
+echo $? >cgroup.status
+mv cgroup.folded cgroup.out
+
+echo 2 >/proc/sys/kernel/kptr_restrict
+profile hidden_kernel -f -K 1
+kill $plain $callback $python
+
+bpftool map create /sys/fs/bpf/array type array key 4 value 4 entries 1 name array
+profile wrong_map --cgroupmap /sys/fs/bpf/array 1
+mount -t tmpfs none /sys/kernel/btf
+profile no_btf 1
+bpftool prog >programs_left

@@ -1,0 +1,181 @@
+"""Python stacks, on each interpreter, against programs whose right answer is known."""
+import json
+import re
+import shutil
+
+import pytest
+from conftest import installed
+from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, WORKLOADS, checked, function,
+                     marked_line, profile, running, sampling_error)
+
+
+def workload(tmp_path, python, *arguments, options=()):
+    return profile(tmp_path, *options, "--", python.path, WORKLOADS, *arguments)
+
+
+def burning(stack):
+    return stack.has("burn")
+
+
+def test_layout_agrees_with_headers(python_headers, compiled):
+    program = compiled("python_layout.c", f"-I{python_headers}", f"-I{ROOT}/src",
+                       f"-I{python_headers}/internal", f"-I{python_headers}/internal/mimalloc",
+                       ROOT / "src/runtime/python/layouts.c")
+    assert re.fullmatch(r"\d\d fields agree\n", checked(program).stdout)
+
+
+def test_line_tables_agree_with_the_interpreter(python, compiled):
+    library = compiled(ROOT / "src/runtime/python/lines.c", "-shared", "-fPIC", f"-I{ROOT}/src")
+    assert int(checked(python.path, PROGRAMS / "line_tables.py", library).stdout) > 10000
+
+
+def test_known_split_lands_on_the_right_lines(tmp_path, python):
+    source = PROGRAMS / "split.py"
+    result = profile(tmp_path, "--", python.path, source, cwd=PROGRAMS)
+    truth = json.loads(result.stdout)
+    names = {"heavy": "two_lines", "light": "two_lines",
+             "method": "Cart.total" if python.minor >= 11 else "total"}
+    counts = {}
+    for part, name in names.items():
+        frame = f"{name} (split.py:{marked_line(source, part)})"
+        counts[part] = result.count(lambda stack: frame in stack.frames)
+    total = sum(counts.values())
+    assert total >= result.under("burn") >= 0.9 * 997 * sum(truth.values())
+    for part, count in counts.items():
+        share = truth[part] / sum(truth.values())
+        assert count / total == pytest.approx(share, abs=sampling_error(share, total))
+
+
+def test_very_short_calls_make_no_impossible_stacks(tmp_path, python):
+    source = PROGRAMS / "short_calls.py"
+    result = profile(tmp_path, "-F", 9973, "--", python.path, source)
+    callees = {number: line.split("# calls ")[1]
+               for number, line in enumerate(source.read_text().splitlines(), 1)
+               if "  # calls " in line}
+
+    def ours(stack):
+        return [frame for frame in stack.frames if "short_calls.py" in frame]
+
+    def possible(stack):
+        frames = ours(stack)
+        lines = [int(SCRIPT_FRAME.match(frame)["line"] or 0) for frame in frames]
+        return (not stack.whole or function(frames[0]) == "<module>") and all(
+            callees.get(line) == function(callee) for line, callee in zip(lines, frames[1:]))
+
+    def in_loop(stack):
+        return {function(frame) for frame in ours(stack)} & set(callees.values())
+
+    result.assert_mostly(possible, 0.999, among=in_loop, at_least=10000)
+    result.assert_mostly(lambda stack: stack.whole, 0.99)
+    assert all(result.under(callee) for callee in callees.values())
+
+
+def test_recursion_900_deep_reaches_the_root(tmp_path, python):
+    result = workload(tmp_path, python, "deep", 900)
+    expected = ["<module>", "deep"] + ["recurse"] * 900 + ["burn"]
+    result.assert_mostly(lambda stack: stack.frames[0] == "_start" and stack.script == expected,
+                         0.99, among=burning)
+
+
+def test_1024_script_frames_fit(tmp_path, python):
+    result = workload(tmp_path, python, "deep", 1021, options=["-F", 499])
+    result.assert_mostly(lambda stack: stack.whole and len(stack.script) == 1024, 0.98,
+                         among=burning)
+
+
+def test_deeper_stacks_keep_the_innermost_and_say_so(tmp_path, python):
+    result = workload(tmp_path, python, "deep", 3000, options=["-F", 499])
+
+    def cut(stack):
+        return (stack.frames[0] == "[truncated]" and "_start" not in stack.frames
+                and set(stack.script[:-1]) == {"recurse"} and len(stack.script) >= 1024)
+
+    result.assert_mostly(cut, 1, among=burning)
+    assert "incomplete: deeper than the limit" in result.stderr
+
+
+def test_150_alternations_with_c_interleave_exactly(tmp_path, python):
+    result = workload(tmp_path, python, "alternations", 150, options=["--frames", "all"])
+
+    def exact(stack):
+        places = [index for index, name in enumerate(stack.functions) if name == "alternate"]
+        between = {tuple(stack.frames[one + 1:other]) for one, other in zip(places, places[1:])}
+        # The interpreter may take another way to its callee once a call site is warm.
+        return (stack.frames[0] == "_start" and len(places) == 150 and len(between) <= 4
+                and all(len(frames) >= 3 for frames in between))
+
+    result.assert_mostly(exact, 0.99, among=burning)
+
+
+def test_callback_through_a_c_library(tmp_path, python):
+    result = workload(tmp_path, python, "callback")
+
+    def exact(stack):
+        return (stack.has("_start", "callback", "ffi_call", "qsort_r", "compare", "burn")
+                and not any("EvalFrame" in frame for frame in stack.frames))
+
+    result.assert_mostly(exact, 0.99, among=burning)
+
+
+def test_threads_with_and_without_the_gil(tmp_path, python):
+    result = workload(tmp_path, python, "threads")
+    line = marked_line(WORKLOADS, "in a thread")
+    result.assert_mostly(lambda stack: stack.whole and stack.has("run", "squeeze", "deflate"), 0.99,
+                         among=lambda stack: stack.has("deflate"))
+    result.assert_mostly(lambda stack: stack.whole and stack.has("run", "count", "burn")
+                         and any(frame.endswith(f"workloads.py:{line})") for frame in stack.frames),
+                         0.99, among=burning)
+
+
+def test_generators_and_coroutines(tmp_path, python):
+    result = workload(tmp_path, python, "suspended")
+    result.assert_mostly(
+        lambda stack: stack.script[-5:] == ["suspended", "<genexpr>", "forward", "produce", "burn"]
+        or stack.script[-4:] == ["_run", "handle", "fetch", "burn"], 1, among=burning)
+    assert min(result.under("_start", "produce"), result.under("_start", "fetch")) > 150
+
+
+@pytest.mark.parametrize("padding", [0, 300])
+def test_reused_code_addresses_keep_their_own_names(tmp_path, python, padding):
+    result = workload(tmp_path, python, "reuse", padding)
+
+    def right(stack):
+        caller, _, made, _ = stack.script[-4:]
+        return made == f"made_{'x' * padding}{int(caller.split('_')[1]):02}"
+
+    result.assert_mostly(right, 1, among=burning)
+
+
+def test_names_are_data(tmp_path, python):
+    result = workload(tmp_path, python, "odd_names")
+    path = r"a\x3bb\x0a\x1b[31m\xff" + "世.py"
+    expected = [f"函数 ({path}:1)", f"café ({path}:2)"]
+    result.assert_mostly(lambda stack: set(expected) < set(stack.frames), 1, among=burning)
+
+
+def test_attaching_to_a_live_process(tmp_path, python):
+    with running(python.path, WORKLOADS, "serve") as process:
+        result = profile(tmp_path, "-F", 997, "-p", process.pid, 0.4)
+        assert process.poll() is None
+    result.assert_mostly(lambda stack: stack.has("_start", "<module>", "serve"), 1)
+    assert f"CPython 3.{python.minor}." in result.stderr
+
+
+def assert_native_only(result, version):
+    assert result.stderr.count(f"CPython {version}") == 1
+    assert "its stacks are native only" in result.stderr
+    assert not result.count(lambda stack: stack.script)
+    assert result.under("_start", "_PyEval_EvalFrameDefault") > 300
+
+
+def test_a_future_version_is_not_guessed(tmp_path):
+    path = shutil.copy(SYSTEM_PYTHON, tmp_path / "future")
+    symbols = checked("objdump", "-T", path).stdout
+    address = re.search(r"^(\w+) .* Py_Version$", symbols, re.MULTILINE)[1]
+    checked("gdb", "-batch", "-write", "-ex", f"set *(char *)(0x{address} + 2) = 99", path)
+    assert_native_only(profile(tmp_path, "--", path, WORKLOADS, "deep", 1), "3.99")
+
+
+@pytest.mark.matrix
+def test_an_older_version_is_not_guessed(tmp_path):
+    assert_native_only(profile(tmp_path, "--", installed("3.8"), WORKLOADS, "deep", 1), "3.8")

@@ -1,0 +1,88 @@
+"""The oldest supported verifier, whole-machine modes, and kernels set up against us."""
+import shutil
+
+import pytest
+import vm
+from harness import PROGRAMS, TRANSECT, WORKLOADS, Profile, text_records
+
+pytestmark = pytest.mark.vm
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory, compiled):
+    if not vm.KERNEL.exists():
+        pytest.skip(f"{vm.KERNEL} is missing: run tools/fetch-kernel")
+    programs = [TRANSECT, compiled("shapes.c", "-O2"), shutil.which("bpftool")]
+    return vm.boot(tmp_path_factory.mktemp("vm"), PROGRAMS / "vm_scenarios.sh", programs,
+                   [WORKLOADS])
+
+
+def profile(results, name):
+    assert results[f"{name}.status"] == "0\n", results[f"{name}.err"] + results["script.log"]
+    return Profile(results[f"{name}.out"], results[f"{name}.err"])
+
+
+def busy(result):
+    """Which of the three busy programs were sampled, with whole stacks."""
+    return {name for name in ("plain", "callback", "serve") if result.under("_start", name)}
+
+
+def test_every_program_passes_the_old_verifier_and_walks(results):
+    assert results["release"].startswith("6.1.")
+    profile(results, "launched").assert_mostly(
+        lambda stack: stack.frames[0] == "_start" and stack.script.count("alternate") == 20, 0.95,
+        among=lambda stack: stack.has("burn"), at_least=50)
+    assert "WARNING" not in results["dmesg.log"].split("Run /init")[1]
+    assert results["programs_left"] == ""
+
+
+def test_whole_machine(results):
+    result = profile(results, "machine")
+    assert busy(result) == {"plain", "callback", "serve"}
+    result.assert_mostly(lambda stack: stack.whole, 0.95)
+
+
+def test_idle_only_when_asked_for(results):
+    def idle(stack):
+        return stack.comm.startswith("swapper/")
+
+    assert profile(results, "idle").count(lambda stack: idle(stack) and stack.has("do_idle")) > 100
+    assert not profile(results, "not_idle").count(idle)
+
+
+@pytest.mark.parametrize("name,expected", [
+    ("one_cpu", "plain"), ("cgroupmap", "plain"), ("mntnsmap", "callback"), ("thread", "serve")])
+def test_filters(results, name, expected):
+    assert busy(profile(results, name)) == {expected}
+
+
+def test_heading(results):
+    assert results["heading.out"].startswith(
+        "Sampling at 199 Hertz of all threads by user stack on CPU#1 for 1 secs.\n\n")
+    assert {"shapes", "python3"} <= {comm for _, comm, _, _ in text_records(results["heading.out"])}
+
+
+def test_a_cgroup_with_those_below_it_and_newcomers(results):
+    result = profile(results, "cgroup")
+    assert busy(result) == {"plain"}
+    assert result.under("_start", "deep", "burn") > 50
+
+
+def test_processes_outside_our_pid_namespace_are_missed_not_misnamed(results):
+    result = profile(results, "own_namespace")
+    result.assert_mostly(lambda stack: stack.frames[0] == "[Missed User Stack]", 1,
+                         among=lambda stack: stack.comm == "shapes")
+    assert "stack traces could not be displayed" in result.stderr
+
+
+def test_hidden_kernel_addresses_give_no_names(results):
+    result = profile(results, "hidden_kernel")
+    assert "kptr_restrict" in result.stderr
+    assert {frame for stack in result.stacks for frame in stack.frames} == {"[unknown]"}
+
+
+@pytest.mark.parametrize("name,message", [
+    ("wrong_map", "not a hash with 8-byte keys"), ("no_btf", "CONFIG_DEBUG_INFO_BTF")])
+def test_errors(results, name, message):
+    assert (results[f"{name}.status"], results[f"{name}.out"]) == ("1\n", "")
+    assert message in results[f"{name}.err"]

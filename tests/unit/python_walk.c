@@ -1,0 +1,350 @@
+/* The Python walker and decoder on a made-up heap, in each version's layout. */
+#include "unit.h"
+
+#include <string.h>
+
+#include "runtime/python/python.h"
+#include "walk/port.h"
+
+#define HEAP 0x10000000ULL
+#define OBJECT_BYTES 256
+#define RUNTIME_BYTES 8192
+#define CODE_TYPE 0xc0de
+#define MARKER_OWNER 3
+
+static u8 heap[1 << 20];
+static u64 heap_used;
+static struct walk walk;
+static struct python python;
+static const struct python_layout *layout;
+static struct snapshot *kept;
+static GHashTable *codes;
+static bool out_of_room;
+static u64 thread, top_frame, top_cframe;
+
+bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
+{
+	if (address - HEAP > sizeof(heap) || size > sizeof(heap) - (address - HEAP))
+		return false;
+	return memcpy(to, heap + (address - HEAP), size);
+}
+
+int walk_code_is_known(struct walk *unused, u64 key)
+{
+	return g_hash_table_contains(codes, GSIZE_TO_POINTER(key));
+}
+
+int walk_keep_memory(struct walk *unused, u64 address, u64 size)
+{
+	if (address - HEAP < sizeof(heap))
+		snapshot_add(kept, address, heap + (address - HEAP),
+			     MIN(size, sizeof(heap) - (address - HEAP)));
+	return !out_of_room;
+}
+
+int walk_describe_code(struct walk *unused, u64 key, u64 address)
+{
+	g_hash_table_insert(codes, GSIZE_TO_POINTER(key),
+			    python_read_code(&python.runtime, 0, kept, address));
+	snapshot_clear(kept);
+	return true;
+}
+
+static u64 allocate(u64 size)
+{
+	heap_used += size;
+	assert_true(heap_used <= sizeof(heap));
+	return HEAP + heap_used - size;
+}
+
+static void put_bytes(u64 address, const void *bytes, size_t size)
+{
+	memcpy(heap + (address - HEAP), bytes, size);
+}
+
+#define PUT(type, address, value) put_bytes(address, &(type){ value }, sizeof(type))
+
+static void put_string(u64 string, const char *text)
+{
+	PUT(u64, string + layout->object.length, strlen(text));
+	PUT(u64, string + layout->string.hash, ~0ULL);
+	PUT(u8, string + layout->string.state, 0x19 << layout->string.state_shift);
+	put_bytes(string + layout->string.ascii_data, text, strlen(text));
+}
+
+/* Its strings lie behind it, so one made at the same address has the same pointers too. */
+static u64 put_code(u64 code, const char *name)
+{
+	static u32 version;
+
+	PUT(u64, code + layout->object.type, CODE_TYPE);
+	PUT(u64, code + layout->code.name, code + OBJECT_BYTES);
+	PUT(u64, code + layout->code.file, code + 2 * OBJECT_BYTES);
+	if (layout->code.version)
+		PUT(u32, code + layout->code.version, ++version);
+	put_string(code + OBJECT_BYTES, name);
+	put_string(code + 2 * OBJECT_BYTES, "file.py");
+	return code;
+}
+
+static u64 new_code(const char *name)
+{
+	return put_code(allocate(3 * OBJECT_BYTES), name);
+}
+
+static u64 push_frame(u64 code, u8 owner)
+{
+	u64 frame = allocate(layout->frame.size);
+
+	PUT(u64, frame + layout->frame.previous, top_frame);
+	PUT(u64, frame + layout->frame.code, code);
+	PUT(u64, frame + layout->frame.instruction,
+	    layout->instruction_bytes ? 6 / layout->instruction_bytes
+				      : code + layout->code.bytecode + 6);
+	if (layout->frame.owner)
+		PUT(u8, frame + layout->frame.owner, owner);
+	PUT(u64,
+	    layout->thread.cframe ? top_cframe + layout->cframe.frame
+				  : thread + layout->thread.frame,
+	    frame);
+	return top_frame = frame;
+}
+
+static u64 push_cframe(void)
+{
+	u64 cframe = allocate(OBJECT_BYTES);
+
+	PUT(u64, cframe + layout->cframe.previous, top_cframe);
+	PUT(u64, thread + layout->thread.cframe, cframe);
+	return top_cframe = cframe;
+}
+
+/* A call of the evaluation loop. Returns the marker that its run should get. */
+static u64 enter_loop(void)
+{
+	u64 cframe = layout->thread.cframe ? push_cframe() : 0;
+	u64 entry = layout->entry_owner ? push_frame(0, MARKER_OWNER) : 0;
+
+	return entry ?: cframe;
+}
+
+static void free_code(void *code)
+{
+	script_code_free(code);
+}
+
+/* Sets up an interpreter with two threads, of which the second is ours. */
+static int start(void **state)
+{
+	int row = GPOINTER_TO_INT(*state);
+
+	python.version = python_version_find(3, abs(row), row < 0);
+	python.runtime.binary = binary_open_vdso();
+	layout = &python.version->layout;
+	kept = snapshot_new();
+	codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
+	memset(heap, 0, sizeof(heap));
+	heap_used = top_frame = top_cframe = out_of_room = 0;
+
+	u64 runtime = allocate(RUNTIME_BYTES), interpreter = allocate(RUNTIME_BYTES);
+	u64 other = allocate(OBJECT_BYTES);
+
+	thread = allocate(OBJECT_BYTES);
+	walk.thread_pointer = allocate(RUNTIME_BYTES);
+	walk.runtime = (struct runtime_process){
+		.id = RUNTIME_PYTHON,
+		.python = { .runtime = runtime, .code_type = CODE_TYPE, .layout = *layout },
+	};
+	PUT(u64, runtime + layout->runtime.interpreters, interpreter);
+	PUT(u64, interpreter + layout->interpreter.threads, other);
+	PUT(u64, other + layout->thread.next, thread);
+	PUT(u64, thread + layout->thread.thread_id, walk.thread_pointer);
+	if (layout->thread.cframe)
+		push_cframe();
+	return 0;
+}
+
+static int stop(void **state)
+{
+	binary_free((struct binary *)python.runtime.binary);
+	snapshot_free(kept);
+	g_hash_table_unref(codes);
+	return 0;
+}
+
+static const struct script_frame *frames = (const void *)walk.sample.words;
+
+static enum walk_end run(void)
+{
+	walk.sample.header.time_ns++;
+	walk.sample.script_count = walk.sample.script_end = walk.incomplete = 0;
+	walk_script(&walk);
+	return walk.sample.script_end;
+}
+
+static const char *name_at(size_t index)
+{
+	const struct script_code *code =
+		g_hash_table_lookup(codes, GSIZE_TO_POINTER(frames[index].code));
+
+	return code ? code->name : "";
+}
+
+static void runs_end_at_their_markers(void **state)
+{
+	u64 outer = enter_loop();
+
+	push_frame(new_code("main"), 0);
+	push_frame(new_code("caller"), 0);
+
+	u64 inner = enter_loop();
+
+	push_frame(new_code("callback"), 0);
+	assert_int_equal(run(), WALK_WHOLE);
+	assert_int_equal(walk.sample.script_count, 3);
+	assert_string_equal(name_at(0), "callback");
+	assert_string_equal(name_at(2), "main");
+	assert_int_equal(frames[0].position, 6);
+	assert_int_equal(frames[0].marker, inner);
+	assert_int_equal(frames[1].flags, outer ? 0 : SCRIPT_ENTRY);
+	assert_int_equal(frames[2].marker, outer);
+
+	/* A loop that has begun and has no frame yet, or has garbage for one. */
+	enter_loop();
+	if (layout->thread.cframe)
+		PUT(u64, top_cframe + layout->cframe.frame, HEAP + 8);
+	assert_int_equal(run(), WALK_WHOLE);
+	assert_int_equal(walk.sample.script_count, 3);
+	assert_int_equal(frames[0].marker, inner);
+}
+
+static void a_reused_address_gets_a_new_name(void **state)
+{
+	u64 code = new_code("one");
+
+	enter_loop();
+	push_frame(code, 0);
+	run();
+	assert_string_equal(name_at(0), "one");
+	put_code(code, "two");
+	out_of_room = true;
+	run();
+	assert_true(walk.incomplete);
+	out_of_room = false;
+	run();
+	assert_false(walk.incomplete);
+	assert_string_equal(name_at(0), "two");
+	/* The bytes behind a name are no part of it. */
+	put_bytes(code + OBJECT_BYTES + layout->string.ascii_data + 3, "junk", 4);
+	run();
+	assert_int_equal(g_hash_table_size(codes), 2);
+}
+
+static void each_way_of_finding_the_thread(void **state)
+{
+	struct python_process *process = &walk.runtime.python;
+	u64 block = allocate(1024), dtv = allocate(OBJECT_BYTES), pair = allocate(16);
+
+	/* Key 33, in glibc's second block; and a variable at 8 + 16 in module 2. */
+	PUT(u64, process->runtime + 4000, 33ULL << 32 | 1);
+	PUT(u64, walk.thread_pointer + 0x518, block);
+	PUT(u64, block + 24, thread);
+	PUT(u64, walk.thread_pointer + 8, dtv);
+	PUT(u64, dtv + 32, block);
+	put_bytes(pair, (u64[]){ 2, 8 }, 16);
+	process->layout.runtime.thread_key = 4000;
+	process->thread_state = (struct tls_variable){ pair, 16 };
+	for (int lookup = PYTHON_THREAD_BY_LIST; lookup <= PYTHON_THREAD_BY_TLS; lookup++) {
+		process->thread_lookup = lookup;
+		PUT(u64, thread + layout->thread.thread_id, walk.thread_pointer);
+		assert_int_equal(run(), WALK_WHOLE);
+		PUT(u64, thread + layout->thread.thread_id, 1);
+		assert_int_equal(run(), WALK_ABSENT);
+	}
+}
+
+static void broken_chains_are_never_whole(void **state)
+{
+	enter_loop();
+
+	u64 outer = push_frame(new_code("outer"), 0);
+
+	enter_loop();
+	push_frame(new_code("inner"), 0);
+	PUT(u64, outer + layout->frame.previous, outer);
+	assert_int_equal(run(), WALK_INCONSISTENT);
+	assert_int_equal(walk.sample.script_count, 1);
+	/* As in a generator that has been unlinked, and is still the current frame. */
+	PUT(u64, outer + layout->frame.previous, 0);
+	assert_int_equal(run(), layout->entry_owner ? WALK_INCONSISTENT : WALK_WHOLE);
+	PUT(u64, outer + layout->frame.previous, 8);
+	assert_int_equal(run(), WALK_UNREADABLE);
+	PUT(u64, outer + layout->frame.code, HEAP);
+	assert_int_equal(run(), WALK_INCONSISTENT);
+	assert_string_equal(name_at(0), "inner");
+}
+
+static void the_depth_limit_is_exact(void **state)
+{
+	u64 code = new_code("recurse");
+
+	for (int depth = 0; depth < SCRIPT_FRAMES_MAX; depth++) {
+		enter_loop();
+		push_frame(code, 0);
+	}
+	assert_int_equal(run(), WALK_WHOLE);
+	push_frame(code, 0);
+	assert_int_equal(run(), WALK_TOO_DEEP);
+	assert_int_equal(walk.sample.script_count, SCRIPT_FRAMES_MAX);
+}
+
+static void garbage_stays_within_bounds(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	s32 first_word = (s32)(heap_used / sizeof(u64));
+
+	for (int depth = 0; depth < 4; depth++) {
+		enter_loop();
+		push_frame(new_code("name"), 0);
+	}
+
+	g_autofree u8 *intact = g_memdup2(heap, heap_used);
+
+	for (int round = 0; round < 3000; round++) {
+		memcpy(heap, intact, heap_used);
+		for (int damage = 0; damage < 20; damage++) {
+			u64 word = g_rand_int_range(random, first_word,
+						    (s32)(heap_used / sizeof(u64)));
+			u64 values[] = { HEAP + g_rand_int(random) % heap_used, ~0ULL,
+					 g_rand_int(random) };
+
+			PUT(u64, HEAP + word * sizeof(u64), values[g_rand_int(random) % 3]);
+		}
+		g_hash_table_remove_all(codes);
+		assert_int_not_equal(run(), WALK_ABSENT);
+		assert_in_range(walk.sample.script_count, 0, SCRIPT_FRAMES_MAX);
+	}
+}
+
+int main(void)
+{
+	/* Negative for free-threaded. */
+	static const int rows[] = { 9, 10, 11, 12, 13, 14, -14, 15 };
+	int failed = 0;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(rows); index++) {
+#define TEST(name)                                                                                 \
+	cmocka_unit_test_prestate_setup_teardown(name, start, stop, GINT_TO_POINTER(rows[index]))
+		const struct CMUnitTest tests[] = {
+			TEST(runs_end_at_their_markers),
+			TEST(a_reused_address_gets_a_new_name),
+			TEST(each_way_of_finding_the_thread),
+			TEST(broken_chains_are_never_whole),
+			TEST(the_depth_limit_is_exact),
+			TEST(garbage_stays_within_bounds),
+		};
+
+		failed += cmocka_run_group_tests(tests, NULL, NULL);
+	}
+	return failed;
+}
