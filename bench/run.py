@@ -5,17 +5,17 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Dict, Iterator, List
+from typing import Iterator, List
 
 from profilers import CACHE, FLOOR, OURS, PEERS, TRANSECT, Profiler, attached
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 TARGET_CPU = "1"
 WARM_UP_SECONDS = 1.0
-WINDOW_SECONDS = 0.25
-WINDOWS = 5
+MEASURED_SECONDS = 1.0
+WINDOW_SECONDS = 0.02
 
 
 class Target:
@@ -24,14 +24,10 @@ class Target:
         self.pid, self.requests, self.replies = process.pid, process.stdin, process.stdout
         self.replies.readline()
 
-    def gaps_ns(self, seconds: float) -> int:
-        print(seconds, file=self.requests, flush=True)
-        return int(self.replies.readline())
-
-    def gaps_ns_per_second(self) -> float:
-        """The median window, since now and then something else takes the CPU for milliseconds."""
-        windows = [self.gaps_ns(WINDOW_SECONDS) for _ in range(WINDOWS)]
-        return statistics.median(windows) / WINDOW_SECONDS
+    def spin(self, seconds: float) -> List[float]:
+        """The share of the time that was taken from it, in each window."""
+        print(WINDOW_SECONDS, round(seconds / WINDOW_SECONDS), file=self.requests, flush=True)
+        return [int(gaps) / 1e9 / WINDOW_SECONDS for gaps in self.replies.readline().split()]
 
 
 @contextlib.contextmanager
@@ -43,42 +39,50 @@ def spinning(python: str, frames: int) -> Iterator[Target]:
 
 
 @dataclass
-class Cost:
-    taken_us: float
-    own_us: float
-    hertz: float
+class Runs:
+    """What all rounds with one profiler saw."""
+    windows: List[float] = field(default_factory=list)
+    own_shares: List[float] = field(default_factory=list)
+    rates: List[float] = field(default_factory=list)
 
-    @property
-    def total_us(self) -> float:
-        return self.taken_us + self.own_us
+    def add_round(self, profiler: Profiler, target: Target, folder: str) -> None:
+        with attached(profiler, target.pid, folder) as tool:
+            target.spin(WARM_UP_SECONDS)
+            start_ns = tool.cpu_ns()
+            self.windows += target.spin(MEASURED_SECONDS)
+            self.own_shares.append((tool.cpu_ns() - start_ns) / 1e9 / MEASURED_SECONDS)
+        self.rates.append(tool.hertz)
 
+    def own_us(self) -> float:
+        return statistics.mean(self.own_shares) / statistics.mean(self.rates) * 1e6
 
-def measure_cost(profiler: Profiler, target: Target, folder: str) -> Cost:
-    quiet = target.gaps_ns_per_second()
-    with attached(profiler, target.pid, folder) as tool:
-        target.gaps_ns(WARM_UP_SECONDS)
-        start_ns = tool.cpu_ns()
-        taken = target.gaps_ns_per_second() - quiet
-        own = (tool.cpu_ns() - start_ns) / (WINDOWS * WINDOW_SECONDS)
-    return Cost(taken / tool.hertz / 1000, own / tool.hertz / 1000, tool.hertz)
+    def taken_us(self, quiet: List[float], quartile: int) -> float:
+        with_it, without = (statistics.quantiles(windows)[quartile - 1]
+                            for windows in (self.windows, quiet))
+        return (with_it - without) / statistics.mean(self.rates) * 1e6
 
 
 def compare(python: str, frames: int, profilers: List[Profiler], rounds: int, folder: str) -> None:
     version = subprocess.check_output([python, "-V"], text=True).strip()
-    costs: Dict[str, List[Cost]] = {profiler.name: [] for profiler in profilers}
+    results = {profiler.name: Runs() for profiler in profilers}
+    quiet: List[float] = []
     with spinning(python, frames) as target:
         for _ in range(rounds):
             for profiler in profilers:
-                costs[profiler.name].append(measure_cost(profiler, target, folder))
+                quiet += target.spin(MEASURED_SECONDS / 2)
+                results[profiler.name].add_round(profiler, target, folder)
+
+    def ratio(runs: Runs, quartile: int) -> float:
+        ours, floor = (each.taken_us(quiet, quartile) + each.own_us()
+                       for each in (runs, results[FLOOR.name]))
+        return ours / floor
+
     print(f"\n{version} ({python}), {frames} frames: microseconds a sample")
-    print(f"  {'':24}{'taken':>8}{'own CPU':>9}{'Hz':>7}   ratio to the floor (range)")
-    for name, runs in costs.items():
-        ratios = [run.total_us / floor.total_us for run, floor in zip(runs, costs[FLOOR.name])]
-        print(f"  {name:24}{statistics.median(run.taken_us for run in runs):8.1f}"
-              f"{statistics.median(run.own_us for run in runs):9.1f}"
-              f"{statistics.median(run.hertz for run in runs):7.0f}"
-              f"   {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-              flush=True)
+    print(f"  {'':24}{'taken':>8}{'own CPU':>9}{'Hz':>7}   x floor (calm, noisy quartile)")
+    for name, runs in results.items():
+        print(f"  {name:24}{runs.taken_us(quiet, 2):8.1f}{runs.own_us():9.1f}"
+              f"{statistics.mean(runs.rates):7.0f}   "
+              f"{ratio(runs, 2):.2f} ({ratio(runs, 1):.2f}, {ratio(runs, 3):.2f})", flush=True)
 
 
 def start_up_ms(pid: int) -> float:
@@ -96,7 +100,7 @@ def footprint(rounds: int, folder: str) -> None:
     with spinning(SYSTEM_PYTHON, 30) as target:
         times = [start_up_ms(target.pid) for _ in range(rounds)]
         with attached(OURS, target.pid, folder) as tool:
-            target.gaps_ns(5)
+            target.spin(5)
             megabytes = tool.memory_bytes() / 1e6
     print(f"\nFirst sample after {statistics.median(times):.0f} ms "
           f"({min(times):.0f} to {max(times):.0f}); {megabytes:.0f} MB with BPF maps")
@@ -104,7 +108,7 @@ def footprint(rounds: int, folder: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--no-peers", action="store_true", help="only transect and the floor")
     parser.add_argument("--versions", nargs="*", default=["3.9", "3.14"], metavar="VERSION",
                         help="interpreters to measure besides the system's")

@@ -1,6 +1,6 @@
 """Spins on the clock under many distinct frames, and reports the time that was taken from it.
 
-For each number of seconds on stdin, prints the nanoseconds of gaps that it saw in that long.
+For each "SECONDS COUNT" on stdin, prints the nanoseconds of gaps in each of COUNT such windows.
 """
 import sys
 import time
@@ -26,7 +26,11 @@ def measure(seconds: float) -> int:
 def serve() -> None:
     print("ready", flush=True)
     for line in sys.stdin:
-        print(measure(float(line)), flush=True)
+        seconds, count = line.split()
+        gaps = []
+        for _ in range(int(count)):
+            gaps.append(measure(float(seconds)))
+        print(*gaps, flush=True)
 
 
 def main() -> None:

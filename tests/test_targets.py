@@ -108,5 +108,7 @@ def test_samples_add_up_with_tiny_tables(tmp_path, sizes, lost, missed):
 
 
 def test_known_stacks_are_counted_in_the_kernel(tmp_path):
-    result = profile(tmp_path, "--", SYSTEM_PYTHON, WORKLOADS, "deep", 30)
-    assert int(re.search(r"(\d+)% counted in the kernel", result.stderr)[1]) > 60
+    with running(SYSTEM_PYTHON, WORKLOADS, "serve") as process:
+        attached = profile(tmp_path, "-F", 997, "-p", process.pid, 0.6)
+    for result in (attached, profile(tmp_path, "--", SYSTEM_PYTHON, WORKLOADS, "deep", 30)):
+        assert int(re.search(r"(\d+)% counted in the kernel", result.stderr)[1]) > 60

@@ -33,7 +33,8 @@ static bool parse_line(char *line, struct mapping *mapping)
 	mapping->inode = strtoull(line, &line, 10);
 	line[strcspn(line, "\n")] = '\0';
 	mapping->path = line + strspn(line, " ");
-	return true;
+	/* [vsyscall] lies in the kernel's half, where the kernel emulates it. */
+	return mapping->start <= INT64_MAX;
 }
 
 bool mapping_list(pid_t pid, mapping_callback *callback, void *context)
