@@ -16,6 +16,8 @@ TARGET_CPU = "1"
 WARM_UP_SECONDS = 1.0
 MEASURED_SECONDS = 1.0
 WINDOW_SECONDS = 0.02
+# Deciles of the windows. On a shared host, the median moves with the neighbours' load.
+CALM, MEDIAN = 1, 5
 
 
 class Target:
@@ -56,8 +58,8 @@ class Runs:
     def own_us(self) -> float:
         return statistics.mean(self.own_shares) / statistics.mean(self.rates) * 1e6
 
-    def taken_us(self, quiet: List[float], quartile: int) -> float:
-        with_it, without = (statistics.quantiles(windows)[quartile - 1]
+    def taken_us(self, quiet: List[float], decile: int) -> float:
+        with_it, without = (statistics.quantiles(windows, n=10)[decile - 1]
                             for windows in (self.windows, quiet))
         return (with_it - without) / statistics.mean(self.rates) * 1e6
 
@@ -72,17 +74,18 @@ def compare(python: str, frames: int, profilers: List[Profiler], rounds: int, fo
                 quiet += target.spin(MEASURED_SECONDS / 2)
                 results[profiler.name].add_round(profiler, target, folder)
 
-    def ratio(runs: Runs, quartile: int) -> float:
-        ours, floor = (each.taken_us(quiet, quartile) + each.own_us()
+    def ratio(runs: Runs, decile: int) -> float:
+        ours, floor = (each.taken_us(quiet, decile) + each.own_us()
                        for each in (runs, results[FLOOR.name]))
         return ours / floor
 
     print(f"\n{version} ({python}), {frames} frames: microseconds a sample")
-    print(f"  {'':24}{'taken':>8}{'own CPU':>9}{'Hz':>7}   x floor (calm, noisy quartile)")
+    print(f"  {'':24}{'Hz':>6}{'own CPU':>9}{'calm: taken':>13}{'x floor':>9}"
+          f"{'median: taken':>15}{'x floor':>9}")
     for name, runs in results.items():
-        print(f"  {name:24}{runs.taken_us(quiet, 2):8.1f}{runs.own_us():9.1f}"
-              f"{statistics.mean(runs.rates):7.0f}   "
-              f"{ratio(runs, 2):.2f} ({ratio(runs, 1):.2f}, {ratio(runs, 3):.2f})", flush=True)
+        print(f"  {name:24}{statistics.mean(runs.rates):6.0f}{runs.own_us():9.1f}"
+              f"{runs.taken_us(quiet, CALM):13.1f}{ratio(runs, CALM):9.2f}"
+              f"{runs.taken_us(quiet, MEDIAN):15.1f}{ratio(runs, MEDIAN):9.2f}", flush=True)
 
 
 def start_up_ms(pid: int) -> float:
@@ -108,7 +111,7 @@ def footprint(rounds: int, folder: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--no-peers", action="store_true", help="only transect and the floor")
     parser.add_argument("--versions", nargs="*", default=["3.9", "3.14"], metavar="VERSION",
                         help="interpreters to measure besides the system's")

@@ -31,7 +31,8 @@ struct sampler_settings {
 struct task_state {
 	u64 born_ns;
 	u64 mm; /* tells that an exec is under way; 0 until first seen */
-	u64 held; /* a launched command that is still our own fork */
+	u32 held; /* a launched command that is still our own fork */
+	u32 reuses_code; /* it has broken a lease: see walk/lease.h */
 };
 
 /* One per CPU, a cache line apart. `taken` runs ahead of `finished` while a sample is in hand. */
@@ -41,7 +42,8 @@ struct cpu_counters {
 	u64 counted; /* settled by a counter update */
 	u64 dropped; /* neither table nor ring buffer had room */
 	u64 unfollowed; /* processes the `tasks` map had no room for */
-	u64 padding[3];
+	u64 doubtful; /* samples that relied on a lease which was then found broken */
+	u64 padding[2];
 };
 ABI_SIZE(struct cpu_counters, 64);
 

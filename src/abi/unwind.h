@@ -27,6 +27,8 @@ enum rule_kind {
 #define SLOT_UNCHANGED 127
 #define SLOT_LOST (-128)
 
+#define RULE_PLAIN_BYTES 64
+
 struct rule {
 	/* The start of the function, or 0 where only the exact address identifies it. */
 	u32 function;
@@ -35,7 +37,11 @@ struct rule {
 	u8 kind;
 	u8 base; /* enum cpu_register */
 	u8 operand;
-	bool slots_from_fp; /* slots count from the frame pointer, as in a realigned frame */
+	bool slots_from_fp : 1; /* slots count from the frame pointer, as in a realigned frame */
+	/* RULE_OFFSET from the stack pointer, with its slots in the RULE_PLAIN_BYTES below the CFA.
+	 */
+	bool plain : 1;
+	u8 padding : 6;
 	s8 fp_slot;
 	s8 bx_slot;
 };

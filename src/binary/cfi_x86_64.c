@@ -119,6 +119,11 @@ static s8 slot_of(struct place place, bool from_fp)
 	return (s8)slot;
 }
 
+static bool is_plain_slot(s8 slot)
+{
+	return slot == SLOT_UNCHANGED || (slot < 0 && slot >= -RULE_PLAIN_BYTES / WORD_BYTES);
+}
+
 struct rule cfi_rule(Dwarf_Frame *row, u64 *end)
 {
 	struct rule rule = { .kind = RULE_UNSUPPORTED };
@@ -146,5 +151,8 @@ struct rule cfi_rule(Dwarf_Frame *row, u64 *end)
 	rule.slots_from_fp = fp.kind == AT_FP;
 	rule.fp_slot = slot_of(fp, rule.slots_from_fp);
 	rule.bx_slot = slot_of(saved_place(row, CPU_BX), rule.slots_from_fp);
+	rule.plain = rule.kind == RULE_OFFSET && rule.base == CPU_SP && rule.offset > 0 &&
+		     !rule.slots_from_fp && is_plain_slot(rule.fp_slot) &&
+		     is_plain_slot(rule.bx_slot);
 	return rule;
 }

@@ -107,8 +107,12 @@ static __always_inline void take_user_stack(struct walk *walk, struct task_struc
 		sample->table = space->table;
 		walk->runtime = space->runtime;
 		walk->hash = walk_mix(walk->hash, (u64)space->generation << 8 | space->runtime.id);
+		walk->use_leases = !state->reuses_code;
 		walk_script(walk);
+		if (!walk->use_leases)
+			state->reuses_code = true;
 	}
+	walk->cache_rules = sample->table;
 	walk_native(walk);
 }
 
@@ -144,6 +148,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	if (settings.user_stacks)
 		take_user_stack(&scratch->walk, task, state);
 	emit_sample(&scratch->walk);
+	counter->doubtful = scratch->walk.doubtful;
 	counter->finished++;
 	return 0;
 }

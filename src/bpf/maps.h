@@ -6,15 +6,6 @@
 #include "bpf/kernel.h"
 #include "walk/walk.h"
 
-#define RULE_CACHE_SLOTS 512
-
-struct cached_rule {
-	u64 address;
-	u64 bias;
-	struct rule rule;
-	u32 table;
-};
-
 /* Too large for a per-CPU map, so an ordinary array holds one for each CPU. */
 struct scratch {
 	struct walk walk;
@@ -24,7 +15,6 @@ struct scratch {
 	u64 copy_end;
 	u32 copy_pages_left;
 	bool copy_failed;
-	struct cached_rule rule_cache[RULE_CACHE_SLOTS];
 };
 
 /* Weak, so that the linker merges the definitions from each file. */

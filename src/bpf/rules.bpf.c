@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Finds the unwind rule for an address: mapping, then chunk, then rule, behind a cache. */
+/* Finds the unwind rule for an address: mapping, then chunk, then rule. */
 #include "bpf/maps.h"
 #include "walk/common.h"
 
@@ -73,20 +73,8 @@ __noinline int rules_find_in_file(struct walk *walk, u32 file, u64 address)
 
 int walk_find_rule(struct walk *walk, u64 address)
 {
-	struct scratch *scratch = map_for_cpu(&scratches);
-
-	if (!walk || !scratch || !walk->sample.table)
+	if (!walk || !walk->sample.table)
 		return RULE_NOT_LOADED;
-
-	u64 slot =
-		walk_opaque(walk_mix(walk->sample.table, address) >> 32) & (RULE_CACHE_SLOTS - 1);
-	struct cached_rule *cached = &scratch->rule_cache[slot];
-
-	if (cached->address == address && cached->table == walk->sample.table) {
-		walk->rule = cached->rule;
-		walk->rule_bias = cached->bias;
-		return RULE_FOUND;
-	}
 
 	s64 file = rules_find_file(walk, address);
 
@@ -96,9 +84,5 @@ int walk_find_rule(struct walk *walk, u64 address)
 		walk->rule = (struct rule){ .kind = RULE_NONE };
 	else if (!rules_find_in_file(walk, file, address - walk->rule_bias))
 		return RULE_NOT_LOADED;
-	cached->address = address;
-	cached->table = walk->sample.table;
-	cached->rule = walk->rule;
-	cached->bias = walk->rule_bias;
 	return RULE_FOUND;
 }

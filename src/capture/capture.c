@@ -14,6 +14,8 @@
 #include "process/procfs.h"
 
 #define COLLECT_INTERVAL_NS NS_PER_SECOND
+/* Collecting visits every bucket of two tables, so it is put off while nothing calls for it. */
+#define COLLECT_POSTPONED_MAX 8
 /* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
 #define CAPTURE_NICENESS (-20)
 
@@ -30,6 +32,8 @@ struct capture {
 	int niceness;
 	u64 start_ns;
 	u64 next_collect_ns;
+	u64 counted_at_collect;
+	unsigned int postponed;
 };
 
 static bool open_cgroup(struct capture *capture, GError **error)
@@ -207,6 +211,21 @@ bool capture_start(struct capture *capture, GError **error)
 			    error);
 }
 
+static void collect(struct capture *capture)
+{
+	u64 counted = probes_totals(capture->probes).counted;
+
+	capture->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
+	if (!capture->options->slice_ns && !subjects_have_churned(capture->subjects) &&
+	    counted - capture->counted_at_collect < capture->options->count_slots / 2 &&
+	    capture->postponed++ < COLLECT_POSTPONED_MAX)
+		return;
+	capture->postponed = 0;
+	capture->counted_at_collect = counted;
+	collector_take_counts(capture->collector, false);
+	subjects_sweep(capture->subjects);
+}
+
 void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns)
 {
 	g_autofree struct pollfd *polled = g_new0(struct pollfd, fd_count + 2);
@@ -220,13 +239,9 @@ void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 	poll(polled, fd_count + 2, (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
 
 	subjects_update(capture->subjects);
-	if (clock_now_ns() < capture->next_collect_ns) {
-		collector_take_records(capture->collector);
-		return;
-	}
-	collector_take_counts(capture->collector, false);
-	subjects_sweep(capture->subjects);
-	capture->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
+	collector_take_records(capture->collector);
+	if (clock_now_ns() >= capture->next_collect_ns)
+		collect(capture);
 }
 
 uint64_t capture_samples_taken(const struct capture *capture)
@@ -249,6 +264,7 @@ void capture_finish(struct capture *capture)
 	recording->taken = totals.taken;
 	recording->counted_in_kernel = totals.counted;
 	losses_add(recording, LOST_NO_ROOM, totals.dropped);
+	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful);
 	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed);
 }
 

@@ -31,6 +31,9 @@ static const struct loss kinds[] = {
 				   NULL, LOSS_EVENTS },
 	[EVENTS_THROTTLED] = { "times that the kernel paused the timer", "Consider lowering -F.",
 			       LOSS_EVENTS },
+	[EVENTS_DOUBTFUL] = { "frames may bear the name of a function that theirs had just "
+			      "replaced",
+			      NULL, LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,
 				LOSS_EVENTS },
 };

@@ -22,6 +22,7 @@ enum capture_loss {
 	EVENTS_SIDEBAND_LOST,
 	EVENTS_THROTTLED,
 	EVENTS_UNFOLLOWED,
+	EVENTS_DOUBTFUL,
 };
 
 void losses_add(struct recording *recording, enum capture_loss loss, uint64_t count);

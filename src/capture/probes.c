@@ -335,6 +335,7 @@ struct cpu_counters probes_totals(const struct probes *probes)
 		totals.taken += probes->counters[cpu].taken;
 		totals.counted += probes->counters[cpu].counted;
 		totals.dropped += probes->counters[cpu].dropped;
+		totals.doubtful += probes->counters[cpu].doubtful;
 		totals.unfollowed += probes->counters[cpu].unfollowed;
 	}
 	return totals;

@@ -21,6 +21,7 @@ struct subjects {
 	GHashTable *by_pid;
 	GPtrArray *unpublished;
 	bool news_lost;
+	bool churned;
 	u64 as_of_ns;
 	u64 last_sweep_ns;
 	u32 sweeps;
@@ -97,6 +98,7 @@ static struct subject *begin_image(struct subjects *subjects, pid_t pid, const s
 	image->previous = subject->image;
 	subject->image = image;
 	subject->exited = false;
+	subjects->churned |= start_ns != 0;
 	mark_unpublished(subjects, subject);
 	return subject;
 }
@@ -330,8 +332,14 @@ static void reap_tasks(const struct probes *probes)
 	}
 }
 
+bool subjects_have_churned(const struct subjects *subjects)
+{
+	return subjects->churned;
+}
+
 void subjects_sweep(struct subjects *subjects)
 {
+	subjects->churned = false;
 	subjects_update(subjects);
 	reap_tasks(subjects->probes);
 	g_hash_table_foreach_remove(subjects->by_pid, sweep_subject, subjects);

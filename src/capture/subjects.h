@@ -45,6 +45,9 @@ struct image *subjects_image_of(struct subjects *subjects, struct subject *subje
 /* Reads the mappings again, after meeting an unknown address. Returns whether any were new. */
 bool subjects_reread(struct subjects *subjects, struct subject *subject);
 
+/* Whether any process has begun or called exec since the last sweep. */
+bool subjects_have_churned(const struct subjects *subjects);
+
 /* Forgets what ended before the last sweep. Collect all records and counts between sweeps. */
 void subjects_sweep(struct subjects *subjects);
 

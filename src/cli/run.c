@@ -56,7 +56,10 @@ static bool capture_until_end(struct capture *capture, struct target *target, in
 	const int fds[] = { signal_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
 	uint64_t start_ns = clock_now_ns();
 	uint64_t end_ns = target->duration_ns ? start_ns + target->duration_ns : UINT64_MAX;
-	uint64_t tick_ns = start_ns + TICK_MS * NS_PER_MS;
+	/* Ticks are for the progress line, and for threads, whose exit gives no sign. */
+	uint64_t interval_ns =
+		message_is_terminal() || target->tids ? TICK_MS * NS_PER_MS : NS_PER_SECOND;
+	uint64_t tick_ns = start_ns + interval_ns;
 
 	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd, 0);) {
 		capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns));
@@ -65,7 +68,7 @@ static bool capture_until_end(struct capture *capture, struct target *target, in
 		now_ns = clock_now_ns();
 		if (now_ns >= tick_ns) {
 			show_progress(capture, now_ns - start_ns);
-			tick_ns = now_ns + TICK_MS * NS_PER_MS;
+			tick_ns = now_ns + interval_ns;
 		}
 	}
 	return false;

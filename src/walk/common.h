@@ -8,11 +8,12 @@
 
 #include "walk/port.h"
 
-#define WALK_STACK_BLOCK_BYTES 1024
+#define WALK_MULTIPLIER 0x9e3779b97f4a7c15ULL
+#define WALK_STACK_BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
 
 WALK_INLINE u64 walk_mix(u64 hash, u64 value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ value) * WALK_MULTIPLIER;
 	return hash ^ (hash >> 29);
 }
 
@@ -42,7 +43,7 @@ WALK_INLINE bool walk_read_object(struct walk *walk, u64 address, u64 size)
 
 WALK_INLINE u64 walk_object_field(const struct walk *walk, u64 offset)
 {
-	return walk_load(walk->object, WALK_OBJECT_BYTES, offset);
+	return walk_field(walk->object, offset);
 }
 
 WALK_INLINE bool walk_window_holds(const struct walk *walk, u64 address, u64 size)
@@ -54,7 +55,7 @@ WALK_INLINE bool walk_window_holds(const struct walk *walk, u64 address, u64 siz
 /* Makes `size` bytes at `address` available, with up to `below` and `above` bytes around them. */
 WALK_INLINE bool walk_window_cover(struct walk *walk, u64 address, u64 size, u64 below, u64 above)
 {
-	if (walk_window_holds(walk, address, size))
+	if (!WALK_UNLIKELY(!walk_window_holds(walk, address, size)))
 		return true;
 
 	u64 room_below = address - walk_page_start(address);
@@ -71,9 +72,10 @@ WALK_INLINE bool walk_window_cover(struct walk *walk, u64 address, u64 size, u64
 	return false;
 }
 
-WALK_INLINE u64 walk_window_word(const struct walk *walk, u64 address)
+/* Where the window has `address`. Read from there with walk_field(). */
+WALK_INLINE const u8 *walk_window_at(const struct walk *walk, u64 address)
 {
-	return walk_load(walk->window, WALK_WINDOW_BYTES, address - walk->window_start);
+	return walk->window + (walk_opaque(address - walk->window_start) & (WALK_WINDOW_BYTES - 1));
 }
 
 WALK_INLINE void *walk_sample_word(struct walk *walk, u64 index)
@@ -111,17 +113,19 @@ WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)
 	return WALK_STOP;
 }
 
+WALK_INLINE u64 walk_mix_script(u64 hash, const struct script_frame *frame)
+{
+	return walk_mix(hash, frame->code + ((u64)frame->flags << 32 | (u32)frame->position));
+}
+
 /* Returns false if the sample is full. */
-WALK_INLINE bool walk_push_script(struct walk *walk, u64 code, s32 position, u32 flags)
+WALK_INLINE bool walk_push_script(struct walk *walk, const struct script_frame *frame)
 {
 	if (walk->sample.script_count >= SCRIPT_FRAMES_MAX)
 		return false;
-
-	struct script_frame *frame = walk_sample_word(walk, sample_native_start(&walk->sample));
-
-	*frame = (struct script_frame){ .code = code, .position = position, .flags = flags };
+	*(struct script_frame *)walk_sample_word(walk, sample_native_start(&walk->sample)) = *frame;
 	walk->sample.script_count++;
-	walk->hash = walk_mix(walk_mix(walk->hash, code), (u64)flags << 32 | (u32)position);
+	walk->hash = walk_mix_script(walk->hash, frame);
 	return true;
 }
 

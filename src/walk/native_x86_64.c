@@ -3,8 +3,6 @@
 
 #define BIT(number) (1U << (number))
 
-/* Registers are pushed just below the return address. */
-#define SAVED_REGISTERS_BYTES 64
 /* A frame pointer further than this from the stack pointer is taken for some other value. */
 #define GUESSED_FRAME_MAX_BYTES (16UL << 20)
 /* How far below the first stack pointer an entry point has moved when it makes its calls. */
@@ -21,10 +19,10 @@ struct signal_context {
 
 WALK_INLINE bool read_stack(struct walk *walk, u64 address, u64 *word)
 {
-	if (!walk_window_cover(walk, address, sizeof(u64), SAVED_REGISTERS_BYTES,
+	if (!walk_window_cover(walk, address, sizeof(u64), RULE_PLAIN_BYTES,
 			       WALK_STACK_BLOCK_BYTES))
 		return false;
-	*word = walk_window_word(walk, address);
+	*word = walk_field(walk_window_at(walk, address), 0);
 	return true;
 }
 
@@ -93,6 +91,35 @@ WALK_FUNCTION int native_step_by_rule(struct walk *walk)
 	return_to(cursor, pc, cfa, 0);
 	/* Coroutine libraries end their stacks this way. */
 	return pc ? STEPPED : WALK_WHOLE;
+}
+
+/* Nearly every frame: a fixed size, saved registers near its top, and all that in the window. */
+WALK_INLINE bool step_plain_frame(struct walk *walk)
+{
+	struct cursor *cursor = &walk->sample.cursor;
+	const struct rule *rule = &walk->rule;
+	u64 cfa = cursor->registers[CPU_SP] + rule->offset;
+
+	if (!rule->plain || !walk_window_holds(walk, cfa - RULE_PLAIN_BYTES, RULE_PLAIN_BYTES))
+		return false;
+
+	const u8 *top = walk_window_at(walk, cfa - RULE_PLAIN_BYTES);
+	u64 pc = walk_field(top, RULE_PLAIN_BYTES - sizeof(u64));
+
+	if (!pc)
+		return false;
+	if (rule->bx_slot != SLOT_UNCHANGED) {
+		cursor->registers[CPU_BX] =
+			walk_field(top, RULE_PLAIN_BYTES + rule->bx_slot * sizeof(u64));
+		cursor->known |= BIT(CPU_BX);
+	}
+	if (rule->fp_slot != SLOT_UNCHANGED) {
+		cursor->registers[CPU_FP] =
+			walk_field(top, RULE_PLAIN_BYTES + rule->fp_slot * sizeof(u64));
+		cursor->known |= BIT(CPU_FP);
+	}
+	return_to(cursor, pc, cfa, 0);
+	return true;
 }
 
 WALK_FUNCTION int native_step_over_signal(struct walk *walk)
@@ -203,6 +230,25 @@ WALK_INLINE void push_frame(struct walk *walk, u64 address)
 		walk_mix(walk->hash, by_function ? walk->rule_bias + walk->rule.function : address);
 }
 
+WALK_INLINE int find_rule(struct walk *walk, u64 address)
+{
+	u64 tag = walk_mix(walk_mix(0, walk->sample.table), address);
+	struct cached_rule *cached =
+		&walk->rule_cache[walk_opaque(tag >> 32) & (WALK_RULE_SLOTS - 1)];
+
+	if (cached->tag == tag && walk->cache_rules) {
+		walk->rule = cached->rule;
+		walk->rule_bias = cached->bias;
+		return RULE_FOUND;
+	}
+
+	int lookup = walk_find_rule(walk, address);
+
+	if (lookup == RULE_FOUND)
+		*cached = (struct cached_rule){ tag, walk->rule_bias, walk->rule };
+	return lookup;
+}
+
 WALK_INLINE int step(struct walk *walk)
 {
 	const struct cursor *cursor = &walk->sample.cursor;
@@ -212,7 +258,7 @@ WALK_INLINE int step(struct walk *walk)
 	if (walk->sample.native_count >= NATIVE_FRAMES_MAX)
 		return WALK_TOO_DEEP;
 
-	int lookup = walk_find_rule(walk, address);
+	int lookup = find_rule(walk, address);
 
 	/* A guess that leads outside all code is a bad guess, not a library still to be loaded. */
 	if (lookup == RULE_NOT_MAPPED && cursor->flags & CURSOR_GUESSED)
@@ -221,6 +267,8 @@ WALK_INLINE int step(struct walk *walk)
 		return WALK_DEFERRED;
 
 	push_frame(walk, address);
+	if (step_plain_frame(walk))
+		return STEPPED;
 	switch (walk->rule.kind) {
 	case RULE_ROOT:
 		return WALK_WHOLE;
@@ -235,10 +283,8 @@ WALK_INLINE int step(struct walk *walk)
 	}
 }
 
-WALK_FUNCTION int native_step(struct walk *walk)
+WALK_INLINE int native_step(struct walk *walk)
 {
-	if (!walk)
-		return WALK_STOP;
 	walk->sample.native_end = step(walk);
 	return walk->sample.native_end == STEPPED ? WALK_CONTINUE : WALK_STOP;
 }

@@ -3,6 +3,7 @@
 
 #include "walk/walk.h"
 
+#define WALK_UNLIKELY(condition) __builtin_expect(!!(condition), false)
 #define WALK_INLINE static inline __attribute__((always_inline))
 
 /* What a loop step returns. */
@@ -59,10 +60,10 @@ WALK_INLINE u64 walk_opaque(u64 value)
 	return value;
 }
 
-/* The word at any offset of a buffer with `capacity` (a power of two) + 8 bytes. */
-WALK_INLINE u64 walk_load(const u8 *buffer, u64 capacity, u64 offset)
+/* The word at any offset of an object, for which there must be WALK_OBJECT_BYTES + 8 of room. */
+WALK_INLINE u64 walk_field(const u8 *object, u64 offset)
 {
-	const u8 *from = buffer + (walk_opaque(offset) & (capacity - 1));
+	const u8 *from = object + (offset & (WALK_OBJECT_BYTES - 1));
 #ifdef __bpf__
 	return *(const u64 *)from;
 #else

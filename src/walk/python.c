@@ -5,6 +5,7 @@
  * only if it ends the way this version ends them.
  */
 #include "walk/python.h"
+#include "walk/lease.h"
 
 /* From 3.14 the code field is a tagged reference. */
 #define CODE_TAG_MASK 3ULL
@@ -13,6 +14,7 @@
 /* In _PyCodeArray, after its size. */
 #define BYTECODE_COPIES_OFFSET 8
 #define CFRAME_BYTES 24
+#define SKIM_FRAMES_MAX 32
 
 /* Notes the frame that the loop at `cframe` is running: the run within it ends there. */
 WALK_INLINE bool load_outer_cframe(struct walk *walk, u64 cframe)
@@ -66,22 +68,17 @@ WALK_INLINE bool closes_cycle(struct python_walk *state)
 	return false;
 }
 
-WALK_INLINE u64 frame_field(const struct walk *walk, u64 offset)
-{
-	return walk_window_word(walk, walk->python.frame + offset);
-}
-
 /* The offset of the frame's instruction in its bytecode. */
-WALK_INLINE s32 frame_position(struct walk *walk, u64 code)
+WALK_INLINE s32 frame_position(struct walk *walk, const u8 *frame, u64 code)
 {
 	const struct python_layout *layout = python_layout(walk);
-	u64 instruction = frame_field(walk, layout->frame.instruction);
+	u64 instruction = walk_field(frame, layout->frame.instruction);
 	u64 bytecode = code + layout->code.bytecode;
 
 	if (layout->instruction_bytes)
 		return (s32)((u32)instruction * layout->instruction_bytes);
 	if (layout->frame.bytecode_index) {
-		u32 index = frame_field(walk, layout->frame.bytecode_index);
+		u32 index = walk_field(frame, layout->frame.bytecode_index);
 
 		if (index) {
 			u64 copies = walk_pointer(walk, code + layout->code.bytecode_copies);
@@ -93,11 +90,53 @@ WALK_INLINE s32 frame_position(struct walk *walk, u64 code)
 	return (s32)(instruction - bytecode);
 }
 
-/* Returns WALK_WHOLE, or why the frame in the window could not be added. */
-WALK_INLINE int python_push_frame(struct walk *walk)
+WALK_INLINE u64 frame_place(const struct walk *walk, const u8 *frame, u64 address)
 {
 	const struct python_layout *layout = python_layout(walk);
-	u8 owner = layout->frame.owner ? frame_field(walk, layout->frame.owner) : 0;
+
+	return lease_place(walk->salt, address, walk_field(frame, layout->frame.code),
+			   walk_field(frame, layout->frame.instruction));
+}
+
+/*
+ * The fast way down a run of callers that are leased and in the window, with the state in
+ * registers. It leaves everything else, and the last frame of a run, to python_step().
+ */
+WALK_FUNCTION int python_skim(struct walk *walk)
+{
+	if (!walk || !lease_is_allowed(walk) ||
+	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
+		return 0;
+
+	u64 address = walk->python.frame, hash = walk->hash;
+	u64 word = sample_native_start(&walk->sample);
+	u64 count = 0;
+
+	for (; count < SKIM_FRAMES_MAX && address >= walk->window_start; count++) {
+		const u8 *frame = walk_window_at(walk, address);
+		u64 previous = walk_field(frame, python_layout(walk)->frame.previous);
+		struct lease *lease = lease_slot(walk, address);
+
+		if (previous >= address || previous == walk->python.outer_frame ||
+		    !lease_holds(walk, lease, frame_place(walk, frame, address)))
+			break;
+		lease->uses++;
+		*(struct script_frame *)walk_sample_word(walk, word) = lease->frame;
+		word += SCRIPT_FRAME_WORDS;
+		hash = walk_mix_script(hash, &lease->frame);
+		address = previous;
+	}
+	walk->python.frame = address;
+	walk->hash = hash;
+	walk->sample.script_count += count;
+	return 0;
+}
+
+/* Returns WALK_WHOLE, or why the frame could not be added. */
+WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
+{
+	const struct python_layout *layout = python_layout(walk);
+	u8 owner = layout->frame.owner ? walk_field(frame, layout->frame.owner) : 0;
 
 	if (layout->entry_owner && owner >= layout->entry_owner) {
 		/* Not code, but a mark that the loop keeps on the C stack. */
@@ -105,13 +144,24 @@ WALK_INLINE int python_push_frame(struct walk *walk)
 		return WALK_WHOLE;
 	}
 
-	u64 code = frame_field(walk, layout->frame.code) & ~CODE_TAG_MASK;
-	u64 key = python_code_key(walk, code);
+	u64 place = frame_place(walk, frame, walk->python.frame);
+	struct lease *lease = lease_slot(walk, walk->python.frame);
 
-	if (!key)
-		return WALK_INCONSISTENT;
-	if (!walk_push_script(walk, key, frame_position(walk, code),
-			      owner == PYTHON_OWNER_GENERATOR ? SCRIPT_GENERATOR : 0))
+	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
+		lease->uses++;
+	} else {
+		u64 code = walk_field(frame, layout->frame.code) & ~CODE_TAG_MASK;
+		struct script_frame read = {
+			.code = python_code_key(walk, code),
+			.position = frame_position(walk, frame, code),
+			.flags = owner == PYTHON_OWNER_GENERATOR ? SCRIPT_GENERATOR : 0,
+		};
+
+		if (!read.code)
+			return WALK_INCONSISTENT;
+		lease_renew(walk, lease, place, &read);
+	}
+	if (!walk_push_script(walk, &lease->frame))
 		return WALK_TOO_DEEP;
 	/* Before 3.11 each frame has a loop of its own, and no mark. */
 	if (layout->instruction_bytes)
@@ -143,14 +193,15 @@ WALK_INLINE int python_step(struct walk *walk)
 			       layout->instruction_bytes ? 0 : FRAMES_BELOW_BYTES, 0))
 		return python_give_up(walk, WALK_UNREADABLE);
 
-	int end = python_push_frame(walk);
+	const u8 *frame = walk_window_at(walk, state->frame);
+	int end = python_push_frame(walk, frame);
 
 	if (end == WALK_TOO_DEEP)
 		return walk_end_script(walk, end);
 	if (end != WALK_WHOLE)
 		return python_give_up(walk, end);
 
-	state->frame = frame_field(walk, layout->frame.previous);
+	state->frame = walk_field(frame, layout->frame.previous);
 	if (layout->thread.cframe && state->frame == state->outer_frame) {
 		if (!layout->entry_owner)
 			walk_mark_entry(walk, state->cframe);
@@ -159,6 +210,9 @@ WALK_INLINE int python_step(struct walk *walk)
 		state->in_first_run = false;
 		if (!enter_outer_run(walk))
 			return walk_end_script(walk, WALK_UNREADABLE);
+	} else if (!layout->instruction_bytes &&
+		   walk_window_holds(walk, state->frame, layout->frame.size)) {
+		python_skim(walk);
 	}
 	return WALK_CONTINUE;
 }

@@ -16,7 +16,7 @@ struct extent {
 
 WALK_INLINE u64 text_field(const struct walk *walk, u64 offset)
 {
-	return walk_load(walk->text, WALK_OBJECT_BYTES, offset);
+	return walk_field(walk->text, offset);
 }
 
 /* Reads the head of a str or bytes object into `text`. Returns how much was read, or 0. */

@@ -12,9 +12,27 @@
 #include "abi/space.h"
 #include "abi/unwind.h"
 
-#define WALK_WINDOW_BYTES 2048
+#define WALK_WINDOW_BYTES 4096
 #define WALK_OBJECT_BYTES 256
 #define WALK_MEMO_SLOTS 64
+#define WALK_RULE_SLOTS 512
+#define WALK_LEASE_SLOTS 512
+
+struct cached_rule {
+	u64 tag;
+	u64 bias;
+	struct rule rule;
+};
+
+/* See lease.h. */
+struct lease {
+	u64 place;
+	u64 until_ns;
+	struct script_frame frame;
+	u64 since_ns;
+	u64 uses; /* since the frame was last read */
+	u64 padding;
+};
 
 /* A fact about an object, good for one sample: the thread cannot free it meanwhile. */
 struct walk_memo {
@@ -43,10 +61,13 @@ struct walk {
 	u64 thread_pointer;
 	u64 salt; /* differs between processes */
 	bool exact_addresses;
+	bool cache_rules; /* they depend on nothing but `sample.table` and the address */
+	bool use_leases; /* cleared by a walk that finds one broken */
 
 	/* Results, with `sample`. */
 	bool incomplete; /* the host could not be told of some code in this stack */
 	u64 hash;
+	u64 doubtful; /* grows by the earlier samples that relied on a lease found broken */
 
 	/* Set by walk_find_rule(). */
 	struct rule rule;
@@ -56,11 +77,14 @@ struct walk {
 	struct walk_memo memo[WALK_MEMO_SLOTS];
 	u64 window_start;
 	u64 window_size;
-	/* Indexes are masked for the verifier, so a word at the last index must still fit. */
-	u8 window[WALK_WINDOW_BYTES + sizeof(u64)];
+	/* Indexes are masked for the verifier, so what starts at the last one must still fit. */
+	u8 window[WALK_WINDOW_BYTES + WALK_OBJECT_BYTES + sizeof(u64)];
 	u8 object[WALK_OBJECT_BYTES + sizeof(u64)];
 	u8 text[WALK_OBJECT_BYTES + sizeof(u64)];
 	struct sample_record sample;
+	/* Last, since a BPF instruction reaches only the first 32 KiB directly. */
+	struct lease leases[WALK_LEASE_SLOTS];
+	struct cached_rule rule_cache[WALK_RULE_SLOTS];
 };
 
 /* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */

@@ -186,6 +186,7 @@ static void garbage_stays_within_bounds(void **state)
 					       .offset = g_rand_int_range(random, -64, 512),
 					       .operand = g_rand_int(random),
 					       .slots_from_fp = g_rand_boolean(random),
+					       .plain = g_rand_boolean(random),
 					       .fp_slot = (s8)g_rand_int(random),
 					       .bx_slot = (s8)g_rand_int(random) };
 		run(CODE(LEAF), stack[round % STACK_WORDS]);

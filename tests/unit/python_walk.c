@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runtime/python/python.h"
-#include "walk/port.h"
+#include "walk/lease.h"
 
 #define HEAP 0x10000000ULL
 #define OBJECT_BYTES 256
@@ -144,6 +144,7 @@ static int start(void **state)
 	kept = snapshot_new();
 	codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
 	memset(heap, 0, sizeof(heap));
+	memset(&walk, 0, sizeof(walk));
 	heap_used = top_frame = top_cframe = out_of_room = 0;
 
 	u64 runtime = allocate(RUNTIME_BYTES), interpreter = allocate(RUNTIME_BYTES);
@@ -177,6 +178,7 @@ static const struct script_frame *frames = (const void *)walk.sample.words;
 static enum walk_end run(void)
 {
 	walk.sample.header.time_ns++;
+	walk.hash = 0;
 	walk.sample.script_count = walk.sample.script_end = walk.incomplete = 0;
 	walk_script(&walk);
 	return walk.sample.script_end;
@@ -238,6 +240,34 @@ static void a_reused_address_gets_a_new_name(void **state)
 	put_bytes(code + OBJECT_BYTES + layout->string.ascii_data + 3, "junk", 4);
 	run();
 	assert_int_equal(g_hash_table_size(codes), 2);
+}
+
+static void leases_change_nothing_until_one_breaks(void **state)
+{
+	u64 code = new_code("old");
+
+	enter_loop();
+	push_frame(new_code("main"), 0);
+	push_frame(code, 0);
+	for (u64 depth = 0, callee = new_code("callee"); depth < 50; depth++)
+		push_frame(callee, 0);
+	walk.use_leases = true;
+	run();
+
+	u64 hash = walk.hash;
+
+	walk.sample.header.time_ns += 1000000000;
+	run();
+	run();
+	assert_int_equal(walk.hash, hash);
+	assert_int_equal(walk.sample.script_count, 52);
+	put_code(code, "new");
+	run();
+	walk.sample.header.time_ns += LEASE_MAX_NS;
+	run();
+	assert_string_equal(name_at(50), "new");
+	assert_int_equal(walk.doubtful, 2);
+	assert_false(walk.use_leases);
 }
 
 static void each_way_of_finding_the_thread(void **state)
@@ -321,6 +351,7 @@ static void garbage_stays_within_bounds(void **state)
 			PUT(u64, HEAP + word * sizeof(u64), values[g_rand_int(random) % 3]);
 		}
 		g_hash_table_remove_all(codes);
+		walk.use_leases = true;
 		assert_int_not_equal(run(), WALK_ABSENT);
 		assert_in_range(walk.sample.script_count, 0, SCRIPT_FRAMES_MAX);
 	}
@@ -341,6 +372,7 @@ int main(void)
 			TEST(each_way_of_finding_the_thread),
 			TEST(broken_chains_are_never_whole),
 			TEST(the_depth_limit_is_exact),
+			TEST(leases_change_nothing_until_one_breaks),
 			TEST(garbage_stays_within_bounds),
 		};
 

@@ -1,0 +1,65 @@
+/*
+ * Leases spare a walk the reads that identify the code of a caller which has been there all along.
+ *
+ * Those reads are most of what a sample costs. A place is a frame's address, its code's address and
+ * its instruction. Once a place has given the same key for a while, the key is taken on trust for a
+ * small part of that while. The innermost frames, and any frame that has moved, are always read.
+ *
+ * A lease is wrong only if a long-lived function is freed, and another takes its address, its frame
+ * and its instruction within milliseconds. The next check sees that, counts the samples that may
+ * have had the old name, and ends leases for the process.
+ */
+#pragma once
+
+#include "walk/common.h"
+
+#define LEASE_ALWAYS_READ_FRAMES 2
+#define LEASE_FRAME_MIN_BYTES 64
+#define LEASE_AGE_SHIFT 5
+#define LEASE_MAX_NS 16000000
+
+WALK_INLINE u64 lease_place(u64 salt, u64 frame, u64 code, u32 instruction)
+{
+	return (salt + frame + ((u64)instruction << 32)) * WALK_MULTIPLIER + code;
+}
+
+/* Neighbouring frames get neighbouring slots, which spares the cache and the TLB. */
+WALK_INLINE struct lease *lease_slot(struct walk *walk, u64 frame)
+{
+	u64 slot = frame / LEASE_FRAME_MIN_BYTES + (frame >> 15) * 101 + walk->salt;
+
+	return &walk->leases[walk_opaque(slot) & (WALK_LEASE_SLOTS - 1)];
+}
+
+/* Whether the next frame may come from a lease. */
+WALK_INLINE bool lease_is_allowed(const struct walk *walk)
+{
+	return walk->use_leases && walk->sample.script_count >= LEASE_ALWAYS_READ_FRAMES;
+}
+
+WALK_INLINE bool lease_holds(const struct walk *walk, const struct lease *lease, u64 place)
+{
+	return lease->place == place && walk->sample.header.time_ns < lease->until_ns;
+}
+
+/* Notes the frame that reading gave. */
+WALK_INLINE void lease_renew(struct walk *walk, struct lease *lease, u64 place,
+			     const struct script_frame *frame)
+{
+	u64 now_ns = walk->sample.header.time_ns;
+	bool same_code = lease->frame.code == frame->code;
+
+	if (lease->place == place && !same_code && lease->uses) {
+		walk->doubtful += lease->uses;
+		walk->use_leases = false;
+	}
+	if (lease->place != place || !same_code)
+		lease->since_ns = now_ns;
+
+	u64 length_ns = (now_ns - lease->since_ns) >> LEASE_AGE_SHIFT;
+
+	lease->place = place;
+	lease->until_ns = now_ns + (length_ns < LEASE_MAX_NS ? length_ns : LEASE_MAX_NS);
+	lease->frame = *frame;
+	lease->uses = 0;
+}
