@@ -61,7 +61,8 @@ def load_carts(inbox: Path) -> Iterator[Cart]:
     with inbox.open() as file:
         for line in file:
             fields = json.loads(line)
-            yield Cart(**{**fields, "items": [Item(**item) for item in fields["items"]]})
+            fields["items"] = [Item(**item) for item in fields["items"]]
+            yield Cart(**fields)
 
 
 def pseudonym(customer: str) -> str:

@@ -66,7 +66,7 @@ struct python_layout {
 
 /* Longer names and line tables are cut. */
 #define PYTHON_STRING_MAX_BYTES 4096
-#define PYTHON_LINE_TABLE_MAX_BYTES (256 * 1024)
+#define PYTHON_LINE_TABLE_MAX_BYTES (256UL * 1024)
 
 /* A thread-local variable. With a GOT pair, `offset` adds to the pair's; without, to fs. */
 struct tls_variable {

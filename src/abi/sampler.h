@@ -12,9 +12,9 @@ enum sampler_scope {
 /* Fixed before the programs are loaded, so that the verifier drops what is not used. */
 struct sampler_settings {
 	u64 slice_ns; /* 0: one slice for the whole capture */
+	u64 ring_bytes;
 	u32 pid_namespace; /* its inode; 0 for the initial namespace */
 	u32 known_slots; /* of the known stacks and the known code, each */
-	u32 ring_bytes;
 	u8 scope;
 	bool follow_children;
 	bool only_threads;
@@ -53,5 +53,5 @@ ABI_SIZE(struct cpu_counters, 64);
  */
 static inline u32 known_slot(u64 key, u32 slots, bool second)
 {
-	return (u32)(second ? key : key >> 32) % slots;
+	return (u64)(u32)(second ? key : key >> 32) * slots >> 32;
 }

@@ -95,7 +95,7 @@ FRAME void work(void)
 
 FRAME void run_child(void)
 {
-	signal(SIGUSR1, realigned);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = realigned }, NULL);
 	ptrace(PTRACE_TRACEME, 0, NULL, NULL);
 	raise(SIGSTOP);
 	work();

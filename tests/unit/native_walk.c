@@ -6,7 +6,7 @@
 #include "walk/port.h"
 
 #define STACK 0x7f0000000000ULL
-#define STACK_WORDS (16 * 1024)
+#define STACK_WORDS (16UL * 1024)
 /* Each kind of code has a page of its own. */
 #define CODE(kind) (0x400000ULL + (kind)*PAGE_BYTES + 16)
 #define UNMAPPED 0x1234

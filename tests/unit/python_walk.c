@@ -7,7 +7,7 @@
 #include "walk/lease.h"
 
 #define HEAP 0x10000000ULL
-#define OBJECT_BYTES 256
+#define OBJECT_BYTES 256UL
 #define RUNTIME_BYTES 8192
 #define CODE_TYPE 0xc0de
 #define MARKER_OWNER 3
