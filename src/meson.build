@@ -5,6 +5,9 @@ walk_sources = files(
   'walk/python.c',
   'walk/python_code.c',
   'walk/python_thread.c',
+  'walk/ruby.c',
+  'walk/ruby_code.c',
+  'walk/ruby_names.c',
   'walk/script.c',
 )
 
@@ -41,6 +44,10 @@ portable_sources = walk_sources + files(
   'runtime/python/layouts.c',
   'runtime/python/lines.c',
   'runtime/python/python.c',
+  'runtime/ruby/code.c',
+  'runtime/ruby/inspect_x86_64.c',
+  'runtime/ruby/layouts.c',
+  'runtime/ruby/ruby.c',
   'runtime/runtime.c',
 )
 

@@ -1,7 +1,7 @@
 /* What the Python walker must know about an interpreter: its layout, and where it is loaded. */
 #pragma once
 
-#include "abi/types.h"
+#include "abi/tls.h"
 
 /* Byte offsets into CPython's structures. 0 means that this version has no such field. */
 struct python_layout {
@@ -67,12 +67,6 @@ struct python_layout {
 /* Longer names and line tables are cut. */
 #define PYTHON_STRING_MAX_BYTES 4096
 #define PYTHON_LINE_TABLE_MAX_BYTES (256UL * 1024)
-
-/* A thread-local variable. With a GOT pair, `offset` adds to the pair's; without, to fs. */
-struct tls_variable {
-	u64 got_pair;
-	s64 offset;
-};
 
 enum python_thread_lookup {
 	PYTHON_THREAD_BY_LIST, /* search the interpreter's threads: slow, but needs nothing */

@@ -12,11 +12,16 @@
 enum script_frame_flags {
 	SCRIPT_ENTRY = 1 << 0, /* the oldest frame that one call of the evaluation loop runs */
 	SCRIPT_GENERATOR = 1 << 1,
+	SCRIPT_NATIVE = 1 << 2, /* a method written in C, which no loop runs */
+	SCRIPT_COLLECTOR = 1 << 3, /* with SCRIPT_NATIVE: not code, but the garbage collector */
 };
 
 struct script_frame {
 	u64 code; /* the key of a code_record */
-	/* With SCRIPT_ENTRY: an address inside the loop's native frame, or 0 if there is none. */
+	/*
+	 * With SCRIPT_ENTRY, an address inside the loop's native frame; with SCRIPT_NATIVE, that of
+	 * the C function. 0 if there is none.
+	 */
 	u64 marker;
 	s32 position; /* in the bytecode */
 	u32 flags;
@@ -70,11 +75,16 @@ struct memory_record {
 	u8 bytes[PAGE_BYTES]; /* cut to size */
 };
 
-/* A script function seen for the first time. */
+#define CODE_SPANS 8
+#define CODE_VALUES 3
+
+/* A script function seen for the first time. Each runtime uses the fields that suit it. */
 struct code_record {
 	struct record_header header;
 	u64 key;
 	u64 address;
+	struct span spans[CODE_SPANS];
+	u64 values[CODE_VALUES];
 };
 
 /* The stack of samples that could be counted but not described. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/python.h"
-#include "abi/types.h"
+#include "abi/ruby.h"
 
 #define MAPPINGS_PER_PAGE 64
 #define MAPPING_PAGES_MAX 64
@@ -30,6 +30,21 @@ struct mapping_page {
 enum runtime_id {
 	RUNTIME_NONE,
 	RUNTIME_PYTHON,
+	RUNTIME_RUBY,
+};
+
+#define JIT_CALLER_RANGES 2
+
+/*
+ * An interpreter's JIT leaves neither rules nor frame pointers, but only the interpreter calls its
+ * code. So the return address is the first word of the stack that lies in the evaluation loop, or
+ * the word in the usual place if that lies anywhere in the interpreter.
+ */
+struct jit_callers {
+	struct span loops[JIT_CALLER_RANGES];
+	struct span interpreter;
+	u32 usual_word;
+	u32 search_words;
 };
 
 /* The interpreter in a process, for the walker that `id` names. */
@@ -37,7 +52,9 @@ struct runtime_process {
 	u64 id;
 	union {
 		struct python_process python;
+		struct ruby_process ruby;
 	};
+	struct jit_callers jit;
 };
 
 struct space {
@@ -48,4 +65,4 @@ struct space {
 	u32 generation;
 	struct runtime_process runtime;
 };
-ABI_SIZE(struct space, 136);
+ABI_SIZE(struct space, 192);

@@ -17,4 +17,9 @@ typedef __s64 s64;
 #define PAGE_BYTES 4096UL
 #define COMM_BYTES 16
 
+struct span {
+	u64 address;
+	u64 size;
+};
+
 #define ABI_SIZE(type, bytes) _Static_assert(sizeof(type) == (bytes), #type " changed size")

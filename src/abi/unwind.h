@@ -14,6 +14,7 @@
 /* CFA is the canonical frame address: the stack pointer just before the call. */
 enum rule_kind {
 	RULE_NONE, /* the file says nothing about this code: try the frame pointer */
+	RULE_GENERATED, /* there is no file: a JIT made it */
 	RULE_UNSUPPORTED, /* the file says something these rules cannot express */
 	RULE_ROOT, /* the outermost frame of a thread */
 	RULE_OFFSET, /* CFA = base + offset */

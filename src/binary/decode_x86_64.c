@@ -4,8 +4,10 @@
 
 #include "binary/functions.h"
 
-/* A function jumps to its cold part many times, and to any other function only for a tail call. */
-#define COLD_JUMPS_MIN 8
+/* The parts of a function jump into the middle of each other, and nothing else does. */
+#define PART_JUMPS_MIN 4
+#define CALL 0xe8
+#define JUMP 0xe9
 
 struct text {
 	u64 address;
@@ -43,59 +45,158 @@ static bool match(const struct text *text, size_t *at, const char *pattern, s32 
 	return true;
 }
 
-GArray *decode_constant_addresses(const struct binary *binary, const struct symbol *function)
+bool decode_operand(const struct binary *binary, const struct symbol *function, const char *pattern,
+		    size_t bytes, u32 *operand)
+{
+	struct text text = text_of(binary, function);
+	size_t available;
+	s32 value;
+
+	/* match() wants four bytes behind the pattern, which may lie behind the function. */
+	binary_bytes(binary, function->address, &available);
+	text.size = MIN(text.size + sizeof(value) - bytes, available);
+	for (size_t start = 0; start < text.size; start++) {
+		if (match(&text, &(size_t){ start }, pattern, &value)) {
+			*operand = bytes == 1 ? (u8)value : (u32)value;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The address in an instruction that starts at `start`, prefixes aside; or 0. */
+static u64 address_at(const struct text *text, size_t start)
+{
+	const u8 *code = text->bytes + start;
+	s32 operand;
+
+	if (start + 2 + sizeof(operand) > text->size)
+		return 0;
+	/* lea, mov or cmp with operand(%rip) */
+	if ((code[1] & 0xc7) == 0x05 &&
+	    (code[0] == 0x8d || code[0] == 0x8b || code[0] == 0x39 || code[0] == 0x3b)) {
+		memcpy(&operand, code + 2, sizeof(operand));
+		return text->address + start + 2 + sizeof(operand) + operand;
+	}
+	/* mov $operand,%reg */
+	memcpy(&operand, code + 1, sizeof(operand));
+	return (code[0] & 0xf8) == 0xb8 ? (u32)operand : 0;
+}
+
+GArray *decode_addresses(const struct binary *binary, const struct symbol *function)
 {
 	struct text text = text_of(binary, function);
 	GArray *addresses = g_array_new(false, false, sizeof(u64));
 
 	for (size_t start = 0; start < text.size; start++) {
-		size_t at = start;
-		s32 operand;
-		u64 address;
+		u64 address = address_at(&text, start);
 
-		if (match(&text, &at, "4.8d..", &operand)) /* lea operand(%rip),%reg */
-			address = text.address + at + operand;
-		else if (match(&text, &at, "b.", &operand)) /* mov $operand,%reg */
-			address = (u32)operand;
-		else
-			continue;
-		g_array_append_val(addresses, address);
+		if (address)
+			g_array_append_val(addresses, address);
 	}
 	return addresses;
 }
 
-u64 decode_cold_part(const struct binary *binary, const struct symbol *function)
+static struct symbol function_around(const struct functions *functions, u64 address)
+{
+	u64 next, start = functions_around(functions, address, &next);
+
+	return start && next != ~0ULL ? (struct symbol){ start, next - start } : (struct symbol){ 0 };
+}
+
+/* Where a call or jump that starts at `start` goes, if that is outside the function; or 0. */
+static u64 branch_at(const struct text *text, size_t start, bool calls)
+{
+	u8 opcode = text->bytes[start];
+	size_t at = start;
+	s32 operand;
+
+	if (opcode != JUMP && opcode != (calls ? CALL : 0x0f))
+		return 0;
+	if (!match(text, &at, opcode == 0x0f ? "0f8." : "..", &operand) || at + operand < text->size)
+		return 0;
+	return text->address + at + operand;
+}
+
+GArray *decode_callees(const struct binary *binary, const struct symbol *function)
+{
+	struct functions *functions = functions_load(binary);
+	struct text text = text_of(binary, function);
+	GArray *callees = g_array_new(false, false, sizeof(struct symbol));
+
+	for (size_t start = 0; start < text.size; start++) {
+		u64 target = branch_at(&text, start, true);
+		struct symbol callee = function_around(functions, target);
+
+		if (target && callee.address == target)
+			g_array_append_val(callees, callee);
+	}
+	functions_free(functions);
+	return callees;
+}
+
+struct symbol decode_other_part(const struct binary *binary, const struct symbol *function)
 {
 	g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
 	struct functions *functions = functions_load(binary);
 	struct text text = text_of(binary, function);
-	guint best_votes = COLD_JUMPS_MIN - 1;
-	u64 best = 0;
+	guint best_votes = PART_JUMPS_MIN - 1;
+	struct symbol best = { 0 };
 
 	for (size_t start = 0; start < text.size; start++) {
-		size_t at = start;
-		s32 operand;
-		u64 next;
+		u64 target = branch_at(&text, start, false);
+		struct symbol part = target ? function_around(functions, target) : (struct symbol){ 0 };
+		void *key = GSIZE_TO_POINTER(part.address);
 
-		/* A conditional jump. */
-		if (text.bytes[start] != 0x0f || !match(&text, &at, "0f8.", &operand) ||
-		    at + operand < text.size)
+		if (!part.address || part.address == target)
 			continue;
 
-		u64 target = functions_around(functions, text.address + at + operand, &next);
-		guint count =
-			GPOINTER_TO_UINT(g_hash_table_lookup(votes, GSIZE_TO_POINTER(target)));
+		guint count = GPOINTER_TO_UINT(g_hash_table_lookup(votes, key)) + 1;
 
-		if (!target || next == ~0ULL)
-			continue;
-		g_hash_table_insert(votes, GSIZE_TO_POINTER(target), GUINT_TO_POINTER(++count));
+		g_hash_table_insert(votes, key, GUINT_TO_POINTER(count));
 		if (count > best_votes) {
 			best_votes = count;
-			best = target;
+			best = part;
 		}
 	}
 	functions_free(functions);
 	return best;
+}
+
+static struct text section_text(const struct binary *binary, const char *name)
+{
+	GElf_Shdr header;
+
+	if (!binary_section(binary, name, &header))
+		return (struct text){ 0 };
+	return text_of(binary, &(struct symbol){ header.sh_addr, header.sh_size });
+}
+
+struct symbol decode_user_of(const struct binary *binary, const char *ending)
+{
+	struct text constants = section_text(binary, ".rodata"), text = section_text(binary, ".text");
+	const u8 *found =
+		constants.size ? memmem(constants.bytes, constants.size, ending, strlen(ending) + 1) : NULL;
+	struct symbol user = { 0 };
+
+	if (!found)
+		return user;
+
+	const u8 *first = found;
+
+	while (first > constants.bytes && g_ascii_isprint(first[-1]))
+		first--;
+	for (size_t start = 0; start < text.size && !user.address; start++) {
+		u64 offset = address_at(&text, start) - constants.address;
+
+		if (offset == (u64)(first - constants.bytes) || offset == (u64)(found - constants.bytes)) {
+			struct functions *functions = functions_load(binary);
+
+			user = function_around(functions, text.address + start);
+			functions_free(functions);
+		}
+	}
+	return user;
 }
 
 bool decode_tls_variable(const struct binary *binary, const struct symbol *function,
@@ -109,6 +210,16 @@ bool decode_tls_variable(const struct binary *binary, const struct symbol *funct
 
 		/* In an executable: mov %fs:operand,%reg. Positive offsets are the C library's. */
 		if (match(&text, &at, "644.8b.425", &operand) && operand < 0) {
+			*variable = (struct tls_variable){ .offset = operand };
+			return true;
+		}
+		at = start;
+		/* Or, where the linker has relaxed a longer form: the thread pointer, then the offset. */
+		if (((match(&text, &at, "64488b0425", &unused) && !unused &&
+		      match(&text, &at, "4.8...", &operand)) ||
+		     (match(&text, &(size_t){ start }, "48c7c.", &operand) &&
+		      match(&text, &(size_t){ start + 7 }, "64", &unused))) &&
+		    operand < 0) {
 			*variable = (struct tls_variable){ .offset = operand };
 			return true;
 		}

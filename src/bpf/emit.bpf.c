@@ -101,9 +101,10 @@ int walk_describe_code(struct walk *walk, u64 key, u64 address)
 	if (!walk)
 		return false;
 
-	struct code_record record = { header_for(walk, RECORD_CODE), key, address };
-
-	if (!send(&record, sizeof(record), false))
+	walk->code.header = header_for(walk, RECORD_CODE);
+	walk->code.key = key;
+	walk->code.address = address;
+	if (!send(&walk->code, sizeof(walk->code), false))
 		return false;
 	known_add(&known_code, key);
 	return true;

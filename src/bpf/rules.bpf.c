@@ -81,7 +81,7 @@ int walk_find_rule(struct walk *walk, u64 address)
 	if (file < 0)
 		return RULE_NOT_MAPPED;
 	if (!file)
-		walk->rule = (struct rule){ .kind = RULE_NONE };
+		walk->rule = (struct rule){ .kind = RULE_GENERATED };
 	else if (!rules_find_in_file(walk, file, address - walk->rule_bias))
 		return RULE_NOT_LOADED;
 	return RULE_FOUND;

@@ -88,7 +88,7 @@ static void take_code(struct collector *collector, const struct code_record *rec
 		return;
 
 	struct script_code *code = image->runtime->type->read_code(
-		image->runtime, image->runtime_bias, memory_of(collector, header), record->address);
+		image->runtime, image->runtime_bias, memory_of(collector, header), record);
 
 	if (code)
 		g_hash_table_insert(subject->codes, GSIZE_TO_POINTER(record->key), code);

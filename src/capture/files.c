@@ -66,7 +66,7 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 
 	file->key = g_strdup(key);
 	file->name = file_name(binary, path);
-	file->frames = g_hash_table_new(NULL, NULL);
+	file->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (binary) {
 		file->id = ++files->last_id;
 		file->binary = binary;

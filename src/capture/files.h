@@ -15,7 +15,7 @@ struct code_file {
 	struct binary *binary; /* NULL if the file cannot be read as ELF */
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
-	GHashTable *frames; /* for the resolver: address -> frame id + 1 */
+	GHashTable *frames; /* for the namer: address -> struct named_native */
 	bool in_use; /* see files_sweep() */
 
 	/* Private. */

@@ -40,7 +40,7 @@ int walk_find_rule(struct walk *walk, u64 address)
 
 	const struct code_file *file = region->file;
 
-	walk->rule = (struct rule){ .kind = RULE_NONE };
+	walk->rule = (struct rule){ .kind = RULE_GENERATED };
 	walk->rule_bias = region->bias;
 	if (file && file->code) {
 		const struct chunk *chunk = code_chunk(file->code, address - region->bias);
@@ -58,6 +58,7 @@ const struct sample_record *host_walk_finish(struct host_walk *host,
 {
 	memcpy(&host->walk.sample, sample,
 	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
+	host->walk.runtime.jit = image->process.jit;
 	host->image = image;
 	host->memory = memory;
 	walk_native(&host->walk);

@@ -13,6 +13,7 @@ struct image *image_new(const struct image *parent, u64 start_ns)
 		image->generation = parent->generation;
 		image->runtime = parent->runtime;
 		image->runtime_bias = parent->runtime_bias;
+		image->process = parent->process;
 	}
 	return image;
 }
@@ -36,14 +37,24 @@ static const struct region *region_at(const GArray *regions, guint index)
 /* An executable lies below its libraries, and its interpreter overrides one of theirs. */
 static void choose_runtime(struct image *image)
 {
+	const struct runtime *before = image->runtime;
+	struct loaded_binary executable = { 0 };
+	u64 bias_before = image->runtime_bias;
+
 	image->runtime = NULL;
 	for (guint index = 0; index < image->space.regions->len && !image->runtime; index++) {
 		const struct region *region = region_at(image->space.regions, index);
 		const struct code_file *file = region->file;
 
+		if (file && !executable.binary)
+			executable = (struct loaded_binary){ file->binary, region->bias };
 		image->runtime = file ? file->runtime : NULL;
 		image->runtime_bias = region->bias;
 	}
+	if (!image->runtime)
+		image->process = (struct runtime_process){ 0 };
+	else if (image->runtime != before || image->runtime_bias != bias_before)
+		image->process = runtime_describe(image->runtime, image->runtime_bias, &executable);
 }
 
 bool image_map(struct image *image, const struct region *region)
@@ -110,23 +121,4 @@ void image_withdraw_table(int pages_fd, u32 table, u32 page_count)
 {
 	for (struct mapping_page_key key = { .table = table }; key.page < page_count; key.page++)
 		bpf_map_delete_elem(pages_fd, &key);
-}
-
-struct space image_describe(const struct image *image)
-{
-	struct space space = { .generation = image->generation };
-	struct loaded_binary executable = { 0 };
-
-	if (!image->runtime)
-		return space;
-	for (guint index = 0; index < image->space.regions->len && !executable.binary; index++) {
-		const struct region *region = region_at(image->space.regions, index);
-		const struct code_file *file = region->file;
-
-		executable = (struct loaded_binary){ file ? file->binary : NULL, region->bias };
-	}
-	space.runtime.id = image->runtime->type->id;
-	image->runtime->type->describe_process(image->runtime, image->runtime_bias, &executable,
-					       &space.runtime);
-	return space;
 }

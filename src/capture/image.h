@@ -14,6 +14,7 @@ struct image {
 	u32 generation;
 	const struct runtime *runtime; /* NULL unless it has an interpreter that we know */
 	u64 runtime_bias;
+	struct runtime_process process;
 	/* For reading /proc again, less and less often while that brings nothing. */
 	u64 next_reread_ns;
 	u64 reread_delay_ns;
@@ -34,6 +35,3 @@ void image_sweep(struct image *image, u64 time_ns);
 /* Gives the kernel the image's mappings under a new table id. Returns the page count, or 0. */
 u32 image_publish_table(const struct image *image, int pages_fd, u32 table);
 void image_withdraw_table(int pages_fd, u32 table, u32 page_count);
-
-/* What the kernel must know of it, apart from `as_of_ns` and `table`. */
-struct space image_describe(const struct image *image);

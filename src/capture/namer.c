@@ -8,6 +8,7 @@
 
 static const enum frame_kind runtime_kinds[] = {
 	[RUNTIME_PYTHON] = FRAME_PYTHON,
+	[RUNTIME_RUBY] = FRAME_RUBY,
 };
 
 struct namer {
@@ -100,48 +101,53 @@ uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index)
 	return add_at(namer, frame, addresses[index], symbol ? symbol->address : addresses[index]);
 }
 
-/* `address` is the file's own, and `pc` the process's. */
-static uint32_t name_in_file(struct namer *namer, const struct code_file *file, u64 address, u64 pc,
-			     u64 bias)
+/* `address` and the result's function are the file's own, and `pc` is the process's. */
+static struct named_native name_in_file(struct namer *namer, const struct code_file *file,
+					u64 address, u64 pc, u64 bias)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
-	u64 function = symbol	    ? symbol->address
-		       : file->code ? code_function(file->code, address)
-				    : address;
-	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
-				       : g_strdup_printf("[%s+0x%llx]", file->name, function);
+	struct named_native named = { .function = address };
+
+	if (file->code)
+		named.function = symbol ? symbol->address : code_function(file->code, address);
+
+	g_autofree char *name = symbol ? symbols_display_name(symbol->name) :
+					 g_strdup_printf("[%s+0x%llx]", file->name, named.function);
 	struct frame frame = { .name = name, .file = file->name, .kind = FRAME_NATIVE };
 
-	if (file->runtime)
-		frame.flags =
-			FRAME_ENGINE | (runtime_is_loop(file->runtime, function) ? FRAME_LOOP : 0);
-	return add_at(namer, frame, pc, bias + function);
+	if (file->runtime) {
+		named.role = runtime_role(file->runtime, named.function);
+		frame.flags = FRAME_ENGINE;
+		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
+			frame.flags |= FRAME_LOOP;
+	}
+	named.frame = add_at(namer, frame, pc, bias + named.function);
+	return named;
 }
 
-uint32_t namer_native(struct namer *namer, const struct region *region,
-		      const struct native_frame *frame)
+struct named_native namer_native(struct namer *namer, const struct image *image,
+				 const struct region *region, const struct native_frame *frame)
 {
 	u64 pc = (u64)frame->address + frame->returned;
 
-	if (!region || !region->file)
-		return add_at(namer,
-			      (struct frame){ .name = region ? "[jit]" : UNKNOWN_NAME,
-					      .kind = FRAME_NATIVE },
-			      pc, pc);
+	if (!region || !region->file) {
+		struct frame nameless = { .name = region ? "[jit]" : UNKNOWN_NAME,
+					  .kind = FRAME_NATIVE,
+					  .flags = region && image->runtime ? FRAME_ENGINE : 0 };
+
+		return (struct named_native){ .frame = add_at(namer, nameless, pc, pc) };
+	}
 
 	const struct code_file *file = region->file;
 	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
 	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
-	uint32_t id =
-		GPOINTER_TO_UINT(g_hash_table_lookup(file->frames, GSIZE_TO_POINTER(address)));
+	const struct named_native *known = g_hash_table_lookup(file->frames, GSIZE_TO_POINTER(address));
+	struct named_native named = known ? *known : name_in_file(namer, file, address, pc, region->bias);
 
-	if (id)
-		return id - 1;
-	id = name_in_file(namer, file, address, pc, region->bias);
-	if (!namer->addresses)
-		g_hash_table_insert(file->frames, GSIZE_TO_POINTER(address),
-				    GUINT_TO_POINTER(id + 1));
-	return id;
+	if (!known && !namer->addresses)
+		g_hash_table_insert(file->frames, GSIZE_TO_POINTER(address), g_memdup2(&named, sizeof(named)));
+	named.function += region->bias;
+	return named;
 }
 
 static const char *shown_path(const struct namer *namer, const struct script_code *code)

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "binary/kernel_symbols.h"
-#include "capture/files.h"
+#include "capture/image.h"
+#include "capture/interleave.h"
 #include "recording/recording.h"
 
 #define FRAME_HIDDEN G_MAXUINT32
@@ -23,8 +24,8 @@ uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kin
 uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index);
 
 /* `region` may be NULL. */
-uint32_t namer_native(struct namer *namer, const struct region *region,
-		      const struct native_frame *frame);
+struct named_native namer_native(struct namer *namer, const struct image *image,
+				 const struct region *region, const struct native_frame *frame);
 
 /* `code` may be NULL. Returns FRAME_HIDDEN for a frame that the interpreter itself hides. */
 uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct script_code *code,

@@ -14,8 +14,8 @@ struct resolver {
 	/* The sample in hand. */
 	struct resolved_stack result;
 	struct interleave_input input;
-	uint32_t native_frames[NATIVE_FRAMES_MAX];
-	bool is_loop[NATIVE_FRAMES_MAX];
+	struct named_native named[NATIVE_FRAMES_MAX];
+	size_t natives_left;
 	u16 hosts[SCRIPT_FRAMES_MAX];
 };
 
@@ -80,7 +80,7 @@ static enum capture_loss native_loss(enum walk_end end)
 	}
 }
 
-/* Fills `native_frames` and `is_loop`. Returns what is wrong with the native stack. */
+/* Fills `named`. Returns what is wrong with the native stack. */
 static enum capture_loss name_natives(struct resolver *resolver, const struct image *image,
 				      const struct sample_record *sample)
 {
@@ -90,11 +90,8 @@ static enum capture_loss name_natives(struct resolver *resolver, const struct im
 		const struct native_frame *frame = &input->natives[index];
 		const struct region *region =
 			address_space_find(&image->space, frame->address, sample->header.time_ns);
-		uint32_t id = namer_native(resolver->namer, region, frame);
 
-		resolver->native_frames[index] = id;
-		resolver->is_loop[index] =
-			recording_frame(resolver->recording, id)->flags & FRAME_LOOP;
+		resolver->named[index] = namer_native(resolver->namer, image, region, frame);
 		/* The kernel unwound this frame by the rules of the code that was there before. */
 		if (region && sample->table && sample->table < region->stamp) {
 			input->native_count = index + 1;
@@ -104,12 +101,38 @@ static enum capture_loss name_natives(struct resolver *resolver, const struct im
 	return native_loss(sample->native_end);
 }
 
+static void push_collector(struct resolver *resolver)
+{
+	push(resolver, namer_marker(resolver->namer, "[gc]", FRAME_MARKER, 0));
+}
+
+/* Pushes the native frames down to index `last`. A collection goes right under its script frame. */
+static void push_natives(struct resolver *resolver, size_t last)
+{
+	bool after_script = resolver->natives_left < resolver->input.native_count;
+	size_t collector = resolver->natives_left;
+
+	while (collector > last && resolver->named[collector - 1].role != ROLE_COLLECTOR)
+		collector--;
+	if (collector > last && after_script)
+		collector = resolver->natives_left;
+	for (; resolver->natives_left > last; resolver->natives_left--) {
+		if (resolver->natives_left == collector)
+			push_collector(resolver);
+		push(resolver, resolver->named[resolver->natives_left - 1].frame);
+	}
+}
+
 static void push_script(struct resolver *resolver, const struct subject *subject,
 			const struct sample_record *sample, const struct script_frame *frame)
 {
 	const struct script_code *code =
 		g_hash_table_lookup(subject->codes, GSIZE_TO_POINTER(frame->code));
 
+	if (frame->flags & SCRIPT_COLLECTOR) {
+		push_collector(resolver);
+		return;
+	}
 	if (!code) {
 		/* Its page may just have been away, as during a copy on write. */
 		probes_forget(resolver->probes, resolver->probes->known_code, frame->code);
@@ -126,7 +149,7 @@ static enum capture_loss script_loss(const struct interleave_input *input, enum 
 	if (end != WALK_ABSENT)
 		return end == WALK_WHOLE ? LOST_NOTHING : PARTIAL_SCRIPT_CHANGING;
 	for (size_t index = 0; index < input->native_count; index++)
-		if (input->is_loop[index])
+		if (input->named[index].role == ROLE_LOOP_ENTRY)
 			return PARTIAL_SCRIPT_EARLY;
 	return LOST_NOTHING;
 }
@@ -141,13 +164,13 @@ static void push_user(struct resolver *resolver, const struct subject *subject,
 		.script_count = sample->script_count,
 		.natives = (const void *)&sample->words[sample_native_start(sample)],
 		.native_count = sample->native_count,
-		.is_loop = resolver->is_loop,
+		.named = resolver->named,
 	};
 
 	enum capture_loss native = name_natives(resolver, image, sample);
 	enum capture_loss script = script_loss(input, sample->script_end);
-	size_t natives_left = input->native_count;
 
+	resolver->natives_left = input->native_count;
 	input->whole = !native && !script;
 	interleave(input, resolver->hosts);
 	if (native && !input->native_count && !input->script_count)
@@ -157,14 +180,12 @@ static void push_user(struct resolver *resolver, const struct subject *subject,
 	if (script && !input->script_count)
 		push_cut(resolver, FRAME_CUTS_SCRIPT, script);
 	for (size_t index = input->script_count; index--;) {
-		while (natives_left > resolver->hosts[index])
-			push(resolver, resolver->native_frames[--natives_left]);
+		push_natives(resolver, resolver->hosts[index]);
 		if (script && index + 1 == input->script_count)
 			push_cut(resolver, FRAME_CUTS_SCRIPT, script);
 		push_script(resolver, subject, sample, &input->scripts[index]);
 	}
-	while (natives_left)
-		push(resolver, resolver->native_frames[--natives_left]);
+	push_natives(resolver, 0);
 }
 
 struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,

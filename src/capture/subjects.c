@@ -132,7 +132,7 @@ static void add_mapping(const struct mapping *mapping, void *pointer)
 static void publish(struct subjects *subjects, struct subject *subject)
 {
 	const struct probes *probes = subjects->probes;
-	struct space space = image_describe(subject->image);
+	struct space space = { .generation = subject->image->generation, .runtime = subject->image->process };
 
 	space.as_of_ns = subjects->as_of_ns;
 	space.table = ++subjects->last_table;

@@ -14,6 +14,7 @@ enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_PYTHON,
+	FRAME_RUBY,
 	FRAME_MARKER,
 };
 
@@ -38,7 +39,7 @@ struct frame {
 
 static inline bool frame_is_script(const struct frame *frame)
 {
-	return frame->kind == FRAME_PYTHON;
+	return frame->kind == FRAME_PYTHON || frame->kind == FRAME_RUBY;
 }
 
 /* Stacks form a tree: each is its innermost frame on top of a shorter stack. */

@@ -39,27 +39,70 @@ struct runtime_type {
 				 struct runtime_process *process);
 	/* Decodes what the walker kept of a code object. NULL if that is not enough. */
 	struct script_code *(*read_code)(const struct runtime *runtime, u64 bias,
-					 const struct snapshot *memory, u64 address);
+					 const struct snapshot *memory, const struct code_record *record);
 	/* The line that a frame is on, 0 for none, or -1 if the interpreter itself hides the frame.
 	 */
 	int (*frame_line)(const struct script_code *code, const struct script_frame *frame);
 	/* The part of a path that names a file within its library, or NULL. */
 	const char *(*library_path)(const char *path);
+	/* Adds the functions that take a while to find, before the first is asked for. May be NULL. */
+	void (*find_functions)(struct runtime *runtime);
 };
 
-#define RUNTIME_LOOPS_MAX 4
+enum runtime_role {
+	ROLE_NONE,
+	ROLE_LOOP_ENTRY, /* the evaluation loop: each call runs script frames up to an entry frame */
+	ROLE_LOOP, /* a part of the loop that its entry calls */
+	ROLE_COLLECTOR,
+};
+
+#define RUNTIME_FUNCTIONS_MAX 8
 
 struct runtime {
 	const struct runtime_type *type;
 	const struct binary *binary;
 	char name[48]; /* "CPython 3.11.2" */
-	/* Where the functions that make up the evaluation loop start; 0 for unused places. */
-	u64 loops[RUNTIME_LOOPS_MAX];
+	u32 jit_usual_word, jit_search_words; /* see struct jit_callers */
+
+	/* Private. */
+	struct {
+		struct span code;
+		enum runtime_role role;
+		bool is_other_part;
+	} functions[RUNTIME_FUNCTIONS_MAX];
+	size_t function_count;
+	bool functions_found;
 };
 
 /* Tries every type, and fails as `recognise` does. */
 struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 
-bool runtime_is_loop(const struct runtime *runtime, u64 function);
+/* What the walkers must know of a process that has the interpreter at `bias`. */
+struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
+					const struct loaded_binary *executable);
+
+/* The role of the function that starts at this address of the file. */
+enum runtime_role runtime_role(struct runtime *runtime, u64 function);
 
 void script_code_free(struct script_code *code);
+
+/* The rest is for the types themselves. */
+
+/* Sets `error` to say why an interpreter gets native stacks only, and returns NULL. */
+struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
+			       const char *supported);
+
+/* Gives a function its role, and also the cold part that the compiler may have split off it. */
+void runtime_add_function(struct runtime *runtime, const struct symbol *function,
+			  enum runtime_role role);
+
+/* Where an exported variable is: at `in_library`, unless the executable has a copy. */
+u64 runtime_variable(const struct runtime *runtime, const struct loaded_binary *executable,
+		     const char *name, u64 in_library);
+
+/* Reads kept memory, or else the interpreter's constants, whose pages may never have been touched. */
+bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot *memory, void *to,
+		  size_t size, u64 address);
+
+/* What follows the folder that the last matching one of `roots` (ended by NULL) runs into. */
+const char *runtime_path_below(const char *path, const char *const *roots);

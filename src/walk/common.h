@@ -46,16 +46,16 @@ WALK_INLINE u64 walk_object_field(const struct walk *walk, u64 offset)
 	return walk_field(walk->object, offset);
 }
 
-WALK_INLINE bool walk_window_holds(const struct walk *walk, u64 address, u64 size)
+WALK_INLINE bool walk_window_holds(const struct walk_window *window, u64 address, u64 size)
 {
-	return address - walk->window_start < walk->window_size &&
-	       address - walk->window_start + size <= walk->window_size;
+	return address - window->start < window->size &&
+	       address - window->start + size <= window->size;
 }
 
 /* Makes `size` bytes at `address` available, with up to `below` and `above` bytes around them. */
-WALK_INLINE bool walk_window_cover(struct walk *walk, u64 address, u64 size, u64 below, u64 above)
+WALK_INLINE bool walk_window_cover(struct walk *walk, struct walk_window *window, u64 address, u64 size, u64 below, u64 above)
 {
-	if (!WALK_UNLIKELY(!walk_window_holds(walk, address, size)))
+	if (!WALK_UNLIKELY(!walk_window_holds(window, address, size)))
 		return true;
 
 	u64 room_below = address - walk_page_start(address);
@@ -63,19 +63,19 @@ WALK_INLINE bool walk_window_cover(struct walk *walk, u64 address, u64 size, u64
 
 	below = below < room_below ? below : room_below;
 	above = above < room_above ? above : room_above;
-	walk->window_start = address - below;
-	walk->window_size = below + size + above;
-	if (walk_read_block(walk, walk->window, WALK_WINDOW_BYTES, walk->window_start,
-			    walk->window_size))
+	window->start = address - below;
+	window->size = below + size + above;
+	if (walk_read_block(walk, window->bytes, WALK_WINDOW_BYTES, window->start,
+			    window->size))
 		return true;
-	walk->window_size = 0;
+	window->size = 0;
 	return false;
 }
 
 /* Where the window has `address`. Read from there with walk_field(). */
-WALK_INLINE const u8 *walk_window_at(const struct walk *walk, u64 address)
+WALK_INLINE const u8 *walk_window_at(const struct walk_window *window, u64 address)
 {
-	return walk->window + (walk_opaque(address - walk->window_start) & (WALK_WINDOW_BYTES - 1));
+	return window->bytes + (walk_opaque(address - window->start) & (WALK_WINDOW_BYTES - 1));
 }
 
 WALK_INLINE void *walk_sample_word(struct walk *walk, u64 index)

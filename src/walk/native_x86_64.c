@@ -7,6 +7,7 @@
 #define GUESSED_FRAME_MAX_BYTES (16UL << 20)
 /* How far below the first stack pointer an entry point has moved when it makes its calls. */
 #define ENTRY_FRAME_MAX_BYTES 16
+#define JIT_SEARCH_WORDS_MAX 64
 
 /* What a step returns when there is a caller; otherwise it returns an enum walk_end. */
 #define STEPPED WALK_ABSENT
@@ -19,10 +20,10 @@ struct signal_context {
 
 WALK_INLINE bool read_stack(struct walk *walk, u64 address, u64 *word)
 {
-	if (!walk_window_cover(walk, address, sizeof(u64), RULE_PLAIN_BYTES,
+	if (!walk_window_cover(walk, &walk->window, address, sizeof(u64), RULE_PLAIN_BYTES,
 			       WALK_STACK_BLOCK_BYTES))
 		return false;
-	*word = walk_field(walk_window_at(walk, address), 0);
+	*word = walk_field(walk_window_at(&walk->window, address), 0);
 	return true;
 }
 
@@ -100,10 +101,10 @@ WALK_INLINE bool step_plain_frame(struct walk *walk)
 	const struct rule *rule = &walk->rule;
 	u64 cfa = cursor->registers[CPU_SP] + rule->offset;
 
-	if (!rule->plain || !walk_window_holds(walk, cfa - RULE_PLAIN_BYTES, RULE_PLAIN_BYTES))
+	if (!rule->plain || !walk_window_holds(&walk->window, cfa - RULE_PLAIN_BYTES, RULE_PLAIN_BYTES))
 		return false;
 
-	const u8 *top = walk_window_at(walk, cfa - RULE_PLAIN_BYTES);
+	const u8 *top = walk_window_at(&walk->window, cfa - RULE_PLAIN_BYTES);
 	u64 pc = walk_field(top, RULE_PLAIN_BYTES - sizeof(u64));
 
 	if (!pc)
@@ -213,6 +214,45 @@ WALK_FUNCTION int native_step_by_guess(struct walk *walk)
 	return return_to(cursor, pc, fp + 2 * sizeof(u64), CURSOR_GUESSED);
 }
 
+WALK_INLINE bool within(const struct span *span, u64 address)
+{
+	return address - span->address < span->size;
+}
+
+/* A function of its own, so that the verifier sees it once and not for each word. */
+WALK_FUNCTION int native_read_slot(struct walk *walk, u64 address)
+{
+	u64 word;
+
+	return walk && read_stack(walk, address, &word);
+}
+
+/* See struct jit_callers. */
+WALK_FUNCTION int native_step_out_of_jit(struct walk *walk)
+{
+	if (!walk)
+		return WALK_UNREADABLE;
+
+	const struct jit_callers *jit = &walk->runtime.jit;
+	struct cursor *cursor = &walk->sample.cursor;
+	u64 slot = cursor->registers[CPU_SP];
+
+	for (u64 word = 0; word < JIT_SEARCH_WORDS_MAX && word < jit->search_words; word++, slot += sizeof(u64)) {
+		/* The JIT does keep a frame pointer, or it is not the interpreter's own. */
+		if (slot == cursor->registers[CPU_FP] || !native_read_slot(walk, slot))
+			break;
+
+		u64 pc = walk_field(walk_window_at(&walk->window, slot), 0);
+
+		if (within(&jit->loops[0], pc) || within(&jit->loops[1], pc) ||
+		    (word == jit->usual_word && within(&jit->interpreter, pc))) {
+			cursor->known &= ~BIT(CPU_BX);
+			return return_to(cursor, pc, slot + sizeof(u64), CURSOR_GUESSED);
+		}
+	}
+	return native_step_by_guess(walk);
+}
+
 WALK_INLINE void push_frame(struct walk *walk, u64 address)
 {
 	const struct cursor *cursor = &walk->sample.cursor;
@@ -226,6 +266,9 @@ WALK_INLINE void push_frame(struct walk *walk, u64 address)
 		.sp = cursor->registers[CPU_SP],
 	};
 	walk->sample.native_count++;
+	/* An interpreter's own frames say what its JIT is running, so all of that is one function. */
+	if (walk->rule.kind == RULE_GENERATED && walk->runtime.jit.search_words && !walk->exact_addresses)
+		address = 0;
 	walk->hash =
 		walk_mix(walk->hash, by_function ? walk->rule_bias + walk->rule.function : address);
 }
@@ -276,6 +319,8 @@ WALK_INLINE int step(struct walk *walk)
 		return WALK_NO_RULE;
 	case RULE_NONE:
 		return native_step_by_guess(walk);
+	case RULE_GENERATED:
+		return native_step_out_of_jit(walk);
 	case RULE_SIGNAL:
 		return native_step_over_signal(walk);
 	default:
@@ -294,7 +339,7 @@ int walk_native(struct walk *walk)
 {
 	if (!walk)
 		return 0;
-	walk->window_size = 0;
+	walk->window.size = 0;
 	native_step_loop(walk, NATIVE_FRAMES_MAX + 1);
 	return 0;
 }

@@ -112,8 +112,8 @@ WALK_FUNCTION int python_skim(struct walk *walk)
 	u64 word = sample_native_start(&walk->sample);
 	u64 count = 0;
 
-	for (; count < SKIM_FRAMES_MAX && address >= walk->window_start; count++) {
-		const u8 *frame = walk_window_at(walk, address);
+	for (; count < SKIM_FRAMES_MAX && address >= walk->window.start; count++) {
+		const u8 *frame = walk_window_at(&walk->window, address);
 		u64 previous = walk_field(frame, python_layout(walk)->frame.previous);
 		struct lease *lease = lease_slot(walk, address);
 
@@ -189,11 +189,11 @@ WALK_INLINE int python_step(struct walk *walk)
 		walk->sample.script_count = !!walk->sample.script_count;
 		return walk_end_script(walk, WALK_INCONSISTENT);
 	}
-	if (!walk_window_cover(walk, state->frame, layout->frame.size,
+	if (!walk_window_cover(walk, &walk->window, state->frame, layout->frame.size,
 			       layout->instruction_bytes ? 0 : FRAMES_BELOW_BYTES, 0))
 		return python_give_up(walk, WALK_UNREADABLE);
 
-	const u8 *frame = walk_window_at(walk, state->frame);
+	const u8 *frame = walk_window_at(&walk->window, state->frame);
 	int end = python_push_frame(walk, frame);
 
 	if (end == WALK_TOO_DEEP)
@@ -211,7 +211,7 @@ WALK_INLINE int python_step(struct walk *walk)
 		if (!enter_outer_run(walk))
 			return walk_end_script(walk, WALK_UNREADABLE);
 	} else if (!layout->instruction_bytes &&
-		   walk_window_holds(walk, state->frame, layout->frame.size)) {
+		   walk_window_holds(&walk->window, state->frame, layout->frame.size)) {
 		python_skim(walk);
 	}
 	return WALK_CONTINUE;

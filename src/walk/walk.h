@@ -55,6 +55,43 @@ struct python_walk {
 	u64 steps;
 };
 
+struct ruby_method {
+	u64 flags;
+	u64 class;
+	u64 definition;
+	u64 name;
+	u64 owner;
+};
+
+/* For one of a class's hidden variables. */
+struct ruby_search {
+	u64 start; /* the first bytes of its name */
+	u64 length;
+	u64 base;
+	u64 next;
+	u64 end; /* of a table; with shapes, where the values are */
+	u64 value;
+};
+
+struct ruby_walk {
+	u64 stack;
+	u64 end;
+	u64 innermost;
+	u64 frame;
+	bool after_clause;
+	u64 environment;
+	u64 function;
+	struct ruby_method method;
+	struct ruby_search search;
+};
+
+/* Indexes are masked for the verifier, so what starts at the last one must still fit. */
+struct walk_window {
+	u64 start;
+	u64 size;
+	u8 bytes[WALK_WINDOW_BYTES + WALK_OBJECT_BYTES + sizeof(u64)];
+};
+
 struct walk {
 	/* Set by the caller. */
 	struct runtime_process runtime;
@@ -74,11 +111,10 @@ struct walk {
 	u64 rule_bias;
 
 	struct python_walk python;
+	struct ruby_walk ruby;
+	struct code_record code; /* for walk_describe_code() */
 	struct walk_memo memo[WALK_MEMO_SLOTS];
-	u64 window_start;
-	u64 window_size;
-	/* Indexes are masked for the verifier, so what starts at the last one must still fit. */
-	u8 window[WALK_WINDOW_BYTES + WALK_OBJECT_BYTES + sizeof(u64)];
+	struct walk_window window, second_window, third_window;
 	u8 object[WALK_OBJECT_BYTES + sizeof(u64)];
 	u8 text[WALK_OBJECT_BYTES + sizeof(u64)];
 	struct sample_record sample;
@@ -90,6 +126,7 @@ struct walk {
 /* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */
 int walk_script(struct walk *walk);
 int walk_python(struct walk *walk);
+int walk_ruby(struct walk *walk);
 
 /* Walks from `sample.cursor`, adding to the frames already there, and sets `sample.native_end`. */
 int walk_native(struct walk *walk);
@@ -111,5 +148,5 @@ int walk_code_is_known(struct walk *walk, u64 key);
 /* Preserves memory that the next walk_describe_code() needs. Returns false if out of room. */
 int walk_keep_memory(struct walk *walk, u64 address, u64 size);
 
-/* Announces the code object at `address` under `key`. Returns false if out of room. */
+/* Announces `code`, with this key and address. Returns false if out of room. */
 int walk_describe_code(struct walk *walk, u64 key, u64 address);

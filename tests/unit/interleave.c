@@ -6,14 +6,17 @@
 /* Native frames 100 bytes apart, of which the odd ones are the loop. */
 static struct native_frame natives[] = { { .sp = 100 }, { .sp = 200 }, { .sp = 300 }, { .sp = 400 },
 					 { .sp = 500 }, { .sp = 600 }, { .sp = 700 } };
-static const bool is_loop[] = { false, true, false, true, false, true, false };
+static const struct named_native named[] = {
+	{ 0xa }, { .role = ROLE_LOOP_ENTRY }, { 0xb }, { .role = ROLE_LOOP_ENTRY },
+	{ 0xb }, { .role = ROLE_LOOP_ENTRY }, { 0xc }
+};
 
 static void check(const struct script_frame *scripts, size_t native_count, bool whole,
 		  const char *expected)
 {
 	struct interleave_input input = { scripts, strlen(expected), natives,
-					  is_loop, native_count,     whole };
-	u16 hosts[4];
+					  named, native_count,     whole };
+	u16 hosts[8];
 
 	interleave(&input, hosts);
 	for (size_t index = 0; expected[index]; index++)
@@ -56,9 +59,25 @@ static void without_markers_runs_pair_with_loops(void **state)
 	check(scripts, 3, false, "133");
 }
 
+static void methods_in_c_go_outside_their_functions(void **state)
+{
+	static const struct script_frame scripts[] = {
+		{ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR },
+		{ .flags = SCRIPT_ENTRY },
+		{ .flags = SCRIPT_NATIVE, .marker = 0xb },
+		{ .flags = SCRIPT_ENTRY },
+		{ .flags = SCRIPT_NATIVE, .marker = 0xb },
+		{ .flags = SCRIPT_NATIVE, .marker = 0xdead },
+		{ .flags = SCRIPT_ENTRY },
+	};
+
+	check(scripts, 7, true, "1133555");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(methods_in_c_go_outside_their_functions),
 		cmocka_unit_test(markers_name_their_frames),
 		cmocka_unit_test(a_signal_frame_holds_no_marker),
 		cmocka_unit_test(without_markers_runs_pair_with_loops),

@@ -29,9 +29,7 @@ struct reader {
 
 static bool read_bytes(const struct reader *reader, void *to, size_t size, u64 address)
 {
-	/* The constants of built-in modules can lie in pages that the process has never touched. */
-	return !size || snapshot_read(reader->memory, to, size, address) ||
-	       binary_read(reader->python->runtime.binary, to, size, address - reader->bias);
+	return runtime_read(&reader->python->runtime, reader->bias, reader->memory, to, size, address);
 }
 
 static bool read_word(const struct reader *reader, u64 address, u64 *word)
@@ -97,8 +95,9 @@ static struct python_code *read_line_table(const struct reader *reader, u64 fiel
 }
 
 struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
-				     const struct snapshot *memory, u64 address)
+				     const struct snapshot *memory, const struct code_record *record)
 {
+	u64 address = record->address;
 	const struct python *python = (const struct python *)runtime;
 	const struct python_layout *layout = &python->version->layout;
 	struct reader reader = { python, layout, memory, bias };

@@ -9,6 +9,9 @@
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf
 #define VERSION_TEXT_MAX_BYTES 16
+/* The trampolines of -X perf push one word. The JIT's frames vary. */
+#define JIT_USUAL_WORD 1
+#define JIT_SEARCH_WORDS 64
 
 /* How _PyRuntime starts from 3.13. */
 struct debug_offsets {
@@ -64,7 +67,7 @@ static bool read_version(struct build *build)
 
 	/* Before 3.11 there is only the text that Py_GetVersion() formats. */
 	struct symbol function = find(build, "Py_GetVersion");
-	g_autoptr(GArray) addresses = decode_constant_addresses(build->binary, &function);
+	g_autoptr(GArray) addresses = decode_addresses(build->binary, &function);
 
 	for (guint index = 0; index < addresses->len; index++) {
 		char text[VERSION_TEXT_MAX_BYTES + 1] = "";
@@ -115,11 +118,7 @@ static void choose_thread_lookup(const struct build *build, struct python_proces
 
 static struct runtime *refuse(GError **error, const char *name, const char *reason)
 {
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-		    "%s %s, so its stacks are native only\nSupported: CPython " PYTHON_SUPPORTED
-		    ".",
-		    name, reason);
-	return NULL;
+	return runtime_refuse(error, name, reason, "CPython " PYTHON_SUPPORTED);
 }
 
 static struct runtime *recognise(const struct binary *binary, GError **error)
@@ -152,8 +151,9 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 
 	struct symbol loop = find(&build, "_PyEval_EvalFrameDefault");
 
-	python.runtime.loops[0] = loop.address;
-	python.runtime.loops[1] = decode_cold_part(binary, &loop);
+	runtime_add_function(&python.runtime, &loop, ROLE_LOOP_ENTRY);
+	python.runtime.jit_usual_word = JIT_USUAL_WORD;
+	python.runtime.jit_search_words = JIT_SEARCH_WORDS;
 	python.process.layout = python.version->layout;
 	python.process.runtime = find(&build, "_PyRuntime").address;
 	python.process.code_type = find(&build, "PyCode_Type").address;
@@ -161,16 +161,12 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	return g_memdup2(&python, sizeof(python));
 }
 
-/* An executable that refers to a library's variable gets a copy, which everyone then uses. */
-static u64 variable_address(const struct runtime *runtime, const struct loaded_binary *executable,
-			    const char *name, u64 in_library)
+/* The collector has no exported name, but no other function has this message. */
+static void find_functions(struct runtime *runtime)
 {
-	struct symbol copy;
+	struct symbol collector = decode_user_of(runtime->binary, "in garbage collection");
 
-	if (executable->binary && executable->binary != runtime->binary &&
-	    binary_find_symbol(executable->binary, SHT_DYNSYM, name, &copy))
-		return executable->bias + copy.address;
-	return in_library;
+	runtime_add_function(runtime, &collector, ROLE_COLLECTOR);
 }
 
 static void describe_process(const struct runtime *runtime, u64 bias,
@@ -180,28 +176,19 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 
 	*process = ((const struct python *)runtime)->process;
 	process->runtime =
-		variable_address(runtime, executable, "_PyRuntime", bias + process->runtime);
+		runtime_variable(runtime, executable, "_PyRuntime", bias + process->runtime);
 	process->code_type =
-		variable_address(runtime, executable, "PyCode_Type", bias + process->code_type);
+		runtime_variable(runtime, executable, "PyCode_Type", bias + process->code_type);
 	if (process->thread_state.got_pair)
 		process->thread_state.got_pair += bias;
 }
 
 static const char *library_path(const char *path)
 {
-	/* Later ones lie inside earlier ones. */
-	static const char *const roots[] = { "/lib/python3.", "/lib64/python3.", "/site-packages/",
-					     "/dist-packages/" };
-	const char *within = NULL;
+	static const char *const roots[] = { "/lib/python3.", "/lib64/python3.", "/site-packages",
+					     "/dist-packages", NULL };
 
-	for (size_t index = 0; index < G_N_ELEMENTS(roots); index++) {
-		const char *root = g_strrstr(path, roots[index]);
-		const char *slash = root ? strchr(root + strlen(roots[index]) - 1, '/') : NULL;
-
-		if (slash)
-			within = slash + 1;
-	}
-	return within;
+	return runtime_path_below(path, roots);
 }
 
 const struct runtime_type python_type = {
@@ -211,4 +198,5 @@ const struct runtime_type python_type = {
 	.read_code = python_read_code,
 	.frame_line = python_frame_line,
 	.library_path = library_path,
+	.find_functions = find_functions,
 };

@@ -1,0 +1,68 @@
+/* What the Ruby walker must know about an interpreter, and what it tells the host of a method. */
+#pragma once
+
+#include "abi/tls.h"
+
+/* Where a class keeps its name, and a singleton class its object. */
+enum ruby_class_storage {
+	RUBY_CLASS_FIELDS,
+	RUBY_CLASS_TABLE, /* 3.1: hidden instance variables in a hash table */
+	RUBY_CLASS_SHAPE, /* 3.2: hidden instance variables placed by the class's shape */
+};
+
+/* Byte offsets that differ between versions. Those that do not are in walk/ruby.h. */
+struct ruby_layout {
+	u16 frame_size;
+	u16 thread_context;
+	u16 body_lines; /* insns_info */
+	u16 string_embedded;
+	u16 class_storage;
+	u16 class_path;
+	u16 class_attached;
+	u16 singleton_flag;
+	/* 3.1 keeps an embedded string's length in its flags, and a first line as a Fixnum. */
+	bool oldest_objects;
+	/* From 3.4 a rescue or ensure clause stands for its method, and is no frame beside it. */
+	bool merges_clauses;
+};
+
+/* Found in each build's machine code, since these move between patch levels. */
+struct ruby_process {
+	struct tls_variable context; /* ruby_current_ec */
+	u64 vm; /* &ruby_current_vm_ptr */
+	u64 symbols; /* &ruby_global_symbols */
+	u32 last_operator_id;
+	u32 vm_shapes; /* with RUBY_CLASS_SHAPE */
+	/* All 0 if collections cannot be told. */
+	u32 vm_objspace;
+	u32 objspace_flags;
+	u32 thread_blocking_region;
+	struct ruby_layout layout;
+};
+ABI_SIZE(struct ruby_process, 72);
+
+/* The spans and values of a code_record. A method in C has only a label and an owner. */
+enum ruby_span {
+	RUBY_LABEL,
+	RUBY_BASE_LABEL,
+	RUBY_PATH,
+	RUBY_OWNER,
+	RUBY_LINES,
+	RUBY_RANKS,
+};
+
+enum ruby_value {
+	RUBY_IS_SINGLETON,
+	RUBY_BYTECODE,
+	RUBY_BYTECODE_WORDS,
+};
+
+#define RUBY_STRING_MAX_BYTES 4096
+#define RUBY_LINE_ENTRY_BYTES 12
+#define RUBY_LINE_ENTRIES_MAX 32768
+
+/* A table of ranks: words of nine 7-bit ranks for the first positions, and then blocks. */
+#define RUBY_RANKS_DIRECT 54
+#define RUBY_RANKS_PER_WORD 9
+#define RUBY_RANKS_PER_BLOCK 512
+#define RUBY_RANK_BLOCK_BYTES 80

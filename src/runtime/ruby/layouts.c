@@ -1,0 +1,31 @@
+/* What differs between series of CRuby. None of it moves within a series. */
+#include "runtime/ruby/ruby.h"
+
+/* clang-format off */
+static const struct {
+	const char *series;
+	struct ruby_layout layout;
+} versions[] = {
+	{ "3.1.", { .frame_size = 64, .thread_context = 40, .body_lines = 120, .string_embedded = 16,
+		    .class_storage = RUBY_CLASS_TABLE, .singleton_flag = 1 << 12,
+		    .oldest_objects = true } },
+	{ "3.2.", { .frame_size = 64, .thread_context = 48, .body_lines = 112, .string_embedded = 24,
+		    .class_storage = RUBY_CLASS_SHAPE, .singleton_flag = 1 << 12 } },
+	{ "3.3.", { .frame_size = 56, .thread_context = 48, .body_lines = 112, .string_embedded = 24,
+		    .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 12 } },
+	{ "3.4.", { .frame_size = 56, .thread_context = 48, .body_lines = 112, .string_embedded = 24,
+		    .class_path = 152, .class_attached = 128, .singleton_flag = 1 << 13,
+		    .merges_clauses = true } },
+	{ "4.0.", { .frame_size = 56, .thread_context = 48, .body_lines = 112, .string_embedded = 24,
+		    .class_path = 152, .class_attached = 136, .singleton_flag = 1 << 13,
+		    .merges_clauses = true } },
+};
+/* clang-format on */
+
+const struct ruby_layout *ruby_layout_find(const char *version)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(versions); index++)
+		if (g_str_has_prefix(version, versions[index].series))
+			return &versions[index].layout;
+	return NULL;
+}

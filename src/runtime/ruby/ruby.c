@@ -1,0 +1,80 @@
+/* Recognises a build of CRuby. */
+#include "runtime/ruby/ruby.h"
+
+#include <string.h>
+
+#define TEXT_MAX_BYTES 24
+
+static bool read_text(const struct binary *binary, const char *name, char *text)
+{
+	struct symbol symbol;
+
+	memset(text, 0, TEXT_MAX_BYTES);
+	return binary_find_symbol(binary, SHT_DYNSYM, name, &symbol) &&
+	       binary_read(binary, text, MIN(symbol.size, TEXT_MAX_BYTES - 1), symbol.address);
+}
+
+static struct runtime *refuse(GError **error, const char *name, const char *reason)
+{
+	return runtime_refuse(error, name, reason, "Ruby " RUBY_SUPPORTED);
+}
+
+static struct runtime *recognise(const struct binary *binary, GError **error)
+{
+	struct ruby ruby = { .runtime = { .type = &ruby_type, .binary = binary } };
+	char version[TEXT_MAX_BYTES], engine[TEXT_MAX_BYTES], patch_level[TEXT_MAX_BYTES];
+	struct symbol accessor;
+
+	/* An executable may hold a copy of the library's variables, but not of its functions. */
+	if (!binary_find_symbol(binary, SHT_DYNSYM, "rb_thread_current", &accessor) ||
+	    !read_text(binary, "ruby_version", version) || !read_text(binary, "ruby_engine", engine) ||
+	    !g_str_equal(engine, "ruby"))
+		return NULL;
+	g_snprintf(ruby.runtime.name, sizeof(ruby.runtime.name), "Ruby %s", version);
+
+	const struct ruby_layout *layout = ruby_layout_find(version);
+
+	if (!layout)
+		return refuse(error, ruby.runtime.name, "is not a version that transect knows");
+	if (read_text(binary, "ruby_patchlevel", patch_level) && memcmp(patch_level, &(int){ -1 }, sizeof(int)) == 0)
+		return refuse(error, ruby.runtime.name, "is a preview, whose layout may differ");
+	ruby.process.layout = *layout;
+
+	const char *unexpected = ruby_inspect(&ruby);
+
+	if (unexpected) {
+		g_autofree char *reason = g_strconcat("has unfamiliar code in ", unexpected, NULL);
+
+		return refuse(error, ruby.runtime.name, reason);
+	}
+	return g_memdup2(&ruby, sizeof(ruby));
+}
+
+static void describe_process(const struct runtime *runtime, u64 bias,
+			     const struct loaded_binary *executable, struct runtime_process *result)
+{
+	struct ruby_process *process = &result->ruby;
+
+	*process = ((const struct ruby *)runtime)->process;
+	process->vm = runtime_variable(runtime, executable, "ruby_current_vm_ptr", bias + process->vm);
+	process->symbols += bias;
+	if (process->context.got_pair)
+		process->context.got_pair += bias;
+}
+
+static const char *library_path(const char *path)
+{
+	/* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just "set.rb". */
+	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby", "/gems", NULL };
+
+	return runtime_path_below(path, roots);
+}
+
+const struct runtime_type ruby_type = {
+	.id = RUNTIME_RUBY,
+	.recognise = recognise,
+	.describe_process = describe_process,
+	.read_code = ruby_read_code,
+	.frame_line = ruby_frame_line,
+	.library_path = library_path,
+};

@@ -1,0 +1,145 @@
+/* Walks CRuby's control frames. They lie in one array, at the end of the running fiber's stack. */
+#include "walk/ruby.h"
+#include "walk/lease.h"
+#include "walk/tls_x86_64.h"
+
+/* In the flags of a frame's environment. */
+#define FRAME_KIND_MASK 0x7fff0001
+#define FRAME_METHOD 0x11110001
+#define FRAME_BLOCK 0x22220001
+#define FRAME_CLASS 0x33330001
+#define FRAME_TOP 0x44440001
+#define FRAME_C_METHOD 0x55550001
+#define FRAME_C_BLOCK 0x66660001
+#define FRAME_EVAL 0x77770001
+#define FRAME_CLAUSE 0x78880001
+#define FRAME_DUMMY 0x79990001
+#define FRAME_FINISHES_LOOP 0x20
+
+#define DURING_GC (1 << 5)
+#define BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
+
+/* Other threads run beside a collection only if they have let go of the GVL. */
+WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
+{
+	const struct ruby_process *process = &walk->runtime.ruby;
+
+	if (!process->vm_objspace)
+		return false;
+
+	u64 objspace = walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_objspace);
+
+	return walk_pointer(walk, objspace + process->objspace_flags) & DURING_GC &&
+	       !walk_pointer(walk, thread + process->thread_blocking_region);
+}
+
+WALK_INLINE bool is_shown(u32 kind)
+{
+	return kind == FRAME_METHOD || kind == FRAME_BLOCK || kind == FRAME_C_METHOD ||
+	       kind == FRAME_CLASS || kind == FRAME_TOP || kind == FRAME_EVAL || kind == FRAME_CLAUSE;
+}
+
+/* Returns WALK_WHOLE, or why the frame could not be added. */
+WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
+			   const struct ruby_environment *environment)
+{
+	bool in_c = (environment->flags & FRAME_KIND_MASK) == FRAME_C_METHOD;
+	/* YJIT does not set the program counter of a frame in C. */
+	u32 position = in_c ? 0 : frame->pc;
+	u64 iseq = in_c ? 0 : frame->iseq;
+	u64 place = lease_place(walk->salt, walk->ruby.frame, iseq ^ environment->method << 16, position);
+	struct lease *lease = lease_slot(walk, walk->ruby.frame * 2);
+
+	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
+		lease->uses++;
+	} else {
+		u64 key = in_c || iseq ? ruby_code_key(walk, iseq, frame->environment) : 0;
+
+		if (!key)
+			return WALK_INCONSISTENT;
+		lease_renew(walk, lease, place,
+			    &(struct script_frame){ .code = key,
+						    .marker = in_c ? walk->ruby.function : 0,
+						    .position = (s32)position,
+						    .flags = in_c ? SCRIPT_NATIVE : 0 });
+	}
+	return walk_push_script(walk, &lease->frame) ? WALK_WHOLE : WALK_TOO_DEEP;
+}
+
+WALK_INLINE int visit_frame(struct walk *walk)
+{
+	struct ruby_walk *state = &walk->ruby;
+
+	if (!walk_window_cover(walk, &walk->window, state->frame, sizeof(struct ruby_frame), 0,
+			       BLOCK_BYTES))
+		return WALK_UNREADABLE;
+
+	const struct ruby_frame *frame = (const void *)walk_window_at(&walk->window, state->frame);
+	u64 address = frame->environment - RUBY_ENVIRONMENT_BELOW;
+
+	if ((state->frame | address) % sizeof(u64))
+		return WALK_INCONSISTENT;
+
+	/* Environments lie in the same stack, below one another, unless a closure has captured them. */
+	bool on_stack = address - state->stack < state->end - state->stack;
+	struct walk_window *window = on_stack ? &walk->second_window : &walk->third_window;
+
+	if (!walk_window_cover(walk, window, address, sizeof(struct ruby_environment),
+			       on_stack ? BLOCK_BYTES : 0, 0))
+		return WALK_UNREADABLE;
+
+	const struct ruby_environment *environment = (const void *)walk_window_at(window, address);
+	u32 kind = environment->flags & FRAME_KIND_MASK;
+	bool merged = state->after_clause;
+	int end = WALK_WHOLE;
+
+	if (!is_shown(kind))
+		return kind == FRAME_C_BLOCK || kind == FRAME_DUMMY ? WALK_WHOLE : WALK_INCONSISTENT;
+	state->after_clause = kind == FRAME_CLAUSE && ruby_layout(walk)->merges_clauses;
+	if (!merged)
+		end = push_frame(walk, frame, environment);
+	if (end == WALK_WHOLE && kind != FRAME_C_METHOD && environment->flags & FRAME_FINISHES_LOOP)
+		walk_mark_entry(walk, 0);
+	return end;
+}
+
+WALK_INLINE int ruby_step(struct walk *walk)
+{
+	struct ruby_walk *state = &walk->ruby;
+
+	if (state->frame >= state->end)
+		return walk_end_script(walk, WALK_WHOLE);
+
+	int end = visit_frame(walk);
+
+	/* The innermost frame may be half pushed or half popped. Its caller is then running. */
+	if (end != WALK_WHOLE && state->frame != state->innermost)
+		return walk_end_script(walk, end);
+	state->frame += ruby_layout(walk)->frame_size;
+	return WALK_CONTINUE;
+}
+WALK_DEFINE_LOOP(ruby_step)
+
+int walk_ruby(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	const struct ruby_context *context = (const void *)walk->object;
+	u64 address = tls_variable_value(walk, &walk->runtime.ruby.context);
+
+	if (!address || !walk_read_object(walk, address, sizeof(*context)) ||
+	    walk_pointer(walk, context->thread + ruby_layout(walk)->thread_context) != address)
+		return 0;
+	walk->ruby.stack = context->stack;
+	walk->ruby.end = context->stack + context->stack_words * sizeof(u64);
+	walk->ruby.frame = walk->ruby.innermost = context->frame;
+	walk->ruby.after_clause = false;
+	walk->second_window.size = walk->third_window.size = 0;
+	if (is_collecting(walk, context->thread))
+		walk_push_script(walk, &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR });
+	/* Stands if the loop runs out. Not every frame is shown. */
+	walk->sample.script_end = WALK_TOO_DEEP;
+	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);
+	return 0;
+}

@@ -1,0 +1,147 @@
+/*
+ * Identifies Ruby's methods and blocks, and preserves the names of new ones.
+ *
+ * The collector frees and moves what a frame points to, so a key covers where everything is, and
+ * the method's id, which is never reused. Something that has moved is only described again.
+ */
+#include "walk/ruby.h"
+
+#define BLOCK_NESTING_MAX 64
+
+/* Internal objects share one type, and have their kind in these bits. */
+#define INTERNAL(kind) ((kind) << 12 | 0x1a)
+#define INTERNAL_MASK 0xf01f
+#define INTERNAL_SPECIAL_VARIABLES INTERNAL(2)
+#define INTERNAL_METHOD_ENTRY INTERNAL(6)
+#define INTERNAL_ISEQ INTERNAL(7)
+
+#define ISEQ_BODY 16
+#define BODY_WORDS 4
+#define BODY_BYTECODE 8
+#define BODY_PATH 64
+#define BODY_BASE_LABEL 72
+#define BODY_LABEL 80
+#define BODY_FIRST_LINE 88
+/* From the layout's body_lines. */
+#define LINES_COUNT 16
+#define LINES_RANKS 24
+#define LINES_BYTES 32
+
+#define DEFINITION_FUNCTION 8
+#define DEFINITION_NAME 32
+
+/* Finds the environment of the method around a block. */
+WALK_INLINE int ruby_leave_block(struct walk *walk)
+{
+	const struct ruby_environment *environment = (const void *)walk->object;
+
+	if (!walk_read_object(walk, walk->ruby.environment - RUBY_ENVIRONMENT_BELOW,
+			      sizeof(*environment)))
+		return WALK_STOP;
+	walk->ruby.environment = environment->outer & ~RUBY_ENVIRONMENT_TAG_MASK;
+	if (!(environment->flags & RUBY_ENVIRONMENT_LOCAL))
+		return WALK_CONTINUE;
+	walk->ruby.method.class = environment->method;
+	return WALK_STOP;
+}
+WALK_DEFINE_LOOP(ruby_leave_block)
+
+/* Leaves `walk->ruby.method` zero for code outside any method. */
+WALK_INLINE void load_method(struct walk *walk, u64 environment)
+{
+	struct ruby_method *method = &walk->ruby.method;
+
+	walk->ruby.environment = environment;
+	method->class = 0;
+	ruby_leave_block_loop(walk, BLOCK_NESTING_MAX);
+	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second word. */
+	for (int hop = 0; hop < 2; hop++) {
+		if (!method->class || !walk_read(walk, method, sizeof(*method), method->class))
+			break;
+		if ((method->flags & INTERNAL_MASK) == INTERNAL_METHOD_ENTRY)
+			return;
+		if ((method->flags & INTERNAL_MASK) != INTERNAL_SPECIAL_VARIABLES)
+			break;
+	}
+	*method = (struct ruby_method){ 0 };
+}
+
+WALK_INLINE u64 ranks_bytes(u64 words)
+{
+	u64 direct = words < RUBY_RANKS_DIRECT ? words : RUBY_RANKS_DIRECT;
+
+	return (direct + RUBY_RANKS_PER_WORD - 1) / RUBY_RANKS_PER_WORD * sizeof(u64) +
+	       (words - direct + RUBY_RANKS_PER_BLOCK - 1) / RUBY_RANKS_PER_BLOCK *
+		       RUBY_RANK_BLOCK_BYTES;
+}
+
+/* From the body in `object`. */
+WALK_INLINE void find_iseq_parts(struct walk *walk)
+{
+	struct code_record *code = &walk->code;
+	u64 lines = ruby_layout(walk)->body_lines;
+	u64 count = (u32)walk_object_field(walk, lines + LINES_COUNT);
+	u64 words = (u32)walk_object_field(walk, BODY_WORDS);
+
+	code->values[RUBY_BYTECODE] = walk_object_field(walk, BODY_BYTECODE);
+	code->values[RUBY_BYTECODE_WORDS] = words;
+	if (count <= RUBY_LINE_ENTRIES_MAX) {
+		code->spans[RUBY_LINES] =
+			(struct span){ walk_object_field(walk, lines), count * RUBY_LINE_ENTRY_BYTES };
+		code->spans[RUBY_RANKS] = (struct span){ walk_object_field(walk, lines + LINES_RANKS),
+							 count > 1 ? ranks_bytes(words) : 0 };
+	}
+	ruby_find_string(walk, walk_object_field(walk, BODY_LABEL), RUBY_LABEL);
+	ruby_find_string(walk, walk_object_field(walk, BODY_BASE_LABEL), RUBY_BASE_LABEL);
+	ruby_find_path(walk, walk_object_field(walk, BODY_PATH));
+}
+
+/* `object` holds an iseq's body, or else a C method's definition. */
+WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
+{
+	__builtin_memset(&walk->code, 0, sizeof(walk->code));
+	if (is_iseq)
+		find_iseq_parts(walk);
+	else
+		ruby_find_symbol(walk, walk_object_field(walk, DEFINITION_NAME), RUBY_LABEL);
+	if (walk->ruby.method.owner)
+		ruby_find_owner(walk, walk->ruby.method.owner);
+	for (u64 index = 0; index <= RUBY_RANKS; index++)
+		if (!walk_keep_memory(walk, walk->code.spans[index].address, walk->code.spans[index].size))
+			return false;
+	return walk_describe_code(walk, key, 0);
+}
+
+u64 ruby_code_key(struct walk *walk, u64 iseq, u64 environment)
+{
+	if (!walk)
+		return 0;
+
+	const struct ruby_method *method = &walk->ruby.method;
+
+	load_method(walk, environment);
+
+	u64 key = walk_mix(walk_mix(walk->salt, method->name), method->owner);
+
+	if (iseq) {
+		if (!walk_read_object(walk, iseq, ISEQ_BODY + sizeof(u64)) ||
+		    (walk_object_field(walk, 0) & INTERNAL_MASK) != INTERNAL_ISEQ ||
+		    !walk_read_object(walk, walk_object_field(walk, ISEQ_BODY),
+				      ruby_layout(walk)->body_lines + LINES_BYTES))
+			return 0;
+		key = walk_mix(key, walk_object_field(walk, BODY_BYTECODE));
+		key = walk_mix(key, walk_object_field(walk, BODY_LABEL));
+		key = walk_mix(key, walk_object_field(walk, BODY_PATH));
+		key = walk_mix(key, walk_object_field(walk, BODY_FIRST_LINE) << 32 |
+					    (u32)walk_object_field(walk, BODY_WORDS));
+	} else {
+		if (!walk_read_object(walk, method->definition, DEFINITION_NAME + sizeof(u64)))
+			return 0;
+		walk->ruby.function = walk_object_field(walk, DEFINITION_FUNCTION);
+		key = walk_mix(key, walk_object_field(walk, DEFINITION_NAME));
+	}
+	key |= 1;
+	if (!walk_code_is_known(walk, key) && !describe(walk, key, iseq))
+		walk->incomplete = true;
+	return key;
+}
