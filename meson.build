@@ -17,6 +17,8 @@ libraries = [
   dependency('libbpf', version: '>= 1.1'),
   dependency('libelf'),
   dependency('libdw'),
+  dependency('liblzma'),
+  dependency('zlib'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 

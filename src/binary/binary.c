@@ -48,17 +48,21 @@ struct binary *binary_open(int fd)
 	return image == MAP_FAILED ? NULL : from_image(image, status.st_size);
 }
 
+struct binary *binary_open_copy(const void *bytes, size_t size)
+{
+	void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return image == MAP_FAILED ? NULL : from_image(memcpy(image, bytes, size), size);
+}
+
 struct binary *binary_open_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
 	if (!header)
 		return NULL;
-
-	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	return image == MAP_FAILED ? NULL : from_image(memcpy(image, header, size), size);
+	return binary_open_copy(header,
+				header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
 void binary_free(struct binary *binary)

@@ -16,6 +16,8 @@ struct binary;
 /* NULL unless it is an ELF file for this machine. The descriptor stays the caller's. */
 struct binary *binary_open(int fd);
 
+struct binary *binary_open_copy(const void *bytes, size_t size);
+
 /* The kernel's vDSO, which is the same in every 64-bit process; or NULL. */
 struct binary *binary_open_vdso(void);
 

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "binary/cfi_x86_64.h"
+#include "binary/debug_file.h"
 #include "binary/functions.h"
+#include "binary/go_table.h"
 #include "binary/plt_x86_64.h"
 #include "binary/symbols.h"
 
@@ -13,17 +15,23 @@
 
 struct code {
 	const struct binary *binary;
+	debug_file_finder *find_debug;
+	void *context;
+	struct binary *debug;
+	struct go_table go;
 	Dwarf_CFI *cfi;
 	struct functions *functions;
 	struct symbols *symbols;
 	GHashTable *chunks;
 };
 
-struct code *code_new(const struct binary *binary)
+struct code *code_new(const struct binary *binary, debug_file_finder *find_debug, void *context)
 {
 	struct code *code = g_new0(struct code, 1);
 
 	code->binary = binary;
+	code->find_debug = find_debug;
+	code->context = context;
 	code->chunks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return code;
 }
@@ -35,8 +43,16 @@ void code_free(struct code *code)
 	dwarf_cfi_end(code->cfi);
 	functions_free(code->functions);
 	symbols_free(code->symbols);
+	binary_free(code->debug);
 	g_hash_table_unref(code->chunks);
 	g_free(code);
+}
+
+static bool has_section(const struct binary *binary, const char *name)
+{
+	GElf_Shdr header;
+
+	return binary_section(binary, name, &header) && header.sh_type != SHT_NOBITS;
 }
 
 static void load(struct code *code)
@@ -44,7 +60,10 @@ static void load(struct code *code)
 	if (code->functions)
 		return;
 	code->functions = functions_load(code->binary);
-	code->symbols = symbols_load(code->binary);
+	code->go = go_table_find(code->binary);
+	if (code->find_debug && !has_section(code->binary, ".debug_info"))
+		code->debug = code->find_debug(code->context) ?: debug_file_unpack(code->binary);
+	code->symbols = symbols_load(code->binary, code->debug);
 	code->cfi = dwarf_getcfi_elf(binary_elf(code->binary));
 }
 
@@ -56,7 +75,8 @@ static struct rule rule_at(struct code *code, u64 address, u64 *end)
 	Dwarf_Frame *row;
 
 	if (!function || !code->cfi || dwarf_cfi_addrframe(code->cfi, address, &row) != 0) {
-		if (*end - address > PADDING_MAX_BYTES)
+		if (!go_table_rule(&code->go, address, &rule, end) &&
+		    (*end - address > PADDING_MAX_BYTES || !function))
 			plt_rule(code->binary, address, &rule, end);
 		return rule;
 	}
@@ -127,4 +147,35 @@ const struct symbol *code_symbol(struct code *code, u64 address)
 	u64 function = code_function(code, address);
 
 	return symbols_find(code->symbols, address, function);
+}
+
+const struct symbol *code_sole_symbol(struct code *code, u64 address)
+{
+	const struct symbol *symbol = code_symbol(code, address);
+	u64 function = code_function(code, address), end = address + 1;
+
+	/* The function reaches as far as the rules that name it. */
+	while (end != function && code_function(code, end) == function)
+		end++;
+	return symbols_are_uniform(code->symbols, function, end) ? symbol : NULL;
+}
+
+const struct binary *code_debug_binary(struct code *code)
+{
+	load(code);
+	return code->debug ?: code->binary;
+}
+
+bool code_has_debug_info(struct code *code, bool dwarf)
+{
+	return has_section(code_debug_binary(code), dwarf ? ".debug_info" : ".symtab");
+}
+
+void code_add_debug_file(struct code *code, struct binary *debug)
+{
+	load(code);
+	symbols_free(code->symbols);
+	binary_free(code->debug);
+	code->debug = debug;
+	code->symbols = symbols_load(code->binary, debug);
 }

@@ -101,7 +101,8 @@ static struct symbol function_around(const struct functions *functions, u64 addr
 {
 	u64 next, start = functions_around(functions, address, &next);
 
-	return start && next != ~0ULL ? (struct symbol){ start, next - start } : (struct symbol){ 0 };
+	return start && next != ~0ULL ? (struct symbol){ start, next - start }
+				      : (struct symbol){ 0 };
 }
 
 /* Where a call or jump that starts at `start` goes, if that is outside the function; or 0. */
@@ -113,7 +114,8 @@ static u64 branch_at(const struct text *text, size_t start, bool calls)
 
 	if (opcode != JUMP && opcode != (calls ? CALL : 0x0f))
 		return 0;
-	if (!match(text, &at, opcode == 0x0f ? "0f8." : "..", &operand) || at + operand < text->size)
+	if (!match(text, &at, opcode == 0x0f ? "0f8." : "..", &operand) ||
+	    at + operand < text->size)
 		return 0;
 	return text->address + at + operand;
 }
@@ -145,7 +147,8 @@ struct symbol decode_other_part(const struct binary *binary, const struct symbol
 
 	for (size_t start = 0; start < text.size; start++) {
 		u64 target = branch_at(&text, start, false);
-		struct symbol part = target ? function_around(functions, target) : (struct symbol){ 0 };
+		struct symbol part =
+			target ? function_around(functions, target) : (struct symbol){ 0 };
 		void *key = GSIZE_TO_POINTER(part.address);
 
 		if (!part.address || part.address == target)
@@ -174,9 +177,11 @@ static struct text section_text(const struct binary *binary, const char *name)
 
 struct symbol decode_user_of(const struct binary *binary, const char *ending)
 {
-	struct text constants = section_text(binary, ".rodata"), text = section_text(binary, ".text");
+	struct text constants = section_text(binary, ".rodata"),
+		    text = section_text(binary, ".text");
 	const u8 *found =
-		constants.size ? memmem(constants.bytes, constants.size, ending, strlen(ending) + 1) : NULL;
+		constants.size ? memmem(constants.bytes, constants.size, ending, strlen(ending) + 1)
+			       : NULL;
 	struct symbol user = { 0 };
 
 	if (!found)
@@ -189,7 +194,8 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 	for (size_t start = 0; start < text.size && !user.address; start++) {
 		u64 offset = address_at(&text, start) - constants.address;
 
-		if (offset == (u64)(first - constants.bytes) || offset == (u64)(found - constants.bytes)) {
+		if (offset == (u64)(first - constants.bytes) ||
+		    offset == (u64)(found - constants.bytes)) {
 			struct functions *functions = functions_load(binary);
 
 			user = function_around(functions, text.address + start);
@@ -214,7 +220,8 @@ bool decode_tls_variable(const struct binary *binary, const struct symbol *funct
 			return true;
 		}
 		at = start;
-		/* Or, where the linker has relaxed a longer form: the thread pointer, then the offset. */
+		/* Or, where the linker has relaxed a longer form: the thread pointer, then the
+		 * offset. */
 		if (((match(&text, &at, "64488b0425", &unused) && !unused &&
 		      match(&text, &at, "4.8...", &operand)) ||
 		     (match(&text, &(size_t){ start }, "48c7c.", &operand) &&

@@ -14,6 +14,12 @@ static const u8 jump_through_got[] = { 0xff, 0x25 };
 static const u8 push_from_got[] = { 0xff, 0x35 };
 static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
+static const struct rule stub_rule = { .kind = RULE_OFFSET,
+				       .base = CPU_SP,
+				       .offset = sizeof(u64),
+				       .fp_slot = SLOT_UNCHANGED,
+				       .bx_slot = SLOT_UNCHANGED };
+
 /* Maps the address of each GOT slot to the name that is bound to it. */
 static GHashTable *read_got_names(const struct binary *binary)
 {
@@ -99,6 +105,32 @@ static void lazy_rule(const struct binary *binary, u64 section, u64 address, str
 		PUSH_BYTES + (memcmp(code, endbr64, sizeof(code)) ? JUMP_BYTES : sizeof(endbr64));
 }
 
+/* _init and _fini: endbr64 perhaps; sub $8,%rsp; their work; add $8,%rsp; ret */
+static bool bracket_rule(const struct binary *binary, const char *name, u64 address,
+			 struct rule *rule, u64 *end)
+{
+	static const u8 reserve[] = { 0x48, 0x83, 0xec, 0x08 };
+	u8 code[sizeof(endbr64) + sizeof(reserve)];
+	GElf_Shdr header;
+
+	if (!binary_section(binary, name, &header) ||
+	    !binary_read(binary, code, sizeof(code), header.sh_addr))
+		return false;
+	if (header.sh_addr > address)
+		*end = MIN(*end, header.sh_addr);
+
+	size_t skipped = memcmp(code, endbr64, sizeof(endbr64)) ? 0 : sizeof(endbr64);
+	u64 at = address - header.sh_addr;
+
+	if (at >= header.sh_size || memcmp(code + skipped, reserve, sizeof(reserve)) != 0)
+		return false;
+	*rule = stub_rule;
+	if (at >= skipped + sizeof(reserve) && at < header.sh_size - 1)
+		rule->offset += sizeof(u64);
+	*end = address + 1;
+	return true;
+}
+
 bool plt_rule(const struct binary *binary, u64 address, struct rule *rule, u64 *end)
 {
 	for (size_t which = 0; which < G_N_ELEMENTS(stub_sections); which++) {
@@ -112,15 +144,12 @@ bool plt_rule(const struct binary *binary, u64 address, struct rule *rule, u64 *
 		if (address - header.sh_addr >= header.sh_size)
 			continue;
 		*end = MIN(*end, header.sh_addr + header.sh_size);
-		*rule = (struct rule){ .kind = RULE_OFFSET,
-				       .base = CPU_SP,
-				       .offset = sizeof(u64),
-				       .fp_slot = SLOT_UNCHANGED,
-				       .bx_slot = SLOT_UNCHANGED };
+		*rule = stub_rule;
 		if (binary_read(binary, code, sizeof(code), header.sh_addr) &&
 		    memcmp(code, push_from_got, sizeof(code)) == 0)
 			lazy_rule(binary, header.sh_addr, address, rule, end);
 		return true;
 	}
-	return false;
+	return bracket_rule(binary, ".init", address, rule, end) ||
+	       bracket_rule(binary, ".fini", address, rule, end);
 }

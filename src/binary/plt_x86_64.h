@@ -10,7 +10,7 @@ typedef void plt_callback(u64 address, u64 size, const char *target, void *conte
 void plt_list_stubs(const struct binary *binary, plt_callback *callback, void *context);
 
 /*
- * For an `address` without CFI: if it is in a stub, sets the rule that holds there and returns
- * true. Either way lowers `end` to where that answer may change.
+ * For an `address` without CFI: if it is in a stub, _init or _fini, sets the rule that holds there
+ * and returns true. Either way lowers `end` to where that answer may change.
  */
 bool plt_rule(const struct binary *binary, u64 address, struct rule *rule, u64 *end);

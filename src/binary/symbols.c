@@ -3,6 +3,7 @@
 #include <libiberty/demangle.h>
 #include <string.h>
 
+#include "binary/go_table.h"
 #include "binary/plt_x86_64.h"
 
 /* Symbols can nest, as with an entry point inside an assembly routine. */
@@ -39,6 +40,19 @@ static void add_table(GArray *candidates, const struct binary *binary, u32 type)
 	}
 }
 
+/* Its names are those of Go's own tracebacks, so they come before the linker's. */
+static void add_go_table(GArray *candidates, const struct binary *binary)
+{
+	struct go_table table = go_table_find(binary);
+
+	for (u64 index = 0; index < table.count; index++) {
+		struct candidate candidate = { go_table_symbol(&table, index), -1 };
+
+		if (*candidate.symbol.name)
+			g_array_append_val(candidates, candidate);
+	}
+}
+
 #define ORDER(one, other) (((one) > (other)) - ((one) < (other)))
 
 /* Of aliases, `malloc` beats `__libc_malloc`, and `read` beats `read_2_2_5`. */
@@ -70,7 +84,7 @@ static void add_stub(u64 address, u64 size, const char *target, void *context)
 	g_array_append_val(loader->candidates, candidate);
 }
 
-struct symbols *symbols_load(const struct binary *binary)
+struct symbols *symbols_load(const struct binary *binary, const struct binary *debug)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	struct symbols *symbols = g_new(struct symbols, 1);
@@ -79,6 +93,9 @@ struct symbols *symbols_load(const struct binary *binary)
 	symbols->names = g_string_chunk_new(4096);
 	add_table(candidates, binary, SHT_SYMTAB);
 	add_table(candidates, binary, SHT_DYNSYM);
+	if (debug)
+		add_table(candidates, debug, SHT_SYMTAB);
+	add_go_table(candidates, binary);
 	plt_list_stubs(binary, add_stub, &(struct loader){ symbols, candidates });
 	g_array_sort(candidates, compare_candidates);
 	for (guint index = 0; index < candidates->len; index++) {

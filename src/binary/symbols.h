@@ -5,8 +5,11 @@
 
 struct symbols;
 
-/* From .symtab, .dynsym and the PLT. The binary must outlive the result. */
-struct symbols *symbols_load(const struct binary *binary);
+/*
+ * From .symtab, .dynsym, the PLT and Go's table; and from `debug`, which may be NULL. The binaries
+ * must outlive the result.
+ */
+struct symbols *symbols_load(const struct binary *binary, const struct binary *debug);
 void symbols_free(struct symbols *symbols);
 
 /*

@@ -26,7 +26,7 @@ struct capture {
 	struct probes *probes;
 	struct sideband *sideband;
 	struct subjects *subjects;
-	struct kernel_symbols *kernel_symbols;
+	struct kernel_names *kernel_names;
 	struct namer *namer;
 	struct collector *collector;
 	int niceness;
@@ -118,9 +118,9 @@ static bool attach(struct capture *capture, GError **error)
 	return options->pids ? adopt_processes(capture, error) : adopt_everything(capture, error);
 }
 
-static void *load_kernel_symbols(void *unused)
+static void *load_kernel_names(void *unused)
 {
-	return kernel_symbols_load("/proc/kallsyms", "/proc/modules");
+	return kernel_names_load();
 }
 
 /* Script paths are shown relative to where the target runs. */
@@ -155,20 +155,19 @@ static bool set_up(struct capture *capture, GError **error)
 
 	/* The kernel is about as slow to list its symbols as to verify our programs. */
 	GThread *loader =
-		options->kernel_stacks ? g_thread_new("kallsyms", load_kernel_symbols, NULL) : NULL;
+		options->kernel_stacks ? g_thread_new("kallsyms", load_kernel_names, NULL) : NULL;
 	bool attached = attach(capture, error);
 
-	capture->kernel_symbols = loader ? g_thread_join(loader) : NULL;
+	capture->kernel_names = loader ? g_thread_join(loader) : NULL;
 	if (!attached)
 		return false;
-	if (loader && kernel_symbols_are_empty(capture->kernel_symbols))
+	if (loader && kernel_names_are_hidden(capture->kernel_names))
 		options->notice("the kernel hides its addresses, so kernel frames have no names\n"
 				"They need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
 
 	g_autofree char *directory = target_directory(options);
 
-	capture->namer = namer_new(capture->recording, capture->kernel_symbols, directory,
-				   options->addresses);
+	capture->namer = namer_new(capture->recording, options, capture->kernel_names, directory);
 	capture->collector = collector_new(options, capture->probes, capture->subjects,
 					   capture->namer, capture->recording, error);
 	return capture->collector;
@@ -191,7 +190,7 @@ void capture_free(struct capture *capture)
 		return;
 	collector_free(capture->collector);
 	namer_free(capture->namer);
-	kernel_symbols_free(capture->kernel_symbols);
+	kernel_names_free(capture->kernel_names);
 	subjects_free(capture->subjects);
 	probes_free(capture->probes);
 	g_clear_pointer(&capture->sideband, sideband_free);
@@ -213,8 +212,11 @@ bool capture_start(struct capture *capture, GError **error)
 
 static void collect(struct capture *capture)
 {
+	g_autoptr(GArray) renamed = namer_update(capture->namer);
 	u64 counted = probes_totals(capture->probes).counted;
 
+	for (guint index = 0; index < renamed->len; index++)
+		subjects_forget_stacks(capture->subjects, g_array_index(renamed, pid_t, index));
 	capture->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
 	if (!capture->options->slice_ns && !subjects_have_churned(capture->subjects) &&
 	    counted - capture->counted_at_collect < capture->options->count_slots / 2 &&
@@ -258,6 +260,7 @@ void capture_finish(struct capture *capture)
 	setpriority(PRIO_PROCESS, 0, capture->niceness);
 	subjects_update(capture->subjects);
 	collector_take_counts(capture->collector, true);
+	namer_finish(capture->namer);
 
 	struct cpu_counters totals = probes_totals(capture->probes);
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "binary/debug_file.h"
+
 #define VDSO_PATH "[vdso]"
 /* Below this lies a 32-bit process's vDSO, which is another file. */
 #define VDSO_64_BIT_MIN (1ULL << 32)
@@ -25,6 +27,7 @@ static void free_file(void *pointer)
 	binary_free(file->binary);
 	g_free(file->name);
 	g_free(file->key);
+	g_free((char *)file->mapping.path);
 	g_free(file);
 }
 
@@ -57,6 +60,20 @@ static char *file_name(const struct binary *binary, const char *path)
 	return name;
 }
 
+static int open_related(const char *path, void *pointer)
+{
+	const struct code_file *file = pointer;
+
+	return mapping_open_related(file->pid, &file->mapping, path);
+}
+
+static struct binary *find_debug_file(void *pointer)
+{
+	const struct code_file *file = pointer;
+
+	return debug_file_find(file->binary, file->mapping.path, open_related, pointer);
+}
+
 /* Takes `binary`, which may be NULL. */
 static struct code_file *add_file(struct files *files, const char *key, struct binary *binary,
 				  const char *path)
@@ -70,7 +87,7 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 	if (binary) {
 		file->id = ++files->last_id;
 		file->binary = binary;
-		file->code = code_new(binary);
+		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
 	}
 	if (refusal) {
@@ -135,6 +152,10 @@ struct region files_region(struct files *files, pid_t pid, const struct mapping 
 	if (file->binary &&
 	    !binary_code_address(file->binary, address, region.end - region.start, &address))
 		return region;
+	g_free((char *)file->mapping.path);
+	file->mapping = *mapping;
+	file->mapping.path = g_strdup(mapping->path);
+	file->pid = pid;
 	file->in_use = true;
 	region.file = file;
 	region.bias = region.start - address;
@@ -146,7 +167,7 @@ void files_sweep(struct files *files)
 	for (guint index = files->all->len; index--;) {
 		struct code_file *file = files->all->pdata[index];
 
-		if (file->in_use) {
+		if (file->in_use || file->kept) {
 			file->in_use = false;
 			continue;
 		}

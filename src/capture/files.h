@@ -17,10 +17,14 @@ struct code_file {
 	struct runtime *runtime; /* if it is an interpreter */
 	GHashTable *frames; /* for the namer: address -> struct named_native */
 	bool in_use; /* see files_sweep() */
+	bool kept; /* never swept */
 
 	/* Private. */
 	char *key;
 	struct stat status;
+	/* Who mapped it last, and how. */
+	pid_t pid;
+	struct mapping mapping;
 };
 
 struct files;

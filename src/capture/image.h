@@ -8,6 +8,7 @@
 
 struct image {
 	struct image *previous; /* the one before it under this pid, kept for late samples */
+	pid_t pid;
 	u64 start_ns;
 	u64 born_ns; /* what the kernel's samples call this image */
 	struct address_space space;

@@ -61,13 +61,14 @@ static void place_runs(const struct interleave_input *input, u16 *hosts)
 		if (!ends_run && last + 1 < input->script_count)
 			continue;
 
-		size_t entry = ends_run && frame->marker ? frame_around(input, from, frame->marker) :
-							   next_entry(input, from);
+		size_t entry = ends_run && frame->marker ? frame_around(input, from, frame->marker)
+							 : next_entry(input, from);
 		size_t host = entry;
 
 		if (spare < 0 && !first)
 			entry = host = 0;
-		while (host > from && is_entry(input, entry) && input->named[host - 1].role == ROLE_LOOP)
+		while (host > from && is_entry(input, entry) &&
+		       input->named[host - 1].role == ROLE_LOOP)
 			host--;
 		for (; first <= last; first++)
 			hosts[first] = host;
@@ -94,7 +95,8 @@ static void place_c_methods(const struct interleave_input *input, u16 *hosts)
 
 		size_t limit = inner ? hosts[inner - 1] : 0;
 
-		while (at > limit && (!frame->marker || input->named[at - 1].function != frame->marker))
+		while (at > limit &&
+		       (!frame->marker || input->named[at - 1].function != frame->marker))
 			at--;
 		if (at > limit) {
 			outer = at;

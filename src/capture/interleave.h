@@ -21,7 +21,7 @@ struct interleave_input {
 };
 
 /*
- * Sets, for each script frame, the index of the native frame that runs or calls it, or `native_count` if
- * that frame is beyond the end of the native walk. The indexes never decrease.
+ * Sets, for each script frame, the index of the native frame that runs or calls it, or
+ * `native_count` if that frame is beyond the end of the native walk. The indexes never decrease.
  */
 void interleave(const struct interleave_input *input, u16 *hosts);

@@ -3,8 +3,11 @@
 #include <string.h>
 
 #include "binary/symbols.h"
+#include "capture/jit_names.h"
+#include "capture/late_names.h"
 
 #define UNKNOWN_NAME "[unknown]"
+#define KEY_SPREAD 0x9e3779b97f4a7c15ULL
 
 static const enum frame_kind runtime_kinds[] = {
 	[RUNTIME_PYTHON] = FRAME_PYTHON,
@@ -13,7 +16,9 @@ static const enum frame_kind runtime_kinds[] = {
 
 struct namer {
 	struct recording *recording;
-	const struct kernel_symbols *kernel_symbols;
+	struct kernel_names *kernel;
+	struct jit_names *jit;
+	struct late_names *late; /* may be NULL */
 	char *directory; /* with a final slash, or NULL */
 	bool addresses;
 	GHashTable *script_frames; /* struct script_key -> frame id + 1 */
@@ -39,19 +44,21 @@ static gboolean script_key_equal(const void *one, const void *other)
 	return memcmp(one, other, sizeof(struct script_key)) == 0;
 }
 
-struct namer *namer_new(struct recording *recording, const struct kernel_symbols *kernel_symbols,
-			const char *directory, bool addresses)
+struct namer *namer_new(struct recording *recording, const struct capture_options *options,
+			struct kernel_names *kernel, const char *directory)
 {
 	struct namer *namer = g_new(struct namer, 1);
 
 	*namer = (struct namer){
 		.recording = recording,
-		.kernel_symbols = kernel_symbols,
+		.kernel = kernel,
+		.jit = jit_names_new(recording, options->addresses),
 		.directory = directory ? g_strconcat(directory, "/", NULL) : NULL,
-		.addresses = addresses,
+		.addresses = options->addresses,
 		.script_frames =
 			g_hash_table_new_full(script_key_hash, script_key_equal, g_free, NULL),
 	};
+	namer->late = late_names_new(recording, options, namer->directory);
 	return namer;
 }
 
@@ -60,6 +67,8 @@ void namer_free(struct namer *namer)
 	if (!namer)
 		return;
 	g_hash_table_unref(namer->script_frames);
+	jit_names_free(namer->jit);
+	late_names_free(namer->late);
 	g_free(namer->directory);
 	g_free(namer);
 }
@@ -70,40 +79,35 @@ uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kin
 				   &(struct frame){ .name = name, .kind = kind, .flags = flags });
 }
 
-static uint32_t add_at(struct namer *namer, struct frame frame, u64 address, u64 function)
+static struct frame placed(const struct namer *namer, struct frame frame, u64 address, u64 function)
 {
 	if (namer->addresses) {
 		frame.address = address;
 		frame.offset = address - function;
 	}
+	return frame;
+}
+
+static uint32_t add_at(struct namer *namer, struct frame frame, u64 address, u64 function)
+{
+	frame = placed(namer, frame, address, function);
 	return recording_add_frame(namer->recording, &frame);
 }
 
 uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index)
 {
-	const struct kernel_symbols *symbols = namer->kernel_symbols;
-	const struct kernel_symbol *symbol = kernel_symbols_find(symbols, addresses[index]);
-	struct frame frame = { .name = UNKNOWN_NAME, .kind = FRAME_KERNEL };
+	struct kernel_symbol symbol = kernel_names_find(namer->kernel, addresses, index);
+	struct frame frame = { .name = symbol.name ?: UNKNOWN_NAME,
+			       .module = symbol.module,
+			       .kind = FRAME_KERNEL };
 
-	/* A return address follows a call that may end its function; an interrupted one does not.
-	 */
-	if (index && (!symbol || symbol->address == addresses[index])) {
-		const struct kernel_symbol *callee =
-			kernel_symbols_find(symbols, addresses[index - 1]);
-
-		if (!callee || !g_str_has_prefix(callee->name, "asm_"))
-			symbol = kernel_symbols_find(symbols, addresses[index] - 1);
-	}
-	if (symbol) {
-		frame.name = symbol->name;
-		frame.file = symbol->module;
-	}
-	return add_at(namer, frame, addresses[index], symbol ? symbol->address : addresses[index]);
+	return add_at(namer, frame, addresses[index],
+		      symbol.name ? symbol.address : addresses[index]);
 }
 
 /* `address` and the result's function are the file's own, and `pc` is the process's. */
-static struct named_native name_in_file(struct namer *namer, const struct code_file *file,
-					u64 address, u64 pc, u64 bias)
+static struct named_native name_in_file(struct namer *namer, struct code_file *file, u64 address,
+					u64 pc, u64 bias)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
 	struct named_native named = { .function = address };
@@ -111,9 +115,9 @@ static struct named_native name_in_file(struct namer *namer, const struct code_f
 	if (file->code)
 		named.function = symbol ? symbol->address : code_function(file->code, address);
 
-	g_autofree char *name = symbol ? symbols_display_name(symbol->name) :
-					 g_strdup_printf("[%s+0x%llx]", file->name, named.function);
-	struct frame frame = { .name = name, .file = file->name, .kind = FRAME_NATIVE };
+	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
+				       : g_strdup_printf("[%s+0x%llx]", file->name, named.function);
+	struct frame frame = { .name = name, .module = file->name, .kind = FRAME_NATIVE };
 
 	if (file->runtime) {
 		named.role = runtime_role(file->runtime, named.function);
@@ -121,7 +125,13 @@ static struct named_native name_in_file(struct namer *namer, const struct code_f
 		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
 			frame.flags |= FRAME_LOOP;
 	}
-	named.frame = add_at(namer, frame, pc, bias + named.function);
+	frame = placed(namer, frame, pc, bias + named.function);
+	if (namer->late && file->code && (namer->addresses || !symbol)) {
+		named.frame = recording_add_provisional_frame(namer->recording, &frame);
+		late_names_note(namer->late, file, named.frame, address);
+	} else {
+		named.frame = recording_add_frame(namer->recording, &frame);
+	}
 	return named;
 }
 
@@ -130,22 +140,31 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 {
 	u64 pc = (u64)frame->address + frame->returned;
 
+	if (region && !region->file && !image->runtime)
+		return (struct named_native){ .frame = jit_names_frame(namer->jit, image, frame) };
 	if (!region || !region->file) {
-		struct frame nameless = { .name = region ? "[jit]" : UNKNOWN_NAME,
+		/* What an interpreter's JIT runs is told by the script frames. */
+		struct frame nameless = { .name = region ? JIT_NAME : UNKNOWN_NAME,
 					  .kind = FRAME_NATIVE,
-					  .flags = region && image->runtime ? FRAME_ENGINE : 0 };
+					  .flags = region ? FRAME_ENGINE : 0 };
 
 		return (struct named_native){ .frame = add_at(namer, nameless, pc, pc) };
 	}
 
-	const struct code_file *file = region->file;
+	struct code_file *file = region->file;
 	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
 	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
-	const struct named_native *known = g_hash_table_lookup(file->frames, GSIZE_TO_POINTER(address));
-	struct named_native named = known ? *known : name_in_file(namer, file, address, pc, region->bias);
+	/* A frame with an address belongs to where the file is loaded; the bias is whole pages. */
+	void *key = GSIZE_TO_POINTER(
+		namer->addresses
+			? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 + frame->returned
+			: address);
+	const struct named_native *known = g_hash_table_lookup(file->frames, key);
+	struct named_native named =
+		known ? *known : name_in_file(namer, file, address, pc, region->bias);
 
-	if (!known && !namer->addresses)
-		g_hash_table_insert(file->frames, GSIZE_TO_POINTER(address), g_memdup2(&named, sizeof(named)));
+	if (!known)
+		g_hash_table_insert(file->frames, key, g_memdup2(&named, sizeof(named)));
 	named.function += region->bias;
 	return named;
 }
@@ -192,4 +211,16 @@ uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct
 		g_hash_table_insert(namer->script_frames, g_memdup2(&key, sizeof(key)), id);
 	}
 	return GPOINTER_TO_UINT(id);
+}
+
+GArray *namer_update(struct namer *namer)
+{
+	return jit_names_update(namer->jit);
+}
+
+void namer_finish(struct namer *namer)
+{
+	g_array_unref(jit_names_update(namer->jit));
+	if (namer->late)
+		late_names_finish(namer->late);
 }

@@ -1,21 +1,18 @@
 /* Gives addresses and script frames their names, as frames of the recording. */
 #pragma once
 
-#include "binary/kernel_symbols.h"
 #include "capture/image.h"
 #include "capture/interleave.h"
+#include "capture/kernel_names.h"
 #include "recording/recording.h"
 
 #define FRAME_HIDDEN G_MAXUINT32
 
 struct namer;
 
-/*
- * `kernel_symbols` may be NULL, and is borrowed. Script paths below `directory` are shown relative
- * to it. With `addresses`, frames keep their address and offset.
- */
-struct namer *namer_new(struct recording *recording, const struct kernel_symbols *kernel_symbols,
-			const char *directory, bool addresses);
+/* All but `directory` are borrowed; it and `kernel` may be NULL. Paths below it are shortened. */
+struct namer *namer_new(struct recording *recording, const struct capture_options *options,
+			struct kernel_names *kernel, const char *directory);
 void namer_free(struct namer *namer);
 
 uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kind, uint32_t flags);
@@ -30,3 +27,9 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 /* `code` may be NULL. Returns FRAME_HIDDEN for a frame that the interpreter itself hides. */
 uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct script_code *code,
 		      const struct script_frame *frame);
+
+/* As jit_names_update(). */
+GArray *namer_update(struct namer *namer);
+
+/* Adds the names that had to wait for the end of sampling. */
+void namer_finish(struct namer *namer);

@@ -26,6 +26,7 @@ struct capture_options {
 	bool user_stacks;
 	bool kernel_stacks;
 	bool addresses;
+	bool source_lines; /* of native code, with inlined functions; needs `addresses` */
 
 	uint32_t count_slots;
 	uint32_t stack_slots;

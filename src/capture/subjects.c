@@ -95,6 +95,7 @@ static struct subject *begin_image(struct subjects *subjects, pid_t pid, const s
 		subject->codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
 		g_hash_table_insert(subjects->by_pid, GINT_TO_POINTER(pid), subject);
 	}
+	image->pid = pid;
 	image->previous = subject->image;
 	subject->image = image;
 	subject->exited = false;
@@ -132,7 +133,8 @@ static void add_mapping(const struct mapping *mapping, void *pointer)
 static void publish(struct subjects *subjects, struct subject *subject)
 {
 	const struct probes *probes = subjects->probes;
-	struct space space = { .generation = subject->image->generation, .runtime = subject->image->process };
+	struct space space = { .generation = subject->image->generation,
+			       .runtime = subject->image->process };
 
 	space.as_of_ns = subjects->as_of_ns;
 	space.table = ++subjects->last_table;
@@ -330,6 +332,17 @@ static void reap_tasks(const struct probes *probes)
 		bpf_map_delete_elem(probes->tasks_fd, &g_array_index(dead, pid_t, index));
 		bpf_map_delete_elem(probes->spaces_fd, &g_array_index(dead, pid_t, index));
 	}
+}
+
+void subjects_forget_stacks(struct subjects *subjects, pid_t pid)
+{
+	struct subject *subject = find(subjects, pid);
+
+	if (!subject)
+		return;
+	subject->image->generation++;
+	mark_unpublished(subjects, subject);
+	subjects_update(subjects);
 }
 
 bool subjects_have_churned(const struct subjects *subjects)

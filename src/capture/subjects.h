@@ -45,6 +45,9 @@ struct image *subjects_image_of(struct subjects *subjects, struct subject *subje
 /* Reads the mappings again, after meeting an unknown address. Returns whether any were new. */
 bool subjects_reread(struct subjects *subjects, struct subject *subject);
 
+/* Makes the kernel send a process's stacks anew, because the names in them have changed. */
+void subjects_forget_stacks(struct subjects *subjects, pid_t pid);
+
 /* Whether any process has begun or called exec since the last sweep. */
 bool subjects_have_churned(const struct subjects *subjects);
 

@@ -24,6 +24,7 @@ struct sampling {
 	bool user_only;
 	bool kernel_only;
 	bool include_idle;
+	bool source_lines;
 	const char *cgroup_map;
 	const char *mount_namespace_map;
 };
@@ -57,6 +58,8 @@ static const struct option_spec sampling_options[] = {
 	{ "user-stacks-only", 'U', NULL, option_flag, FIELD(user_only), "no kernel frames" },
 	{ "kernel-stacks-only", 'K', NULL, option_flag, FIELD(kernel_only), "no user frames" },
 	{ "include-idle", 'I', NULL, option_flag, FIELD(include_idle), "keep the idle task" },
+	{ "inline", 0, NULL, option_flag, FIELD(source_lines),
+	  "files, lines and inlined functions of native code" },
 	{ "cpu", 'C', "N", option_number, FIELD(cpu), "only this CPU", 0, G_MAXUINT16 },
 	{ "cgroupmap", 0, "PATH", option_string, FIELD(cgroup_map),
 	  "only cgroup ids in this pinned BPF hash" },
@@ -126,7 +129,8 @@ static int profile(const struct sampling *sampling, struct target *target, struc
 		.period_ns = sampling->period_ns,
 		.user_stacks = !sampling->kernel_only,
 		.kernel_stacks = !sampling->user_only,
-		.addresses = outputs->view.addresses,
+		.addresses = outputs->view.addresses || sampling->source_lines,
+		.source_lines = sampling->source_lines,
 		.count_slots = sampling->count_slots,
 		.stack_slots = sampling->stack_slots,
 		.ring_bytes = 1U << g_bit_storage(sampling->buffer_kib * KIB - 1),

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -55,38 +53,16 @@ bool mapping_list(pid_t pid, mapping_callback *callback, void *context)
 	return true;
 }
 
-/* Turns an O_PATH handle, which cannot block on a FIFO or wake a device, into a readable one. */
 static int reopen_if_mapped(int handle, const struct mapping *mapping, bool same_device)
 {
 	struct stat status;
-	int fd = -1;
+	int fd = procfs_reopen_regular(handle, &status);
 
-	if (handle < 0)
-		return -1;
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) &&
-	    status.st_ino == mapping->inode && (!same_device || status.st_dev == mapping->device)) {
-		g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
-
-		fd = open(path, O_RDONLY | O_CLOEXEC);
-	}
-	close(handle);
-	return fd;
-}
-
-static int handle_in_root(pid_t tid, const char *path)
-{
-	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", tid);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int root = open(root_path, O_PATH | O_CLOEXEC);
-
-	if (root < 0)
-		return -1;
-
-	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-
-	close(root);
-	return handle;
+	if (fd < 0 ||
+	    (status.st_ino == mapping->inode && (!same_device || status.st_dev == mapping->device)))
+		return fd;
+	close(fd);
+	return -1;
 }
 
 int mapping_open(pid_t pid, const struct mapping *mapping)
@@ -97,10 +73,21 @@ int mapping_open(pid_t pid, const struct mapping *mapping)
 	int fd = reopen_if_mapped(open(link, O_PATH | O_CLOEXEC), mapping, false);
 
 	if (fd < 0)
-		fd = reopen_if_mapped(handle_in_root(procfs_live_thread(pid), mapping->path),
-				      mapping, false);
+		fd = reopen_if_mapped(procfs_path_in_root(pid, mapping->path), mapping, false);
 	/* The process is gone. Device and inode together prove that ours is the same file. */
 	if (fd < 0)
 		fd = reopen_if_mapped(open(mapping->path, O_PATH | O_CLOEXEC), mapping, true);
 	return fd;
+}
+
+int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *path)
+{
+	struct stat status;
+
+	if (procfs_thread_is_alive(procfs_live_thread(pid)))
+		return procfs_reopen_regular(procfs_path_in_root(pid, path), &status);
+	if (stat(mapping->path, &status) < 0 || status.st_dev != mapping->device ||
+	    status.st_ino != mapping->inode)
+		return -1;
+	return procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &status);
 }

@@ -24,3 +24,9 @@ bool mapping_list(pid_t pid, mapping_callback *callback, void *context);
  * -1. Another file at the same path is never opened in its place.
  */
 int mapping_open(pid_t pid, const struct mapping *mapping);
+
+/*
+ * Opens another regular file of that process's, or returns -1. Once the process has exited, our own
+ * root stands in for its, provided that the mapped file lies at the same path in it.
+ */
+int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *path);

@@ -1,9 +1,17 @@
 #include "process/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STAT_FIELD_STATE 3
+#define STAT_FIELD_START 22
 
 static GArray *new_list(void)
 {
@@ -142,6 +150,64 @@ pid_t procfs_live_thread(pid_t pid)
 bool procfs_exists(pid_t pid)
 {
 	return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+/* The last of a field's numbers. */
+static long status_last(pid_t pid, const char *name)
+{
+	g_autofree char *field = status_field(pid, name);
+
+	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
+}
+
+bool procfs_identify(pid_t pid, struct procfs_identity *identity)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+	g_autofree char *text = read_file(path);
+	const char *at = text ? strrchr(text, ')') : NULL;
+	struct timespec uptime;
+
+	for (int field = STAT_FIELD_STATE; at && field <= STAT_FIELD_START; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return false;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	identity->own_pid = (pid_t)status_last(pid, "NSpid");
+	identity->uid = (uid_t)status_last(pid, "Uid");
+	/* All three are cut to seconds, so this errs on the early side. */
+	identity->started =
+		time(NULL) - uptime.tv_sec + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK) - 1;
+	return identity->own_pid > 0;
+}
+
+int procfs_path_in_root(pid_t pid, const char *path)
+{
+	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int root = open(root_path, O_PATH | O_CLOEXEC);
+
+	if (root < 0)
+		return -1;
+
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+	close(root);
+	return handle;
+}
+
+int procfs_reopen_regular(int handle, struct stat *status)
+{
+	if (handle < 0)
+		return -1;
+
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+	int fd = fstat(handle, status) == 0 && S_ISREG(status->st_mode)
+			 ? open(path, O_RDONLY | O_CLOEXEC)
+			 : -1;
+
+	close(handle);
+	return fd;
 }
 
 GArray *procfs_online_cpus(void)

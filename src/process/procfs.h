@@ -1,8 +1,9 @@
-/* Lists of processes and threads. Each is a new array of pid_t, and empty if there are none. */
+/* What /proc tells of processes and threads. Each list is a new array of pid_t, perhaps empty. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 GArray *procfs_processes(void);
@@ -25,6 +26,23 @@ pid_t procfs_live_thread(pid_t pid);
 
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
+
+struct procfs_identity {
+	pid_t own_pid; /* in the process's own namespace */
+	uid_t uid; /* that its files get */
+	time_t started;
+};
+
+bool procfs_identify(pid_t pid, struct procfs_identity *identity);
+
+/* An O_PATH handle for a path as the process sees it, from which no link leads out; or -1. */
+int procfs_path_in_root(pid_t pid, const char *path);
+
+/*
+ * Turns an O_PATH handle, which cannot block on a FIFO or wake a device, into a readable descriptor
+ * if it is a regular file; or returns -1. Takes the handle, which may be -1.
+ */
+int procfs_reopen_regular(int handle, struct stat *status);
 
 bool procfs_list_has(const GArray *ids, pid_t id);
 

@@ -4,7 +4,7 @@
 
 /* Strings are interned and the structs have no padding, so equal things have equal bytes. */
 #define SAMPLE_KEY_BYTES offsetof(struct sample, count)
-G_STATIC_ASSERT(sizeof(struct frame) == 48 && sizeof(struct thread) == 16);
+G_STATIC_ASSERT(sizeof(struct frame) == 56 && sizeof(struct thread) == 16);
 
 static guint hash_words(const void *key, size_t size)
 {
@@ -93,14 +93,41 @@ static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size
 	return GPOINTER_TO_UINT(id);
 }
 
-uint32_t recording_add_frame(struct recording *recording, const struct frame *frame)
+static struct frame with_interned_strings(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = *frame;
 
 	key.name = intern_string(recording, frame->name);
 	key.file = intern_string(recording, frame->file);
 	key.path = intern_string(recording, frame->path);
+	key.module = intern_string(recording, frame->module);
+	return key;
+}
+
+uint32_t recording_add_frame(struct recording *recording, const struct frame *frame)
+{
+	struct frame key = with_interned_strings(recording, frame);
+
 	return intern(recording->frames, recording->frame_ids, &key, sizeof(key));
+}
+
+uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame)
+{
+	struct frame key = with_interned_strings(recording, frame);
+
+	g_ptr_array_add(recording->frames, g_memdup2(&key, sizeof(key)));
+	return recording->frames->len - 1;
+}
+
+void recording_revise_frame(struct recording *recording, uint32_t id, const struct frame *frame)
+{
+	struct frame *stored = recording->frames->pdata[id];
+	void *shared;
+
+	if (g_hash_table_lookup_extended(recording->frame_ids, stored, &shared, NULL) &&
+	    shared == stored)
+		g_hash_table_remove(recording->frame_ids, stored);
+	*stored = with_interned_strings(recording, frame);
 }
 
 uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint32_t frame)

@@ -28,13 +28,16 @@ enum frame_flags {
 
 struct frame {
 	const char *name;
-	const char *file; /* a script's path as shown, or a native module; may be NULL */
-	const char *path; /* a script's path in full; may be NULL */
+	/* These may be NULL. */
+	const char *file; /* the source file as shown */
+	const char *path; /* the same in full */
+	const char *module; /* of native code */
 	uint64_t address; /* 0 unless addresses were asked for */
 	uint32_t offset; /* of `address` in the function */
 	uint32_t line; /* 0 if unknown */
-	uint32_t kind;
-	uint32_t flags;
+	uint32_t inlined_in; /* 1 + the frame that this is part of, which no stack holds; or 0 */
+	uint16_t kind;
+	uint16_t flags;
 };
 
 static inline bool frame_is_script(const struct frame *frame)
@@ -108,6 +111,12 @@ uint32_t recording_add_thread(struct recording *recording, const struct thread *
 void recording_add_sample(struct recording *recording, const struct sample *sample);
 void recording_add_loss(struct recording *recording, const struct loss *loss);
 void recording_add_runtime(struct recording *recording, const char *name);
+
+/* A frame that is shared with no equal one, because it may yet get a name of its own. */
+uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame);
+
+/* Changes a frame in every stack that has it. */
+void recording_revise_frame(struct recording *recording, uint32_t id, const struct frame *frame);
 
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect);
 

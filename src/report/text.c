@@ -9,13 +9,21 @@ static void label_with_address(const struct view *view, const struct frame *fram
 {
 	g_string_append_printf(text, "0x%-16" PRIx64 " ", frame->address);
 	escape_append(text, frame->name, "");
-	g_string_append_printf(text, "+0x%x", frame->offset);
+	if (frame->inlined_in)
+		g_string_append(text, " (inlined)");
+	else
+		g_string_append_printf(text, "+0x%x", frame->offset);
 	if (frame->kind == FRAME_KERNEL && view->annotated)
 		g_string_append(text, "_[k]");
-	if (frame->file) {
+	if (frame->module) {
 		g_string_append(text, " [");
-		escape_append(text, frame->file, "");
+		escape_append(text, frame->module, "");
 		g_string_append_c(text, ']');
+	}
+	if (frame->file) {
+		g_string_append(text, " (");
+		view_append_place(view, frame, "", text);
+		g_string_append_c(text, ')');
 	}
 }
 

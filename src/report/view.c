@@ -29,6 +29,8 @@ static void select_layers(const struct view *view, const struct recording *recor
 		if (!shows(view, frame))
 			continue;
 		g_array_append_val(frames, id);
+		for (id = frame->inlined_in; id--; id = recording_frame(recording, id)->inlined_in)
+			g_array_append_val(frames, id);
 		/* What lies outside a gap would seem to have called what lies inside it. */
 		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
 			break;
@@ -90,11 +92,13 @@ void view_append_label(const struct view *view, const struct frame *frame, const
 		       GString *text)
 {
 	escape_append(text, frame->name, reserved);
-	if (frame_is_script(frame) && frame->file) {
+	if (frame->file) {
 		g_string_append(text, " (");
 		view_append_place(view, frame, reserved, text);
 		g_string_append_c(text, ')');
 	}
 	if (frame->kind == FRAME_KERNEL && view->annotated && frame->name[0] != '[')
 		g_string_append(text, "_[k]");
+	if (frame->inlined_in && view->annotated)
+		g_string_append(text, "_[i]");
 }

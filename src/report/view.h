@@ -14,7 +14,7 @@ struct view {
 	enum view_frames frames;
 	bool no_lines;
 	bool delimited; /* a separator between user and kernel frames */
-	bool annotated; /* _[k] on kernel frames */
+	bool annotated; /* _[k] on kernel frames, _[i] on inlined ones */
 	bool addresses;
 	uint32_t depth; /* only so many innermost frames; 0 for all */
 	uint32_t top; /* only so many of the most frequent stacks; 0 for all */

@@ -39,12 +39,14 @@ struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 		process.jit.interpreter = (struct span){ bias + text.sh_addr, text.sh_size };
 	/* Whole functions come before their cold parts. */
 	for (int parts = 0; parts < 2; parts++) {
-		for (size_t index = 0; index < runtime->function_count && loops < JIT_CALLER_RANGES; index++) {
+		for (size_t index = 0; index < runtime->function_count && loops < JIT_CALLER_RANGES;
+		     index++) {
 			struct span code = runtime->functions[index].code;
 
 			if (runtime->functions[index].role != ROLE_COLLECTOR &&
 			    runtime->functions[index].is_other_part == parts)
-				process.jit.loops[loops++] = (struct span){ bias + code.address, code.size };
+				process.jit.loops[loops++] =
+					(struct span){ bias + code.address, code.size };
 		}
 	}
 	return process;
@@ -74,7 +76,8 @@ struct runtime *runtime_refuse(GError **error, const char *name, const char *rea
 			       const char *supported)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-		    "%s %s, so its stacks are native only\nSupported: %s.", name, reason, supported);
+		    "%s %s, so its stacks are native only\nSupported: %s.", name, reason,
+		    supported);
 	return NULL;
 }
 

@@ -39,19 +39,22 @@ struct runtime_type {
 				 struct runtime_process *process);
 	/* Decodes what the walker kept of a code object. NULL if that is not enough. */
 	struct script_code *(*read_code)(const struct runtime *runtime, u64 bias,
-					 const struct snapshot *memory, const struct code_record *record);
+					 const struct snapshot *memory,
+					 const struct code_record *record);
 	/* The line that a frame is on, 0 for none, or -1 if the interpreter itself hides the frame.
 	 */
 	int (*frame_line)(const struct script_code *code, const struct script_frame *frame);
 	/* The part of a path that names a file within its library, or NULL. */
 	const char *(*library_path)(const char *path);
-	/* Adds the functions that take a while to find, before the first is asked for. May be NULL. */
+	/* Adds the functions that take a while to find, before the first is asked for. May be NULL.
+	 */
 	void (*find_functions)(struct runtime *runtime);
 };
 
 enum runtime_role {
 	ROLE_NONE,
-	ROLE_LOOP_ENTRY, /* the evaluation loop: each call runs script frames up to an entry frame */
+	ROLE_LOOP_ENTRY, /* the evaluation loop: each call runs script frames up to an entry frame
+			  */
 	ROLE_LOOP, /* a part of the loop that its entry calls */
 	ROLE_COLLECTOR,
 };
@@ -100,7 +103,8 @@ void runtime_add_function(struct runtime *runtime, const struct symbol *function
 u64 runtime_variable(const struct runtime *runtime, const struct loaded_binary *executable,
 		     const char *name, u64 in_library);
 
-/* Reads kept memory, or else the interpreter's constants, whose pages may never have been touched. */
+/* Reads kept memory, or else the interpreter's constants, whose pages may never have been touched.
+ */
 bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot *memory, void *to,
 		  size_t size, u64 address);
 

@@ -53,7 +53,8 @@ WALK_INLINE bool walk_window_holds(const struct walk_window *window, u64 address
 }
 
 /* Makes `size` bytes at `address` available, with up to `below` and `above` bytes around them. */
-WALK_INLINE bool walk_window_cover(struct walk *walk, struct walk_window *window, u64 address, u64 size, u64 below, u64 above)
+WALK_INLINE bool walk_window_cover(struct walk *walk, struct walk_window *window, u64 address,
+				   u64 size, u64 below, u64 above)
 {
 	if (!WALK_UNLIKELY(!walk_window_holds(window, address, size)))
 		return true;
@@ -65,8 +66,7 @@ WALK_INLINE bool walk_window_cover(struct walk *walk, struct walk_window *window
 	above = above < room_above ? above : room_above;
 	window->start = address - below;
 	window->size = below + size + above;
-	if (walk_read_block(walk, window->bytes, WALK_WINDOW_BYTES, window->start,
-			    window->size))
+	if (walk_read_block(walk, window->bytes, WALK_WINDOW_BYTES, window->start, window->size))
 		return true;
 	window->size = 0;
 	return false;

@@ -101,7 +101,8 @@ WALK_INLINE bool step_plain_frame(struct walk *walk)
 	const struct rule *rule = &walk->rule;
 	u64 cfa = cursor->registers[CPU_SP] + rule->offset;
 
-	if (!rule->plain || !walk_window_holds(&walk->window, cfa - RULE_PLAIN_BYTES, RULE_PLAIN_BYTES))
+	if (!rule->plain ||
+	    !walk_window_holds(&walk->window, cfa - RULE_PLAIN_BYTES, RULE_PLAIN_BYTES))
 		return false;
 
 	const u8 *top = walk_window_at(&walk->window, cfa - RULE_PLAIN_BYTES);
@@ -237,7 +238,8 @@ WALK_FUNCTION int native_step_out_of_jit(struct walk *walk)
 	struct cursor *cursor = &walk->sample.cursor;
 	u64 slot = cursor->registers[CPU_SP];
 
-	for (u64 word = 0; word < JIT_SEARCH_WORDS_MAX && word < jit->search_words; word++, slot += sizeof(u64)) {
+	for (u64 word = 0; word < JIT_SEARCH_WORDS_MAX && word < jit->search_words;
+	     word++, slot += sizeof(u64)) {
 		/* The JIT does keep a frame pointer, or it is not the interpreter's own. */
 		if (slot == cursor->registers[CPU_FP] || !native_read_slot(walk, slot))
 			break;
@@ -266,8 +268,10 @@ WALK_INLINE void push_frame(struct walk *walk, u64 address)
 		.sp = cursor->registers[CPU_SP],
 	};
 	walk->sample.native_count++;
-	/* An interpreter's own frames say what its JIT is running, so all of that is one function. */
-	if (walk->rule.kind == RULE_GENERATED && walk->runtime.jit.search_words && !walk->exact_addresses)
+	/* An interpreter's own frames say what its JIT is running, so all of that is one function.
+	 */
+	if (walk->rule.kind == RULE_GENERATED && walk->runtime.jit.search_words &&
+	    !walk->exact_addresses)
 		address = 0;
 	walk->hash =
 		walk_mix(walk->hash, by_function ? walk->rule_bias + walk->rule.function : address);

@@ -36,7 +36,8 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 WALK_INLINE bool is_shown(u32 kind)
 {
 	return kind == FRAME_METHOD || kind == FRAME_BLOCK || kind == FRAME_C_METHOD ||
-	       kind == FRAME_CLASS || kind == FRAME_TOP || kind == FRAME_EVAL || kind == FRAME_CLAUSE;
+	       kind == FRAME_CLASS || kind == FRAME_TOP || kind == FRAME_EVAL ||
+	       kind == FRAME_CLAUSE;
 }
 
 /* Returns WALK_WHOLE, or why the frame could not be added. */
@@ -47,7 +48,8 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 	/* YJIT does not set the program counter of a frame in C. */
 	u32 position = in_c ? 0 : frame->pc;
 	u64 iseq = in_c ? 0 : frame->iseq;
-	u64 place = lease_place(walk->salt, walk->ruby.frame, iseq ^ environment->method << 16, position);
+	u64 place = lease_place(walk->salt, walk->ruby.frame, iseq ^ environment->method << 16,
+				position);
 	struct lease *lease = lease_slot(walk, walk->ruby.frame * 2);
 
 	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
@@ -80,7 +82,8 @@ WALK_INLINE int visit_frame(struct walk *walk)
 	if ((state->frame | address) % sizeof(u64))
 		return WALK_INCONSISTENT;
 
-	/* Environments lie in the same stack, below one another, unless a closure has captured them. */
+	/* Environments lie in the same stack, below one another, unless a closure has captured
+	 * them. */
 	bool on_stack = address - state->stack < state->end - state->stack;
 	struct walk_window *window = on_stack ? &walk->second_window : &walk->third_window;
 
@@ -94,7 +97,8 @@ WALK_INLINE int visit_frame(struct walk *walk)
 	int end = WALK_WHOLE;
 
 	if (!is_shown(kind))
-		return kind == FRAME_C_BLOCK || kind == FRAME_DUMMY ? WALK_WHOLE : WALK_INCONSISTENT;
+		return kind == FRAME_C_BLOCK || kind == FRAME_DUMMY ? WALK_WHOLE
+								    : WALK_INCONSISTENT;
 	state->after_clause = kind == FRAME_CLAUSE && ruby_layout(walk)->merges_clauses;
 	if (!merged)
 		end = push_frame(walk, frame, environment);
@@ -137,7 +141,8 @@ int walk_ruby(struct walk *walk)
 	walk->ruby.after_clause = false;
 	walk->second_window.size = walk->third_window.size = 0;
 	if (is_collecting(walk, context->thread))
-		walk_push_script(walk, &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR });
+		walk_push_script(
+			walk, &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR });
 	/* Stands if the loop runs out. Not every frame is shown. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);

@@ -54,7 +54,8 @@ WALK_INLINE void load_method(struct walk *walk, u64 environment)
 	walk->ruby.environment = environment;
 	method->class = 0;
 	ruby_leave_block_loop(walk, BLOCK_NESTING_MAX);
-	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second word. */
+	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second
+	 * word. */
 	for (int hop = 0; hop < 2; hop++) {
 		if (!method->class || !walk_read(walk, method, sizeof(*method), method->class))
 			break;
@@ -86,10 +87,11 @@ WALK_INLINE void find_iseq_parts(struct walk *walk)
 	code->values[RUBY_BYTECODE] = walk_object_field(walk, BODY_BYTECODE);
 	code->values[RUBY_BYTECODE_WORDS] = words;
 	if (count <= RUBY_LINE_ENTRIES_MAX) {
-		code->spans[RUBY_LINES] =
-			(struct span){ walk_object_field(walk, lines), count * RUBY_LINE_ENTRY_BYTES };
-		code->spans[RUBY_RANKS] = (struct span){ walk_object_field(walk, lines + LINES_RANKS),
-							 count > 1 ? ranks_bytes(words) : 0 };
+		code->spans[RUBY_LINES] = (struct span){ walk_object_field(walk, lines),
+							 count * RUBY_LINE_ENTRY_BYTES };
+		code->spans[RUBY_RANKS] =
+			(struct span){ walk_object_field(walk, lines + LINES_RANKS),
+				       count > 1 ? ranks_bytes(words) : 0 };
 	}
 	ruby_find_string(walk, walk_object_field(walk, BODY_LABEL), RUBY_LABEL);
 	ruby_find_string(walk, walk_object_field(walk, BODY_BASE_LABEL), RUBY_BASE_LABEL);
@@ -107,7 +109,8 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
 	if (walk->ruby.method.owner)
 		ruby_find_owner(walk, walk->ruby.method.owner);
 	for (u64 index = 0; index <= RUBY_RANKS; index++)
-		if (!walk_keep_memory(walk, walk->code.spans[index].address, walk->code.spans[index].size))
+		if (!walk_keep_memory(walk, walk->code.spans[index].address,
+				      walk->code.spans[index].size))
 			return false;
 	return walk_describe_code(walk, key, 0);
 }

@@ -68,7 +68,8 @@ int ruby_find_string(struct walk *walk, u64 address, u32 span)
 		if (!(string->flags & STRING_ON_HEAP))
 			found.address = address + ruby_layout(walk)->string_embedded;
 		if (!(string->flags & STRING_ON_HEAP) && ruby_layout(walk)->oldest_objects)
-			found.size = string->flags >> STRING_OLD_LENGTH_SHIFT & STRING_OLD_LENGTH_MASK;
+			found.size =
+				string->flags >> STRING_OLD_LENGTH_SHIFT & STRING_OLD_LENGTH_MASK;
 		if (found.size > RUBY_STRING_MAX_BYTES)
 			found.size = RUBY_STRING_MAX_BYTES;
 	}
@@ -83,8 +84,8 @@ WALK_INLINE u64 array_entry(struct walk *walk, u64 array, u64 index)
 		return 0;
 
 	u64 flags = walk_field(walk->text, 0);
-	u64 data = flags & ARRAY_EMBEDDED ? array + ARRAY_EMBEDDED_DATA :
-					    walk_field(walk->text, ARRAY_POINTER);
+	u64 data = flags & ARRAY_EMBEDDED ? array + ARRAY_EMBEDDED_DATA
+					  : walk_field(walk->text, ARRAY_POINTER);
 
 	if ((flags & RUBY_TYPE_MASK) != RUBY_TYPE_ARRAY)
 		return 0;
@@ -113,7 +114,8 @@ int ruby_find_symbol(struct walk *walk, u64 id, u32 span)
 	return ruby_find_string(walk, array_entry(walk, row, serial % SYMBOLS_PER_ROW * 2), span);
 }
 
-/* A hidden variable's id depends on the build, so it is known by its name. Uses the owner's span. */
+/* A hidden variable's id depends on the build, so it is known by its name. Uses the owner's span.
+ */
 WALK_INLINE bool is_named(struct walk *walk, u64 id)
 {
 	const struct span *name = &walk->code.spans[RUBY_OWNER];
@@ -133,18 +135,20 @@ WALK_INLINE int ruby_search_variable(struct walk *walk)
 
 	if (ruby_layout(walk)->class_storage == RUBY_CLASS_TABLE) {
 		if (search->next >= search->end ||
-		    !walk_read_object(walk, search->base + search->next++ * sizeof(*entry), sizeof(*entry)))
+		    !walk_read_object(walk, search->base + search->next++ * sizeof(*entry),
+				      sizeof(*entry)))
 			return WALK_STOP;
 		if (is_named(walk, entry->key))
 			search->value = entry->value;
 	} else {
 		if (search->next == NO_SHAPE ||
-		    !walk_read_object(walk, search->base + search->next * sizeof(*shape), sizeof(*shape)))
+		    !walk_read_object(walk, search->base + search->next * sizeof(*shape),
+				      sizeof(*shape)))
 			return WALK_STOP;
 		search->next = shape->parent;
 		if (is_named(walk, shape->name))
-			search->value =
-				walk_pointer(walk, search->end + (shape->next_index - 1) * sizeof(u64));
+			search->value = walk_pointer(walk, search->end + (shape->next_index - 1) *
+										 sizeof(u64));
 	}
 	return search->value ? WALK_STOP : WALK_CONTINUE;
 }
@@ -166,7 +170,8 @@ WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 star
 		search->base = walk_pointer(walk, table + TABLE_ENTRIES);
 		search->end = walk_pointer(walk, table + TABLE_ENTRIES_BOUND);
 	} else {
-		search->base = walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_shapes);
+		search->base =
+			walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_shapes);
 		search->next = walk_pointer(walk, class) >> FLAGS_SHAPE_SHIFT;
 		search->end = walk_pointer(walk, class + CLASS_VARIABLES);
 	}
@@ -189,7 +194,8 @@ int ruby_find_owner(struct walk *walk, u64 owner)
 		flags = walk_pointer(walk, owner);
 	}
 	/* A plain object's singleton class has no name. */
-	if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS || (flags & RUBY_TYPE_MASK) == RUBY_TYPE_MODULE)
+	if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS ||
+	    (flags & RUBY_TYPE_MASK) == RUBY_TYPE_MODULE)
 		path = class_property(walk, owner, layout->class_path, CLASSPATH_NAME);
 	return ruby_find_string(walk, path, RUBY_OWNER);
 }

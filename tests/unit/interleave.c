@@ -6,16 +6,16 @@
 /* Native frames 100 bytes apart, of which the odd ones are the loop. */
 static struct native_frame natives[] = { { .sp = 100 }, { .sp = 200 }, { .sp = 300 }, { .sp = 400 },
 					 { .sp = 500 }, { .sp = 600 }, { .sp = 700 } };
-static const struct named_native named[] = {
-	{ 0xa }, { .role = ROLE_LOOP_ENTRY }, { 0xb }, { .role = ROLE_LOOP_ENTRY },
-	{ 0xb }, { .role = ROLE_LOOP_ENTRY }, { 0xc }
-};
+static const struct named_native named[] = { { 0xa }, { .role = ROLE_LOOP_ENTRY },
+					     { 0xb }, { .role = ROLE_LOOP_ENTRY },
+					     { 0xb }, { .role = ROLE_LOOP_ENTRY },
+					     { 0xc } };
 
 static void check(const struct script_frame *scripts, size_t native_count, bool whole,
 		  const char *expected)
 {
 	struct interleave_input input = { scripts, strlen(expected), natives,
-					  named, native_count,     whole };
+					  named,   native_count,     whole };
 	u16 hosts[8];
 
 	interleave(&input, hosts);

@@ -65,7 +65,7 @@ static void add_module(const struct mapping *mapping, void *unused)
 	assert_true(module_count < MODULES_MAX);
 	modules[module_count++] =
 		(struct module){ mapping->start, mapping->end, mapping->start - address, binary,
-				 code_new(binary) };
+				 code_new(binary, NULL, NULL) };
 }
 
 FRAME void keep(void *memory)

@@ -45,7 +45,8 @@ int walk_keep_memory(struct walk *unused, u64 address, u64 size)
 int walk_describe_code(struct walk *unused, u64 key, u64 address)
 {
 	g_hash_table_insert(codes, GSIZE_TO_POINTER(key),
-			    python_read_code(&python.runtime, 0, kept, &(struct code_record){ .address = address }));
+			    python_read_code(&python.runtime, 0, kept,
+					     &(struct code_record){ .address = address }));
 	snapshot_clear(kept);
 	return true;
 }

@@ -29,7 +29,8 @@ struct reader {
 
 static bool read_bytes(const struct reader *reader, void *to, size_t size, u64 address)
 {
-	return runtime_read(&reader->python->runtime, reader->bias, reader->memory, to, size, address);
+	return runtime_read(&reader->python->runtime, reader->bias, reader->memory, to, size,
+			    address);
 }
 
 static bool read_word(const struct reader *reader, u64 address, u64 *word)
@@ -95,7 +96,8 @@ static struct python_code *read_line_table(const struct reader *reader, u64 fiel
 }
 
 struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
-				     const struct snapshot *memory, const struct code_record *record)
+				     const struct snapshot *memory,
+				     const struct code_record *record)
 {
 	u64 address = record->address;
 	const struct python *python = (const struct python *)runtime;

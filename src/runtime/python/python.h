@@ -16,5 +16,6 @@ struct python {
 };
 
 struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
-				     const struct snapshot *memory, const struct code_record *record);
+				     const struct snapshot *memory,
+				     const struct code_record *record);
 int python_frame_line(const struct script_code *code, const struct script_frame *frame);

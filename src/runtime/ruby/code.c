@@ -34,7 +34,8 @@ static void *read_span(const struct reader *reader, enum ruby_span which)
 
 	char *bytes = g_malloc0(span.size + 1);
 
-	if (!runtime_read(reader->runtime, reader->bias, reader->memory, bytes, span.size, span.address))
+	if (!runtime_read(reader->runtime, reader->bias, reader->memory, bytes, span.size,
+			  span.address))
 		g_clear_pointer(&bytes, g_free);
 	return bytes;
 }
@@ -107,9 +108,10 @@ static size_t rank_at(const struct ruby_code *code, u64 position)
 	if (position < RUBY_RANKS_DIRECT) {
 		size_t word = position / RUBY_RANKS_PER_WORD;
 
-		return word < code->rank_words ? bit_field(code->ranks[word],
-							   position % RUBY_RANKS_PER_WORD, DIRECT_RANK_BITS) :
-						 0;
+		return word < code->rank_words
+			       ? bit_field(code->ranks[word], position % RUBY_RANKS_PER_WORD,
+					   DIRECT_RANK_BITS)
+			       : 0;
 	}
 	position -= RUBY_RANKS_DIRECT;
 
@@ -124,7 +126,8 @@ static size_t rank_at(const struct ruby_code *code, u64 position)
 	const u64 *block = code->ranks + start;
 
 	return (u32)block[0] + (word ? bit_field(block[1], word - 1, SMALL_RANK_BITS) : 0) +
-	       __builtin_popcountll(block[2 + word] << (BITS_PER_WORD - 1 - position % BITS_PER_WORD));
+	       __builtin_popcountll(block[2 + word]
+				    << (BITS_PER_WORD - 1 - position % BITS_PER_WORD));
 }
 
 int ruby_frame_line(const struct script_code *script_code, const struct script_frame *frame)

@@ -53,7 +53,8 @@ static bool find_symbols(struct ruby *ruby)
 	for (guint index = 0; index < callees->len && !*symbols; index++)
 		*symbols = symbols_in(binary, &g_array_index(callees, struct symbol, index));
 	/* cmp $operand,%rdi */
-	return *symbols && operand_in(ruby, "rb_id2str", "4881ff", 4, &ruby->process.last_operator_id);
+	return *symbols &&
+	       operand_in(ruby, "rb_id2str", "4881ff", 4, &ruby->process.last_operator_id);
 }
 
 static bool take_if_loop(struct ruby *ruby, const struct symbol *candidate)
@@ -97,12 +98,15 @@ static void find_collector_flag(struct ruby *ruby)
 	process->vm = exported(ruby, "ruby_current_vm_ptr").address;
 	if (!process->vm && addresses->len)
 		process->vm = g_array_index(addresses, u64, 0);
-	/* mov objspace(%rax),%rax; movzbl flags(%rax),%eax; shr $bit,%al. And cmpq $0,region(%rax). */
+	/* mov objspace(%rax),%rax; movzbl flags(%rax),%eax; shr $bit,%al. And cmpq $0,region(%rax).
+	 */
 	if (process->vm && operand_in(ruby, "rb_during_gc", "488b80", 4, &objspace) &&
 	    operand_in(ruby, "rb_during_gc", "0fb640", 1, &process->objspace_flags) &&
 	    operand_in(ruby, "rb_during_gc", "c0e8", 1, &bit) && bit == DURING_GC_BIT &&
-	    (operand_in(ruby, "ruby_thread_has_gvl_p", "4883b8", 4, &process->thread_blocking_region) ||
-	     operand_in(ruby, "ruby_thread_has_gvl_p", "488378", 1, &process->thread_blocking_region)))
+	    (operand_in(ruby, "ruby_thread_has_gvl_p", "4883b8", 4,
+			&process->thread_blocking_region) ||
+	     operand_in(ruby, "ruby_thread_has_gvl_p", "488378", 1,
+			&process->thread_blocking_region)))
 		process->vm_objspace = objspace;
 }
 

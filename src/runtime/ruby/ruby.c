@@ -27,8 +27,8 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 
 	/* An executable may hold a copy of the library's variables, but not of its functions. */
 	if (!binary_find_symbol(binary, SHT_DYNSYM, "rb_thread_current", &accessor) ||
-	    !read_text(binary, "ruby_version", version) || !read_text(binary, "ruby_engine", engine) ||
-	    !g_str_equal(engine, "ruby"))
+	    !read_text(binary, "ruby_version", version) ||
+	    !read_text(binary, "ruby_engine", engine) || !g_str_equal(engine, "ruby"))
 		return NULL;
 	g_snprintf(ruby.runtime.name, sizeof(ruby.runtime.name), "Ruby %s", version);
 
@@ -36,7 +36,8 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 
 	if (!layout)
 		return refuse(error, ruby.runtime.name, "is not a version that transect knows");
-	if (read_text(binary, "ruby_patchlevel", patch_level) && memcmp(patch_level, &(int){ -1 }, sizeof(int)) == 0)
+	if (read_text(binary, "ruby_patchlevel", patch_level) &&
+	    memcmp(patch_level, &(int){ -1 }, sizeof(int)) == 0)
 		return refuse(error, ruby.runtime.name, "is a preview, whose layout may differ");
 	ruby.process.layout = *layout;
 
@@ -56,7 +57,8 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 	struct ruby_process *process = &result->ruby;
 
 	*process = ((const struct ruby *)runtime)->process;
-	process->vm = runtime_variable(runtime, executable, "ruby_current_vm_ptr", bias + process->vm);
+	process->vm =
+		runtime_variable(runtime, executable, "ruby_current_vm_ptr", bias + process->vm);
 	process->symbols += bias;
 	if (process->context.got_pair)
 		process->context.got_pair += bias;
@@ -64,8 +66,10 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 
 static const char *library_path(const char *path)
 {
-	/* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just "set.rb". */
-	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby", "/gems", NULL };
+	/* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just
+	 * "set.rb". */
+	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby",
+					     "/gems", NULL };
 
 	return runtime_path_below(path, roots);
 }

@@ -1,0 +1,173 @@
+#include "binary/source_map.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#define NESTING_MAX 256
+
+struct range {
+	u64 start;
+	u64 end;
+	Dwarf_Die entry;
+};
+
+/* Clang writes no .debug_aranges, without which libdw finds no unit, so both levels are ours. */
+struct source_map {
+	Dwarf *dwarf;
+	GArray *units; /* of struct range, sorted */
+	GHashTable *functions; /* a unit's offset -> the same, for its functions */
+};
+
+static void add_ranges(GArray *ranges, Dwarf_Die *entry)
+{
+	Dwarf_Addr base, start, end;
+
+	/* What the linker has dropped is left at address 0. */
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+		if (start && start < end)
+			g_array_append_vals(ranges, &(struct range){ start, end, *entry }, 1);
+}
+
+static int compare_ranges(const void *one, const void *other)
+{
+	u64 one_start = ((const struct range *)one)->start;
+	u64 other_start = ((const struct range *)other)->start;
+
+	return (one_start > other_start) - (one_start < other_start);
+}
+
+static Dwarf_Die *entry_at(const GArray *ranges, u64 address)
+{
+	struct range *range = (void *)ranges->data;
+
+	for (guint count = ranges->len; count > 1; count -= count / 2)
+		if (range[count / 2].start <= address)
+			range += count / 2;
+	return ranges->len && range->start <= address && address < range->end ? &range->entry
+									      : NULL;
+}
+
+struct source_map *source_map_open(const struct binary *binary)
+{
+	Dwarf *dwarf = dwarf_begin_elf(binary_elf(binary), DWARF_C_READ, NULL);
+	Dwarf_Die entry;
+
+	if (!dwarf)
+		return NULL;
+
+	struct source_map *map = g_new(struct source_map, 1);
+
+	map->dwarf = dwarf;
+	map->units = g_array_new(false, false, sizeof(struct range));
+	map->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
+		add_ranges(map->units, &entry);
+	g_array_sort(map->units, compare_ranges);
+	if (!map->units->len)
+		g_clear_pointer(&map, source_map_free);
+	return map;
+}
+
+void source_map_free(struct source_map *map)
+{
+	if (!map)
+		return;
+	g_hash_table_unref(map->functions);
+	g_array_unref(map->units);
+	dwarf_end(map->dwarf);
+	g_free(map);
+}
+
+/* Functions lie in namespaces, in types, and in one another. */
+static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die child;
+
+	if (depth > NESTING_MAX || dwarf_child(parent, &child) != 0)
+		return;
+	do {
+		if (dwarf_tag(&child) == DW_TAG_subprogram)
+			add_ranges(ranges, &child);
+		add_functions(ranges, &child, depth + 1);
+	} while (dwarf_siblingof(&child, &child) == 0);
+}
+
+static Dwarf_Die *function_at(struct source_map *map, Dwarf_Die *unit, u64 address)
+{
+	void *key = GSIZE_TO_POINTER(dwarf_dieoffset(unit));
+	GArray *ranges = g_hash_table_lookup(map->functions, key);
+
+	if (!ranges) {
+		ranges = g_array_new(false, false, sizeof(struct range));
+		add_functions(ranges, unit, 0);
+		g_array_sort(ranges, compare_ranges);
+		g_hash_table_insert(map->functions, key, ranges);
+	}
+	return entry_at(ranges, address);
+}
+
+/* Finds the outermost inlined call within `scope` that holds the address. */
+static bool inlined_call_at(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth)
+{
+	Dwarf_Die child;
+
+	if (depth > NESTING_MAX || dwarf_child(scope, &child) != 0)
+		return false;
+	do {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+			*call = child;
+			return true;
+		}
+		if (tag == DW_TAG_lexical_block &&
+		    inlined_call_at(&child, address, call, depth + 1))
+			return true;
+	} while (dwarf_siblingof(&child, &child) == 0);
+	return false;
+}
+
+static const char *name_of(Dwarf_Die *entry)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_linkage_name, &attribute))
+		       ?: dwarf_diename(entry);
+}
+
+static void set_call_place(struct source_place *place, Dwarf_Die *unit, Dwarf_Die *call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word value;
+
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &value) == 0)
+		place->line = (int)MIN(value, G_MAXINT);
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &value) == 0 &&
+	    dwarf_getsrcfiles(unit, &files, NULL) == 0)
+		place->path = dwarf_filesrc(files, value, NULL, NULL);
+}
+
+GArray *source_map_find(struct source_map *map, u64 address)
+{
+	GArray *places = g_array_new(false, false, sizeof(struct source_place));
+	Dwarf_Die *unit = entry_at(map->units, address);
+
+	if (!unit)
+		return places;
+
+	Dwarf_Die *scope = function_at(map, unit, address), call;
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	struct source_place place = { scope ? name_of(scope) : NULL };
+
+	for (; scope && places->len < NESTING_MAX && inlined_call_at(scope, address, &call, 0);
+	     scope = &call) {
+		set_call_place(&place, unit, &call);
+		g_array_append_val(places, place);
+		place = (struct source_place){ name_of(&call) };
+	}
+	if (line && dwarf_lineno(line, &place.line) == 0)
+		place.path = dwarf_linesrc(line, NULL, NULL);
+	return g_array_append_val(places, place);
+}

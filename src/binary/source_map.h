@@ -1,0 +1,19 @@
+/* Files, lines and inlined functions, from DWARF. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct source_map;
+
+struct source_place {
+	const char *function; /* perhaps mangled; may be NULL */
+	const char *path; /* may be NULL */
+	int line;
+};
+
+/* NULL if the file has no DWARF. The binary must outlive the result, and its strings. */
+struct source_map *source_map_open(const struct binary *binary);
+void source_map_free(struct source_map *map);
+
+/* A new array of struct source_place: the real function, then each that is inlined in the last. */
+GArray *source_map_find(struct source_map *map, u64 address);

@@ -1,0 +1,131 @@
+#include "capture/jit_names.h"
+
+#include "process/clock.h"
+#include "process/perf_map.h"
+#include "process/procfs.h"
+
+struct jit_process {
+	pid_t pid;
+	u64 image_start_ns;
+	struct perf_map *map; /* may be NULL */
+	u64 read_ns;
+	bool replaced;
+	GHashTable *nameless; /* address -> frame id */
+};
+
+struct jit_names {
+	struct recording *recording;
+	bool addresses;
+	GHashTable *by_pid;
+};
+
+static void free_process(void *pointer)
+{
+	struct jit_process *process = pointer;
+
+	perf_map_free(process->map);
+	g_hash_table_unref(process->nameless);
+	g_free(process);
+}
+
+struct jit_names *jit_names_new(struct recording *recording, bool addresses)
+{
+	struct jit_names names = { recording, addresses,
+				   g_hash_table_new_full(NULL, NULL, NULL, free_process) };
+
+	return g_memdup2(&names, sizeof(names));
+}
+
+void jit_names_free(struct jit_names *names)
+{
+	g_hash_table_unref(names->by_pid);
+	g_free(names);
+}
+
+static void read_map(struct jit_process *process)
+{
+	process->read_ns = clock_now_ns();
+	process->replaced |= process->map && perf_map_update(process->map);
+}
+
+static bool describe(const struct jit_names *names, struct jit_process *process, u64 address,
+		     struct frame *frame)
+{
+	uint64_t start;
+	const char *name = process->map ? perf_map_find(process->map, address, &start) : NULL;
+
+	if (name) {
+		frame->name = name;
+		frame->offset = names->addresses ? frame->address - start : 0;
+	}
+	return name;
+}
+
+uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
+			 const struct native_frame *native)
+{
+	struct jit_process *process =
+		g_hash_table_lookup(names->by_pid, GINT_TO_POINTER(image->pid));
+	u64 address = native->address;
+	struct frame frame = { .name = JIT_NAME,
+			       .kind = FRAME_NATIVE,
+			       .address = names->addresses ? address + native->returned : 0 };
+	void *id;
+
+	if (!process || process->image_start_ns != image->start_ns) {
+		process = g_new(struct jit_process, 1);
+		*process =
+			(struct jit_process){ image->pid, image->start_ns, perf_map_new(image->pid),
+					      .nameless = g_hash_table_new(NULL, NULL) };
+		g_hash_table_insert(names->by_pid, GINT_TO_POINTER(image->pid), process);
+	}
+	if (clock_now_ns() - process->read_ns > NS_PER_MS)
+		read_map(process);
+	if (!process->map || describe(names, process, address, &frame))
+		return recording_add_frame(names->recording, &frame);
+	if (!g_hash_table_lookup_extended(process->nameless, GSIZE_TO_POINTER(address), NULL,
+					  &id)) {
+		id = GUINT_TO_POINTER(recording_add_provisional_frame(names->recording, &frame));
+		g_hash_table_insert(process->nameless, GSIZE_TO_POINTER(address), id);
+	}
+	return GPOINTER_TO_UINT(id);
+}
+
+static void name_late(struct jit_names *names, struct jit_process *process)
+{
+	GHashTableIter iterator;
+	void *address, *id;
+
+	g_hash_table_iter_init(&iterator, process->nameless);
+	while (g_hash_table_iter_next(&iterator, &address, &id)) {
+		struct frame frame = *recording_frame(names->recording, GPOINTER_TO_UINT(id));
+
+		if (describe(names, process, GPOINTER_TO_SIZE(address), &frame)) {
+			recording_revise_frame(names->recording, GPOINTER_TO_UINT(id), &frame);
+			g_hash_table_iter_remove(&iterator);
+		}
+	}
+}
+
+GArray *jit_names_update(struct jit_names *names)
+{
+	GArray *replaced = g_array_new(false, false, sizeof(pid_t));
+	GHashTableIter iterator;
+	void *pointer;
+
+	g_hash_table_iter_init(&iterator, names->by_pid);
+	while (g_hash_table_iter_next(&iterator, NULL, &pointer)) {
+		struct jit_process *process = pointer;
+		/* First, since the JVM writes its map as it exits. */
+		bool exited = !procfs_exists(process->pid);
+
+		read_map(process);
+		name_late(names, process);
+		if (process->replaced)
+			g_array_append_val(replaced, process->pid);
+		process->replaced = false;
+		if (exited)
+			g_hash_table_iter_remove(&iterator);
+	}
+	return replaced;
+}

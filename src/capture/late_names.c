@@ -1,0 +1,120 @@
+#include "capture/late_names.h"
+
+#include <string.h>
+
+#include "binary/debug_file.h"
+#include "binary/source_map.h"
+#include "binary/symbols.h"
+
+struct late_names {
+	struct recording *recording;
+	const struct capture_options *options;
+	const char *directory;
+	GHashTable *by_file; /* struct code_file -> a table of frame id -> address */
+	bool downloads;
+};
+
+struct late_names *late_names_new(struct recording *recording,
+				  const struct capture_options *options, const char *directory)
+{
+	struct late_names late = { recording, options, directory,
+				   .downloads = debug_file_has_servers() };
+
+	if (!late.downloads && !options->source_lines)
+		return NULL;
+	late.by_file = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	return g_memdup2(&late, sizeof(late));
+}
+
+void late_names_free(struct late_names *late)
+{
+	if (!late)
+		return;
+	g_hash_table_unref(late->by_file);
+	g_free(late);
+}
+
+void late_names_note(struct late_names *late, struct code_file *file, uint32_t frame, u64 address)
+{
+	GHashTable *frames = g_hash_table_lookup(late->by_file, file);
+
+	if (!frames) {
+		frames = g_hash_table_new(NULL, NULL);
+		g_hash_table_insert(late->by_file, file, frames);
+		file->kept = true;
+	}
+	g_hash_table_insert(frames, GUINT_TO_POINTER(frame), GSIZE_TO_POINTER(address));
+}
+
+static void download(struct late_names *late, struct code_file *file)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!late->downloads || code_has_debug_info(file->code, late->options->source_lines))
+		return;
+
+	struct binary *debug = debug_file_download(file->binary, &error);
+
+	if (debug)
+		code_add_debug_file(file->code, debug);
+	/* One time-out is enough. */
+	if (error) {
+		late->options->notice(error->message);
+		late->downloads = false;
+	}
+}
+
+static void set_source(const struct late_names *late, struct frame *frame,
+		       const struct source_place *place)
+{
+	frame->path = frame->file = place->path;
+	frame->line = MAX(place->line, 0);
+	if (place->path && late->directory && g_str_has_prefix(place->path, late->directory))
+		frame->file += strlen(late->directory);
+}
+
+static void revise(struct late_names *late, struct code_file *file, struct source_map *source,
+		   uint32_t id, u64 address)
+{
+	struct frame frame = *recording_frame(late->recording, id);
+	const struct symbol *symbol = frame.address ? code_symbol(file->code, address)
+						    : code_sole_symbol(file->code, address);
+	g_autoptr(GArray) places = source ? source_map_find(source, address) : NULL;
+	g_autofree char *name = symbol ? symbols_display_name(symbol->name) : NULL;
+
+	frame.name = name ?: frame.name;
+	for (guint index = 0; places && index < places->len; index++) {
+		const struct source_place *place =
+			&g_array_index(places, struct source_place, index);
+
+		if (index) {
+			frame.inlined_in = recording_add_frame(late->recording, &frame) + 1;
+			g_free(name);
+			frame.name = name = symbols_display_name(place->function ?: "[unknown]");
+		}
+		set_source(late, &frame, place);
+	}
+	recording_revise_frame(late->recording, id, &frame);
+}
+
+static void finish_file(void *file_pointer, void *frames, void *late_pointer)
+{
+	struct late_names *late = late_pointer;
+	struct code_file *file = file_pointer;
+	struct source_map *source = NULL;
+	GHashTableIter iterator;
+	void *id, *address;
+
+	download(late, file);
+	if (late->options->source_lines)
+		source = source_map_open(code_debug_binary(file->code));
+	g_hash_table_iter_init(&iterator, frames);
+	while (g_hash_table_iter_next(&iterator, &id, &address))
+		revise(late, file, source, GPOINTER_TO_UINT(id), GPOINTER_TO_SIZE(address));
+	source_map_free(source);
+}
+
+void late_names_finish(struct late_names *late)
+{
+	g_hash_table_foreach(late->by_file, finish_file, late);
+}

@@ -1,0 +1,20 @@
+/* What takes too long to do while sampling: downloading debug files, and reading DWARF. */
+#pragma once
+
+#include "capture/files.h"
+#include "recording/recording.h"
+
+struct late_names;
+
+/* NULL if there will be nothing to do. Paths below `directory`, which may be NULL, are shortened.
+ */
+struct late_names *late_names_new(struct recording *recording,
+				  const struct capture_options *options, const char *directory);
+void late_names_free(struct late_names *late);
+
+/* Notes a frame, which must be used for nothing but this address or its function. Keeps the file.
+ */
+void late_names_note(struct late_names *late, struct code_file *file, uint32_t frame, u64 address);
+
+/* Revises the frames that were noted. */
+void late_names_finish(struct late_names *late);

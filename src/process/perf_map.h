@@ -1,0 +1,21 @@
+/* The names that a JIT gives its code in /tmp/perf-PID.map. The file is untrusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct perf_map;
+
+/*
+ * Looks in the process's own /tmp, under its own id, and goes on looking there after it has exited.
+ * Only a file that its user or root wrote since it started counts. NULL if the process is gone.
+ */
+struct perf_map *perf_map_new(pid_t pid);
+void perf_map_free(struct perf_map *map);
+
+/* Reads what has been added. Returns whether that replaces a name that perf_map_find() gave. */
+bool perf_map_update(struct perf_map *map);
+
+/* The name of the code at `address`, valid until the next update, and its start; or NULL. */
+const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *start);
