@@ -11,6 +11,7 @@ VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
 SYSTEM_BUILDS = ["system", "system-shared"]
 MATRIX_BUILDS = VERSIONS + ["3.9-stripped", "3.10-shared", "3.13-shared", "3.14-shared"]
+MATRIX_RUBIES = ["3.2", "3.3", "3.4", "4.0", "3.3-yjit", "3.4-yjit", "4.0-yjit", "3.4-stripped"]
 
 
 def pytest_addoption(parser):
@@ -59,8 +60,8 @@ def ask(python, expression):
     return checked(python, "-c", f"import sys, sysconfig; print({expression})").stdout.strip()
 
 
-def installed(version):
-    path = Path(SYSTEM_PYTHON) if version == "system" else CACHE / f"python-{version}/bin/python"
+def installed(version, name="python", system=SYSTEM_PYTHON):
+    path = Path(system) if version == "system" else CACHE / f"{name}-{version}/bin/{name}"
     if not path.exists():
         pytest.skip(f"{path} is missing: run tools/install-environments interpreters")
     return path
@@ -95,3 +96,29 @@ def python(request, compiled, tmp_path_factory):
         flags = (f"-L{libraries}", f"-Wl,-rpath,{libraries}", f"-lpython3.{minor}")
         compiled("embed.c", *flags).rename(copy)
     return Python(copy, minor)
+
+
+@dataclass
+class Ruby:
+    command: list
+    series: tuple
+    yjit: bool
+
+
+@pytest.fixture(scope="session", params=parameters(["system", "system-static"], MATRIX_RUBIES))
+def ruby(request, compiled, tmp_path_factory):
+    version, _, variant = request.param.partition("-")
+    command = [installed(version, "ruby", "/usr/bin/ruby")]
+    series = checked(*command, "-e", "print RUBY_VERSION").stdout.split(".")[:2]
+    if variant == "yjit":
+        command.append("--yjit")
+    elif variant == "static":
+        command = [compiled("embed_ruby.c", "-rdynamic", "-s", "-Wl,--whole-archive",
+                            f"-lruby-{'.'.join(series)}-static", "-Wl,--no-whole-archive", "-lz",
+                            "-lgmp", "-lcrypt", "-lm")]
+    elif variant == "stripped":
+        library = tmp_path_factory.mktemp("ruby") / f"libruby.so.{version}"
+        checked("strip", command[0].parent.parent / "lib" / library.name, "-o", library)
+        paths = checked(*command, "-e", "print $:.join(':')").stdout
+        command = ["env", f"LD_PRELOAD={library}", f"RUBYLIB={paths}", *command]
+    return Ruby([*command, "--disable-gems", "-W0"], tuple(map(int, series)), variant == "yjit")

@@ -19,7 +19,8 @@ foreach name : ['address_space', 'interleave', 'kernel_symbols', 'native_steps',
 endforeach
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
-static_library('programs', 'programs/embed.c', 'programs/plugin.c', 'programs/shapes.c',
+static_library('programs', 'programs/embed.c', 'programs/embed_ruby.c', 'programs/in_bpf.c',
+  'programs/inlined.c', 'programs/plugin.c', 'programs/shapes.c',
   build_by_default: false)
 python = dependency('python3', required: false, include_type: 'system')
 if python.found()

@@ -292,3 +292,37 @@ def test_help_names_every_option():
     options = re.findall(r"^  (?:-., |    )(--[\w-]+)", text, re.MULTILINE)
     assert len(options) > 20
     assert [option for option in options if option not in manual] == []
+
+
+def test_a_signal_to_the_group_reaches_the_command_once(tmp_path):
+    script = ("import signal, time; seen = []; signal.signal(15, lambda *_: seen.append(1)); "
+              "print('ready', flush=True); time.sleep(1); print(len(seen))")
+    with sampling("-o", tmp_path / "a.txt", "--", SYSTEM_PYTHON, "-c", script) as tool:
+        assert tool.stdout.readline() == "ready\n"
+        os.killpg(tool.pid, signal.SIGTERM)
+        assert (tool.stdout.read(), tool.wait()) == ("1\n", 0)
+
+
+def test_a_signal_ends_the_wait_for_a_reader_and_loses_nothing(tmp_path, server):
+    os.mkfifo(tmp_path / "fifo.txt")
+    with sampling("-o", tmp_path / "fifo.txt", "-p", server, 0.1,
+                  env=environment(TMPDIR=str(tmp_path))) as tool:
+        while tool.poll() is None:
+            tool.send_signal(signal.SIGTERM)
+            time.sleep(0.2)
+        assert text_records(Path(re.search(r"Wrote (.*)", tool.stderr.read())[1]).read_text())
+
+
+def test_stdout_that_the_command_made_non_blocking(tmp_path):
+    script = (f"import os, runpy, sys; os.set_blocking(1, False); sys.argv[1:] = 'deep', '900'; "
+              f"runpy.run_path('{WORKLOADS}')")
+    path = tmp_path / "a.folded"
+    with started(TRANSECT, "profile", "-f", "-o", path, "--", SYSTEM_PYTHON, "-c", script) as tool:
+        while not path.exists():
+            time.sleep(0.2)
+        assert tool.stdout.read() == path.read_text() and path.stat().st_size > 1 << 16
+        assert tool.wait() == 0
+
+
+def test_a_file_on_the_path_that_cannot_be_run():
+    assert transect("--", "passwd", env=environment(PATH="/etc")).returncode == 126

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import checked, environment, profile, running, text_records, transect
+from harness import SYSTEM_PYTHON, checked, environment, profile, running, text_records, transect
 
 SHAPES = ["plain", "with_alloca", "realigned", "large", "huge", "ends_with_call", "callback",
           "in_signal", "on_signal_stack", "in_thread"]
@@ -116,10 +116,16 @@ def test_4096_frames_fit_and_more_are_marked(tmp_path, compiled):
         and stack.frames.count("recurse") >= 4096, 1)
 
 
-def test_libraries_loaded_mid_run_at_one_address(tmp_path, compiled):
-    plugins = [compiled("plugin.c", "-O2", "-shared", "-fPIC", f"-DWORK=work_{size}",
-                        f"-DFRAME_BYTES={size}") for size in (200, 300)]
-    result = profile(tmp_path, "--", compiled("shapes.c", "-O2"), "plugins", *plugins)
+def plugins(compiled):
+    return [compiled("plugin.c", "-O2", "-shared", "-fPIC", f"-DWORK=work_{size}",
+                     f"-DFRAME_BYTES={size}") for size in (200, 300)]
+
+
+@pytest.mark.parametrize("mode", ["755", "2755"])
+def test_libraries_loaded_mid_run_at_one_address(tmp_path, compiled, mode):
+    program = tmp_path / "shapes"
+    checked("install", "-g", "nogroup", "-m", mode, compiled("shapes.c", "-O2"), program)
+    result = profile(tmp_path, "--", program, "plugins", *plugins(compiled))
     for size in (200, 300):
         count = result.under("_start", "main", "plugins", "plugin_main", f"work_{size}")
         assert count == pytest.approx(300, rel=0.2)
@@ -142,3 +148,17 @@ def test_a_deleted_program_keeps_its_names(tmp_path, compiled):
         checked("cp", "/bin/true", program)
         result = profile(tmp_path, "-F", 997, "-p", process.pid, 0.3)
     result.assert_mostly(lambda stack: stack.has("_start", "main", "plain", "inner", "spin"), 1)
+
+
+def test_a_library_rewritten_in_place_keeps_its_own_names(tmp_path, compiled):
+    script = """if True:
+        import _ctypes, ctypes, shutil, sys
+        for source in sys.argv[2:]:
+            library = ctypes.CDLL(shutil.copy(source, sys.argv[1]))
+            library.plugin_main()
+            _ctypes.dlclose(library._handle)
+        open(sys.argv[1], "w")"""
+    result = profile(tmp_path, "--", SYSTEM_PYTHON, "-c", script, tmp_path / "plugin.so",
+                     *plugins(compiled))
+    for size in (200, 300):
+        assert result.under("_start", f"work_{size}") == pytest.approx(300, rel=0.2)

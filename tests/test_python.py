@@ -2,11 +2,14 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from conftest import installed
 from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, WORKLOADS, checked, function,
                      marked_line, profile, running, sampling_error)
+
+SYSTEM_LIBPYTHON = next(Path("/usr/lib").glob("*/libpython3.*.so.1.0"), None)
 
 
 def workload(tmp_path, python, *arguments, options=()):
@@ -179,3 +182,43 @@ def test_a_future_version_is_not_guessed(tmp_path):
 @pytest.mark.matrix
 def test_an_older_version_is_not_guessed(tmp_path):
     assert_native_only(profile(tmp_path, "--", installed("3.8"), WORKLOADS, "deep", 1), "3.8")
+
+
+def test_the_interpreter_is_found_wherever_things_are_mapped(tmp_path, python):
+    """Without a stack limit, libraries lie below the program. And a second libpython is idle."""
+    script = (f"import ctypes, runpy, sys; sys.argv[1:] = 'deep', '1'; "
+              f"ctypes.CDLL('{shutil.copy(SYSTEM_LIBPYTHON, tmp_path)}'); "
+              f"runpy.run_path('{WORKLOADS}')")
+    result = profile(tmp_path, "--", "prlimit", "--stack=unlimited", python.path, "-c", script)
+    assert result.under("_start", "deep", "burn") > 500
+
+
+def test_an_edited_function_gets_its_new_lines(tmp_path, python):
+    result = workload(tmp_path, python, "edited")
+    for line in range(2, 10):
+        assert 20 < result.count(lambda stack: f"edit (made.py:{line})" in stack.frames) < 60
+
+
+def test_collections_are_marked_under_their_line(tmp_path, python):
+    result = workload(tmp_path, python, "collections")
+    line = marked_line(WORKLOADS, "collects")
+
+    def placed(stack):
+        caller = stack.frames[stack.frames.index("[gc]") - 1]
+        return caller.startswith("collections (") and caller.endswith(f":{line})")
+
+    result.assert_mostly(placed, 0.98, among=lambda stack: stack.has("collections", "[gc]"))
+    result.assert_mostly(lambda stack: stack.has("[gc]", "__del__", "burn"), 1, among=burning,
+                         at_least=20)
+    assert not result.under("squeeze", "[gc]") and result.under("squeeze")
+
+
+def test_the_jit_and_perf_trampolines_keep_stacks_whole(tmp_path, python):
+    """Each setting is ignored by the versions that lack it."""
+    for setting in ("PYTHON_JIT=1", "PYTHONPERFSUPPORT=1"):
+        result = profile(tmp_path, "--", "sh", "-c", f'echo $$; {setting} exec "$@"', "sh",
+                         python.path, WORKLOADS, "alternations", 3)
+        Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink(missing_ok=True)
+        result.assert_mostly(lambda stack: stack.frames[0] == "_start" and stack.script == [
+            "<module>", "alternations", "alternate", "alternate", "alternate", "burn"], 0.98,
+            among=burning)

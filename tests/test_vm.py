@@ -12,9 +12,10 @@ pytestmark = pytest.mark.vm
 def results(tmp_path_factory, compiled):
     if not vm.KERNEL.exists():
         pytest.skip(f"{vm.KERNEL} is missing: run tools/fetch-kernel")
-    programs = [TRANSECT, compiled("shapes.c", "-O2"), shutil.which("bpftool")]
+    programs = [TRANSECT, compiled("shapes.c", "-O2"), shutil.which("bpftool"),
+                "/usr/bin/ruby"]
     return vm.boot(tmp_path_factory.mktemp("vm"), PROGRAMS / "vm_scenarios.sh", programs,
-                   [WORKLOADS])
+                   [WORKLOADS, vm.KERNEL.with_name("brd.ko"), PROGRAMS / "workloads.rb"])
 
 
 def profile(results, name):
@@ -86,3 +87,13 @@ def test_hidden_kernel_addresses_give_no_names(results):
 def test_errors(results, name, message):
     assert (results[f"{name}.status"], results[f"{name}.out"]) == ("1\n", "")
     assert message in results[f"{name}.err"]
+
+
+def test_ruby(results):
+    profile(results, "ruby").assert_mostly(
+        lambda stack: stack.has("_start", "<main>", "Object#deep", "Object#recurse"), 0.95,
+        among=lambda stack: stack.has("Object#burn"), at_least=50)
+
+
+def test_a_module_that_is_loaded_mid_run_has_names(results):
+    assert profile(results, "module").under("write", "brd_submit_bio")

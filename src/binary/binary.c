@@ -1,9 +1,11 @@
 #include "binary/binary.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 struct binary {
 	u8 *image;
@@ -11,6 +13,8 @@ struct binary {
 	Elf *elf;
 	const Elf64_Phdr *segments;
 	size_t segment_count;
+	int fd; /* -1 for a copy */
+	struct stat status;
 };
 
 /* Takes the mapping. */
@@ -19,6 +23,7 @@ static struct binary *from_image(void *image, size_t size)
 	struct binary *binary = g_new0(struct binary, 1);
 
 	elf_version(EV_CURRENT);
+	binary->fd = -1;
 	binary->image = image;
 	binary->size = size;
 	binary->elf = elf_memory(image, size);
@@ -34,10 +39,25 @@ static struct binary *from_image(void *image, size_t size)
 	return binary;
 }
 
+/* A file that has been cut short reads as zeros. binary_is_intact() tells. */
+static void replace_missing_page(int number, siginfo_t *fault, void *context)
+{
+	void *page = (void *)((uintptr_t)fault->si_addr & ~(PAGE_BYTES - 1));
+
+	if (fault->si_code != BUS_ADRERR ||
+	    mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+		 -1, 0) == MAP_FAILED)
+		signal(number, SIG_DFL);
+}
+
 struct binary *binary_open(int fd)
 {
 	struct stat status;
 
+	sigaction(
+		SIGBUS,
+		&(struct sigaction){ .sa_sigaction = replace_missing_page, .sa_flags = SA_SIGINFO },
+		NULL);
 	if (fstat(fd, &status) < 0 || status.st_size < (off_t)sizeof(Elf64_Ehdr))
 		return NULL;
 
@@ -45,7 +65,28 @@ struct binary *binary_open(int fd)
 	void *image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 
-	return image == MAP_FAILED ? NULL : from_image(image, status.st_size);
+	struct binary *binary = image == MAP_FAILED ? NULL : from_image(image, status.st_size);
+
+	if (binary) {
+		binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		binary->status = status;
+	}
+	return binary;
+}
+
+bool binary_same_contents(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_size == other->st_size &&
+	       one->st_mtim.tv_sec == other->st_mtim.tv_sec &&
+	       one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
+}
+
+bool binary_is_intact(const struct binary *binary)
+{
+	struct stat now;
+
+	return binary->fd < 0 ||
+	       (fstat(binary->fd, &now) == 0 && binary_same_contents(&binary->status, &now));
 }
 
 struct binary *binary_open_copy(const void *bytes, size_t size)
@@ -70,6 +111,8 @@ void binary_free(struct binary *binary)
 	if (!binary)
 		return;
 	elf_end(binary->elf);
+	if (binary->fd >= 0)
+		close(binary->fd);
 	munmap(binary->image, binary->size);
 	g_free(binary);
 }
@@ -169,6 +212,17 @@ static const char *dynamic_string(const struct binary *binary, s64 tag, const ch
 const char *binary_soname(const struct binary *binary)
 {
 	return dynamic_string(binary, DT_SONAME, NULL);
+}
+
+bool binary_is_program(const struct binary *binary)
+{
+	bool has_loader = false;
+
+	for (size_t index = 0; index < binary->segment_count; index++)
+		has_loader |= binary->segments[index].p_type == PT_INTERP;
+	/* A few libraries can be run as well. */
+	return elf64_getehdr(binary->elf)->e_type == ET_EXEC ||
+	       (has_loader && !binary_soname(binary));
 }
 
 bool binary_needs(const struct binary *binary, const char *soname)

@@ -8,6 +8,7 @@
 
 #include <gelf.h>
 #include <glib.h>
+#include <sys/stat.h>
 
 #include "abi/types.h"
 
@@ -22,6 +23,12 @@ struct binary *binary_open_copy(const void *bytes, size_t size);
 struct binary *binary_open_vdso(void);
 
 void binary_free(struct binary *binary);
+
+/* False once the file has been rewritten in place: nothing read from it since is to be believed. */
+bool binary_is_intact(const struct binary *binary);
+bool binary_same_contents(const struct stat *one, const struct stat *other);
+
+bool binary_is_program(const struct binary *binary);
 
 Elf *binary_elf(const struct binary *binary);
 

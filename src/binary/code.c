@@ -107,6 +107,10 @@ static struct chunk *compile_chunk(struct code *code, u32 index)
 		g_array_append_val(rules, rule);
 	}
 
+	if (!binary_is_intact(code->binary))
+		g_array_append_vals(g_array_set_size(rules, 0),
+				    &(struct rule){ .kind = RULE_UNSUPPORTED }, 1);
+
 	struct chunk *chunk = g_malloc(sizeof(*chunk) + rules->len * sizeof(struct rule));
 
 	chunk->index = index;

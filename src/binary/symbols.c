@@ -11,7 +11,7 @@
 
 struct symbols {
 	GArray *sorted; /* of struct symbol, one for each address */
-	GStringChunk *names; /* those that are not in the file */
+	GStringChunk *names; /* copies, since the file may be rewritten */
 };
 
 struct candidate {
@@ -90,7 +90,7 @@ struct symbols *symbols_load(const struct binary *binary, const struct binary *d
 	struct symbols *symbols = g_new(struct symbols, 1);
 
 	symbols->sorted = g_array_new(false, false, sizeof(struct symbol));
-	symbols->names = g_string_chunk_new(4096);
+	symbols->names = g_string_chunk_new(1 << 16);
 	add_table(candidates, binary, SHT_SYMTAB);
 	add_table(candidates, binary, SHT_DYNSYM);
 	if (debug)
@@ -102,9 +102,15 @@ struct symbols *symbols_load(const struct binary *binary, const struct binary *d
 		const struct candidate *candidate =
 			&g_array_index(candidates, struct candidate, index);
 
-		if (!index || candidate[-1].symbol.address != candidate->symbol.address)
-			g_array_append_val(symbols->sorted, candidate->symbol);
+		struct symbol symbol = candidate->symbol;
+
+		if (index && candidate[-1].symbol.address == symbol.address)
+			continue;
+		symbol.name = g_string_chunk_insert(symbols->names, symbol.name);
+		g_array_append_val(symbols->sorted, symbol);
 	}
+	if (!binary_is_intact(binary) || (debug && !binary_is_intact(debug)))
+		g_array_set_size(symbols->sorted, 0);
 	return symbols;
 }
 

@@ -6,8 +6,8 @@
 struct symbols;
 
 /*
- * From .symtab, .dynsym, the PLT and Go's table; and from `debug`, which may be NULL. The binaries
- * must outlive the result.
+ * From .symtab, .dynsym, the PLT and Go's table; and from `debug`, which may be NULL. There are
+ * none if a file has changed since it was opened.
  */
 struct symbols *symbols_load(const struct binary *binary, const struct binary *debug);
 void symbols_free(struct symbols *symbols);

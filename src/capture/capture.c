@@ -18,6 +18,8 @@
 #define COLLECT_POSTPONED_MAX 8
 /* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
 #define CAPTURE_NICENESS (-20)
+/* Children can start while we list them, and in a busy server never stop doing so. */
+#define DESCENDANT_ROUNDS_MAX 5
 
 struct capture {
 	const struct capture_options *options;
@@ -59,7 +61,7 @@ static bool adopt_processes(struct capture *capture, GError **error)
 {
 	const struct capture_options *options = capture->options;
 	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
-	guint named = pids->len, adopted = 0;
+	guint named = pids->len, adopted = 0, rounds = 0;
 
 	/* A process that we have adopted passes that on, so only the latest can have unseen
 	 * children. */
@@ -86,8 +88,7 @@ static bool adopt_processes(struct capture *capture, GError **error)
 		}
 		if (options->children && !options->held)
 			procfs_add_descendants(pids);
-		/* One round for all present descendants, and the kernel follows from there. */
-	} while (adopted < pids->len && adopted == named);
+	} while (adopted < pids->len && ++rounds < DESCENDANT_ROUNDS_MAX);
 	return true;
 }
 

@@ -87,6 +87,7 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 	if (binary) {
 		file->id = ++files->last_id;
 		file->binary = binary;
+		file->is_program = binary_is_program(binary);
 		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
 	}
@@ -97,13 +98,6 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 	g_ptr_array_add(files->all, file);
 	g_hash_table_replace(files->by_key, file->key, file);
 	return file;
-}
-
-static bool unchanged(const struct stat *one, const struct stat *other)
-{
-	return one->st_dev == other->st_dev && one->st_size == other->st_size &&
-	       one->st_mtim.tv_sec == other->st_mtim.tv_sec &&
-	       one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
 }
 
 static struct code_file *find_file(struct files *files, pid_t pid, const struct mapping *mapping)
@@ -118,7 +112,7 @@ static struct code_file *find_file(struct files *files, pid_t pid, const struct 
 	if (fd < 0)
 		return file ?: add_file(files, key, NULL, mapping->path);
 	fstat(fd, &status);
-	if (!file || !unchanged(&file->status, &status)) {
+	if (!file || !binary_same_contents(&file->status, &status)) {
 		file = add_file(files, key, binary_open(fd), mapping->path);
 		file->status = status;
 	}

@@ -13,6 +13,7 @@ struct code_file {
 	u32 id; /* never reused; 0 without `binary` */
 	char *name; /* the soname, or else the base name */
 	struct binary *binary; /* NULL if the file cannot be read as ELF */
+	bool is_program;
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
 	GHashTable *frames; /* for the namer: address -> struct named_native */

@@ -34,27 +34,50 @@ static const struct region *region_at(const GArray *regions, guint index)
 	return &g_array_index(regions, struct region, index);
 }
 
-/* An executable lies below its libraries, and its interpreter overrides one of theirs. */
+static struct loaded_binary find_program(const GArray *regions)
+{
+	for (guint index = 0; index < regions->len; index++) {
+		const struct code_file *file = region_at(regions, index)->file;
+
+		if (file && file->is_program)
+			return (struct loaded_binary){ file->binary,
+						       region_at(regions, index)->bias };
+	}
+	return (struct loaded_binary){ 0 };
+}
+
+/* Of several interpreters, the one that runs is the program's own, or else the first to come. */
+static int claim_of(const struct image *image, const struct code_file *file,
+		    const struct binary *program)
+{
+	if (!file || !file->runtime)
+		return 0;
+	if (file->binary == program)
+		return 4;
+	if (program && binary_needs(program, file->name))
+		return 3;
+	return file->runtime == image->runtime ? 2 : 1;
+}
+
 static void choose_runtime(struct image *image)
 {
-	const struct runtime *before = image->runtime;
-	struct loaded_binary executable = { 0 };
-	u64 bias_before = image->runtime_bias;
+	const GArray *regions = image->space.regions;
+	struct loaded_binary program = find_program(regions);
+	const struct region *best = NULL;
+	int best_claim = 0;
 
-	image->runtime = NULL;
-	for (guint index = 0; index < image->space.regions->len && !image->runtime; index++) {
-		const struct region *region = region_at(image->space.regions, index);
-		const struct code_file *file = region->file;
+	for (guint index = 0; index < regions->len; index++) {
+		int claim = claim_of(image, region_at(regions, index)->file, program.binary);
 
-		if (file && !executable.binary)
-			executable = (struct loaded_binary){ file->binary, region->bias };
-		image->runtime = file ? file->runtime : NULL;
-		image->runtime_bias = region->bias;
+		if (claim > best_claim) {
+			best_claim = claim;
+			best = region_at(regions, index);
+		}
 	}
-	if (!image->runtime)
-		image->process = (struct runtime_process){ 0 };
-	else if (image->runtime != before || image->runtime_bias != bias_before)
-		image->process = runtime_describe(image->runtime, image->runtime_bias, &executable);
+	image->runtime = best ? ((const struct code_file *)best->file)->runtime : NULL;
+	image->runtime_bias = best ? best->bias : 0;
+	image->process = best ? runtime_describe(image->runtime, best->bias, &program)
+			      : (struct runtime_process){ 0 };
 }
 
 bool image_map(struct image *image, const struct region *region)
@@ -64,7 +87,11 @@ bool image_map(struct image *image, const struct region *region)
 	if (change == REGION_UNCHANGED)
 		return false;
 	image->generation += change == REGION_REPLACED;
-	choose_runtime(image);
+
+	const struct code_file *file = region->file;
+
+	if (change == REGION_REPLACED || (file && (file->runtime || file->is_program)))
+		choose_runtime(image);
 	return true;
 }
 

@@ -105,6 +105,8 @@ static void finish_file(void *file_pointer, void *frames, void *late_pointer)
 	GHashTableIter iterator;
 	void *id, *address;
 
+	if (!binary_is_intact(file->binary))
+		return;
 	download(late, file);
 	if (late->options->source_lines)
 		source = source_map_open(code_debug_binary(file->code));

@@ -185,6 +185,17 @@ static bool kernel_follows(const struct subjects *subjects, pid_t pid)
 	return bpf_map_lookup_elem(subjects->probes->tasks_fd, &pid, &state) == 0;
 }
 
+/* For a process whose news has stopped: the kernel detaches perf events at a set-id exec. */
+static void adopt_again(struct subjects *subjects, pid_t pid, u64 start_ns)
+{
+	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+
+	g_array_append_val(pids, pid);
+	if (subjects->options->pids && !sideband_watch_processes(subjects->sideband, pids, NULL))
+		losses_add(subjects->recording, EVENTS_SIDEBAND_LOST, 1);
+	adopt(subjects, pid, false, start_ns);
+}
+
 static void apply_news(const struct sideband_event *event, void *pointer)
 {
 	struct subjects *subjects = pointer;
@@ -246,7 +257,7 @@ struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns)
 	if (time_ns > subjects->as_of_ns)
 		subjects_update(subjects);
 	if (!find(subjects, pid)) {
-		adopt(subjects, pid, false, 0);
+		adopt_again(subjects, pid, 0);
 		subjects_update(subjects);
 	}
 	return find(subjects, pid);
@@ -270,9 +281,9 @@ struct image *subjects_image_of(struct subjects *subjects, struct subject *subje
 		return image;
 	if (image->born_ns == IMAGE_BORN_UNKNOWN)
 		image->born_ns = sample->born_ns;
-	/* An exec that brought no news: the kernel detaches perf events from set-id programs. */
+	/* An exec that brought no news. */
 	if (sample->born_ns > image->born_ns) {
-		adopt(subjects, subject->pid, false, sample->born_ns);
+		adopt_again(subjects, subject->pid, sample->born_ns);
 		subject->image->born_ns = MAX(subject->image->born_ns, sample->born_ns);
 		image = subject->image;
 	}

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/output_stream.h"
+
 static bool cannot_write(GError **error, const char *path)
 {
 	int code = errno;
@@ -67,16 +69,16 @@ bool output_file_check(const char *path, GError **error)
 }
 
 /* Takes `fd`. Returns false, with errno, on failure. */
-static bool fill(int fd, const struct user *owner, output_writer *writer, void *context)
+static bool fill(int fd, bool is_ours, const struct output_job *job)
 {
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	FILE *file = output_stream_new(fd, job->cancel_fd);
 
 	if (!file)
 		return false;
 	/* Some file systems have no owners, which is no reason to lose a profile. */
-	if (owner && fchown(fd, owner->uid, owner->gid) < 0)
+	if (is_ours && job->owner && fchown(fd, job->owner->uid, job->owner->gid) < 0)
 		errno = 0;
-	writer(file, context);
+	job->write(file, job->context);
 
 	bool written = fflush(file) == 0 && !ferror(file);
 	int code = errno;
@@ -87,11 +89,16 @@ static bool fill(int fd, const struct user *owner, output_writer *writer, void *
 	return written;
 }
 
-bool output_file_write(const char *path, const struct user *owner, output_writer *writer,
-		       void *context, GError **error)
+bool output_file_write_stdout(const struct output_job *job, GError **error)
+{
+	return fill(dup(STDOUT_FILENO), false, job) || errno == EPIPE ||
+	       cannot_write(error, "to stdout");
+}
+
+bool output_file_write(const char *path, const struct output_job *job, GError **error)
 {
 	if (is_special(path))
-		return fill(open(path, O_WRONLY | O_CLOEXEC), NULL, writer, context) ||
+		return fill(output_stream_open(path, job->cancel_fd), false, job) ||
 		       cannot_write(error, path);
 
 	g_autofree char *destination = destination_of(path);
@@ -101,20 +108,19 @@ bool output_file_write(const char *path, const struct user *owner, output_writer
 
 	if (fd >= 0 && stat(destination, &old) == 0)
 		fchmod(fd, old.st_mode & ACCESSPERMS);
-	if (fill(fd, owner, writer, context) && rename(temporary, destination) == 0)
+	if (fill(fd, true, job) && rename(temporary, destination) == 0)
 		return true;
 	cannot_write(error, path);
 	unlink(temporary);
 	return false;
 }
 
-char *output_file_rescue(const char *ending, const struct user *owner, output_writer *writer,
-			 void *context)
+char *output_file_rescue(const char *ending, const struct output_job *job)
 {
 	g_autofree char *pattern = g_strconcat("transect-XXXXXX", ending, NULL);
 	g_autofree char *path = NULL;
 
-	if (fill(g_file_open_tmp(pattern, &path, NULL), owner, writer, context))
+	if (fill(g_file_open_tmp(pattern, &path, NULL), true, job))
 		return g_steal_pointer(&path);
 	if (path)
 		unlink(path);

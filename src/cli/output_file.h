@@ -5,15 +5,20 @@
 
 #include "process/user.h"
 
-typedef void output_writer(FILE *file, void *context);
+struct output_job {
+	void (*write)(FILE *file, const void *context);
+	const void *context;
+	const struct user *owner; /* may be NULL */
+	int cancel_fd; /* see output_stream.h */
+};
 
 /* Fails as output_file_write() would on opening, and leaves nothing behind. */
 bool output_file_check(const char *path, GError **error);
 
-/* `owner` may be NULL. */
-bool output_file_write(const char *path, const struct user *owner, output_writer *writer,
-		       void *context, GError **error);
+bool output_file_write(const char *path, const struct output_job *job, GError **error);
+
+/* A reader that has gone, as head does, is no failure. */
+bool output_file_write_stdout(const struct output_job *job, GError **error);
 
 /* Writes to a new private file in the temporary folder. Returns its path to free, or NULL. */
-char *output_file_rescue(const char *ending, const struct user *owner, output_writer *writer,
-			 void *context);
+char *output_file_rescue(const char *ending, const struct output_job *job);

@@ -1,7 +1,5 @@
 #include "cli/outputs.h"
 
-#include <errno.h>
-
 #include "cli/messages.h"
 #include "cli/output_file.h"
 
@@ -97,69 +95,55 @@ void outputs_announce(struct outputs *outputs, const char *heading)
 	}
 }
 
-struct job {
+struct rendering {
 	const struct format *format;
-	const struct view *view;
+	struct view view;
 	const struct recording *recording;
 };
 
-static void run_job(FILE *file, void *context)
+static void render(FILE *file, const void *context)
 {
-	const struct job *job = context;
+	const struct rendering *rendering = context;
 
-	job->format->write(job->view, job->recording, file);
+	rendering->format->write(&rendering->view, rendering->recording, file);
 }
 
-static void rescue(struct outputs *outputs, struct job *job, const struct user *owner,
-		   const GError *error)
+/* `path` is NULL for stdout. */
+static bool write_one(struct outputs *outputs, const char *path, const struct recording *recording,
+		      struct output_job job)
 {
-	char *path = output_file_rescue(job->format->ending, owner, run_job, job);
+	struct rendering rendering = { path ? format_for_path(path) : outputs->stdout_format,
+				       outputs->view, recording };
+	g_autoptr(GError) error = NULL;
+	char *written = g_strdup(path);
 
-	message_fail(error);
-	if (path)
-		g_ptr_array_add(outputs->written, path);
-}
-
-static bool write_stdout(struct outputs *outputs, const struct recording *recording,
-			 const struct user *owner)
-{
-	struct view view = outputs->view;
-	struct job job = { outputs->stdout_format, &view, recording };
-
-	view.heading = NULL;
-	run_job(stdout, &job);
-	/* A reader such as head has all it wants. */
-	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
-		return true;
-
-	g_autoptr(GError) error = g_error_new(G_FILE_ERROR, g_file_error_from_errno(errno),
-					      "cannot write to stdout: %s", g_strerror(errno));
-
-	job.view = &outputs->view;
-	rescue(outputs, &job, owner, error);
-	return false;
+	job.context = &rendering;
+	/* stdout has had its heading. */
+	if (!path)
+		rendering.view.heading = NULL;
+	if (!(path ? output_file_write(path, &job, &error)
+		   : output_file_write_stdout(&job, &error))) {
+		message_fail(error);
+		rendering.view = outputs->view;
+		g_free(written);
+		written = output_file_rescue(rendering.format->ending, &job);
+	}
+	if (written)
+		g_ptr_array_add(outputs->written, written);
+	return !error;
 }
 
 bool outputs_write(struct outputs *outputs, const struct recording *recording,
-		   const struct user *owner)
+		   const struct user *owner, int cancel_fd)
 {
+	struct output_job job = { .write = render, .owner = owner, .cancel_fd = cancel_fd };
 	bool all_written = true;
 
 	outputs->written = g_ptr_array_new_with_free_func(g_free);
 	/* Files first: stdout may be a pipe that nobody reads. */
-	for (guint index = 0; outputs->paths && index < outputs->paths->len; index++) {
-		const char *path = outputs->paths->pdata[index];
-		struct job job = { format_for_path(path), &outputs->view, recording };
-		g_autoptr(GError) error = NULL;
-
-		if (output_file_write(path, owner, run_job, &job, &error)) {
-			g_ptr_array_add(outputs->written, g_strdup(path));
-		} else {
-			rescue(outputs, &job, owner, error);
-			all_written = false;
-		}
-	}
-	return (!outputs->stdout_format || write_stdout(outputs, recording, owner)) && all_written;
+	for (guint index = 0; outputs->paths && index < outputs->paths->len; index++)
+		all_written &= write_one(outputs, outputs->paths->pdata[index], recording, job);
+	return (!outputs->stdout_format || write_one(outputs, NULL, recording, job)) && all_written;
 }
 
 void outputs_clear(struct outputs *outputs)

@@ -27,8 +27,11 @@ bool outputs_check(struct outputs *outputs, GError **error);
 /* Says that capture has begun. The heading is borrowed, and also starts each text file. */
 void outputs_announce(struct outputs *outputs, const char *heading);
 
-/* Writes all it can, prints what fails, and returns whether all went well. `owner` may be NULL. */
+/*
+ * Writes all it can, prints what fails, and returns whether all went well. `owner` may be NULL.
+ * Input on `cancel_fd` gives up on an output that blocks.
+ */
 bool outputs_write(struct outputs *outputs, const struct recording *recording,
-		   const struct user *owner);
+		   const struct user *owner, int cancel_fd);
 
 void outputs_clear(struct outputs *outputs);

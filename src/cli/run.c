@@ -10,12 +10,16 @@
 #include "cli/messages.h"
 #include "cli/summary.h"
 #include "process/clock.h"
+#include "process/witness.h"
 
 #define TICK_MS 250
-/* Long enough for a command that got the same signal as we did to act on it. */
-#define FORWARD_GRACE_MS 250
 
-static int catch_signals(void)
+struct signals {
+	int fd;
+	int witness; /* -1 without a command */
+};
+
+static struct signals catch_signals(const struct target *target)
 {
 	static const int caught[] = { SIGINT, SIGTERM, SIGHUP };
 	sigset_t set;
@@ -33,12 +37,13 @@ static int catch_signals(void)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	return (struct signals){ .witness = target->command ? witness_start(&set) : -1,
+				 .fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC) };
 }
 
-static bool has_input(int fd, int timeout_ms)
+static bool has_input(int fd)
 {
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) > 0;
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
 static void show_progress(const struct capture *capture, uint64_t elapsed_ns)
@@ -61,7 +66,7 @@ static bool capture_until_end(struct capture *capture, struct target *target, in
 		message_is_terminal() || target->tids ? TICK_MS * NS_PER_MS : NS_PER_SECOND;
 	uint64_t tick_ns = start_ns + interval_ns;
 
-	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd, 0);) {
+	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd);) {
 		capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns));
 		if (target->lifetime && lifetime_has_ended(target->lifetime))
 			return true;
@@ -74,27 +79,30 @@ static bool capture_until_end(struct capture *capture, struct target *target, in
 	return false;
 }
 
-/* The terminal signals the command by itself. What is sent to us alone is meant for it too. */
-static void forward_signals(const struct target *target, int signal_fd)
+/* What is sent to us alone is meant for the command too. What is sent to the group, it has had. */
+static void take_signals(const struct target *target, const struct signals *signals)
 {
 	struct signalfd_siginfo signal;
 
-	while (read(signal_fd, &signal, sizeof(signal)) == sizeof(signal))
-		if (signal.ssi_code != SI_KERNEL && (pid_t)signal.ssi_pid != target->launch.pid &&
-		    !has_input(lifetime_fd(target->lifetime), FORWARD_GRACE_MS))
+	while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (!target->command || (pid_t)signal.ssi_pid == target->launch.pid)
+			continue;
+		if (!witness_saw_signal(signals->witness) ||
+		    getpgid(target->launch.pid) != getpgrp())
 			kill(target->launch.pid, (int)signal.ssi_signo);
+	}
 }
 
-static int wait_for_command(struct target *target, int signal_fd)
+static int wait_for_command(struct target *target, const struct signals *signals)
 {
-	struct pollfd fds[] = { { .fd = signal_fd, .events = POLLIN },
+	struct pollfd fds[] = { { .fd = signals->fd, .events = POLLIN },
 				{ .fd = lifetime_fd(target->lifetime), .events = POLLIN } };
 	g_autoptr(GError) error = NULL;
 	bool said = false;
 	int status;
 
 	while ((status = launch_poll(&target->launch, &error)) < 0) {
-		forward_signals(target, signal_fd);
+		take_signals(target, signals);
 		if (poll(fds, G_N_ELEMENTS(fds), TICK_MS) == 0 && !said) {
 			fprintf(stderr, "  Waiting for the command (PID %d) to end.\n",
 				target->launch.pid);
@@ -146,14 +154,16 @@ int run_capture(struct target *target, const struct capture_options *options,
 {
 	struct recording *recording = recording_new();
 	g_autoptr(GError) error = NULL;
-	int signal_fd = catch_signals();
+	struct signals signals = catch_signals(target);
 	int status;
 
-	if (record(target, options, outputs, heading, recording, signal_fd, &error)) {
-		bool written = outputs_write(outputs, recording, user);
+	if (record(target, options, outputs, heading, recording, signals.fd, &error)) {
+		take_signals(target, &signals);
+
+		bool written = outputs_write(outputs, recording, user, signals.fd);
 
 		summary_print(recording, outputs->written);
-		status = target->command ? wait_for_command(target, signal_fd) : EXIT_SUCCESS;
+		status = target->command ? wait_for_command(target, &signals) : EXIT_SUCCESS;
 		if (!written && status == EXIT_SUCCESS)
 			status = EXIT_FAILURE;
 	} else {
@@ -161,7 +171,9 @@ int run_capture(struct target *target, const struct capture_options *options,
 			launch_cancel(&target->launch);
 		status = message_fail(error);
 	}
-	close(signal_fd);
+	close(signals.fd);
+	if (signals.witness >= 0)
+		close(signals.witness);
 	recording_free(recording);
 	return status;
 }

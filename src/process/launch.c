@@ -37,8 +37,17 @@ static int predict_exec(const char *command)
 
 	if (found)
 		return 0;
-	if (!strchr(command, '/'))
+	if (!strchr(command, '/')) {
+		g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
+
+		for (char **folder = folders; *folder; folder++) {
+			g_autofree char *path = g_build_filename(*folder, command, NULL);
+
+			if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+				return EACCES;
+		}
 		return ENOENT;
+	}
 	if (stat(command, &status) < 0)
 		return errno;
 	return S_ISDIR(status.st_mode) ? EISDIR : EACCES;

@@ -6,8 +6,6 @@
 #define HASH_NOT_COMPUTED (~0ULL)
 /* Enough for a header and most names. */
 #define TEXT_FIRST_READ_BYTES 128
-/* Kept in a text's digest: it starts with '<', as the file of code made at run time does. */
-#define DIGEST_ANGLED 1ULL
 
 struct extent {
 	u64 offset;
@@ -60,7 +58,8 @@ WALK_FUNCTION u64 python_mix_text(struct walk *walk, u64 hash, u64 offset, u64 s
 	return hash;
 }
 
-/* A digest of the contents of a str or bytes object; for a long one, of its length and its end. */
+/* A digest of the contents of a str or bytes object; for a long one, of its length and both ends.
+ */
 WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_string)
 {
 	if (!walk)
@@ -77,21 +76,21 @@ WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_stri
 	if (!have)
 		return 0;
 
-	u64 angled = (u8)text_field(walk, data.offset) == '<' ? DIGEST_ANGLED : 0;
-
 	digest = text_field(walk, python_layout(walk)->string.hash);
 	if (!is_string || digest == HASH_NOT_COMPUTED) {
 		u64 tail = data.size < WALK_OBJECT_BYTES ? data.size : WALK_OBJECT_BYTES;
 
+		digest = data.size;
 		if (data.offset + data.size > have) {
+			digest = python_mix_text(walk, digest, data.offset, have - data.offset);
 			if (!walk_read_block(walk, walk->text, WALK_OBJECT_BYTES,
 					     address + data.offset + data.size - tail, tail))
 				return 0;
 			data.offset = 0;
 		}
-		digest = python_mix_text(walk, data.size, data.offset, tail);
+		digest = python_mix_text(walk, digest, data.offset, tail);
 	}
-	return walk_remember(walk, address, (digest & ~DIGEST_ANGLED) | angled);
+	return walk_remember(walk, address, digest);
 }
 
 /* Returns false if there was no room. What cannot be read is left for the host to find. */
@@ -127,9 +126,7 @@ WALK_INLINE u64 python_code_fingerprint(struct walk *walk)
 
 	hash = walk_mix(hash, walk_object_field(walk, layout->object.length));
 	hash = walk_mix(walk_mix(hash, file), python_text_digest(walk, name, true));
-	if (file & DIGEST_ANGLED)
-		hash = walk_mix(hash, python_text_digest(walk, line_table, false));
-	return hash;
+	return walk_mix(hash, python_text_digest(walk, line_table, false));
 }
 
 WALK_INLINE bool describe(struct walk *walk, u64 key, u64 address)

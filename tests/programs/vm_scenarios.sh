@@ -30,6 +30,9 @@ pin_id() {
 
 uname -r >release
 profile launched -f -- /usr/bin/python3 /tools/workloads.py alternations 20
+profile ruby -f -- ruby --disable-gems /tools/workloads.rb deep 3
+profile module -f -- sh -c 'insmod /tools/brd.ko rd_nr=1 rd_size=65536 &&
+	dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct'
 profile idle -f -I 1
 profile not_idle -f 1
 

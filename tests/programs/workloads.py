@@ -110,6 +110,30 @@ def reuse(padding):
         callers[f"caller_{number}"](f"def {name}(): burn(0.008)")
 
 
+def edited():
+    for line in range(2, 10):
+        run_as("def edit():" + "\n" * (line - 1) + " burn(0.04)")
+
+
+class Cycle:
+    def __del__(self):
+        burn(0.005)
+
+
+def collections():
+    import gc
+    import threading
+
+    threading.Thread(target=squeeze).start()
+    gc.disable()
+    kept = [[number] for number in range(200000)]
+    while time.thread_time() < 0.4 or len(kept) < 200010:
+        cycle = Cycle()
+        cycle.me = cycle
+        del cycle
+        kept.append(gc.collect())  # collects
+
+
 def odd_names():
     names = {"burn": burn}
     path = "a;b\n\x1b[31m\udcff\u4e16.py"

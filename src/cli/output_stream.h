@@ -1,0 +1,13 @@
+/* Writing to what may block: a pipe, a terminal or a FIFO. A signal can end the wait. */
+#pragma once
+
+#include <stdio.h>
+
+/* Waits for a FIFO's reader until `cancel_fd` has input. Returns -1, with errno, on failure. */
+int output_stream_open(const char *path, int cancel_fd);
+
+/*
+ * Takes `fd`, which may be -1 or non-blocking. Once `cancel_fd` has input, a write that stays
+ * blocked fails with ECANCELED. Returns NULL, with errno, on failure.
+ */
+FILE *output_stream_new(int fd, int cancel_fd);
