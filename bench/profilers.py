@@ -18,8 +18,8 @@ PROFILER_CPU = "0"
 class Profiler:
     name: str
     command: List[str]  # the process id is added to it
-    # For one that may fall behind: finds the number of samples in its output.
-    samples_pattern: Optional[str] = None
+    # For one that may fall behind: the folded stacks that tell how many it took.
+    folded: Optional[str] = None
 
 
 def perf(name: str, *options: str) -> Profiler:
@@ -29,13 +29,16 @@ def perf(name: str, *options: str) -> Profiler:
 
 def py_spy(name: str, *options: str) -> Profiler:
     return Profiler(name, [str(CACHE / "py-spy/bin/py-spy"), "record", "-r", str(HERTZ), *options,
-                           "-f", "raw", "-o", "py-spy.txt", "-p"], r"Samples: (\d+)")
+                           "-f", "raw", "-o", "stacks.folded", "-p"], "stacks.folded")
 
 
 FLOOR = perf("perf record, no stacks")
 OURS = Profiler("transect", [TRANSECT, "profile", "-F", str(HERTZ), "-o", "ours.folded", "-p"])
-PEERS = [perf("perf record, DWARF", "--call-graph", "dwarf"), py_spy("py-spy"),
-         py_spy("py-spy --native", "--native")]
+PYTHON_PEERS = [perf("perf record, DWARF", "--call-graph", "dwarf"), py_spy("py-spy"),
+                py_spy("py-spy --native", "--native")]
+RUBY_PEERS = [Profiler("rbspy", [str(CACHE / "rbspy/bin/rbspy"), "record", "-r", str(HERTZ), "-s",
+                                 "--format", "collapsed", "-f", "stacks.folded", "--raw-file",
+                                 "rbspy.gz", "-p"], "stacks.folded")]
 
 
 @dataclass
@@ -71,5 +74,6 @@ def attached(profiler: Profiler, pid: int, folder: str) -> Iterator[Attached]:
             output = process.communicate()[0]
     if ended_early:
         raise RuntimeError(f"{profiler.name} ended early:\n{output}")
-    if profiler.samples_pattern:
-        handle.hertz = int(re.findall(profiler.samples_pattern, output)[0]) / elapsed
+    if profiler.folded:
+        lines = Path(folder, profiler.folded).read_text().splitlines()
+        handle.hertz = sum(int(line.split()[-1]) for line in lines) / elapsed

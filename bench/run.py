@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, List
 
-from profilers import CACHE, FLOOR, OURS, PEERS, TRANSECT, Profiler, attached
+from profilers import CACHE, FLOOR, OURS, PYTHON_PEERS, RUBY_PEERS, TRANSECT, Profiler, attached
 
 SYSTEM_PYTHON = "/usr/bin/python3"
+SYSTEM_RUBY = "/usr/bin/ruby"
 TARGET_CPU = "1"
 WARM_UP_SECONDS = 1.0
 MEASURED_SECONDS = 1.0
 WINDOW_SECONDS = 0.02
+SLOW_PEER_ROUNDS = 2
 # Deciles of the windows. On a shared host, the median moves with the neighbours' load.
 CALM, MEDIAN = 1, 5
 
@@ -33,8 +35,9 @@ class Target:
 
 
 @contextlib.contextmanager
-def spinning(python: str, frames: int) -> Iterator[Target]:
-    command = ["taskset", "-c", TARGET_CPU, python, str(Path(__file__).with_name("target.py"))]
+def spinning(interpreter: str, frames: int) -> Iterator[Target]:
+    script = Path(__file__).with_name("target.rb" if "ruby" in interpreter else "target.py")
+    command = ["taskset", "-c", TARGET_CPU, interpreter, str(script)]
     with subprocess.Popen([*command, str(frames)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as process:
         yield Target(process)
@@ -64,13 +67,16 @@ class Runs:
         return (with_it - without) / statistics.mean(self.rates) * 1e6
 
 
-def compare(python: str, frames: int, profilers: List[Profiler], rounds: int, folder: str) -> None:
-    version = subprocess.check_output([python, "-V"], text=True).strip()
+def compare(interpreter: str, frames: int, profilers: List[Profiler], rounds: int,
+            folder: str) -> None:
+    version = subprocess.check_output([interpreter, "--version"], text=True).split()[:2]
     results = {profiler.name: Runs() for profiler in profilers}
     quiet: List[float] = []
-    with spinning(python, frames) as target:
-        for _ in range(rounds):
-            for profiler in profilers:
+    with spinning(interpreter, frames) as target:
+        for number in range(rounds):
+            # A peer that costs a hundred times the floor stands out from the noise sooner.
+            for profiler in profilers if number < SLOW_PEER_ROUNDS else [
+                    profiler for profiler in profilers if not profiler.folded]:
                 quiet += target.spin(MEASURED_SECONDS / 2)
                 results[profiler.name].add_round(profiler, target, folder)
 
@@ -79,7 +85,7 @@ def compare(python: str, frames: int, profilers: List[Profiler], rounds: int, fo
                        for each in (runs, results[FLOOR.name]))
         return ours / floor
 
-    print(f"\n{version} ({python}), {frames} frames: microseconds a sample")
+    print(f"\n{' '.join(version)} ({interpreter}), {frames} frames: microseconds a sample")
     print(f"  {'':24}{'Hz':>6}{'own CPU':>9}{'calm: taken':>13}{'x floor':>9}"
           f"{'median: taken':>15}{'x floor':>9}")
     for name, runs in results.items():
@@ -111,18 +117,19 @@ def footprint(rounds: int, folder: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--no-peers", action="store_true", help="only transect and the floor")
-    parser.add_argument("--versions", nargs="*", default=["3.9", "3.14"], metavar="VERSION",
-                        help="interpreters to measure besides the system's")
+    parser.add_argument("--also", nargs="*", default=["python-3.9", "python-3.14"],
+                        metavar="NAME-VERSION", help="interpreters besides the system's")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         footprint(options.rounds, folder)
-        peers = [] if options.no_peers else PEERS
-        compare(SYSTEM_PYTHON, 30, [FLOOR, OURS, *peers], options.rounds, folder)
-        for version in options.versions:
-            python = str(CACHE / f"python-{version}/bin/python")
-            compare(python, 30, [FLOOR, OURS], options.rounds, folder)
+        for interpreter, peers in ((SYSTEM_PYTHON, PYTHON_PEERS), (SYSTEM_RUBY, RUBY_PEERS)):
+            profilers = [FLOOR, OURS] if options.no_peers else [FLOOR, OURS, *peers]
+            compare(interpreter, 30, profilers, options.rounds, folder)
+        for name in options.also:
+            interpreter = str(CACHE / name / "bin" / name.split("-")[0])
+            compare(interpreter, 30, [FLOOR, OURS], options.rounds, folder)
 
 
 if __name__ == "__main__":

@@ -105,17 +105,13 @@ class Ruby:
     yjit: bool
 
 
-@pytest.fixture(scope="session", params=parameters(["system", "system-static"], MATRIX_RUBIES))
-def ruby(request, compiled, tmp_path_factory):
+@pytest.fixture(scope="session", params=parameters(["system"], MATRIX_RUBIES))
+def ruby(request, tmp_path_factory):
     version, _, variant = request.param.partition("-")
     command = [installed(version, "ruby", "/usr/bin/ruby")]
     series = checked(*command, "-e", "print RUBY_VERSION").stdout.split(".")[:2]
     if variant == "yjit":
         command.append("--yjit")
-    elif variant == "static":
-        command = [compiled("embed_ruby.c", "-rdynamic", "-s", "-Wl,--whole-archive",
-                            f"-lruby-{'.'.join(series)}-static", "-Wl,--no-whole-archive", "-lz",
-                            "-lgmp", "-lcrypt", "-lm")]
     elif variant == "stripped":
         library = tmp_path_factory.mktemp("ruby") / f"libruby.so.{version}"
         checked("strip", command[0].parent.parent / "lib" / library.name, "-o", library)

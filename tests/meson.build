@@ -19,9 +19,9 @@ foreach name : ['address_space', 'interleave', 'kernel_symbols', 'native_steps',
 endforeach
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
-static_library('programs', 'programs/embed.c', 'programs/embed_ruby.c', 'programs/in_bpf.c',
-  'programs/inlined.c', 'programs/plugin.c', 'programs/shapes.c',
-  build_by_default: false)
+static_library('programs', 'programs/embed.c', 'programs/in_bpf.c',
+  'programs/inlined.c', 'programs/plugin.c', 'programs/shapes.c', 'programs/tls_accessor.c',
+  include_directories: source_root, dependencies: libraries, build_by_default: false)
 python = dependency('python3', required: false, include_type: 'system')
 if python.found()
   static_library('python_layout', 'programs/python_layout.c', include_directories: source_root,

@@ -308,8 +308,8 @@ def test_a_signal_ends_the_wait_for_a_reader_and_loses_nothing(tmp_path, server)
     with sampling("-o", tmp_path / "fifo.txt", "-p", server, 0.1,
                   env=environment(TMPDIR=str(tmp_path))) as tool:
         while tool.poll() is None:
+            time.sleep(0.3)
             tool.send_signal(signal.SIGTERM)
-            time.sleep(0.2)
         assert text_records(Path(re.search(r"Wrote (.*)", tool.stderr.read())[1]).read_text())
 
 

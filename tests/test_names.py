@@ -125,8 +125,8 @@ def test_node(tmp_path):
                 function checkout() { for (const end = Date.now() + 600; Date.now() < end;)
                                         [1].forEach(addMany); }
                 checkout();"""
-    result = with_own_tmp(tmp_path, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e",
-                          script)
+    result = with_own_tmp(tmp_path, "node", "--perf-basic-prof", "--no-turbo-inlining",
+                          "--interpreted-frames-native-stack", "-e", script)
     result.assert_mostly(lambda stack: re.search("_start.*node::Start.*checkout.*addMany",
                                                  ";".join(stack.frames)), 0.9,
                          among=lambda stack: "addMany" in ";".join(stack.frames))

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import PROGRAMS, SCRIPT_FRAME, marked_line, profile, sampling_error
+from harness import PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line, profile, sampling_error
 
 SOURCE = PROGRAMS / "workloads.rb"
 
@@ -109,3 +109,13 @@ def test_names_survive_reuse_and_compaction(tmp_path, ruby):
         return names == [f"Kind{number}#caller_{number}", f"Kind{number}#made_{number}"]
 
     workload(tmp_path, ruby, "churn").assert_mostly(right, 1, among=burning)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-fPIE", "-fPIC", "-fPIC -DLINKAGE=static",
+                                   "-fPIC -ftls-model=initial-exec", "-fno-pie -no-pie"])
+def test_the_thread_state_of_a_statically_linked_interpreter(compiled, compiler, flags):
+    libraries = checked("pkg-config", "--cflags", "--libs", "glib-2.0", "libdw").stdout.split()
+    sources = [ROOT / f"src/binary/{name}.c" for name in ("binary", "decode_x86_64", "functions")]
+    checked(compiled("tls_accessor.c", "-O2", f"-I{ROOT}/src", *flags.split(), *sources, *libraries,
+                     compiler=compiler))

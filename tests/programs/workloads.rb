@@ -111,7 +111,8 @@ end
 
 def allocate
   kept = Array.new(200_000) { "text" * 2 }
-  GC.start while clock < 0.4 # collects
+  finish = clock + 0.2
+  GC.start while clock < finish # collects
   kept
 end
 

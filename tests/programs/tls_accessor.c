@@ -1,0 +1,32 @@
+/*
+ * An interpreter that is linked into an executable reaches its thread-local state in one of several
+ * ways, depending on how it was compiled. Succeeds if we decode this program's own accessor
+ * rightly.
+ */
+#include <fcntl.h>
+
+#include "binary/decode_x86_64.h"
+
+#ifndef LINKAGE
+#define LINKAGE
+#endif
+
+LINKAGE __thread long before, *volatile current;
+
+long accessor(void);
+
+long accessor(void)
+{
+	return current[6];
+}
+
+int main(void)
+{
+	struct binary *self = binary_open(open("/proc/self/exe", O_RDONLY));
+	struct tls_variable variable;
+	struct symbol function;
+
+	before = binary_find_symbol(self, SHT_SYMTAB, "accessor", &function);
+	return !before || !decode_tls_variable(self, &function, &variable) || variable.got_pair ||
+	       (char *)__builtin_thread_pointer() + variable.offset != (char *)&current;
+}
