@@ -52,11 +52,11 @@ static int claim_of(const struct image *image, const struct code_file *file,
 {
 	if (!file || !file->runtime)
 		return 0;
-	if (file->binary == program)
-		return 4;
-	if (program && binary_needs(program, file->name))
-		return 3;
-	return file->runtime == image->runtime ? 2 : 1;
+
+	bool is_own = file->binary == program;
+	bool is_needed = program && binary_needs(program, file->name);
+
+	return 1 + 4 * is_own + 2 * is_needed + (file->runtime == image->runtime);
 }
 
 static void choose_runtime(struct image *image)

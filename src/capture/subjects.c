@@ -186,13 +186,18 @@ static bool kernel_follows(const struct subjects *subjects, pid_t pid)
 }
 
 /* For a process whose news has stopped: the kernel detaches perf events at a set-id exec. */
-static void adopt_again(struct subjects *subjects, pid_t pid, u64 start_ns)
+static void watch_again(struct subjects *subjects, pid_t pid)
 {
 	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
 
 	g_array_append_val(pids, pid);
 	if (subjects->options->pids && !sideband_watch_processes(subjects->sideband, pids, NULL))
 		losses_add(subjects->recording, EVENTS_SIDEBAND_LOST, 1);
+}
+
+static void adopt_again(struct subjects *subjects, pid_t pid, u64 start_ns)
+{
+	watch_again(subjects, pid);
 	adopt(subjects, pid, false, start_ns);
 }
 
@@ -301,6 +306,9 @@ bool subjects_reread(struct subjects *subjects, struct subject *subject)
 
 	if (now_ns < image->next_reread_ns)
 		return false;
+	/* Some kernels tell of a set-id exec, and only then fall silent. */
+	if (!image->space.regions->len)
+		watch_again(subjects, subject->pid);
 
 	bool changed = reread(subjects, subject);
 
