@@ -1,4 +1,5 @@
 /* The Python walker and decoder on a made-up heap, in each version's layout. */
+#include "heap.h"
 #include "unit.h"
 
 #include <string.h>
@@ -6,71 +7,21 @@
 #include "runtime/python/python.h"
 #include "walk/lease.h"
 
-#define HEAP 0x10000000ULL
 #define OBJECT_BYTES 256UL
 #define RUNTIME_BYTES 8192
 #define CODE_TYPE 0xc0de
 #define MARKER_OWNER 3
 
-static u8 heap[1 << 20];
-static u64 heap_used;
-static struct walk walk;
-static struct python python;
+static struct python python = { .runtime = { .type = &python_type } };
 static const struct python_layout *layout;
-static struct snapshot *kept;
-static GHashTable *codes;
-static bool out_of_room;
 static u64 thread, top_frame, top_cframe;
-
-bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
-{
-	if (address - HEAP > sizeof(heap) || size > sizeof(heap) - (address - HEAP))
-		return false;
-	return memcpy(to, heap + (address - HEAP), size);
-}
-
-int walk_code_is_known(struct walk *unused, u64 key)
-{
-	return g_hash_table_contains(codes, GSIZE_TO_POINTER(key));
-}
-
-int walk_keep_memory(struct walk *unused, u64 address, u64 size)
-{
-	if (address - HEAP < sizeof(heap))
-		snapshot_add(kept, address, heap + (address - HEAP),
-			     MIN(size, sizeof(heap) - (address - HEAP)));
-	return !out_of_room;
-}
-
-int walk_describe_code(struct walk *unused, u64 key, u64 address)
-{
-	g_hash_table_insert(codes, GSIZE_TO_POINTER(key),
-			    python_read_code(&python.runtime, 0, kept,
-					     &(struct code_record){ .address = address }));
-	snapshot_clear(kept);
-	return true;
-}
-
-static u64 allocate(u64 size)
-{
-	heap_used += size;
-	assert_true(heap_used <= sizeof(heap));
-	return HEAP + heap_used - size;
-}
-
-static void put_bytes(u64 address, const void *bytes, size_t size)
-{
-	memcpy(heap + (address - HEAP), bytes, size);
-}
-
-#define PUT(type, address, value) put_bytes(address, &(type){ value }, sizeof(type))
 
 static void put_string(u64 string, const char *text)
 {
 	PUT(u64, string + layout->object.length, strlen(text));
 	PUT(u64, string + layout->string.hash, ~0ULL);
 	PUT(u8, string + layout->string.state, 0x19 << layout->string.state_shift);
-	put_bytes(string + layout->string.ascii_data, text, strlen(text));
+	heap_put(string + layout->string.ascii_data, text, strlen(text));
 }
 
 /* Its strings lie behind it, so one made at the same address has the same pointers too. */
@@ -90,12 +41,12 @@ static u64 put_code(u64 code, const char *name)
 
 static u64 new_code(const char *name)
 {
-	return put_code(allocate(3 * OBJECT_BYTES), name);
+	return put_code(heap_allocate(3 * OBJECT_BYTES), name);
 }
 
 static u64 push_frame(u64 code, u8 owner)
 {
-	u64 frame = allocate(layout->frame.size);
+	u64 frame = heap_allocate(layout->frame.size);
 
 	PUT(u64, frame + layout->frame.previous, top_frame);
 	PUT(u64, frame + layout->frame.code, code);
@@ -113,7 +64,7 @@ static u64 push_frame(u64 code, u8 owner)
 
 static u64 push_cframe(void)
 {
-	u64 cframe = allocate(OBJECT_BYTES);
+	u64 cframe = heap_allocate(OBJECT_BYTES);
 
 	PUT(u64, cframe + layout->cframe.previous, top_cframe);
 	PUT(u64, thread + layout->thread.cframe, cframe);
@@ -129,68 +80,32 @@ static u64 enter_loop(void)
 	return entry ?: cframe;
 }
 
-static void free_code(void *code)
-{
-	script_code_free(code);
-}
-
 /* Sets up an interpreter with two threads, of which the second is ours. */
 static int start(void **state)
 {
 	int row = GPOINTER_TO_INT(*state);
 
 	python.version = python_version_find(3, abs(row), row < 0);
-	python.runtime.binary = binary_open_vdso();
 	layout = &python.version->layout;
-	kept = snapshot_new();
-	codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
-	memset(heap, 0, sizeof(heap));
-	memset(&walk, 0, sizeof(walk));
-	heap_used = top_frame = top_cframe = out_of_room = 0;
+	heap_start(&python.runtime);
+	top_frame = top_cframe = 0;
 
-	u64 runtime = allocate(RUNTIME_BYTES), interpreter = allocate(RUNTIME_BYTES);
-	u64 other = allocate(OBJECT_BYTES);
+	u64 runtime = heap_allocate(RUNTIME_BYTES), interpreter = heap_allocate(RUNTIME_BYTES);
+	u64 other = heap_allocate(OBJECT_BYTES);
 
-	thread = allocate(OBJECT_BYTES);
-	walk.thread_pointer = allocate(RUNTIME_BYTES);
-	walk.runtime = (struct runtime_process){
+	thread = heap_allocate(OBJECT_BYTES);
+	walker.thread_pointer = heap_allocate(RUNTIME_BYTES);
+	walker.runtime = (struct runtime_process){
 		.id = RUNTIME_PYTHON,
 		.python = { .runtime = runtime, .code_type = CODE_TYPE, .layout = *layout },
 	};
 	PUT(u64, runtime + layout->runtime.interpreters, interpreter);
 	PUT(u64, interpreter + layout->interpreter.threads, other);
 	PUT(u64, other + layout->thread.next, thread);
-	PUT(u64, thread + layout->thread.thread_id, walk.thread_pointer);
+	PUT(u64, thread + layout->thread.thread_id, walker.thread_pointer);
 	if (layout->thread.cframe)
 		push_cframe();
 	return 0;
-}
-
-static int stop(void **state)
-{
-	binary_free((struct binary *)python.runtime.binary);
-	snapshot_free(kept);
-	g_hash_table_unref(codes);
-	return 0;
-}
-
-static const struct script_frame *frames = (const void *)walk.sample.words;
-
-static enum walk_end run(void)
-{
-	walk.sample.header.time_ns++;
-	walk.hash = 0;
-	walk.sample.script_count = walk.sample.script_end = walk.incomplete = 0;
-	walk_script(&walk);
-	return walk.sample.script_end;
-}
-
-static const char *name_at(size_t index)
-{
-	const struct script_code *code =
-		g_hash_table_lookup(codes, GSIZE_TO_POINTER(frames[index].code));
-
-	return code ? code->name : "";
 }
 
 static void runs_end_at_their_markers(void **state)
@@ -203,22 +118,22 @@ static void runs_end_at_their_markers(void **state)
 	u64 inner = enter_loop();
 
 	push_frame(new_code("callback"), 0);
-	assert_int_equal(run(), WALK_WHOLE);
-	assert_int_equal(walk.sample.script_count, 3);
-	assert_string_equal(name_at(0), "callback");
-	assert_string_equal(name_at(2), "main");
-	assert_int_equal(frames[0].position, 6);
-	assert_int_equal(frames[0].marker, inner);
-	assert_int_equal(frames[1].flags, outer ? 0 : SCRIPT_ENTRY);
-	assert_int_equal(frames[2].marker, outer);
+	assert_int_equal(heap_walk(), WALK_WHOLE);
+	assert_int_equal(walker.sample.script_count, 3);
+	assert_string_equal(heap_name(0), "callback");
+	assert_string_equal(heap_name(2), "main");
+	assert_int_equal(heap_frame(0)->position, 6);
+	assert_int_equal(heap_frame(0)->marker, inner);
+	assert_int_equal(heap_frame(1)->flags, outer ? 0 : SCRIPT_ENTRY);
+	assert_int_equal(heap_frame(2)->marker, outer);
 
 	/* A loop that has begun and has no frame yet, or has garbage for one. */
 	enter_loop();
 	if (layout->thread.cframe)
 		PUT(u64, top_cframe + layout->cframe.frame, HEAP + 8);
-	assert_int_equal(run(), WALK_WHOLE);
-	assert_int_equal(walk.sample.script_count, 3);
-	assert_int_equal(frames[0].marker, inner);
+	assert_int_equal(heap_walk(), WALK_WHOLE);
+	assert_int_equal(walker.sample.script_count, 3);
+	assert_int_equal(heap_frame(0)->marker, inner);
 }
 
 static void a_reused_address_gets_a_new_name(void **state)
@@ -227,20 +142,20 @@ static void a_reused_address_gets_a_new_name(void **state)
 
 	enter_loop();
 	push_frame(code, 0);
-	run();
-	assert_string_equal(name_at(0), "one");
+	heap_walk();
+	assert_string_equal(heap_name(0), "one");
 	put_code(code, "two");
-	out_of_room = true;
-	run();
-	assert_true(walk.incomplete);
-	out_of_room = false;
-	run();
-	assert_false(walk.incomplete);
-	assert_string_equal(name_at(0), "two");
+	heap_out_of_room = true;
+	heap_walk();
+	assert_true(walker.incomplete);
+	heap_out_of_room = false;
+	heap_walk();
+	assert_false(walker.incomplete);
+	assert_string_equal(heap_name(0), "two");
 	/* The bytes behind a name are no part of it. */
-	put_bytes(code + OBJECT_BYTES + layout->string.ascii_data + 3, "junk", 4);
-	run();
-	assert_int_equal(g_hash_table_size(codes), 2);
+	heap_put(code + OBJECT_BYTES + layout->string.ascii_data + 3, "junk", 4);
+	heap_walk();
+	assert_int_equal(g_hash_table_size(heap_codes), 2);
 }
 
 static void leases_change_nothing_until_one_breaks(void **state)
@@ -252,45 +167,46 @@ static void leases_change_nothing_until_one_breaks(void **state)
 	push_frame(code, 0);
 	for (u64 depth = 0, callee = new_code("callee"); depth < 50; depth++)
 		push_frame(callee, 0);
-	walk.use_leases = true;
-	run();
+	walker.use_leases = true;
+	heap_walk();
 
-	u64 hash = walk.hash;
+	u64 hash = walker.hash;
 
-	walk.sample.header.time_ns += 1000000000;
-	run();
-	run();
-	assert_int_equal(walk.hash, hash);
-	assert_int_equal(walk.sample.script_count, 52);
+	walker.sample.header.time_ns += 1000000000;
+	heap_walk();
+	heap_walk();
+	assert_int_equal(walker.hash, hash);
+	assert_int_equal(walker.sample.script_count, 52);
 	put_code(code, "new");
-	run();
-	walk.sample.header.time_ns += LEASE_MAX_NS;
-	run();
-	assert_string_equal(name_at(50), "new");
-	assert_int_equal(walk.doubtful, 2);
-	assert_false(walk.use_leases);
+	heap_walk();
+	walker.sample.header.time_ns += LEASE_MAX_NS;
+	heap_walk();
+	assert_string_equal(heap_name(50), "new");
+	assert_int_equal(walker.doubtful, 2);
+	assert_false(walker.use_leases);
 }
 
 static void each_way_of_finding_the_thread(void **state)
 {
-	struct python_process *process = &walk.runtime.python;
-	u64 block = allocate(1024), dtv = allocate(OBJECT_BYTES), pair = allocate(16);
+	struct python_process *process = &walker.runtime.python;
+	u64 block = heap_allocate(1024), dtv = heap_allocate(OBJECT_BYTES),
+	    pair = heap_allocate(16);
 
 	/* Key 33, in glibc's second block; and a variable at 8 + 16 in module 2. */
 	PUT(u64, process->runtime + 4000, 33ULL << 32 | 1);
-	PUT(u64, walk.thread_pointer + 0x518, block);
+	PUT(u64, walker.thread_pointer + 0x518, block);
 	PUT(u64, block + 24, thread);
-	PUT(u64, walk.thread_pointer + 8, dtv);
+	PUT(u64, walker.thread_pointer + 8, dtv);
 	PUT(u64, dtv + 32, block);
-	put_bytes(pair, (u64[]){ 2, 8 }, 16);
+	heap_put(pair, (u64[]){ 2, 8 }, 16);
 	process->layout.runtime.thread_key = 4000;
 	process->thread_state = (struct tls_variable){ pair, 16 };
 	for (int lookup = PYTHON_THREAD_BY_LIST; lookup <= PYTHON_THREAD_BY_TLS; lookup++) {
 		process->thread_lookup = lookup;
-		PUT(u64, thread + layout->thread.thread_id, walk.thread_pointer);
-		assert_int_equal(run(), WALK_WHOLE);
+		PUT(u64, thread + layout->thread.thread_id, walker.thread_pointer);
+		assert_int_equal(heap_walk(), WALK_WHOLE);
 		PUT(u64, thread + layout->thread.thread_id, 1);
-		assert_int_equal(run(), WALK_ABSENT);
+		assert_int_equal(heap_walk(), WALK_ABSENT);
 	}
 }
 
@@ -303,16 +219,16 @@ static void broken_chains_are_never_whole(void **state)
 	enter_loop();
 	push_frame(new_code("inner"), 0);
 	PUT(u64, outer + layout->frame.previous, outer);
-	assert_int_equal(run(), WALK_INCONSISTENT);
-	assert_int_equal(walk.sample.script_count, 1);
+	assert_int_equal(heap_walk(), WALK_INCONSISTENT);
+	assert_int_equal(walker.sample.script_count, 1);
 	/* As in a generator that has been unlinked, and is still the current frame. */
 	PUT(u64, outer + layout->frame.previous, 0);
-	assert_int_equal(run(), layout->entry_owner ? WALK_INCONSISTENT : WALK_WHOLE);
+	assert_int_equal(heap_walk(), layout->entry_owner ? WALK_INCONSISTENT : WALK_WHOLE);
 	PUT(u64, outer + layout->frame.previous, 8);
-	assert_int_equal(run(), WALK_UNREADABLE);
+	assert_int_equal(heap_walk(), WALK_UNREADABLE);
 	PUT(u64, outer + layout->frame.code, HEAP);
-	assert_int_equal(run(), WALK_INCONSISTENT);
-	assert_string_equal(name_at(0), "inner");
+	assert_int_equal(heap_walk(), WALK_INCONSISTENT);
+	assert_string_equal(heap_name(0), "inner");
 }
 
 static void the_depth_limit_is_exact(void **state)
@@ -323,39 +239,21 @@ static void the_depth_limit_is_exact(void **state)
 		enter_loop();
 		push_frame(code, 0);
 	}
-	assert_int_equal(run(), WALK_WHOLE);
+	assert_int_equal(heap_walk(), WALK_WHOLE);
 	push_frame(code, 0);
-	assert_int_equal(run(), WALK_TOO_DEEP);
-	assert_int_equal(walk.sample.script_count, SCRIPT_FRAMES_MAX);
+	assert_int_equal(heap_walk(), WALK_TOO_DEEP);
+	assert_int_equal(walker.sample.script_count, SCRIPT_FRAMES_MAX);
 }
 
 static void garbage_stays_within_bounds(void **state)
 {
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	s32 first_word = (s32)(heap_used / sizeof(u64));
+	u64 first_object = HEAP + heap_used;
 
 	for (int depth = 0; depth < 4; depth++) {
 		enter_loop();
 		push_frame(new_code("name"), 0);
 	}
-
-	g_autofree u8 *intact = g_memdup2(heap, heap_used);
-
-	for (int round = 0; round < 3000; round++) {
-		memcpy(heap, intact, heap_used);
-		for (int damage = 0; damage < 20; damage++) {
-			u64 word = g_rand_int_range(random, first_word,
-						    (s32)(heap_used / sizeof(u64)));
-			u64 values[] = { HEAP + g_rand_int(random) % heap_used, ~0ULL,
-					 g_rand_int(random) };
-
-			PUT(u64, HEAP + word * sizeof(u64), values[g_rand_int(random) % 3]);
-		}
-		g_hash_table_remove_all(codes);
-		walk.use_leases = true;
-		assert_int_not_equal(run(), WALK_ABSENT);
-		assert_in_range(walk.sample.script_count, 0, SCRIPT_FRAMES_MAX);
-	}
+	heap_walk_damaged(first_object);
 }
 
 int main(void)
@@ -366,7 +264,8 @@ int main(void)
 
 	for (size_t index = 0; index < G_N_ELEMENTS(rows); index++) {
 #define TEST(name)                                                                                 \
-	cmocka_unit_test_prestate_setup_teardown(name, start, stop, GINT_TO_POINTER(rows[index]))
+	cmocka_unit_test_prestate_setup_teardown(name, start, heap_stop,                           \
+						 GINT_TO_POINTER(rows[index]))
 		const struct CMUnitTest tests[] = {
 			TEST(runs_end_at_their_markers),
 			TEST(a_reused_address_gets_a_new_name),

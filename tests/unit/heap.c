@@ -1,0 +1,128 @@
+#include "heap.h"
+
+#include "unit.h"
+
+#include <string.h>
+
+struct walk walker;
+u64 heap_used;
+bool heap_out_of_room;
+GHashTable *heap_codes;
+
+static u8 heap[1 << 20];
+static struct snapshot *kept;
+static struct runtime *decoder;
+
+bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
+{
+	if (address - HEAP > sizeof(heap) || size > sizeof(heap) - (address - HEAP))
+		return false;
+	return memcpy(to, heap + (address - HEAP), size);
+}
+
+int walk_code_is_known(struct walk *unused, u64 key)
+{
+	return g_hash_table_contains(heap_codes, GSIZE_TO_POINTER(key));
+}
+
+int walk_keep_memory(struct walk *unused, u64 address, u64 size)
+{
+	if (address - HEAP < sizeof(heap))
+		snapshot_add(kept, address, heap + (address - HEAP),
+			     MIN(size, sizeof(heap) - (address - HEAP)));
+	return !heap_out_of_room;
+}
+
+int walk_describe_code(struct walk *unused, u64 key, u64 address)
+{
+	walker.code.address = address;
+	g_hash_table_insert(heap_codes, GSIZE_TO_POINTER(key),
+			    decoder->type->read_code(decoder, 0, kept, &walker.code));
+	snapshot_clear(kept);
+	return true;
+}
+
+static void free_code(void *code)
+{
+	script_code_free(code);
+}
+
+void heap_start(struct runtime *runtime)
+{
+	decoder = runtime;
+	decoder->binary = binary_open_vdso();
+	kept = snapshot_new();
+	heap_codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
+	memset(heap, 0, sizeof(heap));
+	memset(&walker, 0, sizeof(walker));
+	heap_used = heap_out_of_room = 0;
+}
+
+int heap_stop(void **state)
+{
+	binary_free((struct binary *)decoder->binary);
+	snapshot_free(kept);
+	g_hash_table_unref(heap_codes);
+	return 0;
+}
+
+u64 heap_allocate(u64 size)
+{
+	heap_used += size;
+	assert_true(heap_used <= sizeof(heap));
+	return HEAP + heap_used - size;
+}
+
+void heap_put(u64 address, const void *bytes, size_t size)
+{
+	memcpy(heap + (address - HEAP), bytes, size);
+}
+
+enum walk_end heap_walk(void)
+{
+	walker.sample.header.time_ns++;
+	walker.hash = walker.sample.script_count = walker.sample.script_end = walker.incomplete = 0;
+	walk_script(&walker);
+	return walker.sample.script_end;
+}
+
+const struct script_frame *heap_frame(size_t index)
+{
+	return (const struct script_frame *)walker.sample.words + index;
+}
+
+static const struct script_code *code_of(size_t index)
+{
+	return g_hash_table_lookup(heap_codes, GSIZE_TO_POINTER(heap_frame(index)->code));
+}
+
+const char *heap_name(size_t index)
+{
+	return code_of(index) ? code_of(index)->name : "";
+}
+
+void heap_walk_damaged(u64 start)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autofree u8 *intact = g_memdup2(heap, heap_used);
+	u64 words = (HEAP + heap_used - start) / sizeof(u64);
+
+	for (int round = 0; round < 3000; round++) {
+		memcpy(heap, intact, heap_used);
+		for (int damage = 0; damage < 20; damage++) {
+			u64 values[] = { HEAP + g_rand_int(random) % heap_used, ~0ULL,
+					 g_rand_int(random) };
+
+			PUT(u64, start + g_rand_int(random) % words * sizeof(u64),
+			    values[g_rand_int(random) % 3]);
+		}
+		g_hash_table_remove_all(heap_codes);
+		walker.use_leases = true;
+		assert_int_not_equal(heap_walk(), WALK_ABSENT);
+		assert_in_range(walker.sample.script_count, 0, SCRIPT_FRAMES_MAX);
+		for (size_t index = 0; index < walker.sample.script_count; index++)
+			if (code_of(index))
+				assert_true(decoder->type->frame_line(code_of(index),
+								      heap_frame(index)) >= -1);
+	}
+}

@@ -1,0 +1,192 @@
+/* The Ruby walker and decoder on a made-up heap, in each version's layout. */
+#include "heap.h"
+#include "unit.h"
+
+#include <string.h>
+
+#include "runtime/ruby/ruby.h"
+#include "walk/ruby.h"
+
+#define OBJECT_BYTES 256UL
+#define STACK_BYTES 2048UL
+#define METHOD 0x11110003
+#define BLOCK 0x22220001
+#define C_METHOD 0x55550083
+#define FINISH 0x20
+#define C_FUNCTION 0xf00d
+/* Serials in the table of symbols, which are their own ids. */
+enum {
+	CLASSPATH = 16,
+	ATTACHED = 32,
+	EACH = 48,
+	SYMBOLS
+};
+
+static struct ruby ruby = { .runtime = { .type = &ruby_type } };
+static const struct ruby_layout *layout = &ruby.process.layout;
+static u64 context, top_frame, top_environment, shapes, objspace, first_object;
+static u32 shape_count;
+
+static u64 new_words(const u64 *words, size_t count)
+{
+	u64 object = heap_allocate(OBJECT_BYTES);
+
+	heap_put(object, words, count * sizeof(u64));
+	return object;
+}
+
+#define NEW(...) new_words((u64[]){ __VA_ARGS__ }, sizeof((u64[]){ __VA_ARGS__ }) / sizeof(u64))
+
+static u64 new_string(const char *text)
+{
+	u64 string = NEW(RUBY_TYPE_STRING | (layout->oldest_objects ? strlen(text) << 14 : 0), 0,
+			 strlen(text));
+
+	heap_put(string + layout->string_embedded, text, strlen(text) + 1);
+	return string;
+}
+
+/* A class with one field or hidden variable. */
+static u64 new_class(u64 flags, u64 field, u64 id, u64 value)
+{
+	u64 class = NEW(RUBY_TYPE_CLASS | flags);
+
+	if (layout->class_storage == RUBY_CLASS_FIELDS) {
+		PUT(u64, class + field, value);
+	} else if (layout->class_storage == RUBY_CLASS_TABLE) {
+		PUT(u64, class + 24, NEW(0, NEW(0, 0, 0, 0, 0, 2, NEW(0, 2, 0, 0, id, value))));
+	} else {
+		heap_put(shapes + shape_count * 32UL, (u64[]){ 0, id, 2, ~0ULL << 32 }, 32);
+		PUT(u32, class + 4, shape_count++);
+		PUT(u64, class + 32, NEW(0, value));
+	}
+	return class;
+}
+
+static u64 new_method(u64 owner)
+{
+	return NEW(0x601a, 0, NEW(0, C_FUNCTION, 0, 0, EACH), EACH, owner);
+}
+
+static u64 new_iseq(const char *label, const char *base_label)
+{
+	u64 body = NEW(10ULL << 32, 0x8000, 0, 0, 0, 0, 0, 0, new_string("file.rb"),
+		       new_string(base_label), new_string(label));
+
+	/* Two entries, of which the second starts at word 3. */
+	heap_put(body + layout->body_lines,
+		 (u64[]){ NEW(7, 8ULL << 32), 0, 2, NEW(1 | 1 << 7 | 1 << 14 | 2 << 21) }, 32);
+	return NEW(0x701a, 0, body);
+}
+
+static void push_frame(u64 flags, u64 iseq, u64 method, u64 outer)
+{
+	top_environment += sizeof(struct ruby_environment);
+	top_frame -= layout->frame_size;
+	heap_put(top_environment - RUBY_ENVIRONMENT_BELOW, (u64[]){ method, outer | 1, flags }, 24);
+	heap_put(top_frame, (u64[]){ 0x8000 + 4 * 8, 0, iseq, 0, top_environment }, 40);
+	PUT(u64, context + offsetof(struct ruby_context, frame), top_frame);
+}
+
+static int start(void **state)
+{
+	heap_start(&ruby.runtime);
+	ruby.process.layout = *ruby_layout_find(*state);
+
+	u64 thread = heap_allocate(OBJECT_BYTES), row = heap_allocate(SYMBOLS * 16UL + 16);
+
+	context = heap_allocate(OBJECT_BYTES);
+	walker.thread_pointer = NEW(context);
+	first_object = top_environment = heap_allocate(STACK_BYTES);
+	top_frame = top_environment + STACK_BYTES;
+	heap_put(context, (u64[]){ top_environment, STACK_BYTES / 8, top_frame, 0, 0, 0, thread },
+		 56);
+	PUT(u64, thread + layout->thread_context, context);
+	PUT(u64, row, RUBY_TYPE_ARRAY | 1 << 13);
+	PUT(u64, row + 16 + CLASSPATH * 16UL, new_string("__classpath__"));
+	PUT(u64, row + 16 + ATTACHED * 16UL, new_string("__attached__"));
+	PUT(u64, row + 16 + EACH * 16UL, new_string("each"));
+	shapes = heap_allocate(OBJECT_BYTES);
+	objspace = heap_allocate(OBJECT_BYTES);
+	shape_count = 0;
+	ruby.process.symbols = NEW(0, 0, NEW(RUBY_TYPE_ARRAY, 0, 0, 0, NEW(row)));
+	ruby.process.last_operator_id = SYMBOLS;
+	ruby.process.vm = NEW(NEW(shapes, objspace));
+	ruby.process.vm_objspace = 8;
+	walker.runtime = (struct runtime_process){ .id = RUNTIME_RUBY, .ruby = ruby.process };
+
+	u64 cart = new_class(0, layout->class_path, CLASSPATH, new_string("Cart"));
+
+	push_frame(METHOD | FINISH, new_iseq("load", "load"),
+		   new_method(new_class(layout->singleton_flag, layout->class_attached, ATTACHED,
+					cart)),
+		   0);
+	/* This method's entry lies behind its special variables. */
+	push_frame(METHOD, new_iseq("total", "total"), NEW(0x201a, new_method(cart)), 0);
+
+	u64 method_environment = top_environment;
+
+	push_frame(C_METHOD, 0, new_method(cart), 0);
+	push_frame(BLOCK | FINISH, new_iseq("block in total", "total"), 0, method_environment);
+	return 0;
+}
+
+static void labels_lines_and_runs(void **state)
+{
+	static const char *const names[] = { "block in Cart#total", "Cart#each", "Cart#total",
+					     "Cart.load" };
+	static const u32 flags[] = { SCRIPT_ENTRY, SCRIPT_NATIVE, 0, SCRIPT_ENTRY };
+
+	assert_int_equal(heap_walk(), WALK_WHOLE);
+	assert_int_equal(walker.sample.script_count, 4);
+	for (size_t index = 0; index < 4; index++) {
+		assert_string_equal(heap_name(index), names[index]);
+		assert_int_equal(heap_frame(index)->flags, flags[index]);
+	}
+	assert_int_equal(heap_frame(1)->marker, C_FUNCTION);
+
+	struct script_frame frame = *heap_frame(0);
+	const struct script_code *code =
+		g_hash_table_lookup(heap_codes, GSIZE_TO_POINTER(frame.code));
+
+	assert_int_equal(ruby_frame_line(code, &frame), 8);
+	frame.position -= 8;
+	assert_int_equal(ruby_frame_line(code, &frame), 7);
+	frame.position = 1;
+	assert_int_equal(ruby_frame_line(code, &frame), 0);
+}
+
+static void only_the_innermost_frame_may_be_half_made(void **state)
+{
+	push_frame(0xbad, 0, 0, 0);
+	PUT(u8, objspace, 1 << 5);
+	assert_int_equal(heap_walk(), WALK_WHOLE);
+	assert_true(heap_frame(0)->flags & SCRIPT_COLLECTOR);
+	assert_string_equal(heap_name(1), "block in Cart#total");
+	push_frame(C_METHOD, 0, new_method(0), 0);
+	assert_int_equal(heap_walk(), WALK_INCONSISTENT);
+	assert_string_equal(heap_name(1), "each");
+}
+
+static void garbage_stays_within_bounds(void **state)
+{
+	heap_walk_damaged(first_object);
+}
+
+int main(void)
+{
+	static char *const versions[] = { "3.1.2", "3.2.9", "3.3.0", "3.4.8", "4.0.6" };
+	int failed = 0;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(versions); index++) {
+#define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, start, heap_stop, versions[index])
+		const struct CMUnitTest tests[] = {
+			TEST(labels_lines_and_runs),
+			TEST(only_the_innermost_frame_may_be_half_made),
+			TEST(garbage_stays_within_bounds),
+		};
+
+		failed += cmocka_run_group_tests(tests, NULL, NULL);
+	}
+	return failed;
+}
