@@ -82,6 +82,16 @@ def test_build_id_in_the_targets_own_files(tmp_path, stripped):
     assert is_named(tmp_path, "--", "unshare", "--mount", "sh", "-c", script)
 
 
+def test_a_dwz_file_is_checked_like_any_other(tmp_path, compiled):
+    for name in ("one", "two"):
+        shutil.copy(compiled("inlined.c", "-O2", "-g"), tmp_path / name)
+    checked("dwz", "-r", "-m", "shared", "one", "two", cwd=tmp_path)
+    assert profile(tmp_path, "--inline", "--", tmp_path / "one").under("checkout", "add_many")
+    (tmp_path / "shared").unlink()
+    checked("mkfifo", tmp_path / "shared")
+    assert profile(tmp_path, "--inline", "--", tmp_path / "one").under("main", "checkout")
+
+
 def test_minidebuginfo(tmp_path, stripped):
     checked("objcopy", "--strip-debug", tmp_path / "kept", tmp_path / "mini")
     checked("xz", tmp_path / "mini")

@@ -111,6 +111,13 @@ def test_names_survive_reuse_and_compaction(tmp_path, ruby):
     workload(tmp_path, ruby, "churn").assert_mostly(right, 1, among=burning)
 
 
+def test_reloaded_code_gets_its_own_class_and_file(tmp_path, ruby):
+    result = workload(tmp_path, ruby, "reload")
+    seen = {frame for stack in filter(burning, result.stacks) for frame in stack.frames
+            if "#run (" in frame}
+    assert seen == {f"Kind{number}#run (app/gems/file{number}.rb:1)" for number in range(10, 70)}
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", ["-fPIE", "-fPIC", "-fPIC -DLINKAGE=static",
                                    "-fPIC -ftls-model=initial-exec", "-fno-pie -no-pie"])

@@ -34,8 +34,11 @@ static struct binary *from_image(void *image, size_t size)
 	    header->e_phoff % sizeof(u64) == 0 &&
 	    elf_getphdrnum(binary->elf, &binary->segment_count) == 0)
 		binary->segments = elf64_getphdr(binary->elf);
-	if (!binary->segments)
+	/* DWARF that several files share has no segments. */
+	if (!header || header->e_machine != EM_X86_64 || (header->e_phnum && !binary->segments))
 		g_clear_pointer(&binary, binary_free);
+	else if (!binary->segments)
+		binary->segment_count = 0;
 	return binary;
 }
 

@@ -13,12 +13,8 @@
 #define UNPACKED_MAX_BYTES (256UL << 20)
 #define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
 
-/* In hex, or NULL. */
-static char *build_id(const struct binary *binary)
+static char *in_hex(const void *bytes, ssize_t size)
 {
-	const void *bytes;
-	ssize_t size = dwelf_elf_gnu_build_id(binary_elf(binary), &bytes);
-
 	if (size < 2)
 		return NULL;
 
@@ -27,6 +23,15 @@ static char *build_id(const struct binary *binary)
 	for (ssize_t index = 0; index < size; index++)
 		g_string_append_printf(text, "%02x", ((const u8 *)bytes)[index]);
 	return g_string_free(text, false);
+}
+
+/* In hex, or NULL. */
+static char *build_id(const struct binary *binary)
+{
+	const void *bytes = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(binary_elf(binary), &bytes);
+
+	return in_hex(bytes, size);
 }
 
 /* Takes `fd`. `id` may be NULL, and then the checksum decides. */
@@ -46,6 +51,32 @@ static struct binary *open_if_matching(int fd, const char *id, GElf_Word checksu
 	return debug;
 }
 
+static struct binary *find_by_id(const char *id, debug_file_opener *open_file, void *context)
+{
+	g_autofree char *path = g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
+
+	return open_if_matching(open_file(path, context), id, 0)
+		       ?: open_if_matching(open(path, O_RDONLY | O_CLOEXEC), id, 0);
+}
+
+struct binary *debug_file_find_shared(Dwarf *dwarf, const char *path, debug_file_opener *open_file,
+				      void *context)
+{
+	const void *bytes = NULL;
+	const char *link;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &bytes);
+	g_autofree char *id = in_hex(bytes, size);
+
+	if (!id)
+		return NULL;
+
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *by_link = g_build_filename(link[0] == '/' ? "" : folder, link, NULL);
+
+	return open_if_matching(open_file(by_link, context), id, 0)
+		       ?: find_by_id(id, open_file, context);
+}
+
 struct binary *debug_file_find(const struct binary *binary, const char *path,
 			       debug_file_opener *open_file, void *context)
 {
@@ -56,15 +87,8 @@ struct binary *debug_file_find(const struct binary *binary, const char *path,
 	g_autofree char *folder = g_path_get_dirname(path);
 	GElf_Word checksum = 0;
 	const char *link = dwelf_elf_gnu_debuglink(binary_elf(binary), &checksum);
-	struct binary *debug = NULL;
+	struct binary *debug = id ? find_by_id(id, open_file, context) : NULL;
 
-	if (id) {
-		g_autofree char *by_id =
-			g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
-
-		debug = open_if_matching(open_file(by_id, context), id, 0)
-				?: open_if_matching(open(by_id, O_RDONLY | O_CLOEXEC), id, 0);
-	}
 	if (!link || strchr(link, '/'))
 		return debug;
 	for (size_t index = 0; index < G_N_ELEMENTS(around_folder) && !debug; index++) {

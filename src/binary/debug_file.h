@@ -1,6 +1,8 @@
 /* Finds the symbols and DWARF that stripping took out of a binary. Each result is the caller's. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "binary/binary.h"
 
 /* Opens a regular file by its path as the target sees it, or returns -1. */
@@ -12,6 +14,10 @@ typedef int debug_file_opener(const char *path, void *context);
  */
 struct binary *debug_file_find(const struct binary *binary, const char *path,
 			       debug_file_opener *open_file, void *context);
+
+/* The same for the file that dwz has moved part of this DWARF to. */
+struct binary *debug_file_find_shared(Dwarf *dwarf, const char *path, debug_file_opener *open_file,
+				      void *context);
 
 /* The MiniDebugInfo inside the binary itself, or NULL. */
 struct binary *debug_file_unpack(const struct binary *binary);

@@ -14,11 +14,14 @@ struct range {
 /* Clang writes no .debug_aranges, without which libdw finds no unit, so both levels are ours. */
 struct source_map {
 	Dwarf *dwarf;
+	struct binary *shared_file;
+	Dwarf *shared;
+	u64 dropped_end; /* the lines of dropped code overlap the real ones up to here */
 	GArray *units; /* of struct range, sorted */
 	GHashTable *functions; /* a unit's offset -> the same, for its functions */
 };
 
-static void add_ranges(GArray *ranges, Dwarf_Die *entry)
+static void add_ranges(struct source_map *map, GArray *ranges, Dwarf_Die *entry)
 {
 	Dwarf_Addr base, start, end;
 
@@ -26,6 +29,8 @@ static void add_ranges(GArray *ranges, Dwarf_Die *entry)
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
 			g_array_append_vals(ranges, &(struct range){ start, end, *entry }, 1);
+		else if (!start)
+			map->dropped_end = MAX(map->dropped_end, end);
 }
 
 static int compare_ranges(const void *one, const void *other)
@@ -47,7 +52,8 @@ static Dwarf_Die *entry_at(const GArray *ranges, u64 address)
 									      : NULL;
 }
 
-struct source_map *source_map_open(const struct binary *binary)
+struct source_map *source_map_open(const struct binary *binary, const char *path,
+				   debug_file_opener *open_file, void *context)
 {
 	Dwarf *dwarf = dwarf_begin_elf(binary_elf(binary), DWARF_C_READ, NULL);
 	Dwarf_Die entry;
@@ -55,14 +61,24 @@ struct source_map *source_map_open(const struct binary *binary)
 	if (!dwarf)
 		return NULL;
 
-	struct source_map *map = g_new(struct source_map, 1);
+	struct source_map *map = g_new0(struct source_map, 1);
 
 	map->dwarf = dwarf;
 	map->units = g_array_new(false, false, sizeof(struct range));
 	map->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	map->shared_file = debug_file_find_shared(dwarf, path, open_file, context);
+	if (map->shared_file)
+		map->shared = dwarf_begin_elf(binary_elf(map->shared_file), DWARF_C_READ, NULL);
+	/* Left to itself, libdw would open whatever is at that path on our side, unchecked. */
+	if (map->shared) {
+		dwarf_setalt(dwarf, map->shared);
+	} else if (binary_section(binary, ".gnu_debugaltlink", &(GElf_Shdr){ 0 })) {
+		source_map_free(map);
+		return NULL;
+	}
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
-		add_ranges(map->units, &entry);
+		add_ranges(map, map->units, &entry);
 	g_array_sort(map->units, compare_ranges);
 	if (!map->units->len)
 		g_clear_pointer(&map, source_map_free);
@@ -76,11 +92,13 @@ void source_map_free(struct source_map *map)
 	g_hash_table_unref(map->functions);
 	g_array_unref(map->units);
 	dwarf_end(map->dwarf);
+	dwarf_end(map->shared);
+	binary_free(map->shared_file);
 	g_free(map);
 }
 
 /* Functions lie in namespaces, in types, and in one another. */
-static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
+static void add_functions(struct source_map *map, GArray *ranges, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die child;
 
@@ -88,8 +106,8 @@ static void add_functions(GArray *ranges, Dwarf_Die *parent, int depth)
 		return;
 	do {
 		if (dwarf_tag(&child) == DW_TAG_subprogram)
-			add_ranges(ranges, &child);
-		add_functions(ranges, &child, depth + 1);
+			add_ranges(map, ranges, &child);
+		add_functions(map, ranges, &child, depth + 1);
 	} while (dwarf_siblingof(&child, &child) == 0);
 }
 
@@ -100,7 +118,7 @@ static Dwarf_Die *function_at(struct source_map *map, Dwarf_Die *unit, u64 addre
 
 	if (!ranges) {
 		ranges = g_array_new(false, false, sizeof(struct range));
-		add_functions(ranges, unit, 0);
+		add_functions(map, ranges, unit, 0);
 		g_array_sort(ranges, compare_ranges);
 		g_hash_table_insert(map->functions, key, ranges);
 	}
@@ -167,7 +185,7 @@ GArray *source_map_find(struct source_map *map, u64 address)
 		g_array_append_val(places, place);
 		place = (struct source_place){ name_of(&call) };
 	}
-	if (line && dwarf_lineno(line, &place.line) == 0)
+	if (line && address >= map->dropped_end && dwarf_lineno(line, &place.line) == 0)
 		place.path = dwarf_linesrc(line, NULL, NULL);
 	return g_array_append_val(places, place);
 }

@@ -60,7 +60,7 @@ static char *file_name(const struct binary *binary, const char *path)
 	return name;
 }
 
-static int open_related(const char *path, void *pointer)
+int files_open_related(const char *path, void *pointer)
 {
 	const struct code_file *file = pointer;
 
@@ -71,7 +71,7 @@ static struct binary *find_debug_file(void *pointer)
 {
 	const struct code_file *file = pointer;
 
-	return debug_file_find(file->binary, file->mapping.path, open_related, pointer);
+	return debug_file_find(file->binary, file->mapping.path, files_open_related, pointer);
 }
 
 /* Takes `binary`, which may be NULL. */

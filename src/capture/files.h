@@ -19,13 +19,12 @@ struct code_file {
 	GHashTable *frames; /* for the namer: address -> struct named_native */
 	bool in_use; /* see files_sweep() */
 	bool kept; /* never swept */
+	pid_t pid; /* among whose files its debug file is looked for: set it to who was sampled */
+	struct mapping mapping; /* the latest */
 
 	/* Private. */
 	char *key;
 	struct stat status;
-	/* Who mapped it last, and how. */
-	pid_t pid;
-	struct mapping mapping;
 };
 
 struct files;
@@ -35,6 +34,9 @@ void files_free(struct files *files);
 
 /* The region that a mapping makes. Its `file` is a struct code_file, or NULL for generated code. */
 struct region files_region(struct files *files, pid_t pid, const struct mapping *mapping);
+
+/* A debug_file_opener, whose context is a struct code_file. */
+int files_open_related(const char *path, void *pointer);
 
 /* Frees the files that have not been marked `in_use` since the last sweep. */
 void files_sweep(struct files *files);

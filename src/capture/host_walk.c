@@ -38,11 +38,13 @@ int walk_find_rule(struct walk *walk, u64 address)
 	if (!region)
 		return RULE_NOT_MAPPED;
 
-	const struct code_file *file = region->file;
+	struct code_file *file = region->file;
 
 	walk->rule = (struct rule){ .kind = RULE_GENERATED };
 	walk->rule_bias = region->bias;
 	if (file && file->code) {
+		file->pid = host->image->pid;
+
 		const struct chunk *chunk = code_chunk(file->code, address - region->bias);
 
 		rule_store_add(host->store, file->id, chunk);

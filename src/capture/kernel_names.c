@@ -24,7 +24,7 @@ static guint digest_modules(void)
 
 	g_file_get_contents(MODULES_PATH, &text, NULL, NULL);
 	for (const char *at = text; at && (at = strstr(at, " 0x")); at++)
-		digest = digest * 31 + (strtoull(at, NULL, 16) >> 12);
+		digest = digest * 31 + (guint)(strtoull(at, NULL, 16) >> 12);
 	return digest;
 }
 

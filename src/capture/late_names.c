@@ -109,7 +109,8 @@ static void finish_file(void *file_pointer, void *frames, void *late_pointer)
 		return;
 	download(late, file);
 	if (late->options->source_lines)
-		source = source_map_open(code_debug_binary(file->code));
+		source = source_map_open(code_debug_binary(file->code), file->mapping.path,
+					 files_open_related, file);
 	g_hash_table_iter_init(&iterator, frames);
 	while (g_hash_table_iter_next(&iterator, &id, &address))
 		revise(late, file, source, GPOINTER_TO_UINT(id), GPOINTER_TO_SIZE(address));

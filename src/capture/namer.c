@@ -152,6 +152,9 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 	}
 
 	struct code_file *file = region->file;
+
+	file->pid = image->pid;
+
 	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
 	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
 	/* A frame with an address belongs to where the file is loaded; the bias is whole pages. */

@@ -82,12 +82,24 @@ int mapping_open(pid_t pid, const struct mapping *mapping)
 
 int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *path)
 {
+	struct procfs_identity identity;
 	struct stat status;
+	int handle;
 
-	if (procfs_thread_is_alive(procfs_live_thread(pid)))
-		return procfs_reopen_regular(procfs_path_in_root(pid, path), &status);
-	if (stat(mapping->path, &status) < 0 || status.st_dev != mapping->device ||
-	    status.st_ino != mapping->inode)
+	if (procfs_thread_is_alive(procfs_live_thread(pid)) && procfs_identify(pid, &identity)) {
+		handle = procfs_path_in_root(pid, path);
+	} else if (stat(mapping->path, &status) == 0 && status.st_dev == mapping->device &&
+		   status.st_ino == mapping->inode) {
+		identity.uid = status.st_uid;
+		handle = open(path, O_PATH | O_CLOEXEC);
+	} else {
 		return -1;
-	return procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &status);
+	}
+
+	int fd = procfs_reopen_regular(handle, &status);
+
+	if (fd < 0 || !identity.uid || status.st_uid == identity.uid || status.st_mode & S_IROTH)
+		return fd;
+	close(fd);
+	return -1;
 }

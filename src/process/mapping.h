@@ -26,7 +26,8 @@ bool mapping_list(pid_t pid, mapping_callback *callback, void *context);
 int mapping_open(pid_t pid, const struct mapping *mapping);
 
 /*
- * Opens another regular file of that process's, or returns -1. Once the process has exited, our own
- * root stands in for its, provided that the mapped file lies at the same path in it.
+ * Opens another regular file of that process's, which its user owns or anyone may read; or returns
+ * -1. Once the process has exited, our own root stands in for its, provided that the mapped file
+ * lies at the same path in it, and that file's owner for its user.
  */
 int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *path);

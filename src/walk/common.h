@@ -107,6 +107,9 @@ WALK_INLINE u64 walk_remember(struct walk *walk, u64 address, u64 value)
 
 /* The rest is for script walkers. */
 
+/* Mixes in `size` bytes of `text`, and none of what lies behind them. */
+u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size);
+
 WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)
 {
 	walk->sample.script_end = end;

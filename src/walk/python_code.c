@@ -43,21 +43,6 @@ WALK_INLINE u64 read_text(struct walk *walk, u64 address, bool is_string, struct
 	return size;
 }
 
-/* Mixes in `size` bytes of `text`, and none of what lies behind them. */
-WALK_FUNCTION u64 python_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size)
-{
-	if (!walk)
-		return 0;
-	for (u64 done = 0; done < WALK_OBJECT_BYTES && done < size; done += sizeof(u64)) {
-		u64 word = text_field(walk, offset + done);
-
-		if (size - done < sizeof(u64))
-			return walk_mix(hash, word << (8 * (sizeof(u64) - (size - done)) & 63));
-		hash = walk_mix(hash, word);
-	}
-	return hash;
-}
-
 /* A digest of the contents of a str or bytes object; for a long one, of its length and both ends.
  */
 WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_string)
@@ -82,13 +67,13 @@ WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_stri
 
 		digest = data.size;
 		if (data.offset + data.size > have) {
-			digest = python_mix_text(walk, digest, data.offset, have - data.offset);
+			digest = walk_mix_text(walk, digest, data.offset, have - data.offset);
 			if (!walk_read_block(walk, walk->text, WALK_OBJECT_BYTES,
 					     address + data.offset + data.size - tail, tail))
 				return 0;
 			data.offset = 0;
 		}
-		digest = python_mix_text(walk, digest, data.offset, tail);
+		digest = walk_mix_text(walk, digest, data.offset, tail);
 	}
 	return walk_remember(walk, address, digest);
 }

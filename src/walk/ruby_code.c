@@ -1,9 +1,10 @@
 /*
  * Identifies Ruby's methods and blocks, and preserves the names of new ones.
  *
- * The collector frees and moves what a frame points to, so a key covers where everything is, and
- * the method's id, which is never reused. Something that has moved is only described again.
+ * The collector frees and moves what a frame points to, and new code then gets the very same
+ * addresses. So a key covers the contents of the names too. What has moved is only described again.
  */
+#include "walk/lease.h"
 #include "walk/ruby.h"
 
 #define BLOCK_NESTING_MAX 64
@@ -98,21 +99,47 @@ WALK_INLINE void find_iseq_parts(struct walk *walk)
 	ruby_find_path(walk, walk_object_field(walk, BODY_PATH));
 }
 
-/* `object` holds an iseq's body, or else a C method's definition. */
-WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
+/* Mixes in a name's length and its end. A built-in method's may be unreadable, and never changes.
+ */
+WALK_FUNCTION u64 ruby_mix_name(struct walk *walk, u64 hash, u64 address, u64 size)
 {
-	__builtin_memset(&walk->code, 0, sizeof(walk->code));
-	if (is_iseq)
-		find_iseq_parts(walk);
-	else
-		ruby_find_symbol(walk, walk_object_field(walk, DEFINITION_NAME), RUBY_LABEL);
-	if (walk->ruby.method.owner)
-		ruby_find_owner(walk, walk->ruby.method.owner);
+	u64 tail = size < WALK_OBJECT_BYTES ? size : WALK_OBJECT_BYTES;
+
+	hash = walk_mix(hash, size);
+	if (!walk ||
+	    !walk_read_block(walk, walk->text, WALK_OBJECT_BYTES, address + size - tail, tail))
+		return hash;
+	return walk_mix_text(walk, hash, 0, tail);
+}
+
+WALK_INLINE bool describe(struct walk *walk, u64 key)
+{
 	for (u64 index = 0; index <= RUBY_RANKS; index++)
 		if (!walk_keep_memory(walk, walk->code.spans[index].address,
 				      walk->code.spans[index].size))
 			return false;
 	return walk_describe_code(walk, key, 0);
+}
+
+/* `object` holds an iseq's body, or else a C method's definition. Returns 0 while names are moving.
+ */
+WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
+{
+	const struct span *spans = walk->code.spans;
+
+	__builtin_memset(&walk->code, 0, sizeof(walk->code));
+	if (is_iseq)
+		find_iseq_parts(walk);
+	else
+		ruby_find_symbol(walk, walk_object_field(walk, DEFINITION_NAME), RUBY_LABEL);
+	if (walk->ruby.method.owner && !ruby_find_owner(walk, walk->ruby.method.owner))
+		return 0;
+	for (u64 index = 0; index <= RUBY_OWNER; index++)
+		key = ruby_mix_name(walk, key, spans[index].address, spans[index].size);
+	key |= 1;
+	if (!walk_code_is_known(walk, key) && !describe(walk, key))
+		walk->incomplete = true;
+	return key;
 }
 
 u64 ruby_code_key(struct walk *walk, u64 iseq, u64 environment)
@@ -143,8 +170,18 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 environment)
 		walk->ruby.function = walk_object_field(walk, DEFINITION_FUNCTION);
 		key = walk_mix(key, walk_object_field(walk, DEFINITION_NAME));
 	}
-	key |= 1;
-	if (!walk_code_is_known(walk, key) && !describe(walk, key, iseq))
-		walk->incomplete = true;
-	return key;
+
+	/* The names behind addresses that have long been the same are leased, as a caller's are. */
+	struct lease *lease = lease_slot(walk, key);
+
+	if (walk->use_leases && lease_holds(walk, lease, key)) {
+		lease->uses++;
+		return lease->frame.code;
+	}
+
+	struct script_frame named = { .code = key_with_names(walk, key, iseq) };
+
+	if (named.code)
+		lease_renew(walk, lease, key, &named);
+	return named.code;
 }

@@ -8,6 +8,10 @@
 #define ARRAY_EMBEDDED_DATA 16
 #define ARRAY_POINTER 32
 
+#define TYPE_MOVED 0x1e
+/* nil, false and the like. */
+#define SPECIAL_CONSTANT_MAX 0xff
+
 #define SYMBOLS_TABLE 16
 #define SYMBOLS_PER_ROW 512
 #define ID_SCOPE_SHIFT 4
@@ -179,6 +183,12 @@ WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 star
 	return search->value;
 }
 
+/* During compaction an object has left a forwarding address, or its page is unreadable. */
+WALK_INLINE bool is_moving(u64 flags)
+{
+	return !flags || (flags & RUBY_TYPE_MASK) == TYPE_MOVED;
+}
+
 int ruby_find_owner(struct walk *walk, u64 owner)
 {
 	if (!walk)
@@ -188,14 +198,19 @@ int ruby_find_owner(struct walk *walk, u64 owner)
 	u64 flags = walk_pointer(walk, owner);
 	u64 path = 0;
 
+	if (is_moving(flags))
+		return false;
 	if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS && flags & layout->singleton_flag) {
 		walk->code.values[RUBY_IS_SINGLETON] = true;
 		owner = class_property(walk, owner, layout->class_attached, ATTACHED_NAME);
 		flags = walk_pointer(walk, owner);
+		if (owner > SPECIAL_CONSTANT_MAX && is_moving(flags))
+			return false;
 	}
 	/* A plain object's singleton class has no name. */
 	if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS ||
 	    (flags & RUBY_TYPE_MASK) == RUBY_TYPE_MODULE)
 		path = class_property(walk, owner, layout->class_path, CLASSPATH_NAME);
-	return ruby_find_string(walk, path, RUBY_OWNER);
+	ruby_find_string(walk, path, RUBY_OWNER);
+	return path <= SPECIAL_CONSTANT_MAX || walk->code.spans[RUBY_OWNER].size;
 }

@@ -1,5 +1,19 @@
-/* Picks the walker for a process's interpreter. */
-#include "walk/port.h"
+/* Picks the walker for a process's interpreter, and holds what those walkers share. */
+#include "walk/common.h"
+
+u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size)
+{
+	if (!walk)
+		return 0;
+	for (u64 done = 0; done < WALK_OBJECT_BYTES && done < size; done += sizeof(u64)) {
+		u64 word = walk_field(walk->text, offset + done);
+
+		if (size - done < sizeof(u64))
+			return walk_mix(hash, word << (8 * (sizeof(u64) - (size - done)) & 63));
+		hash = walk_mix(hash, word);
+	}
+	return hash;
+}
 
 int walk_script(struct walk *walk)
 {

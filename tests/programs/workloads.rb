@@ -142,4 +142,16 @@ def churn
   end
 end
 
+# A reloader: new code in the very places of the old, differing only in its file and class.
+def reload
+  60.times do |number|
+    kind = Object.const_set("Kind#{number + 10}", Class.new)
+    kind.class_eval("def run = burn(0.008)", "app/gems/file#{number + 10}.rb")
+    kind.new.run
+    Object.send(:remove_const, kind.name)
+    kind = nil
+    GC.start
+  end
+end
+
 send(*ARGV)

@@ -64,13 +64,17 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 		process->context.got_pair += bias;
 }
 
+/* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just "set.rb". */
 static const char *library_path(const char *path)
 {
-	/* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just
-	 * "set.rb". */
-	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby",
-					     "/gems", NULL };
+	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby", NULL };
+	const char *gem = g_strrstr(path, "/gems/");
 
+	/* With a version, or Bundler's commit: an application may have a folder of that name too.
+	 */
+	if (gem && g_regex_match_simple("^/gems/[^/]+-([0-9]+[.][^/]*|[0-9a-f]{12})/", gem,
+					G_REGEX_RAW, 0))
+		return gem + strlen("/gems/");
 	return runtime_path_below(path, roots);
 }
 
