@@ -1,4 +1,5 @@
 """The command as scripts and people meet it: layouts, views, statuses, sudo and errors."""
+import contextlib
 import os
 import pty
 import pwd
@@ -214,8 +215,12 @@ def on_terminal(env):
     command = [TRANSECT, "profile", "-f", "--", SYSTEM_PYTHON, WORKLOADS, "deep", "1"]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=slave, env=env, check=True)
     os.close(slave)
-    with open(master, "rb", buffering=0) as terminal:
-        return terminal.read(65536).decode()
+    output = b""
+    # A terminal gives its text in pieces, and then an error.
+    with open(master, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        while True:
+            output += terminal.read(65536)
+    return output.decode()
 
 
 def test_progress_and_summary_on_a_terminal():

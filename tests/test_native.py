@@ -85,7 +85,9 @@ def test_lazy_binding(tmp_path, compiled, linker):
     program = compiled("shapes.c", "-O2", "-fno-builtin", f"-fuse-ld={linker}", "-Wl,-z,lazy")
     result = attach(tmp_path, program, "stubs", env=environment(LD_BIND_NOT="1"))
     result.assert_mostly(lambda stack: stack.has("_start", "main", "stubs"), 1)
-    assert result.count(lambda stack: "ld-linux" in ";".join(stack.frames)) > result.total / 2
+    # The loader has names only where its debug file is installed.
+    in_loader = result.count(lambda stack: re.search("ld-linux|_dl_", ";".join(stack.frames)))
+    assert in_loader > result.total / 2
 
 
 def test_vdso(tmp_path, compiled):

@@ -54,7 +54,7 @@ def test_labels_and_lines_agree_with_caller_locations(tmp_path, ruby):
 
 
 def test_very_short_calls_make_no_impossible_stacks(tmp_path, ruby):
-    result = workload(tmp_path, ruby, "short_calls", options=["-F", 9973])
+    result = workload(tmp_path, ruby, "short_calls", options=["-F", 4999])
     callees = {number: "Object#" + line.split("# calls ")[1]
                for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
                if " # calls " in line}

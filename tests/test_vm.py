@@ -96,4 +96,4 @@ def test_ruby(results):
 
 
 def test_a_module_that_is_loaded_mid_run_has_names(results):
-    assert profile(results, "module").under("write", "brd_submit_bio")
+    assert profile(results, "module").under("vfs_write", "brd_submit_bio")

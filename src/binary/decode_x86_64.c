@@ -191,11 +191,21 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 
 	while (first > constants.bytes && g_ascii_isprint(first[-1]))
 		first--;
-	for (size_t start = 0; start < text.size && !user.address; start++) {
-		u64 offset = address_at(&text, start) - constants.address;
+	u64 whole = constants.address + (first - constants.bytes), length = found - first;
 
-		if (offset == (u64)(first - constants.bytes) ||
-		    offset == (u64)(found - constants.bytes)) {
+	for (size_t at = 2; at + sizeof(s32) <= text.size && !user.address; at++) {
+		s32 operand;
+
+		/* This runs over megabytes while samples wait, so the operand is tested first. */
+		memcpy(&operand, text.bytes + at, sizeof(operand));
+		if (operand - whole > length &&
+		    text.address + at + sizeof(operand) + operand - whole > length)
+			continue;
+
+		size_t start = at - 1;
+
+		if (address_at(&text, start) - whole <= length ||
+		    address_at(&text, start - 1) - whole <= length) {
 			struct functions *functions = functions_load(binary);
 
 			user = function_around(functions, text.address + start);

@@ -13,6 +13,7 @@ struct kernel_symbols {
 	GArray *sorted;
 	GStringChunk *names;
 	GHashTable *modules; /* those whose end is known */
+	u64 last_of_kernel;
 };
 
 static void add(struct kernel_symbols *symbols, u64 address, const char *name, const char *module)
@@ -57,6 +58,8 @@ static void add_symbol_line(struct kernel_symbols *symbols, char *line)
 	/* Padding before each function, which never runs. */
 	if (g_str_has_prefix(name, "__pfx_") || (!is_code && !bracket))
 		return;
+	if (!bracket)
+		symbols->last_of_kernel = MAX(symbols->last_of_kernel, address);
 	if (!is_code || !module || g_str_equal(name, "_etext") || g_str_equal(name, "_einittext"))
 		add(symbols, address, NULL, NULL);
 	else
@@ -92,13 +95,16 @@ static int compare_symbols(const void *one_pointer, const void *other_pointer)
 
 struct kernel_symbols *kernel_symbols_load(const char *kallsyms_path, const char *modules_path)
 {
-	struct kernel_symbols *symbols = g_new(struct kernel_symbols, 1);
+	struct kernel_symbols *symbols = g_new0(struct kernel_symbols, 1);
 
 	symbols->sorted = g_array_new(false, false, sizeof(struct kernel_symbol));
 	symbols->names = g_string_chunk_new(1 << 20);
 	symbols->modules = g_hash_table_new(g_str_hash, g_str_equal);
 	read_lines(symbols, modules_path, add_module_line);
 	read_lines(symbols, kallsyms_path, add_symbol_line);
+	/* Code for exit follows the last mark, and nothing says where that ends. */
+	if (symbols->last_of_kernel)
+		add(symbols, symbols->last_of_kernel + 1, NULL, NULL);
 	g_array_sort(symbols->sorted, compare_symbols);
 	return symbols;
 }

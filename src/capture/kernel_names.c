@@ -86,6 +86,11 @@ static struct kernel_symbol find(struct kernel_names *names, u64 address)
 			return (struct kernel_symbol){ program->address, program->name, "bpf" };
 	}
 	symbol = kernel_symbols_find(names->symbols, address);
+	/* A new module cannot wait for the next refresh: its stacks are named only once. */
+	if (!symbol && names->modules != digest_modules()) {
+		load_symbols(names);
+		symbol = kernel_symbols_find(names->symbols, address);
+	}
 	return symbol ? *symbol : (struct kernel_symbol){ address };
 }
 

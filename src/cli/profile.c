@@ -9,6 +9,8 @@
 
 #define DEFAULT_HERTZ 49
 #define LAUNCHED_HERTZ 997
+#define DEFAULT_BUFFER_KIB 8192
+#define LAUNCHED_BUFFER_KIB 16384
 /* The kernel's timer does not go faster. */
 #define PERIOD_MIN_NS 10000
 #define TABLE_SLOTS_MAX (1 << 26)
@@ -70,7 +72,7 @@ static const struct option_spec sampling_options[] = {
 	{ "stack-storage-size", 0, "N", option_number, FIELD(stack_slots),
 	  "stacks that the kernel remembers (16384)", 1, TABLE_SLOTS_MAX },
 	{ "buffer-size", 0, "KIB", option_number, FIELD(buffer_kib),
-	  "the ring buffer for new stacks (8192)", 4, 1 << 20 },
+	  "the ring buffer for new stacks (8192; 16384 for a command)", 4, 1 << 20 },
 	{ "ebpf", 0, NULL, refuse_ebpf },
 	{ 0 },
 };
@@ -91,6 +93,9 @@ static bool check_sampling(struct sampling *sampling, const struct target *targe
 				   sampling->cpu);
 	if (!sampling->hertz && !sampling->period_ns)
 		sampling->hertz = target->command ? LAUNCHED_HERTZ : DEFAULT_HERTZ;
+	/* A program's start meets the most code that has no rules loaded yet. */
+	if (!sampling->buffer_kib)
+		sampling->buffer_kib = target->command ? LAUNCHED_BUFFER_KIB : DEFAULT_BUFFER_KIB;
 	if (sampling->hertz)
 		sampling->period_ns = (int64_t)NS_PER_SECOND / sampling->hertz;
 	return true;
@@ -153,9 +158,7 @@ static int profile(const struct sampling *sampling, struct target *target, struc
 
 int command_profile(int count, char **arguments)
 {
-	struct sampling sampling = {
-		.cpu = -1, .count_slots = 40960, .stack_slots = 16384, .buffer_kib = 8192
-	};
+	struct sampling sampling = { .cpu = -1, .count_slots = 40960, .stack_slots = 16384 };
 	struct target target = { 0 };
 	struct outputs outputs = { 0 };
 	const struct option_group groups[] = {

@@ -25,7 +25,7 @@ def deep(depth):
 def alternate(depth):
     if depth > 1:
         return sorted([depth - 1], key=alternate)
-    burn(0.6)
+    burn(1.5)
 
 
 def alternations(depth):

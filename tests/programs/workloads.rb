@@ -97,7 +97,7 @@ def through_c(number) = [number].min_by { leaf_c(number) } # calls leaf_c
 
 def short_calls
   number = 0
-  while (number += 1) % 1000 != 0 || clock < 1.5
+  while (number += 1) % 1000 != 0 || clock < 2
     middle_a(number) # calls middle_a
     middle_b(number) # calls middle_b
     through_c(number) # calls through_c

@@ -23,9 +23,10 @@ static const char *name_at(const struct kernel_symbols *symbols, u64 address)
 
 static void names_end_with_their_code(void **state)
 {
-	g_autofree char *kallsyms = file_with("1000 T __alias\n1000 T first\n1ff0 t __pfx_second\n"
-					      "2000 t second\n3000 T _etext\n4000 D data\n"
-					      "9000 t in_module\t[disk]\n");
+	g_autofree char *kallsyms =
+		file_with("1000 T __alias\n1000 T first\n1ff0 t __pfx_second\n"
+			  "2000 t second\n3000 T _etext\n4000 D data\n5000 t at_exit\n"
+			  "9000 t in_module\t[disk]\n");
 	g_autofree char *modules = file_with("disk 4096 0 - Live 0x9000\n");
 	struct kernel_symbols *symbols = kernel_symbols_load(kallsyms, modules);
 
@@ -33,6 +34,7 @@ static void names_end_with_their_code(void **state)
 	assert_string_equal(name_at(symbols, 0x1000), "first");
 	assert_string_equal(name_at(symbols, 0x2fff), "second");
 	assert_string_equal(name_at(symbols, 0x4000), "");
+	assert_string_equal(name_at(symbols, 0x8000), "");
 	assert_string_equal(name_at(symbols, 0x9fff), "in_module");
 	assert_string_equal(kernel_symbols_find(symbols, 0x9000)->module, "disk");
 	assert_string_equal(name_at(symbols, 0xa000), "");
