@@ -219,6 +219,7 @@ def test_the_jit_and_perf_trampolines_keep_stacks_whole(tmp_path, python):
         result = profile(tmp_path, "--", "sh", "-c", f'echo $$; {setting} exec "$@"', "sh",
                          python.path, WORKLOADS, "alternations", 3)
         Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink(missing_ok=True)
-        result.assert_mostly(lambda stack: stack.frames[0] == "_start" and stack.script == [
-            "<module>", "alternations", "alternate", "alternate", "alternate", "burn"], 0.98,
-            among=burning)
+        expected = ["<module>", "alternations", "alternate", "alternate", "alternate", "burn"]
+        result.assert_mostly(lambda stack: stack.script == expected, 0.99, among=burning)
+        # Leaving the JIT's code is a search, which an old return address can mislead.
+        result.assert_mostly(lambda stack: stack.frames[0] == "_start", 0.8, among=burning)
