@@ -112,8 +112,21 @@ WALK_FUNCTION u64 ruby_mix_name(struct walk *walk, u64 hash, u64 address, u64 si
 	return walk_mix_text(walk, hash, 0, tail);
 }
 
-WALK_INLINE bool describe(struct walk *walk, u64 key)
+WALK_INLINE u64 mix_span(struct walk *walk, u64 hash, enum ruby_span which)
 {
+	return ruby_mix_name(walk, hash, walk->code.spans[which].address,
+			     walk->code.spans[which].size);
+}
+
+WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
+{
+	__builtin_memset(&walk->code, 0, sizeof(walk->code));
+	if (is_iseq)
+		find_iseq_parts(walk);
+	else
+		ruby_find_symbol(walk, walk_object_field(walk, DEFINITION_NAME), RUBY_LABEL);
+	if (walk->ruby.method.owner)
+		ruby_find_owner(walk, walk->ruby.method.owner);
 	for (u64 index = 0; index <= RUBY_RANKS; index++)
 		if (!walk_keep_memory(walk, walk->code.spans[index].address,
 				      walk->code.spans[index].size))
@@ -125,19 +138,32 @@ WALK_INLINE bool describe(struct walk *walk, u64 key)
  */
 WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
 {
-	const struct span *spans = walk->code.spans;
+	u64 owner = walk->ruby.method.owner, digest = walk_recall(walk, owner);
 
-	__builtin_memset(&walk->code, 0, sizeof(walk->code));
-	if (is_iseq)
-		find_iseq_parts(walk);
-	else
-		ruby_find_symbol(walk, walk_object_field(walk, DEFINITION_NAME), RUBY_LABEL);
-	if (walk->ruby.method.owner && !ruby_find_owner(walk, walk->ruby.method.owner))
-		return 0;
-	for (u64 index = 0; index <= RUBY_OWNER; index++)
-		key = ruby_mix_name(walk, key, spans[index].address, spans[index].size);
+	/* Neighbouring frames mostly share their class and their file. */
+	if (owner && !digest) {
+		if (!ruby_find_owner(walk, owner))
+			return 0;
+		digest = walk_remember(walk, owner, mix_span(walk, 1, RUBY_OWNER));
+	}
+	key = walk_mix(key, digest);
+	if (is_iseq) {
+		u64 path = walk_object_field(walk, BODY_PATH);
+
+		digest = walk_recall(walk, path);
+		if (!digest) {
+			ruby_find_path(walk, path);
+			digest = walk_remember(walk, path, mix_span(walk, 1, RUBY_PATH));
+		}
+		key = walk_mix(key, digest);
+	}
+	/* A method's id stands for its label, and is never reused. */
+	if (is_iseq && !owner) {
+		ruby_find_string(walk, walk_object_field(walk, BODY_LABEL), RUBY_LABEL);
+		key = mix_span(walk, key, RUBY_LABEL);
+	}
 	key |= 1;
-	if (!walk_code_is_known(walk, key) && !describe(walk, key))
+	if (!walk_code_is_known(walk, key) && !describe(walk, key, is_iseq))
 		walk->incomplete = true;
 	return key;
 }
@@ -172,7 +198,7 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 environment)
 	}
 
 	/* The names behind addresses that have long been the same are leased, as a caller's are. */
-	struct lease *lease = lease_slot(walk, key);
+	struct lease *lease = &walk->name_leases[walk_opaque(key >> 32) & (WALK_LEASE_SLOTS - 1)];
 
 	if (walk->use_leases && lease_holds(walk, lease, key)) {
 		lease->uses++;

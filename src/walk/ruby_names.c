@@ -134,20 +134,20 @@ WALK_INLINE bool is_named(struct walk *walk, u64 id)
 WALK_INLINE int ruby_search_variable(struct walk *walk)
 {
 	struct ruby_search *search = &walk->ruby.search;
-	const struct table_entry *entry = (const void *)walk->object;
-	const struct shape *shape = (const void *)walk->object;
+	const struct table_entry *entry = (const void *)walk->ruby.search.item;
+	const struct shape *shape = (const void *)walk->ruby.search.item;
 
 	if (ruby_layout(walk)->class_storage == RUBY_CLASS_TABLE) {
 		if (search->next >= search->end ||
-		    !walk_read_object(walk, search->base + search->next++ * sizeof(*entry),
-				      sizeof(*entry)))
+		    !walk_read(walk, search->item, sizeof(*entry),
+			       search->base + search->next++ * sizeof(*entry)))
 			return WALK_STOP;
 		if (is_named(walk, entry->key))
 			search->value = entry->value;
 	} else {
 		if (search->next == NO_SHAPE ||
-		    !walk_read_object(walk, search->base + search->next * sizeof(*shape),
-				      sizeof(*shape)))
+		    !walk_read(walk, search->item, sizeof(*shape),
+			       search->base + search->next * sizeof(*shape)))
 			return WALK_STOP;
 		search->next = shape->parent;
 		if (is_named(walk, shape->name))

@@ -71,6 +71,7 @@ struct ruby_search {
 	u64 next;
 	u64 end; /* of a table; with shapes, where the values are */
 	u64 value;
+	u64 item[4]; /* the entry or shape in hand */
 };
 
 struct ruby_walk {
@@ -120,6 +121,7 @@ struct walk {
 	struct sample_record sample;
 	/* Last, since a BPF instruction reaches only the first 32 KiB directly. */
 	struct lease leases[WALK_LEASE_SLOTS];
+	struct lease name_leases[WALK_LEASE_SLOTS];
 	struct cached_rule rule_cache[WALK_RULE_SLOTS];
 };
 
