@@ -75,9 +75,11 @@ def test_code_with_neither_is_marked_and_counted(tmp_path, compiled):
 
 @pytest.mark.parametrize("flags", [(), ("-fuse-ld=lld",), ("-fcf-protection", "-Wl,-z,ibtplt")])
 def test_plt_stubs(tmp_path, compiled, flags):
-    result = attach(tmp_path, compiled("shapes.c", "-O2", "-fno-builtin", *flags), "stubs")
-    result.assert_mostly(lambda stack: stack.has("_start", "main", "stubs"), 1)
-    assert result.under("stubs", "labs@plt") > 0
+    program = compiled("shapes.c", "-O2", "-fno-builtin", "-Wl,-z,lazy", *flags)
+    attach(tmp_path, program, "stubs").assert_mostly(
+        lambda stack: stack.has("_start", "main", "stubs"), 1)
+    attach(tmp_path, program, "in_stub").assert_mostly(
+        lambda stack: stack.has("_start", "main", "in_stub", "labs@plt"), 0.95)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])

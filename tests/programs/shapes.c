@@ -195,6 +195,22 @@ FRAME void stubs(void)
 		counter += (unsigned long)labs_through_plt(1);
 }
 
+/* A timer seldom lands on a stub's one jump, so this stub is made to jump to itself. */
+FRAME void in_stub(void)
+{
+	unsigned char *stub;
+	int distance;
+
+	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+
+	unsigned char *jump = memmem(stub, 16, "\xff\x25", 2);
+
+	memcpy(&distance, jump + 2, sizeof(distance));
+	*(void *volatile *)(jump + 6 + distance) = stub;
+	say_ready();
+	counter += (unsigned long)labs_through_plt(1);
+}
+
 FRAME void system_calls(void)
 {
 	say_ready();
@@ -252,6 +268,7 @@ int main(int count, char **argument_list)
 		{ "deep", deep },
 		{ "clocks", clocks },
 		{ "stubs", stubs },
+		{ "in_stub", in_stub },
 		{ "system_calls", system_calls },
 		{ "brief_threads", brief_threads },
 #ifndef STATIC
