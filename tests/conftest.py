@@ -1,11 +1,13 @@
 """Options, and the interpreters and compiled programs that tests share."""
 import functools
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, checked
+from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked
 
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
@@ -48,6 +50,15 @@ def compiled(tmp_path_factory):
         checked(compiler, "-D_GNU_SOURCE", PROGRAMS / source, "-o", output, *flags)
         return output
     return compile_once
+
+
+@pytest.fixture
+def open_folder():
+    """A folder that any user can reach, with the program in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        shutil.copy(TRANSECT, folder)
+        yield Path(folder)
 
 
 @dataclass

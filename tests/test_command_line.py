@@ -4,10 +4,8 @@ import os
 import pty
 import pwd
 import re
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -185,15 +183,6 @@ def test_capture_ends_when_the_target_does(tmp_path):
 def test_descendants_left_running_are_mentioned(tmp_path):
     result = profile(tmp_path, "--", "sh", "-c", "sleep 1 >/dev/null 2>&1 &")
     assert "1 of its descendants is still running" in result.stderr
-
-
-@pytest.fixture
-def open_folder():
-    """A folder that any user can reach, with the program in it."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        shutil.copy(TRANSECT, folder)
-        yield Path(folder)
 
 
 def test_under_sudo_the_command_and_files_are_the_users(open_folder):

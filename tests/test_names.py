@@ -72,6 +72,15 @@ def test_debuglink_and_only_the_matching_file(tmp_path, stripped, compiled):
     assert not is_named(tmp_path, "--", stripped)
 
 
+@pytest.mark.parametrize("mode,named", [(0o644, True), (0o600, False)])
+def test_a_debug_file_that_the_target_may_not_read_is_left_alone(open_folder, stripped, mode, named):
+    program = shutil.copy(stripped, open_folder)
+    linked = shutil.copy(stripped.parent / "kept", open_folder / "program.debug")
+    checked("objcopy", f"--add-gnu-debuglink={linked}", program)
+    linked.chmod(mode)
+    assert is_named(stripped.parent, "--", "setpriv", "--reuid=nobody", program) == named
+
+
 def test_build_id_in_the_targets_own_files(tmp_path, stripped):
     name = build_id(stripped)
     folder = tmp_path / "debug" / ".build-id" / name[:2]

@@ -1,5 +1,7 @@
 """Ruby stacks, on each interpreter, against programs whose right answer is known."""
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line, profile, sampling_error
@@ -116,6 +118,18 @@ def test_reloaded_code_gets_its_own_class_and_file(tmp_path, ruby):
     seen = {frame for stack in filter(burning, result.stacks) for frame in stack.frames
             if "#run (" in frame}
     assert seen == {f"Kind{number}#run (app/gems/file{number}.rb:1)" for number in range(10, 70)}
+
+
+def test_a_collector_flag_that_cannot_be_found_is_said(tmp_path):
+    library = shutil.copy(next(Path("/usr/lib").glob("*/libruby-*.so.*.*.*")), tmp_path)
+    symbols = checked("objdump", "-T", library).stdout
+    address = re.search(r"^(\w+) .* rb_during_gc$", symbols, re.MULTILINE)[1]
+    with open(library, "r+b") as file:
+        file.seek(int(address, 16))
+        file.write(b"\x31\xc0\xc3".ljust(24, b"\x90"))  # return 0
+    result = profile(tmp_path, "--", "env", f"LD_PRELOAD={library}", "/usr/bin/ruby",
+                     "--disable-gems", SOURCE, "deep", 1)
+    assert "[gc] is not marked" in result.stderr and result.under("Object#burn") > 100
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

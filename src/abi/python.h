@@ -64,6 +64,11 @@ struct python_layout {
 
 #define PYTHON_OWNER_GENERATOR 1
 
+/* In a string's state. */
+#define PYTHON_STRING_KIND_MASK 7
+#define PYTHON_STRING_COMPACT 8
+#define PYTHON_STRING_ASCII 16
+
 /* Longer names and line tables are cut. */
 #define PYTHON_STRING_MAX_BYTES 4096
 #define PYTHON_LINE_TABLE_MAX_BYTES (256UL * 1024)

@@ -65,6 +65,7 @@ struct runtime {
 	const struct runtime_type *type;
 	const struct binary *binary;
 	char name[48]; /* "CPython 3.11.2" */
+	const char *caveat; /* what this build does not let us show; may be NULL */
 	u32 jit_usual_word, jit_search_words; /* see struct jit_callers */
 
 	/* Private. */

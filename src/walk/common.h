@@ -105,6 +105,12 @@ WALK_INLINE u64 walk_remember(struct walk *walk, u64 address, u64 value)
 	return value;
 }
 
+/* The tag changes every 17 ms, so that nothing is inherited along with a reused id or address. */
+WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
+{
+	return walk_mix(walk->salt + owner, walk->sample.header.time_ns >> 24) | 1;
+}
+
 /* The rest is for script walkers. */
 
 /* Mixes in `size` bytes of `text`, and none of what lies behind them. */

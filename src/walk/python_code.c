@@ -1,8 +1,6 @@
 /* Identifies Python code objects, and preserves the names of new ones. */
 #include "walk/python.h"
 
-#define STRING_KIND_MASK 7
-#define STRING_ASCII 16
 #define HASH_NOT_COMPUTED (~0ULL)
 /* Enough for a header and most names. */
 #define TEXT_FIRST_READ_BYTES 128
@@ -35,9 +33,9 @@ WALK_INLINE u64 read_text(struct walk *walk, u64 address, bool is_string, struct
 	if (is_string) {
 		u64 state = text_field(walk, layout->string.state) >> layout->string.state_shift;
 
-		if (!(state & STRING_ASCII)) {
+		if (!(state & PYTHON_STRING_ASCII)) {
 			data->offset = layout->string.compact_data;
-			data->size *= state & STRING_KIND_MASK;
+			data->size *= state & PYTHON_STRING_KIND_MASK;
 		}
 	}
 	return size;

@@ -18,6 +18,7 @@
 
 #define DURING_GC (1 << 5)
 #define BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
+#define SKIM_FRAMES_MAX 32
 
 /* Other threads run beside a collection only if they have let go of the GVL. */
 WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
@@ -27,9 +28,15 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 	if (!process->vm_objspace)
 		return false;
 
-	u64 objspace = walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_objspace);
+	struct walk_constant *objspace = &walk->ruby.objspace;
+	u64 tag = walk_constant_tag(walk, process->vm);
 
-	return walk_pointer(walk, objspace + process->objspace_flags) & DURING_GC &&
+	if (objspace->tag != tag || !objspace->value)
+		*objspace = (struct walk_constant){
+			tag,
+			walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_objspace)
+		};
+	return walk_pointer(walk, objspace->value + process->objspace_flags) & DURING_GC &&
 	       !walk_pointer(walk, thread + process->thread_blocking_region);
 }
 
@@ -40,6 +47,59 @@ WALK_INLINE bool is_shown(u32 kind)
 	       kind == FRAME_CLAUSE;
 }
 
+WALK_INLINE u64 frame_place(const struct walk *walk, u64 address, u64 iseq, u32 position,
+			    const struct ruby_environment *environment)
+{
+	return lease_place(walk->salt, address, iseq ^ environment->method << 16, position);
+}
+
+/* Ruby's frames are shorter than a lease's unit. */
+WALK_INLINE struct lease *frame_lease(struct walk *walk, u64 address)
+{
+	return lease_slot(walk, address * 2);
+}
+
+/*
+ * The fast way up a run of methods and blocks that are leased and in both windows, with the state
+ * in registers. It leaves everything else to ruby_step().
+ */
+WALK_FUNCTION int ruby_skim(struct walk *walk)
+{
+	if (!walk || !lease_is_allowed(walk) || walk->ruby.after_clause ||
+	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
+		return 0;
+
+	u64 address = walk->ruby.frame, hash = walk->hash;
+	u64 word = sample_native_start(&walk->sample);
+	u64 end = walk->window.start + walk->window.size - sizeof(struct ruby_frame);
+	u64 count = 0;
+
+	for (; count < SKIM_FRAMES_MAX && address <= end; count++) {
+		const struct ruby_frame *frame =
+			(const void *)walk_window_at(&walk->window, address);
+		u64 below = frame->environment - RUBY_ENVIRONMENT_BELOW;
+		const struct ruby_environment *environment =
+			(const void *)walk_window_at(&walk->second_window, below & -sizeof(u64));
+		u32 kind = environment->flags & (FRAME_KIND_MASK | FRAME_FINISHES_LOOP);
+		struct lease *lease = frame_lease(walk, address);
+
+		if (!walk_window_holds(&walk->second_window, below, sizeof(*environment)) ||
+		    (kind != FRAME_METHOD && kind != FRAME_BLOCK) || address >= walk->ruby.end ||
+		    !lease_holds(walk, lease,
+				 frame_place(walk, address, frame->iseq, frame->pc, environment)))
+			break;
+		lease->uses++;
+		*(struct script_frame *)walk_sample_word(walk, word) = lease->frame;
+		word += SCRIPT_FRAME_WORDS;
+		hash = walk_mix_script(hash, &lease->frame);
+		address += ruby_layout(walk)->frame_size;
+	}
+	walk->ruby.frame = address;
+	walk->hash = hash;
+	walk->sample.script_count += count;
+	return 0;
+}
+
 /* Returns WALK_WHOLE, or why the frame could not be added. */
 WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 			   const struct ruby_environment *environment)
@@ -48,9 +108,8 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 	/* YJIT does not set the program counter of a frame in C. */
 	u32 position = in_c ? 0 : frame->pc;
 	u64 iseq = in_c ? 0 : frame->iseq;
-	u64 place = lease_place(walk->salt, walk->ruby.frame, iseq ^ environment->method << 16,
-				position);
-	struct lease *lease = lease_slot(walk, walk->ruby.frame * 2);
+	u64 place = frame_place(walk, walk->ruby.frame, iseq, position, environment);
+	struct lease *lease = frame_lease(walk, walk->ruby.frame);
 
 	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
 		lease->uses++;
@@ -120,6 +179,8 @@ WALK_INLINE int ruby_step(struct walk *walk)
 	if (end != WALK_WHOLE && state->frame != state->innermost)
 		return walk_end_script(walk, end);
 	state->frame += ruby_layout(walk)->frame_size;
+	if (walk_window_holds(&walk->window, state->frame, sizeof(struct ruby_frame)))
+		ruby_skim(walk);
 	return WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(ruby_step)

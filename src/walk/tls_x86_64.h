@@ -6,6 +6,7 @@
 /* In glibc's thread descriptor, which the thread pointer names. */
 #define GLIBC_DTV 8
 #define GLIBC_DTV_ENTRY_BYTES 16
+#define GLIBC_DTV_UNALLOCATED (~0ULL)
 #define GLIBC_FIRST_KEY_BLOCK 0x310
 #define GLIBC_KEY_BLOCKS 0x510
 #define GLIBC_KEYS_PER_BLOCK 32
@@ -25,21 +26,33 @@ WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
 				    GLIBC_KEY_ENTRY_DATA);
 }
 
-/* The sampled thread's value of a pointer variable, or 0. */
-WALK_INLINE u64 tls_variable_value(struct walk *walk, const struct tls_variable *variable)
+/* Returns 0 if the thread has no block for the variable's library yet. */
+WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable *variable)
 {
 	struct {
 		u64 module;
 		u64 offset;
 	} pair;
 
-	if (!variable->got_pair)
-		return walk_pointer(walk, walk->thread_pointer + variable->offset);
 	if (!walk_read(walk, &pair, sizeof(pair), variable->got_pair))
 		return 0;
 
 	u64 dtv = walk_pointer(walk, walk->thread_pointer + GLIBC_DTV);
 	u64 block = walk_pointer(walk, dtv + pair.module * GLIBC_DTV_ENTRY_BYTES);
 
-	return walk_pointer(walk, block + pair.offset + variable->offset);
+	return block && block != GLIBC_DTV_UNALLOCATED ? block + pair.offset + variable->offset : 0;
+}
+
+/* The sampled thread's value of a pointer variable, or 0. */
+WALK_INLINE u64 tls_variable_value(struct walk *walk, const struct tls_variable *variable)
+{
+	if (!variable->got_pair)
+		return walk_pointer(walk, walk->thread_pointer + variable->offset);
+
+	struct walk_constant *address = &walk->tls_address;
+	u64 tag = walk_constant_tag(walk, walk_mix(variable->got_pair, walk->sample.key.tid));
+
+	if (address->tag != tag || !address->value)
+		*address = (struct walk_constant){ tag, tls_dynamic_address(walk, variable) };
+	return walk_pointer(walk, address->value);
 }

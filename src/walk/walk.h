@@ -41,6 +41,12 @@ struct walk_memo {
 	u64 value;
 };
 
+/* An address that stays the same for the life of a thread or process. See walk_constant_tag(). */
+struct walk_constant {
+	u64 tag;
+	u64 value;
+};
+
 struct python_walk {
 	u64 thread;
 	u64 frame;
@@ -80,6 +86,7 @@ struct ruby_walk {
 	u64 innermost;
 	u64 frame;
 	bool after_clause;
+	struct walk_constant objspace;
 	u64 environment;
 	u64 function;
 	struct ruby_method method;
@@ -111,6 +118,7 @@ struct walk {
 	struct rule rule;
 	u64 rule_bias;
 
+	struct walk_constant tls_address;
 	struct python_walk python;
 	struct ruby_walk ruby;
 	struct code_record code; /* for walk_describe_code() */

@@ -4,9 +4,6 @@
 #include "runtime/python/lines.h"
 #include "runtime/python/python.h"
 
-#define STRING_KIND_MASK 7
-#define STRING_COMPACT 8
-#define STRING_ASCII 16
 /* How Python holds a byte of a file name that is not valid UTF-8. */
 #define ESCAPED_BYTES_FIRST 0xdc80
 #define ESCAPED_BYTES_LAST 0xdcff
@@ -50,12 +47,13 @@ static char *read_string(const struct reader *reader, u64 field)
 		return NULL;
 	state >>= layout->string.state_shift;
 
-	size_t width = state & STRING_KIND_MASK;
+	size_t width = state & PYTHON_STRING_KIND_MASK;
 
-	if (!(state & STRING_COMPACT) || (width != 1 && width != 2 && width != 4))
+	if (!(state & PYTHON_STRING_COMPACT) || (width != 1 && width != 2 && width != 4))
 		return NULL;
 	length = MIN(length, sizeof(data) / width);
-	address += state & STRING_ASCII ? layout->string.ascii_data : layout->string.compact_data;
+	address += state & PYTHON_STRING_ASCII ? layout->string.ascii_data
+					       : layout->string.compact_data;
 	if (!read_bytes(reader, data, length * width, address))
 		return NULL;
 

@@ -126,6 +126,8 @@ const char *ruby_inspect(struct ruby *ruby)
 	    !operand_in(ruby, "rb_shape_get_shape_by_id", "48038.", 4, &process->vm_shapes))
 		return "rb_shape_get_shape_by_id";
 	find_collector_flag(ruby);
+	if (!process->vm_objspace)
+		ruby->runtime.caveat = "has unfamiliar code in rb_during_gc, so [gc] is not marked";
 	ruby->runtime.jit_usual_word = JIT_USUAL_WORD;
 	ruby->runtime.jit_search_words = JIT_SEARCH_WORDS;
 	return NULL;
