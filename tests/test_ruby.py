@@ -134,7 +134,8 @@ def test_a_collector_flag_that_cannot_be_found_is_said(tmp_path):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", ["-fPIE", "-fPIC", "-fPIC -DLINKAGE=static",
-                                   "-fPIC -ftls-model=initial-exec", "-fno-pie -no-pie"])
+                                   "-fPIC -ftls-model=initial-exec", "-fno-pie -no-pie",
+                                   "-fPIC -rdynamic", "-fPIC -rdynamic -ftls-model=initial-exec"])
 def test_the_thread_state_of_a_statically_linked_interpreter(compiled, compiler, flags):
     libraries = checked("pkg-config", "--cflags", "--libs", "glib-2.0", "libdw").stdout.split()
     sources = [ROOT / f"src/binary/{name}.c" for name in ("binary", "decode_x86_64", "functions")]

@@ -215,45 +215,68 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 	return user;
 }
 
+/* In an executable, for a variable that only it uses. Positive offsets are the C library's. */
+static bool tls_fixed_at(const struct text *text, size_t start, struct tls_variable *variable)
+{
+	size_t at = start;
+	s32 offset, other;
+
+	/* mov %fs:offset,%reg. Or, from a longer form, the thread pointer and offset in turn. */
+	bool found = match(text, &(size_t){ start }, "644.8b.425", &offset) && offset;
+
+	found = found ||
+		(match(text, &at, "64488b0425", &other) && match(text, &at, "4.8...", &offset));
+	found = found || (match(text, &(size_t){ start }, "48c7c.", &offset) &&
+			  match(text, &(size_t){ start + 7 }, "64", &other));
+	*variable = (struct tls_variable){ .offset = found ? offset : 0, .model = TLS_FIXED };
+	return variable->offset < 0;
+}
+
+/* In an executable that exports the variable, or a library that is loaded with one. */
+static bool tls_got_offset_at(const struct text *text, size_t start, struct tls_variable *variable)
+{
+	size_t at = start;
+	s32 entry, other;
+
+	/* mov entry(%rip),%rax; mov %fs:(%rax),%reg */
+	if (!match(text, &at, "488b05", &entry) || !match(text, &(size_t){ at }, "64", &other) ||
+	    (other & 0xc7fff8) != 0x8b48) {
+		at = start;
+		/* mov %fs:0,%rax; add entry(%rip),%rax */
+		if (!match(text, &at, "64488b0425", &other) || other ||
+		    !match(text, &at, "480305", &entry))
+			return false;
+	}
+	*variable =
+		(struct tls_variable){ .got = text->address + at + entry, .model = TLS_GOT_OFFSET };
+	return true;
+}
+
+/* In a library: lea pair(%rip),%rdi; then a call of __tls_get_addr. */
+static bool tls_got_pair_at(const struct text *text, size_t at, struct tls_variable *variable)
+{
+	s32 pair, unused;
+
+	if (!match(text, &at, "488d3d", &pair))
+		return false;
+	*variable =
+		(struct tls_variable){ .got = text->address + at + pair, .model = TLS_GOT_PAIR };
+	if (match(text, &at, "666648e8", &unused) || match(text, &at, "6648ff15", &unused))
+		return true;
+	/* That gave the library's whole block: mov offset(%rax),%reg */
+	return (match(text, &at, "e8", &unused) || match(text, &at, "ff15", &unused)) &&
+	       match(text, &at, "4.8b..", &variable->offset);
+}
+
 bool decode_tls_variable(const struct binary *binary, const struct symbol *function,
 			 struct tls_variable *variable)
 {
 	struct text text = text_of(binary, function);
 
-	for (size_t start = 0; start < text.size; start++) {
-		size_t at = start;
-		s32 operand, unused;
-
-		/* In an executable: mov %fs:operand,%reg. Positive offsets are the C library's. */
-		if (match(&text, &at, "644.8b.425", &operand) && operand < 0) {
-			*variable = (struct tls_variable){ .offset = operand };
+	for (size_t start = 0; start < text.size; start++)
+		if (tls_fixed_at(&text, start, variable) ||
+		    tls_got_offset_at(&text, start, variable) ||
+		    tls_got_pair_at(&text, start, variable))
 			return true;
-		}
-		at = start;
-		/* Or, where the linker has relaxed a longer form: the thread pointer, then the
-		 * offset. */
-		if (((match(&text, &at, "64488b0425", &unused) && !unused &&
-		      match(&text, &at, "4.8...", &operand)) ||
-		     (match(&text, &(size_t){ start }, "48c7c.", &operand) &&
-		      match(&text, &(size_t){ start + 7 }, "64", &unused))) &&
-		    operand < 0) {
-			*variable = (struct tls_variable){ .offset = operand };
-			return true;
-		}
-		at = start;
-		/* In a library: lea pair(%rip),%rdi; then a call of __tls_get_addr. */
-		if (!match(&text, &at, "488d3d", &operand))
-			continue;
-		*variable = (struct tls_variable){ .got_pair = text.address + at + operand };
-		if (match(&text, &at, "666648e8", &unused) ||
-		    match(&text, &at, "6648ff15", &unused))
-			return true;
-		/* That gave the library's whole block: mov offset(%rax),%reg */
-		if ((match(&text, &at, "e8", &unused) || match(&text, &at, "ff15", &unused)) &&
-		    match(&text, &at, "4.8b..", &operand)) {
-			variable->offset = operand;
-			return true;
-		}
-	}
 	return false;
 }

@@ -29,12 +29,15 @@ WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
 /* Returns 0 if the thread has no block for the variable's library yet. */
 WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable *variable)
 {
+	if (variable->model == TLS_GOT_OFFSET)
+		return walk->thread_pointer + walk_pointer(walk, variable->got);
+
 	struct {
 		u64 module;
 		u64 offset;
 	} pair;
 
-	if (!walk_read(walk, &pair, sizeof(pair), variable->got_pair))
+	if (!walk_read(walk, &pair, sizeof(pair), variable->got))
 		return 0;
 
 	u64 dtv = walk_pointer(walk, walk->thread_pointer + GLIBC_DTV);
@@ -46,11 +49,11 @@ WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable
 /* The sampled thread's value of a pointer variable, or 0. */
 WALK_INLINE u64 tls_variable_value(struct walk *walk, const struct tls_variable *variable)
 {
-	if (!variable->got_pair)
+	if (variable->model == TLS_FIXED)
 		return walk_pointer(walk, walk->thread_pointer + variable->offset);
 
 	struct walk_constant *address = &walk->tls_address;
-	u64 tag = walk_constant_tag(walk, walk_mix(variable->got_pair, walk->sample.key.tid));
+	u64 tag = walk_constant_tag(walk, walk_mix(variable->got, walk->sample.key.tid));
 
 	if (address->tag != tag || !address->value)
 		*address = (struct walk_constant){ tag, tls_dynamic_address(walk, variable) };

@@ -27,6 +27,13 @@ int main(void)
 	struct symbol function;
 
 	before = binary_find_symbol(self, SHT_SYMTAB, "accessor", &function);
-	return !before || !decode_tls_variable(self, &function, &variable) || variable.got_pair ||
-	       (char *)__builtin_thread_pointer() + variable.offset != (char *)&current;
+	if (!before || !decode_tls_variable(self, &function, &variable) ||
+	    variable.model == TLS_GOT_PAIR)
+		return 1;
+
+	const char *bias = (const char *)accessor - function.address;
+	long offset = variable.model == TLS_FIXED ? variable.offset
+						  : *(const long *)(bias + variable.got);
+
+	return (char *)__builtin_thread_pointer() + offset != (char *)&current;
 }

@@ -110,7 +110,7 @@ static void choose_thread_lookup(const struct build *build, struct python_proces
 	if (process->layout.runtime.thread_key)
 		process->thread_lookup = glibc ? PYTHON_THREAD_BY_KEY : PYTHON_THREAD_BY_LIST;
 	else if (decode_tls_variable(build->binary, &accessor, &process->thread_state) &&
-		 (glibc || !process->thread_state.got_pair))
+		 (glibc || process->thread_state.model != TLS_GOT_PAIR))
 		process->thread_lookup = PYTHON_THREAD_BY_TLS;
 	else
 		process->thread_lookup = PYTHON_THREAD_BY_LIST;
@@ -179,8 +179,7 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 		runtime_variable(runtime, executable, "_PyRuntime", bias + process->runtime);
 	process->code_type =
 		runtime_variable(runtime, executable, "PyCode_Type", bias + process->code_type);
-	if (process->thread_state.got_pair)
-		process->thread_state.got_pair += bias;
+	process->thread_state.got += bias;
 }
 
 static const char *library_path(const char *path)

@@ -60,8 +60,7 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 	process->vm =
 		runtime_variable(runtime, executable, "ruby_current_vm_ptr", bias + process->vm);
 	process->symbols += bias;
-	if (process->context.got_pair)
-		process->context.got_pair += bias;
+	process->context.got += bias;
 }
 
 /* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just "set.rb". */
