@@ -22,13 +22,18 @@ $(BUILD)/configured-for-tests: | packages-test
 packages-%:
 	@tools/install-packages build $*
 
+node_modules/.installed: package-lock.json | packages-test
+	npm ci --no-audit --no-fund --ignore-scripts
+	@touch $@
+
 demo: packages-build
 	@$(MAKE) --no-print-directory all
-	$(SUDO) $(BUILD)/transect profile -o $(BUILD)/demo.folded -o $(BUILD)/demo.txt \
-		--format text --top 3 -- $(PYTHON) -B examples/shop.py
+	$(SUDO) $(BUILD)/transect profile -o $(BUILD)/demo.html -o $(BUILD)/demo.transect \
+		-- $(PYTHON) -B examples/shop.py
+	@echo "Open file://$(abspath $(BUILD))/demo.html"
 
 # The system's interpreters. `make test-all` adds every supported version, and the VM.
-test: $(BUILD)/configured-for-tests
+test: $(BUILD)/configured-for-tests node_modules/.installed
 	@$(MAKE) --no-print-directory all
 	meson test -C $(BUILD) --print-errorlogs
 	$(PYTEST) tests $(TESTFLAGS)
@@ -38,7 +43,7 @@ test-all: packages-test packages-vm
 	$(SUDO) tools/fetch-kernel
 	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --vm $(TESTFLAGS)"
 
-lint: packages-lint $(BUILD)/configured-for-tests
+lint: packages-lint $(BUILD)/configured-for-tests node_modules/.installed
 	@$(MAKE) --no-print-directory all
 	tools/lint
 

@@ -18,10 +18,15 @@ libraries = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('liblzma'),
+  dependency('libprotobuf-c'),
+  dependency('json-c', version: '>= 0.15', include_type: 'system'),
+  dependency('sqlite3', version: '>= 3.36'),
   dependency('zlib'),
+  cc.find_library('m'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
+subdir('web')
 subdir('src')
 
 executable('transect', cli_sources, dependencies: core, install: true)

@@ -112,6 +112,7 @@ struct sample_record {
 	struct count_key key; /* `stack` is 0 if the kernel will not refer to it again */
 	u64 born_ns; /* of the process's last fork or exec; 0 if older than the capture */
 	u64 stack_start; /* the main thread's first stack pointer */
+	u32 uid, gid; /* the real ones */
 	u32 table; /* the mappings the walk used; 0 if the kernel had none */
 	u16 kernel_count;
 	u16 script_count;
@@ -125,7 +126,7 @@ struct sample_record {
 	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
 };
-_Static_assert(offsetof(struct sample_record, words) == 232, "sample_record changed size");
+_Static_assert(offsetof(struct sample_record, words) == 240, "sample_record changed size");
 
 static inline u64 sample_script_start(const struct sample_record *sample)
 {

@@ -165,7 +165,10 @@ static __always_inline bool spill(const struct walk *walk)
 static __always_inline bool send_stack(struct walk *walk, bool urgent)
 {
 	u64 words = walk_opaque(sample_word_count(&walk->sample)) & (SAMPLE_WORDS - 1);
+	u64 ids = bpf_get_current_uid_gid();
 
+	walk->sample.uid = ids;
+	walk->sample.gid = ids >> 32;
 	return send(&walk->sample, offsetof(struct sample_record, words) + words * sizeof(u64),
 		    urgent);
 }

@@ -13,7 +13,8 @@
 #include "process/clock.h"
 #include "process/procfs.h"
 
-#define COLLECT_INTERVAL_NS NS_PER_SECOND
+/* With the time that it takes, a recording's file is still committed every second. */
+#define COLLECT_INTERVAL_NS (900 * NS_PER_MS)
 /* Collecting visits every bucket of two tables, so it is put off while nothing calls for it. */
 #define COLLECT_POSTPONED_MAX 8
 /* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
@@ -34,7 +35,7 @@ struct capture {
 	int niceness;
 	u64 start_ns;
 	u64 next_collect_ns;
-	u64 counted_at_collect;
+	struct cpu_counters recorded; /* the totals that the recording has */
 	unsigned int postponed;
 };
 
@@ -206,30 +207,53 @@ bool capture_start(struct capture *capture, GError **error)
 	setpriority(PRIO_PROCESS, 0, CAPTURE_NICENESS);
 	subjects_update(capture->subjects);
 	capture->start_ns = clock_now_ns();
+	capture->recording->about.start_unix_ns = g_get_real_time() * 1000;
+	capture->recording->about.period_ns = capture->options->period_ns;
+	capture->recording->about.slice_ns = capture->options->slice_ns;
 	capture->next_collect_ns = capture->start_ns + COLLECT_INTERVAL_NS;
 	return probes_start(capture->probes, capture->options, capture->sideband, capture->start_ns,
 			    error);
 }
 
-static void collect(struct capture *capture)
+static void record_totals(struct capture *capture)
+{
+	struct cpu_counters totals = probes_totals(capture->probes);
+	struct recording *recording = capture->recording;
+
+	losses_add(recording, LOST_NO_ROOM, totals.dropped - capture->recorded.dropped);
+	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful - capture->recorded.doubtful);
+	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed - capture->recorded.unfollowed);
+	capture->recorded = totals;
+	/* While the timers run, the kernel's totals are ahead of what we have. */
+	recording->about.taken =
+		recording->reported + recording_loss_total(recording, LOSS_DROPPED);
+	recording->about.counted_in_kernel = MIN(totals.counted, recording->about.taken);
+	/* Without time, samples go on merging, so that memory does not grow with the duration. */
+	if (capture->options->slice_ns)
+		recording_settle_samples(recording);
+}
+
+static bool collect(struct capture *capture)
 {
 	g_autoptr(GArray) renamed = namer_update(capture->namer);
-	u64 counted = probes_totals(capture->probes).counted;
+	u64 counted = probes_totals(capture->probes).counted, now_ns = clock_now_ns();
 
 	for (guint index = 0; index < renamed->len; index++)
 		subjects_forget_stacks(capture->subjects, g_array_index(renamed, pid_t, index));
-	capture->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
+	capture->next_collect_ns = now_ns + COLLECT_INTERVAL_NS;
 	if (!capture->options->slice_ns && !subjects_have_churned(capture->subjects) &&
-	    counted - capture->counted_at_collect < capture->options->count_slots / 2 &&
+	    counted - capture->recorded.counted < capture->options->count_slots / 2 &&
 	    capture->postponed++ < COLLECT_POSTPONED_MAX)
-		return;
+		return false;
 	capture->postponed = 0;
-	capture->counted_at_collect = counted;
 	collector_take_counts(capture->collector, false);
 	subjects_sweep(capture->subjects);
+	capture->recording->about.duration_ns = clock_now_ns() - capture->start_ns;
+	record_totals(capture);
+	return true;
 }
 
-void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns)
+bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns)
 {
 	g_autofree struct pollfd *polled = g_new0(struct pollfd, fd_count + 2);
 	u64 now_ns = clock_now_ns();
@@ -243,8 +267,7 @@ void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 
 	subjects_update(capture->subjects);
 	collector_take_records(capture->collector);
-	if (clock_now_ns() >= capture->next_collect_ns)
-		collect(capture);
+	return clock_now_ns() >= capture->next_collect_ns && collect(capture);
 }
 
 uint64_t capture_samples_taken(const struct capture *capture)
@@ -252,24 +275,23 @@ uint64_t capture_samples_taken(const struct capture *capture)
 	return probes_totals(capture->probes).taken;
 }
 
-void capture_finish(struct capture *capture)
+void capture_stop(struct capture *capture)
 {
-	struct recording *recording = capture->recording;
+	struct about *about = &capture->recording->about;
 
-	recording->duration_ns = clock_now_ns() - capture->start_ns;
+	about->duration_ns = clock_now_ns() - capture->start_ns;
 	probes_stop(capture->probes);
 	setpriority(PRIO_PROCESS, 0, capture->niceness);
 	subjects_update(capture->subjects);
 	collector_take_counts(capture->collector, true);
+	record_totals(capture);
+	about->taken = capture->recorded.taken;
+}
+
+void capture_finish(struct capture *capture)
+{
 	namer_finish(capture->namer);
-
-	struct cpu_counters totals = probes_totals(capture->probes);
-
-	recording->taken = totals.taken;
-	recording->counted_in_kernel = totals.counted;
-	losses_add(recording, LOST_NO_ROOM, totals.dropped);
-	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful);
-	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed);
+	capture->recording->about.complete = true;
 }
 
 unsigned int capture_count_running(const struct capture *capture)

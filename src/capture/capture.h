@@ -14,12 +14,18 @@ void capture_free(struct capture *capture);
 /* On success, sampling has begun. */
 bool capture_start(struct capture *capture, GError **error);
 
-/* Does the work that is due, after waiting until there is some, `fds` has input, or `until_ns`. */
-void capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns);
+/*
+ * Does the work that is due, after waiting until there is some, `fds` has input, or `until_ns`.
+ * Returns true when it has brought the recording up to date, which with slices is every second.
+ */
+bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint64_t until_ns);
 
 uint64_t capture_samples_taken(const struct capture *capture);
 
-/* Stops sampling and completes the recording. */
+/* Stops sampling, and takes the last samples. */
+void capture_stop(struct capture *capture);
+
+/* Then completes the recording with the names that are slow to find. */
 void capture_finish(struct capture *capture);
 
 /* How many of the followed processes are still running. */

@@ -9,15 +9,17 @@
 struct late_names {
 	struct recording *recording;
 	const struct capture_options *options;
+	struct sources *sources;
 	const char *directory;
 	GHashTable *by_file; /* struct code_file -> a table of frame id -> address */
 	bool downloads;
 };
 
 struct late_names *late_names_new(struct recording *recording,
-				  const struct capture_options *options, const char *directory)
+				  const struct capture_options *options, struct sources *sources,
+				  const char *directory)
 {
-	struct late_names late = { recording, options, directory,
+	struct late_names late = { recording, options, sources, directory,
 				   .downloads = debug_file_has_servers() };
 
 	if (!late.downloads && !options->source_lines)
@@ -93,6 +95,7 @@ static void revise(struct late_names *late, struct code_file *file, struct sourc
 			frame.name = name = symbols_display_name(place->function ?: "[unknown]");
 		}
 		set_source(late, &frame, place);
+		sources_want(late->sources, file->pid, place->path);
 	}
 	recording_revise_frame(late->recording, id, &frame);
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "capture/files.h"
-#include "recording/recording.h"
+#include "capture/sources.h"
 
 struct late_names;
 
 /* NULL if there will be nothing to do. Paths below `directory`, which may be NULL, are shortened.
  */
 struct late_names *late_names_new(struct recording *recording,
-				  const struct capture_options *options, const char *directory);
+				  const struct capture_options *options, struct sources *sources,
+				  const char *directory);
 void late_names_free(struct late_names *late);
 
 /* Notes a frame, which must be used for nothing but this address or its function. Keeps the file.

@@ -34,6 +34,8 @@ static const struct loss kinds[] = {
 	[EVENTS_DOUBTFUL] = { "frames may bear the name of a function that theirs had just "
 			      "replaced",
 			      NULL, LOSS_EVENTS },
+	[EVENTS_SOURCES_LATE] = { "source files left out, because reading them took too long", NULL,
+				  LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,
 				LOSS_EVENTS },
 };

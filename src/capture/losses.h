@@ -23,6 +23,7 @@ enum capture_loss {
 	EVENTS_THROTTLED,
 	EVENTS_UNFOLLOWED,
 	EVENTS_DOUBTFUL,
+	EVENTS_SOURCES_LATE,
 };
 
 void losses_add(struct recording *recording, enum capture_loss loss, uint64_t count);

@@ -19,6 +19,8 @@ struct namer {
 	struct kernel_names *kernel;
 	struct jit_names *jit;
 	struct late_names *late; /* may be NULL */
+	struct sources *sources; /* may be NULL */
+	pid_t pid; /* of the sample in hand */
 	char *directory; /* with a final slash, or NULL */
 	bool addresses;
 	GHashTable *script_frames; /* struct script_key -> frame id + 1 */
@@ -58,7 +60,9 @@ struct namer *namer_new(struct recording *recording, const struct capture_option
 		.script_frames =
 			g_hash_table_new_full(script_key_hash, script_key_equal, g_free, NULL),
 	};
-	namer->late = late_names_new(recording, options, namer->directory);
+	if (options->source_files)
+		namer->sources = sources_new(recording, options->source_lines);
+	namer->late = late_names_new(recording, options, namer->sources, namer->directory);
 	return namer;
 }
 
@@ -69,8 +73,15 @@ void namer_free(struct namer *namer)
 	g_hash_table_unref(namer->script_frames);
 	jit_names_free(namer->jit);
 	late_names_free(namer->late);
+	sources_free(namer->sources);
 	g_free(namer->directory);
 	g_free(namer);
+}
+
+void namer_begin_sample(struct namer *namer, const struct sample_record *sample)
+{
+	namer->pid = (pid_t)sample->key.pid;
+	sources_note_sample(namer->sources, sample);
 }
 
 uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kind, uint32_t flags)
@@ -191,6 +202,7 @@ static uint32_t name_script(struct namer *namer, const struct script_code *code,
 
 	if (line < 0)
 		return FRAME_HIDDEN;
+	sources_want(namer->sources, namer->pid, code->path);
 	return recording_add_frame(namer->recording,
 				   &(struct frame){ .name = code->name,
 						    .file = shown_path(namer, code),
@@ -218,6 +230,7 @@ uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct
 
 GArray *namer_update(struct namer *namer)
 {
+	sources_update(namer->sources);
 	return jit_names_update(namer->jit);
 }
 
@@ -226,4 +239,5 @@ void namer_finish(struct namer *namer)
 	g_array_unref(jit_names_update(namer->jit));
 	if (namer->late)
 		late_names_finish(namer->late);
+	sources_finish(namer->sources);
 }

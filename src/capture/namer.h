@@ -4,7 +4,7 @@
 #include "capture/image.h"
 #include "capture/interleave.h"
 #include "capture/kernel_names.h"
-#include "recording/recording.h"
+#include "capture/sources.h"
 
 #define FRAME_HIDDEN G_MAXUINT32
 
@@ -14,6 +14,9 @@ struct namer;
 struct namer *namer_new(struct recording *recording, const struct capture_options *options,
 			struct kernel_names *kernel, const char *directory);
 void namer_free(struct namer *namer);
+
+/* Says whose frames come next. */
+void namer_begin_sample(struct namer *namer, const struct sample_record *sample);
 
 uint32_t namer_marker(struct namer *namer, const char *name, enum frame_kind kind, uint32_t flags);
 
@@ -28,7 +31,7 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 uint32_t namer_script(struct namer *namer, enum runtime_id runtime, const struct script_code *code,
 		      const struct script_frame *frame);
 
-/* As jit_names_update(). */
+/* Adds the names and sources that have come meanwhile. Returns what jit_names_update() does. */
 GArray *namer_update(struct namer *namer);
 
 /* Adds the names that had to wait for the end of sampling. */

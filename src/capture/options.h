@@ -27,6 +27,7 @@ struct capture_options {
 	bool kernel_stacks;
 	bool addresses;
 	bool source_lines; /* of native code, with inlined functions; needs `addresses` */
+	bool source_files;
 
 	uint32_t count_slots;
 	uint32_t stack_slots;

@@ -2,7 +2,6 @@
 
 #include "capture/interleave.h"
 
-#define TRUNCATED "[truncated]"
 #define MISSED_USER "[Missed User Stack]"
 #define MISSED_KERNEL "[Missed Kernel Stack]"
 
@@ -51,7 +50,7 @@ static void note_loss(struct resolver *resolver, enum capture_loss loss)
 
 static void push_cut(struct resolver *resolver, uint32_t flags, enum capture_loss loss)
 {
-	push(resolver, namer_marker(resolver->namer, TRUNCATED, FRAME_MARKER, flags));
+	push(resolver, namer_marker(resolver->namer, FRAME_NAME_TRUNCATED, FRAME_MARKER, flags));
 	note_loss(resolver, loss);
 }
 
@@ -103,7 +102,7 @@ static enum capture_loss name_natives(struct resolver *resolver, const struct im
 
 static void push_collector(struct resolver *resolver)
 {
-	push(resolver, namer_marker(resolver->namer, "[gc]", FRAME_MARKER, 0));
+	push(resolver, namer_marker(resolver->namer, FRAME_NAME_GC, FRAME_MARKER, 0));
 }
 
 /* Pushes the native frames down to index `last`. A collection goes right under its script frame. */
@@ -193,6 +192,7 @@ struct resolved_stack resolver_resolve(struct resolver *resolver, const struct s
 				       const struct sample_record *sample)
 {
 	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
+	namer_begin_sample(resolver->namer, sample);
 	if (sample->kernel_end == WALK_TOO_DEEP)
 		push_cut(resolver, FRAME_CUTS_NATIVE, PARTIAL_TOO_DEEP);
 	push_user(resolver, subject, image, sample);

@@ -2,3 +2,5 @@
 #pragma once
 
 int command_profile(int count, char **arguments);
+int command_report(int count, char **arguments);
+int command_diff(int count, char **arguments);

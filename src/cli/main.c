@@ -10,6 +10,8 @@ static const struct {
 	const char *purpose;
 } commands[] = {
 	{ "profile", command_profile, "where the time goes, as stacks" },
+	{ "report", command_report, "render a recording" },
+	{ "diff", command_diff, "compare two profiles" },
 };
 
 static void print_usage(FILE *stream)

@@ -47,6 +47,32 @@ bool option_number(const struct option_spec *spec, const char *text, void *field
 			   spec->name, spec->min, spec->max, text);
 }
 
+bool option_real(const struct option_spec *spec, const char *text, void *field, GError **error)
+{
+	char *end;
+	double value = *(double *)field = g_ascii_strtod(text, &end);
+
+	return (end != text && !*end && value >= (double)spec->min && value <= (double)spec->max) ||
+	       usage_error(error, "--%s takes a number from %" PRId64 " to %" PRId64 ", not '%s'",
+			   spec->name, spec->min, spec->max, text);
+}
+
+bool option_pattern(const struct option_spec *spec, const char *text, void *field, GError **error)
+{
+	g_autoptr(GRegex) earlier = g_steal_pointer((GRegex **)field);
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+	g_autofree char *all = earlier ? g_strconcat(g_regex_get_pattern(earlier), "|", valid, NULL)
+				       : g_strdup(valid);
+	g_autoptr(GError) failure = NULL;
+
+	*(GRegex **)field = g_regex_new(all, 0, 0, &failure);
+	return !failure ||
+	       usage_error(
+		       error,
+		       "--%s takes a regular expression: %s\nPut a \\ before any of ()[]{}*+?|.",
+		       spec->name, failure->message);
+}
+
 bool option_ids(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
 	g_auto(GStrv) parts = g_strsplit(text, ",", -1);
@@ -83,7 +109,8 @@ static void print_help(const struct command_line *line)
 {
 	fputs(line->introduction, stdout);
 	for (size_t group = 0; group < line->group_count; group++) {
-		printf("\n%s:\n", line->groups[group].title);
+		if (line->groups[group].title)
+			printf("\n%s:\n", line->groups[group].title);
 		for (const struct option_spec *spec = line->groups[group].specs; spec->name;
 		     spec++) {
 			char letter[] = { '-', spec->letter, ',', '\0' };

@@ -20,8 +20,7 @@ static bool cannot_write(GError **error, const char *path)
 	return false;
 }
 
-/* A FIFO or device is written in place. */
-static bool is_special(const char *path)
+bool output_file_is_special(const char *path)
 {
 	struct stat status;
 
@@ -45,6 +44,27 @@ static int create_beside(const char *destination, char **temporary)
 	return g_mkstemp_full(*temporary, O_WRONLY | O_CLOEXEC, 0666);
 }
 
+/* Where it can, this leaves `temporary` NULL and the file nameless, so that our death leaves none.
+ */
+static int create_unseen(const char *destination, char **temporary)
+{
+	g_autofree char *folder = g_path_get_dirname(destination);
+	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+
+	return fd >= 0 ? fd : create_beside(destination, temporary);
+}
+
+static bool give_name(int fd, const char *destination, char **temporary)
+{
+	g_autofree char *folder = g_path_get_dirname(destination);
+	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autofree char *name = g_strdup_printf("%s/.transect-%08x", folder, g_random_int());
+
+	if (!*temporary && linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0)
+		*temporary = g_steal_pointer(&name);
+	return *temporary;
+}
+
 bool output_file_check(const char *path, GError **error)
 {
 	g_autofree char *destination = destination_of(path);
@@ -56,7 +76,7 @@ bool output_file_check(const char *path, GError **error)
 	}
 	if (access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_write(error, path);
-	if (is_special(path))
+	if (output_file_is_special(path))
 		return true;
 
 	int fd = create_beside(destination, &temporary);
@@ -97,22 +117,32 @@ bool output_file_write_stdout(const struct output_job *job, GError **error)
 
 bool output_file_write(const char *path, const struct output_job *job, GError **error)
 {
-	if (is_special(path))
+	if (output_file_is_special(path))
 		return fill(output_stream_open(path, job->cancel_fd), false, job) ||
 		       cannot_write(error, path);
 
 	g_autofree char *destination = destination_of(path);
 	g_autofree char *temporary = NULL;
-	int fd = create_beside(destination, &temporary);
+	g_autofree char *companion = g_strconcat(destination, job->companion, NULL);
+	int fd = create_unseen(destination, &temporary);
 	struct stat old;
 
-	if (fd >= 0 && stat(destination, &old) == 0)
+	if (fd < 0)
+		return cannot_write(error, path);
+	if (stat(destination, &old) == 0)
 		fchmod(fd, old.st_mode & ACCESSPERMS);
-	if (fill(fd, true, job) && rename(temporary, destination) == 0)
-		return true;
-	cannot_write(error, path);
-	unlink(temporary);
-	return false;
+
+	bool written = fill(dup(fd), true, job) && give_name(fd, destination, &temporary) &&
+		       rename(temporary, destination) == 0;
+
+	if (!written)
+		cannot_write(error, path);
+	if (!written && temporary)
+		unlink(temporary);
+	if (written && job->companion)
+		unlink(companion);
+	close(fd);
+	return written;
 }
 
 char *output_file_rescue(const char *ending, const struct output_job *job)

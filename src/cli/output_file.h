@@ -10,7 +10,11 @@ struct output_job {
 	const void *context;
 	const struct user *owner; /* may be NULL */
 	int cancel_fd; /* see output_stream.h */
+	const char *companion; /* the ending of a file that must go with the old one; may be NULL */
 };
+
+/* Whether it is a FIFO or a device, which is written in place. */
+bool output_file_is_special(const char *path);
 
 /* Fails as output_file_write() would on opening, and leaves nothing behind. */
 bool output_file_check(const char *path, GError **error);

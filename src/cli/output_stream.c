@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,4 +75,10 @@ FILE *output_stream_new(int fd, int cancel_fd)
 		return fdopen(fd, "w");
 	return fopencookie(g_memdup2(&stream, sizeof(stream)), "w",
 			   (cookie_io_functions_t){ .write = write_stream, .close = close_stream });
+}
+
+void output_stream_ignore_signals(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 }

@@ -11,3 +11,7 @@ int output_stream_open(const char *path, int cancel_fd);
  * blocked fails with ECANCELED. Returns NULL, with errno, on failure.
  */
 FILE *output_stream_new(int fd, int cancel_fd);
+
+/* Makes a closed pipe or a limit on file size an error, not our death. Children would inherit that.
+ */
+void output_stream_ignore_signals(void);

@@ -5,33 +5,52 @@
 #include "process/user.h"
 #include "report/formats.h"
 
+#define OUTPUTS_INIT                                                                               \
+	{                                                                                          \
+		.depth = -1, .top = -1, .cancel_fd = -1                                            \
+	}
+
 struct outputs {
 	/* From the command line. */
 	GPtrArray *paths;
 	const char *format_name;
 	const char *frames_name;
+	const char *sort_name;
 	bool folded;
-	int64_t depth;
+	int64_t depth; /* -1 if not given */
 	int64_t top;
+	struct report_options report;
 
-	struct view view;
+	/* Set by the command. */
+	bool comparing;
+	bool irreplaceable; /* what cannot be written is saved in the temporary folder */
+	const struct user *owner; /* of new files; may be NULL */
+	int cancel_fd; /* input on it gives up on an output that blocks */
+
 	const struct format *stdout_format; /* NULL if everything goes to files */
-	GPtrArray *written; /* the paths, after outputs_write() */
+	unsigned int traits; /* of all the formats together */
+	bool announced;
+	GPtrArray *written; /* the paths so far */
 };
 
-extern const struct option_spec output_options[];
+/* Every command has the first. The second is for those that show one recording. */
+extern const struct option_spec output_options[], view_options[];
 
 /* Checks the options, and then that every path can be written. */
 bool outputs_check(struct outputs *outputs, GError **error);
 
-/* Says that capture has begun. The heading is borrowed, and also starts each text file. */
+/* Takes from a recorded view what the command line leaves open. --frames leaves nothing open. */
+void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
+
+/* Says that capture has begun. */
 void outputs_announce(struct outputs *outputs, const char *heading);
 
-/*
- * Writes all it can, prints what fails, and returns whether all went well. `owner` may be NULL.
- * Input on `cancel_fd` gives up on an output that blocks.
- */
-bool outputs_write(struct outputs *outputs, const struct recording *recording,
-		   const struct user *owner, int cancel_fd);
+/* Replaces one file, and does nothing else. */
+bool outputs_replace(const struct outputs *outputs, const char *path,
+		     const struct recording *recording, GError **error);
+
+/* These write all that is not in `written` yet, print what fails, and return whether none did. */
+bool outputs_write(struct outputs *outputs, const struct recording *recording);
+bool outputs_write_comparison(struct outputs *outputs, const struct comparison *comparison);
 
 void outputs_clear(struct outputs *outputs);

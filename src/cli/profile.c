@@ -15,6 +15,7 @@
 #define PERIOD_MIN_NS 10000
 #define TABLE_SLOTS_MAX (1 << 26)
 #define KIB 1024
+#define SLICE_NS (50 * NS_PER_MS)
 
 struct sampling {
 	int64_t hertz;
@@ -41,7 +42,8 @@ static const char introduction[] =
 	"Examples:\n"
 	"  sudo transect profile -- python3 app.py       a command, from start to end\n"
 	"  sudo transect profile -p 185 --children 30    a server and its workers, for 30 s\n"
-	"  sudo transect profile -p 185 -o app.folded    until Ctrl-C, for a flame graph\n";
+	"  sudo transect profile -p 185 -o app.html      until Ctrl-C, as a flame graph\n"
+	"  sudo transect profile -p 185 -o app.transect  a recording, for transect report\n";
 
 static bool refuse_ebpf(const struct option_spec *spec, const char *text, void *field,
 			GError **error)
@@ -84,8 +86,8 @@ static bool check_sampling(struct sampling *sampling, const struct target *targe
 
 	if (!options_exclude(sampling->hertz, "-F", sampling->period_ns, "-c", error) ||
 	    !options_exclude(sampling->user_only, "-U", sampling->kernel_only, "-K", error) ||
-	    !options_exclude(sampling->kernel_only, "-K", outputs->view.frames == VIEW_SCRIPT,
-			     "--frames script", error))
+	    !options_exclude(sampling->kernel_only, "-K",
+			     outputs->report.view.frames == VIEW_SCRIPT, "--frames script", error))
 		return false;
 	if (sampling->cpu >= 0 && !procfs_list_has(cpus, (int)sampling->cpu))
 		return usage_error(error,
@@ -126,16 +128,19 @@ static char *heading_for(const struct sampling *sampling, const struct target *t
 
 static int profile(const struct sampling *sampling, struct target *target, struct outputs *outputs)
 {
+	bool timed = outputs->traits & FORMAT_TIMED || !g_strcmp0(outputs->report.table, "samples");
 	struct capture_options options = {
 		.cgroup_map = sampling->cgroup_map,
 		.mount_namespace_map = sampling->mount_namespace_map,
 		.cpu = (int)sampling->cpu,
 		.include_idle = sampling->include_idle,
 		.period_ns = sampling->period_ns,
+		.slice_ns = timed ? SLICE_NS : 0,
 		.user_stacks = !sampling->kernel_only,
 		.kernel_stacks = !sampling->user_only,
-		.addresses = outputs->view.addresses || sampling->source_lines,
+		.addresses = outputs->report.view.addresses || sampling->source_lines,
 		.source_lines = sampling->source_lines,
+		.source_files = outputs->traits & FORMAT_SOURCE && !outputs->report.no_source,
 		.count_slots = sampling->count_slots,
 		.stack_slots = sampling->stack_slots,
 		.ring_bytes = 1U << g_bit_storage(sampling->buffer_kib * KIB - 1),
@@ -148,7 +153,8 @@ static int profile(const struct sampling *sampling, struct target *target, struc
 	if (target_open(target, user, &options, &error)) {
 		g_autofree char *heading = heading_for(sampling, target);
 
-		status = run_capture(target, &options, outputs, heading, user);
+		outputs->owner = user;
+		status = run_capture(target, &options, outputs, heading);
 	} else {
 		status = message_fail(error);
 	}
@@ -160,11 +166,12 @@ int command_profile(int count, char **arguments)
 {
 	struct sampling sampling = { .cpu = -1, .count_slots = 40960, .stack_slots = 16384 };
 	struct target target = { 0 };
-	struct outputs outputs = { 0 };
+	struct outputs outputs = OUTPUTS_INIT;
 	const struct option_group groups[] = {
 		{ "Target", target_options, &target },
 		{ "Sampling", sampling_options, &sampling },
 		{ "Output", output_options, &outputs },
+		{ NULL, view_options, &outputs },
 	};
 	struct command_line line = { "profile", introduction, groups, G_N_ELEMENTS(groups) };
 	g_autoptr(GError) error = NULL;

@@ -4,12 +4,16 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "capture/capture.h"
+#include "cli/live_recording.h"
 #include "cli/messages.h"
+#include "cli/output_stream.h"
 #include "cli/summary.h"
 #include "process/clock.h"
+#include "process/procfs.h"
 #include "process/witness.h"
 
 #define TICK_MS 250
@@ -35,8 +39,7 @@ static struct signals catch_signals(const struct target *target)
 			sigaddset(&set, caught[index]);
 	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	output_stream_ignore_signals();
 	return (struct signals){ .witness = target->command ? witness_start(&set) : -1,
 				 .fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC) };
 }
@@ -56,7 +59,8 @@ static void show_progress(const struct capture *capture, uint64_t elapsed_ns)
 }
 
 /* Returns whether it was the target's exit that ended it. */
-static bool capture_until_end(struct capture *capture, struct target *target, int signal_fd)
+static bool capture_until_end(struct capture *capture, struct target *target,
+			      struct live_recording *live, int signal_fd)
 {
 	const int fds[] = { signal_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
 	uint64_t start_ns = clock_now_ns();
@@ -67,7 +71,8 @@ static bool capture_until_end(struct capture *capture, struct target *target, in
 	uint64_t tick_ns = start_ns + interval_ns;
 
 	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd);) {
-		capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns));
+		if (capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns)))
+			live_recording_commit(live);
 		if (target->lifetime && lifetime_has_ended(target->lifetime))
 			return true;
 		now_ns = clock_now_ns();
@@ -127,20 +132,24 @@ static void note_survivors(const struct capture *capture)
 }
 
 static bool record(struct target *target, const struct capture_options *options,
-		   struct outputs *outputs, const char *heading, struct recording *recording,
-		   int signal_fd, GError **error)
+		   struct outputs *outputs, struct recording *recording, GError **error)
 {
 	struct capture *capture = capture_new(options, recording, error);
 	bool started = capture && capture_start(capture, error);
 
 	if (started) {
-		outputs_announce(outputs, heading);
+		struct live_recording *live = live_recording_start(outputs, recording);
+
+		outputs_announce(outputs, recording->about.heading);
 		if (target->command)
 			launch_release(&target->launch);
 
-		bool exited = capture_until_end(capture, target, signal_fd);
+		bool exited = capture_until_end(capture, target, live, outputs->cancel_fd);
 
+		capture_stop(capture);
+		live_recording_commit(live);
 		capture_finish(capture);
+		live_recording_finish(live);
 		message_progress(NULL);
 		if (exited && options->children)
 			note_survivors(capture);
@@ -149,18 +158,40 @@ static bool record(struct target *target, const struct capture_options *options,
 	return started;
 }
 
-int run_capture(struct target *target, const struct capture_options *options,
-		struct outputs *outputs, const char *heading, const struct user *user)
+static struct recording *begin_recording(const struct target *target, const struct outputs *outputs,
+					 const char *heading)
 {
 	struct recording *recording = recording_new();
+	g_autofree char *own_line = procfs_command_line(getpid()), *title = target_title(target);
+	struct about *about = &recording->about;
+	struct utsname system;
+
+	about->command_line = recording_string(recording, own_line);
+	about->target = recording_string(recording, title);
+	about->heading = recording_string(recording, heading);
+	about->version = TRANSECT_VERSION;
+	about->view = outputs->report.view;
+	if (uname(&system) == 0) {
+		about->host = recording_string(recording, system.nodename);
+		about->kernel = recording_string(recording, system.release);
+	}
+	return recording;
+}
+
+int run_capture(struct target *target, const struct capture_options *options,
+		struct outputs *outputs, const char *heading)
+{
+	struct recording *recording = begin_recording(target, outputs, heading);
 	g_autoptr(GError) error = NULL;
 	struct signals signals = catch_signals(target);
 	int status;
 
-	if (record(target, options, outputs, heading, recording, signals.fd, &error)) {
+	outputs->cancel_fd = signals.fd;
+	outputs->irreplaceable = true;
+	if (record(target, options, outputs, recording, &error)) {
 		take_signals(target, &signals);
 
-		bool written = outputs_write(outputs, recording, user, signals.fd);
+		bool written = outputs_write(outputs, recording);
 
 		summary_print(recording, outputs->written);
 		status = target->command ? wait_for_command(target, &signals) : EXIT_SUCCESS;

@@ -6,4 +6,4 @@
 
 /* Runs an opened target to its end and returns the exit status. Prints its own errors. */
 int run_capture(struct target *target, const struct capture_options *options,
-		struct outputs *outputs, const char *heading, const struct user *user);
+		struct outputs *outputs, const char *heading);

@@ -5,30 +5,27 @@
 
 #include "cli/messages.h"
 #include "process/clock.h"
-#include "report/escape.h"
+#include "recording/escape.h"
+#include "report/describe.h"
 #include "report/hottest.h"
 
 #define HOTTEST_SHOWN 8
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static void append_totals(GString *text, const struct recording *recording)
 {
-	g_string_append_printf(text,
-			       "%stransect:%s %" PRIu64 " samples taken in %.1f s: %" PRIu64
-			       " reported, %" PRIu64 " lost; %.0f%% counted in the kernel",
-			       message_bold(true), message_bold(false), recording->taken,
-			       (double)recording->duration_ns / NS_PER_SECOND, recording->reported,
-			       recording_loss_total(recording, LOSS_DROPPED),
-			       percent(recording->counted_in_kernel, recording->taken));
+	g_string_append_printf(
+		text,
+		"%stransect:%s %" PRIu64 " samples taken in %.1f s: %" PRIu64 " reported, %" PRIu64
+		" lost; %.0f%% counted in the kernel",
+		message_bold(true), message_bold(false), recording->about.taken,
+		(double)recording->about.duration_ns / NS_PER_SECOND, recording->reported,
+		recording_loss_total(recording, LOSS_DROPPED),
+		describe_percent(recording->about.counted_in_kernel, recording->about.taken));
 	for (guint index = 0; index < recording->runtimes->len; index++)
 		g_string_append_printf(text, "%s%s", index ? ", " : "; ",
 				       (const char *)recording->runtimes->pdata[index]);
 	g_string_append_c(text, '\n');
-	if (!recording->taken)
+	if (!recording->about.taken)
 		g_string_append(text, "  The target used too little CPU time to be sampled. "
 				      "Try longer, or a higher -F.\n");
 }
@@ -44,27 +41,21 @@ static void append_hottest(GString *text, const struct recording *recording)
 			&g_array_index(functions, struct hot_function, index);
 
 		g_string_append_printf(text, "  %s%6.1f%%%s  %s\n", message_bold(true),
-				       percent(function->count, recording->reported),
+				       describe_percent(function->count, recording->reported),
 				       message_bold(false), function->label);
 	}
 }
 
 static void append_losses(GString *text, const struct recording *recording)
 {
-	static const char *const effects[] = {
-		[LOSS_DROPPED] = "lost: ",
-		[LOSS_MISSED] = "missed: ",
-		[LOSS_PARTIAL] = "incomplete: ",
-		[LOSS_EVENTS] = "",
-	};
 	g_autoptr(GString) remedies = g_string_new(NULL);
 	uint64_t missed = recording_loss_total(recording, LOSS_MISSED);
 
 	for (guint index = 0; index < recording->losses->len; index++) {
 		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);
+		g_autofree char *line = describe_loss(loss);
 
-		g_string_append_printf(text, "  %" PRIu64 " %s%s.", loss->count,
-				       effects[loss->effect], loss->reason);
+		g_string_append_printf(text, "  %s", line);
 		if (loss->remedy)
 			g_string_append_printf(loss->effect == LOSS_MISSED ? remedies : text, " %s",
 					       loss->remedy);
@@ -76,6 +67,15 @@ static void append_losses(GString *text, const struct recording *recording)
 			missed, remedies->str);
 }
 
+static void append_written(GString *text, const GPtrArray *written)
+{
+	for (guint index = 0; index < written->len; index++) {
+		g_string_append(text, "  Wrote ");
+		escape_append(text, written->pdata[index], "");
+		g_string_append_c(text, '\n');
+	}
+}
+
 void summary_print(const struct recording *recording, const GPtrArray *written)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -84,10 +84,25 @@ void summary_print(const struct recording *recording, const GPtrArray *written)
 	if (message_is_terminal())
 		append_hottest(text, recording);
 	append_losses(text, recording);
-	for (guint index = 0; index < written->len; index++) {
-		g_string_append(text, "  Wrote ");
-		escape_append(text, written->pdata[index], "");
-		g_string_append_c(text, '\n');
-	}
+	append_written(text, written);
+	fputs(text->str, stderr);
+}
+
+void summary_print_input(const struct recording *recording, const char *name)
+{
+	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
+	g_autofree char *totals = describe_totals(recording);
+
+	fprintf(stderr, "%stransect:%s %s: %s\n", message_bold(true), message_bold(false), name,
+		totals);
+	for (guint index = 0; index < caveats->len; index++)
+		fprintf(stderr, "  %s\n", (const char *)caveats->pdata[index]);
+}
+
+void summary_print_written(const GPtrArray *written)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	append_written(text, written);
 	fputs(text->str, stderr);
 }

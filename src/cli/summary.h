@@ -5,3 +5,7 @@
 
 /* `written` holds paths. */
 void summary_print(const struct recording *recording, const GPtrArray *written);
+
+/* The same in two parts, for a profile that was read from a file. `name` is safe to print. */
+void summary_print_input(const struct recording *recording, const char *name);
+void summary_print_written(const GPtrArray *written);

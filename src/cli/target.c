@@ -147,6 +147,17 @@ char *target_describe(const struct target *target)
 	return g_string_free(g_string_append_c(text, ']'), false);
 }
 
+char *target_title(const struct target *target)
+{
+	if (target->command)
+		return g_strjoinv(" ", target->command);
+
+	g_autofree char *line =
+		target->pids ? procfs_command_line(g_array_index(target->pids, pid_t, 0)) : NULL;
+
+	return line && *line ? g_steal_pointer(&line) : target_describe(target);
+}
+
 void target_clear(struct target *target)
 {
 	g_clear_pointer(&target->pids, g_array_unref);

@@ -32,4 +32,7 @@ bool target_open(struct target *target, const struct user *user, struct capture_
 /* "PID [185, 186]", "all threads". The caller frees it. */
 char *target_describe(const struct target *target);
 
+/* The command line of the target, or of its first process; or else the same. */
+char *target_title(const struct target *target);
+
 void target_clear(struct target *target);

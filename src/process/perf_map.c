@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/clock.h"
 #include "process/procfs.h"
 
 #define FILE_MAX_BYTES (512L << 20)
@@ -143,7 +144,7 @@ bool perf_map_update(struct perf_map *map)
 	/* A file of root's must be one that the process could read for itself. */
 	if ((status.st_uid == map->identity.uid ||
 	     (status.st_uid == 0 && status.st_mode & S_IROTH)) &&
-	    status.st_mtime >= map->identity.started)
+	    status.st_mtime >= map->identity.started_unix_ns / (int64_t)NS_PER_SECOND - 1)
 		read_lines(map, fd);
 	close(fd);
 	return map->replaced;

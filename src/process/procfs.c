@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "process/clock.h"
+
 #define STAT_FIELD_STATE 3
 #define STAT_FIELD_START 22
 
@@ -160,6 +162,19 @@ static long status_last(pid_t pid, const char *name)
 	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
 }
 
+char *procfs_command_line(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+	char *text = NULL;
+	size_t size = 0;
+
+	if (!g_file_get_contents(path, &text, &size, NULL))
+		return NULL;
+	for (size_t index = 0; index < size; index++)
+		text[index] = text[index] ? text[index] : ' ';
+	return g_strchomp(text);
+}
+
 bool procfs_identify(pid_t pid, struct procfs_identity *identity)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
@@ -174,9 +189,10 @@ bool procfs_identify(pid_t pid, struct procfs_identity *identity)
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	identity->own_pid = (pid_t)status_last(pid, "NSpid");
 	identity->uid = (uid_t)status_last(pid, "Uid");
-	/* All three are cut to seconds, so this errs on the early side. */
-	identity->started =
-		time(NULL) - uptime.tv_sec + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK) - 1;
+	identity->started_unix_ns =
+		(g_get_real_time() * 1000) -
+		(uptime.tv_sec * (int64_t)NS_PER_SECOND + uptime.tv_nsec) +
+		strtol(at, NULL, 10) * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	return identity->own_pid > 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
@@ -27,10 +28,13 @@ pid_t procfs_live_thread(pid_t pid);
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 
+/* The arguments, with spaces between; or NULL. The caller frees them. */
+char *procfs_command_line(pid_t pid);
+
 struct procfs_identity {
 	pid_t own_pid; /* in the process's own namespace */
 	uid_t uid; /* that its files get */
-	time_t started;
+	int64_t started_unix_ns; /* early by up to a clock tick */
 };
 
 bool procfs_identify(pid_t pid, struct procfs_identity *identity);

@@ -1,9 +1,14 @@
 #include "recording/recording.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "recording/escape.h"
+#include "recording/pair.h"
+
+#define MERGE_SAMPLES_MIN 4096
+
 /* Strings are interned and the structs have no padding, so equal things have equal bytes. */
-#define SAMPLE_KEY_BYTES offsetof(struct sample, count)
 G_STATIC_ASSERT(sizeof(struct frame) == 56 && sizeof(struct thread) == 16);
 
 static guint hash_words(const void *key, size_t size)
@@ -29,13 +34,6 @@ static guint hash_words(const void *key, size_t size)
 
 DEFINE_KEY(frame, sizeof(struct frame))
 DEFINE_KEY(thread, sizeof(struct thread))
-DEFINE_KEY(sample, SAMPLE_KEY_BYTES)
-
-/* A stack's key is its two halves, packed into the pointer. */
-static guint stack_hash(const void *key)
-{
-	return hash_words(&key, sizeof(key));
-}
 
 struct recording *recording_new(void)
 {
@@ -44,14 +42,16 @@ struct recording *recording_new(void)
 	recording->frames = g_ptr_array_new_with_free_func(g_free);
 	recording->stacks = g_array_new(false, true, sizeof(struct stack));
 	recording->threads = g_ptr_array_new_with_free_func(g_free);
-	recording->samples = g_ptr_array_new_with_free_func(g_free);
+	recording->samples = g_array_new(false, false, sizeof(struct sample));
+	recording->sources = g_array_new(false, false, sizeof(struct source));
+	recording->revised = g_array_new(false, false, sizeof(uint32_t));
 	recording->losses = g_array_new(false, false, sizeof(struct loss));
 	recording->runtimes = g_ptr_array_new();
 	recording->strings = g_string_chunk_new(1 << 16);
 	recording->frame_ids = g_hash_table_new(frame_hash, frame_equal);
-	recording->stack_ids = g_hash_table_new(stack_hash, NULL);
+	recording->stack_ids = pair_table_new();
 	recording->thread_ids = g_hash_table_new(thread_hash, thread_equal);
-	recording->sample_set = g_hash_table_new(sample_hash, sample_equal);
+	recording->about.unit = UNIT_SAMPLES;
 	g_array_set_size(recording->stacks, STACK_EMPTY + 1);
 	return recording;
 }
@@ -63,20 +63,31 @@ void recording_free(struct recording *recording)
 	g_hash_table_unref(recording->frame_ids);
 	g_hash_table_unref(recording->stack_ids);
 	g_hash_table_unref(recording->thread_ids);
-	g_hash_table_unref(recording->sample_set);
 	g_ptr_array_unref(recording->frames);
 	g_array_unref(recording->stacks);
 	g_ptr_array_unref(recording->threads);
-	g_ptr_array_unref(recording->samples);
+	g_array_unref(recording->samples);
+	for (guint index = 0; index < recording->sources->len; index++)
+		g_free(g_array_index(recording->sources, struct source, index).text);
+	g_array_unref(recording->sources);
+	g_array_unref(recording->revised);
 	g_array_unref(recording->losses);
 	g_ptr_array_unref(recording->runtimes);
 	g_string_chunk_free(recording->strings);
 	g_free(recording);
 }
 
-static char *intern_string(struct recording *recording, const char *string)
+const char *recording_string(struct recording *recording, const char *string)
 {
-	return string ? g_string_chunk_insert_const(recording->strings, string) : NULL;
+	if (!string)
+		return NULL;
+	if (escape_is_plain(string))
+		return g_string_chunk_insert_const(recording->strings, string);
+
+	g_autoptr(GString) escaped = g_string_new(NULL);
+
+	escape_append(escaped, string, "");
+	return g_string_chunk_insert_const(recording->strings, escaped->str);
 }
 
 static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size_t size)
@@ -97,10 +108,10 @@ static struct frame with_interned_strings(struct recording *recording, const str
 {
 	struct frame key = *frame;
 
-	key.name = intern_string(recording, frame->name);
-	key.file = intern_string(recording, frame->file);
-	key.path = intern_string(recording, frame->path);
-	key.module = intern_string(recording, frame->module);
+	key.name = recording_string(recording, frame->name);
+	key.file = recording_string(recording, frame->file);
+	key.path = recording_string(recording, frame->path);
+	key.module = recording_string(recording, frame->module);
 	return key;
 }
 
@@ -128,18 +139,24 @@ void recording_revise_frame(struct recording *recording, uint32_t id, const stru
 	    shared == stored)
 		g_hash_table_remove(recording->frame_ids, stored);
 	*stored = with_interned_strings(recording, frame);
+	g_array_append_val(recording->revised, id);
+}
+
+void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame)
+{
+	struct stack stack = { caller, frame };
+
+	g_array_append_val(recording->stacks, stack);
 }
 
 uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint32_t frame)
 {
-	void *key = GSIZE_TO_POINTER((uint64_t)caller << 32 | frame);
+	void *key = pair_key(caller, frame);
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(recording->stack_ids, key));
 
 	if (id == STACK_EMPTY) {
-		struct stack stack = { caller, frame };
-
 		id = recording->stacks->len;
-		g_array_append_val(recording->stacks, stack);
+		recording_append_stack(recording, caller, frame);
 		g_hash_table_insert(recording->stack_ids, key, GUINT_TO_POINTER(id));
 	}
 	return id;
@@ -147,23 +164,72 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint3
 
 uint32_t recording_add_thread(struct recording *recording, const struct thread *thread)
 {
-	struct thread key = { intern_string(recording, thread->name), thread->pid, thread->tid };
+	struct thread key = { recording_string(recording, thread->name), thread->pid, thread->tid };
 
 	return intern(recording->threads, recording->thread_ids, &key, sizeof(key));
 }
 
+void recording_append_thread(struct recording *recording, const struct thread *thread)
+{
+	struct thread copy = { recording_string(recording, thread->name), thread->pid,
+			       thread->tid };
+
+	g_ptr_array_add(recording->threads, g_memdup2(&copy, sizeof(copy)));
+}
+
+static int compare_samples(const void *one_pointer, const void *other_pointer)
+{
+	const struct sample *one = one_pointer, *other = other_pointer;
+
+	if (one->time_ns != other->time_ns)
+		return one->time_ns < other->time_ns ? -1 : 1;
+	if (one->thread != other->thread)
+		return one->thread < other->thread ? -1 : 1;
+	return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+static void merge_samples(struct recording *recording)
+{
+	guint count = recording->samples->len - recording->settled, kept = 0;
+
+	if (!count)
+		return;
+
+	struct sample *samples =
+		&g_array_index(recording->samples, struct sample, recording->settled);
+
+	qsort(samples, count, sizeof(*samples), compare_samples);
+	for (guint index = 0; index < count; index++) {
+		if (kept && !compare_samples(&samples[kept - 1], &samples[index]))
+			samples[kept - 1].count += samples[index].count;
+		else
+			samples[kept++] = samples[index];
+	}
+	g_array_set_size(recording->samples, recording->settled + kept);
+	recording->merged = kept;
+}
+
 void recording_add_sample(struct recording *recording, const struct sample *sample)
 {
-	struct sample *known = g_hash_table_lookup(recording->sample_set, sample);
-
 	recording->reported += sample->count;
-	if (known) {
-		known->count += sample->count;
-		return;
-	}
-	known = g_memdup2(sample, sizeof(*sample));
-	g_ptr_array_add(recording->samples, known);
-	g_hash_table_add(recording->sample_set, known);
+	g_array_append_vals(recording->samples, sample, 1);
+	if (recording->samples->len - recording->settled >
+	    2 * recording->merged + MERGE_SAMPLES_MIN)
+		merge_samples(recording);
+}
+
+void recording_settle_samples(struct recording *recording)
+{
+	merge_samples(recording);
+	recording->settled = recording->samples->len;
+	recording->merged = 0;
+}
+
+void recording_append_sample(struct recording *recording, const struct sample *sample)
+{
+	recording->reported += sample->count;
+	g_array_append_vals(recording->samples, sample, 1);
+	recording->settled = recording->samples->len;
 }
 
 void recording_add_loss(struct recording *recording, const struct loss *loss)
@@ -179,18 +245,50 @@ void recording_add_loss(struct recording *recording, const struct loss *loss)
 		}
 	}
 
-	struct loss copy = { intern_string(recording, loss->reason),
-			     intern_string(recording, loss->remedy), loss->effect, loss->count };
+	struct loss copy = { recording_string(recording, loss->reason),
+			     recording_string(recording, loss->remedy), loss->effect, loss->count };
 
 	g_array_append_val(recording->losses, copy);
 }
 
 void recording_add_runtime(struct recording *recording, const char *name)
 {
-	char *interned = intern_string(recording, name);
+	char *interned = (char *)recording_string(recording, name);
 
 	if (!g_ptr_array_find(recording->runtimes, interned, NULL))
 		g_ptr_array_add(recording->runtimes, interned);
+}
+
+void recording_add_source(struct recording *recording, const char *path, const char *text,
+			  bool changed)
+{
+	GString *escaped = g_string_sized_new(strlen(text));
+
+	while (*text) {
+		size_t length = strcspn(text, "\t\r\n");
+		g_autofree char *run = g_strndup(text, length);
+
+		escape_append(escaped, run, "");
+		text += length;
+		if (*text && *text != '\r')
+			g_string_append_c(escaped, *text);
+		text += !!*text;
+	}
+
+	struct source source = { recording_string(recording, path), g_string_free(escaped, false),
+				 changed };
+
+	g_array_append_val(recording->sources, source);
+}
+
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[FRAME_KINDS] = {
+		[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "python",
+		[FRAME_RUBY] = "ruby",	   [FRAME_MARKER] = "marker",
+	};
+
+	return names[kind];
 }
 
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect)

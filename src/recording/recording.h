@@ -2,7 +2,8 @@
  * What a capture saw: frames, stacks, threads, samples and losses. It stands on its own, with no
  * reference to a live process or a binary, and keeps every frame so that any view can be made.
  *
- * Things are interned and known by index. Strings are bytes from the target, not to be trusted.
+ * Things are interned and known by index. Strings are escaped on the way in (see escape.h), so all
+ * are valid UTF-8 without control characters; but they are the target's, and may hold any markup.
  */
 #pragma once
 
@@ -10,12 +11,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The values of the enums in this file are stored in recordings. */
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_PYTHON,
 	FRAME_RUBY,
 	FRAME_MARKER,
+	FRAME_KINDS,
 };
 
 enum frame_flags {
@@ -25,6 +28,9 @@ enum frame_flags {
 	FRAME_CUTS_NATIVE = 1 << 2,
 	FRAME_CUTS_SCRIPT = 1 << 3,
 };
+
+#define FRAME_NAME_GC "[gc]"
+#define FRAME_NAME_TRUNCATED "[truncated]"
 
 struct frame {
 	const char *name;
@@ -54,10 +60,13 @@ struct stack {
 };
 
 struct thread {
-	const char *name;
+	const char *name; /* empty, and the ids 0, where an imported file does not say */
 	int32_t pid;
 	int32_t tid;
 };
+
+/* Sums up to this are exact in a double, which is all that JSON readers have. */
+#define RECORDING_COUNT_MAX (1ULL << 53)
 
 struct sample {
 	uint64_t time_ns; /* the start of its time slice */
@@ -71,6 +80,7 @@ enum loss_effect {
 	LOSS_MISSED, /* samples that are, with a half of the stack missing */
 	LOSS_PARTIAL, /* samples that are, with frames or names missing */
 	LOSS_EVENTS, /* anything other than samples */
+	LOSS_EFFECTS,
 };
 
 struct loss {
@@ -80,29 +90,85 @@ struct loss {
 	uint64_t count;
 };
 
+struct source {
+	const char *path; /* as in frames */
+	char *text; /* escaped, but for tabs and the ends of lines */
+	bool changed; /* it was written after the process had started, so its lines may have moved
+		       */
+};
+
+enum view_frames {
+	VIEW_MIXED,
+	VIEW_ALL,
+	VIEW_SCRIPT,
+	VIEW_NATIVE,
+	VIEW_KINDS,
+};
+
+/* How stacks are shown. */
+struct view {
+	enum view_frames frames;
+	bool no_lines;
+	bool delimited; /* a separator between user and kernel frames */
+	bool annotated; /* _[k] on kernel frames, _[i] on inlined ones */
+	bool addresses;
+	uint32_t depth; /* only so many innermost frames; 0 for all */
+	uint32_t top; /* only so many of the most frequent stacks; 0 for all */
+};
+
+#define UNIT_SAMPLES "samples"
+
+/* Facts about the whole. Strings come from recording_string(), and all but `unit` may be NULL. */
+struct about {
+	const char *unit; /* what a sample's count counts */
+	const char *command_line; /* transect's */
+	const char *target; /* the profiled program's command line, or some other title */
+	const char *heading; /* the first line of text output */
+	const char *host;
+	const char *kernel;
+	const char *version; /* of transect */
+	const char *filter; /* the options that left samples out */
+	uint64_t start_unix_ns; /* these four are 0 if unknown */
+	uint64_t duration_ns;
+	uint64_t period_ns; /* the CPU time that a count of one stands for */
+	uint64_t slice_ns;
+	uint64_t taken; /* = reported + dropped + filtered_out */
+	uint64_t filtered_out;
+	uint64_t counted_in_kernel; /* those that cost one counter update */
+	bool complete; /* capture came to its end */
+	struct view view; /* what the recording command was asked to show */
+};
+
 struct recording {
+	struct about about;
 	GPtrArray *frames;
 	GArray *stacks;
 	GPtrArray *threads;
-	GPtrArray *samples;
+	GArray *samples; /* in no order; several may have the same time, thread and stack */
 	GArray *losses;
 	GPtrArray *runtimes; /* their names */
-
-	uint64_t duration_ns;
-	uint64_t taken; /* as the kernel counted them */
+	GArray *sources;
+	GArray *revised; /* the id of each frame that has been revised, in order */
 	uint64_t reported; /* the sum over `samples` */
-	uint64_t counted_in_kernel; /* those that cost one counter update */
 
 	/* Private. */
 	GStringChunk *strings;
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;
-	GHashTable *sample_set;
+	guint settled; /* samples before this one stay as they are */
+	guint merged; /* how many were left after it by the last merge */
 };
+
+typedef struct recording Recording; /* for g_autoptr */
 
 struct recording *recording_new(void);
 void recording_free(struct recording *recording);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+/* The escaped copy of a string, or NULL for NULL. Equal strings give the same pointer. */
+const char *recording_string(struct recording *recording, const char *string);
 
 /* These copy what they are given. */
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame);
@@ -111,12 +177,25 @@ uint32_t recording_add_thread(struct recording *recording, const struct thread *
 void recording_add_sample(struct recording *recording, const struct sample *sample);
 void recording_add_loss(struct recording *recording, const struct loss *loss);
 void recording_add_runtime(struct recording *recording, const char *name);
+void recording_add_source(struct recording *recording, const char *path, const char *text,
+			  bool changed);
+
+/* Merges the samples that were added since the last call, and then never moves them again. */
+void recording_settle_samples(struct recording *recording);
+
+/* For a reader, whose ids are given: these add at the end, and merge with nothing. */
+void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame);
+void recording_append_thread(struct recording *recording, const struct thread *thread);
+void recording_append_sample(struct recording *recording, const struct sample *sample);
 
 /* A frame that is shared with no equal one, because it may yet get a name of its own. */
 uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame);
 
 /* Changes a frame in every stack that has it. */
 void recording_revise_frame(struct recording *recording, uint32_t id, const struct frame *frame);
+
+/* "native", "python" and so on. */
+const char *frame_kind_name(enum frame_kind kind);
 
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect);
 
@@ -133,4 +212,14 @@ static inline const struct stack *recording_stack(const struct recording *record
 static inline const struct thread *recording_thread(const struct recording *recording, uint32_t id)
 {
 	return recording->threads->pdata[id];
+}
+
+static inline const struct sample *recording_sample(const struct recording *recording, guint index)
+{
+	return &g_array_index(recording->samples, struct sample, index);
+}
+
+static inline bool recording_counts_samples(const struct recording *recording)
+{
+	return g_str_equal(recording->about.unit, UNIT_SAMPLES);
 }

@@ -1,7 +1,7 @@
 /* Folded stacks: "comm;outermost;...;innermost COUNT". */
 #include <string.h>
 
-#include "report/escape.h"
+#include "recording/escape.h"
 #include "report/formats.h"
 #include "report/records.h"
 
@@ -9,7 +9,7 @@
 
 static void label(const struct view *view, const struct frame *frame, GString *text)
 {
-	view_append_label(view, frame, RESERVED, text);
+	label_append(view, frame, RESERVED, text);
 }
 
 /* flamegraph.pl would take the end of "worker 1" for a second count. */
@@ -30,17 +30,21 @@ static void render(const struct view *view, const struct thread *thread,
 {
 	escape_append(text, thread->name, RESERVED);
 	for (size_t index = 0; index < count; index++) {
-		g_string_append(text, records_delimit(view, frames, index) ? ";-;" : ";");
+		if (text->len)
+			g_string_append(text, records_delimit(view, frames, index) ? ";-;" : ";");
 		g_string_append(text, labels[index]);
 	}
+	if (!text->len)
+		g_string_append(text, view_no_frames.name);
 	protect_final_number(text);
 }
 
-static void write_folded(const struct view *view, const struct recording *recording, FILE *file)
+static void write_folded(const struct report_options *options, const struct recording *recording,
+			 FILE *file)
 {
-	static const struct record_format format = { label, render, " ", "\n" };
+	static const struct record_format format = { label, render, " ", "\n", SUMS_BY_NAME };
 
-	records_write(&format, view, recording, file);
+	records_write(&format, &options->view, recording, file);
 }
 
 const struct format folded_format = { "folded", ".folded", write_folded };

@@ -3,21 +3,44 @@
 
 #include <stdio.h>
 
-#include "report/view.h"
+#include "report/comparison.h"
+#include "report/label.h"
 
+struct report_options {
+	struct view view;
+	bool no_heading; /* text leaves it out */
+	bool no_source;
+	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
+	uint32_t rows; /* of a table; 0 for all */
+	bool by_total; /* functions are ordered by total, not self */
+};
+
+enum format_traits {
+	FORMAT_BINARY = 1 << 0,
+	FORMAT_TIMED = 1 << 1, /* tells when samples were taken */
+	FORMAT_SOURCE = 1 << 2, /* holds source files */
+	FORMAT_TABLE = 1 << 3, /* obeys `table` */
+};
+
+/* The caller checks the stream for errors. */
 struct format {
 	const char *name;
 	const char *ending;
-	/* The caller checks the stream for errors. */
-	void (*write)(const struct view *view, const struct recording *recording, FILE *file);
+	void (*write)(const struct report_options *options, const struct recording *recording,
+		      FILE *file);
+	/* NULL if the format cannot show one. */
+	void (*write_comparison)(const struct report_options *options,
+				 const struct comparison *comparison, FILE *file);
+	unsigned int traits;
 };
 
-extern const struct format text_format;
-extern const struct format folded_format;
+extern const struct format recording_format, text_format, folded_format, html_format, svg_format,
+	pprof_format, speedscope_format, trace_format, csv_format, json_format;
 
 /* These return NULL if there is no such format. */
 const struct format *format_by_name(const char *name);
 const struct format *format_for_path(const char *path);
 
-/* All names or all endings, for messages. The caller frees the list. */
-char *format_list(bool endings);
+/* Names or endings, for messages; with `comparing`, of the formats that can. The caller frees it.
+ */
+char *format_list(bool endings, bool comparing);

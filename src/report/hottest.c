@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "report/view.h"
+#include "report/label.h"
 
 static uint32_t responsible_frame(const struct recording *recording, uint32_t stack)
 {
@@ -39,7 +39,7 @@ GArray *hottest_functions(const struct recording *recording, guint limit)
 
 	g_array_set_clear_func(functions, clear_function);
 	for (guint index = 0; index < recording->samples->len; index++) {
-		const struct sample *sample = recording->samples->pdata[index];
+		const struct sample *sample = recording_sample(recording, index);
 
 		if (sample->stack != STACK_EMPTY)
 			counts[responsible_frame(recording, sample->stack)] += sample->count;
@@ -49,8 +49,8 @@ GArray *hottest_functions(const struct recording *recording, guint limit)
 
 		if (!counts[id])
 			continue;
-		view_append_label(&view, recording_frame(recording, id), "",
-				  g_string_truncate(label, 0));
+		label_append(&view, recording_frame(recording, id), "",
+			     g_string_truncate(label, 0));
 		if (!g_hash_table_lookup_extended(places, label->str, NULL, &place)) {
 			struct hot_function function = { g_strdup(label->str), 0 };
 

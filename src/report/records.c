@@ -46,6 +46,7 @@ static void render(struct renderer *renderer, const struct sample *sample)
 static GPtrArray *merge(const struct record_format *format, const struct view *view,
 			const struct recording *recording)
 {
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ format->threads });
 	g_autoptr(GHashTable) by_text = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GPtrArray) all_labels = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint32_t));
@@ -58,8 +59,8 @@ static GPtrArray *merge(const struct record_format *format, const struct view *v
 	GPtrArray *records = g_ptr_array_new_with_free_func(g_free);
 
 	g_ptr_array_set_size(all_labels, (int)recording->frames->len);
-	for (guint index = 0; index < recording->samples->len; index++) {
-		const struct sample *sample = recording->samples->pdata[index];
+	for (guint index = 0; index < sums->len; index++) {
+		const struct sample *sample = &g_array_index(sums, struct sample, index);
 
 		render(&renderer, sample);
 

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "report/view.h"
+#include "recording/sums.h"
+#include "report/label.h"
 
 struct record_format {
 	/* Spells a frame. It is called once for each. */
@@ -15,6 +16,7 @@ struct record_format {
 	/* What stands before and after a record's count. */
 	const char *before_count;
 	const char *after_count;
+	enum sums_threads threads; /* what `render` tells apart */
 };
 
 /* Writes the records, least frequent first. */

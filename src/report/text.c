@@ -1,14 +1,14 @@
 /* Text in the layout of BCC's profile: a record for each stack, innermost frame first. */
 #include <inttypes.h>
 
-#include "report/escape.h"
 #include "report/formats.h"
 #include "report/records.h"
+#include "report/text_table.h"
 
 static void label_with_address(const struct view *view, const struct frame *frame, GString *text)
 {
 	g_string_append_printf(text, "0x%-16" PRIx64 " ", frame->address);
-	escape_append(text, frame->name, "");
+	g_string_append(text, frame->name);
 	if (frame->inlined_in)
 		g_string_append(text, " (inlined)");
 	else
@@ -17,12 +17,12 @@ static void label_with_address(const struct view *view, const struct frame *fram
 		g_string_append(text, "_[k]");
 	if (frame->module) {
 		g_string_append(text, " [");
-		escape_append(text, frame->module, "");
+		g_string_append(text, frame->module);
 		g_string_append_c(text, ']');
 	}
 	if (frame->file) {
 		g_string_append(text, " (");
-		view_append_place(view, frame, "", text);
+		label_append_place(view, frame, "", text);
 		g_string_append_c(text, ')');
 	}
 }
@@ -31,11 +31,11 @@ static void label_under_engine(const struct view *view, const struct frame *fram
 {
 	g_string_append(text, "  [ ");
 	if (frame->file) {
-		view_append_place(view, frame, "", text);
+		label_append_place(view, frame, "", text);
 		g_string_append_c(text, ' ');
 	}
 	g_string_append_c(text, '(');
-	escape_append(text, frame->name, "");
+	g_string_append(text, frame->name);
 	g_string_append(text, ") ]");
 }
 
@@ -47,7 +47,7 @@ static void label(const struct view *view, const struct frame *frame, GString *t
 	else if (view->addresses && frame->address)
 		label_with_address(view, frame, text);
 	else
-		view_append_label(view, frame, "", text);
+		label_append(view, frame, "", text);
 	g_string_append_c(text, '\n');
 }
 
@@ -73,18 +73,25 @@ static void render(const struct view *view, const struct thread *thread,
 			g_string_append(text, "    --\n");
 	}
 	g_string_append_printf(text, "    %-16s ", "-");
-	escape_append(text, thread->name, "");
+	g_string_append(text, thread->name);
 	g_string_append_printf(text, " (%d)\n", thread->pid);
 }
 
-static void write_text(const struct view *view, const struct recording *recording, FILE *file)
+static void write_text(const struct report_options *options, const struct recording *recording,
+		       FILE *file)
 {
-	static const struct record_format format = { label, render, "        ", "\n\n" };
+	static const struct record_format format = { label, render, "        ", "\n\n",
+						     SUMS_BY_PROCESS };
 
-	if (view->heading)
-		fprintf(file, "%s\n", view->heading);
+	if (options->table) {
+		text_table_write(options, recording, file);
+		return;
+	}
+	if (recording->about.heading && !options->no_heading)
+		fprintf(file, "%s\n", recording->about.heading);
 	fputc('\n', file);
-	records_write(&format, view, recording, file);
+	records_write(&format, &options->view, recording, file);
 }
 
-const struct format text_format = { "text", ".txt", write_text };
+const struct format text_format = { "text", ".txt", write_text, text_table_write_comparison,
+				    FORMAT_TABLE };

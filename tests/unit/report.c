@@ -47,7 +47,7 @@ static void check(const struct format *format, struct view view, const char *com
 	size_t size;
 	FILE *file = open_memstream(&text, &size);
 
-	format->write(&view, recording, file);
+	format->write(&(struct report_options){ view }, recording, file);
 	fclose(file);
 	assert_string_equal(text, expected);
 	free(text);

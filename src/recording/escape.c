@@ -1,6 +1,5 @@
-#include "report/escape.h"
+#include "recording/escape.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 static bool is_unsafe(gunichar character)
@@ -10,7 +9,9 @@ static bool is_unsafe(gunichar character)
 	return type == G_UNICODE_CONTROL || type == G_UNICODE_LINE_SEPARATOR ||
 	       type == G_UNICODE_PARAGRAPH_SEPARATOR ||
 	       (character >= 0x202a && character <= 0x202e) ||
-	       (character >= 0x2066 && character <= 0x2069);
+	       (character >= 0x2066 && character <= 0x2069) ||
+	       /* XML has no way to hold these. */
+	       character == 0xfffe || character == 0xffff;
 }
 
 void escape_append(GString *text, const char *name, const char *reserved)
@@ -29,4 +30,11 @@ void escape_append(GString *text, const char *name, const char *reserved)
 			g_string_append_len(text, name, next - name);
 		name = next;
 	}
+}
+
+bool escape_is_plain(const char *name)
+{
+	while (g_ascii_isprint(*name))
+		name++;
+	return !*name;
 }

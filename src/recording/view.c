@@ -1,8 +1,6 @@
-#include "report/view.h"
+#include "recording/view.h"
 
-#include "report/escape.h"
-
-#define NO_FRAME G_MAXUINT32
+const struct frame view_no_frames = { .name = "[no frames]", .kind = FRAME_MARKER };
 
 static uint32_t *frame_ids(const GArray *frames)
 {
@@ -37,26 +35,36 @@ static void select_layers(const struct view *view, const struct recording *recor
 	}
 }
 
-/* Drops the interpreter's frames between script frames, and its evaluation loop anywhere. */
-static void hide_engine(const struct recording *recording, GArray *frames)
+struct script_range view_script_range(const struct recording *recording, const GArray *frames)
 {
-	uint32_t *ids = frame_ids(frames);
-	guint first = NO_FRAME, last = 0, kept = 0;
+	struct script_range range = { G_MAXUINT, 0 };
 
 	for (guint index = 0; index < frames->len; index++) {
-		if (frame_is_script(recording_frame(recording, ids[index]))) {
-			first = MIN(first, index);
-			last = index;
+		if (frame_is_script(recording_frame(recording, frame_ids(frames)[index]))) {
+			range.first = MIN(range.first, index);
+			range.last = index;
 		}
 	}
-	if (first == NO_FRAME)
-		return;
-	for (guint index = 0; index < frames->len; index++) {
-		uint32_t hidden = first < index && index < last ? FRAME_ENGINE : FRAME_LOOP;
+	return range;
+}
 
-		if (!(recording_frame(recording, ids[index])->flags & hidden))
+bool view_is_plumbing(const struct frame *frame, guint index, struct script_range scripts)
+{
+	bool between = scripts.first < index && index < scripts.last;
+
+	return scripts.first <= scripts.last &&
+	       frame->flags & (between ? FRAME_ENGINE : FRAME_LOOP);
+}
+
+static void hide_plumbing(const struct recording *recording, GArray *frames)
+{
+	struct script_range scripts = view_script_range(recording, frames);
+	uint32_t *ids = frame_ids(frames);
+	guint kept = 0;
+
+	for (guint index = 0; index < frames->len; index++)
+		if (!view_is_plumbing(recording_frame(recording, ids[index]), index, scripts))
 			ids[kept++] = ids[index];
-	}
 	g_array_set_size(frames, kept);
 }
 
@@ -66,7 +74,7 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 	g_array_set_size(frames, 0);
 	select_layers(view, recording, stack, frames);
 	if (view->frames == VIEW_MIXED)
-		hide_engine(recording, frames);
+		hide_plumbing(recording, frames);
 	if (view->depth && frames->len > view->depth)
 		g_array_set_size(frames, view->depth);
 
@@ -80,25 +88,25 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 	}
 }
 
-void view_append_place(const struct view *view, const struct frame *frame, const char *reserved,
-		       GString *text)
+const char *view_frames_name(enum view_frames frames)
 {
-	escape_append(text, frame->file, reserved);
-	if (frame->line && !view->no_lines)
-		g_string_append_printf(text, ":%u", frame->line);
+	static const char *const names[VIEW_KINDS] = {
+		[VIEW_MIXED] = "mixed",
+		[VIEW_ALL] = "all",
+		[VIEW_SCRIPT] = "script",
+		[VIEW_NATIVE] = "native",
+	};
+
+	return names[frames];
 }
 
-void view_append_label(const struct view *view, const struct frame *frame, const char *reserved,
-		       GString *text)
+bool view_frames_by_name(const char *name, enum view_frames *frames)
 {
-	escape_append(text, frame->name, reserved);
-	if (frame->file) {
-		g_string_append(text, " (");
-		view_append_place(view, frame, reserved, text);
-		g_string_append_c(text, ')');
+	for (enum view_frames kind = 0; kind < VIEW_KINDS; kind++) {
+		if (g_str_equal(name, view_frames_name(kind))) {
+			*frames = kind;
+			return true;
+		}
 	}
-	if (frame->kind == FRAME_KERNEL && view->annotated && frame->name[0] != '[')
-		g_string_append(text, "_[k]");
-	if (frame->inlined_in && view->annotated)
-		g_string_append(text, "_[i]");
+	return false;
 }

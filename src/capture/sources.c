@@ -1,0 +1,187 @@
+#include "capture/sources.h"
+
+#include <string.h>
+
+#include "capture/losses.h"
+#include "process/file_access.h"
+#include "process/procfs.h"
+
+#define FILE_MAX_BYTES (2UL << 20)
+#define TOTAL_MAX_BYTES (64UL << 20)
+/* Each holds two descriptors. */
+#define OWNERS_MAX 2048
+#define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
+
+/* A process, as of its latest sample. */
+struct owner {
+	u64 born_ns;
+	u32 uid, gid;
+	struct file_access *access; /* NULL if it had gone by then */
+	bool exited;
+};
+
+/* Without `access`, it ends the reading thread. */
+struct request {
+	struct file_access *access;
+	char *path;
+	char *text;
+	bool changed;
+};
+
+/* Shared with the reading thread, which a file system that hangs can keep beyond our end. */
+struct queues {
+	GAsyncQueue *requests, *answers;
+};
+
+struct sources {
+	struct recording *recording;
+	bool outlast_processes;
+	GHashTable *owners; /* by pid */
+	GHashTable *tried; /* "uid path" */
+	GHashTable *found; /* by path */
+	struct queues queues;
+	size_t pending;
+};
+
+static void free_owner(void *owner)
+{
+	file_access_unref(((struct owner *)owner)->access);
+	g_free(owner);
+}
+
+static void free_request(void *pointer)
+{
+	struct request *request = pointer;
+
+	file_access_unref(request->access);
+	g_free(request->path);
+	g_free(request->text);
+	g_free(request);
+}
+
+static void *read_files(void *pointer)
+{
+	g_autofree struct queues *queues = pointer;
+	struct request *request;
+	size_t bytes = 0;
+
+	while ((request = g_async_queue_pop(queues->requests))->access) {
+		request->text = file_access_read(request->access, request->path,
+						 MIN(FILE_MAX_BYTES, TOTAL_MAX_BYTES - bytes),
+						 &request->changed);
+		bytes += request->text ? strlen(request->text) : 0;
+		g_async_queue_push(queues->answers, request);
+	}
+	free_request(request);
+	g_async_queue_unref(queues->requests);
+	g_async_queue_unref(queues->answers);
+	return NULL;
+}
+
+struct sources *sources_new(struct recording *recording, bool outlast_processes)
+{
+	struct sources sources = {
+		.recording = recording,
+		.outlast_processes = outlast_processes,
+		.owners = g_hash_table_new_full(NULL, NULL, NULL, free_owner),
+		.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.queues = { g_async_queue_new_full(free_request),
+			    g_async_queue_new_full(free_request) },
+	};
+
+	g_async_queue_ref(sources.queues.requests);
+	g_async_queue_ref(sources.queues.answers);
+	g_thread_unref(g_thread_new("sources", read_files,
+				    g_memdup2(&sources.queues, sizeof(sources.queues))));
+	return g_memdup2(&sources, sizeof(sources));
+}
+
+void sources_free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	g_async_queue_push_front(sources->queues.requests, g_new0(struct request, 1));
+	g_async_queue_unref(sources->queues.requests);
+	g_async_queue_unref(sources->queues.answers);
+	g_hash_table_unref(sources->owners);
+	g_hash_table_unref(sources->tried);
+	g_hash_table_unref(sources->found);
+	g_free(sources);
+}
+
+void sources_note_sample(struct sources *sources, const struct sample_record *sample)
+{
+	if (!sources || !(sample->script_count || sources->outlast_processes))
+		return;
+
+	void *pid = GUINT_TO_POINTER(sample->key.pid);
+	const struct owner *known = g_hash_table_lookup(sources->owners, pid);
+	struct owner owner = { sample->born_ns, sample->uid, sample->gid };
+
+	if (known ? known->born_ns == owner.born_ns && known->uid == owner.uid &&
+			    known->gid == owner.gid
+		  : g_hash_table_size(sources->owners) >= OWNERS_MAX)
+		return;
+	owner.access = file_access_new((pid_t)sample->key.pid, owner.uid, owner.gid);
+	g_hash_table_insert(sources->owners, pid, g_memdup2(&owner, sizeof(owner)));
+}
+
+void sources_want(struct sources *sources, pid_t pid, const char *path)
+{
+	const struct owner *owner =
+		sources ? g_hash_table_lookup(sources->owners, GINT_TO_POINTER(pid)) : NULL;
+
+	if (!owner || !owner->access || !path || path[0] == '<' ||
+	    g_hash_table_contains(sources->found, path) ||
+	    !g_hash_table_add(sources->tried, g_strdup_printf("%u %s", owner->uid, path)))
+		return;
+
+	struct request request = { file_access_ref(owner->access), g_strdup(path) };
+
+	g_async_queue_push(sources->queues.requests, g_memdup2(&request, sizeof(request)));
+	sources->pending++;
+}
+
+static void take_answers(struct sources *sources, int64_t patience_us)
+{
+	int64_t end_us = g_get_monotonic_time() + patience_us;
+	struct request *answer;
+
+	while (sources->pending &&
+	       (answer = g_async_queue_timeout_pop(sources->queues.answers,
+						   MAX(0, end_us - g_get_monotonic_time())))) {
+		if (answer->text && g_hash_table_add(sources->found, g_strdup(answer->path)))
+			recording_add_source(sources->recording, answer->path, answer->text,
+					     answer->changed);
+		sources->pending--;
+		free_request(answer);
+	}
+}
+
+static gboolean has_long_exited(void *pid, void *pointer, void *unused)
+{
+	struct owner *owner = pointer;
+	bool had_exited = owner->exited;
+
+	owner->exited = !procfs_exists(GPOINTER_TO_INT(pid));
+	return had_exited && owner->exited;
+}
+
+void sources_update(struct sources *sources)
+{
+	if (!sources)
+		return;
+	take_answers(sources, 0);
+	/* An open root keeps a container's file systems in use. */
+	if (!sources->outlast_processes)
+		g_hash_table_foreach_remove(sources->owners, has_long_exited, NULL);
+}
+
+void sources_finish(struct sources *sources)
+{
+	if (!sources)
+		return;
+	take_answers(sources, PATIENCE_US);
+	losses_add(sources->recording, EVENTS_SOURCES_LATE, sources->pending);
+}

@@ -1,0 +1,27 @@
+/* Copies the source files of sampled code into the recording, if the target could read them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "abi/sample.h"
+#include "recording/recording.h"
+
+struct sources;
+
+/* With `outlast_processes`, a process's files can be asked for until the end. */
+struct sources *sources_new(struct recording *recording, bool outlast_processes);
+
+/* These do nothing if `sources` is NULL. */
+void sources_free(struct sources *sources);
+
+/* Call it for each sample before naming its frames. */
+void sources_note_sample(struct sources *sources, const struct sample_record *sample);
+
+/* Starts reading a file, by the path that the process has for it. `path` may be NULL. */
+void sources_want(struct sources *sources, pid_t pid, const char *path);
+
+/* Takes what has been read, and lets go of processes that exited before the call before. */
+void sources_update(struct sources *sources);
+
+/* Waits a while for the rest, and counts what has not come. */
+void sources_finish(struct sources *sources);

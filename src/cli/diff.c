@@ -1,0 +1,130 @@
+/* transect diff: what has changed between two profiles, and whether that is too much. */
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/messages.h"
+#include "cli/output_stream.h"
+#include "cli/outputs.h"
+#include "cli/summary.h"
+
+#define REGRESSIONS_SHOWN 10
+
+struct gate {
+	bool absolute;
+	double limit; /* -1 if not given */
+};
+
+static const char introduction[] =
+	"usage: transect diff [options] BEFORE AFTER\n"
+	"\n"
+	"Compares two profiles by function: recordings, pprof files or folded stacks.\n"
+	"\n"
+	"Examples:\n"
+	"  transect diff old.transect new.transect                  a table of changes\n"
+	"  transect diff old.transect new.transect -o diff.html     a red and blue flame graph\n"
+	"  transect diff old.transect new.transect --fail-above 5   a regression gate\n";
+
+static const struct option_spec gate_options[] = {
+	{ "absolute", 0, NULL, option_flag, offsetof(struct gate, absolute),
+	  "compare amounts, not shares: for two runs of the same work" },
+	{ "fail-above", 0, "PCT", option_real, offsetof(struct gate, limit),
+	  "exit with 1 if a function grew by more points, beyond noise", 0, 1000000 },
+	{ 0 },
+};
+
+static bool exceeds(const struct change *change, double limit)
+{
+	return !change->is_noise && change->points > limit;
+}
+
+static bool passes(const struct comparison *comparison, enum view_frames frames, double limit)
+{
+	g_autoptr(GArray) rows = comparison_rows(comparison, frames, false);
+	g_autoptr(GString) list = g_string_new(NULL);
+	guint count = 0;
+
+	for (guint index = 0; index < rows->len; index++) {
+		const struct comparison_row *row =
+			&g_array_index(rows, struct comparison_row, index);
+		const struct change *change = exceeds(&row->self, limit) ? &row->self : &row->total;
+
+		if (exceeds(change, limit) && count++ < REGRESSIONS_SHOWN)
+			g_string_append_printf(list, "\n%+6.1f %-5s  %s%s%s%s", change->points,
+					       change == &row->self ? "self" : "total", row->name,
+					       row->file ? " (" : "", row->file ?: "",
+					       row->file ? ")" : "");
+	}
+	if (count) {
+		g_autoptr(GError) error =
+			g_error_new(G_FILE_ERROR, G_FILE_ERROR_FAILED,
+				    "%u function%s grew by more than %g percentage points:%s%s",
+				    count, count == 1 ? "" : "s", limit, list->str,
+				    count > REGRESSIONS_SHOWN ? "\n..." : "");
+
+		message_fail(error);
+	}
+	return !count;
+}
+
+static int diff(const struct inputs *inputs, struct outputs *outputs, const struct gate *gate,
+		char *const paths[SIDES], GError **error)
+{
+	if (g_str_equal(paths[SIDE_BEFORE], "-") && g_str_equal(paths[SIDE_AFTER], "-"))
+		return usage_error(error, "only one of the two can be standard input");
+
+	g_autoptr(Recording) before = inputs_read(inputs, paths[SIDE_BEFORE], error);
+	g_autoptr(Recording) after = before ? inputs_read(inputs, paths[SIDE_AFTER], error) : NULL;
+
+	if (!after)
+		return EXIT_FAILURE;
+
+	struct comparison comparison = {
+		{ before, after },
+		{ inputs_name(before, paths[SIDE_BEFORE]), inputs_name(after, paths[SIDE_AFTER]) },
+		gate->absolute,
+	};
+
+	if (!comparison_prepare(&comparison, error))
+		return EXIT_FAILURE;
+	if (!outputs->frames_name)
+		outputs->report.view.frames = after->about.view.frames;
+
+	bool well = outputs_write_comparison(outputs, &comparison);
+
+	for (enum side side = 0; side < SIDES; side++)
+		summary_print_input(comparison.recordings[side], comparison.names[side]);
+	summary_print_written(outputs->written);
+	if (gate->limit >= 0)
+		well &= passes(&comparison, outputs->report.view.frames, gate->limit);
+	return well ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_diff(int count, char **arguments)
+{
+	struct inputs inputs = INPUTS_INIT;
+	struct outputs outputs = OUTPUTS_INIT;
+	struct gate gate = { .limit = -1 };
+	const struct option_group groups[] = {
+		{ "Comparing", gate_options, &gate },
+		{ "Filters, for both", filter_options, &inputs },
+		{ "Output", output_options, &outputs },
+		{ "Other tools' files", import_options, &inputs },
+	};
+	struct command_line line = { "diff", introduction, groups, G_N_ELEMENTS(groups) };
+	struct user *user = user_from_sudo();
+	g_autoptr(GError) error = NULL;
+	int status = EXIT_SUCCESS;
+
+	outputs.owner = user;
+	outputs.comparing = true;
+	output_stream_ignore_signals();
+	if (options_parse(&line, count, arguments, &error) && !line.help_shown &&
+	    inputs_check(&inputs, &line, SIDES, &error) && outputs_check(&outputs, &error))
+		status = diff(&inputs, &outputs, &gate, (char **)line.positionals->pdata, &error);
+	if (error)
+		status = message_fail(error);
+	g_ptr_array_unref(line.positionals);
+	inputs_clear(&inputs);
+	outputs_clear(&outputs);
+	user_free(user);
+	return status;
+}

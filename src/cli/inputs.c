@@ -1,0 +1,141 @@
+#include "cli/inputs.h"
+
+#include <math.h>
+
+#include "cli/messages.h"
+#include "process/clock.h"
+#include "recording/filter.h"
+
+#define SECONDS_MAX 1000000000
+#define FIELD(name) offsetof(struct inputs, name)
+
+const struct option_spec filter_options[] = {
+	{ "pid", 'p', "PID,...", option_ids, FIELD(pids), "only these processes" },
+	{ "tid", 'L', "TID,...", option_ids, FIELD(tids), "only these threads" },
+	{ "thread", 0, "REGEX", option_pattern, FIELD(thread), "only threads with such a name" },
+	{ "from", 0, "SECONDS", option_real, FIELD(from_seconds), "only from this time on", 0,
+	  SECONDS_MAX },
+	{ "to", 0, "SECONDS", option_real, FIELD(to_seconds), "only before this time", 0,
+	  SECONDS_MAX },
+	{ "focus", 0, "REGEX", option_pattern, FIELD(focus), "only stacks with such a frame" },
+	{ "ignore", 0, "REGEX", option_pattern, FIELD(ignore), "no stacks with such a frame" },
+	{ 0 },
+};
+
+const struct option_spec import_options[] = {
+	{ "roots", 0, "KIND", option_string, FIELD(roots_name),
+	  "what folded stacks start with: threads or frames" },
+	{ "value", 0, "TYPE", option_string, FIELD(import.value),
+	  "which of a pprof file's sample types to read" },
+	{ 0 },
+};
+
+bool inputs_check(struct inputs *inputs, struct command_line *line, guint count, GError **error)
+{
+	for (char **name = line->command; name && *name; name++)
+		g_ptr_array_add(line->positionals, *name);
+	if (line->positionals->len != count)
+		return usage_error(error, "%s takes %s, not %u\nSee 'transect %s --help'.",
+				   line->name, count == 1 ? "one file" : "two files",
+				   line->positionals->len, line->name);
+	if (inputs->to_seconds >= 0 && inputs->to_seconds <= inputs->from_seconds)
+		return usage_error(error, "--to must be later than %g seconds",
+				   inputs->from_seconds);
+	if (!inputs->roots_name)
+		return true;
+	inputs->import.roots =
+		g_str_equal(inputs->roots_name, "threads") ? ROOTS_THREADS : ROOTS_FRAMES;
+	return inputs->import.roots == ROOTS_THREADS || g_str_equal(inputs->roots_name, "frames") ||
+	       usage_error(error, "--roots takes threads or frames, not '%s'", inputs->roots_name);
+}
+
+static void append_ids(GString *text, const char *option, const GArray *ids)
+{
+	for (guint index = 0; ids && index < ids->len; index++)
+		g_string_append_printf(text, "%s%d", index ? "," : option,
+				       g_array_index(ids, pid_t, index));
+}
+
+static void append_pattern(GString *text, const char *option, const GRegex *pattern)
+{
+	if (pattern)
+		g_string_append_printf(text, " %s '%s'", option, g_regex_get_pattern(pattern));
+}
+
+/* Each with a space before it. */
+static void append_filters(GString *text, const struct inputs *inputs)
+{
+	append_ids(text, " --pid ", inputs->pids);
+	append_ids(text, " --tid ", inputs->tids);
+	append_pattern(text, "--thread", inputs->thread);
+	if (inputs->from_seconds > 0)
+		g_string_append_printf(text, " --from %.12g", inputs->from_seconds);
+	if (inputs->to_seconds >= 0)
+		g_string_append_printf(text, " --to %.12g", inputs->to_seconds);
+	append_pattern(text, "--focus", inputs->focus);
+	append_pattern(text, "--ignore", inputs->ignore);
+}
+
+/* A filter on what a file does not record would leave out everything, or nothing. */
+static bool check_filters(const struct inputs *inputs, struct recording *recording,
+			  const char *path, GError **error)
+{
+	bool has_ids = !recording->threads->len;
+	const char *lacking = NULL;
+
+	for (uint32_t id = 0; id < recording->threads->len; id++)
+		has_ids |= recording_thread(recording, id)->pid ||
+			   recording_thread(recording, id)->tid;
+	if ((inputs->pids || inputs->tids) && !has_ids)
+		lacking = "process or thread ids";
+	if ((inputs->from_seconds > 0 || inputs->to_seconds >= 0) && !recording->about.slice_ns)
+		lacking = "times";
+	if (lacking)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "%s has no %s to filter by\nA .transect recording has them.",
+			    inputs_name(recording, path), lacking);
+	return !lacking;
+}
+
+struct recording *inputs_read(const struct inputs *inputs, const char *path, GError **error)
+{
+	g_autoptr(Recording) whole = import_file(path, &inputs->import, error);
+	g_autoptr(GString) filters = g_string_new(NULL);
+
+	append_filters(filters, inputs);
+	if (!whole || !filters->len)
+		return g_steal_pointer(&whole);
+	if (!check_filters(inputs, whole, path, error))
+		return NULL;
+
+	struct filter filter = {
+		.pids = inputs->pids,
+		.tids = inputs->tids,
+		.thread_name = inputs->thread,
+		.from_ns = llround(inputs->from_seconds * NS_PER_SECOND),
+		.to_ns = inputs->to_seconds < 0
+				 ? 0
+				 : MAX(1, llround(inputs->to_seconds * NS_PER_SECOND)),
+		.focus = inputs->focus,
+		.ignore = inputs->ignore,
+	};
+	struct recording *part = filter_apply(&filter, whole);
+
+	g_string_prepend(filters, whole->about.filter ?: "");
+	part->about.filter = recording_string(part, g_strchug(filters->str));
+	return part;
+}
+
+const char *inputs_name(struct recording *recording, const char *path)
+{
+	return recording_string(recording, import_name(path));
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+	g_clear_pointer(&inputs->pids, g_array_unref);
+	g_clear_pointer(&inputs->tids, g_array_unref);
+	g_clear_pointer(&inputs->thread, g_regex_unref);
+	g_clear_pointer(&inputs->focus, g_regex_unref);
+	g_clear_pointer(&inputs->ignore, g_regex_unref);
+}

@@ -1,0 +1,267 @@
+/* Folded stacks, "outermost;...;innermost COUNT", as other tools write them and people save them.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/readers.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define THREAD_NAME_MAX_BYTES 15
+#define QUOTED_MAX_BYTES 60
+#define DIGITS "0123456789"
+#define LINE_FORM "Each line of folded stacks is \"outermost;...;innermost COUNT\"."
+
+struct line {
+	char *stack;
+	uint64_t count;
+};
+
+struct reader {
+	struct recording *recording;
+	GArray *lines;
+	guint lines_with_two_counts;
+	GHashTable *frames[2]; /* spelling -> frame id; before a delimiter, and after */
+	GRegex *spellings[3];
+};
+
+static bool refuse_line(GError **error, size_t number, const char *problem, const char *line,
+			const char *remedy)
+{
+	size_t length = strlen(line);
+
+	/* The end is where the count belongs. */
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "line %zu %s: \"%s%s\"\n%s", number,
+		    problem, length > QUOTED_MAX_BYTES ? "..." : "",
+		    line + length - MIN(length, QUOTED_MAX_BYTES), remedy);
+	return false;
+}
+
+/* What stands among the stacks in a saved terminal, or where stderr went to the same file. */
+static bool take_remark(struct reader *reader, const char *line)
+{
+	if (g_str_has_prefix(line, "WARNING: ") &&
+	    strstr(line, " stack traces could not be displayed")) {
+		struct loss loss = { "stack traces that the other profiler could not display", NULL,
+				     LOSS_EVENTS,
+				     g_ascii_strtoull(line + strlen("WARNING: "), NULL, 10) };
+
+		loss.count = MIN(loss.count, G_MAXUINT32);
+		recording_add_loss(reader->recording, &loss);
+		return true;
+	}
+	if (g_str_has_prefix(line, "Sampling at ") && !g_ascii_isdigit(line[strlen(line) - 1])) {
+		char *end;
+		double hertz = g_ascii_strtod(line + strlen("Sampling at "), &end);
+
+		if (hertz >= 1 && hertz <= 1e9 && g_str_has_prefix(end, " Hertz"))
+			reader->recording->about.period_ns = (uint64_t)(1e9 / hertz);
+		return true;
+	}
+	return !*line || g_str_has_prefix(line, "# ") || g_str_equal(line, "#") ||
+	       (g_str_has_prefix(line, "Tracing ") && !g_ascii_isdigit(line[strlen(line) - 1]));
+}
+
+static char *last_blank(char *text)
+{
+	char *space = strrchr(text, ' '), *tab = strrchr(text, '\t');
+
+	return !tab || (space && space > tab) ? space : tab;
+}
+
+static bool is_number(const char *text)
+{
+	return *text && !text[strspn(text, DIGITS)];
+}
+
+static bool take_line(struct reader *reader, char *text, size_t number, uint64_t *total,
+		      GError **error)
+{
+	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	if (g_str_has_prefix(text, "^C"))
+		text += strlen("^C");
+	text += strspn(g_strchomp(text), " \t");
+	if (take_remark(reader, text))
+		return true;
+
+	/* py-spy writes a sample without frames as just its count. */
+	char *blank = last_blank(text), *count = blank ? blank + 1 : text;
+	const char *rest = count + strspn(count, DIGITS);
+	struct line line = { blank ? text : count + strlen(count),
+			     g_ascii_strtoull(count, NULL, 10) };
+
+	if (rest == count || (*rest && (*rest != '.' || !is_number(rest + 1))))
+		return refuse_line(error, number, "does not end in a count", text,
+				   LINE_FORM " BCC's profile writes that with -f.");
+	/* "1.000" may be a thousand. */
+	if (*rest && (rest[1 + strspn(rest + 1, "0")] || strlen(rest + 1) == 3))
+		return refuse_line(
+			error, number, "has a count that is not a whole number", text,
+			"Scale the counts to whole numbers, and write them as digits alone.");
+	if (line.count > RECORDING_COUNT_MAX - *total)
+		return refuse_line(error, number, "takes the total above 2^53", text,
+				   "Scale the counts down.");
+	if (blank) {
+		*blank = '\0';
+		blank = last_blank(g_strchomp(text));
+		reader->lines_with_two_counts += blank && is_number(blank + 1);
+	}
+	*total += line.count;
+	g_array_append_val(reader->lines, line);
+	return true;
+}
+
+/* Lines end in LF, CRLF or CR. */
+static bool take_lines(struct reader *reader, char *text, GError **error)
+{
+	uint64_t total = 0;
+
+	for (size_t number = 1; *text; number++) {
+		char *end = text + strcspn(text, "\r\n"), *next = end + strspn(end, "\r");
+
+		next = *next == '\n' ? next + 1 : end + !!*end;
+		*end = '\0';
+		if (!take_line(reader, text, number, &total, error))
+			return false;
+		text = next;
+	}
+	if (!reader->lines->len)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "it holds no stacks\n" LINE_FORM);
+	else if (reader->lines->len > 1 && reader->lines_with_two_counts == reader->lines->len)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "every line has two counts, as in a difference of two profiles\n"
+			    "Give transect diff those two profiles.");
+	else
+		return true;
+	return false;
+}
+
+static bool strip_ending(char *text, const char *ending)
+{
+	bool has = g_str_has_suffix(text, ending) && strlen(text) > strlen(ending);
+
+	if (has)
+		text[strlen(text) - strlen(ending)] = '\0';
+	return has;
+}
+
+static uint32_t add_frame(struct reader *reader, const char *spelling, bool in_kernel)
+{
+	g_autofree char *label = g_strdup(spelling), *name = NULL, *file = NULL, *line = NULL;
+	bool annotated = strip_ending(label, "_[k]");
+	struct frame frame = { .name = label };
+
+	reader->recording->about.view.annotated |= annotated;
+	for (size_t index = 0; index < G_N_ELEMENTS(reader->spellings) && !name; index++) {
+		g_autoptr(GMatchInfo) match = NULL;
+
+		if (g_regex_match(reader->spellings[index], label, 0, &match)) {
+			frame.name = name = g_match_info_fetch_named(match, "name");
+			frame.file = file = g_match_info_fetch_named(match, "file");
+			line = g_match_info_fetch_named(match, "line");
+			frame.line = line ? strtoul(line, NULL, 10) : 0;
+		}
+	}
+	guess_frame_kind(&frame);
+	if (annotated || in_kernel)
+		frame.kind = FRAME_KERNEL;
+	return recording_add_frame(reader->recording, &frame);
+}
+
+static uint32_t frame_for(struct reader *reader, const char *spelling, bool in_kernel)
+{
+	void *id;
+
+	if (!g_hash_table_lookup_extended(reader->frames[in_kernel], spelling, NULL, &id)) {
+		id = GUINT_TO_POINTER(add_frame(reader, spelling, in_kernel));
+		g_hash_table_insert(reader->frames[in_kernel], g_strdup(spelling), id);
+	}
+	return GPOINTER_TO_UINT(id);
+}
+
+/* A thread's name is short, and looks neither like a script's frame nor like a program's root. */
+static bool could_name_thread(const char *root)
+{
+	static const char *const roots[] = { "main",   "_start",	 "start_thread", "clone",
+					     "clone3", "__clone",	 "__clone3",	 "root",
+					     "all",    "runtime.goexit", "runtime.main", NULL };
+	size_t length = strlen(root);
+
+	/* We spell some of a name's bytes with four. */
+	for (const char *escape = root; (escape = strstr(escape, "\\x")) && length > 3; escape++)
+		length -= 3;
+	return length && length <= THREAD_NAME_MAX_BYTES && !g_strv_contains(roots, root) &&
+	       !strstr(root, ".py") && !strstr(root, ".rb") && root[0] != '<' && root[0] != '[';
+}
+
+static bool roots_are_threads(const struct reader *reader)
+{
+	for (guint index = 0; index < reader->lines->len; index++) {
+		const char *stack = g_array_index(reader->lines, struct line, index).stack;
+		g_autofree char *root = g_strndup(stack, strcspn(stack, ";"));
+		const char *second = stack + strlen(root);
+
+		/* Whatever its name, only a thread comes before these. */
+		if (g_str_has_prefix(second, ";_start;") ||
+		    g_str_has_prefix(second, ";[truncated];"))
+			return true;
+		if (!could_name_thread(root))
+			return false;
+	}
+	return true;
+}
+
+static void add_line(struct reader *reader, const struct line *line, bool has_thread)
+{
+	char *rest = line->stack;
+	struct thread thread = { has_thread ? strsep(&rest, ";") : "" };
+	struct sample sample = { .thread = recording_add_thread(reader->recording, &thread),
+				 .count = line->count };
+	bool in_kernel = false;
+
+	for (const char *field; (field = strsep(&rest, ";"));) {
+		if (g_str_equal(field, "-") && rest && !in_kernel)
+			in_kernel = reader->recording->about.view.delimited = true;
+		else if (*field)
+			sample.stack = recording_add_stack(reader->recording, sample.stack,
+							   frame_for(reader, field, in_kernel));
+	}
+	if (sample.count)
+		recording_add_sample(reader->recording, &sample);
+}
+
+static void add_lines(struct reader *reader, enum import_roots roots)
+{
+	static const char *const patterns[G_N_ELEMENTS(reader->spellings)] = {
+		/* Ours and py-spy's. Without a line, it must not be C++'s parameters. */
+		"^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$",
+		"^(?<name>.+) \\((?<file>.+\\.(?:py|rb|erb|ru)|<.+>)\\)$",
+		/* rbspy's. */
+		"^(?<name>.+?) - (?<file>.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
+	};
+	bool has_threads =
+		roots == ROOTS_GUESSED ? roots_are_threads(reader) : roots == ROOTS_THREADS;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(patterns); index++)
+		reader->spellings[index] = g_regex_new(patterns[index], G_REGEX_RAW, 0, NULL);
+	for (guint index = 0; index < reader->lines->len; index++)
+		add_line(reader, &g_array_index(reader->lines, struct line, index), has_threads);
+	for (size_t index = 0; index < G_N_ELEMENTS(patterns); index++)
+		g_regex_unref(reader->spellings[index]);
+}
+
+bool folded_read(const char *text, size_t size, const struct import_options *options,
+		 struct recording *recording, GError **error)
+{
+	g_autofree char *copy = g_strndup(text, size);
+	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
+	g_autoptr(GHashTable) user = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) kernel = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct reader reader = { recording, lines, .frames = { user, kernel } };
+
+	if (!take_lines(&reader, copy, error))
+		return false;
+	add_lines(&reader, options->roots);
+	return true;
+}

@@ -1,0 +1,175 @@
+#include "import/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "import/readers.h"
+#include "recording/store.h"
+
+#define PIECE_BYTES (1U << 20)
+#define INPUT_MAX_BYTES (G_MAXUINT32 - PIECE_BYTES)
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define WHAT_IS_READ "transect reads its own recordings, pprof files and folded stacks."
+
+static void *refuse(GError **error, const char *message)
+{
+	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, message);
+	return NULL;
+}
+
+static void *refuse_size(GError **error)
+{
+	return refuse(error,
+		      "it holds over 4 GB\nOnly a recording in a file of its own can be so large.");
+}
+
+static bool starts_with(GBytes *bytes, const char *start, size_t length)
+{
+	return g_bytes_get_size(bytes) >= length &&
+	       memcmp(g_bytes_get_data(bytes, NULL), start, length) == 0;
+}
+
+/* Members that follow one another, as cat makes them, are one text. */
+static GBytes *gunzip(GBytes *packed, GError **error)
+{
+	g_autoptr(GByteArray) plain = g_byte_array_new();
+	z_stream stream = { g_bytes_get_data(packed, NULL), g_bytes_get_size(packed) };
+	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+
+	while (status == Z_OK && plain->len < INPUT_MAX_BYTES) {
+		g_byte_array_set_size(plain, plain->len + PIECE_BYTES);
+		stream.next_out = plain->data + plain->len - PIECE_BYTES;
+		stream.avail_out = PIECE_BYTES;
+		status = inflate(&stream, Z_NO_FLUSH);
+		g_byte_array_set_size(plain, plain->len - stream.avail_out);
+		if (status == Z_STREAM_END && stream.avail_in)
+			status = inflateReset(&stream);
+	}
+	inflateEnd(&stream);
+	if (status == Z_OK)
+		return refuse_size(error);
+	if (status != Z_STREAM_END)
+		return refuse(error,
+			      "the gzip data is truncated or damaged\nCopy it again, as binary.");
+	return g_byte_array_free_to_bytes(g_steal_pointer(&plain));
+}
+
+/* As PowerShell saves what is redirected. */
+static GBytes *from_utf16(GBytes *bytes, GError **error)
+{
+	size_t size;
+	char *text = g_convert(g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),
+			       "UTF-8", "UTF-16", NULL, &size, NULL);
+
+	return text ? g_bytes_new_take(text, size)
+		    : refuse(error, "it starts as UTF-16 text, but is not\nSave it as UTF-8.");
+}
+
+static struct recording *import_plain(GBytes *bytes, const struct import_options *options,
+				      GError **error)
+{
+	g_autoptr(Recording) recording = recording_new();
+	GError *failure = NULL;
+	size_t size;
+	const void *data = g_bytes_get_data(bytes, &size);
+
+	if (!size)
+		return refuse(error, "it is empty\n" WHAT_IS_READ);
+	if (starts_with(bytes, STORE_MAGIC, MIN(size, sizeof(STORE_MAGIC))))
+		return store_read_bytes(data, size, error);
+	/* pprof's empty first string is a NUL, which no text has. */
+	if (!(memchr(data, '\0', size) ? pprof_read(data, size, options, recording, &failure)
+				       : folded_read(data, size, options, recording, &failure))) {
+		if (!failure)
+			return refuse(error,
+				      "it is not a profile, or it is truncated\n" WHAT_IS_READ);
+		g_propagate_error(error, failure);
+		return NULL;
+	}
+	recording_settle_samples(recording);
+	recording->about.taken = recording->reported;
+	recording->about.complete = true;
+	return g_steal_pointer(&recording);
+}
+
+struct recording *import_bytes(GBytes *bytes, const struct import_options *options, GError **error)
+{
+	g_autoptr(GBytes) plain = NULL;
+
+	if (starts_with(bytes, "\x1f\x8b", 2))
+		plain = gunzip(bytes, error);
+	else if (starts_with(bytes, "\xff\xfe", 2) || starts_with(bytes, "\xfe\xff", 2))
+		plain = from_utf16(bytes, error);
+	else
+		plain = g_bytes_ref(bytes);
+	return plain ? import_plain(plain, options, error) : NULL;
+}
+
+static void *cannot_read(GError **error)
+{
+	int code = errno;
+
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "%s\n" WHAT_IS_READ,
+		    g_strerror(code));
+	return NULL;
+}
+
+static GBytes *read_all(int fd, GError **error)
+{
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	g_autofree uint8_t *piece = g_malloc(PIECE_BYTES);
+	ssize_t size;
+
+	while ((size = read(fd, piece, PIECE_BYTES)) != 0) {
+		if (size < 0)
+			return cannot_read(error);
+		if (bytes->len >= INPUT_MAX_BYTES)
+			return refuse_size(error);
+		g_byte_array_append(bytes, piece, size);
+	}
+	return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
+}
+
+static struct recording *import_path(const char *path, const struct import_options *options,
+				     GError **error)
+{
+	bool is_stdin = g_str_equal(path, "-");
+	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	char magic[sizeof(STORE_MAGIC)];
+
+	if (fd < 0)
+		return cannot_read(error);
+
+	/* SQLite must see the file itself, for its locks and its journal. */
+	bool is_database = !is_stdin && pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+			   memcmp(magic, STORE_MAGIC, sizeof(magic)) == 0;
+	g_autoptr(GBytes) bytes = is_database ? NULL : read_all(fd, error);
+
+	close(fd);
+	if (is_database)
+		return store_read_file(path, error);
+	return bytes ? import_bytes(bytes, options, error) : NULL;
+}
+
+const char *import_name(const char *path)
+{
+	return g_str_equal(path, "-") ? "standard input" : path;
+}
+
+struct recording *import_file(const char *path, const struct import_options *options,
+			      GError **error)
+{
+	struct recording *recording = import_path(path, options, error);
+	const char *name = import_name(path);
+
+	if (!recording)
+		g_prefix_error(error, "%s: ", name);
+	else if (!recording->about.target)
+		recording->about.target = recording_string(recording, name);
+	return recording;
+}

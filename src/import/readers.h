@@ -1,0 +1,14 @@
+/* The readers of other tools' files. Each fills an empty recording. */
+#pragma once
+
+#include "import/import.h"
+
+bool folded_read(const char *text, size_t size, const struct import_options *options,
+		 struct recording *recording, GError **error);
+
+/* Sets no error if the bytes are not a pprof profile at all. */
+bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *options,
+		struct recording *recording, GError **error);
+
+/* Sets `kind` by what the frame's name and file look like. */
+void guess_frame_kind(struct frame *frame);

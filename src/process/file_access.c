@@ -1,0 +1,194 @@
+#include "process/file_access.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "process/clock.h"
+#include "process/procfs.h"
+
+#define NOBODY 65534
+#define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
+/* Both a process's start and a file's time are known only to a tick. */
+#define CHANGE_SLACK_NS (20 * (int64_t)NS_PER_MS)
+
+struct file_access {
+	int root, directory;
+	uid_t uid;
+	gid_t gid;
+	GArray *groups;
+	uint32_t capabilities;
+	int64_t started_unix_ns;
+};
+
+/* The numbers on a line of /proc/PID/status, as a new array of uint32_t. */
+static GArray *status_numbers(const char *status, const char *start, int base)
+{
+	GArray *numbers = g_array_new(false, false, sizeof(uint32_t));
+	const char *line = strstr(status, start);
+	g_autofree char *text =
+		line ? g_strndup(line + strlen(start), strcspn(line + strlen(start), "\n")) : NULL;
+
+	for (char *at = text, *end; at; at = end) {
+		uint32_t number = strtoull(at, &end, base);
+
+		if (end == at)
+			break;
+		g_array_append_val(numbers, number);
+	}
+	return numbers;
+}
+
+static bool all_are(const char *status, const char *start, uint32_t id)
+{
+	g_autoptr(GArray) ids = status_numbers(status, start, 10);
+
+	for (guint index = 0; index < ids->len; index++)
+		if (g_array_index(ids, uint32_t, index) != id)
+			return false;
+	return ids->len;
+}
+
+static void take_rights(struct file_access *access, int folder, const char *status, uid_t uid,
+			gid_t gid)
+{
+	struct stat theirs, ours;
+
+	if (!all_are(status, "\nUid:", uid) || !all_are(status, "\nGid:", gid)) {
+		access->groups = g_array_new(false, false, sizeof(gid_t));
+		return;
+	}
+	access->uid = uid;
+	access->gid = gid;
+	access->groups = status_numbers(status, "\nGroups:", 10);
+
+	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
+
+	/* In another user namespace, capabilities reach less far than ours would. */
+	if (!uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
+	    stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino == ours.st_ino)
+		access->capabilities =
+			g_array_index(capabilities, uint32_t, 0) & READING_CAPABILITIES;
+}
+
+struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d", procfs_live_thread(pid));
+	int folder = open(path, O_PATH | O_CLOEXEC);
+	g_autofree char *status_path = g_strdup_printf("/proc/self/fd/%d/status", folder);
+	g_autofree char *status = NULL;
+	struct procfs_identity identity;
+
+	if (folder < 0)
+		return NULL;
+
+	struct file_access *access = g_atomic_rc_box_new(struct file_access);
+
+	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
+					.directory = openat(folder, "cwd", O_PATH | O_CLOEXEC),
+					.uid = NOBODY,
+					.gid = NOBODY };
+	if (access->root >= 0 && procfs_identify(pid, &identity) &&
+	    g_file_get_contents(status_path, &status, NULL, NULL)) {
+		access->started_unix_ns = identity.started_unix_ns;
+		take_rights(access, folder, status, uid, gid);
+	} else {
+		g_clear_pointer(&access, file_access_unref);
+	}
+	close(folder);
+	return access;
+}
+
+struct file_access *file_access_ref(struct file_access *access)
+{
+	return g_atomic_rc_box_acquire(access);
+}
+
+static void clear_access(void *pointer)
+{
+	struct file_access *access = pointer;
+
+	if (access->root >= 0)
+		close(access->root);
+	if (access->directory >= 0)
+		close(access->directory);
+	g_clear_pointer(&access->groups, g_array_unref);
+}
+
+void file_access_unref(struct file_access *access)
+{
+	if (access)
+		g_atomic_rc_box_release_full(access, clear_access);
+}
+
+/* Makes effective those of this thread's permitted capabilities that are in the mask. */
+static bool use_capabilities(uint32_t mask)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return false;
+	sets[0].effective = sets[0].permitted & mask;
+	sets[1].effective = 0;
+	return syscall(SYS_capset, &header, sets) == 0;
+}
+
+/* These calls change one thread only. The C library's setgroups() would change all. */
+static bool assume_rights(const struct file_access *access)
+{
+	use_capabilities(~0U);
+
+	bool has_groups = syscall(SYS_setgroups, access->groups->len, access->groups->data) == 0;
+
+	setfsgid(access->gid);
+	setfsuid(access->uid);
+	/* They report no failure, but do tell the present id. */
+	return (has_groups || access->uid == getuid()) && (uid_t)setfsuid(-1) == access->uid &&
+	       (gid_t)setfsgid(-1) == access->gid && use_capabilities(access->capabilities);
+}
+
+static int open_inside(const struct file_access *access, const char *path, struct stat *status)
+{
+	bool absolute = g_path_is_absolute(path);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = (absolute ? RESOLVE_IN_ROOT : RESOLVE_BENEATH) |
+					   RESOLVE_NO_MAGICLINKS };
+	int handle = (int)syscall(SYS_openat2, absolute ? access->root : access->directory, path,
+				  &how, sizeof(how));
+	struct statfs system;
+
+	/* What those give depends on who reads, and is no source anyway. */
+	if (handle >= 0 && (fstatfs(handle, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
+			    system.f_type == SYSFS_MAGIC)) {
+		close(handle);
+		return -1;
+	}
+	return procfs_reopen_regular(handle, status);
+}
+
+char *file_access_read(const struct file_access *access, const char *path, size_t max_bytes,
+		       bool *changed)
+{
+	struct stat status;
+	int fd = assume_rights(access) ? open_inside(access, path, &status) : -1;
+
+	if (fd < 0)
+		return NULL;
+
+	size_t size = status.st_size;
+	g_autofree char *text = size && size <= max_bytes ? g_malloc0(size + 1) : NULL;
+	bool whole = text && read(fd, text, size) == (ssize_t)size && strlen(text) == size;
+
+	close(fd);
+	*changed = (double)status.st_mtim.tv_sec * NS_PER_SECOND + (double)status.st_mtim.tv_nsec >
+		   (double)(access->started_unix_ns + CHANGE_SLACK_NS);
+	return whole ? g_steal_pointer(&text) : NULL;
+}

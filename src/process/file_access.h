@@ -1,0 +1,27 @@
+/*
+ * Reads files as a process could: inside its root, and with its user's rights, which the kernel
+ * checks. It goes on working after the process has exited.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct file_access;
+
+/*
+ * `uid` and `gid` are what the process is known to have had. If it has any others now, as after a
+ * set-id exec, the rights are those of nobody. Returns NULL if the process has gone.
+ */
+struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid);
+
+struct file_access *file_access_ref(struct file_access *access);
+void file_access_unref(struct file_access *access);
+
+/*
+ * The text of a regular file of at most `max_bytes`, for the caller to free; or NULL. `changed`
+ * says whether it was written after the process started. This can block for ever, and it leaves the
+ * calling thread with the process's rights: give it a thread of its own.
+ */
+char *file_access_read(const struct file_access *access, const char *path, size_t max_bytes,
+		       bool *changed);

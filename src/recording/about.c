@@ -1,0 +1,103 @@
+#include "recording/about.h"
+
+#include "recording/view.h"
+
+enum type {
+	TEXT,
+	NUMBER,
+	SMALL_NUMBER,
+	FLAG,
+	FRAMES
+};
+
+#define FIELD(name, type)                                                                          \
+	{                                                                                          \
+#name, type, offsetof(struct about, name)                                          \
+	}
+
+static const struct field {
+	const char *key;
+	enum type type;
+	size_t offset;
+} fields[] = {
+	FIELD(target, TEXT),	       FIELD(command_line, TEXT),
+	FIELD(heading, TEXT),	       FIELD(host, TEXT),
+	FIELD(kernel, TEXT),	       FIELD(version, TEXT),
+	FIELD(start_unix_ns, NUMBER),  FIELD(duration_ns, NUMBER),
+	FIELD(complete, FLAG),	       FIELD(unit, TEXT),
+	FIELD(period_ns, NUMBER),      FIELD(slice_ns, NUMBER),
+	FIELD(taken, NUMBER),	       FIELD(counted_in_kernel, NUMBER),
+	FIELD(filter, TEXT),	       FIELD(filtered_out, NUMBER),
+	FIELD(view.frames, FRAMES),    FIELD(view.no_lines, FLAG),
+	FIELD(view.delimited, FLAG),   FIELD(view.annotated, FLAG),
+	FIELD(view.addresses, FLAG),   FIELD(view.depth, SMALL_NUMBER),
+	FIELD(view.top, SMALL_NUMBER),
+};
+
+bool about_get(const struct about *about, size_t index, struct about_value *value)
+{
+	if (index >= G_N_ELEMENTS(fields))
+		return false;
+
+	const struct field *field = &fields[index];
+	const void *at = (const char *)about + field->offset;
+
+	*value = (struct about_value){ field->key, field->type == TEXT || field->type == FRAMES };
+	switch (field->type) {
+	case TEXT:
+		value->text = *(const char *const *)at;
+		break;
+	case NUMBER:
+		value->number = *(const uint64_t *)at;
+		break;
+	case SMALL_NUMBER:
+		value->number = *(const uint32_t *)at;
+		break;
+	case FLAG:
+		value->number = *(const bool *)at;
+		break;
+	case FRAMES:
+		value->text = view_frames_name(*(const enum view_frames *)at);
+	}
+	return true;
+}
+
+static bool set_field(struct recording *recording, const struct field *field,
+		      const struct about_value *value)
+{
+	void *at = (char *)&recording->about + field->offset;
+
+	switch (field->type) {
+	case TEXT:
+		if (value->text)
+			*(const char **)at = recording_string(recording, value->text);
+		return true;
+	case NUMBER:
+		*(uint64_t *)at = value->number;
+		return !value->is_text && value->number <= G_MAXINT64;
+	case SMALL_NUMBER:
+		*(uint32_t *)at = value->number;
+		return !value->is_text && value->number <= G_MAXINT32;
+	case FLAG:
+		*(bool *)at = value->number;
+		return !value->is_text;
+	default:
+		return value->text && view_frames_by_name(value->text, at);
+	}
+}
+
+bool about_set(struct recording *recording, const struct about_value *value)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(fields); index++)
+		if (g_str_equal(value->key, fields[index].key))
+			return set_field(recording, &fields[index], value);
+	return true;
+}
+
+void about_copy(struct recording *recording, const struct about *about)
+{
+	struct about_value value;
+
+	for (size_t index = 0; about_get(about, index, &value); index++)
+		set_field(recording, &fields[index], &value);
+}

@@ -1,0 +1,160 @@
+#include "recording/filter.h"
+
+#include "recording/about.h"
+
+#define UNSET G_MAXUINT32
+
+enum match {
+	MATCHES_FOCUS = 1 << 0,
+	MATCHES_IGNORE = 1 << 1,
+};
+
+struct copier {
+	const struct recording *from;
+	struct recording *to;
+	/* By old id: the new one, or UNSET. */
+	uint32_t *frames, *stacks;
+	GArray *pending;
+	GHashTable *paths;
+};
+
+static bool has_id(const GArray *ids, int32_t id)
+{
+	for (guint index = 0; ids && index < ids->len; index++)
+		if (g_array_index(ids, int32_t, index) == id)
+			return true;
+	return !ids;
+}
+
+static bool matches(const GRegex *pattern, const char *text)
+{
+	return pattern && g_regex_match(pattern, text, 0, NULL);
+}
+
+static uint8_t match_frame(const struct filter *filter, const struct frame *frame)
+{
+	g_autoptr(GString) label = g_string_new(frame->name);
+
+	if (frame->file && frame->line)
+		g_string_append_printf(label, " (%s:%u)", frame->file, frame->line);
+	else if (frame->file)
+		g_string_append_printf(label, " (%s)", frame->file);
+	return (matches(filter->focus, label->str) ? MATCHES_FOCUS : 0) |
+	       (matches(filter->ignore, label->str) ? MATCHES_IGNORE : 0);
+}
+
+/* For each stack, what any of its frames matches. The caller frees the array. */
+static uint8_t *match_stacks(const struct filter *filter, const struct recording *recording)
+{
+	g_autofree uint8_t *frames = g_new0(uint8_t, recording->frames->len);
+	uint8_t *stacks = g_new0(uint8_t, recording->stacks->len);
+
+	for (uint32_t id = 0; id < recording->frames->len; id++)
+		frames[id] = match_frame(filter, recording_frame(recording, id));
+	/* A caller comes before its callees. */
+	for (uint32_t id = STACK_EMPTY + 1; id < recording->stacks->len; id++) {
+		const struct stack *stack = recording_stack(recording, id);
+
+		stacks[id] = stacks[stack->caller];
+		for (uint32_t frame = stack->frame + 1; frame--;
+		     frame = recording_frame(recording, frame)->inlined_in)
+			stacks[id] |= frames[frame];
+	}
+	return stacks;
+}
+
+static uint32_t copy_frame(struct copier *copier, uint32_t id)
+{
+	if (copier->frames[id] == UNSET) {
+		struct frame frame = *recording_frame(copier->from, id);
+
+		if (frame.inlined_in)
+			frame.inlined_in = copy_frame(copier, frame.inlined_in - 1) + 1;
+		copier->frames[id] = recording_add_frame(copier->to, &frame);
+		g_hash_table_add(copier->paths, (void *)frame.path);
+	}
+	return copier->frames[id];
+}
+
+static uint32_t copy_stack(struct copier *copier, uint32_t id)
+{
+	g_array_set_size(copier->pending, 0);
+	for (uint32_t at = id; copier->stacks[at] == UNSET;
+	     at = recording_stack(copier->from, at)->caller)
+		g_array_append_val(copier->pending, at);
+	for (guint index = copier->pending->len; index--;) {
+		uint32_t at = g_array_index(copier->pending, uint32_t, index);
+		const struct stack *stack = recording_stack(copier->from, at);
+
+		copier->stacks[at] = copier->to->stacks->len;
+		recording_append_stack(copier->to, copier->stacks[stack->caller],
+				       copy_frame(copier, stack->frame));
+	}
+	return copier->stacks[id];
+}
+
+static void copy_the_rest(const struct copier *copier)
+{
+	const struct recording *from = copier->from;
+	struct recording *to = copier->to;
+
+	about_copy(to, &from->about);
+	to->about.filtered_out += from->reported - to->reported;
+	for (guint index = 0; index < from->losses->len; index++)
+		recording_add_loss(to, &g_array_index(from->losses, struct loss, index));
+	for (guint index = 0; index < from->runtimes->len; index++)
+		recording_add_runtime(to, from->runtimes->pdata[index]);
+	for (guint index = 0; index < from->sources->len; index++) {
+		const struct source *source = &g_array_index(from->sources, struct source, index);
+
+		if (g_hash_table_contains(copier->paths, source->path))
+			recording_add_source(to, source->path, source->text, source->changed);
+	}
+}
+
+static uint32_t *unset_ids(guint count)
+{
+	uint32_t *ids = g_new(uint32_t, count + 1);
+
+	for (guint index = 0; index <= count; index++)
+		ids[index] = UNSET;
+	return ids;
+}
+
+static bool passes_thread(const struct filter *filter, const struct thread *thread)
+{
+	return has_id(filter->pids, thread->pid) && has_id(filter->tids, thread->tid) &&
+	       (!filter->thread_name || matches(filter->thread_name, thread->name));
+}
+
+struct recording *filter_apply(const struct filter *filter, const struct recording *recording)
+{
+	g_autofree uint8_t *found = match_stacks(filter, recording);
+	g_autofree uint32_t *frames = unset_ids(recording->frames->len);
+	g_autofree uint32_t *stacks = unset_ids(recording->stacks->len);
+	g_autofree uint32_t *threads = unset_ids(recording->threads->len);
+	g_autofree bool *wanted = g_new0(bool, recording->threads->len);
+	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
+	struct copier copier = { recording, recording_new(), frames, stacks, pending, paths };
+
+	stacks[STACK_EMPTY] = STACK_EMPTY;
+	for (uint32_t id = 0; id < recording->threads->len; id++)
+		wanted[id] = passes_thread(filter, recording_thread(recording, id));
+	for (guint index = 0; index < recording->samples->len; index++) {
+		struct sample sample = *recording_sample(recording, index);
+
+		if (!wanted[sample.thread] || sample.time_ns < filter->from_ns ||
+		    (filter->to_ns && sample.time_ns >= filter->to_ns) ||
+		    found[sample.stack] != (filter->focus ? MATCHES_FOCUS : 0))
+			continue;
+		if (threads[sample.thread] == UNSET)
+			threads[sample.thread] = recording_add_thread(
+				copier.to, recording_thread(recording, sample.thread));
+		sample.thread = threads[sample.thread];
+		sample.stack = copy_stack(&copier, sample.stack);
+		recording_append_sample(copier.to, &sample);
+	}
+	copy_the_rest(&copier);
+	return copier.to;
+}

@@ -1,0 +1,19 @@
+/* Picks some of a recording's samples. */
+#pragma once
+
+#include "recording/recording.h"
+
+/* A sample must pass each part that is given. */
+struct filter {
+	const GArray *pids; /* of int32_t */
+	const GArray *tids;
+	const GRegex *thread_name;
+	uint64_t from_ns; /* compared with the start of a sample's slice */
+	uint64_t to_ns; /* 0 for no limit */
+	/* Tried on "name (file:line)" of every frame, whatever the view shows. */
+	const GRegex *focus;
+	const GRegex *ignore;
+};
+
+/* A new recording of the samples that pass, with only the frames and sources that they need. */
+struct recording *filter_apply(const struct filter *filter, const struct recording *recording);

@@ -1,0 +1,49 @@
+/* Keeps a recording in a SQLite database, and reads it back. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "recording/recording.h"
+
+/* How every SQLite file starts, with the final NUL. */
+#define STORE_MAGIC "SQLite format 3"
+
+/* Added to a file's name while it is committed, and left there if that is interrupted. */
+#define STORE_JOURNAL_ENDING "-journal"
+
+struct store_contents {
+	struct view view; /* stored as the one to show, and used for the view `functions` */
+	bool no_samples; /* nor stacks, frames or threads: only for querying the small views */
+	bool no_source;
+};
+
+struct store;
+
+/*
+ * Follows a recording into `path`: the file of a recording without samples, or NULL for memory.
+ * The recording is borrowed. Errors say only the cause, and their code is a GFileError.
+ */
+struct store *store_open(const char *path, const struct recording *recording,
+			 const struct store_contents *contents, GError **error);
+
+/*
+ * Commits what is new, in which samples must be settled. While a reader holds the file, the commit
+ * is put off to the next call, or fails if this is the `last`. After a failure the file is as of
+ * the commit before, and the store is of no further use.
+ */
+bool store_commit(struct store *store, bool last, GError **error);
+
+void store_close(struct store *store);
+
+/* A whole recording as a database in memory, for the caller to close. */
+sqlite3 *store_in_memory(const struct recording *recording, const struct store_contents *contents);
+
+/* Their errors do not name the file. */
+struct recording *store_read_file(const char *path, GError **error);
+struct recording *store_read_bytes(const void *bytes, size_t size, GError **error);
+
+/* Private: the path in a form that SQLite takes neither for a URI nor for ":memory:". */
+static inline char *store_plain_path(const char *path)
+{
+	return g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+}

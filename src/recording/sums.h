@@ -1,0 +1,33 @@
+/* Samples, added up over whatever an output does not tell apart. */
+#pragma once
+
+#include "recording/recording.h"
+
+enum sums_threads {
+	SUMS_ALL_THREADS,
+	SUMS_BY_NAME,
+	SUMS_BY_PROCESS, /* and name */
+	SUMS_BY_THREAD, /* and name */
+	SUMS_BY_TRACK, /* a thread under all its names; one without an id goes by name */
+};
+
+struct sums_grouping {
+	enum sums_threads threads;
+	uint64_t step_ns; /* times are rounded down to this; 0 drops them */
+	guint first; /* earlier samples are left out */
+};
+
+/*
+ * A new array of struct sample with one entry for each group and stack, ordered by thread, time and
+ * stack. The last of a group's threads stands for all.
+ */
+GArray *sums_new(const struct recording *recording, struct sums_grouping grouping);
+
+/*
+ * The same by track, with time as fine as `limit` entries allow. If even one step would give more,
+ * there is one step.
+ */
+GArray *sums_over_time(const struct recording *recording, guint limit);
+
+/* The end of the last slice with samples, or the duration if that is later. */
+uint64_t sums_end_ns(const struct recording *recording);

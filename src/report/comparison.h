@@ -1,0 +1,47 @@
+/* Two recordings side by side: which functions are the same, and which changes are more than
+ * chance. */
+#pragma once
+
+#include "recording/recording.h"
+
+/* A G-test's statistic passes this by chance once in 10,000 times. */
+#define COMPARISON_NOISE_LIMIT 15.137
+
+enum side {
+	SIDE_BEFORE,
+	SIDE_AFTER,
+	SIDES,
+};
+
+struct comparison {
+	/* Set by the caller, and borrowed. */
+	struct recording *recordings[SIDES];
+	const char *names[SIDES]; /* safe to print */
+	bool absolute; /* compares amounts, not shares */
+
+	double percent_per_count[SIDES];
+	bool knows_noise; /* counts are samples */
+};
+
+struct change {
+	uint64_t counts[SIDES];
+	double percents[SIDES];
+	double points; /* after less before */
+	bool is_noise;
+};
+
+struct comparison_row {
+	const char *name; /* the strings are the recordings' */
+	const char *file;
+	enum frame_kind kind;
+	struct change self, total;
+};
+
+/* Revises the frames of both recordings, so that a function is spelled the same in each. */
+bool comparison_prepare(struct comparison *comparison, GError **error);
+
+struct change comparison_change(const struct comparison *comparison, const uint64_t counts[SIDES]);
+
+/* A new array of struct comparison_row: changes beyond noise first, and the largest of those. */
+GArray *comparison_rows(const struct comparison *comparison, enum view_frames frames,
+			bool by_total);

@@ -1,0 +1,76 @@
+#include "report/describe.h"
+
+#include <inttypes.h>
+
+const char *describe_title(const struct recording *recording)
+{
+	return recording->about.target ?: "profile";
+}
+
+char *describe_totals(const struct recording *recording)
+{
+	const struct about *about = &recording->about;
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "%" PRIu64 " %s", recording->reported, about->unit);
+	if (about->duration_ns)
+		g_string_append_printf(text, " in %.1f s", (double)about->duration_ns / 1e9);
+	if (about->period_ns && recording_counts_samples(recording))
+		g_string_append_printf(text, " at %.5g Hz", 1e9 / (double)about->period_ns);
+	for (guint index = 0; index < recording->runtimes->len; index++)
+		g_string_append_printf(text, "%s%s", index ? ", " : "; ",
+				       (const char *)recording->runtimes->pdata[index]);
+	return g_string_free(text, false);
+}
+
+char *describe_loss(const struct loss *loss)
+{
+	static const char *const effects[LOSS_EFFECTS] = {
+		[LOSS_DROPPED] = "lost: ",
+		[LOSS_MISSED] = "missed: ",
+		[LOSS_PARTIAL] = "incomplete: ",
+		[LOSS_EVENTS] = "",
+	};
+
+	return g_strdup_printf("%" PRIu64 " %s%s.", loss->count, effects[loss->effect],
+			       loss->reason);
+}
+
+GPtrArray *describe_caveats(const struct recording *recording)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	const struct about *about = &recording->about;
+
+	if (!about->complete)
+		g_ptr_array_add(lines, g_strdup("Capture was cut short, or is still going on: its "
+						"last second is missing."));
+	if (about->filter)
+		g_ptr_array_add(lines,
+				g_strdup_printf("%" PRIu64 " %s left out by %s.%s",
+						about->filtered_out, about->unit, about->filter,
+						recording->losses->len
+							? " Losses are those of the whole."
+							: ""));
+	for (guint index = 0; index < recording->losses->len; index++) {
+		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);
+		g_autofree char *line = describe_loss(loss);
+
+		g_ptr_array_add(lines, g_strjoin(" ", line, loss->remedy, NULL));
+	}
+	return lines;
+}
+
+char *describe_side(const struct comparison *comparison, enum side side)
+{
+	g_autofree char *totals = describe_totals(comparison->recordings[side]);
+
+	return g_strdup_printf("%s %s, %s",
+			       side == SIDE_BEFORE ? "Before:" : "After: ", comparison->names[side],
+			       totals);
+}
+
+const char *describe_scale(const struct comparison *comparison)
+{
+	return comparison->absolute ? "Percentages are of the total before."
+				    : "Percentages are of each profile's own total.";
+}

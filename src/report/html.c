@@ -1,0 +1,243 @@
+/* The page of web/, with a profile inside. web/profile.js describes the data and reads it. */
+#include <string.h>
+
+#include "recording/sums.h"
+#include "report/describe.h"
+#include "report/formats.h"
+#include "report/json_text.h"
+#include "report/tree.h"
+#include <page.h>
+
+#define BASE64_PIECE_BYTES 49152U
+
+struct page {
+	const struct report_options *options;
+	struct json_object *data;
+	struct tree *tree;
+	GString *samples;
+	size_t sample_count, thread_count;
+};
+
+/* Seven bits at a time, the lowest first. */
+static void append_number(GString *bytes, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		g_string_append_c(bytes, (char)(number | 0x80));
+	g_string_append_c(bytes, (char)number);
+}
+
+static struct json_object *text(const char *string)
+{
+	return json_object_new_string(string ?: "");
+}
+
+static struct json_object *number(uint64_t value)
+{
+	return json_object_new_uint64(value);
+}
+
+/* Adds an object or array to the list called `key`, and returns it. */
+static struct json_object *add_to(struct page *page, const char *key, struct json_object *item)
+{
+	json_object_array_add(json_object_object_get(page->data, key), item);
+	return item;
+}
+
+static void add_side(struct page *page, const struct recording *recording, const char *name)
+{
+	const struct about *about = &recording->about;
+	struct json_object *side = add_to(page, "sides", json_object_new_object());
+	struct json_object *caveats = json_object_new_array();
+	g_autoptr(GPtrArray) lines = describe_caveats(recording);
+	g_autofree char *totals = describe_totals(recording);
+
+	for (guint index = 0; index < lines->len; index++)
+		json_object_array_add(caveats, text(lines->pdata[index]));
+	json_object_object_add(side, "name", text(name));
+	json_object_object_add(side, "title", text(describe_title(recording)));
+	json_object_object_add(side, "totals", text(totals));
+	json_object_object_add(side, "commandLine", text(about->command_line));
+	json_object_object_add(side, "host", text(about->host));
+	json_object_object_add(side, "kernel", text(about->kernel));
+	json_object_object_add(side, "unit", text(about->unit));
+	json_object_object_add(side, "startMs", number(about->start_unix_ns / 1000000));
+	json_object_object_add(side, "periodNs", number(about->period_ns));
+	json_object_object_add(side, "sliceNs", number(about->slice_ns));
+	json_object_object_add(side, "endNs", number(sums_end_ns(recording)));
+	json_object_object_add(side, "caveats", caveats);
+}
+
+static void add_samples(struct page *page, const struct recording *recording, enum side side)
+{
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_NAME });
+	uint64_t slice_ns = recording->about.slice_ns;
+
+	tree_begin(page->tree, recording);
+	/* In this order the tree grows fastest. */
+	for (guint index = 0; index < sums->len; index++)
+		tree_add(page->tree, &g_array_index(sums, struct sample, index));
+	for (guint index = 0; index < recording->samples->len; index++) {
+		const struct sample *sample = recording_sample(recording, index);
+
+		append_number(page->samples, slice_ns ? sample->time_ns / slice_ns : 0);
+		append_number(page->samples, page->thread_count + sample->thread);
+		append_number(page->samples, tree_add(page->tree, sample));
+		append_number(page->samples, sample->count);
+	}
+	for (uint32_t id = 0; id < recording->threads->len; id++) {
+		const struct thread *thread = recording_thread(recording, id);
+		struct json_object *entry = add_to(page, "threads", json_object_new_object());
+
+		json_object_object_add(entry, "name", text(thread->name));
+		json_object_object_add(entry, "pid", json_object_new_int(thread->pid));
+		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
+		json_object_object_add(entry, "side", number(side));
+	}
+	page->sample_count += recording->samples->len;
+	page->thread_count += recording->threads->len;
+}
+
+/* Adds the sources that the tree's places are in. Returns a table of path -> 1 + index. */
+static GHashTable *add_sources(struct page *page, const struct recording *recording)
+{
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	GHashTable *indexes = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t id = 0; !page->options->no_source && id < page->tree->places->len; id++)
+		g_hash_table_add(wanted, (char *)tree_place(page->tree, id)->frame.path);
+	for (guint index = 0; index < recording->sources->len; index++) {
+		const struct source *source =
+			&g_array_index(recording->sources, struct source, index);
+
+		if (!g_hash_table_remove(wanted, source->path))
+			continue;
+
+		struct json_object *entry = add_to(page, "sources", json_object_new_object());
+
+		json_object_object_add(entry, "path", text(source->path));
+		json_object_object_add(entry, "text", text(source->text));
+		json_object_object_add(entry, "changed", json_object_new_boolean(source->changed));
+		g_hash_table_insert(indexes, (char *)source->path,
+				    GUINT_TO_POINTER(g_hash_table_size(indexes) + 1));
+	}
+	return indexes;
+}
+
+static void add_places(struct page *page, const struct recording *recording)
+{
+	g_autoptr(GHashTable) sources = add_sources(page, recording);
+
+	for (uint32_t id = 0; id < page->tree->places->len; id++) {
+		const struct place *place = tree_place(page->tree, id);
+		const struct frame *frame = &place->frame;
+		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(7));
+
+		json_object_array_add(entry, text(frame->name));
+		json_object_array_add(entry, text(frame->file));
+		json_object_array_add(entry, text(frame->module));
+		json_object_array_add(entry, number(frame->line));
+		json_object_array_add(entry, number(place->layer));
+		json_object_array_add(
+			entry, number(GPOINTER_TO_UINT(g_hash_table_lookup(sources, frame->path))));
+		json_object_array_add(entry,
+				      json_object_new_boolean(frame->flags & FRAME_CUTS_NATIVE));
+	}
+}
+
+/* The page gets every layer, and hides those that the view would. */
+static struct page page_new(const struct report_options *options, unsigned int tree_flags)
+{
+	static const char *const lists[] = { "layers", "sides", "threads", "places", "sources" };
+	struct view everything = { .frames = VIEW_ALL };
+	struct page page = { options, json_object_new_object(), .samples = g_string_new(NULL) };
+
+	/* A depth counts the frames of one view, so that is all there is. */
+	if (options->view.depth)
+		everything = (struct view){ options->view.frames, .depth = options->view.depth };
+	page.tree = tree_new(&everything, tree_flags | TREE_INTERPRETER);
+	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
+		json_object_object_add(page.data, lists[index], json_object_new_array());
+	for (enum layer layer = 0; layer < LAYERS; layer++) {
+		struct json_object *entry = add_to(&page, "layers", json_object_new_object());
+
+		json_object_object_add(entry, "id", text(layer_styles[layer].id));
+		json_object_object_add(entry, "title", text(layer_styles[layer].title));
+		json_object_object_add(entry, "colour", text(layer_styles[layer].colour));
+	}
+	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
+	json_object_object_add(page.data, "lines",
+			       json_object_new_boolean(!options->view.no_lines));
+	return page;
+}
+
+static void write_base64(const GString *bytes, FILE *file)
+{
+	for (size_t at = 0; at < bytes->len; at += BASE64_PIECE_BYTES) {
+		g_autofree char *piece = g_base64_encode((const uint8_t *)bytes->str + at,
+							 MIN(bytes->len - at, BASE64_PIECE_BYTES));
+
+		fputs(piece, file);
+	}
+}
+
+/* Frees what the page holds. */
+static void page_write(struct page *page, FILE *file)
+{
+	g_autoptr(GString) nodes = g_string_new(NULL);
+
+	for (uint32_t id = TREE_ROOT + 1; id < page->tree->nodes->len; id++) {
+		append_number(nodes, id - tree_node(page->tree, id)->parent);
+		append_number(nodes, tree_node(page->tree, id)->place);
+	}
+	json_object_object_add(page->data, "nodeCount", number(page->tree->nodes->len));
+	json_object_object_add(page->data, "sampleCount", number(page->sample_count));
+
+	g_autofree char *data = json_text_of(page->data);
+
+	fprintf(file, "%s<script id=\"data\" type=\"application/json\">%s</script>\n",
+		page_before_data, data);
+	fputs("<script id=\"nodes\" type=\"text/plain\">", file);
+	write_base64(nodes, file);
+	fputs("</script>\n<script id=\"samples\" type=\"text/plain\">", file);
+	write_base64(page->samples, file);
+	fprintf(file, "</script>%s", page_after_data);
+	tree_free(page->tree);
+	g_string_free(page->samples, true);
+}
+
+static void write_html(const struct report_options *options, const struct recording *recording,
+		       FILE *file)
+{
+	struct page page = page_new(options, TREE_THREADS);
+
+	add_side(&page, recording, NULL);
+	add_samples(&page, recording, SIDE_BEFORE);
+	add_places(&page, recording);
+	page_write(&page, file);
+}
+
+static void write_comparison(const struct report_options *options,
+			     const struct comparison *comparison, FILE *file)
+{
+	struct page page = page_new(options, 0);
+	struct json_object *method = json_object_new_object();
+	const double *scales = comparison->percent_per_count;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		add_side(&page, comparison->recordings[side], comparison->names[side]);
+		add_samples(&page, comparison->recordings[side], side);
+	}
+	add_places(&page, comparison->recordings[SIDE_AFTER]);
+	json_object_object_add(method, "scale", text(describe_scale(comparison)));
+	json_object_object_add(method, "absolute", json_object_new_boolean(comparison->absolute));
+	json_object_object_add(method, "ratio",
+			       json_object_new_double(scales[SIDE_AFTER] / scales[SIDE_BEFORE]));
+	json_object_object_add(
+		method, "noiseLimit",
+		json_object_new_double(comparison->knows_noise ? COMPARISON_NOISE_LIMIT : 0));
+	json_object_object_add(page.data, "comparison", method);
+	page_write(&page, file);
+}
+
+const struct format html_format = { "html", ".html", write_html, write_comparison,
+				    FORMAT_TIMED | FORMAT_SOURCE };

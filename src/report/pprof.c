@@ -1,0 +1,290 @@
+/* pprof's gzipped protocol buffer. A frame is a location, with its inlined callers as its lines. */
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "recording/pair.h"
+#include "recording/sums.h"
+#include "report/describe.h"
+#include "report/formats.h"
+#include <pprof.pb-c.h>
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+
+struct builder {
+	const struct view *view;
+	const struct recording *recording;
+	GPtrArray *owned; /* all that the messages point to */
+	GArray *strings;
+	GPtrArray *mappings, *locations, *functions, *samples;
+	GHashTable *string_ids, *mapping_ids, *function_ids;
+	uint64_t *location_ids; /* by frame, and then for view_no_frames; 0 until made */
+};
+
+static void *keep(struct builder *builder, const void *data, size_t size)
+{
+	void *copy = g_memdup2(data, size);
+
+	g_ptr_array_add(builder->owned, copy);
+	return copy;
+}
+
+#define KEEP(builder, value) ((typeof(value) *)keep(builder, &(value), sizeof(value)))
+
+/* The string must outlive the builder. */
+static int64_t string_id(struct builder *builder, const char *string)
+{
+	void *id;
+
+	string = string ?: "";
+	if (!g_hash_table_lookup_extended(builder->string_ids, string, NULL, &id)) {
+		ProtobufCBinaryData data = { strlen(string), (uint8_t *)string };
+
+		id = GUINT_TO_POINTER(builder->strings->len);
+		g_array_append_val(builder->strings, data);
+		g_hash_table_insert(builder->string_ids, (char *)string, id);
+	}
+	return GPOINTER_TO_UINT(id);
+}
+
+/* import/pprof.c tells a frame's kind by these. */
+static const char *mapping_name(const struct frame *frame)
+{
+	static const char *const names[FRAME_KINDS] = {
+		[FRAME_KERNEL] = "[kernel.kallsyms]",
+		[FRAME_PYTHON] = "[python]",
+		[FRAME_RUBY] = "[ruby]",
+		[FRAME_MARKER] = "[marker]",
+	};
+
+	return names[frame->kind] ?: frame->module ?: "[native]";
+}
+
+static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
+{
+	const char *name = mapping_name(frame);
+	Pprof__Mapping *known = g_hash_table_lookup(builder->mapping_ids, name);
+
+	if (!known) {
+		Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+
+		mapping.id = builder->mappings->len + 1;
+		mapping.filename = string_id(builder, name);
+		/* Or pprof would look for the binary, to name the frames again. */
+		mapping.has_functions = mapping.has_filenames = true;
+		mapping.has_line_numbers = mapping.has_inline_frames = true;
+		known = KEEP(builder, mapping);
+		g_ptr_array_add(builder->mappings, known);
+		g_hash_table_insert(builder->mapping_ids, (char *)name, known);
+	}
+	return known->id;
+}
+
+static uint64_t function_id(struct builder *builder, const struct frame *frame)
+{
+	Pprof__Function function = PPROF__FUNCTION__INIT;
+
+	/* With a system_name, pprof would take "<module>" for a C++ template, and strip it. */
+	function.name = string_id(builder, frame->name);
+	function.filename = string_id(builder, frame->file);
+
+	void *key = pair_key(function.name, function.filename);
+
+	function.id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->function_ids, key));
+	if (!function.id) {
+		function.id = builder->functions->len + 1;
+		g_ptr_array_add(builder->functions, KEEP(builder, function));
+		g_hash_table_insert(builder->function_ids, key, GUINT_TO_POINTER(function.id));
+	}
+	return function.id;
+}
+
+static const struct frame *inlined_caller(const struct builder *builder, const struct frame *frame)
+{
+	return frame->inlined_in ? recording_frame(builder->recording, frame->inlined_in - 1)
+				 : NULL;
+}
+
+static uint64_t add_location(struct builder *builder, const struct frame *frame)
+{
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	g_autoptr(GPtrArray) lines = g_ptr_array_new();
+
+	location.id = builder->locations->len + 1;
+	location.mapping_id = mapping_id(builder, frame);
+	location.address = builder->view->addresses ? frame->address : 0;
+	for (; frame; frame = inlined_caller(builder, frame)) {
+		Pprof__Line line = PPROF__LINE__INIT;
+
+		line.function_id = function_id(builder, frame);
+		line.line = builder->view->no_lines ? 0 : frame->line;
+		g_ptr_array_add(lines, KEEP(builder, line));
+	}
+	location.n_line = lines->len;
+	location.line = keep(builder, lines->pdata, lines->len * sizeof(void *));
+	g_ptr_array_add(builder->locations, KEEP(builder, location));
+	return location.id;
+}
+
+static void set_locations(struct builder *builder, Pprof__Sample *sample, const GArray *frames)
+{
+	const struct recording *recording = builder->recording;
+
+	sample->location_id = g_new(uint64_t, frames->len + 1);
+	g_ptr_array_add(builder->owned, sample->location_id);
+	for (guint index = frames->len, covered = 0; index--;) {
+		uint32_t id = g_array_index(frames, uint32_t, index);
+		const struct frame *frame = recording_frame(recording, id);
+		uint64_t *known = &builder->location_ids[id];
+
+		if (!covered)
+			sample->location_id[sample->n_location_id++] = *known =
+				*known ?: add_location(builder, frame);
+		covered = frame->inlined_in;
+	}
+	if (!frames->len) {
+		uint64_t *known = &builder->location_ids[recording->frames->len];
+
+		sample->location_id[sample->n_location_id++] = *known =
+			*known ?: add_location(builder, &view_no_frames);
+	}
+}
+
+static void set_labels(struct builder *builder, Pprof__Sample *sample, const struct thread *thread)
+{
+	const struct {
+		const char *key, *text;
+		int64_t number;
+	} wanted[] = { { "thread", thread->name },
+		       { "pid", "", thread->pid },
+		       { "tid", "", thread->tid } };
+	Pprof__Label *labels[G_N_ELEMENTS(wanted)];
+
+	sample->n_label = 0;
+	for (size_t index = 0; index < G_N_ELEMENTS(wanted); index++) {
+		Pprof__Label label = PPROF__LABEL__INIT;
+
+		label.key = string_id(builder, wanted[index].key);
+		label.str = string_id(builder, wanted[index].text);
+		label.num = wanted[index].number;
+		if (label.str || label.num)
+			labels[sample->n_label++] = KEEP(builder, label);
+	}
+	sample->label = keep(builder, labels, sample->n_label * sizeof(*labels));
+}
+
+static void add_samples(struct builder *builder, size_t value_count)
+{
+	const struct recording *recording = builder->recording;
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_THREAD });
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+
+	for (guint index = 0; index < sums->len; index++) {
+		const struct sample *sum = &g_array_index(sums, struct sample, index);
+		uint64_t values[] = { sum->count, sum->count * recording->about.period_ns };
+
+		if (!index || sum->thread != sum[-1].thread)
+			set_labels(builder, &sample, recording_thread(recording, sum->thread));
+		view_stack(builder->view, recording, sum->stack, frames);
+		sample.n_location_id = 0;
+		set_locations(builder, &sample, frames);
+		sample.n_value = value_count;
+		sample.value = keep(builder, values, sizeof(values));
+		g_ptr_array_add(builder->samples, KEEP(builder, sample));
+	}
+}
+
+static Pprof__ValueType *value_type(struct builder *builder, const char *type, const char *unit)
+{
+	Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+
+	value.type = string_id(builder, type);
+	value.unit = string_id(builder, unit);
+	return KEEP(builder, value);
+}
+
+static void write_gzipped(const Pprof__Profile *profile, FILE *file)
+{
+	g_autofree uint8_t *packed = g_malloc(pprof__profile__get_packed_size(profile));
+	size_t left = pprof__profile__pack(profile, packed);
+	z_stream stream = { .next_in = packed };
+	uint8_t piece[1 << 16];
+	int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
+				  GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+
+	while (status == Z_OK) {
+		if (!stream.avail_in) {
+			stream.avail_in = MIN(left, G_MAXINT32);
+			left -= stream.avail_in;
+		}
+		stream.next_out = piece;
+		stream.avail_out = sizeof(piece);
+		status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
+		fwrite(piece, 1, sizeof(piece) - stream.avail_out, file);
+	}
+	if (status != Z_STREAM_END)
+		g_error("cannot compress: %s", zError(status));
+	deflateEnd(&stream);
+}
+
+static void write_profile(struct builder *builder, FILE *file)
+{
+	const struct about *about = &builder->recording->about;
+	bool counts_samples = recording_counts_samples(builder->recording);
+	g_autoptr(GPtrArray) caveats = describe_caveats(builder->recording);
+	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
+	Pprof__Profile profile = PPROF__PROFILE__INIT;
+
+	string_id(builder, "");
+
+	Pprof__ValueType *types[] = {
+		value_type(builder, about->unit, counts_samples ? "count" : about->unit),
+		value_type(builder, "cpu", "nanoseconds"),
+	};
+
+	profile.sample_type = types;
+	profile.n_sample_type = counts_samples && about->period_ns ? 2 : 1;
+	profile.period_type = types[profile.n_sample_type - 1];
+	profile.period = profile.n_sample_type == 2 ? (int64_t)about->period_ns : 1;
+	profile.time_nanos = (int64_t)about->start_unix_ns;
+	profile.duration_nanos = (int64_t)about->duration_ns;
+	/* pprof takes the first mapping for the program. */
+	mapping_id(builder, &(struct frame){ .module = describe_title(builder->recording) });
+	add_samples(builder, profile.n_sample_type);
+	for (; profile.n_comment < caveats->len; profile.n_comment++)
+		comments[profile.n_comment] = string_id(builder, caveats->pdata[profile.n_comment]);
+	profile.comment = comments;
+	profile.sample = (void *)builder->samples->pdata;
+	profile.n_sample = builder->samples->len;
+	profile.mapping = (void *)builder->mappings->pdata;
+	profile.n_mapping = builder->mappings->len;
+	profile.location = (void *)builder->locations->pdata;
+	profile.n_location = builder->locations->len;
+	profile.function = (void *)builder->functions->pdata;
+	profile.n_function = builder->functions->len;
+	profile.string_table = (void *)builder->strings->data;
+	profile.n_string_table = builder->strings->len;
+	write_gzipped(&profile, file);
+}
+
+static void write_pprof(const struct report_options *options, const struct recording *recording,
+			FILE *file)
+{
+	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) strings = g_array_new(false, false, sizeof(ProtobufCBinaryData));
+	g_autoptr(GPtrArray) mappings = g_ptr_array_new(), locations = g_ptr_array_new();
+	g_autoptr(GPtrArray) functions = g_ptr_array_new(), samples = g_ptr_array_new();
+	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) function_ids = pair_table_new();
+	g_autofree uint64_t *location_ids = g_new0(uint64_t, recording->frames->len + 1);
+	struct builder builder = { &options->view, recording,	owned,	      strings,
+				   mappings,	   locations,	functions,    samples,
+				   string_ids,	   mapping_ids, function_ids, location_ids };
+
+	write_profile(&builder, file);
+}
+
+const struct format pprof_format = { "pprof", ".pb.gz", write_pprof, NULL, FORMAT_BINARY };

@@ -1,0 +1,25 @@
+/* Each thread's stacks in the order of time, for viewers that draw them along a time axis. */
+#pragma once
+
+#include "report/tree.h"
+
+struct tracks {
+	struct tree *tree;
+	/*
+	 * Of struct sample, whose `stack` is a node of the tree; by thread, then time. The order
+	 * within a slice was not recorded, so there it is the flame graph's.
+	 */
+	GArray *entries;
+};
+
+/* Time is made coarser if there would be more than `limit` entries. */
+struct tracks tracks_new(const struct view *view, const struct recording *recording, guint limit);
+void tracks_clear(struct tracks *tracks);
+
+/* Where the track that has entry `first` ends. */
+guint tracks_end_of(const struct tracks *tracks, guint first);
+
+static inline const struct sample *tracks_entry(const struct tracks *tracks, guint index)
+{
+	return &g_array_index(tracks->entries, struct sample, index);
+}

@@ -1,0 +1,86 @@
+/* The stacks that a view shows, merged by their spelling into a tree, as flame graphs draw them. */
+#pragma once
+
+#include "report/label.h"
+
+enum layer {
+	LAYER_PYTHON,
+	LAYER_RUBY,
+	LAYER_NATIVE,
+	LAYER_KERNEL,
+	LAYER_GC, /* the marker, and the native code below it */
+	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_INTERPRETER */
+	LAYER_THREAD,
+	LAYER_MARKER,
+	LAYERS,
+};
+
+struct layer_style {
+	const char *id;
+	const char *title;
+	const char *colour; /* for dark text, on a light or a dark page */
+};
+
+extern const struct layer_style layer_styles[LAYERS];
+
+/* Frames that are spelled the same and lie in the same layer. */
+struct place {
+	char *label;
+	struct frame frame; /* one of them; the strings are its recording's */
+	enum layer layer;
+};
+
+#define TREE_ROOT 0
+
+/* A parent comes before its children. */
+struct node {
+	uint32_t parent;
+	uint32_t place; /* none for the root */
+	uint32_t depth;
+};
+
+enum tree_flags {
+	TREE_THREADS = 1 << 0, /* stacks start with the thread's name */
+	TREE_INTERPRETER = 1 << 1,
+	TREE_NO_EMPTY = 1 << 2, /* a stack with nothing to show gets view_no_frames */
+};
+
+struct tree {
+	GArray *nodes;
+	GArray *places;
+
+	/* Private. */
+	struct view view;
+	unsigned int flags;
+	GHashTable *place_ids, *node_ids;
+	const struct recording *recording;
+	GHashTable *leaves; /* (thread's place, stack) -> node */
+	uint32_t *thread_places, *frame_places; /* 1 + the place, once known */
+	GArray *frames, *last_path;
+};
+
+struct tree *tree_new(const struct view *view, unsigned int flags);
+void tree_free(struct tree *tree);
+
+typedef struct tree Tree;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
+
+/* Says whose samples come next. The recording must outlive the tree. */
+void tree_begin(struct tree *tree, const struct recording *recording);
+
+/* The node at which a sample's stack ends. It is quickest for stacks in the order of their ids. */
+uint32_t tree_add(struct tree *tree, const struct sample *sample);
+
+/* The nodes, each followed by its descendants, with siblings ordered by label. The caller frees it.
+ */
+uint32_t *tree_order(const struct tree *tree);
+
+static inline const struct node *tree_node(const struct tree *tree, uint32_t id)
+{
+	return &g_array_index(tree->nodes, struct node, id);
+}
+
+static inline const struct place *tree_place(const struct tree *tree, uint32_t id)
+{
+	return &g_array_index(tree->places, struct place, id);
+}

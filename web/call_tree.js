@@ -1,0 +1,149 @@
+// The flame graph's tree. A box's children are worked out only once they are to be drawn, so the
+// cost follows what fits on the screen.
+
+/**
+ * @typedef {object} Box
+ * @property {number} key what its frames have in common; -1 for the root
+ * @property {number} place one of those frames
+ * @property {number} depth
+ * @property {number} from with `to`, its stacks' range in CallTree.order
+ * @property {number} to
+ * @property {number[]} counts
+ * @property {number} size
+ * @property {Box | null} parent
+ * @property {Box[] | null} children
+ */
+
+export class CallTree {
+  /**
+   * @param {import("./profile.js").Place[]} places
+   * @param {import("./stacks.js").Paths} paths
+   * @param {Float64Array[]} weights
+   * @param {import("./changes.js").Scale} scale
+   * @param {{lines: boolean, inverted: boolean}} shape
+   */
+  constructor(places, paths, weights, scale, { lines, inverted }) {
+    this.places = places;
+    this.paths = paths;
+    this.weights = weights;
+    this.scale = scale;
+    this.inverted = inverted;
+    this.keys = Int32Array.from(places, (place) => (lines ? place.lineId : place.functionId));
+    this.order = new Int32Array(weights[0].length).map((_, stack) => stack)
+      .filter((stack) => weights.some((side) => side[stack] > 0));
+    this.scratch = new Int32Array(this.order.length);
+    /** @type {(Box | undefined)[]} */
+    this.byKey = new Array(places.length).fill(undefined);
+    /** @type {Box} */
+    this.root = { key: -1, place: -1, depth: 0, from: 0, to: this.order.length, counts: scale.totals,
+      size: scale.size(scale.totals), parent: null, children: null };
+  }
+
+  /**
+   * The frame that follows `depth` others in a stack, or -1.
+   * @param {number} stack
+   * @param {number} depth
+   */
+  placeAt(stack, depth) {
+    const start = this.paths.starts[stack];
+    const end = this.paths.starts[stack + 1];
+    if (depth >= end - start) return -1;
+    return this.paths.places[this.inverted ? end - 1 - depth : start + depth];
+  }
+
+  /**
+   * Makes the children, each with the number of its stacks in `to`.
+   * @param {Box} box
+   */
+  count(box) {
+    /** @type {Box[]} */
+    const children = [];
+    const [first, second] = this.weights;
+    for (let at = box.from; at < box.to; at++) {
+      const stack = this.order[at];
+      const place = this.placeAt(stack, box.depth);
+      if (place < 0) continue;
+      const key = this.keys[place];
+      let child = this.byKey[key];
+      if (!child) {
+        child = this.byKey[key] = { key, place, depth: box.depth + 1, from: 0, to: 0,
+          counts: second ? [0, 0] : [0], size: 0, parent: box, children: null };
+        children.push(child);
+      }
+      child.to++;
+      child.counts[0] += first[stack];
+      if (second) child.counts[1] += second[stack];
+    }
+    for (const child of children) child.size = this.scale.size(child.counts);
+    return children;
+  }
+
+  /**
+   * By name, so that boxes keep their order as the filters change; but inverted, the hottest first.
+   * @param {Box} one
+   * @param {Box} other
+   */
+  compare(one, other) {
+    const first = this.places[one.place];
+    const second = this.places[other.place];
+    if (this.inverted && one.size !== other.size) return other.size - one.size;
+    if (first.name !== second.name) return first.name < second.name ? -1 : 1;
+    return first.functionId - second.functionId || first.line - second.line;
+  }
+
+  /** @param {Box} box */
+  childrenOf(box) {
+    if (box.children) return box.children;
+    const children = this.count(box).sort((one, other) => this.compare(one, other));
+    let ended = box.from;
+    for (const child of children) {
+      const length = child.to;
+      child.from = child.to = ended;
+      ended += length;
+    }
+    this.scratch.set(this.order.subarray(box.from, box.to), box.from);
+    for (let at = box.from; at < box.to; at++) {
+      const stack = this.scratch[at];
+      const place = this.placeAt(stack, box.depth);
+      const child = place < 0 ? undefined : this.byKey[this.keys[place]];
+      this.order[child ? child.to++ : ended++] = stack;
+    }
+    for (const child of children) this.byKey[child.key] = undefined;
+    return (box.children = children);
+  }
+
+  /**
+   * The counts of the stacks that end in a box.
+   * @param {Box} box
+   */
+  selfOf(box) {
+    const children = this.childrenOf(box);
+    return box.counts.map(
+      (count, side) => children.reduce((rest, child) => rest - child.counts[side], count));
+  }
+
+  /**
+   * The box at the end of some frames, or as far along them as there is one.
+   * @param {number[]} places
+   */
+  follow(places) {
+    let box = this.root;
+    for (const place of places) {
+      const next = this.childrenOf(box).find((child) => child.key === this.keys[place]);
+      if (!next) break;
+      box = next;
+    }
+    return box;
+  }
+
+  /**
+   * The counts of a box's stacks that pass a test.
+   * @param {Box} box
+   * @param {Uint8Array} passes by stack
+   */
+  countsAmong(box, passes) {
+    const stacks = this.order.subarray(box.from, box.to);
+    return this.weights.map(
+      (side) => stacks.reduce((sum, stack) => sum + passes[stack] * side[stack], 0));
+  }
+}

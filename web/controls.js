@@ -1,0 +1,167 @@
+// The toolbar, with the legend that switches layers, and the splitter above the tables.
+import { changeColour } from "./changes.js";
+import { byId, make, swatch } from "./dom.js";
+import { threadKey } from "./stacks.js";
+import { UNFILTERED } from "./state.js";
+import { percent } from "./words.js";
+
+/**
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {import("./profile.js").Thread} Thread
+ */
+
+const SPLITTER_STEP = 30;
+
+/** @param {import("./profile.js").Profile} profile */
+function countThreads({ samples, threads }) {
+  const counts = new Float64Array(threads.length);
+  for (let index = 0; index < samples.length; index++) counts[samples.thread[index]] += samples.count[index];
+  return counts;
+}
+
+function connectSplitter() {
+  const splitter = byId("splitter");
+  const resize = (/** @type {number} */ height) => byId("panels").style.setProperty(
+    "--panels", `${Math.max(0, Math.min(100 * height / innerHeight, 70))}vh`);
+  splitter.addEventListener("pointerdown", (event) => splitter.setPointerCapture(event.pointerId));
+  splitter.addEventListener("pointermove", (event) => {
+    if (splitter.hasPointerCapture(event.pointerId)) resize(innerHeight - event.clientY);
+  });
+  splitter.addEventListener("keydown", (event) => {
+    const direction = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (!direction) return;
+    resize(byId("panels").clientHeight + direction * SPLITTER_STEP);
+    event.preventDefault();
+  });
+}
+
+export class Controls {
+  /**
+   * @param {import("./state.js").Store} store
+   * @param {import("./profile.js").Profile} profile
+   */
+  constructor(store, profile) {
+    const present = new Set(profile.places.map((place) => place.layer));
+    this.store = store;
+    this.profile = profile;
+    this.threadCounts = countThreads(profile);
+    this.search = /** @type {HTMLInputElement} */ (byId("search"));
+    this.process = /** @type {HTMLSelectElement} */ (byId("process"));
+    this.thread = /** @type {HTMLSelectElement} */ (byId("thread"));
+    /** @type {string | undefined} */
+    this.threadsListedFor = undefined;
+    this.layers = profile.layers.filter((layer) => present.has(layer) && layer.id !== "marker")
+      .map((layer, index) => this.addLayer(layer, index + 1));
+    if (profile.comparison) {
+      byId("legend").prepend(make("span", "", swatch(changeColour(1, 1)), "More"),
+        make("span", "", swatch(changeColour(-1, 1)), "Less"),
+        make("span", "", swatch("var(--plain-box)"), "Same, or noise"));
+    }
+    this.fill(this.process, "All processes", (thread) => String(thread.pid));
+    this.process.hidden = !!profile.comparison || this.process.length < 3;
+    byId("lines").hidden = !profile.places.some((place) => place.line);
+    this.connect();
+    connectSplitter();
+  }
+
+  connect() {
+    const { store } = this;
+    const on = (/** @type {string} */ id, /** @type {string} */ type, /** @type {() => void} */ act) =>
+      byId(id).addEventListener(type, act);
+    on("search", "input", () => store.set({ search: this.search.value }, "search"));
+    on("process", "change", () => store.set({ process: this.process.value, thread: "" }));
+    on("thread", "change", () => store.set({ thread: this.thread.value }));
+    on("inverted", "click", () => store.set({ inverted: !store.state.inverted, zoomStack: -1, zoomDepth: 0 }));
+    on("lines", "click", () => store.set({ lines: !store.state.lines }));
+    on("reset", "click", () => store.set({ ...UNFILTERED, selected: -1 }));
+    on("theme", "click", () => store.set({ theme: store.isDark() ? "light" : "dark" }));
+    on("help", "click", () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal());
+  }
+
+  /**
+   * @param {import("./profile.js").Layer} layer
+   * @param {number} key
+   */
+  addLayer(layer, key) {
+    const share = make("span", "faint");
+    const button = make("button", "", swatch(layer.colour), make("span", "name", layer.title), share);
+    button.dataset.layer = layer.id;
+    button.title = `Show or hide (${key}). ` + (layer.id === "interpreter"
+      ? "The interpreter's own frames between script frames."
+      : layer.id === "threads" ? "Groups stacks by their thread's name." : "The share is of the time spent in this layer itself.");
+    button.addEventListener("click", () => this.store.toggleLayer(layer.id));
+    byId("legend").append(button);
+    return { layer, button, share };
+  }
+
+  /**
+   * Lists groups of threads, the busiest first.
+   * @param {HTMLSelectElement} select
+   * @param {string} everything
+   * @param {(thread: Thread) => string} keyOf empty to leave it out
+   */
+  fill(select, everything, keyOf) {
+    /** @type {Map<string, {name: string, count: number}>} */
+    const groups = new Map();
+    const whole = this.threadCounts.reduce((sum, count) => sum + count, 0);
+    this.profile.threads.forEach((thread, id) => {
+      const key = keyOf(thread);
+      const group = groups.get(key) ?? { name: thread.name, count: 0 };
+      if (String(thread.tid) === key) group.name = thread.name;
+      group.count += this.threadCounts[id];
+      if (key) groups.set(key, group);
+    });
+    select.replaceChildren(new Option(everything, ""));
+    for (const [key, { name, count }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
+      select.append(new Option(`${name === key ? name : `${name} (${key})`} · ${percent(100 * count / whole)}`, key));
+    }
+  }
+
+  /** @param {Model} model */
+  showShares({ samples, scale, layerOfStack, state }) {
+    const off = state.off.split(".");
+    const counts = new Float64Array(this.profile.layers.length);
+    samples.weights[0].forEach((count, stack) => { counts[layerOfStack[stack]] += count; });
+    for (const { layer, button, share } of this.layers) {
+      const count = counts[this.profile.layers.indexOf(layer)];
+      button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
+      share.textContent = count && !this.profile.comparison ? percent(scale.size([count])) : "";
+      share.hidden = !share.textContent;
+    }
+  }
+
+  /** @param {Model} model */
+  showMatches({ matches, tree, zoomed, scale }) {
+    const share = (/** @type {typeof zoomed} */ box) =>
+      (matches && box.size ? 100 * scale.size(tree.countsAmong(box, matches.stacks)) / box.size : 0);
+    let text = zoomed.depth ? `${percent(share(tree.root))} · ${percent(share(zoomed))} of zoom`
+      : `${percent(share(tree.root))} matched`;
+    if (matches && this.profile.comparison) {
+      const { before, after } = scale.change(tree.countsAmong(tree.root, matches.stacks));
+      text = `${percent(before)} → ${percent(after)}`;
+    }
+    byId("matched").textContent = matches ? text : "";
+    this.search.setAttribute("aria-invalid", String(matches?.isPattern === false));
+    this.search.title = matches?.isPattern === false ? "Not a regular expression, so taken as plain text" : "";
+  }
+
+  /** @param {Model} model */
+  update(model) {
+    const { state } = model;
+    if (this.threadsListedFor !== state.process) {
+      this.fill(this.thread, "All threads",
+        (thread) => (state.process && String(thread.pid) !== state.process ? "" : threadKey(this.profile, thread)));
+      this.thread.hidden = !state.process && this.thread.length < 3;
+      this.threadsListedFor = state.process;
+    }
+    if (this.search.value !== state.search) this.search.value = state.search;
+    this.process.value = state.process;
+    this.thread.value = state.thread;
+    byId("inverted").setAttribute("aria-pressed", String(state.inverted));
+    byId("lines").setAttribute("aria-pressed", String(state.lines));
+    byId("reset").toggleAttribute("disabled", state.selected < 0 &&
+      Object.entries(UNFILTERED).every(([key, value]) => state[/** @type {keyof typeof state} */ (key)] === value));
+    this.showShares(model);
+    this.showMatches(model);
+  }
+}

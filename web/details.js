@@ -1,0 +1,69 @@
+// One function: its callers, its callees and its source.
+import { byId, make } from "./dom.js";
+import { countNeighbours } from "./function_counts.js";
+import { makeSelectable } from "./function_table.js";
+import { remember } from "./model.js";
+import { makeSource } from "./source.js";
+import { amount, changeCell, functionParts, label, shareCell } from "./words.js";
+
+const NEIGHBOURS_MAX = 100;
+
+/** @typedef {import("./model.js").Model} Model */
+
+/**
+ * @param {import("./state.js").Store} store
+ * @param {Model} model
+ * @param {string} title
+ * @param {import("./function_counts.js").Entry[]} entries
+ */
+function makeNeighbours(store, model, title, entries) {
+  const { profile, scale } = model;
+  entries.sort((one, other) => scale.size(other.counts) - scale.size(one.counts));
+  const rows = entries.slice(0, NEIGHBOURS_MAX).map(({ id, counts }) => {
+    const row = make("tr", "",
+      profile.comparison ? changeCell(scale.change(counts)) : shareCell(scale.size(counts)),
+      make("td", "", ...functionParts(profile.places[id])));
+    row.title = `${label(profile.places[id], false)}\n${amount(model, counts)}`;
+    return makeSelectable(row, store, id);
+  });
+  const section = make("div", title.toLowerCase(), make("h3", "", title));
+  if (!rows.length) section.append(make("p", "", "None"));
+  else section.append(make("table", "", make("tbody", "", ...rows)));
+  if (rows.length) rows[0].tabIndex = 0;
+  if (entries.length > rows.length) section.append(make("p", "", `${entries.length - rows.length} more`));
+  return section;
+}
+
+/**
+ * @param {import("./state.js").Store} store
+ * @param {Model} model
+ * @param {import("./function_counts.js").FunctionRow} row
+ */
+function show(store, model, row) {
+  const pane = byId("details");
+  const hadFocus = pane.contains(document.activeElement);
+  const { callers, callees } = countNeighbours(model.samples, row.id);
+  const neighbours = make("div", "", makeNeighbours(store, model, "Callers", callers),
+    makeNeighbours(store, model, "Callees", callees));
+  const source = makeSource(model, row.id);
+  neighbours.id = "neighbours";
+  pane.replaceChildren(
+    make("h2", "", ...functionParts(model.profile.places[row.id]),
+      make("span", "where", `· total ${amount(model, row.total)}`)),
+    neighbours, ...(source ? [source.element] : []));
+  if (source?.line) source.element.scrollTop = source.line.offsetTop - source.element.clientHeight / 2;
+  if (hadFocus) neighbours.querySelector("tr")?.focus();
+}
+
+/** @param {import("./state.js").Store} store */
+export function detailsUpdater(store) {
+  /** @type {Model} */
+  let latest;
+  // A row is made anew whenever its counts can have changed.
+  const redraw = remember((/** @type {import("./function_counts.js").FunctionRow | undefined} */ row) =>
+    (row ? show(store, latest, row) : byId("details").replaceChildren()));
+  return (/** @type {Model} */ model, /** @type {Parameters<typeof redraw>[0]} */ row) => {
+    latest = model;
+    redraw(row);
+  };
+}

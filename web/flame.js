@@ -1,0 +1,173 @@
+// The flame graph: pointing, zooming and moving by keys. Its canvas is only as tall as the pane.
+import { byId, clearCanvas, make, showTooltip, swatch } from "./dom.js";
+import { ROW_HEIGHT, layOut, paint } from "./flame_paint.js";
+import { remember, zoomTo } from "./model.js";
+import { amount, label, percent, where } from "./words.js";
+
+/**
+ * @typedef {import("./call_tree.js").Box} Box
+ * @typedef {import("./flame_paint.js").Slot} Slot
+ */
+
+/** A row with a box this wide tells little more than the one above it. */
+const TRUNK_SHARE = 0.8;
+
+export class Flame {
+  /**
+   * @param {import("./state.js").Store} store
+   * @param {import("./model.js").Model} model
+   */
+  constructor(store, model) {
+    this.store = store;
+    this.model = model;
+    this.scroller = byId("flame-scroll");
+    this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
+    this.layOut = remember(layOut);
+    /** @type {Slot[][]} */
+    this.rows = [];
+    /** @type {Box | undefined} */
+    this.pointed = undefined;
+    /** @type {Box | undefined} where the keys have got to */
+    this.cursor = undefined;
+    /** What the scroll position was chosen for. */
+    this.scrolledFor = "";
+    byId("above").addEventListener("click", () => { this.scroller.scrollTop = 0; });
+    this.scroller.addEventListener("scroll", () => this.point());
+    this.canvas.addEventListener("mousemove", (event) => this.point(event));
+    this.canvas.addEventListener("mouseleave", () => this.point());
+    this.canvas.addEventListener("click", (event) => this.zoom(this.boxAt(event)));
+    new ResizeObserver(() => this.update(this.model)).observe(this.scroller);
+  }
+
+  /** @param {import("./model.js").Model} model */
+  update(model) {
+    const before = this.rows;
+    this.model = model;
+    this.rows = this.layOut(model.tree, model.zoomed, this.scroller.clientWidth);
+    if (this.rows !== before) {
+      this.pointed = undefined;
+      this.cursor = this.slotOf(this.cursor)?.box;
+      showTooltip();
+    }
+    byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    byId("empty").hidden = this.rows.length > 0;
+    this.scrollToInterest();
+    this.draw();
+  }
+
+  /** To the zoomed box; or without one, past the callers that nearly all stacks share. */
+  scrollToInterest() {
+    const { state, zoomed, tree } = this.model;
+    const purpose = [state.zoomStack, state.zoomDepth, state.off, state.inverted].join();
+    if (purpose === this.scrolledFor) return;
+    this.scrolledFor = purpose;
+    if (zoomed.depth) {
+      this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
+      return;
+    }
+    const trunk = this.rows.filter((row) => row.some(({ box }) => box.size > TRUNK_SHARE * tree.root.size));
+    const hidesLittle = trunk.length * ROW_HEIGHT < this.scroller.clientHeight / 3;
+    this.scroller.scrollTop = hidesLittle || state.inverted ? 0 : (trunk.length - 2) * ROW_HEIGHT;
+  }
+
+  draw() {
+    const height = Math.min(this.scroller.clientHeight, this.rows.length * ROW_HEIGHT);
+    this.canvas.style.height = `${height}px`;
+    paint(clearCanvas(this.canvas, this.scroller.clientWidth, height), this.model, this.rows,
+      { top: this.scroller.scrollTop, height, marked: [this.pointed, this.cursor] });
+    const above = Math.round(this.scroller.scrollTop / ROW_HEIGHT);
+    byId("above").hidden = !above;
+    byId("above").textContent = `↑ ${above} more ${above === 1 ? "row" : "rows"}`;
+    const box = this.pointed ?? this.cursor ?? this.model.zoomed;
+    const place = this.model.profile.places[box.place];
+    const status = `${place ? label(place, this.model.state.lines) : "all"}: ${amount(this.model, box.counts)}`;
+    if (byId("status").textContent !== status) byId("status").textContent = status;
+  }
+
+  /** @param {Box | undefined} box */
+  slotOf(box) {
+    return box && this.rows[box.depth]?.find((slot) => slot.box === box);
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const x = event.clientX - left;
+    const row = this.rows[Math.floor((event.clientY - top + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find((slot) => x >= slot.x && x < slot.x + slot.width)?.box;
+  }
+
+  /** @param {Box} box */
+  describe(box) {
+    const { profile, state, tree, zoomed } = this.model;
+    const place = profile.places[box.place];
+    const lines = [make("div", "", make("b", "", place?.name ?? "all"))];
+    if (place) {
+      const origin = [place.layer.title, where(place, state.lines)].filter(Boolean).join(" · ");
+      lines.push(make("div", "faint", swatch(place.layer.colour), origin));
+    }
+    lines.push(make("div", "", `${state.inverted && box.depth === 1 ? "Self" : "Total"} ${amount(this.model, box.counts)}`));
+    if (!state.inverted && tree.selfOf(box).some(Boolean)) {
+      lines.push(make("div", "", `Self ${amount(this.model, tree.selfOf(box))}`));
+    }
+    if (zoomed.depth && box.depth > zoomed.depth) {
+      lines.push(make("div", "faint", `${percent(100 * box.size / zoomed.size)} of the zoomed frame`));
+    }
+    return lines;
+  }
+
+  /** @param {MouseEvent} [event] */
+  point(event) {
+    const box = event && this.boxAt(event);
+    showTooltip(box && event, box && this.describe(box));
+    this.canvas.style.cursor = box ? "pointer" : "";
+    if (event && box === this.pointed) return;
+    this.pointed = box;
+    this.draw();
+  }
+
+  /** @param {Box | undefined} box */
+  zoom(box) {
+    if (!box) return;
+    const place = this.model.profile.places[box.place];
+    const selected = place && place.layer.id !== "threads" ? place.functionId : -1;
+    this.store.set({ ...zoomTo(this.model, box), selected });
+  }
+
+  /**
+   * Scrolls until a box is in sight, with some rows below it.
+   * @param {Box} box
+   * @param {number} rowsBelow
+   */
+  reveal(box, rowsBelow) {
+    const top = box.depth * ROW_HEIGHT;
+    const least = top + (rowsBelow + 1) * ROW_HEIGHT - this.scroller.clientHeight;
+    this.scroller.scrollTop = Math.min(top, Math.max(least, this.scroller.scrollTop));
+  }
+
+  /**
+   * Returns whether the key means anything here.
+   * @param {string} key
+   */
+  press(key) {
+    const from = this.cursor ?? this.model.zoomed;
+    const row = this.rows[from.depth] ?? [];
+    const index = row.findIndex((slot) => slot.box === from);
+    const below = (this.rows[from.depth + 1] ?? []).filter((slot) => slot.box.parent === from);
+    /** @type {Record<string, Box | null | undefined>} */
+    const moves = {
+      ArrowUp: from.parent,
+      ArrowDown: below.sort((one, other) => other.width - one.width)[0]?.box,
+      ArrowLeft: row[index - 1]?.box,
+      ArrowRight: row[index + 1]?.box,
+      Enter: from,
+    };
+    if (!(key in moves)) return false;
+    this.scroller.focus({ preventScroll: true });
+    this.cursor = moves[key] ?? from;
+    if (key === "Enter") this.zoom(from);
+    this.reveal(this.cursor, 1);
+    this.point();
+    return true;
+  }
+}

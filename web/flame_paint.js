@@ -1,0 +1,129 @@
+// Lays the flame graph out in rows, and draws the rows that are in sight.
+import { changeColour } from "./changes.js";
+import { themed } from "./dom.js";
+import { where } from "./words.js";
+
+export const ROW_HEIGHT = 19;
+const BOX_WIDTH_MIN = 0.5;
+const TEXT_WIDTH_MIN = 22;
+const INK = "#14171c";
+
+/**
+ * @typedef {import("./call_tree.js").Box} Box
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {{box: Box, x: number, width: number}} Slot
+ */
+
+/**
+ * The zoomed box and its callers take the whole width. Each row runs from left to right.
+ * @param {import("./call_tree.js").CallTree} tree
+ * @param {Box} zoomed
+ * @param {number} width
+ */
+export function layOut(tree, zoomed, width) {
+  /** @type {Slot[][]} */
+  const rows = [];
+  if (!zoomed.size) return rows;
+  for (let box = zoomed.parent; box; box = box.parent) rows.unshift([{ box, x: 0, width }]);
+  const pixels = width / zoomed.size;
+  for (let row = [{ box: zoomed, x: 0, width }]; row.length;) {
+    rows.push(row);
+    row = row.flatMap((slot) => {
+      let x = slot.x;
+      return tree.childrenOf(slot.box)
+        .map((box) => ({ box, x: (x += box.size * pixels) - box.size * pixels, width: box.size * pixels }))
+        .filter((child) => child.width >= BOX_WIDTH_MIN);
+    });
+  }
+  return rows;
+}
+
+/**
+ * @param {Model} model
+ * @param {Slot[][]} rows
+ * @returns {(box: Box) => string}
+ */
+function colouring({ profile, scale }, rows) {
+  const plain = themed("plain-box");
+  if (!profile.comparison) return (box) => profile.places[box.place]?.layer.colour ?? plain;
+  const largest = rows.flat().reduce(
+    (most, { box }) => Math.max(most, Math.abs(scale.change(box.counts).points)), 0);
+  return (box) => {
+    const change = scale.change(box.counts);
+    return change.isNoise || !change.points ? plain : changeColour(change.points, largest);
+  };
+}
+
+/**
+ * Draws as much of the text as fits, and returns its width.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ * @param {number} room
+ */
+function drawFitted(context, text, x, y, room) {
+  let fitted = text;
+  let width = context.measureText(text).width;
+  for (let letters = [...text]; width > room; width = context.measureText(fitted).width) {
+    letters = letters.slice(0, Math.min(letters.length - 1, Math.floor(letters.length * room / width)));
+    if (!letters.length) return room;
+    fitted = `${letters.join("")}…`;
+  }
+  context.fillText(fitted, x, y);
+  return width;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Model} model
+ * @param {Slot} slot
+ * @param {number} y
+ */
+function drawLabel(context, { profile, state }, { box, x, width }, y) {
+  const place = profile.places[box.place];
+  const middle = y + ROW_HEIGHT / 2;
+  const used = drawFitted(context, place?.name ?? "all", x + 4, middle, width - 7) + 12;
+  if (!place?.file || width - used < 2 * TEXT_WIDTH_MIN) return;
+  const whole = where(place, state.lines);
+  const fits = context.measureText(whole).width < width - used - 3;
+  context.globalAlpha *= 0.72;
+  drawFitted(context, fits ? whole : whole.replace(/.*\//, ""), x + used, middle, width - used - 3);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Model} model
+ * @param {Slot[][]} rows
+ * @param {{top: number, height: number, marked: (Box | undefined)[]}} sight
+ */
+export function paint(context, model, rows, { top, height, marked }) {
+  const { matches, profile, state, zoomed } = model;
+  const colourOf = colouring(model, rows);
+  const text = themed("text");
+  const end = Math.min(rows.length, Math.ceil((top + height) / ROW_HEIGHT));
+  context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+  context.textBaseline = "middle";
+  for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
+    const y = depth * ROW_HEIGHT - top;
+    for (const slot of rows[depth]) {
+      const { box, x, width } = slot;
+      const place = profile.places[box.place];
+      const matched = state.lines ? matches?.places[box.place] : matches?.functions.has(place?.functionId);
+      const faded = matches ? !matched : depth < zoomed.depth;
+      const inner = width > 3 ? width - 1 : width;
+      context.globalAlpha = faded ? 0.27 : 1;
+      context.fillStyle = colourOf(box);
+      context.fillRect(x, y, inner, ROW_HEIGHT - 1);
+      context.globalAlpha = 1;
+      if (marked.includes(box) || place?.functionId === state.selected) {
+        context.lineWidth = marked.includes(box) ? 2 : 1;
+        context.strokeStyle = text;
+        context.strokeRect(x + 0.5, y + 0.5, Math.max(inner - 1, 0.5), ROW_HEIGHT - 2);
+      }
+      context.globalAlpha = faded ? 0.8 : 1;
+      context.fillStyle = faded ? text : INK;
+      if (width >= TEXT_WIDTH_MIN) drawLabel(context, model, slot, y);
+    }
+  }
+}

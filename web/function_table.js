@@ -1,0 +1,140 @@
+// The sortable table of functions. A search narrows it.
+import { byId, make } from "./dom.js";
+import { remember } from "./model.js";
+import { amount, changeCell, functionParts, label, shareCell } from "./words.js";
+
+const ROWS_AT_A_TIME = 200;
+
+/**
+ * @typedef {import("./function_counts.js").FunctionRow} Row
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} title
+ * @property {(row: Row) => number | string} rank numbers are listed from the largest
+ * @property {(row: Row) => HTMLElement} cell
+ */
+
+/**
+ * @param {Model} model
+ * @returns {Column[]}
+ */
+function columnsFor({ profile, scale }) {
+  /** @type {(id: string, title: string, share: (row: Row) => number) => Column} */
+  const shares = (id, title, share) => ({ id, title, rank: share, cell: (row) => shareCell(share(row)) });
+  /** @type {(id: "self" | "total", title: string) => Column[]} */
+  const measure = (id, title) => {
+    if (!profile.comparison) return [shares(id, title, (row) => scale.size(row[id]))];
+    const rank = (/** @type {Row} */ row) => {
+      const { points, isNoise } = scale.change(row[id]);
+      return Math.abs(points) / (isNoise ? 1e6 : 1);
+    };
+    return [shares(`${id}Before`, `${title} before`, (row) => scale.change(row[id]).before),
+      shares(`${id}After`, "after", (row) => scale.change(row[id]).after),
+      { id, title: "change", rank, cell: (row) => changeCell(scale.change(row[id])) }];
+  };
+  return [...measure("self", "Self"), ...measure("total", "Total"),
+    { id: "name", title: "Function", rank: (row) => profile.places[row.id].name.toLowerCase(),
+      cell: (row) => make("td", "", ...functionParts(profile.places[row.id])) }];
+}
+
+/**
+ * Makes a row select its function, and the arrow keys move between such rows.
+ * @param {HTMLTableRowElement} row
+ * @param {import("./state.js").Store} store
+ * @param {number} selected
+ */
+export function makeSelectable(row, store, selected) {
+  row.tabIndex = -1;
+  row.dataset.id = String(selected);
+  row.addEventListener("click", () => store.set({ selected }));
+  row.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") row.click();
+    else if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
+    const next = event.key === "ArrowUp" ? row.previousElementSibling : row.nextElementSibling;
+    if (event.key !== "Enter" && next instanceof HTMLElement) next.focus();
+    event.preventDefault();
+  });
+  return row;
+}
+
+export class FunctionTable {
+  /**
+   * @param {import("./state.js").Store} store
+   * @param {Model} model
+   */
+  constructor(store, model) {
+    this.store = store;
+    this.model = model;
+    this.element = byId("functions");
+    this.body = make("tbody", "");
+    /** @type {Row[]} */
+    this.rows = [];
+    this.rebuild = remember((/** @type {unknown[]} */ ..._inputs) => this.build());
+  }
+
+  /**
+   * @param {Column} column
+   * @param {boolean} reversed
+   * @param {boolean} isCurrent
+   */
+  heading(column, reversed, isCurrent) {
+    const button = make("button", "", column.title);
+    const cell = make("th", "", button);
+    button.dataset.sort = column.id;
+    button.addEventListener("click",
+      () => this.store.set({ sort: isCurrent && !reversed ? `-${column.id}` : column.id }));
+    if (isCurrent) cell.setAttribute("aria-sort", (column.id === "name") === reversed ? "descending" : "ascending");
+    return cell;
+  }
+
+  /** @param {Column[]} columns */
+  addRows(columns) {
+    const from = this.body.rows.length;
+    for (const row of this.rows.slice(from, from + ROWS_AT_A_TIME)) {
+      const line = make("tr", "", ...columns.map((column) => column.cell(row)));
+      line.title = `${label(this.model.profile.places[row.id], false)}\n` +
+        `Self ${amount(this.model, row.self)}\nTotal ${amount(this.model, row.total)}`;
+      this.body.append(makeSelectable(line, this.store, row.id));
+    }
+    const left = this.rows.length - this.body.rows.length;
+    this.element.querySelector(".show-more")?.remove();
+    if (!left) return;
+    const more = make("button", "show-more", `${left.toLocaleString("en")} more`);
+    more.addEventListener("click", () => this.addRows(columns));
+    this.element.append(more);
+  }
+
+  build() {
+    const { functions, matches, state, scale } = this.model;
+    const columns = columnsFor(this.model);
+    const reversed = state.sort.startsWith("-");
+    const sorted = columns.find((column) => column.id === state.sort.slice(+reversed)) ?? columns[0];
+    const sign = (sorted.id === "name") === reversed ? -1 : 1;
+    const hadFocus = this.element.contains(document.activeElement);
+    this.rows = functions.filter((row) => !matches || matches.functions.has(row.id))
+      .map((row) => ({ row, rank: sorted.rank(row), total: scale.size(row.total) }))
+      .sort((one, other) => sign * (+(one.rank > other.rank) - +(one.rank < other.rank)) || other.total - one.total)
+      .map(({ row }) => row);
+    const headings = columns.map((column) => this.heading(column, reversed, column === sorted));
+    this.body = make("tbody", "");
+    this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...headings)), this.body));
+    this.addRows(columns);
+    if (this.body.rows.length) this.body.rows[0].tabIndex = 0;
+    if (hadFocus) headings[columns.indexOf(sorted)].querySelector("button")?.focus();
+  }
+
+  /**
+   * Returns the function to show in detail: the one selected, or else the first that has source.
+   * @param {Model} model
+   */
+  update(model) {
+    const { functions, matches, state, profile } = model;
+    this.model = model;
+    this.rebuild(functions, matches, state.sort);
+    const shown = functions.find((row) => row.id === state.selected) ??
+      (matches ? undefined : this.rows.find((row) => profile.places[row.id].source)) ?? this.rows.at(0);
+    for (const row of this.body.rows) row.setAttribute("aria-current", String(row.dataset.id === `${shown?.id}`));
+    return shown;
+  }
+}

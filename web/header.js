@@ -1,0 +1,31 @@
+// What was profiled, where and when, and what was lost.
+import { byId, make } from "./dom.js";
+
+/**
+ * @param {import("./profile.js").Side} side
+ * @param {string} prefix
+ */
+function factsOf(side, prefix) {
+  const when = side.startMs && `${new Date(side.startMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+  const facts = [prefix && prefix + side.name, side.totals.replace("; ", " · "), side.host,
+    side.kernel && `Linux ${side.kernel}`, when, side.commandLine && !side.caveats.length && "nothing lost"];
+  return make("div", "", facts.filter(Boolean).join(" · "));
+}
+
+/** @param {import("./profile.js").Profile} profile */
+export function showHeader({ sides, comparison }) {
+  const prefixes = comparison ? ["Before: ", "After: "] : [""];
+  const { title, commandLine } = sides[sides.length - 1];
+  const caveats = sides.flatMap((side, index) => side.caveats.map((text) => prefixes[index] + text));
+  document.title = `${title} – transect`;
+  byId("title").textContent = byId("title").title = title;
+  byId("facts").append(...sides.map((side, index) => factsOf(side, prefixes[index])));
+  if (comparison) {
+    byId("facts").append(make("div", "", `${comparison.scale} A box is as wide as their mean.` +
+      (comparison.noiseLimit ? " ~ marks a change within sampling noise." : "")));
+  }
+  byId("command-line").textContent = commandLine && `Recorded with: ${commandLine}`;
+  byId("caveats").append(...caveats.map((text) => make("li", "", text)));
+  byId("caveats").hidden = !caveats.length;
+  byId("panels").classList.toggle("comparing", !!comparison);
+}

@@ -1,0 +1,55 @@
+// The keys that work anywhere on the page. page.html lists them for the reader.
+import { byId } from "./dom.js";
+
+/** @type {Record<string, string>} */
+const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help" };
+
+/** @param {import("./state.js").Store} store */
+function stepBack(store) {
+  const { zoomStack, search, to } = store.state;
+  if (zoomStack >= 0) store.set({ zoomStack: -1, zoomDepth: 0 });
+  else if (search) store.set({ search: "" });
+  else store.set(to ? { from: 0, to: 0 } : { selected: -1 });
+}
+
+/**
+ * @param {import("./state.js").Store} store
+ * @param {string} key
+ */
+function pressInSearch(store, key) {
+  if (key === "Enter") /** @type {HTMLElement | null} */ (document.querySelector("#functions tbody tr"))?.click();
+  else if (key === "Escape") store.set({ search: "" });
+  else return false;
+  byId("flame-scroll").focus({ preventScroll: true });
+  return true;
+}
+
+/**
+ * Returns whether the key was taken.
+ * @param {import("./state.js").Store} store
+ * @param {import("./flame.js").Flame} flame
+ * @param {KeyboardEvent} event
+ */
+function press(store, flame, { key, target }) {
+  if (target === byId("search")) return pressInSearch(store, key);
+  if (target instanceof HTMLSelectElement || byId("keys").hasAttribute("open")) return false;
+  if (key === "/") /** @type {HTMLInputElement} */ (byId("search")).select();
+  else if (key === "Escape") stepBack(store);
+  else if (key in BUTTONS) byId(BUTTONS[key]).click();
+  else if (/^[1-9]$/.test(key)) byId("legend").querySelectorAll("button")[+key - 1]?.click();
+  else if (target === byId("source") || (key === "Enter" && target instanceof HTMLButtonElement)) return false;
+  else return flame.press(key);
+  if (key === "/") byId("search").focus();
+  return true;
+}
+
+/**
+ * @param {import("./state.js").Store} store
+ * @param {import("./flame.js").Flame} flame
+ */
+export function connectKeys(store, flame) {
+  addEventListener("keydown", (event) => {
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (press(store, flame, event)) event.preventDefault();
+  });
+}

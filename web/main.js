@@ -1,0 +1,36 @@
+// The report: the state changes, a model is made of it, and each view shows its part.
+import { Controls } from "./controls.js";
+import { detailsUpdater } from "./details.js";
+import { Flame } from "./flame.js";
+import { FunctionTable } from "./function_table.js";
+import { showHeader } from "./header.js";
+import { connectKeys } from "./keyboard.js";
+import { modeller } from "./model.js";
+import { readProfile } from "./profile.js";
+import { Store } from "./state.js";
+import { Strip } from "./strip.js";
+
+const profile = readProfile();
+const store = new Store(profile, render);
+const modelOf = modeller(profile);
+const first = modelOf(store.state);
+const controls = new Controls(store, profile);
+const strip = new Strip(store, first);
+const flame = new Flame(store, first);
+const table = new FunctionTable(store, first);
+const showDetails = detailsUpdater(store);
+
+function render() {
+  const model = modelOf(store.state);
+  document.documentElement.dataset.theme = store.isDark() ? "dark" : "light";
+  controls.update(model);
+  strip.update(model);
+  flame.update(model);
+  showDetails(model, table.update(model));
+}
+
+showHeader(profile);
+connectKeys(store, flame);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+render();
+requestAnimationFrame(() => setTimeout(() => performance.mark("interactive")));

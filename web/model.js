@@ -1,0 +1,123 @@
+// All that follows from the profile and the state. Each part is worked out again only when what it
+// depends on has changed, so views can tell by identity whether to redraw.
+import { CallTree } from "./call_tree.js";
+import { Scale } from "./changes.js";
+import { countFunctions } from "./function_counts.js";
+import { chosenThreads, flatten, runningLayers, shownPlaces, weigh, wholeStack } from "./stacks.js";
+import { label } from "./words.js";
+
+/**
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {ReturnType<ReturnType<typeof modeller>>} Model
+ */
+
+/**
+ * @template {unknown[]} Inputs
+ * @template Result
+ * @param {(...inputs: Inputs) => Result} compute
+ * @returns {(...inputs: Inputs) => Result}
+ */
+export function remember(compute) {
+  /** @type {{inputs: Inputs, result: Result} | undefined} */
+  let last;
+  return (...inputs) => {
+    if (!last || last.inputs.some((input, index) => input !== inputs[index])) {
+      last = { inputs, result: compute(...inputs) };
+    }
+    return last.result;
+  };
+}
+
+/**
+ * Case matters only if the pattern has a capital. One that is not valid is taken as plain text.
+ * @param {Profile} profile
+ * @param {string} text
+ * @param {import("./stacks.js").Paths} paths
+ */
+function search(profile, text, paths) {
+  if (!text) return undefined;
+  const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
+  let isPattern = true;
+  let pattern;
+  try {
+    pattern = new RegExp(text, flags);
+  } catch {
+    isPattern = false;
+    pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+  }
+  const places = Uint8Array.from(profile.places,
+    (place) => +(pattern.test(place.name) || pattern.test(label(place, true))));
+  const stacks = Uint8Array.from(profile.stackNodes, (_, stack) => {
+    for (let at = paths.starts[stack]; at < paths.starts[stack + 1]; at++) {
+      if (places[paths.places[at]]) return 1;
+    }
+    return 0;
+  });
+  const functions = new Set(
+    profile.places.filter((_, id) => places[id]).map((place) => place.functionId));
+  return { isPattern, places, stacks, functions };
+}
+
+/**
+ * The frames of a stack in the tree's direction. Those of hidden layers are there too.
+ * @param {Profile} profile
+ * @param {Uint8Array} shown
+ * @param {boolean} inverted
+ * @param {number} stack
+ */
+function framesAlong(profile, shown, inverted, stack) {
+  const places = wholeStack(profile, stack);
+  if (!places.some((id) => shown[id] && profile.places[id].layer.id !== "threads")) {
+    places.push(profile.noFrames);
+  }
+  return inverted ? places.reverse() : places;
+}
+
+/**
+ * The state that zooms to a box.
+ * @param {Model} model
+ * @param {import("./call_tree.js").Box} box
+ */
+export function zoomTo({ profile, shown, tree }, box) {
+  if (!box.depth) return { zoomStack: -1, zoomDepth: 0 };
+  const zoomStack = tree.order[box.from];
+  let left = box.depth;
+  const index = framesAlong(profile, shown, tree.inverted, zoomStack)
+    .findIndex((place) => shown[place] && !--left);
+  return { zoomStack, zoomDepth: index + 1 };
+}
+
+/** @param {Profile} profile */
+export function modeller(profile) {
+  const { places } = profile;
+  const layerOfStack = runningLayers(profile);
+  const shownFor = remember(shownPlaces);
+  const pathsFor = remember(flatten);
+  const threadsFor = remember(chosenThreads);
+  const weightsFor = remember(weigh);
+  const searchFor = remember(search);
+  const functionsFor = remember(countFunctions);
+  const samplesFor = remember(
+    (/** @type {import("./stacks.js").Paths} */ paths, /** @type {Float64Array[]} */ weights) => {
+      const totals = weights.map((side) => side.reduce((sum, count) => sum + count, 0));
+      return { places, paths, weights, scale: new Scale(totals, profile.comparison) };
+    });
+  const treeFor = remember(
+    (/** @type {ReturnType<typeof samplesFor>} */ { paths, weights, scale },
+      /** @type {boolean} */ lines, /** @type {boolean} */ inverted) =>
+      new CallTree(places, paths, weights, scale, { lines, inverted }));
+
+  return (/** @type {import("./state.js").State} */ state) => {
+    const shown = shownFor(profile, state.off);
+    const threads = threadsFor(profile, state.process, state.thread);
+    const samples = samplesFor(pathsFor(profile, shown), weightsFor(profile, threads, state.from, state.to));
+    const tree = treeFor(samples, state.lines, state.inverted);
+    const zoomPath = state.zoomStack in profile.stackNodes
+      ? framesAlong(profile, shown, state.inverted, state.zoomStack).slice(0, state.zoomDepth) : [];
+    return { profile, state, shown, threads, samples, tree, layerOfStack,
+      scale: samples.scale,
+      zoomed: tree.follow(zoomPath.filter((place) => shown[place])),
+      matches: searchFor(profile, state.search, samples.paths),
+      functions: functionsFor(samples) };
+  };
+}

@@ -1,0 +1,141 @@
+// Reads what src/report/html.c put into the page: JSON, and two lists of numbers in base64.
+import { byId } from "./dom.js";
+
+/**
+ * @typedef {{id: string, title: string, colour: string}} Layer
+ * @typedef {{name: string, pid: number, tid: number, side: number}} Thread
+ * @typedef {{path: string, text: string, changed: boolean}} Source
+ *
+ * @typedef {object} Side One recording. A comparison has two.
+ * @property {string} name
+ * @property {string} title
+ * @property {string} totals
+ * @property {string} commandLine
+ * @property {string} host
+ * @property {string} kernel
+ * @property {string} unit
+ * @property {number} startMs
+ * @property {number} periodNs
+ * @property {number} sliceNs 0 if samples have no time
+ * @property {number} endNs
+ * @property {string[]} caveats
+ *
+ * @typedef {object} Comparison
+ * @property {string} scale says what percentages are of
+ * @property {boolean} absolute
+ * @property {number} ratio of what a count is worth after to what it is before
+ * @property {number} noiseLimit
+ *
+ * @typedef {object} Place A line of a function, in one layer.
+ * @property {string} name
+ * @property {string} file
+ * @property {string} module
+ * @property {number} line
+ * @property {Layer} layer
+ * @property {Source | undefined} source
+ * @property {boolean} cutsNative marks a gap in native frames only
+ * @property {number} functionId the first place of the same function
+ * @property {number} lineId the first place on the same line of it
+ *
+ * @typedef {ReturnType<typeof readProfile>} Profile
+ */
+
+/**
+ * Numbers come seven bits at a time, the lowest first.
+ * @param {string} id
+ * @returns {() => number}
+ */
+function numbersIn(id) {
+  const element = byId(id);
+  const bytes = atob(element.textContent ?? "");
+  let at = 0;
+  element.remove();
+  return () => {
+    let number = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes.charCodeAt(at++);
+      number += (byte & 127) * scale;
+      if (!(byte & 128)) return number;
+    }
+  };
+}
+
+/**
+ * @param {[string, string, string, number, number, number, boolean][]} rows
+ * @param {Layer[]} layers
+ * @param {Source[]} sources
+ * @returns {Place[]}
+ */
+function readPlaces(rows, layers, sources) {
+  /** @type {Map<string, number>} */
+  const firsts = new Map();
+  const first = (/** @type {string} */ key, /** @type {number} */ id) =>
+    firsts.get(key) ?? (firsts.set(key, id), id);
+
+  return rows.map(([name, file, module, line, layerIndex, source, cutsNative], id) => {
+    const layer = layers[layerIndex];
+    // Native code is one function wherever it runs.
+    const kind = layer.id === "gc" || layer.id === "interpreter" ? "native" : layer.id;
+    const functionId = first(`${kind}\n${name}\n${file || module}`, id);
+    return { name, file, module, line, layer, source: sources[source - 1], cutsNative, functionId,
+      lineId: first(`${functionId}:${line}`, id) };
+  });
+}
+
+/**
+ * A tree of all stacks. Node 0 is the root, and a parent comes before its children.
+ * @param {number} count
+ */
+function readNodes(count) {
+  const next = numbersIn("nodes");
+  const nodes = { parent: new Int32Array(count), place: new Int32Array(count) };
+  for (let id = 1; id < count; id++) {
+    nodes.parent[id] = id - next();
+    nodes.place[id] = next();
+  }
+  return nodes;
+}
+
+/**
+ * Numbers the nodes that have samples: those are the stacks.
+ * @param {number} length
+ * @param {number} nodeCount
+ */
+function readSamples(length, nodeCount) {
+  const next = numbersIn("samples");
+  const samples = { length, slice: new Int32Array(length), thread: new Int32Array(length),
+    stack: new Int32Array(length), count: new Float64Array(length) };
+  const stackOfNode = new Int32Array(nodeCount).fill(-1);
+  /** @type {number[]} */
+  const stackNodes = [];
+  for (let index = 0; index < length; index++) {
+    samples.slice[index] = next();
+    samples.thread[index] = next();
+    const node = next();
+    if (stackOfNode[node] < 0) stackOfNode[node] = stackNodes.push(node) - 1;
+    samples.stack[index] = stackOfNode[node];
+    samples.count[index] = next();
+  }
+  return { samples, stackNodes };
+}
+
+export function readProfile() {
+  const data = JSON.parse(byId("data").textContent ?? "");
+  /** @type {Layer[]} */
+  const layers = data.layers;
+  const marker = layers.findIndex((layer) => layer.id === "marker");
+  const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, false]], layers,
+    data.sources);
+  return {
+    layers,
+    places,
+    noFrames: places.length - 1,
+    nodes: readNodes(data.nodeCount),
+    ...readSamples(data.sampleCount, data.nodeCount),
+    threads: /** @type {Thread[]} */ (data.threads),
+    sides: /** @type {Side[]} */ (data.sides),
+    comparison: /** @type {Comparison | undefined} */ (data.comparison),
+    frames: /** @type {string} */ (data.frames),
+    lines: /** @type {boolean} */ (data.lines),
+  };
+}

@@ -1,0 +1,105 @@
+// What the reader has chosen. It lives in the address's fragment, so it can be shared and undone.
+
+/**
+ * @typedef {object} State
+ * @property {number} zoomStack with zoomDepth, a frame of one stack; -1 for none
+ * @property {number} zoomDepth counted with every layer on, so that it outlasts switching them
+ * @property {string} search
+ * @property {number} from in seconds
+ * @property {number} to 0 without a range
+ * @property {string} process
+ * @property {string} thread
+ * @property {string} off the ids of hidden layers, with dots between
+ * @property {boolean} inverted
+ * @property {boolean} lines
+ * @property {number} selected a function; -1 for the hottest
+ * @property {string} sort a column of the table, with "-" before it for the other way round
+ * @property {string} theme empty for the system's
+ */
+
+export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
+  thread: "" };
+
+/**
+ * @param {import("./profile.js").Profile} profile
+ * @returns {State}
+ */
+function initialState(profile) {
+  /** @type {Record<string, string[]>} */
+  const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
+    native: ["python", "ruby"] };
+  const oneName = profile.threads.every((thread) => thread.name === profile.threads[0].name);
+  const off = [...views[profile.frames], ...(oneName ? ["threads"] : [])].sort().join(".");
+  return { ...UNFILTERED, off, inverted: false, lines: profile.lines, selected: -1, sort: "self",
+    theme: "" };
+}
+
+export class Store {
+  /**
+   * @param {import("./profile.js").Profile} profile
+   * @param {() => void} onChange
+   */
+  constructor(profile, onChange) {
+    this.initial = initialState(profile);
+    this.state = this.readFragment();
+    this.onChange = onChange;
+    this.lastGesture = "";
+    this.timer = 0;
+    addEventListener("hashchange", () => {
+      clearTimeout(this.timer);
+      this.lastGesture = "";
+      this.state = this.readFragment();
+      onChange();
+    });
+  }
+
+  /** @returns {State} */
+  readFragment() {
+    const given = new URLSearchParams(location.hash.slice(1));
+    const entries = Object.entries(this.initial).map(([key, usual]) => {
+      const text = given.get(key);
+      if (text === null) return [key, usual];
+      if (typeof usual === "number") return [key, Number.isFinite(+text) ? +text : usual];
+      return [key, typeof usual === "boolean" ? text === "true" : text];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  address() {
+    const changed = Object.entries(this.state).filter(
+      ([key, value]) => value !== this.initial[/** @type {keyof State} */ (key)]);
+    return `#${new URLSearchParams(changed.map(([key, value]) => [key, String(value)]))}`;
+  }
+
+  /**
+   * @param {Partial<State>} change
+   * @param {string} [gesture] changes in a row with the same one are a single step of the history
+   */
+  set(change, gesture = "") {
+    const before = this.address();
+    this.state = { ...this.state, ...change };
+    if (this.address() === before) return;
+    clearTimeout(this.timer);
+    // Browsers limit how often the history may change.
+    if (gesture && gesture === this.lastGesture) {
+      this.timer = setTimeout(() => history.replaceState(null, "", this.address()), 150);
+    } else {
+      if (this.lastGesture) history.replaceState(null, "", before);
+      history.pushState(null, "", this.address());
+    }
+    this.lastGesture = gesture;
+    this.onChange();
+  }
+
+  /** @param {string} id */
+  toggleLayer(id) {
+    const off = new Set(this.state.off.split(".").filter(Boolean));
+    if (!off.delete(id)) off.add(id);
+    this.set({ off: [...off].sort().join(".") });
+  }
+
+  isDark() {
+    const { theme } = this.state;
+    return theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  }
+}

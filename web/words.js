@@ -1,0 +1,83 @@
+// How names and numbers are spelled.
+import { make, swatch } from "./dom.js";
+
+/**
+ * @typedef {import("./profile.js").Place} Place
+ * @typedef {import("./model.js").Model} Model
+ */
+
+/**
+ * @param {Place} place
+ * @param {boolean} withLine
+ */
+export function where(place, withLine) {
+  return place.file ? place.file + (withLine && place.line ? `:${place.line}` : "") : place.module;
+}
+
+/**
+ * As transect spells a frame in every other output.
+ * @param {Place} place
+ * @param {boolean} withLine
+ */
+export function label(place, withLine) {
+  return place.file ? `${place.name} (${where(place, withLine)})` : place.name;
+}
+
+/** @param {number} value */
+export function percent(value) {
+  return value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(1)}%`;
+}
+
+/** @param {number} value in seconds */
+export function seconds(value) {
+  if (value > 0 && value < 1) return `${+(value * 1000).toPrecision(3)} ms`;
+  return `${+value.toFixed(2)} s`;
+}
+
+/** @param {ReturnType<import("./changes.js").Scale["change"]>} change */
+export function points({ points: value, isNoise }) {
+  return `${isNoise ? "~" : ""}${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(1)}`;
+}
+
+/**
+ * "12.0%, 240 samples, 241 ms", or how that changed.
+ * @param {Model} model
+ * @param {number[]} counts
+ */
+export function amount({ profile, scale }, counts) {
+  if (profile.comparison) {
+    const change = scale.change(counts);
+    return `${percent(change.before)} → ${percent(change.after)}, ` +
+      points({ ...change, isNoise: false }) + (change.isNoise ? ", within noise" : "");
+  }
+  const { unit, periodNs } = profile.sides[0];
+  const number = `${counts[0].toLocaleString("en")} ${counts[0] === 1 ? unit.replace(/s$/, "") : unit}`;
+  return `${percent(scale.size(counts))}, ${number}` +
+    (periodNs && counts[0] ? `, ${seconds(counts[0] * periodNs / 1e9)}` : "");
+}
+
+/**
+ * A function with its layer's colour and its file.
+ * @param {Place} place
+ */
+export function functionParts(place) {
+  const repeats = place.name.startsWith(`[${place.module}`) && !place.file;
+  return [swatch(place.layer.colour), make("span", "function", place.name),
+    make("span", "where", repeats ? "" : where(place, false))];
+}
+
+/**
+ * A table cell with a share and its bar.
+ * @param {number} share
+ */
+export function shareCell(share) {
+  const cell = make("td", share ? "number" : "number faint", share ? percent(share) : "–");
+  cell.style.setProperty("--share", `${Math.min(share, 100)}%`);
+  return cell;
+}
+
+/** @param {ReturnType<import("./changes.js").Scale["change"]>} change */
+export function changeCell(change) {
+  const tone = change.isNoise || !change.points ? "faint" : change.points > 0 ? "more" : "less";
+  return make("td", `number ${tone}`, change.points ? points(change) : "–");
+}
