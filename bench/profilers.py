@@ -34,6 +34,8 @@ def py_spy(name: str, *options: str) -> Profiler:
 
 FLOOR = perf("perf record, no stacks")
 OURS = Profiler("transect", [TRANSECT, "profile", "-F", str(HERTZ), "-o", "ours.folded", "-p"])
+RECORDING = Profiler("transect, to a recording",
+                     [TRANSECT, "profile", "-F", str(HERTZ), "-o", "ours.transect", "-p"])
 PYTHON_PEERS = [perf("perf record, DWARF", "--call-graph", "dwarf"), py_spy("py-spy"),
                 py_spy("py-spy --native", "--native")]
 RUBY_PEERS = [Profiler("rbspy", [str(CACHE / "rbspy/bin/rbspy"), "record", "-r", str(HERTZ), "-s",

@@ -7,9 +7,11 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator, List
+from typing import Callable, Dict, Iterator, List
 
-from profilers import CACHE, FLOOR, OURS, PYTHON_PEERS, RUBY_PEERS, TRANSECT, Profiler, attached
+from profilers import (CACHE, FLOOR, OURS, PYTHON_PEERS, RECORDING, RUBY_PEERS, TRANSECT, Profiler,
+                       attached)
+from rendering import compare_sizes
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 SYSTEM_RUBY = "/usr/bin/ruby"
@@ -115,21 +117,29 @@ def footprint(rounds: int, folder: str) -> None:
           f"({min(times):.0f} to {max(times):.0f}); {megabytes:.0f} MB with BPF maps")
 
 
+def sampling(options: argparse.Namespace, folder: str) -> None:
+    footprint(options.rounds, folder)
+    for interpreter, peers in ((SYSTEM_PYTHON, PYTHON_PEERS), (SYSTEM_RUBY, RUBY_PEERS)):
+        profilers = [FLOOR, OURS] if options.no_peers else [FLOOR, OURS, RECORDING, *peers]
+        compare(interpreter, 30, profilers, options.rounds, folder)
+    for name in options.also:
+        interpreter = str(CACHE / name / "bin" / name.split("-")[0])
+        compare(interpreter, 30, [FLOOR, OURS], options.rounds, folder)
+
+
 def main() -> None:
+    parts: Dict[str, Callable[[argparse.Namespace, str], None]] = {
+        "sampling": sampling, "rendering": lambda _, folder: compare_sizes(folder)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=12)
     parser.add_argument("--no-peers", action="store_true", help="only transect and the floor")
     parser.add_argument("--also", nargs="*", default=["python-3.9", "python-3.14"],
                         metavar="NAME-VERSION", help="interpreters besides the system's")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        footprint(options.rounds, folder)
-        for interpreter, peers in ((SYSTEM_PYTHON, PYTHON_PEERS), (SYSTEM_RUBY, RUBY_PEERS)):
-            profilers = [FLOOR, OURS] if options.no_peers else [FLOOR, OURS, *peers]
-            compare(interpreter, 30, profilers, options.rounds, folder)
-        for name in options.also:
-            interpreter = str(CACHE / name / "bin" / name.split("-")[0])
-            compare(interpreter, 30, [FLOOR, OURS], options.rounds, folder)
+        for name in options.only:
+            parts[name](options, folder)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,27 @@ def open_folder():
         yield Path(folder)
 
 
+ENDINGS = ["transect", "txt", "folded", "html", "svg", "pb.gz", "speedscope.json", "trace.json",
+           "csv", "json"]
+
+
+def in_every_format(folder, program):
+    """Profiles a program of tests/programs, and leaves all.ENDING in the folder."""
+    outputs = [f"--output={folder}/all.{ending}" for ending in ENDINGS]
+    checked(TRANSECT, "profile", *outputs, "--", SYSTEM_PYTHON, program, cwd=PROGRAMS)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def phases(tmp_path_factory):
+    return in_every_format(tmp_path_factory.mktemp("phases"), "phases.py")
+
+
+@pytest.fixture(scope="session")
+def hostile(tmp_path_factory):
+    return in_every_format(tmp_path_factory.mktemp("hostile"), "hostile_names.py")
+
+
 @dataclass
 class Python:
     path: Path

@@ -1,5 +1,6 @@
 """Runs transect and the programs that it profiles, and reads what it prints."""
 import contextlib
+import json
 import math
 import os
 import re
@@ -101,6 +102,28 @@ def checked(*arguments, **options):
 
 def transect(*arguments, **options):
     return run(TRANSECT, "profile", *arguments, **options)
+
+
+def report(*arguments, **options):
+    return checked(TRANSECT, "report", *arguments, **options).stdout
+
+
+def table(path, *arguments, name="functions"):
+    return json.loads(report(path, "--format", "json", "--table", name, *arguments))
+
+
+def query(path, sql):
+    """By the stock shell."""
+    return json.loads(checked("sqlite3", "-readonly", "-json", "-cmd", ".timeout 5000", path,
+                              sql).stdout or "[]")
+
+
+def about(path):
+    return {row["key"]: row["value"] for row in query(path, "SELECT * FROM about")}
+
+
+def folded_counts(text):
+    return {line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in text.splitlines()}
 
 
 def profile(tmp_path, *arguments, **options):

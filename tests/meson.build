@@ -12,8 +12,8 @@ sanitized = declare_dependency(
   compile_args: sanitize, link_args: sanitize,
   include_directories: source_root, dependencies: [libraries, cmocka])
 
-foreach name : ['address_space', 'interleave', 'kernel_symbols', 'native_steps', 'native_walk',
-                'python_lines', 'python_walk', 'report', 'ruby_walk']
+foreach name : ['address_space', 'damaged_input', 'interleave', 'kernel_symbols', 'native_steps',
+                'native_walk', 'python_lines', 'python_walk', 'report', 'ruby_walk']
   helpers = name in ['python_walk', 'ruby_walk'] ? 'unit/heap.c' : []
   test(name, executable(name, 'unit' / name + '.c', helpers, dependencies: sanitized,
     build_by_default: false), timeout: 120)

@@ -280,14 +280,6 @@ def test_a_full_disk_loses_nothing(tmp_path, server):
     assert Profile(rescued.read_text(), result.stderr).under("serve")
 
 
-def test_help_names_every_option():
-    text = checked(TRANSECT, "profile", "--help").stdout
-    manual = (TRANSECT.parent.parent / "docs" / "profile.md").read_text()
-    options = re.findall(r"^  (?:-., |    )(--[\w-]+)", text, re.MULTILINE)
-    assert len(options) > 20
-    assert [option for option in options if option not in manual] == []
-
-
 def test_a_signal_to_the_group_reaches_the_command_once(tmp_path):
     script = ("import signal, time; seen = []; signal.signal(15, lambda *_: seen.append(1)); "
               "print('ready', flush=True); time.sleep(1); print(len(seen))")

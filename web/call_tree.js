@@ -32,6 +32,8 @@ export class CallTree {
     this.order = new Int32Array(weights[0].length).map((_, stack) => stack)
       .filter((stack) => weights.some((side) => side[stack] > 0));
     this.scratch = new Int32Array(this.order.length);
+    /** By position in `order`: the key that count() found there, or -1. */
+    this.nextKeys = new Int32Array(this.order.length);
     /** @type {(Box | undefined)[]} */
     this.byKey = new Array(places.length).fill(undefined);
     /** @type {Box} */
@@ -62,8 +64,8 @@ export class CallTree {
     for (let at = box.from; at < box.to; at++) {
       const stack = this.order[at];
       const place = this.placeAt(stack, box.depth);
-      if (place < 0) continue;
-      const key = this.keys[place];
+      const key = this.nextKeys[at] = place < 0 ? -1 : this.keys[place];
+      if (key < 0) continue;
       let child = this.byKey[key];
       if (!child) {
         child = this.byKey[key] = { key, place, depth: box.depth + 1, from: 0, to: 0,
@@ -103,10 +105,8 @@ export class CallTree {
     }
     this.scratch.set(this.order.subarray(box.from, box.to), box.from);
     for (let at = box.from; at < box.to; at++) {
-      const stack = this.scratch[at];
-      const place = this.placeAt(stack, box.depth);
-      const child = place < 0 ? undefined : this.byKey[this.keys[place]];
-      this.order[child ? child.to++ : ended++] = stack;
+      const child = this.nextKeys[at] < 0 ? undefined : this.byKey[this.nextKeys[at]];
+      this.order[child ? child.to++ : ended++] = this.scratch[at];
     }
     for (const child of children) this.byKey[child.key] = undefined;
     return (box.children = children);

@@ -12,13 +12,6 @@ import { percent } from "./words.js";
 
 const SPLITTER_STEP = 30;
 
-/** @param {import("./profile.js").Profile} profile */
-function countThreads({ samples, threads }) {
-  const counts = new Float64Array(threads.length);
-  for (let index = 0; index < samples.length; index++) counts[samples.thread[index]] += samples.count[index];
-  return counts;
-}
-
 function connectSplitter() {
   const splitter = byId("splitter");
   const resize = (/** @type {number} */ height) => byId("panels").style.setProperty(
@@ -44,7 +37,6 @@ export class Controls {
     const present = new Set(profile.places.map((place) => place.layer));
     this.store = store;
     this.profile = profile;
-    this.threadCounts = countThreads(profile);
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
     this.process = /** @type {HTMLSelectElement} */ (byId("process"));
     this.thread = /** @type {HTMLSelectElement} */ (byId("thread"));
@@ -103,12 +95,12 @@ export class Controls {
   fill(select, everything, keyOf) {
     /** @type {Map<string, {name: string, count: number}>} */
     const groups = new Map();
-    const whole = this.threadCounts.reduce((sum, count) => sum + count, 0);
+    const whole = this.profile.threadCounts.reduce((sum, count) => sum + count, 0);
     this.profile.threads.forEach((thread, id) => {
       const key = keyOf(thread);
       const group = groups.get(key) ?? { name: thread.name, count: 0 };
       if (String(thread.tid) === key) group.name = thread.name;
-      group.count += this.threadCounts[id];
+      group.count += this.profile.threadCounts[id];
       if (key) groups.set(key, group);
     });
     select.replaceChildren(new Option(everything, ""));

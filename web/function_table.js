@@ -133,7 +133,7 @@ export class FunctionTable {
     this.model = model;
     this.rebuild(functions, matches, state.sort);
     const shown = functions.find((row) => row.id === state.selected) ??
-      (matches ? undefined : this.rows.find((row) => profile.places[row.id].source)) ?? this.rows.at(0);
+      (matches ? undefined : this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line)) ?? this.rows.at(0);
     for (const row of this.body.rows) row.setAttribute("aria-current", String(row.dataset.id === `${shown?.id}`));
     return shown;
   }

@@ -27,5 +27,5 @@ export function showHeader({ sides, comparison }) {
   byId("command-line").textContent = commandLine && `Recorded with: ${commandLine}`;
   byId("caveats").append(...caveats.map((text) => make("li", "", text)));
   byId("caveats").hidden = !caveats.length;
-  byId("panels").classList.toggle("comparing", !!comparison);
+  document.body.classList.toggle("comparing", !!comparison);
 }

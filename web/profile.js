@@ -32,6 +32,7 @@ import { byId } from "./dom.js";
  * @property {string} module
  * @property {number} line
  * @property {Layer} layer
+ * @property {string} colour of its function, whatever layer that runs in here
  * @property {Source | undefined} source
  * @property {boolean} cutsNative marks a gap in native frames only
  * @property {number} functionId the first place of the same function
@@ -75,9 +76,10 @@ function readPlaces(rows, layers, sources) {
   return rows.map(([name, file, module, line, layerIndex, source, cutsNative], id) => {
     const layer = layers[layerIndex];
     // Native code is one function wherever it runs.
-    const kind = layer.id === "gc" || layer.id === "interpreter" ? "native" : layer.id;
+    const kind = (layer.id === "gc" && name !== "[gc]") || layer.id === "interpreter" ? "native" : layer.id;
+    const { colour } = layers.find(({ id: other }) => other === kind) ?? layer;
     const functionId = first(`${kind}\n${name}\n${file || module}`, id);
-    return { name, file, module, line, layer, source: sources[source - 1], cutsNative, functionId,
+    return { name, file, module, line, layer, colour, source: sources[source - 1], cutsNative, functionId,
       lineId: first(`${functionId}:${line}`, id) };
   });
 }
@@ -105,17 +107,21 @@ function readSamples(length, nodeCount) {
   const next = numbersIn("samples");
   const samples = { length, slice: new Int32Array(length), thread: new Int32Array(length),
     stack: new Int32Array(length), count: new Float64Array(length) };
-  const stackOfNode = new Int32Array(nodeCount).fill(-1);
-  /** @type {number[]} */
-  const stackNodes = [];
-  for (let index = 0; index < length; index++) {
-    samples.slice[index] = next();
+  const stackOfNode = new Int32Array(nodeCount);
+  for (let index = 0, slice = 0; index < length; index++) {
+    // Steps back are the odd numbers.
+    const step = next();
+    samples.slice[index] = slice += step % 2 ? -(step + 1) / 2 : step / 2;
     samples.thread[index] = next();
-    const node = next();
-    if (stackOfNode[node] < 0) stackOfNode[node] = stackNodes.push(node) - 1;
-    samples.stack[index] = stackOfNode[node];
+    stackOfNode[samples.stack[index] = next()] = 1;
     samples.count[index] = next();
   }
+  /** @type {number[]} */
+  const stackNodes = [];
+  for (let node = 0; node < nodeCount; node++) {
+    if (stackOfNode[node]) stackOfNode[node] = stackNodes.push(node) - 1;
+  }
+  for (let index = 0; index < length; index++) samples.stack[index] = stackOfNode[samples.stack[index]];
   return { samples, stackNodes };
 }
 
@@ -126,12 +132,17 @@ export function readProfile() {
   const marker = layers.findIndex((layer) => layer.id === "marker");
   const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, false]], layers,
     data.sources);
+  const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount);
+  const threadCounts = new Float64Array(data.threads.length);
+  for (let index = 0; index < samples.length; index++) threadCounts[samples.thread[index]] += samples.count[index];
   return {
     layers,
     places,
     noFrames: places.length - 1,
     nodes: readNodes(data.nodeCount),
-    ...readSamples(data.sampleCount, data.nodeCount),
+    samples,
+    stackNodes,
+    threadCounts,
     threads: /** @type {Thread[]} */ (data.threads),
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),

@@ -21,6 +21,21 @@ export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to
   thread: "" };
 
 /**
+ * Whether the busy threads do different jobs, going by their names. A pool's differ only in numbers.
+ * @param {import("./profile.js").Profile} profile
+ */
+function threadsDiffer({ threads, threadCounts }) {
+  /** @type {Map<string, number>} */
+  const jobs = new Map();
+  threads.forEach(({ name }, id) => {
+    const job = name.replace(/\d+/g, "");
+    jobs.set(job, (jobs.get(job) ?? 0) + threadCounts[id]);
+  });
+  const counts = [...jobs.values()].sort((one, other) => other - one);
+  return counts[0] < 0.9 * counts.reduce((sum, count) => sum + count, 0);
+}
+
+/**
  * @param {import("./profile.js").Profile} profile
  * @returns {State}
  */
@@ -28,10 +43,9 @@ function initialState(profile) {
   /** @type {Record<string, string[]>} */
   const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
     native: ["python", "ruby"] };
-  const oneName = profile.threads.every((thread) => thread.name === profile.threads[0].name);
-  const off = [...views[profile.frames], ...(oneName ? ["threads"] : [])].sort().join(".");
-  return { ...UNFILTERED, off, inverted: false, lines: profile.lines, selected: -1, sort: "self",
-    theme: "" };
+  const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
+  return { ...UNFILTERED, off, inverted: false, lines: profile.lines, selected: -1,
+    sort: profile.comparison ? "total" : "self", theme: "" };
 }
 
 export class Store {

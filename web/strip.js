@@ -179,7 +179,7 @@ export class Strip {
         context.fillRect(xOf(index * step), (y -= height), xOf((index + 1) * step) - xOf(index * step), height);
       });
     });
-    this.drawAxis(context, width, `top: ${this.level(peak)}`);
+    this.drawAxis(context, width, `height: ${this.level(peak)}`);
 
     const range = this.range();
     byId("range").hidden = !range;

@@ -62,7 +62,7 @@ export function amount({ profile, scale }, counts) {
  */
 export function functionParts(place) {
   const repeats = place.name.startsWith(`[${place.module}`) && !place.file;
-  return [swatch(place.layer.colour), make("span", "function", place.name),
+  return [swatch(place.colour), make("span", "function", place.name),
     make("span", "where", repeats ? "" : where(place, false))];
 }
 

@@ -38,14 +38,15 @@ static bool exceeds(const struct change *change, double limit)
 
 static bool passes(const struct comparison *comparison, enum view_frames frames, double limit)
 {
-	g_autoptr(GArray) rows = comparison_rows(comparison, frames, false);
+	g_autoptr(GArray) rows = comparison_rows(comparison, frames, true);
 	g_autoptr(GString) list = g_string_new(NULL);
 	guint count = 0;
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct comparison_row *row =
 			&g_array_index(rows, struct comparison_row, index);
-		const struct change *change = exceeds(&row->self, limit) ? &row->self : &row->total;
+		const struct change *change =
+			exceeds(&row->total, limit) ? &row->total : &row->self;
 
 		if (exceeds(change, limit) && count++ < REGRESSIONS_SHOWN)
 			g_string_append_printf(list, "\n%+6.1f %-5s  %s%s%s%s", change->points,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,9 +93,13 @@ bool output_file_check(const char *path, GError **error)
 static bool fill(int fd, bool is_ours, const struct output_job *job)
 {
 	FILE *file = output_stream_new(fd, job->cancel_fd);
+	char buffer[1 << 16];
 
 	if (!file)
 		return false;
+	/* Only we use it, and large outputs are millions of small writes. */
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	/* Some file systems have no owners, which is no reason to lose a profile. */
 	if (is_ours && job->owner && fchown(fd, job->owner->uid, job->owner->gid) < 0)
 		errno = 0;

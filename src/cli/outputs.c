@@ -49,7 +49,8 @@ static bool check_view(struct outputs *outputs, GError **error)
 
 	report->view.depth = MAX(outputs->depth, 0);
 	report->rows = report->view.top = MAX(outputs->top, 0);
-	report->by_total = !g_strcmp0(outputs->sort_name, "total");
+	report->by_total =
+		outputs->sort_name ? g_str_equal(outputs->sort_name, "total") : outputs->comparing;
 	if (outputs->frames_name &&
 	    !view_frames_by_name(outputs->frames_name, &report->view.frames))
 		return usage_error(error, "--frames takes mixed, all, script or native, not '%s'",

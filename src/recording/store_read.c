@@ -265,7 +265,7 @@ static struct recording *read_database(sqlite3 *database, size_t size, GError **
 	sqlite3_busy_timeout(database, BUSY_MS);
 	/* One transaction, since capture may still be going on. */
 	sqlite3_exec(database, "PRAGMA cell_size_check = ON; BEGIN", NULL, NULL, NULL);
-	if (!check_identity(database, error) || !check_size(database, size, error) ||
+	if (!check_size(database, size, error) || !check_identity(database, error) ||
 	    !read_tables(&reader, error))
 		g_clear_pointer(&reader.recording, recording_free);
 	sqlite3_close(database);

@@ -73,23 +73,6 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 	return sums;
 }
 
-GArray *sums_over_time(const struct recording *recording, guint limit)
-{
-	struct sums_grouping grouping = { SUMS_BY_TRACK };
-	uint64_t slice_ns = recording->about.slice_ns;
-
-	if (recording->samples->len <= limit || !slice_ns) {
-		grouping.step_ns = slice_ns;
-		return sums_new(recording, grouping);
-	}
-
-	g_autoptr(GArray) timeless = sums_new(recording, grouping);
-	uint64_t steps = limit / timeless->len, slices = sums_end_ns(recording) / slice_ns + 1;
-
-	grouping.step_ns = steps > 1 ? (slices + steps - 1) / steps * slice_ns : 0;
-	return grouping.step_ns ? sums_new(recording, grouping) : g_steal_pointer(&timeless);
-}
-
 uint64_t sums_end_ns(const struct recording *recording)
 {
 	uint64_t last_ns = 0;

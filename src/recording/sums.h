@@ -23,11 +23,5 @@ struct sums_grouping {
  */
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping);
 
-/*
- * The same by track, with time as fine as `limit` entries allow. If even one step would give more,
- * there is one step.
- */
-GArray *sums_over_time(const struct recording *recording, guint limit);
-
 /* The end of the last slice with samples, or the duration if that is later. */
 uint64_t sums_end_ns(const struct recording *recording);

@@ -8,14 +8,20 @@
 #include "report/tree.h"
 #include <page.h>
 
+/* A multiple of three, so that pieces join without padding. */
 #define BASE64_PIECE_BYTES 49152U
+
+struct page_sample {
+	uint32_t slice, thread, node;
+	uint64_t count;
+};
 
 struct page {
 	const struct report_options *options;
 	struct json_object *data;
 	struct tree *tree;
-	GString *samples;
-	size_t sample_count, thread_count;
+	GArray *samples; /* of struct page_sample */
+	uint32_t thread_count;
 };
 
 /* Seven bits at a time, the lowest first. */
@@ -78,11 +84,11 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		tree_add(page->tree, &g_array_index(sums, struct sample, index));
 	for (guint index = 0; index < recording->samples->len; index++) {
 		const struct sample *sample = recording_sample(recording, index);
+		struct page_sample entry = { slice_ns ? sample->time_ns / slice_ns : 0,
+					     page->thread_count + sample->thread,
+					     tree_add(page->tree, sample), sample->count };
 
-		append_number(page->samples, slice_ns ? sample->time_ns / slice_ns : 0);
-		append_number(page->samples, page->thread_count + sample->thread);
-		append_number(page->samples, tree_add(page->tree, sample));
-		append_number(page->samples, sample->count);
+		g_array_append_val(page->samples, entry);
 	}
 	for (uint32_t id = 0; id < recording->threads->len; id++) {
 		const struct thread *thread = recording_thread(recording, id);
@@ -93,7 +99,6 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
 		json_object_object_add(entry, "side", number(side));
 	}
-	page->sample_count += recording->samples->len;
 	page->thread_count += recording->threads->len;
 }
 
@@ -149,7 +154,8 @@ static struct page page_new(const struct report_options *options, unsigned int t
 {
 	static const char *const lists[] = { "layers", "sides", "threads", "places", "sources" };
 	struct view everything = { .frames = VIEW_ALL };
-	struct page page = { options, json_object_new_object(), .samples = g_string_new(NULL) };
+	struct page page = { options, json_object_new_object(),
+			     .samples = g_array_new(false, false, sizeof(struct page_sample)) };
 
 	/* A depth counts the frames of one view, so that is all there is. */
 	if (options->view.depth)
@@ -170,39 +176,68 @@ static struct page page_new(const struct report_options *options, unsigned int t
 	return page;
 }
 
-static void write_base64(const GString *bytes, FILE *file)
+/* Writes and empties `bytes`, once there are enough of them or if they are the `last`. */
+static void flush_base64(GString *bytes, bool last, FILE *file)
 {
-	for (size_t at = 0; at < bytes->len; at += BASE64_PIECE_BYTES) {
-		g_autofree char *piece = g_base64_encode((const uint8_t *)bytes->str + at,
-							 MIN(bytes->len - at, BASE64_PIECE_BYTES));
+	if (!last && bytes->len < BASE64_PIECE_BYTES)
+		return;
 
-		fputs(piece, file);
+	size_t size = last ? bytes->len : BASE64_PIECE_BYTES;
+	g_autofree char *piece = g_base64_encode((const uint8_t *)bytes->str, size);
+
+	fputs(piece, file);
+	g_string_erase(bytes, 0, (gssize)size);
+}
+
+/* Nodes are numbered depth first, so that the page finds a box's stacks side by side in memory. */
+static void write_numbers(const struct page *page, FILE *file)
+{
+	g_autofree uint32_t *order = tree_order(page->tree);
+	g_autofree uint32_t *numbers = g_new0(uint32_t, page->tree->nodes->len);
+	g_autoptr(GString) bytes = g_string_new(NULL);
+	int64_t slice = 0;
+
+	fputs("<script id=\"nodes\" type=\"text/plain\">", file);
+	for (uint32_t index = 1; index < page->tree->nodes->len; index++) {
+		const struct node *node = tree_node(page->tree, order[index]);
+
+		numbers[order[index]] = index;
+		append_number(bytes, index - numbers[node->parent]);
+		append_number(bytes, node->place);
+		flush_base64(bytes, false, file);
 	}
+	flush_base64(bytes, true, file);
+	fputs("</script>\n<script id=\"samples\" type=\"text/plain\">", file);
+	for (guint index = 0; index < page->samples->len; index++) {
+		const struct page_sample *sample =
+			&g_array_index(page->samples, struct page_sample, index);
+		int64_t step = sample->slice - slice;
+
+		append_number(bytes, step < 0 ? -2 * step - 1 : 2 * step);
+		append_number(bytes, sample->thread);
+		append_number(bytes, numbers[sample->node]);
+		append_number(bytes, sample->count);
+		flush_base64(bytes, false, file);
+		slice = sample->slice;
+	}
+	flush_base64(bytes, true, file);
+	fputs("</script>", file);
 }
 
 /* Frees what the page holds. */
 static void page_write(struct page *page, FILE *file)
 {
-	g_autoptr(GString) nodes = g_string_new(NULL);
-
-	for (uint32_t id = TREE_ROOT + 1; id < page->tree->nodes->len; id++) {
-		append_number(nodes, id - tree_node(page->tree, id)->parent);
-		append_number(nodes, tree_node(page->tree, id)->place);
-	}
 	json_object_object_add(page->data, "nodeCount", number(page->tree->nodes->len));
-	json_object_object_add(page->data, "sampleCount", number(page->sample_count));
+	json_object_object_add(page->data, "sampleCount", number(page->samples->len));
 
 	g_autofree char *data = json_text_of(page->data);
 
 	fprintf(file, "%s<script id=\"data\" type=\"application/json\">%s</script>\n",
 		page_before_data, data);
-	fputs("<script id=\"nodes\" type=\"text/plain\">", file);
-	write_base64(nodes, file);
-	fputs("</script>\n<script id=\"samples\" type=\"text/plain\">", file);
-	write_base64(page->samples, file);
-	fprintf(file, "</script>%s", page_after_data);
+	write_numbers(page, file);
+	fputs(page_after_data, file);
 	tree_free(page->tree);
-	g_string_free(page->samples, true);
+	g_array_unref(page->samples);
 }
 
 static void write_html(const struct report_options *options, const struct recording *recording,

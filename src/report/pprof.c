@@ -131,6 +131,7 @@ static void set_locations(struct builder *builder, Pprof__Sample *sample, const 
 {
 	const struct recording *recording = builder->recording;
 
+	sample->n_location_id = 0;
 	sample->location_id = g_new(uint64_t, frames->len + 1);
 	g_ptr_array_add(builder->owned, sample->location_id);
 	for (guint index = frames->len, covered = 0; index--;) {
@@ -179,6 +180,9 @@ static void add_samples(struct builder *builder, size_t value_count)
 	const struct recording *recording = builder->recording;
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_THREAD });
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
+	/* By stack: a sample that had it, whose locations the next shares. */
+	g_autofree const Pprof__Sample **earlier =
+		g_new0(const Pprof__Sample *, recording->stacks->len);
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
 	for (guint index = 0; index < sums->len; index++) {
@@ -187,12 +191,17 @@ static void add_samples(struct builder *builder, size_t value_count)
 
 		if (!index || sum->thread != sum[-1].thread)
 			set_labels(builder, &sample, recording_thread(recording, sum->thread));
-		view_stack(builder->view, recording, sum->stack, frames);
-		sample.n_location_id = 0;
-		set_locations(builder, &sample, frames);
+		if (earlier[sum->stack]) {
+			sample.location_id = earlier[sum->stack]->location_id;
+			sample.n_location_id = earlier[sum->stack]->n_location_id;
+		} else {
+			view_stack(builder->view, recording, sum->stack, frames);
+			set_locations(builder, &sample, frames);
+		}
 		sample.n_value = value_count;
 		sample.value = keep(builder, values, sizeof(values));
-		g_ptr_array_add(builder->samples, KEEP(builder, sample));
+		g_ptr_array_add(builder->samples,
+				(void *)(earlier[sum->stack] = KEEP(builder, sample)));
 	}
 }
 

@@ -51,11 +51,7 @@ static const char *unit_of(const struct recording *recording)
 static uint64_t write_track(const struct tracks *tracks, const struct recording *recording,
 			    guint first, guint end, FILE *file)
 {
-	const struct thread *thread =
-		recording_thread(recording, tracks_entry(tracks, first)->thread);
-	g_autofree char *title =
-		thread->tid ? g_strdup_printf("%s (%d/%d)", thread->name, thread->pid, thread->tid)
-			    : g_strdup(thread->name[0] ? thread->name : describe_title(recording));
+	g_autofree char *title = tracks_title(tracks, first);
 	g_autofree char *name = json_text_quote(title);
 	g_autoptr(GString) text = g_string_new(NULL);
 	uint64_t scale = recording->about.period_ns ?: 1, total = 0;

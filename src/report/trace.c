@@ -16,7 +16,8 @@
 struct writer {
 	FILE *file;
 	const struct tree *tree;
-	char **names; /* by place, as JSON */
+	char **endings; /* by place: the rest of its events */
+	GString *moment; /* the thread and time of the events in hand */
 	int pid, tid;
 	uint32_t open; /* the innermost node whose slice has begun */
 	GArray *path;
@@ -24,21 +25,20 @@ struct writer {
 	bool has_events;
 };
 
-static void write_event(const struct writer *writer, uint32_t node, char phase)
+/* There can be millions, so what repeats is spelled beforehand. */
+static void write_event(const struct writer *writer, uint32_t node, const char *start)
 {
-	uint32_t place = tree_node(writer->tree, node)->place;
-
-	fprintf(writer->file,
-		",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64
-		".%03d,\"cat\":\"%s\",\"name\":%s}",
-		phase, writer->pid, writer->tid, writer->now_ns / 1000,
-		(int)(writer->now_ns % 1000),
-		layer_styles[tree_place(writer->tree, place)->layer].id, writer->names[place]);
+	fputs(start, writer->file);
+	fputs(writer->moment->str, writer->file);
+	fputs(writer->endings[tree_node(writer->tree, node)->place], writer->file);
 }
 
 /* Ends and begins slices until the open ones are the stack of `node`. */
 static void move_to(struct writer *writer, uint32_t node)
 {
+	g_string_printf(writer->moment, ",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03d",
+			writer->pid, writer->tid, writer->now_ns / 1000,
+			(int)(writer->now_ns % 1000));
 	g_array_set_size(writer->path, 0);
 	for (uint32_t at = node; at != writer->open;) {
 		if (tree_node(writer->tree, at)->depth >
@@ -46,12 +46,13 @@ static void move_to(struct writer *writer, uint32_t node)
 			g_array_append_val(writer->path, at);
 			at = tree_node(writer->tree, at)->parent;
 		} else {
-			write_event(writer, writer->open, 'E');
+			write_event(writer, writer->open, ",\n{\"ph\":\"E\"");
 			writer->open = tree_node(writer->tree, writer->open)->parent;
 		}
 	}
 	for (guint index = writer->path->len; index--;)
-		write_event(writer, g_array_index(writer->path, uint32_t, index), 'B');
+		write_event(writer, g_array_index(writer->path, uint32_t, index),
+			    ",\n{\"ph\":\"B\"");
 	writer->open = node;
 }
 
@@ -70,12 +71,13 @@ static void write_track(struct writer *writer, const struct tracks *tracks,
 {
 	uint32_t id = tracks_entry(tracks, first)->thread;
 	const struct thread *thread = recording_thread(recording, id);
+	g_autofree char *title = tracks_title(tracks, first);
 	uint64_t period_ns = recording->about.period_ns ?: UNKNOWN_PERIOD_NS;
 
 	writer->pid = thread->pid;
 	writer->tid = thread->tid ?: (int)id + 1;
 	writer->now_ns = tracks_entry(tracks, first)->time_ns;
-	write_name(writer, "thread_name", thread->name);
+	write_name(writer, "thread_name", title);
 	if (thread->pid && thread->tid == thread->pid)
 		write_name(writer, "process_name", thread->name);
 	for (guint index = first; index < end; index++) {
@@ -115,12 +117,18 @@ static void write_trace(const struct report_options *options, const struct recor
 			FILE *file)
 {
 	struct tracks tracks = tracks_new(&options->view, recording, ENTRIES_MAX);
-	g_auto(GStrv) names = g_new0(char *, tracks.tree->places->len + 1);
+	g_autoptr(GString) moment = g_string_new(NULL);
+	g_auto(GStrv) endings = g_new0(char *, tracks.tree->places->len + 1);
 	g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
-	struct writer writer = { file, tracks.tree, names, .path = path };
+	struct writer writer = { file, tracks.tree, endings, moment, .path = path };
 
-	for (uint32_t id = 0; id < tracks.tree->places->len; id++)
-		names[id] = json_text_quote(tree_place(tracks.tree, id)->label);
+	for (uint32_t id = 0; id < tracks.tree->places->len; id++) {
+		const struct place *place = tree_place(tracks.tree, id);
+		g_autofree char *name = json_text_quote(place->label);
+
+		endings[id] = g_strdup_printf(",\"cat\":\"%s\",\"name\":%s}",
+					      layer_styles[place->layer].id, name);
+	}
 	write_head(recording, file);
 	for (guint first = 0, end; first < tracks.entries->len; first = end) {
 		end = tracks_end_of(&tracks, first);

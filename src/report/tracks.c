@@ -1,6 +1,6 @@
 #include "report/tracks.h"
 
-#include "recording/sums.h"
+#include "report/describe.h"
 
 static int compare_entries(const void *one_pointer, const void *other_pointer, void *pointer)
 {
@@ -15,10 +15,30 @@ static int compare_entries(const void *one_pointer, const void *other_pointer, v
 	       (ranks[one->stack] < ranks[other->stack]);
 }
 
+/* Gives up time, and then threads, as far as it takes to have at most about `limit` entries. */
+static GArray *sum_within(const struct recording *recording, guint limit,
+			  struct sums_grouping *grouping)
+{
+	uint64_t slice_ns = recording->about.slice_ns;
+
+	*grouping = (struct sums_grouping){ SUMS_BY_TRACK, slice_ns };
+	if (recording->samples->len > limit && slice_ns) {
+		g_autoptr(GArray) timeless =
+			sums_new(recording, (struct sums_grouping){ SUMS_BY_TRACK });
+		uint64_t steps = limit / timeless->len,
+			 slices = sums_end_ns(recording) / slice_ns + 1;
+
+		grouping->step_ns = steps > 1 ? (slices + steps - 1) / steps * slice_ns : 0;
+		grouping->threads = steps ? SUMS_BY_TRACK : SUMS_BY_PROCESS;
+	}
+	return sums_new(recording, *grouping);
+}
+
 struct tracks tracks_new(const struct view *view, const struct recording *recording, guint limit)
 {
-	struct tracks tracks = { tree_new(view, TREE_NO_EMPTY), sums_over_time(recording, limit) };
+	struct tracks tracks = { recording, tree_new(view, TREE_NO_EMPTY) };
 
+	tracks.entries = sum_within(recording, limit, &tracks.grouping);
 	tree_begin(tracks.tree, recording);
 	for (guint index = 0; index < tracks.entries->len; index++) {
 		struct sample *entry = &g_array_index(tracks.entries, struct sample, index);
@@ -49,4 +69,23 @@ guint tracks_end_of(const struct tracks *tracks, guint first)
 	       tracks_entry(tracks, end)->thread == tracks_entry(tracks, first)->thread)
 		end++;
 	return end;
+}
+
+char *tracks_title(const struct tracks *tracks, guint first)
+{
+	const struct thread *thread =
+		recording_thread(tracks->recording, tracks_entry(tracks, first)->thread);
+	GString *title =
+		g_string_new(thread->name[0] ? thread->name : describe_title(tracks->recording));
+
+	if (tracks->grouping.threads != SUMS_BY_TRACK)
+		g_string_append_printf(title, " (%d, threads merged)", thread->pid);
+	else if (thread->tid)
+		g_string_append_printf(title, " (%d/%d)", thread->pid, thread->tid);
+	if (!tracks->grouping.step_ns)
+		g_string_append(title, ", not in order of time");
+	else if (tracks->grouping.step_ns != tracks->recording->about.slice_ns)
+		g_string_append_printf(title, ", in steps of %g s",
+				       (double)tracks->grouping.step_ns / 1e9);
+	return g_string_free(title, false);
 }

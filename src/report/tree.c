@@ -7,11 +7,11 @@
 
 /* tests/test_page.py checks that these stay apart for each kind of colour blindness. */
 const struct layer_style layer_styles[LAYERS] = {
-	[LAYER_PYTHON] = { "python", "Python", "#7fb9f5" },
-	[LAYER_RUBY] = { "ruby", "Ruby", "#d97f9c" },
+	[LAYER_PYTHON] = { "python", "Python", "#7caff8" },
+	[LAYER_RUBY] = { "ruby", "Ruby", "#dc9396" },
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
-	[LAYER_KERNEL] = { "kernel", "Kernel", "#e8893c" },
-	[LAYER_GC] = { "gc", "GC", "#7fd9c0" },
+	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
+	[LAYER_GC] = { "gc", "GC", "#6be5d3" },
 	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
 	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
 	[LAYER_MARKER] = { "marker", "Missing frames", "#e9e9ec" },

@@ -1,0 +1,93 @@
+"""Works the HTML report as a person would: by the pointer and the keys, and by what it shows."""
+import json
+
+from browser import load, resize
+from selenium.webdriver import ActionChains
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+ROW_HEIGHT = 19
+
+
+class Page:
+    def __init__(self, driver, path, fragment="", size=(1300, 1500)):
+        self.driver = driver
+        resize(driver, *size)
+        self.pointer_to(0, 0).perform()
+        load(driver, path.as_uri() + fragment)
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self, selector):
+        return self.find(selector).get_property("textContent")
+
+    def rows(self, selector):
+        return self.driver.execute_script(
+            """return [...document.querySelectorAll(arguments[0])].map((row) =>
+                   [...row.querySelectorAll(":scope > .number, .function, :scope > span")]
+                       .map((cell) => cell.textContent))""", selector)
+
+    def functions(self):
+        """The table, as name -> its other cells."""
+        return {row[-1]: row[:-1] for row in self.rows("#functions tbody tr")}
+
+    def count(self):
+        """The samples in the box that the status line speaks of."""
+        return int(self.text("#status").rsplit("%, ", 1)[1].split()[0].replace(",", ""))
+
+    def keys(self, *keys):
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def choose(self, selector, value):
+        Select(self.find(selector)).select_by_value(str(value))
+
+    def pointer_to(self, x, y):
+        actions = ActionBuilder(self.driver, duration=0)
+        actions.pointer_action.move_to_location(int(x), int(y))
+        return actions
+
+    def pointer(self, selector, share, y):
+        """Moves it to a share of an element's width. Returns the actions, to be performed."""
+        box = self.driver.execute_script("return arguments[0].getBoundingClientRect()",
+                                         self.find(selector))
+        return self.pointer_to(box["x"] + share * box["width"], box["y"] + y)
+
+    def point(self, share, row):
+        """The name of the flame graph's box there, or None."""
+        self.pointer("#flame-scroll", share, (row + 0.5) * ROW_HEIGHT).perform()
+        return None if self.find("#tooltip").get_property("hidden") else self.text("#tooltip b")
+
+    def click(self, share, row):
+        actions = self.pointer("#flame-scroll", share, (row + 0.5) * ROW_HEIGHT)
+        actions.pointer_action.click()
+        actions.perform()
+
+    def drag(self, start, end):
+        box = self.find("#strip").rect
+        actions = self.pointer("#strip", start, 30)
+        actions.pointer_action.pointer_down().move_to_location(
+            int(box["x"] + end * box["width"]), int(box["y"] + 30)).pointer_up()
+        actions.perform()
+
+    def colour(self, share, row):
+        """Red, green, blue and opacity, near the top of a box and so clear of its text."""
+        return self.driver.execute_script(
+            """const canvas = document.getElementById("flame");
+               return [...canvas.getContext("2d").getImageData(arguments[0] * canvas.width,
+                                                               arguments[1], 1, 1).data]""",
+            share, row * ROW_HEIGHT + 2)
+
+    def complaints(self):
+        """What was written to the console, and what was requested, since the last call."""
+        events = [json.loads(entry["message"])["message"]
+                  for entry in self.driver.get_log("performance")]
+        requests = [event["params"] for event in events
+                    if event["method"] == "Network.requestWillBeSent"]
+        # That warning is about colour() above.
+        return ([entry for entry in self.driver.get_log("browser")
+                 if "willReadFrequently" not in entry["message"]]
+                + [request["request"]["url"] for request in requests
+                   if request["documentURL"].startswith("file:") and request["type"] != "Document"
+                   and not request["request"]["url"].startswith("data:")])

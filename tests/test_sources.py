@@ -1,0 +1,88 @@
+"""Source files in recordings and pages: only what the target could read, and only if wanted."""
+import json
+import os
+import re
+
+import pytest
+from harness import SYSTEM_PYTHON, TRANSECT, checked, report
+
+# Runs code that claims to come from each of the files named.
+CLAIM = """import os, sys, time
+for path in sys.argv[1:]:
+    end = time.process_time() + 0.05
+    exec(compile("while time.process_time() < end: pass", path, "exec"))"""
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--groups=4242"]
+
+
+def embedded(tmp_path, *command, options=(), **more):
+    checked(TRANSECT, "profile", "-o", tmp_path / "a.html", *options, "--", *command, **more)
+    data = re.search(r'<script id="data" type="application/json">(.*?)</script>',
+                     (tmp_path / "a.html").read_text())[1]
+    return {source["path"]: source for source in json.loads(data)["sources"]}
+
+
+def make(path, mode, group=0):
+    path.write_text(f"# the text of {path.name}\n")
+    os.chown(path, 0, group)
+    path.chmod(mode)
+    return str(path)
+
+
+def test_only_what_the_targets_user_could_read(tmp_path, open_folder):
+    (open_folder / "closed").mkdir(mode=0o700)
+    (open_folder / "link.py").symlink_to("secret.py")
+    os.mkfifo(open_folder / "fifo.py")
+    allowed = [make(open_folder / "open.py", 0o644), make(open_folder / "group.py", 0o640, 4242)]
+    refused = [make(open_folder / "secret.py", 0o640), make(open_folder / "closed/in.py", 0o644),
+               open_folder / "link.py", open_folder / "fifo.py", "/proc/self/environ", "/dev/zero"]
+    found = embedded(tmp_path, *AS_NOBODY, SYSTEM_PYTHON, "-c", CLAIM, *refused, *allowed)
+    assert {path for path in found if not path.startswith("/usr/lib")} == set(allowed)
+    assert found[allowed[0]]["text"] == "# the text of open.py\n"
+
+
+def test_rights_that_were_given_up_are_not_used(tmp_path, open_folder):
+    before, after = (make(open_folder / name, 0o600) for name in ("before.py", "after.py"))
+    found = embedded(tmp_path, SYSTEM_PYTHON, "-c", CLAIM + "\n    os.setuid(65534)", before, after)
+    assert after not in found and after in (tmp_path / "a.html").read_text()
+
+
+def test_rights_that_come_with_a_later_exec_are_not_used(tmp_path, open_folder):
+    wrapper, secret = open_folder / "setpriv", make(open_folder / "secret.py", 0o600)
+    checked("install", "-m", "4755", "/usr/bin/setpriv", wrapper)
+    script = CLAIM + f"\nos.execl('{wrapper}', '-', '--reuid=0', 'sleep', '1.2')"
+    assert secret not in embedded(tmp_path, *AS_NOBODY, SYSTEM_PYTHON, "-c", script, secret)
+
+
+def test_files_are_those_of_the_targets_own_mounts(tmp_path):
+    path, other = make(tmp_path / "app.py", 0o644), make(tmp_path / "inside.py", 0o644)
+    found = embedded(tmp_path, "unshare", "--mount", "sh", "-c",
+                     f'mount --bind {other} {path} && "$@"', "sh", SYSTEM_PYTHON, "-c", CLAIM, path)
+    assert found[path]["text"] == "# the text of inside.py\n"
+
+
+def test_a_relative_path_in_a_short_ruby_program(tmp_path):
+    (tmp_path / "app.rb").write_text("x = 0\r\n5_000_000.times { x += 1 }\t# \x1b\r\n")
+    found = embedded(tmp_path, "/usr/bin/ruby", "--disable-gems", "app.rb", cwd=tmp_path)
+    assert found["app.rb"] == {"path": "app.rb", "changed": False,
+                               "text": "x = 0\n5_000_000.times { x += 1 }\t# \\x1b\n"}
+
+
+def test_a_file_that_changed_since_the_start_is_marked(tmp_path):
+    path = make(tmp_path / "app.py", 0o644)
+    script = f"import os, time; time.sleep(0.1); os.utime('{path}')\n{CLAIM}"
+    assert embedded(tmp_path, SYSTEM_PYTHON, "-c", script, path)[path]["changed"]
+
+
+def test_no_source_when_recording(tmp_path):
+    path = make(tmp_path / "app.py", 0o644)
+    assert not embedded(tmp_path, SYSTEM_PYTHON, "-c", CLAIM, path,
+                        options=["--no-source", "-o", tmp_path / "a.transect"])
+    assert b"the text of" not in (tmp_path / "a.transect").read_bytes()
+
+
+@pytest.mark.parametrize("options,kept", [([], True), (["--no-source"], False),
+                                          (["--ignore", "phases.py"], False)])
+def test_source_when_rendering(phases, tmp_path, options, kept):
+    for name in ("a.html", "a.transect"):
+        report(phases / "all.transect", *options, "-o", tmp_path / name)
+        assert (b"PHASE_SECONDS = " in (tmp_path / name).read_bytes()) == kept
