@@ -51,7 +51,8 @@ def make_recording(path: Path, folded: str, samples: int, dice: random.Random) -
              stacks[number] if number < STACKS else dice.choice(stacks))
             for number in range(samples)))
         database.executemany("UPDATE _about SET value = ? WHERE key = ?", [
-            (samples, "reported"), (samples, "taken"), (10**6, "period_ns"), (5 * 10**7, "slice_ns")])
+            (samples, "reported"), (samples, "taken"), (10**6, "period_ns"),
+            (5 * 10**7, "slice_ns")])
 
 
 def render(recording: Path, output: Path) -> Tuple[float, float]:
@@ -59,7 +60,7 @@ def render(recording: Path, output: Path) -> Tuple[float, float]:
     output.unlink(missing_ok=True)
     start = time.monotonic()
     # A child of ours would start with our own peak.
-    result = subprocess.run(["time", "-f", "%M", TRANSECT, "report", str(recording), "-o", str(output)],
+    result = subprocess.run(["time", "-f", "%M", TRANSECT, "report", recording, "-o", output],
                             stderr=subprocess.PIPE, text=True, check=True)
     return time.monotonic() - start, int(result.stderr.split()[-1]) * 1024 / 1e6
 

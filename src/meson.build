@@ -36,6 +36,7 @@ portable_sources = [pprof_messages, page] + walk_sources + files(
   'import/guess.c',
   'import/import.c',
   'import/pprof.c',
+  'import/spellings.c',
   'process/address_space.c',
   'process/file_access.c',
   'process/launch.c',

@@ -261,8 +261,12 @@ def test_a_missing_script_interpreter(tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/nonexistent\n")
     script.chmod(0o755)
-    result = transect("-f", "--", script)
+    old = [tmp_path / "old.transect", tmp_path / "old.folded"]
+    for path in old:
+        path.write_text("old")
+    result = transect("-o", old[0], "-o", old[1], "--", script)
     assert result.returncode == 127 and "#! line" in result.stderr
+    assert [path.read_text() for path in old] == ["old", "old"]
 
 
 def test_no_privilege(open_folder):

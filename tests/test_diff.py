@@ -75,6 +75,13 @@ def test_functions_are_matched_across_moves_and_rebuilds(tmp_path):
         ("kernel", "read", None), ("python", "get", "a/views.py"), ("python", "get", "b/views.py")}
 
 
+def test_ids_addresses_and_odd_roots_are_no_changes(tmp_path):
+    shape = "thread ({0}): MainThread;f (a.py:1);0x7fc0{0}a (libc.so.6) 1000\n"
+    assert diff(tmp_path, shape.format(1), shape.format(2), "--fail-above", 1).returncode == 0
+    assert diff(tmp_path, "run;a 999\n", "run;a 999\n[x];b 1\n", "--fail-above", 1).returncode == 0
+    assert "--roots threads, or" in diff(tmp_path, "run;a 9\n", "run;a 9\nmain;b 9\n").stderr
+
+
 def test_the_flame_graph_is_red_and_blue(tmp_path):
     picture = ElementTree.fromstring(
         diff(tmp_path, BEFORE + "app;gone (old.py:1) 100\n", AFTER, "--format", "svg").stdout)

@@ -73,7 +73,7 @@ def test_debuglink_and_only_the_matching_file(tmp_path, stripped, compiled):
 
 
 @pytest.mark.parametrize("mode,named", [(0o644, True), (0o600, False)])
-def test_a_debug_file_that_the_target_may_not_read_is_left_alone(open_folder, stripped, mode, named):
+def test_only_a_debug_file_that_the_target_may_read(open_folder, stripped, mode, named):
     program = shutil.copy(stripped, open_folder)
     linked = shutil.copy(stripped.parent / "kept", open_folder / "program.debug")
     checked("objcopy", f"--add-gnu-debuglink={linked}", program)

@@ -84,13 +84,24 @@ def test_zoom_is_kept_in_the_address_and_its_history(show, known):
 def test_search_counts_a_stack_once(show, known):
     page = show(known)
     for pattern, share in (("^(blit|draw)$", "90.0%"), ("PARSE", "0.0%"), ("parse", "60.0%"),
-                           ("app.py:6", "20.0%"), ("[gc", "10.0%")):
+                           ("app.py:6", "20.0%"), ("[gc", "10.0%"), ("[gc]", "10.0%"),
+                           ("draw (app.py:5)", "20.0%")):
         page.keys("/", pattern)
         assert page.text("#matched") == f"{share} matched"
         page.keys(Keys.ESCAPE)
     page.keys("/", "draw")
     assert page.colour(0.1, 2)[3] == 255 > page.colour(0.9, 2)[3]
     assert list(page.functions()) == ["draw"]
+
+
+def test_deep_and_narrow_frames_are_not_lost(show, tmp_path):
+    deep = ";".join(f"level_{depth}" for depth in range(200))
+    report("-", "-o", tmp_path / "a.html", input=f"main;{deep};bottom 5000\n" + "".join(
+        f"main;small_{number} 1\n" for number in range(5000)))
+    page = show(tmp_path / "a.html")
+    assert page.colour(0.75, 2)[3] > 0 and not page.find("#above").text
+    page.keys("/", "bottom")
+    assert int(page.find("#above").text.split()[1]) > 100
 
 
 def test_inverted_and_lines(show, known):
@@ -221,7 +232,7 @@ def test_a_comparison(show, tmp_path):
     page = show(tmp_path / "a.html")
     assert list(page.functions().items())[:3] == [
         ("draw", ["50.0%", "29.5%", "−20.5"] * 2), ("parse", ["40.0%", "60.0%", "+20.0"] * 2),
-        ("log", ["10.0%", "10.5%", "~+0.5"] * 2)]
+        ("log", ["10.0%", "10.5%", "+0.5~"] * 2)]
     draw, log, parse = (page.colour(share, 2) for share in (0.35, 0.49, 0.9))
     assert draw[2] - draw[0] > 100 and abs(log[2] - log[0]) < 20 and parse[0] - parse[2] > 100
 

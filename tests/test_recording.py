@@ -119,7 +119,8 @@ def on_small_disk(tmp_path, script):
 def test_a_full_disk_is_said_and_the_capture_saved(tmp_path):
     result = on_small_disk(tmp_path, f"""
         {TRANSECT} profile -o a.transect -- sh -c \\
-            'cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py'
+            'until test -e a.transect; do sleep 0.3; done; sleep 0.3
+             cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py'
         echo $?; {TRANSECT} report a.transect --table about >/dev/null""")
     assert (result.returncode, result.stdout) == (0, "1\n")
     assert "cannot keep a.transect up to date: No space left on device" in result.stderr

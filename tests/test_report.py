@@ -87,6 +87,7 @@ def test_the_table_of_functions(tmp_path):
     "\n\n" + FOLDED.replace("\n", " \n \t\n"), FOLDED.replace(" 30", "\t30.0"),
     "Sampling at 49 Hertz of all threads by user stack... Hit Ctrl-C to end.\n^C\n" + FOLDED,
     "# austin: 3.6.0\n^C" + FOLDED, FOLDED.encode("utf-16"), gzip.compress(FOLDED.encode()),
+    gzip.compress(FOLDED.encode("utf-16")),
     FOLDED.replace("parse 30", "parse 10\napp;main;parse 20\napp;idle 0"),
 ], ids=lambda data: "")
 def test_folded_files_as_people_save_them(tmp_path, data):
@@ -115,6 +116,15 @@ def test_other_tools_frames_get_their_layers(tmp_path):
         ("ruby", "<main>", "app.rb"), ("ruby", "block (2 levels) in A#b", "a.rb"),
         ("ruby", "Array#each", None), ("native", "main", None), ("native", "f(int (*)(int))", None),
         ("native", "{lambda()#1}", None), ("kernel", "sys_read", None), ("kernel", "do_exit", None)}
+
+
+def test_other_tools_threads(tmp_path):
+    path = from_text(tmp_path, 'py-spy> Sampling\nprocess 7:"a; b";thread (8): Main;f (a.py:1) 1\n'
+                     "P9;T0:10;a.py:f:2 2\nnow - unknown:2;(unknown) [c function] - (unknown) 3\n")
+    assert [(row["pid"], row["tid"], row["thread"]) for row in table(path, name="samples")] == [
+        (7, 8, "Main"), (9, 10, ""), (0, 0, "")]
+    assert {(row["kind"], row["function"], row["total"]) for row in table(path)} == {
+        ("python", "f", 3), ("ruby", "now", 3), ("ruby", "(unknown) [c function]", 3)}
 
 
 @pytest.mark.parametrize("options,is_function", [([], False), (["--roots", "frames"], True)])
@@ -174,6 +184,9 @@ def test_the_pprof_files_of_gos_own_profiler(tmp_path, tmp_path_factory):
     ("in.folded --roots trees", 2, "--roots takes threads or frames"),
     ("in.folded --from 1", 1, "in.folded has no times to filter by"),
     ("in.folded -p 1", 1, "in.folded has no process or thread ids"),
+    ("in.folded --focus x -o ./in.folded", 2, "./in.folded is also being read"),
+    ("in.folded --value cpu", 1, "--value is for pprof files"),
+    ("in.folded --roots frames --thread a", 1, "has no names of threads"),
     ("in.folded -o absent/a.svg", 1, "cannot write absent/a.svg"),
 ])
 def test_errors(tmp_path, arguments, status, message):

@@ -40,10 +40,18 @@ def test_only_what_the_targets_user_could_read(tmp_path, open_folder):
     assert found[allowed[0]]["text"] == "# the text of open.py\n"
 
 
-def test_rights_that_were_given_up_are_not_used(tmp_path, open_folder):
+DROP_CAPABILITIES = "ctypes.CDLL(None).capset((ctypes.c_int * 2)(0x20080522), (ctypes.c_int * 6)())"
+
+
+@pytest.mark.parametrize("step,linger", [
+    ("os.setuid(1234)", 0), ("os.setegid(1235); os.seteuid(1234)", 1.2),
+    ("os.chroot('/usr/share')", 1.2), (DROP_CAPABILITIES, 0), (DROP_CAPABILITIES, 1.2)])
+def test_rights_that_were_given_up_are_not_used(tmp_path, open_folder, step, linger):
     before, after = (make(open_folder / name, 0o600) for name in ("before.py", "after.py"))
-    found = embedded(tmp_path, SYSTEM_PYTHON, "-c", CLAIM + "\n    os.setuid(65534)", before, after)
-    assert after not in found and after in (tmp_path / "a.html").read_text()
+    os.chown(after, 65534, 0)
+    script = f"import ctypes\n{CLAIM}\n    if path == '{before}': {step}\ntime.sleep({linger})"
+    assert after not in embedded(tmp_path, SYSTEM_PYTHON, "-c", script, before, after)
+    assert after in (tmp_path / "a.html").read_text()
 
 
 def test_rights_that_come_with_a_later_exec_are_not_used(tmp_path, open_folder):
@@ -61,10 +69,10 @@ def test_files_are_those_of_the_targets_own_mounts(tmp_path):
 
 
 def test_a_relative_path_in_a_short_ruby_program(tmp_path):
-    (tmp_path / "app.rb").write_text("x = 0\r\n5_000_000.times { x += 1 }\t# \x1b\r\n")
+    (tmp_path / "app.rb").write_text("Dir.chdir '/'\r\n9_000_000.times {}\t# \x1b\r\n")
     found = embedded(tmp_path, "/usr/bin/ruby", "--disable-gems", "app.rb", cwd=tmp_path)
-    assert found["app.rb"] == {"path": "app.rb", "changed": False,
-                               "text": "x = 0\n5_000_000.times { x += 1 }\t# \\x1b\n"}
+    assert found[f"{tmp_path}/app.rb"] == {"path": f"{tmp_path}/app.rb", "changed": False,
+                                           "text": "Dir.chdir '/'\n9_000_000.times {}\t# \\x1b\n"}
 
 
 def test_a_file_that_changed_since_the_start_is_marked(tmp_path):

@@ -125,11 +125,15 @@ export class CallTree {
   /**
    * The box at the end of some frames, or as far along them as there is one.
    * @param {number[]} places
+   * @param {boolean} byFunction of a function's lines, take the hottest
    */
-  follow(places) {
+  follow(places, byFunction) {
+    const same = (/** @type {number} */ one, /** @type {number} */ other) => (byFunction
+      ? this.places[one].functionId === this.places[other].functionId : this.keys[one] === this.keys[other]);
     let box = this.root;
     for (const place of places) {
-      const next = this.childrenOf(box).find((child) => child.key === this.keys[place]);
+      const next = this.childrenOf(box).filter((child) => same(child.place, place))
+        .sort((one, other) => other.size - one.size).at(0);
       if (!next) break;
       box = next;
     }

@@ -117,8 +117,9 @@ export class Controls {
     for (const { layer, button, share } of this.layers) {
       const count = counts[this.profile.layers.indexOf(layer)];
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
-      share.textContent = count && !this.profile.comparison ? percent(scale.size([count])) : "";
-      share.hidden = !share.textContent;
+      // Always there, so that the toolbar does not move during a drag.
+      share.hidden = !!this.profile.comparison || layer.id === "interpreter" || layer.id === "threads";
+      share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }
   }
 
@@ -126,12 +127,13 @@ export class Controls {
   showMatches({ matches, tree, zoomed, scale }) {
     const share = (/** @type {typeof zoomed} */ box) =>
       (matches && box.size ? 100 * scale.size(tree.countsAmong(box, matches.stacks)) / box.size : 0);
-    let text = zoomed.depth ? `${percent(share(tree.root))} · ${percent(share(zoomed))} of zoom`
+    let text = zoomed.depth ? `${percent(share(zoomed))} of zoom`
       : `${percent(share(tree.root))} matched`;
     if (matches && this.profile.comparison) {
       const { before, after } = scale.change(tree.countsAmong(tree.root, matches.stacks));
       text = `${percent(before)} → ${percent(after)}`;
     }
+    byId("matched").title = `${percent(share(tree.root))} of all`;
     byId("matched").textContent = matches ? text : "";
     this.search.setAttribute("aria-invalid", String(matches?.isPattern === false));
     this.search.title = matches?.isPattern === false ? "Not a regular expression, so taken as plain text" : "";

@@ -1,6 +1,6 @@
 // The flame graph: pointing, zooming and moving by keys. Its canvas is only as tall as the pane.
 import { byId, clearCanvas, make, showTooltip, swatch } from "./dom.js";
-import { ROW_HEIGHT, layOut, paint } from "./flame_paint.js";
+import { ROW_HEIGHT, isMatch, layOut, paint } from "./flame_paint.js";
 import { remember, zoomTo } from "./model.js";
 import { amount, label, percent, where } from "./words.js";
 
@@ -31,11 +31,20 @@ export class Flame {
     this.cursor = undefined;
     /** What the scroll position was chosen for. */
     this.scrolledFor = "";
+    this.soughtFor = "";
     byId("above").addEventListener("click", () => { this.scroller.scrollTop = 0; });
     this.scroller.addEventListener("scroll", () => this.point());
     this.canvas.addEventListener("mousemove", (event) => this.point(event));
     this.canvas.addEventListener("mouseleave", () => this.point());
-    this.canvas.addEventListener("click", (event) => this.zoom(this.boxAt(event)));
+    this.canvas.addEventListener("click", (event) => {
+      // The first click of two has moved other boxes under the pointer.
+      const slot = event.detail > 1 ? undefined : this.slotAt(event);
+      this.zoom(slot?.crowd ? slot.box.parent ?? undefined : slot?.box);
+    });
+    this.scroller.addEventListener("focus", () => {
+      if (this.scroller.matches(":focus-visible")) this.cursor ??= this.firstInSight();
+      this.draw();
+    });
     new ResizeObserver(() => this.update(this.model)).observe(this.scroller);
   }
 
@@ -52,13 +61,14 @@ export class Flame {
     byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
     byId("empty").hidden = this.rows.length > 0;
     this.scrollToInterest();
+    this.scrollToSought();
     this.draw();
   }
 
   /** To the zoomed box; or without one, past the callers that nearly all stacks share. */
   scrollToInterest() {
     const { state, zoomed, tree } = this.model;
-    const purpose = [state.zoomStack, state.zoomDepth, state.off, state.inverted].join();
+    const purpose = [state.zoomStack, zoomed.depth, state.off, state.inverted].join();
     if (purpose === this.scrolledFor) return;
     this.scrolledFor = purpose;
     if (zoomed.depth) {
@@ -68,6 +78,34 @@ export class Flame {
     const trunk = this.rows.filter((row) => row.some(({ box }) => box.size > TRUNK_SHARE * tree.root.size));
     const hidesLittle = trunk.length * ROW_HEIGHT < this.scroller.clientHeight / 3;
     this.scroller.scrollTop = hidesLittle || state.inverted ? 0 : (trunk.length - 2) * ROW_HEIGHT;
+  }
+
+  /** To the widest box of the selected function, or else the widest match, unless one like it is in sight. */
+  scrollToSought() {
+    const { state, profile } = this.model;
+    const purpose = `${state.selected} ${state.search}`;
+    const bySelection = state.selected >= 0 && !this.soughtFor.startsWith(`${state.selected} `);
+    if (purpose === this.soughtFor) return;
+    this.soughtFor = purpose;
+    const slots = this.rows.flat().filter(({ box, crowd }) => !crowd &&
+      (bySelection ? profile.places[box.place]?.functionId === state.selected : isMatch(this.model, box)))
+      .sort((one, other) => other.width - one.width);
+    if (slots.length && !slots.some(({ box, width }) => width > slots[0].width / 2 && this.isInSight(box.depth))) {
+      this.scroller.scrollTop = (slots[0].box.depth - 3) * ROW_HEIGHT;
+    }
+  }
+
+  /** @param {number} depth */
+  isInSight(depth) {
+    const y = depth * ROW_HEIGHT - this.scroller.scrollTop;
+    return y > -1 && y + ROW_HEIGHT <= this.scroller.clientHeight;
+  }
+
+  /** Where the keys start from. */
+  firstInSight() {
+    const { zoomed } = this.model;
+    const row = this.rows.find((_, depth) => depth >= zoomed.depth && this.isInSight(depth)) ?? [];
+    return row.filter((slot) => !slot.crowd).sort((one, other) => other.width - one.width)[0]?.box ?? zoomed;
   }
 
   draw() {
@@ -80,7 +118,9 @@ export class Flame {
     byId("above").textContent = `↑ ${above} more ${above === 1 ? "row" : "rows"}`;
     const box = this.pointed ?? this.cursor ?? this.model.zoomed;
     const place = this.model.profile.places[box.place];
-    const status = `${place ? label(place, this.model.state.lines) : "all"}: ${amount(this.model, box.counts)}`;
+    const { missed } = this.model;
+    const status = (missed ? `${missed.name} has no samples here, so this is its nearest caller. ` : "") +
+      `${place ? label(place, this.model.state.lines) : "all"}: ${amount(this.model, box.counts)}`;
     if (byId("status").textContent !== status) byId("status").textContent = status;
   }
 
@@ -90,11 +130,11 @@ export class Flame {
   }
 
   /** @param {MouseEvent} event */
-  boxAt(event) {
+  slotAt(event) {
     const { left, top } = this.canvas.getBoundingClientRect();
     const x = event.clientX - left;
     const row = this.rows[Math.floor((event.clientY - top + this.scroller.scrollTop) / ROW_HEIGHT)];
-    return row?.find((slot) => x >= slot.x && x < slot.x + slot.width)?.box;
+    return row?.find((slot) => x >= slot.x && x < slot.x + slot.width);
   }
 
   /** @param {Box} box */
@@ -118,8 +158,9 @@ export class Flame {
 
   /** @param {MouseEvent} [event] */
   point(event) {
-    const box = event && this.boxAt(event);
-    showTooltip(box && event, box && this.describe(box));
+    const slot = event && this.slotAt(event);
+    const box = slot?.crowd ? undefined : slot?.box;
+    showTooltip(slot && event, box ? this.describe(box) : [make("div", "", `${slot?.crowd} frames too narrow to draw`)]);
     this.canvas.style.cursor = box ? "pointer" : "";
     if (event && box === this.pointed) return;
     this.pointed = box;
@@ -150,10 +191,10 @@ export class Flame {
    * @param {string} key
    */
   press(key) {
-    const from = this.cursor ?? this.model.zoomed;
-    const row = this.rows[from.depth] ?? [];
+    const from = this.cursor ?? this.firstInSight();
+    const row = (this.rows[from.depth] ?? []).filter((slot) => !slot.crowd);
     const index = row.findIndex((slot) => slot.box === from);
-    const below = (this.rows[from.depth + 1] ?? []).filter((slot) => slot.box.parent === from);
+    const below = (this.rows[from.depth + 1] ?? []).filter((slot) => !slot.crowd && slot.box.parent === from);
     /** @type {Record<string, Box | null | undefined>} */
     const moves = {
       ArrowUp: from.parent,

@@ -11,11 +11,37 @@ const INK = "#14171c";
 /**
  * @typedef {import("./call_tree.js").Box} Box
  * @typedef {import("./model.js").Model} Model
- * @typedef {{box: Box, x: number, width: number}} Slot
+ * @typedef {{box: Box, x: number, width: number, crowd: number}} Slot With a crowd, it stands for so
+ *   many narrow boxes, of which `box` is the first.
  */
 
 /**
- * The zoomed box and its callers take the whole width. Each row runs from left to right.
+ * A box's children from left to right. Neighbours that are too narrow to draw share one slot, or
+ * their place would look like the parent's own time.
+ * @param {import("./call_tree.js").CallTree} tree
+ * @param {Slot} parent
+ * @param {number} pixels for each unit of size
+ */
+function childSlots(tree, parent, pixels) {
+  /** @type {Slot[]} */
+  const slots = [];
+  let { x } = parent;
+  for (const box of parent.crowd ? [] : tree.childrenOf(parent.box)) {
+    const width = box.size * pixels;
+    const last = slots.at(-1);
+    if (width < BOX_WIDTH_MIN && last?.crowd) {
+      last.crowd++;
+      last.width += width;
+    } else {
+      slots.push({ box, x, width, crowd: +(width < BOX_WIDTH_MIN) });
+    }
+    x += width;
+  }
+  return slots.filter((slot) => slot.width >= BOX_WIDTH_MIN);
+}
+
+/**
+ * The zoomed box and its callers take the whole width.
  * @param {import("./call_tree.js").CallTree} tree
  * @param {Box} zoomed
  * @param {number} width
@@ -24,18 +50,20 @@ export function layOut(tree, zoomed, width) {
   /** @type {Slot[][]} */
   const rows = [];
   if (!zoomed.size) return rows;
-  for (let box = zoomed.parent; box; box = box.parent) rows.unshift([{ box, x: 0, width }]);
-  const pixels = width / zoomed.size;
-  for (let row = [{ box: zoomed, x: 0, width }]; row.length;) {
+  for (let box = zoomed.parent; box; box = box.parent) rows.unshift([{ box, x: 0, width, crowd: 0 }]);
+  for (let row = [{ box: zoomed, x: 0, width, crowd: 0 }]; row.length;) {
     rows.push(row);
-    row = row.flatMap((slot) => {
-      let x = slot.x;
-      return tree.childrenOf(slot.box)
-        .map((box) => ({ box, x: (x += box.size * pixels) - box.size * pixels, width: box.size * pixels }))
-        .filter((child) => child.width >= BOX_WIDTH_MIN);
-    });
+    row = row.flatMap((slot) => childSlots(tree, slot, width / zoomed.size));
   }
   return rows;
+}
+
+/**
+ * @param {Model} model
+ * @param {Box} box
+ */
+export function isMatch({ matches, profile, state }, box) {
+  return !!(state.lines ? matches?.places[box.place] : matches?.functions.has(profile.places[box.place]?.functionId));
 }
 
 /**
@@ -101,6 +129,7 @@ export function paint(context, model, rows, { top, height, marked }) {
   const { matches, profile, state, zoomed } = model;
   const colourOf = colouring(model, rows);
   const text = themed("text");
+  const plain = themed("faint");
   const end = Math.min(rows.length, Math.ceil((top + height) / ROW_HEIGHT));
   context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   context.textBaseline = "middle";
@@ -109,8 +138,13 @@ export function paint(context, model, rows, { top, height, marked }) {
     for (const slot of rows[depth]) {
       const { box, x, width } = slot;
       const place = profile.places[box.place];
-      const matched = state.lines ? matches?.places[box.place] : matches?.functions.has(place?.functionId);
-      const faded = matches ? !matched : depth < zoomed.depth;
+      const faded = matches ? !isMatch(model, box) : depth < zoomed.depth;
+      if (slot.crowd) {
+        context.globalAlpha = matches ? 0.12 : 0.3;
+        context.fillStyle = plain;
+        context.fillRect(x, y, width, ROW_HEIGHT - 1);
+        continue;
+      }
       const inner = width > 3 ? width - 1 : width;
       context.globalAlpha = faded ? 0.27 : 1;
       context.fillStyle = colourOf(box);

@@ -70,6 +70,7 @@ export class FunctionTable {
     this.body = make("tbody", "");
     /** @type {Row[]} */
     this.rows = [];
+    this.revealed = -1;
     this.rebuild = remember((/** @type {unknown[]} */ ..._inputs) => this.build());
   }
 
@@ -101,7 +102,10 @@ export class FunctionTable {
     this.element.querySelector(".show-more")?.remove();
     if (!left) return;
     const more = make("button", "show-more", `${left.toLocaleString("en")} more`);
-    more.addEventListener("click", () => this.addRows(columns));
+    more.addEventListener("click", () => {
+      this.addRows(columns);
+      this.body.rows[from + ROWS_AT_A_TIME].focus();
+    });
     this.element.append(more);
   }
 
@@ -120,7 +124,9 @@ export class FunctionTable {
     this.body = make("tbody", "");
     this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...headings)), this.body));
     this.addRows(columns);
+    this.element.scrollTop = 0;
     if (this.body.rows.length) this.body.rows[0].tabIndex = 0;
+    else if (matches) this.element.append(make("p", "", "No match in the layers that are on."));
     if (hadFocus) headings[columns.indexOf(sorted)].querySelector("button")?.focus();
   }
 
@@ -135,6 +141,14 @@ export class FunctionTable {
     const shown = functions.find((row) => row.id === state.selected) ??
       (matches ? undefined : this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line)) ?? this.rows.at(0);
     for (const row of this.body.rows) row.setAttribute("aria-current", String(row.dataset.id === `${shown?.id}`));
+    const current = this.body.querySelector("[aria-current=true]");
+    if (current instanceof HTMLElement && state.selected >= 0 && state.selected !== this.revealed) {
+      const top = current.offsetTop - this.element.scrollTop;
+      if (top < current.offsetHeight || top > this.element.clientHeight - current.offsetHeight) {
+        this.element.scrollTop = current.offsetTop - this.element.clientHeight / 2;
+      }
+    }
+    this.revealed = state.selected;
     return shown;
   }
 }

@@ -4,6 +4,10 @@ import { byId } from "./dom.js";
 /** @type {Record<string, string>} */
 const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help" };
 
+function firstRow() {
+  return /** @type {HTMLElement | null} */ (document.querySelector("#functions tbody tr"));
+}
+
 /** @param {import("./state.js").Store} store */
 function stepBack(store) {
   const { zoomStack, search, to } = store.state;
@@ -17,7 +21,7 @@ function stepBack(store) {
  * @param {string} key
  */
 function pressInSearch(store, key) {
-  if (key === "Enter") /** @type {HTMLElement | null} */ (document.querySelector("#functions tbody tr"))?.click();
+  if (key === "Enter") firstRow()?.click();
   else if (key === "Escape") store.set({ search: "" });
   else return false;
   byId("flame-scroll").focus({ preventScroll: true });
@@ -32,12 +36,14 @@ function pressInSearch(store, key) {
  */
 function press(store, flame, { key, target }) {
   if (target === byId("search")) return pressInSearch(store, key);
-  if (target instanceof HTMLSelectElement || byId("keys").hasAttribute("open")) return false;
+  if (byId("keys").hasAttribute("open")) return false;
+  if (target instanceof HTMLSelectElement && key !== "/" && key !== "Escape") return false;
   if (key === "/") /** @type {HTMLInputElement} */ (byId("search")).select();
   else if (key === "Escape") stepBack(store);
   else if (key in BUTTONS) byId(BUTTONS[key]).click();
   else if (/^[1-9]$/.test(key)) byId("legend").querySelectorAll("button")[+key - 1]?.click();
   else if (target === byId("source") || (key === "Enter" && target instanceof HTMLButtonElement)) return false;
+  else if (key === "ArrowDown" && target instanceof Element && target.closest("th")) firstRow()?.focus();
   else return flame.press(key);
   if (key === "/") byId("search").focus();
   return true;

@@ -29,7 +29,8 @@ export function remember(compute) {
 }
 
 /**
- * Case matters only if the pattern has a capital. One that is not valid is taken as plain text.
+ * Case matters only if the pattern has a capital. A frame's own spelling, and a pattern that is
+ * not valid, are taken as plain text.
  * @param {Profile} profile
  * @param {string} text
  * @param {import("./stacks.js").Paths} paths
@@ -38,15 +39,16 @@ function search(profile, text, paths) {
   if (!text) return undefined;
   const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
   let isPattern = true;
-  let pattern;
+  let pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
   try {
-    pattern = new RegExp(text, flags);
+    const isName = profile.places.some(
+      (place) => text === place.name || text === label(place, true) || text === label(place, false));
+    if (!isName) pattern = new RegExp(text, flags);
   } catch {
     isPattern = false;
-    pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
   }
   const places = Uint8Array.from(profile.places,
-    (place) => +(pattern.test(place.name) || pattern.test(label(place, true))));
+    (place) => +[place.name, label(place, true), label(place, false)].some((each) => pattern.test(each)));
   const stacks = Uint8Array.from(profile.stackNodes, (_, stack) => {
     for (let at = paths.starts[stack]; at < paths.starts[stack + 1]; at++) {
       if (places[paths.places[at]]) return 1;
@@ -78,13 +80,13 @@ function framesAlong(profile, shown, inverted, stack) {
  * @param {Model} model
  * @param {import("./call_tree.js").Box} box
  */
-export function zoomTo({ profile, shown, tree }, box) {
+export function zoomTo({ profile, shown, tree, state }, box) {
   if (!box.depth) return { zoomStack: -1, zoomDepth: 0 };
   const zoomStack = tree.order[box.from];
   let left = box.depth;
   const index = framesAlong(profile, shown, tree.inverted, zoomStack)
     .findIndex((place) => shown[place] && !--left);
-  return { zoomStack, zoomDepth: index + 1 };
+  return { zoomStack, zoomDepth: index + 1, zoomByFunction: !state.lines };
 }
 
 /** @param {Profile} profile */
@@ -114,9 +116,12 @@ export function modeller(profile) {
     const tree = treeFor(samples, state.lines, state.inverted);
     const zoomPath = state.zoomStack in profile.stackNodes
       ? framesAlong(profile, shown, state.inverted, state.zoomStack).slice(0, state.zoomDepth) : [];
-    return { profile, state, shown, threads, samples, tree, layerOfStack,
+    const wanted = zoomPath.filter((place) => shown[place]);
+    const zoomed = tree.follow(wanted, state.zoomByFunction);
+    return { profile, state, shown, threads, samples, tree, layerOfStack, zoomed,
       scale: samples.scale,
-      zoomed: tree.follow(zoomPath.filter((place) => shown[place])),
+      /** The frame that was zoomed to, if the filters leave it no samples. */
+      missed: zoomed.depth < wanted.length ? places[wanted[wanted.length - 1]] : undefined,
       matches: searchFor(profile, state.search, samples.paths),
       functions: functionsFor(samples) };
   };

@@ -15,7 +15,7 @@ const LINES_AROUND = 1500;
 function makeLine(number, text, share, hottest) {
   const line = make("div", share ? "line hot" : "line", make("span", "", share ? percent(share) : ""),
     make("span", "", String(number)), make("span", "", text));
-  if (share) line.style.setProperty("--depth", `${10 + 45 * Math.min(1, share / hottest)}%`);
+  if (share) line.style.setProperty("--depth", `${8 + 47 * Math.sqrt(share / hottest)}%`);
   return line;
 }
 
@@ -42,11 +42,14 @@ export function makeSource({ samples, scale, profile }, functionId) {
     return { element, line: undefined };
   }
   const all = countLines(samples, (place) => place.source === source);
+  const most = [...all.values()].reduce((share, counts) => Math.max(share, scale.size(counts)), 0);
   const texts = source.text.replace(/\n$/, "").split("\n");
   const first = Math.max(1, hottest.number - LINES_AROUND);
   for (let number = first; number <= Math.min(texts.length, hottest.number + LINES_AROUND); number++) {
     const counts = all.get(number);
-    lines.append(makeLine(number, texts[number - 1], counts ? scale.size(counts) : 0, hottest.share));
+    const line = makeLine(number, texts[number - 1], counts ? scale.size(counts) : 0, most);
+    line.classList.toggle("own", own.some((each) => each.number === number));
+    lines.append(line);
   }
   if (source.changed || hottest.number > texts.length) {
     element.append(make("p", "stale", "This file changed after the program started. Its lines may have moved."));

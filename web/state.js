@@ -4,6 +4,7 @@
  * @typedef {object} State
  * @property {number} zoomStack with zoomDepth, a frame of one stack; -1 for none
  * @property {number} zoomDepth counted with every layer on, so that it outlasts switching them
+ * @property {boolean} zoomByFunction it was chosen while lines were merged
  * @property {string} search
  * @property {number} from in seconds
  * @property {number} to 0 without a range
@@ -44,7 +45,7 @@ function initialState(profile) {
   const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
     native: ["python", "ruby"] };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
-  return { ...UNFILTERED, off, inverted: false, lines: profile.lines, selected: -1,
+  return { ...UNFILTERED, off, zoomByFunction: false, inverted: false, lines: profile.lines, selected: -1,
     sort: profile.comparison ? "total" : "self", theme: "" };
 }
 

@@ -36,7 +36,8 @@ export function seconds(value) {
 
 /** @param {ReturnType<import("./changes.js").Scale["change"]>} change */
 export function points({ points: value, isNoise }) {
-  return `${isNoise ? "~" : ""}${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(1)}`;
+  const size = Math.abs(value).toFixed(1);
+  return `${+size ? (value < 0 ? "−" : "+") : ""}${size}${isNoise ? "~" : ""}`;
 }
 
 /**

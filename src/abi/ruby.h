@@ -46,6 +46,7 @@ enum ruby_span {
 	RUBY_LABEL,
 	RUBY_BASE_LABEL,
 	RUBY_PATH,
+	RUBY_REAL_PATH, /* only if it is not the same */
 	RUBY_OWNER,
 	RUBY_LINES,
 	RUBY_RANKS,

@@ -113,7 +113,8 @@ static bool attach(struct capture *capture, GError **error)
 
 	capture->probes = probes_load(options, capture->cgroup_fd, error);
 	capture->sideband = capture->probes ? sideband_new(error) : NULL;
-	if (!capture->sideband)
+	if (!capture->sideband ||
+	    !probes_open_timers(capture->probes, options, capture->sideband, error))
 		return false;
 	capture->subjects =
 		subjects_new(options, capture->probes, capture->sideband, capture->recording);
@@ -181,6 +182,8 @@ struct capture *capture_new(const struct capture_options *options, struct record
 	struct capture *capture = g_new(struct capture, 1);
 
 	*capture = (struct capture){ .options = options, .recording = recording, .cgroup_fd = -1 };
+	recording->about.period_ns = options->period_ns;
+	recording->about.slice_ns = options->slice_ns;
 	if (!set_up(capture, error))
 		g_clear_pointer(&capture, capture_free);
 	return capture;
@@ -201,18 +204,15 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
-bool capture_start(struct capture *capture, GError **error)
+void capture_start(struct capture *capture)
 {
 	capture->niceness = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, CAPTURE_NICENESS);
 	subjects_update(capture->subjects);
 	capture->start_ns = clock_now_ns();
 	capture->recording->about.start_unix_ns = g_get_real_time() * 1000;
-	capture->recording->about.period_ns = capture->options->period_ns;
-	capture->recording->about.slice_ns = capture->options->slice_ns;
 	capture->next_collect_ns = capture->start_ns + COLLECT_INTERVAL_NS;
-	return probes_start(capture->probes, capture->options, capture->sideband, capture->start_ns,
-			    error);
+	probes_start(capture->probes, capture->start_ns);
 }
 
 static void record_totals(struct capture *capture)

@@ -6,13 +6,12 @@
 
 struct capture;
 
-/* Gets everything ready but the timers. `options` and `recording` are borrowed. */
+/* Gets everything ready, so that starting cannot fail. `options` and `recording` are borrowed. */
 struct capture *capture_new(const struct capture_options *options, struct recording *recording,
 			    GError **error);
 void capture_free(struct capture *capture);
 
-/* On success, sampling has begun. */
-bool capture_start(struct capture *capture, GError **error);
+void capture_start(struct capture *capture);
 
 /*
  * Does the work that is due, after waiting until there is some, `fds` has input, or `until_ns`.

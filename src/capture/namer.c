@@ -198,15 +198,16 @@ static const char *shown_path(const struct namer *namer, const struct script_cod
 static uint32_t name_script(struct namer *namer, const struct script_code *code,
 			    const struct script_frame *frame)
 {
+	const char *path = code->real_path ?: code->path;
 	int line = code->type->frame_line(code, frame);
 
 	if (line < 0)
 		return FRAME_HIDDEN;
-	sources_want(namer->sources, namer->pid, code->path);
+	sources_want(namer->sources, namer->pid, path);
 	return recording_add_frame(namer->recording,
 				   &(struct frame){ .name = code->name,
 						    .file = shown_path(namer, code),
-						    .path = code->path,
+						    .path = path,
 						    .line = line,
 						    .kind = runtime_kinds[code->type->id] });
 }

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -219,9 +220,10 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 	       load_failed(error);
 }
 
-static void destroy_link(void *link)
+static void close_timer(void *fd)
 {
-	bpf_link__destroy(link);
+	ioctl(*(int *)fd, PERF_EVENT_IOC_DISABLE, 0);
+	close(*(int *)fd);
 }
 
 struct probes *probes_load(const struct capture_options *options, int cgroup_fd, GError **error)
@@ -232,7 +234,8 @@ struct probes *probes_load(const struct capture_options *options, int cgroup_fd,
 	libbpf_log = log;
 	libbpf_set_print(keep_log);
 	probes->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-	probes->timers = g_ptr_array_new_with_free_func(destroy_link);
+	probes->timers = g_array_new(false, false, sizeof(int));
+	g_array_set_clear_func(probes->timers, close_timer);
 	if (!load(probes, options, cgroup_fd, error))
 		g_clear_pointer(&probes, probes_free);
 	libbpf_log = NULL;
@@ -243,7 +246,7 @@ void probes_free(struct probes *probes)
 {
 	if (!probes)
 		return;
-	g_ptr_array_unref(probes->timers);
+	g_array_unref(probes->timers);
 	if (probes->skeleton) {
 		unshare_map(probes->skeleton->maps.rules, probes->rules);
 		unshare_map(probes->skeleton->maps.counters, probes->counters);
@@ -258,41 +261,28 @@ void probes_free(struct probes *probes)
  * Timers belong to CPUs, not to threads. A thread's own timer starts from zero with the thread, so
  * one that lives for less than a period would never be seen, however many there are.
  */
-static bool start_timer(struct probes *probes, const struct capture_options *options,
-			struct sideband *sideband, int cpu)
+bool probes_open_timers(struct probes *probes, const struct capture_options *options,
+			struct sideband *sideband, GError **error)
 {
+	g_autoptr(GArray) cpus = procfs_online_cpus();
 	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = options->period_ns,
 					      .exclude_idle = !options->include_idle,
 					      .disabled = true };
-	int fd = sideband_open_event(sideband, &attributes, -1, cpu);
 
-	if (fd < 0)
-		return false;
-
-	/* The link takes the descriptor and enables the event. */
-	struct bpf_link *link =
-		bpf_program__attach_perf_event(probes->skeleton->progs.on_timer, fd);
-
-	if (link)
-		g_ptr_array_add(probes->timers, link);
-	else
-		close(fd);
-	return link;
-}
-
-bool probes_start(struct probes *probes, const struct capture_options *options,
-		  struct sideband *sideband, u64 start_ns, GError **error)
-{
-	g_autoptr(GArray) cpus = procfs_online_cpus();
-
-	probes->skeleton->bss->start_ns = start_ns;
 	for (guint index = 0; index < cpus->len; index++) {
 		int cpu = g_array_index(cpus, int, index);
 
-		if ((options->cpu < 0 || options->cpu == cpu) &&
-		    !start_timer(probes, options, sideband, cpu)) {
+		if (options->cpu >= 0 && options->cpu != cpu)
+			continue;
+
+		int fd = sideband_open_event(sideband, &attributes, -1, cpu);
+
+		if (fd >= 0)
+			g_array_append_val(probes->timers, fd);
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+				    bpf_program__fd(probes->skeleton->progs.on_timer)) < 0) {
 			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 				    "cannot start the timer on CPU %d: %s\n"
 				    "Perf events must be allowed: run transect as root.",
@@ -303,9 +293,16 @@ bool probes_start(struct probes *probes, const struct capture_options *options,
 	return true;
 }
 
+void probes_start(struct probes *probes, u64 start_ns)
+{
+	probes->skeleton->bss->start_ns = start_ns;
+	for (guint index = 0; index < probes->timers->len; index++)
+		ioctl(g_array_index(probes->timers, int, index), PERF_EVENT_IOC_ENABLE, 0);
+}
+
 void probes_stop(struct probes *probes)
 {
-	g_ptr_array_set_size(probes->timers, 0);
+	g_array_set_size(probes->timers, 0);
 }
 
 void probes_wait_for_samples(const struct probes *probes)

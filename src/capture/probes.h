@@ -24,7 +24,7 @@ struct probes {
 	/* Private. */
 	struct sampler_bpf *skeleton;
 	const volatile struct cpu_counters *counters;
-	GPtrArray *timers;
+	GArray *timers; /* their descriptors */
 };
 
 /* Fails, with the remedy, if this user or this kernel cannot run the programs. */
@@ -34,9 +34,11 @@ bool probes_check_support(GError **error);
 struct probes *probes_load(const struct capture_options *options, int cgroup_fd, GError **error);
 void probes_free(struct probes *probes);
 
+bool probes_open_timers(struct probes *probes, const struct capture_options *options,
+			struct sideband *sideband, GError **error);
+
 /* Starts the timers. Time slices count from `start_ns`. */
-bool probes_start(struct probes *probes, const struct capture_options *options,
-		  struct sideband *sideband, u64 start_ns, GError **error);
+void probes_start(struct probes *probes, u64 start_ns);
 void probes_stop(struct probes *probes);
 
 /* Returns once every sample that was in hand at the call has been settled. */

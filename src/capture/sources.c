@@ -8,7 +8,7 @@
 
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
-/* Each holds two descriptors. */
+/* Each holds a descriptor. */
 #define OWNERS_MAX 2048
 #define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 
@@ -23,6 +23,7 @@ struct owner {
 /* Without `access`, it ends the reading thread. */
 struct request {
 	struct file_access *access;
+	bool outlived;
 	char *path;
 	char *text;
 	bool changed;
@@ -66,7 +67,7 @@ static void *read_files(void *pointer)
 	size_t bytes = 0;
 
 	while ((request = g_async_queue_pop(queues->requests))->access) {
-		request->text = file_access_read(request->access, request->path,
+		request->text = file_access_read(request->access, request->outlived, request->path,
 						 MIN(FILE_MAX_BYTES, TOTAL_MAX_BYTES - bytes),
 						 &request->changed);
 		bytes += request->text ? strlen(request->text) : 0;
@@ -129,15 +130,26 @@ void sources_note_sample(struct sources *sources, const struct sample_record *sa
 
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
-	const struct owner *owner =
+	struct owner *owner =
 		sources ? g_hash_table_lookup(sources->owners, GINT_TO_POINTER(pid)) : NULL;
 
-	if (!owner || !owner->access || !path || path[0] == '<' ||
+	/* What a relative path meant when the file was loaded is not known. */
+	if (!owner || !path || !g_path_is_absolute(path) ||
 	    g_hash_table_contains(sources->found, path) ||
 	    !g_hash_table_add(sources->tried, g_strdup_printf("%u %s", owner->uid, path)))
 		return;
 
-	struct request request = { file_access_ref(owner->access), g_strdup(path) };
+	/* It may have changed its root, or given up rights, since we last looked. */
+	struct file_access *present = file_access_new(pid, owner->uid, owner->gid);
+
+	if (present) {
+		file_access_unref(owner->access);
+		owner->access = present;
+	} else if (!owner->access || !procfs_is_ending(pid)) {
+		return;
+	}
+
+	struct request request = { file_access_ref(owner->access), !present, g_strdup(path) };
 
 	g_async_queue_push(sources->queues.requests, g_memdup2(&request, sizeof(request)));
 	sources->pending++;

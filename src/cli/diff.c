@@ -84,6 +84,10 @@ static int diff(const struct inputs *inputs, struct outputs *outputs, const stru
 		gate->absolute,
 	};
 
+	if (before->about.guess && after->about.guess && before->about.guess != after->about.guess)
+		return usage_error(
+			error, "only one of the two seems to start its stacks with threads' names\n"
+			       "Say what they start with: --roots threads, or --roots frames.");
 	if (!comparison_prepare(&comparison, error))
 		return EXIT_FAILURE;
 	if (!outputs->frames_name)
@@ -119,7 +123,8 @@ int command_diff(int count, char **arguments)
 	outputs.comparing = true;
 	output_stream_ignore_signals();
 	if (options_parse(&line, count, arguments, &error) && !line.help_shown &&
-	    inputs_check(&inputs, &line, SIDES, &error) && outputs_check(&outputs, &error))
+	    inputs_check(&inputs, &line, SIDES, &error) && outputs_check(&outputs, &error) &&
+	    inputs_check_outputs(line.positionals, outputs.paths, &error))
 		status = diff(&inputs, &outputs, &gate, (char **)line.positionals->pdata, &error);
 	if (error)
 		status = message_fail(error);

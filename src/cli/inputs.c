@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include <math.h>
+#include <sys/stat.h>
 
 #include "cli/messages.h"
 #include "process/clock.h"
@@ -49,6 +50,21 @@ bool inputs_check(struct inputs *inputs, struct command_line *line, guint count,
 	       usage_error(error, "--roots takes threads or frames, not '%s'", inputs->roots_name);
 }
 
+bool inputs_check_outputs(const GPtrArray *inputs, const GPtrArray *outputs, GError **error)
+{
+	struct stat input, output;
+
+	for (guint from = 0; outputs && from < inputs->len; from++)
+		for (guint to = 0; to < outputs->len; to++)
+			if (stat(inputs->pdata[from], &input) == 0 &&
+			    stat(outputs->pdata[to], &output) == 0 &&
+			    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+				return usage_error(error,
+						   "%s is also being read\nGive -o another name.",
+						   (const char *)outputs->pdata[to]);
+	return true;
+}
+
 static void append_ids(GString *text, const char *option, const GArray *ids)
 {
 	for (guint index = 0; ids && index < ids->len; index++)
@@ -80,12 +96,16 @@ static void append_filters(GString *text, const struct inputs *inputs)
 static bool check_filters(const struct inputs *inputs, struct recording *recording,
 			  const char *path, GError **error)
 {
-	bool has_ids = !recording->threads->len;
+	bool has_ids = !recording->threads->len, has_names = has_ids;
 	const char *lacking = NULL;
 
-	for (uint32_t id = 0; id < recording->threads->len; id++)
+	for (uint32_t id = 0; id < recording->threads->len; id++) {
 		has_ids |= recording_thread(recording, id)->pid ||
 			   recording_thread(recording, id)->tid;
+		has_names |= recording_thread(recording, id)->name[0] != '\0';
+	}
+	if (inputs->thread && !has_names)
+		lacking = "names of threads";
 	if ((inputs->pids || inputs->tids) && !has_ids)
 		lacking = "process or thread ids";
 	if ((inputs->from_seconds > 0 || inputs->to_seconds >= 0) && !recording->about.slice_ns)

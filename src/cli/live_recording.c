@@ -9,6 +9,8 @@
 struct live_recording {
 	struct outputs *outputs;
 	const char *path;
+	const struct recording *recording;
+	bool begun;
 	struct store *store; /* NULL after a failure */
 };
 
@@ -34,27 +36,32 @@ static const char *first_recording(const struct outputs *outputs)
 	return NULL;
 }
 
-struct live_recording *live_recording_start(struct outputs *outputs,
-					    const struct recording *recording)
+struct live_recording *live_recording_new(struct outputs *outputs,
+					  const struct recording *recording)
 {
-	struct live_recording live = { outputs, first_recording(outputs) };
-	struct store_contents contents = { outputs->report.view };
-	g_autoptr(GError) error = NULL;
+	struct live_recording live = { outputs, first_recording(outputs), recording };
 
-	if (!live.path)
-		return NULL;
-	if (outputs_replace(outputs, live.path, recording, &error))
-		live.store = store_open(live.path, recording, &contents, &error);
-	if (!live.store || !store_commit(live.store, false, &error))
-		give_up(&live, error);
-	return g_memdup2(&live, sizeof(live));
+	return live.path ? g_memdup2(&live, sizeof(live)) : NULL;
+}
+
+static bool begin(struct live_recording *live, GError **error)
+{
+	struct store_contents contents = { live->outputs->report.view };
+	g_autoptr(Recording) empty = recording_new();
+
+	live->begun = true;
+	if (outputs_replace(live->outputs, live->path, empty, error))
+		live->store = store_open(live->path, live->recording, &contents, error);
+	return live->store;
 }
 
 void live_recording_commit(struct live_recording *live)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (live && live->store && !store_commit(live->store, false, &error))
+	if (live && (live->begun ? live->store != NULL : begin(live, &error)))
+		store_commit(live->store, false, &error);
+	if (error)
 		give_up(live, error);
 }
 

@@ -6,14 +6,17 @@
 struct live_recording;
 
 /*
- * Starts the first such file among the outputs, with a recording that has no samples yet. Returns
- * NULL, which the others accept, if there is none. A failure is a warning: the file is then written
- * at the end, like any other.
+ * For the first such file among the outputs. Returns NULL, which the others accept, if there is
+ * none. Nothing is written yet.
  */
-struct live_recording *live_recording_start(struct outputs *outputs,
-					    const struct recording *recording);
+struct live_recording *live_recording_new(struct outputs *outputs,
+					  const struct recording *recording);
 
+/*
+ * The first call replaces the file. A failure is a warning: the file is then written at the end,
+ * like any other.
+ */
 void live_recording_commit(struct live_recording *live);
 
-/* Commits a last time, notes the file as written if it is, and frees. */
+/* If it was begun, commits a last time, notes the file as written if it is, and frees. */
 void live_recording_finish(struct live_recording *live);

@@ -50,7 +50,8 @@ int command_report(int count, char **arguments)
 	outputs.owner = user;
 	output_stream_ignore_signals();
 	if (options_parse(&line, count, arguments, &error) && !line.help_shown &&
-	    inputs_check(&inputs, &line, 1, &error) && outputs_check(&outputs, &error))
+	    inputs_check(&inputs, &line, 1, &error) && outputs_check(&outputs, &error) &&
+	    inputs_check_outputs(line.positionals, outputs.paths, &error))
 		status = report(&inputs, &outputs, line.positionals->pdata[0], &error);
 	if (error)
 		status = message_fail(error);

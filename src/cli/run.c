@@ -131,31 +131,44 @@ static void note_survivors(const struct capture *capture)
 		message_warn(message);
 }
 
+static bool never_ran(const struct target *target)
+{
+	return target->command && launch_has_failed(&target->launch);
+}
+
 static bool record(struct target *target, const struct capture_options *options,
 		   struct outputs *outputs, struct recording *recording, GError **error)
 {
 	struct capture *capture = capture_new(options, recording, error);
-	bool started = capture && capture_start(capture, error);
 
-	if (started) {
-		struct live_recording *live = live_recording_start(outputs, recording);
+	if (!capture)
+		return false;
 
-		outputs_announce(outputs, recording->about.heading);
-		if (target->command)
-			launch_release(&target->launch);
+	struct live_recording *live = live_recording_new(outputs, recording);
 
-		bool exited = capture_until_end(capture, target, live, outputs->cancel_fd);
-
-		capture_stop(capture);
+	/*
+	 * Replacing a file can take longer than the ring buffer lasts at a cold start. But a
+	 * command may yet fail to start, so there it waits for the first commit.
+	 */
+	if (!target->command)
 		live_recording_commit(live);
-		capture_finish(capture);
-		live_recording_finish(live);
-		message_progress(NULL);
-		if (exited && options->children)
-			note_survivors(capture);
-	}
+	capture_start(capture);
+	outputs_announce(outputs, recording->about.heading);
+	if (target->command)
+		launch_release(&target->launch);
+
+	bool exited = capture_until_end(capture, target, live, outputs->cancel_fd);
+
+	capture_stop(capture);
+	if (!never_ran(target))
+		live_recording_commit(live);
+	capture_finish(capture);
+	live_recording_finish(live);
+	message_progress(NULL);
+	if (exited && options->children)
+		note_survivors(capture);
 	capture_free(capture);
-	return started;
+	return true;
 }
 
 static struct recording *begin_recording(const struct target *target, const struct outputs *outputs,
@@ -191,9 +204,10 @@ int run_capture(struct target *target, const struct capture_options *options,
 	if (record(target, options, outputs, recording, &error)) {
 		take_signals(target, &signals);
 
-		bool written = outputs_write(outputs, recording);
+		bool written = never_ran(target) || outputs_write(outputs, recording);
 
-		summary_print(recording, outputs->written);
+		if (!never_ran(target))
+			summary_print(recording, outputs->written);
 		status = target->command ? wait_for_command(target, &signals) : EXIT_SUCCESS;
 		if (!written && status == EXIT_SUCCESS)
 			status = EXIT_FAILURE;

@@ -97,6 +97,11 @@ void summary_print_input(const struct recording *recording, const char *name)
 		totals);
 	for (guint index = 0; index < caveats->len; index++)
 		fprintf(stderr, "  %s\n", (const char *)caveats->pdata[index]);
+	if (recording->about.guess == GUESSED_THREADS)
+		fputs("  Each stack's first field was taken for a thread's name. If it is a "
+		      "function, "
+		      "give --roots frames.\n",
+		      stderr);
 }
 
 void summary_print_written(const GPtrArray *written)

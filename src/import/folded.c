@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "import/readers.h"
+#include "import/spellings.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define THREAD_NAME_MAX_BYTES 15
+#define ODD_ROOTS_RATIO 9
 #define QUOTED_MAX_BYTES 60
 #define DIGITS "0123456789"
 #define LINE_FORM "Each line of folded stacks is \"outermost;...;innermost COUNT\"."
@@ -21,7 +23,7 @@ struct reader {
 	GArray *lines;
 	guint lines_with_two_counts;
 	GHashTable *frames[2]; /* spelling -> frame id; before a delimiter, and after */
-	GRegex *spellings[3];
+	struct spellings *spellings;
 };
 
 static bool refuse_line(GError **error, size_t number, const char *problem, const char *line,
@@ -58,6 +60,7 @@ static bool take_remark(struct reader *reader, const char *line)
 		return true;
 	}
 	return !*line || g_str_has_prefix(line, "# ") || g_str_equal(line, "#") ||
+	       g_str_has_prefix(line, "py-spy> ") ||
 	       (g_str_has_prefix(line, "Tracing ") && !g_ascii_isdigit(line[strlen(line) - 1]));
 }
 
@@ -137,44 +140,13 @@ static bool take_lines(struct reader *reader, char *text, GError **error)
 	return false;
 }
 
-static bool strip_ending(char *text, const char *ending)
-{
-	bool has = g_str_has_suffix(text, ending) && strlen(text) > strlen(ending);
-
-	if (has)
-		text[strlen(text) - strlen(ending)] = '\0';
-	return has;
-}
-
-static uint32_t add_frame(struct reader *reader, const char *spelling, bool in_kernel)
-{
-	g_autofree char *label = g_strdup(spelling), *name = NULL, *file = NULL, *line = NULL;
-	bool annotated = strip_ending(label, "_[k]");
-	struct frame frame = { .name = label };
-
-	reader->recording->about.view.annotated |= annotated;
-	for (size_t index = 0; index < G_N_ELEMENTS(reader->spellings) && !name; index++) {
-		g_autoptr(GMatchInfo) match = NULL;
-
-		if (g_regex_match(reader->spellings[index], label, 0, &match)) {
-			frame.name = name = g_match_info_fetch_named(match, "name");
-			frame.file = file = g_match_info_fetch_named(match, "file");
-			line = g_match_info_fetch_named(match, "line");
-			frame.line = line ? strtoul(line, NULL, 10) : 0;
-		}
-	}
-	guess_frame_kind(&frame);
-	if (annotated || in_kernel)
-		frame.kind = FRAME_KERNEL;
-	return recording_add_frame(reader->recording, &frame);
-}
-
 static uint32_t frame_for(struct reader *reader, const char *spelling, bool in_kernel)
 {
 	void *id;
 
 	if (!g_hash_table_lookup_extended(reader->frames[in_kernel], spelling, NULL, &id)) {
-		id = GUINT_TO_POINTER(add_frame(reader, spelling, in_kernel));
+		id = GUINT_TO_POINTER(spellings_add_frame(reader->spellings, reader->recording,
+							  spelling, in_kernel));
 		g_hash_table_insert(reader->frames[in_kernel], g_strdup(spelling), id);
 	}
 	return GPOINTER_TO_UINT(id);
@@ -192,30 +164,41 @@ static bool could_name_thread(const char *root)
 	for (const char *escape = root; (escape = strstr(escape, "\\x")) && length > 3; escape++)
 		length -= 3;
 	return length && length <= THREAD_NAME_MAX_BYTES && !g_strv_contains(roots, root) &&
-	       !strstr(root, ".py") && !strstr(root, ".rb") && root[0] != '<' && root[0] != '[';
+	       !strstr(root, ".py") && !strstr(root, ".rb") && !strstr(root, " - unknown") &&
+	       root[0] != '<' && root[0] != '[';
 }
 
+/* Goes by nearly all of the samples, so that a few odd stacks do not turn it. */
 static bool roots_are_threads(const struct reader *reader)
 {
+	uint64_t counts[2] = { 0 };
+
 	for (guint index = 0; index < reader->lines->len; index++) {
-		const char *stack = g_array_index(reader->lines, struct line, index).stack;
-		g_autofree char *root = g_strndup(stack, strcspn(stack, ";"));
-		const char *second = stack + strlen(root);
+		const struct line *line = &g_array_index(reader->lines, struct line, index);
+		g_autofree char *root = g_strndup(line->stack, strcspn(line->stack, ";"));
+		const char *second = line->stack + strlen(root);
 
 		/* Whatever its name, only a thread comes before these. */
 		if (g_str_has_prefix(second, ";_start;") ||
 		    g_str_has_prefix(second, ";[truncated];"))
 			return true;
-		if (!could_name_thread(root))
-			return false;
+		counts[could_name_thread(root)] += line->count;
 	}
-	return true;
+
+	bool threads = counts[true] > ODD_ROOTS_RATIO * counts[false];
+
+	reader->recording->about.guess = threads ? GUESSED_THREADS : GUESSED_FRAMES;
+	return threads;
 }
 
 static void add_line(struct reader *reader, const struct line *line, bool has_thread)
 {
 	char *rest = line->stack;
-	struct thread thread = { has_thread ? strsep(&rest, ";") : "" };
+	struct thread thread = { "" };
+
+	if (!spellings_take_thread(reader->spellings, &rest, &thread) && has_thread)
+		thread.name = strsep(&rest, ";");
+
 	struct sample sample = { .thread = recording_add_thread(reader->recording, &thread),
 				 .count = line->count };
 	bool in_kernel = false;
@@ -233,22 +216,13 @@ static void add_line(struct reader *reader, const struct line *line, bool has_th
 
 static void add_lines(struct reader *reader, enum import_roots roots)
 {
-	static const char *const patterns[G_N_ELEMENTS(reader->spellings)] = {
-		/* Ours and py-spy's. Without a line, it must not be C++'s parameters. */
-		"^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$",
-		"^(?<name>.+) \\((?<file>.+\\.(?:py|rb|erb|ru)|<.+>)\\)$",
-		/* rbspy's. */
-		"^(?<name>.+?) - (?<file>.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
-	};
 	bool has_threads =
 		roots == ROOTS_GUESSED ? roots_are_threads(reader) : roots == ROOTS_THREADS;
 
-	for (size_t index = 0; index < G_N_ELEMENTS(patterns); index++)
-		reader->spellings[index] = g_regex_new(patterns[index], G_REGEX_RAW, 0, NULL);
+	reader->spellings = spellings_new();
 	for (guint index = 0; index < reader->lines->len; index++)
 		add_line(reader, &g_array_index(reader->lines, struct line, index), has_threads);
-	for (size_t index = 0; index < G_N_ELEMENTS(patterns); index++)
-		g_regex_unref(reader->spellings[index]);
+	spellings_free(reader->spellings);
 }
 
 bool folded_read(const char *text, size_t size, const struct import_options *options,
@@ -260,6 +234,11 @@ bool folded_read(const char *text, size_t size, const struct import_options *opt
 	g_autoptr(GHashTable) kernel = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct reader reader = { recording, lines, .frames = { user, kernel } };
 
+	if (options->value) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "folded stacks have only one value\n--value is for pprof files.");
+		return false;
+	}
 	if (!take_lines(&reader, copy, error))
 		return false;
 	add_lines(&reader, options->roots);

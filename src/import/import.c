@@ -99,15 +99,15 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 
 struct recording *import_bytes(GBytes *bytes, const struct import_options *options, GError **error)
 {
-	g_autoptr(GBytes) plain = NULL;
+	g_autoptr(GBytes) plain =
+		starts_with(bytes, "\x1f\x8b", 2) ? gunzip(bytes, error) : g_bytes_ref(bytes);
 
-	if (starts_with(bytes, "\x1f\x8b", 2))
-		plain = gunzip(bytes, error);
-	else if (starts_with(bytes, "\xff\xfe", 2) || starts_with(bytes, "\xfe\xff", 2))
-		plain = from_utf16(bytes, error);
-	else
-		plain = g_bytes_ref(bytes);
-	return plain ? import_plain(plain, options, error) : NULL;
+	if (!plain || !(starts_with(plain, "\xff\xfe", 2) || starts_with(plain, "\xfe\xff", 2)))
+		return plain ? import_plain(plain, options, error) : NULL;
+
+	g_autoptr(GBytes) text = from_utf16(plain, error);
+
+	return text ? import_plain(text, options, error) : NULL;
 }
 
 static void *cannot_read(GError **error)

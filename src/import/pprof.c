@@ -71,9 +71,10 @@ static void read_about(struct reader *reader, const Pprof__ValueType *value)
 	struct about *about = &reader->recording->about;
 	const char *unit = string_at(reader, value->unit);
 	bool is_count = g_str_equal(unit, "count") || !*unit;
+	g_autofree char *words =
+		g_strjoin(" ", string_at(reader, value->type), is_count ? NULL : unit, NULL);
 
-	about->unit = recording_string(reader->recording,
-				       is_count ? string_at(reader, value->type) : unit);
+	about->unit = recording_string(reader->recording, words);
 	about->start_unix_ns = MAX(profile->time_nanos, 0);
 	about->duration_ns = MAX(profile->duration_nanos, 0);
 	about->period_ns = nanoseconds_in(unit);

@@ -14,13 +14,12 @@
 #include "process/clock.h"
 #include "process/procfs.h"
 
-#define NOBODY 65534
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 /* Both a process's start and a file's time are known only to a tick. */
 #define CHANGE_SLACK_NS (20 * (int64_t)NS_PER_MS)
 
 struct file_access {
-	int root, directory;
+	int root;
 	uid_t uid;
 	gid_t gid;
 	GArray *groups;
@@ -61,10 +60,6 @@ static void take_rights(struct file_access *access, int folder, const char *stat
 {
 	struct stat theirs, ours;
 
-	if (!all_are(status, "\nUid:", uid) || !all_are(status, "\nGid:", gid)) {
-		access->groups = g_array_new(false, false, sizeof(gid_t));
-		return;
-	}
 	access->uid = uid;
 	access->gid = gid;
 	access->groups = status_numbers(status, "\nGroups:", 10);
@@ -91,12 +86,10 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 
 	struct file_access *access = g_atomic_rc_box_new(struct file_access);
 
-	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
-					.directory = openat(folder, "cwd", O_PATH | O_CLOEXEC),
-					.uid = NOBODY,
-					.gid = NOBODY };
+	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC) };
 	if (access->root >= 0 && procfs_identify(pid, &identity) &&
-	    g_file_get_contents(status_path, &status, NULL, NULL)) {
+	    g_file_get_contents(status_path, &status, NULL, NULL) &&
+	    all_are(status, "\nUid:", uid) && all_are(status, "\nGid:", gid)) {
 		access->started_unix_ns = identity.started_unix_ns;
 		take_rights(access, folder, status, uid, gid);
 	} else {
@@ -117,8 +110,6 @@ static void clear_access(void *pointer)
 
 	if (access->root >= 0)
 		close(access->root);
-	if (access->directory >= 0)
-		close(access->directory);
 	g_clear_pointer(&access->groups, g_array_unref);
 }
 
@@ -142,7 +133,7 @@ static bool use_capabilities(uint32_t mask)
 }
 
 /* These calls change one thread only. The C library's setgroups() would change all. */
-static bool assume_rights(const struct file_access *access)
+static bool assume_rights(const struct file_access *access, bool outlived)
 {
 	use_capabilities(~0U);
 
@@ -152,17 +143,15 @@ static bool assume_rights(const struct file_access *access)
 	setfsuid(access->uid);
 	/* They report no failure, but do tell the present id. */
 	return (has_groups || access->uid == getuid()) && (uid_t)setfsuid(-1) == access->uid &&
-	       (gid_t)setfsgid(-1) == access->gid && use_capabilities(access->capabilities);
+	       (gid_t)setfsgid(-1) == access->gid &&
+	       use_capabilities(outlived ? 0 : access->capabilities);
 }
 
 static int open_inside(const struct file_access *access, const char *path, struct stat *status)
 {
-	bool absolute = g_path_is_absolute(path);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = (absolute ? RESOLVE_IN_ROOT : RESOLVE_BENEATH) |
-					   RESOLVE_NO_MAGICLINKS };
-	int handle = (int)syscall(SYS_openat2, absolute ? access->root : access->directory, path,
-				  &how, sizeof(how));
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int handle = (int)syscall(SYS_openat2, access->root, path, &how, sizeof(how));
 	struct statfs system;
 
 	/* What those give depends on who reads, and is no source anyway. */
@@ -174,11 +163,11 @@ static int open_inside(const struct file_access *access, const char *path, struc
 	return procfs_reopen_regular(handle, status);
 }
 
-char *file_access_read(const struct file_access *access, const char *path, size_t max_bytes,
-		       bool *changed)
+char *file_access_read(const struct file_access *access, bool outlived, const char *path,
+		       size_t max_bytes, bool *changed)
 {
 	struct stat status;
-	int fd = assume_rights(access) ? open_inside(access, path, &status) : -1;
+	int fd = assume_rights(access, outlived) ? open_inside(access, path, &status) : -1;
 
 	if (fd < 0)
 		return NULL;

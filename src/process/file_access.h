@@ -10,8 +10,8 @@
 struct file_access;
 
 /*
- * `uid` and `gid` are what the process is known to have had. If it has any others now, as after a
- * set-id exec, the rights are those of nobody. Returns NULL if the process has gone.
+ * The process's root and rights as they are now. `uid` and `gid` are what it is known to have had.
+ * Returns NULL if it has any others, as after a set-id exec, or has gone.
  */
 struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid);
 
@@ -20,8 +20,9 @@ void file_access_unref(struct file_access *access);
 
 /*
  * The text of a regular file of at most `max_bytes`, for the caller to free; or NULL. `changed`
- * says whether it was written after the process started. This can block for ever, and it leaves the
- * calling thread with the process's rights: give it a thread of its own.
+ * says whether it was written after the process started. `outlived` leaves out its capabilities,
+ * which it may have dropped before it exited. This can block for ever, and it leaves the calling
+ * thread with the process's rights: give it a thread of its own.
  */
-char *file_access_read(const struct file_access *access, const char *path, size_t max_bytes,
-		       bool *changed);
+char *file_access_read(const struct file_access *access, bool outlived, const char *path,
+		       size_t max_bytes, bool *changed);

@@ -99,6 +99,13 @@ void launch_release(struct launch *launch)
 	send(launch->channel, "", 1, MSG_NOSIGNAL);
 }
 
+bool launch_has_failed(const struct launch *launch)
+{
+	int code;
+
+	return recv(launch->channel, &code, sizeof(code), MSG_DONTWAIT | MSG_PEEK) == sizeof(code);
+}
+
 void launch_cancel(struct launch *launch)
 {
 	close(launch->channel);

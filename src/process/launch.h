@@ -24,6 +24,9 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 /* Lets the command exec, without waiting for that. */
 void launch_release(struct launch *launch);
 
+/* Whether its exec is known to have failed. */
+bool launch_has_failed(const struct launch *launch);
+
 /* Ends a command that was never released. */
 void launch_cancel(struct launch *launch);
 

@@ -162,6 +162,13 @@ static long status_last(pid_t pid, const char *name)
 	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
 }
 
+bool procfs_is_ending(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
+
+	return !g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 char *procfs_command_line(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
@@ -171,7 +178,8 @@ char *procfs_command_line(pid_t pid)
 	if (!g_file_get_contents(path, &text, &size, NULL))
 		return NULL;
 	for (size_t index = 0; index < size; index++)
-		text[index] = text[index] ? text[index] : ' ';
+		if (!text[index])
+			text[index] = ' ';
 	return g_strchomp(text);
 }
 

@@ -25,6 +25,9 @@ bool procfs_thread_is_alive(pid_t tid);
 /* A thread through which the process can be inspected: its main thread may have exited. */
 pid_t procfs_live_thread(pid_t pid);
 
+/* Whether the process has gone, or is so far into its exit that it has no root. */
+bool procfs_is_ending(pid_t pid);
+
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 

@@ -100,4 +100,5 @@ void about_copy(struct recording *recording, const struct about *about)
 
 	for (size_t index = 0; about_get(about, index, &value); index++)
 		set_field(recording, &fields[index], &value);
+	recording->about.guess = about->guess;
 }

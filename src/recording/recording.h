@@ -116,7 +116,15 @@ struct view {
 	uint32_t top; /* only so many of the most frequent stacks; 0 for all */
 };
 
+/* Any other unit is a word for what is counted, or two: "inuse_space bytes". */
 #define UNIT_SAMPLES "samples"
+
+/* What an importer took the first field of folded stacks for, without being sure. */
+enum roots_guess {
+	GUESSED_NOTHING,
+	GUESSED_THREADS,
+	GUESSED_FRAMES,
+};
 
 /* Facts about the whole. Strings come from recording_string(), and all but `unit` may be NULL. */
 struct about {
@@ -136,6 +144,7 @@ struct about {
 	uint64_t filtered_out;
 	uint64_t counted_in_kernel; /* those that cost one counter update */
 	bool complete; /* capture came to its end */
+	enum roots_guess guess; /* not stored */
 	struct view view; /* what the recording command was asked to show */
 };
 

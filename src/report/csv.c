@@ -32,15 +32,17 @@ static void write_table(struct table *table, FILE *file)
 	for (guint column = 0; column < columns; column++)
 		fprintf(file, "%s%c", (const char *)table->columns->pdata[column],
 			column + 1 < columns ? ',' : '\n');
-	for (guint index = 0; index < table->cells->len; index++) {
-		const struct cell *cell = &g_array_index(table->cells, struct cell, index);
+	for (size_t row = 0; row < table_row_count(table); row++) {
+		for (guint column = 0; column < columns; column++) {
+			const struct cell *cell = &table_row(table, row)[column];
 
-		cell_spell(cell, text);
-		if (cell->type == CELL_TEXT)
-			write_text(text->str, file);
-		else
-			fputs(text->str, file);
-		fputc((index + 1) % columns ? ',' : '\n', file);
+			cell_spell(cell, text);
+			if (cell->type == CELL_TEXT)
+				write_text(text->str, file);
+			else
+				fputs(text->str, file);
+			fputc(column + 1 < columns ? ',' : '\n', file);
+		}
 	}
 	table_free(table);
 }

@@ -23,6 +23,12 @@ static const char *file_that_counts(const struct frame *frame)
 /* "[libz.so.1+0x4a10]" moves with every build, and becomes "[libz.so.1]". */
 static char *lasting_name(const struct frame *frame)
 {
+	const char *module = g_str_has_prefix(frame->name, "0x") ? strstr(frame->name, " (") : NULL;
+
+	/* py-spy's "0x7fc07004524a (libc.so.6)". */
+	if (module && g_str_has_suffix(module, ")"))
+		return g_strdup_printf("[%.*s]", (int)strlen(module) - 3, module + 2);
+
 	const char *offset = frame->name[0] == '[' ? g_strrstr(frame->name, "+0x") : NULL;
 
 	if (!offset || frame_is_script(frame) || !g_str_has_suffix(offset, "]"))

@@ -244,12 +244,15 @@ static void write_profile(struct builder *builder, FILE *file)
 	bool counts_samples = recording_counts_samples(builder->recording);
 	g_autoptr(GPtrArray) caveats = describe_caveats(builder->recording);
 	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
+	const char *space = strrchr(about->unit, ' ');
+	g_autofree char *type =
+		g_strndup(about->unit, space ? space - about->unit : (int)strlen(about->unit));
 	Pprof__Profile profile = PPROF__PROFILE__INIT;
 
 	string_id(builder, "");
 
 	Pprof__ValueType *types[] = {
-		value_type(builder, about->unit, counts_samples ? "count" : about->unit),
+		value_type(builder, type, space ? space + 1 : "count"),
 		value_type(builder, "cpu", "nanoseconds"),
 	};
 

@@ -44,7 +44,7 @@ static const char *unit_of(const struct recording *recording)
 {
 	if (recording->about.period_ns)
 		return "nanoseconds";
-	return g_str_equal(recording->about.unit, "bytes") ? "bytes" : "none";
+	return g_str_has_suffix(recording->about.unit, "bytes") ? "bytes" : "none";
 }
 
 /* Returns the track's total. */

@@ -69,6 +69,7 @@ void script_code_free(struct script_code *code)
 		return;
 	g_free(code->name);
 	g_free(code->path);
+	g_free(code->real_path);
 	g_free(code);
 }
 

@@ -22,6 +22,7 @@ struct script_code {
 	const struct runtime_type *type;
 	char *name;
 	char *path; /* NULL for a function written in C */
+	char *real_path; /* the same in full, if that differs and is known */
 };
 
 struct runtime_type {

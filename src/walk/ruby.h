@@ -54,6 +54,7 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 environment);
 /* These set a span of `walk->code` to the bytes of a name, and leave it empty if there are none. */
 int ruby_find_string(struct walk *walk, u64 string, u32 span);
 int ruby_find_path(struct walk *walk, u64 path_object);
+int ruby_find_real_path(struct walk *walk, u64 path_object);
 int ruby_find_symbol(struct walk *walk, u64 id, u32 span);
 /* Returns false if the collector is moving the class or its name. */
 int ruby_find_owner(struct walk *walk, u64 owner);

@@ -97,6 +97,7 @@ WALK_INLINE void find_iseq_parts(struct walk *walk)
 	ruby_find_string(walk, walk_object_field(walk, BODY_LABEL), RUBY_LABEL);
 	ruby_find_string(walk, walk_object_field(walk, BODY_BASE_LABEL), RUBY_BASE_LABEL);
 	ruby_find_path(walk, walk_object_field(walk, BODY_PATH));
+	ruby_find_real_path(walk, walk_object_field(walk, BODY_PATH));
 }
 
 /* Mixes in a name's length and its end. A built-in method's may be unreadable, and never changes.

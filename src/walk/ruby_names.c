@@ -104,6 +104,11 @@ int ruby_find_path(struct walk *walk, u64 path_object)
 	return ruby_find_string(walk, array_entry(walk, path_object, 0) ?: path_object, RUBY_PATH);
 }
 
+int ruby_find_real_path(struct walk *walk, u64 path_object)
+{
+	return walk ? ruby_find_string(walk, array_entry(walk, path_object, 1), RUBY_REAL_PATH) : 0;
+}
+
 int ruby_find_symbol(struct walk *walk, u64 id, u32 span)
 {
 	if (!walk)

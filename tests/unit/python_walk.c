@@ -200,7 +200,7 @@ static void each_way_of_finding_the_thread(void **state)
 	PUT(u64, dtv + 32, block);
 	heap_put(pair, (u64[]){ 2, 8 }, 16);
 	process->layout.runtime.thread_key = 4000;
-	process->thread_state = (struct tls_variable){ pair, 16 };
+	process->thread_state = (struct tls_variable){ pair, 16, TLS_GOT_PAIR };
 	for (int lookup = PYTHON_THREAD_BY_LIST; lookup <= PYTHON_THREAD_BY_TLS; lookup++) {
 		process->thread_lookup = lookup;
 		PUT(u64, thread + layout->thread.thread_id, walker.thread_pointer);

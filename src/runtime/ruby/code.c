@@ -79,7 +79,9 @@ struct script_code *ruby_read_code(const struct runtime *runtime, u64 bias,
 		g_malloc(sizeof(*code) + rank_words * sizeof(u64) + entry_count * sizeof(s32));
 
 	*code = (struct ruby_code){
-		.code = { &ruby_type, spell(&reader, label), read_span(&reader, RUBY_PATH) },
+		.code = { &ruby_type, spell(&reader, label), read_span(&reader, RUBY_PATH),
+			  record->spans[RUBY_REAL_PATH].size ? read_span(&reader, RUBY_REAL_PATH)
+							     : NULL },
 		.bytecode = record->values[RUBY_BYTECODE],
 		.words = record->values[RUBY_BYTECODE_WORDS],
 		.entry_count = entry_count,
