@@ -42,7 +42,7 @@ void table_add_real(struct table *table, double real);
 
 static inline size_t table_row_count(const struct table *table)
 {
-	return table->cells->len / table->columns->len;
+	return table->columns->len ? table->cells->len / table->columns->len : 0;
 }
 
 static inline const struct cell *table_row(const struct table *table, size_t row)
