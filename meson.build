@@ -21,6 +21,7 @@ libraries = [
   dependency('libprotobuf-c'),
   dependency('json-c', version: '>= 0.15', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.36'),
+  dependency('ncursesw', include_type: 'system'),
   dependency('zlib'),
   cc.find_library('m'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),

@@ -55,12 +55,15 @@ portable_sources = [pprof_messages, page] + walk_sources + files(
   'recording/recording.c',
   'recording/schema.c',
   'recording/store_read.c',
+  'recording/store_timeline.c',
   'recording/store_write.c',
+  'recording/timeline.c',
   'recording/sums.c',
   'recording/view.c',
   'report/comparison.c',
   'report/csv.c',
   'report/describe.c',
+  'report/dump.c',
   'report/folded.c',
   'report/formats.c',
   'report/hottest.c',
@@ -72,11 +75,14 @@ portable_sources = [pprof_messages, page] + walk_sources + files(
   'report/pprof.c',
   'report/recording_file.c',
   'report/records.c',
+  'report/screen.c',
   'report/speedscope.c',
+  'report/standings.c',
   'report/svg.c',
   'report/table.c',
   'report/text.c',
   'report/text_table.c',
+  'report/timeline_text.c',
   'report/trace.c',
   'report/tracks.c',
   'report/tree.c',
@@ -91,9 +97,16 @@ portable_sources = [pprof_messages, page] + walk_sources + files(
   'runtime/runtime.c',
 )
 
-capture_sources = files(
+system_calls = custom_target(output: 'system_calls.h', capture: true,
+  command: [find_program('sh'), files('capture/system_calls.sh'), cc.cmd_array()])
+
+capture_sources = [system_calls] + files(
+  'capture/adoption.c',
   'capture/capture.c',
   'capture/collector.c',
+  'capture/dumper.c',
+  'capture/entries.c',
+  'capture/event.c',
   'capture/files.c',
   'capture/host_walk.c',
   'capture/image.c',
@@ -102,15 +115,22 @@ capture_sources = files(
   'capture/late_names.c',
   'capture/losses.c',
   'capture/namer.c',
+  'capture/probe_settings.c',
+  'capture/probe_site.c',
   'capture/probes.c',
   'capture/resolver.c',
+  'capture/roll_call.c',
   'capture/rule_store.c',
   'capture/sources.c',
   'capture/subjects.c',
+  'capture/timekeeper.c',
+  'capture/triggers.c',
+  'capture/waits.c',
 )
 
 cli_sources = files(
   'cli/diff.c',
+  'cli/dump.c',
   'cli/inputs.c',
   'cli/live_recording.c',
   'cli/main.c',
@@ -122,8 +142,11 @@ cli_sources = files(
   'cli/profile.c',
   'cli/report.c',
   'cli/run.c',
+  'cli/sampling.c',
   'cli/summary.c',
   'cli/target.c',
+  'cli/timeline.c',
+  'cli/top.c',
 )
 
 core = declare_dependency(

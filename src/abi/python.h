@@ -83,7 +83,10 @@ struct python_process {
 	u64 runtime; /* &_PyRuntime */
 	u64 code_type; /* &PyCode_Type */
 	struct tls_variable thread_state;
-	u32 thread_lookup;
+	struct tls_variable attached; /* from 3.12: set while the thread holds the GIL */
+	u32 runtime_bytes; /* 0 without a GIL */
+	bool knows_attached;
+	u8 thread_lookup;
 	struct python_layout layout;
 };
-ABI_SIZE(struct python_process, 112);
+ABI_SIZE(struct python_process, 128);

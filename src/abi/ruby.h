@@ -14,6 +14,7 @@ enum ruby_class_storage {
 struct ruby_layout {
 	u16 frame_size;
 	u16 thread_context;
+	u16 thread_native; /* 0 where that is part of the thread */
 	u16 body_lines; /* insns_info */
 	u16 string_embedded;
 	u16 class_storage;

@@ -58,12 +58,15 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_SAMPLE,
 	RECORD_COUNT,
+	RECORD_PROCESS, /* just a header: it has begun to be followed */
+	RECORD_THREAD,
+	RECORD_WAIT,
 };
 
-/* Records with the same `cpu` and `time_ns` come from one interrupt. */
+/* Records with the same `slot` and `time_ns` come from one run of a program. */
 struct record_header {
 	u16 type;
-	u16 cpu;
+	u16 slot; /* a CPU has one for each program that can be under way on it */
 	u32 pid;
 	u64 time_ns;
 };
@@ -104,12 +107,27 @@ ABI_SIZE(struct count_key, 40);
 struct count_record {
 	struct record_header header;
 	struct count_key key;
+	u64 weight;
+};
+
+enum sample_purpose {
+	PURPOSE_COUNT,
+	PURPOSE_WAIT, /* these only describe a stack, for a wait_record to refer to */
+	PURPOSE_WAKER,
+};
+
+/* Where a thread stands with its interpreter's global lock. */
+enum lock_state {
+	LOCK_NONE,
+	LOCK_HELD,
+	LOCK_AWAITED,
 };
 
 /* One sample of a stack the host has not seen. */
 struct sample_record {
 	struct record_header header;
 	struct count_key key; /* `stack` is 0 if the kernel will not refer to it again */
+	u64 weight;
 	u64 born_ns; /* of the process's last fork or exec; 0 if older than the capture */
 	u64 stack_start; /* the main thread's first stack pointer */
 	u32 uid, gid; /* the real ones */
@@ -121,12 +139,13 @@ struct sample_record {
 	u8 script_end;
 	u8 native_end;
 	u8 runtime;
-	u8 padding[2];
+	u8 purpose;
+	u8 lock;
 	struct cursor cursor;
 	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
 };
-_Static_assert(offsetof(struct sample_record, words) == 240, "sample_record changed size");
+_Static_assert(offsetof(struct sample_record, words) == 248, "sample_record changed size");
 
 static inline u64 sample_script_start(const struct sample_record *sample)
 {

@@ -9,12 +9,19 @@ enum sampler_scope {
 	SCOPE_CGROUP,
 };
 
+#define SLOTS_PER_CPU_MAX 4
+
 /* Fixed before the programs are loaded, so that the verifier drops what is not used. */
 struct sampler_settings {
 	u64 slice_ns; /* 0: one slice for the whole capture */
 	u64 ring_bytes;
 	u32 pid_namespace; /* its inode; 0 for the initial namespace */
 	u32 known_slots; /* of the known stacks and the known code, each */
+	u64 weight; /* of a sample, or of every `every`th event */
+	u64 every;
+	u32 slots_per_cpu;
+	s32 weight_argument; /* -1 for none */
+	u32 system_call;
 	u8 scope;
 	bool follow_children;
 	bool only_threads;
@@ -24,6 +31,12 @@ struct sampler_settings {
 	bool user_stacks;
 	bool kernel_stacks;
 	bool exact_addresses; /* tell stacks apart by address, not just by function */
+	bool by_executable;
+	bool leave_at_exec; /* a process that runs another file is no longer followed */
+	bool follow_threads;
+	bool walk_on_resume; /* the kernel has sched_exit_tp, so only long waits need a walk */
+	bool tell_lock; /* in every sample, not just in waits */
+	u8 first_stacks; /* see thread_times.stacks_wanted */
 };
 
 /* A followed process, by pid. The kernel keeps these; the host adds the first and reaps the dead.
@@ -35,17 +48,35 @@ struct task_state {
 	u32 reuses_code; /* it has broken a lease: see walk/lease.h */
 };
 
-/* One per CPU, a cache line apart. `taken` runs ahead of `finished` while a sample is in hand. */
+/* One for each slot, in cache lines of its own. */
 struct cpu_counters {
-	u64 taken;
+	u64 entered; /* runs ahead of `finished` while a sample is in hand */
 	u64 finished;
+	/* These three are in weight. */
+	u64 taken;
 	u64 counted; /* settled by a counter update */
-	u64 dropped; /* neither table nor ring buffer had room */
+	u64 dropped; /* neither table nor ring buffer had room, or no slot was free */
 	u64 unfollowed; /* processes the `tasks` map had no room for */
 	u64 doubtful; /* samples that relied on a lease which was then found broken */
-	u64 padding[2];
+	u64 threads_unfollowed;
+	u64 requests_unfollowed;
+	u64 waits_dropped;
+	u64 waits_dropped_ns;
+	u64 overweight; /* events whose argument was beyond WEIGHT_MAX */
+	u64 occurrences;
+	u64 padding[3];
 };
-ABI_SIZE(struct cpu_counters, 64);
+ABI_SIZE(struct cpu_counters, 128);
+
+/* Anything larger is an address or negative, and would soon make sums inexact. */
+#define WEIGHT_MAX (1ULL << 40)
+/* Bucket 0 has the zeros, and bucket N the weights from 2^(N-1). */
+#define WEIGHT_BUCKETS 42
+
+struct weight_bucket {
+	u64 count;
+	u64 sum;
+};
 
 /*
  * The sets of stacks and code that the host has been sent are caches with two places for a key.

@@ -38,6 +38,12 @@ const char *binary_soname(const struct binary *binary);
 /* Whether DT_NEEDED lists this library. */
 bool binary_needs(const struct binary *binary, const char *soname);
 
+/* All that it lists. The caller frees the array, but not the names. */
+GPtrArray *binary_needed(const struct binary *binary);
+
+/* Where in the file the code at `address` is. False if that is not code. */
+bool binary_file_offset(const struct binary *binary, u64 address, u64 *offset);
+
 /* The address of the code that a mapping from this file offset starts with. False if none. */
 bool binary_code_address(const struct binary *binary, u64 offset, u64 size, u64 *address);
 

@@ -14,15 +14,6 @@ static __always_inline u64 ring_used(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 }
 
-/* Waking the host costs more than a sample, so it mostly comes by itself. */
-static __always_inline bool send(void *record, u64 size, bool urgent)
-{
-	bool wake = urgent || ring_used() + size > settings.ring_bytes / 4;
-
-	return !bpf_ringbuf_output(&ring, record, size,
-				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-}
-
 static __always_inline struct record_header header_for(const struct walk *walk, u16 type)
 {
 	struct record_header header = walk->sample.header;
@@ -54,7 +45,7 @@ static __always_inline void known_add(void *set, u64 key)
 
 WALK_INLINE int emit_copy_page(struct walk *walk)
 {
-	struct scratch *scratch = map_for_cpu(&scratches);
+	struct scratch *scratch = map_at(&scratches, walk->sample.header.slot);
 
 	if (!scratch || scratch->copy_next >= scratch->copy_end || !scratch->copy_pages_left)
 		return WALK_STOP;
@@ -72,16 +63,16 @@ WALK_INLINE int emit_copy_page(struct walk *walk)
 	/* The last quarter is kept for samples themselves. */
 	scratch->copy_failed =
 		ring_used() + size > settings.ring_bytes / 4 * 3 ||
-		!send(&scratch->memory, offsetof(struct memory_record, bytes) + size, false);
+		!ring_send(&scratch->memory, offsetof(struct memory_record, bytes) + size, false);
 	return scratch->copy_failed ? WALK_STOP : WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(emit_copy_page)
 
 int walk_keep_memory(struct walk *walk, u64 address, u64 size)
 {
-	struct scratch *scratch = map_for_cpu(&scratches);
+	struct scratch *scratch = walk ? map_at(&scratches, walk->sample.header.slot) : NULL;
 
-	if (!walk || !scratch)
+	if (!scratch)
 		return false;
 	scratch->copy_next = address;
 	scratch->copy_end = address + size;
@@ -104,7 +95,7 @@ int walk_describe_code(struct walk *walk, u64 key, u64 address)
 	walk->code.header = header_for(walk, RECORD_CODE);
 	walk->code.key = key;
 	walk->code.address = address;
-	if (!send(&walk->code, sizeof(walk->code), false))
+	if (!ring_send(&walk->code, sizeof(walk->code), false))
 		return false;
 	known_add(&known_code, key);
 	return true;
@@ -143,23 +134,23 @@ static __always_inline bool count(const struct walk *walk)
 	/* Linux 6.1 takes a key from the stack, but not from a global function's argument. */
 	const struct count_key copy = walk->sample.key, *key = &copy;
 	u64 *value = bpf_map_lookup_elem(&counts, key);
-	u64 one = 1;
+	u64 weight = walk->sample.weight;
 
 	/* A thread runs on one CPU at a time, but every CPU's idle task has id 0. */
-	if (!value && !bpf_map_update_elem(&counts, key, &one, BPF_NOEXIST))
+	if (!value && !bpf_map_update_elem(&counts, key, &weight, BPF_NOEXIST))
 		return true;
 	if (!value)
 		value = bpf_map_lookup_elem(&counts, key);
 	if (value)
-		__sync_fetch_and_add(value, 1);
+		__sync_fetch_and_add(value, weight);
 	return value;
 }
 
 static __always_inline bool spill(const struct walk *walk)
 {
-	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key };
+	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key, walk->sample.weight };
 
-	return send(&record, sizeof(record), false);
+	return ring_send(&record, sizeof(record), false);
 }
 
 static __always_inline bool send_stack(struct walk *walk, bool urgent)
@@ -169,31 +160,43 @@ static __always_inline bool send_stack(struct walk *walk, bool urgent)
 
 	walk->sample.uid = ids;
 	walk->sample.gid = ids >> 32;
-	return send(&walk->sample, offsetof(struct sample_record, words) + words * sizeof(u64),
+	return ring_send(&walk->sample, offsetof(struct sample_record, words) + words * sizeof(u64),
 		    urgent);
+}
+
+/* 0 if the same stack may not come out the same again; and never STACK_MISSED. */
+static __always_inline u64 stack_id(const struct walk *walk)
+{
+	const struct sample_record *sample = &walk->sample;
+	u64 ends = (u64)sample->purpose << 32 | sample->lock << 24 | sample->kernel_end << 16 |
+		   sample->script_end << 8 | sample->native_end;
+
+	if (sample->native_end == WALK_DEFERRED || walk->incomplete)
+		return 0;
+	return walk_mix(walk->hash, ends) | 2;
 }
 
 int emit_sample(struct walk *walk)
 {
-	struct cpu_counters *counter = map_for_cpu(&counters);
+	struct cpu_counters *counter = walk ? map_at(&counters, walk->sample.header.slot) : NULL;
 
-	if (!walk || !counter)
+	if (!counter)
 		return 0;
 
 	struct sample_record *sample = &walk->sample;
 	bool deferred = sample->native_end == WALK_DEFERRED;
-	u64 ends = sample->kernel_end << 16 | sample->script_end << 8 | sample->native_end;
-	/* Never 0 or STACK_MISSED. */
-	u64 stack = deferred || walk->incomplete ? 0 : walk_mix(walk->hash, ends) | 2;
+	bool counts_itself = sample->purpose == PURPOSE_COUNT;
+	u64 stack = sample->key.stack = stack_id(walk);
 
-	sample->key.stack = stack;
 	if (stack && known_has(&known_stacks, stack)) {
-		if (count(walk))
-			counter->counted++;
-		else if (!spill(walk))
-			counter->dropped++;
+		if (counts_itself && count(walk))
+			counter->counted += sample->weight;
+		else if (counts_itself && !spill(walk))
+			__sync_fetch_and_add(&counter->dropped, sample->weight);
 		return 0;
 	}
+	if (!stack && !counts_itself)
+		sample->key.stack = walk_mix(sample->header.time_ns, sample->header.slot) | 2;
 	if (deferred)
 		emit_stack_memory(walk);
 	if (send_stack(walk, deferred)) {
@@ -202,7 +205,16 @@ int emit_sample(struct walk *walk)
 		return 0;
 	}
 	sample->key.stack = STACK_MISSED;
-	if (!count(walk))
-		counter->dropped++;
+	if (counts_itself && !count(walk))
+		__sync_fetch_and_add(&counter->dropped, sample->weight);
+	return 0;
+}
+
+int emit_hash_kernel_stack(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+	for (u64 index = 0; index < KERNEL_FRAMES_MAX && index < walk->sample.kernel_count; index++)
+		walk->hash = walk_mix(walk->hash, walk->sample.words[index]);
 	return 0;
 }

@@ -12,7 +12,10 @@
 
 #include "abi/types.h"
 
+#define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
+#define TASK_UNINTERRUPTIBLE 0x0002
+#define TASK_DEAD 0x0080
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -42,8 +45,55 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct file {
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
 struct mm_struct {
 	unsigned long start_stack;
+	struct file *exe_file;
+};
+
+struct task_io_accounting {
+	u64 rchar;
+	u64 wchar;
+};
+
+struct kernfs_node {
+	u64 id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+	u32 val;
+} kuid_t, kgid_t;
+
+struct cred {
+	kuid_t uid;
+	kgid_t gid;
+};
+
+struct bio {
+	struct bio *bi_next;
+};
+
+struct request {
+	struct bio *bio;
 };
 
 struct thread_struct {
@@ -59,6 +109,29 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct nsproxy *nsproxy;
 	struct thread_struct thread;
+	unsigned int __state;
+	unsigned int in_iowait : 1;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	char comm[16];
+	struct task_io_accounting ioac;
+	struct files_struct *files;
+	struct css_set *cgroups;
+	const struct cred *cred;
+};
+
+/* An int in some kernels and a byte in others. */
+struct task_struct___running {
+	int on_cpu;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

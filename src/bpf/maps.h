@@ -3,10 +3,11 @@
 #pragma once
 
 #include "abi/sampler.h"
+#include "abi/threads.h"
 #include "bpf/kernel.h"
 #include "walk/walk.h"
 
-/* Too large for a per-CPU map, so an ordinary array holds one for each CPU. */
+/* Too large for a per-CPU map, so an ordinary array holds one for each slot. */
 struct scratch {
 	struct walk walk;
 	struct memory_record memory;
@@ -15,6 +16,7 @@ struct scratch {
 	u64 copy_end;
 	u32 copy_pages_left;
 	bool copy_failed;
+	u64 busy;
 };
 
 /* Weak, so that the linker merges the definitions from each file. */
@@ -48,6 +50,13 @@ DEFINE_MAP(rules, BPF_MAP_TYPE_ARRAY, u32, struct rule, BPF_F_MMAPABLE);
 DEFINE_MAP(known_stacks, BPF_MAP_TYPE_ARRAY, u32, u64, BPF_F_MMAPABLE);
 DEFINE_MAP(known_code, BPF_MAP_TYPE_ARRAY, u32, u64, BPF_F_MMAPABLE);
 DEFINE_MAP(counts, BPF_MAP_TYPE_HASH, struct count_key, u64, 0);
+DEFINE_MAP(weights, BPF_MAP_TYPE_ARRAY, u32, struct weight_bucket, 0);
+
+/* By the task's address while it lives, and then by an odd number until the host has seen it. */
+DEFINE_MAP(thread_times, BPF_MAP_TYPE_HASH, u64, struct thread_times, 0);
+/* By pid; and for each bio in flight, its pid. */
+DEFINE_MAP(disk_times, BPF_MAP_TYPE_HASH, u32, u64, 0);
+DEFINE_MAP(disk_owners, BPF_MAP_TYPE_HASH, u64, u32, 0);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -56,12 +65,35 @@ struct {
 
 const volatile struct sampler_settings settings __weak = { 0 };
 
+/* Written by the host. */
+volatile u64 start_ns __weak;
+volatile u64 min_wait_ns __weak;
+volatile u32 epoch __weak;
+volatile u32 is_capturing __weak;
+
 static __always_inline void *map_at(void *map, u32 key)
 {
 	return bpf_map_lookup_elem(map, &key);
 }
 
-static __always_inline void *map_for_cpu(void *map)
+static __always_inline u32 first_slot(void)
 {
-	return map_at(map, bpf_get_smp_processor_id());
+	return bpf_get_smp_processor_id() * settings.slots_per_cpu;
+}
+
+/* Adds to a counter from outside any slot. */
+#define COUNT(field, amount)                                                                       \
+	do {                                                                                       \
+		struct cpu_counters *counters_here = map_at(&counters, first_slot());              \
+                                                                                                   \
+		if (counters_here)                                                                 \
+			__sync_fetch_and_add(&counters_here->field, amount);                       \
+	} while (0)
+
+/* Waking the host costs more than a sample, so it mostly comes by itself. */
+static __always_inline bool ring_send(void *record, u64 size, bool urgent)
+{
+	bool wake = urgent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size > settings.ring_bytes / 4;
+
+	return !bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

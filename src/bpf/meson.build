@@ -4,11 +4,12 @@ bpftool = find_program('bpftool', dirs: '/usr/sbin')
 # The kernel's <asm/types.h> lies in the host's own include folder.
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 
-bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra',
+bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra',
   warning_flags, '-Wno-missing-prototypes', get_option('werror') ? '-Werror' : [],
   '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch]
 
-bpf_sources = walk_sources + files('cpu.bpf.c', 'emit.bpf.c', 'process.bpf.c', 'rules.bpf.c')
+bpf_sources = walk_sources + files('cpu.bpf.c', 'disk.bpf.c', 'emit.bpf.c', 'events.bpf.c',
+  'process.bpf.c', 'rules.bpf.c', 'scheduler.bpf.c')
 
 bpf_objects = []
 foreach source : bpf_sources

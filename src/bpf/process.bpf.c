@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Keeps the set of followed processes right across fork and exec, before they run again. */
-#include "bpf/task.h"
+#include "bpf/times.h"
+
+/* With settings.by_executable, the file. The host keeps it open. */
+u64 executable_inode;
 
 static __always_inline void follow(u32 pid, struct task_struct *task, u64 now_ns)
 {
 	struct task_state state = { .born_ns = now_ns, .mm = (u64)BPF_CORE_READ(task, mm) };
 
-	if (bpf_map_update_elem(&tasks, &pid, &state, BPF_ANY)) {
-		struct cpu_counters *counter = map_for_cpu(&counters);
-
-		if (counter)
-			__sync_fetch_and_add(&counter->unfollowed, 1);
-	}
+	if (bpf_map_update_elem(&tasks, &pid, &state, BPF_ANY))
+		COUNT(unfollowed, 1);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -53,8 +52,41 @@ int on_exec(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	u32 pid = task_pid(task);
+	bool followed = map_at(&tasks, pid);
+	bool matches = settings.by_executable && executable_inode &&
+		       (u64)BPF_CORE_READ(task, mm, exe_file, f_inode) == executable_inode;
+	struct thread_times *times = settings.follow_threads ? times_of(task) : NULL;
+	u64 now_ns = bpf_ktime_get_ns();
 
-	if (pid && (map_at(&tasks, pid) || task_is_in_scope()))
-		follow(pid, task, bpf_ktime_get_ns());
+	if (followed && settings.leave_at_exec && !matches) {
+		bpf_map_delete_elem(&tasks, &pid);
+		if (times)
+			times_end(times, task, now_ns);
+		return 0;
+	}
+	if (!pid || !(followed || matches || task_is_in_scope()))
+		return 0;
+	follow(pid, task, now_ns);
+	if (matches && !followed)
+		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns }, sizeof(struct record_header), true);
+	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task))
+		times = times_begin(task, pid, THREAD_RUNNING, true);
+	/* A thread that calls exec becomes the main one. */
+	if (times) {
+		times->tid = pid;
+		times_note_name(times, task);
+	}
 	return 0;
+}
+
+/* The host runs this on a descriptor of its own. Device and inode numbers are not always the kernel's. */
+SEC("raw_tp")
+int choose_executable(u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct file **files = BPF_CORE_READ(task, files, fdt, fd), *file = NULL;
+
+	bpf_probe_read_kernel(&file, sizeof(file), files + arguments[0]);
+	executable_inode = (u64)BPF_CORE_READ(file, f_inode);
+	return executable_inode != 0;
 }

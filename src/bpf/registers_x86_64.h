@@ -2,7 +2,9 @@
 /* Starts a walk from the registers that a task had on entering the kernel. */
 #pragma once
 
+#include <asm/unistd_64.h>
 #include <linux/bpf_perf_event.h>
+#include <linux/futex.h>
 
 #include "bpf/kernel.h"
 #include "walk/walk.h"
@@ -13,6 +15,34 @@
 static __always_inline bool registers_in_kernel(const struct bpf_perf_event_data *context)
 {
 	return !(context->regs.cs & PRIVILEGE_MASK);
+}
+
+static __always_inline u64 registers_futex(const struct pt_regs *saved)
+{
+	u32 operation = saved->rsi & FUTEX_CMD_MASK;
+
+	if (saved->orig_rax != __NR_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
+		return 0;
+	return saved->rdi;
+}
+
+/* Where pt_regs has an argument of a function that is being entered, or of a system call. */
+static __always_inline u64 registers_argument_offset(u32 number, bool of_system_call)
+{
+	switch (number) {
+	case 0:
+		return offsetof(struct pt_regs, rdi);
+	case 1:
+		return offsetof(struct pt_regs, rsi);
+	case 2:
+		return offsetof(struct pt_regs, rdx);
+	case 3:
+		return of_system_call ? offsetof(struct pt_regs, r10) : offsetof(struct pt_regs, rcx);
+	case 4:
+		return offsetof(struct pt_regs, r8);
+	default:
+		return offsetof(struct pt_regs, r9);
+	}
 }
 
 /* Returns WALK_WHOLE if the cursor is set, and otherwise how the user stack ends. */
@@ -51,6 +81,7 @@ static __always_inline enum walk_end registers_load(struct walk *walk, struct ta
 	/* The syscall instruction leaves its return address in rcx. */
 	cursor->flags =
 		(s64)saved->orig_rax >= 0 && saved->rcx == saved->rip ? CURSOR_IN_SYSCALL : 0;
+	walk->futex = registers_futex(saved);
 	walk->thread_pointer = task->thread.fsbase;
 	return WALK_WHOLE;
 }

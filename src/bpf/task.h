@@ -39,3 +39,44 @@ static __always_inline u32 task_tid(struct task_struct *task)
 {
 	return settings.pid_namespace ? task_id_in_namespace(task) : task->pid;
 }
+
+static __always_inline bool task_passes_filters(struct task_struct *task)
+{
+	if (!task->pid && !settings.include_idle)
+		return false;
+	if (settings.only_threads && !map_at(&threads, task_tid(task)))
+		return false;
+	if (settings.only_cgroup_ids) {
+		u64 id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+
+		if (!bpf_map_lookup_elem(&cgroup_ids, &id))
+			return false;
+	}
+	if (settings.only_mount_namespaces) {
+		u64 id = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+
+		if (!bpf_map_lookup_elem(&mount_namespaces, &id))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Whether a task is a target: the running one, or a child that it is making. Sets `state`, which
+ * stays NULL for a target outside our PID namespace, or one process too many.
+ */
+static __always_inline bool task_is_target(struct task_struct *task, u32 pid, struct task_state **state)
+{
+	*state = map_at(&tasks, pid);
+	if (*state ? (*state)->held : settings.scope == SCOPE_PROCESSES)
+		return false;
+	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) || !task_passes_filters(task))
+		return false;
+	if (!*state && pid) {
+		struct task_state fresh = { 0 };
+
+		bpf_map_update_elem(&tasks, &pid, &fresh, BPF_NOEXIST);
+		*state = map_at(&tasks, pid);
+	}
+	return true;
+}

@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -8,8 +9,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "capture/collector.h"
-#include "capture/losses.h"
+#include "capture/adoption.h"
+#include "capture/dumper.h"
+#include "capture/triggers.h"
+#include "capture/waits.h"
 #include "process/clock.h"
 #include "process/procfs.h"
 
@@ -19,8 +22,6 @@
 #define COLLECT_POSTPONED_MAX 8
 /* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
 #define CAPTURE_NICENESS (-20)
-/* Children can start while we list them, and in a busy server never stop doing so. */
-#define DESCENDANT_ROUNDS_MAX 5
 
 struct capture {
 	const struct capture_options *options;
@@ -32,6 +33,10 @@ struct capture {
 	struct kernel_names *kernel_names;
 	struct namer *namer;
 	struct collector *collector;
+	struct triggers *triggers;
+	struct waits *waits; /* NULL unless they are wanted */
+	bool has_had_target;
+	u64 next_tick_ns; /* of a timeline */
 	int niceness;
 	u64 start_ns;
 	u64 next_collect_ns;
@@ -58,67 +63,18 @@ static bool open_cgroup(struct capture *capture, GError **error)
 	return false;
 }
 
-static bool adopt_processes(struct capture *capture, GError **error)
-{
-	const struct capture_options *options = capture->options;
-	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
-	guint named = pids->len, adopted = 0, rounds = 0;
-
-	/* A process that we have adopted passes that on, so only the latest can have unseen
-	 * children. */
-	do {
-		g_autoptr(GArray) fresh = g_array_new(false, false, sizeof(pid_t));
-
-		g_array_append_vals(fresh, &g_array_index(pids, pid_t, adopted),
-				    pids->len - adopted);
-		if (!sideband_watch_processes(capture->sideband, fresh, error))
-			return false;
-		for (; adopted < pids->len; adopted++) {
-			pid_t pid = g_array_index(pids, pid_t, adopted);
-
-			if (pid == getpid() && adopted >= named)
-				continue;
-			if (!subjects_adopt(capture->subjects, pid, options->held) &&
-			    adopted < named && errno != ESRCH) {
-				g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-					    "cannot read the mappings of process %d: %s\n"
-					    "Run transect with sudo, or as root.",
-					    pid, g_strerror(errno));
-				return false;
-			}
-		}
-		if (options->children && !options->held)
-			procfs_add_descendants(pids);
-	} while (adopted < pids->len && ++rounds < DESCENDANT_ROUNDS_MAX);
-	return true;
-}
-
-static bool adopt_everything(struct capture *capture, GError **error)
-{
-	const char *cgroup = capture->options->cgroup;
-
-	if (!sideband_watch_machine(capture->sideband, error))
-		return false;
-
-	g_autoptr(GArray) pids = cgroup ? procfs_cgroup_processes(cgroup) : procfs_processes();
-
-	for (guint index = 0; index < pids->len; index++)
-		subjects_adopt(capture->subjects, g_array_index(pids, pid_t, index), false);
-	return true;
-}
-
 static bool attach(struct capture *capture, GError **error)
 {
 	const struct capture_options *options = capture->options;
 
 	capture->probes = probes_load(options, capture->cgroup_fd, error);
 	capture->sideband = capture->probes ? sideband_new(error) : NULL;
-	if (!capture->sideband ||
-	    !probes_open_timers(capture->probes, options, capture->sideband, error))
+	capture->triggers = capture->sideband ? triggers_new(options, capture->probes, capture->sideband, error) : NULL;
+	if (!capture->triggers)
 		return false;
 	capture->subjects =
 		subjects_new(options, capture->probes, capture->sideband, capture->recording);
-	return options->pids ? adopt_processes(capture, error) : adopt_everything(capture, error);
+	return adoption_run(options, capture->sideband, capture->subjects, error);
 }
 
 static void *load_kernel_names(void *unused)
@@ -129,7 +85,7 @@ static void *load_kernel_names(void *unused)
 /* Script paths are shown relative to where the target runs. */
 static char *target_directory(const struct capture_options *options)
 {
-	if (!options->pids)
+	if (!options->pids || !options->pids->len)
 		return NULL;
 
 	g_autofree char *link =
@@ -158,7 +114,7 @@ static bool set_up(struct capture *capture, GError **error)
 
 	/* The kernel is about as slow to list its symbols as to verify our programs. */
 	GThread *loader =
-		options->kernel_stacks ? g_thread_new("kallsyms", load_kernel_names, NULL) : NULL;
+		options->kernel_stacks || options->wakers ? g_thread_new("kallsyms", load_kernel_names, NULL) : NULL;
 	bool attached = attach(capture, error);
 
 	capture->kernel_names = loader ? g_thread_join(loader) : NULL;
@@ -176,13 +132,28 @@ static bool set_up(struct capture *capture, GError **error)
 	return capture->collector;
 }
 
+static void describe_counts(const struct capture_options *options, struct recording *recording)
+{
+	struct about *about = &recording->about;
+	const struct event *event = options->event;
+	g_autofree char *argument = event ? g_strdup_printf("arg%d units", event->weight_argument) : NULL;
+
+	about->period_ns = options->dump ? 0 : options->period_ns;
+	if (options->waits == WAITS_AS_SAMPLES) {
+		about->unit = options->period_ns ? "wall microseconds" : "off-cpu microseconds";
+		about->period_ns = 1000;
+	} else if (event) {
+		about->unit = event->weight_argument < 0 ? "events" : recording_string(recording, argument);
+	}
+}
+
 struct capture *capture_new(const struct capture_options *options, struct recording *recording,
 			    GError **error)
 {
 	struct capture *capture = g_new(struct capture, 1);
 
 	*capture = (struct capture){ .options = options, .recording = recording, .cgroup_fd = -1 };
-	recording->about.period_ns = options->period_ns;
+	describe_counts(options, recording);
 	recording->about.slice_ns = options->slice_ns;
 	if (!set_up(capture, error))
 		g_clear_pointer(&capture, capture_free);
@@ -193,6 +164,8 @@ void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
+	waits_free(capture->waits);
+	triggers_free(capture->triggers);
 	collector_free(capture->collector);
 	namer_free(capture->namer);
 	kernel_names_free(capture->kernel_names);
@@ -204,29 +177,76 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
+/* Returns how many of them may have had events that a probe in a file did not see. */
+static u64 greet_newcomers(struct capture *capture)
+{
+	g_autoptr(GArray) pids = subjects_take_newcomers(capture->subjects);
+	u64 late = 0;
+
+	for (guint index = 0; index < pids->len; index++) {
+		capture->has_had_target |= g_array_index(pids, pid_t, index) != 0;
+		late += triggers_follow(capture->triggers, g_array_index(pids, pid_t, index));
+	}
+	return late;
+}
+
 void capture_start(struct capture *capture)
 {
+	const struct capture_options *options = capture->options;
+
+	greet_newcomers(capture);
 	capture->niceness = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, CAPTURE_NICENESS);
 	subjects_update(capture->subjects);
 	capture->start_ns = clock_now_ns();
 	capture->recording->about.start_unix_ns = g_get_real_time() * 1000;
 	capture->next_collect_ns = capture->start_ns + COLLECT_INTERVAL_NS;
+	capture->next_tick_ns = options->interval_ns ? capture->start_ns + options->interval_ns : UINT64_MAX;
 	probes_start(capture->probes, capture->start_ns);
+	triggers_start(capture->triggers);
+	if (options->waits)
+		capture->waits = waits_new(options, capture->probes, capture->subjects, capture->namer,
+					   capture->collector, capture->recording, capture->start_ns);
+}
+
+static void record_weights(struct capture *capture)
+{
+	g_array_set_size(capture->recording->weights, 0);
+	for (u32 index = 0; capture->probes->settings.weight_argument >= 0 && index < WEIGHT_BUCKETS; index++) {
+		struct weight_bucket bucket = { 0 };
+
+		bpf_map_lookup_elem(capture->probes->weights_fd, &index, &bucket);
+		if (bucket.count)
+			g_array_append_vals(capture->recording->weights,
+					    &(struct weight_range){ 1ULL << index >> 1, bucket.count, bucket.sum }, 1);
+	}
+}
+
+/* In a timeline, a wait that is dropped still counts in its thread's time. */
+static u64 waits_lost_us(const struct capture *capture, const struct cpu_counters *totals)
+{
+	return capture->options->waits == WAITS_AS_SAMPLES ? totals->waits_dropped_ns / 1000 : 0;
 }
 
 static void record_totals(struct capture *capture)
 {
-	struct cpu_counters totals = probes_totals(capture->probes);
+	const struct cpu_counters totals = probes_totals(capture->probes), *before = &capture->recorded;
 	struct recording *recording = capture->recording;
 
-	losses_add(recording, LOST_NO_ROOM, totals.dropped - capture->recorded.dropped);
-	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful - capture->recorded.doubtful);
-	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed - capture->recorded.unfollowed);
+	losses_add(recording, LOST_NO_ROOM, totals.dropped - before->dropped);
+	losses_add(recording, LOST_WAITS, waits_lost_us(capture, &totals) - waits_lost_us(capture, before));
+	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful - before->doubtful);
+	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed - before->unfollowed);
+	losses_add(recording, EVENTS_THREADS_UNFOLLOWED, totals.threads_unfollowed - before->threads_unfollowed);
+	losses_add(recording, EVENTS_REQUESTS_UNFOLLOWED, totals.requests_unfollowed - before->requests_unfollowed);
+	losses_add(recording, EVENTS_OVERWEIGHT, totals.overweight - before->overweight);
+	if (capture->options->waits == WAITS_IN_TIMELINE)
+		losses_add(recording, EVENTS_WAITS_DROPPED, totals.waits_dropped - before->waits_dropped);
 	capture->recorded = totals;
+	record_weights(capture);
+	timeline_settle(&recording->timeline);
 	/* While the timers run, the kernel's totals are ahead of what we have. */
-	recording->about.taken =
-		recording->reported + recording_loss_total(recording, LOSS_DROPPED);
+	recording->about.taken = recording->reported + recording->about.filtered_out + recording_loss_total(recording, LOSS_DROPPED);
 	recording->about.counted_in_kernel = MIN(totals.counted, recording->about.taken);
 	/* Without time, samples go on merging, so that memory does not grow with the duration. */
 	if (capture->options->slice_ns)
@@ -241,13 +261,16 @@ static bool collect(struct capture *capture)
 	for (guint index = 0; index < renamed->len; index++)
 		subjects_forget_stacks(capture->subjects, g_array_index(renamed, pid_t, index));
 	capture->next_collect_ns = now_ns + COLLECT_INTERVAL_NS;
-	if (!capture->options->slice_ns && !subjects_have_churned(capture->subjects) &&
+	if (capture->waits && !capture->options->interval_ns)
+		waits_tick(capture->waits);
+	if (!capture->options->slice_ns && !capture->waits && !subjects_have_churned(capture->subjects) &&
 	    counted - capture->recorded.counted < capture->options->count_slots / 2 &&
 	    capture->postponed++ < COLLECT_POSTPONED_MAX)
 		return false;
 	capture->postponed = 0;
 	collector_take_counts(capture->collector, false);
 	subjects_sweep(capture->subjects);
+	triggers_sweep(capture->triggers);
 	capture->recording->about.duration_ns = clock_now_ns() - capture->start_ns;
 	record_totals(capture);
 	return true;
@@ -262,30 +285,56 @@ bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 	polled[1] = (struct pollfd){ .fd = collector_fd(capture->collector), .events = POLLIN };
 	for (size_t index = 0; index < fd_count; index++)
 		polled[index + 2] = (struct pollfd){ .fd = fds[index], .events = POLLIN };
-	until_ns = MAX(now_ns, MIN(until_ns, capture->next_collect_ns));
-	poll(polled, fd_count + 2, (int)((until_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
+	until_ns = MAX(now_ns, MIN(until_ns, MIN(capture->next_collect_ns, capture->next_tick_ns)));
+	ppoll(polled, fd_count + 2, &(struct timespec){ (time_t)((until_ns - now_ns) / NS_PER_SECOND), (long)((until_ns - now_ns) % NS_PER_SECOND) }, NULL);
 
+	now_ns = clock_now_ns();
+	if (now_ns >= capture->next_tick_ns) {
+		u64 interval_ns = capture->options->interval_ns;
+
+		/* An interval that we were too late for is part of the one before. */
+		capture->next_tick_ns += ((now_ns - capture->next_tick_ns) / interval_ns + 1) * interval_ns;
+		waits_tick(capture->waits);
+	}
 	subjects_update(capture->subjects);
+	losses_add(capture->recording, EVENTS_PROBED_LATE, greet_newcomers(capture));
 	collector_take_records(capture->collector);
 	return clock_now_ns() >= capture->next_collect_ns && collect(capture);
 }
 
 uint64_t capture_samples_taken(const struct capture *capture)
 {
-	return probes_totals(capture->probes).taken;
+	return probes_totals(capture->probes).taken + (capture->waits ? waits_taken(capture->waits) : 0);
 }
 
 void capture_stop(struct capture *capture)
 {
 	struct about *about = &capture->recording->about;
 
+	if (capture->waits)
+		waits_stop(capture->waits);
 	about->duration_ns = clock_now_ns() - capture->start_ns;
+	triggers_stop(capture->triggers);
 	probes_stop(capture->probes);
 	setpriority(PRIO_PROCESS, 0, capture->niceness);
 	subjects_update(capture->subjects);
 	collector_take_counts(capture->collector, true);
 	record_totals(capture);
-	about->taken = capture->recorded.taken;
+	losses_add(capture->recording, EVENTS_SKIPPED, probes_misses(capture->probes));
+	if (!capture->options->dump)
+		about->taken = capture->recorded.taken + waits_lost_us(capture, &capture->recorded) +
+			       (capture->waits ? waits_taken(capture->waits) : 0);
+}
+
+unsigned int capture_dump(struct capture *capture)
+{
+	subjects_update(capture->subjects);
+	return dumper_run(capture->probes, capture->collector, capture->recording);
+}
+
+bool capture_has_had_target(const struct capture *capture)
+{
+	return capture->has_had_target;
 }
 
 void capture_finish(struct capture *capture)

@@ -21,6 +21,12 @@ bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 
 uint64_t capture_samples_taken(const struct capture *capture);
 
+/* With `options->dump`: takes every thread's stack, and returns how many threads there are. */
+unsigned int capture_dump(struct capture *capture);
+
+/* With `options->executable`, there may have been none yet. */
+bool capture_has_had_target(const struct capture *capture);
+
 /* Stops sampling, and takes the last samples. */
 void capture_stop(struct capture *capture);
 

@@ -11,8 +11,8 @@
 
 #define COUNTS_PER_BATCH 1024
 
-/* The memory that one CPU has sent during one interrupt. */
-struct cpu_memory {
+/* The memory that one run of a program has sent. */
+struct slot_memory {
 	struct snapshot *snapshot;
 	u64 time_ns;
 };
@@ -26,8 +26,9 @@ struct collector {
 	struct rule_store *rule_store;
 	struct host_walk *host_walk;
 	struct ring_buffer *ring;
-	struct cpu_memory *memories;
+	struct slot_memory *memories;
 	u64 stop_after_ns;
+	struct collector_listener listener;
 };
 
 union packed_stack {
@@ -38,7 +39,7 @@ G_STATIC_ASSERT(sizeof(union packed_stack) == sizeof(void *));
 
 static struct snapshot *memory_of(struct collector *collector, const struct record_header *header)
 {
-	struct cpu_memory *memory = &collector->memories[header->cpu];
+	struct slot_memory *memory = &collector->memories[header->slot];
 
 	if (memory->time_ns != header->time_ns)
 		snapshot_clear(memory->snapshot);
@@ -49,6 +50,11 @@ static struct snapshot *memory_of(struct collector *collector, const struct reco
 static void add_samples(struct collector *collector, const struct count_key *key,
 			struct resolved_stack resolved, u64 count)
 {
+	if (collector->listener.on_sample)
+		collector->listener.on_sample(collector->listener.context, key, resolved);
+	if (collector->options->dump)
+		return;
+
 	char name[COMM_BYTES + 1] = "";
 	struct thread thread = { memcpy(name, key->comm, COMM_BYTES), (int32_t)key->pid,
 				 (int32_t)key->tid };
@@ -61,37 +67,56 @@ static void add_samples(struct collector *collector, const struct count_key *key
 	losses_add(collector->recording, resolved.loss, count);
 }
 
-/* Returns false if the stack has not arrived. */
-static bool add_count(struct collector *collector, const struct count_key *key, u64 count)
+bool collector_find_stack(struct collector *collector, pid_t pid, u64 id, struct resolved_stack *stack)
 {
-	const struct subject *subject = subjects_get(collector->subjects, (pid_t)key->pid, 0);
+	const struct subject *subject = subjects_get(collector->subjects, pid, 0);
 	union packed_stack packed;
 
-	if (key->stack == STACK_MISSED)
-		packed.resolved =
-			resolver_missed(collector->resolver, collector->options->user_stacks);
-	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(key->stack), NULL,
-					       &packed.pointer))
+	if (id == STACK_MISSED)
+		packed.resolved = resolver_missed(collector->resolver, collector->options->user_stacks);
+	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(id), NULL, &packed.pointer))
 		return false;
-	add_samples(collector, key, packed.resolved, count);
+	*stack = packed.resolved;
 	return true;
 }
 
-static void take_code(struct collector *collector, const struct code_record *record)
+/* Returns false if the stack has not arrived. */
+static bool add_count(struct collector *collector, const struct count_key *key, u64 count)
 {
+	struct resolved_stack stack;
+	bool found = collector_find_stack(collector, (pid_t)key->pid, key->stack, &stack);
+
+	if (found)
+		add_samples(collector, key, stack, count);
+	return found;
+}
+
+static void take_code(void *context, const struct code_record *record, const struct snapshot *memory)
+{
+	struct collector *collector = context;
 	const struct record_header *header = &record->header;
-	const struct subject *subject =
-		subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
+	const struct subject *subject = subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
 	const struct image *image = subject_image_at(subject, header->time_ns);
 
 	if (!image->runtime || g_hash_table_contains(subject->codes, GSIZE_TO_POINTER(record->key)))
 		return;
 
-	struct script_code *code = image->runtime->type->read_code(
-		image->runtime, image->runtime_bias, memory_of(collector, header), record);
+	struct script_code *code = image->runtime->type->read_code(image->runtime, image->runtime_bias, memory, record);
 
 	if (code)
 		g_hash_table_insert(subject->codes, GSIZE_TO_POINTER(record->key), code);
+}
+
+struct resolved_stack collector_walk_parked(struct collector *collector, const struct parked_thread *parked,
+					    const struct sample_record *record)
+{
+	struct subject *subject = subjects_get(collector->subjects, (pid_t)record->key.pid, record->header.time_ns);
+	const struct image *image = subjects_image_of(collector->subjects, subject, record);
+	struct live_walk live = { subject->codes, snapshot_new(), take_code, collector };
+	const struct sample_record *sample = host_walk_parked(collector->host_walk, parked, record, image, &live);
+
+	snapshot_free(live.kept);
+	return resolver_resolve(collector->resolver, subject, image, sample);
 }
 
 static void take_sample(struct collector *collector, const struct sample_record *record)
@@ -116,7 +141,8 @@ static void take_sample(struct collector *collector, const struct sample_record 
 	if (record->key.stack)
 		g_hash_table_insert(subject->stacks, GSIZE_TO_POINTER(record->key.stack),
 				    packed.pointer);
-	add_samples(collector, &record->key, packed.resolved, 1);
+	if (record->purpose == PURPOSE_COUNT)
+		add_samples(collector, &record->key, packed.resolved, record->weight);
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -124,6 +150,7 @@ static int take_record(void *context, void *data, size_t size)
 	struct collector *collector = context;
 	const struct record_header *header = data;
 	const struct memory_record *memory = data;
+	const struct count_record *count = data;
 
 	switch (header->type) {
 	case RECORD_MEMORY:
@@ -131,14 +158,20 @@ static int take_record(void *context, void *data, size_t size)
 			     size - offsetof(struct memory_record, bytes));
 		break;
 	case RECORD_CODE:
-		take_code(collector, data);
+		take_code(collector, data, memory_of(collector, header));
 		break;
 	case RECORD_SAMPLE:
 		take_sample(collector, data);
 		break;
+	case RECORD_COUNT:
+		if (!add_count(collector, &count->key, count->weight))
+			losses_add(collector->recording, LOST_STACK_UNKNOWN, count->weight);
+		break;
+	case RECORD_PROCESS:
+		subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
+		break;
 	default:
-		if (!add_count(collector, &((const struct count_record *)data)->key, 1))
-			losses_add(collector->recording, LOST_STACK_UNKNOWN, 1);
+		collector->listener.on_record(collector->listener.context, header);
 	}
 	/* An error consumes this record and ends the round. */
 	return header->time_ns > collector->stop_after_ns ? -EAGAIN : 0;
@@ -157,11 +190,11 @@ struct collector *collector_new(const struct capture_options *options, struct pr
 		.recording = recording,
 		.resolver = resolver_new(recording, namer, probes),
 		.rule_store = rule_store_new(probes),
-		.memories = g_new0(struct cpu_memory, probes->cpu_count),
+		.memories = g_new0(struct slot_memory, probes->slot_count),
 	};
 	collector->host_walk = host_walk_new(collector->rule_store);
-	for (unsigned int cpu = 0; cpu < probes->cpu_count; cpu++)
-		collector->memories[cpu].snapshot = snapshot_new();
+	for (unsigned int slot = 0; slot < probes->slot_count; slot++)
+		collector->memories[slot].snapshot = snapshot_new();
 	collector->ring = ring_buffer__new(probes->ring_fd, take_record, collector, NULL);
 	if (!collector->ring) {
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
@@ -177,13 +210,18 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	ring_buffer__free(collector->ring);
-	for (unsigned int cpu = 0; cpu < collector->probes->cpu_count; cpu++)
-		snapshot_free(collector->memories[cpu].snapshot);
+	for (unsigned int slot = 0; slot < collector->probes->slot_count; slot++)
+		snapshot_free(collector->memories[slot].snapshot);
 	g_free(collector->memories);
 	host_walk_free(collector->host_walk);
 	rule_store_free(collector->rule_store);
 	resolver_free(collector->resolver);
 	g_free(collector);
+}
+
+void collector_listen(struct collector *collector, const struct collector_listener *listener)
+{
+	collector->listener = *listener;
 }
 
 int collector_fd(const struct collector *collector)

@@ -1,8 +1,8 @@
 /* Moves what the kernel has seen, its ring buffer and its counts, into the recording. */
 #pragma once
 
-#include "capture/namer.h"
-#include "capture/subjects.h"
+#include "abi/threads.h"
+#include "capture/resolver.h"
 
 struct collector;
 
@@ -11,6 +11,23 @@ struct collector *collector_new(const struct capture_options *options, struct pr
 				struct subjects *subjects, struct namer *namer,
 				struct recording *recording, GError **error);
 void collector_free(struct collector *collector);
+
+struct collector_listener {
+	/* Told of each sample, as it arrives. May be NULL. */
+	void (*on_sample)(void *context, const struct count_key *key, struct resolved_stack stack);
+	/* Takes the records of threads and waits. */
+	void (*on_record)(void *context, const struct record_header *header);
+	void *context;
+};
+
+void collector_listen(struct collector *collector, const struct collector_listener *listener);
+
+/* The stack that the kernel has described under this id. Returns false if it has not arrived. */
+bool collector_find_stack(struct collector *collector, pid_t pid, u64 id, struct resolved_stack *stack);
+
+/* Takes the stack of a thread that the iterator has listed. */
+struct resolved_stack collector_walk_parked(struct collector *collector, const struct parked_thread *parked,
+					    const struct sample_record *record);
 
 /* Readable when records should not wait. */
 int collector_fd(const struct collector *collector);

@@ -74,6 +74,20 @@ static struct binary *find_debug_file(void *pointer)
 	return debug_file_find(file->binary, file->mapping.path, files_open_related, pointer);
 }
 
+/* glibc describes its structures for debuggers: a field's bits, its count, and its offset. */
+static u32 start_routine_offset(const struct binary *binary, const char *name)
+{
+	struct symbol symbol;
+	u32 field[3];
+
+	if ((!g_str_equal(name, "libc.so.6") && !g_str_equal(name, "libpthread.so.0")) ||
+	    (!binary_find_symbol(binary, SHT_DYNSYM, "_thread_db_pthread_start_routine", &symbol) &&
+	     !binary_find_symbol(binary, SHT_SYMTAB, "_thread_db_pthread_start_routine", &symbol)) ||
+	    !binary_read(binary, field, sizeof(field), symbol.address))
+		return 0;
+	return field[2];
+}
+
 /* Takes `binary`, which may be NULL. */
 static struct code_file *add_file(struct files *files, const char *key, struct binary *binary,
 				  const char *path)
@@ -88,6 +102,7 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 		file->id = ++files->last_id;
 		file->binary = binary;
 		file->is_program = binary_is_program(binary);
+		file->start_routine = start_routine_offset(binary, file->name);
 		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
 	}

@@ -14,6 +14,7 @@ struct code_file {
 	char *name; /* the soname, or else the base name */
 	struct binary *binary; /* NULL if the file cannot be read as ELF */
 	bool is_program;
+	u32 start_routine; /* glibc's: where a thread's descriptor has that; or 0 */
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
 	GHashTable *frames; /* for the namer: address -> struct named_native */

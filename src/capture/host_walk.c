@@ -1,14 +1,16 @@
 #include "capture/host_walk.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
-#include "walk/port.h"
+#include "walk/common.h"
 
 struct host_walk {
 	struct walk walk; /* first, so that the walker's callbacks can find the rest */
 	struct rule_store *store;
 	const struct image *image;
-	const struct snapshot *memory;
+	const struct snapshot *memory; /* NULL to read `live->tid` itself */
+	const struct live_walk *live;
 };
 
 struct host_walk *host_walk_new(struct rule_store *store)
@@ -26,7 +28,41 @@ void host_walk_free(struct host_walk *host)
 
 bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 {
-	return snapshot_read(((struct host_walk *)walk)->memory, to, size, address);
+	const struct host_walk *host = (struct host_walk *)walk;
+	struct iovec local = { to, size }, remote = { (void *)address, size };
+
+	if (host->memory)
+		return snapshot_read(host->memory, to, size, address);
+	return process_vm_readv((pid_t)walk->sample.key.tid, &local, 1, &remote, 1, 0) == size;
+}
+
+int walk_code_is_known(struct walk *walk, u64 key)
+{
+	return g_hash_table_contains(((struct host_walk *)walk)->live->known_codes, GSIZE_TO_POINTER(key));
+}
+
+int walk_keep_memory(struct walk *walk, u64 address, u64 size)
+{
+	u8 page[PAGE_BYTES];
+
+	for (u64 end = address + size, piece; address < end; address += piece) {
+		piece = MIN(end, walk_page_start(address) + PAGE_BYTES) - address;
+		if (walk_read(walk, page, piece, address))
+			snapshot_add(((struct host_walk *)walk)->live->kept, address, page, piece);
+	}
+	return true;
+}
+
+int walk_describe_code(struct walk *walk, u64 key, u64 address)
+{
+	const struct live_walk *live = ((struct host_walk *)walk)->live;
+
+	walk->code.header = walk->sample.header;
+	walk->code.key = key;
+	walk->code.address = address;
+	live->take_code(live->context, &walk->code, live->kept);
+	snapshot_clear(live->kept);
+	return true;
 }
 
 int walk_find_rule(struct walk *walk, u64 address)
@@ -53,16 +89,41 @@ int walk_find_rule(struct walk *walk, u64 address)
 	return RULE_FOUND;
 }
 
+static void begin(struct host_walk *host, const struct sample_record *sample, const struct image *image,
+		  const struct snapshot *memory)
+{
+	memcpy(&host->walk.sample, sample,
+	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
+	host->walk.runtime = image->process;
+	host->image = image;
+	host->memory = memory;
+}
+
+const struct sample_record *host_walk_parked(struct host_walk *host, const struct parked_thread *parked,
+					     const struct sample_record *sample, const struct image *image,
+					     const struct live_walk *live)
+{
+	struct walk *walk = &host->walk;
+
+	begin(host, sample, image, NULL);
+	if (sample->native_end != WALK_WHOLE)
+		return &walk->sample;
+	host->live = live;
+	walk->thread_pointer = parked->thread_pointer;
+	walk->futex = parked->futex;
+	walk->salt = walk_mix(sample->born_ns, sample->key.pid);
+	walk->sample.lock = walk_lock(walk);
+	walk_script(walk);
+	walk_native(walk);
+	return &walk->sample;
+}
+
 const struct sample_record *host_walk_finish(struct host_walk *host,
 					     const struct sample_record *sample,
 					     const struct image *image,
 					     const struct snapshot *memory)
 {
-	memcpy(&host->walk.sample, sample,
-	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
-	host->walk.runtime.jit = image->process.jit;
-	host->image = image;
-	host->memory = memory;
+	begin(host, sample, image, memory);
 	walk_native(&host->walk);
 	return &host->walk.sample;
 }

@@ -5,8 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "capture/event.h"
+
 /* Receives something the user should know: a line, and perhaps a second with the remedy. */
 typedef void notice_callback(const char *message);
+
+/* What the time that threads spend off the CPU is wanted for. */
+enum wait_use {
+	WAITS_UNUSED,
+	WAITS_AS_SAMPLES, /* in microseconds, as the timer's samples then are too */
+	WAITS_IN_TIMELINE,
+};
 
 struct capture_options {
 	/* The target: processes, a cgroup, or with neither the whole machine. */
@@ -15,13 +24,21 @@ struct capture_options {
 	bool held; /* the one process is a launched command that has yet to exec */
 	bool children;
 	const char *cgroup;
+	const char *program; /* the path of what a held command, or `executable`, will run; may be NULL */
+	const char *executable; /* with an empty `pids`: whatever runs this file */
 
 	const char *cgroup_map; /* pinned maps of ids to keep; may be NULL */
 	const char *mount_namespace_map;
 	int cpu; /* -1 for all */
 	bool include_idle;
 
-	uint64_t period_ns;
+	const struct event *event; /* counted in place of the timer; may be NULL */
+	uint64_t period_ns; /* of the timer; 0 for none */
+	enum wait_use waits;
+	uint64_t min_wait_ns;
+	bool wakers;
+	uint64_t interval_ns; /* of a timeline */
+	bool dump; /* one stack for each thread, and no samples */
 	uint64_t slice_ns; /* 0 when no output needs time */
 	bool user_stacks;
 	bool kernel_stacks;

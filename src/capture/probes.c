@@ -2,22 +2,21 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/capability.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "process/procfs.h"
 #include "sampler.skel.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+
 #define PROCESS_SLOTS 16384
 #define LOG_TAIL_BYTES 1500
+
+#define THREAD_SLOTS 32768
+#define DISK_SLOTS 16384
 
 /* libbpf's callback has no context. */
 static GString *libbpf_log;
@@ -30,64 +29,6 @@ static G_GNUC_PRINTF(2, 0) int keep_log(enum libbpf_print_level level, const cha
 	return 0;
 }
 
-static bool has_capability(const struct __user_cap_data_struct *sets, int capability)
-{
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-bool probes_check_support(GError **error)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-	if (!has_capability(sets, CAP_SYS_ADMIN) &&
-	    !(has_capability(sets, CAP_BPF) && has_capability(sets, CAP_PERFMON))) {
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_PERM,
-			"no privilege to load BPF programs\nRun transect with sudo, or as root.");
-		return false;
-	}
-	if (access(BTF_PATH, R_OK) != 0) {
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-			"this kernel has no BTF: " BTF_PATH " is missing\n"
-			"Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and have /sys mounted.");
-		return false;
-	}
-	return true;
-}
-
-static u32 own_pid_namespace(void)
-{
-	struct stat status;
-
-	if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == INITIAL_PID_NAMESPACE)
-		return 0;
-	return status.st_ino;
-}
-
-static struct sampler_settings settings_for(const struct capture_options *options)
-{
-	return (struct sampler_settings){
-		.slice_ns = options->slice_ns,
-		.pid_namespace = own_pid_namespace(),
-		.known_slots = options->stack_slots,
-		.ring_bytes = options->ring_bytes,
-		.scope = options->pids	   ? SCOPE_PROCESSES
-			 : options->cgroup ? SCOPE_CGROUP
-					   : SCOPE_MACHINE,
-		.follow_children = options->children,
-		.only_threads = options->tids,
-		.only_cgroup_ids = options->cgroup_map,
-		.only_mount_namespaces = options->mount_namespace_map,
-		.include_idle = options->include_idle,
-		.user_stacks = options->user_stacks,
-		.kernel_stacks = options->kernel_stacks,
-		.exact_addresses = options->addresses,
-	};
-}
-
 static void size_maps(struct probes *probes, const struct capture_options *options)
 {
 	struct sampler_bpf *skeleton = probes->skeleton;
@@ -95,8 +36,8 @@ static void size_maps(struct probes *probes, const struct capture_options *optio
 		struct bpf_map *map;
 		u32 entries;
 	} sizes[] = {
-		{ skeleton->maps.scratches, probes->cpu_count },
-		{ skeleton->maps.counters, probes->cpu_count },
+		{ skeleton->maps.scratches, probes->slot_count },
+		{ skeleton->maps.counters, probes->slot_count },
 		{ skeleton->maps.tasks, PROCESS_SLOTS },
 		{ skeleton->maps.threads, options->tids ? options->tids->len : 1 },
 		{ skeleton->maps.spaces, PROCESS_SLOTS },
@@ -106,11 +47,56 @@ static void size_maps(struct probes *probes, const struct capture_options *optio
 		{ skeleton->maps.known_stacks, options->stack_slots },
 		{ skeleton->maps.known_code, options->stack_slots },
 		{ skeleton->maps.counts, options->count_slots },
+		{ skeleton->maps.weights, WEIGHT_BUCKETS },
+		{ skeleton->maps.thread_times, options->waits ? THREAD_SLOTS : 1 },
+		{ skeleton->maps.disk_times, options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
+		{ skeleton->maps.disk_owners, options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
 		{ skeleton->maps.ring, options->ring_bytes },
 	};
 
 	for (size_t index = 0; index < G_N_ELEMENTS(sizes); index++)
 		bpf_map__set_max_entries(sizes[index].map, sizes[index].entries);
+}
+
+/* Each that walks a stack takes the verifier some 50 ms. */
+static void choose_programs(struct probes *probes, const struct capture_options *options)
+{
+	const typeof(probes->skeleton->progs) *programs = &probes->skeleton->progs;
+	bool timeline = options->waits == WAITS_IN_TIMELINE;
+	const struct {
+		struct bpf_program *program;
+		bool wanted;
+	} choices[] = {
+		{ programs->on_switch, options->waits },
+		{ programs->on_wakeup, options->waits },
+		{ programs->on_birth, options->waits },
+		{ programs->on_resume, probes->settings.walk_on_resume },
+		{ programs->on_waking, options->wakers },
+		{ programs->list_threads, options->waits || options->dump },
+		{ programs->on_bio_queue, timeline },
+		{ programs->on_bio_complete, timeline },
+		{ programs->on_request_complete, timeline },
+		{ programs->choose_executable, options->executable },
+	};
+
+	for (size_t index = 0; index < G_N_ELEMENTS(choices); index++)
+		bpf_program__set_autoload(choices[index].program, choices[index].wanted);
+	for (enum event_kind kind = EVENT_COUNTER; kind <= EVENT_STATIC_PROBE; kind++)
+		bpf_program__set_autoload(probes_event_program(probes, kind),
+					  options->event ? kind == options->event->kind
+							 : kind == EVENT_COUNTER && options->period_ns);
+}
+
+static bool choose_executable(struct probes *probes, const char *path)
+{
+	if (!path)
+		return true;
+
+	u64 arguments[] = { probes->executable_fd = open(path, O_PATH | O_CLOEXEC) };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+	return probes->executable_fd >= 0 &&
+	       !bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.choose_executable), &run) && run.retval;
 }
 
 static bool use_pinned_map(struct bpf_map *map, const char *path, GError **error)
@@ -197,13 +183,15 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 
 	if (!skeleton)
 		return load_failed(error);
-	skeleton->rodata->settings = settings_for(options);
+	skeleton->rodata->settings = probes->settings;
+	skeleton->bss->min_wait_ns = options->min_wait_ns;
+	choose_programs(probes, options);
 	size_maps(probes, options);
 	if (!use_pinned_map(skeleton->maps.cgroup_ids, options->cgroup_map, error) ||
 	    !use_pinned_map(skeleton->maps.mount_namespaces, options->mount_namespace_map, error))
 		return false;
 	if (sampler_bpf__load(skeleton) < 0 || sampler_bpf__attach(skeleton) < 0 ||
-	    !fill_filters(skeleton, options->tids, cgroup_fd))
+	    !fill_filters(skeleton, options->tids, cgroup_fd) || !choose_executable(probes, options->executable))
 		return load_failed(error);
 
 	probes->tasks_fd = bpf_map__fd(skeleton->maps.tasks);
@@ -211,6 +199,9 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 	probes->mapping_pages_fd = bpf_map__fd(skeleton->maps.mapping_pages);
 	probes->chunks_fd = bpf_map__fd(skeleton->maps.chunks);
 	probes->counts_fd = bpf_map__fd(skeleton->maps.counts);
+	probes->weights_fd = bpf_map__fd(skeleton->maps.weights);
+	probes->thread_times_fd = bpf_map__fd(skeleton->maps.thread_times);
+	probes->disk_times_fd = bpf_map__fd(skeleton->maps.disk_times);
 	probes->ring_fd = bpf_map__fd(skeleton->maps.ring);
 	probes->rules = share(skeleton->maps.rules);
 	probes->counters = share(skeleton->maps.counters);
@@ -220,12 +211,6 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 	       load_failed(error);
 }
 
-static void close_timer(void *fd)
-{
-	ioctl(*(int *)fd, PERF_EVENT_IOC_DISABLE, 0);
-	close(*(int *)fd);
-}
-
 struct probes *probes_load(const struct capture_options *options, int cgroup_fd, GError **error)
 {
 	g_autoptr(GString) log = g_string_new(NULL);
@@ -233,9 +218,9 @@ struct probes *probes_load(const struct capture_options *options, int cgroup_fd,
 
 	libbpf_log = log;
 	libbpf_set_print(keep_log);
-	probes->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-	probes->timers = g_array_new(false, false, sizeof(int));
-	g_array_set_clear_func(probes->timers, close_timer);
+	probes->executable_fd = -1;
+	probes->settings = probes_settings(options);
+	probes->slot_count = MAX(libbpf_num_possible_cpus(), 1) * probes->settings.slots_per_cpu;
 	if (!load(probes, options, cgroup_fd, error))
 		g_clear_pointer(&probes, probes_free);
 	libbpf_log = NULL;
@@ -246,7 +231,8 @@ void probes_free(struct probes *probes)
 {
 	if (!probes)
 		return;
-	g_array_unref(probes->timers);
+	if (probes->executable_fd >= 0)
+		close(probes->executable_fd);
 	if (probes->skeleton) {
 		unshare_map(probes->skeleton->maps.rules, probes->rules);
 		unshare_map(probes->skeleton->maps.counters, probes->counters);
@@ -257,61 +243,63 @@ void probes_free(struct probes *probes)
 	g_free(probes);
 }
 
-/*
- * Timers belong to CPUs, not to threads. A thread's own timer starts from zero with the thread, so
- * one that lives for less than a period would never be seen, however many there are.
- */
-bool probes_open_timers(struct probes *probes, const struct capture_options *options,
-			struct sideband *sideband, GError **error)
-{
-	g_autoptr(GArray) cpus = procfs_online_cpus();
-	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
-					      .config = PERF_COUNT_SW_CPU_CLOCK,
-					      .sample_period = options->period_ns,
-					      .exclude_idle = !options->include_idle,
-					      .disabled = true };
-
-	for (guint index = 0; index < cpus->len; index++) {
-		int cpu = g_array_index(cpus, int, index);
-
-		if (options->cpu >= 0 && options->cpu != cpu)
-			continue;
-
-		int fd = sideband_open_event(sideband, &attributes, -1, cpu);
-
-		if (fd >= 0)
-			g_array_append_val(probes->timers, fd);
-		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF,
-				    bpf_program__fd(probes->skeleton->progs.on_timer)) < 0) {
-			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-				    "cannot start the timer on CPU %d: %s\n"
-				    "Perf events must be allowed: run transect as root.",
-				    cpu, g_strerror(errno));
-			return false;
-		}
-	}
-	return true;
-}
-
 void probes_start(struct probes *probes, u64 start_ns)
 {
 	probes->skeleton->bss->start_ns = start_ns;
-	for (guint index = 0; index < probes->timers->len; index++)
-		ioctl(g_array_index(probes->timers, int, index), PERF_EVENT_IOC_ENABLE, 0);
+	probes->skeleton->bss->is_capturing = true;
 }
 
 void probes_stop(struct probes *probes)
 {
-	g_array_set_size(probes->timers, 0);
+	probes->skeleton->bss->is_capturing = false;
+}
+
+void probes_set_min_wait(struct probes *probes, u64 min_wait_ns)
+{
+	probes->skeleton->bss->min_wait_ns = min_wait_ns;
+}
+
+struct bpf_program *probes_event_program(const struct probes *probes, enum event_kind kind)
+{
+	struct bpf_program *const programs[] = {
+		[EVENT_COUNTER] = probes->skeleton->progs.on_timer,
+		[EVENT_SYSTEM_CALL] = probes->skeleton->progs.on_system_call,
+		[EVENT_TRACEPOINT] = probes->skeleton->progs.on_tracepoint,
+		[EVENT_FUNCTION] = probes->skeleton->progs.on_function,
+		[EVENT_STATIC_PROBE] = probes->skeleton->progs.on_static_probe,
+	};
+
+	return programs[kind];
+}
+
+int probes_list_threads(const struct probes *probes)
+{
+	return bpf_iter_create(bpf_link__fd(probes->skeleton->links.list_threads));
+}
+
+u64 probes_misses(const struct probes *probes)
+{
+	struct bpf_program *program;
+	u64 misses = 0;
+
+	bpf_object__for_each_program(program, probes->skeleton->obj)
+	{
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		if (bpf_program__autoload(program) && !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			misses += info.recursion_misses;
+	}
+	return misses;
 }
 
 void probes_wait_for_samples(const struct probes *probes)
 {
 	__sync_synchronize();
-	for (unsigned int cpu = 0; cpu < probes->cpu_count; cpu++) {
-		u64 taken = probes->counters[cpu].taken;
+	for (unsigned int slot = 0; slot < probes->slot_count; slot++) {
+		u64 entered = probes->counters[slot].entered;
 
-		while (probes->counters[cpu].finished < taken)
+		while (probes->counters[slot].finished < entered)
 			sched_yield();
 	}
 }
@@ -328,13 +316,9 @@ struct cpu_counters probes_totals(const struct probes *probes)
 {
 	struct cpu_counters totals = { 0 };
 
-	for (unsigned int cpu = 0; cpu < probes->cpu_count; cpu++) {
-		totals.taken += probes->counters[cpu].taken;
-		totals.counted += probes->counters[cpu].counted;
-		totals.dropped += probes->counters[cpu].dropped;
-		totals.doubtful += probes->counters[cpu].doubtful;
-		totals.unfollowed += probes->counters[cpu].unfollowed;
-	}
+	for (unsigned int slot = 0; slot < probes->slot_count; slot++)
+		for (size_t word = 0; word < sizeof(totals) / sizeof(u64); word++)
+			((u64 *)&totals)[word] += ((const volatile u64 *)&probes->counters[slot])[word];
 	return totals;
 }
 

@@ -100,9 +100,9 @@ static enum capture_loss name_natives(struct resolver *resolver, const struct im
 	return native_loss(sample->native_end);
 }
 
-static void push_collector(struct resolver *resolver)
+static void push_marker(struct resolver *resolver, const char *name)
 {
-	push(resolver, namer_marker(resolver->namer, FRAME_NAME_GC, FRAME_MARKER, 0));
+	push(resolver, namer_marker(resolver->namer, name, FRAME_MARKER, 0));
 }
 
 /* Pushes the native frames down to index `last`. A collection goes right under its script frame. */
@@ -117,7 +117,7 @@ static void push_natives(struct resolver *resolver, size_t last)
 		collector = resolver->natives_left;
 	for (; resolver->natives_left > last; resolver->natives_left--) {
 		if (resolver->natives_left == collector)
-			push_collector(resolver);
+			push_marker(resolver, FRAME_NAME_GC);
 		push(resolver, resolver->named[resolver->natives_left - 1].frame);
 	}
 }
@@ -129,7 +129,7 @@ static void push_script(struct resolver *resolver, const struct subject *subject
 		g_hash_table_lookup(subject->codes, GSIZE_TO_POINTER(frame->code));
 
 	if (frame->flags & SCRIPT_COLLECTOR) {
-		push_collector(resolver);
+		push_marker(resolver, FRAME_NAME_GC);
 		return;
 	}
 	if (!code) {
@@ -184,21 +184,64 @@ static void push_user(struct resolver *resolver, const struct subject *subject,
 			push_cut(resolver, FRAME_CUTS_SCRIPT, script);
 		push_script(resolver, subject, sample, &input->scripts[index]);
 	}
+	if (sample->lock == LOCK_AWAITED && input->script_count)
+		push_marker(resolver, FRAME_NAME_GIL);
 	push_natives(resolver, 0);
+	if (sample->lock == LOCK_AWAITED && !input->script_count)
+		push_marker(resolver, FRAME_NAME_GIL);
+}
+
+static bool kernel_frame_is(struct resolver *resolver, const struct sample_record *sample, size_t index,
+			    const char *const *prefixes)
+{
+	const char *name = recording_frame(resolver->recording, namer_kernel(resolver->namer, sample->words, index))->name;
+
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(name, *prefixes))
+			return true;
+	return false;
+}
+
+/* At a tracepoint, the innermost frames are our own program and what called it. */
+static size_t count_own_frames(struct resolver *resolver, const struct sample_record *sample)
+{
+	static const char *const own[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
+					   "bpf_get_stack", NULL };
+	size_t count = 0;
+
+	while (resolver->probes->settings.slots_per_cpu > 1 && count < sample->kernel_count && kernel_frame_is(resolver, sample, count, own))
+		count++;
+	return count;
+}
+
+/* How many of the innermost frames are an interrupt's, which has nothing to do with the task; or 0. */
+static size_t count_interrupt_frames(struct resolver *resolver, const struct sample_record *sample)
+{
+	static const char *const entries[] = { "asm_sysvec_", "asm_common_interrupt", "fred_extint", NULL };
+
+	for (size_t index = 0; sample->purpose == PURPOSE_WAKER && index < sample->kernel_count; index++)
+		if (kernel_frame_is(resolver, sample, index, entries))
+			return index + 1;
+	return 0;
 }
 
 struct resolved_stack resolver_resolve(struct resolver *resolver, const struct subject *subject,
 				       const struct image *image,
 				       const struct sample_record *sample)
 {
-	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
+	size_t own = count_own_frames(resolver, sample), interrupt = count_interrupt_frames(resolver, sample);
+
+	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING, sample->lock, interrupt };
 	namer_begin_sample(resolver->namer, sample);
-	if (sample->kernel_end == WALK_TOO_DEEP)
+	if (sample->kernel_end == WALK_TOO_DEEP && !interrupt)
 		push_cut(resolver, FRAME_CUTS_NATIVE, PARTIAL_TOO_DEEP);
-	push_user(resolver, subject, image, sample);
+	if (!interrupt)
+		push_user(resolver, subject, image, sample);
+	if (!resolver->probes->settings.kernel_stacks)
+		return resolver->result;
 	if (sample->kernel_end == WALK_UNREADABLE)
 		push_missed(resolver, false, MISSED_KERNEL_STACK);
-	for (size_t index = sample->kernel_count; index--;)
+	for (size_t index = interrupt ?: sample->kernel_count; index-- > own;)
 		push(resolver, namer_kernel(resolver->namer, sample->words, index));
 	return resolver->result;
 }

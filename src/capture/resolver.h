@@ -7,7 +7,9 @@
 
 struct resolved_stack {
 	uint32_t stack;
-	enum capture_loss loss; /* applies to every sample of it */
+	uint8_t loss; /* enum capture_loss; applies to every sample of it */
+	uint8_t lock; /* enum lock_state */
+	bool is_interrupt; /* of a waker: only the handler's frames are there */
 };
 
 struct resolver;

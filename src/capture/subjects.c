@@ -20,6 +20,7 @@ struct subjects {
 	struct files *files;
 	GHashTable *by_pid;
 	GPtrArray *unpublished;
+	GArray *newcomers;
 	bool news_lost;
 	bool churned;
 	u64 as_of_ns;
@@ -56,6 +57,7 @@ struct subjects *subjects_new(const struct capture_options *options, struct prob
 		.files = files_new(options->notice),
 		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_subject),
 		.unpublished = g_ptr_array_new(),
+		.newcomers = g_array_new(false, false, sizeof(pid_t)),
 	};
 	return subjects;
 }
@@ -65,6 +67,7 @@ void subjects_free(struct subjects *subjects)
 	if (!subjects)
 		return;
 	g_ptr_array_unref(subjects->unpublished);
+	g_array_unref(subjects->newcomers);
 	g_hash_table_unref(subjects->by_pid);
 	files_free(subjects->files);
 	g_free(subjects);
@@ -95,6 +98,8 @@ static struct subject *begin_image(struct subjects *subjects, pid_t pid, const s
 		subject->codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
 		g_hash_table_insert(subjects->by_pid, GINT_TO_POINTER(pid), subject);
 	}
+	if (!subject->image || parent)
+		g_array_append_val(subjects->newcomers, pid);
 	image->pid = pid;
 	image->previous = subject->image;
 	subject->image = image;
@@ -209,7 +214,7 @@ static void apply_news(const struct sideband_event *event, void *pointer)
 
 	switch (event->type) {
 	case SIDEBAND_FORK:
-		if (event->pid && parent && parent->pid && subjects->options->children)
+		if (event->pid && parent && parent->pid && subjects->probes->settings.follow_children)
 			begin_image(subjects, event->pid, parent->image, event->time_ns);
 		break;
 	case SIDEBAND_EXEC:
@@ -364,6 +369,14 @@ void subjects_forget_stacks(struct subjects *subjects, pid_t pid)
 	subjects_update(subjects);
 }
 
+GArray *subjects_take_newcomers(struct subjects *subjects)
+{
+	GArray *pids = subjects->newcomers;
+
+	subjects->newcomers = g_array_new(false, false, sizeof(pid_t));
+	return pids;
+}
+
 bool subjects_have_churned(const struct subjects *subjects)
 {
 	return subjects->churned;
@@ -388,6 +401,6 @@ unsigned int subjects_count_running(const struct subjects *subjects)
 
 	g_hash_table_iter_init(&iterator, subjects->by_pid);
 	while (g_hash_table_iter_next(&iterator, &pid, NULL))
-		count += procfs_thread_is_alive(GPOINTER_TO_INT(pid));
+		count += procfs_thread_is_alive(GPOINTER_TO_INT(pid)) && kernel_follows(subjects, GPOINTER_TO_INT(pid));
 	return count;
 }

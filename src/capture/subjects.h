@@ -3,6 +3,7 @@
 
 #include "capture/image.h"
 #include "capture/probes.h"
+#include "process/sideband.h"
 #include "recording/recording.h"
 
 struct subject {
@@ -47,6 +48,9 @@ bool subjects_reread(struct subjects *subjects, struct subject *subject);
 
 /* Makes the kernel send a process's stacks anew, because the names in them have changed. */
 void subjects_forget_stacks(struct subjects *subjects, pid_t pid);
+
+/* The processes that have begun to be followed since the last call. The caller frees the array. */
+GArray *subjects_take_newcomers(struct subjects *subjects);
 
 /* Whether any process has begun or called exec since the last sweep. */
 bool subjects_have_churned(const struct subjects *subjects);

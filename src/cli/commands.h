@@ -4,3 +4,6 @@
 int command_profile(int count, char **arguments);
 int command_report(int count, char **arguments);
 int command_diff(int count, char **arguments);
+int command_timeline(int count, char **arguments);
+int command_top(int count, char **arguments);
+int command_dump(int count, char **arguments);

@@ -10,6 +10,9 @@ static const struct {
 	const char *purpose;
 } commands[] = {
 	{ "profile", command_profile, "where the time goes, as stacks" },
+	{ "timeline", command_timeline, "what each process and thread did, and when" },
+	{ "top", command_top, "live view" },
+	{ "dump", command_dump, "every thread's stack, now" },
 	{ "report", command_report, "render a recording" },
 	{ "diff", command_diff, "compare two profiles" },
 };

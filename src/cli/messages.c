@@ -9,6 +9,7 @@
 #define EXIT_NOT_FOUND 127
 
 static bool progress_shown;
+static GString *held;
 
 static void print(const char *label, const char *message)
 {
@@ -24,7 +25,19 @@ static void print(const char *label, const char *message)
 		escape_append(text, *line, "");
 		g_string_append_c(text, '\n');
 	}
-	fputs(text->str, stderr);
+	if (held)
+		g_string_append(held, text->str);
+	else
+		fputs(text->str, stderr);
+}
+
+void message_hold(bool hold)
+{
+	if (held) {
+		fputs(held->str, stderr);
+		g_string_free(held, true);
+	}
+	held = hold ? g_string_new(NULL) : NULL;
 }
 
 int message_fail(const GError *error)

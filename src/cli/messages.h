@@ -10,6 +10,9 @@
 int message_fail(const GError *error);
 void message_warn(const char *message);
 
+/* While the screen is in use, messages wait. */
+void message_hold(bool hold);
+
 /* Sets a G_OPTION_ERROR, and returns false. */
 bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

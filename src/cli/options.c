@@ -57,6 +57,27 @@ bool option_real(const struct option_spec *spec, const char *text, void *field, 
 			   spec->name, spec->min, spec->max, text);
 }
 
+bool option_duration(const struct option_spec *spec, const char *text, void *field, GError **error)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *end;
+	double value = g_ascii_strtod(text, &end), scale = 1;
+	/* "0.1" is plainly seconds, but "50" might be anything. */
+	const char *unit = !*end && (strchr(text, '.') || value == 0) ? "s" : end;
+
+	for (size_t index = 0; end != text && index < G_N_ELEMENTS(units); index++, scale *= 1000) {
+		if (!g_str_equal(unit, units[index]))
+			continue;
+		if (!(value * scale >= (double)spec->min && value * scale <= (double)spec->max))
+			return usage_error(error, "--%s must be from %g to %g seconds, not %s", spec->name,
+					   (double)spec->min / 1e9, (double)spec->max / 1e9, text);
+		*(int64_t *)field = (int64_t)(value * scale + 0.5);
+		return true;
+	}
+	return usage_error(error, "--%s takes a time with its unit, such as 500us, 50ms or 2s, not '%s'",
+			   spec->name, text);
+}
+
 bool option_pattern(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
 	g_autoptr(GRegex) earlier = g_steal_pointer((GRegex **)field);

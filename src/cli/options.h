@@ -18,7 +18,7 @@ struct option_spec {
 	option_parser *parse;
 	size_t offset; /* of the field in the group's struct */
 	const char *help;
-	int64_t min, max; /* for option_number and option_real */
+	int64_t min, max; /* for numbers and durations */
 };
 
 /* A table of options, and the struct that it fills. */
@@ -33,6 +33,7 @@ option_parser option_string; /* const char *, borrowed */
 option_parser option_strings; /* GPtrArray * of those, made on first use */
 option_parser option_number; /* int64_t */
 option_parser option_real; /* double */
+option_parser option_duration; /* int64_t, in nanoseconds */
 option_parser option_pattern; /* GRegex *, which matches if any that was given does */
 option_parser option_ids; /* GArray * of pid_t from comma lists, made on first use */
 

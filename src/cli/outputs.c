@@ -27,7 +27,7 @@ const struct option_spec output_options[] = {
 const struct option_spec view_options[] = {
 	{ "folded", 'f', NULL, option_flag, FIELD(folded), "the same as --format folded" },
 	{ "table", 0, "NAME", option_string, FIELD(report.table),
-	  "in text, CSV and JSON: functions, losses, about, samples or stacks" },
+	  "in text, CSV and JSON: functions, threads, losses or another view" },
 	{ "no-lines", 0, NULL, option_flag, FIELD(report.view.no_lines),
 	  "merge script frames by function" },
 	{ "no-source", 0, NULL, option_flag, FIELD(report.no_source),

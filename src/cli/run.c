@@ -7,7 +7,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
 #include "cli/live_recording.h"
 #include "cli/messages.h"
 #include "cli/output_stream.h"
@@ -49,37 +48,52 @@ static bool has_input(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-static void show_progress(const struct capture *capture, uint64_t elapsed_ns)
+static void show_progress(const struct capture *capture, const struct recording *recording, uint64_t elapsed_ns)
 {
 	char line[80];
 
-	g_snprintf(line, sizeof(line), "[%.0f s, %" PRIu64 " samples]",
-		   (double)elapsed_ns / NS_PER_SECOND, capture_samples_taken(capture));
+	g_snprintf(line, sizeof(line), "[%.0f s, %" PRIu64 " %s]", (double)elapsed_ns / NS_PER_SECOND,
+		   capture_samples_taken(capture), recording->about.unit);
 	message_progress(line);
 }
 
-/* Returns whether it was the target's exit that ended it. */
-static bool capture_until_end(struct capture *capture, struct target *target,
-			      struct live_recording *live, int signal_fd)
+/* With a duration, --exe goes on to catch later runs. */
+static bool executable_has_ended(const struct target *target, const struct capture *capture)
 {
-	const int fds[] = { signal_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
+	return target->executable && !target->duration_ns && capture_has_had_target(capture) &&
+	       !capture_count_running(capture);
+}
+
+/* Returns whether it was the target's exit that ended it. */
+static bool capture_until_end(struct run *run, struct capture *capture, struct recording *recording,
+			      struct live_recording *live)
+{
+	const struct target *target = &run->target;
+	const int fds[] = { run->outputs.cancel_fd, run->input_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
 	uint64_t start_ns = clock_now_ns();
 	uint64_t end_ns = target->duration_ns ? start_ns + target->duration_ns : UINT64_MAX;
-	/* Ticks are for the progress line, and for threads, whose exit gives no sign. */
-	uint64_t interval_ns =
-		message_is_terminal() || target->tids ? TICK_MS * NS_PER_MS : NS_PER_SECOND;
-	uint64_t tick_ns = start_ns + interval_ns;
+	/* Ticks are for the terminal, and for targets whose exit gives no sign. */
+	uint64_t interval_ns = message_is_terminal() || run->step || target->tids || target->executable
+				       ? TICK_MS * NS_PER_MS : NS_PER_SECOND;
+	uint64_t tick_ns = run->step ? start_ns : start_ns + interval_ns;
 
-	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(signal_fd);) {
-		if (capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns)))
+	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(run->outputs.cancel_fd);) {
+		bool is_new = capture_step(capture, fds, G_N_ELEMENTS(fds), MIN(tick_ns, end_ns));
+
+		if (is_new)
 			live_recording_commit(live);
 		if (target->lifetime && lifetime_has_ended(target->lifetime))
 			return true;
+		if (run->step && !run->step(run, capture, recording, is_new))
+			break;
 		now_ns = clock_now_ns();
-		if (now_ns >= tick_ns) {
-			show_progress(capture, now_ns - start_ns);
-			tick_ns = now_ns + interval_ns;
-		}
+		if (now_ns < tick_ns)
+			continue;
+		if (executable_has_ended(target, capture))
+			break;
+		if (!run->step)
+			show_progress(capture, recording, now_ns - start_ns);
+		tick_ns = now_ns + interval_ns;
 	}
 	return false;
 }
@@ -136,13 +150,16 @@ static bool never_ran(const struct target *target)
 	return target->command && launch_has_failed(&target->launch);
 }
 
-static bool record(struct target *target, const struct capture_options *options,
-		   struct outputs *outputs, struct recording *recording, GError **error)
+static bool record(struct run *run, struct recording *recording, GError **error)
 {
-	struct capture *capture = capture_new(options, recording, error);
+	struct capture *capture = capture_new(&run->options, recording, error);
+	struct outputs *outputs = &run->outputs;
+	struct target *target = &run->target;
 
-	if (!capture)
+	if (!capture || (run->begin && !run->begin(run, error))) {
+		capture_free(capture);
 		return false;
+	}
 
 	struct live_recording *live = live_recording_new(outputs, recording);
 
@@ -153,29 +170,32 @@ static bool record(struct target *target, const struct capture_options *options,
 	if (!target->command)
 		live_recording_commit(live);
 	capture_start(capture);
-	outputs_announce(outputs, recording->about.heading);
+	if (recording->about.heading)
+		outputs_announce(outputs, recording->about.heading);
 	if (target->command)
 		launch_release(&target->launch);
 
-	bool exited = capture_until_end(capture, target, live, outputs->cancel_fd);
+	bool exited = capture_until_end(run, capture, recording, live);
 
 	capture_stop(capture);
+	if (run->end)
+		run->end(run, recording);
 	if (!never_ran(target))
 		live_recording_commit(live);
 	capture_finish(capture);
 	live_recording_finish(live);
 	message_progress(NULL);
-	if (exited && options->children)
+	if (exited && run->options.children)
 		note_survivors(capture);
 	capture_free(capture);
 	return true;
 }
 
-static struct recording *begin_recording(const struct target *target, const struct outputs *outputs,
-					 const char *heading)
+static struct recording *begin_recording(const struct run *run)
 {
 	struct recording *recording = recording_new();
-	g_autofree char *own_line = procfs_command_line(getpid()), *title = target_title(target);
+	g_autofree char *own_line = procfs_command_line(getpid()), *title = target_title(&run->target);
+	g_autofree char *heading = run->heading ? run->heading(run) : NULL;
 	struct about *about = &recording->about;
 	struct utsname system;
 
@@ -183,7 +203,9 @@ static struct recording *begin_recording(const struct target *target, const stru
 	about->target = recording_string(recording, title);
 	about->heading = recording_string(recording, heading);
 	about->version = TRANSECT_VERSION;
-	about->view = outputs->report.view;
+	about->command = run->command;
+	about->view = run->outputs.report.view;
+	about->slice_ns = run->options.slice_ns;
 	if (uname(&system) == 0) {
 		about->host = recording_string(recording, system.nodename);
 		about->kernel = recording_string(recording, system.release);
@@ -191,17 +213,18 @@ static struct recording *begin_recording(const struct target *target, const stru
 	return recording;
 }
 
-int run_capture(struct target *target, const struct capture_options *options,
-		struct outputs *outputs, const char *heading)
+static int run_capture(struct run *run)
 {
-	struct recording *recording = begin_recording(target, outputs, heading);
+	struct recording *recording = begin_recording(run);
+	struct outputs *outputs = &run->outputs;
+	struct target *target = &run->target;
 	g_autoptr(GError) error = NULL;
 	struct signals signals = catch_signals(target);
 	int status;
 
 	outputs->cancel_fd = signals.fd;
 	outputs->irreplaceable = true;
-	if (record(target, options, outputs, recording, &error)) {
+	if (record(run, recording, &error)) {
 		take_signals(target, &signals);
 
 		bool written = never_ran(target) || outputs_write(outputs, recording);
@@ -220,5 +243,26 @@ int run_capture(struct target *target, const struct capture_options *options,
 	if (signals.witness >= 0)
 		close(signals.witness);
 	recording_free(recording);
+	return status;
+}
+
+int run_command(struct run *run, struct command_line *line, int count, char **arguments,
+		bool (*prepare)(struct run *run, GError **error))
+{
+	struct user *user = user_from_sudo();
+	g_autoptr(GError) error = NULL;
+	int status = EXIT_SUCCESS;
+
+	run->outputs.owner = user;
+	if (options_parse(line, count, arguments, &error) && !line->help_shown &&
+	    target_check(&run->target, line, &error) && outputs_check(&run->outputs, &error) &&
+	    prepare(run, &error) && target_open(&run->target, user, &run->options, &error))
+		status = run_capture(run);
+	if (error)
+		status = message_fail(error);
+	g_ptr_array_unref(line->positionals);
+	target_clear(&run->target);
+	outputs_clear(&run->outputs);
+	user_free(user);
 	return status;
 }

@@ -1,5 +1,10 @@
 #include "cli/target.h"
 
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "cli/messages.h"
 #include "process/clock.h"
 #include "process/procfs.h"
@@ -11,8 +16,9 @@ const struct option_spec target_options[] = {
 	{ "pid", 'p', "PID,...", option_ids, FIELD(pids), "these processes" },
 	{ "tid", 'L', "TID,...", option_ids, FIELD(tids), "these threads" },
 	{ "children", 0, NULL, option_flag, FIELD(children),
-	  "with -p, present and future descendants too" },
+	  "with -p or --exe, present and future descendants too" },
 	{ "cgroup", 0, "PATH", option_string, FIELD(cgroup), "a cgroup and those below it" },
+	{ "exe", 0, "PATH", option_string, FIELD(executable), "every process that runs this file, now or later" },
 	{ "as-root", 0, NULL, option_flag, FIELD(as_root),
 	  "under sudo, run the command as root, not as you" },
 	{ 0 },
@@ -52,7 +58,8 @@ bool target_check(struct target *target, const struct command_line *line, GError
 	} kinds[] = { { target->pids, "-p" },
 		      { target->tids, "-L" },
 		      { target->cgroup, "--cgroup" },
-		      { line->command, "a command" } };
+		      { target->executable, "--exe" },
+{ line->command, "a command" } };
 
 	target->command = line->command;
 	for (size_t one = 0; one < G_N_ELEMENTS(kinds); one++)
@@ -62,8 +69,8 @@ bool target_check(struct target *target, const struct command_line *line, GError
 				return false;
 	if (target->command && !target->command[0])
 		return usage_error(error, "there is no command after '--'");
-	if (target->children && !target->pids && !target->command)
-		return usage_error(error, "--children needs -p");
+	if (target->children && !target->pids && !target->command && !target->executable)
+		return usage_error(error, "--children needs -p or --exe");
 	if (target->as_root && !target->command)
 		return usage_error(error, "--as-root needs a command after '--'");
 	return parse_duration(target, line->positionals, error);
@@ -103,29 +110,49 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 	return true;
 }
 
+/* The kernel runs a script's interpreter, so a script would never be seen. */
+static bool check_executable(const char *name, const char *path, GError **error)
+{
+	int fd = path ? procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 }) : -1;
+	char start[SELFMAG] = "";
+	bool is_elf = fd >= 0 && read(fd, start, sizeof(start)) == SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (!is_elf)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "%s is not a program that can be read\n%s", name,
+			    start[0] == '#' ? "It is a script: give --exe its interpreter." : "Give --exe the path of an executable file.");
+	return is_elf;
+}
+
 bool target_open(struct target *target, const struct user *user, struct capture_options *options,
 		 GError **error)
 {
 	for (guint index = 0; target->pids && index < target->pids->len; index++)
 		if (!check_process(g_array_index(target->pids, pid_t, index), error))
 			return false;
-	if (target->tids || target->command)
+	if (target->executable || target->command)
+		target->program = g_find_program_in_path(target->executable ?: target->command[0]);
+	if (target->executable && !check_executable(target->executable, target->program, error))
+		return false;
+	if (target->tids || target->command || target->executable)
 		target->pids = g_array_new(false, false, sizeof(pid_t));
 	for (guint index = 0; target->tids && index < target->tids->len; index++)
 		if (!add_process_of(target->pids, g_array_index(target->tids, pid_t, index), error))
 			return false;
 	if (target->command) {
-		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user,
-				    error))
+		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user, target->without_input, error))
 			return false;
 		g_array_append_val(target->pids, target->launch.pid);
 	}
-	if (target->pids)
+	if (target->pids && !target->executable)
 		target->lifetime = lifetime_new(target->tids ?: target->pids, target->tids);
 
 	options->pids = target->pids;
 	options->tids = target->tids;
 	options->cgroup = target->cgroup;
+	options->program = target->program;
+	options->executable = target->executable ? target->program : NULL;
 	options->held = target->command;
 	options->children = target->children || target->command || !target->pids;
 	return true;
@@ -135,6 +162,8 @@ char *target_describe(const struct target *target)
 {
 	const GArray *ids = target->tids ?: target->pids;
 
+	if (target->executable)
+		return g_strconcat("processes of ", target->program, NULL);
 	if (!ids)
 		return target->cgroup ? g_strconcat("cgroup ", target->cgroup, NULL)
 				      : g_strdup("all threads");
@@ -147,19 +176,27 @@ char *target_describe(const struct target *target)
 	return g_string_free(g_string_append_c(text, ']'), false);
 }
 
+char *target_describe_end(const struct target *target)
+{
+	if (!target->duration_ns)
+		return g_strdup("... Hit Ctrl-C to end.");
+	return g_strdup_printf(" for %.12g secs.", (double)target->duration_ns / NS_PER_SECOND);
+}
+
 char *target_title(const struct target *target)
 {
 	if (target->command)
 		return g_strjoinv(" ", target->command);
 
 	g_autofree char *line =
-		target->pids ? procfs_command_line(g_array_index(target->pids, pid_t, 0)) : NULL;
+		target->pids && target->pids->len ? procfs_command_line(g_array_index(target->pids, pid_t, 0)) : NULL;
 
 	return line && *line ? g_steal_pointer(&line) : target_describe(target);
 }
 
 void target_clear(struct target *target)
 {
+	g_free(target->program);
 	g_clear_pointer(&target->pids, g_array_unref);
 	g_clear_pointer(&target->tids, g_array_unref);
 	g_clear_pointer(&target->lifetime, lifetime_free);

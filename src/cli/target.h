@@ -11,13 +11,17 @@ struct target {
 	GArray *pids;
 	GArray *tids;
 	const char *cgroup;
+	const char *executable;
 	bool children;
 	bool as_root;
 	char **command;
 	uint64_t duration_ns; /* 0 for no limit */
 
+	bool without_input; /* the command gets /dev/null, because the keys are ours */
+
+	char *program; /* the path of `executable` or of the command */
 	struct launch launch; /* with `command` */
-	struct lifetime *lifetime; /* NULL for a cgroup or the whole machine */
+	struct lifetime *lifetime; /* NULL for a cgroup, an executable or the whole machine */
 };
 
 extern const struct option_spec target_options[];
@@ -31,6 +35,9 @@ bool target_open(struct target *target, const struct user *user, struct capture_
 
 /* "PID [185, 186]", "all threads". The caller frees it. */
 char *target_describe(const struct target *target);
+
+/* How a heading ends: " for 5 secs.". The caller frees it. */
+char *target_describe_end(const struct target *target);
 
 /* The command line of the target, or of its first process; or else the same. */
 char *target_title(const struct target *target);

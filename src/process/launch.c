@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -68,8 +69,7 @@ static G_NORETURN void run_child(int channel, char *const *arguments, const stru
 	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user,
-		    GError **error)
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user, bool without_input, GError **error)
 {
 	int code = predict_exec(arguments[0]);
 	int ends[2];
@@ -82,6 +82,8 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 	code = errno;
 	if (launch->pid == 0) {
 		close(ends[0]);
+		if (without_input && !freopen("/dev/null", "r", stdin))
+			_exit(EXIT_CANNOT_RUN);
 		run_child(ends[1], arguments, user);
 	}
 	close(ends[1]);

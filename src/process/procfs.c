@@ -162,6 +162,41 @@ static long status_last(pid_t pid, const char *name)
 	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
 }
 
+static bool read_statm(pid_t tid, struct procfs_memory *memory)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/statm", tid);
+	g_autofree char *text = read_file(path);
+	uint64_t pages[6] = { 0 }, page_bytes = sysconf(_SC_PAGESIZE);
+	char *at = text;
+
+	for (size_t index = 0; at && index < G_N_ELEMENTS(pages); index++)
+		pages[index] = strtoull(at, &at, 10);
+	if (pages[0])
+		*memory = (struct procfs_memory){ pages[0] * page_bytes, pages[1] * page_bytes, pages[5] * page_bytes };
+	return pages[0];
+}
+
+void procfs_memory(pid_t pid, struct procfs_memory *memory)
+{
+	if (!read_statm(pid, memory))
+		read_statm(procfs_live_thread(pid), memory);
+}
+
+GArray *procfs_processes_running(const struct stat *file)
+{
+	GArray *pids = procfs_processes();
+
+	for (guint index = pids->len; index--;) {
+		g_autofree char *path = g_strdup_printf("/proc/%d/exe", g_array_index(pids, pid_t, index));
+		struct stat status;
+
+		if (g_array_index(pids, pid_t, index) == getpid() || stat(path, &status) < 0 ||
+		    status.st_dev != file->st_dev || status.st_ino != file->st_ino)
+			g_array_remove_index(pids, index);
+	}
+	return pids;
+}
+
 bool procfs_is_ending(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));

@@ -34,6 +34,17 @@ bool procfs_exists(pid_t pid);
 /* The arguments, with spaces between; or NULL. The caller frees them. */
 char *procfs_command_line(pid_t pid);
 
+struct procfs_memory {
+	uint64_t virtual_bytes, rss_bytes;
+	uint64_t data_bytes; /* private and writable: the heap, and stacks */
+};
+
+/* Leaves `memory` alone if the process has gone. */
+void procfs_memory(pid_t pid, struct procfs_memory *memory);
+
+/* The processes that run the file. */
+GArray *procfs_processes_running(const struct stat *file);
+
 struct procfs_identity {
 	pid_t own_pid; /* in the process's own namespace */
 	uid_t uid; /* that its files get */

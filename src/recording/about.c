@@ -20,6 +20,7 @@ static const struct field {
 	enum type type;
 	size_t offset;
 } fields[] = {
+	FIELD(command, TEXT),
 	FIELD(target, TEXT),	       FIELD(command_line, TEXT),
 	FIELD(heading, TEXT),	       FIELD(host, TEXT),
 	FIELD(kernel, TEXT),	       FIELD(version, TEXT),
@@ -27,6 +28,7 @@ static const struct field {
 	FIELD(complete, FLAG),	       FIELD(unit, TEXT),
 	FIELD(period_ns, NUMBER),      FIELD(slice_ns, NUMBER),
 	FIELD(taken, NUMBER),	       FIELD(counted_in_kernel, NUMBER),
+	FIELD(min_wait_ns, NUMBER),
 	FIELD(filter, TEXT),	       FIELD(filtered_out, NUMBER),
 	FIELD(view.frames, FRAMES),    FIELD(view.no_lines, FLAG),
 	FIELD(view.delimited, FLAG),   FIELD(view.annotated, FLAG),

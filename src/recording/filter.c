@@ -99,6 +99,7 @@ static void copy_the_rest(const struct copier *copier)
 	struct recording *to = copier->to;
 
 	about_copy(to, &from->about);
+	g_array_append_vals(to->weights, from->weights->data, from->weights->len);
 	to->about.filtered_out += from->reported - to->reported;
 	for (guint index = 0; index < from->losses->len; index++)
 		recording_add_loss(to, &g_array_index(from->losses, struct loss, index));
@@ -127,6 +128,64 @@ static bool passes_thread(const struct filter *filter, const struct thread *thre
 	       (!filter->thread_name || matches(filter->thread_name, thread->name));
 }
 
+static bool overlaps(const struct filter *filter, uint64_t start_ns, uint64_t end_ns)
+{
+	return end_ns > filter->from_ns && (!filter->to_ns || start_ns < filter->to_ns);
+}
+
+static bool passes_frames(const struct filter *filter, uint8_t found)
+{
+	return found == (filter->focus ? MATCHES_FOCUS : 0);
+}
+
+/* Whatever overlaps the range is kept whole, and so are a thread's totals. */
+static void copy_timeline(const struct filter *filter, struct copier *copier, const uint8_t *found)
+{
+	const struct timeline *from = &copier->from->timeline;
+	struct timeline *to = &copier->to->timeline;
+	g_autofree uint32_t *lives = unset_ids(from->lives->len);
+	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+
+	for (guint index = 0; index < from->lives->len; index++) {
+		struct life life = *timeline_life(from, index);
+
+		if (!passes_thread(filter, &(struct thread){ life.name, life.pid, life.tid }) ||
+		    !overlaps(filter, life.start_ns, life.end_ns + 1))
+			continue;
+		life.name = recording_string(copier->to, life.name);
+		life.entry = recording_string(copier->to, life.entry);
+		lives[index] = to->lives->len;
+		g_array_append_val(to->lives, life);
+		g_hash_table_add(pids, GINT_TO_POINTER(life.pid));
+	}
+	for (guint index = 0; index < from->intervals->len; index++) {
+		const struct interval *row = timeline_interval(from, index);
+
+		if (g_hash_table_contains(pids, GINT_TO_POINTER(row->pid)) &&
+		    overlaps(filter, row->time_ns, row->time_ns + row->length_ns))
+			g_array_append_vals(to->intervals, row, 1);
+	}
+	for (guint index = 0; index < from->spans->len; index++) {
+		struct life_span span = *timeline_span(from, index);
+
+		span.life = lives[span.life];
+		if (span.life != UNSET && overlaps(filter, span.start_ns, span.start_ns + life_span_length_ns(&span)))
+			g_array_append_val(to->spans, span);
+	}
+	for (guint index = 0; index < from->waits->len; index++) {
+		struct life_wait wait = *timeline_wait(from, index);
+
+		wait.life = lives[wait.life];
+		if (wait.life == UNSET || !overlaps(filter, wait.start_ns, wait.end_ns) ||
+		    !passes_frames(filter, found[wait.stack]))
+			continue;
+		wait.waker = recording_string(copier->to, wait.waker);
+		wait.stack = copy_stack(copier, wait.stack);
+		wait.waker_stack = copy_stack(copier, wait.waker_stack);
+		g_array_append_val(to->waits, wait);
+	}
+}
+
 struct recording *filter_apply(const struct filter *filter, const struct recording *recording)
 {
 	g_autofree uint8_t *found = match_stacks(filter, recording);
@@ -146,7 +205,7 @@ struct recording *filter_apply(const struct filter *filter, const struct recordi
 
 		if (!wanted[sample.thread] || sample.time_ns < filter->from_ns ||
 		    (filter->to_ns && sample.time_ns >= filter->to_ns) ||
-		    found[sample.stack] != (filter->focus ? MATCHES_FOCUS : 0))
+		    !passes_frames(filter, found[sample.stack]))
 			continue;
 		if (threads[sample.thread] == UNSET)
 			threads[sample.thread] = recording_add_thread(
@@ -155,6 +214,7 @@ struct recording *filter_apply(const struct filter *filter, const struct recordi
 		sample.stack = copy_stack(&copier, sample.stack);
 		recording_append_sample(copier.to, &sample);
 	}
+	copy_timeline(filter, &copier, found);
 	copy_the_rest(&copier);
 	return copier.to;
 }

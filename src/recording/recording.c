@@ -51,6 +51,8 @@ struct recording *recording_new(void)
 	recording->frame_ids = g_hash_table_new(frame_hash, frame_equal);
 	recording->stack_ids = pair_table_new();
 	recording->thread_ids = g_hash_table_new(thread_hash, thread_equal);
+	recording->weights = g_array_new(false, false, sizeof(struct weight_range));
+	timeline_init(&recording->timeline);
 	recording->about.unit = UNIT_SAMPLES;
 	g_array_set_size(recording->stacks, STACK_EMPTY + 1);
 	return recording;
@@ -71,6 +73,8 @@ void recording_free(struct recording *recording)
 		g_free(g_array_index(recording->sources, struct source, index).text);
 	g_array_unref(recording->sources);
 	g_array_unref(recording->revised);
+	g_array_unref(recording->weights);
+	timeline_clear(&recording->timeline);
 	g_array_unref(recording->losses);
 	g_ptr_array_unref(recording->runtimes);
 	g_string_chunk_free(recording->strings);
@@ -223,6 +227,24 @@ void recording_settle_samples(struct recording *recording)
 	merge_samples(recording);
 	recording->settled = recording->samples->len;
 	recording->merged = 0;
+}
+
+void recording_drop_samples_before(struct recording *recording, uint64_t time_ns)
+{
+	guint kept = 0;
+
+	for (guint index = 0; index < recording->samples->len; index++) {
+		const struct sample *sample = recording_sample(recording, index);
+
+		if (sample->time_ns >= time_ns) {
+			g_array_index(recording->samples, struct sample, kept++) = *sample;
+		} else {
+			recording->reported -= sample->count;
+			recording->about.filtered_out += sample->count;
+		}
+	}
+	g_array_set_size(recording->samples, kept);
+	recording->settled = kept;
 }
 
 void recording_append_sample(struct recording *recording, const struct sample *sample)

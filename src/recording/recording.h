@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "recording/timeline.h"
+
 /* The values of the enums in this file are stored in recordings. */
 enum frame_kind {
 	FRAME_NATIVE,
@@ -27,9 +29,11 @@ enum frame_flags {
 	/* On `[truncated]`: which frames are missing. It matters only to views that show those. */
 	FRAME_CUTS_NATIVE = 1 << 2,
 	FRAME_CUTS_SCRIPT = 1 << 3,
+	FRAME_WAKER = 1 << 4, /* a marker: the frames after it are of the thread that ended the wait */
 };
 
 #define FRAME_NAME_GC "[gc]"
+#define FRAME_NAME_GIL "[gil]"
 #define FRAME_NAME_TRUNCATED "[truncated]"
 
 struct frame {
@@ -90,6 +94,11 @@ struct loss {
 	uint64_t count;
 };
 
+/* Events whose weight is at least `low`, and less than twice that. */
+struct weight_range {
+	uint64_t low, count, sum;
+};
+
 struct source {
 	const char *path; /* as in frames */
 	char *text; /* escaped, but for tabs and the ends of lines */
@@ -129,6 +138,7 @@ enum roots_guess {
 /* Facts about the whole. Strings come from recording_string(), and all but `unit` may be NULL. */
 struct about {
 	const char *unit; /* what a sample's count counts */
+	const char *command; /* that made it: "profile", "timeline" or "dump" */
 	const char *command_line; /* transect's */
 	const char *target; /* the profiled program's command line, or some other title */
 	const char *heading; /* the first line of text output */
@@ -138,10 +148,11 @@ struct about {
 	const char *filter; /* the options that left samples out */
 	uint64_t start_unix_ns; /* these four are 0 if unknown */
 	uint64_t duration_ns;
-	uint64_t period_ns; /* the CPU time that a count of one stands for */
+	uint64_t period_ns; /* the time that a count of one stands for */
 	uint64_t slice_ns;
 	uint64_t taken; /* = reported + dropped + filtered_out */
 	uint64_t filtered_out;
+	uint64_t min_wait_ns; /* of a timeline: shorter waits have no stack */
 	uint64_t counted_in_kernel; /* those that cost one counter update */
 	bool complete; /* capture came to its end */
 	enum roots_guess guess; /* not stored */
@@ -157,6 +168,8 @@ struct recording {
 	GArray *losses;
 	GPtrArray *runtimes; /* their names */
 	GArray *sources;
+	GArray *weights; /* of struct weight_range */
+	struct timeline timeline;
 	GArray *revised; /* the id of each frame that has been revised, in order */
 	uint64_t reported; /* the sum over `samples` */
 
@@ -191,6 +204,9 @@ void recording_add_source(struct recording *recording, const char *path, const c
 
 /* Merges the samples that were added since the last call, and then never moves them again. */
 void recording_settle_samples(struct recording *recording);
+
+/* Only while nothing follows the recording into a file. */
+void recording_drop_samples_before(struct recording *recording, uint64_t time_ns);
 
 /* For a reader, whose ids are given: these add at the end, and merge with nothing. */
 void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame);
@@ -231,4 +247,9 @@ static inline const struct sample *recording_sample(const struct recording *reco
 static inline bool recording_counts_samples(const struct recording *recording)
 {
 	return g_str_equal(recording->about.unit, UNIT_SAMPLES);
+}
+
+static inline bool recording_is_of(const struct recording *recording, const char *command)
+{
+	return !g_strcmp0(recording->about.command, command);
 }

@@ -1,5 +1,5 @@
 /* A recording comes from another machine, so every id, count and length in it is checked. */
-#include "recording/store.h"
+#include "recording/store_private.h"
 
 #include <sys/stat.h>
 
@@ -9,26 +9,6 @@
 #define BUSY_MS 5000
 #define INLINE_DEPTH_MAX 1024
 #define COPY_AGAIN "It may have been cut short or changed in copying. Copy it again, as binary."
-
-struct reader {
-	sqlite3 *database;
-	struct recording *recording;
-	uint64_t stated_total;
-};
-
-/* Returns false if the row makes no sense. */
-typedef bool row_reader(struct reader *reader, sqlite3_stmt *row);
-
-static const char *text_at(sqlite3_stmt *row, int column)
-{
-	return (const char *)sqlite3_column_text(row, column);
-}
-
-/* A negative number comes out too large for any check. */
-static uint64_t number_at(sqlite3_stmt *row, int column)
-{
-	return sqlite3_column_int64(row, column);
-}
 
 static bool read_fact(struct reader *reader, sqlite3_stmt *row)
 {
@@ -125,6 +105,14 @@ static bool read_source(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
+static bool read_weights(struct reader *reader, sqlite3_stmt *row)
+{
+	struct weight_range range = { number_at(row, 0), number_at(row, 1), number_at(row, 2) };
+
+	g_array_append_val(reader->recording->weights, range);
+	return (range.low | range.count | range.sum) <= G_MAXINT64;
+}
+
 static bool damaged(GError **error, const char *detail)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
@@ -148,7 +136,7 @@ static bool database_error(sqlite3 *database, GError **error)
 	return false;
 }
 
-static bool read_rows(struct reader *reader, const char *table, const char *columns,
+bool store_read_rows(struct reader *reader, const char *table, const char *columns,
 		      row_reader *read_row, GError **error)
 {
 	g_autofree char *sql = g_strdup_printf("SELECT %s FROM _%s ORDER BY rowid", columns, table);
@@ -235,17 +223,18 @@ static bool inlining_ends(const struct recording *recording)
 
 static bool read_tables(struct reader *reader, GError **error)
 {
-	return read_rows(reader, "about", "key, value", read_fact, error) &&
-	       read_rows(reader, "runtimes", "name", read_runtime, error) &&
-	       read_rows(reader, "losses", "reason, remedy, effect, count", read_loss, error) &&
-	       read_rows(reader, "threads", "id, name, pid, tid", read_thread, error) &&
-	       read_rows(reader, "frames",
+	return store_read_rows(reader, "about", "key, value", read_fact, error) &&
+	       store_read_rows(reader, "runtimes", "name", read_runtime, error) &&
+	       store_read_rows(reader, "losses", "reason, remedy, effect, count", read_loss, error) &&
+	       store_read_rows(reader, "threads", "id, name, pid, tid", read_thread, error) &&
+	       store_read_rows(reader, "frames",
 			 "id, kind, flags, name, file, path, module, address, offset, line, "
 			 "inlined_in",
 			 read_frame, error) &&
-	       read_rows(reader, "stacks", "id, caller, frame", read_stack, error) &&
-	       read_rows(reader, "samples", "slice, thread, stack, count", read_sample, error) &&
-	       read_rows(reader, "sources", "path, changed, text", read_source, error) &&
+	       store_read_rows(reader, "stacks", "id, caller, frame", read_stack, error) &&
+	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample, error) &&
+	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
+ store_read_rows(reader, "weights", "low, count, sum", read_weights, error) && store_read_timeline(reader, error) &&
 	       (inlining_ends(reader->recording) ||
 		damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||

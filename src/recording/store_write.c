@@ -1,4 +1,4 @@
-#include "recording/store.h"
+#include "recording/store_private.h"
 
 #include <errno.h>
 
@@ -11,20 +11,6 @@
 /* Most of a small row's cost is its statement's, so the two large tables take many in each. */
 #define ROWS_PER_INSERT 64
 
-struct store {
-	sqlite3 *database;
-	const struct recording *recording;
-	struct store_contents contents;
-	struct function_table *functions;
-	int status; /* the first failure, after which nothing more is tried */
-	int system_error;
-	/* How many of each are written. */
-	guint frames, revisions, stacks, threads, samples, sources;
-};
-
-typedef void row_binder(const struct store *store, sqlite3_stmt *statement, int column,
-			guint index);
-
 static bool check(struct store *store, int status)
 {
 	if (!store->status && status != SQLITE_OK && status != SQLITE_DONE) {
@@ -34,7 +20,7 @@ static bool check(struct store *store, int status)
 	return !store->status;
 }
 
-static void execute(struct store *store, const char *sql)
+void store_execute(struct store *store, const char *sql)
 {
 	if (!store->status)
 		check(store, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
@@ -57,8 +43,7 @@ static sqlite3_stmt *prepare_insert(struct store *store, const char *table, int 
 	return statement;
 }
 
-/* Inserts the rows from `*done` up to `end`. */
-static void insert(struct store *store, const char *table, int columns, row_binder *bind,
+void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
 		   guint *done, guint end)
 {
 	for (guint rows = ROWS_PER_INSERT; *done < end && !store->status; rows = 1) {
@@ -75,16 +60,6 @@ static void insert(struct store *store, const char *table, int columns, row_bind
 		}
 		sqlite3_finalize(statement);
 	}
-}
-
-static void bind_text(sqlite3_stmt *statement, int column, const char *text)
-{
-	sqlite3_bind_text(statement, column, text, -1, SQLITE_STATIC);
-}
-
-static void bind_number(sqlite3_stmt *statement, int column, uint64_t number)
-{
-	sqlite3_bind_int64(statement, column, (int64_t)number);
 }
 
 static void bind_frame(const struct store *store, sqlite3_stmt *statement, int column, guint id)
@@ -159,6 +134,15 @@ static void bind_loss(const struct store *store, sqlite3_stmt *statement, int co
 	bind_number(statement, column, loss->count);
 }
 
+static void bind_weights(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+{
+	const struct weight_range *range = &g_array_index(store->recording->weights, struct weight_range, index);
+
+	bind_number(statement, column++, range->low);
+	bind_number(statement, column++, range->count);
+	bind_number(statement, column, range->sum);
+}
+
 static void bind_runtime(const struct store *store, sqlite3_stmt *statement, int column,
 			 guint index)
 {
@@ -220,21 +204,23 @@ static void write_news(struct store *store)
 	const struct recording *recording = store->recording;
 
 	if (sqlite3_get_autocommit(store->database))
-		execute(store, "BEGIN");
-	execute(store, "DELETE FROM _about; DELETE FROM _losses; DELETE FROM _runtimes");
+		store_execute(store, "BEGIN");
+	store_execute(store, "DELETE FROM _about; DELETE FROM _losses; DELETE FROM _runtimes; DELETE FROM _weights");
+	store_insert(store, "_weights", 3, bind_weights, &(guint){ 0 }, recording->weights->len);
 	write_about(store);
-	insert(store, "_losses", 4, bind_loss, &(guint){ 0 }, recording->losses->len);
-	insert(store, "_runtimes", 1, bind_runtime, &(guint){ 0 }, recording->runtimes->len);
+	store_insert(store, "_losses", 4, bind_loss, &(guint){ 0 }, recording->losses->len);
+	store_insert(store, "_runtimes", 1, bind_runtime, &(guint){ 0 }, recording->runtimes->len);
 	write_functions(store);
+	store_write_timeline(store);
 	if (store->contents.no_samples)
 		return;
-	insert(store, "_threads", 4, bind_thread, &store->threads, recording->threads->len);
-	insert(store, "_frames", 11, bind_frame, &store->frames, recording->frames->len);
-	insert(store, "_frames", 11, bind_revision, &store->revisions, recording->revised->len);
-	insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
-	insert(store, "_samples", 4, bind_sample, &store->samples, recording->samples->len);
+	store_insert(store, "_threads", 4, bind_thread, &store->threads, recording->threads->len);
+	store_insert(store, "_frames", 11, bind_frame, &store->frames, recording->frames->len);
+	store_insert(store, "_frames", 11, bind_revision, &store->revisions, recording->revised->len);
+	store_insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
+	store_insert(store, "_samples", 4, bind_sample, &store->samples, recording->samples->len);
 	if (!store->contents.no_source)
-		insert(store, "_sources", 3, bind_source, &store->sources, recording->sources->len);
+		store_insert(store, "_sources", 3, bind_source, &store->sources, recording->sources->len);
 }
 
 static bool report_failure(const struct store *store, GError **error)
@@ -255,7 +241,7 @@ bool store_commit(struct store *store, bool last, GError **error)
 {
 	sqlite3_busy_timeout(store->database, last ? BUSY_LAST_MS : BUSY_LIVE_MS);
 	write_news(store);
-	execute(store, "COMMIT");
+	store_execute(store, "COMMIT");
 	if (store->status == SQLITE_BUSY && !last && !sqlite3_get_autocommit(store->database))
 		store->status = SQLITE_OK;
 	return report_failure(store, error);
@@ -285,9 +271,9 @@ struct store *store_open(const char *path, const struct recording *recording,
 	 * before.
 	 */
 	sqlite3_busy_timeout(store->database, BUSY_LIVE_MS);
-	execute(store, "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
+	store_execute(store, "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
 	if (!store->status && !has_tables(store))
-		execute(store, schema_sql);
+		store_execute(store, schema_sql);
 	if (!report_failure(store, error))
 		g_clear_pointer(&store, store_close);
 	return store;

@@ -20,50 +20,65 @@ static bool shows(const struct view *view, const struct frame *frame)
 static void select_layers(const struct view *view, const struct recording *recording,
 			  uint32_t stack, GArray *frames)
 {
+	bool in_gap = false;
+
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
 		uint32_t id = recording_stack(recording, stack)->frame;
 		const struct frame *frame = recording_frame(recording, id);
 
-		if (!shows(view, frame))
+		in_gap &= !(frame->flags & FRAME_WAKER);
+		if (in_gap || !shows(view, frame))
 			continue;
 		g_array_append_val(frames, id);
 		for (id = frame->inlined_in; id--; id = recording_frame(recording, id)->inlined_in)
 			g_array_append_val(frames, id);
 		/* What lies outside a gap would seem to have called what lies inside it. */
-		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
-			break;
+		in_gap = frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT);
 	}
 }
 
-struct script_range view_script_range(const struct recording *recording, const GArray *frames)
+/* Marks one thread's frames from `first` on, and returns where they end. */
+static guint mark_thread(const struct recording *recording, const GArray *frames, guint first, bool *marks)
 {
-	struct script_range range = { G_MAXUINT, 0 };
+	guint end = first, first_script = G_MAXUINT, last_script = 0;
 
-	for (guint index = 0; index < frames->len; index++) {
-		if (frame_is_script(recording_frame(recording, frame_ids(frames)[index]))) {
-			range.first = MIN(range.first, index);
-			range.last = index;
+	for (; end < frames->len; end++) {
+		const struct frame *frame = recording_frame(recording, frame_ids(frames)[end]);
+
+		if (end > first && frame->flags & FRAME_WAKER)
+			break;
+		if (frame_is_script(frame)) {
+			first_script = MIN(first_script, end);
+			last_script = end;
 		}
 	}
-	return range;
+	for (guint index = first; index < end; index++) {
+		bool between = first_script < index && index < last_script;
+
+		marks[index] = first_script <= last_script &&
+			       recording_frame(recording, frame_ids(frames)[index])->flags &
+				       (between ? FRAME_ENGINE : FRAME_LOOP);
+	}
+	return end;
 }
 
-bool view_is_plumbing(const struct frame *frame, guint index, struct script_range scripts)
+bool *view_mark_plumbing(const struct recording *recording, const GArray *frames)
 {
-	bool between = scripts.first < index && index < scripts.last;
+	bool *marks = g_new0(bool, frames->len + 1);
 
-	return scripts.first <= scripts.last &&
-	       frame->flags & (between ? FRAME_ENGINE : FRAME_LOOP);
+	for (guint first = 0; first < frames->len;)
+		first = mark_thread(recording, frames, first, marks);
+	return marks;
 }
 
 static void hide_plumbing(const struct recording *recording, GArray *frames)
 {
-	struct script_range scripts = view_script_range(recording, frames);
+	g_autofree bool *hidden = view_mark_plumbing(recording, frames);
 	uint32_t *ids = frame_ids(frames);
 	guint kept = 0;
 
 	for (guint index = 0; index < frames->len; index++)
-		if (!view_is_plumbing(recording_frame(recording, ids[index]), index, scripts))
+		if (!hidden[index])
 			ids[kept++] = ids[index];
 	g_array_set_size(frames, kept);
 }

@@ -10,15 +10,11 @@ extern const struct frame view_no_frames;
 void view_stack(const struct view *view, const struct recording *recording, uint32_t stack,
 		GArray *frames);
 
-/* The first and the last script frame among some frames. `first` > `last` if there is none. */
-struct script_range {
-	guint first, last;
-};
-
-struct script_range view_script_range(const struct recording *recording, const GArray *frames);
-
-/* Whether the frame at `index` is one of the interpreter's own that the mixed view hides. */
-bool view_is_plumbing(const struct frame *frame, guint index, struct script_range scripts);
+/*
+ * For each of some frames, whether it is one of the interpreter's own that the mixed view hides.
+ * The caller frees the array.
+ */
+bool *view_mark_plumbing(const struct recording *recording, const GArray *frames);
 
 /* "mixed", "all", "script" or "native". */
 const char *view_frames_name(enum view_frames frames);

@@ -8,7 +8,8 @@
 
 struct report_options {
 	struct view view;
-	bool no_heading; /* text leaves it out */
+	bool no_heading; /* text leaves out what was shown during capture */
+	bool as_dump; /* text and JSON list the threads of a dump */
 	bool no_source;
 	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
 	uint32_t rows; /* of a table; 0 for all */

@@ -7,11 +7,21 @@
 static uint32_t responsible_frame(const struct recording *recording, uint32_t stack)
 {
 	uint32_t innermost = recording_stack(recording, stack)->frame;
+	bool found = false;
 
-	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller)
-		if (frame_is_script(
-			    recording_frame(recording, recording_stack(recording, stack)->frame)))
-			return recording_stack(recording, stack)->frame;
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
+		const struct stack *node = recording_stack(recording, stack);
+		const struct frame *frame = recording_frame(recording, node->frame);
+
+		/* It is the thread that waited whose function counts. */
+		if (frame->flags & FRAME_WAKER && node->caller != STACK_EMPTY) {
+			innermost = recording_stack(recording, node->caller)->frame;
+			found = false;
+		} else if (!found && frame_is_script(frame)) {
+			innermost = node->frame;
+			found = true;
+		}
+	}
 	return innermost;
 }
 
@@ -29,7 +39,7 @@ static void clear_function(void *function)
 	g_free(((struct hot_function *)function)->label);
 }
 
-GArray *hottest_functions(const struct recording *recording, guint limit)
+GArray *hottest_functions(const struct recording *recording, const struct sample *samples, guint count, guint limit)
 {
 	static const struct view view = { .no_lines = true, .annotated = true };
 	g_autofree uint64_t *counts = g_new0(uint64_t, recording->frames->len);
@@ -38,8 +48,8 @@ GArray *hottest_functions(const struct recording *recording, guint limit)
 	GArray *functions = g_array_new(false, false, sizeof(struct hot_function));
 
 	g_array_set_clear_func(functions, clear_function);
-	for (guint index = 0; index < recording->samples->len; index++) {
-		const struct sample *sample = recording_sample(recording, index);
+	for (guint index = 0; index < count; index++) {
+		const struct sample *sample = &samples[index];
 
 		if (sample->stack != STACK_EMPTY)
 			counts[responsible_frame(recording, sample->stack)] += sample->count;

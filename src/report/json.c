@@ -1,4 +1,5 @@
 /* A table as a JSON array of objects, one on each line. */
+#include "report/dump.h"
 #include "report/json_text.h"
 #include "report/table.h"
 
@@ -36,7 +37,10 @@ static void write_table(struct table *table, FILE *file)
 static void write_json(const struct report_options *options, const struct recording *recording,
 		       FILE *file)
 {
-	write_table(table_of_recording(options, recording), file);
+	if (options->as_dump)
+		dump_write_json(&options->view, recording, file);
+	else
+		write_table(table_of_recording(options, recording), file);
 }
 
 static void write_comparison(const struct report_options *options,

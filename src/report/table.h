@@ -53,7 +53,7 @@ static inline const struct cell *table_row(const struct table *table, size_t row
 /* Replaces `text` with a cell's value, which for NULL is nothing. */
 void cell_spell(const struct cell *cell, GString *text);
 
-/* The public view that `options` names, or else `functions`, just as a recording's file has it. */
+/* The public view that `options` names, or else the main one, just as a recording's file has it. */
 struct table *table_of_recording(const struct report_options *options,
 				 const struct recording *recording);
 

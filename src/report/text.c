@@ -1,9 +1,10 @@
 /* Text in the layout of BCC's profile: a record for each stack, innermost frame first. */
 #include <inttypes.h>
 
-#include "report/formats.h"
+#include "report/dump.h"
 #include "report/records.h"
 #include "report/text_table.h"
+#include "report/timeline_text.h"
 
 static void label_with_address(const struct view *view, const struct frame *frame, GString *text)
 {
@@ -77,6 +78,16 @@ static void render(const struct view *view, const struct thread *thread,
 	g_string_append_printf(text, " (%d)\n", thread->pid);
 }
 
+static void write_timeline(const struct report_options *options, const struct recording *recording, FILE *file)
+{
+	struct timeline_rows rows = { 0 };
+
+	if (!options->no_heading)
+		timeline_text_write_rows(&rows, recording, file);
+	timeline_rows_clear(&rows);
+	timeline_text_write_threads(recording, file);
+}
+
 static void write_text(const struct report_options *options, const struct recording *recording,
 		       FILE *file)
 {
@@ -87,10 +98,19 @@ static void write_text(const struct report_options *options, const struct record
 		text_table_write(options, recording, file);
 		return;
 	}
+	if (options->as_dump) {
+		dump_write_text(&options->view, recording, file);
+		return;
+	}
 	if (recording->about.heading && !options->no_heading)
 		fprintf(file, "%s\n", recording->about.heading);
+	if (recording_is_of(recording, "timeline")) {
+		write_timeline(options, recording, file);
+		return;
+	}
 	fputc('\n', file);
 	records_write(&format, &options->view, recording, file);
+	text_table_write_weights(recording, file);
 }
 
 const struct format text_format = { "text", ".txt", write_text, text_table_write_comparison,

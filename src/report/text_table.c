@@ -6,6 +6,8 @@
 #include "report/describe.h"
 #include "report/table.h"
 
+#define BAR_WIDTH 40
+
 /* Of the view `functions`. */
 enum {
 	KIND,
@@ -142,4 +144,22 @@ void text_table_write_comparison(const struct report_options *options,
 		write_function(frame_kind_name(row->kind), row->name, row->file, file);
 	}
 	write_left_out(rows->len - shown, file);
+}
+
+void text_table_write_weights(const struct recording *recording, FILE *file)
+{
+	const GArray *ranges = recording->weights;
+	uint64_t most = 1;
+
+	for (guint index = 0; index < ranges->len; index++)
+		most = MAX(most, g_array_index(ranges, struct weight_range, index).count);
+	if (ranges->len)
+		fprintf(file, "%13s    %-13s %10s %14s\n", "FROM", "TO", "EVENTS", "SUM");
+	for (guint index = 0; index < ranges->len; index++) {
+		const struct weight_range *range = &g_array_index(ranges, struct weight_range, index);
+		g_autofree char *bar = g_strnfill((size_t)(BAR_WIDTH * describe_percent(range->count, most) / 100), '*');
+
+		fprintf(file, "%13" PRIu64 " -> %-13" PRIu64 " %10" PRIu64 " %14" PRIu64 " |%-*s|\n", range->low,
+			range->low ? 2 * range->low - 1 : 0, range->count, range->sum, BAR_WIDTH, bar);
+	}
 }

@@ -7,3 +7,6 @@ void text_table_write(const struct report_options *options, const struct recordi
 		      FILE *file);
 void text_table_write_comparison(const struct report_options *options,
 				 const struct comparison *comparison, FILE *file);
+
+/* The histogram of events' weights, if there is one. */
+void text_table_write_weights(const struct recording *recording, FILE *file);

@@ -12,9 +12,10 @@ const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
 	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
 	[LAYER_GC] = { "gc", "GC", "#6be5d3" },
+	[LAYER_GIL] = { "gil", "GIL", "#c79bf2" },
 	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
 	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
-	[LAYER_MARKER] = { "marker", "Missing frames", "#e9e9ec" },
+	[LAYER_MARKER] = { "marker", "Markers", "#e9e9ec" },
 };
 
 static void clear_place(void *place)
@@ -115,39 +116,39 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)
 	return *last;
 }
 
-/* `collecting` says whether the frame's callers have put it in a collection, and is updated. */
-static enum layer layer_of(const struct frame *frame, bool *collecting)
+/* `of_natives` is the layer that the frame's callers have put native code in, and is updated. */
+static enum layer layer_of(const struct frame *frame, enum layer *of_natives)
 {
-	switch (frame->kind) {
-	case FRAME_NATIVE:
-		return *collecting ? LAYER_GC : LAYER_NATIVE;
-	case FRAME_KERNEL:
+	if (frame->kind == FRAME_NATIVE)
+		return *of_natives;
+	if (frame->kind == FRAME_KERNEL)
 		return LAYER_KERNEL;
-	case FRAME_MARKER:
-		*collecting = g_str_equal(frame->name, FRAME_NAME_GC);
-		return *collecting ? LAYER_GC : LAYER_MARKER;
-	default:
-		*collecting = false;
+	*of_natives = LAYER_NATIVE;
+	if (frame->kind != FRAME_MARKER)
 		return frame->kind == FRAME_PYTHON ? LAYER_PYTHON : LAYER_RUBY;
-	}
+	if (g_str_equal(frame->name, FRAME_NAME_GC))
+		return *of_natives = LAYER_GC;
+	if (g_str_equal(frame->name, FRAME_NAME_GIL))
+		return *of_natives = LAYER_GIL;
+	return LAYER_MARKER;
 }
 
 static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 {
-	bool collecting = false;
+	enum layer of_natives = LAYER_NATIVE;
 
 	view_stack(&tree->view, tree->recording, stack, tree->frames);
 	if (!tree->frames->len && tree->flags & TREE_NO_EMPTY)
 		return child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER));
 
-	struct script_range scripts = view_script_range(tree->recording, tree->frames);
+	g_autofree bool *plumbing = view_mark_plumbing(tree->recording, tree->frames);
 
 	for (guint index = 0; index < tree->frames->len; index++) {
 		uint32_t id = g_array_index(tree->frames, uint32_t, index);
 		const struct frame *frame = recording_frame(tree->recording, id);
-		enum layer layer = layer_of(frame, &collecting);
+		enum layer layer = layer_of(frame, &of_natives);
 
-		if (tree->flags & TREE_INTERPRETER && view_is_plumbing(frame, index, scripts))
+		if (tree->flags & TREE_INTERPRETER && plumbing[index])
 			layer = LAYER_INTERPRETER;
 
 		uint32_t *place = &tree->frame_places[(size_t)id * LAYERS + layer];

@@ -9,6 +9,7 @@ enum layer {
 	LAYER_NATIVE,
 	LAYER_KERNEL,
 	LAYER_GC, /* the marker, and the native code below it */
+	LAYER_GIL, /* the same */
 	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_INTERPRETER */
 	LAYER_THREAD,
 	LAYER_MARKER,

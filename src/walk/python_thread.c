@@ -64,3 +64,21 @@ int python_find_thread(struct walk *walk)
 	python_search_thread_loop(walk, THREAD_SEARCH_MAX);
 	return load_if_ours(walk, walk->python.thread);
 }
+
+int walk_python_lock(struct walk *walk)
+{
+	if (!walk || !walk->runtime.python.runtime_bytes)
+		return LOCK_NONE;
+
+	const struct python_process *process = &walk->runtime.python;
+	u64 holder = process->layout.runtime.gil_holder;
+
+	/* The main interpreter's GIL is part of _PyRuntime, and nothing else in that is a futex. */
+	if (walk->futex - process->runtime < process->runtime_bytes)
+		return LOCK_AWAITED;
+	if (holder)
+		holder = walk_pointer(walk, process->runtime + holder);
+	else if (process->knows_attached)
+		holder = tls_variable_value(walk, &process->attached);
+	return load_if_ours(walk, holder) ? LOCK_HELD : LOCK_NONE;
+}

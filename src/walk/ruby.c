@@ -17,6 +17,9 @@
 #define FRAME_FINISHES_LOOP 0x20
 
 #define DURING_GC (1 << 5)
+/* From a thread's blocking region to the function that would interrupt its wait. */
+#define THREAD_UNBLOCK_DISTANCE 80
+#define NATIVE_THREAD_BYTES 192
 #define BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
 #define SKIM_FRAMES_MAX 32
 
@@ -185,16 +188,45 @@ WALK_INLINE int ruby_step(struct walk *walk)
 }
 WALK_DEFINE_LOOP(ruby_step)
 
-int walk_ruby(struct walk *walk)
+/* Returns NULL unless the thread is one of Ruby's. */
+WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
 {
-	if (!walk)
-		return 0;
-
 	const struct ruby_context *context = (const void *)walk->object;
 	u64 address = tls_variable_value(walk, &walk->runtime.ruby.context);
 
 	if (!address || !walk_read_object(walk, address, sizeof(*context)) ||
 	    walk_pointer(walk, context->thread + ruby_layout(walk)->thread_context) != address)
+		return NULL;
+	return context;
+}
+
+/*
+ * A thread waits for the GVL on its own condition variable, which it also sleeps on. But any other
+ * wait can be interrupted, and sets a function for that.
+ */
+int walk_ruby_lock(struct walk *walk)
+{
+	const struct ruby_context *context = walk ? load_context(walk) : NULL;
+
+	if (!context || !walk->runtime.ruby.thread_blocking_region)
+		return LOCK_NONE;
+
+	u64 thread = context->thread, region = walk->runtime.ruby.thread_blocking_region;
+	u64 native = ruby_layout(walk)->thread_native;
+
+	if (walk_pointer(walk, thread + region + THREAD_UNBLOCK_DISTANCE))
+		return LOCK_NONE;
+	if (native ? walk->futex - walk_pointer(walk, thread + native) < NATIVE_THREAD_BYTES
+		   : walk->futex - thread < region)
+		return LOCK_AWAITED;
+	return walk_pointer(walk, thread + region) ? LOCK_NONE : LOCK_HELD;
+}
+
+int walk_ruby(struct walk *walk)
+{
+	const struct ruby_context *context = walk ? load_context(walk) : NULL;
+
+	if (!context)
 		return 0;
 	walk->ruby.stack = context->stack;
 	walk->ruby.end = context->stack + context->stack_words * sizeof(u64);

@@ -27,3 +27,10 @@ int walk_script(struct walk *walk)
 		walk_ruby(walk);
 	return 0;
 }
+
+int walk_lock(struct walk *walk)
+{
+	if (walk && walk->runtime.id == RUNTIME_PYTHON)
+		return walk_python_lock(walk);
+	return walk && walk->runtime.id == RUNTIME_RUBY ? walk_ruby_lock(walk) : LOCK_NONE;
+}

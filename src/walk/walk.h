@@ -104,6 +104,7 @@ struct walk {
 	/* Set by the caller. */
 	struct runtime_process runtime;
 	u64 thread_pointer;
+	u64 futex; /* that the thread is waiting on, or 0 */
 	u64 salt; /* differs between processes */
 	bool exact_addresses;
 	bool cache_rules; /* they depend on nothing but `sample.table` and the address */
@@ -137,6 +138,11 @@ struct walk {
 int walk_script(struct walk *walk);
 int walk_python(struct walk *walk);
 int walk_ruby(struct walk *walk);
+
+/* These return an enum lock_state, and walk nothing. */
+int walk_lock(struct walk *walk);
+int walk_python_lock(struct walk *walk);
+int walk_ruby_lock(struct walk *walk);
 
 /* Walks from `sample.cursor`, adding to the frames already there, and sets `sample.native_end`. */
 int walk_native(struct walk *walk);

@@ -116,6 +116,16 @@ static void choose_thread_lookup(const struct build *build, struct python_proces
 		process->thread_lookup = PYTHON_THREAD_BY_LIST;
 }
 
+static void find_lock(const struct build *build, struct python_process *process)
+{
+	struct symbol accessor = find(build, "_PyThreadState_GetCurrent");
+
+	if (build->free_threaded)
+		return;
+	process->runtime_bytes = find(build, "_PyRuntime").size;
+	process->knows_attached = decode_tls_variable(build->binary, &accessor, &process->attached);
+}
+
 static struct runtime *refuse(GError **error, const char *name, const char *reason)
 {
 	return runtime_refuse(error, name, reason, "CPython " PYTHON_SUPPORTED);
@@ -158,6 +168,7 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	python.process.runtime = find(&build, "_PyRuntime").address;
 	python.process.code_type = find(&build, "PyCode_Type").address;
 	choose_thread_lookup(&build, &python.process);
+	find_lock(&build, &python.process);
 	return g_memdup2(&python, sizeof(python));
 }
 
@@ -180,6 +191,7 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 	process->code_type =
 		runtime_variable(runtime, executable, "PyCode_Type", bias + process->code_type);
 	process->thread_state.got += bias;
+	process->attached.got += bias;
 }
 
 static const char *library_path(const char *path)

@@ -1,0 +1,95 @@
+#include "capture/dumper.h"
+
+#include <string.h>
+
+#include "capture/roll_call.h"
+#include "process/clock.h"
+
+#define PATIENCE_NS NS_PER_SECOND
+#define ROUND_US 2000
+
+struct dumper {
+	struct recording *recording;
+	GHashTable *missing; /* tid -> 1 + its life */
+};
+
+static bool is_missing(void *context, const struct called_thread *thread)
+{
+	return g_hash_table_contains(((struct dumper *)context)->missing, GINT_TO_POINTER(thread->tid));
+}
+
+static void settle(struct dumper *dumper, pid_t tid, enum thread_state state, struct resolved_stack stack)
+{
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(dumper->missing, GINT_TO_POINTER(tid)));
+
+	if (!number)
+		return;
+
+	struct life *life = timeline_life(&dumper->recording->timeline, number - 1);
+	struct thread thread = { life->name, life->pid, life->tid };
+
+	life->stack = stack.stack;
+	life->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING ? ACTIVITY_GIL : (enum activity)state;
+	life->holds_gil = stack.lock == LOCK_HELD;
+	recording_add_sample(dumper->recording,
+			     &(struct sample){ 0, recording_add_thread(dumper->recording, &thread), stack.stack, 1 });
+	losses_add(dumper->recording, stack.loss, 1);
+	g_hash_table_remove(dumper->missing, GINT_TO_POINTER(tid));
+}
+
+static void take_sample(void *context, const struct count_key *key, struct resolved_stack stack)
+{
+	/* A later one may well be whole. */
+	if (stack.loss != PARTIAL_SCRIPT_CHANGING)
+		settle(context, (pid_t)key->tid, THREAD_RUNNING, stack);
+}
+
+static void list_threads(struct dumper *dumper, struct probes *probes, struct collector *collector)
+{
+	g_autoptr(GArray) threads = roll_call(probes, collector, NULL, NULL);
+	GArray *lives = dumper->recording->timeline.lives;
+
+	for (guint index = 0; index < threads->len; index++) {
+		const struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
+		struct life life = { thread->pid, thread->tid, recording_string(dumper->recording, thread->name),
+				     .activity = (enum activity)thread->parked.state };
+
+		g_array_append_val(lives, life);
+		g_hash_table_insert(dumper->missing, GINT_TO_POINTER(thread->tid), GUINT_TO_POINTER(lives->len));
+	}
+}
+
+/* Returns whether any of the missing threads still exists. */
+static bool take_parked(struct dumper *dumper, struct probes *probes, struct collector *collector)
+{
+	g_autoptr(GArray) threads = roll_call(probes, collector, is_missing, dumper);
+	bool some_left = false;
+
+	for (guint index = 0; index < threads->len; index++) {
+		const struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
+
+		if (thread->has_stack)
+			settle(dumper, thread->tid, thread->parked.state, thread->stack);
+		some_left |= is_missing(dumper, thread);
+	}
+	return some_left;
+}
+
+unsigned int dumper_run(struct probes *probes, struct collector *collector, struct recording *recording)
+{
+	g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
+	struct dumper dumper = { recording, missing };
+	u64 end_ns = clock_now_ns() + PATIENCE_NS;
+
+	/* What was sampled before now is of no use. */
+	collector_take_counts(collector, false);
+	list_threads(&dumper, probes, collector);
+	collector_listen(collector, &(struct collector_listener){ take_sample, .context = &dumper });
+	while (take_parked(&dumper, probes, collector) && clock_now_ns() < end_ns) {
+		g_usleep(ROUND_US);
+		collector_take_counts(collector, false);
+	}
+	collector_listen(collector, &(struct collector_listener){ 0 });
+	losses_add(recording, EVENTS_THREADS_UNREAD, g_hash_table_size(missing));
+	return recording->timeline.lives->len;
+}

@@ -1,0 +1,7 @@
+/* One stack for each thread: read in place if it does not run, and by the timer if it does. */
+#pragma once
+
+#include "capture/collector.h"
+
+/* The timers must be running. Adds a life for each thread to the recording. Returns how many. */
+unsigned int dumper_run(struct probes *probes, struct collector *collector, struct recording *recording);

@@ -1,0 +1,33 @@
+/* An event at which stacks are counted, as the user names it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_kind {
+	EVENT_COUNTER, /* one of perf's */
+	EVENT_SYSTEM_CALL,
+	EVENT_TRACEPOINT,
+	EVENT_FUNCTION,
+	EVENT_STATIC_PROBE,
+};
+
+struct event {
+	const char *text; /* as given; borrowed */
+	enum event_kind kind;
+	uint32_t type; /* of a counter */
+	uint64_t number; /* of a counter or a system call */
+	const char *file; /* NULL to look for a static probe everywhere */
+	const char *provider;
+	const char *name;
+	uint64_t every; /* a stack is taken at every so many */
+	int weight_argument; /* -1 for none */
+
+	/* Private. */
+	char **parts;
+};
+
+/* `weight` is "argN" or NULL, and `every` 0 for the usual. Errors are G_OPTION_ERROR. */
+bool event_parse(struct event *event, const char *text, const char *weight, uint64_t every, GError **error);
+void event_clear(struct event *event);

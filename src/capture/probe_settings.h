@@ -1,0 +1,10 @@
+/* What this kernel offers the BPF programs, and how they are set up for a capture. */
+#pragma once
+
+#include "abi/sampler.h"
+#include "capture/options.h"
+
+/* Fails, with the remedy, if this user or this kernel cannot run the programs. */
+bool probes_check_support(GError **error);
+
+struct sampler_settings probes_settings(const struct capture_options *options);

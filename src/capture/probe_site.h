@@ -1,0 +1,13 @@
+/* Finds the file in which a function or a static probe lies. */
+#pragma once
+
+#include "capture/options.h"
+
+struct probe_site {
+	int fd;
+	char path[32]; /* of `fd` */
+	uint64_t offset; /* of a function in the file */
+};
+
+/* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
+bool probe_site_find(struct probe_site *site, const struct capture_options *options, GError **error);

@@ -1,0 +1,21 @@
+/* Takes in the time that threads spend off the CPU: as samples, or into a timeline. */
+#pragma once
+
+#include "capture/collector.h"
+
+struct waits;
+
+/* The probes must have started, at `start_ns`. All arguments are borrowed. */
+struct waits *waits_new(const struct capture_options *options, struct probes *probes, struct subjects *subjects,
+			struct namer *namer, struct collector *collector, struct recording *recording,
+			u64 start_ns);
+void waits_free(struct waits *waits);
+
+/* Reads the kernel's table of threads, which in a timeline ends an interval. */
+void waits_tick(struct waits *waits);
+
+/* Stops the probes, and ends the waits that are still going on. */
+void waits_stop(struct waits *waits);
+
+/* What has been added to the samples, in microseconds. */
+u64 waits_taken(const struct waits *waits);

@@ -1,0 +1,70 @@
+/* transect dump: every thread's stack, now. */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/run.h"
+
+/* Only threads that are running need the timer, and only once. */
+#define HERTZ 997
+
+static const char introduction[] =
+	"usage: transect dump [options] -p PID\n"
+	"\n"
+	"Shows every thread's stack and state, and which holds the GIL. No thread is stopped.\n"
+	"\n"
+	"Examples:\n"
+	"  sudo transect dump -p 185\n"
+	"  sudo transect dump -p 185 --children --frames script --format json\n";
+
+static const struct option_spec dump_options[] = {
+	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths), "write FILE: .txt or .json; repeatable" },
+	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format_name), "text or json, for stdout" },
+	{ "frames", 0, "VIEW", option_string, offsetof(struct outputs, frames_name),
+	  "mixed (the default), all, script or native" },
+	{ "depth", 0, "N", option_number, offsetof(struct outputs, depth), "only the innermost N frames", 0, G_MAXINT32 },
+	{ "annotations", 'a', NULL, option_flag, offsetof(struct outputs, report.view.annotated),
+	  "add _[k] to kernel frames" },
+	{ 0 },
+};
+
+/* With --exe, there may be nothing to dump yet. */
+static bool dump(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
+{
+	return !capture_has_had_target(capture) || (!capture_dump(capture) && run->target.executable);
+}
+
+static bool lists_threads(const struct format *format)
+{
+	return !format || format == &text_format || format == &json_format;
+}
+
+static bool prepare(struct run *run, GError **error)
+{
+	const struct target *target = &run->target;
+	bool usable = lists_threads(run->outputs.stdout_format);
+
+	for (guint index = 0; run->outputs.paths && index < run->outputs.paths->len; index++)
+		usable &= lists_threads(format_for_path(run->outputs.paths->pdata[index]));
+	if (!usable)
+		return usage_error(error, "a dump is text or JSON");
+	if (!target->pids && !target->tids && !target->executable && !target->cgroup)
+		return usage_error(error, "dump needs a running process\nGive -p, -L, --exe or --cgroup.");
+	if (!sampling_check(&run->sampling, target, &run->outputs, HERTZ, error))
+		return false;
+	run->options = sampling_capture_options(&run->sampling, &run->outputs);
+	run->options.dump = run->outputs.report.as_dump = true;
+	run->step = dump;
+	return true;
+}
+
+int command_dump(int count, char **arguments)
+{
+	struct run run = RUN_INIT("dump");
+	const struct option_group groups[] = {
+		{ "Target", target_options, &run.target },
+		{ "Stacks", sampling_options, &run.sampling },
+		{ "Output", dump_options, &run.outputs },
+	};
+	struct command_line line = { "dump", introduction, groups, G_N_ELEMENTS(groups) };
+
+	return run_command(&run, &line, count, arguments, prepare);
+}

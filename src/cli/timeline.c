@@ -1,0 +1,90 @@
+/* transect timeline: what each process and thread did, and when. */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/run.h"
+#include "process/clock.h"
+#include "report/timeline_text.h"
+
+#define DEFAULT_HERTZ 99
+
+struct timeline_command {
+	struct run run; /* first, so that its callbacks can find the rest */
+	int64_t interval_ns, min_wait_ns;
+	struct timeline_rows rows;
+};
+
+static const char introduction[] =
+	"usage: transect timeline [options] [SECONDS] [TARGET]\n"
+	"\n"
+	"Shows each process's CPU, disk and memory over time, and when and why its threads waited.\n"
+	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
+	"\n"
+	"Examples:\n"
+	"  sudo transect timeline -- python3 app.py           a live table\n"
+	"  sudo transect timeline -p 185 -o app.html 30       charts and a lane for each thread\n"
+	"  sudo transect timeline --exe ./server -o run.csv   wait for it to start; for gnuplot\n";
+
+static const struct option_spec timeline_options[] = {
+	{ "interval", 0, "TIME", option_duration, offsetof(struct timeline_command, interval_ns),
+	  "the length of a row (50ms)", NS_PER_MS, 3600 * NS_PER_SECOND },
+	{ "min-wait", 0, "TIME", option_duration, offsetof(struct timeline_command, min_wait_ns),
+	  "shorter waits are counted, but get no stack (1ms)", 0, 3600 * NS_PER_SECOND },
+	{ 0 },
+};
+
+static char *heading(const struct run *run)
+{
+	g_autofree char *whom = target_describe(&run->target), *end = target_describe_end(&run->target);
+
+	return g_strdup_printf("Following %s every %g ms%s", whom, (double)run->options.interval_ns / NS_PER_MS, end);
+}
+
+/* A reader that has gone, as head does, ends capture. */
+static bool show_rows(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
+{
+	timeline_text_write_rows(&((struct timeline_command *)run)->rows, recording, stdout);
+	return fflush(stdout) == 0 || run->outputs.paths;
+}
+
+static void show_last_rows(struct run *run, const struct recording *recording)
+{
+	show_rows(run, NULL, (struct recording *)recording, true);
+}
+
+static bool prepare(struct run *run, GError **error)
+{
+	const struct timeline_command *command = (struct timeline_command *)run;
+
+	if (!options_exclude(true, "timeline", run->sampling.cpu >= 0, "-C", error) ||
+	    !sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
+		return false;
+	run->heading = heading;
+	run->options = sampling_capture_options(&run->sampling, &run->outputs);
+	run->options.waits = WAITS_IN_TIMELINE;
+	run->options.interval_ns = command->interval_ns;
+	run->options.min_wait_ns = command->min_wait_ns;
+	run->options.wakers = true;
+	if (run->outputs.stdout_format == &text_format && !run->outputs.report.table) {
+		run->step = show_rows;
+		run->end = show_last_rows;
+	}
+	return true;
+}
+
+int command_timeline(int count, char **arguments)
+{
+	struct timeline_command command = { RUN_INIT("timeline"), 50 * NS_PER_MS, NS_PER_MS };
+	const struct option_group groups[] = {
+		{ "Target", target_options, &command.run.target },
+		{ "Timeline", timeline_options, &command },
+		{ "Sampling", rate_options, &command.run.sampling },
+		{ NULL, sampling_options, &command.run.sampling },
+		{ "Output", output_options, &command.run.outputs },
+		{ NULL, view_options, &command.run.outputs },
+	};
+	struct command_line line = { "timeline", introduction, groups, G_N_ELEMENTS(groups) };
+	int status = run_command(&command.run, &line, count, arguments, prepare);
+
+	timeline_rows_clear(&command.rows);
+	return status;
+}

@@ -1,0 +1,93 @@
+/* transect top: the hottest functions and threads, live. */
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/run.h"
+#include "process/clock.h"
+#include "report/screen.h"
+
+#define DEFAULT_HERTZ 99
+
+struct top {
+	struct run run; /* first, so that its callbacks can find the rest */
+	int64_t window_ns;
+	struct screen *screen;
+};
+
+static const char introduction[] =
+	"usage: transect top [options] [SECONDS] [TARGET]\n"
+	"\n"
+	"Shows the hottest functions and threads as they change. The last line lists the keys.\n"
+	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
+	"\n"
+	"Example:\n"
+	"  sudo transect top -p 185 --children\n";
+
+static const struct option_spec top_options[] = {
+	{ "window", 0, "TIME", option_duration, offsetof(struct top, window_ns),
+	  "show the samples of so long a time (5s)", NS_PER_SECOND, 3600 * NS_PER_SECOND },
+	{ "frames", 0, "VIEW", option_string, offsetof(struct top, run.outputs.frames_name),
+	  "mixed (the default), all, script or native" },
+	{ 0 },
+};
+
+static bool begin(struct run *run, GError **error)
+{
+	struct top *top = (struct top *)run;
+
+	top->screen = screen_open(run->outputs.report.view.frames, error);
+	message_hold(top->screen);
+	return top->screen;
+}
+
+static bool step(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
+{
+	struct top *top = (struct top *)run;
+
+	if (is_new) {
+		uint64_t now_ns = recording->about.duration_ns;
+		uint64_t from_ns = (now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
+
+		recording_drop_samples_before(recording, from_ns);
+		screen_update(top->screen, recording, now_ns - from_ns);
+	}
+	return screen_take_keys(top->screen);
+}
+
+static void end(struct run *run, const struct recording *recording)
+{
+	screen_close(((struct top *)run)->screen);
+	message_hold(false);
+}
+
+static bool prepare(struct run *run, GError **error)
+{
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return usage_error(error, "top needs a terminal\nFor a table, use transect profile --table functions.");
+	if (!sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
+		return false;
+	run->options = sampling_capture_options(&run->sampling, &run->outputs);
+	run->options.slice_ns = SLICE_NS;
+	run->outputs.stdout_format = NULL;
+	run->target.without_input = true;
+	run->input_fd = STDIN_FILENO;
+	run->begin = begin;
+	run->step = step;
+	run->end = end;
+	return true;
+}
+
+int command_top(int count, char **arguments)
+{
+	struct top top = { RUN_INIT("top"), 5 * NS_PER_SECOND };
+	const struct option_group groups[] = {
+		{ "Target", target_options, &top.run.target },
+		{ "View", top_options, &top },
+		{ "Sampling", rate_options, &top.run.sampling },
+		{ NULL, sampling_options, &top.run.sampling },
+	};
+	struct command_line line = { "top", introduction, groups, G_N_ELEMENTS(groups) };
+
+	return run_command(&top.run, &line, count, arguments, prepare);
+}

@@ -1,0 +1,134 @@
+#include "recording/timeline.h"
+
+#include <stdlib.h>
+
+#define SPANS_MAX 200000
+#define WAITS_MAX 200000
+#define FIRST_GRAIN_NS 100000000
+
+void timeline_init(struct timeline *timeline)
+{
+	*timeline = (struct timeline){
+		.intervals = g_array_new(false, false, sizeof(struct interval)),
+		.lives = g_array_new(false, true, sizeof(struct life)),
+		.spans = g_array_new(false, false, sizeof(struct life_span)),
+		.waits = g_array_new(false, false, sizeof(struct life_wait)),
+		.spans_max = SPANS_MAX,
+	};
+}
+
+void timeline_clear(struct timeline *timeline)
+{
+	g_array_unref(timeline->intervals);
+	g_array_unref(timeline->lives);
+	g_array_unref(timeline->spans);
+	g_array_unref(timeline->waits);
+}
+
+uint64_t life_span_length_ns(const struct life_span *span)
+{
+	uint64_t length_ns = 0;
+
+	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+		length_ns += span->ns[activity];
+	return length_ns;
+}
+
+/* Nothing is lost by joining two spans of one and the same activity. */
+static bool can_join(const struct timeline *timeline, const struct life_span *one,
+		     const struct life_span *next)
+{
+	int activities = 0;
+
+	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+		activities += one->ns[activity] || next->ns[activity];
+	return activities <= 1 ||
+	       (timeline->grain_ns && one->start_ns / timeline->grain_ns ==
+					      (next->start_ns + life_span_length_ns(next) / 2) / timeline->grain_ns);
+}
+
+/* Puts a span at `index`, which is at most the length, or into its thread's last. Returns whether the first. */
+static bool place_span(struct timeline *timeline, struct life_span span, guint index)
+{
+	guint *last = &timeline_life(timeline, span.life)->last_span;
+
+	if (*last > timeline->settled_spans && can_join(timeline, timeline_span(timeline, *last - 1), &span)) {
+		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+			timeline_span(timeline, *last - 1)->ns[activity] += span.ns[activity];
+		return false;
+	}
+	g_array_set_size(timeline->spans, MAX(timeline->spans->len, index + 1));
+	*timeline_span(timeline, index) = span;
+	*last = index + 1;
+	return true;
+}
+
+static void rejoin_spans(struct timeline *timeline)
+{
+	guint kept = 0;
+
+	timeline->settled_spans = 0;
+	for (guint index = 0; index < timeline->lives->len; index++)
+		timeline_life(timeline, index)->last_span = 0;
+	for (guint index = 0; index < timeline->spans->len; index++)
+		kept += place_span(timeline, *timeline_span(timeline, index), kept);
+	g_array_set_size(timeline->spans, kept);
+}
+
+void timeline_add_span(struct timeline *timeline, const struct life_span *span)
+{
+	place_span(timeline, *span, timeline->spans->len);
+	if (timeline->spans->len <= timeline->spans_max)
+		return;
+	/* Each thread keeps a span, however many there are. */
+	timeline->spans_max = MAX(SPANS_MAX, 4 * timeline->lives->len);
+	timeline->compactions++;
+	for (rejoin_spans(timeline); timeline->spans->len > timeline->spans_max / 3 * 2; rejoin_spans(timeline))
+		timeline->grain_ns = MAX(2 * timeline->grain_ns, FIRST_GRAIN_NS);
+}
+
+static int compare_numbers(const void *one, const void *other)
+{
+	return (*(const uint64_t *)one > *(const uint64_t *)other) -
+	       (*(const uint64_t *)one < *(const uint64_t *)other);
+}
+
+static void drop_shorter_waits(struct timeline *timeline)
+{
+	guint count = timeline->waits->len, kept = 0;
+	g_autofree uint64_t *lengths = g_new(uint64_t, count);
+
+	for (guint index = 0; index < count; index++)
+		lengths[index] = timeline_wait(timeline, index)->end_ns - timeline_wait(timeline, index)->start_ns;
+	qsort(lengths, count, sizeof(*lengths), compare_numbers);
+	timeline->min_wait_ns = lengths[count / 2] + 1;
+	for (guint index = 0; index < count; index++) {
+		const struct life_wait *wait = timeline_wait(timeline, index);
+
+		if (wait->end_ns - wait->start_ns >= timeline->min_wait_ns)
+			*timeline_wait(timeline, kept++) = *wait;
+	}
+	g_array_set_size(timeline->waits, kept);
+	timeline->compactions++;
+}
+
+void timeline_add_wait(struct timeline *timeline, const struct life_wait *wait)
+{
+	if (wait->end_ns - wait->start_ns >= timeline->min_wait_ns)
+		g_array_append_vals(timeline->waits, wait, 1);
+	if (timeline->waits->len > WAITS_MAX)
+		drop_shorter_waits(timeline);
+}
+
+void timeline_settle(struct timeline *timeline)
+{
+	timeline->settled_spans = timeline->spans->len;
+	timeline->updates++;
+}
+
+const char *activity_name(enum activity activity)
+{
+	static const char *const names[ACTIVITIES] = { "running", "runnable", "io", "gil", "sleeping" };
+
+	return names[activity];
+}

@@ -1,0 +1,108 @@
+/*
+ * What processes and threads did over time. Its size is bounded: when there are too many spans
+ * they get coarser, and when there are too many waits only the longer ones stay.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Stored in recordings. */
+enum activity {
+	ACTIVITY_RUNNING,
+	ACTIVITY_RUNNABLE,
+	ACTIVITY_IO,
+	ACTIVITY_GIL,
+	ACTIVITY_SLEEPING,
+	ACTIVITIES,
+};
+
+/* One process during one interval. */
+struct interval {
+	uint64_t time_ns, length_ns;
+	uint64_t running_ns, io_ns;
+	uint64_t virtual_bytes, data_bytes, rss_bytes, read_bytes, write_bytes;
+	int32_t pid;
+	uint32_t threads;
+};
+
+/* A thread, from when it was first seen. Its strings are the recording's. */
+struct life {
+	int32_t pid, tid;
+	const char *name;
+	const char *entry; /* the function that it was started with; NULL if unknown */
+	uint64_t start_ns, end_ns;
+	uint64_t ns[ACTIVITIES];
+	uint64_t update; /* the timeline's `updates` when this last changed */
+
+	/* Only in a dump, and not stored. */
+	uint32_t stack;
+	enum activity activity;
+	bool holds_gil;
+
+	/* Private. */
+	guint last_span; /* 1 + its index */
+};
+
+/* How a thread spent a stretch of time, in no particular order. */
+struct life_span {
+	uint64_t start_ns;
+	uint64_t ns[ACTIVITIES];
+	uint32_t life;
+};
+
+/* A spell off the CPU: in `activity` until `woken_ns`, and then runnable. */
+struct life_wait {
+	uint64_t start_ns, woken_ns, end_ns;
+	const char *waker; /* its name, or NULL */
+	int32_t waker_tid; /* 0 for an interrupt */
+	uint32_t life, stack, waker_stack;
+	enum activity activity;
+};
+
+struct timeline {
+	GArray *intervals, *lives, *spans, *waits;
+	uint64_t min_wait_ns; /* shorter waits are only in the spans */
+	uint64_t updates; /* how often it has been settled */
+	uint64_t compactions; /* how often earlier spans or waits have been changed */
+
+	/* Private. */
+	guint settled_spans, spans_max;
+	uint64_t grain_ns;
+};
+
+void timeline_init(struct timeline *timeline);
+void timeline_clear(struct timeline *timeline);
+
+/* A thread's spans come in order. */
+void timeline_add_span(struct timeline *timeline, const struct life_span *span);
+void timeline_add_wait(struct timeline *timeline, const struct life_wait *wait);
+
+/* From now on, the spans so far change only in a compaction. */
+void timeline_settle(struct timeline *timeline);
+
+uint64_t life_span_length_ns(const struct life_span *span);
+
+/* "running", "runnable", "io", "gil" or "sleeping". */
+const char *activity_name(enum activity activity);
+
+static inline struct life *timeline_life(const struct timeline *timeline, guint index)
+{
+	return &g_array_index(timeline->lives, struct life, index);
+}
+
+static inline const struct interval *timeline_interval(const struct timeline *timeline, guint index)
+{
+	return &g_array_index(timeline->intervals, struct interval, index);
+}
+
+static inline struct life_span *timeline_span(const struct timeline *timeline, guint index)
+{
+	return &g_array_index(timeline->spans, struct life_span, index);
+}
+
+static inline struct life_wait *timeline_wait(const struct timeline *timeline, guint index)
+{
+	return &g_array_index(timeline->waits, struct life_wait, index);
+}

@@ -1,0 +1,108 @@
+#include "report/timeline_text.h"
+
+#include "report/describe.h"
+
+#define ENTRIES_SHOWN 6
+
+/* Follows the lives that overlap an interval. Lives are in the order in which they were first seen. */
+static void update_alive(struct timeline_rows *rows, const struct timeline *timeline, const struct interval *row)
+{
+	guint kept = 0;
+
+	for (; rows->lives < timeline->lives->len &&
+	       timeline_life(timeline, rows->lives)->start_ns <= row->time_ns + 2 * row->length_ns;
+	     rows->lives++)
+		g_array_append_val(rows->alive, rows->lives);
+	for (guint index = 0; index < rows->alive->len; index++) {
+		guint life = g_array_index(rows->alive, guint, index);
+
+		if (timeline_life(timeline, life)->end_ns + 2 * row->length_ns >= row->time_ns)
+			g_array_index(rows->alive, guint, kept++) = life;
+	}
+	g_array_set_size(rows->alive, kept);
+}
+
+/* "main, 4 worker" */
+static void write_entries(const struct timeline_rows *rows, const struct timeline *timeline,
+			  const struct interval *row, FILE *file)
+{
+	const char *names[ENTRIES_SHOWN];
+	guint counts[ENTRIES_SHOWN + 1] = { 0 }, known = 0;
+
+	for (guint index = 0; index < rows->alive->len; index++) {
+		const struct life *life = timeline_life(timeline, g_array_index(rows->alive, guint, index));
+		guint at = 0;
+
+		if (life->pid != row->pid || life->end_ns <= row->time_ns || life->start_ns >= row->time_ns + row->length_ns)
+			continue;
+		while (at < known && !g_str_equal(names[at], life->entry ?: "?"))
+			at++;
+		if (at == known && known < ENTRIES_SHOWN)
+			names[known++] = life->entry ?: "?";
+		counts[at]++;
+	}
+	for (guint at = 0; at < known; at++) {
+		fputs(at ? ", " : "  ", file);
+		if (counts[at] > 1)
+			fprintf(file, "%u x ", counts[at]);
+		fputs(names[at], file);
+	}
+	if (counts[ENTRIES_SHOWN])
+		fprintf(file, ", and %u more", counts[ENTRIES_SHOWN]);
+}
+
+static void write_bytes(uint64_t bytes, FILE *file)
+{
+	double amount = (double)bytes;
+	const char *prefix = " KMGTP";
+
+	for (; amount >= 1000 && prefix[1]; prefix++)
+		amount /= 1024;
+	if (*prefix == ' ')
+		fprintf(file, " %7.0f", amount);
+	else
+		fprintf(file, " %6.1f%c", amount, *prefix);
+}
+
+void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording, FILE *file)
+{
+	const struct timeline *timeline = &recording->timeline;
+
+	if (!rows->alive) {
+		rows->alive = g_array_new(false, false, sizeof(guint));
+		fputs("\n    TIME     PID   CPU%    IO% VIRTUAL    DATA     RSS    READ   WRITE THREADS\n", file);
+	}
+	for (; rows->intervals < timeline->intervals->len; rows->intervals++) {
+		const struct interval *row = timeline_interval(timeline, rows->intervals);
+		const uint64_t sizes[] = { row->virtual_bytes, row->data_bytes, row->rss_bytes, row->read_bytes,
+					   row->write_bytes };
+
+		update_alive(rows, timeline, row);
+		fprintf(file, "%8.3f %7d %6.1f %6.1f", (double)row->time_ns / 1e9, row->pid,
+			describe_percent(row->running_ns, row->length_ns), describe_percent(row->io_ns, row->length_ns));
+		for (size_t index = 0; index < G_N_ELEMENTS(sizes); index++)
+			write_bytes(sizes[index], file);
+		fprintf(file, " %7u", row->threads);
+		write_entries(rows, timeline, row, file);
+		fputc('\n', file);
+	}
+}
+
+void timeline_rows_clear(struct timeline_rows *rows)
+{
+	g_clear_pointer(&rows->alive, g_array_unref);
+}
+
+void timeline_text_write_threads(const struct recording *recording, FILE *file)
+{
+	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  THREAD\n", file);
+	for (guint index = 0; index < recording->timeline.lives->len; index++) {
+		const struct life *life = timeline_life(&recording->timeline, index);
+
+		fprintf(file, "%8d %7d %8.3f %8.3f", life->pid, life->tid, (double)life->start_ns / 1e9,
+			(double)life->end_ns / 1e9);
+		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+			fprintf(file, " %8.3f", (double)life->ns[activity] / 1e9);
+		fprintf(file, "  %s: %s\n", life->name, life->entry ?: "?");
+	}
+}

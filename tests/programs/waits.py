@@ -1,0 +1,79 @@
+"""Threads whose waits are known. Each scenario prints what it measured itself, as JSON."""
+import json
+import os
+import sys
+import threading
+import time
+
+
+def timed(action, *arguments):
+    start = time.monotonic()
+    action(*arguments)
+    return time.monotonic() - start
+
+
+def holder(lock):
+    time.sleep(0.3)
+    lock.release()  # releases
+
+
+def crunch(times):
+    """Notes how long it was off the CPU."""
+    start, used = time.monotonic(), time.thread_time()
+    while time.thread_time() < used + 0.25:  # contends
+        sum(range(20000))  # contends
+    times.append(time.monotonic() - start - (time.thread_time() - used))
+
+
+class Worker(threading.Thread):
+    def run(self):
+        time.sleep(0.05)
+
+
+def known():
+    truth, times, lock = {}, [], threading.Lock()
+    truth["sleeps"] = timed(lambda: time.sleep(0.3))  # sleeps
+    lock.acquire()
+    threading.Thread(target=holder, args=[lock]).start()
+    truth["locks"] = timed(lambda: lock.acquire())  # locks
+    threads = [threading.Thread(target=crunch, args=[times]) for _ in range(2)] + [Worker()]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    print(json.dumps({**truth, "contends": sum(times)}))
+
+
+def take_both(first, second, barrier):
+    with first:
+        barrier.wait()
+        second.acquire()  # deadlocks
+
+
+def deadlock():
+    one, other, barrier = threading.Lock(), threading.Lock(), threading.Barrier(3)
+    for locks in ((one, other), (other, one)):
+        threading.Thread(target=take_both, args=[*locks, barrier]).start()
+    barrier.wait()
+    time.sleep(0.1)
+    print("ready", flush=True)
+    sys.stdin.readline()  # reads
+    # Nothing lets go of the GIL during one operation.
+    threading.Thread(target=holder, args=[one]).start()
+    print("ready", flush=True)
+    return sum(range(10**12))  # hogs
+
+
+def write_small(file):
+    os.write(file, b"x" * 10)  # small
+
+
+def writes():
+    file = os.open("/dev/null", os.O_WRONLY)
+    for _ in range(3000):
+        write_small(file)
+    for _ in range(200):
+        os.write(file, b"x" * 5000)  # large
+
+
+globals()[sys.argv[1]]()
