@@ -12,6 +12,7 @@ from typing import Callable, Dict, Iterator, List
 from profilers import (CACHE, FLOOR, OURS, PYTHON_PEERS, RECORDING, RUBY_PEERS, TRANSECT, Profiler,
                        attached)
 from rendering import compare_sizes
+from timeline import measure_timeline
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 SYSTEM_RUBY = "/usr/bin/ruby"
@@ -129,7 +130,8 @@ def sampling(options: argparse.Namespace, folder: str) -> None:
 
 def main() -> None:
     parts: Dict[str, Callable[[argparse.Namespace, str], None]] = {
-        "sampling": sampling, "rendering": lambda _, folder: compare_sizes(folder)}
+        "sampling": sampling, "rendering": lambda _, folder: compare_sizes(folder),
+        "timeline": lambda options, folder: measure_timeline(options.rounds, folder)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=12)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from browser import chromium
 from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked
+from page import Page
 
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
@@ -82,6 +84,25 @@ def hostile(tmp_path_factory):
     return in_every_format(tmp_path_factory.mktemp("hostile"), "hostile_names.py")
 
 
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(driver):
+    """Opens pages, none of which may write to the console or make a request."""
+    pages = []
+
+    def open_page(*arguments, **options):
+        pages.append(Page(driver, *arguments, **options))
+        return pages[-1]
+
+    yield open_page
+    assert pages[-1].complaints() == []
+
+
 @dataclass
 class Python:
     path: Path
@@ -108,8 +129,16 @@ def python_headers(request):
     return ask(installed(request.param), "sysconfig.get_path('include')")
 
 
+@pytest.fixture(scope="session", params=parameters(["system"], VERSIONS))
+def python(request):
+    """Each version."""
+    path = installed(request.param)
+    return Python(path, int(ask(path, "sys.version_info.minor")))
+
+
 @pytest.fixture(scope="session", params=parameters(SYSTEM_BUILDS, MATRIX_BUILDS))
-def python(request, compiled, tmp_path_factory):
+def build(request, compiled, tmp_path_factory):
+    """The same, and also stripped and shared: for what must be found in the binary."""
     version, _, packaging = request.param.partition("-")
     path = installed(version)
     minor = int(ask(path, "sys.version_info.minor"))

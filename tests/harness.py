@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,7 +62,7 @@ class Profile:
             frames, count = line.rsplit(" ", 1)
             comm, *frames = frames.split(";")
             self.stacks.append(Stack(comm, frames, int(count)))
-        totals = re.search(r"(\d+) samples taken in .*: (\d+) reported, (\d+) lost", stderr)
+        totals = re.search(r"(\d+) [\w -]+ taken in .*: (\d+) reported, (\d+) lost", stderr)
         assert totals, stderr
         self.taken, self.total, self.lost = map(int, totals.groups())
         assert self.taken == self.total + self.lost
@@ -154,11 +155,11 @@ def running(*arguments, **options):
 
 
 @contextlib.contextmanager
-def sampling(*arguments, **options):
+def sampling(*arguments, command="profile", **options):
     """transect, once sampling has begun. It must have been given -o."""
-    with started(TRANSECT, "profile", *arguments, stderr=subprocess.PIPE, **options) as process:
+    with started(TRANSECT, command, *arguments, stderr=subprocess.PIPE, **options) as process:
         line = process.stderr.readline()
-        assert line.startswith("Sampling at"), line
+        assert line.startswith(("Sampling at", "Tracing", "Counting", "Following")), line
         yield process
 
 
@@ -188,7 +189,18 @@ def sampling_error(share, samples):
     return 5 * math.sqrt(share * (1 - share) / samples)
 
 
-def marked_line(path, marker):
+def marked_lines(path, marker):
     lines = enumerate(path.read_text().splitlines(), 1)
-    (number,) = [number for number, line in lines if line.endswith(f"# {marker}")]
+    return [number for number, line in lines if line.endswith(f"# {marker}")]
+
+
+def wait_for(test):
+    deadline = time.monotonic() + 20
+    while not test():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def marked_line(path, marker):
+    (number,) = marked_lines(path, marker)
     return number

@@ -13,7 +13,7 @@ sanitized = declare_dependency(
   include_directories: source_root, dependencies: [libraries, cmocka])
 
 foreach name : ['address_space', 'damaged_input', 'interleave', 'kernel_symbols', 'native_steps',
-                'native_walk', 'python_lines', 'python_walk', 'report', 'ruby_walk']
+                'native_walk', 'python_lines', 'python_walk', 'report', 'ruby_walk', 'timeline']
   helpers = name in ['python_walk', 'ruby_walk'] ? 'unit/heap.c' : []
   test(name, executable(name, 'unit' / name + '.c', helpers, dependencies: sanitized,
     build_by_default: false), timeout: 120)
@@ -21,7 +21,8 @@ endforeach
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 static_library('programs', 'programs/embed.c', 'programs/in_bpf.c',
-  'programs/inlined.c', 'programs/plugin.c', 'programs/shapes.c', 'programs/tls_accessor.c',
+  'programs/inlined.c', 'programs/known_work.c',
+  'programs/plugin.c', 'programs/shapes.c', 'programs/tls_accessor.c',
   include_directories: source_root, dependencies: libraries, build_by_default: false)
 python = dependency('python3', required: false, include_type: 'system')
 if python.found()

@@ -64,9 +64,9 @@ class Page:
         actions.pointer_action.click()
         actions.perform()
 
-    def drag(self, start, end):
-        box = self.find("#strip").rect
-        actions = self.pointer("#strip", start, 30)
+    def drag(self, start, end, selector="#strip"):
+        box = self.find(selector).rect
+        actions = self.pointer(selector, start, 30)
         actions.pointer_action.pointer_down().move_to_location(
             int(box["x"] + end * box["width"]), int(box["y"] + 30)).pointer_up()
         actions.perform()

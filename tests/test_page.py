@@ -3,13 +3,11 @@ import itertools
 import json
 import math
 import re
-import time
 from urllib.parse import parse_qs
 
 import pytest
-from browser import chromium
-from harness import PROGRAMS, ROOT, TRANSECT, about, checked, marked_line, query, report, table
-from page import Page
+from harness import (PROGRAMS, ROOT, TRANSECT, about, checked, marked_line, query, report, table,
+                     wait_for)
 from programs.hostile_names import SPELLED
 from selenium.webdriver import Keys
 from test_diff import AFTER, BEFORE
@@ -23,36 +21,10 @@ app;main (app.py:1);parse (app.py:9);parse (app.py:9);blit 500
 
 
 @pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def show(driver):
-    """Opens pages, none of which may write to the console or make a request."""
-    pages = []
-
-    def open_page(*arguments, **options):
-        pages.append(Page(driver, *arguments, **options))
-        return pages[-1]
-
-    yield open_page
-    assert pages[-1].complaints() == []
-
-
-@pytest.fixture(scope="module")
 def known(tmp_path_factory):
     path = tmp_path_factory.mktemp("known") / "known.html"
     report("-", "-o", path, "--no-lines", input=KNOWN)
     return path
-
-
-def wait_for(test):
-    deadline = time.monotonic() + 20
-    while not test():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def colour_of(element):

@@ -32,12 +32,12 @@ def test_line_tables_agree_with_the_interpreter(python, compiled):
     assert int(checked(python.path, PROGRAMS / "line_tables.py", library).stdout) > 10000
 
 
-def test_known_split_lands_on_the_right_lines(tmp_path, python):
+def test_known_split_lands_on_the_right_lines(tmp_path, build):
     source = PROGRAMS / "split.py"
-    result = profile(tmp_path, "--", python.path, source, cwd=PROGRAMS)
+    result = profile(tmp_path, "--", build.path, source, cwd=PROGRAMS)
     truth = json.loads(result.stdout)
     names = {"heavy": "two_lines", "light": "two_lines",
-             "method": "Cart.total" if python.minor >= 11 else "total"}
+             "method": "Cart.total" if build.minor >= 11 else "total"}
     counts = {}
     for part, name in names.items():
         frame = f"{name} (split.py:{marked_line(source, part)})"
@@ -97,8 +97,8 @@ def test_deeper_stacks_keep_the_innermost_and_say_so(tmp_path, python):
     assert "incomplete: deeper than the limit" in result.stderr
 
 
-def test_150_alternations_with_c_interleave_exactly(tmp_path, python):
-    result = workload(tmp_path, python, "alternations", 150, options=["--frames", "all"])
+def test_150_alternations_with_c_interleave_exactly(tmp_path, build):
+    result = workload(tmp_path, build, "alternations", 150, options=["--frames", "all"])
 
     def exact(stack):
         places = [index for index, name in enumerate(stack.functions) if name == "alternate"]
@@ -120,8 +120,8 @@ def test_callback_through_a_c_library(tmp_path, python):
     result.assert_mostly(exact, 0.99, among=burning)
 
 
-def test_threads_with_and_without_the_gil(tmp_path, python):
-    result = workload(tmp_path, python, "threads")
+def test_threads_with_and_without_the_gil(tmp_path, build):
+    result = workload(tmp_path, build, "threads")
     line = marked_line(WORKLOADS, "in a thread")
     result.assert_mostly(lambda stack: stack.whole and stack.has("run", "squeeze", "deflate"), 0.99,
                          among=lambda stack: stack.has("deflate"))
@@ -156,12 +156,12 @@ def test_names_are_data(tmp_path, python):
     result.assert_mostly(lambda stack: set(expected) < set(stack.frames), 1, among=burning)
 
 
-def test_attaching_to_a_live_process(tmp_path, python):
-    with running(python.path, WORKLOADS, "serve") as process:
+def test_attaching_to_a_live_process(tmp_path, build):
+    with running(build.path, WORKLOADS, "serve") as process:
         result = profile(tmp_path, "-F", 997, "-p", process.pid, 0.4)
         assert process.poll() is None
     result.assert_mostly(lambda stack: stack.has("_start", "<module>", "serve"), 1)
-    assert f"CPython 3.{python.minor}." in result.stderr
+    assert f"CPython 3.{build.minor}." in result.stderr
 
 
 def assert_native_only(result, version):
@@ -184,12 +184,12 @@ def test_an_older_version_is_not_guessed(tmp_path):
     assert_native_only(profile(tmp_path, "--", installed("3.8"), WORKLOADS, "deep", 1), "3.8")
 
 
-def test_the_interpreter_is_found_wherever_things_are_mapped(tmp_path, python):
+def test_the_interpreter_is_found_wherever_things_are_mapped(tmp_path, build):
     """Without a stack limit, libraries lie below the program. And a second libpython is idle."""
     script = (f"import ctypes, runpy, sys; sys.argv[1:] = 'deep', '1'; "
               f"ctypes.CDLL('{shutil.copy(SYSTEM_LIBPYTHON, tmp_path)}'); "
               f"runpy.run_path('{WORKLOADS}')")
-    result = profile(tmp_path, "--", "prlimit", "--stack=unlimited", python.path, "-c", script)
+    result = profile(tmp_path, "--", "prlimit", "--stack=unlimited", build.path, "-c", script)
     assert result.under("_start", "deep", "burn") > 500
 
 
@@ -199,8 +199,8 @@ def test_an_edited_function_gets_its_new_lines(tmp_path, python):
         assert 20 < result.count(lambda stack: f"edit (made.py:{line})" in stack.frames) < 60
 
 
-def test_collections_are_marked_under_their_line(tmp_path, python):
-    result = workload(tmp_path, python, "collections")
+def test_collections_are_marked_under_their_line(tmp_path, build):
+    result = workload(tmp_path, build, "collections")
     line = marked_line(WORKLOADS, "collects")
 
     def placed(stack):

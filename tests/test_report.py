@@ -195,11 +195,11 @@ def test_errors(tmp_path, arguments, status, message):
     assert (result.returncode, result.stdout) == (status, "") and message in result.stderr
 
 
-@pytest.mark.parametrize("command", ["profile", "report", "diff"])
+@pytest.mark.parametrize("command", ["profile", "timeline", "top", "dump", "report", "diff"])
 def test_the_manual_names_every_option(command):
     text = checked(TRANSECT, command, "--help").stdout
-    manual = "".join((ROOT / "docs" / f"{page}.md").read_text()
-                     for page in {command, "outputs", "report" if command == "diff" else command})
+    pages = {command, "outputs", "report" if command in ("report", "diff") else "profile"}
+    manual = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     options = re.findall(r"^  (?:-., |    )(--[\w-]+)", text, re.MULTILINE)
     assert len(options) > 10
     assert [option for option in options if option not in manual] == []

@@ -1,4 +1,5 @@
 """The oldest supported verifier, whole-machine modes, and kernels set up against us."""
+import json
 import shutil
 
 import pytest
@@ -13,9 +14,10 @@ def results(tmp_path_factory, compiled):
     if not vm.KERNEL.exists():
         pytest.skip(f"{vm.KERNEL} is missing: run tools/fetch-kernel")
     programs = [TRANSECT, compiled("shapes.c", "-O2"), shutil.which("bpftool"),
-                "/usr/bin/ruby"]
+                "/usr/bin/ruby", compiled("known_work.c", "-O2")]
     return vm.boot(tmp_path_factory.mktemp("vm"), PROGRAMS / "vm_scenarios.sh", programs,
-                   [WORKLOADS, vm.KERNEL.with_name("brd.ko"), PROGRAMS / "workloads.rb"])
+                   [WORKLOADS, vm.KERNEL.with_name("brd.ko"), PROGRAMS / "workloads.rb",
+                    PROGRAMS / "naps.py"])
 
 
 def profile(results, name):
@@ -97,3 +99,35 @@ def test_ruby(results):
 
 def test_a_module_that_is_loaded_mid_run_has_names(results):
     assert profile(results, "module").under("vfs_write", "brd_submit_bio")
+
+
+def as_json(results, name):
+    assert results[f"{name}.status"] == "0\n", results[f"{name}.err"]
+    # The program may have printed before it.
+    return json.loads(results[f"{name}.out"][results[f"{name}.out"].index("["):])
+
+
+def test_waits_on_a_kernel_that_walks_at_every_switch(results):
+    result = profile(results, "waits")
+    assert result.under("_start", "waiter", "[woken by python3]", "holder") > 0.9e6
+    assert result.under("holder", "[woken by an interrupt]") > 0.95e6
+
+
+def test_the_whole_machine_waits_too(results):
+    assert profile(results, "machine_waits").under("kthread", "schedule") > 5e6
+
+
+def test_timeline(results):
+    threads = as_json(results, "timeline")
+    assert [thread["entry"] for thread in threads].count("brief") == 30
+    assert max(row["io_pct"] for row in as_json(results, "disk")) > 5
+
+
+@pytest.mark.parametrize("name", ["syscall", "tracepoint", "uprobe", "usdt"])
+def test_events(results, name):
+    assert 3700 <= profile(results, name).under("call_many") <= 4100
+
+
+def test_dump(results):
+    (thread,) = as_json(results, "dump")
+    assert thread["holds_gil"] and "serve" in [frame["function"] for frame in thread["frames"]]

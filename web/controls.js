@@ -105,7 +105,7 @@ export class Controls {
     });
     select.replaceChildren(new Option(everything, ""));
     for (const [key, { name, count }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
-      select.append(new Option(`${name === key ? name : `${name} (${key})`} · ${percent(100 * count / whole)}`, key));
+      select.append(new Option(`${name === key ? name : `${name} (${key})`} · ${percent(100 * count / (whole || 1))}`, key));
     }
   }
 

@@ -58,5 +58,5 @@ export function showTooltip(event, content = []) {
   const { width, height } = tooltip.getBoundingClientRect();
   const below = event.clientY + 18 + height < innerHeight;
   tooltip.style.left = `${Math.max(4, Math.min(event.clientX + 12, innerWidth - width - 20))}px`;
-  tooltip.style.top = `${below ? event.clientY + 18 : event.clientY - height - 10}px`;
+  tooltip.style.top = `${below ? event.clientY + 18 : Math.max(4, event.clientY - height - 10)}px`;
 }

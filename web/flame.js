@@ -67,17 +67,20 @@ export class Flame {
 
   /** To the zoomed box; or without one, past the callers that nearly all stacks share. */
   scrollToInterest() {
-    const { state, zoomed, tree } = this.model;
-    const purpose = [state.zoomStack, zoomed.depth, state.off, state.inverted].join();
+    const { profile, state, zoomed, tree } = this.model;
+    const purpose = [state.zoomStack, zoomed.depth, state.off, state.inverted, state.waiting].join();
     if (purpose === this.scrolledFor) return;
     this.scrolledFor = purpose;
     if (zoomed.depth) {
       this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
       return;
     }
-    const trunk = this.rows.filter((row) => row.some(({ box }) => box.size > TRUNK_SHARE * tree.root.size));
-    const hidesLittle = trunk.length * ROW_HEIGHT < this.scroller.clientHeight / 3;
-    this.scroller.scrollTop = hidesLittle || state.inverted ? 0 : (trunk.length - 2) * ROW_HEIGHT;
+    const isScript = (/** @type {Box} */ box) => ["python", "ruby"].includes(profile.places[box.place]?.layer.id);
+    const trunk = Math.max(
+      this.rows.filter((row) => row.some(({ box }) => box.size > TRUNK_SHARE * tree.root.size)).length,
+      this.rows.findIndex((row) => row.some(({ box }) => isScript(box) && box.size > tree.root.size / 2)) + 1);
+    const hidesLittle = trunk * ROW_HEIGHT < this.scroller.clientHeight / 3;
+    this.scroller.scrollTop = hidesLittle || state.inverted ? 0 : (trunk - 2) * ROW_HEIGHT;
   }
 
   /** To the widest box of the selected function, or else the widest match, unless one like it is in sight. */

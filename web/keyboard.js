@@ -2,7 +2,8 @@
 import { byId } from "./dom.js";
 
 /** @type {Record<string, string>} */
-const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help" };
+const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help", w: "waiting",
+  "+": "time-in", "-": "time-out" };
 
 function firstRow() {
   return /** @type {HTMLElement | null} */ (document.querySelector("#functions tbody tr"));

@@ -9,6 +9,7 @@ import { modeller } from "./model.js";
 import { readProfile } from "./profile.js";
 import { Store } from "./state.js";
 import { Strip } from "./strip.js";
+import { TimelineView } from "./timeline.js";
 
 const profile = readProfile();
 const store = new Store(profile, render);
@@ -16,6 +17,7 @@ const modelOf = modeller(profile);
 const first = modelOf(store.state);
 const controls = new Controls(store, profile);
 const strip = new Strip(store, first);
+const timeline = profile.timeline && new TimelineView(store, first, profile.timeline);
 const flame = new Flame(store, first);
 const table = new FunctionTable(store, first);
 const showDetails = detailsUpdater(store);
@@ -25,6 +27,7 @@ function render() {
   document.documentElement.dataset.theme = store.isDark() ? "dark" : "light";
   controls.update(model);
   strip.update(model);
+  timeline?.update(model);
   flame.update(model);
   showDetails(model, table.update(model));
 }

@@ -3,7 +3,7 @@
 import { CallTree } from "./call_tree.js";
 import { Scale } from "./changes.js";
 import { countFunctions } from "./function_counts.js";
-import { chosenThreads, flatten, runningLayers, shownPlaces, weigh, wholeStack } from "./stacks.js";
+import { chosenThreads, flatten, runningLayers, shownPlaces, weigh, weighWaits, wholeStack } from "./stacks.js";
 import { label } from "./words.js";
 
 /**
@@ -97,6 +97,7 @@ export function modeller(profile) {
   const pathsFor = remember(flatten);
   const threadsFor = remember(chosenThreads);
   const weightsFor = remember(weigh);
+  const waitsFor = remember(weighWaits);
   const searchFor = remember(search);
   const functionsFor = remember(countFunctions);
   const samplesFor = remember(
@@ -112,7 +113,9 @@ export function modeller(profile) {
   return (/** @type {import("./state.js").State} */ state) => {
     const shown = shownFor(profile, state.off);
     const threads = threadsFor(profile, state.process, state.thread);
-    const samples = samplesFor(pathsFor(profile, shown), weightsFor(profile, threads, state.from, state.to));
+    const waiting = state.waiting && !!profile.timeline;
+    const samples = samplesFor(pathsFor(profile, shown),
+      (waiting ? waitsFor : weightsFor)(profile, threads, state.from, state.to));
     const tree = treeFor(samples, state.lines, state.inverted);
     const zoomPath = state.zoomStack in profile.stackNodes
       ? framesAlong(profile, shown, state.inverted, state.zoomStack).slice(0, state.zoomDepth) : [];
@@ -120,6 +123,7 @@ export function modeller(profile) {
     const zoomed = tree.follow(wanted, state.zoomByFunction);
     return { profile, state, shown, threads, samples, tree, layerOfStack, zoomed,
       scale: samples.scale,
+      measure: waiting ? { unit: "microseconds", periodNs: 1000 } : profile.sides[0],
       /** The frame that was zoomed to, if the filters leave it no samples. */
       missed: zoomed.depth < wanted.length ? places[wanted[wanted.length - 1]] : undefined,
       matches: searchFor(profile, state.search, samples.paths),

@@ -1,5 +1,7 @@
-// Reads what src/report/html.c put into the page: JSON, and two lists of numbers in base64.
+// Reads what src/report/html.c put into the page: JSON, and lists of numbers in base64.
 import { byId } from "./dom.js";
+import { numbersIn } from "./numbers.js";
+import { readTimeline } from "./timeline_data.js";
 
 /**
  * @typedef {{id: string, title: string, colour: string}} Layer
@@ -42,26 +44,6 @@ import { byId } from "./dom.js";
  */
 
 /**
- * Numbers come seven bits at a time, the lowest first.
- * @param {string} id
- * @returns {() => number}
- */
-function numbersIn(id) {
-  const element = byId(id);
-  const bytes = atob(element.textContent ?? "");
-  let at = 0;
-  element.remove();
-  return () => {
-    let number = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = bytes.charCodeAt(at++);
-      number += (byte & 127) * scale;
-      if (!(byte & 128)) return number;
-    }
-  };
-}
-
-/**
  * @param {[string, string, string, number, number, number, boolean][]} rows
  * @param {Layer[]} layers
  * @param {Source[]} sources
@@ -76,7 +58,7 @@ function readPlaces(rows, layers, sources) {
   return rows.map(([name, file, module, line, layerIndex, source, cutsNative], id) => {
     const layer = layers[layerIndex];
     // Native code is one function wherever it runs.
-    const kind = (layer.id === "gc" && name !== "[gc]") || layer.id === "interpreter" ? "native" : layer.id;
+    const kind = (["gc", "gil"].includes(layer.id) && name !== `[${layer.id}]`) || layer.id === "interpreter" ? "native" : layer.id;
     const { colour } = layers.find(({ id: other }) => other === kind) ?? layer;
     const functionId = first(`${kind}\n${name}\n${file || module}`, id);
     return { name, file, module, line, layer, colour, source: sources[source - 1], cutsNative, functionId,
@@ -99,11 +81,12 @@ function readNodes(count) {
 }
 
 /**
- * Numbers the nodes that have samples: those are the stacks.
+ * Numbers the nodes that have samples or waits: those are the stacks.
  * @param {number} length
  * @param {number} nodeCount
+ * @param {import("./timeline_data.js").Wait[]} waits
  */
-function readSamples(length, nodeCount) {
+function readSamples(length, nodeCount, waits) {
   const next = numbersIn("samples");
   const samples = { length, slice: new Int32Array(length), thread: new Int32Array(length),
     stack: new Int32Array(length), count: new Float64Array(length) };
@@ -116,12 +99,14 @@ function readSamples(length, nodeCount) {
     stackOfNode[samples.stack[index] = next()] = 1;
     samples.count[index] = next();
   }
+  for (const wait of waits) stackOfNode[wait.node] = 1;
   /** @type {number[]} */
   const stackNodes = [];
   for (let node = 0; node < nodeCount; node++) {
     if (stackOfNode[node]) stackOfNode[node] = stackNodes.push(node) - 1;
   }
   for (let index = 0; index < length; index++) samples.stack[index] = stackOfNode[samples.stack[index]];
+  for (const wait of waits) wait.stack = stackOfNode[wait.node];
   return { samples, stackNodes };
 }
 
@@ -132,7 +117,8 @@ export function readProfile() {
   const marker = layers.findIndex((layer) => layer.id === "marker");
   const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, false]], layers,
     data.sources);
-  const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount);
+  const timeline = data.timeline ? readTimeline(data.timeline, data.threads) : undefined;
+  const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? []);
   const threadCounts = new Float64Array(data.threads.length);
   for (let index = 0; index < samples.length; index++) threadCounts[samples.thread[index]] += samples.count[index];
   return {
@@ -143,6 +129,7 @@ export function readProfile() {
     samples,
     stackNodes,
     threadCounts,
+    timeline,
     threads: /** @type {Thread[]} */ (data.threads),
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),

@@ -112,3 +112,19 @@ export function weigh({ samples, sides, stackNodes, threads: all }, threads, fro
   }
   return weights;
 }
+
+/**
+ * The same for a timeline's waits, in microseconds.
+ * @param {Profile} profile
+ * @param {Uint8Array} threads
+ * @param {number} from
+ * @param {number} to
+ */
+export function weighWaits({ timeline, stackNodes }, threads, from, to) {
+  const weights = new Float64Array(stackNodes.length);
+  const [first, last] = to > 0 ? [from * 1e6, to * 1e6] : [0, Infinity];
+  for (const { life, stack, start, end } of timeline?.waits ?? []) {
+    if (threads[life.thread]) weights[stack] += Math.max(0, Math.min(end, last) - Math.max(start, first));
+  }
+  return [weights];
+}

@@ -8,6 +8,9 @@
  * @property {string} search
  * @property {number} from in seconds
  * @property {number} to 0 without a range
+ * @property {number} viewFrom with viewTo, the part of a timeline that is in sight, in the same way
+ * @property {number} viewTo
+ * @property {boolean} waiting the flame graph is of a timeline's waits
  * @property {string} process
  * @property {string} thread
  * @property {string} off the ids of hidden layers, with dots between
@@ -19,7 +22,7 @@
  */
 
 export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
-  thread: "" };
+  thread: "", viewFrom: 0, viewTo: 0 };
 
 /**
  * Whether the busy threads do different jobs, going by their names. A pool's differ only in numbers.
@@ -45,7 +48,7 @@ function initialState(profile) {
   const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
     native: ["python", "ruby"] };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
-  return { ...UNFILTERED, off, zoomByFunction: false, inverted: false, lines: profile.lines, selected: -1,
+  return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
     sort: profile.comparison ? "total" : "self", theme: "" };
 }
 

@@ -1,14 +1,13 @@
 // Activity over time, by the layer that was running. Dragging on it selects a range.
 import { byId, clearCanvas, make, showTooltip, themed } from "./dom.js";
 import { remember } from "./model.js";
-import { seconds } from "./words.js";
+import { seconds, tickStep } from "./words.js";
 
 const HEIGHT = 62;
 const CHART_HEIGHT = 46;
 const BAR_WIDTH_MIN = 3;
 /** With fewer samples than this in a busy thread's bar, the bars would mostly show rounding. */
 const BAR_SAMPLES_MIN = 10;
-const TICK_SPACING = 80;
 const DRAG_MIN = 3;
 
 /**
@@ -43,7 +42,7 @@ export class Strip {
     this.model = model;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("strip"));
     this.sliceSeconds = sliceNs / 1e9;
-    this.slices = sliceNs && !model.profile.comparison ? Math.ceil(endNs / sliceNs) : 0;
+    this.slices = sliceNs && !model.profile.comparison && !model.profile.timeline ? Math.ceil(endNs / sliceNs) : 0;
     /** The count in one slice of a thread that never rests; 0 if unknown. */
     this.busy = periodNs ? sliceNs / periodNs : 0;
     this.makeBars = remember(makeBars);
@@ -124,6 +123,7 @@ export class Strip {
 
   /** @param {number} count in one slice */
   level(count) {
+    if (this.model.measure.unit.endsWith("microseconds")) return `${+(count / this.busy).toPrecision(3)} threads`;
     if (this.busy) return `${Math.round(100 * count / this.busy)}% CPU`;
     return `${+(count / this.sliceSeconds).toPrecision(3)} ${this.model.profile.sides[0].unit}/s`;
   }
@@ -146,9 +146,7 @@ export class Strip {
    */
   drawAxis(context, width, scale) {
     const duration = this.slices * this.sliceSeconds;
-    const rough = duration * TICK_SPACING / width;
-    const power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
+    const step = tickStep(duration, width);
     context.font = `11px ${getComputedStyle(document.body).fontFamily}`;
     context.fillStyle = themed("faint");
     const room = width - context.measureText(scale).width;

@@ -1,6 +1,8 @@
 // How names and numbers are spelled.
 import { make, swatch } from "./dom.js";
 
+const TICK_SPACING = 80;
+
 /**
  * @typedef {import("./profile.js").Place} Place
  * @typedef {import("./model.js").Model} Model
@@ -34,6 +36,23 @@ export function seconds(value) {
   return `${+value.toFixed(2)} s`;
 }
 
+/** @param {number} value */
+export function bytes(value) {
+  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(value || 1) / 10)));
+  return `${+(value / 1024 ** power).toPrecision(3)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/**
+ * A round distance between the marks of an axis.
+ * @param {number} span
+ * @param {number} width in pixels
+ */
+export function tickStep(span, width) {
+  const rough = span * TICK_SPACING / width;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
+}
+
 /** @param {ReturnType<import("./changes.js").Scale["change"]>} change */
 export function points({ points: value, isNoise }) {
   const size = Math.abs(value).toFixed(1);
@@ -45,13 +64,14 @@ export function points({ points: value, isNoise }) {
  * @param {Model} model
  * @param {number[]} counts
  */
-export function amount({ profile, scale }, counts) {
+export function amount({ profile, scale, measure }, counts) {
   if (profile.comparison) {
     const change = scale.change(counts);
     return `${percent(change.before)} → ${percent(change.after)}, ` +
       points({ ...change, isNoise: false }) + (change.isNoise ? ", within noise" : "");
   }
-  const { unit, periodNs } = profile.sides[0];
+  const { unit, periodNs } = measure;
+  if (unit.endsWith("microseconds")) return `${percent(scale.size(counts))}, ${seconds(counts[0] / 1e6)}`;
   const number = `${counts[0].toLocaleString("en")} ${counts[0] === 1 ? unit.replace(/s$/, "") : unit}`;
   return `${percent(scale.size(counts))}, ${number}` +
     (periodNs && counts[0] ? `, ${seconds(counts[0] * periodNs / 1e9)}` : "");

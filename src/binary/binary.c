@@ -241,7 +241,9 @@ GPtrArray *binary_needed(const struct binary *binary)
 	GElf_Dyn entry;
 
 	for (int index = 0; data && gelf_getdyn(data, index, &entry); index++) {
-		char *name = entry.d_tag == DT_NEEDED ? elf_strptr(binary->elf, header.sh_link, entry.d_un.d_val) : NULL;
+		char *name = entry.d_tag == DT_NEEDED
+				     ? elf_strptr(binary->elf, header.sh_link, entry.d_un.d_val)
+				     : NULL;
 
 		if (name)
 			g_ptr_array_add(names, name);
@@ -254,7 +256,8 @@ bool binary_file_offset(const struct binary *binary, u64 address, u64 *offset)
 	for (size_t index = 0; index < binary->segment_count; index++) {
 		const Elf64_Phdr *segment = &binary->segments[index];
 
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && address - segment->p_vaddr < segment->p_filesz) {
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    address - segment->p_vaddr < segment->p_filesz) {
 			*offset = address - segment->p_vaddr + segment->p_offset;
 			return true;
 		}

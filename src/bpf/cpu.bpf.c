@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The handler of the timer, and of other perf events: samples the running task if it is a target. */
+/* The handler of the timer, and of other perf events: samples the running task if it is a target.
+ */
 #include "bpf/stack.h"
 #include "bpf/times.h"
 

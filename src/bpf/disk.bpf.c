@@ -43,7 +43,8 @@ int on_bio_queue(u64 *arguments)
 	const struct thread_times *times = times_of(bpf_get_current_task_btf());
 	u64 bio = arguments[0], zero = 0;
 
-	/* If it is there still, it has been passed down a stack of devices, or we missed its end. */
+	/* If it is there still, it has been passed down a stack of devices, or we missed its end.
+	 */
 	land(bio);
 	if (!times)
 		return 0;

@@ -148,7 +148,8 @@ static __always_inline bool count(const struct walk *walk)
 
 static __always_inline bool spill(const struct walk *walk)
 {
-	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key, walk->sample.weight };
+	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key,
+				       walk->sample.weight };
 
 	return ring_send(&record, sizeof(record), false);
 }
@@ -161,7 +162,7 @@ static __always_inline bool send_stack(struct walk *walk, bool urgent)
 	walk->sample.uid = ids;
 	walk->sample.gid = ids >> 32;
 	return ring_send(&walk->sample, offsetof(struct sample_record, words) + words * sizeof(u64),
-		    urgent);
+			 urgent);
 }
 
 /* 0 if the same stack may not come out the same again; and never STACK_MISSED. */

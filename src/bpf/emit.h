@@ -4,8 +4,8 @@
 
 #include "walk/walk.h"
 
-/* Settles the sample in `walk`, whose key has all but its stack. Counts it if it is dropped. One that
- * only describes a stack leaves the id to refer to in its key. */
+/* Settles the sample in `walk`, whose key has all but its stack. Counts it if it is dropped. One
+ * that only describes a stack leaves the id to refer to in its key. */
 int emit_sample(struct walk *walk);
 
 int emit_hash_kernel_stack(struct walk *walk);

@@ -19,7 +19,8 @@ static __always_inline void note_weight(u64 weight)
 	}
 }
 
-/* A probe in a file is attached for one process, but also fires in a child that shares its memory. */
+/* A probe in a file is attached for one process, but also fires in a child that shares its memory.
+ */
 static __always_inline void count_event(void *context, u64 argument, bool in_kernel, u32 only_pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -58,19 +59,25 @@ int on_system_call(u64 *arguments)
 	u64 segment;
 
 	/* A 32-bit program has other numbers. */
-	if (bpf_probe_read_kernel(&segment, sizeof(segment), &saved->cs) || (u16)segment != USER_64_BIT_CS)
+	if (bpf_probe_read_kernel(&segment, sizeof(segment), &saved->cs) ||
+	    (u16)segment != USER_64_BIT_CS)
 		return 0;
 	if (settings.weight_argument >= 0)
-		bpf_probe_read_kernel(&argument, sizeof(argument),
-				      (const char *)saved + registers_argument_offset(settings.weight_argument, true));
+		bpf_probe_read_kernel(
+			&argument, sizeof(argument),
+			(const char *)saved +
+				registers_argument_offset(settings.weight_argument, true));
 	count_event(arguments, argument, false, 0);
 	return 0;
 }
 
-/* The verifier sees only the case that is chosen, so attaching fails if there is no such argument. */
+/* The verifier sees only the case that is chosen, so attaching fails if there is no such argument.
+ */
 #define ARGUMENT_CASE(number)                                                                      \
 	if (settings.weight_argument == (number))                                                  \
-	__asm__ volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(argument) : "r"(arguments), "i"(8 * (number)))
+	__asm__ volatile("%0 = *(u64 *)(%1 + %2)"                                                  \
+			 : "=r"(argument)                                                          \
+			 : "r"(arguments), "i"(8 * (number)))
 
 SEC("raw_tp")
 int on_tracepoint(u64 *arguments)
@@ -93,8 +100,10 @@ int on_function(struct pt_regs *context)
 	u64 argument = 0;
 
 	if (settings.weight_argument >= 0)
-		bpf_probe_read_kernel(&argument, sizeof(argument),
-				      (const char *)context + registers_argument_offset(settings.weight_argument, false));
+		bpf_probe_read_kernel(
+			&argument, sizeof(argument),
+			(const char *)context +
+				registers_argument_offset(settings.weight_argument, false));
 	count_event(context, argument, false, bpf_get_attach_cookie(context));
 	return 0;
 }
@@ -105,7 +114,8 @@ int on_static_probe(struct pt_regs *context)
 	long argument = 0;
 
 	/* One that cannot be read is counted with those that make no sense. */
-	if (settings.weight_argument >= 0 && bpf_usdt_arg(context, settings.weight_argument, &argument))
+	if (settings.weight_argument >= 0 &&
+	    bpf_usdt_arg(context, settings.weight_argument, &argument))
 		argument = -1;
 	count_event(context, argument, false, bpf_usdt_cookie(context));
 	return 0;

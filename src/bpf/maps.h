@@ -93,7 +93,9 @@ static __always_inline u32 first_slot(void)
 /* Waking the host costs more than a sample, so it mostly comes by itself. */
 static __always_inline bool ring_send(void *record, u64 size, bool urgent)
 {
-	bool wake = urgent || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size > settings.ring_bytes / 4;
+	bool wake = urgent ||
+		    bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size > settings.ring_bytes / 4;
 
-	return !bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(&ring, record, size,
+				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -68,7 +68,8 @@ int on_exec(u64 *arguments)
 		return 0;
 	follow(pid, task, now_ns);
 	if (matches && !followed)
-		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns }, sizeof(struct record_header), true);
+		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns },
+			  sizeof(struct record_header), true);
 	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task))
 		times = times_begin(task, pid, THREAD_RUNNING, true);
 	/* A thread that calls exec becomes the main one. */
@@ -79,7 +80,8 @@ int on_exec(u64 *arguments)
 	return 0;
 }
 
-/* The host runs this on a descriptor of its own. Device and inode numbers are not always the kernel's. */
+/* The host runs this on a descriptor of its own. Device and inode numbers are not always the
+ * kernel's. */
 SEC("raw_tp")
 int choose_executable(u64 *arguments)
 {

@@ -21,7 +21,8 @@ static __always_inline u64 registers_futex(const struct pt_regs *saved)
 {
 	u32 operation = saved->rsi & FUTEX_CMD_MASK;
 
-	if (saved->orig_rax != __NR_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
+	if (saved->orig_rax != __NR_futex ||
+	    (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
 		return 0;
 	return saved->rdi;
 }
@@ -37,7 +38,8 @@ static __always_inline u64 registers_argument_offset(u32 number, bool of_system_
 	case 2:
 		return offsetof(struct pt_regs, rdx);
 	case 3:
-		return of_system_call ? offsetof(struct pt_regs, r10) : offsetof(struct pt_regs, rcx);
+		return of_system_call ? offsetof(struct pt_regs, r10)
+				      : offsetof(struct pt_regs, rcx);
 	case 4:
 		return offsetof(struct pt_regs, r8);
 	default:

@@ -15,7 +15,9 @@ __noinline int scheduler_tell_wait(struct thread_times *times)
 		return 0;
 
 	struct wait_record record = { { RECORD_WAIT, 0, times->pid, times->since_ns },
-				      times->id, times->tid, .wait = times->wait };
+				      times->id,
+				      times->tid,
+				      .wait = times->wait };
 
 	__builtin_memcpy(record.comm, times->comm, sizeof(record.comm));
 	times->stacks_wanted -= !!times->stacks_wanted;
@@ -65,10 +67,13 @@ static __always_inline struct thread_times *find_or_follow(struct task_struct *t
 	/* It may have joined the cgroup. */
 	u32 pid = settings.scope == SCOPE_PROCESSES ? 0 : task_pid(task);
 
-	return pid && task_is_target(task, pid, &state) ? times_begin(task, pid, THREAD_RUNNING, false) : NULL;
+	return pid && task_is_target(task, pid, &state)
+		       ? times_begin(task, pid, THREAD_RUNNING, false)
+		       : NULL;
 }
 
-static __always_inline void switch_out(void *context, struct task_struct *task, u32 state, u64 now_ns)
+static __always_inline void switch_out(void *context, struct task_struct *task, u32 state,
+				       u64 now_ns)
 {
 	struct thread_times *times = find_or_follow(task);
 
@@ -120,7 +125,8 @@ int on_switch(u64 *arguments)
 	if (!is_capturing)
 		return 0;
 	switch_in((struct task_struct *)arguments[2], now_ns);
-	switch_out(arguments, (struct task_struct *)arguments[1], preempted ? 0 : arguments[3], now_ns);
+	switch_out(arguments, (struct task_struct *)arguments[1], preempted ? 0 : arguments[3],
+		   now_ns);
 	return 0;
 }
 
@@ -141,7 +147,8 @@ int on_resume(u64 *arguments)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(u64 *arguments)
 {
-	struct thread_times *times = is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
+	struct thread_times *times =
+		is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
 
 	if (times && times->state > THREAD_RUNNABLE) {
 		times_enter(times, THREAD_RUNNABLE, bpf_ktime_get_ns());
@@ -154,9 +161,11 @@ int on_wakeup(u64 *arguments)
 SEC("tp_btf/sched_waking")
 int on_waking(u64 *arguments)
 {
-	struct thread_times *times = is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
+	struct thread_times *times =
+		is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
 
-	if (!times || times->state <= THREAD_RUNNABLE || bpf_ktime_get_ns() - times->wait.start_ns < min_wait_ns)
+	if (!times || times->state <= THREAD_RUNNABLE ||
+	    bpf_ktime_get_ns() - times->wait.start_ns < min_wait_ns)
 		return 0;
 
 	struct task_struct *waker = bpf_get_current_task_btf();
@@ -187,7 +196,9 @@ int on_birth(u64 *arguments)
 	if (!times || !settings.first_stacks || task->pid == task->tgid)
 		return 0;
 
-	struct thread_record record = { { RECORD_THREAD, 0, pid, times->start_ns }, times->id, times->tid };
+	struct thread_record record = { { RECORD_THREAD, 0, pid, times->start_ns },
+					times->id,
+					times->tid };
 
 	if (!bpf_probe_read_user(record.window, sizeof(record.window),
 				 (const void *)(task->thread.fsbase + THREAD_WINDOW_OFFSET)))
@@ -218,7 +229,8 @@ int list_threads(struct bpf_iter__task *context)
 		.state = on_cpu ? THREAD_RUNNING : times_state_of(task, task->__state),
 	};
 	struct thread_times *times = settings.follow_threads && is_capturing
-					     ? times_begin(task, pid, parked.state, false) : NULL;
+					     ? times_begin(task, pid, parked.state, false)
+					     : NULL;
 
 	if (times) {
 		times_note_bytes(times, task);
@@ -231,7 +243,8 @@ int list_threads(struct bpf_iter__task *context)
 	walk->sample.uid = BPF_CORE_READ(task, cred, uid.val);
 	walk->sample.gid = BPF_CORE_READ(task, cred, gid.val);
 	if (settings.kernel_stacks && !on_cpu)
-		stack_note_kernel(walk, bpf_get_task_stack(task, walk->sample.words, KERNEL_FRAMES_MAX * sizeof(u64), 0));
+		stack_note_kernel(walk, bpf_get_task_stack(task, walk->sample.words,
+							   KERNEL_FRAMES_MAX * sizeof(u64), 0));
 	if (settings.user_stacks && stack_load_registers(walk, task, state)) {
 		parked.thread_pointer = walk->thread_pointer;
 		parked.futex = walk->futex;

@@ -75,8 +75,8 @@ static __always_inline void stack_note_kernel(struct walk *walk, long bytes)
 
 static __always_inline void stack_take_kernel(struct walk *walk, void *context)
 {
-	stack_note_kernel(walk,
-			  bpf_get_stack(context, walk->sample.words, KERNEL_FRAMES_MAX * sizeof(u64), 0));
+	stack_note_kernel(walk, bpf_get_stack(context, walk->sample.words,
+					      KERNEL_FRAMES_MAX * sizeof(u64), 0));
 }
 
 /* Returns whether there is a user stack to walk. If not, `native_end` says why. */
@@ -124,7 +124,8 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 	if (stack_load_space(walk, state)) {
 		if (settings.tell_lock)
 			walk->sample.lock = walk_lock(walk);
-		else if (walk->sample.purpose == PURPOSE_WAIT && walk->futex && walk_lock(walk) == LOCK_AWAITED)
+		else if (walk->sample.purpose == PURPOSE_WAIT && walk->futex &&
+			 walk_lock(walk) == LOCK_AWAITED)
 			walk->sample.lock = LOCK_AWAITED;
 		walk->use_leases = !state->reuses_code;
 		walk_script(walk);

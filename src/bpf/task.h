@@ -65,12 +65,14 @@ static __always_inline bool task_passes_filters(struct task_struct *task)
  * Whether a task is a target: the running one, or a child that it is making. Sets `state`, which
  * stays NULL for a target outside our PID namespace, or one process too many.
  */
-static __always_inline bool task_is_target(struct task_struct *task, u32 pid, struct task_state **state)
+static __always_inline bool task_is_target(struct task_struct *task, u32 pid,
+					   struct task_state **state)
 {
 	*state = map_at(&tasks, pid);
 	if (*state ? (*state)->held : settings.scope == SCOPE_PROCESSES)
 		return false;
-	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) || !task_passes_filters(task))
+	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) ||
+	    !task_passes_filters(task))
 		return false;
 	if (!*state && pid) {
 		struct task_state fresh = { 0 };

@@ -35,7 +35,8 @@ static __always_inline void times_note_name(struct thread_times *times, struct t
 }
 
 /* The bytes of a thread that is not `new` count from now. Returns NULL if there is no room. */
-static __always_inline struct thread_times *times_begin(struct task_struct *task, u32 pid, u8 state, bool new)
+static __always_inline struct thread_times *times_begin(struct task_struct *task, u32 pid, u8 state,
+							bool new)
 {
 	/* An entry is too large for the stack, so it is filled in place. */
 	static const struct thread_times blank;
@@ -62,7 +63,8 @@ static __always_inline struct thread_times *times_begin(struct task_struct *task
 	return times;
 }
 
-static __always_inline void times_end(struct thread_times *times, struct task_struct *task, u64 now_ns)
+static __always_inline void times_end(struct thread_times *times, struct task_struct *task,
+				      u64 now_ns)
 {
 	u64 key = (u64)task, last_key = times->id << 1 | 1;
 

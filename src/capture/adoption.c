@@ -17,7 +17,8 @@ static GArray *first_processes(const struct capture_options *options)
 	return g_array_copy((GArray *)options->pids);
 }
 
-static bool adopt_processes(const struct capture_options *options, struct sideband *sideband, struct subjects *subjects, GError **error)
+static bool adopt_processes(const struct capture_options *options, struct sideband *sideband,
+			    struct subjects *subjects, GError **error)
 {
 	g_autoptr(GArray) pids = first_processes(options);
 	guint named = options->pids->len, adopted = 0, rounds = 0;
@@ -36,8 +37,8 @@ static bool adopt_processes(const struct capture_options *options, struct sideba
 
 			if (pid == getpid() && adopted >= named)
 				continue;
-			if (!subjects_adopt(subjects, pid, options->held) &&
-			    adopted < named && errno != ESRCH) {
+			if (!subjects_adopt(subjects, pid, options->held) && adopted < named &&
+			    errno != ESRCH) {
 				g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 					    "cannot read the mappings of process %d: %s\n"
 					    "Run transect with sudo, or as root.",
@@ -51,7 +52,8 @@ static bool adopt_processes(const struct capture_options *options, struct sideba
 	return true;
 }
 
-static bool adopt_everything(const struct capture_options *options, struct sideband *sideband, struct subjects *subjects, GError **error)
+static bool adopt_everything(const struct capture_options *options, struct sideband *sideband,
+			     struct subjects *subjects, GError **error)
 {
 	const char *cgroup = options->cgroup;
 
@@ -65,8 +67,9 @@ static bool adopt_everything(const struct capture_options *options, struct sideb
 	return true;
 }
 
-bool adoption_run(const struct capture_options *options, struct sideband *sideband, struct subjects *subjects,
-		  GError **error)
+bool adoption_run(const struct capture_options *options, struct sideband *sideband,
+		  struct subjects *subjects, GError **error)
 {
-	return (options->pids ? adopt_processes : adopt_everything)(options, sideband, subjects, error);
+	return (options->pids ? adopt_processes : adopt_everything)(options, sideband, subjects,
+								    error);
 }

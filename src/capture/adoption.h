@@ -3,5 +3,5 @@
 
 #include "capture/subjects.h"
 
-bool adoption_run(const struct capture_options *options, struct sideband *sideband, struct subjects *subjects,
-		  GError **error);
+bool adoption_run(const struct capture_options *options, struct sideband *sideband,
+		  struct subjects *subjects, GError **error);

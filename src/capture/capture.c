@@ -69,7 +69,9 @@ static bool attach(struct capture *capture, GError **error)
 
 	capture->probes = probes_load(options, capture->cgroup_fd, error);
 	capture->sideband = capture->probes ? sideband_new(error) : NULL;
-	capture->triggers = capture->sideband ? triggers_new(options, capture->probes, capture->sideband, error) : NULL;
+	capture->triggers =
+		capture->sideband ? triggers_new(options, capture->probes, capture->sideband, error)
+				  : NULL;
 	if (!capture->triggers)
 		return false;
 	capture->subjects =
@@ -113,8 +115,9 @@ static bool set_up(struct capture *capture, GError **error)
 	raise_file_limit();
 
 	/* The kernel is about as slow to list its symbols as to verify our programs. */
-	GThread *loader =
-		options->kernel_stacks || options->wakers ? g_thread_new("kallsyms", load_kernel_names, NULL) : NULL;
+	GThread *loader = options->kernel_stacks || options->wakers
+				  ? g_thread_new("kallsyms", load_kernel_names, NULL)
+				  : NULL;
 	bool attached = attach(capture, error);
 
 	capture->kernel_names = loader ? g_thread_join(loader) : NULL;
@@ -136,14 +139,16 @@ static void describe_counts(const struct capture_options *options, struct record
 {
 	struct about *about = &recording->about;
 	const struct event *event = options->event;
-	g_autofree char *argument = event ? g_strdup_printf("arg%d units", event->weight_argument) : NULL;
+	g_autofree char *argument =
+		event ? g_strdup_printf("arg%d units", event->weight_argument) : NULL;
 
 	about->period_ns = options->dump ? 0 : options->period_ns;
 	if (options->waits == WAITS_AS_SAMPLES) {
 		about->unit = options->period_ns ? "wall microseconds" : "off-cpu microseconds";
 		about->period_ns = 1000;
 	} else if (event) {
-		about->unit = event->weight_argument < 0 ? "events" : recording_string(recording, argument);
+		about->unit = event->weight_argument < 0 ? "events"
+							 : recording_string(recording, argument);
 	}
 }
 
@@ -201,24 +206,29 @@ void capture_start(struct capture *capture)
 	capture->start_ns = clock_now_ns();
 	capture->recording->about.start_unix_ns = g_get_real_time() * 1000;
 	capture->next_collect_ns = capture->start_ns + COLLECT_INTERVAL_NS;
-	capture->next_tick_ns = options->interval_ns ? capture->start_ns + options->interval_ns : UINT64_MAX;
+	capture->next_tick_ns =
+		options->interval_ns ? capture->start_ns + options->interval_ns : UINT64_MAX;
 	probes_start(capture->probes, capture->start_ns);
 	triggers_start(capture->triggers);
 	if (options->waits)
-		capture->waits = waits_new(options, capture->probes, capture->subjects, capture->namer,
-					   capture->collector, capture->recording, capture->start_ns);
+		capture->waits =
+			waits_new(options, capture->probes, capture->subjects, capture->namer,
+				  capture->collector, capture->recording, capture->start_ns);
 }
 
 static void record_weights(struct capture *capture)
 {
 	g_array_set_size(capture->recording->weights, 0);
-	for (u32 index = 0; capture->probes->settings.weight_argument >= 0 && index < WEIGHT_BUCKETS; index++) {
+	for (u32 index = 0;
+	     capture->probes->settings.weight_argument >= 0 && index < WEIGHT_BUCKETS; index++) {
 		struct weight_bucket bucket = { 0 };
 
 		bpf_map_lookup_elem(capture->probes->weights_fd, &index, &bucket);
 		if (bucket.count)
 			g_array_append_vals(capture->recording->weights,
-					    &(struct weight_range){ 1ULL << index >> 1, bucket.count, bucket.sum }, 1);
+					    &(struct weight_range){ 1ULL << index >> 1,
+								    bucket.count, bucket.sum },
+					    1);
 	}
 }
 
@@ -230,23 +240,29 @@ static u64 waits_lost_us(const struct capture *capture, const struct cpu_counter
 
 static void record_totals(struct capture *capture)
 {
-	const struct cpu_counters totals = probes_totals(capture->probes), *before = &capture->recorded;
+	const struct cpu_counters totals = probes_totals(capture->probes),
+				  *before = &capture->recorded;
 	struct recording *recording = capture->recording;
 
 	losses_add(recording, LOST_NO_ROOM, totals.dropped - before->dropped);
-	losses_add(recording, LOST_WAITS, waits_lost_us(capture, &totals) - waits_lost_us(capture, before));
+	losses_add(recording, LOST_WAITS,
+		   waits_lost_us(capture, &totals) - waits_lost_us(capture, before));
 	losses_add(recording, EVENTS_DOUBTFUL, totals.doubtful - before->doubtful);
 	losses_add(recording, EVENTS_UNFOLLOWED, totals.unfollowed - before->unfollowed);
-	losses_add(recording, EVENTS_THREADS_UNFOLLOWED, totals.threads_unfollowed - before->threads_unfollowed);
-	losses_add(recording, EVENTS_REQUESTS_UNFOLLOWED, totals.requests_unfollowed - before->requests_unfollowed);
+	losses_add(recording, EVENTS_THREADS_UNFOLLOWED,
+		   totals.threads_unfollowed - before->threads_unfollowed);
+	losses_add(recording, EVENTS_REQUESTS_UNFOLLOWED,
+		   totals.requests_unfollowed - before->requests_unfollowed);
 	losses_add(recording, EVENTS_OVERWEIGHT, totals.overweight - before->overweight);
 	if (capture->options->waits == WAITS_IN_TIMELINE)
-		losses_add(recording, EVENTS_WAITS_DROPPED, totals.waits_dropped - before->waits_dropped);
+		losses_add(recording, EVENTS_WAITS_DROPPED,
+			   totals.waits_dropped - before->waits_dropped);
 	capture->recorded = totals;
 	record_weights(capture);
 	timeline_settle(&recording->timeline);
 	/* While the timers run, the kernel's totals are ahead of what we have. */
-	recording->about.taken = recording->reported + recording->about.filtered_out + recording_loss_total(recording, LOSS_DROPPED);
+	recording->about.taken = recording->reported + recording->about.filtered_out +
+				 recording_loss_total(recording, LOSS_DROPPED);
 	recording->about.counted_in_kernel = MIN(totals.counted, recording->about.taken);
 	/* Without time, samples go on merging, so that memory does not grow with the duration. */
 	if (capture->options->slice_ns)
@@ -263,7 +279,8 @@ static bool collect(struct capture *capture)
 	capture->next_collect_ns = now_ns + COLLECT_INTERVAL_NS;
 	if (capture->waits && !capture->options->interval_ns)
 		waits_tick(capture->waits);
-	if (!capture->options->slice_ns && !capture->waits && !subjects_have_churned(capture->subjects) &&
+	if (!capture->options->slice_ns && !capture->waits &&
+	    !subjects_have_churned(capture->subjects) &&
 	    counted - capture->recorded.counted < capture->options->count_slots / 2 &&
 	    capture->postponed++ < COLLECT_POSTPONED_MAX)
 		return false;
@@ -286,14 +303,18 @@ bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 	for (size_t index = 0; index < fd_count; index++)
 		polled[index + 2] = (struct pollfd){ .fd = fds[index], .events = POLLIN };
 	until_ns = MAX(now_ns, MIN(until_ns, MIN(capture->next_collect_ns, capture->next_tick_ns)));
-	ppoll(polled, fd_count + 2, &(struct timespec){ (time_t)((until_ns - now_ns) / NS_PER_SECOND), (long)((until_ns - now_ns) % NS_PER_SECOND) }, NULL);
+	ppoll(polled, fd_count + 2,
+	      &(struct timespec){ (time_t)((until_ns - now_ns) / NS_PER_SECOND),
+				  (long)((until_ns - now_ns) % NS_PER_SECOND) },
+	      NULL);
 
 	now_ns = clock_now_ns();
 	if (now_ns >= capture->next_tick_ns) {
 		u64 interval_ns = capture->options->interval_ns;
 
 		/* An interval that we were too late for is part of the one before. */
-		capture->next_tick_ns += ((now_ns - capture->next_tick_ns) / interval_ns + 1) * interval_ns;
+		capture->next_tick_ns +=
+			((now_ns - capture->next_tick_ns) / interval_ns + 1) * interval_ns;
 		waits_tick(capture->waits);
 	}
 	subjects_update(capture->subjects);
@@ -304,7 +325,8 @@ bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 
 uint64_t capture_samples_taken(const struct capture *capture)
 {
-	return probes_totals(capture->probes).taken + (capture->waits ? waits_taken(capture->waits) : 0);
+	return probes_totals(capture->probes).taken +
+	       (capture->waits ? waits_taken(capture->waits) : 0);
 }
 
 void capture_stop(struct capture *capture)
@@ -322,7 +344,8 @@ void capture_stop(struct capture *capture)
 	record_totals(capture);
 	losses_add(capture->recording, EVENTS_SKIPPED, probes_misses(capture->probes));
 	if (!capture->options->dump)
-		about->taken = capture->recorded.taken + waits_lost_us(capture, &capture->recorded) +
+		about->taken = capture->recorded.taken +
+			       waits_lost_us(capture, &capture->recorded) +
 			       (capture->waits ? waits_taken(capture->waits) : 0);
 }
 

@@ -67,14 +67,17 @@ static void add_samples(struct collector *collector, const struct count_key *key
 	losses_add(collector->recording, resolved.loss, count);
 }
 
-bool collector_find_stack(struct collector *collector, pid_t pid, u64 id, struct resolved_stack *stack)
+bool collector_find_stack(struct collector *collector, pid_t pid, u64 id,
+			  struct resolved_stack *stack)
 {
 	const struct subject *subject = subjects_get(collector->subjects, pid, 0);
 	union packed_stack packed;
 
 	if (id == STACK_MISSED)
-		packed.resolved = resolver_missed(collector->resolver, collector->options->user_stacks);
-	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(id), NULL, &packed.pointer))
+		packed.resolved =
+			resolver_missed(collector->resolver, collector->options->user_stacks);
+	else if (!g_hash_table_lookup_extended(subject->stacks, GSIZE_TO_POINTER(id), NULL,
+					       &packed.pointer))
 		return false;
 	*stack = packed.resolved;
 	return true;
@@ -91,29 +94,35 @@ static bool add_count(struct collector *collector, const struct count_key *key, 
 	return found;
 }
 
-static void take_code(void *context, const struct code_record *record, const struct snapshot *memory)
+static void take_code(void *context, const struct code_record *record,
+		      const struct snapshot *memory)
 {
 	struct collector *collector = context;
 	const struct record_header *header = &record->header;
-	const struct subject *subject = subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
+	const struct subject *subject =
+		subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns);
 	const struct image *image = subject_image_at(subject, header->time_ns);
 
 	if (!image->runtime || g_hash_table_contains(subject->codes, GSIZE_TO_POINTER(record->key)))
 		return;
 
-	struct script_code *code = image->runtime->type->read_code(image->runtime, image->runtime_bias, memory, record);
+	struct script_code *code = image->runtime->type->read_code(
+		image->runtime, image->runtime_bias, memory, record);
 
 	if (code)
 		g_hash_table_insert(subject->codes, GSIZE_TO_POINTER(record->key), code);
 }
 
-struct resolved_stack collector_walk_parked(struct collector *collector, const struct parked_thread *parked,
+struct resolved_stack collector_walk_parked(struct collector *collector,
+					    const struct parked_thread *parked,
 					    const struct sample_record *record)
 {
-	struct subject *subject = subjects_get(collector->subjects, (pid_t)record->key.pid, record->header.time_ns);
+	struct subject *subject =
+		subjects_get(collector->subjects, (pid_t)record->key.pid, record->header.time_ns);
 	const struct image *image = subjects_image_of(collector->subjects, subject, record);
 	struct live_walk live = { subject->codes, snapshot_new(), take_code, collector };
-	const struct sample_record *sample = host_walk_parked(collector->host_walk, parked, record, image, &live);
+	const struct sample_record *sample =
+		host_walk_parked(collector->host_walk, parked, record, image, &live);
 
 	snapshot_free(live.kept);
 	return resolver_resolve(collector->resolver, subject, image, sample);

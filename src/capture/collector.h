@@ -23,10 +23,12 @@ struct collector_listener {
 void collector_listen(struct collector *collector, const struct collector_listener *listener);
 
 /* The stack that the kernel has described under this id. Returns false if it has not arrived. */
-bool collector_find_stack(struct collector *collector, pid_t pid, u64 id, struct resolved_stack *stack);
+bool collector_find_stack(struct collector *collector, pid_t pid, u64 id,
+			  struct resolved_stack *stack);
 
 /* Takes the stack of a thread that the iterator has listed. */
-struct resolved_stack collector_walk_parked(struct collector *collector, const struct parked_thread *parked,
+struct resolved_stack collector_walk_parked(struct collector *collector,
+					    const struct parked_thread *parked,
 					    const struct sample_record *record);
 
 /* Readable when records should not wait. */

@@ -15,10 +15,12 @@ struct dumper {
 
 static bool is_missing(void *context, const struct called_thread *thread)
 {
-	return g_hash_table_contains(((struct dumper *)context)->missing, GINT_TO_POINTER(thread->tid));
+	return g_hash_table_contains(((struct dumper *)context)->missing,
+				     GINT_TO_POINTER(thread->tid));
 }
 
-static void settle(struct dumper *dumper, pid_t tid, enum thread_state state, struct resolved_stack stack)
+static void settle(struct dumper *dumper, pid_t tid, enum thread_state state,
+		   struct resolved_stack stack)
 {
 	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(dumper->missing, GINT_TO_POINTER(tid)));
 
@@ -29,10 +31,13 @@ static void settle(struct dumper *dumper, pid_t tid, enum thread_state state, st
 	struct thread thread = { life->name, life->pid, life->tid };
 
 	life->stack = stack.stack;
-	life->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING ? ACTIVITY_GIL : (enum activity)state;
+	life->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING
+				 ? ACTIVITY_GIL
+				 : (enum activity)state;
 	life->holds_gil = stack.lock == LOCK_HELD;
 	recording_add_sample(dumper->recording,
-			     &(struct sample){ 0, recording_add_thread(dumper->recording, &thread), stack.stack, 1 });
+			     &(struct sample){ 0, recording_add_thread(dumper->recording, &thread),
+					       stack.stack, 1 });
 	losses_add(dumper->recording, stack.loss, 1);
 	g_hash_table_remove(dumper->missing, GINT_TO_POINTER(tid));
 }
@@ -50,12 +55,15 @@ static void list_threads(struct dumper *dumper, struct probes *probes, struct co
 	GArray *lives = dumper->recording->timeline.lives;
 
 	for (guint index = 0; index < threads->len; index++) {
-		const struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
-		struct life life = { thread->pid, thread->tid, recording_string(dumper->recording, thread->name),
+		const struct called_thread *thread =
+			&g_array_index(threads, struct called_thread, index);
+		struct life life = { thread->pid, thread->tid,
+				     recording_string(dumper->recording, thread->name),
 				     .activity = (enum activity)thread->parked.state };
 
 		g_array_append_val(lives, life);
-		g_hash_table_insert(dumper->missing, GINT_TO_POINTER(thread->tid), GUINT_TO_POINTER(lives->len));
+		g_hash_table_insert(dumper->missing, GINT_TO_POINTER(thread->tid),
+				    GUINT_TO_POINTER(lives->len));
 	}
 }
 
@@ -66,7 +74,8 @@ static bool take_parked(struct dumper *dumper, struct probes *probes, struct col
 	bool some_left = false;
 
 	for (guint index = 0; index < threads->len; index++) {
-		const struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
+		const struct called_thread *thread =
+			&g_array_index(threads, struct called_thread, index);
 
 		if (thread->has_stack)
 			settle(dumper, thread->tid, thread->parked.state, thread->stack);
@@ -75,7 +84,8 @@ static bool take_parked(struct dumper *dumper, struct probes *probes, struct col
 	return some_left;
 }
 
-unsigned int dumper_run(struct probes *probes, struct collector *collector, struct recording *recording)
+unsigned int dumper_run(struct probes *probes, struct collector *collector,
+			struct recording *recording)
 {
 	g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
 	struct dumper dumper = { recording, missing };
@@ -84,7 +94,8 @@ unsigned int dumper_run(struct probes *probes, struct collector *collector, stru
 	/* What was sampled before now is of no use. */
 	collector_take_counts(collector, false);
 	list_threads(&dumper, probes, collector);
-	collector_listen(collector, &(struct collector_listener){ take_sample, .context = &dumper });
+	collector_listen(collector,
+			 &(struct collector_listener){ take_sample, .context = &dumper });
 	while (take_parked(&dumper, probes, collector) && clock_now_ns() < end_ns) {
 		g_usleep(ROUND_US);
 		collector_take_counts(collector, false);

@@ -4,4 +4,5 @@
 #include "capture/collector.h"
 
 /* The timers must be running. Adds a life for each thread to the recording. Returns how many. */
-unsigned int dumper_run(struct probes *probes, struct collector *collector, struct recording *recording);
+unsigned int dumper_run(struct probes *probes, struct collector *collector,
+			struct recording *recording);

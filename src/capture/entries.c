@@ -8,18 +8,23 @@ struct entry entry_from_descriptor(struct namer *namer, const struct recording *
 	u64 word = THREAD_WINDOW_WORDS;
 
 	for (guint index = 0; index < image->space.regions->len; index++) {
-		const struct code_file *file = g_array_index(image->space.regions, struct region, index).file;
+		const struct code_file *file =
+			g_array_index(image->space.regions, struct region, index).file;
 
 		if (file && file->start_routine)
 			word = ((u64)file->start_routine - THREAD_WINDOW_OFFSET) / sizeof(u64);
 	}
 
-	const struct region *region = word < THREAD_WINDOW_WORDS ? address_space_find(&image->space, window[word], ~0ULL >> 1) : NULL;
+	const struct region *region =
+		word < THREAD_WINDOW_WORDS
+			? address_space_find(&image->space, window[word], ~0ULL >> 1)
+			: NULL;
 
 	if (!region || !region->file)
 		return (struct entry){ 0 };
 
-	struct named_native named = namer_native(namer, image, region, &(struct native_frame){ .address = window[word] });
+	struct named_native named = namer_native(namer, image, region,
+						 &(struct native_frame){ .address = window[word] });
 	const struct frame *frame = recording_frame(recording, named.frame);
 
 	return (struct entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
@@ -28,7 +33,9 @@ struct entry entry_from_descriptor(struct namer *namer, const struct recording *
 /* Before 3.11 a name has no class. */
 static bool is_threading(const struct frame *frame, const char *method)
 {
-	const char *name = g_str_has_prefix(frame->name, "Thread.") ? frame->name + strlen("Thread.") : frame->name;
+	const char *name = g_str_has_prefix(frame->name, "Thread.")
+				   ? frame->name + strlen("Thread.")
+				   : frame->name;
 
 	return !g_strcmp0(frame->file, "threading.py") && g_str_equal(name, method);
 }
@@ -41,8 +48,11 @@ static const char *python_entry(const struct frame *const *scripts, guint count)
 	if (count < 3 || !is_threading(scripts[1], "_bootstrap_inner"))
 		return NULL;
 	if (is_threading(scripts[2], "run"))
-		return count > 3 && g_strcmp0(scripts[3]->file, "threading.py") ? scripts[3]->name : NULL;
-	return g_str_equal(scripts[2]->name, "run") || g_str_has_suffix(scripts[2]->name, ".run") ? scripts[2]->name : NULL;
+		return count > 3 && g_strcmp0(scripts[3]->file, "threading.py") ? scripts[3]->name
+										: NULL;
+	return g_str_equal(scripts[2]->name, "run") || g_str_has_suffix(scripts[2]->name, ".run")
+		       ? scripts[2]->name
+		       : NULL;
 }
 
 struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
@@ -52,7 +62,8 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 	const struct frame *roots[3] = { 0 };
 
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
-		const struct frame *frame = recording_frame(recording, recording_stack(recording, stack)->frame);
+		const struct frame *frame =
+			recording_frame(recording, recording_stack(recording, stack)->frame);
 
 		/* A collection may have run a finaliser, and a gap may hide anything. */
 		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
@@ -70,7 +81,8 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 		return (struct entry){ 0 };
 
 	const struct frame *const *frames = (const void *)scripts->pdata;
-	const char *name = frames[0]->kind == FRAME_PYTHON ? python_entry(frames, scripts->len) : frames[0]->name;
+	const char *name = frames[0]->kind == FRAME_PYTHON ? python_entry(frames, scripts->len)
+							   : frames[0]->name;
 
 	return (struct entry){ name, name };
 }

@@ -37,7 +37,8 @@ static G_GNUC_PRINTF(2, 3) bool refuse(GError **error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, format, arguments));
+	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+						    format, arguments));
 	va_end(arguments);
 	return false;
 }
@@ -55,7 +56,8 @@ static bool parse_counter(struct event *event, GError **error)
 		}
 		g_string_append_printf(names, "%s, ", counters[index].name);
 	}
-	return refuse(error, "there is no event '%s'\nThe events are %s" FORMS ".", event->text, names->str);
+	return refuse(error, "there is no event '%s'\nThe events are %s" FORMS ".", event->text,
+		      names->str);
 }
 
 static bool parse_system_call(struct event *event, const char *name, GError **error)
@@ -74,12 +76,14 @@ static bool parse_name(struct event *event, GError **error)
 {
 	char **parts = event->parts;
 	guint count = g_strv_length(parts);
-	const char *kind = count && !g_strv_contains((const char *const *)parts, "") ? parts[0] : "";
+	const char *kind =
+		count && !g_strv_contains((const char *const *)parts, "") ? parts[0] : "";
 
 	event->name = count ? parts[count - 1] : NULL;
 	if (g_str_equal(kind, "syscall") && count == 2)
 		return parse_system_call(event, parts[1], error);
-	if (g_str_equal(kind, "tracepoint") && count == 3 && g_str_has_prefix(parts[2], "sys_enter_"))
+	if (g_str_equal(kind, "tracepoint") && count == 3 &&
+	    g_str_has_prefix(parts[2], "sys_enter_"))
 		return parse_system_call(event, parts[2] + strlen("sys_enter_"), error);
 	if (g_str_equal(kind, "tracepoint") && (count == 2 || count == 3)) {
 		event->kind = EVENT_TRACEPOINT;
@@ -96,18 +100,21 @@ static bool parse_name(struct event *event, GError **error)
 	return true;
 }
 
-bool event_parse(struct event *event, const char *text, const char *weight, uint64_t every, GError **error)
+bool event_parse(struct event *event, const char *text, const char *weight, uint64_t every,
+		 GError **error)
 {
 	guint64 argument;
 
-	*event = (struct event){ text, .every = 1, .weight_argument = -1, .parts = g_strsplit(text, ":", -1) };
+	*event = (struct event){ text, .every = 1, .weight_argument = -1,
+				 .parts = g_strsplit(text, ":", -1) };
 	if (!parse_name(event, error))
 		return false;
 	event->every = every ?: event->every;
 	if (!weight)
 		return true;
 	if (event->kind == EVENT_COUNTER)
-		return refuse(error, "%s has no arguments to weigh by\n--weight is for " FORMS ".", text);
+		return refuse(error, "%s has no arguments to weigh by\n--weight is for " FORMS ".",
+			      text);
 	if (every)
 		return refuse(error, "-c and --weight conflict\nGive one or the other.");
 

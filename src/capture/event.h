@@ -29,5 +29,6 @@ struct event {
 };
 
 /* `weight` is "argN" or NULL, and `every` 0 for the usual. Errors are G_OPTION_ERROR. */
-bool event_parse(struct event *event, const char *text, const char *weight, uint64_t every, GError **error);
+bool event_parse(struct event *event, const char *text, const char *weight, uint64_t every,
+		 GError **error);
 void event_clear(struct event *event);

@@ -82,7 +82,8 @@ static u32 start_routine_offset(const struct binary *binary, const char *name)
 
 	if ((!g_str_equal(name, "libc.so.6") && !g_str_equal(name, "libpthread.so.0")) ||
 	    (!binary_find_symbol(binary, SHT_DYNSYM, "_thread_db_pthread_start_routine", &symbol) &&
-	     !binary_find_symbol(binary, SHT_SYMTAB, "_thread_db_pthread_start_routine", &symbol)) ||
+	     !binary_find_symbol(binary, SHT_SYMTAB, "_thread_db_pthread_start_routine",
+				 &symbol)) ||
 	    !binary_read(binary, field, sizeof(field), symbol.address))
 		return 0;
 	return field[2];

@@ -38,7 +38,8 @@ bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 
 int walk_code_is_known(struct walk *walk, u64 key)
 {
-	return g_hash_table_contains(((struct host_walk *)walk)->live->known_codes, GSIZE_TO_POINTER(key));
+	return g_hash_table_contains(((struct host_walk *)walk)->live->known_codes,
+				     GSIZE_TO_POINTER(key));
 }
 
 int walk_keep_memory(struct walk *walk, u64 address, u64 size)
@@ -89,8 +90,8 @@ int walk_find_rule(struct walk *walk, u64 address)
 	return RULE_FOUND;
 }
 
-static void begin(struct host_walk *host, const struct sample_record *sample, const struct image *image,
-		  const struct snapshot *memory)
+static void begin(struct host_walk *host, const struct sample_record *sample,
+		  const struct image *image, const struct snapshot *memory)
 {
 	memcpy(&host->walk.sample, sample,
 	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
@@ -99,8 +100,10 @@ static void begin(struct host_walk *host, const struct sample_record *sample, co
 	host->memory = memory;
 }
 
-const struct sample_record *host_walk_parked(struct host_walk *host, const struct parked_thread *parked,
-					     const struct sample_record *sample, const struct image *image,
+const struct sample_record *host_walk_parked(struct host_walk *host,
+					     const struct parked_thread *parked,
+					     const struct sample_record *sample,
+					     const struct image *image,
 					     const struct live_walk *live)
 {
 	struct walk *walk = &host->walk;

@@ -26,11 +26,14 @@ const struct sample_record *host_walk_finish(struct host_walk *host,
 struct live_walk {
 	GHashTable *known_codes;
 	struct snapshot *kept; /* empty */
-	void (*take_code)(void *context, const struct code_record *record, const struct snapshot *memory);
+	void (*take_code)(void *context, const struct code_record *record,
+			  const struct snapshot *memory);
 	void *context;
 };
 
 /* Walks the thread's own memory, which is right only if it does not run meanwhile. */
-const struct sample_record *host_walk_parked(struct host_walk *host, const struct parked_thread *parked,
-					     const struct sample_record *sample, const struct image *image,
+const struct sample_record *host_walk_parked(struct host_walk *host,
+					     const struct parked_thread *parked,
+					     const struct sample_record *sample,
+					     const struct image *image,
 					     const struct live_walk *live);

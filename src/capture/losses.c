@@ -36,15 +36,31 @@ static const struct loss kinds[] = {
 			      NULL, LOSS_EVENTS },
 	[EVENTS_SOURCES_LATE] = { "source files left out, because reading them took too long", NULL,
 				  LOSS_EVENTS },
-	[LOST_WAITS] = { "the ring buffer had no room for a wait", "Consider increasing --min-wait or --buffer-size.", LOSS_DROPPED },
-	[EVENTS_SHORT_WAITS] = { "microseconds left out, in waits shorter than --min-wait or begun as capture ended", NULL, LOSS_EVENTS },
-	[EVENTS_WAITS_DROPPED] = { "waits without a stack, because the ring buffer was full", "Consider increasing --min-wait or --buffer-size.", LOSS_EVENTS },
-	[EVENTS_THREADS_UNFOLLOWED] = { "threads not followed, because there were too many at once", NULL, LOSS_EVENTS },
-	[EVENTS_THREADS_UNREAD] = { "threads without a stack, because they exited or never held still", NULL, LOSS_EVENTS },
-	[EVENTS_REQUESTS_UNFOLLOWED] = { "block requests not followed, because too many were in flight", NULL, LOSS_EVENTS },
-	[EVENTS_OVERWEIGHT] = { "events left out, because their argument was negative, unreadable or over 2^40", NULL, LOSS_EVENTS },
-	[EVENTS_PROBED_LATE] = { "processes whose first events may be missing, because they were probed once they had started", NULL, LOSS_EVENTS },
-	[EVENTS_SKIPPED] = { "events, of any process, that the kernel skipped because it was handling another", NULL, LOSS_EVENTS },
+	[LOST_WAITS] = { "the ring buffer had no room for a wait",
+			 "Consider increasing --min-wait or --buffer-size.", LOSS_DROPPED },
+	[EVENTS_SHORT_WAITS] = { "microseconds left out, in waits shorter than --min-wait or begun "
+				 "as capture ended",
+				 NULL, LOSS_EVENTS },
+	[EVENTS_WAITS_DROPPED] = { "waits without a stack, because the ring buffer was full",
+				   "Consider increasing --min-wait or --buffer-size.",
+				   LOSS_EVENTS },
+	[EVENTS_THREADS_UNFOLLOWED] = { "threads not followed, because there were too many at once",
+					NULL, LOSS_EVENTS },
+	[EVENTS_THREADS_UNREAD] = { "threads without a stack, because they exited or never held "
+				    "still",
+				    NULL, LOSS_EVENTS },
+	[EVENTS_REQUESTS_UNFOLLOWED] = { "block requests not followed, because too many were in "
+					 "flight",
+					 NULL, LOSS_EVENTS },
+	[EVENTS_OVERWEIGHT] = { "events left out, because their argument was negative, unreadable "
+				"or over 2^40",
+				NULL, LOSS_EVENTS },
+	[EVENTS_PROBED_LATE] = { "processes whose first events may be missing, because they were "
+				 "probed once they had started",
+				 NULL, LOSS_EVENTS },
+	[EVENTS_SKIPPED] = { "events, of any process, that the kernel skipped because it was "
+			     "handling another",
+			     NULL, LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,
 				LOSS_EVENTS },
 };

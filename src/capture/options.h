@@ -24,7 +24,8 @@ struct capture_options {
 	bool held; /* the one process is a launched command that has yet to exec */
 	bool children;
 	const char *cgroup;
-	const char *program; /* the path of what a held command, or `executable`, will run; may be NULL */
+	const char *program; /* the path of what a held command, or `executable`, will run; may be
+				NULL */
 	const char *executable; /* with an empty `pids`: whatever runs this file */
 
 	const char *cgroup_map; /* pinned maps of ids to keep; may be NULL */

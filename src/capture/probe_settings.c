@@ -65,7 +65,9 @@ struct sampler_settings probes_settings(const struct capture_options *options)
 		.scope = options->pids	   ? SCOPE_PROCESSES
 			 : options->cgroup ? SCOPE_CGROUP
 					   : SCOPE_MACHINE,
-		.weight = event ? event->every : options->waits == WAITS_AS_SAMPLES ? (options->period_ns + 500) / 1000 : 1,
+		.weight = event				       ? event->every
+			  : options->waits == WAITS_AS_SAMPLES ? (options->period_ns + 500) / 1000
+							       : 1,
 		.every = event && event->kind != EVENT_COUNTER ? event->every : 1,
 		.slots_per_cpu = event || options->waits || options->dump ? SLOTS_PER_CPU_MAX : 1,
 		.weight_argument = event ? event->weight_argument : -1,

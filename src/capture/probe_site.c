@@ -28,7 +28,8 @@ static bool is_named(const char *path, const char *wanted)
 
 	if (strchr(wanted, '/'))
 		return g_str_equal(path, wanted);
-	for (const char *name = base; name; name = name == base && g_str_has_prefix(base, "lib") ? base + 3 : NULL)
+	for (const char *name = base; name;
+	     name = name == base && g_str_has_prefix(base, "lib") ? base + 3 : NULL)
 		if (g_str_has_prefix(name, wanted) && strchr(".-", name[strlen(wanted)]))
 			return true;
 	return false;
@@ -44,7 +45,8 @@ static bool has_static_probe(const struct binary *binary, const struct event *ev
 	GElf_Nhdr note;
 
 	for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &body));)
-		if (note.n_type == NOTE_STATIC_PROBE && note.n_descsz >= NOTE_NAMES_OFFSET + length &&
+		if (note.n_type == NOTE_STATIC_PROBE &&
+		    note.n_descsz >= NOTE_NAMES_OFFSET + length &&
 		    memcmp((char *)data->d_buf + body + NOTE_NAMES_OFFSET, names, length) == 0)
 			return true;
 	return false;
@@ -55,19 +57,23 @@ static bool find_function(struct search *search, const struct binary *binary, u3
 {
 	struct symbol_table table = binary_symbol_table(binary, type);
 	GElf_Shdr header;
-	Elf_Scn *section = type == SHT_DYNSYM ? binary_section(binary, ".gnu.version", &header) : NULL;
+	Elf_Scn *section =
+		type == SHT_DYNSYM ? binary_section(binary, ".gnu.version", &header) : NULL;
 	Elf_Data *versions = section ? elf_getdata(section, NULL) : NULL;
 
 	for (size_t index = 0; index < table.count; index++) {
 		const Elf64_Sym *symbol = &table.entries[index];
 		GElf_Versym version = 0;
 
-		if (!symbol->st_shndx || !g_str_equal(symbol_table_name(&table, index), search->event->name) ||
-		    (versions && gelf_getversym(versions, (int)index, &version) && version & 0x8000))
+		if (!symbol->st_shndx ||
+		    !g_str_equal(symbol_table_name(&table, index), search->event->name) ||
+		    (versions && gelf_getversym(versions, (int)index, &version) &&
+		     version & 0x8000))
 			continue;
 		search->saw_chooser |= ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-			return binary_file_offset(binary, symbol->st_value, (u64 *)&search->site->offset);
+			return binary_file_offset(binary, symbol->st_value,
+						  (u64 *)&search->site->offset);
 	}
 	return false;
 }
@@ -80,7 +86,8 @@ static void try_file(struct search *search, int fd)
 	search->saw_file |= binary != NULL;
 	if (binary && (search->event->kind == EVENT_STATIC_PROBE
 			       ? has_static_probe(binary, search->event)
-			       : find_function(search, binary, SHT_DYNSYM) || find_function(search, binary, SHT_SYMTAB)))
+			       : find_function(search, binary, SHT_DYNSYM) ||
+					 find_function(search, binary, SHT_SYMTAB)))
 		search->site->fd = fd;
 	else if (fd >= 0)
 		close(fd);
@@ -91,7 +98,8 @@ static void try_mapping(const struct mapping *mapping, void *pointer)
 {
 	struct search *search = pointer;
 
-	if (mapping->inode && (!search->event->file || is_named(mapping->path, search->event->file)))
+	if (mapping->inode &&
+	    (!search->event->file || is_named(mapping->path, search->event->file)))
 		try_file(search, mapping_open(search->pid, mapping));
 }
 
@@ -100,12 +108,15 @@ static int open_path(const char *path)
 	return procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 });
 }
 
-/* In the folder that belongs to the program, which its run path mostly names, and then the system's. */
+/* In the folder that belongs to the program, which its run path mostly names, and then the
+ * system's. */
 static void try_libraries(struct search *search, const char *program, const char *name)
 {
-	g_autofree char *bin = g_path_get_dirname(program), *own = g_build_filename(bin, "..", "lib", NULL);
-	const char *const folders[] = { g_str_equal(bin, "/usr/bin") ? "/lib64" : own, "/usr/local/lib",
-					"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib" };
+	g_autofree char *bin = g_path_get_dirname(program),
+			*own = g_build_filename(bin, "..", "lib", NULL);
+	const char *const folders[] = { g_str_equal(bin, "/usr/bin") ? "/lib64" : own,
+					"/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64",
+					"/usr/lib" };
 
 	for (size_t index = 0; index < G_N_ELEMENTS(folders); index++) {
 		g_autofree char *pattern = g_build_filename(folders[index], "*.so*", NULL);
@@ -145,7 +156,8 @@ bool probe_site_find(struct probe_site *site, const struct capture_options *opti
 
 	site->fd = -1;
 	for (guint index = 0; !options->held && index < options->pids->len; index++)
-		mapping_list(search.pid = g_array_index(options->pids, pid_t, index), try_mapping, &search);
+		mapping_list(search.pid = g_array_index(options->pids, pid_t, index), try_mapping,
+			     &search);
 	if (event->file && strchr(event->file, '/'))
 		try_file(&search, open_path(event->file));
 	else if (options->program)
@@ -153,13 +165,14 @@ bool probe_site_find(struct probe_site *site, const struct capture_options *opti
 	g_snprintf(site->path, sizeof(site->path), "/proc/self/fd/%d", site->fd);
 	if (site->fd >= 0)
 		return true;
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "cannot find %s: %s", event->text,
-		    !search.saw_file ? "the target has no such file\nGive the file by its path."
-		    : search.saw_chooser
-			    ? "that symbol only chooses among several functions\nName the one that is chosen."
-		    : event->kind == EVENT_FUNCTION
-			    ? "the file has no such function\n'nm -D FILE' lists those that it exports."
-			    : "there is no such probe\n'readelf -n FILE' lists a file's. Give the file "
-			      "if it is loaded later: usdt:FILE:PROVIDER:NAME.");
+	g_set_error(
+		error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "cannot find %s: %s", event->text,
+		!search.saw_file     ? "the target has no such file\nGive the file by its path."
+		: search.saw_chooser ? "that symbol only chooses among several functions\nName the "
+				       "one that is chosen."
+		: event->kind == EVENT_FUNCTION
+			? "the file has no such function\n'nm -D FILE' lists those that it exports."
+			: "there is no such probe\n'readelf -n FILE' lists a file's. Give the file "
+			  "if it is loaded later: usdt:FILE:PROVIDER:NAME.");
 	return false;
 }

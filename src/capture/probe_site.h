@@ -10,4 +10,5 @@ struct probe_site {
 };
 
 /* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
-bool probe_site_find(struct probe_site *site, const struct capture_options *options, GError **error);
+bool probe_site_find(struct probe_site *site, const struct capture_options *options,
+		     GError **error);

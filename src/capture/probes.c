@@ -10,8 +10,6 @@
 
 #include "sampler.skel.h"
 
-
-
 #define PROCESS_SLOTS 16384
 #define LOG_TAIL_BYTES 1500
 
@@ -50,7 +48,8 @@ static void size_maps(struct probes *probes, const struct capture_options *optio
 		{ skeleton->maps.weights, WEIGHT_BUCKETS },
 		{ skeleton->maps.thread_times, options->waits ? THREAD_SLOTS : 1 },
 		{ skeleton->maps.disk_times, options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
-		{ skeleton->maps.disk_owners, options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
+		{ skeleton->maps.disk_owners,
+		  options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
 		{ skeleton->maps.ring, options->ring_bytes },
 	};
 
@@ -83,8 +82,9 @@ static void choose_programs(struct probes *probes, const struct capture_options 
 		bpf_program__set_autoload(choices[index].program, choices[index].wanted);
 	for (enum event_kind kind = EVENT_COUNTER; kind <= EVENT_STATIC_PROBE; kind++)
 		bpf_program__set_autoload(probes_event_program(probes, kind),
-					  options->event ? kind == options->event->kind
-							 : kind == EVENT_COUNTER && options->period_ns);
+					  options->event
+						  ? kind == options->event->kind
+						  : kind == EVENT_COUNTER && options->period_ns);
 }
 
 static bool choose_executable(struct probes *probes, const char *path)
@@ -96,7 +96,9 @@ static bool choose_executable(struct probes *probes, const char *path)
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
 
 	return probes->executable_fd >= 0 &&
-	       !bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.choose_executable), &run) && run.retval;
+	       !bpf_prog_test_run_opts(bpf_program__fd(probes->skeleton->progs.choose_executable),
+				       &run) &&
+	       run.retval;
 }
 
 static bool use_pinned_map(struct bpf_map *map, const char *path, GError **error)
@@ -191,7 +193,8 @@ static bool load(struct probes *probes, const struct capture_options *options, i
 	    !use_pinned_map(skeleton->maps.mount_namespaces, options->mount_namespace_map, error))
 		return false;
 	if (sampler_bpf__load(skeleton) < 0 || sampler_bpf__attach(skeleton) < 0 ||
-	    !fill_filters(skeleton, options->tids, cgroup_fd) || !choose_executable(probes, options->executable))
+	    !fill_filters(skeleton, options->tids, cgroup_fd) ||
+	    !choose_executable(probes, options->executable))
 		return load_failed(error);
 
 	probes->tasks_fd = bpf_map__fd(skeleton->maps.tasks);
@@ -287,7 +290,8 @@ u64 probes_misses(const struct probes *probes)
 		struct bpf_prog_info info = { 0 };
 		u32 size = sizeof(info);
 
-		if (bpf_program__autoload(program) && !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			misses += info.recursion_misses;
 	}
 	return misses;
@@ -318,7 +322,8 @@ struct cpu_counters probes_totals(const struct probes *probes)
 
 	for (unsigned int slot = 0; slot < probes->slot_count; slot++)
 		for (size_t word = 0; word < sizeof(totals) / sizeof(u64); word++)
-			((u64 *)&totals)[word] += ((const volatile u64 *)&probes->counters[slot])[word];
+			((u64 *)&totals)[word] +=
+				((const volatile u64 *)&probes->counters[slot])[word];
 	return totals;
 }
 

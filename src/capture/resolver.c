@@ -191,10 +191,12 @@ static void push_user(struct resolver *resolver, const struct subject *subject,
 		push_marker(resolver, FRAME_NAME_GIL);
 }
 
-static bool kernel_frame_is(struct resolver *resolver, const struct sample_record *sample, size_t index,
-			    const char *const *prefixes)
+static bool kernel_frame_is(struct resolver *resolver, const struct sample_record *sample,
+			    size_t index, const char *const *prefixes)
 {
-	const char *name = recording_frame(resolver->recording, namer_kernel(resolver->namer, sample->words, index))->name;
+	const char *name = recording_frame(resolver->recording,
+					   namer_kernel(resolver->namer, sample->words, index))
+				   ->name;
 
 	for (; *prefixes; prefixes++)
 		if (g_str_has_prefix(name, *prefixes))
@@ -205,21 +207,25 @@ static bool kernel_frame_is(struct resolver *resolver, const struct sample_recor
 /* At a tracepoint, the innermost frames are our own program and what called it. */
 static size_t count_own_frames(struct resolver *resolver, const struct sample_record *sample)
 {
-	static const char *const own[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_",
-					   "bpf_get_stack", NULL };
+	static const char *const own[] = { "bpf_prog_",	   "bpf_trace_run", "__bpf_trace_",
+					   "__traceiter_", "bpf_get_stack", NULL };
 	size_t count = 0;
 
-	while (resolver->probes->settings.slots_per_cpu > 1 && count < sample->kernel_count && kernel_frame_is(resolver, sample, count, own))
+	while (resolver->probes->settings.slots_per_cpu > 1 && count < sample->kernel_count &&
+	       kernel_frame_is(resolver, sample, count, own))
 		count++;
 	return count;
 }
 
-/* How many of the innermost frames are an interrupt's, which has nothing to do with the task; or 0. */
+/* How many of the innermost frames are an interrupt's, which has nothing to do with the task; or 0.
+ */
 static size_t count_interrupt_frames(struct resolver *resolver, const struct sample_record *sample)
 {
-	static const char *const entries[] = { "asm_sysvec_", "asm_common_interrupt", "fred_extint", NULL };
+	static const char *const entries[] = { "asm_sysvec_", "asm_common_interrupt", "fred_extint",
+					       NULL };
 
-	for (size_t index = 0; sample->purpose == PURPOSE_WAKER && index < sample->kernel_count; index++)
+	for (size_t index = 0; sample->purpose == PURPOSE_WAKER && index < sample->kernel_count;
+	     index++)
 		if (kernel_frame_is(resolver, sample, index, entries))
 			return index + 1;
 	return 0;
@@ -229,9 +235,11 @@ struct resolved_stack resolver_resolve(struct resolver *resolver, const struct s
 				       const struct image *image,
 				       const struct sample_record *sample)
 {
-	size_t own = count_own_frames(resolver, sample), interrupt = count_interrupt_frames(resolver, sample);
+	size_t own = count_own_frames(resolver, sample),
+	       interrupt = count_interrupt_frames(resolver, sample);
 
-	resolver->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING, sample->lock, interrupt };
+	resolver->result =
+		(struct resolved_stack){ STACK_EMPTY, LOST_NOTHING, sample->lock, interrupt };
 	namer_begin_sample(resolver->namer, sample);
 	if (sample->kernel_end == WALK_TOO_DEEP && !interrupt)
 		push_cut(resolver, FRAME_CUTS_NATIVE, PARTIAL_TOO_DEEP);

@@ -14,7 +14,8 @@ static GByteArray *read_list(const struct probes *probes)
 	u8 piece[1 << 15];
 	ssize_t size;
 
-	while (fd >= 0 && ((size = read(fd, piece, sizeof(piece))) > 0 || (size < 0 && errno == EAGAIN)))
+	while (fd >= 0 &&
+	       ((size = read(fd, piece, sizeof(piece))) > 0 || (size < 0 && errno == EAGAIN)))
 		g_byte_array_append(list, piece, MAX(size, 0));
 	if (fd >= 0)
 		close(fd);
@@ -38,27 +39,33 @@ static void drop_stacks_that_moved(const struct probes *probes, GArray *threads)
 	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
 
 	for (size_t index = 0; index < list->len / ENTRY_BYTES; index++)
-		g_hash_table_insert(by_tid, GUINT_TO_POINTER(sample_of(parked_at(list, index))->key.tid),
+		g_hash_table_insert(by_tid,
+				    GUINT_TO_POINTER(sample_of(parked_at(list, index))->key.tid),
 				    (void *)parked_at(list, index));
 	for (guint index = 0; index < threads->len; index++) {
 		struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
-		const struct parked_thread *now = g_hash_table_lookup(by_tid, GINT_TO_POINTER(thread->tid));
+		const struct parked_thread *now =
+			g_hash_table_lookup(by_tid, GINT_TO_POINTER(thread->tid));
 
-		thread->has_stack &= now && now->state != THREAD_RUNNING && now->switches == thread->parked.switches;
+		thread->has_stack &= now && now->state != THREAD_RUNNING &&
+				     now->switches == thread->parked.switches;
 	}
 }
 
-GArray *roll_call(struct probes *probes, struct collector *collector, roll_filter *wanted, void *context)
+GArray *roll_call(struct probes *probes, struct collector *collector, roll_filter *wanted,
+		  void *context)
 {
 	g_autoptr(GByteArray) list = read_list(probes);
 	GArray *threads = g_array_new(false, false, sizeof(struct called_thread));
 
 	for (size_t index = 0; index < list->len / ENTRY_BYTES; index++) {
 		const struct sample_record *sample = sample_of(parked_at(list, index));
-		struct called_thread thread = { *parked_at(list, index), (pid_t)sample->key.pid, (pid_t)sample->key.tid };
+		struct called_thread thread = { *parked_at(list, index), (pid_t)sample->key.pid,
+						(pid_t)sample->key.tid };
 
 		memcpy(thread.name, sample->key.comm, COMM_BYTES);
-		thread.has_stack = thread.parked.state != THREAD_RUNNING && wanted && wanted(context, &thread);
+		thread.has_stack =
+			thread.parked.state != THREAD_RUNNING && wanted && wanted(context, &thread);
 		if (thread.has_stack)
 			thread.stack = collector_walk_parked(collector, &thread.parked, sample);
 		g_array_append_val(threads, thread);

@@ -1,4 +1,5 @@
-/* Lists the targets' threads, and takes the stacks of those that are not running, without stopping any. */
+/* Lists the targets' threads, and takes the stacks of those that are not running, without stopping
+ * any. */
 #pragma once
 
 #include "capture/collector.h"
@@ -15,4 +16,5 @@ struct called_thread {
 typedef bool roll_filter(void *context, const struct called_thread *thread);
 
 /* A new array of struct called_thread. With `wanted` NULL, no stack is taken. */
-GArray *roll_call(struct probes *probes, struct collector *collector, roll_filter *wanted, void *context);
+GArray *roll_call(struct probes *probes, struct collector *collector, roll_filter *wanted,
+		  void *context);

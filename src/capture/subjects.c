@@ -214,7 +214,8 @@ static void apply_news(const struct sideband_event *event, void *pointer)
 
 	switch (event->type) {
 	case SIDEBAND_FORK:
-		if (event->pid && parent && parent->pid && subjects->probes->settings.follow_children)
+		if (event->pid && parent && parent->pid &&
+		    subjects->probes->settings.follow_children)
 			begin_image(subjects, event->pid, parent->image, event->time_ns);
 		break;
 	case SIDEBAND_EXEC:
@@ -401,6 +402,7 @@ unsigned int subjects_count_running(const struct subjects *subjects)
 
 	g_hash_table_iter_init(&iterator, subjects->by_pid);
 	while (g_hash_table_iter_next(&iterator, &pid, NULL))
-		count += procfs_thread_is_alive(GPOINTER_TO_INT(pid)) && kernel_follows(subjects, GPOINTER_TO_INT(pid));
+		count += procfs_thread_is_alive(GPOINTER_TO_INT(pid)) &&
+			 kernel_follows(subjects, GPOINTER_TO_INT(pid));
 	return count;
 }

@@ -6,7 +6,8 @@
 #include "capture/entries.h"
 #include "process/procfs.h"
 
-G_STATIC_ASSERT((int)THREAD_STATES == ACTIVITIES && (int)THREAD_LOCK == ACTIVITY_GIL && (int)THREAD_IO == ACTIVITY_IO);
+G_STATIC_ASSERT((int)THREAD_STATES == ACTIVITIES && (int)THREAD_LOCK == ACTIVITY_GIL &&
+		(int)THREAD_IO == ACTIVITY_IO);
 
 /* A thread, as of the last tick. */
 struct track {
@@ -39,12 +40,19 @@ static int compare_pids(const void *one, const void *other, void *unused)
 	return GPOINTER_TO_INT(one) - GPOINTER_TO_INT(other);
 }
 
-struct timekeeper *timekeeper_new(struct probes *probes, struct subjects *subjects, struct namer *namer,
-				  struct recording *recording, u64 start_ns)
+struct timekeeper *timekeeper_new(struct probes *probes, struct subjects *subjects,
+				  struct namer *namer, struct recording *recording, u64 start_ns)
 {
-	struct timekeeper keeper = { probes, subjects, namer, recording, &recording->timeline,
-				     g_hash_table_new_full(NULL, NULL, NULL, g_free), g_hash_table_new(NULL, NULL),
-				     g_tree_new_full(compare_pids, NULL, NULL, g_free), start_ns, start_ns };
+	struct timekeeper keeper = { probes,
+				     subjects,
+				     namer,
+				     recording,
+				     &recording->timeline,
+				     g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				     g_hash_table_new(NULL, NULL),
+				     g_tree_new_full(compare_pids, NULL, NULL, g_free),
+				     start_ns,
+				     start_ns };
 
 	return g_memdup2(&keeper, sizeof(keeper));
 }
@@ -82,7 +90,9 @@ static struct track *track_of(struct timekeeper *keeper, u64 thread, pid_t pid, 
 		return track;
 
 	u64 time_ns = keeper->last_ns - keeper->start_ns;
-	struct life life = { pid, tid, "", NULL, time_ns, time_ns, .update = keeper->timeline->updates };
+	struct life life = {
+		pid, tid, "", NULL, time_ns, time_ns, .update = keeper->timeline->updates
+	};
 
 	track = g_memdup2(&(struct track){ keeper->timeline->lives->len, tid }, sizeof(*track));
 	g_array_append_val(keeper->timeline->lives, life);
@@ -101,23 +111,30 @@ uint32_t timekeeper_life(struct timekeeper *keeper, u64 thread, pid_t pid, pid_t
 void timekeeper_note_birth(struct timekeeper *keeper, const struct thread_record *record)
 {
 	const struct record_header *header = &record->header;
-	const struct subject *subject = subjects_get(keeper->subjects, (pid_t)header->pid, header->time_ns);
+	const struct subject *subject =
+		subjects_get(keeper->subjects, (pid_t)header->pid, header->time_ns);
 
 	set_entry(keeper, track_of(keeper, record->thread, (pid_t)header->pid, (pid_t)record->tid),
-		  entry_from_descriptor(keeper->namer, keeper->recording, subject_image_at(subject, header->time_ns),
+		  entry_from_descriptor(keeper->namer, keeper->recording,
+					subject_image_at(subject, header->time_ns),
 					record->window));
 }
 
 void timekeeper_note_called(struct timekeeper *keeper, const struct called_thread *thread)
 {
-	struct thread_record record = { { .pid = thread->pid, .time_ns = keeper->last_ns }, thread->parked.thread, thread->tid };
+	struct thread_record record = { { .pid = thread->pid, .time_ns = keeper->last_ns },
+					thread->parked.thread,
+					thread->tid };
 	struct iovec local = { record.window, sizeof(record.window) };
-	struct iovec remote = { (void *)(thread->parked.thread_pointer + THREAD_WINDOW_OFFSET), local.iov_len };
+	struct iovec remote = { (void *)(thread->parked.thread_pointer + THREAD_WINDOW_OFFSET),
+				local.iov_len };
 
 	if (!record.thread || track_of(keeper, record.thread, thread->pid, thread->tid)->has_entry)
 		return;
 	if (process_vm_readv(thread->tid, &local, 1, &remote, 1, 0) == sizeof(record.window) &&
-	    !timeline_life(keeper->timeline, timekeeper_life(keeper, record.thread, thread->pid, thread->tid))->entry)
+	    !timeline_life(keeper->timeline,
+			   timekeeper_life(keeper, record.thread, thread->pid, thread->tid))
+		     ->entry)
 		timekeeper_note_birth(keeper, &record);
 	if (thread->has_stack)
 		timekeeper_note_stack(keeper, thread->tid, thread->stack.stack);
@@ -163,15 +180,19 @@ static void count_thread(struct timekeeper *keeper, const struct thread_times *t
 	g_autofree char *name = g_strndup(times->comm, COMM_BYTES);
 
 	if (!track->is_counted)
-		life->start_ns = life->end_ns = MAX(times->start_ns, keeper->start_ns) - keeper->start_ns;
+		life->start_ns = life->end_ns =
+			MAX(times->start_ns, keeper->start_ns) - keeper->start_ns;
 
 	struct life_span span = { life->end_ns, .life = track->life };
 
-	/* An entry can change while it is read, so the totals are the kernel's, and spans what they gain. */
+	/* An entry can change while it is read, so the totals are the kernel's, and spans what they
+	 * gain. */
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++) {
-		u64 total_ns = times->state_ns[activity] + (times->state == activity ? end_ns - times->since_ns : 0);
+		u64 total_ns = times->state_ns[activity] +
+			       (times->state == activity ? end_ns - times->since_ns : 0);
 
-		span.ns[activity] = total_ns > life->ns[activity] ? total_ns - life->ns[activity] : 0;
+		span.ns[activity] =
+			total_ns > life->ns[activity] ? total_ns - life->ns[activity] : 0;
 		life->ns[activity] = total_ns;
 	}
 	life->end_ns = MAX(life->end_ns, end_ns - keeper->start_ns);
@@ -187,7 +208,8 @@ static void count_thread(struct timekeeper *keeper, const struct thread_times *t
 }
 
 /* The time with block I/O in flight since the last call. */
-static u64 disk_time_ns(const struct timekeeper *keeper, pid_t pid, struct process *process, u64 now_ns)
+static u64 disk_time_ns(const struct timekeeper *keeper, pid_t pid, struct process *process,
+			u64 now_ns)
 {
 	u64 word;
 
@@ -208,7 +230,8 @@ static void end_rows(struct timekeeper *keeper, u64 now_ns)
 {
 	g_autoptr(GArray) gone = g_array_new(false, false, sizeof(pid_t));
 
-	for (GTreeNode *node = g_tree_node_first(keeper->processes); node; node = g_tree_node_next(node)) {
+	for (GTreeNode *node = g_tree_node_first(keeper->processes); node;
+	     node = g_tree_node_next(node)) {
 		struct process *process = g_tree_node_value(node);
 		struct interval *row = &process->row;
 
@@ -229,8 +252,10 @@ static void end_rows(struct timekeeper *keeper, u64 now_ns)
 		*row = (struct interval){ 0 };
 	}
 	for (guint index = 0; index < gone->len; index++) {
-		bpf_map_delete_elem(keeper->probes->disk_times_fd, &g_array_index(gone, pid_t, index));
-		g_tree_remove(keeper->processes, GINT_TO_POINTER(g_array_index(gone, pid_t, index)));
+		bpf_map_delete_elem(keeper->probes->disk_times_fd,
+				    &g_array_index(gone, pid_t, index));
+		g_tree_remove(keeper->processes,
+			      GINT_TO_POINTER(g_array_index(gone, pid_t, index)));
 	}
 }
 

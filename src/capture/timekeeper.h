@@ -6,8 +6,8 @@
 struct timekeeper;
 
 /* All arguments are borrowed. The recording's times count from `start_ns`. */
-struct timekeeper *timekeeper_new(struct probes *probes, struct subjects *subjects, struct namer *namer,
-				  struct recording *recording, u64 start_ns);
+struct timekeeper *timekeeper_new(struct probes *probes, struct subjects *subjects,
+				  struct namer *namer, struct recording *recording, u64 start_ns);
 void timekeeper_free(struct timekeeper *keeper);
 
 /* The index of the life of the thread with this id, which is added if it is new. */
@@ -18,5 +18,6 @@ void timekeeper_note_birth(struct timekeeper *keeper, const struct thread_record
 void timekeeper_note_called(struct timekeeper *keeper, const struct called_thread *thread);
 void timekeeper_note_stack(struct timekeeper *keeper, pid_t tid, uint32_t stack);
 
-/* Ends an interval. `threads` is the kernel's table, of struct thread_times, read just after `now_ns`. */
+/* Ends an interval. `threads` is the kernel's table, of struct thread_times, read just after
+ * `now_ns`. */
 void timekeeper_tick(struct timekeeper *keeper, const GArray *threads, u64 now_ns);

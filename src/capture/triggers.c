@@ -29,11 +29,13 @@ static bool open_counters(struct triggers *triggers, struct sideband *sideband, 
 	const struct capture_options *options = triggers->options;
 	const struct event *event = options->event;
 	g_autoptr(GArray) cpus = procfs_online_cpus();
-	struct perf_event_attr attributes = { .type = event ? event->type : PERF_TYPE_SOFTWARE,
-					      .config = event ? event->number : PERF_COUNT_SW_CPU_CLOCK,
-					      .sample_period = event ? event->every : options->period_ns,
-					      .exclude_idle = !event && !options->include_idle,
-					      .disabled = true };
+	struct perf_event_attr attributes = {
+		.type = event ? event->type : PERF_TYPE_SOFTWARE,
+		.config = event ? event->number : PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = event ? event->every : options->period_ns,
+		.exclude_idle = !event && !options->include_idle,
+		.disabled = true
+	};
 
 	for (guint index = 0; index < cpus->len; index++) {
 		int cpu = g_array_index(cpus, int, index);
@@ -45,16 +47,20 @@ static bool open_counters(struct triggers *triggers, struct sideband *sideband, 
 
 		if (fd >= 0)
 			g_array_append_val(triggers->counters, fd);
-		if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(triggers->program)) == 0)
+		if (fd >= 0 &&
+		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(triggers->program)) == 0)
 			continue;
-		if (attributes.type == PERF_TYPE_HARDWARE && (errno == ENOENT || errno == EOPNOTSUPP))
+		if (attributes.type == PERF_TYPE_HARDWARE &&
+		    (errno == ENOENT || errno == EOPNOTSUPP))
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
 				    "this machine cannot sample %s\n"
-				    "Most virtual machines have no hardware counters. Leave out -e to sample time.",
+				    "Most virtual machines have no hardware counters. Leave out -e "
+				    "to sample time.",
 				    event->text);
 		else
 			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-				    "cannot start %s on CPU %d: %s\nPerf events must be allowed: run transect as root.",
+				    "cannot start %s on CPU %d: %s\nPerf events must be allowed: "
+				    "run transect as root.",
 				    event ? event->text : "the timer", cpu, g_strerror(errno));
 		return false;
 	}
@@ -70,11 +76,13 @@ static bool attach_tracepoint(struct triggers *triggers, GError **error)
 		g_hash_table_insert(triggers->links, NULL, link);
 	else if (errno == EINVAL && event->weight_argument >= 0)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "%s has no arg%d\nArguments are those of its TP_PROTO in the kernel's source, from arg0.",
+			    "%s has no arg%d\nArguments are those of its TP_PROTO in the kernel's "
+			    "source, from arg0.",
 			    event->text, event->weight_argument);
 	else
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "cannot attach to %s: %s\n'perf list tracepoint' lists them.", event->text,
+			    "cannot attach to %s: %s\n'perf list tracepoint' lists them.",
+			    event->text,
 			    errno == ENOENT ? "there is no such tracepoint" : g_strerror(errno));
 	return link;
 }
@@ -86,7 +94,8 @@ static bool attach_process(struct triggers *triggers, pid_t pid)
 	LIBBPF_OPTS(bpf_usdt_opts, probe, .usdt_cookie = pid);
 	struct bpf_link *link =
 		event->kind == EVENT_FUNCTION
-			? bpf_program__attach_uprobe_opts(triggers->program, pid, triggers->site.path,
+			? bpf_program__attach_uprobe_opts(triggers->program, pid,
+							  triggers->site.path,
 							  triggers->site.offset, &function)
 			: bpf_program__attach_usdt(triggers->program, pid, triggers->site.path,
 						   event->provider, event->name, &probe);
@@ -106,7 +115,8 @@ static bool attach_processes(struct triggers *triggers, GError **error)
 	for (guint index = 0; index < options->pids->len; index++) {
 		if (!attach_process(triggers, g_array_index(options->pids, pid_t, index))) {
 			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-				    "cannot attach to %s: %s\nThe kernel needs CONFIG_UPROBE_EVENTS, and "
+				    "cannot attach to %s: %s\nThe kernel needs "
+				    "CONFIG_UPROBE_EVENTS, and "
 				    "cannot probe every instruction.",
 				    options->event->text, g_strerror(errno));
 			return false;
@@ -134,7 +144,8 @@ struct triggers *triggers_new(const struct capture_options *options, struct prob
 				       .links = g_hash_table_new(NULL, NULL) };
 	/* libbpf's bookkeeping of static probes is not safe for threads. */
 	if (kind == EVENT_FUNCTION)
-		triggers->detacher = g_thread_pool_new(detach, NULL, DETACHING_THREADS, false, NULL);
+		triggers->detacher =
+			g_thread_pool_new(detach, NULL, DETACHING_THREADS, false, NULL);
 	if (kind == EVENT_COUNTER && (options->event || options->period_ns))
 		ready = open_counters(triggers, sideband, error);
 	else if (kind == EVENT_TRACEPOINT)
@@ -191,7 +202,8 @@ void triggers_stop(struct triggers *triggers)
 
 bool triggers_follow(struct triggers *triggers, pid_t pid)
 {
-	if (triggers->site.fd < 0 || !pid || g_hash_table_contains(triggers->links, GINT_TO_POINTER(pid)))
+	if (triggers->site.fd < 0 || !pid ||
+	    g_hash_table_contains(triggers->links, GINT_TO_POINTER(pid)))
 		return false;
 	attach_process(triggers, pid);
 	return true;

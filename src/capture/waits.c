@@ -46,19 +46,21 @@ static uint32_t graft(struct waits *waits, uint32_t onto, uint32_t stack)
 }
 
 /* Each slice gets its part. Times are rounded, not lengths, so that the parts add up. */
-static void add_as_samples(struct waits *waits, const struct wait_record *record, const struct life_wait *wait,
-			   enum capture_loss loss)
+static void add_as_samples(struct waits *waits, const struct wait_record *record,
+			   const struct life_wait *wait, enum capture_loss loss)
 {
 	g_autofree char *name = g_strndup(record->comm, COMM_BYTES);
 	struct thread thread = { name, (int32_t)record->header.pid, (int32_t)record->tid };
-	struct sample sample = { .thread = recording_add_thread(waits->recording, &thread), .stack = wait->stack };
+	struct sample sample = { .thread = recording_add_thread(waits->recording, &thread),
+				 .stack = wait->stack };
 	u64 slice_ns = waits->options->slice_ns;
 
 	if (wait->waker) {
 		g_autofree char *marker = g_strdup_printf("[woken by %s]", wait->waker);
 
-		sample.stack = recording_add_stack(waits->recording, sample.stack,
-						   namer_marker(waits->namer, marker, FRAME_MARKER, FRAME_WAKER));
+		sample.stack = recording_add_stack(
+			waits->recording, sample.stack,
+			namer_marker(waits->namer, marker, FRAME_MARKER, FRAME_WAKER));
 		sample.stack = graft(waits, sample.stack, wait->waker_stack);
 	}
 	for (u64 at_ns = wait->start_ns, next_ns; at_ns < wait->end_ns; at_ns = next_ns) {
@@ -84,23 +86,30 @@ static struct resolved_stack stack_of(struct waits *waits, pid_t pid, u64 id)
 static void take_wait(struct waits *waits, const struct wait_record *record)
 {
 	const struct wait *given = &record->wait;
-	const struct called_thread *called = g_hash_table_lookup(waits->called, GSIZE_TO_POINTER(record->thread));
+	const struct called_thread *called =
+		g_hash_table_lookup(waits->called, GSIZE_TO_POINTER(record->thread));
 	/* A new thread has no stack before it first runs. */
-	struct resolved_stack stack = given->stack ? stack_of(waits, (pid_t)record->header.pid, given->stack)
-				      : called	   ? called->stack
-						   : (struct resolved_stack){ STACK_EMPTY };
-	struct life_wait wait = { .start_ns = MAX(given->start_ns, waits->start_ns) - waits->start_ns,
+	struct resolved_stack stack =
+		given->stack ? stack_of(waits, (pid_t)record->header.pid, given->stack)
+		: called     ? called->stack
+			     : (struct resolved_stack){ STACK_EMPTY };
+	struct life_wait wait = { .start_ns =
+					  MAX(given->start_ns, waits->start_ns) - waits->start_ns,
 				  .stack = stack.stack,
 				  .activity = (enum activity)given->state };
 
 	g_hash_table_remove(waits->called, GSIZE_TO_POINTER(record->thread));
 	wait.end_ns = MAX(wait.start_ns, record->header.time_ns - waits->start_ns);
-	wait.woken_ns = given->woken_ns ? CLAMP(given->woken_ns - waits->start_ns, wait.start_ns, wait.end_ns) : wait.end_ns;
+	wait.woken_ns = given->woken_ns ? CLAMP(given->woken_ns - waits->start_ns, wait.start_ns,
+						wait.end_ns)
+					: wait.end_ns;
 	if (given->waker_stack) {
-		struct resolved_stack waker = stack_of(waits, (pid_t)given->waker_subject, given->waker_stack);
+		struct resolved_stack waker =
+			stack_of(waits, (pid_t)given->waker_subject, given->waker_stack);
 		g_autofree char *name = g_strndup(given->waker_comm, COMM_BYTES);
 
-		wait.waker = recording_string(waits->recording, waker.is_interrupt ? "an interrupt" : name);
+		wait.waker = recording_string(waits->recording,
+					      waker.is_interrupt ? "an interrupt" : name);
 		wait.waker_tid = waker.is_interrupt ? 0 : (int32_t)given->waker_tid;
 		wait.waker_stack = waker.stack;
 		stack.loss = stack.loss ?: waker.loss;
@@ -109,7 +118,8 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 		add_as_samples(waits, record, &wait, stack.loss);
 		return;
 	}
-	wait.life = timekeeper_life(waits->keeper, record->thread, (pid_t)record->header.pid, (pid_t)record->tid);
+	wait.life = timekeeper_life(waits->keeper, record->thread, (pid_t)record->header.pid,
+				    (pid_t)record->tid);
 	timekeeper_note_stack(waits->keeper, (pid_t)record->tid, wait.stack);
 	timekeeper_note_stack(waits->keeper, wait.waker_tid, wait.waker_stack);
 	if (wait.end_ns - wait.start_ns >= waits->recording->timeline.min_wait_ns)
@@ -139,10 +149,12 @@ static bool want_all(void *context, const struct called_thread *thread)
 
 static void call_threads(struct waits *waits, bool with_stacks)
 {
-	g_autoptr(GArray) threads = roll_call(waits->probes, waits->collector, with_stacks ? want_all : NULL, NULL);
+	g_autoptr(GArray) threads =
+		roll_call(waits->probes, waits->collector, with_stacks ? want_all : NULL, NULL);
 
 	for (guint index = 0; index < threads->len; index++) {
-		const struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
+		const struct called_thread *thread =
+			&g_array_index(threads, struct called_thread, index);
 
 		if (waits->keeper)
 			timekeeper_note_called(waits->keeper, thread);
@@ -152,18 +164,27 @@ static void call_threads(struct waits *waits, bool with_stacks)
 	}
 }
 
-struct waits *waits_new(const struct capture_options *options, struct probes *probes, struct subjects *subjects,
-			struct namer *namer, struct collector *collector, struct recording *recording,
-			u64 start_ns)
+struct waits *waits_new(const struct capture_options *options, struct probes *probes,
+			struct subjects *subjects, struct namer *namer, struct collector *collector,
+			struct recording *recording, u64 start_ns)
 {
 	struct waits *waits = g_new(struct waits, 1);
 	bool is_timeline = options->waits == WAITS_IN_TIMELINE;
 
-	*waits = (struct waits){ options, probes, namer, collector, recording,
-				 is_timeline ? timekeeper_new(probes, subjects, namer, recording, start_ns) : NULL,
-				 g_hash_table_new_full(NULL, NULL, NULL, g_free), pair_table_new(), start_ns };
+	*waits = (struct waits){
+		options,
+		probes,
+		namer,
+		collector,
+		recording,
+		is_timeline ? timekeeper_new(probes, subjects, namer, recording, start_ns) : NULL,
+		g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		pair_table_new(),
+		start_ns
+	};
 	recording->timeline.min_wait_ns = options->min_wait_ns;
-	collector_listen(collector, &(struct collector_listener){ is_timeline ? take_sample : NULL, take_record, waits });
+	collector_listen(collector, &(struct collector_listener){ is_timeline ? take_sample : NULL,
+								  take_record, waits });
 	call_threads(waits, is_timeline || !probes->settings.walk_on_resume);
 	return waits;
 }
@@ -229,8 +250,11 @@ void waits_tick(struct waits *waits)
 
 static void end_wait(struct waits *waits, const struct thread_times *times, u64 now_ns)
 {
-	const struct called_thread *called = g_hash_table_lookup(waits->called, GSIZE_TO_POINTER(times->id));
-	struct wait_record record = { { RECORD_WAIT, 0, times->pid, now_ns }, times->id, times->tid, .wait = times->wait };
+	const struct called_thread *called =
+		g_hash_table_lookup(waits->called, GSIZE_TO_POINTER(times->id));
+	struct wait_record record = {
+		{ RECORD_WAIT, 0, times->pid, now_ns }, times->id, times->tid, .wait = times->wait
+	};
 	u64 length_ns = now_ns - MIN(now_ns, times->wait.start_ns);
 
 	memcpy(record.comm, times->comm, COMM_BYTES);
@@ -254,7 +278,8 @@ void waits_stop(struct waits *waits)
 	probes_wait_for_samples(waits->probes);
 	collector_take_counts(waits->collector, false);
 	for (guint index = 0; index < threads->len; index++) {
-		const struct thread_times *times = &g_array_index(threads, struct thread_times, index);
+		const struct thread_times *times =
+			&g_array_index(threads, struct thread_times, index);
 
 		if (times->state != THREAD_ENDED)
 			waits->short_ns += times->short_ns;

@@ -6,9 +6,9 @@
 struct waits;
 
 /* The probes must have started, at `start_ns`. All arguments are borrowed. */
-struct waits *waits_new(const struct capture_options *options, struct probes *probes, struct subjects *subjects,
-			struct namer *namer, struct collector *collector, struct recording *recording,
-			u64 start_ns);
+struct waits *waits_new(const struct capture_options *options, struct probes *probes,
+			struct subjects *subjects, struct namer *namer, struct collector *collector,
+			struct recording *recording, u64 start_ns);
 void waits_free(struct waits *waits);
 
 /* Reads the kernel's table of threads, which in a timeline ends an interval. */

@@ -16,11 +16,14 @@ static const char introduction[] =
 	"  sudo transect dump -p 185 --children --frames script --format json\n";
 
 static const struct option_spec dump_options[] = {
-	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths), "write FILE: .txt or .json; repeatable" },
-	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format_name), "text or json, for stdout" },
+	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths),
+	  "write FILE: .txt or .json; repeatable" },
+	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format_name),
+	  "text or json, for stdout" },
 	{ "frames", 0, "VIEW", option_string, offsetof(struct outputs, frames_name),
 	  "mixed (the default), all, script or native" },
-	{ "depth", 0, "N", option_number, offsetof(struct outputs, depth), "only the innermost N frames", 0, G_MAXINT32 },
+	{ "depth", 0, "N", option_number, offsetof(struct outputs, depth),
+	  "only the innermost N frames", 0, G_MAXINT32 },
 	{ "annotations", 'a', NULL, option_flag, offsetof(struct outputs, report.view.annotated),
 	  "add _[k] to kernel frames" },
 	{ 0 },
@@ -29,7 +32,8 @@ static const struct option_spec dump_options[] = {
 /* With --exe, there may be nothing to dump yet. */
 static bool dump(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
 {
-	return !capture_has_had_target(capture) || (!capture_dump(capture) && run->target.executable);
+	return !capture_has_had_target(capture) ||
+	       (!capture_dump(capture) && run->target.executable);
 }
 
 static bool lists_threads(const struct format *format)
@@ -47,7 +51,8 @@ static bool prepare(struct run *run, GError **error)
 	if (!usable)
 		return usage_error(error, "a dump is text or JSON");
 	if (!target->pids && !target->tids && !target->executable && !target->cgroup)
-		return usage_error(error, "dump needs a running process\nGive -p, -L, --exe or --cgroup.");
+		return usage_error(error,
+				   "dump needs a running process\nGive -p, -L, --exe or --cgroup.");
 	if (!sampling_check(&run->sampling, target, &run->outputs, HERTZ, error))
 		return false;
 	run->options = sampling_capture_options(&run->sampling, &run->outputs);

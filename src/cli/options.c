@@ -69,12 +69,14 @@ bool option_duration(const struct option_spec *spec, const char *text, void *fie
 		if (!g_str_equal(unit, units[index]))
 			continue;
 		if (!(value * scale >= (double)spec->min && value * scale <= (double)spec->max))
-			return usage_error(error, "--%s must be from %g to %g seconds, not %s", spec->name,
-					   (double)spec->min / 1e9, (double)spec->max / 1e9, text);
+			return usage_error(error, "--%s must be from %g to %g seconds, not %s",
+					   spec->name, (double)spec->min / 1e9,
+					   (double)spec->max / 1e9, text);
 		*(int64_t *)field = (int64_t)(value * scale + 0.5);
 		return true;
 	}
-	return usage_error(error, "--%s takes a time with its unit, such as 500us, 50ms or 2s, not '%s'",
+	return usage_error(error,
+			   "--%s takes a time with its unit, such as 500us, 50ms or 2s, not '%s'",
 			   spec->name, text);
 }
 

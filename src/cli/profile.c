@@ -35,12 +35,16 @@ static const char introduction[] =
 
 static const struct option_spec measure_options[] = {
 	{ "off-cpu", 0, NULL, option_flag, FIELD(off_cpu), "time spent waiting, in microseconds" },
-	{ "wall", 0, NULL, option_flag, FIELD(wall), "time spent running or waiting, in microseconds" },
-	{ "min-wait", 0, "TIME", option_duration, FIELD(min_wait_ns), "leave out shorter waits (1us)", 0, 3600 * NS_PER_SECOND },
+	{ "wall", 0, NULL, option_flag, FIELD(wall),
+	  "time spent running or waiting, in microseconds" },
+	{ "min-wait", 0, "TIME", option_duration, FIELD(min_wait_ns),
+	  "leave out shorter waits (1us)", 0, 3600 * NS_PER_SECOND },
 	{ "wakers", 0, NULL, option_flag, FIELD(wakers), "add the stack that ended each wait" },
 	{ "event", 'e', "EVENT", option_string, FIELD(event_name),
-	  "page-faults, cycles, syscall:NAME, tracepoint:NAME, uprobe:FILE:FUNCTION, usdt:PROVIDER:NAME, ..." },
-	{ "weight", 0, "argN", option_string, FIELD(weight), "sum that argument of the event, from arg0" },
+	  "page-faults, cycles, syscall:NAME, tracepoint:NAME, uprobe:FILE:FUNCTION, "
+	  "usdt:PROVIDER:NAME, ..." },
+	{ "weight", 0, "argN", option_string, FIELD(weight),
+	  "sum that argument of the event, from arg0" },
 	{ 0 },
 };
 
@@ -50,13 +54,16 @@ static char *heading(const struct run *run)
 	g_autofree char *rest = sampling_describe(&run->sampling, &run->target);
 
 	if (profile->off_cpu || profile->wall)
-		return g_strconcat("Tracing ", profile->wall ? "wall" : "off-CPU", " time (us)", rest, NULL);
+		return g_strconcat("Tracing ", profile->wall ? "wall" : "off-CPU", " time (us)",
+				   rest, NULL);
 	if (profile->weight)
-		return g_strconcat("Summing ", profile->weight, " at ", profile->event_name, rest, NULL);
+		return g_strconcat("Summing ", profile->weight, " at ", profile->event_name, rest,
+				   NULL);
 	if (profile->event_name)
 		return g_strconcat("Counting ", profile->event_name, rest, NULL);
 	if (run->sampling.hertz)
-		return g_strdup_printf("Sampling at %" PRId64 " Hertz%s", run->sampling.hertz, rest);
+		return g_strdup_printf("Sampling at %" PRId64 " Hertz%s", run->sampling.hertz,
+				       rest);
 	return g_strdup_printf("Sampling at every %" PRId64 " events%s", run->sampling.count, rest);
 }
 
@@ -67,12 +74,14 @@ static bool check_waits(const struct profile *profile, GError **error)
 	bool waits = profile->off_cpu || profile->wall;
 
 	if (!waits && (profile->wakers || profile->min_wait_ns >= 0))
-		return usage_error(error, "%s needs --off-cpu or --wall", profile->wakers ? "--wakers" : "--min-wait");
+		return usage_error(error, "%s needs --off-cpu or --wall",
+				   profile->wakers ? "--wakers" : "--min-wait");
 	return options_exclude(profile->off_cpu, "--off-cpu", profile->wall, "--wall", error) &&
 	       options_exclude(waits, mode, profile->event_name, "-e", error) &&
 	       options_exclude(waits, mode, sampling->cpu >= 0, "-C", error) &&
 	       options_exclude(waits, mode, sampling->include_idle, "-I", error) &&
-	       options_exclude(profile->off_cpu, mode, sampling->hertz || sampling->count, "a rate", error);
+	       options_exclude(profile->off_cpu, mode, sampling->hertz || sampling->count, "a rate",
+			       error);
 }
 
 static bool check_event(struct profile *profile, GError **error)
@@ -83,12 +92,16 @@ static bool check_event(struct profile *profile, GError **error)
 	if (!profile->event_name)
 		return !profile->weight || usage_error(error, "--weight needs -e");
 	if (!options_exclude(run->sampling.hertz, "-F", true, "-e", error) ||
-	    !event_parse(&profile->event, profile->event_name, profile->weight, run->sampling.count, error))
+	    !event_parse(&profile->event, profile->event_name, profile->weight, run->sampling.count,
+			 error))
 		return false;
-	if (event->kind >= EVENT_FUNCTION && !run->target.pids && !run->target.tids && !run->target.command &&
-	    !run->target.executable)
-		return usage_error(error, "%s is attached for each process\nGive -p, --exe or a command.", event->text);
-	return options_exclude(event->kind != EVENT_COUNTER, event->text, run->sampling.cpu >= 0, "-C", error);
+	if (event->kind >= EVENT_FUNCTION && !run->target.pids && !run->target.tids &&
+	    !run->target.command && !run->target.executable)
+		return usage_error(error,
+				   "%s is attached for each process\nGive -p, --exe or a command.",
+				   event->text);
+	return options_exclude(event->kind != EVENT_COUNTER, event->text, run->sampling.cpu >= 0,
+			       "-C", error);
 }
 
 static bool prepare(struct run *run, GError **error)
@@ -97,13 +110,15 @@ static bool prepare(struct run *run, GError **error)
 	bool has_timer = !profile->off_cpu && !profile->event_name;
 
 	if (!check_waits(profile, error) || !check_event(profile, error) ||
-	    !sampling_check(&run->sampling, &run->target, &run->outputs, has_timer ? DEFAULT_HERTZ : 0, error))
+	    !sampling_check(&run->sampling, &run->target, &run->outputs,
+			    has_timer ? DEFAULT_HERTZ : 0, error))
 		return false;
 	run->heading = heading;
 	run->options = sampling_capture_options(&run->sampling, &run->outputs);
 	run->options.event = profile->event_name ? &profile->event : NULL;
 	run->options.waits = profile->off_cpu || profile->wall ? WAITS_AS_SAMPLES : WAITS_UNUSED;
-	run->options.min_wait_ns = profile->min_wait_ns < 0 ? DEFAULT_MIN_WAIT_NS : profile->min_wait_ns;
+	run->options.min_wait_ns =
+		profile->min_wait_ns < 0 ? DEFAULT_MIN_WAIT_NS : profile->min_wait_ns;
 	run->options.wakers = profile->wakers;
 	return true;
 }

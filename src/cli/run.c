@@ -48,12 +48,14 @@ static bool has_input(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-static void show_progress(const struct capture *capture, const struct recording *recording, uint64_t elapsed_ns)
+static void show_progress(const struct capture *capture, const struct recording *recording,
+			  uint64_t elapsed_ns)
 {
 	char line[80];
 
-	g_snprintf(line, sizeof(line), "[%.0f s, %" PRIu64 " %s]", (double)elapsed_ns / NS_PER_SECOND,
-		   capture_samples_taken(capture), recording->about.unit);
+	g_snprintf(line, sizeof(line), "[%.0f s, %" PRIu64 " %s]",
+		   (double)elapsed_ns / NS_PER_SECOND, capture_samples_taken(capture),
+		   recording->about.unit);
 	message_progress(line);
 }
 
@@ -69,12 +71,15 @@ static bool capture_until_end(struct run *run, struct capture *capture, struct r
 			      struct live_recording *live)
 {
 	const struct target *target = &run->target;
-	const int fds[] = { run->outputs.cancel_fd, run->input_fd, target->lifetime ? lifetime_fd(target->lifetime) : -1 };
+	const int fds[] = { run->outputs.cancel_fd, run->input_fd,
+			    target->lifetime ? lifetime_fd(target->lifetime) : -1 };
 	uint64_t start_ns = clock_now_ns();
 	uint64_t end_ns = target->duration_ns ? start_ns + target->duration_ns : UINT64_MAX;
 	/* Ticks are for the terminal, and for targets whose exit gives no sign. */
-	uint64_t interval_ns = message_is_terminal() || run->step || target->tids || target->executable
-				       ? TICK_MS * NS_PER_MS : NS_PER_SECOND;
+	uint64_t interval_ns =
+		message_is_terminal() || run->step || target->tids || target->executable
+			? TICK_MS * NS_PER_MS
+			: NS_PER_SECOND;
 	uint64_t tick_ns = run->step ? start_ns : start_ns + interval_ns;
 
 	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(run->outputs.cancel_fd);) {
@@ -194,7 +199,8 @@ static bool record(struct run *run, struct recording *recording, GError **error)
 static struct recording *begin_recording(const struct run *run)
 {
 	struct recording *recording = recording_new();
-	g_autofree char *own_line = procfs_command_line(getpid()), *title = target_title(&run->target);
+	g_autofree char *own_line = procfs_command_line(getpid()),
+			*title = target_title(&run->target);
 	g_autofree char *heading = run->heading ? run->heading(run) : NULL;
 	struct about *about = &recording->about;
 	struct utsname system;

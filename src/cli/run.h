@@ -4,7 +4,10 @@
 #include "capture/capture.h"
 #include "cli/sampling.h"
 
-#define RUN_INIT(name) { name, .sampling = SAMPLING_INIT, .outputs = OUTPUTS_INIT, .input_fd = -1 }
+#define RUN_INIT(name)                                                                             \
+	{                                                                                          \
+		name, .sampling = SAMPLING_INIT, .outputs = OUTPUTS_INIT, .input_fd = -1           \
+	}
 
 struct run {
 	const char *command;
@@ -19,14 +22,15 @@ struct run {
 	/* For a command that shows something meanwhile. Each may be NULL. */
 	bool (*begin)(struct run *run, GError **error);
 	/* Called often; `is_new` if the samples are. Returns false to end capture. */
-	bool (*step)(struct run *run, struct capture *capture, struct recording *recording, bool is_new);
+	bool (*step)(struct run *run, struct capture *capture, struct recording *recording,
+		     bool is_new);
 	void (*end)(struct run *run, const struct recording *recording);
 	int input_fd; /* input on it calls for a step */
 };
 
 /*
- * Parses the command line into the run, lets `prepare` check it and fill in the rest, and runs it to
- * its end. Prints its own errors, and returns the exit status.
+ * Parses the command line into the run, lets `prepare` check it and fill in the rest, and runs it
+ * to its end. Prints its own errors, and returns the exit status.
  */
 int run_command(struct run *run, struct command_line *line, int count, char **arguments,
 		bool (*prepare)(struct run *run, GError **error));

@@ -25,9 +25,10 @@ static bool refuse_ebpf(const struct option_spec *spec, const char *text, void *
 
 const struct option_spec rate_options[] = {
 	{ "frequency", 'F', "HZ", option_number, FIELD(hertz),
-	  "samples a second (997 for a command; else 49, or 99 in timeline and top)", 1, NS_PER_SECOND / PERIOD_MIN_NS },
-	{ "count", 'c', "N", option_number, FIELD(count), "a sample every N ns of CPU time, or every Nth event",
-	  1, G_MAXINT64 },
+	  "samples a second (997 for a command; else 49, or 99 in timeline and top)", 1,
+	  NS_PER_SECOND / PERIOD_MIN_NS },
+	{ "count", 'c', "N", option_number, FIELD(count),
+	  "a sample every N ns of CPU time, or every Nth event", 1, G_MAXINT64 },
 	{ 0 },
 };
 
@@ -52,21 +53,25 @@ const struct option_spec sampling_options[] = {
 	{ 0 },
 };
 
-bool sampling_check(struct sampling *sampling, const struct target *target, const struct outputs *outputs,
-		    int64_t hertz, GError **error)
+bool sampling_check(struct sampling *sampling, const struct target *target,
+		    const struct outputs *outputs, int64_t hertz, GError **error)
 {
 	g_autoptr(GArray) cpus = procfs_online_cpus();
 
 	if (!options_exclude(sampling->hertz, "-F", sampling->count, "-c", error) ||
 	    !options_exclude(sampling->user_only, "-U", sampling->kernel_only, "-K", error) ||
-	    !options_exclude(sampling->kernel_only, "-K", outputs->report.view.frames == VIEW_SCRIPT,
-			     "--frames script", error))
+	    !options_exclude(sampling->kernel_only, "-K",
+			     outputs->report.view.frames == VIEW_SCRIPT, "--frames script", error))
 		return false;
 	if (sampling->cpu >= 0 && !procfs_list_has(cpus, (int)sampling->cpu))
-		return usage_error(error, "CPU %" PRId64 " is not online\nlscpu lists those that are.", sampling->cpu);
+		return usage_error(error,
+				   "CPU %" PRId64 " is not online\nlscpu lists those that are.",
+				   sampling->cpu);
 	if (hertz && sampling->count && sampling->count < PERIOD_MIN_NS)
-		return usage_error(error, "--count takes a whole number from %d, not '%" PRId64 "'\n"
-					  "Without -e it is nanoseconds of CPU time.", PERIOD_MIN_NS, sampling->count);
+		return usage_error(error,
+				   "--count takes a whole number from %d, not '%" PRId64 "'\n"
+				   "Without -e it is nanoseconds of CPU time.",
+				   PERIOD_MIN_NS, sampling->count);
 	if (hertz && !sampling->hertz && !sampling->count)
 		sampling->hertz = target->command ? LAUNCHED_HERTZ : hertz;
 	/* A program's start meets the most code that has no rules loaded yet. */
@@ -77,7 +82,8 @@ bool sampling_check(struct sampling *sampling, const struct target *target, cons
 	return true;
 }
 
-struct capture_options sampling_capture_options(const struct sampling *sampling, const struct outputs *outputs)
+struct capture_options sampling_capture_options(const struct sampling *sampling,
+						const struct outputs *outputs)
 {
 	bool timed = outputs->traits & FORMAT_TIMED || !g_strcmp0(outputs->report.table, "samples");
 
@@ -106,6 +112,8 @@ char *sampling_describe(const struct sampling *sampling, const struct target *ta
 	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);
 
 	return g_strdup_printf(" of %s by %s stack%s%s", whom,
-			       sampling->user_only ? "user" : sampling->kernel_only ? "kernel" : "user + kernel",
+			       sampling->user_only     ? "user"
+			       : sampling->kernel_only ? "kernel"
+						       : "user + kernel",
 			       sampling->cpu >= 0 ? cpu : "", end);
 }

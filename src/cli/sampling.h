@@ -1,4 +1,5 @@
-/* The options of every command that takes stacks: how often, which halves, and the tables' sizes. */
+/* The options of every command that takes stacks: how often, which halves, and the tables' sizes.
+ */
 #pragma once
 
 #include "cli/outputs.h"
@@ -6,7 +7,10 @@
 
 #define SLICE_NS 50000000
 
-#define SAMPLING_INIT { .cpu = -1, .count_slots = 40960, .stack_slots = 16384 }
+#define SAMPLING_INIT                                                                              \
+	{                                                                                          \
+		.cpu = -1, .count_slots = 40960, .stack_slots = 16384                              \
+	}
 
 struct sampling {
 	int64_t hertz;
@@ -27,12 +31,14 @@ struct sampling {
 /* Not every command has the first. */
 extern const struct option_spec rate_options[], sampling_options[];
 
-/* `hertz` is the rate if none is given; a launched command gets a higher one. With 0, there is no timer. */
-bool sampling_check(struct sampling *sampling, const struct target *target, const struct outputs *outputs,
-		    int64_t hertz, GError **error);
+/* `hertz` is the rate if none is given; a launched command gets a higher one. With 0, there is no
+ * timer. */
+bool sampling_check(struct sampling *sampling, const struct target *target,
+		    const struct outputs *outputs, int64_t hertz, GError **error);
 
 /* All but the target's part. */
-struct capture_options sampling_capture_options(const struct sampling *sampling, const struct outputs *outputs);
+struct capture_options sampling_capture_options(const struct sampling *sampling,
+						const struct outputs *outputs);
 
 /* " of PID [185] by user stack for 5 secs.", for a heading. The caller frees it. */
 char *sampling_describe(const struct sampling *sampling, const struct target *target);

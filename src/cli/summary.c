@@ -17,22 +17,25 @@ static void append_totals(GString *text, const struct recording *recording)
 		text,
 		"%stransect:%s %" PRIu64 " %s taken in %.1f s: %" PRIu64 " reported, %" PRIu64
 		" lost; %.0f%% counted in the kernel",
-		message_bold(true), message_bold(false), recording->about.taken, recording->about.unit,
-			       (double)recording->about.duration_ns / NS_PER_SECOND, recording->reported + recording->about.filtered_out,
-			       recording_loss_total(recording, LOSS_DROPPED),
+		message_bold(true), message_bold(false), recording->about.taken,
+		recording->about.unit, (double)recording->about.duration_ns / NS_PER_SECOND,
+		recording->reported + recording->about.filtered_out,
+		recording_loss_total(recording, LOSS_DROPPED),
 		describe_percent(recording->about.counted_in_kernel, recording->about.taken));
 	for (guint index = 0; index < recording->runtimes->len; index++)
 		g_string_append_printf(text, "%s%s", index ? ", " : "; ",
 				       (const char *)recording->runtimes->pdata[index]);
 	g_string_append_c(text, '\n');
-	if (!recording->about.taken && recording_counts_samples(recording) && recording_is_of(recording, "profile"))
+	if (!recording->about.taken && recording_counts_samples(recording) &&
+	    recording_is_of(recording, "profile"))
 		g_string_append(text, "  The target used too little CPU time to be sampled. "
 				      "Try longer, or a higher -F.\n");
 }
 
 static void append_hottest(GString *text, const struct recording *recording)
 {
-	g_autoptr(GArray) functions = hottest_functions(recording, recording_sample(recording, 0), recording->samples->len, HOTTEST_SHOWN);
+	g_autoptr(GArray) functions = hottest_functions(recording, recording_sample(recording, 0),
+							recording->samples->len, HOTTEST_SHOWN);
 
 	if (functions->len)
 		g_string_append(text, "  Hottest functions, each with the native code it calls:\n");

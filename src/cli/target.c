@@ -18,7 +18,8 @@ const struct option_spec target_options[] = {
 	{ "children", 0, NULL, option_flag, FIELD(children),
 	  "with -p or --exe, present and future descendants too" },
 	{ "cgroup", 0, "PATH", option_string, FIELD(cgroup), "a cgroup and those below it" },
-	{ "exe", 0, "PATH", option_string, FIELD(executable), "every process that runs this file, now or later" },
+	{ "exe", 0, "PATH", option_string, FIELD(executable),
+	  "every process that runs this file, now or later" },
 	{ "as-root", 0, NULL, option_flag, FIELD(as_root),
 	  "under sudo, run the command as root, not as you" },
 	{ 0 },
@@ -59,7 +60,7 @@ bool target_check(struct target *target, const struct command_line *line, GError
 		      { target->tids, "-L" },
 		      { target->cgroup, "--cgroup" },
 		      { target->executable, "--exe" },
-{ line->command, "a command" } };
+		      { line->command, "a command" } };
 
 	target->command = line->command;
 	for (size_t one = 0; one < G_N_ELEMENTS(kinds); one++)
@@ -113,15 +114,19 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 /* The kernel runs a script's interpreter, so a script would never be seen. */
 static bool check_executable(const char *name, const char *path, GError **error)
 {
-	int fd = path ? procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 }) : -1;
+	int fd = path ? procfs_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 })
+		      : -1;
 	char start[SELFMAG] = "";
-	bool is_elf = fd >= 0 && read(fd, start, sizeof(start)) == SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0;
+	bool is_elf = fd >= 0 && read(fd, start, sizeof(start)) == SELFMAG &&
+		      memcmp(start, ELFMAG, SELFMAG) == 0;
 
 	if (fd >= 0)
 		close(fd);
 	if (!is_elf)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "%s is not a program that can be read\n%s", name,
-			    start[0] == '#' ? "It is a script: give --exe its interpreter." : "Give --exe the path of an executable file.");
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "%s is not a program that can be read\n%s", name,
+			    start[0] == '#' ? "It is a script: give --exe its interpreter."
+					    : "Give --exe the path of an executable file.");
 	return is_elf;
 }
 
@@ -141,7 +146,8 @@ bool target_open(struct target *target, const struct user *user, struct capture_
 		if (!add_process_of(target->pids, g_array_index(target->tids, pid_t, index), error))
 			return false;
 	if (target->command) {
-		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user, target->without_input, error))
+		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user,
+				    target->without_input, error))
 			return false;
 		g_array_append_val(target->pids, target->launch.pid);
 	}
@@ -188,8 +194,9 @@ char *target_title(const struct target *target)
 	if (target->command)
 		return g_strjoinv(" ", target->command);
 
-	g_autofree char *line =
-		target->pids && target->pids->len ? procfs_command_line(g_array_index(target->pids, pid_t, 0)) : NULL;
+	g_autofree char *line = target->pids && target->pids->len
+					? procfs_command_line(g_array_index(target->pids, pid_t, 0))
+					: NULL;
 
 	return line && *line ? g_steal_pointer(&line) : target_describe(target);
 }

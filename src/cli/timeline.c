@@ -16,7 +16,8 @@ struct timeline_command {
 static const char introduction[] =
 	"usage: transect timeline [options] [SECONDS] [TARGET]\n"
 	"\n"
-	"Shows each process's CPU, disk and memory over time, and when and why its threads waited.\n"
+	"Shows each process's CPU, disk and memory over time, and when and why its threads "
+	"waited.\n"
 	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
 	"\n"
 	"Examples:\n"
@@ -34,13 +35,16 @@ static const struct option_spec timeline_options[] = {
 
 static char *heading(const struct run *run)
 {
-	g_autofree char *whom = target_describe(&run->target), *end = target_describe_end(&run->target);
+	g_autofree char *whom = target_describe(&run->target),
+			*end = target_describe_end(&run->target);
 
-	return g_strdup_printf("Following %s every %g ms%s", whom, (double)run->options.interval_ns / NS_PER_MS, end);
+	return g_strdup_printf("Following %s every %g ms%s", whom,
+			       (double)run->options.interval_ns / NS_PER_MS, end);
 }
 
 /* A reader that has gone, as head does, ends capture. */
-static bool show_rows(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
+static bool show_rows(struct run *run, struct capture *capture, struct recording *recording,
+		      bool is_new)
 {
 	timeline_text_write_rows(&((struct timeline_command *)run)->rows, recording, stdout);
 	return fflush(stdout) == 0 || run->outputs.paths;

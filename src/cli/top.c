@@ -47,7 +47,8 @@ static bool step(struct run *run, struct capture *capture, struct recording *rec
 
 	if (is_new) {
 		uint64_t now_ns = recording->about.duration_ns;
-		uint64_t from_ns = (now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
+		uint64_t from_ns =
+			(now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
 
 		recording_drop_samples_before(recording, from_ns);
 		screen_update(top->screen, recording, now_ns - from_ns);
@@ -64,7 +65,8 @@ static void end(struct run *run, const struct recording *recording)
 static bool prepare(struct run *run, GError **error)
 {
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return usage_error(error, "top needs a terminal\nFor a table, use transect profile --table functions.");
+		return usage_error(error, "top needs a terminal\nFor a table, use transect profile "
+					  "--table functions.");
 	if (!sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
 		return false;
 	run->options = sampling_capture_options(&run->sampling, &run->outputs);

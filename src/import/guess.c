@@ -40,7 +40,8 @@ static enum frame_kind kind_of(const char *name, const char *file)
 
 void guess_frame_kind(struct frame *frame)
 {
-	if (g_str_equal(frame->name, FRAME_NAME_GC) || g_str_equal(frame->name, FRAME_NAME_GIL) || g_str_has_prefix(frame->name, "[woken by ") ||
+	if (g_str_equal(frame->name, FRAME_NAME_GC) || g_str_equal(frame->name, FRAME_NAME_GIL) ||
+	    g_str_has_prefix(frame->name, "[woken by ") ||
 	    g_str_equal(frame->name, "[Missed User Stack]") ||
 	    g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ||
 	    g_str_equal(frame->name, view_no_frames.name))

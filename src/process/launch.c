@@ -69,7 +69,8 @@ static G_NORETURN void run_child(int channel, char *const *arguments, const stru
 	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user, bool without_input, GError **error)
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user,
+		    bool without_input, GError **error)
 {
 	int code = predict_exec(arguments[0]);
 	int ends[2];

@@ -18,7 +18,8 @@ struct launch {
  * signals, limits or priority, all of which the command would inherit. If this process dies while
  * the command is held, the command never runs.
  */
-bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user, bool without_input, GError **error);
+bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user,
+		    bool without_input, GError **error);
 
 /* Lets the command exec, without waiting for that. */
 void launch_release(struct launch *launch);

@@ -172,7 +172,8 @@ static bool read_statm(pid_t tid, struct procfs_memory *memory)
 	for (size_t index = 0; at && index < G_N_ELEMENTS(pages); index++)
 		pages[index] = strtoull(at, &at, 10);
 	if (pages[0])
-		*memory = (struct procfs_memory){ pages[0] * page_bytes, pages[1] * page_bytes, pages[5] * page_bytes };
+		*memory = (struct procfs_memory){ pages[0] * page_bytes, pages[1] * page_bytes,
+						  pages[5] * page_bytes };
 	return pages[0];
 }
 
@@ -187,7 +188,8 @@ GArray *procfs_processes_running(const struct stat *file)
 	GArray *pids = procfs_processes();
 
 	for (guint index = pids->len; index--;) {
-		g_autofree char *path = g_strdup_printf("/proc/%d/exe", g_array_index(pids, pid_t, index));
+		g_autofree char *path =
+			g_strdup_printf("/proc/%d/exe", g_array_index(pids, pid_t, index));
 		struct stat status;
 
 		if (g_array_index(pids, pid_t, index) == getpid() || stat(path, &status) < 0 ||

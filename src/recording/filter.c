@@ -169,7 +169,8 @@ static void copy_timeline(const struct filter *filter, struct copier *copier, co
 		struct life_span span = *timeline_span(from, index);
 
 		span.life = lives[span.life];
-		if (span.life != UNSET && overlaps(filter, span.start_ns, span.start_ns + life_span_length_ns(&span)))
+		if (span.life != UNSET &&
+		    overlaps(filter, span.start_ns, span.start_ns + life_span_length_ns(&span)))
 			g_array_append_val(to->spans, span);
 	}
 	for (guint index = 0; index < from->waits->len; index++) {

@@ -29,7 +29,8 @@ enum frame_flags {
 	/* On `[truncated]`: which frames are missing. It matters only to views that show those. */
 	FRAME_CUTS_NATIVE = 1 << 2,
 	FRAME_CUTS_SCRIPT = 1 << 3,
-	FRAME_WAKER = 1 << 4, /* a marker: the frames after it are of the thread that ended the wait */
+	FRAME_WAKER =
+		1 << 4, /* a marker: the frames after it are of the thread that ended the wait */
 };
 
 #define FRAME_NAME_GC "[gc]"

@@ -23,8 +23,8 @@ typedef void row_binder(const struct store *store, sqlite3_stmt *statement, int 
 void store_execute(struct store *store, const char *sql);
 
 /* Inserts the rows from `*done` up to `end`. */
-void store_insert(struct store *store, const char *table, int columns, row_binder *bind, guint *done,
-		  guint end);
+void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
+		  guint *done, guint end);
 
 void store_write_timeline(struct store *store);
 

@@ -137,7 +137,7 @@ static bool database_error(sqlite3 *database, GError **error)
 }
 
 bool store_read_rows(struct reader *reader, const char *table, const char *columns,
-		      row_reader *read_row, GError **error)
+		     row_reader *read_row, GError **error)
 {
 	g_autofree char *sql = g_strdup_printf("SELECT %s FROM _%s ORDER BY rowid", columns, table);
 	sqlite3_stmt *statement = NULL;
@@ -225,16 +225,19 @@ static bool read_tables(struct reader *reader, GError **error)
 {
 	return store_read_rows(reader, "about", "key, value", read_fact, error) &&
 	       store_read_rows(reader, "runtimes", "name", read_runtime, error) &&
-	       store_read_rows(reader, "losses", "reason, remedy, effect, count", read_loss, error) &&
+	       store_read_rows(reader, "losses", "reason, remedy, effect, count", read_loss,
+			       error) &&
 	       store_read_rows(reader, "threads", "id, name, pid, tid", read_thread, error) &&
 	       store_read_rows(reader, "frames",
-			 "id, kind, flags, name, file, path, module, address, offset, line, "
-			 "inlined_in",
-			 read_frame, error) &&
+			       "id, kind, flags, name, file, path, module, address, offset, line, "
+			       "inlined_in",
+			       read_frame, error) &&
 	       store_read_rows(reader, "stacks", "id, caller, frame", read_stack, error) &&
-	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample, error) &&
+	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample,
+			       error) &&
 	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
- store_read_rows(reader, "weights", "low, count, sum", read_weights, error) && store_read_timeline(reader, error) &&
+	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
+	       store_read_timeline(reader, error) &&
 	       (inlining_ends(reader->recording) ||
 		damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||

@@ -11,11 +11,13 @@ static void bind_numbers(sqlite3_stmt *statement, int column, const uint64_t *nu
 		bind_number(statement, column++, numbers[index]);
 }
 
-static void bind_interval(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+static void bind_interval(const struct store *store, sqlite3_stmt *statement, int column,
+			  guint index)
 {
 	const struct interval *row = timeline_interval(&store->recording->timeline, index);
-	const uint64_t numbers[] = { row->time_ns, row->length_ns, row->pid, row->running_ns, row->io_ns,
-				     row->virtual_bytes, row->data_bytes, row->rss_bytes, row->read_bytes,
+	const uint64_t numbers[] = { row->time_ns,     row->length_ns, row->pid,
+				     row->running_ns,  row->io_ns,     row->virtual_bytes,
+				     row->data_bytes,  row->rss_bytes, row->read_bytes,
 				     row->write_bytes, row->threads };
 
 	bind_numbers(statement, column, numbers, G_N_ELEMENTS(numbers));
@@ -44,7 +46,8 @@ static void bind_wait(const struct store *store, sqlite3_stmt *statement, int co
 {
 	const struct life_wait *wait = timeline_wait(&store->recording->timeline, index);
 
-	bind_numbers(statement, column, (uint64_t[]){ wait->life, wait->start_ns, wait->woken_ns, wait->end_ns }, 4);
+	bind_numbers(statement, column,
+		     (uint64_t[]){ wait->life, wait->start_ns, wait->woken_ns, wait->end_ns }, 4);
 	bind_text(statement, column + 4, activity_name(wait->activity));
 	bind_number(statement, column + 5, wait->stack);
 	bind_text(statement, column + 6, wait->waker);
@@ -56,7 +59,8 @@ static void write_changed_lives(struct store *store)
 	const struct timeline *timeline = &store->recording->timeline;
 
 	for (guint first = 0, end; first < timeline->lives->len; first = end + 1) {
-		for (end = first; end < timeline->lives->len && timeline_life(timeline, end)->update >= store->updates;)
+		for (end = first; end < timeline->lives->len &&
+				  timeline_life(timeline, end)->update >= store->updates;)
 			end++;
 		store_insert(store, "_lives", 12, bind_life, &first, end);
 	}
@@ -67,7 +71,8 @@ void store_write_timeline(struct store *store)
 {
 	const struct timeline *timeline = &store->recording->timeline;
 
-	store_insert(store, "_intervals", 11, bind_interval, &store->intervals, timeline->intervals->len);
+	store_insert(store, "_intervals", 11, bind_interval, &store->intervals,
+		     timeline->intervals->len);
 	write_changed_lives(store);
 	if (store->contents.no_samples)
 		return;
@@ -94,8 +99,9 @@ static bool read_interval(struct reader *reader, sqlite3_stmt *row)
 {
 	uint64_t values[11];
 	bool sane = numbers_at(row, 0, values, G_N_ELEMENTS(values));
-	struct interval interval = { values[0], values[1], values[2], values[3], values[4], values[5],
-				     values[6], values[7], values[8], (int32_t)values[9], values[10] };
+	struct interval interval = { values[0], values[1],	    values[2], values[3],
+				     values[4], values[5],	    values[6], values[7],
+				     values[8], (int32_t)values[9], values[10] };
 
 	g_array_append_val(reader->recording->timeline.intervals, interval);
 	return sane && interval.length_ns;
@@ -106,9 +112,12 @@ static bool read_life(struct reader *reader, sqlite3_stmt *row)
 	GArray *lives = reader->recording->timeline.lives;
 	uint64_t values[5];
 	bool sane = numbers_at(row, 0, values, G_N_ELEMENTS(values)) && values[0] == lives->len;
-	struct life life = { (int32_t)values[1], (int32_t)values[2],
+	struct life life = { (int32_t)values[1],
+			     (int32_t)values[2],
 			     recording_string(reader->recording, text_at(row, 5)),
-			     recording_string(reader->recording, text_at(row, 6)), values[3], values[4] };
+			     recording_string(reader->recording, text_at(row, 6)),
+			     values[3],
+			     values[4] };
 
 	sane &= numbers_at(row, 7, life.ns, ACTIVITIES);
 	g_array_append_val(lives, life);
@@ -119,7 +128,8 @@ static bool read_span(struct reader *reader, sqlite3_stmt *row)
 {
 	struct timeline *timeline = &reader->recording->timeline;
 	struct life_span span = { .life = number_at(row, 0) };
-	bool sane = numbers_at(row, 1, &span.start_ns, 1) && numbers_at(row, 2, span.ns, ACTIVITIES);
+	bool sane =
+		numbers_at(row, 1, &span.start_ns, 1) && numbers_at(row, 2, span.ns, ACTIVITIES);
 
 	g_array_append_val(timeline->spans, span);
 	return sane && span.life < timeline->lives->len;
@@ -130,10 +140,13 @@ static bool read_wait(struct reader *reader, sqlite3_stmt *row)
 	struct recording *recording = reader->recording;
 	uint64_t values[7];
 	bool sane = numbers_at(row, 0, values, G_N_ELEMENTS(values));
-	struct life_wait wait = { values[0], values[1], values[2], recording_string(recording, text_at(row, 7)),
-				  (int32_t)values[3], values[4], values[5], values[6] };
+	struct life_wait wait = { values[0],	      values[1],
+				  values[2],	      recording_string(recording, text_at(row, 7)),
+				  (int32_t)values[3], values[4],
+				  values[5],	      values[6] };
 
-	while (wait.activity < ACTIVITIES && g_strcmp0(text_at(row, 8), activity_name(wait.activity)))
+	while (wait.activity < ACTIVITIES &&
+	       g_strcmp0(text_at(row, 8), activity_name(wait.activity)))
 		wait.activity++;
 	g_array_append_val(recording->timeline.waits, wait);
 	return sane && wait.activity < ACTIVITIES && wait.life < recording->timeline.lives->len &&
@@ -147,10 +160,13 @@ bool store_read_timeline(struct reader *reader, GError **error)
 			       "time_ns, length_ns, running_ns, io_ns, virtual_bytes, data_bytes, "
 			       "rss_bytes, read_bytes, write_bytes, pid, threads",
 			       read_interval, error) &&
-	       store_read_rows(reader, "lives", "id, pid, tid, start_ns, end_ns, name, entry, " ACTIVITY_COLUMNS,
+	       store_read_rows(reader, "lives",
+			       "id, pid, tid, start_ns, end_ns, name, entry, " ACTIVITY_COLUMNS,
 			       read_life, error) &&
-	       store_read_rows(reader, "spans", "life, start_ns, " ACTIVITY_COLUMNS, read_span, error) &&
+	       store_read_rows(reader, "spans", "life, start_ns, " ACTIVITY_COLUMNS, read_span,
+			       error) &&
 	       store_read_rows(reader, "waits",
-			       "start_ns, woken_ns, end_ns, waker_tid, life, stack, waker_stack, waker, activity",
+			       "start_ns, woken_ns, end_ns, waker_tid, life, stack, waker_stack, "
+			       "waker, activity",
 			       read_wait, error);
 }

@@ -44,7 +44,7 @@ static sqlite3_stmt *prepare_insert(struct store *store, const char *table, int 
 }
 
 void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
-		   guint *done, guint end)
+		  guint *done, guint end)
 {
 	for (guint rows = ROWS_PER_INSERT; *done < end && !store->status; rows = 1) {
 		if (end - *done < rows)
@@ -134,9 +134,11 @@ static void bind_loss(const struct store *store, sqlite3_stmt *statement, int co
 	bind_number(statement, column, loss->count);
 }
 
-static void bind_weights(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+static void bind_weights(const struct store *store, sqlite3_stmt *statement, int column,
+			 guint index)
 {
-	const struct weight_range *range = &g_array_index(store->recording->weights, struct weight_range, index);
+	const struct weight_range *range =
+		&g_array_index(store->recording->weights, struct weight_range, index);
 
 	bind_number(statement, column++, range->low);
 	bind_number(statement, column++, range->count);
@@ -205,7 +207,8 @@ static void write_news(struct store *store)
 
 	if (sqlite3_get_autocommit(store->database))
 		store_execute(store, "BEGIN");
-	store_execute(store, "DELETE FROM _about; DELETE FROM _losses; DELETE FROM _runtimes; DELETE FROM _weights");
+	store_execute(store, "DELETE FROM _about; DELETE FROM _losses; DELETE FROM _runtimes; "
+			     "DELETE FROM _weights");
 	store_insert(store, "_weights", 3, bind_weights, &(guint){ 0 }, recording->weights->len);
 	write_about(store);
 	store_insert(store, "_losses", 4, bind_loss, &(guint){ 0 }, recording->losses->len);
@@ -216,11 +219,13 @@ static void write_news(struct store *store)
 		return;
 	store_insert(store, "_threads", 4, bind_thread, &store->threads, recording->threads->len);
 	store_insert(store, "_frames", 11, bind_frame, &store->frames, recording->frames->len);
-	store_insert(store, "_frames", 11, bind_revision, &store->revisions, recording->revised->len);
+	store_insert(store, "_frames", 11, bind_revision, &store->revisions,
+		     recording->revised->len);
 	store_insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
 	store_insert(store, "_samples", 4, bind_sample, &store->samples, recording->samples->len);
 	if (!store->contents.no_source)
-		store_insert(store, "_sources", 3, bind_source, &store->sources, recording->sources->len);
+		store_insert(store, "_sources", 3, bind_source, &store->sources,
+			     recording->sources->len);
 }
 
 static bool report_failure(const struct store *store, GError **error)

@@ -43,16 +43,19 @@ static bool can_join(const struct timeline *timeline, const struct life_span *on
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		activities += one->ns[activity] || next->ns[activity];
 	return activities <= 1 ||
-	       (timeline->grain_ns && one->start_ns / timeline->grain_ns ==
-					      (next->start_ns + life_span_length_ns(next) / 2) / timeline->grain_ns);
+	       (timeline->grain_ns &&
+		one->start_ns / timeline->grain_ns ==
+			(next->start_ns + life_span_length_ns(next) / 2) / timeline->grain_ns);
 }
 
-/* Puts a span at `index`, which is at most the length, or into its thread's last. Returns whether the first. */
+/* Puts a span at `index`, which is at most the length, or into its thread's last. Returns whether
+ * the first. */
 static bool place_span(struct timeline *timeline, struct life_span span, guint index)
 {
 	guint *last = &timeline_life(timeline, span.life)->last_span;
 
-	if (*last > timeline->settled_spans && can_join(timeline, timeline_span(timeline, *last - 1), &span)) {
+	if (*last > timeline->settled_spans &&
+	    can_join(timeline, timeline_span(timeline, *last - 1), &span)) {
 		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 			timeline_span(timeline, *last - 1)->ns[activity] += span.ns[activity];
 		return false;
@@ -83,7 +86,8 @@ void timeline_add_span(struct timeline *timeline, const struct life_span *span)
 	/* Each thread keeps a span, however many there are. */
 	timeline->spans_max = MAX(SPANS_MAX, 4 * timeline->lives->len);
 	timeline->compactions++;
-	for (rejoin_spans(timeline); timeline->spans->len > timeline->spans_max / 3 * 2; rejoin_spans(timeline))
+	for (rejoin_spans(timeline); timeline->spans->len > timeline->spans_max / 3 * 2;
+	     rejoin_spans(timeline))
 		timeline->grain_ns = MAX(2 * timeline->grain_ns, FIRST_GRAIN_NS);
 }
 
@@ -99,7 +103,8 @@ static void drop_shorter_waits(struct timeline *timeline)
 	g_autofree uint64_t *lengths = g_new(uint64_t, count);
 
 	for (guint index = 0; index < count; index++)
-		lengths[index] = timeline_wait(timeline, index)->end_ns - timeline_wait(timeline, index)->start_ns;
+		lengths[index] = timeline_wait(timeline, index)->end_ns -
+				 timeline_wait(timeline, index)->start_ns;
 	qsort(lengths, count, sizeof(*lengths), compare_numbers);
 	timeline->min_wait_ns = lengths[count / 2] + 1;
 	for (guint index = 0; index < count; index++) {
@@ -128,7 +133,8 @@ void timeline_settle(struct timeline *timeline)
 
 const char *activity_name(enum activity activity)
 {
-	static const char *const names[ACTIVITIES] = { "running", "runnable", "io", "gil", "sleeping" };
+	static const char *const names[ACTIVITIES] = { "running", "runnable", "io", "gil",
+						       "sleeping" };
 
 	return names[activity];
 }

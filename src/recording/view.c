@@ -38,7 +38,8 @@ static void select_layers(const struct view *view, const struct recording *recor
 }
 
 /* Marks one thread's frames from `first` on, and returns where they end. */
-static guint mark_thread(const struct recording *recording, const GArray *frames, guint first, bool *marks)
+static guint mark_thread(const struct recording *recording, const GArray *frames, guint first,
+			 bool *marks)
 {
 	guint end = first, first_script = G_MAXUINT, last_script = 0;
 

@@ -39,7 +39,8 @@ static void clear_function(void *function)
 	g_free(((struct hot_function *)function)->label);
 }
 
-GArray *hottest_functions(const struct recording *recording, const struct sample *samples, guint count, guint limit)
+GArray *hottest_functions(const struct recording *recording, const struct sample *samples,
+			  guint count, guint limit)
 {
 	static const struct view view = { .no_lines = true, .annotated = true };
 	g_autofree uint64_t *counts = g_new0(uint64_t, recording->frames->len);

@@ -10,4 +10,5 @@ struct hot_function {
 };
 
 /* A new array of the `limit` hottest struct hot_function, hottest first. */
-GArray *hottest_functions(const struct recording *recording, const struct sample *samples, guint count, guint limit);
+GArray *hottest_functions(const struct recording *recording, const struct sample *samples,
+			  guint count, guint limit);

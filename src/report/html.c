@@ -4,12 +4,9 @@
 #include "recording/sums.h"
 #include "report/describe.h"
 #include "report/formats.h"
-#include "report/json_text.h"
-#include "report/tree.h"
+#include "report/html_numbers.h"
+#include "report/html_timeline.h"
 #include <page.h>
-
-/* A multiple of three, so that pieces join without padding. */
-#define BASE64_PIECE_BYTES 49152U
 
 struct page_sample {
 	uint32_t slice, thread, node;
@@ -22,15 +19,8 @@ struct page {
 	struct tree *tree;
 	GArray *samples; /* of struct page_sample */
 	uint32_t thread_count;
+	const struct recording *timeline; /* if it has one to show */
 };
-
-/* Seven bits at a time, the lowest first. */
-static void append_number(GString *bytes, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		g_string_append_c(bytes, (char)(number | 0x80));
-	g_string_append_c(bytes, (char)number);
-}
 
 static struct json_object *text(const char *string)
 {
@@ -176,52 +166,37 @@ static struct page page_new(const struct report_options *options, unsigned int t
 	return page;
 }
 
-/* Writes and empties `bytes`, once there are enough of them or if they are the `last`. */
-static void flush_base64(GString *bytes, bool last, FILE *file)
-{
-	if (!last && bytes->len < BASE64_PIECE_BYTES)
-		return;
-
-	size_t size = last ? bytes->len : BASE64_PIECE_BYTES;
-	g_autofree char *piece = g_base64_encode((const uint8_t *)bytes->str, size);
-
-	fputs(piece, file);
-	g_string_erase(bytes, 0, (gssize)size);
-}
-
 /* Nodes are numbered depth first, so that the page finds a box's stacks side by side in memory. */
 static void write_numbers(const struct page *page, FILE *file)
 {
 	g_autofree uint32_t *order = tree_order(page->tree);
 	g_autofree uint32_t *numbers = g_new0(uint32_t, page->tree->nodes->len);
-	g_autoptr(GString) bytes = g_string_new(NULL);
+	struct html_numbers list = html_numbers_begin("nodes", file);
 	int64_t slice = 0;
 
-	fputs("<script id=\"nodes\" type=\"text/plain\">", file);
 	for (uint32_t index = 1; index < page->tree->nodes->len; index++) {
 		const struct node *node = tree_node(page->tree, order[index]);
 
 		numbers[order[index]] = index;
-		append_number(bytes, index - numbers[node->parent]);
-		append_number(bytes, node->place);
-		flush_base64(bytes, false, file);
+		html_numbers_add(&list, index - numbers[node->parent]);
+		html_numbers_add(&list, node->place);
 	}
-	flush_base64(bytes, true, file);
-	fputs("</script>\n<script id=\"samples\" type=\"text/plain\">", file);
+	html_numbers_end(&list);
+	list = html_numbers_begin("samples", file);
 	for (guint index = 0; index < page->samples->len; index++) {
 		const struct page_sample *sample =
 			&g_array_index(page->samples, struct page_sample, index);
 		int64_t step = sample->slice - slice;
 
-		append_number(bytes, step < 0 ? -2 * step - 1 : 2 * step);
-		append_number(bytes, sample->thread);
-		append_number(bytes, numbers[sample->node]);
-		append_number(bytes, sample->count);
-		flush_base64(bytes, false, file);
+		html_numbers_add(&list, step < 0 ? -2 * step - 1 : 2 * step);
+		html_numbers_add(&list, sample->thread);
+		html_numbers_add(&list, numbers[sample->node]);
+		html_numbers_add(&list, sample->count);
 		slice = sample->slice;
 	}
-	flush_base64(bytes, true, file);
-	fputs("</script>", file);
+	html_numbers_end(&list);
+	if (page->timeline)
+		html_timeline_write(page->tree, page->timeline, numbers, file);
 }
 
 /* Frees what the page holds. */
@@ -247,6 +222,11 @@ static void write_html(const struct report_options *options, const struct record
 
 	add_side(&page, recording, NULL);
 	add_samples(&page, recording, SIDE_BEFORE);
+	if (recording_is_of(recording, "timeline")) {
+		page.timeline = recording;
+		json_object_object_add(page.data, "timeline",
+				       html_timeline_describe(page.tree, recording));
+	}
 	add_places(&page, recording);
 	page_write(&page, file);
 }

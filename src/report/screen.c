@@ -39,7 +39,8 @@ struct screen *screen_open(enum view_frames frames, GError **error)
 
 	if (!terminal) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-			    "cannot draw on a terminal of type '%s'\nSet TERM to one that is installed, such as xterm.",
+			    "cannot draw on a terminal of type '%s'\nSet TERM to one that is "
+			    "installed, such as xterm.",
 			    g_getenv("TERM") ?: "");
 		return NULL;
 	}
@@ -49,8 +50,9 @@ struct screen *screen_open(enum view_frames frames, GError **error)
 	keypad(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
-	return g_memdup2(&(struct screen){ terminal, .frames = frames, .filter = g_string_new(NULL) },
-			 sizeof(struct screen));
+	return g_memdup2(
+		&(struct screen){ terminal, .frames = frames, .filter = g_string_new(NULL) },
+		sizeof(struct screen));
 }
 
 void screen_close(struct screen *screen)
@@ -87,7 +89,8 @@ static void draw_line(int y, attr_t attributes, const char *text)
 
 static void draw_rows(struct screen *screen, const char *filter)
 {
-	GArray *rows = screen->shows_threads ? screen->standings.threads : screen->standings.functions[screen->frames];
+	GArray *rows = screen->shows_threads ? screen->standings.threads
+					     : screen->standings.functions[screen->frames];
 	g_autoptr(GPtrArray) lines = standings_list(rows, screen->order, filter);
 	int room = LINES - HEAD_LINES - 1;
 
@@ -105,15 +108,18 @@ static void draw(struct screen *screen)
 
 	g_autofree char *choices = g_strdup_printf(
 		"%s frames, by %s%s%s%s", view_frames_name(screen->frames),
-		screen->shows_threads && screen->order != STANDINGS_BY_NAME ? "CPU" : orders[screen->order],
-		filter->len ? ", matching " : "", filter->str, screen->is_paused ? "   PAUSED" : "");
+		screen->shows_threads && screen->order != STANDINGS_BY_NAME ? "CPU"
+									    : orders[screen->order],
+		filter->len ? ", matching " : "", filter->str,
+		screen->is_paused ? "   PAUSED" : "");
 	g_autofree char *prompt = g_strconcat("Filter: ", filter->str, "_", NULL);
 
 	erase();
 	draw_line(0, A_BOLD, screen->title ?: "transect top");
 	draw_line(1, A_NORMAL, screen->facts ?: "Waiting for the first samples.");
 	draw_line(2, A_NORMAL, choices);
-	draw_line(3, A_REVERSE, screen->shows_threads ? STANDINGS_THREAD_HEAD : STANDINGS_FUNCTION_HEAD);
+	draw_line(3, A_REVERSE,
+		  screen->shows_threads ? STANDINGS_THREAD_HEAD : STANDINGS_FUNCTION_HEAD);
 	draw_rows(screen, filter->str);
 	draw_line(LINES - 1, screen->is_typing ? A_BOLD : A_DIM, screen->is_typing ? prompt : KEYS);
 	refresh();
@@ -129,10 +135,13 @@ void screen_update(struct screen *screen, const struct recording *recording, uin
 	g_free(screen->facts);
 	screen->title = g_strconcat("transect top: ", describe_title(recording), NULL);
 	screen->facts = g_strdup_printf(
-		"%.0f%% CPU; %" PRIu64 " samples in the last %.1f s; since the start %" PRIu64 " lost, %" PRIu64 " incomplete",
-		describe_percent(recording->reported * recording->about.period_ns, span_ns), recording->reported,
-		(double)span_ns / 1e9, recording_loss_total(recording, LOSS_DROPPED),
-		recording_loss_total(recording, LOSS_MISSED) + recording_loss_total(recording, LOSS_PARTIAL));
+		"%.0f%% CPU; %" PRIu64 " samples in the last %.1f s; since the start %" PRIu64
+		" lost, %" PRIu64 " incomplete",
+		describe_percent(recording->reported * recording->about.period_ns, span_ns),
+		recording->reported, (double)span_ns / 1e9,
+		recording_loss_total(recording, LOSS_DROPPED),
+		recording_loss_total(recording, LOSS_MISSED) +
+			recording_loss_total(recording, LOSS_PARTIAL));
 	/* A launched command may have written over it. */
 	redrawwin(stdscr);
 	draw(screen);
@@ -160,7 +169,8 @@ static void press(struct screen *screen, int key)
 {
 	int page = LINES - HEAD_LINES - 1;
 
-	screen->first_row += (key == KEY_DOWN) - (key == KEY_UP) + page * ((key == KEY_NPAGE) - (key == KEY_PPAGE));
+	screen->first_row += (key == KEY_DOWN) - (key == KEY_UP) +
+			     page * ((key == KEY_NPAGE) - (key == KEY_PPAGE));
 	screen->shows_threads ^= key == 't' || key == '\t';
 	screen->is_paused ^= key == ' ' || key == 'p';
 	screen->is_typing = key == '/';
@@ -176,7 +186,8 @@ bool screen_take_keys(struct screen *screen)
 	bool changed = false;
 
 	/* The signal may have gone to another thread. */
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && is_term_resized(size.ws_row, size.ws_col))
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row &&
+	    is_term_resized(size.ws_row, size.ws_col))
 		resizeterm(size.ws_row, size.ws_col);
 	for (int key; (key = getch()) != ERR; changed = true) {
 		if (screen->is_typing)

@@ -1,4 +1,5 @@
-/* The screen of transect top: the functions or the threads of a recording's samples, and its keys. */
+/* The screen of transect top: the functions or the threads of a recording's samples, and its keys.
+ */
 #pragma once
 
 #include "recording/recording.h"
@@ -12,5 +13,6 @@ void screen_close(struct screen *screen);
 /* Shows the recording's samples, which span so much time; unless the screen is paused. */
 void screen_update(struct screen *screen, const struct recording *recording, uint64_t span_ns);
 
-/* Takes the keys that are waiting, and any change of size. Returns false when it is time to quit. */
+/* Takes the keys that are waiting, and any change of size. Returns false when it is time to quit.
+ */
 bool screen_take_keys(struct screen *screen);

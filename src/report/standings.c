@@ -36,10 +36,13 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 		const struct function_row *row = table->rows->pdata[index];
 		bool has_file = row->file && row->name[0] != '[';
 		struct standing standing = {
-			{ row->self, row->total }, row->name,
-			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s", describe_percent(row->self, recording->reported),
-					describe_percent(row->total, recording->reported), frame_kind_name(row->kind),
-					row->name, has_file ? " (" : "", has_file ? row->file : "", has_file ? ")" : ""),
+			{ row->self, row->total },
+			row->name,
+			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
+					describe_percent(row->self, recording->reported),
+					describe_percent(row->total, recording->reported),
+					frame_kind_name(row->kind), row->name, has_file ? " (" : "",
+					has_file ? row->file : "", has_file ? ")" : ""),
 		};
 
 		g_array_append_val(rows, standing);
@@ -58,16 +61,20 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 		const struct thread *thread = recording_thread(recording, samples->thread);
 		uint64_t count = 0;
 
-		for (end = first; end < sums->len && samples[end - first].thread == samples->thread; end++)
+		for (end = first; end < sums->len && samples[end - first].thread == samples->thread;
+		     end++)
 			count += samples[end - first].count;
 
 		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
 		struct standing standing = {
-			{ count, count }, thread->name,
-			g_strdup_printf("%6.1f %8d %8d  %-15s  %s",
-					describe_percent(count * recording->about.period_ns, span_ns), thread->pid,
-					thread->tid, thread->name,
-					hottest->len ? g_array_index(hottest, struct hot_function, 0).label : ""),
+			{ count, count },
+			thread->name,
+			g_strdup_printf(
+				"%6.1f %8d %8d  %-15s  %s",
+				describe_percent(count * recording->about.period_ns, span_ns),
+				thread->pid, thread->tid, thread->name,
+				hottest->len ? g_array_index(hottest, struct hot_function, 0).label
+					     : ""),
 		};
 
 		g_array_append_val(rows, standing);

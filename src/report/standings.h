@@ -21,5 +21,6 @@ struct standings {
 struct standings standings_new(const struct recording *recording, uint64_t span_ns);
 void standings_clear(struct standings *standings);
 
-/* The lines of the rows, which may be NULL, that hold `filter` in any case. The caller frees only the array. */
+/* The lines of the rows, which may be NULL, that hold `filter` in any case. The caller frees only
+ * the array. */
 GPtrArray *standings_list(GArray *rows, enum standing_order order, const char *filter);

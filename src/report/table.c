@@ -72,7 +72,10 @@ static void add_column_value(struct table *table, sqlite3_stmt *row, int column)
 struct table *table_of_recording(const struct report_options *options,
 				 const struct recording *recording)
 {
-	const struct schema_view *view = schema_find_view(options->table ?: recording_is_of(recording, "timeline") ? "intervals" : "functions");
+	const struct schema_view *view =
+		schema_find_view(options->table
+					 ?: recording_is_of(recording, "timeline") ? "intervals"
+										   : "functions");
 	struct store_contents contents = { options->view, !view->needs_samples, .no_source = true };
 	bool by_total = options->by_total && g_str_equal(view->name, "functions");
 	g_autofree char *sql = g_strconcat(

@@ -78,7 +78,8 @@ static void render(const struct view *view, const struct thread *thread,
 	g_string_append_printf(text, " (%d)\n", thread->pid);
 }
 
-static void write_timeline(const struct report_options *options, const struct recording *recording, FILE *file)
+static void write_timeline(const struct report_options *options, const struct recording *recording,
+			   FILE *file)
 {
 	struct timeline_rows rows = { 0 };
 

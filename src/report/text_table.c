@@ -156,10 +156,14 @@ void text_table_write_weights(const struct recording *recording, FILE *file)
 	if (ranges->len)
 		fprintf(file, "%13s    %-13s %10s %14s\n", "FROM", "TO", "EVENTS", "SUM");
 	for (guint index = 0; index < ranges->len; index++) {
-		const struct weight_range *range = &g_array_index(ranges, struct weight_range, index);
-		g_autofree char *bar = g_strnfill((size_t)(BAR_WIDTH * describe_percent(range->count, most) / 100), '*');
+		const struct weight_range *range =
+			&g_array_index(ranges, struct weight_range, index);
+		g_autofree char *bar = g_strnfill(
+			(size_t)(BAR_WIDTH * describe_percent(range->count, most) / 100), '*');
 
-		fprintf(file, "%13" PRIu64 " -> %-13" PRIu64 " %10" PRIu64 " %14" PRIu64 " |%-*s|\n", range->low,
-			range->low ? 2 * range->low - 1 : 0, range->count, range->sum, BAR_WIDTH, bar);
+		fprintf(file,
+			"%13" PRIu64 " -> %-13" PRIu64 " %10" PRIu64 " %14" PRIu64 " |%-*s|\n",
+			range->low, range->low ? 2 * range->low - 1 : 0, range->count, range->sum,
+			BAR_WIDTH, bar);
 	}
 }

@@ -4,8 +4,10 @@
 
 #define ENTRIES_SHOWN 6
 
-/* Follows the lives that overlap an interval. Lives are in the order in which they were first seen. */
-static void update_alive(struct timeline_rows *rows, const struct timeline *timeline, const struct interval *row)
+/* Follows the lives that overlap an interval. Lives are in the order in which they were first seen.
+ */
+static void update_alive(struct timeline_rows *rows, const struct timeline *timeline,
+			 const struct interval *row)
 {
 	guint kept = 0;
 
@@ -30,10 +32,12 @@ static void write_entries(const struct timeline_rows *rows, const struct timelin
 	guint counts[ENTRIES_SHOWN + 1] = { 0 }, known = 0;
 
 	for (guint index = 0; index < rows->alive->len; index++) {
-		const struct life *life = timeline_life(timeline, g_array_index(rows->alive, guint, index));
+		const struct life *life =
+			timeline_life(timeline, g_array_index(rows->alive, guint, index));
 		guint at = 0;
 
-		if (life->pid != row->pid || life->end_ns <= row->time_ns || life->start_ns >= row->time_ns + row->length_ns)
+		if (life->pid != row->pid || life->end_ns <= row->time_ns ||
+		    life->start_ns >= row->time_ns + row->length_ns)
 			continue;
 		while (at < known && !g_str_equal(names[at], life->entry ?: "?"))
 			at++;
@@ -64,22 +68,26 @@ static void write_bytes(uint64_t bytes, FILE *file)
 		fprintf(file, " %6.1f%c", amount, *prefix);
 }
 
-void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording, FILE *file)
+void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording,
+			      FILE *file)
 {
 	const struct timeline *timeline = &recording->timeline;
 
 	if (!rows->alive) {
 		rows->alive = g_array_new(false, false, sizeof(guint));
-		fputs("\n    TIME     PID   CPU%    IO% VIRTUAL    DATA     RSS    READ   WRITE THREADS\n", file);
+		fputs("\n    TIME     PID   CPU%    IO% VIRTUAL    DATA     RSS    READ   WRITE "
+		      "THREADS\n",
+		      file);
 	}
 	for (; rows->intervals < timeline->intervals->len; rows->intervals++) {
 		const struct interval *row = timeline_interval(timeline, rows->intervals);
-		const uint64_t sizes[] = { row->virtual_bytes, row->data_bytes, row->rss_bytes, row->read_bytes,
-					   row->write_bytes };
+		const uint64_t sizes[] = { row->virtual_bytes, row->data_bytes, row->rss_bytes,
+					   row->read_bytes, row->write_bytes };
 
 		update_alive(rows, timeline, row);
 		fprintf(file, "%8.3f %7d %6.1f %6.1f", (double)row->time_ns / 1e9, row->pid,
-			describe_percent(row->running_ns, row->length_ns), describe_percent(row->io_ns, row->length_ns));
+			describe_percent(row->running_ns, row->length_ns),
+			describe_percent(row->io_ns, row->length_ns));
 		for (size_t index = 0; index < G_N_ELEMENTS(sizes); index++)
 			write_bytes(sizes[index], file);
 		fprintf(file, " %7u", row->threads);
@@ -95,12 +103,14 @@ void timeline_rows_clear(struct timeline_rows *rows)
 
 void timeline_text_write_threads(const struct recording *recording, FILE *file)
 {
-	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  THREAD\n", file);
+	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  "
+	      "THREAD\n",
+	      file);
 	for (guint index = 0; index < recording->timeline.lives->len; index++) {
 		const struct life *life = timeline_life(&recording->timeline, index);
 
-		fprintf(file, "%8d %7d %8.3f %8.3f", life->pid, life->tid, (double)life->start_ns / 1e9,
-			(double)life->end_ns / 1e9);
+		fprintf(file, "%8d %7d %8.3f %8.3f", life->pid, life->tid,
+			(double)life->start_ns / 1e9, (double)life->end_ns / 1e9);
 		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 			fprintf(file, " %8.3f", (double)life->ns[activity] / 1e9);
 		fprintf(file, "  %s: %s\n", life->name, life->entry ?: "?");

@@ -12,7 +12,8 @@ struct timeline_rows {
 };
 
 /* Writes the rows that are new, after the head of the table if they are the first. */
-void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording, FILE *file);
+void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording,
+			      FILE *file);
 void timeline_rows_clear(struct timeline_rows *rows);
 
 void timeline_text_write_threads(const struct recording *recording, FILE *file);

@@ -7,6 +7,7 @@
 #include "report/describe.h"
 #include "report/formats.h"
 #include "report/json_text.h"
+#include "report/trace_timeline.h"
 #include "report/tracks.h"
 
 /* An entry makes an event for each frame that the one before it lacks. */
@@ -134,6 +135,7 @@ static void write_trace(const struct report_options *options, const struct recor
 		end = tracks_end_of(&tracks, first);
 		write_track(&writer, &tracks, recording, first, end);
 	}
+	trace_timeline_write(&options->view, recording, &writer.has_events, file);
 	fputs("\n]}\n", file);
 	tracks_clear(&tracks);
 }

@@ -159,29 +159,41 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 	return node;
 }
 
-uint32_t tree_add(struct tree *tree, const struct sample *sample)
+/* 1 + the place of a thread's name, or 0 if stacks do not start with it. */
+static uint32_t thread_place(struct tree *tree, const char *name)
 {
-	uint32_t *place = &tree->thread_places[sample->thread];
-	void *node;
+	struct frame frame = { .name = name, .kind = FRAME_MARKER };
 
-	if (!*place && tree->flags & TREE_THREADS) {
-		struct frame frame = {
-			.name = recording_thread(tree->recording, sample->thread)->name,
-			.kind = FRAME_MARKER
-		};
+	return name[0] && tree->flags & TREE_THREADS ? add_place(tree, &frame, LAYER_THREAD) + 1
+						     : 0;
+}
 
-		*place = frame.name[0] ? add_place(tree, &frame, LAYER_THREAD) + 1 : 0;
-	}
-
-	void *key = pair_key(*place, sample->stack);
+static uint32_t add_below(struct tree *tree, uint32_t place, uint32_t stack)
+{
+	void *key = pair_key(place, stack), *node;
 
 	if (!g_hash_table_lookup_extended(tree->leaves, key, NULL, &node)) {
-		uint32_t root = *place ? child_of(tree, TREE_ROOT, *place - 1) : TREE_ROOT;
+		uint32_t root = place ? child_of(tree, TREE_ROOT, place - 1) : TREE_ROOT;
 
-		node = GUINT_TO_POINTER(add_stack(tree, root, sample->stack));
+		node = GUINT_TO_POINTER(add_stack(tree, root, stack));
 		g_hash_table_insert(tree->leaves, key, node);
 	}
 	return GPOINTER_TO_UINT(node);
+}
+
+uint32_t tree_add(struct tree *tree, const struct sample *sample)
+{
+	uint32_t *place = &tree->thread_places[sample->thread];
+
+	*place = *place
+			 ?: thread_place(tree,
+					 recording_thread(tree->recording, sample->thread)->name);
+	return add_below(tree, *place, sample->stack);
+}
+
+uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack)
+{
+	return add_below(tree, thread_place(tree, thread_name), stack);
 }
 
 static int compare_siblings(const void *one, const void *other, void *pointer)

@@ -72,6 +72,9 @@ void tree_begin(struct tree *tree, const struct recording *recording);
 /* The node at which a sample's stack ends. It is quickest for stacks in the order of their ids. */
 uint32_t tree_add(struct tree *tree, const struct sample *sample);
 
+/* The same for a stack that no sample has. The name may be empty. */
+uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack);
+
 /* The nodes, each followed by its descendants, with siblings ordered by label. The caller frees it.
  */
 uint32_t *tree_order(const struct tree *tree);

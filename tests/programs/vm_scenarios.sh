@@ -33,6 +33,12 @@ profile launched -f -- /usr/bin/python3 /tools/workloads.py alternations 20
 profile ruby -f -- ruby --disable-gems /tools/workloads.rb deep 3
 profile module -f -- sh -c 'insmod /tools/brd.ko rd_nr=1 rd_size=65536 &&
 	dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct'
+scenario waits transect profile -f --wall -F 199 --wakers -- /usr/bin/python3 /tools/naps.py
+scenario timeline transect timeline -F 49 --format json --table threads -- known_work threads
+scenario disk transect timeline -F 49 --format json -- known_work direct /dev/ram0
+for event in syscall:getppid tracepoint:sys_exit uprobe:known_work:probed usdt:shop:order; do
+	scenario "${event%%:*}" transect profile -f -c 100 -e $event -- known_work calls
+done
 profile idle -f -I 1
 profile not_idle -f 1
 
@@ -54,6 +60,8 @@ profile one_cpu -f -C 0 1
 profile heading -C 1 -U -A 1
 profile cgroupmap -f --cgroupmap /sys/fs/bpf/cgroups 1
 profile mntnsmap -f --mntnsmap /sys/fs/bpf/namespaces 1
+scenario dump transect dump --exe /usr/bin/python3 --format json
+scenario machine_waits transect profile -f --off-cpu 1
 profile thread -f -L $python 1
 scenario own_namespace unshare -p -f --mount-proc transect profile -F 199 -f 1
 

@@ -18,11 +18,11 @@ def holder(lock):
 
 
 def crunch(times):
-    """Notes how long it was off the CPU."""
+    """Notes how long it was off the CPU, and on it."""
     start, used = time.monotonic(), time.thread_time()
     while time.thread_time() < used + 0.25:  # contends
         sum(range(20000))  # contends
-    times.append(time.monotonic() - start - (time.thread_time() - used))
+    times.append((time.monotonic() - start - (time.thread_time() - used), time.thread_time()))
 
 
 class Worker(threading.Thread):
@@ -41,7 +41,9 @@ def known():
         thread.start()
     for thread in threads:
         thread.join()
-    print(json.dumps({**truth, "contends": sum(times)}))
+    truth["contends"], truth["used"] = map(sum, zip(*times))
+    io = os.read(os.open("/proc/self/io", os.O_RDONLY), 512)
+    print(json.dumps({**truth, "rchar": int(io.split()[1]) + len(io), "wchar": int(io.split()[3])}))
 
 
 def take_both(first, second, barrier):
@@ -58,9 +60,9 @@ def deadlock():
     time.sleep(0.1)
     print("ready", flush=True)
     sys.stdin.readline()  # reads
-    # Nothing lets go of the GIL during one operation.
     threading.Thread(target=holder, args=[one]).start()
     print("ready", flush=True)
+    # Nothing lets go of the GIL during one operation.
     return sum(range(10**12))  # hogs
 
 

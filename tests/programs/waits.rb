@@ -19,17 +19,23 @@ def crunch(times)
   start, first = now, used
   count = 0
   count += 1 while count % 10000 > 0 || used < first + 0.35 # contends
-  times << now - start - (used - first)
+  times << [now - start - (used - first), used]
 end
 
 def known
   times, lock, taken = [], Mutex.new, Queue.new
   sleeps = timed { sleep 0.3 } # sleeps
+  # All at once, since Ruby gives a new thread the kernel's thread of one that has ended.
+  start = Queue.new
+  crunchers = Array.new(2) { Thread.new { start.pop; crunch(times) } }
   Thread.new { holder(lock, taken) }
   taken.pop
   locks = timed { lock.lock } # locks
-  Array.new(2) { Thread.new { crunch(times) } }.each(&:join)
-  puts %({"sleeps": #{sleeps}, "locks": #{locks}, "contends": #{times.sum}})
+  start.close
+  crunchers.each(&:join)
+  io = File.open("/proc/self/io").sysread(512)
+  puts %({"sleeps": #{sleeps}, "locks": #{locks}, "contends": #{times.sum(&:first)},
+          "used": #{times.sum(&:last)}, "rchar": #{io.split[1].to_i + io.size}, "wchar": #{io.split[3]}})
 end
 
 def take_both(first, second)

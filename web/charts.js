@@ -1,0 +1,90 @@
+// The charts above the lanes: what the chosen processes used, added up.
+import { themed } from "./dom.js";
+import { bytes } from "./words.js";
+
+export const CHART_HEIGHT = 30;
+
+/**
+ * @typedef {import("./timeline_data.js").Interval} Interval
+ * @typedef {{title: string, colour: string, of: (row: Interval) => number}} Series
+ * @typedef {{series: Series[], least: number, spell: (value: number) => string}} Chart
+ */
+
+const asPercent = (/** @type {number} */ value) => `${Math.round(value)}%`;
+
+/** @type {Chart[]} */
+export const CHARTS = [
+  { series: [{ title: "CPU", colour: "#2f9e6e", of: (row) => 100 * row.running / row.length }],
+    least: 100, spell: asPercent },
+  { series: [{ title: "Disk busy", colour: "#c9451f", of: (row) => 100 * row.io / row.length }],
+    least: 100, spell: asPercent },
+  { series: [{ title: "Resident", colour: "#5b8fd9", of: (row) => row.rss }], least: 1, spell: bytes },
+  { series: [{ title: "Read", colour: "#5b8fd9", of: (row) => 1e6 * row.read / row.length },
+    { title: "write", colour: "#e98436", of: (row) => 1e6 * row.write / row.length }],
+  least: 1, spell: (value) => `${bytes(value)}/s` },
+];
+
+/**
+ * One row for each interval. The processes' rows of an interval come together.
+ * @param {Interval[]} intervals
+ * @param {string} process
+ */
+export function addUp(intervals, process) {
+  /** @type {Interval[]} */
+  const rows = [];
+  for (const row of intervals) {
+    const last = rows.at(-1);
+    if (process && String(row.pid) !== process) continue;
+    if (last?.start !== row.start) {
+      rows.push({ ...row });
+      continue;
+    }
+    for (const key of /** @type {const} */ (["running", "io", "rss", "data", "virtual", "read", "write"])) {
+      last[key] += row[key];
+    }
+  }
+  return rows;
+}
+
+/**
+ * Where intervals are narrower than a pixel, it shows their peak.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Chart} chart
+ * @param {Interval[]} rows
+ * @param {import("./lanes.js").Axis} axis
+ * @param {number} top
+ */
+export function paintChart(context, chart, rows, { from, to, left, width }, top) {
+  const scale = width / (to - from);
+  const height = CHART_HEIGHT - 3;
+  const columns = chart.series.map((series) => {
+    const column = new Float64Array(width);
+    for (const row of rows) {
+      const end = Math.min(width, (row.start + row.length - from) * scale);
+      for (let x = Math.max(0, Math.floor((row.start - from) * scale)); x < end; x++) {
+        column[x] = Math.max(column[x], series.of(row));
+      }
+    }
+    return column;
+  });
+  const peak = columns.reduce((most, column) => Math.max(most, ...column), chart.least);
+  context.fillStyle = themed("panel");
+  context.fillRect(left, top, width, height);
+  let x = 0;
+  columns.forEach((column, index) => {
+    const { title, colour } = chart.series[index];
+    context.fillStyle = colour;
+    context.globalAlpha = index ? 0.75 : 1;
+    column.forEach((value, at) => context.fillRect(left + at, top + height, 1, -height * value / peak));
+    context.globalAlpha = 1;
+    context.fillRect(x, top + 9, 8, 8);
+    context.fillStyle = themed("text");
+    context.fillText(title, x + 12, top + 14);
+    x += context.measureText(title).width + 20;
+  });
+  context.fillStyle = themed("faint");
+  const limit = chart.spell(peak);
+  if (x + context.measureText(limit).width < left - 6) {
+    context.fillText(limit, left - 6 - context.measureText(limit).width, top + 14);
+  }
+}

@@ -1,0 +1,22 @@
+// Reads the lists of numbers that src/report/html_numbers.c writes.
+import { byId } from "./dom.js";
+
+/**
+ * Numbers come seven bits at a time, the lowest first.
+ * @param {string} id
+ * @returns {() => number}
+ */
+export function numbersIn(id) {
+  const element = byId(id);
+  const bytes = atob(element.textContent ?? "");
+  let at = 0;
+  element.remove();
+  return () => {
+    let number = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes.charCodeAt(at++);
+      number += (byte & 127) * scale;
+      if (!(byte & 128)) return number;
+    }
+  };
+}

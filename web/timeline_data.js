@@ -1,0 +1,69 @@
+// Reads what src/report/html_timeline.c put into the page. Times are in microseconds.
+import { numbersIn } from "./numbers.js";
+
+export const ACTIVITIES = [
+  { title: "Running", colour: "#2f9e6e" },
+  { title: "Runnable", colour: "#f2cf4a" },
+  { title: "Disk", colour: "#c9451f" },
+  { title: "GIL", colour: "#b58cf0" },
+  { title: "Asleep", colour: "#8c95a333" },
+];
+export const RUNNABLE = 1;
+
+/**
+ * @typedef {{start: number, times: number[]}} Span
+ *
+ * @typedef {object} Wait In `activity` until `woken`, and then runnable.
+ * @property {Life} life
+ * @property {number} activity
+ * @property {number} node
+ * @property {number} stack the same, as readProfile() numbers it
+ * @property {number} wakerNode under the waker's name; 0 if there is none
+ * @property {number} wakerTid
+ * @property {number} start
+ * @property {number} woken
+ * @property {number} end
+ *
+ * @typedef {object} Life
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} name
+ * @property {string} entry
+ * @property {number[]} totals by activity
+ * @property {number} thread its index in the profile's threads
+ * @property {Span[]} spans
+ * @property {Wait[]} waits
+ *
+ * @typedef {Record<"start" | "length" | "running" | "io" | "pid" | "rss" | "data" | "virtual" |
+ *   "read" | "write", number>} Interval
+ * @typedef {ReturnType<typeof readTimeline>} Timeline
+ */
+
+/**
+ * @param {{lives: Life[], minWait: number, intervalCount: number, spanCount: number, waitCount: number}} data
+ * @param {import("./profile.js").Thread[]} threads which gets each life too, since some have no samples
+ */
+export function readTimeline({ lives, minWait, intervalCount, spanCount, waitCount }, threads) {
+  const next = numbersIn("timeline-numbers");
+  for (const life of lives) {
+    const thread = threads.push({ name: life.name, pid: life.pid, tid: life.tid, side: 0 }) - 1;
+    Object.assign(life, { thread, spans: [], waits: [] });
+  }
+  /** @type {Interval[]} */
+  const intervals = Array.from({ length: intervalCount }, () => ({ start: next(), length: next() || 1,
+    running: next(), io: next(), pid: next(), rss: next(), data: next(), virtual: next(), read: next(),
+    write: next() }));
+  for (let index = 0; index < spanCount; index++) {
+    lives[next()].spans.push({ start: next(), times: ACTIVITIES.map(() => next()) });
+  }
+  /** @type {Wait[]} */
+  const waits = Array.from({ length: waitCount }, () => {
+    const wait = { life: lives[next()], activity: next(), node: next(), stack: 0, wakerNode: next(),
+      wakerTid: next(), start: next(), woken: 0, end: 0 };
+    wait.woken = wait.start + next();
+    wait.end = wait.woken + next();
+    wait.life.waits.push(wait);
+    return wait;
+  });
+  return { lives, intervals, waits, minWait };
+}
