@@ -14,7 +14,8 @@ from profilers import PROFILER_CPU, TRANSECT, Profiler, attached
 
 HERE = Path(__file__).parent
 TARGET_CPU = "1"
-TIMELINE = Profiler("timeline", [TRANSECT, "timeline", "-o", "timeline.transect", "--children", "-p"])
+TIMELINE = Profiler("timeline",
+                    [TRANSECT, "timeline", "-o", "timeline.transect", "--children", "-p"])
 START_SECONDS = 0.7
 # The hour is run this many times faster: intervals, samples and sleeps alike.
 SPEED_UP = 50
@@ -58,11 +59,13 @@ def web_server(rounds: int, folder: str) -> None:
                  str(HERE / "app.ru")) as server:
         assert server.stdout and any("Listening" in line for line in server.stdout)
         requests()
-        report_ratio("Puma, 4 threads", "requests a second", server.pid, requests, 2 * rounds, folder)
+        report_ratio("Puma, 4 threads", "requests a second", server.pid, requests, 2 * rounds,
+                     folder)
 
 
 def switches_of(pid: int) -> int:
-    return sum(int(path.read_text().split()[2]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[2])
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
 def ping_pong(rounds: int, folder: str) -> None:
@@ -73,7 +76,8 @@ def ping_pong(rounds: int, folder: str) -> None:
             return (switches_of(pair.pid) - before) / (time.monotonic() - start)
 
         time.sleep(START_SECONDS)
-        report_ratio("A pipe's ping-pong on one CPU", "switches a second", pair.pid, switches, rounds, folder)
+        report_ratio("A pipe's ping-pong on one CPU", "switches a second", pair.pid, switches,
+                     rounds, folder)
 
 
 def an_hour(folder: str) -> None:

@@ -55,7 +55,8 @@ def test_which_python_line_makes_all_these_writes(tmp_path):
 
 
 def test_page_faults_and_context_switches(tmp_path, program):
-    assert profile(tmp_path, "-e", "page-faults", "--", program, "faults").under("main", "touch") == 2000
+    assert profile(tmp_path, "-e", "page-faults", "--", program, "faults").under("main",
+                                                                                 "touch") == 2000
     result = profile(tmp_path, "-e", "context-switches", "--", program, "faults")
     assert result.under("doze", "do_nanosleep") == 10
 
@@ -88,7 +89,8 @@ def test_a_running_process_and_no_other(tmp_path):
 
 
 def test_exe_takes_what_runs_now_and_later(tmp_path, compiled):
-    ours, other = (shutil.copy(compiled("shapes.c", "-O2"), tmp_path / name) for name in ("ours", "other"))
+    ours, other = (shutil.copy(compiled("shapes.c", "-O2"), tmp_path / name)
+                   for name in ("ours", "other"))
     path = tmp_path / "a.folded"
     with running(ours, "plain") as first, running(other, "large"), \
             sampling("-F", 997, "--exe", ours, "-o", path) as tool:
@@ -106,6 +108,6 @@ def test_exe_waits_for_it_and_lets_go_at_another_exec(tmp_path, program):
     with sampling("--exe", shell, "-o", path, command="timeline") as tool:
         checked(shell, "-c", f"{program} threads; sleep 0.3; echo")
         assert tool.wait() == 0
-    threads = query(path, "SELECT * FROM threads")
+    threads = query(path, "SELECT * FROM threads ORDER BY start_ns")
     assert {thread["name"] for thread in threads} == {"dash"}
     assert threads[0]["sleeping_ns"] > 0.5e9 > 10 * max(thread["running_ns"] for thread in threads)

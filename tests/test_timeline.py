@@ -10,7 +10,8 @@ import tempfile
 import time
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, environment, marked_line,
+from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, environment,
+                     marked_line,
                      query, report, run, running, sampling, table, wait_for)
 
 
@@ -18,7 +19,8 @@ from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, envi
 def threads(tmp_path_factory, compiled):
     """The folder with all.ENDING, what was shown meanwhile, and what the program measured."""
     folder = tmp_path_factory.mktemp("timeline")
-    outputs = [f"--output={folder}/all.{ending}" for ending in ("transect", "csv", "txt", "trace.json")]
+    outputs = [f"--output={folder}/all.{ending}"
+               for ending in ("transect", "csv", "txt", "trace.json")]
     shown = checked(TRANSECT, "timeline", *outputs, "--format", "text", "--",
                     compiled("known_work.c", "-O2"), "threads").stdout
     (printed,) = re.findall(r"^\{.*\n", shown, re.MULTILINE)
@@ -33,7 +35,8 @@ def test_threads_and_bytes_are_exact(threads):
     for row in rows:
         assert sum(row[f"{state}_ns"] for state in ("running", "runnable", "io", "gil", "sleeping")
                    ) == row["end_ns"] - row["start_ns"]
-    compute, doze = (next(row for row in rows if row["entry"] == name) for name in ("compute", "doze"))
+    compute, doze = (next(row for row in rows if row["entry"] == name)
+                     for name in ("compute", "doze"))
     assert 0.95 < compute["running_ns"] / 1e9 / truth["used"] < 1.1
     assert doze["sleeping_ns"] == pytest.approx(0.3e9, rel=0.1)
     intervals = query(folder / "all.transect", "SELECT * FROM intervals")
@@ -42,19 +45,22 @@ def test_threads_and_bytes_are_exact(threads):
     assert sum(row["cpu_pct"] * row["length_ns"] for row in intervals) / 100 == pytest.approx(
         sum(row["running_ns"] for row in rows), rel=0.01)
     later = intervals[-3]
-    assert 20 << 20 < later["rss_bytes"] < 30 << 20 < 50 << 20 < later["data_bytes"] < later["virtual_bytes"]
+    assert 20 << 20 < later["rss_bytes"] < 30 << 20
+    assert 50 << 20 < later["data_bytes"] < later["virtual_bytes"]
     assert later["threads"] in (2, 3)
 
 
 def test_text_csv_and_the_recording_agree(threads):
     folder, shown, _ = threads
     assert shown == (folder / "all.txt").read_text() == report(folder / "all.transect")
-    assert re.search(r"\n +0\.1\d\d +\d+ +[\d.]+ +0\.0 .* 3  main, (compute, doze|doze, compute)\n", shown)
+    assert re.search(r"\n +0\.1\d\d +\d+ +[\d.]+ +0\.0 .* 3  main, (compute, doze|doze, compute)\n",
+                     shown)
     with open(folder / "all.csv", newline="") as file:
         rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
     assert [row["time_ns"] for row in rows] == [
         row["time_ns"] for row in query(folder / "all.transect", "SELECT * FROM intervals")]
-    assert list(rows[0])[:10] == ["time_ns", "pid", "cpu_pct", "io_pct", "virtual_bytes", "data_bytes",
+    assert list(rows[0])[:10] == ["time_ns", "pid", "cpu_pct", "io_pct", "virtual_bytes",
+                                  "data_bytes",
                                   "rss_bytes", "read_bytes", "write_bytes", "threads"]
 
 
@@ -94,7 +100,8 @@ def test_only_real_disk_reads_show_as_io(tmp_path, compiled, how):
 def test_attaching_to_200_threads_and_being_killed(tmp_path):
     path = tmp_path / "a.transect"
     with running(SYSTEM_PYTHON, WORKLOADS, "sleepers") as process, \
-            sampling("-p", process.pid, "--interval", "100ms", "-o", path, command="timeline") as tool:
+            sampling("-p", process.pid, "--interval", "100ms", "-o", path,
+                     command="timeline") as tool:
         time.sleep(2.2)
         tool.send_signal(signal.SIGKILL)
         tool.wait()
@@ -110,7 +117,8 @@ def test_the_page(show, tmp_path):
     threads = query(tmp_path / "a.transect", "SELECT * FROM threads")
     (wait,) = query(tmp_path / "a.transect", f"""SELECT * FROM waits WHERE tid = {threads[0]['tid']}
         AND waker_tid = {threads[1]['tid']} ORDER BY end_ns - start_ns DESC LIMIT 1""")
-    page = show(tmp_path / "a.html", f"#viewFrom={wait['start_ns'] / 1e9}&viewTo={wait['woken_ns'] / 1e9}")
+    page = show(tmp_path / "a.html",
+                f"#viewFrom={wait['start_ns'] / 1e9}&viewTo={wait['woken_ns'] / 1e9}")
     page.pointer("#lanes-scroll", 0.6, 9).perform()
     own, waker = page.text("#tooltip").split("Woken by ")
     assert "Asleep for" in own and f"waits.py:{marked_line(source, 'locks')})" in own
@@ -120,7 +128,8 @@ def test_the_page(show, tmp_path):
     actions = page.pointer("#lanes-scroll", 0.05, 2.5 * 18)
     actions.pointer_action.click()
     actions.perform()
-    (row,) = query(tmp_path / "a.transect", f"SELECT sum(count) AS count FROM samples WHERE tid = {threads[2]['tid']}")
+    (row,) = query(tmp_path / "a.transect",
+                   f"SELECT sum(count) AS count FROM samples WHERE tid = {threads[2]['tid']}")
     assert page.count() == row["count"]
     page.keys("w", "/", "[gil]")
     assert float(page.text("#matched").split("%")[0]) > 30
@@ -137,7 +146,8 @@ def terminal(tmp_path, *command):
         return checked("tmux", "-u", "-S", tmp_path / "socket", "-f", "/dev/null", *arguments,
                        env=environment(LANG="C.UTF-8")).stdout
 
-    tmux("new-session", "-d", "-x", 110, "-y", 20, " ".join(map(str, command)) + "; echo status $?; cat")
+    tmux("new-session", "-d", "-x", 110, "-y", 20,
+         " ".join(map(str, command)) + "; echo status $?; cat")
     try:
         yield tmux
     finally:
@@ -156,7 +166,8 @@ def test_top(tmp_path):
 
         wait_for(lambda: "samples in the last" in screen()[1])
         assert "workloads.py serve" in screen()[0] and screen()[3].split()[0] == "SELF%"
-        after(["f", "f"], lambda lines: lines[2].startswith("script frames") and "python  burn (" in lines[4])
+        after(["f", "f"], lambda lines: lines[2].startswith("script frames")
+              and "python  burn (" in lines[4])
         after(["s", "s"], lambda lines: "by name" in lines[2] and "<module>" in lines[4])
         after(["/", "REQ", "Enter"], lambda lines: "serve_request" in lines[4] and not lines[5])
         after(["Escape"], lambda lines: lines[5])

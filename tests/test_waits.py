@@ -63,13 +63,15 @@ def check_timeline(tmp_path, program, entries):
     truth = json.loads(output)
     threads = query(path, "SELECT * FROM threads")
     for thread in threads:
-        assert sum(thread[f"{state}_ns"] for state in ("running", "runnable", "io", "gil", "sleeping")
+        assert sum(thread[f"{state}_ns"]
+                   for state in ("running", "runnable", "io", "gil", "sleeping")
                    ) == pytest.approx(thread["end_ns"] - thread["start_ns"], rel=0.01)
     assert [thread["entry"] for thread in threads if thread["entry"] in entries] == entries
     busy = sorted(threads, key=lambda thread: thread["running_ns"])[-2:]
     assert 0.95 < sum(thread["running_ns"] for thread in busy) / 1e9 / truth["used"] < 1.1
     assert (sum(thread["gil_ns"] for thread in busy) > 0.1e9) == program.has_lock
-    (sums,) = query(path, "SELECT sum(read_bytes) AS read, sum(write_bytes) AS written FROM intervals")
+    (sums,) = query(path,
+                    "SELECT sum(read_bytes) AS read, sum(write_bytes) AS written FROM intervals")
     assert sums == {"read": truth["rchar"], "written": truth["wchar"] + len(output)}
 
 
