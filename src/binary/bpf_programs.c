@@ -35,13 +35,19 @@ static void add_program(GArray *symbols, GStringChunk *names, int fd)
 	}
 }
 
-GArray *bpf_programs_list(GStringChunk *names)
+bool bpf_programs_are_newer(u32 newest)
+{
+	return bpf_prog_get_next_id(newest, &newest) == 0;
+}
+
+GArray *bpf_programs_list(GStringChunk *names, u32 *newest)
 {
 	GArray *symbols = g_array_new(false, false, sizeof(struct symbol));
 
 	for (u32 id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
 		int fd = bpf_prog_get_fd_by_id(id);
 
+		*newest = id;
 		if (fd >= 0) {
 			add_program(symbols, names, fd);
 			close(fd);

@@ -14,6 +14,7 @@ struct kernel_names {
 	guint modules; /* a digest of which are loaded where */
 	GArray *programs; /* of struct symbol */
 	GStringChunk *program_names;
+	u32 newest_program;
 	u64 refreshed_ns;
 };
 
@@ -61,12 +62,13 @@ bool kernel_names_are_hidden(const struct kernel_names *names)
 
 static void refresh(struct kernel_names *names)
 {
-	if (names->programs && clock_now_ns() - names->refreshed_ns < REFRESH_INTERVAL_NS)
+	if (names->programs && clock_now_ns() - names->refreshed_ns < REFRESH_INTERVAL_NS &&
+	    !bpf_programs_are_newer(names->newest_program))
 		return;
 	if (names->modules != digest_modules())
 		load_symbols(names);
 	g_clear_pointer(&names->programs, g_array_unref);
-	names->programs = bpf_programs_list(names->program_names);
+	names->programs = bpf_programs_list(names->program_names, &names->newest_program);
 	names->refreshed_ns = clock_now_ns();
 }
 
