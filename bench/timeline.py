@@ -98,7 +98,8 @@ def an_hour(folder: str) -> None:
         seconds = load(driver, Path(folder, "hour.html").as_uri())
     sizes = [Path(folder, name).stat().st_size / 1e6 for name in ("hour.transect", "hour.html")]
     print(f"An hour of 200 threads, {SPEED_UP} times as fast ({intervals} intervals): "
-          f"{', '.join(f'{each:.0f}' for each in memory)} MB by quarters; recording {sizes[0]:.0f} MB; "
+          f"{', '.join(f'{each:.0f}' for each in memory)} MB by quarters; "
+          f"recording {sizes[0]:.0f} MB; "
           f"page {sizes[1]:.0f} MB, open in {seconds:.1f} s")
 
 

@@ -16,7 +16,7 @@ def program(compiled):
 
 
 def skipped(result):
-    """The kernel may skip an event if the last is still being handled on that CPU. That is counted."""
+    """The kernel may skip an event while its CPU still handles the last. That is counted."""
     lines = [line for line in result.stderr.splitlines() if "the kernel skipped" in line]
     return int(lines[0].split()[0]) if lines else 0
 
@@ -51,7 +51,8 @@ def test_which_python_line_makes_all_these_writes(tmp_path):
     for marker, size in (("small", 3000 * 10), ("large", 200 * 5000)):
         place = f"waits.py:{marked_line(source, marker)})"
         assert result.count(lambda stack: place in ";".join(stack.frames)) == size
-    assert "         4096 -> 8191                 200        1000000 |** " in (tmp_path / "a.txt").read_text()
+    text = (tmp_path / "a.txt").read_text()
+    assert "         4096 -> 8191                 200        1000000 |** " in text
 
 
 def test_page_faults_and_context_switches(tmp_path, program):
@@ -68,7 +69,8 @@ def test_every_nth_event_stands_for_n(tmp_path, program):
 
 def test_hardware_counters_work_or_are_refused(program):
     result = transect("-e", "instructions", "-f", "--", program, "threads")
-    assert "compute" in result.stdout if result.returncode == 0 else "no hardware counters" in result.stderr
+    assert ("compute" in result.stdout if result.returncode == 0
+            else "no hardware counters" in result.stderr)
 
 
 def test_a_child_is_probed_and_the_gap_is_said(tmp_path, program):

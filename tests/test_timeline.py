@@ -53,7 +53,7 @@ def test_threads_and_bytes_are_exact(threads):
 def test_text_csv_and_the_recording_agree(threads):
     folder, shown, _ = threads
     assert shown == (folder / "all.txt").read_text() == report(folder / "all.transect")
-    assert re.search(r"\n +0\.1\d\d +\d+ +[\d.]+ +0\.0 .* 3  main, (compute, doze|doze, compute)\n",
+    assert re.search(r"\n +0\.2\d\d +\d+ +[\d.]+ +0\.0 .* 3  main, compute, doze\n",
                      shown)
     with open(folder / "all.csv", newline="") as file:
         rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
@@ -122,7 +122,8 @@ def test_the_page(show, tmp_path):
     page.pointer("#lanes-scroll", 0.6, 9).perform()
     own, waker = page.text("#tooltip").split("Woken by ")
     assert "Asleep for" in own and f"waits.py:{marked_line(source, 'locks')})" in own
-    assert f"({threads[1]['tid']}): holder" in waker and f"waits.py:{marked_line(source, 'releases')})" in waker
+    assert f"({threads[1]['tid']}): holder" in waker
+    assert f"waits.py:{marked_line(source, 'releases')})" in waker
     page.keys("-", "-", "-", "-")
     assert "viewTo" not in page.driver.current_url
     actions = page.pointer("#lanes-scroll", 0.05, 2.5 * 18)
@@ -171,7 +172,8 @@ def test_top(tmp_path):
         after(["s", "s"], lambda lines: "by name" in lines[2] and "<module>" in lines[4])
         after(["/", "REQ", "Enter"], lambda lines: "serve_request" in lines[4] and not lines[5])
         after(["Escape"], lambda lines: lines[5])
-        after(["t"], lambda lines: re.match(rf" *[\d.]+ +{process.pid} +{process.pid}  python3 +burn", lines[4]))
+        thread = rf" *[\d.]+ +{process.pid} +{process.pid}  python3 +burn"
+        after(["t"], lambda lines: re.match(thread, lines[4]))
         after(["Space"], lambda lines: "PAUSED" in lines[2])
         paused = screen()
         time.sleep(1.2)

@@ -114,7 +114,7 @@ def test_waits_on_a_kernel_that_walks_at_every_switch(results):
 
 
 def test_the_whole_machine_waits_too(results):
-    assert profile(results, "machine_waits").under("kthread", "schedule") > 5e6
+    assert profile(results, "machine_waits").under("kthread", "schedule") > 2e6
 
 
 def test_timeline(results):

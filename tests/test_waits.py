@@ -136,7 +136,8 @@ def test_a_dump_as_text():
     with running(SYSTEM_PYTHON, PROGRAMS / "waits.py", "deadlock") as process:
         result = checked(TRANSECT, "dump", "-p", process.pid, "--frames", "script", "--depth", 1)
     line = marked_line(PROGRAMS / "waits.py", "reads")
-    assert result.stdout.startswith(f'Thread {process.pid} "python3" of process {process.pid}: sleeping\n'
+    assert result.stdout.startswith(f'Thread {process.pid} "python3" of process {process.pid}: '
+                                    "sleeping\n"
                                     f"    deadlock (tests/programs/waits.py:{line})\n\nThread ")
     assert result.stderr == ""
 
@@ -180,4 +181,5 @@ def test_a_waker_in_another_process_is_named_and_not_read(tmp_path):
         time.sleep(0.2)
         print(file=process.stdin, flush=True)
         result = finish(tool, path)
-    assert result.stacks[-1].frames[-1] == f"[woken by {Path('/proc/self/comm').read_text().strip()}]"
+    our_name = Path("/proc/self/comm").read_text().strip()
+    assert result.stacks[-1].frames[-1] == f"[woken by {our_name}]"

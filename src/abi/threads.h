@@ -33,6 +33,7 @@ struct thread_times {
 	u64 state_ns[8]; /* before that; by enum thread_state, rounded up for the verifier */
 	u64 short_ns; /* in waits that were too short to be told of */
 	u64 switches; /* the kernel's own count, as of the last */
+	u64 cpu_ns; /* its CPU clock, as of the same */
 	u64 read_bytes, write_bytes; /* rchar and wchar, less these */
 	u64 read_base, write_base;
 	struct wait wait; /* the latest */

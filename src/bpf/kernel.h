@@ -100,6 +100,10 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct sched_entity {
+	u64 sum_exec_runtime;
+};
+
 struct task_struct {
 	unsigned int flags;
 	int pid;
@@ -111,6 +115,7 @@ struct task_struct {
 	struct thread_struct thread;
 	unsigned int __state;
 	unsigned int in_iowait : 1;
+	struct sched_entity se;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	char comm[16];

@@ -56,6 +56,14 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 	return awaits;
 }
 
+/* What is awaited is as it was found when the wait began: a waker may wipe the signs of it. */
+static __always_inline void describe_wait(void *context, struct thread_times *times)
+{
+	times->wait.stack =
+		stack_describe(context, times->pid, PURPOSE_WAIT,
+			       times->wait.state == THREAD_LOCK ? LOCK_AWAITED : LOCK_NONE);
+}
+
 static __always_inline struct thread_times *find_or_follow(struct task_struct *task)
 {
 	struct thread_times *times = times_of(task);
@@ -72,6 +80,20 @@ static __always_inline struct thread_times *find_or_follow(struct task_struct *t
 		       : NULL;
 }
 
+/* Some kernels leave a switch untraced, so this is also called once a thread is seen to run. */
+static __always_inline void switch_in(struct thread_times *times, u64 now_ns)
+{
+	if (!times || times->state == THREAD_RUNNING)
+		return;
+	times_enter(times, THREAD_RUNNING, now_ns);
+	if (!is_worth_telling(times, times->since_ns))
+		times->short_ns += times->since_ns - times->wait.start_ns;
+	else if (settings.walk_on_resume)
+		times->resumed = true;
+	else
+		scheduler_tell_wait(times);
+}
+
 static __always_inline void switch_out(void *context, struct task_struct *task, u32 state,
 				       u64 now_ns)
 {
@@ -79,6 +101,8 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 
 	if (!times)
 		return;
+	switch_in(times, now_ns - (task->se.sum_exec_runtime - times->cpu_ns));
+	times->cpu_ns = task->se.sum_exec_runtime;
 	/* It has not passed sched_exit_tp since. */
 	if (times->resumed)
 		scheduler_tell_wait(times);
@@ -98,22 +122,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 	times->switches = task->nvcsw + task->nivcsw;
 	times->wait = (struct wait){ .start_ns = times->since_ns, .state = next };
 	if (!settings.walk_on_resume)
-		times->wait.stack = stack_describe(context, times->pid, PURPOSE_WAIT);
-}
-
-static __always_inline void switch_in(struct task_struct *task, u64 now_ns)
-{
-	struct thread_times *times = times_of(task);
-
-	if (!times || times->state == THREAD_RUNNING)
-		return;
-	times_enter(times, THREAD_RUNNING, now_ns);
-	if (!is_worth_telling(times, times->since_ns))
-		times->short_ns += times->since_ns - times->wait.start_ns;
-	else if (settings.walk_on_resume)
-		times->resumed = true;
-	else
-		scheduler_tell_wait(times);
+		describe_wait(context, times);
 }
 
 SEC("tp_btf/sched_switch")
@@ -124,7 +133,7 @@ int on_switch(u64 *arguments)
 
 	if (!is_capturing)
 		return 0;
-	switch_in((struct task_struct *)arguments[2], now_ns);
+	switch_in(times_of((struct task_struct *)arguments[2]), now_ns);
 	switch_out(arguments, (struct task_struct *)arguments[1], preempted ? 0 : arguments[3],
 		   now_ns);
 	return 0;
@@ -136,9 +145,11 @@ int on_resume(u64 *arguments)
 {
 	struct thread_times *times = times_of(bpf_get_current_task_btf());
 
+	if (times && is_capturing)
+		switch_in(times, bpf_ktime_get_ns());
 	if (!times || !times->resumed)
 		return 0;
-	times->wait.stack = stack_describe(arguments, times->pid, PURPOSE_WAIT);
+	describe_wait(arguments, times);
 	times->resumed = false;
 	scheduler_tell_wait(times);
 	return 0;
@@ -176,7 +187,7 @@ int on_waking(u64 *arguments)
 	times->wait.waker_subject = pid;
 	times->wait.waker_tid = task_tid(waker);
 	bpf_get_current_comm(times->wait.waker_comm, sizeof(times->wait.waker_comm));
-	times->wait.waker_stack = stack_describe(arguments, pid, PURPOSE_WAKER);
+	times->wait.waker_stack = stack_describe(arguments, pid, PURPOSE_WAKER, LOCK_NONE);
 	return 0;
 }
 

@@ -124,9 +124,6 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 	if (stack_load_space(walk, state)) {
 		if (settings.tell_lock)
 			walk->sample.lock = walk_lock(walk);
-		else if (walk->sample.purpose == PURPOSE_WAIT && walk->futex &&
-			 walk_lock(walk) == LOCK_AWAITED)
-			walk->sample.lock = LOCK_AWAITED;
 		walk->use_leases = !state->reuses_code;
 		walk_script(walk);
 		if (!walk->use_leases)
@@ -158,7 +155,8 @@ static __always_inline void stack_count(void *context, struct task_struct *task,
 }
 
 /* Returns an id for the running task's stack. With `pid` 0, nothing of its process is read. */
-static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_purpose purpose)
+static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_purpose purpose,
+					  u8 lock)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = map_at(&tasks, pid);
@@ -168,6 +166,7 @@ static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_pu
 		return STACK_MISSED;
 	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->born_ns : 0);
 	scratch->walk.sample.purpose = purpose;
+	scratch->walk.sample.lock = lock;
 	/* It is the kernel's frames that tell whether a waker is only an interrupt. */
 	if (settings.kernel_stacks || purpose == PURPOSE_WAKER)
 		stack_take_kernel(&scratch->walk, context);

@@ -51,6 +51,7 @@ static __always_inline struct thread_times *times_begin(struct task_struct *task
 	times->start_ns = times->since_ns = times->wait.start_ns = now_ns;
 	times->state = times->wait.state = state;
 	times->switches = task->nvcsw + task->nivcsw;
+	times->cpu_ns = task->se.sum_exec_runtime;
 	times->pid = pid;
 	times->tid = task_tid(task);
 	times->stacks_wanted = settings.first_stacks;

@@ -4,8 +4,18 @@
 
 #define ENTRIES_SHOWN 6
 
-/* Follows the lives that overlap an interval. Lives are in the order in which they were first seen.
- */
+/* Orders indexes of lives. */
+static int oldest_first(const void *left, const void *right, void *timeline)
+{
+	const struct life *one = timeline_life(timeline, *(const guint *)left);
+	const struct life *other = timeline_life(timeline, *(const guint *)right);
+
+	if (one->start_ns != other->start_ns)
+		return one->start_ns < other->start_ns ? -1 : 1;
+	return one->tid - other->tid;
+}
+
+/* Follows the lives that overlap an interval. The timeline has them as they were first seen. */
 static void update_alive(struct timeline_rows *rows, const struct timeline *timeline,
 			 const struct interval *row)
 {
@@ -22,6 +32,7 @@ static void update_alive(struct timeline_rows *rows, const struct timeline *time
 			g_array_index(rows->alive, guint, kept++) = life;
 	}
 	g_array_set_size(rows->alive, kept);
+	g_array_sort_with_data(rows->alive, oldest_first, (void *)timeline);
 }
 
 /* "main, 4 worker" */
@@ -103,11 +114,17 @@ void timeline_rows_clear(struct timeline_rows *rows)
 
 void timeline_text_write_threads(const struct recording *recording, FILE *file)
 {
+	g_autoptr(GArray) order = g_array_new(false, false, sizeof(guint));
+
+	for (guint index = 0; index < recording->timeline.lives->len; index++)
+		g_array_append_val(order, index);
+	g_array_sort_with_data(order, oldest_first, (void *)&recording->timeline);
 	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  "
 	      "THREAD\n",
 	      file);
-	for (guint index = 0; index < recording->timeline.lives->len; index++) {
-		const struct life *life = timeline_life(&recording->timeline, index);
+	for (guint index = 0; index < order->len; index++) {
+		const struct life *life =
+			timeline_life(&recording->timeline, g_array_index(order, guint, index));
 
 		fprintf(file, "%8d %7d %8.3f %8.3f", life->pid, life->tid,
 			(double)life->start_ns / 1e9, (double)life->end_ns / 1e9);

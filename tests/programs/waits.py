@@ -44,6 +44,8 @@ def known():
     truth["contends"], truth["used"] = map(sum, zip(*times))
     io = os.read(os.open("/proc/self/io", os.O_RDONLY), 512)
     print(json.dumps({**truth, "rchar": int(io.split()[1]) + len(io), "wchar": int(io.split()[3])}))
+    sys.stdout.flush()
+    os._exit(0)  # Shutting down can read more.
 
 
 def take_both(first, second, barrier):

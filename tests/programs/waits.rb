@@ -13,6 +13,8 @@ def holder(lock, taken)
   taken << true
   sleep 0.3
   lock.unlock # releases
+  # From 3.3 the waiter is woken only when this thread lets go of the GVL too.
+  sleep 0.01 # releases
 end
 
 def crunch(times)
@@ -36,6 +38,8 @@ def known
   io = File.open("/proc/self/io").sysread(512)
   puts %({"sleeps": #{sleeps}, "locks": #{locks}, "contends": #{times.sum(&:first)},
           "used": #{times.sum(&:last)}, "rchar": #{io.split[1].to_i + io.size}, "wchar": #{io.split[3]}})
+  $stdout.flush
+  exit!(0) # Shutting down can read and write more.
 end
 
 def take_both(first, second)
