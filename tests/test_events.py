@@ -113,3 +113,15 @@ def test_exe_waits_for_it_and_lets_go_at_another_exec(tmp_path, program):
     threads = query(path, "SELECT * FROM threads ORDER BY start_ns")
     assert {thread["name"] for thread in threads} == {"dash"}
     assert threads[0]["sleeping_ns"] > 0.5e9 > 10 * max(thread["running_ns"] for thread in threads)
+
+
+def test_each_process_is_probed_in_its_own_copy_of_a_library(tmp_path):
+    shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", tmp_path)
+    command = [SYSTEM_PYTHON, "-c", "import os; print('ready', flush=True); input(); os.getppid()"]
+    path = tmp_path / "a.folded"
+    with running(*command) as one, \
+            running("env", f"LD_LIBRARY_PATH={tmp_path}", *command) as other, \
+            sampling("-e", "uprobe:c:getppid", "-p", f"{one.pid},{other.pid}", "-o", path) as tool:
+        for process in (one, other):
+            process.communicate("\n")
+        assert finish(tool, path).under("<module>", "getppid") == 2

@@ -2,10 +2,12 @@
 import collections
 import contextlib
 import csv
+import fcntl
 import json
 import os
 import re
 import signal
+import subprocess
 import tempfile
 import time
 
@@ -187,3 +189,25 @@ def test_top(tmp_path):
 def test_top_without_a_terminal():
     result = run(TRANSECT, "top", "--", "true")
     assert result.returncode == 2 and "top needs a terminal" in result.stderr
+
+
+def test_a_stalled_reader_does_not_hold_up_capture(tmp_path):
+    read_end, write_end = os.pipe()
+    fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, 4096)
+    path = tmp_path / "a.transect"
+    with subprocess.Popen([TRANSECT, "timeline", "--interval", "2ms", "--format", "text", "-o",
+                           path, "--", "sleep", "1"], stdout=write_end) as tool:
+        os.close(write_end)
+        time.sleep(2)
+        with open(read_end) as reader:
+            shown = reader.read()
+    assert tool.returncode == 0 and shown == report(path)
+    assert max(row["length_ns"] for row in query(path, "SELECT * FROM intervals")) < 0.5e9
+
+
+def test_threads_that_end_early_in_a_long_interval_count(tmp_path, compiled):
+    path = tmp_path / "a.transect"
+    checked(TRANSECT, "timeline", "--interval", "10s", "-o", path, "--", "sh", "-c",
+            f"{compiled('known_work.c', '-O2')} threads; sleep 0.7")
+    assert len(query(path, "SELECT * FROM threads WHERE entry = 'brief'")) == 30
+    assert [row["threads"] for row in query(path, "SELECT * FROM intervals")] == [1, 33, 1]

@@ -182,17 +182,19 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
-/* Returns how many of them may have had events that a probe in a file did not see. */
-static u64 greet_newcomers(struct capture *capture)
+static void greet_newcomers(struct capture *capture)
 {
 	g_autoptr(GArray) pids = subjects_take_newcomers(capture->subjects);
-	u64 late = 0;
 
 	for (guint index = 0; index < pids->len; index++) {
-		capture->has_had_target |= g_array_index(pids, pid_t, index) != 0;
-		late += triggers_follow(capture->triggers, g_array_index(pids, pid_t, index));
+		pid_t pid = g_array_index(pids, pid_t, index);
+		enum capture_loss loss = triggers_follow(capture->triggers, pid);
+
+		capture->has_had_target |= pid != 0;
+		/* Before the start, nothing is late. */
+		if (capture->start_ns || loss != EVENTS_PROBED_LATE)
+			losses_add(capture->recording, loss, 1);
 	}
-	return late;
 }
 
 void capture_start(struct capture *capture)
@@ -279,6 +281,8 @@ static bool collect(struct capture *capture)
 	capture->next_collect_ns = now_ns + COLLECT_INTERVAL_NS;
 	if (capture->waits && !capture->options->interval_ns)
 		waits_tick(capture->waits);
+	else if (capture->options->interval_ns > COLLECT_INTERVAL_NS)
+		waits_make_room(capture->waits);
 	if (!capture->options->slice_ns && !capture->waits &&
 	    !subjects_have_churned(capture->subjects) &&
 	    counted - capture->recorded.counted < capture->options->count_slots / 2 &&
@@ -318,7 +322,7 @@ bool capture_step(struct capture *capture, const int *fds, size_t fd_count, uint
 		waits_tick(capture->waits);
 	}
 	subjects_update(capture->subjects);
-	losses_add(capture->recording, EVENTS_PROBED_LATE, greet_newcomers(capture));
+	greet_newcomers(capture);
 	collector_take_records(capture->collector);
 	return clock_now_ns() >= capture->next_collect_ns && collect(capture);
 }

@@ -24,8 +24,7 @@ struct capture_options {
 	bool held; /* the one process is a launched command that has yet to exec */
 	bool children;
 	const char *cgroup;
-	const char *program; /* the path of what a held command, or `executable`, will run; may be
-				NULL */
+	const char *program; /* what a held command, or `executable`, will run; may be NULL */
 	const char *executable; /* with an empty `pids`: whatever runs this file */
 
 	const char *cgroup_map; /* pinned maps of ids to keep; may be NULL */
@@ -35,12 +34,12 @@ struct capture_options {
 
 	const struct event *event; /* counted in place of the timer; may be NULL */
 	uint64_t period_ns; /* of the timer; 0 for none */
-	enum wait_use waits;
-	uint64_t min_wait_ns;
-	bool wakers;
-	uint64_t interval_ns; /* of a timeline */
-	bool dump; /* one stack for each thread, and no samples */
 	uint64_t slice_ns; /* 0 when no output needs time */
+	uint64_t interval_ns; /* of a timeline */
+	uint64_t min_wait_ns;
+	enum wait_use waits;
+	bool wakers;
+	bool dump; /* one stack for each thread, and no samples */
 	bool user_stacks;
 	bool kernel_stacks;
 	bool addresses;

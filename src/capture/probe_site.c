@@ -149,6 +149,19 @@ static void try_program(struct search *search, const char *path)
 		close(fd);
 }
 
+static bool has_found(struct probe_site *site)
+{
+	g_snprintf(site->path, sizeof(site->path), "/proc/self/fd/%d", site->fd);
+	return site->fd >= 0;
+}
+
+bool probe_site_find_mapped(struct probe_site *site, const struct event *event, pid_t pid)
+{
+	site->fd = -1;
+	mapping_list(pid, try_mapping, &(struct search){ event, site, pid });
+	return has_found(site);
+}
+
 bool probe_site_find(struct probe_site *site, const struct capture_options *options, GError **error)
 {
 	const struct event *event = options->event;
@@ -162,8 +175,7 @@ bool probe_site_find(struct probe_site *site, const struct capture_options *opti
 		try_file(&search, open_path(event->file));
 	else if (options->program)
 		try_program(&search, options->program);
-	g_snprintf(site->path, sizeof(site->path), "/proc/self/fd/%d", site->fd);
-	if (site->fd >= 0)
+	if (has_found(site))
 		return true;
 	g_set_error(
 		error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "cannot find %s: %s", event->text,

@@ -12,3 +12,6 @@ struct probe_site {
 /* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
 bool probe_site_find(struct probe_site *site, const struct capture_options *options,
 		     GError **error);
+
+/* The same, only among what one process has mapped. */
+bool probe_site_find_mapped(struct probe_site *site, const struct event *event, pid_t pid);

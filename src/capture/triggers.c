@@ -50,7 +50,7 @@ static bool open_counters(struct triggers *triggers, struct sideband *sideband, 
 		if (fd >= 0 &&
 		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(triggers->program)) == 0)
 			continue;
-		if (attributes.type == PERF_TYPE_HARDWARE &&
+		if (event && event->type == PERF_TYPE_HARDWARE &&
 		    (errno == ENOENT || errno == EOPNOTSUPP))
 			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
 				    "this machine cannot sample %s\n"
@@ -87,17 +87,16 @@ static bool attach_tracepoint(struct triggers *triggers, GError **error)
 	return link;
 }
 
-static bool attach_process(struct triggers *triggers, pid_t pid)
+static bool attach_process(struct triggers *triggers, pid_t pid, const struct probe_site *site)
 {
 	const struct event *event = triggers->options->event;
 	LIBBPF_OPTS(bpf_uprobe_opts, function, .bpf_cookie = pid);
 	LIBBPF_OPTS(bpf_usdt_opts, probe, .usdt_cookie = pid);
 	struct bpf_link *link =
 		event->kind == EVENT_FUNCTION
-			? bpf_program__attach_uprobe_opts(triggers->program, pid,
-							  triggers->site.path,
-							  triggers->site.offset, &function)
-			: bpf_program__attach_usdt(triggers->program, pid, triggers->site.path,
+			? bpf_program__attach_uprobe_opts(triggers->program, pid, site->path,
+							  site->offset, &function)
+			: bpf_program__attach_usdt(triggers->program, pid, site->path,
 						   event->provider, event->name, &probe);
 	int code = errno;
 
@@ -113,12 +112,21 @@ static bool attach_processes(struct triggers *triggers, GError **error)
 	if (!probe_site_find(&triggers->site, options, error))
 		return false;
 	for (guint index = 0; index < options->pids->len; index++) {
-		if (!attach_process(triggers, g_array_index(options->pids, pid_t, index))) {
-			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+		pid_t pid = g_array_index(options->pids, pid_t, index);
+		struct probe_site own = { .fd = -1 };
+		/* Each may have a copy of its own, as in a container. */
+		bool has_own = !options->held && probe_site_find_mapped(&own, options->event, pid);
+		int code =
+			attach_process(triggers, pid, has_own ? &own : &triggers->site) ? 0 : errno;
+
+		if (has_own)
+			close(own.fd);
+		if (code) {
+			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
 				    "cannot attach to %s: %s\nThe kernel needs "
 				    "CONFIG_UPROBE_EVENTS, and "
 				    "cannot probe every instruction.",
-				    options->event->text, g_strerror(errno));
+				    options->event->text, g_strerror(code));
 			return false;
 		}
 	}
@@ -200,13 +208,13 @@ void triggers_stop(struct triggers *triggers)
 	switch_counters(triggers, PERF_EVENT_IOC_DISABLE);
 }
 
-bool triggers_follow(struct triggers *triggers, pid_t pid)
+enum capture_loss triggers_follow(struct triggers *triggers, pid_t pid)
 {
 	if (triggers->site.fd < 0 || !pid ||
 	    g_hash_table_contains(triggers->links, GINT_TO_POINTER(pid)))
-		return false;
-	attach_process(triggers, pid);
-	return true;
+		return LOST_NOTHING;
+	return attach_process(triggers, pid, &triggers->site) || errno == ESRCH ? EVENTS_PROBED_LATE
+										: EVENTS_UNPROBED;
 }
 
 static gboolean let_go_if_exited(void *pid, void *link, void *triggers)

@@ -1,6 +1,7 @@
 /* What sets off a sample: the timers, or the event that was asked for. */
 #pragma once
 
+#include "capture/losses.h"
 #include "capture/probes.h"
 #include "process/sideband.h"
 
@@ -15,10 +16,10 @@ void triggers_start(struct triggers *triggers);
 void triggers_stop(struct triggers *triggers);
 
 /*
- * A probe in a file is attached for each process. Returns whether this one needed that and had not
- * had it, so that some of its events may have passed unseen.
+ * A probe in a file is attached for each process. If this one needed that and had not had it,
+ * returns why some of its events may pass unseen.
  */
-bool triggers_follow(struct triggers *triggers, pid_t pid);
+enum capture_loss triggers_follow(struct triggers *triggers, pid_t pid);
 
 /* Detaches from processes that have exited. */
 void triggers_sweep(struct triggers *triggers);

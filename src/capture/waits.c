@@ -20,6 +20,7 @@ struct waits {
 	struct timekeeper *keeper; /* only for a timeline */
 	GHashTable *called; /* thread id -> struct called_thread, with a stack */
 	GHashTable *grafts; /* (stack, waker's stack) -> both in one */
+	GArray *ended; /* of struct thread_times, for the next tick */
 	u64 start_ns, taken_us, short_ns;
 };
 
@@ -180,6 +181,7 @@ struct waits *waits_new(const struct capture_options *options, struct probes *pr
 		is_timeline ? timekeeper_new(probes, subjects, namer, recording, start_ns) : NULL,
 		g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		pair_table_new(),
+		g_array_new(false, false, sizeof(struct thread_times)),
 		start_ns
 	};
 	recording->timeline.min_wait_ns = options->min_wait_ns;
@@ -196,19 +198,21 @@ void waits_free(struct waits *waits)
 	timekeeper_free(waits->keeper);
 	g_hash_table_unref(waits->called);
 	g_hash_table_unref(waits->grafts);
+	g_array_unref(waits->ended);
 	g_free(waits);
 }
 
 /* The threads that have ended are taken out of the kernel's table. */
 static GArray *read_threads(struct waits *waits)
 {
-	GArray *threads = g_array_new(false, false, sizeof(struct thread_times));
+	GArray *threads = g_array_copy(waits->ended);
 	g_autofree struct thread_times *values = g_new(struct thread_times, THREADS_PER_BATCH);
 	g_autoptr(GArray) ended = g_array_new(false, false, sizeof(u64));
 	int fd = waits->probes->thread_times_fd, status = 0;
 	u64 keys[THREADS_PER_BATCH];
 	u32 position, size;
 
+	g_array_set_size(waits->ended, 0);
 	for (void *from = NULL; status == 0; from = &position) {
 		size = THREADS_PER_BATCH;
 		status = bpf_map_lookup_batch(fd, from, &position, keys, values, &size, NULL);
@@ -246,6 +250,16 @@ void waits_tick(struct waits *waits)
 
 	collector_take_records(waits->collector);
 	end_interval(waits, threads, now_ns);
+}
+
+void waits_make_room(struct waits *waits)
+{
+	g_autoptr(GArray) threads = read_threads(waits);
+
+	for (guint index = 0; index < threads->len; index++)
+		if (g_array_index(threads, struct thread_times, index).state == THREAD_ENDED)
+			g_array_append_val(waits->ended,
+					   g_array_index(threads, struct thread_times, index));
 }
 
 static void end_wait(struct waits *waits, const struct thread_times *times, u64 now_ns)

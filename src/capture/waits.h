@@ -14,6 +14,9 @@ void waits_free(struct waits *waits);
 /* Reads the kernel's table of threads, which in a timeline ends an interval. */
 void waits_tick(struct waits *waits);
 
+/* Takes ended threads out of that table, and keeps them for the next tick. */
+void waits_make_room(struct waits *waits);
+
 /* Stops the probes, and ends the waits that are still going on. */
 void waits_stop(struct waits *waits);
 

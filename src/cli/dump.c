@@ -32,8 +32,11 @@ static const struct option_spec dump_options[] = {
 /* With --exe, there may be nothing to dump yet. */
 static bool dump(struct run *run, struct capture *capture, struct recording *recording, bool is_new)
 {
-	return !capture_has_had_target(capture) ||
-	       (!capture_dump(capture) && run->target.executable);
+	if (!run->target.executable) {
+		capture_dump(capture);
+		return false;
+	}
+	return !capture_has_had_target(capture) || !capture_dump(capture);
 }
 
 static bool lists_threads(const struct format *format)

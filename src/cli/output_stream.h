@@ -12,6 +12,8 @@ int output_stream_open(const char *path, int cancel_fd);
  */
 FILE *output_stream_new(int fd, int cancel_fd);
 
-/* Makes a closed pipe or a limit on file size an error, not our death. Children would inherit that.
- */
+/* Writes as much as `fd` takes without a wait. Returns how much that was, or -1. */
+ssize_t output_stream_offer(int fd, const char *bytes, size_t size);
+
+/* Makes a closed pipe or a limit on file size an error, not our death. Children inherit that. */
 void output_stream_ignore_signals(void);

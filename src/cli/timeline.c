@@ -1,16 +1,26 @@
 /* transect timeline: what each process and thread did, and when. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/output_stream.h"
 #include "cli/run.h"
 #include "process/clock.h"
 #include "report/timeline_text.h"
 
 #define DEFAULT_HERTZ 99
 
+struct unsent {
+	char *text;
+	size_t size, done;
+};
+
 struct timeline_command {
 	struct run run; /* first, so that its callbacks can find the rest */
 	int64_t interval_ns, min_wait_ns;
 	struct timeline_rows rows;
+	struct unsent unsent; /* of those rows */
 };
 
 static const char introduction[] =
@@ -42,17 +52,44 @@ static char *heading(const struct run *run)
 			       (double)run->options.interval_ns / NS_PER_MS, end);
 }
 
-/* A reader that has gone, as head does, ends capture. */
+/* Rows wait for a slow reader, and capture does not. One that has gone, as head does, ends it. */
 static bool show_rows(struct run *run, struct capture *capture, struct recording *recording,
 		      bool is_new)
 {
-	timeline_text_write_rows(&((struct timeline_command *)run)->rows, recording, stdout);
-	return fflush(stdout) == 0 || run->outputs.paths;
+	struct timeline_command *command = (struct timeline_command *)run;
+	struct unsent *unsent = &command->unsent;
+
+	if (unsent->done == unsent->size) {
+		free(unsent->text);
+		*unsent = (struct unsent){ 0 };
+
+		FILE *file = open_memstream(&unsent->text, &unsent->size);
+
+		if (!file)
+			return true;
+		timeline_text_write_rows(&command->rows, recording, file);
+		fclose(file);
+	}
+
+	ssize_t written = output_stream_offer(STDOUT_FILENO, unsent->text + unsent->done,
+					      unsent->size - unsent->done);
+
+	unsent->done += MAX(written, 0);
+	return written >= 0 || run->outputs.paths;
 }
 
 static void show_last_rows(struct run *run, const struct recording *recording)
 {
-	show_rows(run, NULL, (struct recording *)recording, true);
+	struct timeline_command *command = (struct timeline_command *)run;
+	const struct unsent *unsent = &command->unsent;
+	FILE *file = output_stream_new(dup(STDOUT_FILENO), run->outputs.cancel_fd);
+
+	if (!file)
+		return;
+	if (unsent->text)
+		fwrite(unsent->text + unsent->done, 1, unsent->size - unsent->done, file);
+	timeline_text_write_rows(&command->rows, recording, file);
+	fclose(file);
 }
 
 static bool prepare(struct run *run, GError **error)
@@ -90,5 +127,6 @@ int command_timeline(int count, char **arguments)
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
 	timeline_rows_clear(&command.rows);
+	free(command.unsent.text);
 	return status;
 }

@@ -5,11 +5,13 @@
 #define ENTRIES_SHOWN 6
 
 /* Orders indexes of lives. */
-static int oldest_first(const void *left, const void *right, void *timeline)
+static int by_process_and_age(const void *left, const void *right, void *timeline)
 {
 	const struct life *one = timeline_life(timeline, *(const guint *)left);
 	const struct life *other = timeline_life(timeline, *(const guint *)right);
 
+	if (one->pid != other->pid)
+		return one->pid - other->pid;
 	if (one->start_ns != other->start_ns)
 		return one->start_ns < other->start_ns ? -1 : 1;
 	return one->tid - other->tid;
@@ -32,21 +34,24 @@ static void update_alive(struct timeline_rows *rows, const struct timeline *time
 			g_array_index(rows->alive, guint, kept++) = life;
 	}
 	g_array_set_size(rows->alive, kept);
-	g_array_sort_with_data(rows->alive, oldest_first, (void *)timeline);
+	g_array_sort_with_data(rows->alive, by_process_and_age, (void *)timeline);
+	rows->next_alive = 0;
 }
 
-/* "main, 4 worker" */
-static void write_entries(const struct timeline_rows *rows, const struct timeline *timeline,
+/* "main, 4 x worker". An interval's rows come in the order of their processes, as lives do. */
+static void write_entries(struct timeline_rows *rows, const struct timeline *timeline,
 			  const struct interval *row, FILE *file)
 {
 	const char *names[ENTRIES_SHOWN];
 	guint counts[ENTRIES_SHOWN + 1] = { 0 }, known = 0;
 
-	for (guint index = 0; index < rows->alive->len; index++) {
-		const struct life *life =
-			timeline_life(timeline, g_array_index(rows->alive, guint, index));
+	for (; rows->next_alive < rows->alive->len; rows->next_alive++) {
+		const struct life *life = timeline_life(
+			timeline, g_array_index(rows->alive, guint, rows->next_alive));
 		guint at = 0;
 
+		if (life->pid > row->pid)
+			break;
 		if (life->pid != row->pid || life->end_ns <= row->time_ns ||
 		    life->start_ns >= row->time_ns + row->length_ns)
 			continue;
@@ -95,7 +100,8 @@ void timeline_text_write_rows(struct timeline_rows *rows, const struct recording
 		const uint64_t sizes[] = { row->virtual_bytes, row->data_bytes, row->rss_bytes,
 					   row->read_bytes, row->write_bytes };
 
-		update_alive(rows, timeline, row);
+		if (!rows->intervals || row[-1].time_ns != row->time_ns)
+			update_alive(rows, timeline, row);
 		fprintf(file, "%8.3f %7d %6.1f %6.1f", (double)row->time_ns / 1e9, row->pid,
 			describe_percent(row->running_ns, row->length_ns),
 			describe_percent(row->io_ns, row->length_ns));
@@ -118,7 +124,7 @@ void timeline_text_write_threads(const struct recording *recording, FILE *file)
 
 	for (guint index = 0; index < recording->timeline.lives->len; index++)
 		g_array_append_val(order, index);
-	g_array_sort_with_data(order, oldest_first, (void *)&recording->timeline);
+	g_array_sort_with_data(order, by_process_and_age, (void *)&recording->timeline);
 	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  "
 	      "THREAD\n",
 	      file);

@@ -9,6 +9,7 @@
 struct timeline_rows {
 	guint intervals, lives;
 	GArray *alive; /* indexes of lives */
+	guint next_alive;
 };
 
 /* Writes the rows that are new, after the head of the table if they are the first. */

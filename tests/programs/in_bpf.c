@@ -2,6 +2,7 @@
 #include <linux/bpf.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 int main(void)
@@ -16,12 +17,16 @@ int main(void)
 	static union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
 				       .insn_cnt = 4,
 				       .prog_name = "counting" };
-	static union bpf_attr run = { .test = { .data_size_in = sizeof(packet),
-						.repeat = 1000000 } };
+	static union bpf_attr run = { .test = { .data_size_in = sizeof(packet), .repeat = 10000 } };
 
 	load.insns = (uintptr_t)count_to_2000;
 	load.license = (uintptr_t) "MIT";
 	run.test.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	run.test.data_in = (uintptr_t)packet;
-	return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)) != 0;
+	/* A program is named only if it is still loaded when its stacks are read, within a second.
+	 */
+	while (clock() < 3 * CLOCKS_PER_SEC / 2)
+		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)) != 0)
+			return 1;
+	return 0;
 }
