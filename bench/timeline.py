@@ -34,12 +34,16 @@ def started(*command: str) -> Iterator["subprocess.Popen[str]"]:
 def report_ratio(title: str, unit: str, pid: int, measure: Callable[[], float], rounds: int,
                  folder: str) -> None:
     """Each round with the timeline is compared with the mean of those before and after it."""
-    plain, ratios = [measure()], []
+    def after_a_pause() -> float:
+        """The timeline needs it to start. The rest get it too, since an idle spell has its cost."""
+        time.sleep(START_SECONDS)
+        return measure()
+
+    plain, ratios = [after_a_pause()], []
     for _ in range(rounds):
         with attached(TIMELINE, pid, folder):
-            time.sleep(START_SECONDS)
-            followed = measure()
-        plain.append(measure())
+            followed = after_a_pause()
+        plain.append(after_a_pause())
         ratios.append(followed / statistics.mean(plain[-2:]))
     low, middle, high = statistics.quantiles(ratios, n=4)
     print(f"{title}: {statistics.median(plain):.0f} {unit} alone, and {middle:.3f} of that under "
@@ -59,7 +63,7 @@ def web_server(rounds: int, folder: str) -> None:
                  str(HERE / "app.ru")) as server:
         assert server.stdout and any("Listening" in line for line in server.stdout)
         requests()
-        report_ratio("Puma, 4 threads", "requests a second", server.pid, requests, 2 * rounds,
+        report_ratio("Puma, 4 threads", "requests a second", server.pid, requests, 3 * rounds,
                      folder)
 
 

@@ -10,6 +10,8 @@
 #include "report/timeline_text.h"
 
 #define DEFAULT_HERTZ 99
+/* Each wait costs two walks. This is just below the 5 ms for which a thread waits for the GIL. */
+#define DEFAULT_MIN_WAIT_NS (4 * NS_PER_MS)
 
 struct unsent {
 	char *text;
@@ -39,7 +41,7 @@ static const struct option_spec timeline_options[] = {
 	{ "interval", 0, "TIME", option_duration, offsetof(struct timeline_command, interval_ns),
 	  "the length of a row (50ms)", NS_PER_MS, 3600 * NS_PER_SECOND },
 	{ "min-wait", 0, "TIME", option_duration, offsetof(struct timeline_command, min_wait_ns),
-	  "shorter waits are counted, but get no stack (1ms)", 0, 3600 * NS_PER_SECOND },
+	  "shorter waits are counted, but get no stack (4ms)", 0, 3600 * NS_PER_SECOND },
 	{ 0 },
 };
 
@@ -114,7 +116,8 @@ static bool prepare(struct run *run, GError **error)
 
 int command_timeline(int count, char **arguments)
 {
-	struct timeline_command command = { RUN_INIT("timeline"), 50 * NS_PER_MS, NS_PER_MS };
+	struct timeline_command command = { RUN_INIT("timeline"), 50 * NS_PER_MS,
+					    DEFAULT_MIN_WAIT_NS };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &command.run.target },
 		{ "Timeline", timeline_options, &command },
