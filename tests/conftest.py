@@ -46,7 +46,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
-    if os.geteuid() != 0:
+    if os.geteuid() != 0 and not item.get_closest_marker("no_root"):
         pytest.skip("loading BPF programs needs root")
 
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TRANSECT = ROOT / "build" / "transect"
-STANDALONE = ROOT / "build" / "packaging" / "transect-standalone"
+# Set to another build's folder, this shows whether a test fails on an earlier release.
+BUILD = Path(os.environ.get("TRANSECT_TEST_BUILD", ROOT / "build"))
+TRANSECT = BUILD / "transect"
+STANDALONE = BUILD / "packaging" / "transect-standalone"
 PROGRAMS = ROOT / "tests" / "programs"
 CACHE = Path("/var/cache/transect")
 SYSTEM_PYTHON = "/usr/bin/python3"
