@@ -30,6 +30,7 @@ interpreter_facts = files(
 )
 
 subdir('bpf')
+subdir('inject')
 subdir('shim')
 
 pprof_messages = custom_target(input: 'pprof.proto', output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
@@ -191,7 +192,6 @@ trace_sources = [shim_bytes] + files(
   'trace/scout.c',
   'trace/shim_file.c',
   'trace/shortfalls.c',
-  'trace/survey.c',
   'trace/tracer.c',
 )
 
@@ -258,6 +258,7 @@ cli_sources = [system_calls] + files(
 )
 
 core_library = static_library('core', portable_sources, capture_sources, trace_sources, heap_sources,
-  host_sources, push_sources, skeleton, include_directories: source_root, dependencies: libraries)
+  host_sources, inject_sources, push_sources, skeleton, include_directories: source_root,
+  dependencies: libraries)
 core = declare_dependency(link_with: core_library, include_directories: source_root,
   dependencies: libraries)

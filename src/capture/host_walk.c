@@ -12,6 +12,8 @@ struct host_walk {
 	const struct snapshot *memory; /* NULL to read the thread itself */
 	const struct subject *subject;
 	struct snapshot *kept;
+	rule_finder *find_rule; /* if not NULL, it takes the place of `image` */
+	void *finder_context;
 };
 
 struct host_walk *host_walk_new(struct rule_store *store)
@@ -71,6 +73,12 @@ int walk_describe_code(struct walk *walk, u64 key, u64 address)
 int walk_find_rule(struct walk *walk, u64 address)
 {
 	struct host_walk *host = (struct host_walk *)walk;
+
+	if (host->find_rule)
+		return host->find_rule(host->finder_context, address, &walk->rule)
+			       ? RULE_FOUND
+			       : RULE_NOT_MAPPED;
+
 	const struct region *region =
 		address_space_find(&host->image->space, address, walk->sample.header.time_ns);
 
@@ -131,6 +139,21 @@ const struct sample_record *host_walk_finish(struct host_walk *host,
 {
 	begin(host, sample, image, memory);
 	walk_native(&host->walk);
+	return &host->walk.sample;
+}
+
+const struct sample_record *host_walk_native(struct host_walk *host,
+					     const struct sample_record *sample,
+					     const struct runtime_process *process,
+					     rule_finder *find_rule, void *context)
+{
+	memcpy(&host->walk.sample, sample, offsetof(struct sample_record, words));
+	host->walk.runtime = *process;
+	host->memory = NULL;
+	host->find_rule = find_rule;
+	host->finder_context = context;
+	walk_native(&host->walk);
+	host->find_rule = NULL;
 	return &host->walk.sample;
 }
 

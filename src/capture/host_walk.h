@@ -30,5 +30,15 @@ const struct sample_record *host_walk_parked(struct host_walk *host,
 					     const struct subject *subject,
 					     const struct image *image);
 
-/* After that: the name of the class that the innermost script frame works on, if it can tell. */
+/* Returns false if no code is mapped at `address`. */
+typedef bool rule_finder(void *context, u64 address, struct rule *rule);
+
+/* The native frames of a stopped thread, for a caller that has the process's files itself. */
+const struct sample_record *host_walk_native(struct host_walk *host,
+					     const struct sample_record *sample,
+					     const struct runtime_process *process,
+					     rule_finder *find_rule, void *context);
+
+/* After host_walk_parked(): the name of the class that the innermost script frame works on, if it
+ * can tell. */
 void host_walk_read_receiver(struct host_walk *host, char *name, size_t size);

@@ -15,12 +15,12 @@
 #include "cli/messages.h"
 #include "cli/sampling.h"
 #include "host/pace.h"
+#include "inject/survey.h"
 #include "process/clock.h"
 #include "process/procfs.h"
 #include "process/return_probes.h"
 #include "recording/escape.h"
 #include "trace/shim_file.h"
-#include "trace/survey.h"
 
 static const char introduction[] =
 	"usage: transect doctor [-p PID]\n"

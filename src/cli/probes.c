@@ -7,11 +7,11 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/options.h"
+#include "inject/survey.h"
 #include "process/handle.h"
 #include "process/procfs.h"
 #include "recording/escape.h"
 #include "report/text_table.h"
-#include "trace/survey.h"
 
 struct probes_command {
 	GArray *pids;

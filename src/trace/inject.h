@@ -1,9 +1,9 @@
 /* Loads the shim into a running process, and has it open a session. */
 #pragma once
 
+#include "inject/survey.h"
 #include "trace/doorway.h"
 #include "trace/options.h"
-#include "trace/survey.h"
 
 /* The file that is this very build of the shim, or NULL. */
 const struct surveyed_file *inject_find_shim(const struct survey *survey);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/taps.h"
-#include "trace/survey.h"
+#include "inject/survey.h"
 
 #define OFFER_OWN_PROVIDER "transect"
 

@@ -1,4 +1,4 @@
-#include "trace/survey.h"
+#include "inject/survey.h"
 
 #include <errno.h>
 #include <string.h>
