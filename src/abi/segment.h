@@ -15,6 +15,7 @@
 #define SEGMENT_WHOLE_NODES (1U << 20)
 #define SEGMENT_NODES (SEGMENT_WHOLE_NODES + (1U << 18))
 #define SEGMENT_TALLIES (1U << 20)
+#define SEGMENT_CALLS (1U << 18)
 #define SEGMENT_LINES (1U << 20)
 #define SEGMENT_SITES (1U << 18)
 #define SEGMENT_RING_EVENTS (1U << 17)
@@ -29,6 +30,8 @@ enum trace_kind {
 	TRACE_OBJECTS = 1 << 3,
 	TRACE_IMPORTS = 1 << 4,
 	TRACE_FLOW = 1 << 5,
+	/* No event of its own: in Ruby, --only keeps methods in C, which takes a global hook. */
+	TRACE_C_METHODS = 1 << 6,
 };
 
 #define TRACE_KINDS 6
@@ -60,6 +63,10 @@ struct segment_latency {
 	u64 buckets[SEGMENT_BUCKETS];
 };
 
+/* Set in a node's symbol if the calls that it counts began before tracing did, or without an event.
+ */
+#define NODE_START_UNSEEN (1U << 31)
+
 /* A stack. A root has no parent, and a thread for its symbol. A parent comes before its children.
  */
 struct segment_node {
@@ -85,6 +92,17 @@ struct segment_tally {
 	u64 stopwatch;
 	u32 symbol;
 	u32 thread;
+};
+
+/* A call that has not returned. It is written before the call is counted, and cleared after its
+ * latency is. Rows are reused. */
+struct segment_call {
+	u64 stopwatch; /* stands still while its fiber does */
+	u64 start_ns;
+	u32 node; /* 0 while the row holds no call */
+	u32 tid;
+	u32 fiber;
+	u32 next_free;
 };
 
 struct segment_line {
@@ -170,6 +188,8 @@ enum segment_loss {
 	SEGMENT_LOST_INTERPRETERS,
 	SEGMENT_LOST_RACTOR_OBJECTS,
 	SEGMENT_LOST_RACTOR_GC,
+	SEGMENT_LOST_DEEP_OBJECTS,
+	SEGMENT_LOST_LATE_CODE,
 	SEGMENT_LOST_SAMPLES,
 	SEGMENT_LOST_BLOCKS,
 	SEGMENT_LOSSES,
@@ -191,7 +211,7 @@ enum segment_state {
 #define SEGMENT_RELEASED 0x40000000U
 
 struct segment_counts {
-	u32 threads, symbols, text_bytes, nodes, tallies, lines, sites;
+	u32 threads, symbols, text_bytes, nodes, tallies, lines, sites, calls;
 };
 
 struct segment {
@@ -211,6 +231,7 @@ struct segment {
 	struct segment_latency latencies[SEGMENT_SYMBOLS];
 	struct segment_node nodes[SEGMENT_NODES];
 	struct segment_tally tallies[SEGMENT_TALLIES];
+	struct segment_call calls[SEGMENT_CALLS];
 	struct segment_line lines[SEGMENT_LINES];
 	struct segment_site sites[SEGMENT_SITES];
 	struct segment_ring rings[RINGS];

@@ -46,6 +46,11 @@ static const struct loss kinds[SHORTFALLS] = {
 	[SEGMENT_LOST_RACTOR_GC] = { "processes whose collections are missing since they made a "
 				     "Ractor",
 				     "Ruby 3.3 and later miss none." },
+	[SEGMENT_LOST_DEEP_OBJECTS] = { "times that a Ruby machine stack was nearly full, so that "
+					"new objects were not counted until the next collection" },
+	[SEGMENT_LOST_LATE_CODE] = { "files or evals not traced, because too many that match "
+				     "--only were loaded",
+				     "--c-methods has no such limit." },
 	[SEGMENT_LOST_SAMPLES] = { "samples lost before a new process could reach transect" },
 	[SHORT_NEVER_HOOKED] = { "processes never hooked, because their interpreter ran nothing "
 				 "meanwhile, or ignores RUBYOPT" },
@@ -64,6 +69,9 @@ static const struct loss kinds[SHORTFALLS] = {
 	[SHORT_FILES_LATE] = { "files whose first allocations are missing, because they were "
 			       "loaded after the shim" },
 	[SHORT_DAMAGED] = { "rows left out, because the process had overwritten them" },
+	[SHORT_UNTIMED_CALLS] = { "unfinished calls missing from latencies and slow calls, "
+				  "because too many were under way",
+				  TRACE_LESS },
 	[SHORT_EVENTS_NOT_KEPT] = { "collections or imports not kept, beyond the first 500,000" },
 };
 
