@@ -13,6 +13,7 @@ struct python_layout {
 	} runtime;
 	struct {
 		u16 threads;
+		u16 gil; /* from 3.12, when it may have its own */
 	} interpreter;
 	struct {
 		u16 next;
@@ -64,6 +65,8 @@ struct python_layout {
 	u16 entry_owner;
 };
 
+/* In a thread's state. */
+#define PYTHON_THREAD_INTERPRETER 16
 #define PYTHON_OWNER_GENERATOR 1
 /* From 3.14 a frame's code field is a tagged reference. */
 #define PYTHON_CODE_TAG_MASK 3ULL

@@ -15,6 +15,7 @@ struct ruby_layout {
 	u16 frame_size;
 	u16 thread_context;
 	u16 thread_native; /* 0 where that is part of the thread */
+	u16 lock_holder; /* from a Ractor's count of threads to the one that holds its GVL */
 	u16 body_lines; /* insns_info */
 	u16 string_embedded;
 	u16 class_storage;
@@ -36,10 +37,10 @@ struct ruby_process {
 	u64 symbols; /* &ruby_global_symbols */
 	u32 last_operator_id;
 	u32 vm_shapes; /* with RUBY_CLASS_SHAPE */
-	/* All 0 if collections cannot be told. */
-	u32 vm_objspace;
+	u32 vm_objspace; /* 0 if collections cannot be told */
 	u32 objspace_flags;
-	u32 thread_blocking_region;
+	u16 thread_blocking_region; /* 0 if waits for the GVL cannot be told */
+	u16 ractor_lock_holder; /* 0 if its holder cannot be told */
 	struct ruby_layout layout;
 };
 ABI_SIZE(struct ruby_process, 80);

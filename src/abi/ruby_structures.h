@@ -13,6 +13,16 @@ struct ruby_context {
 	u64 thread;
 };
 
+/* The part of a thread that starts at RUBY_THREAD_OWNERS. */
+struct ruby_thread_owners {
+	u64 ractor;
+	u64 vm;
+};
+
+#define RUBY_THREAD_OWNERS 24
+/* The Ractor that holds the VM lock. It stays 0 while there is only one Ractor. */
+#define RUBY_VM_LOCK_OWNER 88
+
 struct ruby_frame {
 	u64 pc;
 	u64 sp;

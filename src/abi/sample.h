@@ -143,11 +143,12 @@ struct sample_record {
 	u8 runtime;
 	u8 purpose;
 	u8 lock;
+	u64 held_lock; /* with LOCK_HELD: which, since Ractors and subinterpreters have their own */
 	struct cursor cursor;
 	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
 };
-_Static_assert(offsetof(struct sample_record, words) == 248, "sample_record changed size");
+_Static_assert(offsetof(struct sample_record, words) == 256, "sample_record changed size");
 
 static inline u64 sample_script_start(const struct sample_record *sample)
 {

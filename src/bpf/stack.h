@@ -127,8 +127,10 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 	if (settings.at_function_entry)
 		walk->sample.cursor.flags = CURSOR_AT_ENTRY;
 	if (stack_load_space(walk, state)) {
-		if (settings.tell_lock)
+		if (settings.tell_lock) {
 			walk->sample.lock = walk_lock(walk);
+			walk->hash = walk_mix(walk->hash, walk->sample.held_lock);
+		}
 		walk->use_leases = !state->reuses_code;
 		walk_script(walk);
 		if (!walk->use_leases)

@@ -17,6 +17,19 @@ static bool is_missing(void *context, const struct called_thread *thread)
 				     GINT_TO_POINTER(thread->tid));
 }
 
+/* Threads are read one after another, so a lock can change hands. The latest holder is shown. */
+static void take_lock(const struct timeline *timeline, struct life *holder, uint32_t lock_id)
+{
+	for (guint index = 0; index < timeline->lives->len; index++) {
+		struct life *other = timeline_life(timeline, index);
+
+		if (other->pid == holder->pid && other->lock_id == lock_id)
+			other->holds_gil = false;
+	}
+	holder->holds_gil = true;
+	holder->lock_id = lock_id;
+}
+
 void dumper_record(struct recording *recording, guint index, struct resolved_stack stack)
 {
 	struct life *life = timeline_life(&recording->timeline, index);
@@ -25,7 +38,8 @@ void dumper_record(struct recording *recording, guint index, struct resolved_sta
 	life->stack = stack.stack;
 	if (stack.lock == LOCK_AWAITED && life->activity == (enum activity)THREAD_SLEEPING)
 		life->activity = ACTIVITY_GIL;
-	life->holds_gil = stack.lock == LOCK_HELD;
+	if (stack.lock == LOCK_HELD)
+		take_lock(&recording->timeline, life, stack.lock_id);
 	recording_add_sample(
 		recording,
 		&(struct sample){ 0, recording_add_thread(recording, &thread), stack.stack, 1 });

@@ -4,6 +4,7 @@
 
 #define MISSED_KERNEL "[Missed Kernel Stack]"
 #define PATH_KEPT 512
+#define LOCK_SPREAD 0x9e3779b97f4a7c15ULL
 
 struct resolver {
 	struct recording *recording;
@@ -252,8 +253,11 @@ struct resolved_stack resolver_resolve(struct resolver *resolver, const struct s
 	size_t own = count_own_frames(resolver, sample),
 	       interrupt = count_interrupt_frames(resolver, sample);
 
-	resolver->result =
-		(struct resolved_stack){ STACK_EMPTY, LOST_NOTHING, sample->lock, interrupt };
+	resolver->result = (struct resolved_stack){
+		.lock = sample->lock,
+		.is_interrupt = interrupt > 0,
+		.lock_id = sample->held_lock * LOCK_SPREAD >> (64 - LOCK_ID_BITS),
+	};
 	resolver->depth = 0;
 	namer_begin_sample(resolver->namer, sample);
 	if (sample->kernel_end == WALK_TOO_DEEP && !interrupt)

@@ -3,11 +3,14 @@
 
 #include "recording/period.h"
 
+#define LOCK_ID_BITS 21
+
 struct resolved_stack {
 	uint32_t stack;
-	uint8_t loss; /* enum capture_loss; applies to every sample of it */
-	uint8_t lock; /* enum lock_state */
-	bool is_interrupt; /* of a waker: only the handler's frames are there */
+	uint32_t loss : 8; /* enum capture_loss; applies to every sample of it */
+	uint32_t lock : 2; /* enum lock_state */
+	uint32_t is_interrupt : 1; /* of a waker: only the handler's frames are there */
+	uint32_t lock_id : LOCK_ID_BITS; /* a hash of the sample's `held_lock` */
 };
 
 struct stack_cache {

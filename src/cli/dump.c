@@ -9,8 +9,8 @@
 static const char introduction[] =
 	"usage: transect dump [options] -p PID\n"
 	"\n"
-	"Shows every thread's stack and state, and which holds the GIL. With BPF, none is "
-	"stopped.\n"
+	"Shows every thread's stack and state, and which holds the GIL or GVL.\n"
+	"With BPF, no thread is stopped.\n"
 	"\n"
 	"Examples:\n"
 	"  sudo transect dump -p 185\n"

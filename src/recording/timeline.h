@@ -40,6 +40,7 @@ struct life {
 	uint32_t stack;
 	enum activity activity;
 	bool holds_gil;
+	uint32_t lock_id; /* with `holds_gil`: which of its process's locks */
 
 	/* Private. */
 	guint last_span; /* 1 + its index */

@@ -3,19 +3,42 @@
 #include "report/json_text.h"
 
 static const char *const states[ACTIVITIES] = { "running", "runnable", "waiting for the disk",
-						"waiting for the GIL", "sleeping" };
+						"waiting for the ", "sleeping" };
+
+/* A new set of the ids of the processes that run Ruby. A thread may have no frames to show that. */
+static GHashTable *find_ruby_processes(const struct recording *recording)
+{
+	GHashTable *pids = g_hash_table_new(NULL, NULL);
+
+	for (guint index = 0; index < recording->timeline.lives->len; index++) {
+		const struct life *life = timeline_life(&recording->timeline, index);
+
+		for (uint32_t at = life->stack; at != STACK_EMPTY;) {
+			const struct stack *stack = recording_stack(recording, at);
+
+			if (recording_frame(recording, stack->frame)->kind == FRAME_RUBY)
+				g_hash_table_add(pids, GINT_TO_POINTER(life->pid));
+			at = stack->caller;
+		}
+	}
+	return pids;
+}
 
 void dump_write_text(const struct view *view, const struct recording *recording, FILE *file)
 {
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GString) label = g_string_new(NULL);
+	g_autoptr(GHashTable) rubies = find_ruby_processes(recording);
 
 	for (guint index = 0; index < recording->timeline.lives->len; index++) {
 		const struct life *life = timeline_life(&recording->timeline, index);
+		const char *lock =
+			g_hash_table_contains(rubies, GINT_TO_POINTER(life->pid)) ? "GVL" : "GIL";
 
-		fprintf(file, "%sThread %d \"%s\" of process %d: %s%s\n", index ? "\n" : "",
+		fprintf(file, "%sThread %d \"%s\" of process %d: %s%s%s%s\n", index ? "\n" : "",
 			life->tid, life->name, life->pid, states[life->activity],
-			life->holds_gil ? ", holds the GIL" : "");
+			life->activity == ACTIVITY_GIL ? lock : "",
+			life->holds_gil ? ", holds the " : "", life->holds_gil ? lock : "");
 		view_stack(view, recording, life->stack, frames);
 		for (guint at = frames->len; at--;) {
 			label_append(

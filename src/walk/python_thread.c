@@ -80,5 +80,13 @@ int walk_python_lock(struct walk *walk)
 		holder = walk_pointer(walk, process->runtime + holder);
 	else if (process->knows_attached)
 		holder = tls_variable_value(walk, &process->attached);
-	return load_if_ours(walk, holder) ? LOCK_HELD : LOCK_NONE;
+	if (!load_if_ours(walk, holder))
+		return LOCK_NONE;
+
+	u64 gil = process->layout.interpreter.gil;
+
+	walk->sample.held_lock =
+		gil ? walk_pointer(walk, walk_object_field(walk, PYTHON_THREAD_INTERPRETER) + gil)
+		    : process->runtime;
+	return LOCK_HELD;
 }

@@ -10,7 +10,22 @@
 #define BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
 #define SKIM_FRAMES_MAX 32
 
-/* Other threads run beside a collection only if they have let go of the GVL. */
+/* Each Ractor has a GVL. A thread that sleeps or has just yielded shows no sign of lacking it. */
+WALK_INLINE bool holds_lock(struct walk *walk, u64 thread, struct ruby_thread_owners *owners)
+{
+	u64 holder = walk->runtime.ruby.ractor_lock_holder;
+
+	return holder && walk_read(walk, owners, sizeof(*owners), thread + RUBY_THREAD_OWNERS) &&
+	       walk_pointer(walk, owners->ractor + holder) == thread;
+}
+
+WALK_INLINE bool collection_is_running(struct walk *walk)
+{
+	return walk_pointer(walk, walk->ruby.objspace.value + walk->runtime.ruby.objspace_flags) &
+	       DURING_GC;
+}
+
+/* The flag is the whole VM's. The collecting thread holds its Ractor's GVL, and the VM lock. */
 WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 {
 	const struct ruby_process *process = &walk->runtime.ruby;
@@ -26,8 +41,16 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 			tag,
 			walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_objspace)
 		};
-	return walk_pointer(walk, objspace->value + process->objspace_flags) & DURING_GC &&
-	       !walk_pointer(walk, thread + process->thread_blocking_region);
+
+	struct ruby_thread_owners owners;
+
+	if (!collection_is_running(walk) || !holds_lock(walk, thread, &owners))
+		return false;
+
+	u64 ractor = walk_pointer(walk, owners.vm + RUBY_VM_LOCK_OWNER);
+
+	/* Another thread may have ended its collection, and released the locks, since we looked. */
+	return (!ractor || ractor == owners.ractor) && collection_is_running(walk);
 }
 
 WALK_INLINE bool is_shown(u32 kind)
@@ -206,18 +229,23 @@ int walk_ruby_lock(struct walk *walk)
 {
 	const struct ruby_context *context = walk ? load_context(walk) : NULL;
 
-	if (!context || !walk->runtime.ruby.thread_blocking_region)
+	if (!context)
 		return LOCK_NONE;
 
 	u64 thread = context->thread, region = walk->runtime.ruby.thread_blocking_region;
 	u64 native = ruby_layout(walk)->thread_native;
+	struct ruby_thread_owners owners;
 
-	if (walk_pointer(walk, thread + region + THREAD_UNBLOCK_DISTANCE))
+	if (region && walk_pointer(walk, thread + region + THREAD_UNBLOCK_DISTANCE))
 		return LOCK_NONE;
-	if (native ? walk->futex - walk_pointer(walk, thread + native) < NATIVE_THREAD_BYTES
-		   : walk->futex - thread < region)
+	if (region &&
+	    (native ? walk->futex - walk_pointer(walk, thread + native) < NATIVE_THREAD_BYTES
+		    : walk->futex - thread < region))
 		return LOCK_AWAITED;
-	return walk_pointer(walk, thread + region) ? LOCK_NONE : LOCK_HELD;
+	if (!holds_lock(walk, thread, &owners))
+		return LOCK_NONE;
+	walk->sample.held_lock = owners.ractor;
+	return LOCK_HELD;
 }
 
 int walk_ruby(struct walk *walk)

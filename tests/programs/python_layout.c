@@ -39,6 +39,7 @@ SAME_FIELD(PyCFunctionObject, m_self, py_built_in, self);
 SAME_FIELD(PyCFunctionObject, m_module, py_built_in, module);
 SAME_FIELD(PyMethodDescrObject, d_method, py_method_descriptor, method);
 _Static_assert(offsetof(PyThreadState, interp) == PY_THREAD_INTERPRETER, "interp");
+_Static_assert(offsetof(PyThreadState, interp) == PYTHON_THREAD_INTERPRETER, "interp");
 _Static_assert(sizeof(struct py_method) == sizeof(PyMethodDef) &&
 		       PY_METHOD_FAST_CALL == METH_FASTCALL,
 	       "methods");
@@ -82,6 +83,9 @@ static void describe_threads(struct python_layout *layout)
 	layout->thread.frame = offsetof(PyThreadState, frame);
 #else
 	layout->interpreter.threads = offsetof(PyInterpreterState, threads.head);
+#endif
+#if PY_MINOR_VERSION >= 12
+	layout->interpreter.gil = offsetof(PyInterpreterState, ceval.gil);
 #endif
 #if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
 	layout->thread.cframe = offsetof(PyThreadState, cframe);

@@ -25,7 +25,7 @@ enum {
 
 static struct ruby ruby = { .runtime = { .type = &ruby_type } };
 static const struct ruby_layout *layout = &ruby.process.layout;
-static u64 context, top_frame, top_environment, shapes, objspace, first_object;
+static u64 context, top_frame, top_environment, shapes, objspace, first_object, ractor, vm;
 static u32 shape_count;
 
 static u64 new_words(const u64 *words, size_t count)
@@ -112,7 +112,11 @@ static int start(void **state)
 	shape_count = 0;
 	ruby.process.symbols = NEW(0, 0, NEW(RUBY_TYPE_ARRAY, 0, 0, 0, NEW(row)));
 	ruby.process.last_operator_id = SYMBOLS;
-	ruby.process.vm = NEW(NEW(shapes, objspace));
+	vm = NEW(shapes, objspace);
+	ractor = NEW(0, thread);
+	heap_put(thread + RUBY_THREAD_OWNERS, (u64[]){ ractor, vm }, 16);
+	ruby.process.ractor_lock_holder = 8;
+	ruby.process.vm = NEW(vm);
 	ruby.process.vm_objspace = 8;
 	walker.runtime = (struct runtime_process){ .id = RUNTIME_RUBY, .ruby = ruby.process };
 
@@ -169,6 +173,27 @@ static void only_the_innermost_frame_may_be_half_made(void **state)
 	assert_string_equal(heap_name(1), "each");
 }
 
+static bool is_marked_as_collecting(void)
+{
+	assert_int_equal(heap_walk(), WALK_WHOLE);
+	return heap_frame(0)->flags & SCRIPT_COLLECTOR;
+}
+
+static void only_the_holder_of_both_locks_collects(void **state)
+{
+	assert_false(is_marked_as_collecting());
+	PUT(u8, objspace, 1 << 5);
+	assert_true(is_marked_as_collecting());
+	PUT(u64, vm + RUBY_VM_LOCK_OWNER, NEW(0));
+	assert_false(is_marked_as_collecting());
+	PUT(u64, vm + RUBY_VM_LOCK_OWNER, ractor);
+	assert_true(is_marked_as_collecting());
+	assert_int_equal(walk_lock(&walker), LOCK_HELD);
+	PUT(u64, ractor + ruby.process.ractor_lock_holder, NEW(0));
+	assert_false(is_marked_as_collecting());
+	assert_int_equal(walk_lock(&walker), LOCK_NONE);
+}
+
 static void endless_bytecode_is_not_copied(void **state)
 {
 	u64 iseq = new_iseq("huge", "huge"), body = 0;
@@ -216,6 +241,7 @@ int main(void)
 		const struct CMUnitTest tests[] = {
 			TEST(labels_lines_and_runs),
 			TEST(only_the_innermost_frame_may_be_half_made),
+			TEST(only_the_holder_of_both_locks_collects),
 			TEST(endless_bytecode_is_not_copied),
 			TEST(a_class_name_is_leased_for_a_while_and_a_broken_lease_is_counted),
 			TEST(garbage_stays_within_bounds),

@@ -49,7 +49,7 @@ static const struct python_version versions[] = {
 	  .tracing = { .bare_name = 120, .collecting = 312, .gc_statistics = 240 },
 	  .layout = {
 		.runtime = { .interpreters = 40, .initialised = 16, .thread_key = 1544 },
-		.interpreter = { .threads = 72 },
+		.interpreter = { .threads = 72, .gil = 384 },
 		.thread = { .next = 8, .thread_id = 136, .cframe = 56 },
 		.cframe = { .frame = 0, .previous = 8 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 70, .size = 72 },
@@ -61,7 +61,7 @@ static const struct python_version versions[] = {
 	  .tracing = { .bare_name = 120, .collecting = 7600, .gc_statistics = 7528 },
 	  .layout = {
 		.runtime = { .interpreters = 632, .initialised = 600, .thread_key = 2160 },
-		.interpreter = { .threads = 7344 },
+		.interpreter = { .threads = 7344, .gil = 16 },
 		.thread = { .next = 8, .thread_id = 152, .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 70, .size = 72 },
 		.code = { .first_line = 68, .file = 112, .name = 128, .line_table = 136, .version = 92,
@@ -72,7 +72,7 @@ static const struct python_version versions[] = {
 	  .tracing = { .bare_name = 120, .collecting = 7600, .gc_statistics = 7528 },
 	  .layout = {
 		.runtime = { .interpreters = 808, .initialised = 776, .thread_key = 2336 },
-		.interpreter = { .threads = 7344 },
+		.interpreter = { .threads = 7344, .gil = 16 },
 		.thread = { .next = 8, .thread_id = 152, .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 74, .size = 80 },
 		.code = { .first_line = 68, .file = 112, .name = 128, .line_table = 136, .version = 92,
@@ -83,7 +83,7 @@ static const struct python_version versions[] = {
 	  .tracing = { .bare_name = 136, .collecting = 7600, .gc_statistics = 7528 },
 	  .layout = {
 		.runtime = { .interpreters = 808, .initialised = 776, .thread_key = 2336 },
-		.interpreter = { .threads = 7344 },
+		.interpreter = { .threads = 7344, .gil = 16 },
 		.thread = { .next = 8, .thread_id = 152, .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 78,
 			   .bytecode_index = 72, .size = 80 },
@@ -97,7 +97,7 @@ static const struct python_version versions[] = {
 	  .tracing = { .bare_name = 120, .collecting = 7512 },
 	  .layout = {
 		.runtime = { .interpreters = 936, .initialised = 904 },
-		.interpreter = { .threads = 7336 },
+		.interpreter = { .threads = 7336, .gil = 16 },
 		.thread = { .next = 8, .thread_id = 176, .frame = 72 },
 		.frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 74, .size = 80 },
 		.code = { .first_line = 68, .file = 112, .name = 128, .line_table = 136, .version = 92,

@@ -7,6 +7,8 @@
 /* The functions that are searched are short. These keep an impostor from taking long. */
 #define ADDRESSES_MAX 1024
 #define CALLEES_MAX 64
+#define ACCESSOR_MAX_BYTES 32
+#define STRUCTURE_MAX_BYTES 4096
 #define SYMBOLS_TABLE 16
 #define DURING_GC_BIT 5
 /* YJIT pushes three registers on entry, and some more around its own stubs. */
@@ -102,16 +104,43 @@ static void find_collector_flag(struct ruby *ruby)
 	process->vm = exported(ruby, "ruby_current_vm_ptr").address;
 	if (!process->vm && addresses->len)
 		process->vm = g_array_index(addresses, u64, 0);
-	/* mov objspace(%rax),%rax; movzbl flags(%rax),%eax; shr $bit,%al. And cmpq $0,region(%rax).
-	 */
+	/* mov objspace(%rax),%rax; movzbl flags(%rax),%eax; shr $bit,%al */
 	if (process->vm && operand_in(ruby, "rb_during_gc", "488b80", 4, &objspace) &&
 	    operand_in(ruby, "rb_during_gc", "0fb640", 1, &process->objspace_flags) &&
-	    operand_in(ruby, "rb_during_gc", "c0e8", 1, &bit) && bit == DURING_GC_BIT &&
-	    (operand_in(ruby, "ruby_thread_has_gvl_p", "4883b8", 4,
-			&process->thread_blocking_region) ||
-	     operand_in(ruby, "ruby_thread_has_gvl_p", "488378", 1,
-			&process->thread_blocking_region)))
+	    operand_in(ruby, "rb_during_gc", "c0e8", 1, &bit) && bit == DURING_GC_BIT)
 		process->vm_objspace = objspace;
+}
+
+static void find_blocking_region(struct ruby *ruby)
+{
+	u32 region;
+
+	/* cmpq $0,region(%rax) */
+	if ((operand_in(ruby, "ruby_thread_has_gvl_p", "4883b8", 4, &region) ||
+	     operand_in(ruby, "ruby_thread_has_gvl_p", "488378", 1, &region)) &&
+	    region < STRUCTURE_MAX_BYTES)
+		ruby->process.thread_blocking_region = region;
+}
+
+/* The GVL follows a Ractor's count of threads, which rb_thread_alone() compares with 1. */
+static void find_lock_holder(struct ruby *ruby)
+{
+	const struct binary *binary = ruby->runtime.binary;
+	struct symbol alone = exported(ruby, "rb_thread_alone");
+	g_autoptr(GArray) callees = decode_callees(binary, &alone);
+	u32 count;
+	/* cmpl $1,count(%reg), where the accessor is inlined */
+	bool found = decode_operand(binary, &alone, "83b.", 4, &count);
+
+	for (guint index = 0; index < MIN(callees->len, CALLEES_MAX) && !found; index++) {
+		const struct symbol *callee = &g_array_index(callees, struct symbol, index);
+
+		/* mov count(%rdi),%eax */
+		found = callee->size <= ACCESSOR_MAX_BYTES &&
+			decode_operand(binary, callee, "8b87", 4, &count);
+	}
+	if (found && count < STRUCTURE_MAX_BYTES)
+		ruby->process.ractor_lock_holder = count + ruby->process.layout.lock_holder;
 }
 
 const char *ruby_inspect(struct ruby *ruby)
@@ -130,8 +159,16 @@ const char *ruby_inspect(struct ruby *ruby)
 	    !operand_in(ruby, "rb_shape_get_shape_by_id", "48038.", 4, &process->vm_shapes))
 		return "rb_shape_get_shape_by_id";
 	find_collector_flag(ruby);
-	if (!process->vm_objspace)
+	find_blocking_region(ruby);
+	find_lock_holder(ruby);
+	if (!process->ractor_lock_holder)
+		ruby->runtime.caveat = "has unfamiliar code in rb_thread_alone, so [gc] is not "
+				       "marked, and no holder of the GVL is shown";
+	else if (!process->vm_objspace)
 		ruby->runtime.caveat = "has unfamiliar code in rb_during_gc, so [gc] is not marked";
+	else if (!process->thread_blocking_region)
+		ruby->runtime.caveat = "has unfamiliar code in ruby_thread_has_gvl_p, so waits for "
+				       "the GVL count as sleep";
 	ruby->runtime.jit_usual_word = JIT_USUAL_WORD;
 	ruby->runtime.jit_search_words = JIT_SEARCH_WORDS;
 	return NULL;

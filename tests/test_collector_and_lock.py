@@ -1,0 +1,84 @@
+"""Which thread is under [gc], and which holds the GIL or GVL."""
+import json
+
+import pytest
+from conftest import installed
+from harness import PROGRAMS, TRANSECT, checked, profile, running, wait_for
+
+BACKENDS = ["bpf", "host"]
+DUMPS = 4
+
+
+def in_python(python):
+    return [python.path, PROGRAMS / "collecting.py"]
+
+
+def in_ruby(ruby):
+    return [*ruby.command, PROGRAMS / "collecting.rb"]
+
+
+def dumps(pid, backend, count=DUMPS):
+    for _ in range(count):
+        yield json.loads(checked(TRANSECT, "dump", "-p", pid, "--backend", backend, "--format",
+                                 "json").stdout)
+
+
+def runs(thread, name):
+    return any(frame["function"].endswith(name) for frame in thread["frames"])
+
+
+def is_collector(stack):
+    return any(name.endswith("collector") for name in stack.functions)
+
+
+def check_only_one_collects(tmp_path, command):
+    with running(*command) as process:
+        for options in (["--wall"], ["-F", 499, "--backend", "host"]):
+            result = profile(tmp_path, *options, "-p", process.pid, 0.6)
+            marked = [stack for stack in result.stacks if "[gc]" in stack.frames]
+            assert any(is_collector(stack) for stack in marked)
+            # Nothing else allocates. A stack may be cut while the collector moves its names.
+            assert not [stack.frames for stack in marked if stack.whole and not is_collector(stack)]
+        for backend in BACKENDS:
+            for threads in dumps(process.pid, backend, 2):
+                assert all(runs(thread, "collector") for thread in threads if runs(thread, "[gc]"))
+
+
+def test_only_the_collecting_python_thread_is_under_gc(tmp_path, python):
+    check_only_one_collects(tmp_path, [*in_python(python), "bystanders"])
+
+
+@pytest.mark.parametrize("others", ["bystanders", "ractors"])
+def test_only_the_collecting_ruby_thread_is_under_gc(tmp_path, ruby, others):
+    check_only_one_collects(tmp_path, [*in_ruby(ruby), others])
+
+
+def count_holders(command, backend):
+    with running(*command) as process:
+        return [sum(thread["holds_gil"] for thread in threads)
+                for threads in dumps(process.pid, backend)]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_gil_that_changes_hands_has_at_most_one_holder(python, backend):
+    assert max(count_holders([*in_python(python), "contention"], backend)) <= 1
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_gvl_that_changes_hands_has_at_most_one_holder(ruby, backend):
+    assert max(count_holders([*in_ruby(ruby), "contention"], backend)) <= 1
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_ractor_holds_its_own_gvl(ruby, backend):
+    with running(*in_ruby(ruby), "two_locks") as process:
+        command = (TRANSECT, "dump", "-p", process.pid, "--backend", backend)
+        # At first the main thread may still be writing, without its GVL.
+        wait_for(lambda: checked(*command).stdout.count(", holds the GVL\n") == 2)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_subinterpreter_holds_its_own_gil(backend):
+    command = [installed("3.14"), PROGRAMS / "collecting.py", "two_locks"]
+    assert max(count_holders(command, backend)) == 2
