@@ -30,12 +30,17 @@ static const struct loss kinds[SHORTFALLS] = {
 	[SEGMENT_LOST_TRACE_SLOT] = { "times that a thread's trace hook (sys.settrace) was taken "
 				      "by the program, so that its lines are missing meanwhile",
 				      SLOT_REMEDY },
-	[SEGMENT_LOST_TOOL_SLOT] = { "processes without calls or lines, because tools 3 and 4 of "
-				     "sys.monitoring were both taken",
+	[SEGMENT_LOST_TOOL_SLOT] = { "times that the program had every tool id of sys.monitoring, "
+				     "so "
+				     "that its calls and lines are missing meanwhile",
 				     "Trace it without one of those tools." },
 	[SEGMENT_LOST_OBJECT_SLOT] = { "times that the hook for objects was taken by the program, "
 				       "so that some are missing",
 				       "Trace it without tracemalloc." },
+	[SEGMENT_LOST_ALLOCATOR] = { "times that the program removed our hook on Python's "
+				     "allocator "
+				     "with its own, so that some small blocks are missing",
+				     "Run it without the other memory profiler." },
 	[SEGMENT_LOST_GC_SLOT] = { "processes whose later collections are missing, because they "
 				   "emptied gc.callbacks" },
 	[SEGMENT_LOST_HOOK] = { "times that a hook could not be set" },
