@@ -8,7 +8,7 @@
 
 #include "abi/types.h"
 
-#define SEGMENT_THREADS 4096
+#define SEGMENT_THREADS (1 + 4096)
 #define SEGMENT_SYMBOLS (1U << 18)
 #define SEGMENT_TEXT_BYTES (16U << 20)
 /* Beyond the first figure, a call is counted under its caller alone. */
@@ -193,6 +193,10 @@ enum segment_loss {
 	SEGMENT_LOST_LATE_CODE,
 	SEGMENT_LOST_SAMPLES,
 	SEGMENT_LOST_BLOCKS,
+	SEGMENT_LOST_THREADS,
+	SEGMENT_LOST_FILTERED,
+	SEGMENT_LOST_LIMIT,
+	SEGMENT_LOST_IMPORTS,
 	SEGMENT_LOSSES,
 };
 
@@ -211,6 +215,9 @@ enum segment_state {
 /* What `keeper` holds once tracing is to end. The kernel sets this bit if the host dies. */
 #define SEGMENT_RELEASED 0x40000000U
 
+/* A heartbeat that stands still for so long shows that transect is stopped, or has died. */
+#define SEGMENT_SILENCE_NS 20000000
+
 struct segment_counts {
 	u32 threads, symbols, text_bytes, nodes, tallies, lines, sites, calls;
 };
@@ -223,6 +230,7 @@ struct segment {
 	char runtime_name[48];
 	u32 halvings; /* of the rate at which allocations are sampled */
 	u32 wants_signals; /* see HEAP_SIGNAL_MARK */
+	u32 heartbeat; /* a futex, which advances until `keeper` is set */
 	u64 min_slice_ns; /* either side raises it when there are too many */
 	struct segment_counts counts;
 	u64 losses[SEGMENT_LOSSES];

@@ -56,7 +56,21 @@ static const struct loss kinds[SHORTFALLS] = {
 	[SEGMENT_LOST_LATE_CODE] = { "files or evals not traced, because too many that match "
 				     "--only were loaded",
 				     "--c-methods has no such limit." },
-	[SEGMENT_LOST_SAMPLES] = { "samples lost before a new process could reach transect" },
+	[SEGMENT_LOST_SAMPLES] = { "samples lost before a new process could reach transect",
+				   "A process does not wait for a transect that is stopped." },
+	[SEGMENT_LOST_THREADS] = { "processes with threads that are not traced, because they had "
+				   "more than 4,096 at once",
+				   "-L chooses threads." },
+	[SEGMENT_LOST_FILTERED] = { "processes not followed, because they had a new seccomp "
+				    "filter, or no /proc to rule one out",
+				    "The shim's system calls might have killed them. -p with "
+				    "--inject checks the filter first." },
+	[SEGMENT_LOST_LIMIT] = { "processes whose later events are missing, because they lowered "
+				 "their limit on address space",
+				 "Tracing needs a ulimit -v of at least 1,750,000." },
+	[SEGMENT_LOST_IMPORTS] = { "imports of allocation functions that could not be hooked "
+				   "safely, so that calls through them are missing",
+				   "--exact sees them." },
 	[SHORT_NEVER_HOOKED] = { "processes never hooked, because their interpreter ran nothing "
 				 "meanwhile, or ignores RUBYOPT" },
 	[SHORT_UNSUPPORTED] = { "processes not traced, because transect does not know their "
@@ -73,6 +87,9 @@ static const struct loss kinds[SHORTFALLS] = {
 			 "--inject joins those that live long enough." },
 	[SHORT_FILES_LATE] = { "files whose first allocations are missing, because they were "
 			       "loaded after the shim" },
+	[SHORT_NAMESPACES] = { "processes with libraries loaded by dlmopen, whose allocations are "
+			       "missing",
+			       "--exact sees them." },
 	[SHORT_DAMAGED] = { "rows left out, because the process had overwritten them" },
 	[SHORT_UNTIMED_CALLS] = { "unfinished calls missing from latencies and slow calls, "
 				  "because too many were under way",
