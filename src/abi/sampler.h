@@ -36,6 +36,7 @@ struct sampler_settings {
 	bool measure_cost;
 	bool by_executable;
 	bool leave_at_exec; /* a process that runs another file is no longer followed */
+	bool leave_privileged; /* nor is one whose exec gains rights, or hides its memory */
 	bool follow_threads;
 	bool walk_on_resume; /* the kernel has sched_exit_tp, so only long waits need a walk */
 	bool tell_lock; /* in every sample, not just in waits */
@@ -71,7 +72,8 @@ struct cpu_counters {
 	u64 blocks_unfollowed;
 	u64 bytes_to_sample; /* 0 until it is drawn */
 	u64 spent_ns;
-	u64 padding[7];
+	u64 left_privileged; /* see settings.leave_privileged */
+	u64 padding[6];
 };
 ABI_SIZE(struct cpu_counters, 192);
 

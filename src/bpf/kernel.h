@@ -16,6 +16,7 @@
 #define PF_KTHREAD 0x00200000
 #define TASK_UNINTERRUPTIBLE 0x0002
 #define TASK_DEAD 0x0080
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -86,6 +87,11 @@ typedef struct {
 struct cred {
 	kuid_t uid;
 	kgid_t gid;
+};
+
+struct linux_binprm {
+	unsigned int secureexec : 1;
+	unsigned int interp_flags;
 };
 
 struct bio {

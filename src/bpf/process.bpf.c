@@ -47,6 +47,13 @@ int on_fork(u64 *arguments)
 	return 0;
 }
 
+/* The program is set-id or has file capabilities, or its user may not read it. */
+static __always_inline bool is_privileged(struct linux_binprm *program)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ||
+	       BPF_CORE_READ(program, interp_flags) & BINPRM_FLAGS_ENFORCE_NONDUMP;
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *arguments)
 {
@@ -57,8 +64,12 @@ int on_exec(u64 *arguments)
 		       (u64)BPF_CORE_READ(task, mm, exe_file, f_inode) == executable_inode;
 	struct thread_times *times = settings.follow_threads ? times_of(task) : NULL;
 	u64 now_ns = bpf_ktime_get_ns();
+	bool is_barred = followed && settings.leave_privileged &&
+			 is_privileged((struct linux_binprm *)arguments[2]);
 
-	if (followed && settings.leave_at_exec && !matches) {
+	if (is_barred)
+		COUNT(left_privileged, 1);
+	if (is_barred || (followed && settings.leave_at_exec && !matches)) {
 		bpf_map_delete_elem(&tasks, &pid);
 		if (times)
 			times_end(times, task, now_ns);

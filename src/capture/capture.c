@@ -3,9 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <sys/resource.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "capture/adoption.h"
@@ -15,14 +12,14 @@
 #include "capture/totals.h"
 #include "capture/triggers.h"
 #include "capture/waits.h"
+#include "process/cgroup.h"
 #include "process/clock.h"
+#include "process/priority.h"
 #include "process/procfs.h"
 #include "recording/period.h"
 
 /* Collecting visits every bucket of two tables, so it is put off while nothing calls for it. */
 #define COLLECT_POSTPONED_MAX 8
-/* A new process's samples are walked twice, or lack script frames, until we have had a turn. */
-#define CAPTURE_NICENESS (-20)
 /* About what an interrupt or a probe costs, outside the time that a program can measure. */
 #define EVENT_NS 6000
 
@@ -44,7 +41,6 @@ struct capture {
 	bool has_had_target;
 	bool has_checked_names;
 	u64 next_tick_ns; /* of a timeline */
-	int niceness;
 	u64 start_ns;
 	u64 next_collect_ns;
 	struct totals totals;
@@ -54,20 +50,10 @@ struct capture {
 static bool open_cgroup(struct capture *capture, GError **error)
 {
 	const char *path = capture->options->cgroup;
-	struct statfs status;
 
-	if (!path)
-		return true;
-	capture->cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (capture->cgroup_fd >= 0 && fstatfs(capture->cgroup_fd, &status) == 0 &&
-	    status.f_type == CGROUP2_SUPER_MAGIC)
-		return true;
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-		    "cannot use cgroup %s: %s\n"
-		    "Give a directory of the cgroup2 mount, such as /sys/fs/cgroup/system.slice.",
-		    path,
-		    capture->cgroup_fd < 0 ? g_strerror(errno) : "it is not a version 2 cgroup");
-	return false;
+	if (path)
+		capture->cgroup_fd = cgroup_open(path, error);
+	return !path || capture->cgroup_fd >= 0;
 }
 
 static bool attach(struct capture *capture, GError **error)
@@ -210,8 +196,9 @@ static void capture_start(struct driver *driver)
 	/* Before the priority is raised, which its thread would inherit. */
 	if (capture->kernel_names)
 		kernel_names_begin_loading(capture->kernel_names);
-	capture->niceness = getpriority(PRIO_PROCESS, 0);
-	setpriority(PRIO_PROCESS, 0, CAPTURE_NICENESS);
+	/* A new process's samples are walked twice, or lack script frames, until we have had a
+	 * turn. */
+	priority_raise();
 	subjects_update(capture->subjects);
 	capture->start_ns = clock_now_ns();
 	capture->recording->about.start_unix_ns = g_get_real_time() * 1000;
@@ -313,7 +300,7 @@ static void capture_stop(struct driver *driver)
 	about->duration_ns = clock_now_ns() - capture->start_ns;
 	triggers_stop(capture->triggers);
 	probes_stop(capture->probes);
-	setpriority(PRIO_PROCESS, 0, capture->niceness);
+	priority_restore();
 	subjects_update(capture->subjects);
 	collector_take_counts(capture->collector, true);
 	check_kernel_names(capture);

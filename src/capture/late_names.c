@@ -1,10 +1,13 @@
 #include "capture/late_names.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "binary/debug_file.h"
 #include "binary/source_map.h"
 #include "binary/symbols.h"
+#include "process/place.h"
 
 struct late_names {
 	struct recording *recording;
@@ -48,6 +51,46 @@ void late_names_note(struct late_names *late, struct code_file *file, uint32_t f
 	g_hash_table_insert(frames, GUINT_TO_POINTER(frame), GSIZE_TO_POINTER(address));
 }
 
+/* Whether only root can change the folders that debuginfod's cache may be in. */
+static bool cache_is_roots(void)
+{
+	static const char *const variables[] = { "DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME",
+						 "HOME" };
+	int root = open("/", O_PATH | O_CLOEXEC);
+	bool is_roots = root >= 0;
+
+	for (size_t index = 0; is_roots && index < G_N_ELEMENTS(variables); index++) {
+		g_autofree char *path = g_strdup(g_getenv(variables[index]));
+
+		/* The part of it that exists. */
+		while (path && strrchr(path, '/') &&
+		       faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW))
+			*strrchr(path, '/') = '\0';
+		is_roots = !path || place_is_private(root, *path ? path : "/", 0, false);
+	}
+	if (root >= 0)
+		close(root);
+	return is_roots;
+}
+
+/* The library writes and cleans its cache by path. With sudo -E, that is in the user's home. */
+static struct binary *download_safely(const struct binary *binary, GError **error)
+{
+	struct user *user = cache_is_roots() ? NULL : user_from_sudo();
+	struct binary *debug = NULL;
+	struct user_scope scope;
+
+	if (user_enter(user, &scope))
+		debug = debug_file_download(binary, error);
+	else
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+			    "debuginfod's cache is not root's, so some names are missing\n"
+			    "Point DEBUGINFOD_CACHE_PATH and HOME at folders of root's.");
+	user_leave(&scope);
+	user_free(user);
+	return debug;
+}
+
 static void download(struct late_names *late, struct code_file *file)
 {
 	g_autoptr(GError) error = NULL;
@@ -55,7 +98,7 @@ static void download(struct late_names *late, struct code_file *file)
 	if (!late->downloads || code_has_debug_info(file->code, late->options->source_lines))
 		return;
 
-	struct binary *debug = debug_file_download(file->binary, &error);
+	struct binary *debug = download_safely(file->binary, &error);
 
 	if (debug)
 		code_add_debug_file(file->code, debug);

@@ -1,29 +1,25 @@
 #include "capture/probe_settings.h"
 
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "process/capabilities.h"
+#include "process/privilege.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 /* A Python thread waits a few times before it reaches its target. */
 #define FIRST_STACKS 8
 
-static bool has_capability(const struct __user_cap_data_struct *sets, int capability)
-{
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 bool probes_check_support(GError **error)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	const uint64_t needed = CAPABILITY_BIT(CAP_BPF) | CAPABILITY_BIT(CAP_PERFMON);
+	struct capabilities sets;
 
-	syscall(SYS_capget, &header, sets);
-	if (!has_capability(sets, CAP_SYS_ADMIN) &&
-	    !(has_capability(sets, CAP_BPF) && has_capability(sets, CAP_PERFMON))) {
+	capabilities_get(&sets);
+	if (!(sets.effective & CAPABILITY_BIT(CAP_SYS_ADMIN)) &&
+	    (sets.effective & needed) != needed) {
 		g_set_error(
 			error, PROBES_UNUSABLE, 0,
 			"no privilege to load BPF programs\nRun transect with sudo, or as root.");
@@ -80,6 +76,7 @@ struct sampler_settings probes_settings(const struct capture_options *options)
 		.measure_cost = options->measure_cost,
 		.by_executable = options->executable,
 		.leave_at_exec = options->executable && !options->children,
+		.leave_privileged = privilege_is_confined(),
 		.follow_threads = options->waits,
 		.walk_on_resume = options->waits && has_tracepoint("sched_exit_tp"),
 		.tell_lock = options->dump,

@@ -4,6 +4,7 @@
 
 #include "capture/losses.h"
 #include "process/clock.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 
 #define REREAD_DELAY_MIN_NS NS_PER_MS
@@ -156,15 +157,31 @@ static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
 		errno = ESRCH;
 		return false;
 	}
+	if (!privilege_may_observe(pid))
+		return false;
 	/* First, so that the kernel notes an exec that comes while we read. */
 	if (!tasks_add(subjects->probes, pid, held, &context.subject->image->born_ns))
 		losses_add(subjects->recording, EVENTS_UNFOLLOWED, 1);
+	/* It may have run a set-id program before the kernel began to look out for that. */
+	if (!privilege_may_observe(pid)) {
+		int code = errno;
+
+		tasks_remove(subjects->probes, pid);
+		errno = code;
+		return false;
+	}
 	return held || mapping_list(pid, add_mapping, &context);
 }
 
 bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
 {
-	return adopt(subjects, pid, held, 0);
+	if (adopt(subjects, pid, held, 0))
+		return true;
+	if (errno == EACCES && privilege_is_confined()) {
+		losses_add(subjects->recording, EVENTS_LET_GO, 1);
+		errno = EACCES;
+	}
+	return false;
 }
 
 /* For a process whose news has stopped: the kernel detaches perf events at a set-id exec. */

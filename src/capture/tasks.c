@@ -15,6 +15,12 @@ bool tasks_add(const struct probes *probes, pid_t pid, bool held, u64 *born_ns)
 	return is_there;
 }
 
+void tasks_remove(const struct probes *probes, pid_t pid)
+{
+	if (probes)
+		bpf_map_delete_elem(probes->tasks_fd, &pid);
+}
+
 bool tasks_has(const struct probes *probes, pid_t pid)
 {
 	struct task_state state;

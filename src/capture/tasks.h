@@ -6,6 +6,7 @@
 
 /* Has them follow it, and sets `born_ns` if they do already. False if there is no room. */
 bool tasks_add(const struct probes *probes, pid_t pid, bool held, u64 *born_ns);
+void tasks_remove(const struct probes *probes, pid_t pid);
 bool tasks_has(const struct probes *probes, pid_t pid);
 
 /* The pages that hold one version of a process's mappings. */

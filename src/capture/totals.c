@@ -36,6 +36,7 @@ void totals_record(struct totals *totals)
 		   waits_lost_us(totals, &now) - waits_lost_us(totals, before));
 	losses_add(recording, EVENTS_DOUBTFUL, now.doubtful - before->doubtful);
 	losses_add(recording, EVENTS_UNFOLLOWED, now.unfollowed - before->unfollowed);
+	losses_add(recording, EVENTS_LET_GO, now.left_privileged - before->left_privileged);
 	losses_add(recording, EVENTS_THREADS_UNFOLLOWED,
 		   now.threads_unfollowed - before->threads_unfollowed);
 	losses_add(recording, EVENTS_REQUESTS_UNFOLLOWED,

@@ -1,12 +1,17 @@
 #include "cli/continuous.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/file_series.h"
 #include "cli/messages.h"
 #include "cli/summary.h"
 #include "process/clock.h"
+#include "process/place.h"
+#include "process/priority.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "push/pyroscope.h"
 #include "recording/period.h"
@@ -15,6 +20,7 @@
 #define PUSH_EVERY_NS (15 * NS_PER_SECOND)
 #define PUSH_TIMEOUT_NS (10 * NS_PER_SECOND)
 #define SPOOL_BYTES (32 << 20)
+#define CREDENTIALS_MAX_BYTES 65536
 #define RESCUES_MAX 3
 #define CLOCK_STEP_NS (2 * (int64_t)NS_PER_SECOND)
 #define FIELD(name) offsetof(struct continuous, name)
@@ -51,7 +57,33 @@ const struct option_spec continuous_options[] = {
 	{ 0 },
 };
 
-static bool open_spool(struct continuous *continuous, GError **error)
+/* It is read for each request, and a target could meanwhile make it a link to a file of root's. */
+static char *read_credentials_file(const char *path, const void *sudo_user, GError **error)
+{
+	g_auto(Place) place = PLACE_INIT;
+	int fd = place_find(&place, path, PLACE_READ, sudo_user) && S_ISREG(place.status.st_mode)
+			 ? place_open(&place, O_RDONLY | O_NONBLOCK)
+			 : -1;
+	g_autofree char *text = g_malloc0(CREDENTIALS_MAX_BYTES + 1);
+	bool is_read = fd >= 0 && read(fd, text, CREDENTIALS_MAX_BYTES) >= 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (is_read)
+		return g_steal_pointer(&text);
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot read %s%s%s", path,
+		    place.refusal ? ": " : "\n",
+		    place.refusal ?: "Give the path of a file that transect may read.");
+	return NULL;
+}
+
+static void begin_push_thread(void)
+{
+	priority_restore();
+	privilege_drop();
+}
+
+static bool open_spool(struct continuous *continuous, const struct user *sudo_user, GError **error)
 {
 	struct http_options *push = &continuous->push;
 
@@ -65,11 +97,14 @@ static bool open_spool(struct continuous *continuous, GError **error)
 	push->path = PYROSCOPE_PATH;
 	push->timeout_ns = push->timeout_ns ?: (int64_t)PUSH_TIMEOUT_NS;
 	push->credentials = continuous->credentials;
+	push->read_file = read_credentials_file;
+	push->context = sudo_user;
 
 	struct http *http = http_new(push, error);
 
-	continuous->spool =
-		http ? spool_new(http, continuous->spool_bytes ?: SPOOL_BYTES, message_warn) : NULL;
+	continuous->spool = http ? spool_new(http, continuous->spool_bytes ?: SPOOL_BYTES,
+					     begin_push_thread, message_warn)
+				 : NULL;
 	return http;
 }
 
@@ -104,7 +139,7 @@ bool continuous_check(struct continuous *continuous, struct outputs *outputs, GE
 	}
 	if (push->url && !outputs->format_name && !outputs->folded)
 		outputs->stdout_format = NULL;
-	return !push->url || open_spool(continuous, error);
+	return !push->url || open_spool(continuous, outputs->owner, error);
 }
 
 void continuous_begin(struct continuous *continuous, const struct target *target)
@@ -144,7 +179,7 @@ static void write_period(struct continuous *continuous, struct outputs *outputs,
 	}
 	for (guint index = 0; continuous->keep && outputs->paths && index < paths->len; index++)
 		file_series_trim(outputs->paths->pdata[index], continuous->keep,
-				 paths->pdata[index]);
+				 paths->pdata[index], outputs->owner);
 	message_progress(NULL);
 	summary_print(period, written);
 }
@@ -167,6 +202,7 @@ void continuous_close_period(struct continuous *continuous, struct outputs *outp
 		follow_clock(&recording->about);
 	}
 
+	bool was_raised = priority_restore();
 	/* By the timetable, so that no two have the same. */
 	uint64_t unix_ns =
 		recording->about.start_unix_ns + continuous->periods_due * continuous->every_ns;
@@ -188,6 +224,8 @@ void continuous_close_period(struct continuous *continuous, struct outputs *outp
 		spool_add(continuous->spool,
 			  pyroscope_request(&outputs->report, period, continuous->service,
 					    continuous->labels));
+	if (was_raised)
+		priority_raise();
 }
 
 bool continuous_end(struct continuous *continuous)

@@ -17,6 +17,7 @@
 #include "host/pace.h"
 #include "inject/survey.h"
 #include "process/clock.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "process/return_probes.h"
 #include "recording/escape.h"
@@ -145,8 +146,12 @@ static const char *try_ptrace(void)
 {
 	pid_t child = fork();
 
-	if (!child)
-		_exit(pause());
+	if (!child) {
+		privilege_drop_in_child();
+		_exit(raise(SIGSTOP));
+	}
+	if (child > 0)
+		waitpid(child, NULL, WUNTRACED);
 
 	bool works = child > 0 && ptrace(PTRACE_SEIZE, child, NULL, 0) == 0;
 
@@ -196,14 +201,14 @@ static char *find_unreadable(const struct survey *survey)
 
 static bool check_process(pid_t pid)
 {
-	g_autoptr(Survey) survey = survey_process(pid);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Survey) survey = target_check_process(pid, &error) ? survey_process(pid) : NULL;
 	g_autofree char *tracer = procfs_status(pid, "TracerPid");
 
 	printf("\nProcess %d\n", pid);
 	if (!say("Its mappings",
-		 survey ? NULL
-		 : !procfs_exists(pid)
-			 ? "there is no such process\nLook for its id with ps or pgrep."
+		 survey	 ? NULL
+		 : error ? error->message
 			 : "they may not be read\nRun transect with sudo, or as its user.") ||
 	    !survey)
 		return false;
@@ -250,6 +255,9 @@ int command_doctor(int count, char **arguments)
 	if (!check_bpf())
 		puts("       Meanwhile profile, top, dump, and launched trace and alloc do without "
 		     "it.");
+	if (privilege_is_confined())
+		say("Other users' processes, cgroups and the whole machine",
+		    "file capabilities reach only your own processes\nRun transect with sudo.");
 	check_without_bpf();
 	for (guint index = 0; pids && index < pids->len; index++)
 		all_exist &= check_process(g_array_index(pids, pid_t, index));

@@ -6,6 +6,7 @@
 
 #include "cli/messages.h"
 #include "process/clock.h"
+#include "process/place.h"
 
 bool file_series_check(const char *pattern, GError **error)
 {
@@ -110,9 +111,16 @@ uint64_t file_series_last_number(const char *pattern)
 	return members->len ? g_array_index(members, struct member, members->len - 1).number : 0;
 }
 
-void file_series_trim(const char *pattern, uint64_t keep, const char *newest)
+void file_series_trim(const char *pattern, uint64_t keep, const char *newest,
+		      const struct user *owner)
 {
-	g_autoptr(GArray) members = list_members(pattern);
+	g_auto(Place) place = PLACE_INIT;
+	struct user_scope scope;
+
+	if (!place_find(&place, pattern, PLACE_FOLDER, owner) || !user_enter(place.user, &scope))
+		return;
+
+	g_autoptr(GArray) members = list_members(place.path);
 	g_autofree char *name = g_path_get_basename(newest), *ending = g_strconcat("/", name, NULL);
 	guint oldest = 0;
 
@@ -122,4 +130,5 @@ void file_series_trim(const char *pattern, uint64_t keep, const char *newest)
 			oldest = index + 1;
 	for (guint index = 0; index + keep < members->len; index++)
 		unlink(g_array_index(members, struct member, (oldest + index) % members->len).path);
+	user_leave(&scope);
 }

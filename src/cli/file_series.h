@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "process/user.h"
+
 bool file_series_check(const char *pattern, GError **error);
 
 /* The highest number among the files that are there, or 0. */
@@ -13,5 +15,6 @@ uint64_t file_series_last_number(const char *pattern);
 /* With %t, a later second if the name is taken. The caller frees it. */
 char *file_series_name(const char *pattern, uint64_t number, uint64_t unix_ns);
 
-/* Removes all but the newest so many, those of earlier runs too. */
-void file_series_trim(const char *pattern, uint64_t keep, const char *newest);
+/* Removes all but the newest so many, those of earlier runs too. `owner` may be NULL. */
+void file_series_trim(const char *pattern, uint64_t keep, const char *newest,
+		      const struct user *owner);

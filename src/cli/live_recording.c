@@ -1,18 +1,50 @@
 #include "cli/live_recording.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "cli/messages.h"
 #include "cli/output_file.h"
 #include "recording/store.h"
+#include "recording/store_file.h"
 
 struct live_recording {
 	struct outputs *outputs;
 	const char *path;
 	const struct recording *recording;
 	bool begun;
+	struct place place; /* SQLite makes its journal there, with the place's rights */
 	struct store *store; /* NULL after a failure */
 };
+
+static bool take_rights(const struct live_recording *live, struct user_scope *scope, GError **error)
+{
+	if (user_enter(live->place.user, scope))
+		return true;
+	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PERM, g_strerror(errno));
+	return false;
+}
+
+static bool commit(struct live_recording *live, bool last, GError **error)
+{
+	struct user_scope scope;
+	bool committed = take_rights(live, &scope, error) && store_commit(live->store, last, error);
+
+	user_leave(&scope);
+	return committed;
+}
+
+static void close_store(struct live_recording *live)
+{
+	struct user_scope scope;
+
+	/* Closing may roll back and remove the journal. With our own rights, that is still guarded.
+	 */
+	take_rights(live, &scope, NULL);
+	g_clear_pointer(&live->store, store_close);
+	user_leave(&scope);
+	place_clear(&live->place);
+}
 
 static void give_up(struct live_recording *live, const GError *error)
 {
@@ -22,7 +54,7 @@ static void give_up(struct live_recording *live, const GError *error)
 		live->path, (int)strcspn(error->message, "\n"), error->message);
 
 	message_warn(message);
-	g_clear_pointer(&live->store, store_close);
+	close_store(live);
 }
 
 static const char *first_recording(const struct outputs *outputs)
@@ -39,7 +71,8 @@ static const char *first_recording(const struct outputs *outputs)
 struct live_recording *live_recording_new(struct outputs *outputs,
 					  const struct recording *recording)
 {
-	struct live_recording live = { outputs, first_recording(outputs), recording };
+	struct live_recording live = { outputs, first_recording(outputs), recording,
+				       .place = PLACE_INIT };
 
 	return live.path ? g_memdup2(&live, sizeof(live)) : NULL;
 }
@@ -48,10 +81,21 @@ static bool begin(struct live_recording *live, GError **error)
 {
 	struct store_contents contents = { live->outputs->report.view };
 	g_autoptr(Recording) empty = recording_new();
+	struct output_kept kept;
+	struct user_scope scope;
 
 	live->begun = true;
-	if (outputs_replace(live->outputs, live->path, empty, error))
-		live->store = store_open(live->path, live->recording, &contents, error);
+	if (!outputs_replace(live->outputs, live->path, empty, &kept, error))
+		return false;
+	live->place = kept.place;
+	if (!store_file_guard(live->place.path, kept.fd)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+			    "this SQLite cannot open it safely");
+		return false;
+	}
+	if (take_rights(live, &scope, error))
+		live->store = store_open(live->place.path, live->recording, &contents, error);
+	user_leave(&scope);
 	return live->store;
 }
 
@@ -60,7 +104,7 @@ void live_recording_commit(struct live_recording *live)
 	g_autoptr(GError) error = NULL;
 
 	if (live && (live->begun ? live->store != NULL : begin(live, &error)))
-		store_commit(live->store, false, &error);
+		commit(live, false, &error);
 	if (error)
 		give_up(live, error);
 }
@@ -69,8 +113,8 @@ void live_recording_finish(struct live_recording *live)
 {
 	if (!live)
 		return;
-	if (live->store && store_commit(live->store, true, NULL))
+	if (live->store && commit(live, true, NULL))
 		g_ptr_array_add(live->outputs->written, g_strdup(live->path));
-	store_close(live->store);
+	close_store(live);
 	g_free(live);
 }

@@ -3,6 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "process/privilege.h"
+#include "process/user.h"
 
 static const struct {
 	const char *name;
@@ -50,6 +52,8 @@ int main(int count, char **arguments)
 {
 	g_autoptr(GError) error = NULL;
 
+	if (!privilege_init(&error) || !user_check_sudo(&error))
+		return message_fail(error);
 	if (count < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

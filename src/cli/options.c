@@ -118,7 +118,9 @@ bool option_pattern(const struct option_spec *spec, const char *text, void *fiel
 
 bool option_ids(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
-	g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+	g_autofree char *list = g_strstrip(g_strdup(text));
+	/* pidof puts spaces between them, and pgrep line ends. */
+	g_auto(GStrv) parts = g_regex_split_simple("\\s*,\\s*|\\s+", list, G_REGEX_RAW, 0);
 	GArray **ids = field;
 
 	if (!*ids)
@@ -126,11 +128,11 @@ bool option_ids(const struct option_spec *spec, const char *text, void *field, G
 	for (char **part = parts; *part || part == parts; part++) {
 		gint64 value;
 
-		if (!*part ||
-		    !g_ascii_string_to_signed(g_strstrip(*part), 10, 1, G_MAXINT32, &value, NULL))
-			return usage_error(
-				error, "--%s takes positive numbers with commas between, not '%s'",
-				spec->name, text);
+		if (!*part || !g_ascii_string_to_signed(*part, 10, 1, G_MAXINT32, &value, NULL))
+			return usage_error(error,
+					   "--%s takes positive numbers with commas or spaces "
+					   "between, not '%s'",
+					   spec->name, text);
 
 		pid_t id = (pid_t)value;
 

@@ -1,8 +1,9 @@
 #include "cli/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio_ext.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,36 +29,79 @@ bool output_file_is_special(const char *path)
 	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* Where the file really is, so that a link to it stays a link. */
-static char *destination_of(const char *path)
+static bool find_place(struct place *place, const char *path, const struct user *owner,
+		       GError **error)
 {
-	/* stat() obeys the kernel's protection against links planted in shared folders. */
-	char *real = g_file_test(path, G_FILE_TEST_EXISTS) ? realpath(path, NULL) : NULL;
+	bool found = place_find(place, path, PLACE_REPLACE, owner);
 
-	return real ?: g_strdup(path);
+	if (place->refusal) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot write %s: %s", path,
+			    place->refusal);
+		return false;
+	}
+	if (found && place->handle >= 0 && S_ISDIR(place->status.st_mode)) {
+		errno = EISDIR;
+		found = false;
+	}
+	return found || cannot_write(error, path);
 }
 
-bool output_file_check(const char *path, GError **error)
+static bool is_special(const struct place *place)
 {
-	g_autofree char *destination = destination_of(path);
+	return place->handle >= 0 && !S_ISREG(place->status.st_mode);
+}
 
-	if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
-		errno = EISDIR;
+/* This and the next two return false, with errno, on failure. */
+static bool begin_replacement(const struct place *place, struct replacement *file)
+{
+	struct user_scope scope;
+
+	*file = (struct replacement){ .fd = -1 };
+	if (!user_enter(place->user, &scope))
+		return false;
+	*file = replacement_begin(place->path, DEFFILEMODE);
+	user_leave(&scope);
+	return file->fd >= 0;
+}
+
+/* Discards the file unless it `is_whole`. */
+static bool end_replacement(const struct place *place, struct replacement *file, bool is_whole,
+			    const char *companion_ending)
+{
+	g_autofree char *companion = g_strconcat(place->path, companion_ending, NULL);
+	struct user_scope scope;
+	bool committed = user_enter(place->user, &scope) && is_whole && replacement_commit(file);
+
+	if (committed && companion_ending)
+		unlink(companion);
+	replacement_end(file);
+	user_leave(&scope);
+	return committed;
+}
+
+static bool can_replace(const struct place *place)
+{
+	struct replacement file;
+
+	if (!begin_replacement(place, &file))
+		return false;
+	end_replacement(place, &file, false, NULL);
+	return true;
+}
+
+bool output_file_check(const char *path, const struct user *owner, GError **error)
+{
+	g_auto(Place) place = PLACE_INIT;
+
+	if (!find_place(&place, path, owner, error))
+		return false;
+	if (!place.user && access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_write(error, path);
-	}
-	if (access(path, W_OK) < 0 && errno != ENOENT)
-		return cannot_write(error, path);
-	if (output_file_is_special(path))
-		return true;
-
-	struct replacement file = replacement_begin(destination, DEFFILEMODE);
-
-	replacement_end(&file);
-	return file.fd >= 0 || cannot_write(error, path);
+	return is_special(&place) || can_replace(&place) || cannot_write(error, path);
 }
 
 /* Takes `fd`. Returns false, with errno, on failure. */
-static bool fill(int fd, bool is_ours, const struct output_job *job)
+static bool fill(int fd, const struct user *new_owner, const struct output_job *job)
 {
 	FILE *file = output_stream_new(fd, job->cancel_fd);
 	char buffer[1 << 16];
@@ -68,7 +112,7 @@ static bool fill(int fd, bool is_ours, const struct output_job *job)
 	__fsetlocking(file, FSETLOCKING_BYCALLER);
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	/* Some file systems have no owners, which is no reason to lose a profile. */
-	if (is_ours && job->owner && fchown(fd, job->owner->uid, job->owner->gid) < 0)
+	if (new_owner && fchown(fd, new_owner->uid, new_owner->gid) < 0)
 		errno = 0;
 	job->write(file, job->context);
 
@@ -83,42 +127,79 @@ static bool fill(int fd, bool is_ours, const struct output_job *job)
 
 bool output_file_write_stdout(const struct output_job *job, GError **error)
 {
-	return fill(dup(STDOUT_FILENO), false, job) || errno == EPIPE ||
+	return fill(dup(STDOUT_FILENO), NULL, job) || errno == EPIPE ||
 	       cannot_write(error, "to stdout");
+}
+
+/* Another user could leave a file there that anyone may read and write, for root to imitate. */
+static bool inherits_mode(const struct place *place, const struct user *owner)
+{
+	uid_t uid = place->status.st_uid;
+
+	return place->handle >= 0 && (geteuid() || !uid || (owner && uid == owner->uid) ||
+				      uid == place->folder_status.st_uid);
+}
+
+/* A file of root's, where only root could have replaced it, is not given away. */
+static bool stays_roots(const struct place *place)
+{
+	return !place->user && place->handle >= 0 && !place->status.st_uid &&
+	       !place->folder_status.st_uid && !(place->folder_status.st_mode & S_IWOTH);
 }
 
 bool output_file_write(const char *path, const struct output_job *job, GError **error)
 {
-	if (output_file_is_special(path))
-		return fill(output_stream_open(path, job->cancel_fd), false, job) ||
+	g_auto(Place) place = PLACE_INIT;
+	struct replacement file;
+
+	if (!find_place(&place, path, job->owner, error))
+		return false;
+	if (is_special(&place) && !job->kept)
+		return fill(output_stream_open(&place, job->cancel_fd), NULL, job) ||
 		       cannot_write(error, path);
-
-	g_autofree char *destination = destination_of(path);
-	g_autofree char *companion = g_strconcat(destination, job->companion, NULL);
-	struct replacement file = replacement_begin(destination, DEFFILEMODE);
-	struct stat old;
-
-	if (file.fd < 0)
+	errno = ESPIPE;
+	if (is_special(&place) || !begin_replacement(&place, &file))
 		return cannot_write(error, path);
-	if (stat(destination, &old) == 0)
-		fchmod(file.fd, old.st_mode & ACCESSPERMS);
+	if (inherits_mode(&place, job->owner))
+		fchmod(file.fd, place.status.st_mode & ACCESSPERMS);
 
-	bool written = fill(dup(file.fd), true, job) && replacement_commit(&file);
+	bool is_whole = fill(dup(file.fd), stays_roots(&place) ? NULL : job->owner, job);
+	int kept_fd =
+		is_whole && job->kept ? fcntl(file.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
 
-	if (written && job->companion)
-		unlink(companion);
-	replacement_end(&file);
-	return written || cannot_write(error, path);
+	if (!end_replacement(&place, &file, is_whole && (!job->kept || kept_fd >= 0),
+			     job->companion)) {
+		cannot_write(error, path);
+		if (kept_fd >= 0)
+			close(kept_fd);
+		return false;
+	}
+	if (job->kept) {
+		*job->kept = (struct output_kept){ place, kept_fd };
+		place = (struct place)PLACE_INIT;
+	}
+	return true;
 }
 
 char *output_file_rescue(const char *ending, const struct output_job *job)
 {
-	g_autofree char *pattern = g_strconcat("transect-XXXXXX", ending, NULL);
-	g_autofree char *path = NULL;
+	g_autofree char *name = g_strconcat("transect-XXXXXX", ending, NULL);
+	g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), name, NULL);
+	g_auto(Place) place = PLACE_INIT;
+	struct user_scope scope;
 
-	if (fill(g_file_open_tmp(pattern, &path, NULL), true, job))
-		return g_steal_pointer(&path);
-	if (path)
-		unlink(path);
+	if (!place_find(&place, pattern, PLACE_FOLDER, job->owner) ||
+	    !user_enter(place.user, &scope))
+		return NULL;
+
+	int fd = g_mkstemp_full(place.path, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+	user_leave(&scope);
+	if (fill(fd, job->owner, job))
+		return g_build_filename(g_get_tmp_dir(), strrchr(place.path, '/'), NULL);
+	if (fd >= 0 && user_enter(place.user, &scope)) {
+		unlink(place.path);
+		user_leave(&scope);
+	}
 	return NULL;
 }

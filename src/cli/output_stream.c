@@ -18,11 +18,11 @@ struct stream {
 	int failure;
 };
 
-int output_stream_open(const char *path, int cancel_fd)
+int output_stream_open(const struct place *place, int cancel_fd)
 {
 	int fd;
 
-	while ((fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0 && errno == ENXIO) {
+	while ((fd = place_open(place, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO) {
 		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, RETRY_MS) > 0) {
 			errno = ECANCELED;
 			break;

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "cli/messages.h"
-#include "cli/output_file.h"
 #include "recording/schema.h"
 #include "recording/store.h"
 
@@ -128,7 +127,7 @@ bool outputs_check(struct outputs *outputs, GError **error)
 			return usage_error(
 				error, "the ending of '%s' names no format%s\nUse one of %s.", path,
 				outputs->comparing ? " for a comparison" : "", endings);
-		if (!output_file_check(path, error))
+		if (!output_file_check(path, outputs->owner, error))
 			return false;
 		outputs->traits |= format_for_path(path)->traits;
 	}
@@ -190,11 +189,12 @@ static struct output_job job_for(const struct outputs *outputs, const struct ren
 }
 
 bool outputs_replace(const struct outputs *outputs, const char *path,
-		     const struct recording *recording, GError **error)
+		     const struct recording *recording, struct output_kept *kept, GError **error)
 {
 	struct rendering rendering = { format_for_path(path), outputs->report, recording };
 	struct output_job job = job_for(outputs, &rendering);
 
+	job.kept = kept;
 	return output_file_write(path, &job, error);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "process/user.h"
+#include "cli/output_file.h"
 #include "report/formats.h"
 
 #define OUTPUTS_INIT                                                                               \
@@ -47,9 +47,9 @@ void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
 /* Says that capture has begun. */
 void outputs_announce(struct outputs *outputs, const char *heading);
 
-/* Replaces one file, and does nothing else. */
+/* Replaces one regular file, which stays open in `kept`, and does nothing else. */
 bool outputs_replace(const struct outputs *outputs, const char *path,
-		     const struct recording *recording, GError **error);
+		     const struct recording *recording, struct output_kept *kept, GError **error);
 
 /* These write all that is not in `written` yet, print what fails, and return whether none did. */
 bool outputs_write(struct outputs *outputs, const struct recording *recording);

@@ -7,8 +7,11 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/options.h"
+#include "cli/target.h"
 #include "inject/survey.h"
 #include "process/handle.h"
+#include "process/mapping.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "recording/escape.h"
 #include "report/text_table.h"
@@ -183,16 +186,14 @@ static bool list_path(const struct probes_command *command, const char *path, GE
 
 static bool list_process(const struct probes_command *command, pid_t pid, GError **error)
 {
+	if (!target_check_process(pid, error))
+		return false;
+
 	g_autoptr(Survey) survey = survey_process(pid);
 	bool has_any = false;
 
 	if (!survey) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    errno == ENOENT ? "no such process: %d\nIt may have exited. Look for "
-					      "its id with ps or pgrep."
-					    : "cannot read the mappings of process %d\nRun "
-					      "transect with sudo, or as root.",
-			    pid);
+		mapping_explain(pid, errno, error);
 		return false;
 	}
 	for (guint index = 0; index < survey->files->len; index++) {
@@ -238,6 +239,7 @@ int command_probes(int count, char **arguments)
 	struct command_line line = { "probes", introduction, groups, G_N_ELEMENTS(groups) };
 	g_autoptr(GError) error = NULL;
 
+	privilege_drop();
 	if (options_parse(&line, count, arguments, &error) && !line.help_shown)
 		list(&command, &line, &error);
 	g_ptr_array_unref(line.positionals);

@@ -4,6 +4,7 @@
 
 #include "cli/messages.h"
 #include "cli/output_stream.h"
+#include "process/privilege.h"
 
 /* `outputs` may be NULL. */
 static bool check_overlap(const GPtrArray *inputs, const GPtrArray *outputs, GError **error)
@@ -28,6 +29,7 @@ int reading_command(struct reading *reading, struct command_line *line, int coun
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_SUCCESS;
 
+	privilege_drop();
 	reading->outputs.owner = user;
 	output_stream_ignore_signals();
 	if (options_parse(line, count, arguments, &error) && !line->help_shown &&

@@ -12,6 +12,7 @@
 #include "cli/summary.h"
 #include "host/backend.h"
 #include "process/clock.h"
+#include "process/priority.h"
 #include "process/procfs.h"
 #include "process/witness.h"
 
@@ -64,6 +65,18 @@ static bool executable_has_ended(const struct target *target, const struct drive
 	       !driver->count_running(driver);
 }
 
+/* A step renders what is shown live, except that of a dump, which races with the threads. */
+static bool take_step(struct run *run, struct driver *driver, struct recording *recording,
+		      bool is_new)
+{
+	bool was_raised = run->options.dump ? false : priority_restore();
+	bool goes_on = run->step(run, driver, recording, is_new);
+
+	if (was_raised)
+		priority_raise();
+	return goes_on;
+}
+
 /* Returns whether it was the target's exit that ended it. */
 static bool capture_until_end(struct run *run, struct driver *driver, struct recording *recording,
 			      struct live_recording *live)
@@ -89,7 +102,7 @@ static bool capture_until_end(struct run *run, struct driver *driver, struct rec
 			live_recording_commit(live);
 		if (target->lifetime && lifetime_has_ended(target->lifetime))
 			return true;
-		if (run->step && !run->step(run, driver, recording, is_new))
+		if (run->step && !take_step(run, driver, recording, is_new))
 			break;
 		now_ns = clock_now_ns();
 		governor_step(&run->continuous.governor, driver, recording);

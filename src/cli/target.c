@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "cli/messages.h"
+#include "process/cgroup.h"
 #include "process/clock.h"
 #include "process/handle.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 
 #define DURATION_MAX_SECONDS 1e9
@@ -40,7 +42,8 @@ static bool parse_duration(struct target *target, const GPtrArray *positionals, 
 		if (index)
 			return usage_error(error,
 					   "'%s' is a second duration\n"
-					   "Several ids need commas: -p 185,186",
+					   "Several ids need commas or quotes: -p 185,186 or -p "
+					   "\"$(pidof NAME)\"",
 					   text);
 		if (!(seconds >= 0.001 && seconds <= DURATION_MAX_SECONDS))
 			return usage_error(
@@ -77,7 +80,7 @@ bool target_check(struct target *target, const struct command_line *line, GError
 	return parse_duration(target, line->positionals, error);
 }
 
-static bool check_process(pid_t pid, GError **error)
+bool target_check_process(pid_t pid, GError **error)
 {
 	pid_t process = procfs_process_of(pid);
 
@@ -92,7 +95,7 @@ static bool check_process(pid_t pid, GError **error)
 			    "pgrep.",
 			    pid);
 	else
-		return true;
+		return privilege_check_observe(pid, error);
 	return false;
 }
 
@@ -108,7 +111,7 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 	}
 	if (!procfs_list_has(pids, pid))
 		g_array_append_val(pids, pid);
-	return true;
+	return privilege_check_observe(pid, error);
 }
 
 /* The kernel runs a script's interpreter, so a script would never be seen. */
@@ -135,13 +138,63 @@ bool target_is_given(const struct target *target)
 	       target->executable;
 }
 
+static bool check_cgroup(const char *path, GError **error)
+{
+	int fd = cgroup_open(path, error);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+/* These targets take in processes of any user, which nobody has named and so none can check. */
+static bool check_reach(const struct target *target, GError **error)
+{
+	if (!privilege_is_confined() || target->pids || target->tids || target->command)
+		return true;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+		    "file capabilities reach only your own processes, not %s\n"
+		    "Give -p or a command, or run transect with sudo.",
+		    target->cgroup	 ? "a cgroup"
+		    : target->executable ? "all that run a file"
+					 : "the whole machine");
+	return false;
+}
+
+/* With -p $(pidof NAME), unquoted, the second of two ids becomes the duration. */
+static void warn_if_duration_is_id(const struct target *target)
+{
+	const GArray *ids = target->tids ?: target->pids;
+	uint64_t seconds = target->duration_ns / NS_PER_SECOND;
+	struct procfs_thread named, other;
+
+	if (!ids || !seconds || target->duration_ns % NS_PER_SECOND ||
+	    procfs_list_has(ids, (pid_t)seconds) || !procfs_thread_is_alive((pid_t)seconds) ||
+	    (!target->tids && procfs_process_of((pid_t)seconds) != (pid_t)seconds))
+		return;
+
+	pid_t last = g_array_index(ids, pid_t, ids->len - 1), id = (pid_t)seconds;
+	ino_t program = procfs_program(last);
+	bool has_same_name = procfs_read_thread(last, &named) && procfs_read_thread(id, &other) &&
+			     g_str_equal(named.name, other.name);
+	g_autofree char *message = g_strdup_printf(
+		"%d is taken as the duration in seconds, but is also the id of a %s of the same "
+		"program\nFor both, quote the list or use commas: %s %d,%d",
+		id, target->tids ? "thread" : "process", target->tids ? "-L" : "-p", last, id);
+
+	if (has_same_name || (program && program == procfs_program(id)))
+		message_warn(message);
+}
+
 bool target_open(struct target *target, const struct user *user, struct capture_options *options,
 		 GError **error)
 {
-	if (!procfs_check(error))
+	if (!procfs_check(error) || (target->cgroup && !check_cgroup(target->cgroup, error)) ||
+	    !check_reach(target, error))
 		return false;
+	warn_if_duration_is_id(target);
 	for (guint index = 0; target->pids && index < target->pids->len; index++)
-		if (!check_process(g_array_index(target->pids, pid_t, index), error))
+		if (!target_check_process(g_array_index(target->pids, pid_t, index), error))
 			return false;
 	if (target->executable || target->command)
 		target->program = g_find_program_in_path(target->executable ?: target->command[0]);

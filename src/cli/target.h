@@ -30,6 +30,9 @@ extern const struct option_spec target_options[];
 /* Takes the command and the duration from a parsed line, and checks that the options agree. */
 bool target_check(struct target *target, const struct command_line *line, GError **error);
 
+/* Fails unless the id is that of a live process, which our privilege may be used on. */
+bool target_check_process(pid_t pid, GError **error);
+
 /* False for the whole machine. */
 bool target_is_given(const struct target *target);
 

@@ -1,15 +1,17 @@
 #include "process/file_access.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "process/capabilities.h"
 #include "process/clock.h"
 #include "process/handle.h"
 #include "process/procfs.h"
@@ -119,23 +121,10 @@ void file_access_unref(struct file_access *access)
 		g_atomic_rc_box_release_full(access, clear_access);
 }
 
-/* Makes effective those of this thread's permitted capabilities that are in the mask. */
-static bool use_capabilities(uint32_t mask)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	if (syscall(SYS_capget, &header, sets) < 0)
-		return false;
-	sets[0].effective = sets[0].permitted & mask;
-	sets[1].effective = 0;
-	return syscall(SYS_capset, &header, sets) == 0;
-}
-
 /* These calls change one thread only. The C library's setgroups() would change all. */
 static bool assume_rights(const struct file_access *access, bool outlived)
 {
-	use_capabilities(~0U);
+	capabilities_use(UINT64_MAX);
 
 	bool has_groups = syscall(SYS_setgroups, access->groups->len, access->groups->data) == 0;
 
@@ -144,7 +133,7 @@ static bool assume_rights(const struct file_access *access, bool outlived)
 	/* They report no failure, but do tell the present id. */
 	return (has_groups || access->uid == getuid()) && (uid_t)setfsuid(-1) == access->uid &&
 	       (gid_t)setfsgid(-1) == access->gid &&
-	       use_capabilities(outlived ? 0 : access->capabilities);
+	       capabilities_use(outlived ? 0 : access->capabilities);
 }
 
 static int open_inside(const struct file_access *access, const char *path, struct stat *status)
@@ -183,37 +172,77 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 struct attempt {
 	const struct file_access *access;
 	const char *path;
+	bool has_rights;
+	int fd;
 };
 
 static void *try_to_open(void *pointer)
 {
-	const struct attempt *attempt = pointer;
-	struct stat status;
+	struct attempt *attempt = pointer;
 
-	if (!assume_rights(attempt->access, true))
-		return GINT_TO_POINTER(false);
-
-	int fd = open_inside(attempt->access, attempt->path, &status);
-
-	if (fd >= 0)
-		close(fd);
-	return GINT_TO_POINTER(fd < 0);
+	attempt->has_rights = assume_rights(attempt->access, false);
+	if (attempt->has_rights)
+		attempt->fd = open_inside(attempt->access, attempt->path, &(struct stat){ 0 });
+	return NULL;
 }
 
-bool file_access_is_refused(pid_t pid, uid_t uid, gid_t gid, const char *path)
+/* `wanted` is S_IROTH or S_IXOTH. The user's groups are not known, and an ACL could deny it. */
+static bool mode_allows(int handle, uid_t uid, mode_t wanted)
 {
-	struct file_access *access =
-		pid ? file_access_new(pid, uid, gid) : g_atomic_rc_box_new(struct file_access);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+	struct stat status;
 
-	if (!access)
+	if (fstat(handle, &status) < 0 || S_ISLNK(status.st_mode))
 		return false;
-	if (!pid)
-		*access = (struct file_access){ open("/", O_PATH | O_CLOEXEC), uid, gid,
-						g_array_new(false, false, sizeof(uint32_t)) };
+	if (status.st_uid == uid)
+		return status.st_mode & wanted << 6;
+	return status.st_mode & wanted && status.st_mode & wanted << 3 &&
+	       getxattr(path, "system.posix_acl_access", NULL, 0) < 0 &&
+	       (errno == ENODATA || errno == ENOTSUP);
+}
 
-	bool refused = g_thread_join(
-		g_thread_new("access", try_to_open, &(struct attempt){ access, path }));
+/* Where the kernel cannot be asked: only if the mode of each folder and of the file leaves no
+ * doubt. */
+static int open_by_modes(int root, uid_t uid, const char *path)
+{
+	g_auto(GStrv) names = g_strsplit(path, "/", -1);
+	int handle = fcntl(root, F_DUPFD_CLOEXEC, 0);
+	int depth = 0;
 
-	file_access_unref(access);
-	return refused;
+	for (char **name = names; handle >= 0 && *name; name++) {
+		int folder = handle;
+
+		if (!**name || g_str_equal(*name, "."))
+			continue;
+		depth += g_str_equal(*name, "..") ? -1 : 1;
+		handle = depth >= 0 && mode_allows(folder, uid, S_IXOTH)
+				 ? openat(folder, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC)
+				 : -1;
+		close(folder);
+	}
+	if (handle < 0 || mode_allows(handle, uid, S_IROTH))
+		return handle_reopen_regular(handle, &(struct stat){ 0 });
+	close(handle);
+	return -1;
+}
+
+int file_access_open(pid_t pid, uid_t uid, gid_t gid, const char *path)
+{
+	int root = pid ? handle_in_root_of(pid, "/") : open("/", O_PATH | O_CLOEXEC);
+
+	if (root < 0)
+		return -1;
+
+	g_autoptr(GArray) no_groups = g_array_new(false, false, sizeof(uint32_t));
+	struct file_access *its_own = pid ? file_access_new(pid, uid, gid) : NULL;
+	struct file_access plain = { root, uid, gid, no_groups };
+	struct attempt attempt = { pid ? its_own : &plain, path, .fd = -1 };
+
+	if (attempt.access)
+		g_thread_join(g_thread_new("access", try_to_open, &attempt));
+	if (!attempt.has_rights)
+		attempt.fd = open_by_modes(root, uid, path);
+	file_access_unref(its_own);
+	close(root);
+	return attempt.fd;
 }

@@ -28,7 +28,8 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 		       size_t max_bytes, bool *changed);
 
 /*
- * Whether the kernel would refuse a process with these ids a file, or a folder on the way to it.
- * A `pid` of 0 stands for one in our own root. False if we cannot take on those rights to try.
+ * Opens a regular file if a process with these ids could, or returns -1. A `pid` of 0 stands for
+ * one in our own root. Where we cannot take on those rights, as without CAP_SETUID, the file is
+ * opened only if the modes on the way to it allow that user, whatever its groups.
  */
-bool file_access_is_refused(pid_t pid, uid_t uid, gid_t gid, const char *path);
+int file_access_open(pid_t pid, uid_t uid, gid_t gid, const char *path);

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "process/privilege.h"
+
 #define EXIT_SIGNAL_BASE 128
 
 static bool cannot_run(GError **error, const char *command, int code)
@@ -82,6 +84,8 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 	code = errno;
 	if (launch->pid == 0) {
 		close(ends[0]);
+		privilege_drop_in_child();
+		send(ends[1], "", 1, MSG_NOSIGNAL);
 		if (without_input && !freopen("/dev/null", "r", stdin))
 			_exit(EXIT_CANNOT_RUN);
 		for (; variables && *variables; variables++)
@@ -93,6 +97,8 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 		close(ends[0]);
 		return cannot_run(error, arguments[0], code);
 	}
+	/* While it has our file capabilities, it is not a process that we may observe. */
+	recv(ends[0], &(char){ 0 }, 1, 0);
 	/* If our parent left it ignored, the exit status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
 	return true;

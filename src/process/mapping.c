@@ -148,7 +148,7 @@ int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *p
 {
 	g_autofree char *folder = g_strdup_printf("/proc/%d", procfs_live_thread(pid));
 	struct procfs_identity identity;
-	struct stat owner, status;
+	struct stat owner;
 	int handle;
 
 	if (procfs_thread_is_alive(procfs_live_thread(pid)) && procfs_identify(pid, &identity) &&
@@ -163,14 +163,11 @@ int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *p
 		return -1;
 	}
 
-	int fd = handle_reopen_regular(handle, &status);
-
-	if (fd < 0 || !identity.uid ||
-	    ((status.st_uid == identity.uid || status.st_mode & S_IROTH) &&
-	     !file_access_is_refused(pid, identity.uid, owner.st_gid, path)))
-		return fd;
-	close(fd);
-	return -1;
+	/* Most of these paths do not exist, which takes no thread to find out. */
+	if (handle < 0)
+		return -1;
+	close(handle);
+	return file_access_open(pid, identity.uid, owner.st_gid, path);
 }
 
 char *mapping_path_at(pid_t pid, uint64_t start, uint64_t end)

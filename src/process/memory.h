@@ -6,9 +6,4 @@
 #include <sys/uio.h>
 
 /* All `size` bytes, or false. `tid` is any of its threads that has not exited. */
-static inline bool memory_read(pid_t tid, void *to, size_t size, uint64_t address)
-{
-	struct iovec local = { to, size }, remote = { (void *)address, size };
-
-	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
+bool memory_read(pid_t tid, void *to, size_t size, uint64_t address);

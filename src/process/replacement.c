@@ -15,12 +15,12 @@ struct replacement replacement_begin(const char *destination, mode_t mode)
 {
 	g_autofree char *folder = g_path_get_dirname(destination);
 	g_autofree char *name = g_build_filename(folder, ".transect-XXXXXX", NULL);
-	struct replacement file = { open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode),
+	struct replacement file = { open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode),
 				    destination };
 
 	if (file.fd >= 0)
 		return file;
-	file.fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, (int)mode);
+	file.fd = g_mkstemp_full(name, O_RDWR | O_CLOEXEC, (int)mode);
 	if (file.fd >= 0)
 		file.temporary = g_steal_pointer(&name);
 	return file;

@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "process/privilege.h"
+
 #define WAIT_MS 200
 
 static void report_signals(int channel, const sigset_t *signals)
@@ -15,7 +17,9 @@ static void report_signals(int channel, const sigset_t *signals)
 	/* Under our name, killall would find it too. And it must hold none of our pipes open. */
 	prctl(PR_SET_NAME, "signal-witness");
 	dup2(channel, STDIN_FILENO);
-	close_range(STDOUT_FILENO, ~0U, 0);
+	/* Where close_range() fails, before Linux 5.9 or under seccomp, this goes through /proc. */
+	closefrom(STDOUT_FILENO);
+	privilege_drop();
 
 	struct pollfd fds[] = { { .fd = STDIN_FILENO, .events = POLLIN },
 				{ .fd = signalfd(-1, signals, 0), .events = POLLIN } };

@@ -35,12 +35,12 @@ static bool is_one_line(const char *text)
 	return !text || !strpbrk(text, "\r\n");
 }
 
-static char *read_credentials(const struct http_options *options)
+static char *read_credentials(const struct http_options *options, GError **error)
 {
-	char *text = NULL;
+	const char *path = options->credentials_path;
+	char *text = path ? options->read_file(path, options->context, error) : NULL;
 
-	if (!options->credentials_path ||
-	    !g_file_get_contents(options->credentials_path, &text, NULL, NULL))
+	if (!text)
 		text = g_strdup(options->credentials ?: "");
 	g_strstrip(text);
 	text[strcspn(text, "\r\n")] = '\0';
@@ -76,8 +76,11 @@ static bool check(const struct http_options *options, GError **error)
 		}
 	}
 
-	g_autofree char *credentials = read_credentials(options);
+	g_autoptr(GError) failure = NULL;
+	g_autofree char *credentials = read_credentials(options, &failure);
 
+	if (failure)
+		return refuse(error, G_FILE_ERROR, failure->message);
 	return !options->credentials_path || *credentials ||
 	       refuse(error, G_FILE_ERROR,
 		      "the file of --push-credentials is empty\nPut USER:PASSWORD or a token in "
@@ -170,7 +173,7 @@ struct http_result http_post(struct http *http, GBytes *body, bool (*is_cancelle
 			     void *context)
 {
 	struct transfer transfer = { is_cancelled, context };
-	g_autofree char *credentials = read_credentials(&http->options);
+	g_autofree char *credentials = read_credentials(&http->options, NULL);
 	const char *colon = strchr(credentials, ':');
 	g_autofree char *secret =
 		colon ? g_base64_encode((const guchar *)credentials, strlen(credentials))

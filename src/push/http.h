@@ -13,6 +13,9 @@ struct http_options {
 	const char *credentials_path; /* has the same, and is read for each request */
 	const char *authorities_path;
 	int64_t timeout_ns;
+	/* Reads `credentials_path`, on any thread. Returns the text to free, or NULL. */
+	char *(*read_file)(const char *path, const void *context, GError **error);
+	const void *context;
 };
 
 struct http;

@@ -9,6 +9,7 @@
 struct spool {
 	struct http *http;
 	size_t limit_bytes;
+	void (*begin)(void);
 	void (*notice)(const char *message);
 	GThread *thread;
 	GMutex lock;
@@ -96,6 +97,7 @@ static void *run(void *pointer)
 	struct spool *spool = pointer;
 	gint64 pause_us = 0;
 
+	spool->begin();
 	g_mutex_lock(&spool->lock);
 	while (!has_ended(spool) &&
 	       (!spool->end_us || (spool->bodies.length && spool->next_us < spool->end_us))) {
@@ -115,10 +117,11 @@ static void *run(void *pointer)
 	return NULL;
 }
 
-struct spool *spool_new(struct http *http, size_t limit_bytes, void (*notice)(const char *message))
+struct spool *spool_new(struct http *http, size_t limit_bytes, void (*begin)(void),
+			void (*notice)(const char *message))
 {
 	struct spool *spool =
-		g_memdup2(&(struct spool){ http, limit_bytes, notice }, sizeof(*spool));
+		g_memdup2(&(struct spool){ http, limit_bytes, begin, notice }, sizeof(*spool));
 
 	g_mutex_init(&spool->lock);
 	g_cond_init(&spool->changed);

@@ -6,8 +6,9 @@
 
 struct spool;
 
-/* Takes `http`. `notice` is called on the spool's thread. */
-struct spool *spool_new(struct http *http, size_t limit_bytes, void (*notice)(const char *message));
+/* Takes `http`. Both functions are called on the spool's thread, `begin` as it starts. */
+struct spool *spool_new(struct http *http, size_t limit_bytes, void (*begin)(void),
+			void (*notice)(const char *message));
 
 /* Takes `body`. If there is no room, the oldest go. */
 void spool_add(struct spool *spool, GBytes *body);

@@ -1,10 +1,14 @@
 /* A recording comes from another machine, so every id, count and length in it is checked. */
 #include "recording/store_private.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "recording/about.h"
 #include "recording/schema.h"
+#include "recording/store_file.h"
 
 #define BUSY_MS 5000
 #define INLINE_DEPTH_MAX 1024
@@ -307,9 +311,16 @@ static struct recording *read_database(sqlite3 *database, size_t size, GError **
 
 struct recording *store_read_file(const char *path, GError **error)
 {
-	g_autofree char *plain = store_plain_path(path);
+	/* Root must not act on a journal that someone else has put beside the file. */
+	g_autofree char *plain = geteuid() ? store_plain_path(path) : realpath(path, NULL);
 	sqlite3 *database;
 
+	if (!plain || (!geteuid() && !store_file_guard(plain, -1))) {
+		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+				    plain ? "this SQLite cannot open it safely"
+					  : g_strerror(errno));
+		return NULL;
+	}
 	/* Writing serves only to undo an interrupted commit. Without the right, SQLite just reads.
 	 */
 	if (sqlite3_open_v2(plain, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ==

@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "abi/shim.h"
+#include "process/handle.h"
+#include "process/place.h"
+#include "process/procfs.h"
 #include "process/replacement.h"
 
 #define DIGEST_DIGITS 12
@@ -36,27 +40,65 @@ bool shim_file_matches(int fd)
 	return holds(fd, shim_imports, shim_imports_size) || holds(fd, shim_musl, shim_musl_size);
 }
 
-/* Everyone may enter it, and nobody else may change it: whoever could would run code in our
- * targets. */
+bool shim_file_is_safe_for(pid_t pid, const char *path)
+{
+	struct procfs_identity identity;
+	int root = handle_in_root_of(pid, "/");
+	int fd = root >= 0 && procfs_identify(pid, &identity) &&
+				 place_is_private(root, path, identity.uid, false)
+			 ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
+			 : -1;
+	bool is_safe = fd >= 0 && shim_file_matches(fd);
+
+	if (fd >= 0)
+		close(fd);
+	if (root >= 0)
+		close(root);
+	return is_safe;
+}
+
+static bool is_private(const char *path, bool may_be_sticky)
+{
+	int root = open("/", O_PATH | O_CLOEXEC);
+	bool is_ours = root >= 0 && place_is_private(root, path, geteuid(), may_be_sticky);
+
+	if (root >= 0)
+		close(root);
+	return is_ours;
+}
+
+/*
+ * Everyone may enter it. Nobody else may change it or a folder above it: whoever could would run
+ * code in our targets.
+ */
 static bool make_folder(const char *path)
 {
+	g_autofree char *parent = g_path_get_dirname(path);
 	struct statvfs system;
 	struct stat status;
 
+	if (!is_private(parent, true)) {
+		errno = EACCES;
+		return false;
+	}
 	if (mkdir(path, 0755) == 0)
 		chmod(path, 0755);
-	if (lstat(path, &status) < 0 || statvfs(path, &system) < 0)
+	else if (errno != EEXIST)
 		return false;
+
+	bool is_good = lstat(path, &status) == 0 && statvfs(path, &system) == 0 &&
+		       S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+		       is_private(path, false) && !(system.f_flag & ST_NOEXEC);
+
 	errno = EACCES;
-	return S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH)) && !(system.f_flag & ST_NOEXEC);
+	return is_good;
 }
 
 /* Another transect may be doing the same, and a process may have the file mapped. */
 static bool place(const char *path, const unsigned char *shim_bytes, size_t shim_size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-	bool is_there = fd >= 0 && holds(fd, shim_bytes, shim_size);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	bool is_there = fd >= 0 && is_private(path, false) && holds(fd, shim_bytes, shim_size);
 
 	if (fd >= 0)
 		close(fd);
@@ -74,15 +116,24 @@ static bool place(const char *path, const unsigned char *shim_bytes, size_t shim
 	return is_there;
 }
 
+static char *without_links(const char *folder, const char *name)
+{
+	g_autofree char *real = realpath(folder, NULL);
+
+	return g_build_filename(real ?: folder, name, NULL);
+}
+
 char *shim_file_provide(bool replaces_malloc, GError **error)
 {
 	const unsigned char *shim_bytes = replaces_malloc ? shim_preload : shim_imports;
 	size_t shim_size = replaces_malloc ? shim_preload_size : shim_imports_size;
 	g_autofree char *digest =
 		g_compute_checksum_for_data(G_CHECKSUM_SHA256, shim_bytes, shim_size);
-	g_autofree char *personal = g_build_filename(g_get_user_cache_dir(), "transect", NULL);
-	g_autofree char *temporary = g_strdup_printf("%s/transect-%u", g_get_tmp_dir(), geteuid());
-	const char *const caches[] = { geteuid() ? personal : "/var/cache/transect", temporary };
+	g_autofree char *personal =
+		without_links(geteuid() ? g_get_user_cache_dir() : "/var/cache", "transect");
+	g_autofree char *name = g_strdup_printf("transect-%u", geteuid());
+	g_autofree char *temporary = without_links(g_get_tmp_dir(), name);
+	const char *const caches[] = { personal, temporary };
 
 	for (size_t index = 0; index < G_N_ELEMENTS(caches); index++) {
 		g_autofree char *folder =
@@ -98,7 +149,8 @@ char *shim_file_provide(bool replaces_malloc, GError **error)
 	}
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 		    "cannot keep the shim in %s or %s: %s\n"
-		    "Set TMPDIR to a folder that may be written, and whose programs may be run.",
+		    "Set TMPDIR to a folder that may be written, whose programs may be run, and "
+		    "that no other user controls.",
 		    caches[0], caches[1], g_strerror(errno));
 	return NULL;
 }

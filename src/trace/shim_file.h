@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 /*
  * Returns its path in a cache, for the caller to free. The path follows from the contents, and the
@@ -15,3 +16,6 @@ bool shim_file_write(int fd, bool for_musl);
 
 /* Whether the file is one of these very builds. */
 bool shim_file_matches(int fd);
+
+/* Whether a process has such a file at that path, which only its own user and root can change. */
+bool shim_file_is_safe_for(pid_t pid, const char *path);
