@@ -1,6 +1,7 @@
 #include "trace/approach.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "capture/probe_site.h"
 #include "process/clock.h"
@@ -12,6 +13,7 @@
 #define RING_BYTES (16U << 20)
 #define STACK_SLOTS 16384
 #define HOOK_PATIENCE_NS (3 * NS_PER_SECOND)
+#define ASLEEP_AFTER_NS (NS_PER_SECOND / 50)
 #define HOOK_POLL_US 200
 
 static bool start_capture(struct approach *approach, GError **error)
@@ -71,6 +73,46 @@ static struct segment *await_greeting(struct approach *approach, pid_t pid, GErr
 	return segment;
 }
 
+/* 0 once the process is gone. */
+static u64 cpu_time_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+		return 0;
+	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
+/* A Python hooks itself when it next runs Python code. Waits for that as long as it uses the CPU.
+ */
+static void await_hooks(pid_t pid, const struct segment *segment,
+			const struct trace_options *options)
+{
+	u64 start_ns = clock_now_ns(), ran_at_ns = start_ns, used_ns = cpu_time_ns(pid);
+
+	while (__atomic_load_n(&segment->state, __ATOMIC_ACQUIRE) == SEGMENT_WAITING) {
+		u64 now_ns = clock_now_ns(), now_used_ns = cpu_time_ns(pid);
+
+		if (now_used_ns != used_ns)
+			ran_at_ns = now_ns;
+		used_ns = now_used_ns;
+		if (!used_ns || now_ns - ran_at_ns > ASLEEP_AFTER_NS)
+			return;
+		if (now_ns - start_ns > HOOK_PATIENCE_NS) {
+			g_autofree char *message =
+				g_strdup_printf("process %d is busy in native code\nTracing begins "
+						"when it next runs "
+						"Python code.",
+						pid);
+
+			options->target->notice(message);
+			return;
+		}
+		g_usleep(HOOK_POLL_US);
+	}
+}
+
 static bool inject(struct approach *approach, const struct survey *survey, GError **error)
 {
 	if (!privilege_check_ptrace(survey->pid, error))
@@ -83,24 +125,11 @@ static bool inject(struct approach *approach, const struct survey *survey, GErro
 
 	if (!segment)
 		return false;
-	if (survey->runtime->type->id == RUNTIME_RUBY) {
-		/* If all its threads sleep, the hooks go on when one wakes. */
+	/* If all its threads sleep, the hooks go on when one wakes. */
+	if (survey->runtime->type->id == RUNTIME_RUBY)
 		inject_nudge(survey->pid, segment);
-		return true;
-	}
-	for (u64 end_ns = clock_now_ns() + HOOK_PATIENCE_NS;
-	     __atomic_load_n(&segment->state, __ATOMIC_ACQUIRE) == SEGMENT_WAITING;
-	     g_usleep(HOOK_POLL_US)) {
-		if (clock_now_ns() > end_ns) {
-			g_autofree char *message =
-				g_strdup_printf("process %d has not let go of the GIL yet\nTracing "
-						"begins when it does.",
-						survey->pid);
-
-			options->target->notice(message);
-			break;
-		}
-	}
+	else
+		await_hooks(survey->pid, segment, options);
 	return true;
 }
 
