@@ -162,6 +162,8 @@ def sampling(*arguments, command="profile", **options):
     """transect, once sampling has begun. It must have been given -o."""
     with started(TRANSECT, command, *arguments, stderr=subprocess.PIPE, **options) as process:
         line = process.stderr.readline()
+        while line.startswith(("transect: warning:", " ")):
+            line = process.stderr.readline()
         assert line.startswith(("Sampling at", "Tracing", "Counting", "Following")), line
         yield process
 
