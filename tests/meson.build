@@ -12,10 +12,15 @@ sanitized = declare_dependency(
   compile_args: sanitize, link_args: sanitize,
   include_directories: source_root, dependencies: [libraries, cmocka])
 
-foreach name : ['address_space', 'damaged_input', 'hijack', 'interleave', 'kernel_symbols', 'ledger',
+foreach name : ['address_space', 'damaged_input', 'interleave', 'kernel_symbols', 'ledger',
                 'native_steps', 'native_walk', 'python_lines', 'python_walk', 'report', 'ruby_walk', 'timeline']
   helpers = name in ['python_walk', 'ruby_walk'] ? 'unit/heap.c' : []
   test(name, executable(name, 'unit' / name + '.c', helpers, dependencies: sanitized,
+    build_by_default: false), timeout: 120)
+endforeach
+
+foreach name : ['remote_call', 'seccomp_filter']
+  test(name, executable(name, 'unit' / name + '.c', remote_call_sources, dependencies: sanitized,
     build_by_default: false), timeout: 120)
 endforeach
 
@@ -23,6 +28,11 @@ endforeach
 programs = []
 foreach name : ['allocations', 'crowd', 'die_at_rename', 'embed', 'in_bpf', 'inlined', 'known_work', 'plugin', 'resident',
                 'scramble', 'sensitive', 'shapes', 'tls_accessor', 'undisturbed', 'without_perf']
+  programs += 'programs' / name + '.c'
+endforeach
+foreach name : ['confine', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_thread', 'zoo/forks',
+                'zoo/handlers', 'zoo/loader', 'zoo/registers', 'zoo/signals', 'zoo/transfers',
+                'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'
 endforeach
 static_library('programs', programs,

@@ -277,7 +277,8 @@ static void take_stop(struct tracees *tracees, struct tracee *tracee, int status
 			tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
 	} else if (was_interrupted && event == PTRACE_EVENT_STOP) {
 		tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
-		mend_call(tracees, tracee, !tracees->options->dump, true);
+		blocked_call_restart(tracee->tid, &tracee->interrupted_call);
+		mend_call(tracees, tracee, true, true);
 	} else if (!event && !is_at_call) {
 		signal = take_signal(tracees, tracee, number);
 	}
@@ -345,6 +346,19 @@ void tracees_interrupt(struct tracee *tracee)
 {
 	if (!tracee->is_interrupted && !tracee->call_stops)
 		tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+}
+
+bool tracees_interrupt_harmlessly(struct tracee *tracee)
+{
+	if (tracee->is_interrupted)
+		return true;
+	tracee->interrupted_call = blocked_call_read(tracee->tid);
+	if (tracee->interrupted_call.effect == STOP_CUTS_TRANSFER ||
+	    tracee->interrupted_call.effect == STOP_RESETS_TIMEOUT)
+		return false;
+	if (tracee->interrupted_call.effect != STOP_TOO_SOON)
+		tracees_interrupt(tracee);
+	return true;
 }
 
 bool tracees_command_is_stopped(const struct tracees *tracees)

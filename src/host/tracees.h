@@ -8,6 +8,7 @@
 
 #include "capture/losses.h"
 #include "capture/options.h"
+#include "host/blocked_call.h"
 #include "host/pace.h"
 
 struct tracee {
@@ -18,6 +19,7 @@ struct tracee {
 
 	/* Private. */
 	bool is_interrupted;
+	struct blocked_call interrupted_call;
 	int call_stops; /* still to come in a system call that is being made again */
 };
 
@@ -47,7 +49,15 @@ struct tracee *tracees_find(const struct tracees *tracees, pid_t tid);
 
 /* The caller frees the list. */
 GList *tracees_list(const struct tracees *tracees);
+
+/* For a thread that has just been seen running. */
 void tracees_interrupt(struct tracee *tracee);
+
+/*
+ * For any thread. Returns false, and leaves it alone, if the stop would change what it does. It is
+ * to be called until the thread has stopped.
+ */
+bool tracees_interrupt_harmlessly(struct tracee *tracee);
 
 /* Any thread may call these. The first is about job control. */
 bool tracees_command_is_stopped(const struct tracees *tracees);

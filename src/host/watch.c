@@ -1,5 +1,6 @@
 #include "host/watch.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "host/stopped.h"
 #include "process/clock.h"
 #include "process/procfs.h"
+#include "process/watchdog.h"
 
 #define LOCK_PATIENCE_NS (50 * NS_PER_MS)
 /* A free that is lost looks like a leak. */
@@ -22,6 +24,9 @@
 /* Of more, only those that have run lately are polled. */
 #define FEW_THREADS 8
 #define DUMP_PATIENCE_NS (100 * NS_PER_MS)
+/* A traced thread waits for us at each signal. So if SIGSTOP stops us, SIGCONT follows this soon.
+ */
+#define WATCHDOG_NS (9 * NS_PER_MS)
 #define LAST_STOPS_NS (2 * NS_PER_MS)
 
 struct watch {
@@ -40,6 +45,7 @@ struct watch {
 
 	/* The thread's own. */
 	struct tracees *tracees;
+	struct watchdog watchdog;
 	uint64_t start_ns, undumped;
 	uint64_t losses[CAPTURE_LOSSES]; /* since it last had the recording */
 	bool was_refused;
@@ -201,7 +207,11 @@ static bool serve_until(struct watch *watch, uint64_t until_ns)
 {
 	const int fds[] = { tracees_fd(watch->tracees), watch->end_fd };
 
-	driver_wait(fds, G_N_ELEMENTS(fds), NULL, 0, until_ns);
+	/* When job control has stopped the command, we stop too, and nothing waits for us. */
+	watchdog_reset(&watch->watchdog,
+		       tracees_command_is_stopped(watch->tracees) ? 0 : WATCHDOG_NS);
+	driver_wait(fds, G_N_ELEMENTS(fds), NULL, 0,
+		    MIN(until_ns, clock_now_ns() + WATCHDOG_NS / 3));
 	return tracees_serve(watch->tracees) &&
 	       !__atomic_load_n(&watch->must_end, __ATOMIC_ACQUIRE);
 }
@@ -291,14 +301,28 @@ static void dump(struct watch *watch)
 
 		for (struct tracee *tracee; (tracee = tracees_find(watch->tracees, tid)) &&
 					    tracee->life && clock_now_ns() < end_ns &&
-					    !procfs_is_halfway(tid);) {
-			tracees_interrupt(tracee);
+					    tracees_interrupt_harmlessly(tracee);)
 			serve_until(watch, end_ns);
-		}
 	}
 	borrow(watch, true);
 	losses_add(watch->recording, EVENTS_THREADS_UNREAD, watch->undumped);
 	watch_lend(watch);
+}
+
+static void begin_tracing(struct watch *watch)
+{
+	if (!watchdog_init(&watch->watchdog, SIGCONT)) {
+		g_set_error(&watch->error, G_FILE_ERROR, g_file_error_from_errno(errno),
+			    "cannot make a timer: %s\nRaise ulimit -i.", g_strerror(errno));
+		return;
+	}
+	watchdog_reset(&watch->watchdog, WATCHDOG_NS);
+	watch->tracees =
+		tracees_new(watch->options,
+			    &(struct tracee_listener){ on_birth, on_stop, on_end, on_loss, watch },
+			    &watch->error);
+	if (!watch->tracees)
+		watchdog_clear(&watch->watchdog);
 }
 
 static void *run(void *context)
@@ -307,10 +331,7 @@ static void *run(void *context)
 
 	watch->tid = gettid();
 	prctl(PR_SET_TIMERSLACK, 1000);
-	watch->tracees =
-		tracees_new(watch->options,
-			    &(struct tracee_listener){ on_birth, on_stop, on_end, on_loss, watch },
-			    &watch->error);
+	begin_tracing(watch);
 	sem_post(&watch->is_ready);
 	if (!watch->tracees)
 		return NULL;
@@ -323,6 +344,7 @@ static void *run(void *context)
 	borrow(watch, true);
 	watch->process_count = (int)tracees_count_processes(watch->tracees);
 	g_clear_pointer(&watch->tracees, tracees_free);
+	watchdog_clear(&watch->watchdog);
 	watch_lend(watch);
 	return NULL;
 }

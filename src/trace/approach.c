@@ -6,7 +6,6 @@
 #include "capture/probe_site.h"
 #include "process/clock.h"
 #include "process/mapping.h"
-#include "process/privilege.h"
 #include "trace/inject.h"
 
 #define SEGMENT_PATH "/memfd:transect (deleted)"
@@ -115,9 +114,6 @@ static void await_hooks(pid_t pid, const struct segment *segment,
 
 static bool inject(struct approach *approach, const struct survey *survey, GError **error)
 {
-	if (!privilege_check_ptrace(survey->pid, error))
-		return false;
-
 	const struct trace_options *options = approach->books->options;
 	struct segment *segment = inject_attach(survey, options, approach->doorway, error)
 					  ? await_greeting(approach, survey->pid, error)

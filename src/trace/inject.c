@@ -1,52 +1,54 @@
-/*
- * dlopen() allocates and takes locks, so it must not interrupt a thread that is doing either. A
- * thread is borrowed only while it sleeps in a system call, or runs code outside the C library, the
- * loader and any allocator. Otherwise it is let go at once, and another is tried.
- */
 #include "trace/inject.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "process/clock.h"
-#include "process/handle.h"
-#include "process/hijack.h"
+#include "inject/errors.h"
+#include "inject/helper.h"
+#include "inject/injection.h"
+#include "process/memory.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "trace/briefing.h"
 #include "trace/shim_file.h"
 
-#define PATIENCE_NS (5 * NS_PER_SECOND)
-#define RETRY_US 500
+#define ATTACH_TRIES 50
 #define NUDGE_TRIES 20
-#define SECCOMP_STRICT "1"
+#define NUDGE_RETRY_US 500
+/* The calls' stack, the shim's file, and what dlopen() allocates. */
+#define LOADING_BYTES (STUB_STACK_BYTES + (512UL << 10))
+/* The shim's file if it is loaded from memory, the socket, and the shared memory. */
+#define DESCRIPTORS 3
+#define DLERROR_BYTES 256
 
-struct injection {
-	const struct survey *survey;
+#define PRIVATE_FILE (MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE)
+
+/* Those of dlopen() and malloc(). Which of the ones that may fail are made depends on the version.
+ */
+#define LOADING_CALLS                                                                              \
+	NEEDED_CALL(read, CALL_MUST_SUCCEED),                                                      \
+		NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, PROT_READ | PROT_EXEC, PRIVATE_FILE),   \
+		NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, PROT_READ | PROT_WRITE, PRIVATE_FILE),  \
+		NEEDED_CALL(mprotect, CALL_MUST_SUCCEED, 0, 0, PROT_READ),                         \
+		NEEDED_CALL(memfd_create, CALL_MUST_SUCCEED, 0, MFD_CLOEXEC),                      \
+		NEEDED_CALL(openat, CALL_MAY_FAIL, AT_FDCWD, 0, O_RDONLY | O_CLOEXEC),             \
+		NEEDED_CALL(fstat, CALL_MAY_FAIL), NEEDED_CALL(newfstatat, CALL_MAY_FAIL),         \
+		NEEDED_CALL(pread64, CALL_MAY_FAIL), NEEDED_CALL(brk, CALL_MAY_FAIL),              \
+		NEEDED_CALL(futex, CALL_MUST_SUCCEED)
+
+#define MUSL_LOADING_CALLS                                                                         \
+	NEEDED_CALL(open, CALL_MUST_SUCCEED, 0, O_RDONLY | O_CLOEXEC),                             \
+		NEEDED_CALL(membarrier, CALL_MAY_FAIL)
+
+struct job {
+	pid_t pid;
 	const struct trace_options *options;
-	struct doorway *doorway;
 	const struct segment *segment;
-	GArray *safe; /* of struct span */
-	u64 restorer, dlopen, system_call;
-	bool is_musl;
-	GError *error;
 };
-
-static G_GNUC_PRINTF(2, 3) bool fail(struct injection *injection, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	injection->error = g_error_new_valist(G_FILE_ERROR, G_FILE_ERROR_FAILED, format, arguments);
-	va_end(arguments);
-	g_prefix_error(&injection->error,
-		       "cannot inject into process %d: ", injection->survey->pid);
-	return false;
-}
 
 const struct surveyed_file *inject_find_shim(const struct survey *survey)
 {
@@ -57,304 +59,315 @@ const struct surveyed_file *inject_find_shim(const struct survey *survey)
 	return NULL;
 }
 
-static bool holds_locks(const struct surveyed_file *file)
+static u64 find_in_shim(const struct survey *survey, const char *name)
 {
-	static const char *const signs[] = { "malloc", "dlopen", "pthread_create", "__tls_get_addr",
-					     SHIM_ATTACH };
-
-	for (size_t index = 0; index < G_N_ELEMENTS(signs); index++)
-		if (survey_function(file, signs[index]))
-			return true;
-	return false;
-}
-
-static void find_restorer(struct injection *injection, const struct surveyed_file *file)
-{
-	size_t size;
-	const u8 *code = binary_bytes(file->binary, file->code.address - file->bias, &size);
-	const u8 *found = code ? hijack_find_restorer(code, MIN(size, file->code.size)) : NULL;
-
-	injection->restorer = found ? file->code.address + (found - code) : 0;
-}
-
-/* musl's may have no name for itself. */
-static bool is_c_library(const struct surveyed_file *file)
-{
-	const char *soname = file->binary ? binary_soname(file->binary) : NULL;
-
-	return soname ? g_str_has_prefix(soname, "libc.") || g_str_has_prefix(soname, "libdl.")
-		      : survey_function(file, "__libc_start_main");
-}
-
-static void study(struct injection *injection)
-{
-	const struct survey *survey = injection->survey;
-
-	/* For an interpreter that has an allocator built in. */
-	g_array_append_vals(injection->safe, survey->process.jit.loops, JIT_CALLER_RANGES);
-	for (guint index = 0; index < survey->files->len; index++) {
-		const struct surveyed_file *file = survey_at(survey, index);
-
-		if (!holds_locks(file))
-			g_array_append_val(injection->safe, file->code);
-		if (!is_c_library(file))
-			continue;
-		/* A stage of its loader, which is the same file. */
-		injection->is_musl |= survey_function(file, "__dls3") != 0;
-		injection->dlopen = injection->dlopen ?: survey_function(file, "dlopen");
-		injection->system_call = injection->system_call ?: survey_function(file, "syscall");
-		if (!injection->restorer)
-			find_restorer(injection, file);
-	}
-}
-
-static bool is_safe(const struct injection *injection, const struct hijack *hijack)
-{
-	for (guint index = 0; index < injection->safe->len; index++) {
-		struct span code = g_array_index(injection->safe, struct span, index);
-
-		if (hijack_pc(hijack) - code.address < code.size)
-			return true;
-	}
-	return hijack_is_idle(hijack);
-}
-
-static const char *remedy_for(pid_t tid, int code)
-{
-	g_autofree char *tracer = procfs_status(tid, "TracerPid");
-
-	if (code == EAGAIN)
-		return "it is stopped\nLet it go on first, with kill -CONT.";
-	if (tracer && !g_str_equal(tracer, "0"))
-		return "a debugger or strace is attached to it\nDetach that first.";
-	return "the kernel does not allow it\n"
-	       "It takes root or CAP_SYS_PTRACE, and kernel.yama.ptrace_scope below 3.";
-}
-
-static struct hijack *borrow_thread(struct injection *injection)
-{
-	for (u64 end_ns = clock_now_ns() + PATIENCE_NS; clock_now_ns() < end_ns;
-	     g_usleep(RETRY_US)) {
-		g_autoptr(GArray) threads = procfs_threads(injection->survey->pid);
-
-		if (!threads->len) {
-			fail(injection, "it has exited");
-			return NULL;
-		}
-		for (guint index = 0; index < threads->len; index++) {
-			pid_t tid = g_array_index(threads, pid_t, index);
-			struct hijack *hijack = hijack_begin(tid);
-			int code = errno;
-
-			if (hijack && is_safe(injection, hijack) && hijack_has_room(hijack))
-				return hijack;
-			if (hijack) {
-				hijack_end(hijack);
-			} else if (code == ETIMEDOUT) {
-				fail(injection,
-				     "thread %d is stuck in the kernel\nTry again later.", tid);
-				return NULL;
-			} else if ((code == EPERM || code == EAGAIN) &&
-				   procfs_thread_is_alive(tid)) {
-				fail(injection, "%s", remedy_for(tid, code));
-				return NULL;
-			}
-		}
-	}
-	fail(injection, "each thread stayed in the C library, or in a write\nTry again later.");
-	return NULL;
-}
-
-static bool call(struct injection *injection, struct hijack *hijack, u64 function, u64 first,
-		 u64 second, u64 third, int64_t *result)
-{
-	return hijack_call(hijack, function, (uint64_t[]){ first, second, third }, result) ||
-	       fail(injection,
-		    "it has exited, stopped, or is waiting for a lock\nTry again later.");
-}
-
-static u64 find_in_shim(pid_t pid, const char *name)
-{
-	g_autoptr(Survey) survey = survey_process(pid);
 	const struct surveyed_file *shim = survey ? inject_find_shim(survey) : NULL;
 
 	return shim ? survey_function(shim, name) : 0;
 }
 
-static bool sees_shim_file(const struct injection *injection)
-{
-	int fd = handle_reopen_regular(
-		handle_in_root_of(injection->survey->pid, injection->options->shim_path),
-		&(struct stat){ 0 });
-	bool sees = fd >= 0 && shim_file_matches(fd);
+/* The state of loading the shim on a borrowed thread. */
+struct loading {
+	const struct job *job;
+	struct injection *injection;
+	struct remote_call *remote;
+	u64 attach; /* the shim's entry point, once it is loaded */
+	char complaint[DLERROR_BYTES];
+};
 
-	if (fd >= 0)
-		close(fd);
-	return sees;
+static bool call(const struct loading *loading, u64 function, u64 first, u64 second, u64 *result,
+		 GError **error)
+{
+	const struct remote_locks *locks = &injection_libraries(loading->injection)->loader_locks;
+
+	return remote_call(loading->remote, locks, function, first, second, result) ||
+	       injection_explain_call(loading->injection, error);
 }
 
-/* In a container, or wherever else our file is out of its reach. Nothing is left in its file
- * systems. */
-static bool load_from_memory(struct injection *injection, struct hijack *hijack, u64 scratch)
+static bool push(const struct loading *loading, const void *bytes, size_t size, u64 *address,
+		 GError **error)
 {
-	pid_t tid = procfs_live_thread(injection->survey->pid);
-	int64_t number = -1;
+	*address = remote_call_push(loading->remote, bytes, size);
+	return *address || injection_explain_call(loading->injection, error);
+}
 
-	if (!hijack_write(hijack, scratch, SHIM_FILE_NAME, sizeof(SHIM_FILE_NAME)) ||
-	    !call(injection, hijack, injection->system_call, SYS_memfd_create, scratch, MFD_CLOEXEC,
-		  &number) ||
-	    number < 0)
-		return !injection->error;
+/* Takes the message, so that the program's next dlerror() does not find it. */
+static bool take_dlerror(struct loading *loading, GError **error)
+{
+	pid_t tid = procfs_live_thread(loading->job->pid);
+	u64 text;
 
-	g_autofree char *ours = g_strdup_printf("/proc/%d/fd/%d", tid, (int)number);
-	g_autofree char *theirs = g_strdup_printf("/proc/thread-self/fd/%d", (int)number);
-	int handle = open(ours, O_PATH | O_CLOEXEC);
+	if (!remote_call(loading->remote, NULL, injection_libraries(loading->injection)->dlerror, 0,
+			 0, &text))
+		return injection_explain_call(loading->injection, error);
+	memset(loading->complaint, 0, sizeof(loading->complaint));
+	if (!memory_read(tid, loading->complaint, DLERROR_BYTES - 1, text))
+		memory_read(tid, loading->complaint, MIN(DLERROR_BYTES - 1, -text % PAGE_BYTES),
+			    text);
+	return true;
+}
+
+/* Returns true too if the loader declines, which leaves `attach` at 0. */
+static bool load(struct loading *loading, const char *path, GError **error)
+{
+	u64 name, handle;
+
+	if (!push(loading, path, strlen(path) + 1, &name, error) ||
+	    !call(loading, injection_libraries(loading->injection)->dlopen, name, RTLD_NOW, &handle,
+		  error))
+		return false;
+	if (!handle)
+		return take_dlerror(loading, error);
+
+	g_autoptr(Survey) survey = survey_process(loading->job->pid);
+
+	loading->attach = find_in_shim(survey, SHIM_ATTACH);
+	return true;
+}
+
+static bool fill_memfd(pid_t pid, int number, bool for_musl)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", procfs_live_thread(pid), number);
+	int handle = open(path, O_PATH | O_CLOEXEC);
 	g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", handle),
 			*name = g_file_read_link(held, NULL);
 	/* Another of its threads may have put something else there. */
 	int fd = name && g_str_has_prefix(name, "/memfd:" SHIM_FILE_NAME)
 			 ? open(held, O_WRONLY | O_CLOEXEC)
 			 : -1;
-	bool is_ready = fd >= 0 && fcntl(fd, F_GET_SEALS) >= 0 &&
-			shim_file_write(fd, injection->is_musl) &&
-			hijack_write(hijack, scratch, theirs, strlen(theirs) + 1);
+	bool is_filled = fd >= 0 && fcntl(fd, F_GET_SEALS) >= 0 && shim_file_write(fd, for_musl);
 
 	if (fd >= 0)
 		close(fd);
 	if (handle >= 0)
 		close(handle);
-	return (!is_ready ||
-		call(injection, hijack, injection->dlopen, scratch, RTLD_NOW, 0, NULL)) &&
-	       call(injection, hijack, injection->system_call, SYS_close, number, 0, NULL);
+	return is_filled;
 }
 
-static bool load_and_attach(struct injection *injection, struct hijack *hijack)
+/* In a container, or wherever else our file is out of its reach. Nothing is left in its file
+ * systems. */
+static bool load_from_memory(struct loading *loading, GError **error)
 {
-	pid_t pid = injection->survey->pid;
-	const struct surveyed_file *shim = inject_find_shim(injection->survey);
-	struct shim_settings settings = briefing_for(injection->options, pid, true);
-	char path[PATH_MAX / 4] = "";
+	bool is_musl = injection_libraries(loading->injection)->is_musl;
+	u64 name;
+	int number;
 
-	g_strlcpy(path, injection->options->shim_path, sizeof(path));
-
-	u64 given = hijack_push(hijack, &settings, sizeof(settings)),
-	    scratch = hijack_push(hijack, path, sizeof(path));
-	u64 attach = shim ? survey_function(shim, SHIM_ATTACH) : 0;
-
-	if (!given || !scratch || !hijack_prepare(hijack, injection->restorer))
-		return fail(injection, "its registers or stack are out of reach: %s",
-			    g_strerror(errno));
-	if (!attach && !injection->is_musl && sees_shim_file(injection) &&
-	    !call(injection, hijack, injection->dlopen, scratch, RTLD_NOW, 0, NULL))
+	if (!push(loading, SHIM_FILE_NAME, sizeof(SHIM_FILE_NAME), &name, error))
 		return false;
-	attach = attach ?: find_in_shim(pid, SHIM_ATTACH);
-	if (!attach && !load_from_memory(injection, hijack, scratch))
-		return false;
-	attach = attach ?: find_in_shim(pid, SHIM_ATTACH);
-	if (!attach && injection->is_musl)
-		return fail(injection, "its loader would not load the shim\nIt needs /proc. A "
-				       "security module may forbid it too.");
-	if (!attach)
-		return fail(injection,
-			    "its loader would not load the shim\n"
-			    "It needs either %s or /proc. A security module may forbid "
-			    "it too.",
-			    injection->options->shim_path);
-	return call(injection, hijack, attach, given, 0, 0, NULL);
-}
-
-static bool check(struct injection *injection)
-{
-	pid_t tid = procfs_live_thread(injection->survey->pid);
-	g_autofree char *seccomp = procfs_status(tid, "Seccomp"),
-			*features = procfs_status(tid, "x86_Thread_features");
-
-	if (!injection->restorer || !injection->dlopen || !injection->system_call)
-		return fail(
-			injection,
-			"it has no shared C library\nLaunch it with transect trace -- COMMAND.");
-	if (!g_strcmp0(seccomp, SECCOMP_STRICT) || (features && strstr(features, "shstk")))
-		return fail(injection, "strict seccomp or a shadow stack would kill it\n"
-				       "Launch it with transect trace -- COMMAND.");
-	return doorway_open_to(injection->doorway, tid) ||
-	       fail(injection, "cannot listen in its network namespace: %s\nRun transect as root.",
-		    g_strerror(errno));
-}
-
-static void *attach_in_thread(void *pointer)
-{
-	struct injection *injection = pointer;
-	struct hijack *hijack = check(injection) ? borrow_thread(injection) : NULL;
-
-	if (hijack) {
-		load_and_attach(injection, hijack);
-		hijack_end(hijack);
+	if (!remote_call_create_memfd(loading->remote, name, &number))
+		return injection_explain_call(loading->injection, error);
+	if (number < 0 || !fill_memfd(loading->job->pid, number, is_musl)) {
+		g_snprintf(loading->complaint, sizeof(loading->complaint), "no memfd: %s",
+			   g_strerror(number < 0 ? -number : errno));
+		return true;
 	}
-	return NULL;
+
+	g_autofree char *path = g_strdup_printf("/proc/thread-self/fd/%d", number);
+
+	return load(loading, path, error);
 }
 
-static void run(struct injection *injection, GThreadFunc work)
+static bool load_and_attach(struct loading *loading, GError **error)
 {
-	injection->safe = g_array_new(false, false, sizeof(struct span));
-	study(injection);
-	g_thread_join(g_thread_new("inject", work, injection));
-	g_array_unref(injection->safe);
+	const struct job *job = loading->job;
+	const struct libraries *libraries = injection_libraries(loading->injection);
+	struct shim_settings settings = briefing_for(job->options, job->pid, true);
+	u64 given, unused;
+
+	loading->attach = find_in_shim(libraries->survey, SHIM_ATTACH);
+	if (!loading->attach && !libraries->is_musl &&
+	    shim_file_is_safe_for(job->pid, job->options->shim_path) &&
+	    !load(loading, job->options->shim_path, error))
+		return false;
+	if (!loading->attach && !load_from_memory(loading, error))
+		return false;
+	if (!loading->attach) {
+		g_autofree char *complaint = g_strescape(loading->complaint, NULL);
+
+		return inject_fail(error,
+				   "its loader would not load the shim: %s\n"
+				   "It needs %s%s%s/proc. A security module may forbid it too.",
+				   complaint, libraries->is_musl ? "" : "either ",
+				   libraries->is_musl ? "" : job->options->shim_path,
+				   libraries->is_musl ? "" : " or ");
+	}
+	return helper_is_orphaned() || (push(loading, &settings, sizeof(settings), &given, error) &&
+					call(loading, loading->attach, given, 0, &unused, error));
+}
+
+/* The caller frees the array. */
+static GArray *list_calls(bool is_trace, bool is_musl)
+{
+	static const struct needed_call common[] = { REMOTE_CALL_CALLS, SHIM_CALLS, LOADING_CALLS },
+					trace[] = { SHIM_TRACE_CALLS },
+					musl[] = { MUSL_LOADING_CALLS };
+	GArray *calls = g_array_new(false, false, sizeof(struct needed_call));
+
+	g_array_append_vals(calls, common, G_N_ELEMENTS(common));
+	g_array_append_vals(calls, trace, is_trace ? G_N_ELEMENTS(trace) : 0);
+	return g_array_append_vals(calls, musl, is_musl ? G_N_ELEMENTS(musl) : 0);
+}
+
+static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GError **error)
+{
+	struct loading loading = { job, injection_begin(job->pid, cut_transfers, error) };
+
+	if (!loading.injection)
+		return false;
+
+	bool is_trace = !job->options->sample_bytes;
+	g_autoptr(GArray) calls =
+		list_calls(is_trace, injection_libraries(loading.injection)->is_musl);
+	struct injection_needs needs = {
+		.calls = (const void *)calls->data,
+		.call_count = calls->len,
+		.address_bytes = LOADING_BYTES +
+				 (is_trace ? SHIM_TRACE_ADDRESS_BYTES : SHIM_HEAP_ADDRESS_BYTES),
+		.data_bytes =
+			LOADING_BYTES + (is_trace ? SHIM_TRACE_DATA_BYTES : SHIM_HEAP_DATA_BYTES),
+		.descriptors = DESCRIPTORS,
+	};
+
+	loading.remote = injection_borrow(loading.injection, &needs, error);
+
+	bool is_attached = loading.remote && load_and_attach(&loading, error);
+
+	injection_end(loading.injection);
+	return is_attached;
+}
+
+static bool attach_job(void *job, void *cut_transfers, GError **error)
+{
+	for (int tries = 1; !try_to_attach(job, cut_transfers, error); tries++) {
+		if ((*error)->code != INJECT_TRY_AGAIN || tries == ATTACH_TRIES ||
+		    helper_is_orphaned())
+			return false;
+		g_clear_error(error);
+	}
+	return true;
+}
+
+struct listening {
+	struct doorway *doorway;
+	pid_t tid;
+};
+
+/* Returns an errno. It has a thread of its own, which may be left in the other namespace. */
+static void *listen_in_namespace(void *pointer)
+{
+	const struct listening *listening = pointer;
+
+	return GINT_TO_POINTER(doorway_open_to(listening->doorway, listening->tid) ? 0 : errno);
+}
+
+static bool listen_for(pid_t pid, struct doorway *doorway, GError **error)
+{
+	struct listening listening = { doorway, procfs_live_thread(pid) };
+	int code = GPOINTER_TO_INT(
+		g_thread_join(g_thread_new("listen", listen_in_namespace, &listening)));
+
+	if (code && procfs_is_ending(pid))
+		return inject_fail(error, INJECT_EXITED);
+	return !code ||
+	       inject_fail(error,
+			   "cannot listen in its network namespace: %s\nRun transect as root.",
+			   g_strerror(code));
+}
+
+static bool run(const struct job *job, helper_job *work, GError **error)
+{
+	unsigned int cut_transfers = 0;
+	bool succeeded = helper_run(job->pid, work, (void *)job, &cut_transfers,
+				    sizeof(cut_transfers), error);
+
+	if (cut_transfers && job->options) {
+		g_autofree char *message = g_strdup_printf(
+			"a thread of process %d was stopped just as it began a blocking read or "
+			"write, which returned a short count\nA signal would have done the same.",
+			job->pid);
+
+		job->options->target->notice(message);
+	}
+	return succeeded;
 }
 
 bool inject_attach(const struct survey *survey, const struct trace_options *options,
 		   struct doorway *doorway, GError **error)
 {
-	struct injection injection = { survey, options, doorway };
+	struct job job = { survey->pid, options };
+	g_autoptr(GError) failure = NULL;
 
-	run(&injection, attach_in_thread);
-	if (injection.error)
-		g_propagate_error(error, injection.error);
-	return !injection.error;
-}
-
-/* Returns false if it is worth trying again. */
-static bool nudge_thread(const struct injection *injection, pid_t tid, u64 function)
-{
-	struct hijack *hijack = hijack_begin(tid);
-
-	if (!hijack)
+	if (!privilege_check_ptrace(job.pid, error))
+		return false;
+	if (listen_for(job.pid, doorway, &failure) && run(&job, attach_job, &failure))
 		return true;
 
-	bool can = is_safe(injection, hijack) && hijack_has_room(hijack);
+	g_autofree char *remedy =
+		failure->code != INJECT_UNSAFE ? g_strdup("")
+		: options->sample_bytes
+			? g_strdup("\nWithout --inject, transect alloc uses probes and loads "
+				   "nothing.")
+			: g_strdup_printf("\n'transect profile -p %d' loads nothing. Or launch it: "
+					  "transect trace -- COMMAND.",
+					  job.pid);
 
-	if (can && hijack_prepare(hijack, injection->restorer))
-		hijack_call(hijack, function, (uint64_t[HIJACK_ARGUMENTS]){ 0 }, NULL);
-	hijack_end(hijack);
-	return can;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot inject into process %d: %s%s",
+		    job.pid, failure->message, remedy);
+	return false;
 }
 
-static void *nudge_in_thread(void *pointer)
+static bool is_waiting(const struct segment *segment)
 {
-	const struct injection *injection = pointer;
-	const struct surveyed_file *shim = inject_find_shim(injection->survey);
-	g_autoptr(GArray) threads = procfs_threads(injection->survey->pid);
+	return __atomic_load_n(&segment->state, __ATOMIC_ACQUIRE) == SEGMENT_WAITING &&
+	       !helper_is_orphaned();
+}
 
-	for (guint index = 0; shim && injection->restorer && index < threads->len; index++)
-		for (int tries = 0; tries < NUDGE_TRIES &&
-				    __atomic_load_n(&injection->segment->state, __ATOMIC_ACQUIRE) ==
-					    SEGMENT_WAITING &&
-				    !nudge_thread(injection, g_array_index(threads, pid_t, index),
-						  survey_function(shim, SHIM_NUDGE));
-		     tries++)
-			g_usleep(RETRY_US);
-	return NULL;
+static void nudge_thread(const struct job *job, struct injection *injection, pid_t tid, u64 nudge)
+{
+	static const struct needed_call calls[] = { REMOTE_CALL_CALLS };
+	const struct injection_needs needs = { calls, G_N_ELEMENTS(calls) };
+	bool is_final = false;
+
+	for (int tries = 0; tries < NUDGE_TRIES && !is_final && is_waiting(job->segment); tries++) {
+		struct remote_call *remote =
+			injection_borrow_thread(injection, tid, &needs, &is_final);
+
+		if (remote) {
+			remote_call(remote, NULL, nudge, 0, 0, &(u64){ 0 });
+			injection_give_back(injection);
+			return;
+		}
+		g_usleep(is_final ? 0 : NUDGE_RETRY_US);
+	}
+}
+
+static bool nudge_job(void *context, void *cut_transfers, GError **error)
+{
+	const struct job *job = context;
+	struct injection *injection = injection_begin(job->pid, cut_transfers, error);
+
+	if (!injection)
+		return false;
+
+	u64 nudge = find_in_shim(injection_libraries(injection)->survey, SHIM_NUDGE);
+	g_autoptr(GArray) threads = procfs_threads(job->pid);
+
+	for (guint index = 0; nudge && index < threads->len; index++)
+		nudge_thread(job, injection, g_array_index(threads, pid_t, index), nudge);
+	injection_end(injection);
+	return true;
 }
 
 void inject_nudge(pid_t pid, const struct segment *segment)
 {
-	g_autoptr(Survey) survey = segment->state == SEGMENT_WAITING ? survey_process(pid) : NULL;
-
-	if (survey)
-		run(&(struct injection){ survey, .segment = segment }, nudge_in_thread);
+	if (segment->state == SEGMENT_WAITING)
+		run(&(struct job){ pid, NULL, segment }, nudge_job, NULL);
 }
 
-static const char *refusal_of(int code)
+static const char *refusal_of(pid_t pid, int code)
 {
+	if (procfs_is_ending(pid))
+		return INJECT_EXITED;
 	if (code == EBUSY)
 		return "another transect is tracing it\nEnd that one first.";
 	if (code == ENOEXEC)
@@ -370,5 +383,5 @@ static const char *refusal_of(int code)
 void inject_explain_refusal(pid_t pid, int code, GError **error)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot trace process %d: %s", pid,
-		    refusal_of(code));
+		    refusal_of(pid, code));
 }

@@ -1,0 +1,24 @@
+/* How injection fails. A message follows "cannot inject into process N: ". */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Injection cannot be shown to be safe. The message is the cause; the caller adds what to do. */
+#define INJECT_UNSAFE G_FILE_ERROR_PERM
+
+/* Another attempt may well succeed. */
+#define INJECT_TRY_AGAIN G_FILE_ERROR_AGAIN
+
+/* Each of these sets the error, and has the value false. */
+#define inject_refuse(error, ...) inject_error(error, INJECT_UNSAFE, __VA_ARGS__)
+/* Any other failure, whose message has its own remedy. */
+#define inject_fail(error, ...) inject_error(error, G_FILE_ERROR_FAILED, __VA_ARGS__)
+
+#define inject_error(error, code, ...)                                                             \
+	({                                                                                         \
+		g_set_error(error, G_FILE_ERROR, code, __VA_ARGS__);                               \
+		false;                                                                             \
+	})
+
+#define INJECT_EXITED "it has exited\nCheck the process id, or launch the program with transect."

@@ -1,0 +1,12 @@
+/* What an injection will ask of a process. It is checked before anything is loaded. */
+#pragma once
+
+#include "abi/shim_needs.h"
+
+struct injection_needs {
+	const struct needed_call *calls;
+	size_t call_count;
+	u64 address_bytes; /* what RLIMIT_AS counts */
+	u64 data_bytes; /* what RLIMIT_DATA and a memory cgroup count */
+	unsigned int descriptors;
+};

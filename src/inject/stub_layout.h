@@ -1,0 +1,36 @@
+/* What stub_x86_64.S and the C that drives it agree on. */
+#pragma once
+
+/* The stack that calls run on. Its top holds the thread's vector registers meanwhile. */
+#define STUB_STACK_BYTES 0x40000
+#define STUB_VECTORS_BYTES 0x4000
+#define STUB_VECTORS_OFFSET (STUB_STACK_BYTES - STUB_VECTORS_BYTES)
+
+/* The words of struct stub_data, which the code follows. */
+#define STUB_WORD_MASK 3
+#define STUB_WORD_RIP 4
+#define STUB_WORD_RSP 5
+#define STUB_WORD_RAX 6
+#define STUB_WORD_RBX 7
+#define STUB_WORD_RCX 8
+#define STUB_WORD_RDX 9
+#define STUB_WORD_RSI 10
+#define STUB_WORD_RDI 11
+#define STUB_WORD_R8 12
+#define STUB_WORD_R9 13
+#define STUB_WORD_R10 14
+#define STUB_WORD_R11 15
+#define STUB_DATA_WORDS 16
+
+/* The words of struct stub_frame that follow the registers. */
+#define STUB_FRAME_FUNCTION 6
+#define STUB_FRAME_FIRST 7
+#define STUB_FRAME_SECOND 8
+#define STUB_FRAME_LOCKS 9
+#define STUB_FRAME_LOCKS_END 10
+#define STUB_FRAME_TRY_LOCK 11
+#define STUB_FRAME_UNLOCK 12
+#define STUB_FRAME_RESULT 13
+
+/* sizeof(pthread_mutex_t) */
+#define STUB_MUTEX_BYTES 40
