@@ -4,9 +4,11 @@ BUILD := build
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Debian's, which sees Debian's packages, whatever comes first on PATH.
 PYTHON := /usr/bin/python3
-PYTEST = $(SUDO) env CI=$(CI) $(PYTHON) -B -m pytest -o cache_dir=$(BUILD)/pytest
+PYTEST = env CI=$(CI) $(PYTHON) -B -m pytest
+# In a user namespace, root has no privilege, and still owns this tree.
+WITHOUT_ROOT := $(if $(SUDO),,unshare --map-user=65534 --map-group=65534)
 
-.PHONY: all demo for-tests test test-vm test-all fuzz lint format bench clean
+.PHONY: all demo for-tests test test-no-root test-root test-vm test-all soak-harm fuzz lint format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -35,16 +37,31 @@ demo: packages-build
 for-tests: $(BUILD)/configured-for-tests node_modules/.installed
 	@$(MAKE) --no-print-directory all
 
-# Two at a time. Some measure CPU or waiting time, so one that fails beside another must pass alone.
-# A test that finds harm gets no second run: see conftest.py.
-test: for-tests
-	meson test -C $(BUILD) --print-errorlogs
-	$(PYTEST) tests -n 2 --cache-clear $(TESTFLAGS) || \
-		{ [ $$? = 1 ] && $(PYTEST) tests --last-failed --lfnf none $(TESTFLAGS); }
+# $(call two_at_a_time,WRAPPER,NAME,MARKS). For status 75, see tests/second_runs.py. Status 5 means
+# that no test was selected, as may be so for one of the two groups after TESTFLAGS=-k.
+two_at_a_time = set -- $(1) $(PYTEST) tests -o cache_dir=$(BUILD)/pytest-$(2) -m '$(3)' $(TESTFLAGS); \
+	"$$@" -n 2 --cache-clear || case $$? in \
+		75) "$$@" --last-failed --second-run;; \
+		5) $(if $(filter -k,$(TESTFLAGS)),true,false);; \
+		*) false;; \
+	esac
+
+test-no-root: for-tests
+	meson test -C $(BUILD) --print-errorlogs --wrapper '$(WITHOUT_ROOT) env'
+	$(call two_at_a_time,$(WITHOUT_ROOT),no-root,no_root)
+
+test-root: for-tests
+	$(call two_at_a_time,$(SUDO),root,not no_root)
+
+test: test-no-root test-root
 
 test-vm: for-tests packages-vm
 	$(SUDO) tools/fetch-kernel
-	$(PYTEST) tests/test_vm.py --vm $(VMFLAGS)
+	$(SUDO) $(PYTEST) tests -p no:cacheprovider -m vm --vm $(VMFLAGS)
+
+soak-harm: for-tests
+	$(SUDO) tools/install-environments interpreters
+	$(SUDO) $(PYTHON) -B tests/soak_harm.py $(SOAKFLAGS)
 
 test-all: test-vm
 	$(SUDO) tools/install-environments interpreters

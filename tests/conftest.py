@@ -12,6 +12,8 @@ from browser import chromium
 from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked
 from page import Page
 
+pytest_plugins = ["second_runs"]
+
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
 SYSTEM_BUILDS = ["system", "system-shared"]
@@ -47,7 +49,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_runtest_setup(item):
     if os.geteuid() != 0 and not item.get_closest_marker("no_root"):
-        pytest.skip("loading BPF programs needs root")
+        pytest.skip("it needs root")
 
 
 @pytest.fixture(autouse=True)
@@ -65,13 +67,6 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
-
-
-def pytest_sessionfinish(session):
-    """`make test` gives a second run only after status 1."""
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and any("harm" in report.keywords for report in reporter.stats.get("failed", [])):
-        session.exitstatus = pytest.ExitCode.INTERRUPTED
 
 
 @pytest.fixture(scope="session")

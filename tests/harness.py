@@ -20,6 +20,11 @@ CACHE = Path("/var/cache/transect")
 SYSTEM_PYTHON = "/usr/bin/python3"
 WORKLOADS = PROGRAMS / "workloads.py"
 TIMEOUT = 120
+CRASH_SIGNALS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV,
+                 signal.SIGSYS, signal.SIGTRAP}
+
+# The processes that have crashed during this test.
+crashes = []
 
 SCRIPT_FRAME = re.compile(r"(?P<name>.+) \((?P<file>.+?)(:(?P<line>\d+))?\)$")
 
@@ -92,15 +97,28 @@ def environment(**extra):
     return {**kept, "PYTHONDONTWRITEBYTECODE": "1", **extra}
 
 
+class CommandError(AssertionError):
+    """A command that should have succeeded did not, for which timing is no excuse."""
+
+
+def note_status(arguments, status):
+    """transect and shells pass on a command's death by signal N as 128 + N."""
+    if status and (-status in CRASH_SIGNALS or status - 128 in CRASH_SIGNALS):
+        crashes.append((arguments, status))
+
+
 def run(*arguments, env=None, **options):
     options.setdefault("stdout", subprocess.PIPE)
-    return subprocess.run([str(argument) for argument in arguments], env=env or environment(),
-                          stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
+    result = subprocess.run([str(argument) for argument in arguments], env=env or environment(),
+                            stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
+    note_status(arguments, result.returncode)
+    return result
 
 
 def checked(*arguments, **options):
     result = run(*arguments, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    if result.returncode:
+        raise CommandError(f"status {result.returncode}\n{result.stdout}{result.stderr}")
     return result
 
 
@@ -145,6 +163,7 @@ def started(*arguments, env=None, **options):
         try:
             yield process
         finally:
+            note_status(arguments, process.poll())
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
@@ -206,7 +225,8 @@ def status(pid, field):
 def wait_for(test):
     deadline = time.monotonic() + 20
     while not test():
-        assert time.monotonic() < deadline
+        if time.monotonic() > deadline:
+            raise TimeoutError("what the test waits for has not happened")
         time.sleep(0.05)
 
 

@@ -157,7 +157,6 @@ def test_a_recording_outlives_transect(tmp_path):
 
 
 @languages
-@pytest.mark.harm
 def test_attaching_and_dying_harm_nothing(command):
     ways = [["--inject", "--objects", "--sample-bytes", "4K"], ["--inject"], ["--exact"], []]
     with running(*command) as target:
@@ -169,7 +168,6 @@ def test_attaching_and_dying_harm_nothing(command):
         finish_unharmed(target)
 
 
-@pytest.mark.harm
 def test_a_hook_may_linger_from_one_capture_into_the_next(program):
     with running(program, "lingers") as target:
         alloc("--inject", "-p", target.pid, 0.03)

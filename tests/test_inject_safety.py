@@ -111,8 +111,8 @@ def test_only_the_listed_calls_are_made(compiled, tool):
     sources = [*(ROOT / "src").rglob("*.[ch]")]
     listed = {name for path in sources
               for name in re.findall(r"NEEDED_CALL\((\w+), CALL", path.read_text())}
-    numbers = dict(re.findall(r"define __NR_(\w+) (\d+)",
-                              checked("gcc", "-dM", "-E", "-", input="#include <syscall.h>").stdout))
+    macros = checked("gcc", "-dM", "-E", "-", input="#include <syscall.h>").stdout
+    numbers = dict(re.findall(r"define __NR_(\w+) (\d+)", macros))
     allowed = ",".join(numbers[name] for name in listed | {"write", "pselect6", "exit_group"})
     program = f"""
 import ctypes, os, select
@@ -137,7 +137,7 @@ def test_dockers_filter_from_outside(built, tool):
         assert_injected(inject(tool, target), target)
 
 
-@pytest.mark.parametrize("rules, words", [("docker", "calls in"), ("kill:42", "system call connect")])
+@pytest.mark.parametrize("rules, words", [("docker", "calls in"), ("kill:42", "call connect")])
 def test_a_filter_that_transect_shares_is_tried(built, rules, words):
     script = ('mkfifo in out; "$@" <in >out & exec 3>in 4<out; read ready <&4;'
               f"{TRANSECT} trace --inject -p $! 0.05 >/dev/null; exec 3>&-; wait $!")
@@ -252,7 +252,8 @@ def test_a_target_that_exits_meanwhile(compiled, at):
 def test_a_target_that_exits_before_it_is_hooked(tmp_path):
     program = "import ctypes; ctypes.PyDLL(None).system(b'echo ready; read line; kill -9 $PPID')"
     with running(SYSTEM_PYTHON, "-c", program) as target, \
-            started(TRANSECT, "trace", "--inject", "-p", target.pid, stderr=subprocess.PIPE) as tool:
+            started(TRANSECT, "trace", "--inject", "-p", target.pid,
+                    stderr=subprocess.PIPE) as tool:
         wait_for(lambda: soak_harm.leftovers(target.pid) and status(target.pid, "TracerPid") == "0")
         target.communicate("\n")
         said = tool.communicate(timeout=TIMEOUT)[1]

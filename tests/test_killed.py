@@ -10,8 +10,6 @@ import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment, run,
                      running, sampling, started, status, wait_for)
 
-pytestmark = pytest.mark.harm
-
 CHURN = [SYSTEM_PYTHON, PROGRAMS / "churn.py"]
 HOST = ["--backend", "host"]
 KILLS = 4

@@ -50,23 +50,19 @@ def survive_cycles(command, count):
 
 
 @languages
-@pytest.mark.harm
 def test_200_cycles(command):
     survive_cycles(command, 200)
 
 
-@pytest.mark.harm
 def test_cycles_on_each_python(python):
     survive_cycles([python.path, PROGRAMS / "churn.py"], CYCLES)
 
 
-@pytest.mark.harm
 def test_cycles_on_each_ruby(ruby):
     survive_cycles([*ruby.command, PROGRAMS / "churn.rb"], CYCLES)
 
 
 @languages
-@pytest.mark.harm
 def test_killing_transect_at_any_moment(command):
     with running(*command) as target:
         for _ in range(10 * CYCLES):

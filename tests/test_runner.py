@@ -1,0 +1,42 @@
+"""The suite itself cannot hide a race: see second_runs.py."""
+import sys
+
+import pytest
+from harness import ROOT, environment, run
+from second_runs import SECOND_RUN_STATUS
+
+pytestmark = pytest.mark.no_root
+TIMING = "@pytest.mark.timing\n"
+CRASH = "['sh', '-c', 'kill -SEGV $$']"
+
+
+def run_tests(folder, tests, *options):
+    (folder / "test_it.py").write_text(f"import pytest\nfrom harness import *\n{tests}\n")
+    return run(sys.executable, "-m", "pytest", "-p", "second_runs", *options, cwd=folder,
+               env=environment(PYTHONPATH=str(ROOT / "tests")))
+
+
+@pytest.mark.parametrize("tests, status", [
+    (TIMING + "def test(): assert 0", SECOND_RUN_STATUS),
+    ("def test(): assert 0", 1),
+    (TIMING + "def test(): assert 0\ndef test_other(): assert 0", 1),
+    (TIMING + "def test(): checked('false')", 1),
+    (TIMING + f"def test(): assert run(*{CRASH}).returncode == 0", 1),
+    (TIMING + f"def test():\n with started(*{CRASH}) as it: it.stdout.read(); it.wait(); assert 0",
+     1),
+    (TIMING + "def test(): pytest.fail('it hangs')", 1),
+    ("def test(): pytest.skip()", 1),
+    ("def test(): pytest.skip()\ndef test_other(): pass", 0)],
+    ids=["timing", "unmarked", "both", "failed command", "crash", "crash beside", "hang",
+         "all skipped", "one skipped"])
+def test_only_a_timing_assertion_earns_a_second_run(tmp_path, tests, status):
+    assert run_tests(tmp_path, tests).returncode == status
+
+
+def test_a_second_run_is_reported_and_is_the_last(tmp_path):
+    tests = f"{TIMING}def test_good(): pass\n{TIMING}def test_bad(): assert 0"
+    assert run_tests(tmp_path, tests, "-n", 2).returncode == SECOND_RUN_STATUS
+    result = run_tests(tmp_path, tests, "--second-run")
+    assert result.returncode == 1
+    assert "SECOND RUN passed: test_it.py::test_good" in result.stdout
+    assert "SECOND RUN failed: test_it.py::test_bad" in result.stdout
