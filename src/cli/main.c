@@ -52,12 +52,12 @@ int main(int count, char **arguments)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!privilege_init(&error) || !user_check_sudo(&error))
-		return message_fail(error);
 	if (count < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
+	if (!privilege_init(arguments[count - 1], &error) || !user_check_sudo(&error))
+		return message_fail(error);
 	if (g_str_equal(arguments[1], "--help") || g_str_equal(arguments[1], "-h")) {
 		print_usage(stdout);
 		return EXIT_SUCCESS;

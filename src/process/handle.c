@@ -1,5 +1,6 @@
 #include "process/handle.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
@@ -26,6 +27,28 @@ int handle_in_root_of(pid_t pid, const char *path)
 	int handle = handle_inside(root, path);
 
 	close(root);
+	return handle;
+}
+
+int handle_of_descriptor(pid_t pid, int number)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", procfs_live_thread(pid), number);
+	int handle = open(path, O_PATH | O_CLOEXEC);
+
+	if (handle >= 0 || errno != EACCES)
+		return handle;
+
+	/* That folder is for the process's user alone. */
+	int process = (int)syscall(SYS_pidfd_open, pid, 0);
+	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);
+	g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", copy);
+
+	if (copy >= 0) {
+		handle = open(own, O_PATH | O_CLOEXEC);
+		close(copy);
+	}
+	if (process >= 0)
+		close(process);
 	return handle;
 }
 

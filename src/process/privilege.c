@@ -21,7 +21,7 @@
 #define KEPT_PERMITTED (KEPT_EFFECTIVE | CAPABILITY_BIT(CAP_SYS_PTRACE))
 
 static bool is_confined;
-static char **hidden_variables; /* "NAME=VALUE" */
+static GPtrArray *hidden_variables; /* "NAME=VALUE" */
 static bool has_added_cache_variable;
 
 static uint64_t ambient_set(void)
@@ -34,12 +34,27 @@ static uint64_t ambient_set(void)
 	return set;
 }
 
+/* The last two are only passed on: the loader has started already, and has ignored them. */
 static bool is_harmless(const char *name)
 {
 	static const char *const patterns[] = {
-		"PATH",	    "PWD",     "TERM",		 "COLUMNS",	 "LINES",
-		"NO_COLOR", "LANG",    "LC_*",		 "TRANSECT_*",	 "DEBUGINFOD_*",
-		"*_proxy",  "*_PROXY", "XDG_CACHE_HOME", "ASAN_OPTIONS",
+		"PATH",
+		"PWD",
+		"TERM",
+		"COLUMNS",
+		"LINES",
+		"NO_COLOR",
+		"LANG",
+		"LC_*",
+		"TRANSECT_*",
+		"DEBUGINFOD_*",
+		"*_proxy",
+		"*_PROXY",
+		"XDG_CACHE_HOME",
+		"ASAN_OPTIONS",
+		"TMPDIR",
+		"LD_PRELOAD",
+		"LD_LIBRARY_PATH",
 	};
 
 	for (size_t index = 0; index < G_N_ELEMENTS(patterns); index++)
@@ -49,27 +64,31 @@ static bool is_harmless(const char *name)
 }
 
 /*
- * The loader ignores its own variables in a program with file capabilities, but other libraries
- * load modules, configuration and terminal descriptions from where the environment, or HOME, says.
+ * Libraries load modules, configuration and terminal descriptions from where the environment, or
+ * HOME, says. The loader has already taken some variables out of `environ`, which a launched
+ * command should have all the same. Their text is still where the kernel put it, after the
+ * arguments.
  */
-static void hide_environment(void)
+static void hide_environment(const char *last_argument)
 {
+	const char *cache = g_get_user_cache_dir(), *end = (const char *)getauxval(AT_EXECFN);
+
 	has_added_cache_variable = !g_getenv("XDG_CACHE_HOME");
+	hidden_variables = g_ptr_array_new();
+	clearenv();
+	for (char *variable = strchr(last_argument, '\0') + 1; variable < end;
+	     variable += strlen(variable) + 1) {
+		g_autofree char *name = g_strndup(variable, strcspn(variable, "="));
 
-	g_auto(GStrv) variables = g_get_environ();
-	g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
-
-	g_setenv("XDG_CACHE_HOME", g_get_user_cache_dir(), false);
-	for (char **variable = variables; *variable; variable++) {
-		g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
-
-		if (!is_harmless(name) && unsetenv(name) == 0)
-			g_strv_builder_add(hidden, *variable);
+		if (strchr(variable, '=') && is_harmless(name))
+			putenv(variable);
+		else if (strchr(variable, '='))
+			g_ptr_array_add(hidden_variables, variable);
 	}
-	hidden_variables = g_strv_builder_end(hidden);
+	g_setenv("XDG_CACHE_HOME", cache, false);
 }
 
-bool privilege_init(GError **error)
+bool privilege_init(const char *last_argument, GError **error)
 {
 	struct capabilities sets;
 
@@ -97,7 +116,7 @@ bool privilege_init(GError **error)
 			    g_strerror(errno));
 		return false;
 	}
-	hide_environment();
+	hide_environment(last_argument);
 	return true;
 }
 
@@ -122,8 +141,8 @@ void privilege_drop_in_child(void)
 	privilege_drop();
 	if (has_added_cache_variable)
 		g_unsetenv("XDG_CACHE_HOME");
-	for (char **variable = hidden_variables; *variable; variable++)
-		putenv(*variable);
+	for (guint index = 0; index < hidden_variables->len; index++)
+		putenv(hidden_variables->pdata[index]);
 	prctl(PR_SET_DUMPABLE, 1);
 }
 

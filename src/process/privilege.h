@@ -12,8 +12,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Call it first of all. Fails if the program is set-id, or if it cannot be confined. */
-bool privilege_init(GError **error);
+/*
+ * Call it first of all, with the last of main()'s arguments. Fails if the program is set-id, or if
+ * it cannot be confined.
+ */
+bool privilege_init(const char *last_argument, GError **error);
 
 bool privilege_is_confined(void);
 
