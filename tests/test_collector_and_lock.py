@@ -1,11 +1,13 @@
-"""Which thread is under [gc], and which holds the GIL or GVL."""
+"""Which builds and threads have [gc], and which holds the GIL or GVL."""
 import json
+from pathlib import Path
 
 import pytest
-from conftest import installed
-from harness import PROGRAMS, TRANSECT, checked, profile, running, wait_for
+from conftest import ask, installed
+from harness import PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, profile, running, wait_for
 
 BACKENDS = ["bpf", "host"]
+BOLT = Path("/usr/lib/llvm-19/bin/llvm-bolt")
 DUMPS = 4
 
 
@@ -51,6 +53,43 @@ def test_only_the_collecting_python_thread_is_under_gc(tmp_path, python):
 @pytest.mark.parametrize("others", ["bystanders", "ractors"])
 def test_only_the_collecting_ruby_thread_is_under_gc(tmp_path, ruby, others):
     check_only_one_collects(tmp_path, [*in_ruby(ruby), others])
+
+
+def check_automatic_collections(tmp_path, path, backend="bpf"):
+    result = profile(tmp_path, "--backend", backend, "-F", 499, "--", path,
+                     PROGRAMS / "collecting.py", "allocator")
+    assert "[gc] is not marked" not in result.stderr
+    result.assert_mostly(lambda stack: stack.has("allocator", "[gc]"), 1, at_least=20,
+                         among=lambda stack: stack.whole and stack.has("allocator") and any(
+                             "gc_collect" in frame.lower() for frame in stack.frames))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_incremental_collector_is_marked(tmp_path, backend):
+    check_automatic_collections(tmp_path, installed("3.14.2"), backend)
+
+
+def test_a_collector_that_bolt_has_split_is_marked(tmp_path):
+    if not BOLT.exists():
+        pytest.skip(f"{BOLT} is missing: run tools/install-packages test")
+    parts = Path(ask(SYSTEM_PYTHON, "sysconfig.get_config_var('LIBPL')"))
+    library = ask(SYSTEM_PYTHON, "sysconfig.get_config_var('LIBRARY')")
+    checked("gcc", "-fuse-ld=lld", "-no-pie", "-Wl,--emit-relocs,--export-dynamic",
+            parts / "python.o", parts / library, "-lm", "-lz", "-lexpat", "-o", tmp_path / "plain")
+    checked(BOLT, tmp_path / "plain", "-o", tmp_path / "python", "-use-gnu-stack",
+            "-funcs=gc_collect_main.*", "-split-functions", "-split-strategy=random2")
+    check_automatic_collections(tmp_path, tmp_path / "python")
+
+
+def test_a_python_collector_that_cannot_be_found_is_said(tmp_path):
+    program = Path(SYSTEM_PYTHON).read_bytes()
+    (tmp_path / "python").write_bytes(
+        program.replace(b"in garbage collection", b"in a different phrase"))
+    (tmp_path / "python").chmod(0o755)
+    result = profile(tmp_path, "--", tmp_path / "python", PROGRAMS / "collecting.py", "allocator")
+    assert "so [gc] is not marked" in result.stderr.split(" taken in ")[1]
+    assert result.under("allocator") and not result.under("[gc]")
 
 
 def count_holders(command, backend):

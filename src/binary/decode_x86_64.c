@@ -6,10 +6,12 @@
 
 /* The parts of a function jump into the middle of each other, and nothing else does. */
 #define PART_JUMPS_MIN 4
+#define PART_CANDIDATES_MAX 64
 #define FUNCTION_MAX_BYTES (1UL << 20)
 #define SECTION_MAX_BYTES (256UL << 20)
 #define CALL 0xe8
 #define JUMP 0xe9
+#define LOCK 0xf0
 
 struct text {
 	u64 address;
@@ -71,6 +73,21 @@ bool decode_operand(const struct binary *binary, const struct symbol *function, 
 	return false;
 }
 
+bool decode_has_compare_exchange(const struct binary *binary, const struct symbol *function)
+{
+	struct text text = text_of(binary, function);
+
+	for (size_t at = 0; at + 4 <= text.size; at++) {
+		const u8 *code = text.bytes + at;
+		/* A REX prefix without W only picks registers. */
+		const u8 *opcode = code + 1 + ((code[1] & 0xf8) == 0x40);
+
+		if (code[0] == LOCK && opcode[0] == 0x0f && opcode[1] == 0xb1)
+			return true;
+	}
+	return false;
+}
+
 /* The address in an instruction that starts at `start`, prefixes aside; or 0. */
 static u64 address_at(const struct text *text, size_t start)
 {
@@ -104,10 +121,17 @@ GArray *decode_addresses(const struct binary *binary, const struct symbol *funct
 	return addresses;
 }
 
-static struct symbol function_around(const struct functions *functions, u64 address)
+static struct symbol function_around(const struct binary *binary, const struct functions *functions,
+				     u64 address)
 {
 	u64 next, start = functions_around(functions, address, &next);
+	GElf_Shdr cold;
 
+	/* The last function of all is usually the trivial _fini, but after BOLT it is a cold part.
+	 */
+	if (next == ~0ULL && binary_section(binary, ".text.cold", &cold) &&
+	    address - cold.sh_addr < cold.sh_size)
+		next = cold.sh_addr + cold.sh_size;
 	return start && next != ~0ULL ? (struct symbol){ start, next - start }
 				      : (struct symbol){ 0 };
 }
@@ -135,7 +159,7 @@ GArray *decode_callees(const struct binary *binary, const struct symbol *functio
 
 	for (size_t start = 0; start < text.size; start++) {
 		u64 target = branch_at(&text, start, true);
-		struct symbol callee = function_around(functions, target);
+		struct symbol callee = function_around(binary, functions, target);
 
 		if (target && callee.address == target)
 			g_array_append_val(callees, callee);
@@ -155,7 +179,7 @@ struct symbol decode_other_part(const struct binary *binary, const struct symbol
 	for (size_t start = 0; start < text.size; start++) {
 		u64 target = branch_at(&text, start, false);
 		struct symbol part =
-			target ? function_around(functions, target) : (struct symbol){ 0 };
+			target ? function_around(binary, functions, target) : (struct symbol){ 0 };
 		void *key = GSIZE_TO_POINTER(part.address);
 
 		if (!part.address || part.address == target)
@@ -173,6 +197,69 @@ struct symbol decode_other_part(const struct binary *binary, const struct symbol
 	return best;
 }
 
+static bool is_among(const GArray *functions, u64 address)
+{
+	for (guint index = 0; index < functions->len; index++)
+		if (g_array_index(functions, struct symbol, index).address == address)
+			return true;
+	return false;
+}
+
+/* Whether a function jumps into any of `parts`. A jump to a start may be a tail call. */
+static bool jumps_into(const struct binary *binary, const struct symbol *function,
+		       const GArray *parts, bool counts_starts)
+{
+	struct text text = text_of(binary, function);
+
+	for (size_t start = 0; start < text.size; start++) {
+		u64 target = branch_at(&text, start, false);
+
+		for (guint index = 0; target && index < parts->len; index++) {
+			const struct symbol *part = &g_array_index(parts, struct symbol, index);
+
+			if (target - part->address < part->size &&
+			    (counts_starts || target != part->address))
+				return true;
+		}
+	}
+	return false;
+}
+
+GArray *decode_parts(const struct binary *binary, const struct symbol *function)
+{
+	g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+	GArray *parts = g_array_new(false, false, sizeof(struct symbol));
+	struct symbol other = decode_other_part(binary, function);
+	struct functions *functions = functions_load(binary);
+
+	g_array_append_vals(parts, function, function->address != 0);
+	g_array_append_vals(parts, &other, other.address != 0);
+	for (guint index = 0; index < parts->len; index++) {
+		struct text text = text_of(binary, &g_array_index(parts, struct symbol, index));
+
+		g_hash_table_remove_all(tried);
+		for (size_t start = 0; start < text.size && parts->len < DECODE_PARTS_MAX &&
+				       g_hash_table_size(tried) < PART_CANDIDATES_MAX;
+		     start++) {
+			u64 target = branch_at(&text, start, false);
+			struct symbol part = target ? function_around(binary, functions, target)
+						    : (struct symbol){ 0 };
+
+			if (!part.address || is_among(parts, part.address))
+				continue;
+
+			bool is_middle = target != part.address;
+			bool is_new = g_hash_table_add(
+				tried, GSIZE_TO_POINTER(2 * part.address + is_middle));
+
+			if (is_new && jumps_into(binary, &part, parts, is_middle))
+				g_array_append_val(parts, part);
+		}
+	}
+	functions_free(functions);
+	return parts;
+}
+
 static struct text section_text(const struct binary *binary, const char *name)
 {
 	GElf_Shdr header;
@@ -182,14 +269,43 @@ static struct text section_text(const struct binary *binary, const char *name)
 	return text_at(binary, header.sh_addr, MIN(header.sh_size, SECTION_MAX_BYTES));
 }
 
+/* A function in `text` that loads an address from `first` to `first` + `length`. */
+static struct symbol user_in(const struct binary *binary, const struct text *text, u64 first,
+			     u64 length)
+{
+	struct functions *functions = NULL;
+	struct symbol user = { 0 };
+
+	for (size_t at = 2; at + sizeof(s32) <= text->size && !user.address; at++) {
+		s32 operand;
+
+		/* This runs over megabytes while samples wait, so the operand is tested first. */
+		memcpy(&operand, text->bytes + at, sizeof(operand));
+		if (operand - first > length &&
+		    text->address + at + sizeof(operand) + operand - first > length)
+			continue;
+
+		size_t start = at - 1;
+
+		if (address_at(text, start) - first <= length ||
+		    address_at(text, start - 1) - first <= length) {
+			functions = functions ?: functions_load(binary);
+			user = function_around(binary, functions, text->address + start);
+		}
+	}
+	functions_free(functions);
+	return user;
+}
+
 struct symbol decode_user_of(const struct binary *binary, const char *ending)
 {
-	struct text constants = section_text(binary, ".rodata"),
-		    text = section_text(binary, ".text");
+	/* The last has the functions that BOLT has left alone, and dead copies of all others. */
+	static const char *const sections[] = { ".text", ".text.cold", ".text.warm",
+						".bolt.org.text" };
+	struct text constants = section_text(binary, ".rodata");
 	const u8 *found =
 		constants.size ? memmem(constants.bytes, constants.size, ending, strlen(ending) + 1)
 			       : NULL;
-	struct functions *functions = NULL;
 	struct symbol user = { 0 };
 
 	if (!found)
@@ -199,26 +315,12 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 
 	while (first > constants.bytes && g_ascii_isprint(first[-1]))
 		first--;
-	u64 whole = constants.address + (first - constants.bytes), length = found - first;
+	for (size_t index = 0; index < G_N_ELEMENTS(sections) && !user.address; index++) {
+		struct text text = section_text(binary, sections[index]);
 
-	for (size_t at = 2; at + sizeof(s32) <= text.size && !user.address; at++) {
-		s32 operand;
-
-		/* This runs over megabytes while samples wait, so the operand is tested first. */
-		memcpy(&operand, text.bytes + at, sizeof(operand));
-		if (operand - whole > length &&
-		    text.address + at + sizeof(operand) + operand - whole > length)
-			continue;
-
-		size_t start = at - 1;
-
-		if (address_at(&text, start) - whole <= length ||
-		    address_at(&text, start - 1) - whole <= length) {
-			functions = functions ?: functions_load(binary);
-			user = function_around(functions, text.address + start);
-		}
+		user = user_in(binary, &text, constants.address + (first - constants.bytes),
+			       found - first);
 	}
-	functions_free(functions);
 	return user;
 }
 

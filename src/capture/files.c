@@ -110,11 +110,6 @@ static struct code_file *add_file(struct files *files, const char *key, struct b
 	if (refusal) {
 		g_prefix_error(&refusal, "%s: ", file->name);
 		files->notice(refusal->message);
-	} else if (file->runtime && file->runtime->caveat) {
-		g_autofree char *message = g_strdup_printf(
-			"%s: %s %s", file->name, file->runtime->name, file->runtime->caveat);
-
-		files->notice(message);
 	}
 	g_ptr_array_add(files->all, file);
 	g_hash_table_replace(files->by_key, file->key, file);

@@ -98,6 +98,15 @@ uint32_t namer_kernel(struct namer *namer, const u64 *addresses, size_t index)
 		      symbol.name ? symbol.address : addresses[index]);
 }
 
+static void note_caveat(struct namer *namer, struct runtime *runtime)
+{
+	const char *caveat = runtime_caveat(runtime);
+	g_autofree char *note = caveat ? g_strdup_printf("%s %s.", runtime->name, caveat) : NULL;
+
+	if (note)
+		recording_add_note(namer->recording, note);
+}
+
 /* `address` and the result's function are the file's own, and `pc` is the process's. */
 static struct named_native name_in_file(struct namer *namer, struct code_file *file, u64 address,
 					u64 pc, u64 bias)
@@ -113,6 +122,7 @@ static struct named_native name_in_file(struct namer *namer, struct code_file *f
 	struct frame frame = { .name = name, .module = file->name, .kind = FRAME_NATIVE };
 
 	if (file->runtime) {
+		note_caveat(namer, file->runtime);
 		named.role = runtime_role(file->runtime, named.function);
 		frame.flags = FRAME_ENGINE;
 		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)

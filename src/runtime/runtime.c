@@ -51,11 +51,22 @@ struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 	return process;
 }
 
-enum runtime_role runtime_role(struct runtime *runtime, u64 function)
+static void find_functions(struct runtime *runtime)
 {
 	if (!runtime->functions_found && runtime->type->find_functions)
 		runtime->type->find_functions(runtime);
 	runtime->functions_found = true;
+}
+
+const char *runtime_caveat(struct runtime *runtime)
+{
+	find_functions(runtime);
+	return runtime->caveat;
+}
+
+enum runtime_role runtime_role(struct runtime *runtime, u64 function)
+{
+	find_functions(runtime);
 	for (size_t index = 0; index < runtime->function_count; index++)
 		if (runtime->functions[index].code.address == function)
 			return runtime->functions[index].role;

@@ -13,6 +13,9 @@ struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 					const struct loaded_binary *executable);
 
+/* What this build does not let us show, to follow its name in a sentence; or NULL. */
+const char *runtime_caveat(struct runtime *runtime);
+
 /* The role of the function that starts at this address of the file. */
 enum runtime_role runtime_role(struct runtime *runtime, u64 function);
 

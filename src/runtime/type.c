@@ -26,13 +26,15 @@ struct runtime *runtime_refuse(GError **error, const char *name, const char *rea
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,
 			  enum runtime_role role)
 {
-	const struct symbol parts[] = { *function, decode_other_part(runtime->binary, function) };
+	g_autoptr(GArray) parts = decode_parts(runtime->binary, function);
 
-	for (size_t index = 0; index < G_N_ELEMENTS(parts) && parts[index].address; index++) {
+	G_STATIC_ASSERT(RUNTIME_FUNCTIONS_MAX >= 2 * DECODE_PARTS_MAX);
+	for (guint index = 0; index < parts->len; index++) {
+		const struct symbol *part = &g_array_index(parts, struct symbol, index);
+
 		g_assert(runtime->function_count < RUNTIME_FUNCTIONS_MAX);
-		runtime->functions[runtime->function_count++] = (typeof(*runtime->functions)){
-			{ parts[index].address, parts[index].size }, role, index
-		};
+		runtime->functions[runtime->function_count++] =
+			(typeof(*runtime->functions)){ { part->address, part->size }, role, index };
 	}
 }
 

@@ -77,13 +77,14 @@ enum runtime_role {
 	ROLE_COLLECTOR,
 };
 
-#define RUNTIME_FUNCTIONS_MAX 8
+#define RUNTIME_FUNCTIONS_MAX 16
 
 struct runtime {
 	const struct runtime_type *type;
 	const struct binary *binary;
 	char name[48]; /* "CPython 3.11.2" */
-	const char *caveat; /* what this build does not let us show; may be NULL */
+	/* What this build does not let us show, or NULL. `find_functions` may set it too. */
+	const char *caveat;
 	u32 jit_usual_word, jit_search_words; /* see struct jit_callers */
 
 	/* Private. */
@@ -102,7 +103,7 @@ struct runtime {
 struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
 			       const char *supported);
 
-/* Gives a function its role, and also the cold part that the compiler may have split off it. */
+/* Gives a function its role, and also the parts that have been split off it. */
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,
 			  enum runtime_role role);
 

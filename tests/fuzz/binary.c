@@ -76,7 +76,8 @@ static void look_up_functions(struct subject *subject, u32 type)
 		look_up(subject, function.address + function.size / 2);
 		g_array_unref(decode_addresses(binary, &function));
 		g_array_unref(decode_callees(binary, &function));
-		decode_other_part(binary, &function);
+		g_array_unref(decode_parts(binary, &function));
+		decode_has_compare_exchange(binary, &function);
 		decode_tls_variable(binary, &function, &(struct tls_variable){ 0 });
 		decode_operand(binary, &function, "48.b", 1, &(u32){ 0 });
 	}

@@ -77,7 +77,7 @@ def two_locks():
 def allocator():
     """Collections that the interpreter starts by itself."""
     kept = []
-    while time.process_time() < 0.7:
+    while time.process_time() < 0.5:
         kept.append([[] for _ in range(100)])
 
 

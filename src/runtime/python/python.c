@@ -9,6 +9,7 @@
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf
 #define VERSION_TEXT_MAX_BYTES 16
+#define COLLECT_CALLEES_MAX 16
 /* The trampolines of -X perf push one word. The JIT's frames vary. */
 #define JIT_USUAL_WORD 1
 #define JIT_SEARCH_WORDS 64
@@ -162,6 +163,7 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	struct symbol loop = find(&build, "_PyEval_EvalFrameDefault");
 
 	runtime_add_function(&python.runtime, &loop, ROLE_LOOP_ENTRY);
+	python.collect = find(&build, "PyGC_Collect");
 	python.runtime.jit_usual_word = JIT_USUAL_WORD;
 	python.runtime.jit_search_words = JIT_SEARCH_WORDS;
 	python.process.layout = python.version->layout;
@@ -172,11 +174,35 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	return g_memdup2(&python, sizeof(python));
 }
 
-/* The collector has no exported name, but no other function has this message. */
+/* The collector starts by setting gc.collecting with a compare-and-exchange. */
+static struct symbol find_collector_by_caller(const struct python *python)
+{
+	const struct binary *binary = python->runtime.binary;
+	g_autoptr(GArray) callees = decode_callees(binary, &python->collect);
+
+	for (guint index = 0; index < MIN(callees->len, COLLECT_CALLEES_MAX); index++) {
+		const struct symbol *callee = &g_array_index(callees, struct symbol, index);
+
+		if (decode_has_compare_exchange(binary, callee))
+			return *callee;
+	}
+	return (struct symbol){ 0 };
+}
+
+/*
+ * The collector has no exported name, but no other function has this message. The incremental
+ * collector of 3.14.0 to 3.14.4 lacks it.
+ */
 static void find_functions(struct runtime *runtime)
 {
+	const struct python *python = (const struct python *)runtime;
 	struct symbol collector = decode_user_of(runtime->binary, "in garbage collection");
 
+	/* Without a GIL, any function that counts references has such an instruction. */
+	if (!collector.address && !python->version->free_threaded)
+		collector = find_collector_by_caller(python);
+	if (!collector.address)
+		runtime->caveat = "has unfamiliar code in its collector, so [gc] is not marked";
 	runtime_add_function(runtime, &collector, ROLE_COLLECTOR);
 }
 

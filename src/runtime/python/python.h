@@ -11,6 +11,7 @@ extern const struct runtime_type python_type;
 struct python {
 	struct runtime runtime;
 	const struct python_version *version;
+	struct symbol collect; /* PyGC_Collect() */
 	/* As in a process that has the file at its own addresses. */
 	struct python_process process;
 };
