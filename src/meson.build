@@ -175,6 +175,7 @@ capture_sources = files(
   'capture/rule_store.c',
   'capture/sources.c',
   'capture/stack_cache.c',
+  'capture/stack_mirror.c',
   'capture/subjects.c',
   'capture/taps.c',
   'capture/tasks.c',

@@ -63,6 +63,7 @@ enum record_type {
 	RECORD_WAIT,
 	RECORD_TAP,
 	RECORD_HEAP,
+	RECORD_STACK_PAGE,
 };
 
 /* Records with the same `slot` and `time_ns` come from one run of a program. */
@@ -78,6 +79,20 @@ struct memory_record {
 	struct record_header header;
 	u64 address;
 	u8 bytes[PAGE_BYTES]; /* cut to size */
+};
+
+#define STACK_BLOCK_BYTES 256UL
+#define STACK_PAGE_BLOCKS (PAGE_BYTES / STACK_BLOCK_BYTES)
+#define STACK_MIRROR_PAGES 256
+
+/* A page of a deferred sample's stack, as its changes to one that the slot has sent before. */
+struct stack_page_record {
+	struct record_header header;
+	u64 address; /* the blocks below it in the page are not part of the stack */
+	u32 mirror_page;
+	u32 changed; /* a bit for each block of the page */
+	u64 blocks[STACK_PAGE_BLOCKS]
+		  [STACK_BLOCK_BYTES / sizeof(u64)]; /* only those; cut to size */
 };
 
 #define CODE_SPANS 8

@@ -1,18 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "bpf/emit.h"
 #include "bpf/maps.h"
+#include "bpf/stack_copy.h"
 #include "walk/common.h"
-
-/* Stacks have holes, so more pages are tried than are copied. */
-#define COPY_TRIED_PAGES_MAX 2112
-#define STACK_COPY_PAGES_MAX 256
-/* Of a stack whose end is unknown: a coroutine's, or an alternate signal stack. */
-#define FOREIGN_STACK_PAGES 32
-
-static __always_inline u64 ring_used(void)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-}
 
 static __always_inline struct record_header header_for(const struct walk *walk, u16 type)
 {
@@ -60,10 +50,8 @@ WALK_INLINE int emit_copy_page(struct walk *walk)
 	scratch->copy_pages_left--;
 	scratch->memory.header = header_for(walk, RECORD_MEMORY);
 	scratch->memory.address = start;
-	/* The last quarter is kept for samples themselves. */
 	scratch->copy_failed =
-		ring_used() + size > settings.ring_bytes / 4 * 3 ||
-		!ring_send(&scratch->memory, offsetof(struct memory_record, bytes) + size, false);
+		!ring_send_memory(&scratch->memory, offsetof(struct memory_record, bytes) + size);
 	return scratch->copy_failed ? WALK_STOP : WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(emit_copy_page)
@@ -76,7 +64,7 @@ int walk_keep_memory(struct walk *walk, u64 address, u64 size)
 		return false;
 	scratch->copy_next = address;
 	scratch->copy_end = address + size;
-	scratch->copy_pages_left = STACK_COPY_PAGES_MAX;
+	scratch->copy_pages_left = COPY_PAGES_MAX;
 	scratch->copy_failed = false;
 	emit_copy_page_loop(walk, COPY_TRIED_PAGES_MAX);
 	return !scratch->copy_failed;
@@ -99,34 +87,6 @@ int walk_describe_code(struct walk *walk, u64 key, u64 address)
 		return false;
 	known_add(&known_code, key);
 	return true;
-}
-
-/* Sends what the host's walker needs to finish a deferred walk. */
-__noinline int emit_stack_memory(struct walk *walk)
-{
-	if (!walk)
-		return 0;
-
-	const struct cursor *cursor = &walk->sample.cursor;
-	u64 start = walk_page_start(cursor->registers[CPU_SP] - CPU_RED_ZONE_BYTES);
-	/* A thread's descriptor lies at the top of its stack. */
-	bool is_main = walk->sample.key.tid == walk->sample.key.pid;
-	u64 tried_bytes = COPY_TRIED_PAGES_MAX * PAGE_BYTES;
-	u64 main_end = walk_page_start(walk->sample.stack_start) + PAGE_BYTES;
-	u64 thread_end = walk_page_start(walk->thread_pointer) + PAGE_BYTES;
-
-	if (!(cursor->flags & CURSOR_RETURNED))
-		walk_keep_memory(walk, cursor->pc, sizeof(u64));
-	if (main_end - start <= tried_bytes)
-		return walk_keep_memory(walk, start, main_end - start);
-	if (thread_end - start <= tried_bytes)
-		return walk_keep_memory(walk, start, thread_end - start);
-
-	/* From a signal stack, the walk returns to the thread's own. */
-	u64 size = FOREIGN_STACK_PAGES * PAGE_BYTES;
-
-	walk_keep_memory(walk, start, size);
-	return walk_keep_memory(walk, (is_main ? main_end : thread_end) - size, size);
 }
 
 static __always_inline bool count(const struct walk *walk)
@@ -166,15 +126,20 @@ static __always_inline bool send_stack(struct walk *walk, bool urgent)
 }
 
 /* 0 if the same stack may not come out the same again; and never STACK_MISSED. */
-static __always_inline u64 stack_id(const struct walk *walk)
+static __always_inline u64 stack_id(struct walk *walk)
 {
 	const struct sample_record *sample = &walk->sample;
 	u64 ends = (u64)sample->purpose << 32 | sample->lock << 24 | sample->kernel_end << 16 |
 		   sample->script_end << 8 | sample->native_end;
 
-	if (sample->native_end == WALK_DEFERRED || walk->incomplete)
+	if (walk->incomplete)
 		return 0;
-	return walk_mix(walk->hash, ends) | 2;
+	if (sample->native_end != WALK_DEFERRED)
+		return walk_mix(walk->hash, ends) | 2;
+
+	u64 digest = stack_copy_find_repeat(walk);
+
+	return digest ? walk_mix(digest, ends) | 2 : 0;
 }
 
 int emit_sample(struct walk *walk)
@@ -196,10 +161,11 @@ int emit_sample(struct walk *walk)
 			__sync_fetch_and_add(&counter->dropped, sample->weight);
 		return 0;
 	}
+	/* Later samples must not be counted under a stack that is cut. */
+	if (deferred && !stack_copy_send(walk))
+		stack = sample->key.stack = 0;
 	if (!stack && !counts_itself)
 		sample->key.stack = walk_mix(sample->header.time_ns, sample->header.slot) | 2;
-	if (deferred)
-		emit_stack_memory(walk);
 	if (send_stack(walk, deferred)) {
 		if (stack)
 			known_add(&known_stacks, stack);

@@ -8,16 +8,31 @@
 #include "bpf/kernel.h"
 #include "walk/walk.h"
 
+/* Stacks have holes, so more pages are tried than are copied. */
+#define COPY_TRIED_PAGES_MAX 2112
+#define COPY_PAGES_MAX 256
+
+/* See stack_copy.h. */
+struct stack_copy {
+	u64 digest;
+	u64 last_place, last_digest;
+	u32 changed_count;
+	bool is_sending;
+	struct stack_page_record page;
+	u64 sent[STACK_MIRROR_PAGES][STACK_PAGE_BLOCKS]; /* digests of what the host has; or 0 */
+};
+
 /* Too large for a per-CPU map, so an ordinary array holds one for each slot. */
 struct scratch {
 	struct walk walk;
 	struct memory_record memory;
-	/* For walk_keep_memory(). */
+	/* For walk_keep_memory(), and for copying a stack. */
 	u64 copy_next;
 	u64 copy_end;
 	u32 copy_pages_left;
 	bool copy_failed;
 	u64 busy;
+	struct stack_copy stack;
 };
 
 /* Weak, so that the linker merges the definitions from each file. */
@@ -103,4 +118,11 @@ static __always_inline bool ring_send(void *record, u64 size, bool urgent)
 
 	return !bpf_ringbuf_output(&ring, record, size,
 				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* For copies of the target's memory. The last quarter is kept for samples themselves. */
+static __always_inline bool ring_send_memory(void *record, u64 size)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size <= settings.ring_bytes / 4 * 3 &&
+	       ring_send(record, size, false);
 }

@@ -9,7 +9,8 @@ bpf_flags = ['-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-std=gnu11', 
   '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch]
 
 bpf_sources = walk_sources + files('cpu.bpf.c', 'disk.bpf.c', 'emit.bpf.c', 'events.bpf.c',
-  'heap.bpf.c', 'process.bpf.c', 'rules.bpf.c', 'scheduler.bpf.c', 'taps.bpf.c')
+  'heap.bpf.c', 'process.bpf.c', 'rules.bpf.c', 'scheduler.bpf.c', 'stack_copy.bpf.c',
+  'taps.bpf.c')
 
 bpf_objects = []
 foreach source : bpf_sources

@@ -7,6 +7,7 @@
 
 #include "capture/host_walk.h"
 #include "capture/resolver.h"
+#include "capture/stack_mirror.h"
 #include "process/clock.h"
 
 #define COUNTS_PER_BATCH 1024
@@ -16,6 +17,7 @@
 struct slot_memory {
 	struct snapshot *snapshot;
 	u64 time_ns;
+	struct stack_mirror mirror; /* outlasts the run */
 };
 
 struct collector {
@@ -162,6 +164,10 @@ static int take_record(void *context, void *data, size_t size)
 		snapshot_add(memory_of(collector, header), memory->address, memory->bytes,
 			     size - offsetof(struct memory_record, bytes));
 		break;
+	case RECORD_STACK_PAGE:
+		stack_mirror_take(&collector->memories[header->slot].mirror, data,
+				  memory_of(collector, header));
+		break;
 	case RECORD_CODE:
 		subject_take_code(
 			subjects_get(collector->subjects, (pid_t)header->pid, header->time_ns),
@@ -219,8 +225,10 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	ring_buffer__free(collector->ring);
-	for (unsigned int slot = 0; slot < collector->probes->slot_count; slot++)
+	for (unsigned int slot = 0; slot < collector->probes->slot_count; slot++) {
 		snapshot_free(collector->memories[slot].snapshot);
+		stack_mirror_clear(&collector->memories[slot].mirror);
+	}
 	g_free(collector->memories);
 	g_ptr_array_unref(collector->held);
 	host_walk_free(collector->host_walk);
