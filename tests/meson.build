@@ -27,7 +27,8 @@ endforeach
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []
 foreach name : ['allocations', 'crowd', 'die_at_rename', 'embed', 'in_bpf', 'inlined', 'known_work', 'plugin', 'resident',
-                'scramble', 'sensitive', 'shapes', 'tls_accessor', 'undisturbed', 'without_perf']
+                'scramble', 'sensitive', 'shapes', 'tls_accessor', 'undisturbed', 'without_close_range',
+                'without_perf']
   programs += 'programs' / name + '.c'
 endforeach
 foreach name : ['confine', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_thread', 'zoo/forks',

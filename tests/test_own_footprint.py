@@ -34,7 +34,7 @@ def test_only_the_draining_of_buffers_has_a_raised_priority(tmp_path):
                     tmp_path / "%n.folded", "--push", f"http://127.0.0.1:{server.getsockname()[1]}",
                     "--", SYSTEM_PYTHON, WORKLOADS, "serve",
                     env=environment(no_proxy="127.0.0.1")) as tool:
-        # A full FIFO in the place of a later period's file holds transect in the middle of rendering.
+        # A full FIFO in the place of a later period's file holds transect as it renders.
         first = len(list(tmp_path.iterdir())) + 3
         fifo = tmp_path / f"{first:06}.folded"
         os.mkfifo(fifo)
