@@ -14,6 +14,7 @@ walk_sources = files(
 ledger_sources = files(
   'ledger/calls.c',
   'ledger/ledger.c',
+  'ledger/lock.c',
   'ledger/map.c',
   'ledger/objects.c',
   'ledger/strands.c',
@@ -59,6 +60,7 @@ portable_sources = [pprof_messages, page] + walk_sources + ledger_sources + inte
   'import/import.c',
   'import/pprof.c',
   'import/spellings.c',
+  'ledger/memory.c',
   'process/address_space.c',
   'process/capabilities.c',
   'process/cgroup.c',
@@ -221,6 +223,7 @@ heap_sources = files(
   'heap/blocks.c',
   'heap/bookkeeper.c',
   'heap/driver.c',
+  'heap/handshakes.c',
   'heap/operation.c',
   'heap/shims.c',
 )

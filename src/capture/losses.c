@@ -102,7 +102,9 @@ static const struct loss kinds[] = {
 				   NULL, LOSS_EVENTS },
 	[EVENTS_SHIM_UNHEARD] = { "processes whose allocations are missing, because their shim "
 				  "could not reach transect",
-				  "It takes a free descriptor, and Unix sockets.", LOSS_EVENTS },
+				  "It takes a free descriptor, /proc, and no seccomp filter beyond "
+				  "transect's own.",
+				  LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "processes not followed, because too many ran at once", NULL,
 				LOSS_EVENTS },
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "capture/capture.h"
+#include "heap/handshakes.h"
 #include "process/procfs.h"
 #include "trace/inject.h"
 #include "trace/keeper.h"
@@ -19,6 +20,7 @@ struct shims {
 	struct allocators *allocators;
 	struct recording *recording;
 	struct doorway *doorway;
+	struct handshakes *handshakes;
 	struct keeper *keeper;
 	GHashTable *all; /* by pid */
 	unsigned int halvings;
@@ -32,6 +34,7 @@ struct shims *shims_new(const struct heap_options *options, struct driver *captu
 
 	if (!shims.doorway)
 		return NULL;
+	shims.handshakes = handshakes_new(shims.doorway);
 	shims.keeper = keeper_new();
 	shims.all = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return g_memdup2(&shims, sizeof(shims));
@@ -90,6 +93,7 @@ void shims_free(struct shims *shims)
 
 	g_autoptr(GList) pids = g_hash_table_get_keys(shims->all);
 
+	handshakes_free(shims->handshakes);
 	doorway_free(shims->doorway);
 	for (const GList *pid = pids; pid; pid = pid->next)
 		shims_forget(shims, GPOINTER_TO_INT(pid->data));
@@ -100,7 +104,7 @@ void shims_free(struct shims *shims)
 
 int shims_fd(const struct shims *shims)
 {
-	return doorway_fd(shims->doorway);
+	return handshakes_fd(shims->handshakes);
 }
 
 /* Counts those that are newer than the shim knows of, which may lie where others did. */
@@ -143,11 +147,15 @@ static int admit(struct shims *shims, const struct arrival *arrival)
 		return arrival->failure ?: ENOMEM;
 	}
 	thin(NULL, &shim, shims);
-	if (is_wanted)
+	if (is_wanted) {
 		g_hash_table_insert(shims->all, GINT_TO_POINTER(pid),
 				    g_memdup2(&shim, sizeof(shim)));
-	else
-		keeper_drop(shims->keeper, shim.segment);
+		return 0;
+	}
+	/* It has gone already; or else probes see all that it allocates. */
+	if (!image)
+		take_losses(NULL, &shim, shims);
+	keeper_drop(shims->keeper, shim.segment);
 	return 0;
 }
 
@@ -157,7 +165,7 @@ static int greet(struct shims *shims, pid_t awaited)
 	struct arrival arrival;
 	int result = -1;
 
-	while (doorway_take(shims->doorway, &arrival)) {
+	while (handshakes_take(shims->handshakes, &arrival)) {
 		int code = admit(shims, &arrival);
 
 		result = arrival.sender.pid == awaited ? code : result;

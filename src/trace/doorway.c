@@ -20,6 +20,7 @@ struct doorway {
 	const struct shim_settings *settings;
 	int epoll_fd;
 	GHashTable *namespaces; /* their inodes */
+	GMutex mutex; /* for these two */
 	GQueue listeners, callers;
 };
 
@@ -78,12 +79,14 @@ void doorway_free(struct doorway *doorway)
 	g_queue_clear_full(&doorway->listeners, close_pointer);
 	g_queue_clear_full(&doorway->callers, close_pointer);
 	g_hash_table_unref(doorway->namespaces);
+	g_mutex_clear(&doorway->mutex);
 	close(doorway->epoll_fd);
 	g_free(doorway);
 }
 
 bool doorway_open_to(struct doorway *doorway, pid_t pid)
 {
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&doorway->mutex);
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", procfs_live_thread(pid));
 	int namespace = open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
@@ -143,6 +146,7 @@ static bool hear(const struct doorway *doorway, int fd, struct arrival *arrival)
 
 bool doorway_take(struct doorway *doorway, struct arrival *arrival)
 {
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&doorway->mutex);
 	struct epoll_event event;
 
 	for (int turn = 0; turn < TURNS_MAX && epoll_wait(doorway->epoll_fd, &event, 1, 0) == 1;

@@ -29,5 +29,5 @@ bool doorway_open_to(struct doorway *doorway, pid_t pid);
 /* Readable when there may be an arrival. */
 int doorway_fd(const struct doorway *doorway);
 
-/* Returns false when there are no more. */
+/* Returns false when there are no more. Any thread may call it. */
 bool doorway_take(struct doorway *doorway, struct arrival *arrival);

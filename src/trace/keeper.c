@@ -55,8 +55,7 @@ void keeper_free(struct keeper *keeper)
 	g_free(keeper);
 }
 
-/* Any other file could fault while we read it. */
-static bool is_segment(int fd)
+bool keeper_is_segment(int fd)
 {
 	int seals = fcntl(fd, F_GET_SEALS);
 	struct statfs system;
@@ -67,12 +66,18 @@ static bool is_segment(int fd)
 	       status.st_size == sizeof(struct segment);
 }
 
+void keeper_beat(struct segment *segment)
+{
+	__atomic_fetch_add(&segment->heartbeat, 1, __ATOMIC_SEQ_CST);
+	syscall(SYS_futex, &segment->heartbeat, FUTEX_WAKE, G_MAXINT);
+}
+
 static struct segment *map_segment(struct keeper *keeper, int fd, bool wants_signals)
 {
 	struct robust_list *link =
-		!is_segment(fd) ? MAP_FAILED
-				: mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE,
-				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		!keeper_is_segment(fd) ? MAP_FAILED
+				       : mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE,
+					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (link == MAP_FAILED)
 		return NULL;
@@ -91,6 +96,7 @@ static struct segment *map_segment(struct keeper *keeper, int fd, bool wants_sig
 	__atomic_store_n(&keeper->head.list.next, link, __ATOMIC_RELEASE);
 	__atomic_compare_exchange_n(&segment->keeper, &(u32){ 0 }, keeper->tid, false,
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	keeper_beat(segment);
 	keeper->count++;
 	return segment;
 }
@@ -109,6 +115,7 @@ struct segment *keeper_take(struct keeper *keeper, int fd, bool wants_signals)
 void keeper_release(struct segment *segment)
 {
 	__atomic_store_n(&segment->keeper, SEGMENT_RELEASED, __ATOMIC_SEQ_CST);
+	keeper_beat(segment);
 }
 
 void keeper_drop(struct keeper *keeper, struct segment *segment)

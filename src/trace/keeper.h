@@ -11,6 +11,12 @@ struct keeper;
 struct keeper *keeper_new(void);
 void keeper_free(struct keeper *keeper);
 
+/* Whether the file is a sealed segment. Any other could fault while we read it. */
+bool keeper_is_segment(int fd);
+
+/* Shows a process that waits for keeper_take() that we are still running. */
+void keeper_beat(struct segment *segment);
+
 /*
  * Maps a segment. Takes `fd`, which may be -1. Returns NULL if it is no sealed segment, or if there
  * are too many, which then stops it.
