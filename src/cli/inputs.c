@@ -47,7 +47,7 @@ const struct option_spec import_options[] = {
 	{ "roots", 0, "KIND", option_string, FIELD(roots_name),
 	  "what folded stacks start with: threads or frames" },
 	{ "value", 0, "TYPE", option_string, FIELD(import.value),
-	  "which of a file's sample types to read" },
+	  "which of a file's sample types or events to read" },
 	{ 0 },
 };
 
@@ -101,17 +101,21 @@ static void append_filters(GString *text, const struct inputs *inputs)
 static bool check_filters(const struct inputs *inputs, struct recording *recording,
 			  const char *path, GError **error)
 {
-	bool has_ids = !recording->threads->len, has_names = has_ids;
+	bool has_pids = !recording->threads->len, has_tids = has_pids, has_names = has_pids;
 	const char *lacking = NULL;
 
 	for (uint32_t id = 0; id < recording->threads->len; id++) {
-		has_ids |= recording_thread(recording, id)->pid ||
-			   recording_thread(recording, id)->tid;
+		has_pids |= recording_thread(recording, id)->pid != 0;
+		has_tids |= recording_thread(recording, id)->tid != 0;
 		has_names |= recording_thread(recording, id)->name[0] != '\0';
 	}
 	if (inputs->thread && !has_names)
 		lacking = "names of threads";
-	if ((inputs->pids || inputs->tids) && !has_ids)
+	if (inputs->pids && !has_pids)
+		lacking = "process ids";
+	if (inputs->tids && !has_tids)
+		lacking = "thread ids";
+	if ((inputs->pids || inputs->tids) && !has_pids && !has_tids)
 		lacking = "process or thread ids";
 	if (inputs->tids && recording_is_of(recording, "alloc"))
 		lacking = "thread ids";

@@ -6,8 +6,8 @@
 static const char introduction[] =
 	"usage: transect report [options] FILE...\n"
 	"\n"
-	"Renders a recording, a pprof file or folded stacks. FILE may be - for standard input.\n"
-	"Several files are added up.\n"
+	"Renders a recording, a pprof file, the text of perf script, or folded stacks.\n"
+	"FILE may be - for standard input. Several files are added up.\n"
 	"\n"
 	"Examples:\n"
 	"  transect report app.transect -o app.html         a flame graph to explore\n"

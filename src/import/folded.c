@@ -3,41 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/austin.h"
 #include "import/depth.h"
+#include "import/lines.h"
 #include "import/readers.h"
 #include "import/spellings.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define THREAD_NAME_MAX_BYTES 15
 #define ODD_ROOTS_RATIO 9
-#define QUOTED_MAX_BYTES 60
-#define DIGITS "0123456789"
 #define LINE_FORM "Each line of folded stacks is \"outermost;...;innermost COUNT\"."
-
-struct line {
-	char *stack;
-	uint64_t count;
-};
 
 struct reader {
 	struct recording *recording;
-	GArray *lines;
+	struct lines input;
+	struct austin austin;
+	GArray *lines; /* of struct folded_line */
+	uint64_t total; /* with fractions rounded up */
 	guint lines_with_two_counts;
+	guint forms[COUNT_FORMS]; /* how many counts have each */
+	GError *ambiguity; /* about the first of COUNT_MAYBE_GROUPED */
 	GHashTable *frames[2]; /* spelling -> frame id; before a delimiter, and after */
 	struct spellings *spellings;
 };
-
-static bool refuse_line(GError **error, size_t number, const char *problem, const char *line,
-			const char *remedy)
-{
-	size_t length = strlen(line);
-
-	/* The end is where the count belongs. */
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "line %zu %s: \"%s%s\"\n%s", number,
-		    problem, length > QUOTED_MAX_BYTES ? "..." : "",
-		    line + length - MIN(length, QUOTED_MAX_BYTES), remedy);
-	return false;
-}
 
 /* What stands among the stacks in a saved terminal, or where stderr went to the same file. */
 static bool take_remark(struct reader *reader, const char *line)
@@ -72,9 +59,9 @@ static char *last_blank(char *text)
 	return !tab || (space && space > tab) ? space : tab;
 }
 
-static bool is_number(const char *text)
+static bool is_count(const char *text)
 {
-	return *text && !text[strspn(text, DIGITS)];
+	return counts_parse(text, &(struct folded_line){ 0 }) != COUNT_INVALID;
 }
 
 /* Only to refuse early. A thread and a delimiter are no frames. */
@@ -87,60 +74,64 @@ static bool is_too_deep(const char *stack)
 	return fields > DEPTH_MAX_FRAMES + 3;
 }
 
-static bool take_line(struct reader *reader, char *text, size_t number, uint64_t *total,
-		      GError **error)
+/* Sets the line's count from `count`, which is the end of `text`. */
+static bool take_count(struct reader *reader, const char *text, const char *count,
+		       struct folded_line *line, GError **error)
 {
-	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	enum count_form form = reader->austin.mode
+				       ? austin_parse_count(&reader->austin, count, line)
+				       : counts_parse(count, line);
+	bool has_fraction = line->fraction > 0;
+
+	if (form == COUNT_INVALID)
+		return lines_refuse(&reader->input, text, "does not end in a count",
+				    LINE_FORM " BCC's profile writes that with -f.", error);
+	if (line->count > RECORDING_COUNT_MAX - reader->total ||
+	    line->count + has_fraction > RECORDING_COUNT_MAX - reader->total)
+		return lines_refuse(&reader->input, text, "takes the total above 2^53",
+				    "Scale the counts down.", error);
+	if (form == COUNT_MAYBE_GROUPED && !reader->ambiguity)
+		lines_refuse(
+			&reader->input, text, "has a count whose point may separate thousands",
+			"Write thousands without a separator, or give every count a decimal point.",
+			&reader->ambiguity);
+	reader->forms[form]++;
+	reader->total += line->count + has_fraction;
+	return true;
+}
+
+static bool take_line(struct reader *reader, char *text, GError **error)
+{
 	if (g_str_has_prefix(text, "^C"))
 		text += strlen("^C");
-	text += strspn(g_strchomp(text), " \t");
+	text += strspn(text, " \t");
 	if (take_remark(reader, text))
-		return true;
+		return austin_take_comment(&reader->austin, text, error);
+	if (!reader->lines->len && !austin_take_first_stack(&reader->austin, text, error))
+		return false;
 
 	/* py-spy writes a sample without frames as just its count. */
 	char *blank = last_blank(text), *count = blank ? blank + 1 : text;
-	const char *rest = count + strspn(count, DIGITS);
-	struct line line = { blank ? text : count + strlen(count),
-			     g_ascii_strtoull(count, NULL, 10) };
+	struct folded_line line = { blank ? text : count + strlen(count) };
 
-	if (rest == count || (*rest && (*rest != '.' || !is_number(rest + 1))))
-		return refuse_line(error, number, "does not end in a count", text,
-				   LINE_FORM " BCC's profile writes that with -f.");
-	/* "1.000" may be a thousand. */
-	if (*rest && (rest[1 + strspn(rest + 1, "0")] || strlen(rest + 1) == 3))
-		return refuse_line(
-			error, number, "has a count that is not a whole number", text,
-			"Scale the counts to whole numbers, and write them as digits alone.");
-	if (line.count > RECORDING_COUNT_MAX - *total)
-		return refuse_line(error, number, "takes the total above 2^53", text,
-				   "Scale the counts down.");
+	if (!take_count(reader, text, count, &line, error))
+		return false;
 	if (is_too_deep(text))
 		return depth_refuse(error);
 	if (blank) {
 		*blank = '\0';
 		blank = last_blank(g_strchomp(text));
-		reader->lines_with_two_counts += blank && is_number(blank + 1);
+		reader->lines_with_two_counts += blank && is_count(blank + 1);
 	}
-	*total += line.count;
 	g_array_append_val(reader->lines, line);
 	return true;
 }
 
-/* Lines end in LF, CRLF or CR. */
-static bool take_lines(struct reader *reader, char *text, GError **error)
+static bool take_lines(struct reader *reader, GError **error)
 {
-	uint64_t total = 0;
-
-	for (size_t number = 1; *text; number++) {
-		char *end = text + strcspn(text, "\r\n"), *next = end + strspn(end, "\r");
-
-		next = *next == '\n' ? next + 1 : end + !!*end;
-		*end = '\0';
-		if (!take_line(reader, text, number, &total, error))
+	for (char *line; (line = lines_next(&reader->input));)
+		if (!take_line(reader, line, error))
 			return false;
-		text = next;
-	}
 	if (!reader->lines->len)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "it holds no stacks\n" LINE_FORM);
@@ -148,6 +139,13 @@ static bool take_lines(struct reader *reader, char *text, GError **error)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "every line has two counts, as in a difference of two profiles\n"
 			    "Give transect diff those two profiles.");
+	/* "1.500" beside "12" may be 1500. Beside "0.25", or in every line, it is not. */
+	else if (reader->ambiguity && reader->forms[COUNT_WHOLE] && !reader->forms[COUNT_DECIMAL])
+		g_propagate_error(error, g_steal_pointer(&reader->ambiguity));
+	else if (reader->austin.wanted && !reader->austin.mode)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "folded stacks have only one value\n"
+			    "--value is for pprof files, and the output of perf script or Austin.");
 	else
 		return true;
 	return false;
@@ -187,7 +185,8 @@ static bool roots_are_threads(const struct reader *reader)
 	uint64_t counts[2] = { 0 };
 
 	for (guint index = 0; index < reader->lines->len; index++) {
-		const struct line *line = &g_array_index(reader->lines, struct line, index);
+		const struct folded_line *line =
+			&g_array_index(reader->lines, struct folded_line, index);
 		g_autofree char *root = g_strndup(line->stack, strcspn(line->stack, ";"));
 		const char *second = line->stack + strlen(root);
 
@@ -204,7 +203,7 @@ static bool roots_are_threads(const struct reader *reader)
 	return threads;
 }
 
-static void add_line(struct reader *reader, const struct line *line, bool has_thread)
+static void add_line(struct reader *reader, const struct folded_line *line, bool has_thread)
 {
 	char *rest = line->stack;
 	struct thread thread = { "" };
@@ -217,6 +216,7 @@ static void add_line(struct reader *reader, const struct line *line, bool has_th
 	bool in_kernel = false;
 
 	for (const char *field; (field = strsep(&rest, ";"));) {
+		in_kernel &= !g_str_has_prefix(field, "[woken by ");
 		if (g_str_equal(field, "-") && rest && !in_kernel)
 			in_kernel = reader->recording->about.view.delimited = true;
 		else if (*field)
@@ -229,12 +229,15 @@ static void add_line(struct reader *reader, const struct line *line, bool has_th
 
 static void add_lines(struct reader *reader, enum import_roots roots)
 {
-	bool has_threads =
-		roots == ROOTS_GUESSED ? roots_are_threads(reader) : roots == ROOTS_THREADS;
+	/* Austin's fields for threads need no guess. */
+	bool has_threads = roots == ROOTS_GUESSED && !reader->austin.mode
+				   ? roots_are_threads(reader)
+				   : roots == ROOTS_THREADS;
 
 	reader->spellings = spellings_new();
 	for (guint index = 0; index < reader->lines->len; index++)
-		add_line(reader, &g_array_index(reader->lines, struct line, index), has_threads);
+		add_line(reader, &g_array_index(reader->lines, struct folded_line, index),
+			 has_threads);
 	spellings_free(reader->spellings);
 }
 
@@ -242,18 +245,19 @@ bool folded_read(const char *text, size_t size, const struct import_options *opt
 		 struct recording *recording, GError **error)
 {
 	g_autofree char *copy = g_strndup(text, size);
-	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
+	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct folded_line));
 	g_autoptr(GHashTable) user = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) kernel = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct reader reader = { recording, lines, .frames = { user, kernel } };
+	struct reader reader = {
+		recording, { copy }, { options->value }, lines, .frames = { user, kernel }
+	};
+	bool taken = take_lines(&reader, error);
 
-	if (options->value) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "folded stacks have only one value\n--value is for pprof files.");
+	g_clear_error(&reader.ambiguity);
+	if (!taken)
 		return false;
-	}
-	if (!take_lines(&reader, copy, error))
-		return false;
+	austin_describe(&reader.austin, recording);
+	counts_make_whole(lines, recording);
 	add_lines(&reader, options->roots);
 	return true;
 }

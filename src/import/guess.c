@@ -18,7 +18,7 @@ static bool is_ruby_method(const char *name)
 	const char *mark = strchr(name, '#');
 
 	return g_str_has_prefix(name, "block in ") || g_str_has_prefix(name, "block (") ||
-	       g_str_equal(name, "<main>") ||
+	       g_str_equal(name, "<main>") || g_str_has_suffix(name, " [c function]") ||
 	       (mark && g_ascii_isupper(name[0]) && !g_ascii_isdigit(mark[1]) &&
 		!strchr(name, ' '));
 }
@@ -40,8 +40,11 @@ static enum frame_kind kind_of(const char *name, const char *file)
 
 void guess_frame_kind(struct frame *frame)
 {
-	if (g_str_equal(frame->name, FRAME_NAME_GC) || g_str_equal(frame->name, FRAME_NAME_GIL) ||
-	    g_str_has_prefix(frame->name, "[woken by ") ||
+	/* The second is how BCC's offwaketime parts the two stacks. */
+	if (g_str_has_prefix(frame->name, "[woken by ") || g_str_equal(frame->name, "--"))
+		frame->flags |= FRAME_WAKER;
+	if (frame->flags & FRAME_WAKER || g_str_equal(frame->name, FRAME_NAME_GC) ||
+	    g_str_equal(frame->name, FRAME_NAME_GIL) ||
 	    g_str_equal(frame->name, "[Missed User Stack]") ||
 	    g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ||
 	    g_str_equal(frame->name, view_no_frames.name))

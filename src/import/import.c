@@ -19,8 +19,10 @@
 /* Beyond the first bytes, so that a bomb is refused at once. */
 #define UNPACKED_FREE_BYTES (64U << 20)
 #define UNPACKED_RATIO_MAX 250
+#define START_BYTES 16
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define WHAT_IS_READ "transect reads its own recordings, pprof files and folded stacks."
+#define WHAT_IS_READ                                                                               \
+	"transect reads its own recordings, pprof files, perf script's text and folded stacks."
 
 static void *refuse(GError **error, const char *message)
 {
@@ -93,6 +95,19 @@ static struct recording *within_limits(struct recording *recording, GError **err
 	return recording;
 }
 
+/* Sets no error for binary data that is not pprof. */
+static bool read_other_tools(const void *data, size_t size, const struct import_options *options,
+			     struct recording *recording, GError **error)
+{
+	/* pprof's empty first string is a NUL, which no text has. */
+	if (memchr(data, '\0', size))
+		return pprof_read(data, size, options, recording, error);
+	/* Its fields are loose enough to fit a line of other formats. */
+	if (perf_script_matches(data, size) && !foreign_refuse(data, size, NULL))
+		return perf_script_read(data, size, options, recording, error);
+	return folded_read(data, size, options, recording, error);
+}
+
 static struct recording *import_plain(GBytes *bytes, const struct import_options *options,
 				      GError **error)
 {
@@ -105,9 +120,11 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 		return refuse(error, "it is empty\n" WHAT_IS_READ);
 	if (starts_with(bytes, STORE_MAGIC, MIN(size, sizeof(STORE_MAGIC))))
 		return within_limits(store_read_bytes(data, size, error), error);
-	/* pprof's empty first string is a NUL, which no text has. */
-	if (!(memchr(data, '\0', size) ? pprof_read(data, size, options, recording, &failure)
-				       : folded_read(data, size, options, recording, &failure))) {
+	if (!read_other_tools(data, size, options, recording, &failure)) {
+		if (foreign_refuse(data, size, error)) {
+			g_clear_error(&failure);
+			return NULL;
+		}
 		if (!failure)
 			return refuse(error,
 				      "it is not a profile, or it is truncated\n" WHAT_IS_READ);
@@ -161,6 +178,15 @@ static GBytes *read_all(int fd, GError **error)
 	return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 }
 
+/* A perf.data file can be larger than memory, so binary files are named by their start alone. */
+static bool refuse_unread(int fd, GError **error)
+{
+	char start[START_BYTES];
+	ssize_t size = pread(fd, start, sizeof(start), 0);
+
+	return size > 0 && memchr(start, '\0', size) && foreign_refuse(start, size, error);
+}
+
 static struct recording *import_path(const char *path, const struct import_options *options,
 				     GError **error)
 {
@@ -174,7 +200,8 @@ static struct recording *import_path(const char *path, const struct import_optio
 	/* SQLite must see the file itself, for its locks and its journal. */
 	bool is_database = !is_stdin && pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
 			   memcmp(magic, STORE_MAGIC, sizeof(magic)) == 0;
-	g_autoptr(GBytes) bytes = is_database ? NULL : read_all(fd, error);
+	g_autoptr(GBytes) bytes =
+		is_database || refuse_unread(fd, error) ? NULL : read_all(fd, error);
 
 	close(fd);
 	if (is_database)

@@ -1,4 +1,5 @@
-/* Reads a profile from a file, whose kind is told by its contents: a recording, pprof or folded. */
+/* Reads a profile from a file, whose kind is told by its contents: a recording, pprof, the text of
+ * `perf script`, or folded stacks. */
 #pragma once
 
 #include "import/options.h"

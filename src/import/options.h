@@ -9,5 +9,6 @@ enum import_roots {
 
 struct import_options {
 	enum import_roots roots; /* what the first field of folded stacks is */
-	const char *value; /* the sample type of a pprof file; NULL for its usual one */
+	const char *value; /* a sample type of pprof, an event of perf or a metric of Austin; NULL
+			      for the usual one */
 };

@@ -3,6 +3,8 @@
 
 #include "import/depth.h"
 #include "import/readers.h"
+#include "import/spellings.h"
+#include "recording/label.h"
 #include <pprof.pb-c.h>
 
 #define INLINE_DEPTH_MAX 1000
@@ -20,6 +22,9 @@ struct reader {
 	GPtrArray *strings;
 	GHashTable *mappings, *functions; /* by id */
 	GHashTable *frames; /* by the id of a location */
+	struct spellings *spellings;
+	GHashTable *wakers; /* by the label's text: a GArray of its frames */
+	bool is_rbspys;
 	bool broken; /* something refers to what is not there */
 };
 
@@ -104,15 +109,37 @@ static void set_kind(struct frame *frame, const char *mapping)
 		frame->module = "kernel";
 		return;
 	}
-	for (frame->kind = 0; frame->kind < FRAME_KINDS; frame->kind++) {
-		g_autofree char *ours = g_strdup_printf("[%s]", frame_kind_name(frame->kind));
-
-		if (g_str_equal(mapping, ours))
-			return;
-	}
 	guess_frame_kind(frame);
+	for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
+		g_autofree char *ours = g_strdup_printf("[%s]", frame_kind_name(kind));
+
+		if (g_str_equal(mapping, ours)) {
+			frame->kind = kind;
+			return;
+		}
+	}
 	if (frame->kind == FRAME_NATIVE && *mapping)
 		frame->module = slash ? slash + 1 : mapping;
+}
+
+/* rbspy does not sign its files. They have no mappings, one value, and a label of its own. */
+static bool is_rbspys(struct reader *reader)
+{
+	const Pprof__Profile *profile = reader->profile;
+
+	return !profile->n_mapping && profile->n_sample_type == 1 &&
+	       has_type(reader, profile->sample_type[0], "wall") &&
+	       g_ptr_array_find_with_equal_func(reader->strings, "thread_id", g_str_equal, NULL);
+}
+
+/* As in rbspy's folded stacks: all frames are Ruby's, and a method in C has no file. */
+static void set_ruby(struct frame *frame)
+{
+	frame->kind = FRAME_RUBY;
+	if (!g_strcmp0(frame->file, "(unknown)") || !g_strcmp0(frame->file, "unknown")) {
+		frame->file = NULL;
+		frame->line = 0;
+	}
 }
 
 static uint32_t add_nameless(struct reader *reader, const Pprof__Location *location,
@@ -161,6 +188,8 @@ static uint32_t add_location(struct reader *reader, const Pprof__Location *locat
 		};
 
 		set_kind(&frame, path);
+		if (reader->is_rbspys)
+			set_ruby(&frame);
 		outer = recording_add_frame(reader->recording, &frame) + 1;
 	}
 	return outer ? outer - 1 : add_nameless(reader, location, mapping, path);
@@ -184,6 +213,46 @@ static uint32_t add_thread(struct reader *reader, const Pprof__Sample *sample)
 			thread.tid = number;
 	}
 	return recording_add_thread(reader->recording, &thread);
+}
+
+static const GArray *waker_frames(struct reader *reader, const char *folded)
+{
+	GArray *frames = g_hash_table_lookup(reader->wakers, folded);
+
+	if (frames)
+		return frames;
+
+	g_auto(GStrv) fields = g_strsplit(folded, ";", -1);
+
+	frames = g_array_new(false, false, sizeof(uint32_t));
+	for (char **field = fields; *field; field++) {
+		uint32_t frame =
+			spellings_add_frame(reader->spellings, reader->recording, *field, false);
+
+		g_array_append_val(frames, frame);
+	}
+	g_hash_table_insert(reader->wakers, (char *)folded, frames);
+	return frames;
+}
+
+/* Puts the waker that report/pprof.c made a label of back on the waiter's stack. */
+static uint32_t add_waker(struct reader *reader, const Pprof__Sample *sample, uint32_t stack)
+{
+	for (size_t index = 0; index < sample->n_label; index++) {
+		const char *folded = string_at(reader, sample->label[index]->str);
+
+		if (!g_str_equal(string_at(reader, sample->label[index]->key), LABEL_WAKER_KEY) ||
+		    !g_str_has_prefix(folded, "[woken by "))
+			continue;
+
+		const GArray *frames = waker_frames(reader, folded);
+
+		for (guint at = 0; at < frames->len; at++)
+			stack = recording_add_stack(reader->recording, stack,
+						    g_array_index(frames, uint32_t, at));
+		break;
+	}
+	return stack;
 }
 
 static bool add_sample(struct reader *reader, const Pprof__Sample *from, size_t column,
@@ -214,6 +283,7 @@ static bool add_sample(struct reader *reader, const Pprof__Sample *from, size_t 
 	}
 	if (sample.count) {
 		sample.thread = add_thread(reader, from);
+		sample.stack = add_waker(reader, from, sample.stack);
 		recording_add_sample(recording, &sample);
 	}
 	return true;
@@ -230,6 +300,7 @@ static bool read_profile(struct reader *reader, const char *value, GError **erro
 		g_ptr_array_add(reader->strings, g_strndup(string->len ? (char *)string->data : "",
 							   MIN(string->len, STRING_MAX_BYTES)));
 	}
+	reader->is_rbspys = is_rbspys(reader);
 	for (size_t index = 0; index < profile->n_mapping; index++)
 		g_hash_table_insert(reader->mappings, GSIZE_TO_POINTER(profile->mapping[index]->id),
 				    profile->mapping[index]);
@@ -279,7 +350,10 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 	g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
-	struct reader reader = { profile, recording, strings, mappings, functions, frames };
+	g_autoptr(GHashTable) wakers =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	struct reader reader = { profile,   recording, strings,		mappings,
+				 functions, frames,    spellings_new(), wakers };
 	bool done = profile && profile->n_sample_type && profile->n_string_table &&
 		    read_profile(&reader, options->value, error);
 
@@ -288,6 +362,7 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 			    "as a pprof profile, it decodes to over 2 GB, or to over 32 times its "
 			    "size\n"
 			    "Make a smaller one, or convert it to folded stacks.");
+	spellings_free(reader.spellings);
 	pprof__profile__free_unpacked(profile, &allocator);
 	return done;
 }

@@ -17,14 +17,24 @@ static const struct {
 	{ "^(?<name>.+) - (?:\\(unknown\\)|unknown)(?::\\d+)?$", FRAME_RUBY },
 	{ "^(?<name>.+?) - (?<file>/.+?|.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
 	  FRAME_RUBY },
+	{ "^(?<name>.+?) - (?<file>\\S.*):(?<line>\\d{1,9})$", FRAME_RUBY },
 	/* Austin's. */
-	{ "^(?<file>.+\\.py|<.+>):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON },
+	{ "^native@[\\da-f]+:(?<name>.+):\\d+$", FRAME_NATIVE },
+	{ "^kernel:(?<name>\\w[\\w.]*):0$", FRAME_KERNEL },
+	{ "^(?<file>.+\\.py|<.+>|/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON },
+};
+
+/* Austin's names for what we have markers for. */
+static const char *const renamed[][2] = {
+	{ ":GC:", FRAME_NAME_GC },
+	{ ":INVALID:", "[Missed User Stack]" },
+	{ "<unknown>", FRAME_NAME_UNKNOWN },
 };
 
 /* py-spy's, and Austin's. */
 #define THREAD_FORM                                                                                \
 	"^(?:process (?<pid>\\d+):\".*?\"|thread \\((?<tid>\\w+)\\)(?:: (?<name>[^;]*))?|"         \
-	"P(?<pid>\\d+)(?=;T)|T\\d+:(?<tid>\\w+))(?=;|$)"
+	"P(?<pid>\\d+);T(?:(?<tid>\\d+)|[\\da-f]+)|P(?<pid>\\d+)(?=;T)|T\\d+:(?<tid>\\w+))(?=;|$)"
 
 struct spellings {
 	GRegex *frames[G_N_ELEMENTS(frame_forms)];
@@ -90,9 +100,12 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 		}
 	}
 	frame.name = name ?: label;
+	for (size_t index = 0; index < G_N_ELEMENTS(renamed); index++)
+		if (!file && g_str_equal(frame.name, renamed[index][0]))
+			frame.name = renamed[index][1];
 	frame.file = file;
 	guess_frame_kind(&frame);
-	if (annotated || in_kernel)
+	if (annotated || (in_kernel && !(frame.flags & FRAME_WAKER)))
 		frame.kind = FRAME_KERNEL;
 	else if (kind != FRAME_KINDS)
 		frame.kind = kind;

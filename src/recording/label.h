@@ -15,6 +15,9 @@ void label_append(const struct view *view, const struct frame *frame, const char
  */
 char *label_script_stack(const struct recording *recording, uint32_t stack);
 
+/* The pprof label whose value is a wait's waker: the marker and its stack, folded. */
+#define LABEL_WAKER_KEY "waker"
+
 /* The frames that a view shows, innermost first. The caller frees it. */
 char *label_stack(const struct view *view, const struct recording *recording, uint32_t stack,
 		  const char *separator);

@@ -75,6 +75,27 @@ app;main (a.py:1);[gc];sweep;-;fault_[k] 3\r
 app;<main> - b.rb:2;Array#each;inner_[i];[libz.so.1+0x10] 2.0
 process 1:"python a.py";thread (0x7F): MainThread;run (a.py:3) 1
 WARNING: 2 stack traces could not be displayed.
+app;wait (a.py:2);[woken by app];set (a.py:5) 1.5
+"""
+PERF_SCRIPT = """# ========
+my app 7/8 [001] 10.500000:   10101010 cpu-clock:ppp:
+\tffffffff81000010 schedule+0x5c ([kernel.kallsyms])
+\t            1187 add+0x37 (inlined)
+  a.c:14
+\t            4a10 [unknown] (/lib/libz.so.1 (deleted))
+\t    7f0000000010 py::run:/a.py+0x6 (/tmp/perf-7.map)
+
+   app     8 10.600000:          3 page-faults:      563fd2d58180 read@@GLIBC_2.2.5+0x30 (/app)
+app 8 10.7: PERF_RECORD_LOST lost 3
+app     8
+\t            1179 checkout
+"""
+AUSTIN = """# austin: 3.7.0
+# mode: full
+
+P1;T0:1;/a.py:run:3;native@7f10:deflate:25;:GC: 20130,0,4096
+P1;T0:1;:INVALID: 51,1,-4096
+# duration: 40000
 """
 
 
@@ -111,11 +132,14 @@ def profiles(build):
         # Each format as it is, as a comparison, and with some table and view.
         how = bytes([index, *[(NO_TABLE, 0, 0), (NO_TABLE, 1, 2), (index - 20, index, 0x75)][
             index // FORMATS]])
-        for file in (FOLDED.encode(), gzip.decompress(pprof)):
+        for file in (FOLDED.encode(), PERF_SCRIPT.encode(), AUSTIN.encode(),
+                     gzip.decompress(pprof)):
             yield b"\0" + how + file
         for command, rows in ROWS_OF.items():
-            yield b"\1" + how + f"{ROWS}about|command|{command}\n{rows}".encode()
-    for file in (pprof, FOLDED.encode("utf-16"), RECORDING.read_bytes(),
+            for mode in (b"\x01", b"\x09"):
+                yield mode + how + f"{ROWS}about|command|{command}\n{rows}".encode()
+    for file in (b"PERFILE2\0", b'{"evented": 1}', b"main;a 1e-3\nmain;b 0.25\n",
+                 pprof, FOLDED.encode("utf-16"), RECORDING.read_bytes(),
                  RECORDING.with_suffix(".folded").read_bytes()[:4096].rpartition(b"\n")[0]):
         yield bytes([0, 2, NO_TABLE, 1, 0]) + file
 
