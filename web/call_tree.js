@@ -42,13 +42,14 @@ export class CallTree {
   }
 
   /**
-   * The frame that follows `depth` others in a stack, or -1.
+   * The frame that follows `depth` others in a stack, or -1. Inverted, a stack starts at the frame
+   * that has its self time, and has no waker.
    * @param {number} stack
    * @param {number} depth
    */
   placeAt(stack, depth) {
     const start = this.paths.starts[stack];
-    const end = this.paths.starts[stack + 1];
+    const end = (this.inverted ? this.paths.ownEnds : this.paths.ends)[stack];
     if (depth >= end - start) return -1;
     return this.paths.places[this.inverted ? end - 1 - depth : start + depth];
   }
@@ -113,11 +114,11 @@ export class CallTree {
   }
 
   /**
-   * The counts of the stacks that end in a box.
+   * The counts of the stacks whose own frames end in a box.
    * @param {Box} box
    */
   selfOf(box) {
-    const children = this.childrenOf(box);
+    const children = this.childrenOf(box).filter((child) => !this.places[child.place].waker);
     return box.counts.map(
       (count, side) => children.reduce((rest, child) => rest - child.counts[side], count));
   }

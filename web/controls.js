@@ -12,6 +12,16 @@ import { percent } from "./words.js";
 
 const SPLITTER_STEP = 30;
 
+/**
+ * What the layers are that have no share of the time.
+ * @type {Record<string, string>}
+ */
+const WITHOUT_SHARE = {
+  interpreter: "The interpreter's own frames between script frames.",
+  threads: "Groups stacks by their thread's name.",
+  waker: "The stack of the thread that ended each wait. The time is the waiter's.",
+};
+
 function connectSplitter() {
   const splitter = byId("splitter");
   const resize = (/** @type {number} */ height) => byId("panels").style.setProperty(
@@ -35,6 +45,10 @@ export class Controls {
    */
   constructor(store, profile) {
     const present = new Set(profile.places.map((place) => place.layer));
+    if (profile.places.some((place) => place.waker)) present.add(profile.wakerLayer);
+    if (profile.places.some((place) => place.isNative && place.layer.id !== "interpreter")) {
+      present.add(/** @type {import("./profile.js").Layer} */ (profile.layers.find(({ id }) => id === "native")));
+    }
     this.store = store;
     this.profile = profile;
     this.search = /** @type {HTMLInputElement} */ (byId("search"));
@@ -78,9 +92,8 @@ export class Controls {
     const share = make("span", "faint");
     const button = make("button", "", swatch(layer.colour), make("span", "name", layer.title), share);
     button.dataset.layer = layer.id;
-    button.title = `Show or hide (${key}). ` + (layer.id === "interpreter"
-      ? "The interpreter's own frames between script frames."
-      : layer.id === "threads" ? "Groups stacks by their thread's name." : "The share is of the time spent in this layer itself.");
+    button.title = `Show or hide (${key}). ` +
+      (WITHOUT_SHARE[layer.id] ?? "The share is of the time spent in this layer itself.");
     button.addEventListener("click", () => this.store.toggleLayer(layer.id));
     byId("legend").append(button);
     return { layer, button, share };
@@ -118,7 +131,7 @@ export class Controls {
       const count = counts[this.profile.layers.indexOf(layer)];
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
       // Always there, so that the toolbar does not move during a drag.
-      share.hidden = !!this.profile.comparison || layer.id === "interpreter" || layer.id === "threads";
+      share.hidden = !!this.profile.comparison || layer.id in WITHOUT_SHARE;
       share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }
   }

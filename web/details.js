@@ -51,7 +51,7 @@ function show(store, model, row) {
     make("h2", "", ...functionParts(model.profile.places[row.id]),
       make("span", "where", `· total ${amount(model, row.total)}`)),
     neighbours, ...(source ? [source.element] : []));
-  if (source?.line) source.element.scrollTop = source.line.offsetTop - source.element.clientHeight / 2;
+  source?.show();
   if (hadFocus) neighbours.querySelector("tr")?.focus();
 }
 

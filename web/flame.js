@@ -75,8 +75,10 @@ export class Flame {
       this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
       return;
     }
-    const isScript = (/** @type {Box} */ box) => ["python", "ruby", "script"].includes(profile.places[box.place]?.layer.id);
-    const wide = this.rows.flat().map(({ box }) => box).filter((box) => box.size > TRUNK_SHARE * tree.root.size);
+    const isScript = (/** @type {Box} */ { place }) =>
+      ["python", "ruby", "script"].includes(profile.places[place]?.layer.id) && !profile.places[place].waker;
+    const wide = this.rows.flat().map(({ box }) => box)
+      .filter((box) => box.size > TRUNK_SHARE * tree.root.size && !profile.places[box.place]?.waker);
     // The program's own last frame stays in sight, however much native code it calls.
     const last = wide.filter(isScript).at(-1) ?? wide.at(-1);
     const trunk = Math.max((last?.depth ?? -1) + 1,
@@ -125,7 +127,8 @@ export class Flame {
     const place = this.model.profile.places[box.place];
     const { missed } = this.model;
     const status = (missed ? `${missed.name} has no samples here, so this is its nearest caller. ` : "") +
-      `${place ? label(place, this.model.state.lines) : "all"}: ${amount(this.model, box.counts)}`;
+      `${place ? label(place, this.model.state.lines) : "all"}: ${place?.waker ? "waker of waits of " : ""}` +
+      amount(this.model, box.counts);
     if (byId("status").textContent !== status) byId("status").textContent = status;
   }
 
@@ -150,6 +153,10 @@ export class Flame {
     if (place) {
       const origin = [place.layer.title, where(place, state.lines)].filter(Boolean).join(" · ");
       lines.push(make("div", "faint", swatch(place.layer.colour), origin));
+    }
+    if (place?.waker) {
+      return [...lines, make("div", "", `Waker of waits of ${amount(this.model, box.counts)}`),
+        make("div", "faint", "This time is the waiter's, and counts in no table.")];
     }
     lines.push(make("div", "", `${state.inverted && box.depth === 1 ? "Self" : "Total"} ${amount(this.model, box.counts)}`));
     if (!state.inverted && tree.selfOf(box).some(Boolean)) {
@@ -176,7 +183,7 @@ export class Flame {
   zoom(box) {
     if (!box) return;
     const place = this.model.profile.places[box.place];
-    const selected = place && place.layer.id !== "threads" ? place.functionId : -1;
+    const selected = place && !place.waker && place.layer.id !== "threads" ? place.functionId : -1;
     this.store.set({ ...zoomTo(this.model, box), selected });
   }
 

@@ -73,7 +73,9 @@ export function isMatch({ matches, profile, state }, box) {
  */
 function colouring({ profile, scale }, rows) {
   const plain = themed("plain-box");
-  if (!profile.comparison) return (box) => profile.places[box.place]?.layer.colour ?? plain;
+  if (!profile.comparison) {
+    return ({ place }) => (profile.places[place]?.waker ? profile.wakerLayer : profile.places[place]?.layer)?.colour ?? plain;
+  }
   const largest = rows.flat().reduce(
     (most, { box }) => Math.max(most, Math.abs(scale.change(box.counts).points)), 0);
   return (box) => {

@@ -45,7 +45,8 @@ class Tally {
 }
 
 /**
- * Calls `visit` for each stack that has samples, with its range in paths.places less the thread.
+ * Calls `visit` for each stack that has samples, with its range in paths.places less the thread
+ * and the waker.
  * @param {Samples} samples
  * @param {(stack: number, start: number, end: number) => void} visit
  */
@@ -54,7 +55,7 @@ function forStacks({ places, paths, weights }, visit) {
   for (let stack = 0; stack < last.length; stack++) {
     if (!weights[0][stack] && !last[stack]) continue;
     const start = paths.starts[stack];
-    visit(stack, start + +(places[paths.places[start]].layer.id === "threads"), paths.starts[stack + 1]);
+    visit(stack, start + +(places[paths.places[start]].layer.id === "threads"), paths.ownEnds[stack]);
   }
 }
 

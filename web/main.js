@@ -23,7 +23,7 @@ const timeline = profile.timeline && new TimelineView(store, first, profile.time
 const flame = new Flame(store, first);
 const table = new FunctionTable(store, first);
 const sheets = profile.sheets.length ? new Sheets(store, profile.sheets) : undefined;
-const paintMemory = memoryPainter(profile.memory);
+const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
 
 function render() {

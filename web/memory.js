@@ -13,11 +13,13 @@ const SERIES = [
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {number[][]} points
+ * @param {number} start
  */
-function paint(canvas, points) {
+function paint(canvas, points, start) {
   const width = canvas.clientWidth;
   const context = clearCanvas(canvas, width, HEIGHT);
-  const end = points[points.length - 1][0] || 1;
+  const span = points[points.length - 1][0] - start || 1;
+  const xOf = (/** @type {number} */ time) => width * (time - start) / span;
   const most = points.reduce((largest, [, live, resident]) => Math.max(largest, live, resident), 1);
   context.fillStyle = themed("panel");
   context.fillRect(0, 0, width, CHART_BOTTOM);
@@ -25,10 +27,10 @@ function paint(canvas, points) {
     context.strokeStyle = context.fillStyle = colour;
     context.lineWidth = 1.5;
     context.beginPath();
-    for (const point of points) context.lineTo(width * point[0] / end, CHART_BOTTOM - (CHART_BOTTOM - CHART_TOP) * point[column] / most);
+    for (const point of points) context.lineTo(xOf(point[0]), CHART_BOTTOM - (CHART_BOTTOM - CHART_TOP) * point[column] / most);
     context.stroke();
     context.lineTo(width, CHART_BOTTOM);
-    context.lineTo(width * points[0][0] / end, CHART_BOTTOM);
+    context.lineTo(xOf(points[0][0]), CHART_BOTTOM);
     context.globalAlpha = opacity;
     context.fill();
     context.globalAlpha = 1;
@@ -36,18 +38,19 @@ function paint(canvas, points) {
   context.font = "11px system-ui, sans-serif";
   context.fillStyle = themed("faint");
   context.fillText(bytes(most), 4, 14);
-  const step = tickStep(end, width || 1);
-  for (let time = 0; width * time / end < width - 40; time += step) {
-    context.fillRect(width * time / end, CHART_BOTTOM, 1, 4);
-    context.fillText(seconds(time / 1e9), width * time / end + 3, HEIGHT - 3);
+  const step = tickStep(span, width || 1);
+  for (let time = Math.ceil(start / step) * step; xOf(time) < width - 40; time += step) {
+    context.fillRect(xOf(time), CHART_BOTTOM, 1, 4);
+    context.fillText(seconds(time / 1e9), xOf(time) + 3, HEIGHT - 3);
   }
 }
 
 /**
  * Returns what paints the chart, which is shown if it has a line to draw.
  * @param {number[][]} points
+ * @param {number} start of the time axis, in nanoseconds
  */
-export function memoryPainter(points) {
+export function memoryPainter(points, start) {
   if (points.length < 2) return () => {};
   const canvas = /** @type {HTMLCanvasElement} */ (byId("memory-chart"));
   const last = points[points.length - 1];
@@ -57,11 +60,11 @@ export function memoryPainter(points) {
   byId("memory-legend").append(...describe(last));
   canvas.setAttribute("aria-label", `At the end, ${bytes(last[1])} were live and ${bytes(last[2])} resident.`);
   canvas.addEventListener("mousemove", (event) => {
-    const time = last[0] * event.offsetX / canvas.clientWidth;
+    const time = start + (last[0] - start) * event.offsetX / canvas.clientWidth;
     const point = points.reduce((best, other) => (Math.abs(other[0] - time) < Math.abs(best[0] - time) ? other : best));
     showTooltip(event, [make("div", "faint", seconds(point[0] / 1e9)), ...describe(point)]);
   });
   canvas.addEventListener("mouseleave", () => showTooltip());
-  new ResizeObserver(() => paint(canvas, points)).observe(canvas);
-  return () => paint(canvas, points);
+  new ResizeObserver(() => paint(canvas, points, start)).observe(canvas);
+  return () => paint(canvas, points, start);
 }

@@ -56,7 +56,7 @@ function search(profile, text, paths) {
   const places = Uint8Array.from(profile.places,
     (place) => +[place.name, label(place, true), label(place, false)].some((each) => pattern.test(each)));
   const stacks = Uint8Array.from(profile.stackNodes, (_, stack) => {
-    for (let at = paths.starts[stack]; at < paths.starts[stack + 1]; at++) {
+    for (let at = paths.starts[stack]; at < paths.ownEnds[stack]; at++) {
       if (places[paths.places[at]]) return 1;
     }
     return 0;
@@ -74,11 +74,8 @@ function search(profile, text, paths) {
  * @param {number} stack
  */
 function framesAlong(profile, shown, inverted, stack) {
-  const places = wholeStack(profile, stack);
-  if (!places.some((id) => shown[id] && profile.places[id].layer.id !== "threads")) {
-    places.push(profile.noFrames);
-  }
-  return inverted ? places.reverse() : places;
+  const frames = wholeStack(profile, shown, stack);
+  return inverted ? frames.filter(({ place }) => !profile.places[place].waker).reverse() : frames;
 }
 
 /**
@@ -91,7 +88,7 @@ export function zoomTo({ profile, shown, tree, state }, box) {
   const zoomStack = tree.order[box.from];
   let left = box.depth;
   const index = framesAlong(profile, shown, tree.inverted, zoomStack)
-    .findIndex((place) => shown[place] && !--left);
+    .findIndex(({ isDrawn }) => isDrawn && !--left);
   return { zoomStack, zoomDepth: index + 1, zoomByFunction: !state.lines };
 }
 
@@ -101,6 +98,7 @@ export function modeller(profile) {
   const layerOfStack = runningLayers(profile);
   const shownFor = remember(shownPlaces);
   const pathsFor = remember(flatten);
+  const cutPathsFor = remember(flatten);
   const threadsFor = remember(chosenThreads);
   const weightsFor = remember(weigh);
   const waitsFor = remember(weighWaits);
@@ -112,7 +110,7 @@ export function modeller(profile) {
       return { places, paths, weights, scale: new Scale(totals, profile.comparison) };
     });
   const treeFor = remember(
-    (/** @type {ReturnType<typeof samplesFor>} */ { paths, weights, scale },
+    (/** @type {ReturnType<typeof samplesFor>} */ { weights, scale }, /** @type {import("./stacks.js").Paths} */ paths,
       /** @type {boolean} */ lines, /** @type {boolean} */ inverted) =>
       new CallTree(places, paths, weights, scale, { lines, inverted }));
 
@@ -120,12 +118,14 @@ export function modeller(profile) {
     const shown = shownFor(profile, state.off);
     const threads = threadsFor(profile, state.process, state.thread);
     const waiting = state.waiting && !!profile.timeline;
-    const samples = samplesFor(pathsFor(profile, shown),
+    const samples = samplesFor(pathsFor(profile, shown, 0),
       (waiting ? waitsFor : weightsFor)(profile, threads, state.from, state.to));
-    const tree = treeFor(samples, state.lines, state.inverted);
+    // A limit on depth is for the graph. Totals need whole stacks.
+    const graphPaths = profile.depth ? cutPathsFor(profile, shown, profile.depth) : samples.paths;
+    const tree = treeFor(samples, graphPaths, state.lines, state.inverted);
     const zoomPath = state.zoomStack in profile.stackNodes
       ? framesAlong(profile, shown, state.inverted, state.zoomStack).slice(0, state.zoomDepth) : [];
-    const wanted = zoomPath.filter((place) => shown[place]);
+    const wanted = zoomPath.filter(({ isDrawn }) => isDrawn).map(({ place }) => place);
     const zoomed = tree.follow(wanted, state.zoomByFunction);
     return { profile, state, shown, threads, samples, tree, layerOfStack, zoomed,
       scale: samples.scale,

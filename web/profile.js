@@ -3,6 +3,10 @@ import { byId } from "./dom.js";
 import { numbersIn } from "./numbers.js";
 import { readTimeline } from "./timeline_data.js";
 
+// The values of Place.gap and Place.waker. The first of each is falsy.
+export const [NO_GAP, NATIVE_GAP, SCRIPT_GAP] = [0, 1, 2];
+export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
+
 /**
  * @typedef {{id: string, title: string, colour: string}} Layer
  * @typedef {{name: string, pid: number, tid: number, side: number}} Thread
@@ -19,6 +23,7 @@ import { readTimeline } from "./timeline_data.js";
  * @property {number} startMs
  * @property {number} periodNs
  * @property {number} sliceNs 0 if samples have no time
+ * @property {number} startNs with endNs, the time that it covers: after --from and --to, that range
  * @property {number} endNs
  * @property {string[]} caveats
  *
@@ -36,7 +41,9 @@ import { readTimeline } from "./timeline_data.js";
  * @property {Layer} layer
  * @property {string} colour of its function, whatever layer that runs in here
  * @property {Source | undefined} source
- * @property {boolean} cutsNative marks a gap in native frames only
+ * @property {boolean} isNative also in the layers of the collector, the GIL and the interpreter
+ * @property {number} gap for `[truncated]`, which frames are missing
+ * @property {number} waker whether it is of the thread that ended a wait
  * @property {number} functionId the first place of the same function
  * @property {number} lineId the first place on the same line of it
  *
@@ -44,7 +51,7 @@ import { readTimeline } from "./timeline_data.js";
  */
 
 /**
- * @param {[string, string, string, number, number, number, boolean][]} rows
+ * @param {[string, string, string, number, number, number, number, number, number][]} rows
  * @param {Layer[]} layers
  * @param {Source[]} sources
  * @returns {Place[]}
@@ -55,14 +62,14 @@ function readPlaces(rows, layers, sources) {
   const first = (/** @type {string} */ key, /** @type {number} */ id) =>
     firsts.get(key) ?? (firsts.set(key, id), id);
 
-  return rows.map(([name, file, module, line, layerIndex, source, cutsNative], id) => {
+  return rows.map(([name, file, module, line, layerIndex, source, isNative, gap, waker], id) => {
     const layer = layers[layerIndex];
     // Native code is one function wherever it runs.
-    const kind = (["gc", "gil"].includes(layer.id) && name !== `[${layer.id}]`) || layer.id === "interpreter" ? "native" : layer.id;
+    const kind = isNative ? "native" : layer.id;
     const { colour } = layers.find(({ id: other }) => other === kind) ?? layer;
-    const functionId = first(`${kind}\n${name}\n${file || module}`, id);
-    return { name, file, module, line, layer, colour, source: sources[source - 1], cutsNative, functionId,
-      lineId: first(`${functionId}:${line}`, id) };
+    const functionId = first(`${+!waker}${kind}\n${name}\n${file || module}`, id);
+    return { name, file, module, line, layer, colour, source: sources[source - 1], isNative: !!isNative, gap, waker,
+      functionId, lineId: first(`${functionId}:${line}`, id) };
   });
 }
 
@@ -115,8 +122,8 @@ export function readProfile() {
   /** @type {Layer[]} */
   const layers = data.layers;
   const marker = layers.findIndex((layer) => layer.id === "marker");
-  const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, false]], layers,
-    data.sources);
+  const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, 0, NO_GAP, OWN_FRAME]],
+    layers, data.sources);
   const timeline = data.timeline ? readTimeline(data.timeline, data.threads) : undefined;
   const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? []);
   const threadCounts = new Float64Array(data.threads.length);
@@ -136,6 +143,9 @@ export function readProfile() {
     memory: /** @type {number[][]} time in ns, live bytes, resident bytes */ (data.memory ?? []),
     sheets: /** @type {import("./sheets.js").Sheet[]} */ (data.sheets ?? []),
     frames: /** @type {string} */ (data.frames),
+    /** Of the flame graph; 0 for no limit. */
+    depth: /** @type {number} */ (data.depth),
+    wakerLayer: /** @type {Layer} */ (layers.find((layer) => layer.id === "waker")),
     lines: /** @type {boolean} */ (data.lines),
   };
 }

@@ -1,9 +1,14 @@
 // The stacks with only the layers that are on, and the samples that the filters let through.
+// src/recording/view.c picks the same frames for every other output.
+import { NATIVE_GAP, SCRIPT_GAP, WAKER_MARKER } from "./profile.js";
+
+const SCRIPT_LAYERS = ["python", "ruby", "script"];
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {{starts: Int32Array, places: Int32Array}} Paths Stack s, outermost first, is
- *   places[starts[s]] up to places[starts[s + 1]].
+ * @typedef {{starts: Int32Array, ownEnds: Int32Array, ends: Int32Array, places: Int32Array}} Paths
+ *   Stack s, outermost first, is places[starts[s]] up to places[ends[s]]. From ownEnds[s] on, the
+ *   frames are its waker's.
  */
 
 /**
@@ -13,58 +18,105 @@
  */
 export function shownPlaces(profile, off) {
   const hidden = new Set(off.split("."));
-  return Uint8Array.from(profile.places,
-    (place) => +!hidden.has(place.cutsNative ? "native" : place.layer.id));
+  const hidesScripts = SCRIPT_LAYERS.some((id) => hidden.has(id)) &&
+    profile.places.every(({ layer }) => !SCRIPT_LAYERS.includes(layer.id) || hidden.has(layer.id));
+  return Uint8Array.from(profile.places, ({ layer, isNative, gap, waker }) => {
+    if (hidden.has(layer.id) || (waker && hidden.has("waker"))) return 0;
+    if (gap === SCRIPT_GAP) return +!hidesScripts;
+    return +!(hidden.has("native") && (gap === NATIVE_GAP || (isNative && layer.id !== "interpreter")));
+  });
+}
+
+/**
+ * Returns a function that goes through a stack from its innermost frame, and tells `visit` of each
+ * whether it is drawn. A thread without any frame to draw gets `[no frames]`.
+ * @param {Profile} profile
+ * @param {Uint8Array} shown
+ * @param {number} depth the most frames of the waiter, and of its waker; 0 for no limit
+ * @returns {(stack: number, visit: (place: number, isDrawn: boolean) => void) => void}
+ */
+function stackWalker({ nodes, stackNodes, places, noFrames }, shown, depth) {
+  const isThread = Uint8Array.from(places, (place) => +(place.layer.id === "threads"));
+  const isWakerMarker = Uint8Array.from(places, (place) => +(place.waker === WAKER_MARKER));
+  const gaps = Uint8Array.from(places, (place) => place.gap);
+  const limit = depth || nodes.parent.length;
+  return (stack, visit) => {
+    let node = stackNodes[stack];
+    let room = limit;
+    for (; node && !isThread[nodes.place[node]]; node = nodes.parent[node]) {
+      const place = nodes.place[node];
+      if (isWakerMarker[place]) {
+        room = limit;
+        visit(place, !!shown[place]);
+      } else if (shown[place] && room) {
+        // What lies outside a gap would seem to have called what lies inside it.
+        room = gaps[place] ? 0 : room - 1;
+        visit(place, true);
+      } else {
+        visit(place, false);
+      }
+    }
+    if (room === limit) visit(noFrames, true);
+    if (node) visit(nodes.place[node], !!shown[nodes.place[node]]);
+  };
 }
 
 /**
  * @param {Profile} profile
  * @param {Uint8Array} shown
+ * @param {number} depth
  * @returns {Paths}
  */
-export function flatten({ nodes, stackNodes, places, noFrames }, shown) {
-  const isFrame = Uint8Array.from(places, (place, id) => shown[id] & +(place.layer.id !== "threads"));
+export function flatten(profile, shown, depth) {
+  const { nodes, stackNodes, places } = profile;
+  const walk = stackWalker(profile, shown, depth);
+  const ofWaker = Uint8Array.from(places, (place) => place.waker);
   const lengths = new Int32Array(nodes.parent.length);
-  const hasFrames = new Uint8Array(nodes.parent.length);
-  for (let node = 1; node < lengths.length; node++) {
-    lengths[node] = lengths[nodes.parent[node]] + shown[nodes.place[node]];
-    hasFrames[node] = hasFrames[nodes.parent[node]] | isFrame[nodes.place[node]];
-  }
-  const starts = new Int32Array(stackNodes.length + 1);
-  stackNodes.forEach((node, stack) => {
-    starts[stack + 1] = starts[stack] + lengths[node] + 1 - hasFrames[node];
-  });
-  const flat = new Int32Array(starts[stackNodes.length]);
-  stackNodes.forEach((leaf, stack) => {
-    let at = starts[stack + 1];
-    if (!hasFrames[leaf]) flat[--at] = noFrames;
-    for (let node = leaf; node; node = nodes.parent[node]) {
-      if (shown[nodes.place[node]]) flat[--at] = nodes.place[node];
-    }
-  });
-  return { starts, places: flat };
+  for (let node = 1; node < lengths.length; node++) lengths[node] = lengths[nodes.parent[node]] + shown[nodes.place[node]];
+  let size = 0;
+  // Each stack gets room for all of its shown frames and for `[no frames]`, and fills it from the end.
+  const ends = Int32Array.from(stackNodes, (node) => (size += lengths[node] + 1));
+  const paths = { starts: ends.slice(), ownEnds: ends.slice(), ends, places: new Int32Array(size) };
+  let stack = 0;
+  const add = (/** @type {number} */ place, /** @type {boolean} */ isDrawn) => {
+    if (!isDrawn) return;
+    paths.places[--paths.starts[stack]] = place;
+    if (ofWaker[place]) paths.ownEnds[stack] = paths.starts[stack];
+  };
+  for (; stack < stackNodes.length; stack++) walk(stack, add);
+  return paths;
 }
 
 /**
- * One stack with every layer on, outermost first.
+ * One stack with the frames that are not drawn too, outermost first.
  * @param {Profile} profile
+ * @param {Uint8Array} shown
  * @param {number} stack
  */
-export function wholeStack({ nodes, stackNodes }, stack) {
-  const places = [];
-  for (let node = stackNodes[stack]; node; node = nodes.parent[node]) places.push(nodes.place[node]);
-  return places.reverse();
+export function wholeStack(profile, shown, stack) {
+  /** @type {{place: number, isDrawn: boolean}[]} */
+  const frames = [];
+  stackWalker(profile, shown, profile.depth)(stack, (place, isDrawn) => frames.push({ place, isDrawn }));
+  frames.reverse();
+  // After the hidden frames, `[no frames]` leaves them at the depths that a zoom remembers.
+  const at = frames.findIndex(({ place }) => place === profile.noFrames);
+  if (at >= 0) {
+    const added = frames.splice(at, 1);
+    frames.splice(frames.filter(({ place }) => !profile.places[place].waker).length, 0, ...added);
+  }
+  return frames;
 }
 
 /**
- * For each stack, the index of the layer that was running.
+ * For each stack, the index of the layer that was running, or waiting.
  * @param {Profile} profile
  */
 export function runningLayers({ nodes, stackNodes, places, layers }) {
   const marker = layers.findIndex((layer) => layer.id === "marker");
+  const isSkipped = Uint8Array.from(places, (place) => +(!!place.waker || place.layer.id === "interpreter"));
   return Uint8Array.from(stackNodes, (leaf) => {
     let node = leaf;
-    while (node && places[nodes.place[node]].layer.id === "interpreter") node = nodes.parent[node];
+    while (node && isSkipped[nodes.place[node]]) node = nodes.parent[node];
     const layer = node ? places[nodes.place[node]].layer : undefined;
     return layer && layer.id !== "threads" ? layers.indexOf(layer) : marker;
   });

@@ -15,16 +15,17 @@ const DRAG_MIN = 3;
  * @param {import("./profile.js").Profile} profile
  * @param {Uint8Array} layerOfStack
  * @param {Uint8Array} threads
+ * @param {number} origin
  * @param {number} slices
  * @param {number} width
  */
-function makeBars({ samples, layers, sides }, layerOfStack, threads, slices, width) {
+function makeBars({ samples, layers, sides }, layerOfStack, threads, origin, slices, width) {
   const step = Math.max(1, Math.ceil(slices * BAR_WIDTH_MIN / width),
     Math.round(BAR_SAMPLES_MIN * sides[0].periodNs / sides[0].sliceNs));
   const bars = Array.from({ length: Math.ceil(slices / step) }, () => new Float64Array(layers.length));
   for (let index = 0; index < samples.length; index++) {
     if (!threads[samples.thread[index]]) continue;
-    const bar = Math.floor(samples.slice[index] / step);
+    const bar = Math.max(0, Math.min(bars.length - 1, Math.floor((samples.slice[index] - origin) / step)));
     bars[bar][layerOfStack[samples.stack[index]]] +=
       samples.count[index] / Math.min(step, slices - bar * step);
   }
@@ -37,12 +38,14 @@ export class Strip {
    * @param {import("./model.js").Model} model
    */
   constructor(store, model) {
-    const { sliceNs, endNs, periodNs } = model.profile.sides[0];
+    const { sliceNs, startNs, endNs, periodNs } = model.profile.sides[0];
     this.store = store;
     this.model = model;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("strip"));
     this.sliceSeconds = sliceNs / 1e9;
-    this.slices = sliceNs && !model.profile.comparison && !model.profile.timeline ? Math.ceil(endNs / sliceNs) : 0;
+    /** The slice at the left edge, from which all others here are counted. */
+    this.origin = sliceNs ? Math.floor(startNs / sliceNs) : 0;
+    this.slices = sliceNs && !model.profile.comparison && !model.profile.timeline ? Math.ceil(endNs / sliceNs) - this.origin : 0;
     /** The count in one slice of a thread that never rests; 0 if unknown. */
     this.busy = periodNs ? sliceNs / periodNs : 0;
     this.makeBars = remember(makeBars);
@@ -58,13 +61,13 @@ export class Strip {
 
   bars() {
     const { profile, layerOfStack, threads } = this.model;
-    return this.makeBars(profile, layerOfStack, threads, this.slices, this.canvas.clientWidth);
+    return this.makeBars(profile, layerOfStack, threads, this.origin, this.slices, this.canvas.clientWidth);
   }
 
   /** The selected slices: the first, and the one after the last. */
   range() {
     const { from, to } = this.store.state;
-    return to > 0 ? [from, to].map((time) => Math.round(time / this.sliceSeconds)) : undefined;
+    return to > 0 ? [from, to].map((time) => Math.round(time / this.sliceSeconds) - this.origin) : undefined;
   }
 
   /**
@@ -73,7 +76,7 @@ export class Strip {
    * @param {string} gesture
    */
   select(first, end, gesture) {
-    const [from, to] = [first, end].map((slice) => +(slice * this.sliceSeconds).toFixed(6));
+    const [from, to] = [first, end].map((slice) => +((this.origin + slice) * this.sliceSeconds).toFixed(6));
     this.store.set({ from, to }, gesture);
   }
 
@@ -136,7 +139,7 @@ export class Strip {
     const [first, end] = this.range() ?? [0, 0];
     this.canvas.style.cursor = slice >= first && slice < end ? "grab" : "";
     showTooltip(event.buttons ? undefined : event,
-      [make("div", "", `${seconds(slice * this.sliceSeconds)}: ${this.level(sums[Math.floor(slice / step)])}`),
+      [make("div", "", `${seconds((this.origin + slice) * this.sliceSeconds)}: ${this.level(sums[Math.floor(slice / step)])}`),
         make("div", "faint", "Drag to select a range")]);
   }
 
@@ -147,13 +150,15 @@ export class Strip {
    */
   drawAxis(context, width, scale) {
     const duration = this.slices * this.sliceSeconds;
+    const start = this.origin * this.sliceSeconds;
     const step = tickStep(duration, width);
+    const xOf = (/** @type {number} */ tick) => Math.round((tick * step - start) / duration * width);
     context.font = `11px ${getComputedStyle(document.body).fontFamily}`;
     context.fillStyle = themed("faint");
     const room = width - context.measureText(scale).width;
     context.fillText(scale, room, HEIGHT - 3);
-    for (let tick = 0; tick * step / duration * width < room - 60; tick++) {
-      const x = Math.round(tick * step / duration * width);
+    for (let tick = Math.ceil(start / step - 1e-6); xOf(tick) < room - 60; tick++) {
+      const x = xOf(tick);
       context.fillRect(x, CHART_HEIGHT, 1, 5);
       context.fillText(`${+(tick * step).toPrecision(6)} s`, x + 4, HEIGHT - 3);
     }
@@ -167,7 +172,7 @@ export class Strip {
     const context = clearCanvas(this.canvas, width, HEIGHT);
     const { step, bars, sums } = this.bars();
     const peak = sums.reduce((most, sum) => Math.max(most, sum), this.busy) || 1;
-    const xOf = (/** @type {number} */ slice) => Math.round(Math.min(slice / this.slices, 1) * width);
+    const xOf = (/** @type {number} */ slice) => Math.round(Math.max(0, Math.min(slice / this.slices, 1)) * width);
     context.fillStyle = themed("panel");
     context.fillRect(0, 0, width, CHART_HEIGHT);
     bars.forEach((bar, index) => {

@@ -38,12 +38,13 @@ export class TimelineView {
    * @param {import("./timeline_data.js").Timeline} timeline
    */
   constructor(store, model, timeline) {
-    const { sliceNs, endNs } = model.profile.sides[0];
+    const { sliceNs, startNs, endNs } = model.profile.sides[0];
     this.store = store;
     this.model = model;
     this.timeline = timeline;
     this.slice = sliceNs / 1000 || 1;
-    this.end = Math.max(endNs / 1000, SPAN_MIN);
+    this.start = startNs / 1000;
+    this.end = Math.max(endNs / 1000, this.start + SPAN_MIN);
     this.collections = findCollections(model.profile);
     this.gcColour = model.profile.layers.find((layer) => layer.id === "gc")?.colour ?? "";
     this.addUp = remember(addUp);
@@ -90,7 +91,7 @@ export class TimelineView {
     const whole = this.scroller.clientWidth;
     const left = Math.round(Math.min(200, whole / 3));
     const zoomed = viewTo > viewFrom;
-    return { from: zoomed ? viewFrom * 1e6 : 0, to: zoomed ? viewTo * 1e6 : this.end, left, width: Math.max(1, whole - left) };
+    return { from: zoomed ? viewFrom * 1e6 : this.start, to: zoomed ? viewTo * 1e6 : this.end, left, width: Math.max(1, whole - left) };
   }
 
   /** @param {MouseEvent} event */
@@ -113,9 +114,9 @@ export class TimelineView {
   zoom(factor, around, shift = 0, gesture = "") {
     const { from, to } = this.axis();
     const fixed = Math.max(from, around ?? (from + to) / 2);
-    const span = Math.max(SPAN_MIN, Math.min(this.end, (to - from) * factor));
-    const start = Math.max(0, Math.min(this.end - span, fixed - (fixed - from) * span / (to - from) + shift));
-    this.store.set(span < this.end ? { viewFrom: Math.round(start) / 1e6, viewTo: Math.round(start + span) / 1e6 }
+    const span = Math.max(SPAN_MIN, Math.min(this.end - this.start, (to - from) * factor));
+    const start = Math.max(this.start, Math.min(this.end - span, fixed - (fixed - from) * span / (to - from) + shift));
+    this.store.set(span < this.end - this.start ? { viewFrom: Math.round(start) / 1e6, viewTo: Math.round(start + span) / 1e6 }
       : { viewFrom: 0, viewTo: 0 }, gesture);
   }
 

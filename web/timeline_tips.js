@@ -18,7 +18,9 @@ function stackLines({ profile: { nodes, places }, shown }, leaf) {
   const frames = [];
   for (let node = leaf; node; node = nodes.parent[node]) {
     const place = places[nodes.place[node]];
-    if (shown[nodes.place[node]] && place.layer.id !== "threads") frames.push(place);
+    if (!shown[nodes.place[node]] || place.layer.id === "threads") continue;
+    frames.push(place);
+    if (place.gap) break;
   }
   const script = frames.findIndex((place) => ["python", "ruby"].includes(place.layer.id));
   const native = frames.findIndex((place) => place.layer.id !== "kernel");

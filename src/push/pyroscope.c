@@ -95,7 +95,11 @@ static struct json_object *describe_samples(const struct report_options *options
 	FILE *file = open_memstream(&bytes, &size);
 	struct json_object *sample = json_object_new_object(), *list = json_object_new_array();
 
-	pprof_format.write(options, recording, file);
+	struct report_options limited = *options;
+
+	/* Pyroscope makes a series of each value of a label. */
+	limited.no_waker_labels = true;
+	pprof_format.write(&limited, recording, file);
 	fclose(file);
 
 	g_autofree char *encoded = g_base64_encode((const guchar *)bytes, size);

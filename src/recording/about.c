@@ -44,6 +44,8 @@ static const struct field {
 	FIELD(peak_ns, NUMBER),
 	FIELD(filter, TEXT),
 	FIELD(filtered_out, NUMBER),
+	FIELD(from_ns, NUMBER),
+	FIELD(to_ns, NUMBER),
 	FIELD(view.frames, FRAMES),
 	FIELD(view.no_lines, FLAG),
 	FIELD(view.delimited, FLAG),

@@ -1,6 +1,8 @@
 #include "recording/filter.h"
 
 #include "recording/about.h"
+#include "recording/range.h"
+#include "recording/source_merger.h"
 
 #define UNSET G_MAXUINT32
 
@@ -15,8 +17,8 @@ struct copier {
 	/* By old id: the new one, or UNSET. */
 	uint32_t *frames, *stacks;
 	GArray *pending;
-	GHashTable *paths;
-	bool merges;
+	GHashTable *paths; /* of the frames copied */
+	struct source_merger *merger; /* NULL unless `to` has other recordings in it */
 };
 
 static bool has_id(const GArray *ids, int32_t id)
@@ -73,6 +75,8 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 
 		if (frame.inlined_in)
 			frame.inlined_in = copy_frame(copier, frame.inlined_in - 1) + 1;
+		if (copier->merger)
+			frame.path = source_merger_add(copier->merger, frame.path);
 		copier->frames[id] = recording_add_frame(copier->to, &frame);
 		g_hash_table_add(copier->paths, (void *)frame.path);
 	}
@@ -92,7 +96,7 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id)
 		uint32_t frame = copy_frame(copier, stack->frame);
 
 		copier->stacks[at] = copier->to->stacks->len;
-		if (copier->merges)
+		if (copier->merger)
 			copier->stacks[at] = recording_add_stack(
 				copier->to, copier->stacks[stack->caller], frame);
 		else
@@ -112,12 +116,11 @@ static void copy_the_rest(const struct copier *copier)
 		recording_add_runtime(to, from->runtimes->pdata[index]);
 	for (guint index = 0; index < from->notes->len; index++)
 		recording_add_note(to, from->notes->pdata[index]);
-	for (guint index = 0; index < from->sources->len; index++) {
+	for (guint index = 0; !copier->merger && index < from->sources->len; index++) {
 		const struct source *source = &g_array_index(from->sources, struct source, index);
 
 		if (g_hash_table_contains(copier->paths, source->path))
-			(copier->merges ? recording_update_source : recording_add_source)(
-				to, source->path, source->text, source->changed);
+			recording_add_source(to, source->path, source->text, source->changed);
 	}
 }
 
@@ -136,9 +139,9 @@ static bool passes_thread(const struct filter *filter, const struct thread *thre
 	       (!filter->thread_name || matches(filter->thread_name, thread->name));
 }
 
-static bool overlaps(const struct filter *filter, uint64_t start_ns, uint64_t end_ns)
+static struct range range_of_filter(const struct filter *filter)
 {
-	return end_ns > filter->from_ns && (!filter->to_ns || start_ns < filter->to_ns);
+	return (struct range){ filter->from_ns, filter->to_ns ?: RANGE_NO_END };
 }
 
 static bool passes_frames(const struct filter *filter, uint8_t found)
@@ -146,10 +149,10 @@ static bool passes_frames(const struct filter *filter, uint8_t found)
 	return found == (filter->focus ? MATCHES_FOCUS : 0);
 }
 
-/* Whatever overlaps the range is kept whole, and so are a thread's totals. */
-static void copy_timeline(const struct filter *filter, struct copier *copier, const uint8_t *found)
+/* `from` is already clipped to the filter's range. */
+static void copy_timeline(const struct filter *filter, struct copier *copier,
+			  const struct timeline *from, const uint8_t *found)
 {
-	const struct timeline *from = &copier->from->timeline;
 	struct timeline *to = &copier->to->timeline;
 	g_autofree uint32_t *lives = unset_ids(from->lives->len);
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
@@ -157,8 +160,8 @@ static void copy_timeline(const struct filter *filter, struct copier *copier, co
 	for (guint index = 0; index < from->lives->len; index++) {
 		struct life life = *timeline_life(from, index);
 
-		if (!passes_thread(filter, &(struct thread){ life.name, life.pid, life.tid }) ||
-		    !overlaps(filter, life.start_ns, life.end_ns + 1))
+		if (!life.name ||
+		    !passes_thread(filter, &(struct thread){ life.name, life.pid, life.tid }))
 			continue;
 		life.name = recording_string(copier->to, life.name);
 		life.entry = recording_string(copier->to, life.entry);
@@ -169,24 +172,21 @@ static void copy_timeline(const struct filter *filter, struct copier *copier, co
 	for (guint index = 0; index < from->intervals->len; index++) {
 		const struct interval *row = timeline_interval(from, index);
 
-		if (g_hash_table_contains(pids, GINT_TO_POINTER(row->pid)) &&
-		    overlaps(filter, row->time_ns, row->time_ns + row->length_ns))
+		if (g_hash_table_contains(pids, GINT_TO_POINTER(row->pid)))
 			g_array_append_vals(to->intervals, row, 1);
 	}
 	for (guint index = 0; index < from->spans->len; index++) {
 		struct life_span span = *timeline_span(from, index);
 
 		span.life = lives[span.life];
-		if (span.life != UNSET &&
-		    overlaps(filter, span.start_ns, span.start_ns + life_span_length_ns(&span)))
+		if (span.life != UNSET)
 			g_array_append_val(to->spans, span);
 	}
 	for (guint index = 0; index < from->waits->len; index++) {
 		struct life_wait wait = *timeline_wait(from, index);
 
 		wait.life = lives[wait.life];
-		if (wait.life == UNSET || !overlaps(filter, wait.start_ns, wait.end_ns) ||
-		    !passes_frames(filter, found[wait.stack]))
+		if (wait.life == UNSET || !passes_frames(filter, found[wait.stack]))
 			continue;
 		wait.waker = recording_string(copier->to, wait.waker);
 		wait.stack = copy_stack(copier, wait.stack);
@@ -195,12 +195,12 @@ static void copy_timeline(const struct filter *filter, struct copier *copier, co
 	}
 }
 
-/* Whether one of a trace's events passes. Its columns say who and when. */
+/* Whether one of a trace's events passes. Its columns say whose it is. */
 static bool passes_event(const struct filter *filter, enum trace_table table,
 			 const union trace_cell *cells, const uint8_t *found)
 {
 	if (table == TABLE_MEMORY)
-		return overlaps(filter, cells->number, cells->number + 1);
+		return true;
 	if (table == TABLE_HEAP) {
 		const struct heap_row *row = (const void *)cells;
 
@@ -214,7 +214,6 @@ static bool passes_event(const struct filter *filter, enum trace_table table,
 
 	return has_id(filter->pids, (int32_t)who[0].number) &&
 	       has_id(filter->tids, (int32_t)who[1].number) &&
-	       overlaps(filter, who[2].number, who[2].number + 1) &&
 	       (types[last] != 's' || passes_frames(filter, found[cells[last].number]));
 }
 
@@ -241,20 +240,21 @@ static void copy_trace(const struct filter *filter, struct copier *copier, const
 
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
 		bool has_sums = trace_layouts[table].key_columns;
+		g_autoptr(GArray) rows = range_clip_events(range_of_filter(filter), from, table);
 
-		for (guint index = 0; index < from->tables[table]->len; index++)
-			if (has_sums ||
-			    passes_event(filter, table, trace_cells(from, table, index), found))
-				copy_trace_row(copier, table, trace_cells(from, table, index));
+		for (guint index = 0; index < rows->len; index++) {
+			const union trace_cell *row =
+				(void *)(rows->data +
+					 (size_t)index * g_array_get_element_size(rows));
+
+			if (has_sums || passes_event(filter, table, row, found))
+				copy_trace_row(copier, table, row);
+		}
 		if (has_sums && from->tables[table]->len)
 			recording_add_note(
 				copier->to,
 				"The sums of calls, lines and objects are those of the whole.");
 	}
-	if (from->tables[TABLE_HEAP]->len && (filter->from_ns || filter->to_ns))
-		recording_add_note(copier->to,
-				   "Only flame graphs and the chart keep to the time range. Tables "
-				   "of allocations, and pprof, are of the whole.");
 }
 
 static void copy(const struct filter *filter, const struct recording *recording,
@@ -267,7 +267,9 @@ static void copy(const struct filter *filter, const struct recording *recording,
 	g_autofree bool *wanted = g_new0(bool, recording->threads->len);
 	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
-	struct copier copier = { recording, to, frames, stacks, pending, paths, merges };
+	g_autoptr(SourceMerger) merger = merges ? source_merger_new(to, recording) : NULL;
+	struct copier copier = { recording, to, frames, stacks, pending, paths, merger };
+	struct timeline clipped;
 
 	stacks[STACK_EMPTY] = STACK_EMPTY;
 	for (uint32_t id = 0; id < recording->threads->len; id++)
@@ -275,8 +277,8 @@ static void copy(const struct filter *filter, const struct recording *recording,
 	for (guint index = 0; index < recording->samples->len; index++) {
 		struct sample sample = *recording_sample(recording, index);
 
-		if (!wanted[sample.thread] || sample.time_ns < filter->from_ns ||
-		    (filter->to_ns && sample.time_ns >= filter->to_ns) ||
+		sample.count = range_clip_sample(range_of_filter(filter), recording, &sample);
+		if (!wanted[sample.thread] || !sample.count ||
 		    !passes_frames(filter, found[sample.stack]))
 			continue;
 		if (threads[sample.thread] == UNSET)
@@ -286,7 +288,10 @@ static void copy(const struct filter *filter, const struct recording *recording,
 		sample.stack = copy_stack(&copier, sample.stack);
 		recording_append_sample(copier.to, &sample);
 	}
-	copy_timeline(filter, &copier, found);
+	timeline_init(&clipped);
+	range_clip_timeline(range_of_filter(filter), &recording->timeline, &clipped);
+	copy_timeline(filter, &copier, &clipped, found);
+	timeline_clear(&clipped);
 	copy_trace(filter, &copier, found);
 	copy_the_rest(&copier);
 }
@@ -297,6 +302,7 @@ struct recording *filter_apply(const struct filter *filter, const struct recordi
 
 	copy(filter, recording, part, false);
 	about_copy(part, &recording->about);
+	range_describe(range_of_filter(filter), recording, part);
 	g_array_append_vals(part->weights, recording->weights->data, recording->weights->len);
 	part->about.filtered_out += recording->reported - part->reported;
 	return part;

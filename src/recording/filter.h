@@ -8,7 +8,7 @@ struct filter {
 	const GArray *pids; /* of int32_t */
 	const GArray *tids;
 	const GRegex *thread_name;
-	uint64_t from_ns; /* compared with the start of a sample's slice */
+	uint64_t from_ns; /* see range.h */
 	uint64_t to_ns; /* 0 for no limit */
 	/* Tried on "name (file:line)" of every frame, whatever the view shows. */
 	const GRegex *focus;

@@ -116,7 +116,7 @@ void function_table_update(struct function_table *table)
 	for (guint index = 0; index < sums->len; index++) {
 		const struct sample *sum = &g_array_index(sums, struct sample, index);
 
-		view_stack(&table->view, recording, sum->stack, frames);
+		view_stack(&table->view, recording, view_own_stack(recording, sum->stack), frames);
 		count_stack(table, frames, sum->count);
 	}
 	table->samples_seen = recording->samples->len;

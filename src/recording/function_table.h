@@ -1,4 +1,7 @@
-/* Self and total counts by function, which can follow a recording as it grows. */
+/*
+ * Self and total counts by function, which can follow a recording as it grows. A waker's frames
+ * count in neither.
+ */
 #pragma once
 
 #include "recording/recording.h"

@@ -2,6 +2,7 @@
 
 #include "recording/about.h"
 #include "recording/filter.h"
+#include "recording/range.h"
 
 #define UNIT_CPU_TIME "cpu microseconds"
 #define MICROSECOND_NS 1000
@@ -67,6 +68,21 @@ static void count_in_time(struct recording *recording)
 		(double)recording->about.filtered_out * factor, (double)RECORDING_COUNT_MAX);
 }
 
+/* The time from the first that either covers to the last, counted from `start_ns`. */
+static struct range join_ranges(const struct recording *whole, const struct recording *part,
+				uint64_t start_ns)
+{
+	struct range ours = range_of_recording(whole), theirs = range_of_recording(part);
+	uint64_t our_offset = whole->about.start_unix_ns - start_ns;
+	uint64_t their_offset = part->about.start_unix_ns - start_ns;
+	bool has_end = (whole->about.to_ns || part->about.to_ns) && ours.to_ns != RANGE_NO_END &&
+		       theirs.to_ns != RANGE_NO_END;
+
+	return (struct range){ MIN(ours.from_ns + our_offset, theirs.from_ns + their_offset),
+			       has_end ? MAX(ours.to_ns + our_offset, theirs.to_ns + their_offset)
+				       : RANGE_NO_END };
+}
+
 static void agree_on_times(struct recording *whole, struct recording *part)
 {
 	struct about *ours = &whole->about, *theirs = &part->about;
@@ -77,7 +93,11 @@ static void agree_on_times(struct recording *whole, struct recording *part)
 	uint64_t slice_ns = has_times && ours->slice_ns == theirs->slice_ns ? ours->slice_ns : 0;
 	/* Moving the whole for each of many files would take quadratic time. */
 	bool moves = slice_ns != ours->slice_ns || start_ns != ours->start_unix_ns;
+	struct range joined =
+		has_times ? join_ranges(whole, part, start_ns) : (struct range){ 0, RANGE_NO_END };
 
+	ours->from_ns = joined.from_ns;
+	ours->to_ns = joined.to_ns == RANGE_NO_END ? 0 : joined.to_ns;
 	ours->slice_ns = theirs->slice_ns = slice_ns;
 	if (moves)
 		recording_shift(whole, has_times ? (int64_t)(ours->start_unix_ns - start_ns) : 0);

@@ -159,6 +159,7 @@ struct about {
 	uint64_t duration_ns;
 	uint64_t period_ns; /* the time that a count of one stands for */
 	uint64_t slice_ns;
+	uint64_t from_ns, to_ns; /* what --from and --to kept; see range.h */
 	uint64_t taken; /* = reported + dropped + filtered_out */
 	uint64_t filtered_out;
 	uint64_t min_wait_ns; /* of a timeline: shorter waits have no stack */

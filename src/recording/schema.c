@@ -25,6 +25,8 @@ const char schema_sql[] =
 /* Derived, because a query over the stacks would take far too long. */
 "CREATE TABLE _functions (id INTEGER PRIMARY KEY, kind TEXT, name TEXT, file TEXT, self INT,"
 "  total INT);"
+/* Derived too: for each sampled stack that has a waker, the part before its marker. */
+"CREATE TABLE _waiters (whole INTEGER PRIMARY KEY, own INT);"
 
 "CREATE VIEW about AS SELECT key, value FROM _about WHERE key NOT LIKE 'view.%'"
 "  UNION ALL SELECT 'runtimes', group_concat(name, ', ') FROM _runtimes"
@@ -37,6 +39,7 @@ const char schema_sql[] =
 "CREATE VIEW samples AS SELECT"
 "  slice * (SELECT value FROM _about WHERE key = 'slice_ns') AS time_ns, pid, tid,"
 "  name AS thread, stack, count FROM _samples CROSS JOIN _threads ON _threads.id = _samples.thread;"
+"CREATE VIEW waiters AS SELECT whole AS stack, own AS waiter_stack FROM _waiters;"
 "CREATE VIEW stacks AS SELECT _stacks.id AS stack, caller, kind, name AS function,"
 "  coalesce(file, module) AS file, nullif(line, 0) AS line"
 "  FROM _stacks CROSS JOIN _frames ON _frames.id = frame;"
@@ -126,7 +129,7 @@ const struct schema_view schema_views[] = {
 	{ "calls", true }, { "callers", true }, { "latencies", true }, { "lines", true },
 	{ "gcs", true }, { "objects", true }, { "object_sites", true }, { "imports", true },
 	{ "slices", true }, { "flow", true }, { "allocations", true },
-	{ "allocation_stacks", true }, { "memory", true }, { 0 },
+	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true }, { 0 },
 };
 /* clang-format on */
 

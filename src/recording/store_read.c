@@ -37,6 +37,12 @@ static bool read_runtime(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
+static bool read_note(struct reader *reader, sqlite3_stmt *row)
+{
+	recording_add_note(reader->recording, text_at(row, 0) ?: "");
+	return true;
+}
+
 static bool read_loss(struct reader *reader, sqlite3_stmt *row)
 {
 	if (!text_at(row, 0) || number_at(row, 2) >= LOSS_EFFECTS ||
@@ -266,6 +272,14 @@ static bool inlining_ends(const struct recording *recording)
 	return true;
 }
 
+/* The earliest recordings have no such table. */
+static bool read_notes(struct reader *reader, GError **error)
+{
+	return sqlite3_table_column_metadata(reader->database, NULL, "_notes", NULL, NULL, NULL,
+					     NULL, NULL, NULL) != SQLITE_OK ||
+	       store_read_rows(reader, "notes", "note", read_note, error);
+}
+
 static bool read_tables(struct reader *reader, GError **error)
 {
 	return store_read_rows(reader, "about", "key, value", read_fact, error) &&
@@ -283,6 +297,7 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
+	       read_notes(reader, error) &&
 	       (inlining_ends(reader->recording) ||
 		damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||

@@ -5,6 +5,7 @@
 #include "recording/about.h"
 #include "recording/function_table.h"
 #include "recording/schema.h"
+#include "recording/view.h"
 
 #define BUSY_LIVE_MS 20
 #define BUSY_LAST_MS 3000
@@ -178,6 +179,29 @@ static void write_functions(struct store *store)
 	sqlite3_finalize(statement);
 }
 
+static void write_waiters(struct store *store)
+{
+	const struct recording *recording = store->recording;
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	sqlite3_stmt *statement = prepare_insert(store, "_waiters", 2, 1);
+
+	for (guint index = store->samples; index < recording->samples->len && !store->status;
+	     index++) {
+		uint32_t stack = recording_sample(recording, index)->stack;
+		uint32_t own = g_hash_table_add(seen, GUINT_TO_POINTER(stack))
+				       ? view_own_stack(recording, stack)
+				       : stack;
+
+		if (own == stack)
+			continue;
+		bind_number(statement, 1, stack);
+		bind_number(statement, 2, own);
+		check(store, sqlite3_step(statement));
+		sqlite3_reset(statement);
+	}
+	sqlite3_finalize(statement);
+}
+
 static void write_fact(struct store *store, sqlite3_stmt *statement,
 		       const struct about_value *value)
 {
@@ -228,6 +252,7 @@ static void write_news(struct store *store)
 	store_insert(store, "_frames", 11, bind_revision, &store->revisions,
 		     recording->revised->len);
 	store_insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
+	write_waiters(store);
 	store_insert(store, "_samples", 4, bind_sample, &store->samples, recording->samples->len);
 	if (recording_has_trace(recording))
 		store_write_trace(store);

@@ -79,5 +79,6 @@ uint64_t sums_end_ns(const struct recording *recording)
 
 	for (guint index = 0; index < recording->samples->len; index++)
 		last_ns = MAX(last_ns, recording_sample(recording, index)->time_ns);
-	return MAX(last_ns + recording->about.slice_ns, recording->about.duration_ns);
+	return MIN(MAX(last_ns + recording->about.slice_ns, recording->about.duration_ns),
+		   recording->about.to_ns ?: G_MAXUINT64);
 }

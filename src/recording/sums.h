@@ -23,5 +23,5 @@ struct sums_grouping {
  */
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping);
 
-/* The end of the last slice with samples, or the duration if that is later. */
+/* The end of the last slice with samples, or the duration if that is later; at most --to. */
 uint64_t sums_end_ns(const struct recording *recording);

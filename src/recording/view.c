@@ -16,6 +16,41 @@ static bool shows(const struct view *view, const struct frame *frame)
 	return view->frames != VIEW_SCRIPT;
 }
 
+static bool is_gap(const struct frame *frame)
+{
+	return frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT);
+}
+
+uint32_t view_own_stack(const struct recording *recording, uint32_t stack)
+{
+	uint32_t own = stack;
+
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
+		const struct stack *node = recording_stack(recording, stack);
+
+		if (recording_frame(recording, node->frame)->flags & FRAME_WAKER)
+			own = node->caller;
+	}
+	return own;
+}
+
+guint view_find_waker(const struct recording *recording, const GArray *frames)
+{
+	guint index = 0;
+
+	while (index < frames->len &&
+	       !(recording_frame(recording, frame_ids(frames)[index])->flags & FRAME_WAKER))
+		index++;
+	return index;
+}
+
+static void append_with_inlined_callers(const struct recording *recording, uint32_t id,
+					GArray *frames)
+{
+	for (id++; id--; id = recording_frame(recording, id)->inlined_in)
+		g_array_append_val(frames, id);
+}
+
 /* Lists the frames of the layers shown, innermost first. A mark of truncation comes last. */
 static void select_layers(const struct view *view, const struct recording *recording,
 			  uint32_t stack, GArray *frames)
@@ -29,24 +64,22 @@ static void select_layers(const struct view *view, const struct recording *recor
 		in_gap &= !(frame->flags & FRAME_WAKER);
 		if (in_gap || !shows(view, frame))
 			continue;
-		g_array_append_val(frames, id);
-		for (id = frame->inlined_in; id--; id = recording_frame(recording, id)->inlined_in)
-			g_array_append_val(frames, id);
+		append_with_inlined_callers(recording, id, frames);
 		/* What lies outside a gap would seem to have called what lies inside it. */
-		in_gap = frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT);
+		in_gap = is_gap(frame);
 	}
 }
 
-/* Marks one thread's frames from `first` on, and returns where they end. */
-static guint mark_thread(const struct recording *recording, const GArray *frames, guint first,
-			 bool *marks)
+/* Marks the frames from `first` up to the next waker or gap, and returns where they end. */
+static guint mark_run(const struct recording *recording, const GArray *frames, guint first,
+		      bool *marks)
 {
 	guint end = first, first_script = G_MAXUINT, last_script = 0;
 
 	for (; end < frames->len; end++) {
 		const struct frame *frame = recording_frame(recording, frame_ids(frames)[end]);
 
-		if (end > first && frame->flags & FRAME_WAKER)
+		if (end > first && (frame->flags & FRAME_WAKER || is_gap(frame)))
 			break;
 		if (frame_is_script(frame)) {
 			first_script = MIN(first_script, end);
@@ -68,7 +101,7 @@ bool *view_mark_plumbing(const struct recording *recording, const GArray *frames
 	bool *marks = g_new0(bool, frames->len + 1);
 
 	for (guint first = 0; first < frames->len;)
-		first = mark_thread(recording, frames, first, marks);
+		first = mark_run(recording, frames, first, marks);
 	return marks;
 }
 
@@ -84,16 +117,24 @@ static void hide_plumbing(const struct recording *recording, GArray *frames)
 	g_array_set_size(frames, kept);
 }
 
-void view_stack(const struct view *view, const struct recording *recording, uint32_t stack,
-		GArray *frames)
+/* `frames` has the innermost first. A waker's marker stays, or its frames would be the waiter's. */
+static void limit_depth(const struct recording *recording, uint32_t depth, GArray *frames)
 {
-	g_array_set_size(frames, 0);
-	select_layers(view, recording, stack, frames);
-	if (view->frames == VIEW_MIXED)
-		hide_plumbing(recording, frames);
-	if (view->depth && frames->len > view->depth)
-		g_array_set_size(frames, view->depth);
+	uint32_t *ids = frame_ids(frames);
+	guint kept = 0, of_thread = 0;
 
+	for (guint index = 0; index < frames->len; index++) {
+		bool is_waker = recording_frame(recording, ids[index])->flags & FRAME_WAKER;
+
+		of_thread = is_waker ? 0 : of_thread + 1;
+		if (of_thread <= depth)
+			ids[kept++] = ids[index];
+	}
+	g_array_set_size(frames, kept);
+}
+
+static void reverse(GArray *frames)
+{
 	uint32_t *ids = frame_ids(frames);
 
 	for (guint low = 0, high = frames->len; low + 1 < high; low++, high--) {
@@ -102,6 +143,27 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 		ids[low] = ids[high - 1];
 		ids[high - 1] = id;
 	}
+}
+
+void view_stack(const struct view *view, const struct recording *recording, uint32_t stack,
+		GArray *frames)
+{
+	g_array_set_size(frames, 0);
+	select_layers(view, recording, stack, frames);
+	if (view->frames == VIEW_MIXED)
+		hide_plumbing(recording, frames);
+	if (view->depth)
+		limit_depth(recording, view->depth, frames);
+	reverse(frames);
+}
+
+void view_unfiltered_stack(const struct recording *recording, uint32_t stack, GArray *frames)
+{
+	g_array_set_size(frames, 0);
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller)
+		append_with_inlined_callers(recording, recording_stack(recording, stack)->frame,
+					    frames);
+	reverse(frames);
 }
 
 const char *view_frames_name(enum view_frames frames)

@@ -6,9 +6,24 @@
 /* Stands for a stack of which the view shows nothing, in outputs that must add up. */
 extern const struct frame view_no_frames;
 
-/* Replaces the contents of `frames`, an array of uint32_t, with those shown, outermost first. */
+/*
+ * The stack of a wait can go on with a FRAME_WAKER marker and the waker's stack. This is the part
+ * before the marker, or the whole stack without one. Only these frames count in self and total.
+ */
+uint32_t view_own_stack(const struct recording *recording, uint32_t stack);
+
+/*
+ * Replaces the contents of `frames`, an array of uint32_t, with those shown, outermost first. The
+ * view's depth applies to a waiter and to its waker separately.
+ */
 void view_stack(const struct view *view, const struct recording *recording, uint32_t stack,
 		GArray *frames);
+
+/* The same for every frame, even beyond a `[truncated]`, for a reader that applies views itself. */
+void view_unfiltered_stack(const struct recording *recording, uint32_t stack, GArray *frames);
+
+/* The index of the waker's marker among some frames, or their number if there is none. */
+guint view_find_waker(const struct recording *recording, const GArray *frames);
 
 /*
  * For each of some frames, whether it is one of the interpreter's own that the mixed view hides.

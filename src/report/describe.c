@@ -3,11 +3,22 @@
 #include <inttypes.h>
 
 #include "recording/heap.h"
+#include "recording/range.h"
 #include "recording/trace_words.h"
 
 const char *describe_title(const struct recording *recording)
 {
 	return recording->about.target ?: "profile";
+}
+
+/* Sums of calls, lines, objects and allocations cannot be cut to a range of time. */
+static uint64_t duration_of_totals(const struct recording *recording)
+{
+	for (enum trace_table table = 0; table < TRACE_TABLES; table++)
+		if (recording->trace.tables[table]->len &&
+		    (trace_layouts[table].key_columns || table == TABLE_HEAP))
+			return recording->about.duration_ns;
+	return range_length_ns(range_of_recording(recording));
 }
 
 char *describe_totals(const struct recording *recording)
@@ -25,7 +36,8 @@ char *describe_totals(const struct recording *recording)
 		g_string_printf(text, "%" PRIu64 " %s", recording->reported, about->unit);
 	}
 	if (about->duration_ns)
-		g_string_append_printf(text, " in %.1f s", (double)about->duration_ns / 1e9);
+		g_string_append_printf(text, " in %.1f s",
+				       (double)duration_of_totals(recording) / 1e9);
 	if (about->period_ns && recording_counts_samples(recording))
 		g_string_append_printf(text, " at %.5g Hz", 1e9 / (double)about->period_ns);
 	for (guint index = 0; index < recording->runtimes->len; index++)

@@ -11,6 +11,7 @@ struct report_options {
 	bool no_heading; /* text leaves out what was shown during capture */
 	bool as_dump; /* text and JSON list the threads of a dump */
 	bool no_source;
+	bool no_waker_labels; /* in pprof */
 	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
 	uint32_t rows; /* of a table; 0 for all */
 	bool by_total; /* functions are ordered by total, not self */

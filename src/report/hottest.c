@@ -4,25 +4,16 @@
 
 #include "recording/label.h"
 
+/* The innermost script frame, or else the innermost of all. */
 static uint32_t responsible_frame(const struct recording *recording, uint32_t stack)
 {
-	uint32_t innermost = recording_stack(recording, stack)->frame;
-	bool found = false;
+	for (uint32_t at = stack; at != STACK_EMPTY; at = recording_stack(recording, at)->caller) {
+		uint32_t frame = recording_stack(recording, at)->frame;
 
-	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
-		const struct stack *node = recording_stack(recording, stack);
-		const struct frame *frame = recording_frame(recording, node->frame);
-
-		/* It is the thread that waited whose function counts. */
-		if (frame->flags & FRAME_WAKER && node->caller != STACK_EMPTY) {
-			innermost = recording_stack(recording, node->caller)->frame;
-			found = false;
-		} else if (!found && frame_is_script(frame)) {
-			innermost = node->frame;
-			found = true;
-		}
+		if (frame_is_script(recording_frame(recording, frame)))
+			return frame;
 	}
-	return innermost;
+	return recording_stack(recording, stack)->frame;
 }
 
 static int compare_functions(const void *one_pointer, const void *other_pointer)
@@ -50,10 +41,10 @@ GArray *hottest_functions(const struct recording *recording, const struct sample
 
 	g_array_set_clear_func(functions, clear_function);
 	for (guint index = 0; index < count; index++) {
-		const struct sample *sample = &samples[index];
+		uint32_t stack = view_own_stack(recording, samples[index].stack);
 
-		if (sample->stack != STACK_EMPTY)
-			counts[responsible_frame(recording, sample->stack)] += sample->count;
+		if (stack != STACK_EMPTY)
+			counts[responsible_frame(recording, stack)] += samples[index].count;
 	}
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
 		void *place;

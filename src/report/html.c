@@ -60,6 +60,8 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_object_object_add(side, "startMs", number(about->start_unix_ns / 1000000));
 	json_object_object_add(side, "periodNs", number(about->period_ns));
 	json_object_object_add(side, "sliceNs", number(about->slice_ns));
+	json_object_object_add(side, "startNs",
+			       number(MIN(about->from_ns, sums_end_ns(recording))));
 	json_object_object_add(side, "endNs", number(sums_end_ns(recording)));
 	json_object_object_add(side, "caveats", caveats);
 }
@@ -119,6 +121,33 @@ static GHashTable *add_sources(struct page *page, const struct recording *record
 	return indexes;
 }
 
+/* These two are the constants of the same names in web/profile.js. */
+enum gap_kind {
+	NO_GAP,
+	NATIVE_GAP,
+	SCRIPT_GAP,
+};
+
+enum waker_role {
+	OWN_FRAME,
+	WAKER_MARKER,
+	WAKER_FRAME,
+};
+
+static enum gap_kind gap_kind(const struct frame *frame)
+{
+	if (frame->flags & FRAME_CUTS_SCRIPT)
+		return SCRIPT_GAP;
+	return frame->flags & FRAME_CUTS_NATIVE ? NATIVE_GAP : NO_GAP;
+}
+
+static enum waker_role waker_role(const struct place *place)
+{
+	if (!place->of_waker)
+		return OWN_FRAME;
+	return place->frame.flags & FRAME_WAKER ? WAKER_MARKER : WAKER_FRAME;
+}
+
 static void add_places(struct page *page, const struct recording *recording)
 {
 	g_autoptr(GHashTable) sources = add_sources(page, recording);
@@ -126,7 +155,7 @@ static void add_places(struct page *page, const struct recording *recording)
 	for (uint32_t id = 0; id < page->tree->places->len; id++) {
 		const struct place *place = tree_place(page->tree, id);
 		const struct frame *frame = &place->frame;
-		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(7));
+		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(9));
 
 		json_object_array_add(entry, text(frame->name));
 		json_object_array_add(entry, text(frame->file));
@@ -135,23 +164,20 @@ static void add_places(struct page *page, const struct recording *recording)
 		json_object_array_add(entry, number(place->layer));
 		json_object_array_add(
 			entry, number(GPOINTER_TO_UINT(g_hash_table_lookup(sources, frame->path))));
-		json_object_array_add(entry,
-				      json_object_new_boolean(frame->flags & FRAME_CUTS_NATIVE));
+		json_object_array_add(entry, number(frame->kind == FRAME_NATIVE));
+		json_object_array_add(entry, number(gap_kind(frame)));
+		json_object_array_add(entry, number(waker_role(place)));
 	}
 }
 
-/* The page gets every layer, and hides those that the view would. */
+/* The page gets every frame, and web/stacks.js hides those that the view would. */
 static struct page page_new(const struct report_options *options, unsigned int tree_flags)
 {
 	static const char *const lists[] = { "layers", "sides", "threads", "places", "sources" };
-	struct view everything = { .frames = VIEW_ALL };
 	struct page page = { options, json_object_new_object(),
 			     .samples = g_array_new(false, false, sizeof(struct page_sample)) };
 
-	/* A depth counts the frames of one view, so that is all there is. */
-	if (options->view.depth)
-		everything = (struct view){ options->view.frames, .depth = options->view.depth };
-	page.tree = tree_new(&everything, tree_flags | TREE_INTERPRETER);
+	page.tree = tree_new(&(struct view){ .frames = VIEW_ALL }, tree_flags | TREE_UNFILTERED);
 	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
 		json_object_object_add(page.data, lists[index], json_object_new_array());
 	for (enum layer layer = 0; layer < LAYERS; layer++) {
@@ -162,6 +188,7 @@ static struct page page_new(const struct report_options *options, unsigned int t
 		json_object_object_add(entry, "colour", text(layer_styles[layer].colour));
 	}
 	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
+	json_object_object_add(page.data, "depth", number(options->view.depth));
 	json_object_object_add(page.data, "lines",
 			       json_object_new_boolean(!options->view.no_lines));
 	return page;

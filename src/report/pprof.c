@@ -1,10 +1,14 @@
-/* pprof's gzipped protocol buffer. A frame is a location, with its inlined callers as its lines. */
+/*
+ * pprof's gzipped protocol buffer. A frame is a location, with its inlined callers as its lines. A
+ * waker is a label, since pprof counts every location of a sample in flat or cum.
+ */
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "recording/heap.h"
 #include "recording/pair.h"
+#include "recording/range.h"
 #include "recording/sums.h"
 #include "report/describe.h"
 #include "report/formats.h"
@@ -22,6 +26,7 @@ struct builder {
 	GHashTable *string_ids, *mapping_ids, *function_ids;
 	uint64_t *location_ids; /* by frame, and then for view_no_frames; 0 until made */
 	const Pprof__Sample **earlier; /* by stack: a sample whose locations the next shares */
+	bool no_waker_labels;
 };
 
 static void *keep(struct builder *builder, const void *data, size_t size)
@@ -155,8 +160,33 @@ static void set_locations(struct builder *builder, Pprof__Sample *sample, const 
 	}
 }
 
+/* The waker's marker and frames, folded; or NULL. The builder owns the text. */
+static const char *spell_waker(struct builder *builder, uint32_t stack)
+{
+	const struct recording *recording = builder->recording;
+
+	if (builder->no_waker_labels || view_own_stack(recording, stack) == stack)
+		return NULL;
+
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GString) text = g_string_new(NULL);
+	void *known;
+
+	view_stack(builder->view, recording, stack, frames);
+	for (guint index = view_find_waker(recording, frames); index < frames->len; index++) {
+		if (text->len)
+			g_string_append_c(text, ';');
+		label_append(builder->view,
+			     recording_frame(recording, g_array_index(frames, uint32_t, index)),
+			     ";", text);
+	}
+	if (g_hash_table_lookup_extended(builder->string_ids, text->str, &known, NULL))
+		return known;
+	return keep(builder, text->str, text->len + 1);
+}
+
 static void set_labels(struct builder *builder, Pprof__Sample *sample, const struct thread *thread,
-		       int64_t block_bytes)
+		       int64_t block_bytes, const char *waker)
 {
 	const struct {
 		const char *key, *text;
@@ -164,18 +194,20 @@ static void set_labels(struct builder *builder, Pprof__Sample *sample, const str
 	} wanted[] = { { "thread", thread->name },
 		       { "pid", "", thread->pid },
 		       { "tid", "", thread->tid },
-		       { "bytes", "", block_bytes } };
+		       { "bytes", "", block_bytes },
+		       { LABEL_WAKER_KEY, waker } };
 	Pprof__Label *labels[G_N_ELEMENTS(wanted)];
 
 	sample->n_label = 0;
 	for (size_t index = 0; index < G_N_ELEMENTS(wanted); index++) {
 		Pprof__Label label = PPROF__LABEL__INIT;
 
-		label.key = string_id(builder, wanted[index].key);
 		label.str = string_id(builder, wanted[index].text);
 		label.num = wanted[index].number;
-		if (label.str || label.num)
-			labels[sample->n_label++] = KEEP(builder, label);
+		if (!label.str && !label.num)
+			continue;
+		label.key = string_id(builder, wanted[index].key);
+		labels[sample->n_label++] = KEEP(builder, label);
 	}
 	sample->label = keep(builder, labels, sample->n_label * sizeof(*labels));
 }
@@ -221,6 +253,7 @@ static void add_samples(struct builder *builder, Pprof__Profile *profile)
 		value_type(builder, "cpu", "nanoseconds"),
 	};
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	const char *last_waker = NULL;
 
 	g_ptr_array_add(builder->owned, type);
 	profile->sample_type = keep(builder, types, sizeof(types));
@@ -231,10 +264,14 @@ static void add_samples(struct builder *builder, Pprof__Profile *profile)
 		const struct sample *sum = &g_array_index(sums, struct sample, index);
 		int64_t values[] = { (int64_t)sum->count,
 				     (int64_t)(sum->count * about->period_ns) };
+		const char *waker = spell_waker(builder, sum->stack);
 
-		if (!index || sum->thread != sum[-1].thread)
-			set_labels(builder, &sample, recording_thread(recording, sum->thread), 0);
-		add_sample(builder, &sample, sum->stack, values, profile->n_sample_type);
+		if (!index || sum->thread != sum[-1].thread || waker != last_waker)
+			set_labels(builder, &sample, recording_thread(recording, sum->thread), 0,
+				   waker);
+		last_waker = waker;
+		add_sample(builder, &sample, view_own_stack(recording, sum->stack), values,
+			   profile->n_sample_type);
 	}
 }
 
@@ -265,7 +302,7 @@ static void add_allocations(struct builder *builder, Pprof__Profile *profile)
 				     row->live_bytes,	   row->peak_count,	 row->peak_bytes };
 
 		set_labels(builder, &sample, &(struct thread){ row->thread, (int32_t)row->pid },
-			   row->allocated_bytes / MAX(row->allocated_count, 1));
+			   row->allocated_bytes / MAX(row->allocated_count, 1), NULL);
 		add_sample(builder, &sample, row->stack, values, profile->n_sample_type);
 	}
 }
@@ -300,13 +337,18 @@ static void write_profile(struct builder *builder, FILE *file)
 	g_autoptr(GPtrArray) caveats = describe_caveats(builder->recording);
 	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
 	Pprof__Profile profile = PPROF__PROFILE__INIT;
+	bool is_heap = recording_is_of(builder->recording, "alloc");
+	/* Allocations are those of the whole capture. */
+	struct range covered = is_heap ? (struct range){ 0, about->duration_ns }
+				       : range_of_recording(builder->recording);
 
 	string_id(builder, "");
-	profile.time_nanos = (int64_t)about->start_unix_ns;
-	profile.duration_nanos = (int64_t)about->duration_ns;
+	profile.time_nanos =
+		about->start_unix_ns ? (int64_t)(about->start_unix_ns + covered.from_ns) : 0;
+	profile.duration_nanos = about->duration_ns ? (int64_t)range_length_ns(covered) : 0;
 	/* pprof takes the first mapping for the program. */
 	mapping_id(builder, &(struct frame){ .module = describe_title(builder->recording) });
-	if (recording_is_of(builder->recording, "alloc"))
+	if (is_heap)
 		add_allocations(builder, &profile);
 	else
 		add_samples(builder, &profile);
@@ -339,9 +381,13 @@ static void write_pprof(const struct report_options *options, const struct recor
 	g_autofree uint64_t *location_ids = g_new0(uint64_t, recording->frames->len + 1);
 	g_autofree const Pprof__Sample **earlier =
 		g_new0(const Pprof__Sample *, recording->stacks->len);
-	struct builder builder = { &options->view, recording,	 owned,	  strings,    mappings,
-				   locations,	   functions,	 samples, string_ids, mapping_ids,
-				   function_ids,   location_ids, earlier };
+	struct builder builder = { &options->view, recording,
+				   owned,	   strings,
+				   mappings,	   locations,
+				   functions,	   samples,
+				   string_ids,	   mapping_ids,
+				   function_ids,   location_ids,
+				   earlier,	   options->no_waker_labels };
 
 	write_profile(&builder, file);
 }

@@ -1,4 +1,7 @@
-/* speedscope's own format: a sampled profile for each thread. */
+/*
+ * speedscope's own format: a sampled profile for each thread. Wakers are left out, since speedscope
+ * counts every frame of a stack in its self and total columns.
+ */
 #include <inttypes.h>
 
 #include "report/describe.h"
@@ -52,7 +55,9 @@ static uint64_t write_track(const struct tracks *tracks, const struct recording 
 			    guint first, guint end, FILE *file)
 {
 	g_autofree char *title = tracks_title(tracks, first);
-	g_autofree char *name = json_text_quote(title);
+	g_autofree char *whole_title = g_strconcat(
+		title, tracks_have_wakers(tracks, first, end) ? ", without wakers" : "", NULL);
+	g_autofree char *name = json_text_quote(whole_title);
 	g_autoptr(GString) text = g_string_new(NULL);
 	uint64_t scale = recording->about.period_ns ?: 1, total = 0;
 
@@ -60,7 +65,9 @@ static uint64_t write_track(const struct tracks *tracks, const struct recording 
 		first ? "," : "", name, unit_of(recording));
 	for (guint index = first; index < end; index++) {
 		fputs(index > first ? ",\n" : "\n", file);
-		write_stack(tracks->tree, tracks_entry(tracks, index)->stack, text, file);
+		write_stack(tracks->tree,
+			    tree_own_node(tracks->tree, tracks_entry(tracks, index)->stack), text,
+			    file);
 	}
 	fputs("],\n\"weights\":[", file);
 	for (guint index = first; index < end; index++) {

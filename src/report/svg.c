@@ -118,6 +118,10 @@ static void write_change_colour(double points, double largest, FILE *file)
 static void write_meaning(const struct picture *picture, uint32_t node, const char *label)
 {
 	const uint64_t *counts = weight_of(picture, node)->counts;
+	const struct place *place =
+		node == TREE_ROOT
+			? NULL
+			: tree_place(picture->tree, tree_node(picture->tree, node)->place);
 	struct change change = { .is_noise = true };
 	FILE *file = picture->file;
 
@@ -125,21 +129,19 @@ static void write_meaning(const struct picture *picture, uint32_t node, const ch
 		change = comparison_change(picture->comparison, counts);
 	if (!change.is_noise && change.points != 0)
 		write_change_colour(change.points, picture->largest_change, file);
-	else if (picture->comparison || node == TREE_ROOT)
+	else if (picture->comparison || !place)
 		fputs(ROOT_COLOUR, file);
 	else
-		fputs(layer_styles[tree_place(picture->tree, tree_node(picture->tree, node)->place)
-					   ->layer]
-			      .colour,
-		      file);
+		fputs(layer_styles[place_drawn_layer(place)].colour, file);
 	fputs("\"/><title>", file);
 	write_escaped(label, -1, file);
+	fputs(place && place->of_waker ? " (waker of waits of " : " (", file);
 	if (picture->comparison) {
-		fprintf(file, " (%.2f%% to %.2f%%, %+.2f%s)", change.percents[SIDE_BEFORE],
+		fprintf(file, "%.2f%% to %.2f%%, %+.2f%s)", change.percents[SIDE_BEFORE],
 			change.percents[SIDE_AFTER], change.points,
 			change.is_noise ? ", within noise" : "");
 	} else {
-		fprintf(file, " (%" PRIu64 " ", counts[SIDE_AFTER]);
+		fprintf(file, "%" PRIu64 " ", counts[SIDE_AFTER]);
 		write_escaped(picture->recording->about.unit, -1, file);
 		fprintf(file, ", %.2f%%)",
 			describe_percent(counts[SIDE_AFTER], picture->recording->reported));
@@ -201,7 +203,7 @@ static void write_legend(const struct picture *picture, int y)
 	double x = MARGIN;
 
 	for (guint id = 0; id < picture->tree->places->len; id++)
-		present[tree_place(picture->tree, id)->layer] = !picture->comparison;
+		present[place_drawn_layer(tree_place(picture->tree, id))] = !picture->comparison;
 	for (enum layer layer = 0; layer < LAYERS; layer++) {
 		if (!present[layer])
 			continue;

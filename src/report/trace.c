@@ -14,6 +14,9 @@
 /* An entry makes an event for each frame that the one before it lacks. */
 #define ENTRIES_MAX 60000
 #define UNKNOWN_PERIOD_NS 1000000
+/* Beyond the tracks of a timeline's waits. */
+#define WAKER_TRACKS (2 * TRACE_JSON_SIDE_TRACKS)
+#define TOO_DEEP_ENDING ",\"cat\":\"marker\",\"name\":" TRACE_JSON_TOO_DEEP "}"
 
 struct writer {
 	struct trace_json json;
@@ -22,39 +25,77 @@ struct writer {
 	GString *moment; /* the thread and time of the events in hand */
 	int pid, tid;
 	uint32_t open; /* the innermost node whose slice has begun */
+	bool is_cut; /* the slice of TRACE_JSON_TOO_DEEP is open inside that */
 	GArray *path;
 	uint64_t now_ns;
 };
 
 /* There can be millions, so what repeats is spelled beforehand. */
-static void write_event(const struct writer *writer, uint32_t node, const char *start)
+static void write_event(const struct writer *writer, bool begins, const char *ending)
 {
-	fputs(start, writer->json.file);
+	fputs(begins ? ",\n{\"ph\":\"B\"" : ",\n{\"ph\":\"E\"", writer->json.file);
 	fputs(writer->moment->str, writer->json.file);
-	fputs(writer->endings[tree_node(writer->tree, node)->place], writer->json.file);
+	fputs(ending, writer->json.file);
+}
+
+static const char *ending_of(const struct writer *writer, uint32_t node)
+{
+	return writer->endings[tree_node(writer->tree, node)->place];
 }
 
 /* Ends and begins slices until the open ones are the stack of `node`. */
 static void move_to(struct writer *writer, uint32_t node)
 {
+	const struct tree *tree = writer->tree;
+	bool is_cut = tree_node(tree, node)->depth > TRACE_JSON_DEPTH_MAX;
+
+	while (is_cut && tree_node(tree, node)->depth >= TRACE_JSON_DEPTH_MAX)
+		node = tree_node(tree, node)->parent;
+	if (node == writer->open && is_cut == writer->is_cut)
+		return;
 	g_string_printf(writer->moment, ",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03d",
 			writer->pid, writer->tid, writer->now_ns / 1000,
 			(int)(writer->now_ns % 1000));
+	if (writer->is_cut)
+		write_event(writer, false, TOO_DEEP_ENDING);
 	g_array_set_size(writer->path, 0);
 	for (uint32_t at = node; at != writer->open;) {
-		if (tree_node(writer->tree, at)->depth >
-		    tree_node(writer->tree, writer->open)->depth) {
+		if (tree_node(tree, at)->depth > tree_node(tree, writer->open)->depth) {
 			g_array_append_val(writer->path, at);
-			at = tree_node(writer->tree, at)->parent;
+			at = tree_node(tree, at)->parent;
 		} else {
-			write_event(writer, writer->open, ",\n{\"ph\":\"E\"");
-			writer->open = tree_node(writer->tree, writer->open)->parent;
+			write_event(writer, false, ending_of(writer, writer->open));
+			writer->open = tree_node(tree, writer->open)->parent;
 		}
 	}
 	for (guint index = writer->path->len; index--;)
-		write_event(writer, g_array_index(writer->path, uint32_t, index),
-			    ",\n{\"ph\":\"B\"");
+		write_event(writer, true,
+			    ending_of(writer, g_array_index(writer->path, uint32_t, index)));
+	if (is_cut)
+		write_event(writer, true, TOO_DEEP_ENDING);
 	writer->open = node;
+	writer->is_cut = is_cut;
+}
+
+/*
+ * A waker is one slice on a side track, with its stack as an argument. As slices below the
+ * waiter's, its frames would take the waiter's self time.
+ */
+static void write_waker(struct writer *writer, int track, uint32_t node, uint64_t length_ns)
+{
+	const struct tree *tree = writer->tree;
+	uint32_t own = tree_own_node(tree, node);
+	g_autoptr(GString) stack = g_string_new(NULL);
+
+	for (; tree_node(tree, node)->parent != own; node = tree_node(tree, node)->parent)
+		g_string_append_printf(stack, "%s%s", stack->len ? "\n" : "",
+				       tree_place(tree, tree_node(tree, node)->place)->label);
+
+	g_autofree char *quoted = json_text_quote(stack->str);
+
+	trace_json_begin_slice(&writer->json, writer->pid, track, writer->now_ns, length_ns);
+	fprintf(writer->json.file, ",\"args\":{\"waker_stack\":%s}%s", quoted,
+		ending_of(writer, node));
 }
 
 static void write_track(struct writer *writer, const struct tracks *tracks,
@@ -63,24 +104,32 @@ static void write_track(struct writer *writer, const struct tracks *tracks,
 	uint32_t id = tracks_entry(tracks, first)->thread;
 	const struct thread *thread = recording_thread(recording, id);
 	g_autofree char *title = tracks_title(tracks, first);
+	g_autofree char *waker_title = g_strconcat(title, ", wakers", NULL);
 	uint64_t period_ns = recording->about.period_ns ?: UNKNOWN_PERIOD_NS;
+	int waker_track = WAKER_TRACKS + (int)id;
 
 	writer->pid = thread->pid;
 	writer->tid = thread->tid ?: (int)id + 1;
-	writer->now_ns = tracks_entry(tracks, first)->time_ns;
+	writer->now_ns = MAX(tracks_entry(tracks, first)->time_ns, recording->about.from_ns);
 	trace_json_name(&writer->json, writer->pid, writer->tid, "thread_name", title);
 	if (thread->pid && thread->tid == thread->pid)
 		trace_json_name(&writer->json, writer->pid, writer->tid, "process_name",
 				thread->name);
+	if (tracks_have_wakers(tracks, first, end))
+		trace_json_name(&writer->json, writer->pid, waker_track, "thread_name",
+				waker_title);
 	for (guint index = first; index < end; index++) {
 		const struct sample *entry = tracks_entry(tracks, index);
+		uint32_t own = tree_own_node(writer->tree, entry->stack);
 
 		/* A busy thread gets a sample more or less in a slice, which is no pause. */
 		if (entry->time_ns > writer->now_ns + 2 * period_ns) {
 			move_to(writer, TREE_ROOT);
 			writer->now_ns = entry->time_ns;
 		}
-		move_to(writer, entry->stack);
+		move_to(writer, own);
+		if (own != entry->stack)
+			write_waker(writer, waker_track, entry->stack, entry->count * period_ns);
 		writer->now_ns += entry->count * period_ns;
 	}
 	move_to(writer, TREE_ROOT);
@@ -120,7 +169,7 @@ static void write_samples(const struct report_options *options, const struct rec
 		g_autofree char *name = json_text_quote(place->label);
 
 		endings[id] = g_strdup_printf(",\"cat\":\"%s\",\"name\":%s}",
-					      layer_styles[place->layer].id, name);
+					      layer_styles[place_drawn_layer(place)].id, name);
 	}
 	for (guint first = 0, end; first < tracks.entries->len; first = end) {
 		end = tracks_end_of(&tracks, first);

@@ -4,6 +4,7 @@
 
 #include "recording/label.h"
 #include "report/json_text.h"
+#include "report/nesting.h"
 #include "report/trace_json.h"
 
 struct writer {
@@ -41,13 +42,25 @@ static void begin_slice(struct writer *writer, int64_t pid, int64_t track, int64
 	fprintf(writer->json.file, ",\"cat\":\"%s\",\"name\":%s", category, quoted_name);
 }
 
-static void write_call(struct writer *writer, const struct slice_row *slice)
+static void write_too_deep(struct writer *writer, int64_t pid, int64_t track, int64_t start_ns,
+			   int64_t length_ns)
+{
+	begin_slice(writer, pid, track, start_ns, length_ns, "marker", TRACE_JSON_TOO_DEEP);
+	fputc('}', writer->json.file);
+}
+
+static void write_call(struct writer *writer, const struct slice_row *slice, bool is_cut)
 {
 	uint32_t frame = recording_stack(writer->recording, slice->stack)->frame;
 	g_autofree char *fiber =
 		slice->fiber ? g_strdup_printf("fiber %" PRId64, slice->fiber) : NULL;
+	int64_t track = track_of(writer, slice->pid, slice->tid, fiber);
 	char *name = g_hash_table_lookup(writer->names, GUINT_TO_POINTER(frame));
 
+	if (is_cut) {
+		write_too_deep(writer, slice->pid, track, slice->start_ns, slice->length_ns);
+		return;
+	}
 	if (!name) {
 		g_autoptr(GString) label = g_string_new(NULL);
 
@@ -56,8 +69,7 @@ static void write_call(struct writer *writer, const struct slice_row *slice)
 		g_hash_table_insert(writer->names, GUINT_TO_POINTER(frame),
 				    name = json_text_quote(label->str));
 	}
-	begin_slice(writer, slice->pid, track_of(writer, slice->pid, slice->tid, fiber),
-		    slice->start_ns, slice->length_ns, "call", name);
+	begin_slice(writer, slice->pid, track, slice->start_ns, slice->length_ns, "call", name);
 	fputc('}', writer->json.file);
 }
 
@@ -77,13 +89,64 @@ static void write_collection(struct writer *writer, const struct collection_row 
 	fputs("}}", writer->json.file);
 }
 
-static void write_import(struct writer *writer, const struct import_row *row)
+static void write_import(struct writer *writer, const struct import_row *row, bool is_cut)
 {
 	g_autofree char *name = json_text_quote(row->module);
+	int64_t track = track_of(writer, row->pid, row->tid, "imports");
 
-	begin_slice(writer, row->pid, track_of(writer, row->pid, row->tid, "imports"),
-		    row->start_ns, row->total_ns, "import", name);
+	if (is_cut) {
+		write_too_deep(writer, row->pid, track, row->start_ns, row->total_ns);
+		return;
+	}
+	begin_slice(writer, row->pid, track, row->start_ns, row->total_ns, "import", name);
 	fputs(row->failed ? ",\"args\":{\"failed\":true}}" : "}", writer->json.file);
+}
+
+static void write_calls(struct writer *writer, const GArray *rows)
+{
+	g_autoptr(GArray) slices = g_array_new(false, false, sizeof(struct nested_slice));
+
+	/* They are kept as they end, and a viewer wants a caller before a callee that starts with
+	 * it. */
+	for (guint index = rows->len; index--;) {
+		const struct slice_row *row = &g_array_index(rows, struct slice_row, index);
+		struct nested_slice slice = {
+			row, { row->pid, row->tid, row->fiber }, row->start_ns, row->length_ns
+		};
+
+		if (row->stack != STACK_EMPTY)
+			g_array_append_val(slices, slice);
+	}
+	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
+	for (guint index = 0; index < slices->len; index++) {
+		const struct nested_slice *slice =
+			&g_array_index(slices, struct nested_slice, index);
+
+		if (slice->fate != SLICE_DROPPED)
+			write_call(writer, slice->row, slice->fate == SLICE_CUT);
+	}
+}
+
+static void write_imports(struct writer *writer, const GArray *rows)
+{
+	g_autoptr(GArray) slices = g_array_new(false, false, sizeof(struct nested_slice));
+
+	for (guint index = 0; index < rows->len; index++) {
+		const struct import_row *row = &g_array_index(rows, struct import_row, index);
+		struct nested_slice slice = {
+			row, { row->pid, row->tid }, row->start_ns, row->total_ns
+		};
+
+		g_array_append_val(slices, slice);
+	}
+	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
+	for (guint index = 0; index < slices->len; index++) {
+		const struct nested_slice *slice =
+			&g_array_index(slices, struct nested_slice, index);
+
+		if (slice->fate != SLICE_DROPPED)
+			write_import(writer, slice->row, slice->fate == SLICE_CUT);
+	}
 }
 
 void trace_events_write(const struct recording *recording, FILE *file)
@@ -93,14 +156,9 @@ void trace_events_write(const struct recording *recording, FILE *file)
 	struct writer writer = { recording, { file }, tracks, names };
 	const struct trace *trace = &recording->trace;
 
-	/* They are kept as they end, and a viewer wants a caller before a callee that starts with
-	 * it. */
-	for (guint index = trace->tables[TABLE_SLICES]->len; index--;)
-		if (TRACE_ROW(trace, TABLE_SLICES, slice_row, index)->stack != STACK_EMPTY)
-			write_call(&writer, TRACE_ROW(trace, TABLE_SLICES, slice_row, index));
+	write_calls(&writer, trace->tables[TABLE_SLICES]);
 	for (guint index = 0; index < trace->tables[TABLE_COLLECTIONS]->len; index++)
 		write_collection(&writer,
 				 TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index));
-	for (guint index = 0; index < trace->tables[TABLE_IMPORTS]->len; index++)
-		write_import(&writer, TRACE_ROW(trace, TABLE_IMPORTS, import_row, index));
+	write_imports(&writer, trace->tables[TABLE_IMPORTS]);
 }

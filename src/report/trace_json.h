@@ -9,6 +9,13 @@
  * from here up, which is beyond any thread's. */
 #define TRACE_JSON_SIDE_TRACKS (1 << 23)
 
+/*
+ * Perfetto drops slices that nest deeper than this (SliceTracker::kMaxDepth), and their end events
+ * then close outer slices of the same name. A marker takes the last level, for all from there on.
+ */
+#define TRACE_JSON_DEPTH_MAX 512
+#define TRACE_JSON_TOO_DEEP "\"[too deep]\""
+
 struct trace_json {
 	FILE *file;
 	bool has_events;

@@ -71,6 +71,17 @@ guint tracks_end_of(const struct tracks *tracks, guint first)
 	return end;
 }
 
+bool tracks_have_wakers(const struct tracks *tracks, guint first, guint end)
+{
+	for (guint index = first; index < end; index++) {
+		uint32_t node = tracks_entry(tracks, index)->stack;
+
+		if (tree_own_node(tracks->tree, node) != node)
+			return true;
+	}
+	return false;
+}
+
 char *tracks_title(const struct tracks *tracks, guint first)
 {
 	const struct thread *thread =

@@ -22,6 +22,9 @@ void tracks_clear(struct tracks *tracks);
 /* Where the track that has entry `first` ends. */
 guint tracks_end_of(const struct tracks *tracks, guint first);
 
+/* Whether any of these entries has a waker. */
+bool tracks_have_wakers(const struct tracks *tracks, guint first, guint end);
+
 /* Names that track, and says how coarse it is. The caller frees the title. */
 char *tracks_title(const struct tracks *tracks, guint first);
 

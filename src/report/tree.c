@@ -17,6 +17,7 @@ const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
 	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
 	[LAYER_MARKER] = { "marker", "Markers", "#e9e9ec" },
+	[LAYER_WAKER] = { "waker", "Wakers", "#d5e8c8" },
 };
 
 static void clear_place(void *place)
@@ -66,22 +67,24 @@ void tree_begin(struct tree *tree, const struct recording *recording)
 	g_hash_table_remove_all(tree->leaves);
 	tree->recording = recording;
 	tree->thread_places = g_new0(uint32_t, recording->threads->len);
-	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS);
+	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * 2);
 }
 
-static uint32_t add_place(struct tree *tree, const struct frame *frame, enum layer layer)
+static uint32_t add_place(struct tree *tree, const struct frame *frame, enum layer layer,
+			  bool of_waker)
 {
 	g_autoptr(GString) label = g_string_new(NULL);
 	void *id;
 
 	label_append(&tree->view, frame, "", label);
 
-	char *key = g_strdup_printf("%d %d\n%s\n%s", layer,
+	char *key = g_strdup_printf("%d %d %d\n%s\n%s\n%s", layer, of_waker,
 				    frame->kind == FRAME_MARKER ? frame->flags : 0,
+				    tree->flags & TREE_UNFILTERED && frame->path ? frame->path : "",
 				    frame->module ?: "", label->str);
 
 	if (!g_hash_table_lookup_extended(tree->place_ids, key, NULL, &id)) {
-		struct place place = { g_strdup(label->str), *frame, layer };
+		struct place place = { g_strdup(label->str), *frame, layer, of_waker };
 
 		if (tree->view.no_lines)
 			place.frame.line = 0;
@@ -140,9 +143,15 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 {
 	enum layer of_natives = LAYER_NATIVE;
 
-	view_stack(&tree->view, tree->recording, stack, tree->frames);
-	if (!tree->frames->len && tree->flags & TREE_NO_EMPTY)
-		return child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER));
+	if (tree->flags & TREE_UNFILTERED)
+		view_unfiltered_stack(tree->recording, stack, tree->frames);
+	else
+		view_stack(&tree->view, tree->recording, stack, tree->frames);
+
+	guint own_count = view_find_waker(tree->recording, tree->frames);
+
+	if (!own_count && tree->flags & TREE_NO_EMPTY)
+		node = child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER, false));
 
 	g_autofree bool *plumbing = view_mark_plumbing(tree->recording, tree->frames);
 
@@ -151,12 +160,13 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 		const struct frame *frame = recording_frame(tree->recording, id);
 		enum layer layer = layer_of(frame, &of_natives);
 
-		if (tree->flags & TREE_INTERPRETER && plumbing[index])
+		if (tree->flags & TREE_UNFILTERED && plumbing[index])
 			layer = LAYER_INTERPRETER;
 
-		uint32_t *place = &tree->frame_places[(size_t)id * LAYERS + layer];
+		bool of_waker = index >= own_count;
+		uint32_t *place = &tree->frame_places[((size_t)id * LAYERS + layer) * 2 + of_waker];
 
-		*place = *place ?: add_place(tree, frame, layer) + 1;
+		*place = *place ?: add_place(tree, frame, layer, of_waker) + 1;
 		node = child_of(tree, node, *place - 1);
 	}
 	return node;
@@ -167,8 +177,9 @@ static uint32_t thread_place(struct tree *tree, const char *name)
 {
 	struct frame frame = { .name = name, .kind = FRAME_MARKER };
 
-	return name[0] && tree->flags & TREE_THREADS ? add_place(tree, &frame, LAYER_THREAD) + 1
-						     : 0;
+	return name[0] && tree->flags & TREE_THREADS
+		       ? add_place(tree, &frame, LAYER_THREAD, false) + 1
+		       : 0;
 }
 
 static uint32_t add_below(struct tree *tree, uint32_t place, uint32_t stack)
@@ -197,6 +208,13 @@ uint32_t tree_add(struct tree *tree, const struct sample *sample)
 uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack)
 {
 	return add_below(tree, thread_place(tree, thread_name), stack);
+}
+
+uint32_t tree_own_node(const struct tree *tree, uint32_t node)
+{
+	while (node != TREE_ROOT && tree_place(tree, tree_node(tree, node)->place)->of_waker)
+		node = tree_node(tree, node)->parent;
+	return node;
 }
 
 static int compare_siblings(const void *one, const void *other, void *pointer)

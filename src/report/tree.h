@@ -11,9 +11,10 @@ enum layer {
 	LAYER_GC, /* the marker, and the native code below it */
 	LAYER_GIL, /* the same */
 	LAYER_SCRIPT, /* of any other interpreter */
-	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_INTERPRETER */
+	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_UNFILTERED */
 	LAYER_THREAD,
 	LAYER_MARKER,
+	LAYER_WAKER, /* only a style: see `of_waker` */
 	LAYERS,
 };
 
@@ -30,6 +31,7 @@ struct place {
 	char *label;
 	struct frame frame; /* one of them; the strings are its recording's */
 	enum layer layer;
+	bool of_waker; /* a waker's marker, or a frame after it */
 };
 
 #define TREE_ROOT 0
@@ -43,7 +45,8 @@ struct node {
 
 enum tree_flags {
 	TREE_THREADS = 1 << 0, /* stacks start with the thread's name */
-	TREE_INTERPRETER = 1 << 1,
+	/* For the page, which applies views itself: every frame, and each source file apart. */
+	TREE_UNFILTERED = 1 << 1,
 	TREE_NO_EMPTY = 1 << 2, /* a stack with nothing to show gets view_no_frames */
 };
 
@@ -76,6 +79,9 @@ uint32_t tree_add(struct tree *tree, const struct sample *sample);
 /* The same for a stack that no sample has. The name may be empty. */
 uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack);
 
+/* The node at which the waiter's own frames end: `node` itself, unless it is a waker's. */
+uint32_t tree_own_node(const struct tree *tree, uint32_t node);
+
 /* The nodes, each followed by its descendants, with siblings ordered by label. The caller frees it.
  */
 uint32_t *tree_order(const struct tree *tree);
@@ -88,4 +94,10 @@ static inline const struct node *tree_node(const struct tree *tree, uint32_t id)
 static inline const struct place *tree_place(const struct tree *tree, uint32_t id)
 {
 	return &g_array_index(tree->places, struct place, id);
+}
+
+/* The layer whose colour a place has. */
+static inline enum layer place_drawn_layer(const struct place *place)
+{
+	return place->of_waker ? LAYER_WAKER : place->layer;
 }

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "import/import.h"
+#include "recording/filter.h"
 #include "recording/heap.h"
 #include "recording/schema.h"
 #include "recording/store.h"
@@ -10,6 +11,7 @@ enum mode {
 	MODE_ROWS = 1 << 0,
 	MODE_THREADS = 1 << 1,
 	MODE_VALUE = 1 << 2,
+	MODE_RANGE = 1 << 3,
 };
 
 /* Nothing is NULL, digits are a number, ^N is the largest number of N bits, and the rest is text.
@@ -94,6 +96,13 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 		return 0;
 	if (mode & MODE_VALUE && recording_is_of(recording, "alloc"))
 		heap_choose(recording, HEAP_PEAK_BYTES);
-	fuzz_render(recording, &how);
+
+	/* Both ends fall inside the events of the seeds. */
+	g_autoptr(Recording) part =
+		mode & MODE_RANGE
+			? filter_apply(&(struct filter){ .from_ns = 105, .to_ns = 140 }, recording)
+			: NULL;
+
+	fuzz_render(part ?: recording, &how);
 	return 0;
 }
