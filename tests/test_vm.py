@@ -172,6 +172,15 @@ def test_alloc(results):
     assert first[2] == "swell" and 56 <= int(first[4]) <= 64
 
 
+def test_injection_is_refused_in_a_cgroup_that_is_full(results):
+    assert results["full_cgroup.status"] == "1\n"
+    assert "of its cgroup's memory limit" in results["full_cgroup.err"]
+
+
+def test_a_launched_command_is_injected_into_under_yama(results):
+    assert "\njoined," in results["nobody_inject.out"], results["nobody_inject.err"]
+
+
 def test_a_crowded_machine(results):
     result = profile(results, "crowded")
     assert result.under("member", "burn") > 30 and result.under("_start", "processes", "burn") > 30

@@ -133,12 +133,26 @@ for level in 2 3; do
 done
 as_nobody nobody_alloc transect alloc --format csv -- allocations peak </dev/null
 as_nobody nobody_trace transect trace --format csv -- /usr/bin/python3 /tools/workloads.py deep 3
+as_nobody nobody_inject transect trace --inject --format csv -- env -i /usr/bin/python3 -c '
+import time
+def joined(): time.sleep(0.01)
+for _ in range(500): joined()'
 as_nobody nobody_attach sh -c 'sleep 2 & exec sh -c "transect dump -p $!; exit \$?"'
 as_nobody nobody_doctor transect doctor
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 kill -CONT $python
 rights=+bpf,+perfmon,+sys_ptrace
 as_nobody capable --inh-caps=$rights --ambient-caps=$rights transect profile -F 199 -f -p $python 1
+
+# A process in a cgroup whose memory is nearly all in use.
+mkdir /sys/fs/cgroup/full
+sh -c 'echo $$ >/sys/fs/cgroup/full/cgroup.procs
+	exec /usr/bin/python3 -uc "import time; print(); time.sleep(60)"' >/tmp/full &
+full=$!
+until [ -s /tmp/full ]; do sleep 0.1; done
+echo $(($(cat /sys/fs/cgroup/full/memory.current) + 1000000)) >/sys/fs/cgroup/full/memory.max
+scenario full_cgroup transect alloc --inject -p $full 0.1
+kill $full
 
 echo 3 >/proc/sys/kernel/yama/ptrace_scope
 scenario no_ptrace transect trace --inject -p $python 1
