@@ -163,8 +163,11 @@ def test_only_on_each_python(python, tmp_path):
 
 
 def test_only_on_ruby(tmp_path):
-    trace = launched(tmp_path, "--only", "Object#leaf", "--only", "catcher", "--", "ruby",
-                     PROGRAMS / "exact.rb")
+    arguments = ["--only", "Object#leaf", "--only", "catcher", "--", "ruby", PROGRAMS / "exact.rb"]
+    trace = launched(tmp_path, *arguments)
+    assert trace.calls() == {"Object#leaf": 1158, "Object#catcher": 40}
+    assert "--c-methods counts them" in trace.stderr
+    trace = launched(tmp_path, "--c-methods", *arguments)
     assert trace.calls() == {"Object#leaf": 1158, "Integer#to_s": 1158, "Object#catcher": 40,
                              "Module#===": 40}
 

@@ -13,7 +13,7 @@
 
 struct trace_command {
 	struct run run; /* first, so that its callbacks can find the rest */
-	bool kinds[TRACE_KINDS];
+	bool kinds[TRACE_KINDS], c_methods;
 	int64_t slower_than_ns; /* -1 if not given */
 	struct trace_options options;
 	struct recording *recording;
@@ -49,6 +49,8 @@ static const struct option_spec trace_options[] = {
 	{ "only", 0, "PATTERN", option_strings, FIELD(options.only),
 	  "only this function, file or folder/; a glob, repeatable" },
 	{ "skip", 0, "PATTERN", option_strings, FIELD(options.skip), "all but this one" },
+	{ "c-methods", 0, NULL, option_flag, FIELD(c_methods),
+	  "with --only, count Ruby's built-in methods too; slows all code" },
 	{ "slower-than", 0, "TIME", option_duration, FIELD(slower_than_ns),
 	  "keep each call that takes so long, with its stack", 0, 3600 * NS_PER_SECOND },
 	{ "inject", 0, NULL, option_flag, FIELD(options.inject),
@@ -154,6 +156,9 @@ static bool check(const struct trace_command *command, GError **error)
 	if (target->tids && target->tids->len > SHIM_TIDS_MAX)
 		return usage_error(error, "-L takes up to %d threads here\nUse -p for all.",
 				   SHIM_TIDS_MAX);
+	if (command->c_methods && !options->only)
+		return usage_error(
+			error, "--c-methods is for --only\nWithout that, they are always counted.");
 	if (has_empty(options->only) || has_empty(options->skip))
 		return usage_error(error, "--only and --skip take a name or a path, not ''");
 	if ((options->only || options->skip) &&
@@ -173,6 +178,7 @@ static void choose_kinds(struct trace_command *command)
 		named |= (unsigned int)command->kinds[bit] << bit;
 	options->counted = named ?: TRACE_CALLS;
 	options->hooked = named || !options->probes ? options->counted : (1U << TRACE_KINDS) - 1;
+	options->hooked |= command->c_methods ? TRACE_C_METHODS : 0;
 	options->min_slice_ns = command->slower_than_ns;
 	/* For a Chrome trace, now or later. The bar rises by itself. */
 	if (command->slower_than_ns < 0 && options->counted & TRACE_CALLS &&

@@ -2,7 +2,7 @@
 #include "shim/ruby/probes.h"
 #include "shim/ruby/ruby.h"
 
-static bool sees_c;
+static bool sees_c, is_targeted;
 
 static __attribute__((noinline)) void align(struct ledger_thread *thread,
 					    const struct ruby_event *event,
@@ -10,6 +10,7 @@ static __attribute__((noinline)) void align(struct ledger_thread *thread,
 {
 	struct ruby_chain chain = ruby_chain(thread, event->context, frame, sees_c);
 
+	chain.without_built_ins = is_targeted;
 	ledger_align(thread, &chain.chain, now_ns);
 }
 
@@ -140,6 +141,7 @@ static void on_event(ruby_value unused, const struct ruby_event *event)
 
 	if (!thread)
 		return;
+	ruby_check_stack(event);
 	/* What define_method has made has the events of both a method and a block. */
 	if (event->flag & (RUBY_EVENT_CALL | RUBY_EVENT_RETURN) &&
 	    (ruby_frame_flags(event->frame) & RUBY_FRAME_KIND_MASK) != RUBY_FRAME_METHOD)
@@ -174,14 +176,23 @@ void ruby_hook_calls(struct ledger *ledger)
 	if (!awaits_exit)
 		rb_set_end_proc(on_program_end, RUBY_FALSE);
 	awaits_exit = true;
-	sees_c = session_hooks(ledger, TRACE_CALLS | TRACE_FLOW);
-	ruby_add_hook(on_event, RUBY_EVENT_CALL | RUBY_EVENT_RETURN | RUBY_EVENT_BLOCK_CALL |
-					RUBY_EVENT_BLOCK_RETURN |
-					(sees_c ? RUBY_EVENT_C_CALL | RUBY_EVENT_C_RETURN : 0) |
-					(session_hooks(ledger, TRACE_LINES) ? RUBY_EVENT_LINE : 0));
+	is_targeted = ruby_is_targeted(ledger);
+	/* A targeted hook gets no events from methods in C. */
+	sees_c = !is_targeted && session_hooks(ledger, TRACE_CALLS | TRACE_FLOW);
+
+	u32 events = RUBY_EVENT_CALL | RUBY_EVENT_RETURN | RUBY_EVENT_BLOCK_CALL |
+		     RUBY_EVENT_BLOCK_RETURN |
+		     (sees_c ? RUBY_EVENT_C_CALL | RUBY_EVENT_C_RETURN : 0) |
+		     (session_hooks(ledger, TRACE_LINES) ? RUBY_EVENT_LINE : 0);
+
+	if (is_targeted)
+		ruby_hook_selection(ledger, on_event, events);
+	else
+		ruby_add_hook(on_event, events);
 }
 
 void ruby_unhook_calls(void)
 {
+	ruby_unhook_selection();
 	rb_remove_event_hook(on_event);
 }

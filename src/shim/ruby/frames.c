@@ -4,9 +4,9 @@
 #include "runtime/ruby/spelling.h"
 #include "shim/ruby/ruby.h"
 
-/* Hooks run on the program's stack, which in a fiber is a small one. */
-#define NAME_BYTES 256
-#define PATH_BYTES 1024
+#define BUILT_IN_PREFIX "<internal:"
+/* It is being compiled, or has yet to be loaded. */
+#define ISEQ_NOT_READY (3 << 17)
 
 static ruby_value attached_id;
 
@@ -36,8 +36,31 @@ void ruby_read_text(ruby_value value, char *text, size_t size)
 	text[length] = '\0';
 }
 
-/* Returns whether it is a singleton class, whose name is then its object's, if that has one. */
-static bool read_owner(ruby_value owner, char *name)
+void ruby_read_paths(u64 body, char *file, char *path)
+{
+	ruby_value paths = ruby_word(body, RUBY_BODY_PATH);
+	bool has_both = ruby_type_of(paths) == RUBY_TYPE_ARRAY;
+
+	ruby_read_text(has_both ? rb_ary_entry(paths, 0) : paths, file, RUBY_PATH_BYTES);
+	ruby_read_text(has_both ? rb_ary_entry(paths, 1) : paths, path, RUBY_PATH_BYTES);
+}
+
+bool ruby_is_built_in(const char *file)
+{
+	return strncmp(file, BUILT_IN_PREFIX, strlen(BUILT_IN_PREFIX)) == 0 &&
+	       file[strlen(BUILT_IN_PREFIX)] != '/';
+}
+
+bool ruby_is_iseq(ruby_value object)
+{
+	return ruby_type_of(object) &&
+	       (ruby_word(object, 0) & (RUBY_INTERNAL_MASK | ISEQ_NOT_READY)) ==
+		       RUBY_INTERNAL_ISEQ &&
+	       ruby_word(object, RUBY_ISEQ_BODY) &&
+	       ruby_word(ruby_word(object, RUBY_ISEQ_BODY), RUBY_BODY_BYTECODE);
+}
+
+bool ruby_read_owner(ruby_value owner, char *name)
 {
 	bool is_singleton = owner && ruby_type_of(owner) == RUBY_TYPE_CLASS &&
 			    ruby_word(owner, 0) & ruby_layout.singleton_flag;
@@ -49,15 +72,15 @@ static bool read_owner(ruby_value owner, char *name)
 	bool has_name =
 		ruby_type_of(owner) == RUBY_TYPE_CLASS || ruby_type_of(owner) == RUBY_TYPE_MODULE;
 
-	ruby_read_text(has_name ? rb_mod_name(owner) : RUBY_FALSE, name, NAME_BYTES);
+	ruby_read_text(has_name ? rb_mod_name(owner) : RUBY_FALSE, name, RUBY_NAME_BYTES);
 	return is_singleton;
 }
 
 /* Completes `names` with the owner's. */
 static u32 add_symbol(struct ledger *ledger, struct symbol_names names, ruby_value owner)
 {
-	char owner_name[NAME_BYTES], name[2 * NAME_BYTES + 1];
-	bool is_singleton = read_owner(owner, owner_name);
+	char owner_name[RUBY_NAME_BYTES], name[2 * RUBY_NAME_BYTES + 1];
+	bool is_singleton = ruby_read_owner(owner, owner_name);
 
 	ruby_spell(&ruby_layout,
 		   &(struct ruby_label){ names.name, names.bare_name, owner_name, is_singleton },
@@ -71,9 +94,9 @@ static u32 add_symbol(struct ledger *ledger, struct symbol_names names, ruby_val
 
 u32 ruby_class_symbol(struct ledger *ledger, ruby_value class)
 {
-	char name[NAME_BYTES];
+	char name[RUBY_NAME_BYTES];
 
-	read_owner(rb_class_real(class), name);
+	ruby_read_owner(rb_class_real(class), name);
 	return ledger_symbol(
 		ledger, &(struct symbol_names){ SYMBOL_CLASS, 0,
 						*name && *name != '#' ? name : "[anonymous]" });
@@ -83,7 +106,7 @@ u32 ruby_c_symbol(struct ledger_thread *thread, ruby_value owner, ruby_value id)
 {
 	u64 key = map_mix(owner, id << 32) | 1;
 	u32 symbol = map_get(&thread->known_symbols, key);
-	char label[NAME_BYTES];
+	char label[RUBY_NAME_BYTES];
 
 	if (LEDGER_UNLIKELY(!symbol)) {
 		ruby_read_text(rb_id2str(id), label, sizeof(label));
@@ -128,6 +151,11 @@ static ruby_value id_of(const struct ruby_method *method)
 	return method ? ruby_word(method->definition, RUBY_DEFINITION_NAME) : 0;
 }
 
+ruby_value ruby_frame_method(const struct ruby_frame *frame)
+{
+	return id_of(method_of(frame));
+}
+
 static bool is_in_c(const struct ruby_frame *frame)
 {
 	return (ruby_frame_flags(frame) & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C_METHOD;
@@ -137,19 +165,18 @@ static __attribute__((noinline)) u32 describe_iseq(struct ledger *ledger,
 						   const struct ruby_frame *frame,
 						   const struct ruby_method *method)
 {
-	u64 body = ruby_word(frame->iseq, RUBY_ISEQ_BODY), paths = ruby_word(body, RUBY_BODY_PATH);
+	u64 body = ruby_word(frame->iseq, RUBY_ISEQ_BODY);
 	u32 line = ruby_word(body, RUBY_BODY_FIRST_LINE);
-	bool has_both = ruby_type_of(paths) == RUBY_TYPE_ARRAY;
 	bool is_defined = method && ruby_frame_flags(frame) & RUBY_FRAME_DEFINED_METHOD;
-	char label[NAME_BYTES], base[NAME_BYTES], file[PATH_BYTES], path[PATH_BYTES];
+	char label[RUBY_NAME_BYTES], base[RUBY_NAME_BYTES], file[RUBY_PATH_BYTES],
+		path[RUBY_PATH_BYTES];
 
 	ruby_read_text(is_defined ? rb_id2str(id_of(method)) : ruby_word(body, RUBY_BODY_LABEL),
 		       label, sizeof(label));
 	ruby_read_text(is_defined ? rb_id2str(id_of(method))
 				  : ruby_word(body, RUBY_BODY_BASE_LABEL),
 		       base, sizeof(base));
-	ruby_read_text(has_both ? rb_ary_entry(paths, 0) : paths, file, sizeof(file));
-	ruby_read_text(has_both ? rb_ary_entry(paths, 1) : paths, path, sizeof(path));
+	ruby_read_paths(body, file, path);
 	return add_symbol(ledger,
 			  (struct symbol_names){ SYMBOL_FUNCTION,
 						 ruby_layout.oldest_objects ? line >> 1 : line,
@@ -190,11 +217,10 @@ u32 ruby_line(const struct ruby_frame *frame)
 
 	u64 body = ruby_word(frame->iseq, RUBY_ISEQ_BODY);
 	u64 position = (frame->pc - ruby_word(body, RUBY_BODY_BYTECODE)) / sizeof(u64);
-	u32 words;
 
-	memcpy(&words, (const char *)body + RUBY_BODY_WORDS, sizeof(words));
 	/* YJIT sets the program counter only when something may look at it. */
-	return position <= words ? rb_iseq_line_no(frame->iseq, position) : 0;
+	return position <= ruby_iseq_words(frame->iseq) ? rb_iseq_line_no(frame->iseq, position)
+							: 0;
 }
 
 const struct ruby_frame *ruby_shown_frame(const struct ruby_context *context,
@@ -245,6 +271,9 @@ static bool next_frame(struct ledger_chain *base, bool places, struct ledger_fra
 		is_in_c(frame) ? ruby_c_is_chosen(chain->thread, chain->context, frame, symbol)
 			       : ledger_symbol_at(ledger, symbol)->chosen
 	};
+	if (chain->without_built_ins && result->chosen)
+		result->chosen = !ruby_is_built_in(
+			ledger_text(ledger, ledger_symbol_at(ledger, symbol)->file));
 	return true;
 }
 

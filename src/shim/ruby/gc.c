@@ -36,7 +36,10 @@ static void on_start(struct ledger *ledger, const struct ruby_event *event, u64 
 	report(ledger, now_ns);
 	collection = (struct segment_event){ now_ns, .type = EVENT_COLLECTION };
 	if (thread) {
-		collection.subject = ledger_stack(thread, &chain.chain);
+		/* Ruby aborts if the stack overflows during a collection. */
+		bool has_room = ruby_stack_room(event->context) >= CALL_STACK_BYTES;
+
+		collection.subject = ledger_stack(thread, has_room ? &chain.chain : NULL);
 		collection.tid = thread->tid;
 	}
 	collection_generation = session_state.generation;
@@ -78,17 +81,14 @@ static void on_ractor(ruby_value point, void *unused)
 }
 
 /* Before 3.3, a new Ractor crashes if it sets off a collection while this is hooked. */
-static void watch_for_ractors(void)
+static ruby_value watch_for_ractors(ruby_value unused)
 {
-	ruby_value options = rb_hash_new();
-
 	if (!ractor_watch) {
 		ractor_watch = rb_tracepoint_new(RUBY_FALSE, RUBY_EVENT_CALL, on_ractor, NULL);
 		rb_gc_register_mark_object(ractor_watch);
 	}
-	rb_hash_aset(options, rb_id2sym(rb_intern("target")),
-		     rb_obj_method(rb_cRactor, rb_id2sym(rb_intern("new"))));
-	rb_funcallv_kw(ractor_watch, rb_intern("enable"), 1, &options, true);
+	ruby_enable_on(ractor_watch, rb_obj_method(rb_cRactor, rb_id2sym(rb_intern("new"))));
+	return RUBY_FALSE;
 }
 
 void ruby_hook_gc(struct ledger *ledger)
@@ -97,8 +97,10 @@ void ruby_hook_gc(struct ledger *ledger)
 		ledger_lose(ledger, SEGMENT_LOST_RACTOR_GC, 1);
 		return;
 	}
-	if (ruby_layout.fragile_ractors)
-		watch_for_ractors();
+	if (ruby_layout.fragile_ractors && !ruby_call_privately(watch_for_ractors, RUBY_FALSE)) {
+		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
+		return;
+	}
 	majors_key = rb_id2sym(rb_intern("major_gc_count"));
 	freed_key = rb_id2sym(rb_intern("total_freed_objects"));
 	/* The first call allocates. */

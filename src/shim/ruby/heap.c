@@ -5,8 +5,6 @@
 #define OLDEST_SLOT_BYTES 40
 #define PAGE_MASK 0xffffULL
 
-static bool is_hooked;
-
 /* A page starts with a pointer to its description, which starts with the size of its slots. */
 static size_t slot_bytes(ruby_value object)
 {
@@ -14,15 +12,21 @@ static size_t slot_bytes(ruby_value object)
 					  : *(const u16 *)ruby_word(object & ~PAGE_MASK, 0);
 }
 
-static void on_event(ruby_value unused, const struct ruby_event *event)
+static void on_freed(ruby_value unused, const struct ruby_event *event)
 {
 	void *object = (void *)event->data;
 
-	if (event->flag == RUBY_EVENT_FREE_OBJECT) {
-		if (heap_may_be_sampled(object))
-			heap_freeing(object);
+	ruby_note_freed(&ruby_heap_hook);
+	if (heap_may_be_sampled(object))
+		heap_freeing(object);
+}
+
+static void on_new(ruby_value unused, const struct ruby_event *event)
+{
+	void *object = (void *)event->data;
+
+	if (!ruby_admit_new(&ruby_heap_hook, event))
 		return;
-	}
 	/* See objects.c on Ractors. */
 	if (LEDGER_UNLIKELY(ruby_word(event->data, sizeof(u64)) == rb_cRactor)) {
 		heap_lose(SEGMENT_LOST_RACTOR_OBJECTS);
@@ -32,9 +36,13 @@ static void on_event(ruby_value unused, const struct ruby_event *event)
 	}
 }
 
+struct ruby_allocation_hook ruby_heap_hook = { .on_new = on_new,
+					       .on_freed = on_freed,
+					       .lose = heap_lose };
+
 static void on_compaction(void *unused)
 {
-	if (is_hooked)
+	if (ruby_heap_hook.is_on)
 		heap_relocate(rb_gc_location);
 }
 
@@ -43,20 +51,20 @@ void ruby_hook_heap(void)
 	static const struct ruby_data_type type = { "transect", .compact = on_compaction };
 	static ruby_value watcher;
 
-	if (is_hooked)
+	if (ruby_heap_hook.is_on)
 		return;
 	if (ruby_has_ractors()) {
 		heap_lose(SEGMENT_LOST_RACTOR_OBJECTS);
 		return;
 	}
 	ruby_watch_compaction(&type, &watcher);
-	is_hooked = true;
-	ruby_add_hook(on_event, RUBY_EVENT_NEW_OBJECT | RUBY_EVENT_FREE_OBJECT);
+	ruby_hook_allocations(&ruby_heap_hook);
+	ruby_restart_jit();
 }
 
 void ruby_unhook_heap(void)
 {
-	if (is_hooked)
-		rb_remove_event_hook(on_event);
-	is_hooked = false;
+	if (ruby_heap_hook.is_on)
+		ruby_postpone(JOB_CLEAN_UP);
+	ruby_unhook_allocations(&ruby_heap_hook);
 }

@@ -6,10 +6,6 @@
  */
 #define TYPE_INTERNAL 0x1a
 
-static bool is_hooked;
-
-static void on_event(ruby_value unused, const struct ruby_event *event);
-
 static u32 site_of(struct ledger_thread *thread, const struct ruby_event *event, ruby_value class)
 {
 	struct ledger *ledger = thread->ledger;
@@ -58,26 +54,42 @@ static void on_creation(struct ledger *ledger, const struct ruby_event *event)
 	FIRE(TRANSECT_INSTANCE_NEW_DONE, ledger, site);
 }
 
-static void on_event(ruby_value unused, const struct ruby_event *event)
+static void on_new(ruby_value unused, const struct ruby_event *event)
+{
+	struct ledger *ledger =
+		ruby_admit_new(&ruby_objects_hook, event) ? session_ledger(HOOK_DELICATE) : NULL;
+
+	if (ledger)
+		on_creation(ledger, event);
+}
+
+static void on_freed(ruby_value unused, const struct ruby_event *event)
 {
 	struct ledger *ledger = session_ledger(HOOK_DELICATE);
-
-	if (ledger && event->flag == RUBY_EVENT_NEW_OBJECT) {
-		on_creation(ledger, event);
-		return;
-	}
-
 	u32 site = ledger ? ledger_destroy(ledger, event->data) : 0;
 
+	ruby_note_freed(&ruby_objects_hook);
 	if (site) {
 		FIRE(TRANSECT_INSTANCE_DELETE_START, ledger, site);
 		FIRE(TRANSECT_INSTANCE_DELETE_DONE, ledger, site);
 	}
 }
 
+static void lose(enum segment_loss loss)
+{
+	struct ledger *ledger = session_ledger(HOOK_DELICATE);
+
+	if (ledger)
+		ledger_lose(ledger, loss, 1);
+}
+
+struct ruby_allocation_hook ruby_objects_hook = { .on_new = on_new,
+						  .on_freed = on_freed,
+						  .lose = lose };
+
 static void on_compaction(void *unused)
 {
-	struct ledger *ledger = is_hooked ? session_ledger(HOOK_DELICATE) : NULL;
+	struct ledger *ledger = ruby_objects_hook.is_on ? session_ledger(HOOK_DELICATE) : NULL;
 
 	if (ledger)
 		ledger_relocate(ledger, rb_gc_location);
@@ -89,12 +101,10 @@ void ruby_hook_objects(void)
 	static ruby_value watcher;
 
 	ruby_watch_compaction(&type, &watcher);
-	is_hooked = true;
-	ruby_add_hook(on_event, RUBY_EVENT_NEW_OBJECT | RUBY_EVENT_FREE_OBJECT);
+	ruby_hook_allocations(&ruby_objects_hook);
 }
 
 void ruby_unhook_objects(void)
 {
-	is_hooked = false;
-	rb_remove_event_hook(on_event);
+	ruby_unhook_allocations(&ruby_objects_hook);
 }

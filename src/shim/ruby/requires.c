@@ -1,12 +1,17 @@
-/* Requires, by the events of Kernel's own methods, in which every wrapper of them ends. */
+/* Requires, by wrapping Kernel's own methods, in which every other wrapper of them ends. */
 #include <string.h>
 
-#include "shim/ruby/probes.h"
 #include "shim/ruby/ruby.h"
 
-#define PATH_BYTES 1024
+typedef ruby_value require_function(ruby_value self, ruby_value name);
 
-static ruby_value require_id, relative_id;
+struct require_call {
+	require_function *original;
+	ruby_value self, name, result;
+	u32 generation;
+};
+
+static struct ruby_wrapper require_wrapper, relative_wrapper;
 
 /*
  * What has just been loaded, as a program would ask for it. The argument is out of a hook's reach,
@@ -15,10 +20,10 @@ static ruby_value require_id, relative_id;
 static const char *last_feature(char *path)
 {
 	ruby_value folders = rb_gv_get("$LOAD_PATH");
-	char folder[PATH_BYTES];
+	char folder[RUBY_PATH_BYTES];
 	size_t start = 0;
 
-	ruby_read_text(rb_ary_entry(rb_gv_get("$LOADED_FEATURES"), -1), path, PATH_BYTES);
+	ruby_read_text(rb_ary_entry(rb_gv_get("$LOADED_FEATURES"), -1), path, RUBY_PATH_BYTES);
 	for (long index = 0; ruby_type_of(rb_ary_entry(folders, index)); index++) {
 		ruby_read_text(rb_ary_entry(folders, index), folder, sizeof(folder));
 
@@ -35,46 +40,70 @@ static const char *last_feature(char *path)
 	return path + start;
 }
 
-static __attribute__((noinline)) void on_require(struct ledger *ledger,
-						 const struct ruby_event *event)
+/* `call` is NULL at the start. */
+static __attribute__((noinline)) void report(const struct require_call *call)
 {
-	struct ledger_thread *thread = session_thread(ledger, event->context->thread);
-	struct segment_event import = { session_now(ledger), .type = EVENT_IMPORT_BEGIN };
-	char path[PATH_BYTES];
+	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	struct ledger_thread *thread =
+		ledger ? session_thread(ledger, ruby_current_context()->thread) : NULL;
+	char path[RUBY_PATH_BYTES];
 
-	if (!thread || !session_counts(ledger, TRACE_IMPORTS))
+	if (!thread || !session_counts(ledger, TRACE_IMPORTS) ||
+	    (call && call->generation != session_state.generation))
 		return;
-	import.tid = thread->tid;
-	if (event->flag & RUBY_EVENT_C_RETURN) {
-		import.type = EVENT_IMPORT_END;
-		import.value = event->data == RUBY_TRUE	   ? IMPORT_LOADED
-			       : event->data == RUBY_FALSE ? IMPORT_NEEDLESS
-							   : IMPORT_FAILED;
-		if (event->data == RUBY_TRUE)
-			import.subject =
-				ledger_symbol(ledger, &(struct symbol_names){ SYMBOL_MODULE, 0,
-									      last_feature(path) });
-	}
+
+	struct segment_event import = { session_now(ledger), .tid = thread->tid,
+					.type = call ? EVENT_IMPORT_END : EVENT_IMPORT_BEGIN };
+
+	if (call)
+		import.value = call->result == RUBY_TRUE    ? IMPORT_LOADED
+			       : call->result == RUBY_FALSE ? IMPORT_NEEDLESS
+							    : IMPORT_FAILED;
+	if (call && call->result == RUBY_TRUE)
+		import.subject = ledger_symbol(
+			ledger, &(struct symbol_names){ SYMBOL_MODULE, 0, last_feature(path) });
 	ledger_report(ledger, &import);
 }
 
-static void on_event(ruby_value unused, const struct ruby_event *event)
+static ruby_value call_original(ruby_value argument)
 {
-	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	struct require_call *call = (struct require_call *)argument;
 
-	if (ledger && LEDGER_UNLIKELY(event->id == require_id || event->id == relative_id) &&
-	    (event->owner == rb_mKernel || event->self == rb_mKernel))
-		on_require(ledger, event);
+	return call->result = call->original(call->self, call->name);
 }
+
+static ruby_value report_end(ruby_value call)
+{
+	report((const struct require_call *)call);
+	return RUBY_FALSE;
+}
+
+static ruby_value trace_call(const struct ruby_wrapper *wrapper, ruby_value self, ruby_value name)
+{
+	struct require_call call = { wrapper->original, self, name, ruby_nil() };
+
+	if (!ruby_wrapper_applies(wrapper))
+		return call.original(self, name);
+	report(NULL);
+	call.generation = session_state.generation;
+	return rb_ensure(call_original, (ruby_value)&call, report_end, (ruby_value)&call);
+}
+
+static ruby_value traced_require(ruby_value self, ruby_value name)
+{
+	return trace_call(&require_wrapper, self, name);
+}
+
+static ruby_value traced_relative(ruby_value self, ruby_value name)
+{
+	return trace_call(&relative_wrapper, self, name);
+}
+
+static struct ruby_wrapper require_wrapper = { "require", 1, traced_require };
+static struct ruby_wrapper relative_wrapper = { "require_relative", 1, traced_relative };
 
 void ruby_hook_requires(void)
 {
-	require_id = rb_intern("require");
-	relative_id = rb_intern("require_relative");
-	ruby_add_hook(on_event, RUBY_EVENT_C_CALL | RUBY_EVENT_C_RETURN);
-}
-
-void ruby_unhook_requires(void)
-{
-	rb_remove_event_hook(on_event);
+	ruby_add_wrapper(&require_wrapper, rb_mKernel);
+	ruby_add_wrapper(&relative_wrapper, rb_mKernel);
 }

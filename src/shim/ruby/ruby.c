@@ -25,9 +25,48 @@ void ruby_add_hook(ruby_hook *hook, u32 events)
 	rb_add_event_hook2(hook, events, RUBY_FALSE, HOOK_GETS_RAW_EVENT);
 }
 
+ruby_value ruby_send(ruby_value object, const char *method)
+{
+	return rb_funcallv(object, rb_intern(method), 0, NULL);
+}
+
+ruby_value ruby_compile(ruby_value source)
+{
+	return rb_funcallv(rb_cISeq, rb_intern("compile"), 1, &source);
+}
+
+void ruby_enable_on(ruby_value point, ruby_value target)
+{
+	ruby_value options = rb_hash_new();
+
+	rb_hash_aset(options, rb_id2sym(rb_intern("target")), target);
+	rb_funcallv_kw(point, rb_intern("enable"), 1, &options, true);
+}
+
+static int visit_page(void *start, void *end, size_t stride, void *visit)
+{
+	for (ruby_value object = (ruby_value)start; object != (ruby_value)end; object += stride)
+		if (ruby_word(object, 0))
+			((void (*)(ruby_value))visit)(object);
+	return 0;
+}
+
+void ruby_each_object(void (*visit)(ruby_value object))
+{
+	rb_objspace_each_objects(visit_page, visit);
+}
+
+static ruby_value count_ractors(ruby_value count)
+{
+	return *(ruby_value *)count = ruby_send(rb_cRactor, "count");
+}
+
 bool ruby_has_ractors(void)
 {
-	return rb_funcallv(rb_cRactor, rb_intern("count"), 0, NULL) != FIXNUM_ONE;
+	ruby_value count = RUBY_FALSE;
+
+	ruby_call_privately(count_ractors, (ruby_value)&count);
+	return count != FIXNUM_ONE;
 }
 
 void ruby_watch_compaction(const struct ruby_data_type *type, ruby_value *watcher)
@@ -72,8 +111,9 @@ static void await_start(void)
 	setenv(OPTIONS_VARIABLE, own_option, true);
 }
 
-static void hook_now(void *unused)
+static void hook_now(void)
 {
+	ruby_find_context_offsets();
 	session_hook();
 	if (heap_wants_objects())
 		ruby_hook_heap();
@@ -94,7 +134,7 @@ void Init_transect_shim(void)
 		unsetenv(OPTIONS_VARIABLE);
 	free(own_option);
 	own_option = NULL;
-	hook_now(NULL);
+	hook_now();
 }
 
 /*
@@ -104,7 +144,7 @@ void Init_transect_shim(void)
 void transect_shim_nudge(void)
 {
 	if (ruby_layout.frame_size && ruby_native_thread_p())
-		rb_postponed_job_register_one(0, hook_now, NULL);
+		ruby_postpone(JOB_HOOK);
 }
 
 static void on_thread(ruby_value unused, const struct ruby_event *event)
@@ -137,6 +177,10 @@ static void hook(struct ledger *ledger)
 	if (session_hooks(ledger, TRACE_STACK_KINDS))
 		ruby_hook_calls(ledger);
 	ruby_add_hook(on_thread, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_THREAD_END);
+	if (ruby_update_wrappers())
+		ruby_recompile();
+	else
+		ruby_restart_jit();
 }
 
 static void unhook(void)
@@ -144,18 +188,39 @@ static void unhook(void)
 	rb_remove_event_hook(on_thread);
 	ruby_unhook_calls();
 	ruby_unhook_objects();
-	ruby_unhook_requires();
+	ruby_remove_wrappers();
 	ruby_unhook_gc();
+	/* This may be a hook, and Ruby takes none off until that has returned. */
+	ruby_postpone(JOB_CLEAN_UP);
 }
 
-static void unhook_now(void *unused)
+static void clean_up(void)
 {
-	session_unhook();
+	ruby_update_wrappers();
+	/* What YJIT has compiled meanwhile exits to the interpreter where the hooks were. */
+	if (ruby_release_selection())
+		ruby_recompile();
+	else
+		ruby_restart_jit();
+}
+
+void ruby_run_jobs(u32 jobs)
+{
+	if (jobs & JOB_UNHOOK)
+		session_unhook();
+	if (jobs & JOB_CLEAN_UP)
+		clean_up();
+	if (jobs & JOB_HOOK)
+		hook_now();
+	if (jobs & JOB_RESUME_ALLOCATIONS) {
+		ruby_resume_allocations(&ruby_objects_hook);
+		ruby_resume_allocations(&ruby_heap_hook);
+	}
 }
 
 static void unhook_later(void)
 {
-	rb_postponed_job_register_one(0, unhook_now, NULL);
+	ruby_postpone(JOB_UNHOOK);
 }
 
 static void sample_heap(bool is_starting)
