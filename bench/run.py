@@ -14,6 +14,7 @@ from exact import measure_tracing
 from heap import measure_allocations
 from profilers import CACHE, FLOOR, OURS, PYTHON_PEERS, RECORDING, RUBY_PEERS, Profiler, attached
 from rendering import compare_sizes
+from ruby_speed import measure_ruby_speed
 from timeline import measure_timeline
 from truth import measure_truth
 
@@ -110,6 +111,7 @@ def main() -> None:
         "sampling": sampling, "rendering": lambda _, folder: compare_sizes(folder),
         "timeline": lambda options, folder: measure_timeline(options.rounds, folder),
         "tracing": lambda options, folder: measure_tracing(options.rounds, folder),
+        "ruby-speed": lambda _, folder: measure_ruby_speed(folder),
         "truth": lambda _, folder: measure_truth(folder),
         "alloc": lambda options, folder: measure_allocations(options.rounds, folder)}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -200,6 +200,7 @@ trace_sources = [shim_bytes] + files(
   'trace/account.c',
   'trace/approach.c',
   'trace/briefing.c',
+  'trace/cautions.c',
   'trace/doorway.c',
   'trace/events.c',
   'trace/inject.c',

@@ -6,6 +6,7 @@
 #include "heap/driver.h"
 #include "recording/heap.h"
 #include "trace/briefing.h"
+#include "trace/cautions.h"
 
 #define DEFAULT_SAMPLE_BYTES (512 * 1024L)
 #define DEFAULT_LIVE_BLOCKS (1 << 21)
@@ -121,6 +122,8 @@ static bool prepare(struct run *run, GError **error)
 	shim->replaces_malloc = run->target.command;
 	if (!check(command, error) || !briefing_prepare(shim, needs_shim, error))
 		return false;
+	if (command->objects)
+		message_warn(caution_of_overflow);
 	if (needs_shim && run->target.command)
 		run->target.variables = briefing_variables(shim);
 	run->options = sampling_capture_options(&run->sampling, &run->outputs);

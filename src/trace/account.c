@@ -360,16 +360,24 @@ static void take_sites(struct account *account)
 	}
 }
 
+void account_take_name(struct account *account)
+{
+	if (account->is_named || !__atomic_load_n(account->segment->runtime_name, __ATOMIC_ACQUIRE))
+		return;
+
+	g_autofree char *runtime =
+		g_strndup(account->segment->runtime_name, sizeof(account->segment->runtime_name));
+
+	recording_add_runtime(account->books->recording, runtime);
+	account->is_named = true;
+}
+
 void account_take_counts(struct account *account, uint64_t now_ns, bool last)
 {
 	struct recording *recording = account->books->recording;
 	unsigned int counted = account->books->options->counted;
-	g_autofree char *runtime =
-		g_strndup(account->segment->runtime_name, sizeof(account->segment->runtime_name));
 
-	if (*runtime && !account->is_named)
-		recording_add_runtime(recording, runtime);
-	account->is_named |= *runtime;
+	account_take_name(account);
 	take_new_nodes(account);
 	for (u32 id = 1; counted & TRACE_STACK_KINDS && id < account->nodes->len; id++)
 		take_node(account, id, now_ns, last);

@@ -15,6 +15,7 @@ struct books {
 	struct recording *recording;
 	struct sources *sources; /* may be NULL */
 	char *directory; /* paths below it are shortened; may be NULL */
+	unsigned int cautions_given;
 };
 
 struct account {
@@ -55,6 +56,9 @@ void account_add_collection(struct account *account, const struct collection_row
 /* These return ACCOUNT_NONE for what the segment does not have. */
 uint32_t account_frame(struct account *account, u32 symbol);
 uint32_t account_stack(struct account *account, u32 node);
+
+/* Adds the interpreter's name to the recording, once the segment has it. */
+void account_take_name(struct account *account);
 
 enum frame_kind account_frame_kind(const struct account *account);
 pid_t account_tid(struct account *account, u32 own_tid);

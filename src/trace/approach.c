@@ -6,6 +6,7 @@
 #include "capture/probe_site.h"
 #include "process/clock.h"
 #include "process/mapping.h"
+#include "trace/cautions.h"
 #include "trace/inject.h"
 
 #define SEGMENT_PATH "/memfd:transect (deleted)"
@@ -189,8 +190,10 @@ enum approach_result approach_running(struct approach *approach, pid_t pid, bool
 		return APPROACH_ALREADY;
 	if (survey->runtime && options->target->held && !options->inject)
 		return APPROACH_BARE;
-	if (survey->runtime && options->inject)
+	if (survey->runtime && options->inject) {
+		cautions_give(approach->books, survey->runtime->name, true);
 		return inject(approach, survey, error) ? APPROACH_JOINED : APPROACH_FAILED;
+	}
 
 	g_auto(Offer) offer = offer_make(survey, options->counted);
 

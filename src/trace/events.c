@@ -234,6 +234,7 @@ bool account_take_events(struct account *account, bool last)
 	struct recording *recording = account->books->recording;
 	bool is_busy = false;
 
+	account_take_name(account);
 	for (enum ring_id id = 0; id < RINGS; id++) {
 		struct segment_ring *ring = &account->segment->rings[id];
 		uint64_t *tail = &account->tails[id];

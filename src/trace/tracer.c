@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 #include "recording/trace_words.h"
 #include "trace/approach.h"
+#include "trace/cautions.h"
 #include "trace/inject.h"
 #include "trace/scout.h"
 #include "trace/shortfalls.h"
@@ -22,7 +23,7 @@ struct tracer {
 	struct approach approach;
 	struct scout *scout; /* NULL if no more processes are looked for */
 	uint64_t next_counts_ns, next_scout_ns;
-	unsigned int survivors;
+	unsigned int survivors, runtimes_seen;
 	bool is_busy, has_stopped;
 };
 
@@ -55,6 +56,15 @@ static void look_around(struct tracer *tracer, bool is_late)
 	tracer->next_scout_ns = clock_now_ns() + SCOUT_INTERVAL_NS;
 }
 
+/* A launched program is known to be Ruby only once its shim has connected. */
+static void caution_for_new_runtimes(struct tracer *tracer)
+{
+	const GPtrArray *runtimes = tracer->books.recording->runtimes;
+
+	for (; tracer->runtimes_seen < runtimes->len; tracer->runtimes_seen++)
+		cautions_give(&tracer->books, runtimes->pdata[tracer->runtimes_seen], false);
+}
+
 static void settle(struct tracer *tracer)
 {
 	struct recording *recording = tracer->books.recording;
@@ -85,6 +95,7 @@ static bool tracer_step(struct driver *driver, const int *fds, size_t fd_count, 
 		driver_wait(NULL, 0, all, fd_count + 2, until_ns);
 	approach_greet(approach);
 	tracer->is_busy = roster_take_events(approach->roster);
+	caution_for_new_runtimes(tracer);
 	if (tracer->scout && clock_now_ns() >= tracer->next_scout_ns)
 		look_around(tracer, true);
 	if (clock_now_ns() < tracer->next_counts_ns)
@@ -128,6 +139,9 @@ static void tracer_stop(struct driver *driver)
 	approach_greet(approach);
 	g_clear_pointer(&approach->doorway, doorway_free);
 	roster_close_all(approach->roster);
+	caution_for_new_runtimes(tracer);
+	if (tracer->survivors)
+		cautions_note_aftermath(&tracer->books);
 	settle(tracer);
 }
 

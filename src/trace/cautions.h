@@ -1,0 +1,16 @@
+/* What tracing costs or risks in a Ruby process by the nature of its hooks, said beforehand. */
+#pragma once
+
+#include "trace/account.h"
+
+/*
+ * Warns, once in a run, and notes what the trace will not see. `runtime` is a name such as
+ * "Ruby 3.4.8"; other interpreters need no warning.
+ */
+void cautions_give(struct books *books, const char *runtime, bool is_injected);
+
+/* At the end, if traced processes are still running: notes what stays in them. */
+void cautions_note_aftermath(const struct books *books);
+
+/* For `alloc --objects`, which has the same hook. */
+extern const char caution_of_overflow[];
