@@ -72,7 +72,6 @@ portable_sources = [pprof_messages, page] + walk_sources + ledger_sources + inte
   'process/cgroup.c',
   'process/file_access.c',
   'process/handle.c',
-  'process/hijack_x86_64.c',
   'process/launch.c',
   'process/lifetime.c',
   'process/mapping.c',
@@ -88,6 +87,7 @@ portable_sources = [pprof_messages, page] + walk_sources + ledger_sources + inte
   'process/sideband.c',
   'process/snapshot.c',
   'process/user.c',
+  'process/watchdog.c',
   'process/witness.c',
   'recording/about.c',
   'recording/escape.c',
@@ -217,10 +217,12 @@ trace_sources = [shim_bytes] + files(
 
 host_sources = files(
   'host/backend.c',
+  'host/blocked_call.c',
   'host/heap_events.c',
   'host/pace.c',
   'host/sampler.c',
   'host/set_id_x86_64.c',
+  'host/sleep_time.c',
   'host/stacks.c',
   'host/stopped_x86_64.c',
   'host/tracees.c',

@@ -1,6 +1,5 @@
 # Those that the unit tests build again under sanitizers.
 remote_call_sources = files(
-  '../process/watchdog.c',
   'held_thread.c',
   'helper.c',
   'libraries.c',
@@ -14,8 +13,6 @@ remote_call_sources = files(
 )
 
 inject_sources = remote_call_sources + files(
-  '../host/blocked_call.c',
-  '../host/sleep_time.c',
   'attempt.c',
   'injection.c',
   'limits.c',

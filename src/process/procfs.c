@@ -289,36 +289,6 @@ long procfs_read_number(const char *path, long fallback)
 	return text ? strtol(text, NULL, 10) : fallback;
 }
 
-static bool is_writing(pid_t tid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/stack", tid),
-			*stack = procfs_read_file(path);
-
-	return stack &&
-	       (strstr(stack, "_write") || strstr(stack, "_sendmsg") || strstr(stack, "splice"));
-}
-
-bool procfs_is_halfway(pid_t tid)
-{
-	static const long transfers[] = { SYS_write,	SYS_writev,   SYS_sendto, SYS_sendmsg,
-					  SYS_sendmmsg, SYS_sendfile, SYS_splice };
-	g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid),
-			*text = procfs_read_file(path);
-	uint64_t words[5] = { 0 };
-	char *at = text && g_ascii_isdigit(*text) ? text : NULL;
-
-	/* One that has just been woken shows no call, but its kernel stack does, to root. */
-	if (!at && is_writing(tid))
-		return true;
-	for (size_t index = 0; at && index < G_N_ELEMENTS(words); index++)
-		words[index] = strtoull(at, &at, 0);
-	for (size_t index = 0; index < G_N_ELEMENTS(transfers); index++)
-		if (words[0] == (uint64_t)transfers[index])
-			return true;
-	return (words[0] == SYS_recvfrom && words[4] & MSG_WAITALL) ||
-	       (words[0] == SYS_recvmsg && words[3] & MSG_WAITALL);
-}
-
 bool procfs_read_thread(pid_t tid, struct procfs_thread *thread)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", tid, tid);

@@ -45,10 +45,6 @@ struct procfs_thread {
 
 bool procfs_read_thread(pid_t tid, struct procfs_thread *thread);
 
-/* Whether it is in a system call that a stop would cut short, and not every program does the rest.
- */
-bool procfs_is_halfway(pid_t tid);
-
 /* A thread's id in its own namespace, or -1. */
 pid_t procfs_own_id(pid_t tid);
 
