@@ -66,6 +66,11 @@ def test_yama_forbids_injection_but_not_stacks(results):
     assert "you may not ptrace process" in refusal(results, "inject_yama")
 
 
+def test_the_kernels_addresses_stay_hidden(results):
+    assert "_[k]" not in output(results, "dump_own")
+    assert "Kernel frames are left out" in results["dump_own.err"]
+
+
 def test_injection_into_the_callers_own_process(results):
     assert output(results, "inject_own").startswith("Tracing calls")
     assert "transect_shim" in results["own_maps"]

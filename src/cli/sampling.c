@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "cli/messages.h"
+#include "process/capabilities.h"
 #include "process/clock.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 
 #define LAUNCHED_HERTZ 997
@@ -70,6 +72,30 @@ const struct option_spec sampling_options[] = {
 	{ 0 },
 };
 
+/* BPF gives us the kernel's addresses, which the kernel hides from a caller without CAP_SYSLOG. */
+static bool withhold_kernel_addresses(struct sampling *sampling, const struct outputs *outputs,
+				      GError **error)
+{
+	static const char cause[] =
+		"-A and --inline would show the kernel's addresses, which need CAP_SYSLOG\n";
+	g_autofree char *warning =
+		g_strconcat(cause, "Kernel frames are left out, as with -U.", NULL);
+	struct capabilities sets;
+
+	capabilities_get(&sets);
+	if (!privilege_is_confined() || sets.effective & CAPABILITY_BIT(CAP_SYSLOG) ||
+	    sampling->user_only || !(outputs->report.view.addresses || sampling->source_lines))
+		return true;
+	if (sampling->kernel_only) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "%sRun transect with sudo.",
+			    cause);
+		return false;
+	}
+	message_warn(warning);
+	sampling->user_only = true;
+	return true;
+}
+
 bool sampling_check(struct sampling *sampling, const struct target *target,
 		    const struct outputs *outputs, int64_t hertz, GError **error)
 {
@@ -96,7 +122,7 @@ bool sampling_check(struct sampling *sampling, const struct target *target,
 		sampling->buffer_kib = target->command ? LAUNCHED_BUFFER_KIB : DEFAULT_BUFFER_KIB;
 	if (hertz)
 		sampling->period_ns = sampling->count ?: (int64_t)NS_PER_SECOND / sampling->hertz;
-	return true;
+	return withhold_kernel_addresses(sampling, outputs, error);
 }
 
 struct capture_options sampling_capture_options(const struct sampling *sampling,

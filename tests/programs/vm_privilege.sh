@@ -67,7 +67,7 @@ as_nobody set_id_child /opt/documented profile -F 199 -f -- \
 	sh -c 'for python in /opt/set_id_work /usr/bin/python3; do $python -Sc "sum(range(10**6))"; done'
 
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
-as_nobody dump_own /opt/documented dump -p $own
+as_nobody dump_own /opt/documented dump --inline -a -p $own
 as_nobody inject_yama /opt/documented trace --inject -p $own 0.1
 echo 0 >/proc/sys/kernel/yama/ptrace_scope
 as_nobody inject_own /opt/documented trace --inject -p $own 0.1
