@@ -9,7 +9,6 @@
 #include "host/backend.h"
 #include "host/sampler.h"
 #include "process/clock.h"
-#include "process/privilege.h"
 #include "process/procfs.h"
 #include "recording/heap.h"
 
@@ -199,18 +198,13 @@ static void list_image(const struct image *image, void *pids)
 	g_array_append_val(pids, image->pid);
 }
 
-static bool inject(struct heap_driver *heap, pid_t pid, GError **error)
-{
-	return privilege_check_ptrace(pid, error) && shims_inject(heap->shims, pid, error);
-}
-
 /* A process that was named must be followed. Any other that cannot be injected into is probed. */
 static bool join(struct heap_driver *heap, pid_t pid, GError **error)
 {
 	bool is_named =
 		heap->capture_options.pids && procfs_list_has(heap->capture_options.pids, pid);
 
-	if (heap->shims && !inject(heap, pid, is_named ? error : NULL) && is_named)
+	if (heap->shims && !shims_inject(heap->shims, pid, is_named ? error : NULL) && is_named)
 		return false;
 
 	const struct image *image = capture_image(heap->capture, pid);
