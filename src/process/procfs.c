@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -142,13 +140,6 @@ static long status_last(pid_t pid, const char *name)
 pid_t procfs_own_id(pid_t tid)
 {
 	return (pid_t)status_last(tid, "NSpid");
-}
-
-bool procfs_catches_signal(pid_t tid, int number)
-{
-	g_autofree char *field = procfs_status(tid, "SigCgt");
-
-	return field && strtoull(field, NULL, 16) >> (number - 1) & 1;
 }
 
 bool procfs_shares_network(pid_t pid)

@@ -31,8 +31,6 @@ bool procfs_is_ending(pid_t pid);
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 
-bool procfs_catches_signal(pid_t tid, int number);
-
 /* A field of /proc/PID/status, for the caller to free; or NULL. */
 char *procfs_status(pid_t tid, const char *name);
 
