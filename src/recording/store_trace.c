@@ -108,7 +108,7 @@ static bool read_cells(struct reader *reader, sqlite3_stmt *row)
 					      g_array_set_size(rows, rows->len + 1)->len - 1);
 	bool sane = true;
 
-	for (int column = 0; types[column]; column++) {
+	for (int column = 0; column < sqlite3_column_count(row); column++) {
 		char type = g_ascii_tolower(types[column]);
 		uint64_t limit = type == 'f'   ? recording->frames->len
 				 : type == 's' ? recording->stacks->len
@@ -134,6 +134,28 @@ static bool read_note(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
+static bool has_later_columns(const struct reader *reader, const struct trace_layout *layout)
+{
+	g_autofree char *sql =
+		g_strdup_printf("SELECT %s FROM _%s", layout->later_columns, layout->name);
+	sqlite3_stmt *statement = NULL;
+	int status = sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL);
+
+	sqlite3_finalize(statement);
+	return status == SQLITE_OK;
+}
+
+static bool read_table(struct reader *reader, GError **error)
+{
+	const struct trace_layout *layout = &trace_layouts[reader->trace_table];
+	g_autofree char *columns =
+		layout->later_columns && has_later_columns(reader, layout)
+			? g_strconcat(layout->columns, ", ", layout->later_columns, NULL)
+			: g_strdup(layout->columns);
+
+	return store_read_rows(reader, layout->name, columns, read_cells, error);
+}
+
 bool store_read_trace(struct reader *reader, GError **error)
 {
 	/* Other recordings need not have the tables. */
@@ -143,8 +165,7 @@ bool store_read_trace(struct reader *reader, GError **error)
 
 	for (reader->trace_table = is_heap ? TABLE_HEAP : 0;
 	     reader->trace_table < (is_heap ? TRACE_TABLES : TABLE_HEAP); reader->trace_table++)
-		if (!store_read_rows(reader, trace_layouts[reader->trace_table].name,
-				     trace_layouts[reader->trace_table].columns, read_cells, error))
+		if (!read_table(reader, error))
 			return false;
 	return store_read_rows(reader, "notes", "note", read_note, error);
 }

@@ -7,7 +7,8 @@
 #define FIRST_BAR_NS 100
 
 const struct trace_layout trace_layouts[TRACE_TABLES] = {
-	[TABLE_CALLS] = { "calls", "frame, calls, total_ns, self_ns, max_ns", "fnnnn", 1 },
+	[TABLE_CALLS] = { "calls", "frame, calls, total_ns, self_ns, max_ns", "fnnnnnn", 1,
+			  "unfinished, earlier_self_ns" },
 	[TABLE_CALLERS] = { "callers", "frame, caller, calls, self_ns", "fFnn", 2 },
 	[TABLE_LATENCIES] = { "latencies", "frame, low_ns, calls", "fnn", 2 },
 	[TABLE_LINES] = { "lines", "frame, hits, total_ns", "fnn", 1 },
@@ -17,8 +18,9 @@ const struct trace_layout trace_layouts[TRACE_TABLES] = {
 				"nnnnNNs" },
 	[TABLE_IMPORTS] = { "imports",
 			    "module, pid, tid, start_ns, total_ns, self_ns, depth, failed",
-			    "tnnnnnnn" },
-	[TABLE_SLICES] = { "slices", "pid, tid, start_ns, length_ns, fiber, stack", "nnnnns" },
+			    "tnnnnnnnn", 0, "unfinished" },
+	[TABLE_SLICES] = { "slices", "pid, tid, start_ns, length_ns, fiber, stack", "nnnnnsn", 0,
+			   "unfinished" },
 	[TABLE_STEPS] = { "steps", "pid, tid, time_ns, length_ns, frame, depth, lost", "nnnNfnn" },
 	[TABLE_HEAP] = { "heap",
 			 "pid, thread, file, type, name, bucket, allocated_count, allocated_bytes, "

@@ -19,6 +19,9 @@
 struct call_row {
 	int64_t frame;
 	int64_t calls, total_ns, self_ns, max_ns;
+	int64_t unfinished; /* of `calls`: they count as if they had ended when the trace did */
+	int64_t earlier_self_ns; /* of `self_ns`: in calls whose start was not seen, and which are
+				    not counted */
 };
 
 struct caller_row {
@@ -54,7 +57,7 @@ struct collection_row {
 /* In the order in which they began, in each thread. */
 struct import_row {
 	const char *module;
-	int64_t pid, tid, start_ns, total_ns, self_ns, depth, failed;
+	int64_t pid, tid, start_ns, total_ns, self_ns, depth, failed, unfinished;
 };
 
 /* One call. */
@@ -62,6 +65,7 @@ struct slice_row {
 	int64_t pid, tid, start_ns, length_ns;
 	int64_t fiber; /* 0 for a thread's first */
 	int64_t stack;
+	int64_t unfinished;
 };
 
 /* An entry or a return. */
@@ -109,6 +113,8 @@ struct trace_layout {
 	 */
 	const char *types;
 	unsigned int key_columns; /* of a table of sums: so many, from the first, tell rows apart */
+	/* An older file lacks these, which follow `columns` and are 0 then. May be NULL. */
+	const char *later_columns;
 };
 
 extern const struct trace_layout trace_layouts[TRACE_TABLES];

@@ -4,6 +4,25 @@
 
 #define COUNT_ROWS (-1)
 
+void trace_note_unfinished(struct recording *recording)
+{
+	const struct trace *trace = &recording->trace;
+	uint64_t count = 0;
+
+	for (guint index = 0; index < trace->tables[TABLE_CALLS]->len; index++)
+		count += TRACE_ROW(trace, TABLE_CALLS, call_row, index)->unfinished;
+
+	g_autofree char *note =
+		count == 1 ? g_strdup("1 call was unfinished, and counts with its time so far.")
+			   : g_strdup_printf(
+				     "%" PRIu64
+				     " calls were unfinished, and count with their time so far.",
+				     count);
+
+	if (count)
+		recording_add_note(recording, note);
+}
+
 char *trace_describe_counts(const struct recording *recording)
 {
 	static const struct {

@@ -5,3 +5,6 @@
 
 /* "21891 calls, 12 collections": one figure for each thing that is traced. The caller frees it. */
 char *trace_describe_counts(const struct recording *recording);
+
+/* Adds a note if any calls were unfinished, for the outputs that cannot mark them. */
+void trace_note_unfinished(struct recording *recording);

@@ -1,5 +1,7 @@
 #include "report/sheets.h"
 
+#include <inttypes.h>
+
 #include "recording/label.h"
 #include "report/sheets_private.h"
 
@@ -48,7 +50,8 @@ GArray *sheets_sorted(const GArray *rows, size_t offset)
 	return sorted;
 }
 
-void sheets_add_frame(struct table *table, const struct recording *recording, int64_t id)
+static void add_marked_frame(struct table *table, const struct recording *recording, int64_t id,
+			     const char *marks)
 {
 	const struct frame *frame = id == TRACE_UNKNOWN ? NULL : recording_frame(recording, id);
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -57,7 +60,12 @@ void sheets_add_frame(struct table *table, const struct recording *recording, in
 		label_append(&(struct view){ 0 }, frame, "", text);
 	else if (frame)
 		label_append_place(&(struct view){ 0 }, frame, "", text);
-	table_add_text(table, frame ? text->str : "-");
+	table_add_text(table, frame ? g_string_append(text, marks)->str : "-");
+}
+
+void sheets_add_frame(struct table *table, const struct recording *recording, int64_t id)
+{
+	add_marked_frame(table, recording, id, "");
 }
 
 void sheets_add_count(struct table *table, int64_t count)
@@ -66,6 +74,19 @@ void sheets_add_count(struct table *table, int64_t count)
 		table_add_text(table, NULL);
 	else
 		table_add_integer(table, count);
+}
+
+/* A function with no calls needs no mark: all of its time is from before. */
+static char *describe_partial_calls(const struct call_row *row)
+{
+	GString *marks = g_string_new(NULL);
+	g_autofree char *earlier = table_spell_duration(row->earlier_self_ns);
+
+	if (row->unfinished)
+		g_string_append_printf(marks, " [%" PRId64 " unfinished]", row->unfinished);
+	if (row->calls && row->earlier_self_ns)
+		g_string_append_printf(marks, " [%s of self in calls begun earlier]", earlier);
+	return g_string_free(marks, false);
 }
 
 static void add_calls(struct sheets *sheets)
@@ -85,13 +106,17 @@ static void add_calls(struct sheets *sheets)
 
 		if (!sheets_add_row(sheets, sheet, row->frame))
 			continue;
+
+		g_autofree char *marks = describe_partial_calls(row);
+		int64_t counted_self_ns = MAX(row->self_ns - row->earlier_self_ns, 0);
+
 		table_add_integer(sheet->table, row->calls);
 		table_add_duration(sheet->table, row->total_ns);
 		table_add_duration(sheet->table, row->self_ns);
 		table_add_duration(sheet->table,
-				   row->calls ? row->self_ns / row->calls : TRACE_UNKNOWN);
+				   row->calls ? counted_self_ns / row->calls : TRACE_UNKNOWN);
 		table_add_duration(sheet->table, row->max_ns ?: TRACE_UNKNOWN);
-		sheets_add_frame(sheet->table, sheets->recording, row->frame);
+		add_marked_frame(sheet->table, sheets->recording, row->frame, marks);
 	}
 }
 
@@ -118,8 +143,9 @@ static void add_slices(struct sheets *sheets)
 		table_add_real(sheet->table, (double)row->start_ns / 1e9);
 		table_add_integer(sheet->table, row->pid);
 		table_add_integer(sheet->table, row->tid);
-		sheets_add_frame(sheet->table, recording,
-				 recording_stack(recording, row->stack)->frame);
+		add_marked_frame(sheet->table, recording,
+				 recording_stack(recording, row->stack)->frame,
+				 row->unfinished ? " [unfinished]" : "");
 	}
 }
 
@@ -248,7 +274,10 @@ static void add_imports(struct sheets *sheets)
 
 		g_autofree char *name = g_strdup_printf(
 			"%*s%s%s", 2 * (int)MIN(row->depth, SHEETS_INDENT_MAX), "", row->module,
-			row->failed && *row->module != '[' ? " [failed]" : "");
+			*row->module == '[' ? ""
+			: row->failed	    ? " [failed]"
+			: row->unfinished   ? " [unfinished]"
+					    : "");
 
 		table_add_duration(sheet->table, row->total_ns);
 		table_add_duration(sheet->table, row->self_ns);

@@ -7,6 +7,8 @@
 #include "report/nesting.h"
 #include "report/trace_json.h"
 
+#define UNFINISHED_END ",\"args\":{\"unfinished\":true}}"
+
 struct writer {
 	const struct recording *recording;
 	struct trace_json json;
@@ -70,7 +72,7 @@ static void write_call(struct writer *writer, const struct slice_row *slice, boo
 				    name = json_text_quote(label->str));
 	}
 	begin_slice(writer, slice->pid, track, slice->start_ns, slice->length_ns, "call", name);
-	fputc('}', writer->json.file);
+	fputs(slice->unfinished ? UNFINISHED_END : "}", writer->json.file);
 }
 
 static void write_collection(struct writer *writer, const struct collection_row *row)
@@ -99,7 +101,10 @@ static void write_import(struct writer *writer, const struct import_row *row, bo
 		return;
 	}
 	begin_slice(writer, row->pid, track, row->start_ns, row->total_ns, "import", name);
-	fputs(row->failed ? ",\"args\":{\"failed\":true}}" : "}", writer->json.file);
+	fputs(row->failed	? ",\"args\":{\"failed\":true}}"
+	      : row->unfinished ? UNFINISHED_END
+				: "}",
+	      writer->json.file);
 }
 
 static void write_calls(struct writer *writer, const GArray *rows)

@@ -3,6 +3,8 @@
 #include "trace/shortfalls.h"
 
 #define IMPORT_DEPTH_MAX 4096
+/* Beside enum import_result. */
+#define IMPORT_UNFINISHED (-1)
 #define NAMELESS_IMPORT "[unfinished]"
 #define FAILED_IMPORT "[failed]"
 /* So many may wait for the terminal. The ring then fills, and the process counts what it drops. */
@@ -114,7 +116,8 @@ static void end_import(struct account *account, pid_t tid, uint32_t frame, int64
 				  (int64_t)total_ns,
 				  (int64_t)(total_ns - MIN(total_ns, import->inner_ns)),
 				  open->len - 1,
-				  result == IMPORT_FAILED };
+				  result == IMPORT_FAILED,
+				  result == IMPORT_UNFINISHED };
 
 	/* RubyGems tries for every gem, and fails, before it looks among the gems. */
 	if ((result != IMPORT_NEEDLESS && (result != IMPORT_FAILED || frame != ACCOUNT_NONE)) ||
@@ -138,8 +141,8 @@ void account_end_imports(struct account *account, uint64_t now_ns)
 
 	for (const GList *tid = tids; tid; tid = tid->next)
 		while (open_imports(account, GPOINTER_TO_INT(tid->data))->len)
-			end_import(account, GPOINTER_TO_INT(tid->data), ACCOUNT_NONE, IMPORT_LOADED,
-				   now_ns);
+			end_import(account, GPOINTER_TO_INT(tid->data), ACCOUNT_NONE,
+				   IMPORT_UNFINISHED, now_ns);
 }
 
 static int64_t or_unknown(int64_t number)

@@ -142,6 +142,7 @@ static void tracer_stop(struct driver *driver)
 	caution_for_new_runtimes(tracer);
 	if (tracer->survivors)
 		cautions_note_aftermath(&tracer->books);
+	trace_note_unfinished(tracer->books.recording);
 	settle(tracer);
 }
 

@@ -42,7 +42,7 @@ static bool wants_lines, matches_names, is_on;
 static ruby_value candidates, defined; /* during one search */
 
 #define FOR_EACH_PATTERN(pattern)                                                                  \
-	for (const char *pattern = patterns; *(pattern); (pattern) += strlen(pattern) + 1)
+	for (const char *(pattern) = patterns; *(pattern); (pattern) += strlen(pattern) + 1)
 
 static enum iseq_kind kind_of(u64 iseq)
 {
@@ -86,7 +86,7 @@ static bool matches_with_some_class(const char *pattern, const char *method, con
 
 static bool matches_with_owner(const char *pattern, const char *method, const struct owner *owner)
 {
-	char name[2 * RUBY_NAME_BYTES + sizeof("block in #")];
+	char name[2UL * RUBY_NAME_BYTES + sizeof("block in #")];
 
 	for (const char *separator = owner->separators; owner->name && *separator; separator++) {
 		snprintf(name, sizeof(name), "block in %s%c%s", owner->name, *separator, method);
