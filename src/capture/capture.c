@@ -345,13 +345,12 @@ static void capture_flush(struct driver *driver)
 {
 	struct capture *capture = (struct capture *)driver;
 
+	if (capture->waits)
+		waits_refresh_stacks(capture->waits);
 	/* The kernel describes each stack anew, so that we may forget those that do not come again.
 	 */
-	if (!capture->waits) {
-		subjects_age_stacks(capture->subjects);
-		memset(capture->probes->known_stacks, 0,
-		       capture->options->stack_slots * sizeof(u64));
-	}
+	subjects_age_stacks(capture->subjects);
+	memset(capture->probes->known_stacks, 0, capture->options->stack_slots * sizeof(u64));
 	capture->postponed = COLLECT_POSTPONED_MAX;
 	collect(capture);
 }
@@ -360,12 +359,12 @@ static void capture_renew(struct driver *driver, struct compaction *compaction)
 {
 	struct capture *capture = (struct capture *)driver;
 
-	totals_renew(&capture->totals);
-	/* A wait can refer to its stack at any later time. */
+	/* Only a period starts from an empty recording. top keeps its totals. */
+	if (!capture->recording->reported && !capture->recording->about.filtered_out)
+		totals_renew(&capture->totals);
+	subjects_keep_stacks(capture->subjects, compaction);
 	if (capture->waits)
-		compaction_keep_all(compaction);
-	else
-		subjects_keep_stacks(capture->subjects, compaction);
+		waits_keep_stacks(capture->waits, compaction);
 }
 
 static void capture_thin(struct driver *driver, unsigned int factor)

@@ -43,8 +43,8 @@ struct driver {
 	 */
 	unsigned int (*dump)(struct driver *driver);
 
-	/* Continuous mode. Brings the recording up to date; and once that is emptied, keeps its
-	 * stacks. */
+	/* The first brings the recording up to date before a compaction. The second keeps stacks.
+	 */
 	void (*flush)(struct driver *driver);
 	void (*renew)(struct driver *driver, struct compaction *compaction);
 

@@ -18,6 +18,7 @@ struct code_file {
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
 	GHashTable *frames; /* for the namer: address -> struct named_native */
+	u32 frames_generation; /* the namer's, as of those */
 	bool in_use; /* see files_sweep() */
 	bool kept; /* never swept */
 	pid_t pid; /* among whose files its debug file is looked for: set it to who was sampled */

@@ -42,8 +42,7 @@ bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 
 int walk_code_is_known(struct walk *walk, u64 key)
 {
-	return g_hash_table_contains(((struct host_walk *)walk)->subject->codes,
-				     GSIZE_TO_POINTER(key));
+	return code_cache_find(((struct host_walk *)walk)->subject->codes, key) != NULL;
 }
 
 int walk_keep_memory(struct walk *walk, u64 address, u64 size)

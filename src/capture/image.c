@@ -2,6 +2,11 @@
 
 #include <bpf/bpf.h>
 
+#include "process/clock.h"
+#include "process/mapped_ranges.h"
+
+#define SPARE_REGIONS 256
+
 struct image *image_new(const struct image *parent, u64 start_ns)
 {
 	struct image *image = g_new0(struct image, 1);
@@ -92,6 +97,24 @@ bool image_map(struct image *image, const struct region *region)
 
 	if (change == REGION_REPLACED || (file && (file->runtime || file->is_program)))
 		choose_runtime(image);
+	return true;
+}
+
+bool image_drop_unmapped(struct image *image)
+{
+	if (image->space.regions->len < 2 * image->mapped_regions + SPARE_REGIONS)
+		return false;
+
+	u64 now_ns = clock_now_ns();
+	g_autoptr(GArray) ranges = mapped_ranges_read(image->pid);
+	bool has_dropped = ranges && address_space_drop_unmapped(&image->space, ranges, now_ns);
+
+	image->mapped_regions = image->space.regions->len;
+	if (!has_dropped)
+		return false;
+	/* Other code can now come to those addresses without replacing a region. */
+	image->generation++;
+	choose_runtime(image);
 	return true;
 }
 

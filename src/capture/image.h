@@ -19,6 +19,8 @@ struct image {
 	/* For reading /proc again, less and less often while that brings nothing. */
 	u64 next_reread_ns;
 	u64 reread_delay_ns;
+
+	guint mapped_regions; /* how many image_drop_unmapped() last left */
 };
 
 typedef void image_callback(const struct image *image, void *context);
@@ -31,6 +33,12 @@ void image_free(struct image *image);
 
 /* Returns false if that changes nothing. */
 bool image_map(struct image *image, const struct region *region);
+
+/*
+ * The kernel does not report munmap, so once regions have piled up, this looks in /proc. Returns
+ * whether the image has changed.
+ */
+bool image_drop_unmapped(struct image *image);
 
 /* Drops what only samples older than `time_ns` need, and marks the files still in use. */
 void image_sweep(struct image *image, u64 time_ns);

@@ -107,6 +107,27 @@ static void name_late(struct jit_names *names, struct jit_process *process)
 	}
 }
 
+static void compact_nameless(void *pid, void *process, void *compaction)
+{
+	GHashTableIter iterator;
+	void *id;
+
+	g_hash_table_iter_init(&iterator, ((struct jit_process *)process)->nameless);
+	while (g_hash_table_iter_next(&iterator, NULL, &id)) {
+		uint32_t frame = compaction_frame(compaction, GPOINTER_TO_UINT(id));
+
+		if (frame == COMPACTION_GONE)
+			g_hash_table_iter_remove(&iterator);
+		else
+			g_hash_table_iter_replace(&iterator, GUINT_TO_POINTER(frame));
+	}
+}
+
+void jit_names_compact(struct jit_names *names, const struct compaction *compaction)
+{
+	g_hash_table_foreach(names->by_pid, compact_nameless, (void *)compaction);
+}
+
 GArray *jit_names_update(struct jit_names *names)
 {
 	GArray *replaced = g_array_new(false, false, sizeof(pid_t));
@@ -121,6 +142,8 @@ GArray *jit_names_update(struct jit_names *names)
 
 		read_map(process);
 		name_late(names, process);
+		if (process->map)
+			perf_map_sweep(process->map);
 		if (process->replaced)
 			g_array_append_val(replaced, process->pid);
 		process->replaced = false;

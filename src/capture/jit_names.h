@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/image.h"
-#include "recording/recording.h"
+#include "recording/compaction.h"
 
 #define JIT_NAME "[jit]"
 
@@ -13,6 +13,8 @@ void jit_names_free(struct jit_names *names);
 
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 			 const struct native_frame *frame);
+
+void jit_names_compact(struct jit_names *names, const struct compaction *compaction);
 
 /*
  * Reads the maps again, and forgets processes that have exited. Returns a new array of the pid_t

@@ -18,6 +18,11 @@ struct late_names {
 	bool downloads;
 };
 
+static GHashTable *new_file_table(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+}
+
 struct late_names *late_names_new(struct recording *recording,
 				  const struct capture_options *options, struct sources *sources,
 				  const char *directory)
@@ -27,7 +32,7 @@ struct late_names *late_names_new(struct recording *recording,
 
 	if (!late.downloads && !options->source_lines)
 		return NULL;
-	late.by_file = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	late.by_file = new_file_table();
 	return g_memdup2(&late, sizeof(late));
 }
 
@@ -89,6 +94,26 @@ static struct binary *download_safely(const struct binary *binary, GError **erro
 	user_leave(&scope);
 	user_free(user);
 	return debug;
+}
+
+void late_names_compact(struct late_names *late, const struct compaction *compaction)
+{
+	g_autoptr(GHashTable) by_file = late->by_file;
+	GHashTableIter files, iterator;
+	void *file, *frames, *id, *address;
+
+	late->by_file = new_file_table();
+	g_hash_table_iter_init(&files, by_file);
+	while (g_hash_table_iter_next(&files, &file, &frames)) {
+		((struct code_file *)file)->kept = false;
+		g_hash_table_iter_init(&iterator, frames);
+		while (g_hash_table_iter_next(&iterator, &id, &address)) {
+			uint32_t frame = compaction_frame(compaction, GPOINTER_TO_UINT(id));
+
+			if (frame != COMPACTION_GONE)
+				late_names_note(late, file, frame, GPOINTER_TO_SIZE(address));
+		}
+	}
 }
 
 static void download(struct late_names *late, struct code_file *file)

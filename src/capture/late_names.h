@@ -3,6 +3,7 @@
 
 #include "capture/files.h"
 #include "capture/sources.h"
+#include "recording/compaction.h"
 
 struct late_names;
 
@@ -19,3 +20,6 @@ void late_names_note(struct late_names *late, struct code_file *file, uint32_t f
 
 /* Revises the frames that were noted. */
 void late_names_finish(struct late_names *late);
+
+/* Follows the frames to their new ids, and lets go of the files that have none left. */
+void late_names_compact(struct late_names *late, const struct compaction *compaction);

@@ -17,7 +17,28 @@ struct namer {
 	pid_t pid; /* of the sample in hand */
 	char *directory; /* with a final slash, or NULL */
 	bool addresses;
+	u32 generation; /* how often the recording's frames have been numbered anew */
 };
+
+static void on_compaction(void *context, const struct compaction *compaction)
+{
+	struct namer *namer = context;
+
+	namer->generation++;
+	jit_names_compact(namer->jit, compaction);
+	if (namer->late)
+		late_names_compact(namer->late, compaction);
+	sources_compact(namer->sources);
+}
+
+/* Empties a table of frame ids from before the last compaction. */
+static GHashTable *current(const struct namer *namer, GHashTable *frames, u32 *generation)
+{
+	if (*generation != namer->generation)
+		g_hash_table_remove_all(frames);
+	*generation = namer->generation;
+	return frames;
+}
 
 struct namer *namer_new(struct recording *recording, const struct capture_options *options,
 			struct kernel_names *kernel, const char *directory)
@@ -34,6 +55,7 @@ struct namer *namer_new(struct recording *recording, const struct capture_option
 	if (options->source_files)
 		namer->sources = sources_new(recording, options->source_lines);
 	namer->late = late_names_new(recording, options, namer->sources, namer->directory);
+	recording->frames_listener = (struct frames_listener){ on_compaction, namer };
 	return namer;
 }
 
@@ -41,6 +63,7 @@ void namer_free(struct namer *namer)
 {
 	if (!namer)
 		return;
+	namer->recording->frames_listener = (struct frames_listener){ 0 };
 	jit_names_free(namer->jit);
 	late_names_free(namer->late);
 	sources_free(namer->sources);
@@ -165,7 +188,8 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 		namer->addresses
 			? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 + frame->returned
 			: address);
-	const struct named_native *known = g_hash_table_lookup(file->frames, key);
+	const struct named_native *known =
+		g_hash_table_lookup(current(namer, file->frames, &file->frames_generation), key);
 	struct named_native named =
 		known ? *known : name_in_file(namer, file, address, pc, region->bias);
 
@@ -194,9 +218,10 @@ static uint32_t name_script(struct namer *namer, const struct script_code *code,
 			.kind = namer_frame_kind(code->type->id) });
 }
 
-uint32_t namer_script(struct namer *namer, GHashTable *known, enum runtime_id runtime,
+uint32_t namer_script(struct namer *namer, struct code_cache *codes, enum runtime_id runtime,
 		      const struct script_code *code, const struct script_frame *frame)
 {
+	GHashTable *known = current(namer, codes->frames, &codes->frames_generation);
 	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD), *id;
 
 	if (!code)

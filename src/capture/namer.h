@@ -1,6 +1,7 @@
 /* Gives addresses and script frames their names, as frames of the recording. */
 #pragma once
 
+#include "capture/code_cache.h"
 #include "capture/image.h"
 #include "capture/interleave.h"
 #include "capture/kernel_names.h"
@@ -33,10 +34,10 @@ struct named_native namer_native(struct namer *namer, const struct image *image,
 				 const struct region *region, const struct native_frame *frame);
 
 /*
- * `known` is the process's table of earlier answers, and `code` may be NULL. Returns FRAME_HIDDEN
- * for a frame that the interpreter itself hides.
+ * `code` is one of `codes`, or NULL. Returns FRAME_HIDDEN for a frame that the interpreter itself
+ * hides.
  */
-uint32_t namer_script(struct namer *namer, GHashTable *known, enum runtime_id runtime,
+uint32_t namer_script(struct namer *namer, struct code_cache *codes, enum runtime_id runtime,
 		      const struct script_code *code, const struct script_frame *frame);
 
 /* Adds the names and sources that have come meanwhile. Returns what jit_names_update() does. */

@@ -138,8 +138,7 @@ static void push_natives(struct resolver *resolver, size_t last)
 static void push_script(struct resolver *resolver, const struct subject *subject,
 			const struct sample_record *sample, const struct script_frame *frame)
 {
-	const struct script_code *code =
-		g_hash_table_lookup(subject->codes, GSIZE_TO_POINTER(frame->code));
+	const struct script_code *code = code_cache_find(subject->codes, frame->code);
 
 	if (frame->flags & SCRIPT_COLLECTOR) {
 		push_marker(resolver, FRAME_NAME_GC);
@@ -152,8 +151,7 @@ static void push_script(struct resolver *resolver, const struct subject *subject
 		probes_forget(resolver->probes, resolver->probes->known_code, frame->code);
 		probes_forget(resolver->probes, resolver->probes->known_stacks, sample->key.stack);
 	}
-	push(resolver,
-	     namer_script(resolver->namer, subject->script_frames, sample->runtime, code, frame));
+	push(resolver, namer_script(resolver->namer, subject->codes, sample->runtime, code, frame));
 }
 
 static enum capture_loss script_loss(const struct interleave_input *input, enum walk_end end)

@@ -1,5 +1,6 @@
 #include "capture/sources.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "capture/losses.h"
@@ -35,6 +36,7 @@ struct request {
 /* Shared with the reading thread, which a file system that hangs can keep beyond our end. */
 struct queues {
 	GAsyncQueue *requests, *answers;
+	atomic_size_t *bytes; /* of the files that are kept; a GLib box with an atomic count */
 };
 
 struct sources {
@@ -44,6 +46,7 @@ struct sources {
 	GHashTable *found; /* by path: when it was last read */
 	struct queues queues;
 	size_t pending;
+	bool is_stalled; /* no answer has come since the last compaction */
 };
 
 static void free_owner(void *owner)
@@ -67,19 +70,20 @@ static void *read_files(void *pointer)
 {
 	g_autofree struct queues *queues = pointer;
 	struct request *request;
-	size_t bytes = 0;
 
 	while ((request = g_async_queue_pop(queues->requests))->access) {
-		size_t room = TOTAL_MAX_BYTES - (request->is_again ? 0 : bytes);
+		size_t room = TOTAL_MAX_BYTES -
+			      (request->is_again ? 0 : MIN(*queues->bytes, TOTAL_MAX_BYTES));
 
 		request->text = file_access_read(request->access, request->outlived, request->path,
 						 MIN(FILE_MAX_BYTES, room), &request->changed);
-		bytes += request->text && !request->is_again ? strlen(request->text) : 0;
+		*queues->bytes += request->text && !request->is_again ? strlen(request->text) : 0;
 		g_async_queue_push(queues->answers, request);
 	}
 	free_request(request);
 	g_async_queue_unref(queues->requests);
 	g_async_queue_unref(queues->answers);
+	g_atomic_rc_box_release(queues->bytes);
 	return NULL;
 }
 
@@ -91,11 +95,13 @@ struct sources *sources_new(struct recording *recording, bool outlast_processes)
 		.owners = g_hash_table_new_full(NULL, NULL, NULL, free_owner),
 		.found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.queues = { g_async_queue_new_full(free_request),
-			    g_async_queue_new_full(free_request) },
+			    g_async_queue_new_full(free_request),
+			    g_atomic_rc_box_new0(atomic_size_t) },
 	};
 
 	g_async_queue_ref(sources.queues.requests);
 	g_async_queue_ref(sources.queues.answers);
+	g_atomic_rc_box_acquire((void *)sources.queues.bytes);
 	g_thread_unref(g_thread_new("sources", read_files,
 				    g_memdup2(&sources.queues, sizeof(sources.queues))));
 	return g_memdup2(&sources, sizeof(sources));
@@ -108,6 +114,7 @@ void sources_free(struct sources *sources)
 	g_async_queue_push_front(sources->queues.requests, g_new0(struct request, 1));
 	g_async_queue_unref(sources->queues.requests);
 	g_async_queue_unref(sources->queues.answers);
+	g_atomic_rc_box_release(sources->queues.bytes);
 	g_hash_table_unref(sources->owners);
 	g_hash_table_unref(sources->found);
 	g_free(sources);
@@ -186,6 +193,7 @@ static void take_answers(struct sources *sources, int64_t patience_us)
 						answer->changed);
 		}
 		sources->pending--;
+		sources->is_stalled = false;
 		free_request(answer);
 	}
 }
@@ -207,6 +215,37 @@ void sources_update(struct sources *sources)
 	/* An open root keeps a container's file systems in use. */
 	if (!sources->outlast_processes)
 		g_hash_table_foreach_remove(sources->owners, has_long_exited, NULL);
+}
+
+static gboolean is_dropped(void *path, void *value, void *kept)
+{
+	return !g_hash_table_contains(kept, path);
+}
+
+static void forget_tried(void *pid, void *owner, void *kept)
+{
+	g_hash_table_foreach_remove(((struct owner *)owner)->tried, is_dropped, kept);
+}
+
+void sources_compact(struct sources *sources)
+{
+	if (!sources)
+		return;
+
+	const GArray *all = sources->recording->sources;
+	g_autoptr(GHashTable) kept = g_hash_table_new(g_str_hash, g_str_equal);
+	size_t bytes = 0;
+
+	for (guint index = 0; index < all->len; index++) {
+		g_hash_table_add(kept, (void *)g_array_index(all, struct source, index).path);
+		bytes += strlen(g_array_index(all, struct source, index).text);
+	}
+	*sources->queues.bytes = bytes;
+	g_hash_table_foreach_remove(sources->found, is_dropped, kept);
+	/* While a file system hangs, requests must not be repeated behind it. */
+	if (!sources->is_stalled)
+		g_hash_table_foreach(sources->owners, forget_tried, kept);
+	sources->is_stalled = sources->pending;
 }
 
 void sources_finish(struct sources *sources)

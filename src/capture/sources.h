@@ -26,5 +26,8 @@ void sources_want(struct sources *sources, pid_t pid, const char *path);
 /* Takes what has been read, and lets go of processes that exited before the call before. */
 void sources_update(struct sources *sources);
 
+/* Forgets the files that a compaction has dropped, so that they are read again when wanted. */
+void sources_compact(struct sources *sources);
+
 /* Waits a while for the rest, and counts what has not come. */
 void sources_finish(struct sources *sources);

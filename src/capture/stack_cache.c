@@ -37,6 +37,14 @@ bool stack_cache_find(const struct stack_cache *cache, uint64_t id, struct resol
 	return true;
 }
 
+void stack_cache_refresh(struct stack_cache *cache, uint64_t id)
+{
+	struct resolved_stack stack;
+
+	if (stack_cache_find(cache, id, &stack))
+		stack_cache_add(cache, id, stack);
+}
+
 void stack_cache_age(struct stack_cache *cache)
 {
 	g_hash_table_unref(cache->old);

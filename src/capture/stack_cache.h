@@ -1,7 +1,7 @@
 /* What the kernel's ids of one process's stacks stand for in the recording. */
 #pragma once
 
-#include "recording/period.h"
+#include "recording/compaction.h"
 
 #define LOCK_ID_BITS 21
 
@@ -26,6 +26,9 @@ void stack_cache_add(struct stack_cache *cache, uint64_t id, struct resolved_sta
 
 /* Returns false, and leaves `stack` alone, if the id is not known. */
 bool stack_cache_find(const struct stack_cache *cache, uint64_t id, struct resolved_stack *stack);
+
+/* Keeps a stack through the next aging, if its id is known. */
+void stack_cache_refresh(struct stack_cache *cache, uint64_t id);
 
 /* Drops the old stacks, and makes the others old. */
 void stack_cache_age(struct stack_cache *cache);

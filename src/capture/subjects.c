@@ -29,19 +29,13 @@ struct subjects {
 	u32 last_table;
 };
 
-static void free_code(void *code)
-{
-	script_code_free(code);
-}
-
 static void free_subject(void *pointer)
 {
 	struct subject *subject = pointer;
 
 	image_free(subject->image);
 	stack_cache_clear(&subject->stacks);
-	g_hash_table_unref(subject->codes);
-	g_hash_table_unref(subject->script_frames);
+	code_cache_free(subject->codes);
 	g_free(subject);
 }
 
@@ -96,8 +90,7 @@ static struct subject *begin_image(struct subjects *subjects, pid_t pid, const s
 		subject = g_new0(struct subject, 1);
 		subject->pid = pid;
 		stack_cache_init(&subject->stacks);
-		subject->codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
-		subject->script_frames = g_hash_table_new(NULL, NULL);
+		subject->codes = code_cache_new();
 		g_hash_table_insert(subjects->by_pid, GINT_TO_POINTER(pid), subject);
 	}
 	if (!subject->image || parent)
@@ -286,14 +279,14 @@ void subject_take_code(const struct subject *subject, const struct code_record *
 {
 	const struct image *image = subject_image_at(subject, record->header.time_ns);
 
-	if (!image->runtime || g_hash_table_contains(subject->codes, GSIZE_TO_POINTER(record->key)))
+	if (!image->runtime || code_cache_find(subject->codes, record->key))
 		return;
 
 	struct script_code *code = image->runtime->type->read_code(
 		image->runtime, image->runtime_bias, memory, record);
 
 	if (code)
-		g_hash_table_insert(subject->codes, GSIZE_TO_POINTER(record->key), code);
+		code_cache_add(subject->codes, record->key, code);
 }
 
 struct image *subject_image_at(const struct subject *subject, u64 time_ns)
@@ -378,7 +371,10 @@ static gboolean sweep_subject(void *pid, void *subject_pointer, void *subjects_p
 		tasks_withdraw(subjects->probes, subject->pid, &subject->table);
 		return true;
 	}
+	if (!subject->exited && image_drop_unmapped(subject->image))
+		mark_unpublished(subjects, subject);
 	image_sweep(subject->image, subjects->last_sweep_ns);
+	code_cache_sweep(subject->codes, subjects->probes, subjects->last_sweep_ns);
 	return false;
 }
 
@@ -435,6 +431,8 @@ void subjects_sweep(struct subjects *subjects)
 	if (++subjects->sweeps % SWEEPS_PER_FILE_SWEEP == 0)
 		files_sweep(subjects->files);
 	subjects->last_sweep_ns = subjects->as_of_ns;
+	if (subjects->unpublished->len)
+		subjects_update(subjects);
 }
 
 unsigned int subjects_count_running(const struct subjects *subjects)

@@ -1,6 +1,7 @@
 /* The processes being sampled: what each runs, kept in step with side-band news and the kernel. */
 #pragma once
 
+#include "capture/code_cache.h"
 #include "capture/stack_cache.h"
 #include "capture/tasks.h"
 #include "process/sideband.h"
@@ -10,8 +11,7 @@ struct subject {
 	struct image *image; /* the latest; never NULL */
 	/* For the resolver. The kernel's ids are unique to a process, and end with it. */
 	struct stack_cache stacks;
-	GHashTable *codes; /* code key -> struct script_code */
-	GHashTable *script_frames; /* see namer_script() */
+	struct code_cache *codes;
 
 	/* Private. */
 	u64 published_ns;

@@ -14,6 +14,7 @@
 struct waits {
 	const struct capture_options *options;
 	struct probes *probes;
+	struct subjects *subjects;
 	struct namer *namer;
 	struct collector *collector;
 	struct recording *recording;
@@ -109,8 +110,8 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 			stack_of(waits, (pid_t)given->waker_subject, given->waker_stack);
 		g_autofree char *name = g_strndup(given->waker_comm, COMM_BYTES);
 
-		wait.waker = recording_string(waits->recording,
-					      waker.is_interrupt ? "an interrupt" : name);
+		wait.waker = recording_transient_string(waits->recording,
+							waker.is_interrupt ? "an interrupt" : name);
 		wait.waker_tid = waker.is_interrupt ? 0 : (int32_t)given->waker_tid;
 		wait.waker_stack = waker.stack;
 		stack.loss = stack.loss ?: waker.loss;
@@ -175,6 +176,7 @@ struct waits *waits_new(const struct capture_options *options, struct probes *pr
 	*waits = (struct waits){
 		options,
 		probes,
+		subjects,
 		namer,
 		collector,
 		recording,
@@ -260,6 +262,40 @@ void waits_make_room(struct waits *waits)
 		if (g_array_index(threads, struct thread_times, index).state == THREAD_ENDED)
 			g_array_append_val(waits->ended,
 					   g_array_index(threads, struct thread_times, index));
+}
+
+static void refresh_stack(struct waits *waits, u32 pid, u64 id)
+{
+	/* A process that has been swept has no stacks, and must not be adopted again. */
+	if (id && subjects_image(waits->subjects, (pid_t)pid))
+		stack_cache_refresh(&subjects_get(waits->subjects, (pid_t)pid, 0)->stacks, id);
+}
+
+void waits_refresh_stacks(struct waits *waits)
+{
+	g_autoptr(GArray) threads = read_threads(waits);
+
+	collector_take_records(waits->collector);
+	for (guint index = 0; index < threads->len; index++) {
+		const struct thread_times *times =
+			&g_array_index(threads, struct thread_times, index);
+
+		refresh_stack(waits, times->pid, times->wait.stack);
+		refresh_stack(waits, times->wait.waker_subject, times->wait.waker_stack);
+	}
+}
+
+static void keep_called(void *id, void *pointer, void *compaction)
+{
+	struct called_thread *thread = pointer;
+
+	thread->stack.stack = compaction_keep(compaction, thread->stack.stack);
+}
+
+void waits_keep_stacks(struct waits *waits, struct compaction *compaction)
+{
+	g_hash_table_remove_all(waits->grafts);
+	g_hash_table_foreach(waits->called, keep_called, compaction);
 }
 
 static void end_wait(struct waits *waits, const struct thread_times *times, u64 now_ns)

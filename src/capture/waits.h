@@ -17,6 +17,13 @@ void waits_tick(struct waits *waits);
 /* Takes ended threads out of that table, and keeps them for the next tick. */
 void waits_make_room(struct waits *waits);
 
+/*
+ * For a profile in periods. A wait refers to its stacks when it ends, so call the first before
+ * stacks are aged, and the second during a compaction.
+ */
+void waits_refresh_stacks(struct waits *waits);
+void waits_keep_stacks(struct waits *waits, struct compaction *compaction);
+
 /* Stops the probes, and ends the waits that are still going on. */
 void waits_stop(struct waits *waits);
 

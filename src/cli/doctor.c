@@ -221,7 +221,7 @@ static bool check_process(pid_t pid)
 
 	say("Its files", unreadable);
 	say(survey->runtime ? survey->runtime->name : "Script frames",
-	    !survey->runtime ? refusal : survey->runtime->caveat);
+	    !survey->runtime ? refusal : runtime_caveat(survey->runtime));
 	say("Free for ptrace", tracer && !g_str_equal(tracer, "0")
 				       ? "a debugger or strace is attached to it\nDetach that "
 					 "first, to inject or to do without BPF."

@@ -5,14 +5,17 @@
 #include "cli/messages.h"
 #include "cli/run.h"
 #include "process/clock.h"
+#include "recording/compaction.h"
 #include "report/screen.h"
 
 #define DEFAULT_HERTZ 99
+#define COMPACT_GROWTH_MIN 2048
 
 struct top {
 	struct run run; /* first, so that its callbacks can find the rest */
 	int64_t window_ns;
 	struct screen *screen;
+	size_t compacted_size;
 };
 
 static const char introduction[] =
@@ -42,6 +45,26 @@ static bool begin(struct run *run, GError **error)
 	return top->screen;
 }
 
+static size_t size_of(const struct recording *recording)
+{
+	return (size_t)recording->stacks->len + recording->frames->len + recording->threads->len;
+}
+
+/* Unused things outlast three compactions, so the growth between two must stay well below a third.
+ */
+static void compact_if_grown(struct top *top, struct driver *driver, struct recording *recording)
+{
+	if (size_of(recording) < top->compacted_size + top->compacted_size / 8 + COMPACT_GROWTH_MIN)
+		return;
+	driver->flush(driver);
+
+	struct compaction *compaction = compaction_begin(recording);
+
+	driver->renew(driver, compaction);
+	compaction_end(compaction);
+	top->compacted_size = size_of(recording);
+}
+
 static bool step(struct run *run, struct driver *driver, struct recording *recording, bool is_new)
 {
 	struct top *top = (struct top *)run;
@@ -53,6 +76,7 @@ static bool step(struct run *run, struct driver *driver, struct recording *recor
 
 		recording_drop_samples_before(recording, from_ns);
 		screen_update(top->screen, recording, now_ns - from_ns);
+		compact_if_grown(top, driver, recording);
 	}
 	return screen_take_keys(top->screen);
 }

@@ -394,6 +394,10 @@ void blocks_renew(struct blocks *blocks, struct compaction *compaction, u64 time
 					 .peak_seen = blocks->peaks,
 					 .most_held = tally->held.bytes };
 		tally->key.stack = compaction_keep(compaction, tally->key.stack);
+		compaction_keep_string(compaction, tally->key.thread);
+		compaction_keep_string(compaction, tally->key.operation.file);
+		compaction_keep_string(compaction, tally->key.operation.type);
+		compaction_keep_string(compaction, tally->key.operation.name);
 		g_hash_table_add(blocks->tallies, tally);
 		add_row(blocks, tally);
 		touch(blocks, tally);

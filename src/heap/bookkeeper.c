@@ -98,7 +98,7 @@ static const char *string_in(struct recording *recording, const char *field, siz
 {
 	char copy[HEAP_RECEIVER_BYTES + 1] = "";
 
-	return recording_string(recording, memcpy(copy, field, size));
+	return recording_transient_string(recording, memcpy(copy, field, size));
 }
 
 static struct origin origin_of(struct bookkeeper *bookkeeper, const struct heap_process *process,

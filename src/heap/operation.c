@@ -21,8 +21,8 @@ static struct operation spell(struct recording *recording, const char *path, con
 {
 	const char *slash = path ? strrchr(path, '/') : NULL;
 
-	return (struct operation){ recording_string(recording, slash ? slash + 1 : path ?: NOTHING),
-				   recording_string(recording, type), recording_string(recording, name) };
+	return (struct operation){ recording_transient_string(recording, slash ? slash + 1 : path ?: NOTHING),
+				   recording_transient_string(recording, type), recording_transient_string(recording, name) };
 }
 
 /* Python 3.12 has folded these into the function around them, and so do we. */

@@ -1,5 +1,7 @@
 #include "process/address_space.h"
 
+#include "process/mapped_ranges.h"
+
 static struct region *region_at(const GArray *regions, guint index)
 {
 	return &g_array_index(regions, struct region, index);
@@ -108,6 +110,25 @@ const struct region *address_space_find(const struct address_space *space, uint6
 	if (index == space->regions->len || region_at(space->regions, index)->start > address)
 		return NULL;
 	return region_at(space->regions, index);
+}
+
+guint address_space_drop_unmapped(struct address_space *space, const GArray *ranges,
+				  uint64_t time_ns)
+{
+	guint count = space->regions->len, kept = 0;
+
+	for (guint index = 0; index < count; index++) {
+		struct region region = *region_at(space->regions, index);
+
+		if (mapped_ranges_overlap(ranges, region.start, region.end)) {
+			*region_at(space->regions, kept++) = region;
+		} else {
+			region.until_ns = time_ns;
+			g_array_append_val(space->replaced, region);
+		}
+	}
+	g_array_set_size(space->regions, kept);
+	return count - kept;
 }
 
 void address_space_forget_before(struct address_space *space, uint64_t time_ns)

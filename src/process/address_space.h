@@ -41,4 +41,8 @@ enum region_change address_space_map(struct address_space *space, const struct r
 const struct region *address_space_find(const struct address_space *space, uint64_t address,
 					uint64_t time_ns);
 
+/* Ends, as of `time_ns`, the regions that overlap none of these mapped_ranges. Returns how many. */
+guint address_space_drop_unmapped(struct address_space *space, const GArray *ranges,
+				  uint64_t time_ns);
+
 void address_space_forget_before(struct address_space *space, uint64_t time_ns);

@@ -64,6 +64,11 @@ bool mapping_list(pid_t pid, mapping_callback *callback, void *context)
 	return list(pid, true, callback, context);
 }
 
+bool mapping_list_all(pid_t pid, mapping_callback *callback, void *context)
+{
+	return list(pid, false, callback, context);
+}
+
 void mapping_explain(pid_t pid, int code, GError **error)
 {
 	g_set_error(

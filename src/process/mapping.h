@@ -20,6 +20,9 @@ typedef void mapping_callback(const struct mapping *mapping, void *context);
 /* Reports each executable mapping of a live process. Returns false, with errno, if it cannot. */
 bool mapping_list(pid_t pid, mapping_callback *callback, void *context);
 
+/* The same, with those that are not executable. */
+bool mapping_list_all(pid_t pid, mapping_callback *callback, void *context);
+
 /* Sets the error for that errno. */
 void mapping_explain(pid_t pid, int code, GError **error);
 

@@ -8,9 +8,13 @@
 
 #include "process/clock.h"
 #include "process/handle.h"
+#include "process/mapped_ranges.h"
 #include "process/procfs.h"
 
-#define FILE_MAX_BYTES (512L << 20)
+/* A huge file must not stall capture, but one that grows for weeks must still be read. */
+#define FIRST_READ_MAX_BYTES (512L << 20)
+#define GROWTH_MAX_BYTES_PER_SECOND (4L << 20)
+#define SWEEP_MIN_ENTRIES 4096
 #define ENTRIES_MAX (1 << 22)
 #define NAME_MAX_BYTES 1024
 #define PIECE_BYTES 65536
@@ -20,10 +24,15 @@ struct entry {
 	uint64_t start;
 	uint64_t end;
 	bool used;
+	bool was_unmapped; /* at the last sweep */
 	char name[];
 };
 
 struct perf_map {
+	pid_t pid;
+	uint64_t opened_ns;
+	int sweep_entries; /* so many call for a sweep */
+	bool has_unmapped;
 	int folder;
 	char *name;
 	struct procfs_identity identity;
@@ -41,7 +50,10 @@ static int compare_addresses(const void *one, const void *other, void *unused)
 
 struct perf_map *perf_map_new(pid_t pid)
 {
-	struct perf_map map = { .folder = handle_in_root_of(pid, "/tmp") };
+	struct perf_map map = { .pid = pid,
+				.opened_ns = clock_now_ns(),
+				.sweep_entries = SWEEP_MIN_ENTRIES,
+				.folder = handle_in_root_of(pid, "/tmp") };
 
 	if (map.folder < 0)
 		return NULL;
@@ -112,13 +124,15 @@ static void read_tail(int fd, off_t offset, char *tail)
 static void read_lines(struct perf_map *map, int fd)
 {
 	g_autofree char *piece = g_malloc(PIECE_BYTES);
+	off_t seconds = (off_t)((clock_now_ns() - map->opened_ns) / NS_PER_SECOND);
+	off_t limit = FIRST_READ_MAX_BYTES + seconds * GROWTH_MAX_BYTES_PER_SECOND;
 	char tail[TAIL_BYTES];
 	ssize_t size;
 
 	read_tail(fd, map->offset, tail);
 	if (memcmp(tail, map->tail, TAIL_BYTES) != 0)
 		map->offset = 0;
-	while (map->offset < FILE_MAX_BYTES && g_tree_nnodes(map->entries) < ENTRIES_MAX &&
+	while (map->offset < limit && g_tree_nnodes(map->entries) < ENTRIES_MAX &&
 	       (size = pread(fd, piece, PIECE_BYTES, map->offset)) > 0) {
 		char *line = piece;
 
@@ -139,17 +153,52 @@ bool perf_map_update(struct perf_map *map)
 	int handle = openat(map->folder, map->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 	int fd = handle_reopen_regular(handle, &status);
+	bool replaced;
 
-	map->replaced = false;
-	if (fd < 0)
-		return false;
 	/* A file of root's must be one that the process could read for itself. */
-	if ((status.st_uid == map->identity.uid ||
+	if (fd >= 0 &&
+	    (status.st_uid == map->identity.uid ||
 	     (status.st_uid == 0 && status.st_mode & S_IROTH)) &&
 	    status.st_mtime >= map->identity.started_unix_ns / (int64_t)NS_PER_SECOND - 1)
 		read_lines(map, fd);
-	close(fd);
-	return map->replaced;
+	if (fd >= 0)
+		close(fd);
+	replaced = map->replaced;
+	map->replaced = false;
+	return replaced;
+}
+
+void perf_map_sweep(struct perf_map *map)
+{
+	if (!map->has_unmapped && g_tree_nnodes(map->entries) < map->sweep_entries)
+		return;
+
+	g_autoptr(GArray) ranges = mapped_ranges_read(map->pid);
+	g_autoptr(GPtrArray) gone = g_ptr_array_new();
+	int mapped = 0;
+
+	if (!ranges)
+		return;
+	map->has_unmapped = false;
+	for (GTreeNode *node = g_tree_node_first(map->entries); node;
+	     node = g_tree_node_next(node)) {
+		struct entry *entry = g_tree_node_value(node);
+		bool is_mapped = mapped_ranges_overlap(ranges, entry->start, entry->end);
+
+		if (!is_mapped && entry->was_unmapped)
+			g_ptr_array_add(gone, entry);
+		map->has_unmapped |= !is_mapped && !entry->was_unmapped;
+		entry->was_unmapped = !is_mapped;
+		mapped += is_mapped;
+	}
+	for (guint index = 0; index < gone->len; index++) {
+		const struct entry *entry = gone->pdata[index];
+
+		/* Stacks that have its name must not be met again when other code comes there. */
+		map->replaced |= entry->used;
+		g_tree_remove(map->entries, GSIZE_TO_POINTER(entry->start));
+	}
+	map->sweep_entries = 2 * mapped + SWEEP_MIN_ENTRIES;
 }
 
 const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *start)

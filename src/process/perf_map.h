@@ -14,8 +14,15 @@ struct perf_map;
 struct perf_map *perf_map_new(pid_t pid);
 void perf_map_free(struct perf_map *map);
 
-/* Reads what has been added. Returns whether that replaces a name that perf_map_find() gave. */
+/* Reads what has been added. Returns whether a name that perf_map_find() gave has been replaced or
+ * forgotten since the last call. */
 bool perf_map_update(struct perf_map *map);
+
+/*
+ * Once the map has grown, forgets code that the process has unmapped. A name outlasts its code by
+ * one call at least: take the samples so far between calls.
+ */
+void perf_map_sweep(struct perf_map *map);
 
 /* The name of the code at `address`, valid until the next update, and its start; or NULL. */
 const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *start);

@@ -5,6 +5,7 @@
 
 #include "recording/escape.h"
 #include "recording/pair.h"
+#include "recording/string_pool.h"
 
 #define MERGE_SAMPLES_MIN 4096
 
@@ -47,7 +48,7 @@ struct recording *recording_new(void)
 	recording->revised = g_array_new(false, false, sizeof(uint32_t));
 	recording->losses = g_array_new(false, false, sizeof(struct loss));
 	recording->runtimes = g_ptr_array_new();
-	recording->strings = g_string_chunk_new(1 << 16);
+	recording->strings = string_pool_new();
 	recording->frame_ids = g_hash_table_new(frame_hash, frame_equal);
 	recording->stack_ids = pair_table_new();
 	recording->thread_ids = g_hash_table_new(thread_hash, thread_equal);
@@ -81,21 +82,31 @@ void recording_free(struct recording *recording)
 	g_ptr_array_unref(recording->notes);
 	g_array_unref(recording->losses);
 	g_ptr_array_unref(recording->runtimes);
-	g_string_chunk_free(recording->strings);
+	string_pool_free(recording->strings);
 	g_free(recording);
 }
 
-const char *recording_string(struct recording *recording, const char *string)
+static const char *add_string(struct recording *recording, const char *string, bool pins)
 {
 	if (!string)
 		return NULL;
 	if (escape_is_plain(string))
-		return g_string_chunk_insert_const(recording->strings, string);
+		return string_pool_add(recording->strings, string, pins);
 
 	g_autoptr(GString) escaped = g_string_new(NULL);
 
 	escape_append(escaped, string, "");
-	return g_string_chunk_insert_const(recording->strings, escaped->str);
+	return string_pool_add(recording->strings, escaped->str, pins);
+}
+
+const char *recording_string(struct recording *recording, const char *string)
+{
+	return add_string(recording, string, true);
+}
+
+const char *recording_transient_string(struct recording *recording, const char *string)
+{
+	return add_string(recording, string, false);
 }
 
 static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size_t size)
@@ -116,10 +127,10 @@ static struct frame with_interned_strings(struct recording *recording, const str
 {
 	struct frame key = *frame;
 
-	key.name = recording_string(recording, frame->name);
-	key.file = recording_string(recording, frame->file);
-	key.path = recording_string(recording, frame->path);
-	key.module = recording_string(recording, frame->module);
+	key.name = recording_transient_string(recording, frame->name);
+	key.file = recording_transient_string(recording, frame->file);
+	key.path = recording_transient_string(recording, frame->path);
+	key.module = recording_transient_string(recording, frame->module);
 	return key;
 }
 
@@ -172,14 +183,15 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint3
 
 uint32_t recording_add_thread(struct recording *recording, const struct thread *thread)
 {
-	struct thread key = { recording_string(recording, thread->name), thread->pid, thread->tid };
+	struct thread key = { recording_transient_string(recording, thread->name), thread->pid,
+			      thread->tid };
 
 	return intern(recording->threads, recording->thread_ids, &key, sizeof(key));
 }
 
 void recording_append_thread(struct recording *recording, const struct thread *thread)
 {
-	struct thread copy = { recording_string(recording, thread->name), thread->pid,
+	struct thread copy = { recording_transient_string(recording, thread->name), thread->pid,
 			       thread->tid };
 
 	g_ptr_array_add(recording->threads, g_memdup2(&copy, sizeof(copy)));
@@ -362,8 +374,8 @@ void recording_add_source(struct recording *recording, const char *path, const c
 		text += !!*text;
 	}
 
-	struct source source = { recording_string(recording, path), g_string_free(escaped, false),
-				 changed };
+	struct source source = { recording_transient_string(recording, path),
+				 g_string_free(escaped, false), changed };
 
 	g_array_append_val(recording->sources, source);
 }
@@ -388,6 +400,7 @@ void recording_update_source(struct recording *recording, const char *path, cons
 		added->text = former;
 		recording->source_updates++;
 	}
+	g_free(added->text);
 	g_array_set_size(sources, sources->len - 1);
 }
 

@@ -173,6 +173,14 @@ struct about {
 	struct view view; /* what the recording command was asked to show */
 };
 
+struct compaction;
+
+/* Whoever has frame ids must follow them through a compaction. */
+struct frames_listener {
+	void (*on_compaction)(void *context, const struct compaction *compaction);
+	void *context;
+};
+
 struct recording {
 	struct about about;
 	GPtrArray *frames;
@@ -189,9 +197,10 @@ struct recording {
 	struct trace trace;
 	GArray *revised; /* the id of each frame that has been revised, in order */
 	uint64_t reported; /* the sum over `samples` */
+	struct frames_listener frames_listener;
 
 	/* Private. */
-	GStringChunk *strings;
+	struct string_pool *strings;
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;
@@ -208,6 +217,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
 /* The escaped copy of a string, or NULL for NULL. Equal strings give the same pointer. */
 const char *recording_string(struct recording *recording, const char *string);
+
+/* The same, but a compaction frees it unless it is kept. So are those in frames and threads. */
+const char *recording_transient_string(struct recording *recording, const char *string);
 
 /* These copy what they are given. */
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame);

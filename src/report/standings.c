@@ -9,12 +9,12 @@
 
 struct standing {
 	uint64_t counts[STANDINGS_BY_NAME];
-	const char *name; /* the recording's */
-	char *line;
+	char *name, *line; /* copies, since a paused screen outlasts the recording's strings */
 };
 
 static void clear_standing(void *standing)
 {
+	g_free(((struct standing *)standing)->name);
 	g_free(((struct standing *)standing)->line);
 }
 
@@ -37,7 +37,7 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 		bool has_file = row->file && row->name[0] != '[';
 		struct standing standing = {
 			{ row->self, row->total },
-			row->name,
+			g_strdup(row->name),
 			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
 					describe_percent(row->self, recording->reported),
 					describe_percent(row->total, recording->reported),
@@ -68,7 +68,7 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
 		struct standing standing = {
 			{ count, count },
-			thread->name,
+			g_strdup(thread->name),
 			g_strdup_printf(
 				"%6.1f %8d %8d  %-15s  %s",
 				describe_percent(count * recording->about.period_ns, span_ns),
