@@ -15,27 +15,28 @@ enum location_kind {
 };
 
 /* Pairs: how far the next line's code starts, and how far that line is. */
-static s64 from_lnotab(const u8 *table, size_t size, s64 line, s64 offset)
+static s64 from_lnotab(const u8 *table, size_t size, struct python_line_cursor *cursor, s64 offset)
 {
-	for (size_t at = 0; at + 1 < size; at += 2) {
-		offset -= table[at];
-		if (offset < 0)
-			break;
-		line += (s8)table[at + 1];
+	for (; cursor->at + 1 < size && offset >= cursor->offset + table[cursor->at];
+	     cursor->at += 2) {
+		cursor->offset += table[cursor->at];
+		cursor->line += (s8)table[cursor->at + 1];
 	}
-	return line;
+	return cursor->line;
 }
 
 /* Pairs: the length of a range, and how far its line is from the last. */
-static s64 from_ranges(const u8 *table, size_t size, s64 line, s64 offset)
+static s64 from_ranges(const u8 *table, size_t size, struct python_line_cursor *cursor, s64 offset)
 {
-	for (size_t at = 0; at + 1 < size; at += 2) {
-		bool has_line = (s8)table[at + 1] != RANGE_WITHOUT_LINE;
+	for (; cursor->at + 1 < size; cursor->at += 2) {
+		bool has_line = (s8)table[cursor->at + 1] != RANGE_WITHOUT_LINE;
+		s64 line = cursor->line + (has_line ? (s8)table[cursor->at + 1] : 0);
+		s64 end = cursor->offset + table[cursor->at];
 
-		line += has_line ? (s8)table[at + 1] : 0;
-		offset -= table[at];
-		if (offset < 0)
+		if (offset < end)
 			return has_line ? line : 0;
+		cursor->line = line;
+		cursor->offset = end;
 	}
 	return 0;
 }
@@ -53,35 +54,50 @@ static s64 signed_varint(const u8 *table, size_t size, size_t at)
 }
 
 /* Entries of varying length, of which only the first byte has its top bit set. */
-static s64 from_locations(const u8 *table, size_t size, s64 line, s64 offset)
+static s64 from_locations(const u8 *table, size_t size, struct python_line_cursor *cursor,
+			  s64 offset)
 {
-	for (size_t at = 0; at < size; at++) {
-		if (!(table[at] & ENTRY_START))
+	struct python_line_cursor next = *cursor;
+
+	for (; next.at < size; next.at++) {
+		if (!(table[next.at] & ENTRY_START))
 			continue;
 
-		int kind = table[at] >> 3 & 0xf;
+		int kind = table[next.at] >> 3 & 0xf;
+		s64 line = next.line;
+		s64 end = next.offset + (s64)((table[next.at] & 7) + 1) * INSTRUCTION_BYTES;
 
 		if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
-			line += signed_varint(table, size, at + 1);
+			line += signed_varint(table, size, next.at + 1);
 		else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
 			line += kind - LOCATION_ONE_LINE;
-		offset -= (s64)((table[at] & 7) + 1) * INSTRUCTION_BYTES;
-		if (offset < 0)
+		if (offset < end) {
+			*cursor = next;
 			return kind == LOCATION_NONE ? 0 : line;
+		}
+		next.line = line;
+		next.offset = end;
 	}
 	return 0;
+}
+
+int python_line_from(enum python_line_format format, const u8 *table, size_t size,
+		     struct python_line_cursor *cursor, int offset)
+{
+	s64 line = cursor->line;
+
+	if (offset >= 0 && format == PYTHON_LINES_LNOTAB)
+		line = from_lnotab(table, size, cursor, offset);
+	else if (offset >= 0 && format == PYTHON_LINES_RANGES)
+		line = from_ranges(table, size, cursor, offset);
+	else if (offset >= 0)
+		line = from_locations(table, size, cursor, offset);
+	return line > 0 && line == (int)line ? (int)line : 0;
 }
 
 int python_line_at(enum python_line_format format, const u8 *table, size_t size, int first_line,
 		   int offset)
 {
-	s64 line = first_line;
-
-	if (offset >= 0 && format == PYTHON_LINES_LNOTAB)
-		line = from_lnotab(table, size, line, offset);
-	else if (offset >= 0 && format == PYTHON_LINES_RANGES)
-		line = from_ranges(table, size, line, offset);
-	else if (offset >= 0)
-		line = from_locations(table, size, line, offset);
-	return line > 0 && line == (int)line ? (int)line : 0;
+	return python_line_from(format, table, size,
+				&(struct python_line_cursor){ .line = first_line }, offset);
 }

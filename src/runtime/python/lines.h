@@ -6,3 +6,13 @@
 /* The line of the instruction at byte `offset`, or 0 if it has none. */
 int python_line_at(enum python_line_format format, const u8 *table, size_t size, int first_line,
 		   int offset);
+
+/* A place in a table, with the offset and line up to there. At the start, only `line` is not 0. */
+struct python_line_cursor {
+	size_t at;
+	s64 offset, line;
+};
+
+/* The same, going on from a cursor whose offset is not beyond `offset`, and moving it. */
+int python_line_from(enum python_line_format format, const u8 *table, size_t size,
+		     struct python_line_cursor *cursor, int offset);
