@@ -274,7 +274,7 @@ def spy(frame, event, argument):
     seen.append(frame.f_code.co_name)
 sys.setprofile(spy), sys.settrace(spy), tracemalloc.start()
 if hasattr(sys, "monitoring"):
-    sys.monitoring.use_tool_id(3, "one"), sys.monitoring.use_tool_id(4, "other")
+    [sys.monitoring.use_tool_id(tool, "the program's") for tool in range(6)]
 """)
     trace = launched(tmp_path, *EVERYTHING, "--", python.path, "-c",
                      "import sitecustomize as s\ndef f(): pass\nf()\nprint(s.seen.count('f'))",

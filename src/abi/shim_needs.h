@@ -56,8 +56,7 @@ struct needed_call {
 		NEEDED_CALL(gettid, CALL_MUST_SUCCEED), NEEDED_CALL(futex, CALL_MUST_SUCCEED)
 
 /* And those that only `trace` makes. */
-#define SHIM_TRACE_CALLS                                                                           \
-	NEEDED_CALL(prctl, CALL_MAY_FAIL, PR_GET_NAME), NEEDED_CALL(clone3, CALL_MAY_FAIL)
+#define SHIM_TRACE_CALLS NEEDED_CALL(prctl, CALL_MAY_FAIL, PR_GET_NAME)
 
 /* The most that it maps while it works, beyond its file: in all, and what RLIMIT_DATA counts. */
 #define SHIM_TRACE_ADDRESS_BYTES (sizeof(struct segment) + (1UL << 20))

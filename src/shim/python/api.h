@@ -1,27 +1,37 @@
 /* What the shim uses of CPython. Each is NULL where the process, or its version, lacks it. */
 #pragma once
 
-#include "shim/python/structures.h"
+#include "shim/python/internals.h"
 #include "shim/session.h"
 
 typedef int py_tracer(struct py_object *self, struct py_object *frame, int what,
 		      struct py_object *argument);
+typedef struct py_object *py_unary(struct py_object *self, struct py_object *argument);
+typedef struct py_object *py_fast(struct py_object *self, struct py_object *const *arguments,
+				  long count);
 typedef int py_reference_tracer(struct py_object *object, int what, void *context);
 
 extern SHIM_WEAK struct py_object _Py_NoneStruct, PyCode_Type, PyType_Type, PyBaseObject_Type,
-	PyCFunction_Type, PyCMethod_Type, PyMethodDescr_Type;
+	PyCFunction_Type, PyCMethod_Type, PyMethodDescr_Type, PyUnicode_Type, PyBytes_Type;
 extern SHIM_WEAK char _PyRuntime[];
 extern SHIM_WEAK struct py_built_in_module *PyImport_Inittab;
 
 SHIM_WEAK const char *Py_GetVersion(void);
 SHIM_WEAK int Py_IsInitialized(void);
 SHIM_WEAK int Py_AtExit(void (*function)(void));
-SHIM_WEAK int Py_AddPendingCall(int (*function)(void *context), void *context);
+/* Before 3.12 it lacks the last argument. */
+SHIM_WEAK int _PyEval_AddPendingCall(void *interpreter, int (*function)(void *context),
+				     void *context, int main_thread_only);
+SHIM_WEAK void _PyEval_SignalReceived(void *interpreter);
+SHIM_WEAK void _PyEval_StopTheWorld(void *interpreter);
+SHIM_WEAK void _PyEval_StartTheWorld(void *interpreter);
+SHIM_WEAK int PyThread_acquire_lock(void *lock, int wait);
+SHIM_WEAK void PyThread_release_lock(void *lock);
+SHIM_WEAK void PyMutex_Unlock(u8 *mutex);
 SHIM_WEAK int PySys_AddAuditHook(int (*hook)(const char *event, struct py_object *arguments,
 					     void *context),
 				 void *context);
-SHIM_WEAK int PyGILState_Ensure(void);
-SHIM_WEAK void PyGILState_Release(int state);
+SHIM_WEAK struct py_thread *PyGILState_GetThisThreadState(void);
 
 SHIM_WEAK void *PyInterpreterState_Main(void);
 SHIM_WEAK void *PyInterpreterState_Head(void);
@@ -45,12 +55,19 @@ SHIM_WEAK struct py_object *PyObject_CallMethod(struct py_object *object, const 
 						const char *format, ...);
 SHIM_WEAK struct py_object *PyObject_Call(struct py_object *function, struct py_object *arguments,
 					  struct py_object *keywords);
+SHIM_WEAK struct py_object *PyObject_Vectorcall(struct py_object *function,
+						struct py_object *const *arguments, size_t count,
+						struct py_object *keyword_names);
 SHIM_WEAK struct py_object *PyCFunction_NewEx(struct py_method *method, struct py_object *self,
 					      struct py_object *module);
 SHIM_WEAK struct py_object *PyCapsule_New(void *pointer, const char *name,
 					  void (*destructor)(struct py_object *capsule));
 SHIM_WEAK struct py_object *PyUnicode_InternFromString(const char *text);
+SHIM_WEAK struct py_object *PyLong_FromLong(long number);
 SHIM_WEAK long PyLong_AsLong(struct py_object *number);
+SHIM_WEAK struct py_object *PyDict_New(void);
+SHIM_WEAK int PyDict_Next(struct py_object *dict, long *position, struct py_object **key,
+			  struct py_object **value);
 SHIM_WEAK struct py_object *PyDict_GetItem(struct py_object *dict, struct py_object *key);
 SHIM_WEAK struct py_object *PyDict_GetItemString(struct py_object *dict, const char *key);
 SHIM_WEAK struct py_object *PyTuple_GetItem(struct py_object *tuple, long index);
@@ -63,14 +80,6 @@ SHIM_WEAK struct py_object *PySys_GetObject(const char *name);
 SHIM_WEAK struct py_object *PyImport_ImportModule(const char *name);
 SHIM_WEAK struct py_object *PyImport_GetModuleDict(void);
 
-/* The second of each pair is the name from 3.12. */
-SHIM_WEAK long _PyEval_RequestCodeExtraIndex(void (*release)(void *extra));
-SHIM_WEAK long PyUnstable_Eval_RequestCodeExtraIndex(void (*release)(void *extra));
-SHIM_WEAK int _PyCode_GetExtra(struct py_object *code, long index, void **extra);
-SHIM_WEAK int PyUnstable_Code_GetExtra(struct py_object *code, long index, void **extra);
-SHIM_WEAK int _PyCode_SetExtra(struct py_object *code, long index, void *extra);
-SHIM_WEAK int PyUnstable_Code_SetExtra(struct py_object *code, long index, void *extra);
-
 SHIM_WEAK int _PyEval_SetProfile(struct py_thread *thread, py_tracer *tracer,
 				 struct py_object *self);
 SHIM_WEAK int _PyEval_SetTrace(struct py_thread *thread, py_tracer *tracer, struct py_object *self);
@@ -78,6 +87,7 @@ SHIM_WEAK int PyFrame_GetLineNumber(struct py_object *frame);
 
 SHIM_WEAK struct py_object *PyType_GenericAlloc(struct py_object *type, long items);
 SHIM_WEAK const char *_PyMem_GetCurrentAllocatorName(void);
+SHIM_WEAK void PyMem_RawFree(void *block);
 SHIM_WEAK void PyMem_GetAllocator(int domain, struct py_allocator *allocator);
 SHIM_WEAK void PyMem_SetAllocator(int domain, struct py_allocator *allocator);
 SHIM_WEAK int PyRefTracer_SetTracer(py_reference_tracer *tracer, void *context);

@@ -6,6 +6,10 @@
 /* Hooks run on the program's stack, which may be a small one. */
 #define NAME_BYTES 512
 #define PATH_BYTES 1024
+#define LONG_TABLE_BYTES 2048
+#define CACHE_ENTRIES 8192
+/* Keeps a difference in length from cancelling one in line. */
+#define LENGTH_SPREAD 0xd6e8feb86659fd93ULL
 
 void python_read_text(struct py_object *string, char *text, size_t size)
 {
@@ -33,7 +37,7 @@ static int int_field(const void *object, size_t offset)
 	return *(const int *)((const char *)object + offset);
 }
 
-u32 python_describe_code(struct ledger *ledger, struct py_object *code)
+static u32 describe_code(struct ledger *ledger, struct py_object *code)
 {
 	const struct python_layout *layout = &python.version.layout;
 	char name[NAME_BYTES], bare_name[NAME_BYTES], file[PATH_BYTES];
@@ -42,20 +46,66 @@ u32 python_describe_code(struct ledger *ledger, struct py_object *code)
 	python_read_text(python_field(code, python.version.tracing.bare_name), bare_name,
 			 sizeof(bare_name));
 	python_read_text(python_field(code, layout->code.file), file, sizeof(file));
+	return ledger_symbol(ledger,
+			     &(struct symbol_names){ SYMBOL_FUNCTION,
+						     int_field(code, layout->code.first_line), name,
+						     file, .bare_name = bare_name });
+}
 
-	u32 symbol = ledger_symbol(ledger,
-				   &(struct symbol_names){ SYMBOL_FUNCTION,
-							   int_field(code, layout->code.first_line),
-							   name, file, .bare_name = bare_name });
+/* A str's hash is of its bytes, which strings of different widths and lengths can share. */
+static inline u64 text_key(struct py_object *string)
+{
+	const struct python_layout *layout = &python.version.layout;
+	long hash = (long)python_field(string, layout->string.hash);
 
-	/* Kept in the code object, it cannot be taken for that of another at the same address. */
-	if (ledger->parallel)
-		session_lock();
-	(PyUnstable_Code_SetExtra ?: _PyCode_SetExtra)(
-		code, python.extra_index, (void *)((u64)session_state.generation << 32 | symbol));
-	if (ledger->parallel)
-		session_unlock();
+	if (LEDGER_UNLIKELY(hash == -1))
+		hash = python_type(&PyUnicode_Type)->hash(string);
+	return hash + (u64)python_field(string, layout->object.length) * LENGTH_SPREAD;
+}
+
+/*
+ * The key covers all that a symbol is made of, and no address, since those are reused at once.
+ * Nothing is kept in co_extra: that makes CPython call the free functions of its other users.
+ */
+static inline u64 code_key(struct py_object *code)
+{
+	const struct python_layout *layout = &python.version.layout;
+	struct py_object *name = python_field(code, layout->code.name);
+	struct py_object *bare_name = python_field(code, python.version.tracing.bare_name);
+	u64 place =
+		(u64)session_state.generation << 32 | (u32)int_field(code, layout->code.first_line);
+
+	/* The factors keep the same strings apart in other roles. */
+	return map_mix(text_key(name) + 2 * text_key(bare_name) +
+			       5 * text_key(python_field(code, layout->code.file)),
+		       place);
+}
+
+static __attribute__((noinline)) u32 find_symbol(struct ledger *ledger, struct py_object *code,
+						 u64 key)
+{
+	struct ledger_thread *thread =
+		session_local.epoch == session_state.thread_epoch ? session_local.thread : NULL;
+	u32 symbol = thread ? map_get(&thread->known_symbols, key | 1) : 0;
+
+	if (!symbol && (symbol = describe_code(ledger, code)) && thread)
+		map_put(&thread->known_symbols, key | 1, symbol);
 	return symbol;
+}
+
+u32 python_symbol(struct ledger *ledger, struct py_object *code)
+{
+	/* An entry is one word, so threads need no lock: a symbol, below the high bits of its key.
+	 */
+	static u64 cache[CACHE_ENTRIES];
+	u64 key = code_key(code), *slot = &cache[key % CACHE_ENTRIES];
+	u64 entry = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+
+	if (LEDGER_UNLIKELY((entry ^ key) >= SEGMENT_SYMBOLS)) {
+		entry = key - key % SEGMENT_SYMBOLS + find_symbol(ledger, code, key);
+		__atomic_store_n(slot, entry, __ATOMIC_RELEASE);
+	}
+	return entry % SEGMENT_SYMBOLS;
 }
 
 static int position_of(void *frame, struct py_object *code)
@@ -93,16 +143,44 @@ int python_settle_frame(void **frame)
 	return 0;
 }
 
+bool python_is_at_start(void *frame)
+{
+	int position = python_settle_frame(&frame);
+
+	return frame && position == int_field(python_code(frame),
+					      python.version.layout.code.first_traceable) *
+					    (int)sizeof(u16);
+}
+
 u32 python_line(struct py_object *code, int position)
 {
+	/* Without this, a module of generated data would take quadratic time. */
+	static struct {
+		bool is_in_use;
+		u64 key;
+		struct python_line_cursor cursor;
+	} last;
 	const struct python_layout *layout = &python.version.layout;
 	struct py_object *table = python_field(code, layout->code.line_table);
-	int line =
-		python_line_at(python.version.line_format, (u8 *)table + layout->object.bytes_data,
-			       (size_t)python_field(table, layout->object.length),
-			       int_field(code, layout->code.first_line), position);
+	const u8 *bytes = (u8 *)table + layout->object.bytes_data;
+	size_t size = (size_t)python_field(table, layout->object.length);
+	int first_line = int_field(code, layout->code.first_line);
 
-	return line > 0 ? line : 0;
+	if (size < LONG_TABLE_BYTES || __atomic_exchange_n(&last.is_in_use, true, __ATOMIC_ACQUIRE))
+		return python_line_at(python.version.line_format, bytes, size, first_line,
+				      position);
+
+	u64 key = map_mix(python_type(&PyBytes_Type)->hash(table), first_line);
+
+	if (key != last.key || position < last.cursor.offset)
+		last.cursor = (struct python_line_cursor){ .line = first_line };
+	last.key = key;
+
+	int line =
+		python_line_from(python.version.line_format, bytes, size, &last.cursor, position);
+
+	__atomic_store_n(&last.is_in_use, false, __ATOMIC_RELEASE);
+	return line;
 }
 
 static bool next_frame(struct ledger_chain *base, bool places, struct ledger_frame *result)

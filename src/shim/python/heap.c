@@ -7,9 +7,9 @@
 
 #define PYMALLOC_MAX_BYTES 512
 
-static struct py_allocator memory_inner, object_inner;
+static struct python_wrapper memory = { PY_MEMORY_DOMAIN }, object = { PY_OBJECT_DOMAIN };
 static size_t largest; /* anything above it goes on to malloc */
-static bool is_wrapped, is_over_another;
+static bool is_wanted, is_settled = true, is_over_another;
 
 static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size,
 						       const struct py_allocator *inner)
@@ -26,31 +26,31 @@ static __attribute__((noinline)) void free_slowly(void *context, void *block,
 	inner->free(context, block);
 }
 
-/* The context stays as it is, so a thread that sees only half of the change comes to no harm. */
 #define DEFINE_HOOKS(domain)                                                                       \
 	static void *domain##_malloc(void *context, size_t size)                                   \
 	{                                                                                          \
 		if (LEDGER_UNLIKELY(size > PYMALLOC_MAX_BYTES || heap_is_due(size)))               \
-			return allocate_slowly(context, size, &domain##_inner);                    \
-		return domain##_inner.malloc(context, size);                                       \
+			return allocate_slowly(context, size, &(domain).inner);                    \
+		return (domain).inner.malloc(context, size);                                       \
 	}                                                                                          \
 	static void *domain##_calloc(void *context, size_t count, size_t size)                     \
 	{                                                                                          \
 		if (count * size <= largest && heap_is_due(count * size))                          \
-			return heap_allocated(domain##_inner.calloc(context, count, size),         \
+			return heap_allocated((domain).inner.calloc(context, count, size),         \
 					      count * size);                                       \
-		return domain##_inner.calloc(context, count, size);                                \
+		return (domain).inner.calloc(context, count, size);                                \
 	}                                                                                          \
 	static void *domain##_realloc(void *context, void *block, size_t size)                     \
 	{                                                                                          \
-		return heap_resize(domain##_inner.realloc, context, block, size);                  \
+		python_wrapper_reached(&(domain));                                                 \
+		return heap_resize((domain).inner.realloc, context, block, size);                  \
 	}                                                                                          \
 	static void domain##_free(void *context, void *block)                                      \
 	{                                                                                          \
 		if (heap_may_be_sampled(block))                                                    \
-			free_slowly(context, block, &domain##_inner);                              \
+			free_slowly(context, block, &(domain).inner);                              \
 		else                                                                               \
-			domain##_inner.free(context, block);                                       \
+			(domain).inner.free(context, block);                                       \
 	}
 
 /*
@@ -105,8 +105,8 @@ static void *resize_small(const struct py_allocator *inner, void *context, void 
 	{                                                                                          \
 		if (LEDGER_UNLIKELY(                                                               \
 			    __builtin_sub_overflow(bytes_to_sample, size, &bytes_to_sample)))      \
-			return sample_small(&domain##_inner, context, size, false);                \
-		return domain##_inner.malloc(context, size);                                       \
+			return sample_small(&(domain).inner, context, size, false);                \
+		return (domain).inner.malloc(context, size);                                       \
 	}                                                                                          \
 	static void *domain##_small_calloc(void *context, size_t count, size_t size)               \
 	{                                                                                          \
@@ -114,12 +114,13 @@ static void *resize_small(const struct py_allocator *inner, void *context, void 
                                                                                                    \
 		if (!__builtin_mul_overflow(count, size, &bytes) &&                                \
 		    __builtin_sub_overflow(bytes_to_sample, bytes, &bytes_to_sample))              \
-			return sample_small(&domain##_inner, context, bytes, true);                \
-		return domain##_inner.calloc(context, count, size);                                \
+			return sample_small(&(domain).inner, context, bytes, true);                \
+		return (domain).inner.calloc(context, count, size);                                \
 	}                                                                                          \
 	static void *domain##_small_realloc(void *context, void *block, size_t size)               \
 	{                                                                                          \
-		return resize_small(&domain##_inner, context, block, size);                        \
+		python_wrapper_reached(&(domain));                                                 \
+		return resize_small(&(domain).inner, context, block, size);                        \
 	}
 
 DEFINE_HOOKS(memory)
@@ -127,65 +128,113 @@ DEFINE_HOOKS(object)
 DEFINE_PYMALLOC_HOOKS(memory)
 DEFINE_PYMALLOC_HOOKS(object)
 
-static struct {
-	int id;
-	struct py_allocator *inner, general, small, hooks;
+static const struct {
+	struct python_wrapper *wrapper;
+	struct py_allocator general, small;
 } domains[] = {
-	{ PY_MEMORY_DOMAIN,
-	  &memory_inner,
+	{ &memory,
 	  { NULL, memory_malloc, memory_calloc, memory_realloc, memory_free },
 	  { NULL, memory_small_malloc, memory_small_calloc, memory_small_realloc } },
-	{ PY_OBJECT_DOMAIN,
-	  &object_inner,
+	{ &object,
 	  { NULL, object_malloc, object_calloc, object_realloc, object_free },
 	  { NULL, object_small_malloc, object_small_calloc, object_small_realloc } },
 };
 
-void python_hook_heap(void)
+/* Under PYTHONMALLOC=malloc, the hooks of malloc see everything. */
+static bool uses_malloc(const char *name)
 {
-	const char *name = _PyMem_GetCurrentAllocatorName ? _PyMem_GetCurrentAllocatorName() : NULL;
+	if (name)
+		return strncmp(name, "malloc", strlen("malloc")) == 0;
+	return python_allocator(PY_OBJECT_DOMAIN).malloc ==
+		       python_allocator(PY_RAW_DOMAIN).malloc &&
+	       !python_allocator_is_foreign();
+}
+
+static void wrap(void)
+{
+	const char *name = python_allocator_name();
 	bool is_pymalloc = name && strcmp(name, "pymalloc") == 0 && !python.version.free_threaded;
+	bool is_foreign = python_allocator_is_foreign();
 
-	heap_redraw(&bytes_to_sample);
-	/* An allocator that has a name is not wrapped. */
-	if ((is_wrapped && !name) || (name && strncmp(name, "malloc", strlen("malloc")) == 0))
+	if (uses_malloc(name))
 		return;
-	largest = python.version.free_threaded || (name && strstr(name, "mimalloc"))
-			  ? SIZE_MAX
-			  : PYMALLOC_MAX_BYTES;
-	is_wrapped = true;
-	is_over_another = !name;
 	for (size_t index = 0; index < SHIM_COUNT(domains); index++) {
-		struct py_allocator *hooks = &domains[index].hooks, *inner = domains[index].inner;
-
-		PyMem_GetAllocator(domains[index].id, inner);
-		*hooks = is_pymalloc ? domains[index].small : domains[index].general;
-		hooks->context = inner->context;
-		hooks->free = hooks->free ?: inner->free;
-		PyMem_SetAllocator(domains[index].id, hooks);
+		if (python_wrapper_is_on(domains[index].wrapper))
+			continue;
+		largest = python.version.free_threaded || (name && strstr(name, "mimalloc"))
+				  ? SIZE_MAX
+				  : PYMALLOC_MAX_BYTES;
+		is_over_another = is_foreign;
+		python_wrap(domains[index].wrapper,
+			    is_pymalloc ? &domains[index].small : &domains[index].general);
 	}
 }
 
-/* If tracemalloc was on before we came, stopping it takes our hooks off with its own. */
-void python_mend_heap(void)
+/* Without the GIL, a change could interleave with tracemalloc.start() or tracemalloc.stop(). */
+static void settle(void)
 {
-	if (is_wrapped && is_over_another && _PyMem_GetCurrentAllocatorName &&
-	    _PyMem_GetCurrentAllocatorName())
-		python_hook_heap();
+	if (__atomic_exchange_n(&is_settled, true, __ATOMIC_SEQ_CST))
+		return;
+	python_stop_other_threads();
+	heap_redraw(&bytes_to_sample);
+	if (is_wanted) {
+		wrap();
+	} else {
+		python_unwrap(&memory);
+		python_unwrap(&object);
+	}
+	python_resume_other_threads();
+}
+
+static void want(bool hooks)
+{
+	is_wanted = hooks;
+	__atomic_store_n(&is_settled, false, __ATOMIC_SEQ_CST);
+}
+
+/* The interpreter is starting, and has one thread. */
+void python_hook_heap(void)
+{
+	is_wanted = true;
+	heap_redraw(&bytes_to_sample);
+	wrap();
+}
+
+void python_hook_heap_later(void)
+{
+	want(true);
+	python_defer_from_injection(settle);
 }
 
 void python_unhook_heap(void)
 {
-	struct py_allocator present;
+	want(false);
+	python_defer(settle);
+}
 
-	/* If the program has wrapped them in turn, ours stay where they are. */
-	for (size_t index = 0; index < SHIM_COUNT(domains); index++) {
-		PyMem_GetAllocator(domains[index].id, &present);
-		if (present.free != domains[index].hooks.free ||
-		    present.malloc != domains[index].hooks.malloc)
-			return;
-	}
-	for (size_t index = 0; index < SHIM_COUNT(domains); index++)
-		PyMem_SetAllocator(domains[index].id, domains[index].inner);
-	is_wrapped = false;
+/* When the wrapper under ours is removed, ours goes with it. */
+static void regain(void)
+{
+	if (!is_wanted || !is_settled || python_wrapper_is_on(&object))
+		return;
+	heap_lose(SEGMENT_LOST_ALLOCATOR);
+	want(true);
+	settle();
+}
+
+void python_mend_heap(void)
+{
+	if (!is_wanted || (is_settled && !is_over_another) || !Py_IsInitialized())
+		return;
+
+	struct py_thread *thread = python.current_thread();
+	bool holds_gil = !python.version.free_threaded &&
+			 thread == PyGILState_GetThisThreadState() &&
+			 python_is_in_main_interpreter(thread);
+
+	/* One long call of a function in C would keep the job waiting. */
+	if (!is_settled && holds_gil)
+		settle();
+	else if (is_settled && (!holds_gil || !python_allocator_is_foreign()))
+		python_defer(regain);
 }

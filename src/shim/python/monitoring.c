@@ -2,17 +2,15 @@
  * speed. */
 #include "shim/python/python.h"
 
-/* The others are meant for debuggers, coverage, cProfile and optimisers. */
-#define FIRST_TOOL 4
-#define LAST_TOOL 3
-
 static struct py_object *monitoring, *disable;
-static int tool = -1;
-static bool has_disabled;
+static unsigned int hooked_kinds;
 
-static void *innermost_frame(void)
+/* NULL for an event that an extension has fired for code of its own, which has no frame. */
+static void *frame_of(struct py_object *const *arguments, long count)
 {
-	return python_innermost_frame(python.current_thread());
+	void *frame = python_innermost_frame(python.current_thread());
+
+	return frame && count > 0 && python_code(frame) == arguments[0] ? frame : NULL;
 }
 
 /* None needs no reference. */
@@ -20,7 +18,7 @@ static struct py_object *answer(bool is_wanted)
 {
 	if (is_wanted)
 		return &_Py_NoneStruct;
-	has_disabled = true;
+	python_tool_has_disabled();
 	Py_IncRef(disable);
 	return disable;
 }
@@ -29,16 +27,18 @@ static struct py_object *on_entry(struct py_object *self, struct py_object *cons
 				  long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	void *frame = frame_of(arguments, count);
 
-	return answer(!ledger || python_on_entry(ledger, innermost_frame()));
+	return answer(!ledger || !frame || python_on_entry(ledger, frame));
 }
 
 static struct py_object *on_return(struct py_object *self, struct py_object *const *arguments,
 				   long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	void *frame = frame_of(arguments, count);
 
-	return answer(!ledger || python_on_return(ledger, innermost_frame()));
+	return answer(!ledger || !frame || python_on_return(ledger, frame));
 }
 
 /* The events of exceptions cannot be disabled. */
@@ -46,9 +46,10 @@ static struct py_object *on_throw(struct py_object *self, struct py_object *cons
 				  long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_DELICATE);
+	void *frame = frame_of(arguments, count);
 
-	if (ledger)
-		python_on_entry(ledger, innermost_frame());
+	if (ledger && frame)
+		python_on_entry(ledger, frame);
 	return answer(true);
 }
 
@@ -56,9 +57,10 @@ static struct py_object *on_unwind(struct py_object *self, struct py_object *con
 				   long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_DELICATE);
+	void *frame = frame_of(arguments, count);
 
-	if (ledger)
-		python_on_return(ledger, innermost_frame());
+	if (ledger && frame)
+		python_on_return(ledger, frame);
 	return answer(true);
 }
 
@@ -66,27 +68,30 @@ static struct py_object *on_line(struct py_object *self, struct py_object *const
 				 long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	void *frame = frame_of(arguments, count);
 
-	return answer(!ledger || count < 2 ||
-		      python_on_line(ledger, innermost_frame(), PyLong_AsLong(arguments[1])));
+	return answer(!ledger || !frame || count < 2 ||
+		      python_on_line(ledger, frame, PyLong_AsLong(arguments[1])));
 }
 
 static struct py_object *on_call(struct py_object *self, struct py_object *const *arguments,
 				 long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_SAFE);
+	void *frame = frame_of(arguments, count);
 
-	return answer(!ledger || count < 3 ||
-		      python_on_call(ledger, innermost_frame(), arguments[2]));
+	return answer(!ledger || !frame || count < 3 ||
+		      python_on_call(ledger, frame, arguments[2]));
 }
 
 static struct py_object *on_call_return(struct py_object *self, struct py_object *const *arguments,
 					long count)
 {
 	struct ledger *ledger = session_ledger(HOOK_DELICATE);
+	void *frame = frame_of(arguments, count);
 
-	if (ledger)
-		python_on_call_return(ledger, innermost_frame());
+	if (ledger && frame)
+		python_on_call_return(ledger, frame);
 	return answer(true);
 }
 
@@ -132,50 +137,72 @@ static bool look_up(void)
 }
 
 /* Takes `callback`, which is NULL after a failure. */
-static bool set_callback(long bit, struct py_object *callback)
+static bool set_callback(int id, long bit, struct py_object *callback)
 {
 	return python_succeeded(callback ? PyObject_CallMethod(monitoring, "register_callback",
-							       "ilN", tool, bit, callback)
+							       "ilN", id, bit, callback)
 					 : NULL);
+}
+
+static void start(int id)
+{
+	bool works = true;
+	long wanted = 0;
+
+	for (size_t index = 0; index < SHIM_COUNT(events); index++) {
+		if (!(events[index].kinds & hooked_kinds))
+			continue;
+		works &= set_callback(id, events[index].bit,
+				      PyCFunction_NewEx(&events[index].method, NULL, NULL));
+		wanted |= events[index].bit;
+	}
+	if (works &&
+	    python_succeeded(PyObject_CallMethod(monitoring, "set_events", "il", id, wanted)))
+		return;
+
+	struct ledger *ledger = session_ledger(HOOK_DELICATE);
+
+	if (ledger)
+		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
+}
+
+static void stop(int id)
+{
+	python_succeeded(PyObject_CallMethod(monitoring, "set_events", "ii", id, 0));
+	for (size_t index = 0; index < SHIM_COUNT(events); index++)
+		if (events[index].kinds & hooked_kinds)
+			set_callback(id, events[index].bit, &_Py_NoneStruct);
 }
 
 void python_hook_monitoring(struct ledger *ledger)
 {
-	bool works = monitoring || look_up();
-	long wanted = 0;
+	static struct python_tool tool = { .start = start, .stop = stop };
 
-	for (int id = FIRST_TOOL; works && tool < 0 && id >= LAST_TOOL; id--)
-		if (python_succeeded(
-			    PyObject_CallMethod(monitoring, "use_tool_id", "is", id, "transect")))
-			tool = id;
-	if (tool < 0) {
+	if (!monitoring && !look_up()) {
 		PyErr_Clear();
-		ledger_lose(ledger, works ? SEGMENT_LOST_TOOL_SLOT : SEGMENT_LOST_HOOK, 1);
+		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
 		return;
 	}
-	for (size_t index = 0; index < SHIM_COUNT(events); index++) {
-		if (!session_hooks(ledger, events[index].kinds))
-			continue;
-		works &= set_callback(events[index].bit,
-				      PyCFunction_NewEx(&events[index].method, NULL, NULL));
-		wanted |= events[index].bit;
-	}
-	/* What an earlier session had no use for would stay disabled. */
-	if (has_disabled)
-		works &= python_succeeded(PyObject_CallMethod(monitoring, "restart_events", NULL));
-	has_disabled = false;
-	if (!works ||
-	    !python_succeeded(PyObject_CallMethod(monitoring, "set_events", "il", tool, wanted)))
-		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
+	hooked_kinds = ledger->settings->hooked;
+	tool.hears_calls = session_hooks(ledger, TRACE_CALLS | TRACE_FLOW);
+	if (tool.hears_calls)
+		python_hook_profile_setters();
+	python_borrow_tool_id(monitoring, &tool);
+}
+
+void python_report_missed_entry(void)
+{
+	struct ledger *ledger = hooked_kinds ? session_ledger(HOOK_DELICATE) : NULL;
+	void *frame = python_innermost_frame(python.current_thread());
+
+	/* RESUME runs pending calls after the point at which it would have given the event. */
+	if (ledger && python_is_at_start(frame))
+		python_on_entry(ledger, frame);
 }
 
 void python_unhook_monitoring(void)
 {
-	if (tool < 0)
-		return;
-	python_succeeded(PyObject_CallMethod(monitoring, "set_events", "ii", tool, 0));
-	for (size_t index = 0; index < SHIM_COUNT(events); index++)
-		set_callback(events[index].bit, &_Py_NoneStruct);
-	python_succeeded(PyObject_CallMethod(monitoring, "free_tool_id", "i", tool));
-	tool = -1;
+	python_return_tool_id();
+	python_unhook_profile_setters();
+	hooked_kinds = 0;
 }

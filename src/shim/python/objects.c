@@ -14,6 +14,7 @@
 #define MANAGED_HEADER_BYTES 16
 #define NAME_BYTES 256
 #define KNOWN_SITES_MAX 65536
+#define OBJECTS_PER_CHECK 1024
 
 enum {
 	REFERENCE_CREATED,
@@ -22,8 +23,9 @@ enum {
 
 u64 python_allocations, python_classes_made;
 
-static bool is_hooked, wraps_allocator, lost_tracer;
-static struct py_allocator inner;
+static bool is_hooked, is_over_another, lost_tracer;
+static struct python_wrapper allocator = { PY_OBJECT_DOMAIN };
+static python_job regain_hooks;
 static struct py_object *module_key;
 
 u64 python_block_of(struct py_object *object)
@@ -130,6 +132,7 @@ static void count_end(struct ledger *ledger, u64 block)
 
 static int on_reference(struct py_object *object, int what, void *unused)
 {
+	static unsigned int creations;
 	struct py_thread *state = python.current_thread();
 	struct ledger *ledger = object ? object_ledger(state) : NULL;
 
@@ -143,6 +146,8 @@ static int on_reference(struct py_object *object, int what, void *unused)
 		if (python_type(python_type_of(object))->flags & PY_TYPE_IS_TYPE)
 			__atomic_fetch_add(&python_classes_made, 1, __ATOMIC_RELAXED);
 		count_creation(ledger, state, object);
+		if (is_over_another && ++creations % OBJECTS_PER_CHECK == 0)
+			python_defer(regain_hooks);
 	}
 	return 0;
 }
@@ -151,37 +156,51 @@ static void *on_malloc(void *context, size_t size)
 {
 	python_allocations++;
 	python_patch_new_classes();
-	return inner.malloc(context, size);
+	return allocator.inner.malloc(context, size);
+}
+
+/* The program is welcome to the reference tracer. We have it again when it is free. */
+static void watch_tracer(struct ledger *ledger)
+{
+	void *unused;
+	py_reference_tracer *holder = PyRefTracer_GetTracer(&unused);
+
+	if (holder != on_reference && !lost_tracer)
+		ledger_lose(ledger, SEGMENT_LOST_OBJECT_SLOT, 1);
+	if (lost_tracer != (holder != on_reference))
+		lost_tracer = holder != on_reference;
+	if (!holder && !python_has_jobs)
+		python_defer(regain_hooks);
 }
 
 static void on_free(void *context, void *block)
 {
 	struct ledger *ledger = block ? object_ledger(python.current_thread()) : NULL;
-	void *unused;
 
+	python_wrapper_reached(&allocator);
 	python_forget_class((u64)block);
 	if (ledger)
 		count_end(ledger, (u64)block);
-	if (ledger && PyRefTracer_GetTracer && !lost_tracer &&
-	    PyRefTracer_GetTracer(&unused) != on_reference) {
-		lost_tracer = true;
-		ledger_lose(ledger, SEGMENT_LOST_OBJECT_SLOT, 1);
-	}
-	inner.free(context, block);
+	if (ledger && PyRefTracer_GetTracer)
+		watch_tracer(ledger);
+	allocator.inner.free(context, block);
 }
 
-/* The context stays as it is, so a thread that sees only half of the change comes to no harm. */
-static void wrap_allocator(void)
+/* Returns false if ours was on already. */
+static bool wrap_allocator(void)
 {
-	struct py_allocator outer;
+	python_stop_other_threads();
 
-	PyMem_GetAllocator(PY_OBJECT_DOMAIN, &outer);
-	inner = outer;
-	outer.free = on_free;
-	if (!PyRefTracer_SetTracer)
-		outer.malloc = on_malloc;
-	PyMem_SetAllocator(PY_OBJECT_DOMAIN, &outer);
-	wraps_allocator = true;
+	bool was_off = !python_wrapper_is_on(&allocator);
+
+	if (was_off) {
+		is_over_another = python_allocator_is_foreign();
+		python_wrap(&allocator, &(struct py_allocator){
+						.malloc = PyRefTracer_SetTracer ? NULL : on_malloc,
+						.free = on_free });
+	}
+	python_resume_other_threads();
+	return was_off;
 }
 
 void python_on_instance(struct py_object *object)
@@ -193,42 +212,54 @@ void python_on_instance(struct py_object *object)
 		count_creation(ledger, state, object);
 }
 
-/* tracemalloc, when it stops, puts back the allocator that it had found. */
+/* When the wrapper under ours is removed, ours goes with it. */
 void python_regain_allocator(void)
 {
 	struct ledger *ledger = object_ledger(python.current_thread());
 
 	python_forget_classes();
-	if (ledger) {
+	if (ledger && wrap_allocator())
 		ledger_lose(ledger, SEGMENT_LOST_OBJECT_SLOT, 1);
-		wrap_allocator();
-	}
+}
+
+static void take_tracer_if_free(void)
+{
+	void *unused;
+
+	if (PyRefTracer_SetTracer && !PyRefTracer_GetTracer(&unused))
+		PyRefTracer_SetTracer(on_reference, NULL);
+}
+
+static void regain_hooks(void)
+{
+	if (is_hooked && is_over_another)
+		python_regain_allocator();
+	if (is_hooked)
+		take_tracer_if_free();
 }
 
 void python_hook_objects(struct ledger *ledger)
 {
-	void *unused;
-
 	module_key = module_key ?: PyUnicode_InternFromString("__module__");
-	if (!module_key || (PyRefTracer_GetTracer && PyRefTracer_GetTracer(&unused))) {
+	if (!module_key) {
 		PyErr_Clear();
-		ledger_lose(ledger, SEGMENT_LOST_OBJECT_SLOT, 1);
+		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
 		return;
 	}
-	if (!wraps_allocator)
-		wrap_allocator();
+	wrap_allocator();
 	lost_tracer = false;
-	if (PyRefTracer_SetTracer)
-		PyRefTracer_SetTracer(on_reference, NULL);
-	else
+	if (PyRefTracer_SetTracer) {
+		take_tracer_if_free();
+		watch_tracer(ledger);
+	} else {
 		python_hook_classes(ledger);
+	}
 	ledger->segment->notes |= PyRefTracer_SetTracer ? NOTE_BUILT_INS_ROUGH : NOTE_CLASSES_ONLY;
 	is_hooked = true;
 }
 
 void python_unhook_objects(void)
 {
-	struct py_allocator present;
 	void *unused;
 
 	if (!is_hooked)
@@ -238,9 +269,7 @@ void python_unhook_objects(void)
 		python_unhook_classes();
 	else if (PyRefTracer_GetTracer(&unused) == on_reference)
 		PyRefTracer_SetTracer(NULL, NULL);
-	/* If the program has wrapped it in turn, ours stays where it is. */
-	PyMem_GetAllocator(PY_OBJECT_DOMAIN, &present);
-	if (present.free == on_free)
-		PyMem_SetAllocator(PY_OBJECT_DOMAIN, &inner);
-	wraps_allocator = present.free != on_free && present.free != inner.free;
+	python_stop_other_threads();
+	python_unwrap(&allocator);
+	python_resume_other_threads();
 }

@@ -1,27 +1,17 @@
 /* Recognises CPython, and finds the moment at which to hook it. */
 #include "shim/python/python.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "abi/space.h"
 
-#define RETRY_US 1000
-
-/* An old C library has them only in a program that uses threads, as CPython does. */
-#pragma weak pthread_create
-#pragma weak pthread_detach
-#pragma weak pthread_sigmask
-
-struct python_shim python = { .extra_index = -1 };
+struct python_shim python;
 
 static struct py_object *(*initialise_posix)(void);
 static void (*when_starting)(void);
-static bool awaits_start, has_finalised;
+static bool awaits_start, has_finalised, listens;
 
 bool python_succeeded(struct py_object *result)
 {
@@ -58,7 +48,9 @@ static bool recognise(char *name, size_t size, bool *known)
 	if (*known)
 		python.version = *version;
 	python.current_thread = PyThreadState_GetUnchecked ?: _PyThreadState_UncheckedGet;
-	python.get_extra = PyUnstable_Code_GetExtra ?: _PyCode_GetExtra;
+	python.offsets = py_offsets_of(minor);
+	if (python.offsets.profile_function)
+		python.version.tracing.profile_function = python.offsets.profile_function;
 	return true;
 }
 
@@ -89,13 +81,30 @@ static int on_audit(const char *event, struct py_object *arguments, void *unused
 	return 0;
 }
 
-/* An audit hook cannot be taken off, so it is added only where nothing else would do. */
+/* An audit hook slows every audited call, so it is added only where nothing else would do. */
 void python_listen_to_audits(void)
 {
-	static bool listens;
-
 	if (!listens && !(listens = PySys_AddAuditHook(on_audit, NULL) == 0))
 		PyErr_Clear();
+}
+
+/* CPython has no function for this. A thread may be at our entry, so that is freed only next time.
+ */
+void python_stop_listening_to_audits(void)
+{
+	static struct py_audit_entry *removed;
+	struct py_audit_entry **link = (void *)(_PyRuntime + python.offsets.audit_hooks);
+
+	if (!listens || !python.offsets.audit_hooks)
+		return;
+	while (*link && (*link)->function != on_audit)
+		link = &(*link)->next;
+	if (!*link)
+		return;
+	PyMem_RawFree(removed);
+	removed = *link;
+	*link = removed->next;
+	listens = false;
 }
 
 static struct py_object *on_posix(void)
@@ -131,31 +140,22 @@ static void sample_heap(bool is_starting)
 	if (is_starting)
 		call_when_starting(python_hook_heap);
 	else
-		python_hook_heap();
+		python_hook_heap_later();
 }
 
-static void *hook_from_outside(void *unused)
+static void hook_now(void)
 {
-	for (bool done = false; !done && Py_IsInitialized() && !has_finalised; usleep(RETRY_US)) {
-		int state = PyGILState_Ensure();
+	u32 generation = session_state.generation;
 
-		done = session_hook();
-		PyGILState_Release(state);
-	}
-	return NULL;
+	if (!has_finalised && !session_hook())
+		python_defer(hook_now);
+	else if (generation != session_state.generation)
+		python_report_missed_entry();
 }
 
-/* A thread of our own gets the lock even while all of the program's are asleep. */
 static void await_turn(void)
 {
-	sigset_t all, before;
-	pthread_t thread;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (pthread_create(&thread, NULL, hook_from_outside, NULL) == 0)
-		pthread_detach(thread);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	python_defer_from_injection(hook_now);
 }
 
 /* If the program starts another interpreter, nothing that we hold is of that one. */
@@ -167,15 +167,8 @@ static void on_finalised(void)
 
 static void hook(struct ledger *ledger)
 {
-	if (python.extra_index < 0) {
-		python.extra_index = (PyUnstable_Eval_RequestCodeExtraIndex
-					      ?: _PyEval_RequestCodeExtraIndex)(NULL);
+	if (!python.interpreter)
 		Py_AtExit(on_finalised);
-	}
-	if (python.extra_index < 0) {
-		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
-		return;
-	}
 	python.interpreter = PyInterpreterState_Main();
 	ledger->parallel = python.version.free_threaded;
 	if (PyInterpreterState_Head() != python.interpreter)
@@ -205,24 +198,19 @@ static void unhook(void)
 	python_unhook_monitoring();
 	python_unhook_imports();
 	python_unhook_gc();
-	/* That stops the world, after which no thread is still inside a hook. */
-	if (python.version.free_threaded &&
+	/* Once the world has stopped, no thread is still inside a hook. */
+	python_stop_other_threads();
+	python_resume_other_threads();
+	if (python.version.free_threaded && !_PyEval_StopTheWorld &&
 	    !python_succeeded(
 		    PyObject_CallMethod(PySys_GetObject("monitoring"), "restart_events", NULL)))
 		session_state.keep_memory = true;
 	PyErr_Restore(type, value, trace);
 }
 
-static int unhook_now(void *unused)
-{
-	session_unhook();
-	return 0;
-}
-
 static void unhook_later(void)
 {
-	if (Py_IsInitialized())
-		Py_AddPendingCall(unhook_now, NULL);
+	python_defer(session_unhook);
 }
 
 const struct shim_runtime shim_python = { RUNTIME_PYTHON,  recognise,	await_start,

@@ -18,7 +18,9 @@ struct py_type {
 	const char *name;
 	void *before_dealloc[2];
 	void *dealloc;
-	void *before_flags[14];
+	void *before_hash[8];
+	long (*hash)(struct py_object *object);
+	void *before_flags[5];
 	unsigned long flags;
 	void *before_methods[7];
 	const struct py_method *methods;
@@ -54,9 +56,22 @@ struct py_built_in_module {
 	struct py_object *(*initialise)(void);
 };
 
+enum {
+	PY_TRACE_CALL,
+	PY_TRACE_LINE = 2,
+	PY_TRACE_RETURN,
+	PY_TRACE_C_CALL,
+	PY_TRACE_C_EXCEPTION,
+	PY_TRACE_C_RETURN,
+};
+
+#define PY_EVENT_CALL (1L << 4)
 #define PY_THREAD_INTERPRETER 16
 #define PY_METHOD_WITH_KEYWORDS 3
+#define PY_METHOD_NO_ARGUMENTS 4
+#define PY_METHOD_ONE_ARGUMENT 8
 #define PY_METHOD_FAST_CALL 0x80
+#define PY_RAW_DOMAIN 0
 #define PY_MEMORY_DOMAIN 1
 #define PY_OBJECT_DOMAIN 2
 #define PY_TYPE_MANAGED_WEAK_REFERENCES (1UL << 3)
@@ -65,5 +80,6 @@ struct py_built_in_module {
 #define PY_TYPE_READY (1UL << 12)
 #define PY_TYPE_READYING (1UL << 13)
 #define PY_TYPE_COLLECTED (1UL << 14)
+#define PY_TYPE_IS_INT (1UL << 24)
 #define PY_TYPE_IS_STR (1UL << 28)
 #define PY_TYPE_IS_TYPE (1UL << 31)

@@ -5,7 +5,6 @@
  * state under a pthread key, whether Python started it or C did. That call is intercepted.
  */
 #include <pthread.h>
-#include <stdint.h>
 
 #include "shim/python/python.h"
 #include "shim/redirect.h"
@@ -15,29 +14,17 @@
 /* In a Py_tss_t. */
 #define KEY_OFFSET 4
 
-enum {
-	WHAT_CALL,
-	WHAT_LINE = 2,
-	WHAT_RETURN,
-	WHAT_C_CALL,
-	WHAT_C_EXCEPTION,
-	WHAT_C_RETURN,
-};
-
-static bool is_hooked, wants_lines, is_setting, review_is_due;
+static bool is_hooked, wants_lines, is_setting;
 static py_tracer on_profile, on_trace;
-
-static py_tracer **slot_of(struct py_thread *thread, bool is_profile)
-{
-	const struct python_tracing *offsets = &python.version.tracing;
-
-	return (void *)((char *)thread +
-			(is_profile ? offsets->profile_function : offsets->trace_function));
-}
 
 static py_tracer *own_function(bool is_profile)
 {
 	return is_profile ? on_profile : on_trace;
+}
+
+bool python_is_own_profile_function(py_tracer *function)
+{
+	return function == on_profile;
 }
 
 static bool set_slot(struct py_thread *thread, bool is_profile, py_tracer *tracer)
@@ -87,33 +74,33 @@ static void settle_slots(bool is_first)
 		u64 id = 0;
 
 		for (struct py_thread *thread; (thread = thread_after(id));) {
-			py_tracer *holder = *slot_of(thread, is_profile),
-				  *own = own_function(is_profile);
+			py_tracer *own = own_function(is_profile);
+			bool is_ours = *python_slot(thread, is_profile) == own;
 
 			id = PyThreadState_GetID(thread);
-			if (!is_hooked && holder == own)
+			if (!is_hooked && is_ours)
 				set_slot(thread, is_profile, NULL);
-			else if (is_hooked && holder != own &&
-				 (holder || !set_slot(thread, is_profile, own)) && is_first)
+			if (!is_hooked || is_ours)
+				continue;
+			if (python_slot_is_free(thread, is_profile))
+				is_ours = set_slot(thread, is_profile, own);
+			if (!is_ours && is_first)
 				note_taken(is_profile);
 		}
 	}
 }
 
-static int review(void *unused)
+static void review(void)
 {
-	if (review_is_due && Py_IsInitialized()) {
-		review_is_due = false;
+	if (is_hooked)
 		settle_slots(false);
-	}
-	return 0;
 }
 
 static struct ledger *begin_event(void)
 {
 	/* An audit hook of the program's may let other threads run, so this comes first. */
-	if (LEDGER_UNLIKELY(review_is_due))
-		review(NULL);
+	if (LEDGER_UNLIKELY(python_has_jobs))
+		python_run_jobs();
 	return session_ledger(HOOK_SAFE);
 }
 
@@ -124,10 +111,10 @@ static int on_profile(struct py_object *self, struct py_object *frame_object, in
 	void *frame = python_innermost_frame(thread);
 
 	/* A thread that has just begun: it may have been given this as the hooks came off. */
-	if (LEDGER_UNLIKELY(what == WHAT_CALL && frame && !python_caller(frame))) {
+	if (LEDGER_UNLIKELY(what == PY_TRACE_CALL && frame && !python_caller(frame))) {
 		if (!is_hooked)
 			set_slot(thread, true, NULL);
-		else if (wants_lines && !*slot_of(thread, false))
+		else if (wants_lines && python_slot_is_free(thread, false))
 			set_slot(thread, false, on_trace);
 	}
 
@@ -135,11 +122,11 @@ static int on_profile(struct py_object *self, struct py_object *frame_object, in
 
 	if (!ledger || !frame)
 		return 0;
-	if (what == WHAT_CALL)
+	if (what == PY_TRACE_CALL)
 		python_on_entry(ledger, frame);
-	else if (what == WHAT_RETURN)
+	else if (what == PY_TRACE_RETURN)
 		python_on_return(ledger, frame);
-	else if (what == WHAT_C_CALL)
+	else if (what == PY_TRACE_C_CALL)
 		python_on_call(ledger, frame, argument);
 	else
 		python_on_call_return(ledger, frame);
@@ -149,7 +136,7 @@ static int on_profile(struct py_object *self, struct py_object *frame_object, in
 static int on_trace(struct py_object *self, struct py_object *frame_object, int what,
 		    struct py_object *argument)
 {
-	struct ledger *ledger = what == WHAT_LINE ? begin_event() : NULL;
+	struct ledger *ledger = what == PY_TRACE_LINE ? begin_event() : NULL;
 
 	if (ledger)
 		python_on_line(ledger, python_innermost_frame(python.current_thread()),
@@ -157,19 +144,24 @@ static int on_trace(struct py_object *self, struct py_object *frame_object, int 
 	return 0;
 }
 
+void python_forward_event(bool is_profile, struct py_object *frame, int what,
+			  struct py_object *argument)
+{
+	if (*python_slot(python.current_thread(), is_profile) == own_function(is_profile))
+		own_function(is_profile)(NULL, frame, what, argument);
+}
+
 /* The thread has no GIL, and so cannot use the interpreter's own function for this. */
 static int on_set_specific(pthread_key_t key, const void *value)
 {
-	const struct python_tracing *offsets = &python.version.tracing;
 	const pthread_key_t *own_key =
 		(void *)(_PyRuntime + python.version.layout.runtime.thread_key + KEY_OFFSET);
 	struct py_thread *thread = (void *)value;
 
-	if (is_hooked && key == *own_key && python_is_traced(thread) && !*slot_of(thread, true)) {
-		u8 *flag = (u8 *)thread + offsets->use_tracing;
-
-		*slot_of(thread, true) = on_profile;
-		*(offsets->tracing_is_in_cframe ? (u8 *)python_field(flag, 0) : flag) = UINT8_MAX;
+	if (is_hooked && key == *own_key && python_is_traced(thread) &&
+	    !*python_slot(thread, true)) {
+		*python_slot(thread, true) = on_profile;
+		python_enable_tracing(thread);
 	}
 	return pthread_setspecific(key, value);
 }
@@ -179,11 +171,9 @@ void python_review_threads(bool is_profile)
 {
 	if (!is_hooked || is_setting)
 		return;
-	if (*slot_of(python.current_thread(), is_profile) == own_function(is_profile))
+	if (*python_slot(python.current_thread(), is_profile) == own_function(is_profile))
 		note_taken(is_profile);
-	if (!review_is_due)
-		Py_AddPendingCall(review, NULL);
-	review_is_due = true;
+	python_defer(review);
 }
 
 static bool redirect_key_setter(void *destination)
@@ -196,6 +186,7 @@ static bool redirect_key_setter(void *destination)
 void python_hook_threads(struct ledger *ledger)
 {
 	python_listen_to_audits();
+	python_hook_profile_setters();
 	is_hooked = true;
 	wants_lines = session_hooks(ledger, TRACE_LINES);
 	if (!redirect_key_setter(on_set_specific))
@@ -210,4 +201,7 @@ void python_unhook_threads(void)
 	is_hooked = false;
 	redirect_key_setter(pthread_setspecific);
 	settle_slots(false);
+	python_recount_tracers();
+	python_unhook_profile_setters();
+	python_stop_listening_to_audits();
 }
