@@ -24,6 +24,7 @@ MATRIX_RUBIES = ["3.2", "3.3", "3.4", "4.0", "3.3-yjit", "3.4-yjit", "4.0-yjit",
 def pytest_addoption(parser):
     parser.addoption("--matrix", action="store_true", help="test every supported interpreter")
     parser.addoption("--vm", action="store_true", help="run the tests that need the VM")
+    parser.addoption("--slow", action="store_true", help="run the tests that take minutes")
     parser.addoption("--lean", action="store_true", help="leave out the runs most like others")
 
 
@@ -40,7 +41,7 @@ def is_much_like_another(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    absent = [mark for mark in ("matrix", "vm") if not config.getoption(mark)]
+    absent = [mark for mark in ("matrix", "vm", "slow") if not config.getoption(mark)]
     left_out = [item for item in items if any(item.get_closest_marker(mark) for mark in absent)
                 or config.getoption("lean") and is_much_like_another(item)]
     config.hook.pytest_deselected(items=left_out)
