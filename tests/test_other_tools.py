@@ -205,6 +205,14 @@ def test_perfs_spellings_of_frames(tmp_path, change):
 
 
 @pytest.mark.no_root
+@pytest.mark.parametrize("tid", [7, 1234, 28807, 1234567])
+@pytest.mark.parametrize("fields", ["", "   10.500000:", " cycles:", "       1000 cycles:"])
+def test_a_thread_name_that_ends_in_a_number(fields, tid):
+    line = f"{'worker 2':>16} {tid:5}{fields} {0x401000:16x} checkout (/app)\n"
+    assert report("-", "-f", input=line) == "worker 2;checkout 1\n"
+
+
+@pytest.mark.no_root
 @pytest.mark.parametrize("line", ["\tadd 12", "cc1 7 1.5: cycles: 12", "dd 4"])
 def test_folded_stacks_are_not_taken_for_perfs(line):
     assert list(folded_counts(report("-", "-f", input=line + "\n")).values()) == [

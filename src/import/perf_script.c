@@ -39,7 +39,7 @@ static const char *const header_patterns[HEADER_FORMS] = {
 	[WITH_TIME] = COMM "(?:" IDS "\\s+)?" CPU TIME PERIOD "(?:" EVENT ")?" REST,
 	[WITH_EVENT] = COMM IDS "(?:\\s+\\[-?\\d+\\])?" WIDE_PERIOD EVENT REST,
 	[WITH_IDS] = COMM IDS
-	"(?:\\s+\\[-?\\d+\\])?(?<rest>\\s{2,}[\\da-f]+\\s.*|\\s[\\da-f]{16}\\s.*)?$",
+	"(?:\\s+\\[-?\\d+\\])?(?<rest>\\s{2,}[\\da-f]{6,}\\s.*|\\s[\\da-f]{16}\\s.*)?$",
 };
 
 struct perf_sample {
