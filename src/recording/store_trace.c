@@ -128,12 +128,6 @@ static bool read_cells(struct reader *reader, sqlite3_stmt *row)
 	return sane;
 }
 
-static bool read_note(struct reader *reader, sqlite3_stmt *row)
-{
-	recording_add_note(reader->recording, text_at(row, 0) ?: "");
-	return true;
-}
-
 static bool has_later_columns(const struct reader *reader, const struct trace_layout *layout)
 {
 	g_autofree char *sql =
@@ -167,5 +161,5 @@ bool store_read_trace(struct reader *reader, GError **error)
 	     reader->trace_table < (is_heap ? TRACE_TABLES : TABLE_HEAP); reader->trace_table++)
 		if (!read_table(reader, error))
 			return false;
-	return store_read_rows(reader, "notes", "note", read_note, error);
+	return true;
 }
