@@ -310,3 +310,11 @@ def test_sampling_by_ptrace_does_not_hold_the_target_when_stopped(built, tmp_pat
         os.kill(tool.pid, number)
         time.sleep(0.1)
         target.measure()
+
+
+def test_sampling_by_ptrace_counts_a_wait_that_an_ignored_signal_ends(tmp_path):
+    program = "import select; print('ready', flush=True); select.epoll().poll(60)"
+    with running(SYSTEM_PYTHON, "-c", program) as target, \
+            sampling("--backend", "host", "-p", target.pid, "-o", tmp_path / "a.folded", 1) as tool:
+        target.send_signal(signal.SIGWINCH)
+        assert "1 timed waits of the target's that failed" in tool.communicate(timeout=TIMEOUT)[1]

@@ -97,6 +97,10 @@ static const struct loss kinds[] = {
 	[EVENTS_CUT_SHORT] = { "writes of the target's that a stop may have cut short, as a signal "
 			       "would",
 			       "BPF stops nothing: run transect with sudo.", LOSS_EVENTS },
+	[EVENTS_WAITS_FAILED] = { "timed waits of the target's that failed with EINTR, because "
+				  "under "
+				  "ptrace even an ignored signal ends them",
+				  "BPF stops nothing: run transect with sudo.", LOSS_EVENTS },
 	[EVENTS_HEAP_TOO_BUSY] = { "allocations or frees lost, because transect was busy and did "
 				   "not keep the thread waiting",
 				   NULL, LOSS_EVENTS },

@@ -87,16 +87,11 @@ bool blocked_call_is_idle(long number, const uint64_t arguments[6])
 	return kind != CALL_UNKNOWN && kind != CALL_SEND;
 }
 
-static char *read_call(pid_t tid)
+static bool is_runnable(pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid);
+	struct procfs_thread thread;
 
-	return procfs_read_file(path);
-}
-
-static bool is_runnable(const char *call)
-{
-	return !call || g_str_has_prefix(call, "running");
+	return !procfs_read_thread(tid, &thread) || thread.state == 'R';
 }
 
 /*
@@ -111,12 +106,7 @@ static enum stop_effect effect_on_runnable(pid_t tid)
 
 	if (stack)
 		return strstr(stack, "_sys_") ? STOP_TOO_SOON : STOP_HARMLESS;
-	if (!sleep_time_await_run(tid))
-		return STOP_TOO_SOON;
-
-	g_autofree char *text = read_call(tid);
-
-	return is_runnable(text) ? STOP_HARMLESS : STOP_TOO_SOON;
+	return sleep_time_await_run(tid) && is_runnable(tid) ? STOP_HARMLESS : STOP_TOO_SOON;
 }
 
 static char *network_class(pid_t tid)
@@ -184,9 +174,10 @@ static enum stop_effect effect_on_timeout(pid_t tid, struct blocked_call *call, 
 		return STOP_RESETS_TIMEOUT;
 	if (slept.ns <= FRESH_NS)
 		return STOP_HARMLESS;
-	if (slept.ns + FRESH_NS >= timeout_ms * NS_PER_MS || !is_in_c_library(tid, call->pc))
+	if (slept.ns + FRESH_NS >= timeout_ms * NS_PER_MS ||
+	    (call->pc && !is_in_c_library(tid, call->pc)))
 		return STOP_RESETS_TIMEOUT;
-	call->remaining_ms = timeout_ms - (int)(slept.ns / NS_PER_MS);
+	call->slept_ms = (int)(slept.ns / NS_PER_MS);
 	call->switches = slept.switches;
 	return STOP_HARMLESS;
 }
@@ -228,15 +219,34 @@ static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)
 	}
 }
 
+/* CAP_SYS_PTRACE does not open another user's /proc/TID/syscall, but it does show where it waits.
+ */
+static enum stop_effect effect_by_wait_channel(pid_t tid, struct blocked_call *call)
+{
+	static const char *const resumed[] = { "futex",	    "poll",    "select",     "nanosleep",
+					       "pipe_read", "do_wait", "sigsuspend", "pause" };
+	g_autofree char *path = g_strdup_printf("/proc/%d/wchan", tid),
+			*function = procfs_read_file(path);
+
+	if (function && (strstr(function, "ep_poll") || strstr(function, "epoll")))
+		return effect_on_timeout(tid, call, G_MAXINT);
+	for (size_t index = 0; function && index < G_N_ELEMENTS(resumed); index++)
+		if (strstr(function, resumed[index]))
+			return STOP_HARMLESS;
+	return STOP_UNKNOWN;
+}
+
 struct blocked_call blocked_call_read(pid_t tid)
 {
-	g_autofree char *text = read_call(tid);
-	struct blocked_call call = { .is_blocked = !is_runnable(text) };
+	g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid),
+			*text = procfs_read_file(path);
+	struct blocked_call call = { .is_blocked = text ? !g_str_has_prefix(text, "running")
+							: !is_runnable(tid) };
 	char *at = text;
 
-	if (!call.is_blocked) {
-		/* If we may not look, we may not stop it either, and will be told so. */
-		call.effect = text ? effect_on_runnable(tid) : STOP_HARMLESS;
+	if (!call.is_blocked || !text) {
+		call.effect = call.is_blocked ? effect_by_wait_channel(tid, &call)
+					      : effect_on_runnable(tid);
 		return call;
 	}
 	/* Outside a system call the number is -1, and no arguments follow it. */
@@ -252,7 +262,8 @@ struct blocked_call blocked_call_read(pid_t tid)
 void blocked_call_restart(pid_t tid, const struct blocked_call *call)
 {
 	/* If our stop is not its only switch since then, it is in a later wait, which is fresh. */
-	if (call->remaining_ms && sleep_time_switches(tid) == call->switches + 1)
-		stopped_shorten_epoll(tid, (int)call->arguments[3], call->remaining_ms);
+	if (call->slept_ms && sleep_time_switches(tid) == call->switches + 1 &&
+	    is_in_c_library(tid, stopped_read_cursor(tid).pc))
+		stopped_shorten_epoll(tid, call->slept_ms);
 	stopped_restart_call(tid, true);
 }

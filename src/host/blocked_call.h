@@ -21,11 +21,12 @@ enum stop_effect {
 
 struct blocked_call {
 	enum stop_effect effect;
-	bool is_blocked; /* false for a running thread, of which nothing below is known */
+	bool is_blocked;
+	/* These are known only if it is, and then `pc` is not 0, unless we may not see them. */
 	long number;
 	uint64_t arguments[6], sp, pc;
 	/* For an epoll wait that must be restarted with what is left of its timeout. */
-	int remaining_ms;
+	int slept_ms;
 	uint64_t switches;
 };
 

@@ -19,8 +19,8 @@ struct cursor stopped_read_cursor(pid_t tid);
  */
 void stopped_restart_call(pid_t tid, bool is_fresh);
 
-/* Before that: gives an epoll wait that had `timeout_ms` only what is left of it. */
-void stopped_shorten_epoll(pid_t tid, int timeout_ms, int remaining_ms);
+/* Before that: takes the time that an epoll wait has slept off its timeout. */
+void stopped_shorten_epoll(pid_t tid, int slept_ms);
 
 enum stopped_transfer {
 	TRANSFER_WHOLE,
@@ -36,6 +36,9 @@ enum stopped_transfer stopped_judge_transfer(pid_t tid, long *number);
 
 /* Returns false unless it was blocked in a system call that the kernel is about to restart. */
 bool stopped_read_interrupted_call(pid_t tid, long *number, uint64_t arguments[6]);
+
+/* Whether it is returning from a system call with EINTR. */
+bool stopped_call_has_failed(pid_t tid);
 
 /* Whether it is returning from a system call. */
 bool stopped_is_in_call(pid_t tid);

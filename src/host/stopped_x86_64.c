@@ -114,15 +114,14 @@ void stopped_restart_call(pid_t tid, bool is_fresh)
 	ptrace(PTRACE_SETREGS, tid, NULL, &saved);
 }
 
-void stopped_shorten_epoll(pid_t tid, int timeout_ms, int remaining_ms)
+void stopped_shorten_epoll(pid_t tid, int slept_ms)
 {
 	struct user_regs_struct saved;
 
-	if (!get_registers(tid, &saved) || (s64)saved.rax != -EINTR ||
-	    (int)saved.r10 != timeout_ms ||
+	if (!get_registers(tid, &saved) || (s64)saved.rax != -EINTR || (int)saved.r10 <= 0 ||
 	    (saved.orig_rax != SYS_epoll_wait && saved.orig_rax != SYS_epoll_pwait))
 		return;
-	saved.r10 = remaining_ms;
+	saved.r10 = MAX((int)saved.r10 - slept_ms, 1);
 	ptrace(PTRACE_SETREGS, tid, NULL, &saved);
 }
 
@@ -156,8 +155,8 @@ static bool would_have_blocked(pid_t tid, int fd, u64 flags)
 {
 	struct stat file;
 
-	return !(flags & MSG_DONTWAIT) && is_blocking(tid, fd) && stat_descriptor(tid, fd, &file) &&
-	       !S_ISREG(file.st_mode);
+	return !(flags & MSG_DONTWAIT) && is_blocking(tid, fd) &&
+	       !(stat_descriptor(tid, fd, &file) && S_ISREG(file.st_mode));
 }
 
 static u64 total_of_vectors(pid_t tid, u64 address, u64 count)
@@ -255,6 +254,13 @@ bool stopped_read_interrupted_call(pid_t tid, long *number, uint64_t arguments[6
 	       (const uint64_t[]){ saved.rdi, saved.rsi, saved.rdx, saved.r10, saved.r8, saved.r9 },
 	       6 * sizeof(*arguments));
 	return true;
+}
+
+bool stopped_call_has_failed(pid_t tid)
+{
+	struct user_regs_struct saved;
+
+	return get_registers(tid, &saved) && (s64)saved.orig_rax >= 0 && (s64)saved.rax == -EINTR;
 }
 
 bool stopped_is_in_call(pid_t tid)

@@ -253,6 +253,9 @@ static long take_signal(struct tracees *tracees, struct tracee *tracee, int numb
 		       tracees->listener.on_stop(tracees->listener.context, tracee, &signal);
 
 	mend_call(tracees, tracee, is_ours, is_ours);
+	if (!is_ours && stopped_call_has_failed(tracee->tid) &&
+	    procfs_ignores_signal(tracee->tid, number))
+		tracees->listener.on_loss(tracees->listener.context, EVENTS_WAITS_FAILED);
 	return is_ours ? 0 : number;
 }
 

@@ -44,8 +44,7 @@ static bool has_same_program(const struct attempts *attempts)
 {
 	char byte;
 
-	return pread(attempts->memory, &byte, 1, (off_t)attempts->libraries->stub.place.address) ==
-		       1 &&
+	return pread(attempts->maps, &byte, 1, 0) == 1 &&
 	       procfs_program(attempts->pid) == attempts->program;
 }
 
@@ -90,7 +89,7 @@ void attempt_find_stub_user(struct attempts *attempts)
 		call = blocked_call_read(attempts->stub_user);
 	if (attempts->stub_user &&
 	    (!procfs_thread_is_alive(attempts->stub_user) ||
-	     (call.is_blocked && !stub_is_in_use(stub, attempts->stub_user, call.pc, call.sp))))
+	     (call.pc && !stub_is_in_use(stub, attempts->stub_user, call.pc, call.sp))))
 		attempts->stub_user = 0;
 }
 

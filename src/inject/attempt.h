@@ -7,7 +7,7 @@
 
 struct attempts {
 	pid_t pid;
-	int memory; /* /proc/PID/mem, which reads nothing once the process has called exec */
+	int maps; /* /proc/PID/maps, which reads nothing once the process has called exec */
 	ino_t program;
 	struct libraries *libraries;
 	struct host_walk *walk;

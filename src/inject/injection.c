@@ -42,14 +42,14 @@ static bool fail_to_inspect(pid_t pid, int code, GError **error)
 /* Two injections would write over each other's stub. */
 static bool open_and_lock(struct attempts *attempts, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/mem", procfs_live_thread(attempts->pid));
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", procfs_live_thread(attempts->pid));
 	u64 end_ns = clock_now_ns() + 2 * PATIENCE_NS;
 
 	attempts->program = procfs_program(attempts->pid);
-	attempts->memory = open(path, O_RDONLY | O_CLOEXEC);
-	if (attempts->memory < 0)
+	attempts->maps = open(path, O_RDONLY | O_CLOEXEC);
+	if (attempts->maps < 0)
 		return fail_to_inspect(attempts->pid, errno, error);
-	while (flock(attempts->memory, LOCK_EX | LOCK_NB) < 0) {
+	while (flock(attempts->maps, LOCK_EX | LOCK_NB) < 0) {
 		if (clock_now_ns() > end_ns || helper_is_orphaned())
 			return inject_fail(error, "another transect is injecting into it\n"
 						  "Try again when that has ended.");
@@ -114,8 +114,8 @@ void injection_end(struct injection *injection)
 	struct attempts *attempts = &injection->attempts;
 
 	injection_give_back(injection);
-	if (attempts->memory >= 0)
-		close(attempts->memory);
+	if (attempts->maps >= 0)
+		close(attempts->maps);
 	libraries_free(attempts->libraries);
 	host_walk_free(attempts->walk);
 	g_hash_table_unref(injection->rejected);
@@ -269,7 +269,7 @@ static enum attempt_result try_thread(struct injection *injection, pid_t tid, bo
 
 	enum attempt_result result = attempt_borrow(&injection->attempts, tid, &call, needs, error);
 
-	if (call.is_blocked && depends_on_stack(result))
+	if (sp && depends_on_stack(result))
 		g_hash_table_insert(injection->rejected, key, sp);
 	injection->obstacles |= 1U << result;
 	return result;

@@ -37,7 +37,7 @@ static bool check_bytes(const char *limit_name, u64 limit, u64 used, u64 needed,
 
 static bool check_descriptors(pid_t tid, u64 limit, unsigned int needed, GError **error)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/fd", tid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/fdinfo", tid);
 	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
 	u64 used = 0;
 

@@ -142,6 +142,20 @@ pid_t procfs_own_id(pid_t tid)
 	return (pid_t)status_last(tid, "NSpid");
 }
 
+static bool status_has_signal(pid_t tid, const char *name, int number)
+{
+	g_autofree char *field = procfs_status(tid, name);
+
+	return field && strtoull(field, NULL, 16) >> (number - 1) & 1;
+}
+
+bool procfs_ignores_signal(pid_t tid, int number)
+{
+	if (number == SIGCHLD || number == SIGURG || number == SIGWINCH)
+		return !status_has_signal(tid, "SigCgt", number);
+	return status_has_signal(tid, "SigIgn", number);
+}
+
 bool procfs_shares_network(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", procfs_live_thread(pid));

@@ -31,6 +31,9 @@ bool procfs_is_ending(pid_t pid);
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 
+/* Whether it has set the signal to be ignored, or that is what it does by default. */
+bool procfs_ignores_signal(pid_t tid, int number);
+
 /* A field of /proc/PID/status, for the caller to free; or NULL. */
 char *procfs_status(pid_t tid, const char *name);
 

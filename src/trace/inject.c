@@ -10,6 +10,7 @@
 #include "inject/errors.h"
 #include "inject/helper.h"
 #include "inject/injection.h"
+#include "process/handle.h"
 #include "process/memory.h"
 #include "process/privilege.h"
 #include "process/procfs.h"
@@ -127,8 +128,7 @@ static bool load(struct loading *loading, const char *path, GError **error)
 
 static bool fill_memfd(pid_t pid, int number, bool for_musl)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", procfs_live_thread(pid), number);
-	int handle = open(path, O_PATH | O_CLOEXEC);
+	int handle = handle_of_descriptor(pid, number);
 	g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", handle),
 			*name = g_file_read_link(held, NULL);
 	/* Another of its threads may have put something else there. */

@@ -12,6 +12,7 @@
 #include "abi/shim.h"
 #include "process/handle.h"
 #include "process/place.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "process/replacement.h"
 
@@ -44,10 +45,13 @@ bool shim_file_is_safe_for(pid_t pid, const char *path)
 {
 	struct procfs_identity identity;
 	int root = handle_in_root_of(pid, "/");
-	int fd = root >= 0 && procfs_identify(pid, &identity) &&
-				 place_is_private(root, path, identity.uid, false)
-			 ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
-			 : -1;
+	/* An account that may ptrace other users' processes in its own right is as good as root. */
+	bool is_trusted =
+		root >= 0 && procfs_identify(pid, &identity) &&
+		(place_is_private(root, path, identity.uid, false) ||
+		 (!privilege_is_confined() && place_is_private(root, path, geteuid(), false)));
+	int fd = is_trusted ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
+			    : -1;
 	bool is_safe = fd >= 0 && shim_file_matches(fd);
 
 	if (fd >= 0)

@@ -17,5 +17,6 @@ bool shim_file_write(int fd, bool for_musl);
 /* Whether the file is one of these very builds. */
 bool shim_file_matches(int fd);
 
-/* Whether a process has such a file at that path, which only its own user and root can change. */
+/* Whether a process has such a file at that path, which only its own user and root can change,
+ * or an account with ambient capabilities that runs us. */
 bool shim_file_is_safe_for(pid_t pid, const char *path);
