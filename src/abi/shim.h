@@ -18,6 +18,7 @@
 #define SHIM_NAME_BYTES 32
 #define SHIM_SECRET_BYTES 16
 #define SHIM_TIDS_MAX 32
+#define SHIM_THREAD_NAMES_MAX 256
 #define SHIM_PATTERN_BYTES 4096
 #define SHIM_NO_SLICES (~0ULL)
 
@@ -25,6 +26,11 @@
 struct shim_clock {
 	u64 origin;
 	u64 scale; /* nanoseconds in 2^32 ticks */
+};
+
+struct shim_thread_name {
+	u32 tid; /* 0 ends the list */
+	char name[COMM_BYTES];
 };
 
 struct shim_settings {
@@ -36,11 +42,16 @@ struct shim_settings {
 	struct shim_clock clock;
 	u64 min_slice_ns;
 	u64 sample_bytes; /* if not 0, it samples allocations and traces nothing */
+	u32 host_pid;
+	u32 seccomp_filters; /* so many are known to allow the shim's system calls */
 	bool children;
 	u8 tid_count; /* 0 for all threads */
 	u32 tids[SHIM_TIDS_MAX];
 	/* Strings, each starting with + for --only or - for --skip, up to an empty one. */
 	char patterns[SHIM_PATTERN_BYTES];
+	/* For injection. A thread that is not listed has the name of its process. */
+	struct shim_thread_name thread_names[SHIM_THREAD_NAMES_MAX];
+	char process_name[COMM_BYTES];
 };
 
 /* A process sends this, with its segment's descriptor if it could make one, and hangs up. */

@@ -8,8 +8,10 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "abi/segment.h"
 #include "abi/types.h"
@@ -27,39 +29,62 @@ struct needed_call {
 	u64 arguments[6];
 };
 
-#define NEEDED_CALL(name, need, ...)                                                               \
-	{                                                                                          \
-#name, SYS_##name, need,                                                           \
-		{                                                                                  \
-			__VA_ARGS__                                                                \
-		}                                                                                  \
-	}
+/* clang-format off */
+#define NEEDED_CALL(name, need, ...) { #name, SYS_##name, need, { __VA_ARGS__ } }
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
-/* Those of the shim itself, from transect_shim_attach() until its hooks are off. */
-#define SHIM_CALLS                                                                                 \
-	NEEDED_CALL(socket, CALL_MUST_SUCCEED, AF_UNIX,                                            \
-		    SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC),                                \
-		NEEDED_CALL(connect, CALL_MUST_SUCCEED),                                           \
-		NEEDED_CALL(sendmsg, CALL_MUST_SUCCEED, 0, 0, MSG_NOSIGNAL),                       \
-		NEEDED_CALL(close, CALL_MUST_SUCCEED), NEEDED_CALL(prlimit64, CALL_MAY_FAIL),      \
-		NEEDED_CALL(memfd_create, CALL_MUST_SUCCEED, 0, MFD_CLOEXEC | MFD_ALLOW_SEALING),  \
-		NEEDED_CALL(ftruncate, CALL_MUST_SUCCEED),                                         \
-		NEEDED_CALL(fcntl, CALL_MUST_SUCCEED, 0, F_ADD_SEALS),                             \
-		NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, READ_WRITE,                             \
-			    MAP_SHARED | MAP_NORESERVE),                                           \
-		NEEDED_CALL(madvise, CALL_MUST_SUCCEED, 0, 0, MADV_WIPEONFORK),                    \
-		NEEDED_CALL(madvise, CALL_MAY_FAIL, 0, 0, MADV_DONTDUMP),                          \
-		NEEDED_CALL(munmap, CALL_MUST_SUCCEED),                                            \
-		NEEDED_CALL(mprotect, CALL_MUST_SUCCEED, 0, 0, READ_WRITE),                        \
-		NEEDED_CALL(gettid, CALL_MUST_SUCCEED), NEEDED_CALL(futex, CALL_MUST_SUCCEED)
+/*
+ * Those of the shim itself, from transect_shim_attach() until its hooks are off, in forked children
+ * too. A test compares this with what strace sees. A filter that comes later has not been checked:
+ * after set-up, the shim makes the first group of calls only if it finds no such filter.
+ */
+#define SHIM_CALLS \
+	NEEDED_CALL(socket, CALL_MUST_SUCCEED, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC), \
+	NEEDED_CALL(connect, CALL_MUST_SUCCEED), \
+	NEEDED_CALL(sendmsg, CALL_MUST_SUCCEED, 0, 0, MSG_NOSIGNAL), \
+	NEEDED_CALL(prlimit64, CALL_MAY_FAIL, 0, RLIMIT_AS), \
+	NEEDED_CALL(prlimit64, CALL_MAY_FAIL, 0, RLIMIT_DATA), \
+	NEEDED_CALL(prlimit64, CALL_MAY_FAIL, 0, RLIMIT_FSIZE), \
+	NEEDED_CALL(memfd_create, CALL_MUST_SUCCEED, 0, MFD_CLOEXEC | MFD_ALLOW_SEALING), \
+	NEEDED_CALL(ftruncate, CALL_MUST_SUCCEED), \
+	NEEDED_CALL(fcntl, CALL_MUST_SUCCEED, 0, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL), \
+	NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, READ_WRITE, MAP_SHARED), \
+	NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, READ_WRITE, MAP_SHARED | MAP_FIXED), \
+	NEEDED_CALL(madvise, CALL_MUST_SUCCEED, 0, 0, MADV_WIPEONFORK), \
+	NEEDED_CALL(madvise, CALL_MAY_FAIL, 0, 0, MADV_DONTDUMP), \
+	\
+	NEEDED_CALL(openat, CALL_MAY_FAIL, (u32)AT_FDCWD, 0, O_RDONLY | O_CLOEXEC), \
+	NEEDED_CALL(read, CALL_MAY_FAIL), \
+	NEEDED_CALL(close, CALL_MUST_SUCCEED), \
+	NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS), \
+	NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED), \
+	NEEDED_CALL(munmap, CALL_MUST_SUCCEED), \
+	NEEDED_CALL(madvise, CALL_MAY_FAIL, 0, 0, MADV_DONTNEED), \
+	NEEDED_CALL(mprotect, CALL_MUST_SUCCEED, 0, 0, READ_WRITE), \
+	NEEDED_CALL(mprotect, CALL_MUST_SUCCEED, 0, 0, PROT_READ), \
+	NEEDED_CALL(futex, CALL_MUST_SUCCEED, 0, FUTEX_WAIT_PRIVATE), \
+	NEEDED_CALL(futex, CALL_MUST_SUCCEED, 0, FUTEX_WAKE_PRIVATE), \
+	NEEDED_CALL(futex, CALL_MAY_FAIL, 0, FUTEX_WAKE_OP_PRIVATE), \
+	NEEDED_CALL(futex, CALL_MAY_FAIL, 0, FUTEX_WAIT), \
+	NEEDED_CALL(clock_gettime, CALL_MAY_FAIL, CLOCK_MONOTONIC) /* where the vDSO cannot */
 
 /* And those that only `trace` makes. */
-#define SHIM_TRACE_CALLS NEEDED_CALL(prctl, CALL_MAY_FAIL, PR_GET_NAME)
+#define SHIM_TRACE_CALLS NEEDED_CALL(gettid, CALL_MUST_SUCCEED)
+/* clang-format on */
 
-/* The most that it maps while it works, beyond its file: in all, and what RLIMIT_DATA counts. */
-#define SHIM_TRACE_ADDRESS_BYTES (sizeof(struct segment) + (1UL << 20))
-#define SHIM_TRACE_DATA_BYTES (1UL << 20)
-#define SHIM_HEAP_ADDRESS_BYTES (9UL << 20)
-#define SHIM_HEAP_DATA_BYTES (9UL << 20)
+/*
+ * The shim's tables may always grow to these sizes. Under a limit on address space or data, they
+ * grow further only up to an eighth of what the process had left. What does not fit is counted.
+ */
+#define SHIM_LEDGER_BYTES (1UL << 20)
+#define SHIM_HEAP_TABLE_BYTES (160UL << 10)
+
+/* The shim's own variables, which stay mapped with its file. */
+#define SHIM_STATIC_BYTES (512UL << 10)
+
+/* So it needs this much beyond its file's size: in all, and of what RLIMIT_DATA counts. */
+#define SHIM_TRACE_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_LEDGER_BYTES)
+#define SHIM_TRACE_ADDRESS_BYTES (SHIM_TRACE_DATA_BYTES + sizeof(struct segment))
+#define SHIM_HEAP_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_HEAP_TABLE_BYTES)
+#define SHIM_HEAP_ADDRESS_BYTES SHIM_HEAP_DATA_BYTES

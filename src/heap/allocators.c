@@ -10,12 +10,13 @@
 #include "process/handle.h"
 #include "process/procfs.h"
 #include "process/return_probes.h"
+#include "trace/shortfalls.h"
 
 struct probed {
 	GHashTable *files; /* the inodes of those that have been looked at */
 	bool uses_shim, has_allocator_probes, was_late;
 	bool is_covered; /* it has had a shim, or probes */
-	bool has_exited, expects_shim;
+	bool has_exited, expects_shim, has_namespaces;
 	guint regions; /* that it had at the last look */
 	u64 start_ns; /* of the image that these are of */
 };
@@ -260,6 +261,44 @@ static bool has_allocator(struct allocators *allocators, const struct image *ima
 	return false;
 }
 
+/*
+ * Whether silence means that the shim could not reach us. A forked child reports that through its
+ * parent's segment, and one made by vfork has nothing to report before an exec. A program whose C
+ * library is not mapped may yet fail in the loader.
+ */
+static bool must_say_hello(struct allocators *allocators, const struct image *image)
+{
+	for (guint index = 0; index < image->space.regions->len; index++) {
+		const struct code_file *file = file_at(allocators, image, index);
+
+		if (file && allocator_file_is_shim(file->binary) &&
+		    g_array_index(image->space.regions, struct region, index).from_ns <
+			    image->start_ns)
+			return false;
+	}
+	return has_allocator(allocators, image);
+}
+
+/* Each namespace of dlmopen() has a C library of its own, and the shim is in the first only. */
+static void note_namespaces(struct allocators *allocators, struct probed *probed,
+			    const struct image *image)
+{
+	const struct region *first = NULL;
+
+	for (guint index = 0; index < image->space.regions->len && !probed->has_namespaces;
+	     index++) {
+		const struct region *region =
+			&g_array_index(image->space.regions, struct region, index);
+		const struct code_file *file = file_at(allocators, image, index);
+
+		if (!file || g_strcmp0(binary_soname(file->binary), "libc.so.6") != 0)
+			continue;
+		first = first ?: region;
+		probed->has_namespaces = region->bias != first->bias;
+		shortfalls_add(allocators->recording, SHORT_NAMESPACES, probed->has_namespaces);
+	}
+}
+
 bool allocators_follow(struct allocators *allocators, const struct image *image, bool is_late)
 {
 	struct probed *probed = probed_for(allocators, image);
@@ -273,8 +312,12 @@ bool allocators_follow(struct allocators *allocators, const struct image *image,
 	probed->expects_shim = false;
 	probed->start_ns = image->start_ns;
 	probed->regions = image->space.regions->len;
-	if (!probed->has_allocator_probes && counts_on_shim(allocators, image))
-		return probed->is_covered = probed->expects_shim = true;
+	if (!probed->has_allocator_probes && counts_on_shim(allocators, image)) {
+		probed->is_covered = true;
+		probed->expects_shim = must_say_hello(allocators, image);
+		note_namespaces(allocators, probed, image);
+		return true;
+	}
 	if (!probed->has_allocator_probes && !has_allocator(allocators, image))
 		return true;
 	for (guint index = 0; index < image->space.regions->len; index++) {

@@ -1,5 +1,6 @@
 #include "heap/operation.h"
 
+#include "abi/shim.h"
 #include "heap/allocator_file.h"
 
 #define NOTHING "-"
@@ -106,6 +107,7 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 
 		if (frame->kind == FRAME_NATIVE &&
 		    (!native || operation_is_plumbing(native->module) ||
+		     !g_strcmp0(native->module, SHIM_FILE_NAME) ||
 		     allocator_file_has_name(native->name)))
 			native = frame;
 		if (!frame_is_script(frame))

@@ -1,8 +1,6 @@
 /* What happens at each entry, return and line. */
 #include "ledger/calls.h"
 
-#include <stdlib.h>
-
 #define FIRST_DEPTH 16
 #define FIRST_SLICE_NS 1000
 /* Once the ring of slices is half full, the bar doubles after every so many. */
@@ -64,7 +62,8 @@ static __attribute__((noinline)) bool deepen(struct ledger_thread *thread)
 {
 	struct strand *strand = &thread->strand;
 	u32 capacity = strand->capacity ? 2 * strand->capacity : FIRST_DEPTH;
-	struct ledger_call *calls = realloc(strand->calls, capacity * sizeof(*calls));
+	struct ledger_call *calls = ledger_enlarge(strand->calls, strand->capacity * sizeof(*calls),
+						   capacity * sizeof(*calls));
 
 	if (!calls) {
 		ledger_lose(thread->ledger, SEGMENT_LOST_ROOM, 1);

@@ -1,9 +1,6 @@
 #include "ledger/ledger.h"
 
-#include <sched.h>
 #include <string.h>
-
-#define SPINS_BEFORE_YIELD 100
 
 void ledger_init(struct ledger *ledger, struct segment *segment,
 		 const struct shim_settings *settings)
@@ -24,11 +21,15 @@ void ledger_clear(struct ledger *ledger)
 	map_clear(&ledger->objects);
 }
 
-void ledger_lock(struct ledger *ledger)
+void *ledger_enlarge(void *block, size_t old_size, size_t size)
 {
-	for (int spins = 0; __atomic_exchange_n(&ledger->lock, 1, __ATOMIC_ACQUIRE); spins++)
-		if (spins > SPINS_BEFORE_YIELD)
-			sched_yield();
+	void *larger = ledger_allocate(size);
+
+	if (larger && block) {
+		memcpy(larger, block, old_size);
+		ledger_free(block, old_size);
+	}
+	return larger;
 }
 
 u32 ledger_append(struct ledger *ledger, void *table, size_t table_bytes, u32 *count,

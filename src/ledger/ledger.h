@@ -9,7 +9,9 @@
 
 #include "abi/segment.h"
 #include "abi/shim.h"
+#include "ledger/lock.h"
 #include "ledger/map.h"
+#include "ledger/memory.h"
 
 #define LEDGER_UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
@@ -19,7 +21,7 @@ struct ledger {
 	bool parallel; /* no global lock keeps the interpreter's threads apart */
 
 	/* Private. */
-	int lock;
+	u32 lock;
 	struct map strings, symbols, threads, sites, objects;
 	struct ledger_thread *spare_threads;
 	u32 truncated;
@@ -85,12 +87,18 @@ void ledger_relocate(struct ledger *ledger, unsigned long (*new_address)(unsigne
 
 /* For the files of this folder. Nothing that could call a hook runs under the lock. */
 
-void ledger_lock(struct ledger *ledger);
+static inline void ledger_lock(struct ledger *ledger)
+{
+	lock_take(&ledger->lock);
+}
 
 static inline void ledger_unlock(struct ledger *ledger)
 {
-	__atomic_store_n(&ledger->lock, 0, __ATOMIC_RELEASE);
+	lock_release(&ledger->lock);
 }
+
+/* As realloc(), for what ledger_allocate() gave. */
+void *ledger_enlarge(void *block, size_t old_size, size_t size);
 
 void ledger_free_threads(struct ledger *ledger);
 

@@ -1,7 +1,8 @@
 #include "ledger/map.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "ledger/memory.h"
 
 #define FIRST_SLOTS 64
 #define SLOTS_MAX (1U << 25)
@@ -18,14 +19,15 @@ static struct map_slot *find(const struct map *map, u64 key)
 static bool grow(struct map *map)
 {
 	u32 size = map->slots ? 2 * (map->mask + 1) : FIRST_SLOTS;
-	struct map larger = { size <= SLOTS_MAX ? calloc(size, sizeof(struct map_slot)) : NULL,
-			      size - 1, map->count };
+	struct map larger = { NULL, size - 1, map->count };
 
+	if (size <= SLOTS_MAX)
+		larger.slots = ledger_allocate(size * sizeof(struct map_slot));
 	if (!larger.slots)
 		return false;
 	MAP_FOR_EACH(map, slot)
 	*find(&larger, slot->key) = *slot;
-	free(map->slots);
+	map_clear(map);
 	*map = larger;
 	return true;
 }
@@ -74,6 +76,6 @@ void map_empty(struct map *map)
 
 void map_clear(struct map *map)
 {
-	free(map->slots);
+	ledger_free(map->slots, (map->mask + 1UL) * sizeof(*map->slots));
 	*map = (struct map){ 0 };
 }

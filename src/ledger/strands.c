@@ -1,6 +1,5 @@
 /* Threads and their fibers, and how their copies of a stack are brought in line with the real one.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "ledger/calls.h"
@@ -41,13 +40,20 @@ static struct ledger_thread *reuse_thread(struct ledger *ledger, const char *nam
 
 static struct ledger_thread *add_thread(struct ledger *ledger, u32 tid, const char *name)
 {
-	struct ledger_thread *thread = calloc(1, sizeof(*thread));
-	u32 row = thread ? LEDGER_APPEND(ledger, threads, .tid = tid) : 0;
-
-	if (!row) {
-		free(thread);
+	if (ledger->segment->counts.threads >= SEGMENT_THREADS) {
+		ledger->segment->losses[SEGMENT_LOST_THREADS] = 1;
 		return NULL;
 	}
+
+	struct ledger_thread *thread = ledger_allocate(sizeof(*thread));
+
+	if (!thread) {
+		ledger_lose(ledger, SEGMENT_LOST_ROOM, 1);
+		return NULL;
+	}
+
+	u32 row = LEDGER_APPEND(ledger, threads, .tid = tid);
+
 	thread->ledger = ledger;
 	thread->row = &ledger->segment->threads[row];
 	memcpy(thread->row->name, name, strnlen(name, COMM_BYTES - 1));
@@ -74,12 +80,17 @@ struct ledger_thread *ledger_begin_thread(struct ledger *ledger, u64 key, u32 ti
 	return thread;
 }
 
+static void free_calls(const struct strand *strand)
+{
+	ledger_free(strand->calls, strand->capacity * sizeof(*strand->calls));
+}
+
 static void free_parked(struct ledger_thread *thread)
 {
 	MAP_FOR_EACH(&thread->parked, slot)
 	{
-		free(((struct strand *)slot->value)->calls);
-		free((struct strand *)slot->value);
+		free_calls((struct strand *)slot->value);
+		ledger_free((struct strand *)slot->value, sizeof(struct strand));
 	}
 	map_clear(&thread->parked);
 }
@@ -108,9 +119,9 @@ static void free_thread(struct ledger_thread *thread)
 	map_clear(&thread->nodes);
 	map_clear(&thread->tallies);
 	map_clear(&thread->lines);
-	free(thread->strand.calls);
-	free(thread->frames);
-	free(thread);
+	free_calls(&thread->strand);
+	ledger_free(thread->frames, thread->frame_capacity * sizeof(*thread->frames));
+	ledger_free(thread, sizeof(*thread));
 }
 
 void ledger_free_threads(struct ledger *ledger)
@@ -144,7 +155,7 @@ static void switch_stopwatches(struct ledger_thread *thread, void (*change)(u64 
 /* Leaves the thread with an empty strand. */
 static void park(struct ledger_thread *thread, u64 now_ns)
 {
-	struct strand *parked = thread->strand.depth ? malloc(sizeof(*parked)) : NULL;
+	struct strand *parked = thread->strand.depth ? ledger_allocate(sizeof(*parked)) : NULL;
 
 	/* Nothing tells of a fiber that is dropped unfinished. The live ones are found again. */
 	if (thread->parked.count >= PARKED_MAX)
@@ -157,7 +168,7 @@ static void park(struct ledger_thread *thread, u64 now_ns)
 		thread->strand = (struct strand){ .number = ++thread->strands_begun };
 		return;
 	}
-	free(parked);
+	ledger_free(parked, sizeof(*parked));
 	while (thread->strand.depth)
 		ledger_pop(thread, now_ns);
 }
@@ -170,11 +181,11 @@ static void switch_strand(struct ledger_thread *thread, u64 key, u64 now_ns)
 	struct strand *parked = (struct strand *)map_take(&thread->parked, key);
 
 	if (parked) {
-		free(thread->strand.calls);
+		free_calls(&thread->strand);
 		thread->strand = *parked;
 		thread->strand.paused_ns += now_ns - parked->parked_ns;
 		switch_stopwatches(thread, stopwatch_start, now_ns);
-		free(parked);
+		ledger_free(parked, sizeof(*parked));
 	}
 	thread->strand.key = key;
 	ledger_turn_to(thread, ledger_top_node(thread), now_ns);
@@ -184,7 +195,8 @@ static bool keep_frame(struct ledger_thread *thread, u32 index, const struct led
 {
 	if (index == thread->frame_capacity) {
 		u32 capacity = index ? 2 * index : FIRST_FRAMES;
-		struct ledger_frame *frames = realloc(thread->frames, capacity * sizeof(*frames));
+		struct ledger_frame *frames = ledger_enlarge(
+			thread->frames, index * sizeof(*frames), capacity * sizeof(*frames));
 
 		if (!frames) {
 			ledger_lose(thread->ledger, SEGMENT_LOST_ROOM, 1);

@@ -12,10 +12,13 @@
 #include <unistd.h>
 
 #include "ledger/clock_x86_64.h"
+#include "shim/limits.h"
+#include "shim/status.h"
 
 /* Many calls here are raw, since the C library would let the thread be cancelled in them. */
 
-#define ADDRESS_SPACE_SHARE 8
+/* How long a process that may not ask after transect waits for it to take a segment. */
+#define FILTERED_PATIENCE_NS 10000000000ULL
 
 /* To sample allocations, the part before the tables will do. */
 static size_t bytes_to_map(const struct shim_settings *settings)
@@ -34,9 +37,24 @@ bool channel_read_settings(struct shim_settings *settings)
 	u8 *bytes = memset(settings, 0, sizeof(*settings));
 
 	/* The patterns keep their end. */
-	for (size_t at = 0; text && text[0] && text[1] && at < sizeof(*settings) - 8; text += 2)
+	for (size_t at = 0;
+	     text && text[0] && text[1] && at < offsetof(struct shim_settings, thread_names) - 8;
+	     text += 2)
 		bytes[at++] = (u8)(digit_value(text[0]) * 16 + digit_value(text[1]));
 	return settings->size == sizeof(*settings) && settings->tid_count <= SHIM_TIDS_MAX;
+}
+
+enum channel_access channel_check(const struct shim_settings *settings, char name[COMM_BYTES])
+{
+	struct status status;
+
+	if (!status_read(0, &status))
+		return errno == EMFILE || errno == ENFILE ? CHANNEL_UNDECIDED : CHANNEL_FILTERED;
+	if (status.seccomp_filters > settings->seccomp_filters)
+		return CHANNEL_FILTERED;
+	if (name)
+		memcpy(name, status.name, sizeof(status.name));
+	return CHANNEL_ALLOWED;
 }
 
 /* The host need not answer: a connection and what is sent on it wait in the kernel. */
@@ -80,16 +98,12 @@ static bool greet(int host, const struct shim_settings *settings, int memory, in
 /* Returns -1, with errno, on failure. */
 static int make_memory(size_t mapped_bytes)
 {
-	struct rlimit limit;
-
-	/* What we take of it, the program cannot. */
-	if (getrlimit(RLIMIT_AS, &limit) == 0 &&
-	    limit.rlim_cur / ADDRESS_SPACE_SHARE < mapped_bytes) {
+	if (!limits_allow_segment(mapped_bytes)) {
 		errno = ENOMEM;
 		return -1;
 	}
 	/* Going beyond it would raise SIGXFSZ. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct segment)) {
+	if (limits_get(RLIMIT_FSIZE) < sizeof(struct segment)) {
 		errno = EFBIG;
 		return -1;
 	}
@@ -106,16 +120,13 @@ static int make_memory(size_t mapped_bytes)
 
 struct segment *channel_open(const struct shim_settings *settings, struct segment *earlier)
 {
-	if (earlier)
-		channel_empty(settings, earlier);
-
 	int host = connect_to_host(settings);
 
 	if (host < 0)
 		return NULL;
 
 	int memory = make_memory(bytes_to_map(settings));
-	int flags = MAP_SHARED | MAP_NORESERVE | (earlier ? MAP_FIXED : 0);
+	int flags = MAP_SHARED | (earlier ? MAP_FIXED : 0);
 	void *segment = memory < 0 ? MAP_FAILED
 				   : (void *)syscall(SYS_mmap, earlier, bytes_to_map(settings),
 						     PROT_READ | PROT_WRITE, flags, memory, 0L);
@@ -123,10 +134,15 @@ struct segment *channel_open(const struct shim_settings *settings, struct segmen
 	if (segment == MAP_FAILED) {
 		greet(host, settings, -1, errno);
 		segment = NULL;
+		/* Before Linux 6.12, a fixed mapping that fails may have unmapped the old one. */
+		if (earlier && memory >= 0)
+			channel_empty(settings, earlier);
+		errno = ECANCELED;
 	} else if (greet(host, settings, memory, 0)) {
 		madvise(segment, bytes_to_map(settings), MADV_DONTDUMP);
 	} else {
-		(earlier ? channel_empty : channel_close)(settings, segment);
+		if (!earlier)
+			channel_close(settings, segment);
 		segment = NULL;
 	}
 	if (memory >= 0)
@@ -136,13 +152,13 @@ struct segment *channel_open(const struct shim_settings *settings, struct segmen
 
 void channel_close(const struct shim_settings *settings, struct segment *segment)
 {
-	munmap(segment, bytes_to_map(settings));
+	syscall(SYS_munmap, segment, bytes_to_map(settings));
 }
 
 void channel_empty(const struct shim_settings *settings, struct segment *segment)
 {
 	syscall(SYS_mmap, segment, bytes_to_map(settings), PROT_READ | PROT_WRITE,
-		MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0L);
 }
 
 bool channel_has_host(const struct shim_settings *settings)
@@ -160,4 +176,33 @@ void channel_refuse(const struct shim_settings *settings, int code)
 
 	if (host >= 0)
 		greet(host, settings, -1, code);
+}
+
+struct channel_timer channel_start_timer(const struct shim_settings *settings, u64 first_ns)
+{
+	u64 now_ns = ledger_clock_read(&settings->clock);
+
+	return (struct channel_timer){ now_ns, now_ns + first_ns };
+}
+
+u32 channel_keeper(const struct shim_settings *settings, struct segment *segment,
+		   struct channel_timer *timer)
+{
+	u32 keeper = __atomic_load_n(&segment->keeper, __ATOMIC_ACQUIRE);
+	u64 now_ns = keeper ? 0 : ledger_clock_read(&settings->clock);
+
+	if (keeper || now_ns < timer->next_ns)
+		return keeper;
+	timer->next_ns = now_ns + (now_ns - timer->opened_ns);
+
+	enum channel_access access = channel_check(settings, NULL);
+	bool gives_up =
+		access == CHANNEL_FILTERED && now_ns - timer->opened_ns > FILTERED_PATIENCE_NS;
+
+	if (gives_up)
+		segment->losses[SEGMENT_LOST_FILTERED] = 1;
+	if (gives_up || (access == CHANNEL_ALLOWED && !channel_has_host(settings)))
+		__atomic_compare_exchange_n(&segment->keeper, &keeper, SEGMENT_RELEASED, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	return __atomic_load_n(&segment->keeper, __ATOMIC_ACQUIRE);
 }

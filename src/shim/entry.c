@@ -3,7 +3,7 @@
 
 #include "shim/channel.h"
 #include "shim/heap/heap.h"
-#include "shim/redirect.h"
+#include "shim/linkage.h"
 #include "shim/session.h"
 
 static __attribute__((constructor)) void begin_at_launch(void)
@@ -12,18 +12,18 @@ static __attribute__((constructor)) void begin_at_launch(void)
 	int saved_errno = errno;
 
 	/* A process that could not preload us still has our variable when we are injected. */
-	if (!redirect_was_preloaded())
+	if (!linkage_was_preloaded())
 		return;
 	if (channel_read_settings(&settings) && settings.sample_bytes) {
-		heap_begin_at_launch(&settings);
-		session_sample_heap(true);
+		if (heap_begin_at_launch(&settings))
+			session_sample_heap(true);
 	} else {
 		session_begin_at_launch(&settings);
 	}
 	errno = saved_errno;
 }
 
-/* The thread has been interrupted anywhere outside the C library, even in the middle of a hook. */
+/* The thread has been interrupted outside the shim, the loader and any allocator. */
 void transect_shim_attach(const struct shim_settings *settings)
 {
 	int saved_errno = errno;

@@ -3,8 +3,17 @@ shim_flags = ['-O2', '-flto', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
 shim_sources = [ledger_sources, interpreter_facts, files(
     'channel.c',
     'entry.c',
+    'fork_page.c',
+    'heap/allocators.c',
     'heap/heap.c',
     'heap/hooks.c',
+    'heap/host.c',
+    'heap/samples.c',
+    'interpreter_imports.c',
+    'limits.c',
+    'linkage.c',
+    'loaded_file_x86_64.c',
+    'memory.c',
     'python/allocators.c',
     'python/calls.c',
     'python/classes.c',
@@ -21,7 +30,7 @@ shim_sources = [ledger_sources, interpreter_facts, files(
     'python/stray_returns.c',
     'python/threads.c',
     'python/tools.c',
-    'redirect_x86_64.c',
+    'redirect.c',
     'ruby/allocation_hook.c',
     'ruby/calls.c',
     'ruby/context.c',
@@ -36,6 +45,8 @@ shim_sources = [ledger_sources, interpreter_facts, files(
     'ruby/targets.c',
     'ruby/wrappers.c',
     'session.c',
+    'status.c',
+    'stubs_x86_64.c',
   )]
 shim_common = static_library('shim_common', shim_sources,
   pic: true, gnu_symbol_visibility: 'hidden', c_args: shim_flags,
@@ -46,8 +57,9 @@ shim_common = static_library('shim_common', shim_sources,
 shim_link_flags = ['-O2', '-flto', '-flto-partition=one', '-nostdlib', '-Wl,-soname,transect_shim.so',
                    '-Wl,-z,now,-z,nodelete,--strip-debug,--build-id']
 shims = []
-foreach name : ['imports', 'preload']
-  shims += shared_module('shim_' + name, 'heap' / name + '.c',
+injectable_sources = files('heap/imports.c', 'set_limit.c')
+foreach name, sources : {'imports': injectable_sources, 'preload': files('heap/preload.c')}
+  shims += shared_module('shim_' + name, sources,
     objects: shim_common.extract_all_objects(recursive: false),
     name_prefix: '', gnu_symbol_visibility: 'hidden', include_directories: source_root,
     c_args: [shim_flags, '-fno-builtin'],
@@ -55,7 +67,7 @@ foreach name : ['imports', 'preload']
 endforeach
 
 # The third is the first with thread-local storage of the kind that musl's dlopen accepts.
-shims += shared_module('shim_musl', 'heap/imports.c', shim_sources,
+shims += shared_module('shim_musl', injectable_sources, shim_sources,
   name_prefix: '', gnu_symbol_visibility: 'hidden', include_directories: [source_root, public_headers],
   c_args: [shim_flags, '-fno-builtin', '-DSHIM_TLS_MODEL="global-dynamic"'], link_args: shim_link_flags)
 

@@ -1,22 +1,43 @@
-/* Changes where loaded files' calls of another's functions go, by rewriting their tables of
- * imports. */
+/*
+ * Hooks the calls that loaded files make through their GOTs. Each slot keeps its own binding: the
+ * hook goes on to whatever the slot held, be that a library's private allocator, a certain version
+ * of a symbol, another tool's hook, or the loader's code for lazy binding.
+ *
+ * A program may copy a slot, so a hook stays callable, with the same target, for ever.
+ */
 #pragma once
 
-#include <stdbool.h>
+#include "shim/stubs.h"
 
 struct redirection {
 	const char *name; /* NULL ends a list */
-	void *destination;
+	/* Does the hook's work around stub_forward(). */
+	u64 (*on_call)(const struct stub_call *call);
+	/* Optional, and faster: a function with the import's own signature, for one target only. */
+	void *direct;
+	void **direct_target; /* NULL until the first slot that `may_be_direct` allows */
+};
+
+#define REDIRECTIONS_MAX 16
+
+struct redirection_set {
+	const struct redirection *list; /* they are hooked in this order */
+	bool (*may_be_direct)(const void *target);
+	bool is_on; /* private */
+};
+
+struct redirect_counts {
+	u32 hooked, left_alone;
 };
 
 /*
- * In the file that has the address `inside`, or with NULL in all but the shim. Returns whether any
- * imports such a function. It takes the loader's locks.
+ * Hooks the file that has the address `inside`, or with NULL all but the shim. Call it again to
+ * hook files that were loaded since. It takes the loader's locks.
  */
-bool redirect_imports(const void *inside, const struct redirection *list);
+struct redirect_counts redirect_begin(struct redirection_set *set, const void *inside);
 
-/* Binds the shim's own weak references to what has been loaded since it was. */
-void redirect_bind_weak(void);
-
-/* Whether the shim came by LD_PRELOAD, not by injection. */
-bool redirect_was_preloaded(void);
+/*
+ * Puts back the slots of the files that the program started with. Any other file could be unloaded
+ * meanwhile, so its hooks stay. This waits for no lock, and can be called from any hook.
+ */
+void redirect_end(struct redirection_set *set);

@@ -1,23 +1,29 @@
 #include "shim/session.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "abi/shim_needs.h"
 #include "shim/channel.h"
-#include "shim/redirect.h"
+#include "shim/fork_page.h"
+#include "shim/interpreter_imports.h"
+#include "shim/limits.h"
+#include "shim/linkage.h"
 
 #define FIRST_DOUBT_NS 50000000
+/* No thread stays in a hook for so long. */
+#define RETIREMENT_NS 10000000000ULL
 
 struct session {
 	struct ledger ledger;
 	struct shim_settings settings;
-	u64 opened_ns, next_doubt_ns;
+	struct channel_timer timer;
+	u64 retired_ns;
+	bool has_successor; /* which has taken over the address of its segment */
+	struct session *next_retired;
 };
 
 enum phase {
@@ -37,21 +43,17 @@ static struct shim_settings launch_settings;
 /* In a forked child, this is the parent's until the first event. */
 static struct session *current;
 static int phase;
-
-static void take(int *lock)
-{
-	while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE))
-		sched_yield();
-}
+/* Ended sessions that a hook may still be using, newest first. */
+static struct session *retired;
 
 void session_lock(void)
 {
-	take(&session_state.gate->lock);
+	lock_take(&session_state.gate->lock);
 }
 
 void session_unlock(void)
 {
-	__atomic_store_n(&session_state.gate->lock, 0, __ATOMIC_RELEASE);
+	lock_release(&session_state.gate->lock);
 }
 
 static bool change_phase(int from, int to)
@@ -60,21 +62,85 @@ static bool change_phase(int from, int to)
 					   __ATOMIC_ACQUIRE);
 }
 
-static struct session *open_session(const struct shim_settings *settings)
+static u64 monotonic_ns(void)
 {
-	struct session *session = calloc(1, sizeof(*session));
-	struct segment *segment = session ? channel_open(settings, NULL) : NULL;
+	return ledger_clock_read(&(struct shim_clock){ 0 });
+}
+
+static void free_session(struct session *session)
+{
+	ledger_clear(&session->ledger);
+	ledger_free(session, sizeof(*session));
+}
+
+static void free_retired(void)
+{
+	struct session **link = &retired;
+
+	session_lock();
+	while (*link && monotonic_ns() - (*link)->retired_ns < RETIREMENT_NS)
+		link = &(*link)->next_retired;
+
+	struct session *old = *link;
+
+	*link = NULL;
+	session_unlock();
+	while (old) {
+		struct session *next = old->next_retired;
+
+		if (!old->has_successor)
+			channel_close(&old->settings, old->ledger.segment);
+		free_session(old);
+		old = next;
+	}
+}
+
+/* A late hook does no harm to the new segment, so it can lie where a retired one does. */
+static struct segment *open_segment(const struct shim_settings *settings)
+{
+	session_lock();
+
+	struct session *earlier = retired;
+
+	while (earlier && earlier->has_successor)
+		earlier = earlier->next_retired;
+
+	struct segment *segment = channel_open(settings, earlier ? earlier->ledger.segment : NULL);
+
+	if (segment && earlier)
+		earlier->has_successor = true;
+	session_unlock();
+	return segment;
+}
+
+/* `name` is the process's, or NULL if the settings have it. */
+static struct session *open_session(const struct shim_settings *settings, const char *name)
+{
+	free_retired();
+	limits_set_budget(SHIM_LEDGER_BYTES);
+
+	struct session *session = ledger_allocate(sizeof(*session));
+
+	if (!session) {
+		channel_refuse(settings, ENOMEM);
+		return NULL;
+	}
+
+	struct segment *segment = open_segment(settings);
 
 	if (!segment) {
-		free(session);
+		ledger_free(session, sizeof(*session));
 		return NULL;
 	}
 	session->settings = *settings;
+	if (name) {
+		memcpy(session->settings.process_name, name, COMM_BYTES);
+		session->settings.thread_names[0].tid = 0;
+	}
 	/* The analyser takes a constant argument to mean that nothing in `session` changes. */
 	ledger_init(&session->ledger, segment, settings);
 	session->ledger.settings = &session->settings;
-	session->opened_ns = ledger_clock_read(&settings->clock);
-	session->next_doubt_ns = session->opened_ns + FIRST_DOUBT_NS;
+	session->timer = channel_start_timer(settings, FIRST_DOUBT_NS);
 	segment->runtime = runtime->id;
 	memcpy(segment->runtime_name, runtime_name, sizeof(runtime_name));
 	__atomic_store_n(&segment->state, runtime_is_known ? SEGMENT_WAITING : SEGMENT_UNSUPPORTED,
@@ -82,35 +148,49 @@ static struct session *open_session(const struct shim_settings *settings)
 	return session;
 }
 
+/* In a process that transect has not looked at. Sets `loss` if it fails. */
+static struct session *open_if_allowed(const struct shim_settings *settings,
+				       enum segment_loss *loss)
+{
+	char name[COMM_BYTES];
+	enum channel_access access = channel_check(settings, name);
+
+	*loss = access == CHANNEL_FILTERED ? SEGMENT_LOST_FILTERED : SEGMENT_LOST_CHILDREN;
+	return access == CHANNEL_ALLOWED ? open_session(settings, name) : NULL;
+}
+
+/* If a hook may still be running, the segment stays mapped, and the next session's replaces it. */
 static void close_session(struct session *session)
 {
 	if (!session)
 		return;
-	channel_close(&session->settings, session->ledger.segment);
-	ledger_clear(&session->ledger);
-	free(session);
+	if (!session_state.keep_memory) {
+		channel_close(&session->settings, session->ledger.segment);
+		free_session(session);
+		return;
+	}
+	session_lock();
+	session->retired_ns = monotonic_ns();
+	session->next_retired = retired;
+	retired = session;
+	session_unlock();
 }
 
-/* A host that dies before it has taken the segment leaves no mark on it. So until then it is asked.
- */
 static bool is_kept(struct session *session)
 {
-	u32 *keeper = &session->ledger.segment->keeper, none = 0;
-	u64 now_ns = __atomic_load_n(keeper, __ATOMIC_RELAXED) ? 0 : session_now(&session->ledger);
-
-	if (now_ns && now_ns >= session->next_doubt_ns) {
-		session->next_doubt_ns = now_ns + FIRST_DOUBT_NS + (now_ns - session->opened_ns);
-		if (!channel_has_host(&session->settings))
-			__atomic_compare_exchange_n(keeper, &none, SEGMENT_RELEASED, false,
-						    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-	}
-	return __atomic_load_n(keeper, __ATOMIC_RELAXED) < SEGMENT_RELEASED;
+	return channel_keeper(&session->settings, session->ledger.segment, &session->timer) <
+	       SEGMENT_RELEASED;
 }
 
+/* Only during injection, for which transect has checked the seccomp filters. */
 static bool is_surely_kept(struct session *session)
 {
-	session->next_doubt_ns = 0;
-	return is_kept(session);
+	u32 *keeper = &session->ledger.segment->keeper;
+
+	if (!__atomic_load_n(keeper, __ATOMIC_RELAXED) && !channel_has_host(&session->settings))
+		__atomic_compare_exchange_n(keeper, &(u32){ 0 }, SEGMENT_RELEASED, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	return __atomic_load_n(keeper, __ATOMIC_RELAXED) < SEGMENT_RELEASED;
 }
 
 static void make_current(struct session *session)
@@ -123,23 +203,26 @@ static void make_current(struct session *session)
 	session_unlock();
 }
 
-/* The parent's ledger is left alone: one of its threads may have been changing it. */
 static void carry_on_in_child(void)
 {
 	struct session *parent = current;
 	struct segment *inherited = parent->ledger.segment;
-	bool wanted = parent->settings.children && is_kept(parent);
-	struct session *own = wanted ? open_session(&parent->settings) : NULL;
+	bool wanted = parent->settings.children && inherited->keeper < SEGMENT_RELEASED;
+	enum segment_loss loss;
+	struct session *own = wanted ? open_if_allowed(&parent->settings, &loss) : NULL;
 
 	if (own) {
 		own->ledger.parallel = parent->ledger.parallel;
 		own->ledger.segment->notes = inherited->notes;
 		own->ledger.segment->state = SEGMENT_HOOKED;
 	} else if (wanted) {
-		ledger_lose(&parent->ledger, SEGMENT_LOST_CHILDREN, 1);
+		ledger_lose(&parent->ledger, loss, 1);
 	}
 	make_current(own);
 	channel_close(&parent->settings, inherited);
+	/* Unless one of the parent's other threads may have been changing it. */
+	if (!parent->ledger.parallel && !session_state.keep_memory)
+		free_session(parent);
 }
 
 struct ledger *session_ledger_slowly(enum hook_context context)
@@ -147,10 +230,10 @@ struct ledger *session_ledger_slowly(enum hook_context context)
 	int saved_errno = errno;
 
 	/* A child may have started threads before its first event. */
-	take(&session_state.gate->handover_lock);
+	lock_take(&session_state.gate->handover_lock);
 	if (!session_state.gate->ledger && current && phase != CHANGING)
 		carry_on_in_child();
-	__atomic_store_n(&session_state.gate->handover_lock, 0, __ATOMIC_RELEASE);
+	lock_release(&session_state.gate->handover_lock);
 
 	struct ledger *ledger = session_state.gate->ledger;
 
@@ -165,18 +248,47 @@ struct ledger *session_ledger_slowly(enum hook_context context)
 	return ledger;
 }
 
+/* From the interpreter's malloc, on any thread. The lock keeps the session from being closed. */
+static void tick(void)
+{
+	if (!lock_try(&session_state.gate->lock))
+		return;
+
+	int saved_errno = errno;
+	/* A forked child has its parent's session until its first event. */
+	bool has_ended = current && (!is_kept(current) ||
+				     (!session_state.gate->ledger && !current->settings.children));
+
+	session_unlock();
+	if (has_ended && change_phase(HOOKED, ENDED))
+		runtime->unhook_later();
+	errno = saved_errno;
+}
+
+static const char *thread_name(const struct shim_settings *settings, u32 tid)
+{
+	if (interpreter_imports_thread_name())
+		return interpreter_imports_thread_name();
+	for (int index = 0; index < SHIM_THREAD_NAMES_MAX && settings->thread_names[index].tid;
+	     index++)
+		if (settings->thread_names[index].tid == tid)
+			return settings->thread_names[index].name;
+	return settings->process_name;
+}
+
 struct ledger_thread *session_find_thread(struct ledger *ledger, u64 key)
 {
 	struct ledger_thread *thread = key ? ledger_find_thread(ledger, key) : NULL;
 	u64 own_key = key ?: (u64)&session_local;
-	char name[COMM_BYTES] = "";
 
 	if (!thread) {
+		u32 tid = syscall(SYS_gettid);
+
 		/* A new thread has the memory of one that has ended, which is how that is noticed.
 		 */
 		ledger_end_thread(ledger, own_key, session_now(ledger));
-		prctl(PR_GET_NAME, name);
-		thread = ledger_begin_thread(ledger, own_key, syscall(SYS_gettid), name);
+		thread = ledger_begin_thread(ledger, own_key, tid,
+					     thread_name(ledger->settings, tid));
 	}
 	session_local = (struct session_local){ thread, key, session_state.thread_epoch };
 	return thread;
@@ -190,12 +302,17 @@ void session_unhook(void)
 	    !(change_phase(HOOKED, CHANGING) || change_phase(ENDED, CHANGING)))
 		return;
 
-	struct session *ended = session_state.gate->ledger ? current : NULL;
+	/* A forked child that has had no event still has its parent's, which may be half changed.
+	 */
+	bool is_inherited = session && !session_state.gate->ledger;
 
 	runtime->unhook();
+	interpreter_imports_unhook();
 	make_current(NULL);
-	if (!session_state.keep_memory)
-		close_session(ended);
+	if (is_inherited && session->ledger.parallel)
+		channel_close(&session->settings, session->ledger.segment);
+	else
+		close_session(session);
 	change_phase(CHANGING, UNHOOKED);
 }
 
@@ -212,7 +329,7 @@ bool session_hook(void)
 	session_unlock();
 	/* A program may fork before it starts its interpreter. */
 	if (!session && launch_settings.size)
-		session = open_session(&launch_settings);
+		session = open_if_allowed(&launch_settings, &(enum segment_loss){ 0 });
 	launch_settings.size = 0;
 	if (session && !is_kept(session)) {
 		close_session(session);
@@ -220,6 +337,11 @@ bool session_hook(void)
 	}
 	if (session) {
 		make_current(session);
+		/* With calls or lines, the next event comes soon enough. */
+		interpreter_imports_hook(session_hooks(&session->ledger, TRACE_STACK_KINDS) &&
+							 !*session->settings.patterns
+						 ? NULL
+						 : tick);
 		runtime->hook(&session->ledger);
 		__atomic_store_n(&session->ledger.segment->state, SEGMENT_HOOKED, __ATOMIC_RELEASE);
 	}
@@ -238,9 +360,11 @@ static bool set_up(void)
 			runtime = runtimes[index];
 	if (!runtime || session_state.gate)
 		return runtime;
+	if (!fork_page_set_up())
+		return false;
 
-	void *page =
-		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *page = (void *)syscall(SYS_mmap, NULL, PAGE_BYTES, PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 
 	if (page != MAP_FAILED && madvise(page, PAGE_BYTES, MADV_WIPEONFORK) == 0)
 		session_state.gate = page;
@@ -248,9 +372,9 @@ static bool set_up(void)
 }
 
 /* Returns whether there is now a session that waits for its hooks. */
-static bool begin(const struct shim_settings *settings)
+static bool begin(const struct shim_settings *settings, const char *name)
 {
-	struct session *session = open_session(settings);
+	struct session *session = open_session(settings, name);
 
 	if (session && !runtime_is_known) {
 		close_session(session);
@@ -268,15 +392,36 @@ static bool begin(const struct shim_settings *settings)
 
 void session_begin_at_launch(const struct shim_settings *settings)
 {
-	if (settings->size != sizeof(*settings))
+	char name[COMM_BYTES];
+
+	if (settings->size != sizeof(*settings) || channel_check(settings, name) != CHANNEL_ALLOWED)
 		return;
-	if (set_up() && begin(settings)) {
+	if (set_up() && begin(settings, name)) {
 		launch_settings = *settings;
 		runtime->await_start();
 	} else if (!runtime) {
 		/* An interpreter may have become this program, and its calls end here. */
 		channel_refuse(settings, ENOEXEC);
 	}
+}
+
+void session_review_limits(void)
+{
+	if (!session_state.gate || !lock_try(&session_state.gate->lock))
+		return;
+
+	struct ledger *ledger = session_state.gate->ledger;
+	bool must_end = current && !limits_allow_segment(sizeof(struct segment));
+
+	if (ledger && must_end) {
+		ledger->segment->losses[SEGMENT_LOST_LIMIT] = 1;
+		__atomic_store_n(&ledger->segment->keeper, SEGMENT_RELEASED, __ATOMIC_RELEASE);
+	} else if (ledger) {
+		limits_set_budget(SHIM_LEDGER_BYTES);
+	}
+	session_unlock();
+	if (must_end && change_phase(HOOKED, ENDED))
+		runtime->unhook_later();
 }
 
 void session_sample_heap(bool at_launch)
@@ -313,11 +458,11 @@ void session_attach(const struct shim_settings *settings)
 {
 	/* A program may have loaded its interpreter after us. */
 	if (!runtime)
-		redirect_bind_weak();
+		linkage_bind_weak();
 	if (!set_up())
 		channel_refuse(settings, ENOEXEC);
 	else if (is_busy())
 		channel_refuse(settings, EBUSY);
-	else if (begin(settings))
+	else if (begin(settings, NULL))
 		runtime->await_turn();
 }

@@ -9,14 +9,11 @@
 
 #include "ledger/calls.h"
 #include "ledger/clock_x86_64.h"
+#include "shim/tls.h"
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
 #define SHIM_WEAK __attribute__((weak, visibility("default")))
 
-/* With glibc, any other model may call malloc. musl never does, and its dlopen refuses this one. */
-#ifndef SHIM_TLS_MODEL
-#define SHIM_TLS_MODEL "initial-exec"
-#endif
 #define SHIM_COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 struct shim_runtime {
@@ -31,7 +28,8 @@ struct shim_runtime {
 	/* These run holding the interpreter's lock. */
 	void (*hook)(struct ledger *ledger);
 	void (*unhook)(void);
-	/* From any hook: arranges for session_unhook() where that is safe. */
+	/* From any hook, and from malloc on any thread: arranges for session_unhook() where that is
+	 * safe. */
 	void (*unhook_later)(void);
 	/* For the allocations that it serves itself: before main() or from any thread; and from any
 	 * hook. */
@@ -46,8 +44,8 @@ extern const struct shim_runtime shim_python, shim_ruby;
 struct session_gate {
 	struct ledger *ledger;
 	struct session *waiting;
-	int lock;
-	int handover_lock;
+	u32 lock;
+	u32 handover_lock;
 };
 
 struct session_state {
@@ -123,6 +121,9 @@ void session_unhook(void);
 /* For entry.c. `size` is 0 in settings that could not be read. */
 void session_begin_at_launch(const struct shim_settings *settings);
 void session_attach(const struct shim_settings *settings);
+
+/* After the program has changed a limit on its memory. */
+void session_review_limits(void);
 
 /* The interpreter's own heap, if there is one. */
 void session_sample_heap(bool at_launch);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "ledger/clock_x86_64.h"
 #include "process/clock.h"
@@ -60,6 +61,15 @@ static void add_patterns(GString *all, char sign, const GPtrArray *patterns)
 			'\0');
 }
 
+/* Before Linux 5.9, any number is 1. */
+static u32 count_filters(pid_t tid)
+{
+	g_autofree char *count = procfs_status(tid, "Seccomp_filters");
+	g_autofree char *mode = count ? NULL : procfs_status(tid, "Seccomp");
+
+	return count ? g_ascii_strtoull(count, NULL, 10) : mode && !g_str_equal(mode, "0");
+}
+
 bool briefing_prepare(struct trace_options *options, bool needs_shim, GError **error)
 {
 	struct shim_settings *settings = &options->settings;
@@ -74,9 +84,13 @@ bool briefing_prepare(struct trace_options *options, bool needs_shim, GError **e
 			    SHIM_PATTERN_BYTES - 16);
 		return false;
 	}
-	*settings = (struct shim_settings){ sizeof(*settings), options->counted, options->hooked,
+	*settings = (struct shim_settings){ sizeof(*settings),
+					    options->counted,
+					    options->hooked,
 					    .min_slice_ns = options->min_slice_ns,
-					    .sample_bytes = options->sample_bytes };
+					    .sample_bytes = options->sample_bytes,
+					    .host_pid = getpid(),
+					    .seccomp_filters = count_filters(getpid()) };
 	memcpy(settings->patterns, patterns->str, patterns->len);
 	if (getrandom(settings->secret, sizeof(settings->secret), 0) < 0 ||
 	    getrandom(&name, sizeof(name), 0) < 0)
@@ -120,11 +134,35 @@ char **briefing_variables(const struct trace_options *options)
 	return g_memdup2(variables, sizeof(variables));
 }
 
+/* The shim does not ask the kernel for them, since a seccomp filter might forbid that later. */
+static void list_thread_names(struct shim_settings *settings, pid_t pid)
+{
+	g_autoptr(GArray) tids = procfs_threads(pid);
+	struct procfs_thread thread;
+	size_t count = 0;
+
+	if (procfs_read_thread(pid, &thread))
+		memcpy(settings->process_name, thread.name, COMM_BYTES);
+	for (guint index = 0; index < tids->len && count < SHIM_THREAD_NAMES_MAX; index++) {
+		pid_t tid = g_array_index(tids, pid_t, index);
+
+		if (!procfs_read_thread(tid, &thread) ||
+		    strncmp(thread.name, settings->process_name, COMM_BYTES) == 0)
+			continue;
+		settings->thread_names[count].tid = procfs_own_id(tid);
+		memcpy(settings->thread_names[count++].name, thread.name, COMM_BYTES);
+	}
+}
+
 struct shim_settings briefing_for(const struct trace_options *options, pid_t pid, bool own_ids)
 {
 	struct shim_settings settings = options->settings;
 	const GArray *tids = options->target->tids;
 
+	/* Injection checks those that it has now. */
+	settings.seccomp_filters = count_filters(procfs_live_thread(pid));
+	if (own_ids && !settings.sample_bytes)
+		list_thread_names(&settings, pid);
 	settings.children = options->target->children || options->target->executable;
 	for (guint index = 0; tids && index < tids->len && settings.tid_count < SHIM_TIDS_MAX;
 	     index++) {

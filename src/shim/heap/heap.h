@@ -7,10 +7,9 @@
 #include <sys/types.h>
 
 #include "abi/heap.h"
+#include "shim/heap/host.h"
+#include "shim/heap/samples.h"
 #include "shim/session.h"
-
-#define HEAP_FILTER_SLOTS (1U << 18)
-#define HEAP_GRAIN_SHIFT 4
 
 struct heap_local {
 	u64 bytes_to_sample;
@@ -21,10 +20,6 @@ struct heap_local {
 };
 
 extern __thread struct heap_local heap_local __attribute__((tls_model(SHIM_TLS_MODEL)));
-extern u32 heap_epoch;
-/* How many live samples have an address of each hash. Neighbours stay neighbours, for the cache's
- * sake. */
-extern u8 heap_filter[HEAP_FILTER_SLOTS];
 
 /* Whether an allocation of this size may have to be sampled. */
 static inline bool heap_is_due(size_t size)
@@ -35,11 +30,6 @@ static inline bool heap_is_due(size_t size)
 	return false;
 }
 
-static inline u8 *heap_filter_slot(const void *block)
-{
-	return &heap_filter[((u64)block >> HEAP_GRAIN_SHIFT) % HEAP_FILTER_SLOTS];
-}
-
 static inline bool heap_may_be_sampled(const void *block)
 {
 	return LEDGER_UNLIKELY(*heap_filter_slot(block));
@@ -47,6 +37,32 @@ static inline bool heap_may_be_sampled(const void *block)
 
 /* After heap_is_due(), with the block or NULL. Returns the block. */
 void *heap_allocated(void *block, size_t size);
+
+static inline void *heap_count(void *block, size_t size)
+{
+	return heap_is_due(size) ? heap_allocated(block, size) : block;
+}
+
+struct heap_guard {
+	u64 bytes_to_sample;
+	bool was_inside;
+};
+
+/* Between these two, allocations are part of an outer one, and do not count. */
+static inline struct heap_guard heap_enter_allocator(void)
+{
+	struct heap_guard guard = { heap_local.bytes_to_sample, heap_local.is_inside };
+
+	heap_local.bytes_to_sample = ~0ULL;
+	heap_local.is_inside = true;
+	return guard;
+}
+
+static inline void heap_leave_allocator(struct heap_guard guard)
+{
+	heap_local.bytes_to_sample = guard.bytes_to_sample;
+	heap_local.is_inside = guard.was_inside;
+}
 
 /* For a count that is not the thread's, and is due when it goes below 0. False if sampling is off.
  */
@@ -64,6 +80,10 @@ void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size)
 /* For mappings, all of which are reported. */
 void heap_report(enum heap_event event, u64 address, u64 size, u64 old_address, u64 old_size);
 
+/* After mmap() and mremap(), with their result, which these return. */
+void *heap_mapped(void *mapped, size_t size, int protection, int flags);
+void *heap_remapped(void *mapped, size_t size, void *old_address, size_t old_size);
+
 /* As heap_allocated(), for what a collector may move; and after it has. */
 void heap_object_allocated(void *object, size_t size);
 void heap_relocate(unsigned long (*new_address)(unsigned long address));
@@ -71,12 +91,9 @@ void heap_relocate(unsigned long (*new_address)(unsigned long address));
 void heap_lose(enum segment_loss loss);
 bool heap_wants_objects(void);
 
-void heap_begin_at_launch(const struct shim_settings *settings);
-/* Returns whether sampling has just begun. */
+/* These return whether sampling has just begun. */
+bool heap_begin_at_launch(const struct shim_settings *settings);
 bool heap_attach(const struct shim_settings *settings);
-
-SHIM_EXPORT void transect_heap_event(u64 event, u64 address, u64 size, u64 old_address,
-				     u64 old_before_ns);
 
 /* hooks.c: what stands in for the C library's functions. */
 
@@ -108,5 +125,7 @@ HEAP_FOR_EACH_FUNCTION(HEAP_DECLARE_HOOK)
 void *heap_on_reallocarray(void *block, size_t count, size_t size);
 void *heap_on_pvalloc(size_t size);
 
-/* In a running process: makes every file that is loaded call the hooks. */
-void heap_redirect_imports(void);
+/* In a running process: makes every loaded file call the hooks. Returns how many slots it could
+ * not. */
+u32 heap_redirect_imports(void);
+void heap_restore_imports(void);

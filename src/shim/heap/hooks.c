@@ -1,6 +1,5 @@
 /* What stands in for the C library's functions. Without a sample, each is a test and a jump. */
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "shim/heap/heap.h"
 
@@ -49,19 +48,14 @@ void heap_on_free(void *block)
 	heap_next.free(block);
 }
 
-static void *count(void *block, size_t size)
-{
-	return heap_is_due(size) ? heap_allocated(block, size) : block;
-}
-
 void *heap_on_aligned_alloc(size_t alignment, size_t size)
 {
-	return count(heap_next.aligned_alloc(alignment, size), size);
+	return heap_count(heap_next.aligned_alloc(alignment, size), size);
 }
 
 void *heap_on_memalign(size_t alignment, size_t size)
 {
-	return count(heap_next.memalign(alignment, size), size);
+	return heap_count(heap_next.memalign(alignment, size), size);
 }
 
 int heap_on_posix_memalign(void **block, size_t alignment, size_t size)
@@ -69,24 +63,19 @@ int heap_on_posix_memalign(void **block, size_t alignment, size_t size)
 	int failure = heap_next.posix_memalign(block, alignment, size);
 
 	if (!failure)
-		count(*block, size);
+		heap_count(*block, size);
 	return failure;
 }
 
 void *heap_on_valloc(size_t size)
 {
-	return count(heap_next.valloc(size), size);
+	return heap_count(heap_next.valloc(size), size);
 }
 
 void *heap_on_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	void *mapped = heap_next.mmap(address, size, protection, flags, fd, offset);
-
-	if (mapped != MAP_FAILED && flags & MAP_ANONYMOUS && protection != PROT_NONE)
-		heap_report(HEAP_MAPPED, (u64)mapped, size, 0, 0);
-	else if (mapped != MAP_FAILED && flags & MAP_FIXED)
-		heap_report(HEAP_UNMAPPED, (u64)mapped, size, 0, 0);
-	return mapped;
+	return heap_mapped(heap_next.mmap(address, size, protection, flags, fd, offset), size,
+			   protection, flags);
 }
 
 int heap_on_munmap(void *address, size_t size)
@@ -97,9 +86,6 @@ int heap_on_munmap(void *address, size_t size)
 
 void *heap_on_mremap(void *address, size_t old_size, size_t size, int flags, void *wanted)
 {
-	void *mapped = heap_next.mremap(address, old_size, size, flags, wanted);
-
-	if (mapped != MAP_FAILED)
-		heap_report(HEAP_REMAPPED, (u64)mapped, size, (u64)address, old_size);
-	return mapped;
+	return heap_remapped(heap_next.mremap(address, old_size, size, flags, wanted), size,
+			     address, old_size);
 }

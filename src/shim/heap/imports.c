@@ -1,88 +1,125 @@
 /*
- * The hooks of a running process, which is reached through each file's table of imports.
- *
- * The real functions are called by name, and their addresses never taken: the address of malloc can
- * be a stub in the program that leads back to the hook.
+ * The hooks of a running process, which is reached through each file's GOT. A slot that is bound to
+ * a well-known allocator gets the direct hook of hooks.c. Any other gets one of these.
  */
-#include <malloc.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
+#include "shim/heap/allocators.h"
 #include "shim/heap/heap.h"
 #include "shim/redirect.h"
 
-static void *real_malloc(size_t size)
+struct heap_functions heap_next;
+
+static void *forward(const struct stub_call *call)
 {
-	return malloc(size);
+	struct heap_guard guard = heap_enter_allocator();
+	u64 result = stub_forward(call);
+
+	heap_leave_allocator(guard);
+	return (void *)result;
 }
 
-static void *real_calloc(size_t count, size_t size)
+static u64 on_malloc(const struct stub_call *call)
 {
-	return calloc(count, size);
+	return (u64)heap_count(forward(call), call->arguments[0]);
 }
 
-static void *real_realloc(void *block, size_t size)
+static u64 on_calloc(const struct stub_call *call)
 {
-	return realloc(block, size);
+	return (u64)heap_count(forward(call), call->arguments[0] * call->arguments[1]);
 }
 
-static void real_free(void *block)
+static u64 on_memalign(const struct stub_call *call)
 {
-	free(block);
+	return (u64)heap_count(forward(call), call->arguments[1]);
 }
 
-static void *real_aligned_alloc(size_t alignment, size_t size)
+static u64 on_posix_memalign(const struct stub_call *call)
 {
-	return aligned_alloc(alignment, size);
+	int failure = (int)(u64)forward(call);
+
+	if (!failure)
+		heap_count(*(void **)call->arguments[0], call->arguments[2]);
+	return failure;
 }
 
-static void *real_memalign(size_t alignment, size_t size)
+static u64 on_pvalloc(const struct stub_call *call)
 {
-	return memalign(alignment, size);
+	return (u64)heap_count(forward(call), (call->arguments[0] + PAGE_BYTES - 1) & -PAGE_BYTES);
 }
 
-static int real_posix_memalign(void **block, size_t alignment, size_t size)
+static void *resize(void *call, void *block, size_t size)
 {
-	return posix_memalign(block, alignment, size);
+	return (void *)stub_forward(call);
 }
 
-static void *real_valloc(size_t size)
+static u64 on_realloc(const struct stub_call *call)
 {
-	return valloc(size);
+	return (u64)heap_resize(resize, (void *)call, (void *)call->arguments[0],
+				call->arguments[1]);
 }
 
-static void *real_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+static u64 on_reallocarray(const struct stub_call *call)
 {
-	return mmap(address, size, protection, flags, fd, offset);
+	size_t size;
+
+	if (__builtin_mul_overflow(call->arguments[1], call->arguments[2], &size))
+		return stub_forward(call);
+	return (u64)heap_resize(resize, (void *)call, (void *)call->arguments[0], size);
 }
 
-static int real_munmap(void *address, size_t size)
+static u64 on_free(const struct stub_call *call)
 {
-	return munmap(address, size);
+	if (heap_may_be_sampled((void *)call->arguments[0]))
+		heap_freeing((void *)call->arguments[0]);
+	return stub_forward(call);
 }
 
-static void *real_mremap(void *address, size_t old_size, size_t size, int flags, void *wanted)
+static u64 on_mmap(const struct stub_call *call)
 {
-	return mremap(address, old_size, size, flags, wanted);
+	return (u64)heap_mapped(forward(call), call->arguments[1], (int)call->arguments[2],
+				(int)call->arguments[3]);
 }
 
-#define REAL(name) .name = real_##name,
-#define HOOK(name) { #name, heap_on_##name },
-
-struct heap_functions heap_next = { HEAP_FOR_EACH_FUNCTION(REAL) };
-
-void heap_redirect_imports(void)
+static u64 on_munmap(const struct stub_call *call)
 {
-	/* Frees come first, so that no block that is sampled meanwhile is missed. */
-	static const struct redirection hooks[] = { { "free", heap_on_free },
-						    { "realloc", heap_on_realloc },
-						    { 0 } };
-	static const struct redirection all[] = { HEAP_FOR_EACH_FUNCTION(HOOK){ "mmap64",
-										heap_on_mmap },
-						  { "reallocarray", heap_on_reallocarray },
-						  { "pvalloc", heap_on_pvalloc },
-						  { 0 } };
+	heap_report(HEAP_UNMAPPED, call->arguments[0], call->arguments[1], 0, 0);
+	return (u64)forward(call);
+}
 
-	redirect_imports(NULL, hooks);
-	redirect_imports(NULL, all);
+static u64 on_mremap(const struct stub_call *call)
+{
+	return (u64)heap_remapped(forward(call), call->arguments[2], (void *)call->arguments[0],
+				  call->arguments[1]);
+}
+
+#define DIRECT(name) heap_on_##name, (void **)&heap_next.name
+
+/* Frees come first, so that no block that is sampled meanwhile is missed. */
+static const struct redirection redirections[REDIRECTIONS_MAX] = {
+	{ "free", on_free, DIRECT(free) },
+	{ "realloc", on_realloc, DIRECT(realloc) },
+	{ "reallocarray", on_reallocarray },
+	{ "munmap", on_munmap },
+	{ "mremap", on_mremap },
+	{ "malloc", on_malloc, DIRECT(malloc) },
+	{ "calloc", on_calloc, DIRECT(calloc) },
+	{ "aligned_alloc", on_memalign, DIRECT(aligned_alloc) },
+	{ "memalign", on_memalign, DIRECT(memalign) },
+	{ "posix_memalign", on_posix_memalign, DIRECT(posix_memalign) },
+	{ "valloc", on_malloc },
+	{ "pvalloc", on_pvalloc },
+	{ "mmap", on_mmap },
+	{ "mmap64", on_mmap },
+};
+
+static struct redirection_set hooks = { redirections, allocators_include };
+
+u32 heap_redirect_imports(void)
+{
+	allocators_find();
+	return redirect_begin(&hooks, NULL).left_alone;
+}
+
+void heap_restore_imports(void)
+{
+	redirect_end(&hooks);
 }

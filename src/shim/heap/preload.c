@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "shim/heap/allocators.h"
 #include "shim/heap/heap.h"
 
 /* An old C library has it only in a program that loads libraries. */
@@ -22,7 +23,11 @@ SHIM_WEAK void *__libc_valloc(size_t size);
 
 static void find_next(void);
 
-/* Until the first call, which can come before any constructor. */
+/* The functions that ours take the place of. */
+static struct heap_functions found;
+
+/* The exported function, and what it goes on to until the first call, which can come before any
+ * constructor. */
 #define FIRST_CALL(type, name, parameters, ...)                                                    \
 	static type first_##name parameters                                                        \
 	{                                                                                          \
@@ -35,20 +40,32 @@ static void find_next(void);
 		return heap_on_##name(__VA_ARGS__);                                                \
 	}
 
+/* The same, and what it goes on to if the next function may be a wrapper. */
+#define GUARDED(type, name, parameters, ...)                                                       \
+	FIRST_CALL(type, name, parameters, __VA_ARGS__)                                            \
+	static type guarded_##name parameters                                                      \
+	{                                                                                          \
+		struct heap_guard guard = heap_enter_allocator();                                  \
+		type result = found.name(__VA_ARGS__);                                             \
+                                                                                                   \
+		heap_leave_allocator(guard);                                                       \
+		return result;                                                                     \
+	}
+
 /* clang-format off */
-FIRST_CALL(void *, malloc, (size_t size), size)
-FIRST_CALL(void *, calloc, (size_t count, size_t size), count, size)
+GUARDED(void *, malloc, (size_t size), size)
+GUARDED(void *, calloc, (size_t count, size_t size), count, size)
 FIRST_CALL(void *, realloc, (void *block, size_t size), block, size)
 FIRST_CALL(void, free, (void *block), block)
-FIRST_CALL(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
-FIRST_CALL(void *, memalign, (size_t alignment, size_t size), alignment, size)
-FIRST_CALL(int, posix_memalign, (void **block, size_t alignment, size_t size), block, alignment, size)
-FIRST_CALL(void *, valloc, (size_t size), size)
-FIRST_CALL(void *, mmap, (void *at, size_t size, int protection, int flags, int fd, off_t offset),
-	   at, size, protection, flags, fd, offset)
-FIRST_CALL(int, munmap, (void *at, size_t size), at, size)
-FIRST_CALL(void *, mremap, (void *at, size_t old_size, size_t size, int flags, void *wanted),
-	   at, old_size, size, flags, wanted)
+GUARDED(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
+GUARDED(void *, memalign, (size_t alignment, size_t size), alignment, size)
+GUARDED(int, posix_memalign, (void **block, size_t alignment, size_t size), block, alignment, size)
+GUARDED(void *, valloc, (size_t size), size)
+GUARDED(void *, mmap, (void *at, size_t size, int protection, int flags, int fd, off_t offset),
+	at, size, protection, flags, fd, offset)
+GUARDED(int, munmap, (void *at, size_t size), at, size)
+GUARDED(void *, mremap, (void *at, size_t old_size, size_t size, int flags, void *wanted),
+	at, old_size, size, flags, wanted)
 /* clang-format on */
 
 SHIM_EXPORT __attribute__((alias("mmap"))) void *mmap64(void *at, size_t size, int protection,
@@ -98,22 +115,38 @@ static void *plain_mremap(void *at, size_t old_size, size_t size, int flags, voi
 }
 
 #define FIND(name) found.name = (typeof(found.name))dlsym(RTLD_NEXT, #name) ?: found.name;
+#define NEXT(name) .name = allocators_include(found.name) ? found.name : guarded_##name
 
 static void find_next(void)
 {
-	struct heap_functions found = { __libc_malloc,	      __libc_calloc,   __libc_realloc,
-					__libc_free,	      __libc_memalign, __libc_memalign,
-					plain_posix_memalign, __libc_valloc,   plain_mmap,
-					plain_munmap,	      plain_mremap };
-
+	found = (struct heap_functions){ __libc_malloc,	       __libc_calloc,	__libc_realloc,
+					 __libc_free,	       __libc_memalign, __libc_memalign,
+					 plain_posix_memalign, __libc_valloc,	plain_mmap,
+					 plain_munmap,	       plain_mremap };
 	heap_next.calloc = no_memory;
 	if (dlsym) {
 		HEAP_FOR_EACH_FUNCTION(FIND)
 	}
-	heap_next = found;
+	allocators_find();
+	heap_next = (struct heap_functions){ .realloc = found.realloc,
+					     .free = found.free,
+					     NEXT(malloc),
+					     NEXT(calloc),
+					     NEXT(aligned_alloc),
+					     NEXT(memalign),
+					     NEXT(posix_memalign),
+					     NEXT(valloc),
+					     NEXT(mmap),
+					     NEXT(munmap),
+					     NEXT(mremap) };
 }
 
 /* A process that was launched with this build has its hooks already. */
-void heap_redirect_imports(void)
+u32 heap_redirect_imports(void)
+{
+	return 0;
+}
+
+void heap_restore_imports(void)
 {
 }

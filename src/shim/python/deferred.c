@@ -127,19 +127,22 @@ static bool request(void)
 	return is_signalled;
 }
 
-static pthread_t on_pthread_self(void)
+static u64 on_pthread_self(const struct stub_call *call)
 {
 	if (python_has_jobs)
 		request();
-	return pthread_self();
+	return stub_forward(call);
 }
 
 static void intercept(bool is_wanted)
 {
-	void *destination = is_wanted ? on_pthread_self : pthread_self;
+	static const struct redirection list[] = { { "pthread_self", on_pthread_self }, { 0 } };
+	static struct redirection_set hooks = { list };
 
-	redirect_imports(Py_GetVersion(),
-			 (struct redirection[]){ { "pthread_self", destination }, { 0 } });
+	if (is_wanted)
+		redirect_begin(&hooks, Py_GetVersion());
+	else
+		redirect_end(&hooks);
 	is_intercepting = is_wanted;
 }
 

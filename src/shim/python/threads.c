@@ -9,8 +9,6 @@
 #include "shim/python/python.h"
 #include "shim/redirect.h"
 
-#pragma weak pthread_setspecific
-
 /* In a Py_tss_t. */
 #define KEY_OFFSET 4
 
@@ -152,18 +150,19 @@ void python_forward_event(bool is_profile, struct py_object *frame, int what,
 }
 
 /* The thread has no GIL, and so cannot use the interpreter's own function for this. */
-static int on_set_specific(pthread_key_t key, const void *value)
+static u64 on_set_specific(const struct stub_call *call)
 {
 	const pthread_key_t *own_key =
 		(void *)(_PyRuntime + python.version.layout.runtime.thread_key + KEY_OFFSET);
-	struct py_thread *thread = (void *)value;
+	pthread_key_t key = call->arguments[0];
+	struct py_thread *thread = (void *)call->arguments[1];
 
 	if (is_hooked && key == *own_key && python_is_traced(thread) &&
 	    !*python_slot(thread, true)) {
 		*python_slot(thread, true) = on_profile;
 		python_enable_tracing(thread);
 	}
-	return pthread_setspecific(key, value);
+	return stub_forward(call);
 }
 
 /* The program is welcome to the slot. We have it again when it is free. */
@@ -176,12 +175,8 @@ void python_review_threads(bool is_profile)
 	python_defer(review);
 }
 
-static bool redirect_key_setter(void *destination)
-{
-	return redirect_imports(
-		Py_GetVersion(),
-		(struct redirection[]){ { "pthread_setspecific", destination }, { 0 } });
-}
+static struct redirection_set key_setter = { (const struct redirection[]){
+	{ "pthread_setspecific", on_set_specific }, { 0 } } };
 
 void python_hook_threads(struct ledger *ledger)
 {
@@ -189,7 +184,7 @@ void python_hook_threads(struct ledger *ledger)
 	python_hook_profile_setters();
 	is_hooked = true;
 	wants_lines = session_hooks(ledger, TRACE_LINES);
-	if (!redirect_key_setter(on_set_specific))
+	if (!redirect_begin(&key_setter, Py_GetVersion()).hooked)
 		ledger_lose(ledger, SEGMENT_LOST_HOOK, 1);
 	settle_slots(true);
 }
@@ -199,7 +194,7 @@ void python_unhook_threads(void)
 	if (!is_hooked)
 		return;
 	is_hooked = false;
-	redirect_key_setter(pthread_setspecific);
+	redirect_end(&key_setter);
 	settle_slots(false);
 	python_recount_tracers();
 	python_unhook_profile_setters();

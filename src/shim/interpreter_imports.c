@@ -1,0 +1,73 @@
+#include "shim/interpreter_imports.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "ledger/clock_x86_64.h"
+#include "shim/redirect.h"
+#include "shim/tls.h"
+
+/* About a millisecond. */
+#define TICKS_PER_TICK (1ULL << 21)
+
+__attribute__((weak, visibility("default"))) const char *Py_GetVersion(void);
+__attribute__((weak, visibility("default"))) int ruby_native_thread_p(void);
+
+static __thread struct {
+	char text[COMM_BYTES];
+	u32 generation;
+} thread_name __attribute__((tls_model(SHIM_TLS_MODEL)));
+static u32 generation;
+static void (*on_tick)(void);
+
+static u64 on_set_name(const struct stub_call *call)
+{
+	int failure = (int)stub_forward(call);
+
+	if (!failure && call->arguments[0] == (u64)pthread_self()) {
+		strncpy(thread_name.text, (const char *)call->arguments[1], COMM_BYTES - 1);
+		thread_name.generation = generation;
+	}
+	return failure;
+}
+
+static u64 on_malloc(const struct stub_call *call)
+{
+	static u64 last_tick;
+	u64 tick = ledger_ticks() / TICKS_PER_TICK;
+
+	if (tick != __atomic_load_n(&last_tick, __ATOMIC_RELAXED)) {
+		__atomic_store_n(&last_tick, tick, __ATOMIC_RELAXED);
+		on_tick();
+	}
+	return stub_forward(call);
+}
+
+static struct redirection_set name_hooks = { (const struct redirection[]){
+	{ "pthread_setname_np", on_set_name }, { 0 } } };
+static struct redirection_set tick_hooks = { (const struct redirection[]){
+	{ "malloc", on_malloc }, { "calloc", on_malloc }, { "realloc", on_malloc }, { 0 } } };
+
+void interpreter_imports_hook(void (*tick)(void))
+{
+	const void *code =
+		Py_GetVersion ? (const void *)Py_GetVersion() : (const void *)ruby_native_thread_p;
+
+	generation++;
+	redirect_begin(&name_hooks, code);
+	if (tick) {
+		on_tick = tick;
+		redirect_begin(&tick_hooks, code);
+	}
+}
+
+void interpreter_imports_unhook(void)
+{
+	redirect_end(&tick_hooks);
+	redirect_end(&name_hooks);
+}
+
+const char *interpreter_imports_thread_name(void)
+{
+	return generation && thread_name.generation == generation ? thread_name.text : NULL;
+}

@@ -1,0 +1,12 @@
+/* Keeps the shim to a small share of the process's limits on memory. */
+#pragma once
+
+#include "abi/types.h"
+
+/* The soft limit. */
+u64 limits_get(int resource);
+
+bool limits_allow_segment(u64 bytes);
+
+/* Sets the budget of memory.h, from what the process has left under its limits. */
+void limits_set_budget(u64 least_bytes);
