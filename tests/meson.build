@@ -36,6 +36,9 @@ foreach name : ['confine', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_th
                 'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'
 endforeach
+foreach name : ['bindings', 'malloc_wrapper', 'private_heap', 'realtime']
+  programs += 'programs' / name + '.c'
+endforeach
 static_library('programs', programs,
   include_directories: source_root, dependencies: libraries, build_by_default: false)
 executable('stack_machine', '../examples/stack_machine.c', include_directories: public_headers,
