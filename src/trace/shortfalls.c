@@ -73,6 +73,8 @@ static const struct loss kinds[SHORTFALLS] = {
 				   "--exact sees them." },
 	[SHORT_NEVER_HOOKED] = { "processes never hooked, because their interpreter ran nothing "
 				 "meanwhile, or ignores RUBYOPT" },
+	[SHORT_PYTHON_NEVER_HOOKED] = { "processes never hooked, because they ran no Python code "
+					"meanwhile" },
 	[SHORT_UNSUPPORTED] = { "processes not traced, because transect does not know their "
 				"interpreter's version",
 				"docs/languages.md lists those that it knows." },
@@ -109,8 +111,18 @@ static const struct {
 			 "hashes or numbers. --inject counts all." },
 };
 
+static bool has_ruby(const struct recording *recording)
+{
+	for (guint index = 0; index < recording->runtimes->len; index++)
+		if (g_str_has_prefix(recording->runtimes->pdata[index], "Ruby "))
+			return true;
+	return false;
+}
+
 void shortfalls_add(struct recording *recording, unsigned int kind, uint64_t count)
 {
+	if (kind == SHORT_NEVER_HOOKED && !has_ruby(recording))
+		kind = SHORT_PYTHON_NEVER_HOOKED;
 	if (kind == SEGMENT_LOST_BLOCKS)
 		losses_add(recording, EVENTS_BLOCKS_UNFOLLOWED, count);
 	else

@@ -7,6 +7,7 @@
 /* These follow enum segment_loss. */
 enum shortfall {
 	SHORT_NEVER_HOOKED = SEGMENT_LOSSES,
+	SHORT_PYTHON_NEVER_HOOKED,
 	SHORT_UNSUPPORTED,
 	SHORT_NO_SEGMENT,
 	SHORT_TOO_MANY,
