@@ -1,11 +1,12 @@
-"""The shim shares CPython's hooks with the program, and gets into it without a thread of its own."""
+"""The shim shares CPython's hooks with the program, and is injected without a thread."""
 
 import os
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, running, sampling, wait_for
+from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment, running,
+                     sampling, wait_for)
 from tracing import EVERYTHING, Trace, attached, launched, script, stop
 
 SMALL_SAMPLES = ["--inject", "--sample-bytes", "16K"]
@@ -183,7 +184,6 @@ def serve():
     assert (trace.status, trace.calls()["work"]) == (0, 1)
 
 
-@pytest.mark.harm
 @pytest.mark.parametrize("tool", ["trace", "alloc"])
 def test_injection_while_tracemalloc_is_switched_on_and_off(python, tool):
     program = """
@@ -360,3 +360,19 @@ def test_objects_of_a_long_function_have_their_lines(python, tmp_path):
     rows = launched(tmp_path, "--objects", "--", python.path, program).rows(
         "object_sites", "class = 'Plain'")
     assert {row["line"]: row["created"] for row in rows} == dict.fromkeys(range(3, 3003, 2), 2)
+
+
+def test_the_allocators_statistics_are_kept(python, tmp_path):
+    """From 3.13 the build can have mimalloc."""
+    allocator = "mimalloc" if python.minor >= 13 else "pymalloc"
+    program = "import sys; print(sys.getallocatedblocks() > 1000); sys._debugmallocstats()"
+    trace = launched(tmp_path, "--", python.path, "-c", program, tool="alloc",
+                     env=environment(PYTHONMALLOC=allocator))
+    assert trace.stdout == "True\n" and "Small block threshold" in trace.stderr
+
+
+def test_a_python_that_sleeps_throughout_is_reported(tmp_path):
+    with running(SYSTEM_PYTHON, "-c", "print('ready', flush=True); input()") as target:
+        wait_for(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 "))
+        result = checked(TRANSECT, "trace", "--inject", "-p", target.pid, 0.05)
+    assert "ran no Python code" in result.stderr and "RUBYOPT" not in result.stderr

@@ -170,6 +170,49 @@ static void wrap(void)
 	}
 }
 
+static void unwrap(void)
+{
+	python_unwrap(&memory);
+	python_unwrap(&object);
+}
+
+/* These functions of sys report nothing of an allocator that has hooks. */
+static py_unary *real__debugmallocstats, *real_getallocatedblocks;
+
+static struct py_object *call_unwrapped(py_unary *function, struct py_object *module)
+{
+	if (!object.was_set || !python_is_in_main_interpreter(python.current_thread()))
+		return function(module, NULL);
+	unwrap();
+
+	struct py_object *result = function(module, NULL);
+
+	wrap();
+	return result;
+}
+
+static struct py_object *on__debugmallocstats(struct py_object *module, struct py_object *unused)
+{
+	return call_unwrapped(real__debugmallocstats, module);
+}
+
+static struct py_object *on_getallocatedblocks(struct py_object *module, struct py_object *unused)
+{
+	return call_unwrapped(real_getallocatedblocks, module);
+}
+
+static struct python_interception statistics[] = {
+	PYTHON_INTERCEPTION(_debugmallocstats, PY_METHOD_NO_ARGUMENTS),
+	PYTHON_INTERCEPTION(getallocatedblocks, PY_METHOD_NO_ARGUMENTS),
+	{ 0 },
+};
+
+static void intercept_statistics(void)
+{
+	if (is_wanted && !python.version.free_threaded)
+		python_intercept(python_module("sys"), statistics);
+}
+
 /* Without the GIL, a change could interleave with tracemalloc.start() or tracemalloc.stop(). */
 static void settle(void)
 {
@@ -180,8 +223,8 @@ static void settle(void)
 	if (is_wanted) {
 		wrap();
 	} else {
-		python_unwrap(&memory);
-		python_unwrap(&object);
+		unwrap();
+		python_end_interceptions(statistics);
 	}
 	python_resume_other_threads();
 }
@@ -198,12 +241,19 @@ void python_hook_heap(void)
 	is_wanted = true;
 	heap_redraw(&bytes_to_sample);
 	wrap();
+	intercept_statistics();
+}
+
+static void begin(void)
+{
+	settle();
+	intercept_statistics();
 }
 
 void python_hook_heap_later(void)
 {
 	want(true);
-	python_defer_from_injection(settle);
+	python_defer_from_injection(begin);
 }
 
 void python_unhook_heap(void)
