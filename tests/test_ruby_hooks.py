@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, TRANSECT, run, running, sampling
+from harness import PROGRAMS, TIMEOUT, TRANSECT, checked, run, running, sampling
 from tracing import attached, launched, script, stop
 
 LIBRARY = """\
@@ -109,6 +109,15 @@ def test_only_finds_every_kind_of_method(ruby, tmp_path, moment, patterns, expec
     assert counted == expected and not trace.losses()
 
 
+def test_cycles_with_only(ruby):
+    with running(*with_yjit(ruby), PROGRAMS / "churn.rb") as target:
+        for pattern in ("*", "churn.rb", "Object#*", "*"):
+            checked(TRANSECT, "trace", "--inject", "--calls", "--lines", "--imports", "--only",
+                    pattern, "-p", target.pid, 0.1)
+        outcome = json.loads(target.communicate("done\n", TIMEOUT)[0])
+    assert (target.returncode, outcome["results"]) == (0, 1)
+
+
 @pytest.mark.no_root
 def test_only_says_that_ractors_are_not_traced(ruby, tmp_path):
     program = "def f = 1\nf\nr = Ractor.new { 5.times { f } }\nr.take rescue r.join"
@@ -119,10 +128,9 @@ def test_only_says_that_ractors_are_not_traced(ruby, tmp_path):
 @pytest.mark.parametrize("tool, kind", [("trace", "--objects"), ("alloc", "--objects"),
                                         ("trace", "--calls")])
 def test_machine_stack_overflows(ruby, tmp_path, tool, kind):
-    """The duration ends transect if the program hangs."""
-    only = ["--only", "after_overflow", "--c-methods"] if kind == "--calls" else []
-    trace = launched(tmp_path, kind, *only, 60, "--", *ruby.command, PROGRAMS / "overflow.rb",
-                     tool=tool)
+    """The limit on CPU time ends a program that spins."""
+    trace = launched(tmp_path, kind, "--", "prlimit", "--cpu=20", *ruby.command,
+                     PROGRAMS / "overflow.rb", tool=tool)
     assert trace.stdout.split() == 6 * ["survived"]
     if kind == "--calls":
         assert trace.calls()["Object#after_overflow"] == 6

@@ -24,8 +24,9 @@ static const char lasting_when_launched[] =
 	"With --only, and no --c-methods, other code keeps its speed.";
 
 static const char recompiling[] =
-	"if this Ruby process uses YJIT, these hooks make it compile its code again\n"
-	"It is slower until it has warmed up. With --only, that happens at the end too.";
+	"setting these hooks makes YJIT compile again, and pauses a large Ruby process for tenths "
+	"of a second, or seconds if much code is chosen\nWith --only, both happen at the end too. "
+	"Nothing lasts.";
 
 static void warn_once(struct books *books, enum caution caution, const char *message)
 {

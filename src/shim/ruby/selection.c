@@ -96,6 +96,29 @@ static bool matches_with_owner(const char *pattern, const char *method, const st
 	return matches_with_some_class(pattern, method, owner->other_separators);
 }
 
+static bool is_word_character(char character)
+{
+	return character == '_' || (character >= '0' && character <= '9') ||
+	       ((character | ' ') >= 'a' && (character | ' ') <= 'z');
+}
+
+/* Much faster than fnmatch(): whether each plain word of the pattern is in one of the texts. */
+static bool has_words_of(const char *pattern, const char *const *texts)
+{
+	for (size_t length; *pattern && *pattern != '[' && *pattern != '\\';
+	     pattern += length ?: 1) {
+		const char *const *text = texts;
+
+		for (length = 0; is_word_character(pattern[length]);)
+			length++;
+		while (length && *text && !memmem(*text, strlen(*text), pattern, length))
+			text++;
+		if (!*text)
+			return false;
+	}
+	return true;
+}
+
 /* `method` is the name that define_method has given it, or false. */
 static __attribute__((noinline)) bool may_be_chosen(u64 iseq, ruby_value method,
 						    const struct owner *owner)
@@ -110,10 +133,17 @@ static __attribute__((noinline)) bool may_be_chosen(u64 iseq, ruby_value method,
 	ruby_read_paths(body, file, path);
 	if (ruby_is_built_in(file))
 		return false;
+
+	const char *const texts[] = { label, *path ? path : file, "block in", owner->name, NULL };
+
 	FOR_EACH_PATTERN(pattern)
 	{
-		bool matches = ledger_pattern_matches(pattern + 1, label, *path ? path : file);
 		const char *inner = without_block(pattern + 1);
+
+		if (!*owner->other_separators && !has_words_of(inner, texts))
+			continue;
+
+		bool matches = ledger_pattern_matches(pattern + 1, label, *path ? path : file);
 
 		/* A block that is skipped by its own name may be chosen as a defined method. */
 		if (*pattern == '-' && matches && kind_of(iseq) != ISEQ_BLOCK)
