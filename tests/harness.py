@@ -18,6 +18,8 @@ STANDALONE = BUILD / "packaging" / "transect-standalone"
 PROGRAMS = ROOT / "tests" / "programs"
 CACHE = Path("/var/cache/transect")
 SYSTEM_PYTHON = "/usr/bin/python3"
+# Debian's is ready built. Newer releases of Go compile it at its first use.
+PPROF = ["/usr/bin/go", "tool", "pprof"]
 WORKLOADS = PROGRAMS / "workloads.py"
 TIMEOUT = 120
 CRASH_SIGNALS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV,

@@ -6,8 +6,8 @@ import time
 
 import pytest
 import tracing
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, environment, folded_counts, query,
-                     report, run, running, sampling, started, table, wait_for)
+from harness import (PPROF, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, environment, folded_counts,
+                     query, report, run, running, sampling, started, table, wait_for)
 from test_trace_inject import CYCLES, finish_unharmed, languages
 
 PYTHON = PROGRAMS / "allocations.py"
@@ -68,7 +68,7 @@ def test_pprof(peak, tmp_path):
     report(peak, "-o", tmp_path / "a.pb.gz")
     for kind, value in (("alloc_space", f"{202 * MIB}B"), ("alloc_objects", "201"),
                         ("inuse_space", f"{2 * MIB}B"), ("inuse_objects", "1")):
-        text = checked("go", "tool", "pprof", "-top", "-unit=B" if "space" in kind else "-cum",
+        text = checked(*PPROF, "-top", "-unit=B" if "space" in kind else "-cum",
                        f"-sample_index={kind}", "-nodefraction=0", tmp_path / "a.pb.gz",
                        env=environment(HOME=str(tmp_path), GOPROXY="off")).stdout
         assert re.search(rf" {value} +[\d.]+% +after_peak", text), text

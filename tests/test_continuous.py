@@ -12,7 +12,7 @@ import time
 import uuid
 
 import pytest
-from harness import (SYSTEM_PYTHON, TRANSECT, about, checked, environment, folded_counts,
+from harness import (PPROF, SYSTEM_PYTHON, TRANSECT, about, checked, environment, folded_counts,
                      query, report, run, sampling_error)
 
 BUSY = [SYSTEM_PYTHON, "-c", """import sys, time
@@ -199,7 +199,7 @@ def decoded(accepted, folder, kind="samples"):
         (sample,) = series["samples"]
         uuid.UUID(sample["ID"])
         (folder / "pushed").write_bytes(base64.b64decode(sample["rawProfile"]))
-        text = checked("go", "tool", "pprof", "-top", f"-sample_index={kind}", folder / "pushed",
+        text = checked(*PPROF, "-top", f"-sample_index={kind}", folder / "pushed",
                        env=environment(HOME=str(folder), GOPROXY="off")).stdout
         totals.append(int(re.search(r"of (\d+) total", text)[1]))
     return totals

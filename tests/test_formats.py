@@ -8,8 +8,8 @@ import xml.etree.ElementTree as ElementTree
 import jsonschema
 import pytest
 from conftest import ENDINGS
-from harness import (ROOT, TRANSECT, about, checked, environment, folded_counts, query, report,
-                     text_records)
+from harness import (PPROF, ROOT, TRANSECT, about, checked, environment, folded_counts, query,
+                     report, text_records)
 from programs.hostile_names import SPELLED
 
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release"
@@ -30,7 +30,7 @@ def read_text(folder):
 
 
 def read_pprof(folder):
-    text = checked("go", "tool", "pprof", "-traces", "-lines", "-sample_index=samples",
+    text = checked(*PPROF, "-traces", "-lines", "-sample_index=samples",
                    folder / "all.pb.gz", env=environment(HOME=str(folder), GOPROXY="off")).stdout
     stacks = []
     for block in text.split("-----------+" + "-" * 55 + "\n")[1:-1]:
@@ -170,7 +170,7 @@ def test_stacks_of_which_a_view_shows_nothing_still_count(phases, tmp_path, read
 def test_inlined_frames_are_the_lines_of_one_location(tmp_path, compiled):
     checked(TRANSECT, "profile", "--inline", "-o", tmp_path / "a.pb.gz", "-o",
             tmp_path / "a.folded", "--", compiled("inlined.c", "-O2", "-g"))
-    text = checked("go", "tool", "pprof", "-traces", tmp_path / "a.pb.gz",
+    text = checked(*PPROF, "-traces", tmp_path / "a.pb.gz",
                    env=environment(HOME=str(tmp_path), GOPROXY="off")).stdout
     assert re.search(r"add \(inline\)\s+add_many \(inline\)\s+checkout\s+main\n", text)
     again = folded_counts(report(tmp_path / "a.pb.gz", "-f"))

@@ -3,7 +3,7 @@ import gzip
 import re
 
 import pytest
-from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked,
+from harness import (PPROF, PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked,
                      environment, folded_counts, query, report, run, table)
 
 FOLDED = "app;main;parse 30\napp;main;render;draw 20\nworker 1;run 5\n"
@@ -162,7 +162,7 @@ def test_the_pprof_files_of_gos_own_profiler(tmp_path, tmp_path_factory):
     checked("go", "run", PROGRAMS / "self_profile.go", tmp_path / "cpu", tmp_path / "heap", env=env)
     for name, value, ours, unit in (("cpu", "samples", [], ""), ("heap", "inuse_space", [], "B"),
                                     ("heap", "alloc_objects", ["--value", "alloc_objects"], "")):
-        top = checked("go", "tool", "pprof", "-top", "-nodefraction=0", f"-unit={unit}",
+        top = checked(*PPROF, "-top", "-nodefraction=0", f"-unit={unit}",
                       f"-sample_index={value}", tmp_path / name, env=env).stdout
         theirs = {function: (int(own), int(under)) for own, under, function in re.findall(
             r"^ *(\d+)B? +\S+% +\S+% +(\d+)B? +\S+% +(main\.\w+)", top, re.MULTILINE)}

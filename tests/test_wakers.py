@@ -4,8 +4,8 @@ import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, environment, folded_counts, query,
-                     report, table)
+from harness import (PPROF, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, environment, folded_counts,
+                     query, report, table)
 from made_up import WAKER, kernel, made_up, marker, native, python
 from selenium.webdriver import Keys
 
@@ -81,7 +81,7 @@ def test_another_waker_is_no_difference(woken, tmp_path):
 def test_pprof_has_the_waker_as_a_label(woken, tmp_path):
     def pprof(*options):
         # Debian's Go has pprof built. Newer ones compile it first.
-        return checked("/usr/bin/go", "tool", "pprof", "-unit=us", *options, tmp_path / "a.pb.gz",
+        return checked(*PPROF, "-unit=us", *options, tmp_path / "a.pb.gz",
                        env=environment(HOME=str(tmp_path), GOPROXY="off")).stdout
 
     report(woken, "-o", tmp_path / "a.pb.gz")
