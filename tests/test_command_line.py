@@ -273,6 +273,7 @@ def test_errors_come_before_anything_runs(tmp_path, arguments, status, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.no_root
 def test_a_missing_script_interpreter(tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/nonexistent\n")
@@ -330,5 +331,6 @@ def test_stdout_that_the_command_made_non_blocking(tmp_path):
         assert tool.wait() == 0
 
 
+@pytest.mark.no_root
 def test_a_file_on_the_path_that_cannot_be_run():
     assert transect("--", "passwd", env=environment(PATH="/etc")).returncode == 126

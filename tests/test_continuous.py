@@ -46,6 +46,7 @@ def test_periods_add_up_to_exactly_the_whole(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["bpf", "host"])
+@pytest.mark.timing
 def test_a_lower_rate_keeps_the_weights_right(tmp_path, backend):
     result = checked(TRANSECT, "profile", "--backend", backend, "-F", 4000, "--every", "1s",
                      "--max-overhead", 0.5, "-o", tmp_path / "%n.pb.gz", "--", *BUSY, 3)

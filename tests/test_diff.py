@@ -6,6 +6,8 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 from harness import SYSTEM_PYTHON, TRANSECT, checked, run, sampling_error
 
+pytestmark = pytest.mark.no_root
+
 SVG = "{http://www.w3.org/2000/svg}"
 BEFORE = """app;main (app.py:9);parse (app.py:3) 200
 app;main (app.py:9);parse (app.py:4) 200

@@ -105,6 +105,7 @@ def test_exe_takes_what_runs_now_and_later(tmp_path, compiled):
     assert min(result.under("_start", "plain"), result.under("_start", "callback")) > 30
 
 
+@pytest.mark.timing
 def test_exe_waits_for_it_and_lets_go_at_another_exec(tmp_path, program):
     shell, path = shutil.copy("/bin/dash", tmp_path), tmp_path / "a.transect"
     with sampling("--exe", shell, "-o", path, command="timeline") as tool:

@@ -12,6 +12,8 @@ from harness import (PPROF, ROOT, TRANSECT, about, checked, environment, folded_
                      report, text_records)
 from programs.hostile_names import SPELLED
 
+pytestmark = pytest.mark.no_root
+
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release"
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -9,6 +9,8 @@ import pytest
 from harness import (ROOT, STANDALONE, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment, run,
                      table)
 
+pytestmark = pytest.mark.no_root
+
 BUILD = TRANSECT.parent
 COMMANDS = "profile timeline trace alloc top dump report diff probes doctor".split()
 GLIBC = {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}

@@ -12,6 +12,8 @@ from programs.hostile_names import SPELLED
 from selenium.webdriver import Keys
 from test_diff import AFTER, BEFORE
 
+pytestmark = pytest.mark.no_root
+
 KNOWN = """app;main (app.py:1);draw (app.py:5);blit;sys_write_[k] 100
 app;main (app.py:1);draw (app.py:5);blit 100
 app;main (app.py:1);draw (app.py:6) 200

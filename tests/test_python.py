@@ -32,6 +32,7 @@ def test_line_tables_agree_with_the_interpreter(python, compiled):
     assert int(checked(python.path, PROGRAMS / "line_tables.py", library).stdout) > 10000
 
 
+@pytest.mark.timing
 def test_known_split_lands_on_the_right_lines(tmp_path, build):
     source = PROGRAMS / "split.py"
     result = profile(tmp_path, "--", build.path, source, cwd=PROGRAMS)

@@ -41,6 +41,7 @@ def test_samples_keep_their_time_and_thread(phases):
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+@pytest.mark.no_root
 def test_recordings_of_every_version_open_whole(path, tmp_path):
     copy = shutil.copy(path, tmp_path)
     assert report(copy, "-f", "--frames", "all") == path.with_suffix(".folded").read_text()
@@ -52,6 +53,7 @@ def test_recordings_of_every_version_open_whole(path, tmp_path):
 @pytest.mark.parametrize("command,views", [
     ("trace", "calls lines gcs objects imports"), ("alloc", "allocations"),
     ("timeline", "intervals threads")])
+@pytest.mark.no_root
 def test_so_do_those_of_the_other_commands(command, views, tmp_path):
     for path in (ROOT / "tests/recordings/commands").glob(f"*-{command}.transect"):
         report(path, "-o", tmp_path / "again.transect")
@@ -159,6 +161,7 @@ def refusal(path):
 
 
 @pytest.mark.parametrize("size", [7, 50, 4096, 30000, -4096, -1])
+@pytest.mark.no_root
 def test_a_truncated_file(phases, tmp_path, size):
     (tmp_path / "cut.transect").write_bytes((phases / "all.transect").read_bytes()[:size])
     assert "truncated or damaged" in refusal(tmp_path / "cut.transect")
@@ -176,12 +179,14 @@ def test_a_truncated_file(phases, tmp_path, size):
     ("DROP TABLE _runtimes; CREATE VIEW _runtimes AS WITH RECURSIVE every (name) AS "
      "(SELECT 1 UNION ALL SELECT name FROM every) SELECT name, 1 AS rowid FROM every", "damaged"),
 ])
+@pytest.mark.no_root
 def test_a_file_that_makes_no_sense(phases, tmp_path, sql, message):
     path = shutil.copy(phases / "all.transect", tmp_path)
     checked("sqlite3", path, sql)
     assert message in refusal(path)
 
 
+@pytest.mark.no_root
 def test_foreign_files(tmp_path):
     (tmp_path / "empty.transect").touch()
     assert "it is empty" in refusal(tmp_path / "empty.transect")

@@ -6,6 +6,8 @@ import pytest
 from harness import (PPROF, PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked,
                      environment, folded_counts, query, report, run, table)
 
+pytestmark = pytest.mark.no_root
+
 FOLDED = "app;main;parse 30\napp;main;render;draw 20\nworker 1;run 5\n"
 
 

@@ -23,6 +23,7 @@ def places(stack):
     return [(match["name"], int(match["line"] or 0)) for match in matches]
 
 
+@pytest.mark.timing
 def test_known_split_lands_on_the_right_lines(tmp_path, ruby):
     result = workload(tmp_path, ruby, "split")
     truth = [float(line) for line in result.stdout.split()]

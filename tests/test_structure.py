@@ -2,7 +2,10 @@
 import graphlib
 import re
 
+import pytest
 from harness import ROOT
+
+pytestmark = pytest.mark.no_root
 
 
 def test_includes_follow_the_table():

@@ -97,6 +97,7 @@ def test_inside_a_pid_namespace(tmp_path):
     (("--buffer-size", 4), False, True),
     (("--buffer-size", 4, "--hash-storage-size", 1, "--stack-storage-size", 1), True, True),
 ])
+@pytest.mark.timing
 def test_samples_add_up_with_tiny_tables(tmp_path, sizes, lost, missed):
     """Profile itself checks that taken = reported + lost. Stopping transect fills a small ring."""
     path = tmp_path / "tiny.folded"

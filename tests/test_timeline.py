@@ -29,6 +29,7 @@ def threads(tmp_path_factory, compiled):
     return folder, shown.replace(printed, ""), printed
 
 
+@pytest.mark.timing
 def test_threads_and_bytes_are_exact(threads):
     folder, _, printed = threads
     truth, rows = json.loads(printed), query(folder / "all.transect", "SELECT * FROM threads")
@@ -84,6 +85,7 @@ def test_filters_reach_the_timeline(threads):
 
 
 @pytest.mark.parametrize("how", ["direct", "cached"])
+@pytest.mark.timing
 def test_only_real_disk_reads_show_as_io(tmp_path, compiled, how):
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
         file.write(os.urandom(64 << 16))
@@ -191,6 +193,7 @@ def test_top_without_a_terminal():
     assert result.returncode == 2 and "top needs a terminal" in result.stderr
 
 
+@pytest.mark.timing
 def test_a_stalled_reader_does_not_hold_up_capture(tmp_path):
     read_end, write_end = os.pipe()
     fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, 4096)

@@ -43,6 +43,7 @@ def test_a_module_as_the_program(python, tmp_path):
         {"<module>": 1}
 
 
+@pytest.mark.timing
 def test_calls_end_at_an_exec(tmp_path):
     trace = launched(tmp_path, "--", SYSTEM_PYTHON, "-c",
                      "import os; os.execv('/bin/sleep', ['sleep', '1'])")
@@ -183,6 +184,7 @@ outer()
 """
 
 
+@pytest.mark.timing
 def test_times_and_slow_calls(tmp_path):
     program = script(tmp_path, "naps.py", NAPS)
     trace = launched(tmp_path, "--slower-than", "90ms", "--lines", "--", SYSTEM_PYTHON, program)
@@ -197,6 +199,7 @@ def test_times_and_slow_calls(tmp_path):
                      report(trace.path))
 
 
+@pytest.mark.timing
 def test_a_call_that_never_returns_has_its_time(tmp_path):
     trace = launched(tmp_path, 1, "--", "timeout", 1.5, SYSTEM_PYTHON, "-c",
                      "import time; time.sleep(9)", status=124)
@@ -204,6 +207,7 @@ def test_a_call_that_never_returns_has_its_time(tmp_path):
     assert sleep["calls"] == 1 and 0 < sleep["self_ns"] == sleep["total_ns"] < 1400 * MS
 
 
+@pytest.mark.timing
 def test_a_fibers_time_leaves_out_the_others(tmp_path):
     trace = launched(tmp_path, "--", "ruby", "-e", """def inner = Fiber.yield
         fiber = Fiber.new { inner }; fiber.resume; sleep 0.3; fiber.resume""")

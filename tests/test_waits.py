@@ -106,19 +106,23 @@ def check_dump(program):
         assert all(program.is_at(thread["labels"], "hogs") for thread in holders)
 
 
+@pytest.mark.timing
 def test_python_waits_land_on_their_lines(tmp_path, python):
     check_profile(tmp_path, in_python(python))
 
 
+@pytest.mark.timing
 def test_ruby_waits_land_on_their_lines(tmp_path, ruby):
     check_profile(tmp_path, in_ruby(ruby))
 
 
+@pytest.mark.timing
 def test_python_timeline(tmp_path, python):
     run = "Worker.run" if python.minor >= 11 else "run"
     check_timeline(tmp_path, in_python(python), ["main", "holder", "crunch", "crunch", run])
 
 
+@pytest.mark.timing
 def test_ruby_timeline(tmp_path, ruby):
     check_timeline(tmp_path, in_ruby(ruby), [
         "main", *["block (2 levels) in Object#known"] * 2, "block in Object#known"])
@@ -143,6 +147,7 @@ def test_a_dump_as_text():
 
 
 @pytest.mark.parametrize("wakes", [False, True])
+@pytest.mark.timing
 def test_threads_that_were_asleep_before_or_still_are(tmp_path, wakes):
     program, path = Program([], PROGRAMS / "waits.py"), tmp_path / "a.folded"
     with running(SYSTEM_PYTHON, program.source, "deadlock") as process, \
@@ -158,6 +163,7 @@ def test_threads_that_were_asleep_before_or_still_are(tmp_path, wakes):
     assert reads + hogs == pytest.approx(deadlocks / 2, rel=0.1)
 
 
+@pytest.mark.timing
 def test_short_waits_are_left_out_and_counted(tmp_path, compiled):
     program = compiled("known_work.c", "-O2")
     every, long = (profile(tmp_path, "--off-cpu", *options, "--", program, "faults")
@@ -168,6 +174,7 @@ def test_short_waits_are_left_out_and_counted(tmp_path, compiled):
     assert int(long.stderr.split(" microseconds left out")[0].split()[-1]) >= 300000
 
 
+@pytest.mark.timing
 def test_a_wait_is_spread_over_its_slices(tmp_path):
     checked(TRANSECT, "profile", "--off-cpu", "-o", tmp_path / "a.transect", "--", "sleep", 0.5)
     rows = query(tmp_path / "a.transect", "SELECT sum(count) AS us FROM samples GROUP BY time_ns")

@@ -45,6 +45,7 @@ def folded(tool, *arguments, **options):
     return Profile((home / "a.folded").read_text(), result.stderr, result.stdout)
 
 
+@pytest.mark.timing
 def test_falls_back_and_says_so_once(tool):
     result = folded(tool, "--", SYSTEM_PYTHON, "split.py")
     spent = json.loads(result.stdout)
