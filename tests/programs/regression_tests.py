@@ -5,6 +5,7 @@ So are those whose names start with one of the further arguments.
 """
 
 import collections
+import signal
 import sys
 import unittest
 
@@ -45,6 +46,8 @@ def main(module, path, *left_out):
     # As by default in CPython's own runner: no network, and nothing that takes minutes.
     support.use_resources = {}
     support.verbose = 0
+    # A shell's background job would inherit it as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with open(path) as file:
         done = {line.rstrip("\n").split(" ", 1)[1] for line in file}
     cases = list(cases_of(unittest.defaultTestLoader.loadTestsFromName(f"test.{module}")))
