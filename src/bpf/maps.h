@@ -16,6 +16,7 @@
 struct stack_copy {
 	u64 digest;
 	u64 last_place, last_digest;
+	u32 first_mirror_page; /* of the range in hand */
 	u32 changed_count;
 	bool is_sending;
 	struct stack_page_record page;

@@ -68,9 +68,10 @@ WALK_INLINE int stack_copy_page(struct walk *walk)
 	copy->page.header = walk->sample.header;
 	copy->page.header.type = RECORD_STACK_PAGE;
 	copy->page.address = address;
-	/* The stacks of a process's threads lie a multiple of the mirror's size apart. */
+	/* Counted from the stack's end, so that shallow stacks share the same few pages. */
 	copy->page.mirror_page =
-		(start / PAGE_BYTES + walk_mix(0, walk->sample.key.tid)) % STACK_MIRROR_PAGES;
+		(copy->first_mirror_page + (scratch->copy_end - start) / PAGE_BYTES) %
+		STACK_MIRROR_PAGES;
 	copy->page.changed = copy->changed_count = 0;
 	for (u64 index = 0; index < STACK_PAGE_BLOCKS; index++)
 		if (start + index * STACK_BLOCK_BYTES >= copy->page.address)
@@ -91,7 +92,7 @@ WALK_INLINE int stack_copy_page(struct walk *walk)
 WALK_DEFINE_LOOP(stack_copy_page)
 
 /* `start` is that of a block, and `end` that of a page. */
-__noinline int stack_copy_range(struct walk *walk, u64 start, u64 end)
+__noinline int stack_copy_range(struct walk *walk, u64 start, u64 end, u32 first_mirror_page)
 {
 	struct scratch *scratch = scratch_of(walk);
 
@@ -99,6 +100,7 @@ __noinline int stack_copy_range(struct walk *walk, u64 start, u64 end)
 		return 0;
 	scratch->copy_next = start;
 	scratch->copy_end = end;
+	scratch->stack.first_mirror_page = first_mirror_page;
 	scratch->copy_pages_left = COPY_PAGES_MAX;
 	stack_copy_page_loop(walk, COPY_TRIED_PAGES_MAX);
 	return 0;
@@ -116,15 +118,15 @@ static __always_inline void copy_stack(struct walk *walk)
 	u64 thread_end = walk_page_start(walk->thread_pointer) + PAGE_BYTES;
 
 	if (main_end - start <= TRIED_BYTES) {
-		stack_copy_range(walk, start, main_end);
+		stack_copy_range(walk, start, main_end, 0);
 	} else if (thread_end - start <= TRIED_BYTES) {
-		stack_copy_range(walk, start, thread_end);
+		stack_copy_range(walk, start, thread_end, 0);
 	} else {
 		/* From a signal stack, the walk returns to the thread's own. */
 		u64 size = FOREIGN_STACK_PAGES * PAGE_BYTES, end = is_main ? main_end : thread_end;
 
-		stack_copy_range(walk, start, walk_page_start(start) + size);
-		stack_copy_range(walk, end - size, end);
+		stack_copy_range(walk, start, walk_page_start(start) + size, FOREIGN_STACK_PAGES);
+		stack_copy_range(walk, end - size, end, 0);
 	}
 }
 
