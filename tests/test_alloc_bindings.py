@@ -20,6 +20,7 @@ def libraries(compiled, tmp_path_factory):
     versions = tracing.script(tmp_path_factory.mktemp("pool"), "versions", "POOL { global: *; };")
     pool = build("-DPOOL", f"-Wl,--version-script={versions}", name="libpool.so")
     return {"own": build("-DPOOL", "-DUSER"), "plain": build("-DUSER"),
+            "no-relro": build("-DUSER", "-Wl,-z,norelro"),
             "symbolic": build("-DPOOL", "-DUSER", "-Wl,-Bsymbolic"),
             "versioned": build("-DUSER", str(pool))}
 
@@ -66,10 +67,17 @@ def test_imports_are_put_back_after_transect_is_killed(tmp_path, host):
         wait_for(lambda: ask(target).endswith("unhooked"))
 
 
+def test_slots_that_cannot_be_written_are_counted(tmp_path, host, libraries):
+    with running(host, "read-only", libraries["no-relro"]) as target:
+        answer, result = while_injected(tmp_path, target)
+        assert answer == "0 pooled, 0 interposed, hooked"
+        assert result.loss("could not be hooked safely") == 2
+
+
 def test_another_namespace_is_counted_as_unseen(tmp_path, host, libraries):
     with running(host, "dlmopen", libraries["plain"]) as target:
         answer, result = while_injected(tmp_path, target)
-        assert answer.startswith("0 pooled") and result.loss("dlmopen") == 1
+        assert answer == "0 pooled, 0 interposed, hooked" and result.loss("dlmopen") == 1
 
 
 SPECIFIC_LIBRARY = r"""

@@ -31,7 +31,7 @@ static u64 on_set_name(const struct stub_call *call)
 	return failure;
 }
 
-static u64 on_malloc(const struct stub_call *call)
+static u64 on_allocation(const struct stub_call *call)
 {
 	static u64 last_tick;
 	u64 tick = ledger_ticks() / TICKS_PER_TICK;
@@ -45,8 +45,14 @@ static u64 on_malloc(const struct stub_call *call)
 
 static struct redirection_set name_hooks = { (const struct redirection[]){
 	{ "pthread_setname_np", on_set_name }, { 0 } } };
+/* The free-threaded CPython hardly calls malloc, but maps memory as it grows. */
 static struct redirection_set tick_hooks = { (const struct redirection[]){
-	{ "malloc", on_malloc }, { "calloc", on_malloc }, { "realloc", on_malloc }, { 0 } } };
+	{ "malloc", on_allocation },
+	{ "calloc", on_allocation },
+	{ "realloc", on_allocation },
+	{ "mmap", on_allocation },
+	{ "mmap64", on_allocation },
+	{ 0 } } };
 
 void interpreter_imports_hook(void (*tick)(void))
 {

@@ -2,7 +2,8 @@
  * Two hooks on the interpreter's own imports, which serve any language.
  *
  * One learns threads' names as they are set: asking the kernel later could break a seccomp filter.
- * The other is on malloc, so that the end of tracing is noticed soon even if events are rare.
+ * The other is on malloc and mmap, so that the end of tracing is noticed soon even if events are
+ * rare.
  */
 #pragma once
 

@@ -5,12 +5,15 @@
  * -fno-builtin -fPIE -pie -Wl,-z,norelro.
  */
 #include <dlfcn.h>
+#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define BLOCKS 100
+#define PAGE_BYTES 4096UL
 
 static void *(*take)(void), *(*real_malloc)(size_t size);
 static void (*give_back)(void *block);
@@ -48,13 +51,25 @@ static void *load(const char *how, const char *path)
 				    (strstr(how, "deep") ? RTLD_DEEPBIND : 0));
 }
 
+/* Its GOT lies in the same page as its dynamic section. */
+static void protect_data(void *library)
+{
+	struct link_map *map;
+
+	if (dlinfo(library, RTLD_DI_LINKMAP, &map) < 0 ||
+	    mprotect((void *)((size_t)map->l_ld & -PAGE_BYTES), PAGE_BYTES, PROT_READ) < 0)
+		abort();
+}
+
 int main(int count, char **arguments)
 {
 	void *library = count > 2 ? load(arguments[1], arguments[2]) : NULL;
 	char line[16];
 
-	take = library ? dlsym(library, "take") : take_here;
-	give_back = library ? dlsym(library, "give_back") : free;
+	take = library ? dlsym(library, "take") : (void *)take_here;
+	give_back = library ? dlsym(library, "give_back") : (void *)free;
+	if (library && strcmp(arguments[1], "read-only") == 0)
+		protect_data(library);
 	real_malloc = *malloc_slot();
 	if (strcmp(arguments[1], "interposed") == 0)
 		*malloc_slot() = interposed_malloc;
