@@ -70,11 +70,10 @@ static char *heading(const struct run *run)
 	return g_strdup_printf("Tracing %s of %s%s", what, whom, end);
 }
 
-static void show_probes(const struct trace_command *command)
+static void show_private_shims(const struct trace_command *command)
 {
 	const GArray *pids = command->run.target.pids;
 
-	fprintf(stderr, "Static probes are in %s\n", command->options.shim_path);
 	for (guint index = 0; command->options.inject && pids && index < pids->len; index++) {
 		g_autofree char *path = tracer_private_shim(g_array_index(pids, pid_t, index));
 
@@ -93,11 +92,14 @@ static struct driver *open_tracer(struct run *run, struct recording *recording, 
 
 	command->recording = recording;
 	recording->about.traced = recording_string(recording, traced);
+	/* Before any warning, since scripts read it from the first line. */
+	if (command->options.probes)
+		fprintf(stderr, "Static probes are in %s\n", command->options.shim_path);
 
 	struct driver *driver = tracer_new(&command->options, recording, error);
 
 	if (driver && command->options.probes)
-		show_probes(command);
+		show_private_shims(command);
 	return driver;
 }
 
