@@ -27,7 +27,7 @@ static u32 child_of(struct ledger_thread *thread, u32 parent, u32 symbol)
 		return node;
 	ledger_lock(ledger);
 
-	u32 tally = tally_of(thread, symbol);
+	u32 tally = tally_of(thread, symbol & ~NODE_START_UNSEEN);
 
 	node = LEDGER_APPEND(ledger, nodes, parent, symbol, tally);
 	ledger_unlock(ledger);
@@ -88,6 +88,44 @@ static __attribute__((noinline)) void send_step(struct ledger_thread *thread, en
 		ledger_lose(thread->ledger, SEGMENT_LOST_STEPS, 1);
 }
 
+/* Without a row, a call is missed only if it stays unfinished, which the host then says. */
+static __attribute__((noinline)) void hold_row(struct ledger_thread *thread)
+{
+	struct ledger *ledger = thread->ledger;
+	u32 row = thread->free_row;
+
+	if (row) {
+		thread->free_row = ledger->segment->calls[row].next_free;
+	} else if (ledger->segment->counts.calls < SEGMENT_CALLS) {
+		ledger_lock(ledger);
+		row = LEDGER_APPEND(ledger, calls, 0);
+		ledger_unlock(ledger);
+	}
+	thread->strand.calls[thread->strand.rows_held++].row = row;
+}
+
+void ledger_release_rows(struct ledger_thread *thread)
+{
+	struct strand *strand = &thread->strand;
+
+	while (strand->rows_held > strand->depth) {
+		u32 row = strand->calls[--strand->rows_held].row;
+
+		thread->ledger->segment->calls[row].next_free = thread->free_row;
+		thread->free_row = row ?: thread->free_row;
+	}
+}
+
+static void open_row(struct ledger_thread *thread, struct segment_call *row, u32 node, u64 now_ns)
+{
+	row->stopwatch = 1 - 2 * now_ns;
+	row->start_ns = now_ns;
+	row->tid = thread->tid;
+	row->fiber = thread->strand.number;
+	__atomic_store_n(&row->node, node, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
 void ledger_enter(struct ledger_thread *thread, u32 symbol, u64 token, bool counted, u64 now_ns)
 {
 	struct segment *segment = thread->ledger->segment;
@@ -95,11 +133,16 @@ void ledger_enter(struct ledger_thread *thread, u32 symbol, u64 token, bool coun
 
 	if (LEDGER_UNLIKELY(strand->depth == strand->capacity) && !deepen(thread))
 		return;
+	if (LEDGER_UNLIKELY(strand->depth == strand->rows_held))
+		hold_row(thread);
 
-	u32 node = ledger_node(thread, ledger_top_node(thread), symbol);
-	u32 tally = segment->nodes[node].tally;
+	u32 node = ledger_node(thread, ledger_top_node(thread),
+			       counted ? symbol : symbol | NODE_START_UNSEEN);
+	u32 tally = segment->nodes[node].tally, row = strand->calls[strand->depth].row;
 
 	ledger_turn_to(thread, node, now_ns);
+	if (counted)
+		open_row(thread, &segment->calls[row], node, now_ns);
 	segment->nodes[node].calls += counted;
 	/* If it runs already, this is recursion. */
 	if (!tally || segment->tallies[tally].stopwatch & 1)
@@ -110,7 +153,7 @@ void ledger_enter(struct ledger_thread *thread, u32 symbol, u64 token, bool coun
 		send_step(thread, EVENT_ENTRY, symbol, now_ns, 0);
 	strand->calls[strand->depth++] =
 		(struct ledger_call){ token,  now_ns, strand->paused_ns, node,
-				      symbol, tally,  .counted = counted };
+				      symbol, tally,  .row = row,	 .counted = counted };
 }
 
 static void count_latency(const struct ledger *ledger, u32 symbol, u64 length_ns)
@@ -167,10 +210,29 @@ void ledger_pop(struct ledger_thread *thread, u64 now_ns)
 	if (!call->counted)
 		return;
 	count_latency(thread->ledger, call->symbol, length_ns);
+	__atomic_store_n(&segment->calls[call->row].node, 0, __ATOMIC_RELEASE);
 	if (LEDGER_UNLIKELY(span_ns >= segment->min_slice_ns))
 		send_slice(thread, call, span_ns);
 	if (LEDGER_UNLIKELY(thread->ledger->settings->counted & TRACE_FLOW))
 		send_step(thread, EVENT_RETURN, call->symbol, now_ns, length_ns);
+}
+
+void ledger_abandon_calls(struct ledger_thread *thread, u64 now_ns)
+{
+	struct strand *strand = &thread->strand;
+
+	while (strand->depth) {
+		struct ledger_call *call = &strand->calls[strand->depth - 1];
+
+		if (call->counted) {
+			stopwatch_stop(&thread->ledger->segment->calls[call->row].stopwatch,
+				       now_ns);
+			call->row = 0;
+			call->counted = false;
+		}
+		ledger_pop(thread, now_ns);
+	}
+	ledger_release_rows(thread);
 }
 
 bool ledger_return_to(struct ledger_thread *thread, u64 token, u64 now_ns)

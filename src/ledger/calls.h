@@ -18,6 +18,7 @@ struct ledger_call {
 	u64 paused_ns; /* the strand's, at the start */
 	u32 node, symbol;
 	u32 tally, line; /* those whose stopwatch this call started, or 0 */
+	u32 row; /* in the segment's calls, or 0. It stays with this depth for the next call */
 	bool counted; /* its entry was seen */
 };
 
@@ -25,6 +26,7 @@ struct ledger_call {
 struct strand {
 	struct ledger_call *calls;
 	u32 depth, capacity;
+	u32 rows_held; /* so many of `calls` have been given a row */
 	u64 key;
 	u64 paused_ns; /* while others ran */
 	u64 parked_ns; /* when it last stopped */
@@ -42,6 +44,7 @@ struct ledger_thread {
 	struct strand strand; /* the one that runs */
 	struct segment_thread *row;
 	u32 root, strands_begun;
+	u32 free_row; /* the first of a list of rows of calls */
 	struct map nodes, tallies, lines, parked;
 	struct ledger_frame *frames;
 	u32 frame_capacity;
@@ -109,6 +112,13 @@ void ledger_align(struct ledger_thread *thread, struct ledger_chain *chain, u64 
 u32 ledger_stack(struct ledger_thread *thread, struct ledger_chain *chain);
 
 /* For the files of this folder. */
+
+/* Gives back the rows that the running strand holds beyond its depth. */
+void ledger_release_rows(struct ledger_thread *thread);
+
+/* Ends all calls of the running strand, and leaves their rows for the host to count as unfinished.
+ */
+void ledger_abandon_calls(struct ledger_thread *thread, u64 now_ns);
 
 /* The child of a node. 0 if there is no room. */
 u32 ledger_node(struct ledger_thread *thread, u32 parent, u32 symbol);

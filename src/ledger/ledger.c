@@ -7,7 +7,7 @@ void ledger_init(struct ledger *ledger, struct segment *segment,
 {
 	*ledger = (struct ledger){ segment, settings };
 	segment->min_slice_ns = settings->min_slice_ns;
-	segment->counts = (struct segment_counts){ 1, 1, 1, 1, 1, 1, 1 };
+	segment->counts = (struct segment_counts){ 1, 1, 1, 1, 1, 1, 1, 1 };
 	ledger->truncated =
 		ledger_symbol(ledger, &(struct symbol_names){ SYMBOL_TRUNCATED, 0, "" });
 }

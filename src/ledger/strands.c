@@ -101,8 +101,7 @@ void ledger_end_thread(struct ledger *ledger, u64 key, u64 now_ns)
 
 	if (!thread)
 		return;
-	while (thread->strand.depth)
-		ledger_pop(thread, now_ns);
+	ledger_abandon_calls(thread, now_ns);
 	free_parked(thread);
 	ledger_lock(ledger);
 	map_take(&ledger->threads, key);
@@ -145,6 +144,8 @@ static void switch_stopwatches(struct ledger_thread *thread, void (*change)(u64 
 	for (u32 index = 0; index < thread->strand.depth; index++) {
 		const struct ledger_call *call = &thread->strand.calls[index];
 
+		if (call->counted)
+			change(&segment->calls[call->row].stopwatch, now_ns);
 		if (call->tally)
 			change(&segment->tallies[call->tally].stopwatch, now_ns);
 		if (call->line)
@@ -157,6 +158,7 @@ static void park(struct ledger_thread *thread, u64 now_ns)
 {
 	struct strand *parked = thread->strand.depth ? ledger_allocate(sizeof(*parked)) : NULL;
 
+	ledger_release_rows(thread);
 	/* Nothing tells of a fiber that is dropped unfinished. The live ones are found again. */
 	if (thread->parked.count >= PARKED_MAX)
 		free_parked(thread);

@@ -20,6 +20,8 @@
 
 struct seen_node {
 	uint32_t stack, thread; /* a root has the empty stack */
+	uint32_t symbol; /* 0 for a root */
+	bool start_is_unseen;
 	uint64_t calls, self_ns;
 };
 
@@ -44,6 +46,7 @@ struct account *account_new(struct books *books, struct segment *segment, pid_t 
 		.nodes = g_array_new(false, true, sizeof(struct seen_node)),
 		.tallies = g_array_new(false, true, sizeof(uint64_t)),
 		.latencies = g_ptr_array_new_with_free_func(g_free),
+		.untimed = g_array_new(false, true, sizeof(int64_t)),
 		.lines = g_array_new(false, true, sizeof(struct seen_pair)),
 		.sites = g_array_new(false, true, sizeof(struct seen_pair)),
 		.imports = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -60,6 +63,7 @@ void account_free(struct account *account)
 	g_array_unref(account->nodes);
 	g_array_unref(account->tallies);
 	g_ptr_array_unref(account->latencies);
+	g_array_unref(account->untimed);
 	g_array_unref(account->lines);
 	g_array_unref(account->sites);
 	g_hash_table_unref(account->imports);
@@ -149,11 +153,14 @@ static void take_new_nodes(struct account *account)
 	for (u32 id = account->nodes->len, count = COUNT(account, nodes); id < count; id++) {
 		struct segment_node node = ROW(account, nodes, id);
 		struct seen_node seen = { STACK_EMPTY, node.symbol % SEGMENT_THREADS };
-		uint32_t frame = node.parent ? account_frame(account, node.symbol) : 0;
+		u32 symbol = node.symbol & ~NODE_START_UNSEEN;
+		uint32_t frame = node.parent ? account_frame(account, symbol) : 0;
 
 		if (node.parent >= id || frame == ACCOUNT_NONE) {
 			shortfalls_add(account->books->recording, SHORT_DAMAGED, 1);
 		} else if (node.parent) {
+			seen.symbol = symbol;
+			seen.start_is_unseen = node.symbol & NODE_START_UNSEEN;
 			seen.thread = node_at(account, node.parent)->thread;
 			seen.stack =
 				recording_add_stack(account->books->recording,
@@ -221,10 +228,17 @@ void account_add_sample(struct account *account, enum trace_kind kind, pid_t tid
 				  stack, count });
 }
 
-static void add_calls(struct account *account, uint32_t id, int64_t calls, int64_t self_ns)
+static int64_t *untimed_calls(struct account *account, u32 symbol)
+{
+	g_array_set_size(account->untimed, MAX(account->untimed->len, symbol + 1));
+	return &g_array_index(account->untimed, int64_t, symbol);
+}
+
+static void add_calls(struct account *account, const struct seen_node *node, int64_t calls,
+		      int64_t self_ns)
 {
 	const struct recording *recording = account->books->recording;
-	const struct stack *stack = recording_stack(recording, id);
+	const struct stack *stack = recording_stack(recording, node->stack);
 	int64_t caller = stack->caller == STACK_EMPTY
 				 ? TRACE_UNKNOWN
 				 : (int64_t)recording_stack(recording, stack->caller)->frame;
@@ -232,6 +246,8 @@ static void add_calls(struct account *account, uint32_t id, int64_t calls, int64
 
 	add(&function->calls, calls);
 	add(&function->self_ns, self_ns);
+	add(&function->earlier_self_ns, node->start_is_unseen ? self_ns : 0);
+	add(untimed_calls(account, node->symbol), calls);
 
 	struct caller_row *edge = SUMS(account, TABLE_CALLERS, caller_row, stack->frame, caller);
 
@@ -258,10 +274,15 @@ static void take_node(struct account *account, u32 id, uint64_t now_ns, bool las
 	if (seen->stack == STACK_EMPTY || !(calls | self_ns))
 		return;
 	if (account->books->options->counted & TRACE_CALLS)
-		add_calls(account, seen->stack, calls, self_ns);
+		add_calls(account, seen, calls, self_ns);
 	/* It was spent since the last look. */
 	account_add_sample(account, TRACE_CALLS, account_tid(account, thread->tid), thread->name,
 			   seen->stack, account->looked_ns, self_ns);
+}
+
+static void add_latency(struct account *account, int64_t frame, int bucket, int64_t calls)
+{
+	add(&SUMS(account, TABLE_LATENCIES, latency_row, frame, 1LL << bucket >> 1)->calls, calls);
 }
 
 static void take_latency(struct account *account, u32 symbol, struct call_row *function)
@@ -278,22 +299,26 @@ static void take_latency(struct account *account, u32 symbol, struct call_row *f
 	for (int bucket = 0; bucket < SEGMENT_BUCKETS; bucket++) {
 		int64_t calls = growth(&seen[bucket], latency.buckets[bucket]);
 
-		if (calls)
-			add(&SUMS(account, TABLE_LATENCIES, latency_row, function->frame,
-				  1LL << bucket >> 1)
-				     ->calls,
-			    calls);
+		if (!calls)
+			continue;
+		add_latency(account, function->frame, bucket, calls);
+
+		int64_t *untimed = untimed_calls(account, symbol);
+
+		*untimed = MAX(*untimed - calls, -(int64_t)RECORDING_COUNT_MAX);
 	}
 }
 
-static void take_tallies(struct account *account, uint64_t now_ns)
+static void take_tallies(struct account *account, uint64_t now_ns, bool last)
 {
 	g_array_set_size(account->tallies, MAX(account->tallies->len, COUNT(account, tallies)));
 	for (u32 id = 1; id < account->tallies->len; id++) {
 		struct segment_tally tally = ROW(account, tallies, id);
 		int64_t total_ns = growth(&g_array_index(account->tallies, uint64_t, id),
 					  stopwatch_read(tally.stopwatch, now_ns));
-		uint32_t frame = total_ns ? account_frame(account, tally.symbol) : ACCOUNT_NONE;
+		uint32_t frame = total_ns || (last && tally.stopwatch)
+					 ? account_frame(account, tally.symbol)
+					 : ACCOUNT_NONE;
 
 		if (frame == ACCOUNT_NONE)
 			continue;
@@ -302,6 +327,83 @@ static void take_tallies(struct account *account, uint64_t now_ns)
 
 		add(&function->total_ns, total_ns);
 		take_latency(account, tally.symbol, function);
+	}
+}
+
+static void add_unfinished_call(struct account *account, const struct segment_call *call,
+				uint64_t now_ns)
+{
+	struct recording *recording = account->books->recording;
+	const struct seen_node *node = node_at(account, call->node);
+	struct call_row *function = SUMS(account, TABLE_CALLS, call_row,
+					 recording_stack(recording, node->stack)->frame);
+	int64_t start_ns = (int64_t)MIN(call->start_ns, now_ns),
+		span_ns = (int64_t)now_ns - start_ns;
+	/* A thread may have begun a call just after the clock was read. */
+	int64_t length_ns =
+		(int64_t)MIN(stopwatch_read(call->stopwatch, now_ns), (uint64_t)span_ns);
+	/* One that a fiber has left waiting took only as long as it ran. */
+	int64_t slice_ns = call->stopwatch & 1 ? span_ns : length_ns;
+
+	add(&function->unfinished, 1);
+	function->max_ns = MAX(function->max_ns, length_ns);
+	add_latency(account, function->frame,
+		    MIN(length_ns ? (int)g_bit_storage(length_ns) : 0, SEGMENT_BUCKETS - 1), 1);
+	if (account->books->options->min_slice_ns != SHIM_NO_SLICES &&
+	    (uint64_t)slice_ns >= recording->about.min_slice_ns)
+		g_array_append_vals(recording->trace.tables[TABLE_SLICES],
+				    &(struct slice_row){ account->pid,
+							 account_tid(account, call->tid), start_ns,
+							 slice_ns, call->fiber, node->stack, true },
+				    1);
+}
+
+static int compare_starts(const void *one, const void *other)
+{
+	const struct segment_call *first = one, *second = other;
+
+	return (first->start_ns < second->start_ns) - (first->start_ns > second->start_ns);
+}
+
+/* Slices are kept in the order in which they end, which is the innermost first. */
+static GArray *copy_open_calls(const struct account *account)
+{
+	GArray *calls = g_array_new(false, false, sizeof(struct segment_call));
+
+	for (u32 id = 1, count = COUNT(account, calls); id < count; id++) {
+		struct segment_call call = ROW(account, calls, id);
+
+		if (call.node < account->nodes->len &&
+		    node_at(account, call.node)->stack != STACK_EMPTY)
+			g_array_append_val(calls, call);
+	}
+	g_array_sort(calls, compare_starts);
+	return calls;
+}
+
+/*
+ * Calls that have been counted but have not returned end now. A process may have been stopped
+ * in the middle of an event, so no more are taken than the latencies lack.
+ */
+static void take_unfinished_calls(struct account *account, const GArray *calls, uint64_t now_ns)
+{
+	for (guint index = 0; index < calls->len; index++) {
+		const struct segment_call *call = &g_array_index(calls, struct segment_call, index);
+		int64_t *untimed = untimed_calls(account, node_at(account, call->node)->symbol);
+
+		if (*untimed > 0) {
+			--*untimed;
+			add_unfinished_call(account, call, now_ns);
+		}
+	}
+	for (u32 symbol = 0; symbol < account->untimed->len; symbol++) {
+		int64_t left = *untimed_calls(account, symbol);
+		uint32_t frame = left > 0 ? account_frame(account, symbol) : ACCOUNT_NONE;
+
+		if (frame == ACCOUNT_NONE)
+			continue;
+		add(&SUMS(account, TABLE_CALLS, call_row, frame)->unfinished, left);
+		shortfalls_add(account->books->recording, SHORT_UNTIMED_CALLS, left);
 	}
 }
 
@@ -381,8 +483,16 @@ void account_take_counts(struct account *account, uint64_t now_ns, bool last)
 	take_new_nodes(account);
 	for (u32 id = 1; counted & TRACE_STACK_KINDS && id < account->nodes->len; id++)
 		take_node(account, id, now_ns, last);
+
+	/* Read between the counts and the latencies, so that no call that ends just now is missed.
+	 */
+	g_autoptr(GArray) open_calls =
+		counted & TRACE_CALLS && last ? copy_open_calls(account) : NULL;
+
 	if (counted & TRACE_CALLS)
-		take_tallies(account, now_ns);
+		take_tallies(account, now_ns, last);
+	if (open_calls)
+		take_unfinished_calls(account, open_calls, now_ns);
 	take_lines(account, now_ns);
 	if (counted & TRACE_OBJECTS) {
 		take_sites(account);

@@ -28,6 +28,7 @@ struct account {
 	GHashTable *tids; /* its own -> ours */
 	GArray *frames, *nodes, *tallies, *lines, *sites;
 	GPtrArray *latencies;
+	GArray *untimed; /* by symbol: its calls that are not yet among the latencies */
 	uint64_t looked_ns; /* when the counts were last taken */
 	bool is_named;
 	uint64_t losses[SEGMENT_LOSSES];

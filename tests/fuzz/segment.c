@@ -33,6 +33,7 @@ static const size_t parts[] = {
 	AT(rings[RING_RARE]),
 	AT(rings[RING_SLICES]),
 	AT(rings[RING_STEPS]),
+	AT(calls),
 };
 
 /* These two would bring all of `capture` with them. */
