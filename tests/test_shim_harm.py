@@ -164,6 +164,13 @@ def test_a_filter_that_comes_later_kills_nothing(tmp_path, tool, how, action):
         assert result.loss("could not reach transect") == 1
 
 
+@pytest.mark.no_root
+def test_sampling_without_bpf_survives_a_filter(tmp_path):
+    result = tracing.launched(tmp_path, "--backend", "host", "--", *SANDBOX, "thread", tool="alloc",
+                              input="\n")
+    assert result.stdout.endswith("unharmed\n") and result.blocks("work")[0] == 1
+
+
 def test_threads_have_their_names(tmp_path):
     program = """def work = 1
         early = Thread.new { Thread.stop; work }.tap { |thread| thread.name = "early" }

@@ -37,9 +37,16 @@ static inline bool heap_has_stack(u8 event)
 	return event == HEAP_ALLOCATED || event == HEAP_MAPPED || event == HEAP_REMAPPED;
 }
 
-/* Without BPF, the shim raises SIGURG with this as its errno, and the address of the five
- * arguments. */
 #define HEAP_SIGNAL_MARK 0x74727363
+
+/*
+ * Without BPF, the shim raises SIGURG with tgkill, which nearly every seccomp filter allows, and
+ * gives the address of this as a fourth argument.
+ */
+struct heap_signal {
+	u64 arguments[5]; /* of SHIM_HEAP_EVENT */
+	u64 mark; /* HEAP_SIGNAL_MARK while the signal is on its way */
+};
 
 enum heap_phase {
 	HEAP_PHASE_UNKNOWN,

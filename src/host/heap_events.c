@@ -1,12 +1,15 @@
 #include "host/heap_events.h"
 
+#include "host/call_x86_64.h"
 #include "process/clock.h"
 #include "process/memory.h"
 #include "process/procfs.h"
 
-bool heap_events_claim(const siginfo_t *signal)
+bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *sent)
 {
-	return signal->si_code == SI_QUEUE && signal->si_errno == HEAP_SIGNAL_MARK;
+	return signal->si_code == SI_TKILL &&
+	       memory_read(tid, sent, sizeof(*sent), call_fourth_argument(tid)) &&
+	       sent->mark == HEAP_SIGNAL_MARK;
 }
 
 static u8 phase_of(const struct image *image, pid_t tid)
@@ -22,15 +25,11 @@ static u8 phase_of(const struct image *image, pid_t tid)
 }
 
 void heap_events_take(const struct heap_listener *listener, const struct tracee *tracee,
-		      const siginfo_t *signal)
+		      const struct heap_signal *sent)
 {
 	struct procfs_thread thread = { 0 };
 	struct resolved_stack stack = { STACK_EMPTY };
-	u64 words[5];
-
-	if (!memory_read(tracee->tid, words, sizeof(words), (u64)signal->si_ptr))
-		return;
-
+	const u64 *words = sent->arguments;
 	struct heap_record record = { { RECORD_HEAP, 0, tracee->pid, clock_now_ns() },
 				      words[1],
 				      words[2],

@@ -156,6 +156,7 @@ static bool borrow_for_heap(struct watch *watch)
 
 static bool on_stop(void *context, struct tracee *tracee, const siginfo_t *signal)
 {
+	struct heap_signal sent;
 	struct watch *watch = context;
 
 	if (!signal && tracee->life) {
@@ -175,9 +176,9 @@ static bool on_stop(void *context, struct tracee *tracee, const siginfo_t *signa
 		} else {
 			add_sample(watch, tracee, pace_take_signal(&tracee->pace), NULL);
 		}
-	} else if (watch->heap.callback && heap_events_claim(signal)) {
+	} else if (watch->heap.callback && heap_events_claim(tracee->tid, signal, &sent)) {
 		if (borrow_for_heap(watch)) {
-			heap_events_take(&watch->heap, tracee, signal);
+			heap_events_take(&watch->heap, tracee, &sent);
 			watch_lend(watch);
 		}
 	} else {

@@ -53,14 +53,14 @@ static u32 keeper(void)
 }
 
 /* transect takes the signal away again. Should it have died just now, the signal is ignored. */
-static void stop_for_host(const u64 *words)
+static void stop_for_host(volatile struct heap_signal *signal)
 {
-	siginfo_t signal = { SIGURG, HEAP_SIGNAL_MARK, SI_QUEUE, .si_ptr = (void *)words };
 	u64 only = 1ULL << (SIGURG - 1), mask;
 	int saved_errno = errno;
 
 	syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only, &mask, sizeof(mask));
-	syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), SIGURG, &signal);
+	syscall(SYS_tgkill, getpid(), syscall(SYS_gettid), SIGURG, signal);
+	signal->mark = 0;
 	if (mask & only)
 		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &only, NULL, sizeof(only));
 	errno = saved_errno;
@@ -71,7 +71,8 @@ void host_tell(enum heap_event event, u64 address, u64 size, u64 old_address, u6
 	if (!heap_host.segment || !heap_host.segment->wants_signals)
 		transect_heap_event(event, address, size, old_address, old_before_ns);
 	else if (keeper() < SEGMENT_RELEASED)
-		stop_for_host((const u64[]){ event, address, size, old_address, old_before_ns });
+		stop_for_host(&(struct heap_signal){
+			{ event, address, size, old_address, old_before_ns }, HEAP_SIGNAL_MARK });
 }
 
 void host_lose(enum segment_loss loss, u64 count)
