@@ -137,7 +137,10 @@ char *shim_file_provide(bool replaces_malloc, GError **error)
 		without_links(geteuid() ? g_get_user_cache_dir() : "/var/cache", "transect");
 	g_autofree char *name = g_strdup_printf("transect-%u", geteuid());
 	g_autofree char *temporary = without_links(g_get_tmp_dir(), name);
-	const char *const caches[] = { personal, temporary };
+	/* TMPDIR may be writable by all without being sticky, as a Kubernetes emptyDir is. */
+	g_autofree char *lasting = without_links("/var/tmp", name),
+			*shared = without_links("/dev/shm", name);
+	const char *const caches[] = { personal, temporary, lasting, shared };
 
 	for (size_t index = 0; index < G_N_ELEMENTS(caches); index++) {
 		g_autofree char *folder =
