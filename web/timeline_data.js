@@ -5,7 +5,7 @@ export const ACTIVITIES = [
   { title: "Running", colour: "#2f9e6e" },
   { title: "Runnable", colour: "#f2cf4a" },
   { title: "Disk", colour: "#c9451f" },
-  { title: "GIL", colour: "#b58cf0" },
+  { title: "GIL/GVL", colour: "#b58cf0" },
   { title: "Asleep", colour: "#8c95a333" },
 ];
 export const RUNNABLE = 1;
