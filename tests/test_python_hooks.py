@@ -376,3 +376,12 @@ def test_a_python_that_sleeps_throughout_is_reported(tmp_path):
         wait_for(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 "))
         result = checked(TRANSECT, "trace", "--inject", "-p", target.pid, 0.05)
     assert "ran no Python code" in result.stderr and "RUBYOPT" not in result.stderr
+
+
+def test_the_risk_of_a_crash_without_memory_is_said_beforehand(python, tmp_path):
+    with running(python.path, "-c", "print('ready', flush=True); input()") as target:
+        for option in "--calls", "--gc":
+            result = checked(TRANSECT, "trace", "--inject", option, "-o", tmp_path / "out.txt",
+                             "-p", target.pid, 0.02)
+            assert ("MemoryError" in result.stderr.partition("Tracing")[0]) == \
+                (python.minor == 15 and option == "--calls")

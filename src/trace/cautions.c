@@ -4,6 +4,7 @@ enum caution {
 	CAUTION_LASTING = 1 << 0,
 	CAUTION_RECOMPILING = 1 << 1,
 	CAUTION_OVERFLOW = 1 << 2,
+	CAUTION_NO_MEMORY = 1 << 3,
 };
 
 #define LASTING_COST "up to about 2 times slower, or 11 times with YJIT"
@@ -27,6 +28,12 @@ static const char recompiling[] =
 	"setting these hooks makes YJIT compile again, and pauses a large Ruby process for tenths "
 	"of a second, or seconds if much code is chosen\nWith --only, both happen at the end too. "
 	"Nothing lasts.";
+
+static const char no_memory[] =
+	"while calls or lines are hooked, CPython 3.15 crashes in place of raising MemoryError if "
+	"memory runs out at a function's first call\nIt does so under cProfile too. transect "
+	"profile "
+	"has no such risk.";
 
 static void warn_once(struct books *books, enum caution caution, const char *message)
 {
@@ -52,6 +59,9 @@ void cautions_give(struct books *books, const char *runtime, bool is_injected)
 {
 	const struct trace_options *options = books->options;
 
+	if (options->shim_path && options->hooked & TRACE_STACK_KINDS &&
+	    g_str_has_prefix(runtime, "CPython 3.15"))
+		warn_once(books, CAUTION_NO_MEMORY, no_memory);
 	if (!options->shim_path || !g_str_has_prefix(runtime, "Ruby "))
 		return;
 

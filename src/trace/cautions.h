@@ -1,11 +1,11 @@
-/* What tracing costs or risks in a Ruby process by the nature of its hooks, said beforehand. */
+/* What tracing costs or risks in a process by the nature of its hooks, said beforehand. */
 #pragma once
 
 #include "trace/account.h"
 
 /*
  * Warns, once in a run, and notes what the trace will not see. `runtime` is a name such as
- * "Ruby 3.4.8"; other interpreters need no warning.
+ * "Ruby 3.4.8" or "CPython 3.15.1".
  */
 void cautions_give(struct books *books, const char *runtime, bool is_injected);
 
