@@ -7,10 +7,10 @@ import argparse
 import collections
 import concurrent.futures
 import contextlib
-import math
 import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,8 +23,9 @@ from harness import TIMEOUT, TRANSECT, started
 # Each process gets only a few, so that the shim is often loaded for the first time.
 CYCLES_PER_PROCESS = 8
 ACTIONS = ["complete", "interrupt", "kill", "stop", "kill-helper", "stop-helper"]
-# The least of many tries varies by less than this on a busy machine.
+SUSPICIOUS_SLOWDOWN = 1.25
 SLOWDOWN_LIMIT = 1.5
+CONTROL_ROUNDS = 9
 SETTLE_SECONDS = 10
 HELPER_POLL_SECONDS = 0.0002
 FOR_EVER = 600
@@ -106,14 +107,26 @@ def leftovers(pid):
             if "/memfd:transect " in line] + [link for link in links() if "transect" in link]
 
 
-def check_recovery(target, before_ns, slowdown_limit):
-    """The hooks come off at the next events. Returns its time for the fixed work, over before's."""
-    deadline, after_ns = time.monotonic() + SETTLE_SECONDS, target.measure()
-    while leftovers(target.pid) or after_ns > slowdown_limit * before_ns:
-        assert time.monotonic() < deadline, \
-            f"it keeps {leftovers(target.pid)}, and takes {after_ns} ns where it took {before_ns}"
-        after_ns = min(after_ns, target.measure())
-    return after_ns / before_ns
+def await_release(target):
+    """The hooks come off, and the shared memory goes, at the next events."""
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while target.measure() and leftovers(target.pid):
+        assert time.monotonic() < deadline, f"it keeps {leftovers(target.pid)}"
+
+
+def slowdown(member, target, before_ns):
+    """Its time for the fixed work, over its time before, or if that is high, over a fresh copy's.
+
+    The machine's own speed changes by more than the limit, so the copy is measured in turn with it.
+    """
+    ratio = target.measure() / before_ns
+    if ratio <= SUSPICIOUS_SLOWDOWN:
+        return ratio
+    with zoo.unharmed(member) as control:
+        ratios = [target.measure() / control.measure() for _ in range(CONTROL_ROUNDS)]
+    ratio = statistics.median(ratios)
+    assert ratio <= SLOWDOWN_LIMIT, f"it stays slower than a fresh copy: {ratios}"
+    return ratio
 
 
 def soak_one_process(member, seed, cycles, judges_speed=True):
@@ -123,8 +136,8 @@ def soak_one_process(member, seed, cycles, judges_speed=True):
         with zoo.unharmed(member) as target:
             before_ns = target.measure()
             outcomes = [cycle(member, target, chance, log) for _ in range(cycles)]
-            return outcomes, check_recovery(target, before_ns,
-                                            SLOWDOWN_LIMIT if judges_speed else math.inf)
+            await_release(target)
+            return outcomes, slowdown(member, target, before_ns) if judges_speed else None
     except (AssertionError, subprocess.TimeoutExpired) as failure:
         raise AssertionError("\n  ".join([f"{seed}: {failure}", *log])) from None
 
@@ -133,7 +146,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cycles", type=int, default=10000)
     parser.add_argument("--seed", default=str(random.getrandbits(32)))
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=2 * os.cpu_count())
     parser.add_argument("--only", default="", help="the members whose names contain this")
     options = parser.parse_args()
     names = [name for name in zoo.MEMBERS if options.only in name]
@@ -158,7 +171,7 @@ def main():
                 print(f"{count} of {len(runs)} processes", flush=True)
     for name, ratios in slowdowns.items():
         print(f"{name:22} {len(ratios):3} processes; CPU time afterwards, over before: "
-              f"median {sorted(ratios)[len(ratios) // 2]:.2f}")
+              f"median {statistics.median(ratios):.2f}")
     print(f"{outcomes.total()} cycles without harm: {dict(outcomes)}")
     print(f"{len(runs) - failures} passed, {failures} failed")
     return bool(failures)

@@ -27,7 +27,7 @@ enum call_kind {
 struct call_rule {
 	long number;
 	enum call_kind kind;
-	int argument; /* the index of the timeout; for CALL_RECEIVE, of the flags, or 0 */
+	int argument; /* the index of the timeout, or for CALL_RECEIVE of the flags; 0 without */
 };
 
 static const struct call_rule rules[] = {
@@ -45,7 +45,6 @@ static const struct call_rule rules[] = {
 	{ SYS_restart_syscall, CALL_WAIT },
 	{ SYS_rt_sigsuspend, CALL_WAIT },
 	{ SYS_select, CALL_WAIT },
-	{ SYS_semop, CALL_WAIT },
 	{ SYS_wait4, CALL_WAIT },
 	{ SYS_waitid, CALL_WAIT },
 	{ SYS_accept, CALL_RECEIVE },
@@ -59,6 +58,7 @@ static const struct call_rule rules[] = {
 	{ SYS_epoll_pwait2, CALL_TIMED, 3 },
 	{ SYS_io_getevents, CALL_TIMED, 4 },
 	{ SYS_rt_sigtimedwait, CALL_TIMED, 2 },
+	{ SYS_semop, CALL_TIMED },
 	{ SYS_semtimedop, CALL_TIMED, 3 },
 	{ SYS_sendfile, CALL_SEND },
 	{ SYS_sendmmsg, CALL_SEND },
@@ -173,13 +173,13 @@ static enum stop_effect effect_on_timeout(pid_t tid, struct blocked_call *call, 
 	if (!sleep_time_read(tid, &slept))
 		return STOP_RESETS_TIMEOUT;
 	if (slept.ns <= FRESH_NS)
-		return STOP_HARMLESS;
+		return STOP_NEEDS_RESTART;
 	if (slept.ns + FRESH_NS >= timeout_ms * NS_PER_MS ||
 	    (call->pc && !is_in_c_library(tid, call->pc)))
 		return STOP_RESETS_TIMEOUT;
 	call->slept_ms = (int)(slept.ns / NS_PER_MS);
 	call->switches = slept.switches;
-	return STOP_HARMLESS;
+	return STOP_NEEDS_RESTART;
 }
 
 static enum stop_effect effect_on_receive(pid_t tid, struct blocked_call *call, uint64_t flags)
@@ -208,10 +208,10 @@ static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)
 	case CALL_RECEIVE:
 		return effect_on_receive(tid, call, argument);
 	case CALL_EPOLL:
-		return (int)argument <= 0 ? STOP_HARMLESS
+		return (int)argument <= 0 ? STOP_NEEDS_RESTART
 					  : effect_on_timeout(tid, call, (int)argument);
 	case CALL_TIMED:
-		return argument ? effect_on_timeout(tid, call, 0) : STOP_HARMLESS;
+		return argument ? effect_on_timeout(tid, call, 0) : STOP_NEEDS_RESTART;
 	case CALL_SEND:
 		return STOP_CUTS_TRANSFER;
 	default:

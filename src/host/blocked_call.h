@@ -13,6 +13,7 @@
 
 enum stop_effect {
 	STOP_HARMLESS,
+	STOP_NEEDS_RESTART, /* harmless too, if the tracer lives to call blocked_call_restart() */
 	STOP_CUTS_TRANSFER,
 	STOP_RESETS_TIMEOUT,
 	STOP_TOO_SOON, /* it has been woken in some call, and is yet to return from it */

@@ -124,12 +124,18 @@ static bool is_thread_of(pid_t pid, pid_t tid)
 enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 				 const struct blocked_call *call, GError **error)
 {
-	if (call->effect == STOP_TOO_SOON)
-		return ATTEMPT_IN_KERNEL;
-	if (call->effect != STOP_HARMLESS)
-		return call->effect == STOP_CUTS_TRANSFER    ? ATTEMPT_IN_TRANSFER
-		       : call->effect == STOP_RESETS_TIMEOUT ? ATTEMPT_IN_TIMED_WAIT
-							     : ATTEMPT_IN_OTHER_CALL;
+	static const enum attempt_result by_effect[] = {
+		[STOP_HARMLESS] = ATTEMPT_DONE,
+		[STOP_NEEDS_RESTART] = ATTEMPT_NEEDS_RESTART,
+		[STOP_CUTS_TRANSFER] = ATTEMPT_IN_TRANSFER,
+		[STOP_RESETS_TIMEOUT] = ATTEMPT_IN_TIMED_WAIT,
+		[STOP_TOO_SOON] = ATTEMPT_IN_KERNEL,
+		[STOP_UNKNOWN] = ATTEMPT_IN_OTHER_CALL,
+	};
+
+	if (call->effect != STOP_HARMLESS &&
+	    (call->effect != STOP_NEEDS_RESTART || !attempts->accepts_restarts))
+		return by_effect[call->effect];
 	if (!held_thread_begin(&attempts->thread, tid)) {
 		int code = errno;
 

@@ -12,7 +12,8 @@ struct attempts {
 	struct libraries *libraries;
 	struct host_walk *walk;
 	unsigned int *cut_transfers;
-	bool accepts_cut_stacks;
+	/* Second choices. A wait that needs a restart fails if we are killed at that moment. */
+	bool accepts_cut_stacks, accepts_restarts;
 
 	/* A thread that may still be running the stub, and so is the only one that may be given it.
 	 */
@@ -29,6 +30,7 @@ enum attempt_result {
 	ATTEMPT_FAILED, /* with the error; no other thread would do better */
 	ATTEMPT_GONE, /* the thread has exited */
 	/* Why the thread was left alone for now. */
+	ATTEMPT_NEEDS_RESTART,
 	ATTEMPT_IN_KERNEL,
 	ATTEMPT_IN_TRANSFER,
 	ATTEMPT_IN_TIMED_WAIT,

@@ -18,6 +18,8 @@
 
 #define PATIENCE_SECONDS 5
 #define PATIENCE_NS (PATIENCE_SECONDS * NS_PER_SECOND)
+/* How long a thread is looked for that is not in a wait that we would have to restart. */
+#define FIRST_CHOICE_NS (100 * NS_PER_MS)
 #define RETRY_US 1000
 #define REREAD_NS (100 * NS_PER_MS)
 /* What glibc's malloc reserves, for good, when a thread other than the main one first calls it. */
@@ -25,6 +27,7 @@
 
 struct injection {
 	struct attempts attempts;
+	u64 start_ns; /* of the search for a thread */
 	u64 read_ns; /* when the libraries were */
 	/* By thread: the stack pointer at which it was blocked when its stack was found unsafe. */
 	GHashTable *rejected;
@@ -173,10 +176,14 @@ static bool give_up(const struct injection *injection, GError **error)
 	return inject_refuse(error, "for %d s, each thread was %s", PATIENCE_SECONDS, list->str);
 }
 
-static bool may_go_on(const struct injection *injection, u64 end_ns, GError **error)
+static bool may_go_on(struct injection *injection, GError **error)
 {
 	g_usleep(RETRY_US);
-	return (clock_now_ns() < end_ns && !has_exited(injection->attempts.pid) &&
+
+	u64 waited_ns = clock_now_ns() - injection->start_ns;
+
+	injection->attempts.accepts_restarts = waited_ns > FIRST_CHOICE_NS;
+	return (waited_ns < PATIENCE_NS && !has_exited(injection->attempts.pid) &&
 		!helper_is_orphaned()) ||
 	       give_up(injection, error);
 }
@@ -233,7 +240,7 @@ static enum attempt_result check_all_filters(struct injection *injection,
 }
 
 static bool await_filter_check(struct injection *injection, const struct injection_needs *needs,
-			       u64 end_ns, GError **error)
+			       GError **error)
 {
 	g_autoptr(GHashTable) checked = g_hash_table_new(NULL, NULL);
 
@@ -243,7 +250,7 @@ static bool await_filter_check(struct injection *injection, const struct injecti
 		if (result == ATTEMPT_DONE || result == ATTEMPT_FAILED)
 			return result == ATTEMPT_DONE;
 		injection->obstacles |= 1U << result;
-	} while (may_go_on(injection, end_ns, error));
+	} while (may_go_on(injection, error));
 	return false;
 }
 
@@ -309,11 +316,11 @@ struct remote_call *injection_borrow(struct injection *injection,
 {
 	struct attempts *attempts = &injection->attempts;
 	struct injection_needs with_arena = *needs;
-	u64 end_ns = clock_now_ns() + PATIENCE_NS;
 
+	injection->start_ns = clock_now_ns();
 	with_arena.address_bytes += attempts->libraries->is_musl ? 0 : THREAD_ARENA_BYTES;
 	if (!limits_check(attempts->pid, needs, error) ||
-	    !await_filter_check(injection, needs, end_ns, error))
+	    !await_filter_check(injection, needs, error))
 		return NULL;
 
 	injection->holds_locks = true;
@@ -324,7 +331,7 @@ struct remote_call *injection_borrow(struct injection *injection,
 		if (try_each_thread(injection, main_only, needs, error) != ATTEMPT_GONE)
 			return attempts->remote;
 		attempts->accepts_cut_stacks = true;
-	} while (may_go_on(injection, end_ns, error) && reread_if_stale(injection, error));
+	} while (may_go_on(injection, error) && reread_if_stale(injection, error));
 	return NULL;
 }
 
@@ -333,7 +340,7 @@ struct remote_call *injection_borrow_thread(struct injection *injection, pid_t t
 {
 	struct blocked_call call = blocked_call_read(tid);
 
-	injection->attempts.accepts_cut_stacks = true;
+	injection->attempts.accepts_cut_stacks = injection->attempts.accepts_restarts = true;
 	attempt_find_stub_user(&injection->attempts);
 
 	enum attempt_result result = attempt_borrow(&injection->attempts, tid, &call, needs, NULL);

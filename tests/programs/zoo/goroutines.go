@@ -1,12 +1,15 @@
 // Goroutines on small stacks that check their own data, in a program that is linked with the C
-// library, as any is that imports os/user or net. See zoo.h for what it says.
+// library, as any is that imports os/user or net, and calls it now and then.
+// See zoo.h for what it says.
 package main
+
+// #include <stdlib.h>
+import "C"
 
 import (
 	"bufio"
 	"fmt"
 	"os"
-	_ "os/user"
 	"runtime"
 	"syscall"
 	"time"
@@ -59,6 +62,7 @@ func main() {
 			for {
 				check(seed, 2000)
 				garbage = make([]byte, 10000)
+				C.free(C.malloc(10000))
 				time.Sleep(time.Millisecond)
 			}
 		}(index << 32)
