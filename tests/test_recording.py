@@ -59,9 +59,42 @@ def test_so_do_those_of_the_other_commands(command, views, tmp_path):
         report(path, "-o", tmp_path / "again.transect")
         for view in views.split():
             rows = query(path, f"SELECT * FROM {view}")
-            again = query(tmp_path / "again.transect", f"SELECT {', '.join(rows[0])} FROM {view}")
+            again = query(tmp_path / "again.transect", f"SELECT * FROM {view}")
             assert again == rows
     assert (tmp_path / "again.transect").exists()
+
+
+def columns_of_views(path):
+    views = {}
+    for row in query(path, """
+            SELECT v.name AS view, c.name FROM sqlite_master v, pragma_table_info(v.name) c
+            WHERE v.type = 'view' ORDER BY v.name, c.cid"""):
+        views.setdefault(row["view"], []).append(row["name"])
+    return views
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/recordings").rglob("*.transect")),
+                         ids=lambda path: path.stem)
+@pytest.mark.no_root
+def test_released_views_keep_exactly_their_columns(path, tmp_path):
+    report(path, "-o", tmp_path / "again.transect")
+    released, current = columns_of_views(path), columns_of_views(tmp_path / "again.transect")
+    assert released and {view: current.get(view) for view in released} == released
+    for view, columns in released.items():
+        assert report(path, "--format", "csv", "--table", view).splitlines()[0] == ",".join(columns)
+        assert all(list(row) == columns for row in table(path, name=view))
+
+
+@pytest.mark.no_root
+def test_focus_and_ignore_choose_among_slow_calls():
+    path = ROOT / "tests/recordings/commands/version-1-trace.transect"
+    rows = table(path, name="slices")
+    pattern = f"^{rows[-1]['function']} "
+    focused, others = (table(path, option, pattern, name="slices")
+                       for option in ("--focus", "--ignore"))
+    assert focused and others and len(focused) + len(others) == len(rows)
+    assert rows[-1]["function"] not in [row["function"] for row in others]
+    assert table(path, "--focus", "no_such_function", name="slices") == []
 
 
 def test_this_version_has_a_fixture(phases):

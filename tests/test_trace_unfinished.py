@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PROGRAMS, SYSTEM_PYTHON, report, running, sampling, wait_for
+from harness import PROGRAMS, SYSTEM_PYTHON, report, running, sampling, table, wait_for
 from tracing import attached, launched, stop
 
 MS = 1_000_000
@@ -19,12 +19,17 @@ def named(rows, name):
     return [row for row in rows if row["function"] in (name, f"Object#{name}")]
 
 
+def unfinished(trace, name):
+    (row,) = named(trace.rows("unfinished_calls"), name)
+    return row["unfinished"]
+
+
 def check(trace):
     (serve,) = named(trace.rows("calls"), "serve")
     assert serve["max_ns"] >= 299 * MS and serve["total_ns"] > serve["max_ns"]
-    assert (serve["calls"], serve["unfinished"]) == (4, 1)
-    (slow,) = [row for row in named(trace.rows("slices"), "serve") if row["unfinished"]]
-    assert slow["duration_ns"] == serve["max_ns"]
+    assert (serve["calls"], unfinished(trace, "serve")) == (4, 1)
+    (slow,) = named(trace.rows("unfinished_slices"), "serve")
+    assert slow["duration_ns"] == serve["max_ns"] and slow in trace.rows("slices")
     longest = max(row["bucket_ns"] for row in named(trace.rows("latencies"), "serve"))
     assert longest <= serve["max_ns"] < 2 * longest
     assert sum(row["calls"] for row in trace.rows("latencies")) == sum(trace.calls().values())
@@ -46,7 +51,7 @@ def test_launched_ruby(ruby, tmp_path, ending):
     check(trace)
     # A fiber's clock stands still while it waits.
     suspended = trace.function("Object#suspended")
-    assert (suspended["calls"], suspended["unfinished"]) == (2, 2)
+    assert (suspended["calls"], unfinished(trace, "suspended")) == (2, 2)
     assert suspended["max_ns"] < suspended["total_ns"] <= 2 * suspended["max_ns"]
 
 
@@ -68,7 +73,8 @@ def test_injected_and_left_running(command, tmp_path):
     # A thread was in poll() all along. That call is in no mean, since it is not among the calls.
     (poll,) = named(trace.rows("calls"), "poll")
     assert poll["calls"] == 3
-    assert 0 < poll["self_ns"] - poll["earlier_self_ns"] <= 3 * poll["max_ns"]
+    (earlier,) = named(trace.rows("earlier_calls"), "poll")
+    assert 0 < poll["self_ns"] - earlier["earlier_self_ns"] <= 3 * poll["max_ns"]
     assert re.search(r"poll \(.*\) \[.* of self in calls begun earlier\]", report(path))
 
 
@@ -77,8 +83,8 @@ def test_every_output_marks_them(tmp_path, show):
     text = report(trace.path)
     assert re.search(r"serve \(.*\) \[1 unfinished\]", text)
     assert re.search(r"serve \(.*\) \[unfinished\]", text)
-    assert report(trace.path, "--format", "csv").splitlines()[0].startswith(
-        "function,file,line,calls,total_ns,self_ns,max_ns,unfinished")
+    for view in "unfinished_calls", "unfinished_slices":
+        assert table(trace.path, name=view) == trace.rows(view) != []
 
     report(trace.path, "-o", tmp_path / "out.trace.json", "-o", tmp_path / "out.html")
     events = json.loads((tmp_path / "out.trace.json").read_text())["traceEvents"]
@@ -92,5 +98,6 @@ def test_every_output_marks_them(tmp_path, show):
 def test_an_unfinished_import_is_marked(tmp_path):
     (tmp_path / "fatal.py").write_text("import os\nos._exit(0)\n")
     trace = launched(tmp_path, "--imports", "--", SYSTEM_PYTHON, "-c", "import fatal", cwd=tmp_path)
-    assert [row["unfinished"] for row in trace.rows("imports", "module = 'fatal'")] == [1]
+    (fatal,) = trace.rows("imports", "module = 'fatal'")
+    assert trace.rows("unfinished_imports") == [fatal]
     assert "fatal [unfinished]" in report(trace.path)

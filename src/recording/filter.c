@@ -210,11 +210,11 @@ static bool passes_event(const struct filter *filter, enum trace_table table,
 
 	const char *types = trace_layouts[table].types;
 	const union trace_cell *who = cells + (types[0] == 't');
-	size_t last = strlen(types) - 1;
+	const char *stack = strchr(types, 's');
 
 	return has_id(filter->pids, (int32_t)who[0].number) &&
 	       has_id(filter->tids, (int32_t)who[1].number) &&
-	       (types[last] != 's' || passes_frames(filter, found[cells[last].number]));
+	       (!stack || passes_frames(filter, found[cells[stack - types].number]));
 }
 
 static void copy_trace_row(struct copier *copier, enum trace_table table,

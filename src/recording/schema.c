@@ -5,6 +5,8 @@
 /*
  * A change that an earlier release would misread needs a new SCHEMA_VERSION, a way for
  * store_read.c to read the old one, and a fixture in tests/recordings.
+ * A released view keeps exactly its columns, since scripts read them by position. New facts go
+ * in new views.
  */
 /* clang-format off */
 const char schema_sql[] =
@@ -81,9 +83,12 @@ const char schema_sql[] =
 "  frame INT, depth INT, lost INT);"
 
 #define FUNCTION "f.name AS function, f.file, nullif(f.line, 0) AS line"
-"CREATE VIEW calls AS SELECT " FUNCTION ", calls, total_ns, self_ns, max_ns, unfinished,"
-"  earlier_self_ns"
+"CREATE VIEW calls AS SELECT " FUNCTION ", calls, total_ns, self_ns, max_ns"
 "  FROM _calls CROSS JOIN _frames f ON f.id = frame ORDER BY self_ns DESC, calls DESC, 1, 2, 3;"
+"CREATE VIEW unfinished_calls AS SELECT " FUNCTION ", unfinished FROM _calls"
+"  CROSS JOIN _frames f ON f.id = frame WHERE unfinished ORDER BY 4 DESC, 1, 2, 3;"
+"CREATE VIEW earlier_calls AS SELECT " FUNCTION ", earlier_self_ns FROM _calls"
+"  CROSS JOIN _frames f ON f.id = frame WHERE earlier_self_ns ORDER BY 4 DESC, 1, 2, 3;"
 "CREATE VIEW callers AS SELECT " FUNCTION ", c.name AS caller, c.file AS caller_file,"
 "  nullif(c.line, 0) AS caller_line, calls, self_ns FROM _callers CROSS JOIN _frames f"
 "  ON f.id = frame LEFT JOIN _frames c ON c.id = caller ORDER BY 1, 2, 3, calls DESC;"
@@ -97,11 +102,13 @@ const char schema_sql[] =
 "  GROUP BY class ORDER BY 2 DESC, 1;"
 "CREATE VIEW object_sites AS SELECT class, " FUNCTION ", created, freed"
 "  FROM _sites LEFT JOIN _frames f ON f.id = frame ORDER BY created DESC, 1, 2, 3, 4;"
-"CREATE VIEW imports AS SELECT module, start_ns, total_ns, self_ns, pid, tid, depth, failed,"
-"  unfinished FROM _imports ORDER BY start_ns, depth;"
-"CREATE VIEW slices AS SELECT " FUNCTION ", pid, tid, start_ns, length_ns AS duration_ns, stack,"
-"  unfinished FROM _slices CROSS JOIN _stacks s ON s.id = stack"
-"  CROSS JOIN _frames f ON f.id = s.frame ORDER BY length_ns DESC;"
+#define IMPORTS "SELECT module, start_ns, total_ns, self_ns, pid, tid, depth, failed FROM _imports"
+"CREATE VIEW imports AS " IMPORTS " ORDER BY start_ns, depth;"
+"CREATE VIEW unfinished_imports AS " IMPORTS " WHERE unfinished ORDER BY start_ns, depth;"
+#define SLICES "SELECT " FUNCTION ", pid, tid, start_ns, length_ns AS duration_ns, stack" \
+	" FROM _slices CROSS JOIN _stacks s ON s.id = stack CROSS JOIN _frames f ON f.id = s.frame"
+"CREATE VIEW slices AS " SLICES " ORDER BY length_ns DESC;"
+"CREATE VIEW unfinished_slices AS " SLICES " WHERE unfinished ORDER BY length_ns DESC;"
 "CREATE VIEW flow AS SELECT time_ns, pid, tid, depth,"
 "  iif(length_ns IS NULL, 'entry', 'return') AS event, " FUNCTION ", length_ns AS duration_ns,"
 "  lost AS lost_before FROM _steps CROSS JOIN _frames f ON f.id = frame ORDER BY _steps.id;"
@@ -130,7 +137,9 @@ const struct schema_view schema_views[] = {
 	{ "calls", true }, { "callers", true }, { "latencies", true }, { "lines", true },
 	{ "gcs", true }, { "objects", true }, { "object_sites", true }, { "imports", true },
 	{ "slices", true }, { "flow", true }, { "allocations", true },
-	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true }, { 0 },
+	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true },
+	{ "unfinished_calls", true }, { "unfinished_slices", true }, { "unfinished_imports", true },
+	{ "earlier_calls", true }, { 0 },
 };
 /* clang-format on */
 
