@@ -90,6 +90,17 @@ def test_a_launch_says_the_cost_and_leaves_nothing_to_restart(tmp_path):
     assert "Restart" not in stderr
 
 
+@pytest.mark.no_root
+def test_nor_does_a_launch_whose_child_outlives_the_trace(tmp_path):
+    program = """
+reader, writer = IO.pipe
+fork { [$stdout, $stderr].each { _1.reopen(File::NULL) }; writer.close; sleep 2 }
+writer.close
+reader.read
+"""
+    assert "Restart" not in launched(tmp_path, "--only", "f", "--", "ruby", "-e", program).stderr
+
+
 @pytest.mark.parametrize("moment", ["launch", "early", "late"])
 @pytest.mark.parametrize("patterns, expected", [
     (["--only", "Cart#*", "--only", "Cart.*"], CART),
@@ -98,7 +109,7 @@ def test_a_launch_says_the_cost_and_leaves_nothing_to_restart(tmp_path):
 ], ids=["class", "file"])
 def test_only_finds_every_kind_of_method(ruby, tmp_path, moment, patterns, expected):
     command = [*ruby.command, PROGRAMS / "selection.rb"]
-    trace = (launched(tmp_path, *patterns, "--", *command) if moment == "launch"
+    trace = (launched(tmp_path, *patterns, "--no-c-methods", "--", *command) if moment == "launch"
              else attached(tmp_path, [*patterns, "--inject"], [*command, moment]))
     if moment != "early":
         expected = {name: count + count // 100 if name.endswith(("Cart#total", "close")) else count
@@ -121,7 +132,7 @@ def test_cycles_with_only(ruby):
 @pytest.mark.no_root
 def test_only_says_that_ractors_are_not_traced(ruby, tmp_path):
     program = "def f = 1\nf\nr = Ractor.new { 5.times { f } }\nr.take rescue r.join"
-    trace = launched(tmp_path, "--only", "f", "--", *ruby.command, "-e", program)
+    trace = launched(tmp_path, "--only", "f", "--no-c-methods", "--", *ruby.command, "-e", program)
     assert trace.calls() == {"Object#f": 1} and trace.loss("Ractors") == 1
 
 

@@ -165,12 +165,14 @@ def test_only_on_each_python(python, tmp_path):
 
 def test_only_on_ruby(tmp_path):
     arguments = ["--only", "Object#leaf", "--only", "catcher", "--", "ruby", PROGRAMS / "exact.rb"]
-    trace = launched(tmp_path, *arguments)
+    trace = launched(tmp_path, "--no-c-methods", *arguments)
     assert trace.calls() == {"Object#leaf": 1158, "Object#catcher": 40}
     assert "--c-methods counts them" in trace.stderr
-    trace = launched(tmp_path, "--c-methods", *arguments)
-    assert trace.calls() == {"Object#leaf": 1158, "Integer#to_s": 1158, "Object#catcher": 40,
-                             "Module#===": 40}
+    for options in [], ["--c-methods"]:
+        trace = launched(tmp_path, *options, *arguments)
+        assert trace.calls() == {"Object#leaf": 1158, "Integer#to_s": 1158, "Object#catcher": 40,
+                                 "Module#===": 40}
+        assert "Restart" not in trace.stderr and "not counted" not in trace.stderr
 
 
 NAPS = """
@@ -507,6 +509,8 @@ def test_page(outputs, show):
     ([], "needs a target"),
     (["--probes", "-p", "1"], "Add --inject"),
     (["--gc", "--only", "x", "--", "true"], "are for --calls"),
+    (["--no-c-methods", "--", "true"], "are for --only"),
+    (["--only", "x", "--c-methods", "--no-c-methods", "--", "true"], "contradicts"),
     (["--only", "", "--", "true"], "not ''"),
     (["--only", "x" * 5000, "--", "true"], "fewer patterns"),
     (["--slower-than", "5", "--", "true"], "with its unit"),

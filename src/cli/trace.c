@@ -13,7 +13,7 @@
 
 struct trace_command {
 	struct run run; /* first, so that its callbacks can find the rest */
-	bool kinds[TRACE_KINDS], c_methods;
+	bool kinds[TRACE_KINDS], c_methods, no_c_methods;
 	int64_t slower_than_ns; /* -1 if not given */
 	struct trace_options options;
 	struct recording *recording;
@@ -50,7 +50,9 @@ static const struct option_spec trace_options[] = {
 	  "only this function, file or folder/; a glob, repeatable" },
 	{ "skip", 0, "PATTERN", option_strings, FIELD(options.skip), "all but this one" },
 	{ "c-methods", 0, NULL, option_flag, FIELD(c_methods),
-	  "with --only, count Ruby's built-in methods too; slows all code" },
+	  "with --only, count Ruby's built-ins (default for a command)" },
+	{ "no-c-methods", 0, NULL, option_flag, FIELD(no_c_methods),
+	  "do not, so other code keeps its speed (default with --inject)" },
 	{ "slower-than", 0, "TIME", option_duration, FIELD(slower_than_ns),
 	  "keep each call that takes so long, with its stack", 0, 3600 * NS_PER_SECOND },
 	{ "inject", 0, NULL, option_flag, FIELD(options.inject),
@@ -158,9 +160,11 @@ static bool check(const struct trace_command *command, GError **error)
 	if (target->tids && target->tids->len > SHIM_TIDS_MAX)
 		return usage_error(error, "-L takes up to %d threads here\nUse -p for all.",
 				   SHIM_TIDS_MAX);
-	if (command->c_methods && !options->only)
-		return usage_error(
-			error, "--c-methods is for --only\nWithout that, they are always counted.");
+	if (command->c_methods && command->no_c_methods)
+		return usage_error(error, "--c-methods contradicts --no-c-methods\nGive only one.");
+	if ((command->c_methods || command->no_c_methods) && !options->only)
+		return usage_error(error, "--c-methods and --no-c-methods are for --only\n"
+					  "Without that, built-in methods are always counted.");
 	if (has_empty(options->only) || has_empty(options->skip))
 		return usage_error(error, "--only and --skip take a name or a path, not ''");
 	if ((options->only || options->skip) &&
@@ -180,7 +184,10 @@ static void choose_kinds(struct trace_command *command)
 		named |= (unsigned int)command->kinds[bit] << bit;
 	options->counted = named ?: TRACE_CALLS;
 	options->hooked = named || !options->probes ? options->counted : (1U << TRACE_KINDS) - 1;
-	options->hooked |= command->c_methods ? TRACE_C_METHODS : 0;
+	/* Counting them slows Ruby until it exits, so a running process is spared by default. */
+	if (command->c_methods ||
+	    (options->only && command->run.target.command && !command->no_c_methods))
+		options->hooked |= TRACE_C_METHODS;
 	options->min_slice_ns = command->slower_than_ns;
 	/* For a Chrome trace, now or later. The bar rises by itself. */
 	if (command->slower_than_ns < 0 && options->counted & TRACE_CALLS &&

@@ -5,6 +5,7 @@ enum caution {
 	CAUTION_RECOMPILING = 1 << 1,
 	CAUTION_OVERFLOW = 1 << 2,
 	CAUTION_NO_MEMORY = 1 << 3,
+	CAUTION_RESTART = 1 << 4, /* the lasting cost is in a process that was already running */
 };
 
 #define LASTING_COST "up to about 2 times slower, or 11 times with YJIT"
@@ -17,12 +18,11 @@ const char caution_of_overflow[] =
 static const char lasting_when_injected[] =
 	"tracing all of a Ruby process's code slows it for good: " LASTING_COST ", after the "
 	"trace too\nRestart the worker afterwards. With --only, and no --c-methods, other code "
-	"keeps "
-	"its speed and nothing lasts.";
+	"keeps its speed and nothing lasts.";
 
 static const char lasting_when_launched[] =
-	"tracing all of Ruby's code slows it until it exits, and keeps YJIT from compiling it\n"
-	"With --only, and no --c-methods, other code keeps its speed.";
+	"a global hook slows all of Ruby's code until it exits, and keeps YJIT from compiling it\n"
+	"With --only and --no-c-methods, other code keeps its speed.";
 
 static const char recompiling[] =
 	"setting these hooks makes YJIT compile again, and pauses a large Ruby process for tenths "
@@ -77,6 +77,8 @@ void cautions_give(struct books *books, const char *runtime, bool is_injected)
 			  is_injected ? lasting_when_injected : lasting_when_launched);
 	else if (recompiles && is_injected)
 		warn_once(books, CAUTION_RECOMPILING, recompiling);
+	if (hooks_code && !is_targeted && is_injected)
+		books->cautions_given |= CAUTION_RESTART;
 	if (options->hooked & TRACE_OBJECTS && g_str_has_prefix(runtime, "Ruby 3."))
 		warn_once(books, CAUTION_OVERFLOW, caution_of_overflow);
 	if (is_targeted)
@@ -85,7 +87,7 @@ void cautions_give(struct books *books, const char *runtime, bool is_injected)
 
 void cautions_note_aftermath(const struct books *books)
 {
-	if (books->cautions_given & CAUTION_LASTING)
+	if (books->cautions_given & CAUTION_RESTART)
 		recording_add_note(books->recording,
 				   "A Ruby process that is still running stays " LASTING_COST
 				   ". Restart the worker to undo that.");
