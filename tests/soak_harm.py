@@ -25,7 +25,7 @@ CYCLES_PER_PROCESS = 8
 ACTIONS = ["complete", "interrupt", "kill", "stop", "kill-helper", "stop-helper"]
 SUSPICIOUS_SLOWDOWN = 1.25
 SLOWDOWN_LIMIT = 1.5
-CONTROL_ROUNDS = 9
+CONTROL_ROUNDS = 15
 SETTLE_SECONDS = 10
 HELPER_POLL_SECONDS = 0.0002
 FOR_EVER = 600
@@ -123,9 +123,9 @@ def slowdown(member, target, before_ns):
     if ratio <= SUSPICIOUS_SLOWDOWN:
         return ratio
     with zoo.unharmed(member) as control:
-        ratios = [target.measure() / control.measure() for _ in range(CONTROL_ROUNDS)]
-    ratio = statistics.median(ratios)
-    assert ratio <= SLOWDOWN_LIMIT, f"it stays slower than a fresh copy: {ratios}"
+        times = [(target.measure(), control.measure()) for _ in range(CONTROL_ROUNDS)]
+    ratio = min(own for own, _ in times) / min(fresh for _, fresh in times)
+    assert ratio <= SLOWDOWN_LIMIT, f"it stays slower than a fresh copy: {times}"
     return ratio
 
 

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define ZOO_TRIES 20
+#define ZOO_BLOCK_BYTES 24
 #define ZOO_MS 1000000L
 
 #define ZOO_CHECK(condition)                                                                       \
@@ -38,13 +39,17 @@ static inline long zoo_clock_ns(clockid_t clock)
 
 static inline long zoo_measure(void)
 {
+	/* With musl, a size's last free() is slow or not by what else the heap has held. */
+	static void *volatile kept;
 	long least_ns = 1000 * ZOO_MS;
 
+	if (!kept)
+		kept = malloc(ZOO_BLOCK_BYTES);
 	for (int attempt = 0; attempt < ZOO_TRIES; attempt++) {
 		long start_ns = zoo_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		for (int count = 0; count < 10000; count++) {
-			void *volatile block = malloc(16 + count % 64);
+			void *volatile block = malloc(ZOO_BLOCK_BYTES);
 
 			free(block);
 		}
