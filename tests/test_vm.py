@@ -37,15 +37,6 @@ def busy(result):
     return {name for name in ("plain", "callback", "serve") if result.under("_start", name)}
 
 
-@pytest.mark.parametrize("oops,code,excused", [
-    ("Oops: int3: 0000 [#1]", "ff ff eb <49> e9", True),
-    ("int3: 0000 [#1]", "ff ff cc <49> e9", False),
-    ("Oops: invalid opcode: 0000 [#1]", "ff ff eb <0f> 0b", False)])
-def test_only_the_emulators_fault_earns_a_second_boot(oops, code, excused):
-    console = f"[ 4.1] {oops} SMP\n[ 4.2] Code: {code}\n[ 4.3] Code: 0f 05 <48> 3d\n"
-    assert vm.met_stale_breakpoint(console) == excused
-
-
 def test_every_program_passes_the_old_verifier_and_walks(results):
     profile(results, "launched").assert_mostly(
         lambda stack: stack.frames[0] == "_start" and stack.script.count("alternate") == 20, 0.95,

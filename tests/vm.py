@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import tarfile
-import warnings
 from pathlib import Path
 
 from harness import CACHE, STANDALONE, SYSTEM_PYTHON, checked
@@ -55,21 +54,14 @@ def place_python(root):
     (next(root.glob("usr/lib/python3.*")) / "lib-dynload").mkdir()
 
 
-def met_stale_breakpoint(console):
-    """Whether the kernel died of an int3 that, by its own dump of the code, was no longer there.
-
-    The kernel patches itself by way of int3 whenever a tracepoint is switched. With a thread for
-    each CPU, QEMU before 8.1 can keep a translation made in that moment. One thread for both CPUs
-    avoids this, but then they never run at once.
-    """
-    oops = re.search(r"int3: 0000 \[#1\].*?Code: [0-9a-f ]*?([0-9a-f]{2}) <", console, re.DOTALL)
-    return bool(oops) and oops[1] != "cc"
-
-
 def emulate(folder, kernel):
+    """Both CPUs share one thread. With one each, QEMU before 8.1 can keep a translation of the int3
+    by which the kernel patches itself for a tracepoint, and the kernel then crashes.
+    """
     subprocess.run(
         ["qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
-         "-accel", "tcg", "-smp", "2", "-m", "1024", "-kernel", kernel, "-initrd", "initrd",
+         "-accel", "tcg,thread=single", "-smp", "2", "-m", "1024", "-kernel", kernel,
+         "-initrd", "initrd",
          "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
          "-serial", "file:console", "-serial", "file:results"],
         cwd=folder, check=True, timeout=BOOT_TIMEOUT)
@@ -94,9 +86,6 @@ def boot(folder, kernel, script, programs, files):
     with open(folder / "initrd", "wb") as archive:
         checked("cpio", "--quiet", "-o", "-H", "newc", input=names, stdout=archive, cwd=root)
     emulate(folder, kernel)
-    if met_stale_breakpoint((folder / "console").read_text(errors="replace")):
-        warnings.warn(f"QEMU ran a stale translation of {kernel}: booting once more")
-        emulate(folder, kernel)
     results = base64.b64decode((folder / "results").read_bytes())
     assert results, (folder / "console").read_text()
     with tarfile.open(fileobj=io.BytesIO(results)) as archive:
