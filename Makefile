@@ -65,7 +65,8 @@ soak-harm: for-tests
 
 test-all: test-vm
 	$(SUDO) tools/install-environments interpreters
-	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix $(TESTFLAGS)"
+	$(SUDO) tools/fetch-python-tests
+	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --slow $(TESTFLAGS)"
 	@$(MAKE) --no-print-directory fuzz FUZZ_SECONDS=2 FUZZFLAGS=-seed=1
 
 FUZZERS := binary process profile

@@ -31,7 +31,7 @@ foreach name : ['allocations', 'burst', 'compiling', 'crowd', 'die_at_rename', '
                 'without_perf']
   programs += 'programs' / name + '.c'
 endforeach
-foreach name : ['confine', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_thread', 'zoo/forks',
+foreach name : ['confine', 'own_realloc', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_thread', 'zoo/forks',
                 'zoo/handlers', 'zoo/loader', 'zoo/registers', 'zoo/signals', 'zoo/transfers',
                 'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'

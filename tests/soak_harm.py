@@ -114,15 +114,23 @@ def await_release(target):
         assert time.monotonic() < deadline, f"it keeps {leftovers(target.pid)}"
 
 
+def pin(pid, cpu):
+    for tid in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(tid), [cpu])
+
+
 def slowdown(member, target, before_ns):
     """Its time for the fixed work, over its time before, or if that is high, over a fresh copy's.
 
-    The machine's own speed changes by more than the limit, so the copy is measured in turn with it.
+    A CPU's own speed changes by more than the limit, so the two take turns on the same one.
     """
     ratio = target.measure() / before_ns
     if ratio <= SUSPICIOUS_SLOWDOWN:
         return ratio
     with zoo.unharmed(member) as control:
+        for pid in (target.pid, control.pid):
+            pin(pid, min(os.sched_getaffinity(0)))
         times = [(target.measure(), control.measure()) for _ in range(CONTROL_ROUNDS)]
     ratio = min(own for own, _ in times) / min(fresh for _, fresh in times)
     assert ratio <= SLOWDOWN_LIMIT, f"it stays slower than a fresh copy: {times}"

@@ -297,6 +297,82 @@ def test_a_timed_wait_neither_fails_nor_starts_again(built, command):
             target.process.stdin.close()
 
 
+@pytest.mark.parametrize("set_up", [
+    "writer, reader = os.openpty(); tty.setraw(reader); modes = termios.tcgetattr(reader); "
+    "modes[6][termios.VMIN] = 8; termios.tcsetattr(reader, termios.TCSANOW, modes)",
+    "ends = socket.socketpair(); ends[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 8); "
+    "reader, writer = (end.fileno() for end in ends)"], ids=["terminal", "socket"])
+def test_a_read_that_waits_for_more_is_not_cut_short(set_up):
+    program = f"""
+import os, socket, termios, time, tty
+{set_up}
+if not os.fork():
+    time.sleep(0.1), os.write(writer, b"123"), print("ready", flush=True)
+    time.sleep(0.7), os.write(writer, b"45678"), os._exit(0)
+print(os.read(reader, 8).decode())
+"""
+    with running(SYSTEM_PYTHON, "-c", program) as target:
+        inject("trace", target)
+        assert target.stdout.read() == "12345678\n"
+
+
+def test_a_pending_dlerror_stays():
+    program = """
+import ctypes
+library = ctypes.CDLL(None)
+load, complain, wait = library.dlopen, library.dlerror, library.getchar
+complain.restype = ctypes.c_char_p
+print("ready", flush=True)
+load(b"absent.so", 2), wait()
+print(complain())
+"""
+    with running(SYSTEM_PYTHON, "-c", program) as target:
+        assert_injected(inject("alloc", target), target)
+        assert "absent.so" in target.communicate("\n", TIMEOUT)[0]
+
+
+def test_a_signal_meanwhile_wakes_the_main_thread(compiled):
+    program = """
+import os, signal, threading, time
+threading.Thread(target=time.sleep, args=[600]).start()
+signal.signal(signal.SIGUSR1, lambda *_: os._exit(7))
+print("ready", flush=True)
+time.sleep(600)
+"""
+    with running(SYSTEM_PYTHON, "-c", program) as target:
+        wrapper, variables = signalled(compiled, signal.SIGUSR1, 10, target.pid)
+        inject("alloc", target, *wrapper, env=variables)
+        assert target.wait(zoo.ANSWER_SECONDS) == 7
+
+
+def test_a_child_that_was_forked_while_the_shim_loaded(compiled):
+    """The child also loads a library. The tracer pauses at each call, so dlopen() is slow."""
+    program = """
+import ctypes, os, sys, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+print("ready", flush=True)
+while not any("r-xp" in line and "shim" in line for line in open("/proc/self/maps")):
+    pass
+if child := os.fork():
+    print(child, flush=True)
+    os._exit(os.wait()[1] != 0)
+sys.stdin.readline()
+ctypes.CDLL("libz.so.1")
+"""
+    wrapper, variables = signalled(compiled, 0, 0, "tracer")
+    with running(SYSTEM_PYTHON, "-c", program) as target:
+        inject("alloc", target, *wrapper, env={**variables, "EACH_PAUSE_MS": "2"})
+        result = run(TRANSECT, "alloc", "--inject", "-p", int(target.stdout.readline()), 0.05)
+        target.communicate("\n", TIMEOUT)
+        assert target.returncode == 0
+        assert result.returncode == 0 or "forked while its parent was loading" in result.stderr
+
+
+def test_a_launched_program_keeps_its_own_realloc(compiled, tmp_path):
+    result = checked(TRANSECT, "alloc", "-o", tmp_path / "a.txt", "--", compiled("own_realloc.c"))
+    assert result.stdout == "kept\n"
+
+
 def test_a_write_that_begins_just_before_the_stop_is_whole(built):
     with unharmed(built.member("transfers")) as target:
         for _ in range(3):

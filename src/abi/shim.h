@@ -12,6 +12,9 @@
 #define SHIM_ATTACH "transect_shim_attach"
 #define SHIM_NUDGE "transect_shim_nudge"
 
+/* A byte that is set once the loader has finished with the shim. */
+#define SHIM_IS_LOADED "transect_shim_is_loaded"
+
 /* The host probes this. */
 #define SHIM_HEAP_EVENT "transect_heap_event"
 

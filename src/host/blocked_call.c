@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "host/sleep_time.h"
@@ -35,6 +36,7 @@ static const struct call_rule rules[] = {
 	{ SYS_fcntl, CALL_WAIT },
 	{ SYS_flock, CALL_WAIT },
 	{ SYS_futex, CALL_WAIT },
+	{ SYS_futex_waitv, CALL_WAIT },
 	{ SYS_mq_timedreceive, CALL_WAIT },
 	{ SYS_msgrcv, CALL_WAIT },
 	{ SYS_nanosleep, CALL_WAIT },
@@ -49,6 +51,7 @@ static const struct call_rule rules[] = {
 	{ SYS_waitid, CALL_WAIT },
 	{ SYS_accept, CALL_RECEIVE },
 	{ SYS_accept4, CALL_RECEIVE },
+	{ SYS_connect, CALL_RECEIVE },
 	{ SYS_read, CALL_RECEIVE },
 	{ SYS_readv, CALL_RECEIVE },
 	{ SYS_recvfrom, CALL_RECEIVE, 3 },
@@ -118,27 +121,49 @@ static char *network_class(pid_t tid)
 	return line ? g_strndup(line, strcspn(line, "\n")) : NULL;
 }
 
-/* True too if there is no telling. */
-static bool socket_has_timeout(pid_t tid, int fd)
+/* Returns a copy of one of its descriptors, for the caller to close; or -1. */
+static int copy_descriptor(pid_t tid, int fd)
 {
-	g_autofree char *ours = network_class(getpid()), *theirs = network_class(tid);
-
-	/* Copying a socket moves it into the copier's net_cls and net_prio cgroups. */
-	if (g_strcmp0(ours, theirs))
-		return true;
-
 	int process = (int)syscall(SYS_pidfd_open, procfs_process_of(tid), 0);
 	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+
+	if (process >= 0)
+		close(process);
+	return copy;
+}
+
+/* Where there is no telling, it is taken to have a timeout. */
+static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
+{
+	g_autofree char *ours = network_class(getpid()), *theirs = network_class(tid);
+	/* Copying a socket moves it into the copier's net_cls and net_prio cgroups. */
+	int copy = g_strcmp0(ours, theirs) ? -1 : copy_descriptor(tid, fd), least_bytes = 1;
 	struct timeval timeout = { 1 };
 
 	if (copy >= 0) {
-		getsockopt(copy, SOL_SOCKET, SO_RCVTIMEO, &timeout,
+		getsockopt(copy, SOL_SOCKET, timeout_option, &timeout,
 			   &(socklen_t){ sizeof(timeout) });
+		getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &least_bytes,
+			   &(socklen_t){ sizeof(int) });
 		close(copy);
 	}
-	if (process >= 0)
-		close(process);
-	return timeout.tv_sec || timeout.tv_usec;
+	if (least_bytes > 1)
+		return STOP_CUTS_TRANSFER;
+	return timeout.tv_sec || timeout.tv_usec ? STOP_RESETS_TIMEOUT : STOP_HARMLESS;
+}
+
+static enum stop_effect effect_on_terminal(pid_t tid, int fd)
+{
+	int copy = copy_descriptor(tid, fd);
+	struct termios modes = { .c_lflag = ICANON };
+
+	if (copy >= 0) {
+		tcgetattr(copy, &modes);
+		close(copy);
+	}
+	if (modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1)
+		return STOP_HARMLESS;
+	return modes.c_cc[VMIN] ? STOP_CUTS_TRANSFER : STOP_RESETS_TIMEOUT;
 }
 
 struct library_search {
@@ -190,11 +215,18 @@ static enum stop_effect effect_on_receive(pid_t tid, struct blocked_call *call, 
 
 	if (flags & MSG_WAITALL)
 		return STOP_CUTS_TRANSFER;
-	if (name && g_str_has_prefix(name, "socket:"))
-		return socket_has_timeout(tid, fd) ? effect_on_timeout(tid, call, 0)
-						   : STOP_HARMLESS;
 	/* FUSE and network file systems can fail a read of a regular file. */
-	return name && !g_file_test(path, G_FILE_TEST_IS_REGULAR) ? STOP_HARMLESS : STOP_UNKNOWN;
+	if (!name || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return STOP_UNKNOWN;
+
+	enum stop_effect effect = STOP_HARMLESS;
+
+	if (g_str_has_prefix(name, "socket:"))
+		effect = effect_on_socket(tid, fd,
+					  call->number == SYS_connect ? SO_SNDTIMEO : SO_RCVTIMEO);
+	else if (g_str_has_prefix(name, "/dev/tty") || g_str_has_prefix(name, "/dev/pts/"))
+		effect = effect_on_terminal(tid, fd);
+	return effect == STOP_RESETS_TIMEOUT ? effect_on_timeout(tid, call, 0) : effect;
 }
 
 static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)

@@ -356,12 +356,12 @@ bool tracees_interrupt_harmlessly(struct tracee *tracee)
 	if (tracee->is_interrupted)
 		return true;
 	tracee->interrupted_call = blocked_call_read(tracee->tid);
-	if (tracee->interrupted_call.effect == STOP_CUTS_TRANSFER ||
-	    tracee->interrupted_call.effect == STOP_RESETS_TIMEOUT)
-		return false;
-	if (tracee->interrupted_call.effect != STOP_TOO_SOON)
+
+	enum stop_effect effect = tracee->interrupted_call.effect;
+
+	if (effect == STOP_HARMLESS || effect == STOP_NEEDS_RESTART)
 		tracees_interrupt(tracee);
-	return true;
+	return effect == STOP_HARMLESS || effect == STOP_NEEDS_RESTART || effect == STOP_TOO_SOON;
 }
 
 bool tracees_command_is_stopped(const struct tracees *tracees)

@@ -154,6 +154,9 @@ enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 
 	struct cursor cursor = stopped_read_cursor(tid);
 
+	attempts->blocked_sp = stopped_read_interrupted_call(tid, &(long){ 0 }, (uint64_t[6]){ 0 })
+				       ? cursor.registers[CPU_SP]
+				       : 0;
 	if (tid == attempts->stub_user &&
 	    !stub_is_in_use(&attempts->libraries->stub, tid, cursor.pc, cursor.registers[CPU_SP]))
 		attempts->stub_user = 0;
@@ -235,6 +238,7 @@ static bool begin_calls(struct attempts *attempts, GError **error)
 		.stub = &libraries->stub,
 		.filters = attempts->filters,
 		.errno_location = libraries->errno_location,
+		.dlerror_from_errno = libraries->dlerror_from_errno,
 		.library_signal = libraries->is_musl ? MUSL_SYNCCALL_SIGNAL : GLIBC_SETXID_SIGNAL,
 	};
 

@@ -19,6 +19,9 @@ struct attempts {
 	 */
 	pid_t stub_user;
 
+	/* Of the thread last held, if the stop found it blocked in a system call; else 0. */
+	u64 blocked_sp;
+
 	/* While a thread is held. */
 	struct held_thread thread;
 	struct seccomp_filters *filters;

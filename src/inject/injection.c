@@ -20,6 +20,8 @@
 #define PATIENCE_NS (PATIENCE_SECONDS * NS_PER_SECOND)
 /* How long a thread is looked for that is not in a wait that we would have to restart. */
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
+/* How long one is looked for among the threads other than the main one. */
+#define OTHER_THREADS_NS (10 * NS_PER_MS)
 #define RETRY_US 1000
 #define REREAD_NS (100 * NS_PER_MS)
 /* What glibc's malloc reserves, for good, when a thread other than the main one first calls it. */
@@ -138,7 +140,8 @@ void injection_give_back(struct injection *injection)
 	attempt_release(&injection->attempts);
 	if (owner && injection->holds_locks)
 		loader_locks_free_in_children(attempts->pid,
-					      attempts->libraries->loader_locks.mutexes, owner);
+					      attempts->libraries->loader_locks.mutexes,
+					      attempts->libraries->loader_debug, owner);
 }
 
 bool injection_explain_call(const struct injection *injection, GError **error)
@@ -276,33 +279,52 @@ static enum attempt_result try_thread(struct injection *injection, pid_t tid, bo
 
 	enum attempt_result result = attempt_borrow(&injection->attempts, tid, &call, needs, error);
 
-	if (sp && depends_on_stack(result))
+	if (sp && injection->attempts.blocked_sp == call.sp && depends_on_stack(result))
 		g_hash_table_insert(injection->rejected, key, sp);
 	injection->obstacles |= 1U << result;
 	return result;
 }
 
-/* A blocked thread loses nothing by the stop, and is less likely to hold a lock. */
-static enum attempt_result try_each_thread(struct injection *injection, bool main_only,
-					   const struct injection_needs *needs, GError **error)
+/* Tries the threads from `first` up to `end`. A blocked one loses nothing by the stop. */
+static enum attempt_result try_threads(struct injection *injection, const pid_t *first,
+				       const pid_t *end, const struct injection_needs *needs,
+				       GError **error)
 {
-	pid_t pid = injection->attempts.pid;
-	g_autoptr(GArray) threads = procfs_threads(pid);
-
-	attempt_find_stub_user(&injection->attempts);
 	for (int when_blocked = true; when_blocked >= 0; when_blocked--) {
-		for (guint index = 0; index < threads->len; index++) {
-			pid_t tid = g_array_index(threads, pid_t, index);
+		for (const pid_t *tid = first; tid < end; tid++) {
 			enum attempt_result result =
-				main_only && tid != pid
-					? ATTEMPT_GONE
-					: try_thread(injection, tid, when_blocked, needs, error);
+				try_thread(injection, *tid, when_blocked, needs, error);
 
 			if (result == ATTEMPT_DONE || result == ATTEMPT_FAILED)
 				return result;
 		}
 	}
 	return ATTEMPT_GONE;
+}
+
+/*
+ * While the main thread is held, the kernel gives the process's signals to another, and so they do
+ * not end the main thread's sleep, on which Python and others count. So it is the last choice.
+ */
+static enum attempt_result try_each_thread(struct injection *injection, bool main_only,
+					   const struct injection_needs *needs, GError **error)
+{
+	pid_t pid = injection->attempts.pid;
+	g_autoptr(GArray) threads = procfs_threads(pid);
+	const pid_t *all = (pid_t *)threads->data;
+	bool has_others = !main_only && threads->len > 1;
+
+	attempt_find_stub_user(&injection->attempts);
+
+	/* /proc lists the main thread first. */
+	enum attempt_result result =
+		has_others ? try_threads(injection, all + 1, all + threads->len, needs, error)
+			   : ATTEMPT_GONE;
+
+	if (result != ATTEMPT_GONE ||
+	    (has_others && clock_now_ns() < injection->start_ns + OTHER_THREADS_NS))
+		return result;
+	return try_threads(injection, &pid, &pid + 1, needs, error);
 }
 
 static bool reread_if_stale(struct injection *injection, GError **error)

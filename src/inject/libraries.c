@@ -65,7 +65,7 @@ static bool is_in_base_namespace(const struct libraries *libraries,
 	pid_t tid = procfs_live_thread(libraries->survey->pid);
 	struct r_debug debug;
 
-	if (!memory_read(tid, &debug, sizeof(debug), find_variable(libraries, "_r_debug").address))
+	if (!memory_read(tid, &debug, sizeof(debug), libraries->loader_debug))
 		return true;
 
 	struct link_map map = { .l_next = debug.r_map };
@@ -75,6 +75,17 @@ static bool is_in_base_namespace(const struct libraries *libraries,
 		if (map.l_addr == file->bias)
 			return true;
 	return false;
+}
+
+/* From glibc 2.34. Both are thread-local variables of one file. */
+static s64 dlerror_from_errno(const struct binary *binary)
+{
+	struct symbol state, number;
+
+	return binary_find_symbol(binary, SHT_DYNSYM, "__libc_dlerror_result", &state) &&
+			       binary_find_symbol(binary, SHT_DYNSYM, "errno", &number)
+		       ? (s64)(state.address - number.address)
+		       : 0;
 }
 
 static void find_functions(struct libraries *libraries)
@@ -91,6 +102,8 @@ static void find_functions(struct libraries *libraries)
 		libraries->dlerror = libraries->dlerror ?: survey_function(file, "dlerror");
 		libraries->errno_location =
 			libraries->errno_location ?: survey_function(file, "__errno_location");
+		libraries->dlerror_from_errno =
+			libraries->dlerror_from_errno ?: dlerror_from_errno(file->binary);
 		if (survey_function(file, "pthread_mutex_trylock"))
 			libraries->loader_locks = (struct remote_locks){
 				.try_lock = survey_function(file, "pthread_mutex_trylock"),
@@ -142,6 +155,7 @@ struct libraries *libraries_read(pid_t pid)
 		g_array_append_vals(libraries->all,
 				    &(struct library){ file, role_of(survey, file) }, 1);
 	}
+	libraries->loader_debug = find_variable(libraries, "_r_debug").address;
 	find_functions(libraries);
 	/* Before glibc 2.34, a program without libpthread has neither threads nor real locks. */
 	if (libraries->loader_locks.try_lock)

@@ -25,6 +25,8 @@ struct libraries {
 	bool is_musl;
 	u64 dlopen, dlerror, errno_location; /* 0 without a shared C library */
 	struct remote_locks loader_locks; /* none with musl, or if they cannot be locked */
+	u64 loader_debug; /* _r_debug, or 0 */
+	s64 dlerror_from_errno; /* from errno to glibc's thread-local dlerror() state, or 0 */
 	struct stub stub; /* with a size of 0 if no file has room */
 };
 

@@ -1,5 +1,6 @@
 #include "inject/loader_locks.h"
 
+#include <link.h>
 #include <pthread.h>
 
 #include "inject/held_thread.h"
@@ -57,7 +58,7 @@ bool loader_locks_are_held(pid_t tid, struct span locks)
 }
 
 /* The stop makes a thread that already waits for the lock look at it again. */
-static void free_in(pid_t child, u64 address, pid_t owner)
+static void free_in(pid_t child, u64 address, u64 debug, pid_t owner)
 {
 	mutex_layout mutex;
 	struct held_thread thread;
@@ -67,10 +68,12 @@ static void free_in(pid_t child, u64 address, pid_t owner)
 		return;
 	held_thread_write(&thread, address, &(mutex_layout){ .__kind = PTHREAD_MUTEX_RECURSIVE },
 			  sizeof(mutex));
+	held_thread_write(&thread, debug + offsetof(struct r_debug, r_state),
+			  &(int){ RT_CONSISTENT }, sizeof(int));
 	held_thread_end(&thread);
 }
 
-void loader_locks_free_in_children(pid_t pid, struct span locks, pid_t owner)
+void loader_locks_free_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner)
 {
 	g_autoptr(GArray) threads = procfs_threads(pid);
 
@@ -83,5 +86,5 @@ void loader_locks_free_in_children(pid_t pid, struct span locks, pid_t owner)
 	procfs_add_descendants_quickly(family);
 	for (guint index = 1; index < family->len; index++)
 		free_in(g_array_index(family, pid_t, index), locks.address + sizeof(mutex_layout),
-			owner);
+			debug, owner);
 }

@@ -20,5 +20,6 @@ bool loader_locks_are_held(pid_t tid, struct span locks);
 /*
  * fork() does not free the lock of the list of files in the child. This does so, in each child that
  * another thread has forked while thread `owner` had it. `owner` is its id in its own namespace.
+ * `debug` is _r_debug, whose state the child's next dlopen() asserts to be consistent.
  */
-void loader_locks_free_in_children(pid_t pid, struct span locks, pid_t owner);
+void loader_locks_free_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner);

@@ -17,13 +17,16 @@
 		    MAP_PRIVATE | MAP_ANONYMOUS, -1),                                              \
 		NEEDED_CALL(munmap, CALL_MUST_SUCCEED, 0, STUB_STACK_BYTES),                       \
 		NEEDED_CALL(rt_sigprocmask, CALL_MUST_SUCCEED, SIG_SETMASK, 0, 0, sizeof(u64)),    \
-		NEEDED_CALL(getpid, CALL_MAY_FAIL), NEEDED_CALL(close, CALL_MUST_SUCCEED, -1)
+		NEEDED_CALL(getpid, CALL_MAY_FAIL), NEEDED_CALL(ppoll, CALL_MAY_FAIL),             \
+		NEEDED_CALL(restart_syscall, CALL_MAY_FAIL),                                       \
+		NEEDED_CALL(close, CALL_MUST_SUCCEED, -1)
 
 struct remote_setup {
 	const struct stub *stub; /* which no thread may be using */
 	const struct seccomp_filters *filters; /* the thread's, or NULL */
 	u64 errno_location; /* the C library's function */
 	int library_signal; /* the one that the C library needs, which is left unblocked */
+	s64 dlerror_from_errno; /* see struct libraries */
 };
 
 struct remote_call;

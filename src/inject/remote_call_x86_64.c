@@ -16,6 +16,7 @@
 
 /* What the kernel leaves in rax for a system call that it may yet restart. */
 #define RESTART_FIRST 512
+#define RESTART_UNLESS_HANDLED 514
 #define RESTART_BY_BLOCK 516
 
 /* In the XSAVE area, as ptrace gives it: XCR0. */
@@ -24,7 +25,7 @@
 #define UNTOUCHED_FEATURES (1ULL << 9 | 1ULL << 17 | 1ULL << 18)
 
 #define PUSH_OFFSET (STUB_VECTORS_OFFSET - 0x4000)
-#define FRAME_OFFSET (PUSH_OFFSET - 128)
+#define FRAME_OFFSET (PUSH_OFFSET - 256)
 
 struct stub_frame {
 	u64 rbp, r12, r13, r14, r15, flags; /* which the stub pops at the end */
@@ -32,7 +33,8 @@ struct stub_frame {
 	u64 first, second;
 	u64 locks, locks_end, try_lock, unlock;
 	u64 result;
-	u64 spare_errno; /* stands in until the real one has been found */
+	u64 dlerror_address, dlerror_state; /* which the stub stores there at the end */
+	u64 spare; /* stands in for errno and that state, while their addresses are unknown */
 };
 
 _Static_assert(offsetof(struct stub_frame, function) == STUB_FRAME_FUNCTION * sizeof(u64) &&
@@ -45,6 +47,7 @@ struct remote_call {
 	struct user_regs_struct saved;
 	u64 saved_mask;
 	u64 stack, pushed_bytes, vector_features, errno_address;
+	u64 dlerror_address, dlerror_state;
 	int errno_value, fd;
 	bool is_unattended; /* it was not stopped where expected, and finishes by itself */
 };
@@ -86,6 +89,7 @@ static struct stub_data data_for(const struct user_regs_struct *saved, u64 mask)
 	    -saved->rax <= RESTART_BY_BLOCK) {
 		data.rax = -saved->rax == RESTART_BY_BLOCK ? SYS_restart_syscall : saved->orig_rax;
 		data.rip -= SYSTEM_CALL_BYTES;
+		data.ends_by_handler = -saved->rax == RESTART_UNLESS_HANDLED;
 	}
 	return data;
 }
@@ -167,17 +171,28 @@ static bool save_vectors(struct remote_call *remote)
 				 part.iov_len);
 }
 
-static bool save_errno(struct remote_call *remote)
+/* dlopen() changes errno, and would free a message that the program has yet to get or to use. */
+static bool save_thread_locals(struct remote_call *remote)
 {
-	u64 address;
+	const struct held_thread *thread = remote->thread;
+	u64 address, unused;
 
-	remote->errno_address =
-		remote->stack + FRAME_OFFSET + offsetof(struct stub_frame, spare_errno);
+	remote->errno_address = remote->dlerror_address =
+		remote->stack + FRAME_OFFSET + offsetof(struct stub_frame, spare);
 	if (!remote_call(remote, NULL, remote->setup.errno_location, 0, 0, &address) ||
-	    !memory_read(remote->thread->tid, &remote->errno_value, sizeof(int), address))
+	    !memory_read(thread->tid, &remote->errno_value, sizeof(int), address))
 		return false;
 	remote->errno_address = address;
-	return true;
+	address += remote->setup.dlerror_from_errno;
+	if (!remote->setup.dlerror_from_errno ||
+	    !memory_read(thread->tid, &remote->dlerror_state, sizeof(u64), address) ||
+	    !remote->dlerror_state)
+		return true;
+	remote->dlerror_address = address;
+	/* The stub must know what to put back before the state is cleared, so a call comes first.
+	 */
+	return remote_call(remote, NULL, remote->setup.errno_location, 0, 0, &unused) &&
+	       held_thread_write(thread, address, &(u64){ 0 }, sizeof(u64));
 }
 
 struct remote_call *remote_call_begin(struct held_thread *thread, const struct remote_setup *setup)
@@ -191,7 +206,7 @@ struct remote_call *remote_call_begin(struct held_thread *thread, const struct r
 
 	struct remote_call *remote = g_memdup2(&first, sizeof(first));
 
-	if (map_stack(remote) && save_vectors(remote) && save_errno(remote))
+	if (map_stack(remote) && save_vectors(remote) && save_thread_locals(remote))
 		return remote;
 
 	int code = errno;
@@ -234,7 +249,9 @@ bool remote_call(struct remote_call *remote, const struct remote_locks *locks, u
 				    .locks = held.mutexes.address,
 				    .locks_end = held.mutexes.address + held.mutexes.size,
 				    .try_lock = held.try_lock,
-				    .unlock = held.unlock };
+				    .unlock = held.unlock,
+				    .dlerror_address = remote->dlerror_address,
+				    .dlerror_state = remote->dlerror_state };
 
 	if (!held_thread_write(remote->thread, address, &frame, sizeof(frame)) ||
 	    !enter(remote, stub_call, &registers) ||

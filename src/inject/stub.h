@@ -21,6 +21,8 @@ struct stub_data {
 	u64 stack; /* or 0 */
 	/* With which the thread goes on. */
 	u64 mask, rip, rsp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
+	u64 ends_by_handler; /* the system call that it repeats fails instead if a handler runs */
+	struct timespec no_time;
 };
 
 struct stub {

@@ -20,7 +20,9 @@
 #define STUB_WORD_R9 13
 #define STUB_WORD_R10 14
 #define STUB_WORD_R11 15
-#define STUB_DATA_WORDS 16
+#define STUB_WORD_ENDS_BY_HANDLER 16
+#define STUB_WORD_NO_TIME 17
+#define STUB_DATA_WORDS 19
 
 /* The words of struct stub_frame that follow the registers. */
 #define STUB_FRAME_FUNCTION 6
@@ -31,6 +33,8 @@
 #define STUB_FRAME_TRY_LOCK 11
 #define STUB_FRAME_UNLOCK 12
 #define STUB_FRAME_RESULT 13
+#define STUB_FRAME_DLERROR_ADDRESS 14
+#define STUB_FRAME_DLERROR_STATE 15
 
 /* sizeof(pthread_mutex_t) */
 #define STUB_MUTEX_BYTES 40

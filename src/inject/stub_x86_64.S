@@ -9,6 +9,7 @@
 
 #include "inject/stub_layout.h"
 
+#define EINTR 4
 #define SIG_SETMASK 2
 #define SAVED(name) .Ldata + 8 * STUB_WORD_##name(%rip)
 #define FRAME(name) 8 * STUB_FRAME_##name(%rsp)
@@ -73,6 +74,9 @@ ENTRY(stub_paused)
 	mov $SYS_close, %eax
 	syscall
 	mov %r15d, (%r14)
+	mov FRAME(DLERROR_ADDRESS), %rax
+	mov FRAME(DLERROR_STATE), %rdx
+	mov %rdx, (%rax)
 	fxrstor64 STUB_VECTORS_OFFSET(%rbx)
 	mov %r12, %rax
 	mov %r12, %rdx
@@ -93,13 +97,28 @@ ENTRY(stub_paused)
 	mov $SYS_munmap, %eax
 	syscall
 ENTRY(stub_unmapped)
-	mov $SIG_SETMASK, %edi
+	/* ppoll() lets the pending signals in, and tells whether a handler has run. */
+	mov SAVED(RAX), %rbx
+	mov SAVED(ENDS_BY_HANDLER), %rcx
+	jrcxz 1f
+	xor %edi, %edi
+	xor %esi, %esi
+	lea SAVED(NO_TIME), %rdx
+	lea SAVED(MASK), %r10
+	mov $8, %r8d
+	mov $SYS_ppoll, %eax
+	syscall
+	cmp $-EINTR, %eax
+	jne 1f
+	/* After a handler, this call only fails with EINTR. */
+	mov $SYS_restart_syscall, %ebx
+1:	mov $SIG_SETMASK, %edi
 	lea SAVED(MASK), %rsi
 	mov $0, %edx
 	mov $8, %r10d
 	mov $SYS_rt_sigprocmask, %eax
 	syscall
-	mov SAVED(RAX), %rax
+	mov %rbx, %rax
 .Lresume:
 	mov SAVED(RBX), %rbx
 	mov SAVED(RCX), %rcx

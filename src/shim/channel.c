@@ -141,8 +141,7 @@ struct segment *channel_open(const struct shim_settings *settings, struct segmen
 	} else if (greet(host, settings, memory, 0)) {
 		madvise(segment, bytes_to_map(settings), MADV_DONTDUMP);
 	} else {
-		if (!earlier)
-			channel_close(settings, segment);
+		(earlier ? channel_empty : channel_close)(settings, segment);
 		segment = NULL;
 	}
 	if (memory >= 0)

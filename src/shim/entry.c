@@ -6,11 +6,14 @@
 #include "shim/linkage.h"
 #include "shim/session.h"
 
+SHIM_EXPORT bool transect_shim_is_loaded;
+
 static __attribute__((constructor)) void begin_at_launch(void)
 {
 	static struct shim_settings settings;
 	int saved_errno = errno;
 
+	transect_shim_is_loaded = true;
 	/* A process that could not preload us still has our variable when we are injected. */
 	if (!linkage_was_preloaded())
 		return;

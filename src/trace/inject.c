@@ -67,6 +67,19 @@ static u64 find_in_shim(const struct survey *survey, const char *name)
 	return shim ? survey_function(shim, name) : 0;
 }
 
+/* A child that was forked while its parent loaded the shim has a copy that was never relocated. */
+static bool has_half_a_shim(const struct survey *survey)
+{
+	const struct surveyed_file *shim = inject_find_shim(survey);
+	struct symbol flag;
+	bool is_loaded = false;
+
+	if (shim && binary_find_symbol(shim->binary, SHT_DYNSYM, SHIM_IS_LOADED, &flag))
+		memory_read(procfs_live_thread(survey->pid), &is_loaded, sizeof(is_loaded),
+			    shim->bias + flag.address);
+	return shim && !is_loaded;
+}
+
 /* The state of loading the shim on a borrowed thread. */
 struct loading {
 	const struct job *job;
@@ -122,7 +135,8 @@ static bool load(struct loading *loading, const char *path, GError **error)
 
 	g_autoptr(Survey) survey = survey_process(loading->job->pid);
 
-	loading->attach = find_in_shim(survey, SHIM_ATTACH);
+	loading->attach =
+		survey && !has_half_a_shim(survey) ? find_in_shim(survey, SHIM_ATTACH) : 0;
 	return true;
 }
 
@@ -174,6 +188,8 @@ static bool load_and_attach(struct loading *loading, GError **error)
 	struct shim_settings settings = briefing_for(job->options, job->pid, true);
 	u64 given, unused;
 
+	if (has_half_a_shim(libraries->survey))
+		return inject_refuse(error, "it was forked while its parent was loading the shim");
 	loading->attach = find_in_shim(libraries->survey, SHIM_ATTACH);
 	if (!loading->attach && !libraries->is_musl &&
 	    shim_file_is_safe_for(job->pid, job->options->shim_path) &&
@@ -352,8 +368,10 @@ static bool nudge_job(void *context, void *cut_transfers, GError **error)
 	u64 nudge = find_in_shim(injection_libraries(injection)->survey, SHIM_NUDGE);
 	g_autoptr(GArray) threads = procfs_threads(job->pid);
 
-	for (guint index = 0; nudge && index < threads->len; index++)
-		nudge_thread(job, injection, g_array_index(threads, pid_t, index), nudge);
+	/* The main thread comes last: see try_each_thread() in injection.c. */
+	for (guint index = 1; nudge && index <= threads->len; index++)
+		nudge_thread(job, injection, g_array_index(threads, pid_t, index % threads->len),
+			     nudge);
 	injection_end(injection);
 	return true;
 }

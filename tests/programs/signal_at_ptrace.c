@@ -1,6 +1,7 @@
 /*
  * Preloaded: just before a process's SIGNAL_AT'th call of ptrace(), sends SIGNAL_NUMBER to that
- * process or to SIGNAL_GROUP, and then waits for SIGNAL_PAUSE_MS.
+ * process or to SIGNAL_GROUP, and then waits for SIGNAL_PAUSE_MS. Before any call it waits for
+ * EACH_PAUSE_MS.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -23,5 +24,6 @@ long ptrace(int request, pid_t tid, void *address, void *data)
 		kill((pid_t)-setting("SIGNAL_GROUP") ?: getpid(), (int)setting("SIGNAL_NUMBER"));
 		usleep(setting("SIGNAL_PAUSE_MS") * 1000);
 	}
+	usleep(setting("EACH_PAUSE_MS") * 1000);
 	return real(request, tid, address, data);
 }

@@ -15,7 +15,8 @@
 #define SETXID_SIGNAL 33
 
 static volatile struct {
-	int is_ready, is_done, calls, ptrace_calls_left;
+	int is_ready, is_done, calls, ptrace_calls_left, was_signalled;
+	void (*during_call)(void);
 } * shared;
 
 static pthread_mutex_t mutexes[2] = { PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
@@ -46,6 +47,8 @@ static UNINSTRUMENTED u64 intrude(u64 first, u64 second)
 		deep[at] = 1;
 	shared->calls += mutexes[0].__data.__count == 1 && mutexes[1].__data.__count == 1;
 	syscall(SYS_close, -1);
+	if (shared->during_call)
+		shared->during_call();
 	__asm__ volatile("vzeroall; xor %%ecx, %%ecx; xor %%r11d, %%r11d" ::: "rcx", "r11", "cc");
 	return first + second;
 }
@@ -65,6 +68,19 @@ static bool await_byte(void)
 {
 	shared->is_ready = true;
 	return syscall(SYS_poll, &(struct pollfd){ line[0], POLLIN }, 1, 100000) == 1;
+}
+
+static void note_signal(int number)
+{
+	shared->was_signalled = true;
+}
+
+/* It hangs if the handler runs and the call is then restarted. */
+static bool await_signal(void)
+{
+	signal(SIGUSR2, note_signal);
+	shared->is_ready = true;
+	return syscall(SYS_pause) < 0 && errno == EINTR && shared->was_signalled;
 }
 
 static u64 own_size(void)
@@ -141,7 +157,7 @@ static bool check(bool (*work)(void), int ptrace_calls)
 
 	if (!target)
 		run_target(work);
-	while (!shared->is_ready || (work == await_byte && thread.state != 'S')) {
+	while (!shared->is_ready || (work != spin && thread.state != 'S')) {
 		usleep(200);
 		procfs_read_thread(target, &thread);
 	}
@@ -181,6 +197,25 @@ static void a_system_call_goes_on(void **state)
 	check_each_step(await_byte);
 }
 
+static void send_signal(void)
+{
+	kill(getpid(), SIGUSR2);
+}
+
+static void send_signal_and_end_tracer(void)
+{
+	send_signal();
+	shared->ptrace_calls_left = 0;
+}
+
+static void a_signal_meanwhile_ends_the_wait(void **state)
+{
+	shared->during_call = send_signal;
+	assert_true(check(await_signal, -1));
+	shared->during_call = send_signal_and_end_tracer;
+	assert_false(check(await_signal, -1));
+}
+
 static int set_up(void **state)
 {
 	struct libraries *libraries = libraries_read(getpid());
@@ -198,6 +233,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_running_thread_keeps_its_registers),
 		cmocka_unit_test(a_system_call_goes_on),
+		cmocka_unit_test(a_signal_meanwhile_ends_the_wait),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, NULL);

@@ -122,7 +122,6 @@ extern struct heap_functions heap_next;
 HEAP_FOR_EACH_FUNCTION(HEAP_DECLARE_HOOK)
 
 /* These are made of the others. */
-void *heap_on_reallocarray(void *block, size_t count, size_t size);
 void *heap_on_pvalloc(size_t size);
 
 /* In a running process: makes every loaded file call the hooks. Returns how many slots it could

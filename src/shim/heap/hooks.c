@@ -26,14 +26,6 @@ void *heap_on_realloc(void *block, size_t size)
 	return heap_resize(resize, NULL, block, size);
 }
 
-void *heap_on_reallocarray(void *block, size_t count, size_t size)
-{
-	if (!__builtin_mul_overflow(count, size, &size))
-		return heap_on_realloc(block, size);
-	errno = ENOMEM;
-	return NULL;
-}
-
 void *heap_on_pvalloc(size_t size)
 {
 	size_t rounded = (size + PAGE_BYTES - 1) & -PAGE_BYTES;

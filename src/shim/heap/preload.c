@@ -76,7 +76,13 @@ SHIM_EXPORT void *pvalloc(size_t size);
 
 void *reallocarray(void *block, size_t count, size_t size)
 {
-	return heap_on_reallocarray(block, count, size);
+	/* Through the loader, since the program may have a realloc() of its own before ours. */
+	static void *(*const volatile global_realloc)(void *, size_t) = realloc;
+
+	if (!__builtin_mul_overflow(count, size, &size))
+		return global_realloc(block, size);
+	errno = ENOMEM;
+	return NULL;
 }
 
 void *pvalloc(size_t size)
