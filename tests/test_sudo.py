@@ -111,6 +111,19 @@ def test_safe_paths_still_work(top):
     assert write(top, "etc/stdout.folded", **SUDO).stdout == STACKS
 
 
+def test_roots_link_in_a_folder_that_its_group_may_write_to(top):
+    (top / "group").mkdir()
+    (top / "group").chmod(0o775)
+    (top / "group/latest.folded").symlink_to("../etc/a.folded")
+    os.chown(top / "group", 0, OTHER.pw_gid)
+    result = write(top, "group/latest.folded")
+    assert result.returncode == 1 and "a group other than root's may write to" in result.stderr
+    assert_etc_is_untouched(top)
+    os.chown(top / "group", 0, 0)
+    assert write(top, "group/latest.folded").returncode == 0
+    assert (top / "etc/a.folded").read_text() == STACKS
+
+
 def test_the_command_cannot_redirect_its_own_profile(top):
     result = run(TRANSECT, "profile", "-o", "user/out.folded", "--", "ln", "-s", "../etc/a.folded",
                  "user/out.folded", cwd=top, env=environment(TMPDIR=str(top / "tmp"), **SUDO))

@@ -100,10 +100,8 @@ static bool is_planted(const struct place *place, const struct stat *file)
 }
 
 /* Whoever may write to a folder can rename or hard-link one of root's own links into place. */
-static bool may_be_moved(const struct stat *folder, const struct stat *link, bool is_last)
+static bool may_be_moved(const struct stat *folder, const struct stat *link, mode_t writers)
 {
-	mode_t writers = S_IWOTH | (is_last ? S_IWGRP : 0);
-
 	return !link->st_uid && folder->st_mode & writers &&
 	       (!(folder->st_mode & S_ISVTX) || link->st_nlink > 1);
 }
@@ -119,8 +117,13 @@ static bool check_link(struct path_walk *walk, const char *name, const struct st
 		return refuse_link(place, name);
 	if (geteuid())
 		return true;
-	if (may_be_moved(folder, link, is_last))
+	if (may_be_moved(folder, link, S_IWOTH))
 		return refuse_link(place, name);
+	if (is_last && folder->st_gid && may_be_moved(folder, link, S_IWGRP))
+		return refuse(
+			place,
+			"a symbolic link in a folder that a group other than root's may write to",
+			name, "Give the path that it leads to, or run chmod g-w on the folder.");
 	if (is_trusted(place, controller))
 		return true;
 	if (is_last || folder->st_mode & S_IWOTH ||
