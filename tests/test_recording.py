@@ -165,10 +165,13 @@ def on_small_disk(tmp_path, script):
 
 
 def test_a_full_disk_is_said_and_the_capture_saved(tmp_path):
+    # phases.py runs by the wall clock, so on a busy machine it alone yields too few samples.
+    (tmp_path / "burn.py").write_text("import time\nwhile time.process_time() < 0.8: pass\n")
     result = on_small_disk(tmp_path, f"""
         {TRANSECT} profile -o a.transect -- sh -c \\
             'until test -e a.transect; do sleep 0.3; done; sleep 0.3
-             cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py'
+             cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py
+             {SYSTEM_PYTHON} ../burn.py'
         echo $?; {TRANSECT} report a.transect --table about >/dev/null""")
     assert (result.returncode, result.stdout) == (0, "1\n")
     assert "cannot keep a.transect up to date: No space left on device" in result.stderr
