@@ -1,5 +1,6 @@
 """The files of perf, Austin and rbspy, counts with fractions, and files that are only named."""
 import collections
+import csv
 import gzip
 import json
 import lzma
@@ -107,6 +108,40 @@ def test_rounding_keeps_the_total_of_every_caller(tmp_path):
     assert "the total is kept" in checked(TRANSECT, "report", path).stderr
 
 
+@pytest.mark.no_root
+@pytest.mark.parametrize("other,count", [("1.2", 1200000), ("7", 7000000)])
+@pytest.mark.parametrize("names", ["small large", "large small", "- small", "<(cat large) small"])
+def test_files_of_one_command_get_one_unit(tmp_path, names, other, count):
+    (tmp_path / "small").write_text("main;b 1.5\nmain;c 0.2\n")
+    (tmp_path / "large").write_text(f"main;b 2\nmain;c {other}\n")
+    for command in ("report -o sum.folded", "diff --absolute -o diff.csv"):
+        checked("bash", "-c", f"{TRANSECT} {command} {names} <large", cwd=tmp_path)
+    merged = (tmp_path / "sum.folded").read_text()
+    assert folded_counts(merged) == {"main;b": 3500000, "main;c": 200000 + count}
+    (row,) = (row for row in csv.reader((tmp_path / "diff.csv").read_text().splitlines())
+              if "c" in row)
+    assert {"200000", str(count)} <= set(row)
+
+
+@pytest.mark.no_root
+def test_counts_too_large_for_anothers_millionths(tmp_path):
+    result = run(TRANSECT, "report", "-", written(tmp_path, "main 0.5\n"),
+                 input="main 90000000000000\n")
+    assert result.returncode == 1 and "too large for millionths" in result.stderr
+
+
+@pytest.mark.no_root
+def test_austins_and_rbspys_spellings_are_only_for_their_files(tmp_path):
+    names = ["<unknown>", ":GC:", "parse - foo:12", "get - /index", "state - unknown",
+             "/usr/lib/libc.so:memcpy:12", "kernel:read:0"]
+    text = "".join(f"main;{name} 1\n" for name in names)
+    assert {(row["kind"], row["function"]) for row in table(written(tmp_path, text))} == {
+        ("native", name) for name in ["main", *names]}
+    rows = table(written(tmp_path, text + "main;sleep [c function] - (unknown) 1\n"))
+    assert {row["function"] for row in rows if row["kind"] == "ruby"} == {
+        "parse", "get", "state", "sleep [c function]"}
+
+
 def perf(*arguments, **options):
     if not shutil.which("perf"):
         pytest.skip("perf is missing: run tools/install-packages test")
@@ -143,7 +178,8 @@ def perf_data(tmp_path_factory, compiled):
 @pytest.mark.parametrize("options", [
     "", "--header --ns -F +pid", "-F +srcline", "-F +misc", "--show-task-events --show-mmap-events",
     "-F comm,tid,ip,sym", "-F comm,pid,tid,time,ip,sym,dso", "-F comm,tid,event,ip,sym,symoff",
-    "-F comm,tid,period,event,ip,sym,dso"])
+    "-F comm,tid,period,event,ip,sym,dso", "-F comm,ip,sym", "-F comm,ip,sym,dso",
+    "-F comm,event,ip,sym", "-F comm,period,event,ip,sym", "-F event,ip,sym"])
 def test_perf_script_agrees_with_perf_report(perf_data, tmp_path, graph, options):
     path = written(tmp_path, perf("script", "-i", perf_data[graph], "--no-inline",
                                   *options.split()))
@@ -151,7 +187,8 @@ def test_perf_script_agrees_with_perf_report(perf_data, tmp_path, graph, options
     rows = table(path, "--no-lines")
     assert sum(row["self"] for row in rows if row["function"] == "checkout") == theirs["checkout"]
     assert sum(row["self"] for row in rows) == theirs.total() > 20
-    assert {row["thread"] for row in table(path, name="samples")} - {"perf-exec"} == {"my app 2"}
+    threads = {row["thread"] or "" for row in table(path, name="samples")} - {"perf-exec"}
+    assert threads == {"" if options == "-F event,ip,sym" else "my app 2"}
     assert ("main" in {row["function"] for row in rows}) == (graph == "fp")
 
 

@@ -75,11 +75,10 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 	if (g_str_equal(paths[SIDE_BEFORE], "-") && g_str_equal(paths[SIDE_AFTER], "-"))
 		return usage_error(error, "only one of the two can be standard input");
 
-	g_autoptr(Recording) before = inputs_read(inputs, &paths[SIDE_BEFORE], 1, error);
-	g_autoptr(Recording) after =
-		before ? inputs_read(inputs, &paths[SIDE_AFTER], 1, error) : NULL;
+	g_autoptr(Recording) before = NULL;
+	g_autoptr(Recording) after = NULL;
 
-	if (!after)
+	if (!inputs_read_pair(inputs, paths, &before, &after, error))
 		return EXIT_FAILURE;
 
 	struct comparison comparison = {

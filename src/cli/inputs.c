@@ -157,8 +157,8 @@ static struct recording *read_merged(const struct inputs *inputs, const char *co
 	return g_steal_pointer(&whole);
 }
 
-struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
-			      GError **error)
+static struct recording *read_filtered(const struct inputs *inputs, const char *const *paths,
+				       guint count, GError **error)
 {
 	g_autoptr(Recording) whole = read_merged(inputs, paths, count, error);
 	g_autoptr(GString) filters = g_string_new(NULL);
@@ -185,6 +185,52 @@ struct recording *inputs_read(const struct inputs *inputs, const char *const *pa
 	g_string_prepend(filters, whole->about.filter ?: "");
 	part->about.filter = recording_string(part, g_strchug(filters->str));
 	return part;
+}
+
+/* Merges `count` paths into each of `groups` recordings. On failure, all are NULL. */
+static void read_groups(const struct inputs *given, const char *const *paths, guint count,
+			struct recording **recordings, guint groups, GError **error)
+{
+	g_autoptr(GHashTable) streams =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+	struct import_batch batch = { .streams = count * groups > 1 ? streams : NULL };
+	struct inputs inputs = *given;
+
+	inputs.import.batch = &batch;
+	for (;; batch.has_unscaled = false) {
+		for (size_t index = 0; index < groups && (!index || recordings[index - 1]); index++)
+			recordings[index] =
+				read_filtered(&inputs, paths + index * count, count, error);
+
+		bool again = batch.in_millionths && batch.has_unscaled;
+
+		if (again || !recordings[groups - 1])
+			for (guint index = 0; index < groups; index++)
+				g_clear_pointer(&recordings[index], recording_free);
+		if (!again)
+			return;
+		g_clear_error(error);
+	}
+}
+
+struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
+			      GError **error)
+{
+	struct recording *recording = NULL;
+
+	read_groups(inputs, paths, count, &recording, 1, error);
+	return recording;
+}
+
+bool inputs_read_pair(const struct inputs *inputs, const char *const *paths,
+		      struct recording **first, struct recording **second, GError **error)
+{
+	struct recording *pair[2] = { NULL };
+
+	read_groups(inputs, paths, 1, pair, G_N_ELEMENTS(pair), error);
+	*first = pair[0];
+	*second = pair[1];
+	return *second;
 }
 
 const char *inputs_name(struct recording *recording, const char *path)

@@ -28,6 +28,10 @@ bool inputs_check(struct inputs *inputs, struct command_line *line, guint count,
 struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
 			      GError **error);
 
+/* The same for two files that are to be compared. On failure, it sets neither recording. */
+bool inputs_read_pair(const struct inputs *inputs, const char *const *paths,
+		      struct recording **first, struct recording **second, GError **error);
+
 /* The file's name for messages, which is safe to print and lives as long as the recording. */
 const char *inputs_name(struct recording *recording, const char *path);
 

@@ -1,6 +1,7 @@
 /* The counts of folded stacks. They may have fractions, while those of a recording are whole. */
 #pragma once
 
+#include "import/options.h"
 #include "recording/recording.h"
 
 struct folded_line {
@@ -22,6 +23,8 @@ enum count_form counts_parse(const char *text, struct folded_line *line);
 
 /*
  * Makes the counts of an array of struct folded_line whole, keeping their total, and says how in
- * the recording's notes. It may reorder the lines, and change the recording's unit.
+ * the recording's notes. It may reorder the lines, and change the recording's unit. `batch` may be
+ * NULL.
  */
-void counts_make_whole(GArray *lines, struct recording *recording);
+bool counts_make_whole(GArray *lines, struct recording *recording, struct import_batch *batch,
+		       GError **error);

@@ -227,14 +227,14 @@ static void add_line(struct reader *reader, const struct folded_line *line, bool
 		recording_add_sample(reader->recording, &sample);
 }
 
-static void add_lines(struct reader *reader, enum import_roots roots)
+static void add_lines(struct reader *reader, enum import_roots roots, enum dialect dialect)
 {
 	/* Austin's fields for threads need no guess. */
 	bool has_threads = roots == ROOTS_GUESSED && !reader->austin.mode
 				   ? roots_are_threads(reader)
 				   : roots == ROOTS_THREADS;
 
-	reader->spellings = spellings_new();
+	reader->spellings = spellings_new(dialect);
 	for (guint index = 0; index < reader->lines->len; index++)
 		add_line(reader, &g_array_index(reader->lines, struct folded_line, index),
 			 has_threads);
@@ -251,13 +251,17 @@ bool folded_read(const char *text, size_t size, const struct import_options *opt
 	struct reader reader = {
 		recording, { copy }, { options->value }, lines, .frames = { user, kernel }
 	};
+	enum dialect dialect = spellings_show_rbspy(copy) ? DIALECT_RBSPY : DIALECT_ANY;
 	bool taken = take_lines(&reader, error);
 
 	g_clear_error(&reader.ambiguity);
 	if (!taken)
 		return false;
 	austin_describe(&reader.austin, recording);
-	counts_make_whole(lines, recording);
-	add_lines(&reader, options->roots);
+	if (!counts_make_whole(lines, recording, options->batch, error))
+		return false;
+	if (reader.austin.mode)
+		dialect = DIALECT_AUSTIN;
+	add_lines(&reader, options->roots, dialect);
 	return true;
 }

@@ -190,6 +190,12 @@ static bool refuse_unread(int fd, GError **error)
 static struct recording *import_path(const char *path, const struct import_options *options,
 				     GError **error)
 {
+	GHashTable *streams = options->batch ? options->batch->streams : NULL;
+	GBytes *kept = streams ? g_hash_table_lookup(streams, path) : NULL;
+
+	if (kept)
+		return import_bytes(kept, options, error);
+
 	bool is_stdin = g_str_equal(path, "-");
 	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	char magic[sizeof(STORE_MAGIC)];
@@ -203,6 +209,8 @@ static struct recording *import_path(const char *path, const struct import_optio
 	g_autoptr(GBytes) bytes =
 		is_database || refuse_unread(fd, error) ? NULL : read_all(fd, error);
 
+	if (bytes && streams && (is_stdin || lseek(fd, 0, SEEK_CUR) < 0))
+		g_hash_table_insert(streams, (char *)path, g_bytes_ref(bytes));
 	close(fd);
 	if (is_database)
 		return within_limits(store_read_file(path, error), error);

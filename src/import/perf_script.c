@@ -19,6 +19,10 @@
 
 /* A comm can have spaces and digits, so it ends where the fields after it fit. */
 #define COMM "^\\s*(?:(?<comm>\\S.{0,63}?)\\s+)??"
+/* An id takes 5 to 7 columns after a space. Fewer are the comm's end, and 10 are a period. */
+#define COMM_BEFORE_IDS                                                                            \
+	"^\\s*(?:(?<comm>\\S.{0,63}?)(?<=\\S)(?! [ \\d]{0,3}\\d(?![\\d/])| [ "                     \
+	"\\d]{9}\\d\\s)\\s+)??"
 #define IDS "(?:(?<pid>-?\\d+)/)?(?<tid>-?\\d+)"
 #define CPU "(?:\\[-?\\d+\\]\\s+)?(?:[KUHGgMESp]{1,3}\\s+)?"
 #define TIME "(?<seconds>\\d+)\\.(?<decimals>\\d{1,9}):"
@@ -27,19 +31,29 @@
 #define WIDE_PERIOD "(?:(?=[ \\d]{10}\\d)\\s+(?<period>\\d+))?"
 #define EVENT "\\s+(?<event>[A-Za-z]\\S*):"
 #define REST "(?<rest>\\s.*)?$"
+/* An address always takes 16 columns. */
+#define OWN_FRAME "(?<rest>  [ \\da-f]{15}[\\da-f](?: .*)?)"
 
 enum header_form {
 	WITH_TIME,
 	WITH_EVENT,
 	WITH_IDS,
+	/* These have no ids or time, so other text can look like them. */
+	BARE_EVENT,
+	BARE_COMM_AND_FRAME,
+	BARE_COMM,
 	HEADER_FORMS
 };
 
 static const char *const header_patterns[HEADER_FORMS] = {
 	[WITH_TIME] = COMM "(?:" IDS "\\s+)?" CPU TIME PERIOD "(?:" EVENT ")?" REST,
-	[WITH_EVENT] = COMM IDS "(?:\\s+\\[-?\\d+\\])?" WIDE_PERIOD EVENT REST,
-	[WITH_IDS] = COMM IDS
+	[WITH_EVENT] = COMM_BEFORE_IDS IDS "(?:\\s+\\[-?\\d+\\])?" WIDE_PERIOD EVENT REST,
+	[WITH_IDS] = COMM_BEFORE_IDS IDS
 	"(?:\\s+\\[-?\\d+\\])?(?<rest>\\s{2,}[\\da-f]{6,}\\s.*|\\s[\\da-f]{16}\\s.*)?$",
+	[BARE_EVENT] = "^\\s*(?:(?<comm>\\S.{0,15}?)" WIDE_PERIOD
+		       "\\s+)?\?(?<event>[A-Za-z]\\S*):" OWN_FRAME "?$",
+	[BARE_COMM_AND_FRAME] = "^(?=.{15}\\S  ) *(?<comm>\\S.{0,15}?)" OWN_FRAME "$",
+	[BARE_COMM] = "^(?<comm>\\S.{0,15})$",
 };
 
 struct perf_sample {
@@ -58,6 +72,7 @@ struct reader {
 	struct recording *recording;
 	GRegex *headers[HEADER_FORMS];
 	GArray *samples, *frames;
+	bool has_full_headers; /* with ids or a time */
 	bool in_sample; /* the frames that follow are the last sample's */
 	bool has_own_frame; /* its header had one, which a call graph would repeat */
 	bool in_side_band; /* indented lines go on with a record that is no sample */
@@ -157,6 +172,7 @@ static void take_header(struct reader *reader, const GMatchInfo *match)
 						 (int32_t)number_in(match, "pid", G_MAXINT32),
 						 (int32_t)number_in(match, "tid", G_MAXINT32) },
 			     });
+	reader->has_full_headers |= group_start(match, "tid") || group_start(match, "seconds");
 	reader->has_own_frame = rest && perf_frames_has_address(rest);
 	if (reader->has_own_frame)
 		add_frame(reader, rest);
@@ -205,6 +221,14 @@ static bool is_source_line(const struct reader *reader, const char *line)
 	       g_str_has_prefix(line, "  ") && !g_ascii_isspace(line[2]);
 }
 
+/* A file's headers all have the same fields, and a blank line follows each call graph. */
+static enum header_form loosest_form(const struct reader *reader)
+{
+	if (reader->has_full_headers || (reader->in_sample && !reader->has_own_frame))
+		return WITH_IDS;
+	return reader->in_sample ? BARE_COMM_AND_FRAME : BARE_COMM;
+}
+
 /* Returns false for a line that is none of perf's. */
 static bool take_line(struct reader *reader, const char *line)
 {
@@ -221,7 +245,7 @@ static bool take_line(struct reader *reader, const char *line)
 	}
 
 	g_autoptr(GMatchInfo) match =
-		*line == '\t' ? NULL : match_header(reader->headers, WITH_IDS, line);
+		*line == '\t' ? NULL : match_header(reader->headers, loosest_form(reader), line);
 
 	if (match && (group_start(match, "comm") || !is_indented ||
 		      !perf_frames_has_address(line) || group_start(match, "seconds")))
@@ -462,10 +486,10 @@ static bool is_surely_perfs(GRegex *const *headers, const char *line)
 	    (*line == '\t' || g_str_has_suffix(line, ")")))
 		return true;
 
-	g_autoptr(GMatchInfo) match = match_header(headers, WITH_IDS, line);
+	g_autoptr(GMatchInfo) match = match_header(headers, BARE_COMM_AND_FRAME, line);
 
-	return match && (group_start(match, "seconds") || group_start(match, "event") ||
-			 group_start(match, "rest"));
+	return match && (group_start(match, "seconds") || group_start(match, "rest") ||
+			 (group_start(match, "event") && group_start(match, "tid")));
 }
 
 bool perf_script_matches(const char *text, size_t size)

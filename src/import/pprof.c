@@ -352,8 +352,14 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 	g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) wakers =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	struct reader reader = { profile,   recording, strings,		mappings,
-				 functions, frames,    spellings_new(), wakers };
+	struct reader reader = { profile,
+				 recording,
+				 strings,
+				 mappings,
+				 functions,
+				 frames,
+				 spellings_new(DIALECT_ANY),
+				 wakers };
 	bool done = profile && profile->n_sample_type && profile->n_string_table &&
 		    read_profile(&reader, options->value, error);
 

@@ -8,20 +8,24 @@
 static const struct {
 	const char *pattern;
 	enum frame_kind kind; /* FRAME_KINDS if it does not tell */
+	enum dialect dialect;
 } frame_forms[] = {
 	/* Ours and py-spy's. Without a line, it must not be C++'s parameters. */
 	{ "^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$",
 	  FRAME_KINDS },
 	{ "^(?<name>.+) \\((?<file>.+\\.(?:py|rb|erb|ru)|<.+>)\\)$", FRAME_KINDS },
 	/* rbspy's. */
-	{ "^(?<name>.+) - (?:\\(unknown\\)|unknown)(?::\\d+)?$", FRAME_RUBY },
+	{ "^(?<name>.+) - (?:\\(unknown\\)|unknown)(?::\\d+)?$", FRAME_RUBY, DIALECT_RBSPY },
 	{ "^(?<name>.+?) - (?<file>/.+?|.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
+	  FRAME_RUBY, DIALECT_RBSPY },
+	{ "^(?<name>.+?) - (?<file>.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
 	  FRAME_RUBY },
-	{ "^(?<name>.+?) - (?<file>\\S.*):(?<line>\\d{1,9})$", FRAME_RUBY },
+	{ "^(?<name>.+?) - (?<file>\\S.*):(?<line>\\d{1,9})$", FRAME_RUBY, DIALECT_RBSPY },
 	/* Austin's. */
-	{ "^native@[\\da-f]+:(?<name>.+):\\d+$", FRAME_NATIVE },
-	{ "^kernel:(?<name>\\w[\\w.]*):0$", FRAME_KERNEL },
-	{ "^(?<file>.+\\.py|<.+>|/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON },
+	{ "^native@[\\da-f]+:(?<name>.+):\\d+$", FRAME_NATIVE, DIALECT_AUSTIN },
+	{ "^kernel:(?<name>\\w[\\w.]*):0$", FRAME_KERNEL, DIALECT_AUSTIN },
+	{ "^(?<file>.+\\.py|<.+>|/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON,
+	  DIALECT_AUSTIN },
 };
 
 /* Austin's names for what we have markers for. */
@@ -36,15 +40,24 @@ static const char *const renamed[][2] = {
 	"^(?:process (?<pid>\\d+):\".*?\"|thread \\((?<tid>\\w+)\\)(?:: (?<name>[^;]*))?|"         \
 	"P(?<pid>\\d+);T(?:(?<tid>\\d+)|[\\da-f]+)|P(?<pid>\\d+)(?=;T)|T\\d+:(?<tid>\\w+))(?=;|$)"
 
+#define RBSPY_FRAME " \\[c function\\] - |<main> - | - [^;\\n]{1,4096}\\.rb:\\d+[; ]"
+
 struct spellings {
+	enum dialect dialect;
 	GRegex *frames[G_N_ELEMENTS(frame_forms)];
 	GRegex *thread;
 };
 
-struct spellings *spellings_new(void)
+bool spellings_show_rbspy(const char *text)
+{
+	return strstr(text, " - ") && g_regex_match_simple(RBSPY_FRAME, text, G_REGEX_RAW, 0);
+}
+
+struct spellings *spellings_new(enum dialect dialect)
 {
 	struct spellings *spellings = g_new(struct spellings, 1);
 
+	spellings->dialect = dialect;
 	for (size_t index = 0; index < G_N_ELEMENTS(frame_forms); index++)
 		spellings->frames[index] =
 			g_regex_new(frame_forms[index].pattern, G_REGEX_RAW, 0, NULL);
@@ -92,6 +105,8 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 	for (size_t index = 0; index < G_N_ELEMENTS(frame_forms) && !name; index++) {
 		g_autoptr(GMatchInfo) match = NULL;
 
+		if (frame_forms[index].dialect && frame_forms[index].dialect != spellings->dialect)
+			continue;
 		if (g_regex_match(spellings->frames[index], label, 0, &match)) {
 			name = g_match_info_fetch_named(match, "name");
 			file = g_match_info_fetch_named(match, "file");
@@ -101,7 +116,8 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 	}
 	frame.name = name ?: label;
 	for (size_t index = 0; index < G_N_ELEMENTS(renamed); index++)
-		if (!file && g_str_equal(frame.name, renamed[index][0]))
+		if (spellings->dialect == DIALECT_AUSTIN && !file &&
+		    g_str_equal(frame.name, renamed[index][0]))
 			frame.name = renamed[index][1];
 	frame.file = file;
 	guess_frame_kind(&frame);

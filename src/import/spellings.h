@@ -3,9 +3,19 @@
 
 #include "recording/recording.h"
 
+/* Some of these tools' spellings could be plain names in the files of others. */
+enum dialect {
+	DIALECT_ANY,
+	DIALECT_RBSPY,
+	DIALECT_AUSTIN,
+};
+
 struct spellings;
 
-struct spellings *spellings_new(void);
+/* Whether a text of folded stacks has a frame that only rbspy would write. */
+bool spellings_show_rbspy(const char *text);
+
+struct spellings *spellings_new(enum dialect dialect);
 void spellings_free(struct spellings *spellings);
 
 uint32_t spellings_add_frame(const struct spellings *spellings, struct recording *recording,
