@@ -108,7 +108,7 @@ static enum stop_effect effect_on_runnable(pid_t tid)
 			*stack = procfs_read_file(path);
 
 	if (stack)
-		return strstr(stack, "_sys_") ? STOP_TOO_SOON : STOP_HARMLESS;
+		return strstr(stack, "do_syscall") ? STOP_TOO_SOON : STOP_HARMLESS;
 	return sleep_time_await_run(tid) && is_runnable(tid) ? STOP_HARMLESS : STOP_TOO_SOON;
 }
 

@@ -17,7 +17,8 @@
 		    MAP_PRIVATE | MAP_ANONYMOUS, -1),                                              \
 		NEEDED_CALL(munmap, CALL_MUST_SUCCEED, 0, STUB_STACK_BYTES),                       \
 		NEEDED_CALL(rt_sigprocmask, CALL_MUST_SUCCEED, SIG_SETMASK, 0, 0, sizeof(u64)),    \
-		NEEDED_CALL(getpid, CALL_MAY_FAIL), NEEDED_CALL(ppoll, CALL_MAY_FAIL),             \
+		NEEDED_CALL(getpid, CALL_MAY_FAIL),                                                \
+		NEEDED_CALL(ppoll, CALL_MAY_FAIL, 0, 0, 1 /* a timeout */),                        \
 		NEEDED_CALL(restart_syscall, CALL_MAY_FAIL),                                       \
 		NEEDED_CALL(close, CALL_MUST_SUCCEED, -1)
 

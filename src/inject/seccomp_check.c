@@ -4,13 +4,17 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "inject/errors.h"
+#include "process/clock.h"
 #include "process/procfs.h"
+#include "process/watchdog.h"
 
+#define TRIAL_TIMEOUT_NS NS_PER_SECOND
 /* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, from Linux 6.4. */
 #define GET_DISPATCH_CONFIG 0x4211
 
@@ -103,6 +107,10 @@ static enum seccomp_verdict try_call(const struct needed_call *call)
 	int status;
 
 	if (child == 0) {
+		struct watchdog watchdog;
+
+		if (watchdog_init(&watchdog, SIGKILL))
+			watchdog_reset(&watchdog, TRIAL_TIMEOUT_NS);
 		prctl(PR_SET_DUMPABLE, 0);
 		signal(SIGSYS, SIG_DFL);
 		close(STDIN_FILENO);
