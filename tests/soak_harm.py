@@ -132,7 +132,7 @@ def slowdown(member, target, before_ns):
         for pid in (target.pid, control.pid):
             pin(pid, min(os.sched_getaffinity(0)))
         times = [(target.measure(), control.measure()) for _ in range(CONTROL_ROUNDS)]
-    ratio = min(own for own, _ in times) / min(fresh for _, fresh in times)
+    ratio = statistics.median(own / fresh for own, fresh in times)
     assert ratio <= SLOWDOWN_LIMIT, f"it stays slower than a fresh copy: {times}"
     return ratio
 

@@ -385,3 +385,25 @@ def test_the_risk_of_a_crash_without_memory_is_said_beforehand(python, tmp_path)
                              "-p", target.pid, 0.02)
             assert ("MemoryError" in result.stderr.partition("Tracing")[0]) == \
                 (python.minor == 15 and option == "--calls")
+
+
+def test_a_thread_with_its_own_tracer_does_not_spin(python):
+    """At a function's start, 3.11 loops for as long as a traced thread's eval breaker is set."""
+    program = """
+import select, sys, threading
+def ignore(*event): return ignore
+def work(): pass
+def serve():
+    sys.settrace(ignore), sys.setprofile(ignore)
+    print("ready", flush=True)
+    while not select.select([0], [], [], 0)[0]:
+        for _ in range(100000):
+            work()
+thread = threading.Thread(target=serve)
+thread.start(), thread.join()
+"""
+    with running(python.path, "-c", program) as target:
+        for tool in ("alloc", "trace"):
+            checked(TRANSECT, tool, "--inject", "-p", target.pid, 0.05)
+        target.communicate("\n", 20)
+        assert target.returncode == 0

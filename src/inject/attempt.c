@@ -257,6 +257,8 @@ enum attempt_result attempt_borrow(struct attempts *attempts, pid_t tid,
 
 	enum attempt_result result = hold_and_judge(attempts, tid, *call, error);
 
+	if (result == ATTEMPT_IN_LIBRARY && needs->is_signal_safe)
+		result = ATTEMPT_DONE;
 	if (result == ATTEMPT_DONE &&
 	    !(attempt_check_filters(attempts, needs, error) && begin_calls(attempts, error)))
 		result = ATTEMPT_FAILED;

@@ -22,6 +22,8 @@
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
 /* How long one is looked for among the threads other than the main one. */
 #define OTHER_THREADS_NS (10 * NS_PER_MS)
+/* How long the main thread alone is tried, where that is preferred. */
+#define MAIN_THREAD_NS NS_PER_SECOND
 #define RETRY_US 1000
 #define REREAD_NS (100 * NS_PER_MS)
 /* What glibc's malloc reserves, for good, when a thread other than the main one first calls it. */
@@ -312,7 +314,9 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 	pid_t pid = injection->attempts.pid;
 	g_autoptr(GArray) threads = procfs_threads(pid);
 	const pid_t *all = (pid_t *)threads->data;
-	bool has_others = !main_only && threads->len > 1;
+	u64 waited_ns = clock_now_ns() - injection->start_ns;
+	bool has_others = !main_only && threads->len > 1 &&
+			  (!needs->prefers_main_thread || waited_ns > MAIN_THREAD_NS);
 
 	attempt_find_stub_user(&injection->attempts);
 
@@ -321,8 +325,7 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 		has_others ? try_threads(injection, all + 1, all + threads->len, needs, error)
 			   : ATTEMPT_GONE;
 
-	if (result != ATTEMPT_GONE ||
-	    (has_others && clock_now_ns() < injection->start_ns + OTHER_THREADS_NS))
+	if (result != ATTEMPT_GONE || (has_others && waited_ns < OTHER_THREADS_NS))
 		return result;
 	return try_threads(injection, &pid, &pid + 1, needs, error);
 }

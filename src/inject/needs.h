@@ -1,6 +1,8 @@
 /* What an injection will ask of a process. It is checked before anything is loaded. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "abi/shim_needs.h"
 
 struct injection_needs {
@@ -9,4 +11,6 @@ struct injection_needs {
 	u64 address_bytes; /* what RLIMIT_AS counts */
 	u64 data_bytes; /* what RLIMIT_DATA and a memory cgroup count */
 	unsigned int descriptors;
+	bool prefers_main_thread;
+	bool is_signal_safe; /* what is called may interrupt the C library or an allocator */
 };

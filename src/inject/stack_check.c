@@ -204,7 +204,9 @@ enum stack_verdict stack_check(struct libraries *libraries, struct host_walk *wa
 		return STACK_UNKNOWN;
 	if (is_in_handler(&stack))
 		return STACK_IN_HANDLER;
-	if (is_in_library(&stack) || is_in_restartable_sequence(tid, start->cursor.pc))
+	if (is_in_restartable_sequence(tid, start->cursor.pc))
+		return STACK_UNKNOWN;
+	if (is_in_library(&stack))
 		return STACK_IN_LIBRARY;
 	return stack.is_whole ? STACK_SAFE : STACK_SAFE_BUT_CUT;
 }

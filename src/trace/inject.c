@@ -231,6 +231,7 @@ static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GE
 	if (!loading.injection)
 		return false;
 
+	const struct survey *survey = injection_libraries(loading.injection)->survey;
 	bool is_trace = !job->options->sample_bytes;
 	g_autoptr(GArray) calls =
 		list_calls(is_trace, injection_libraries(loading.injection)->is_musl);
@@ -242,6 +243,8 @@ static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GE
 		.data_bytes =
 			LOADING_BYTES + (is_trace ? SHIM_TRACE_DATA_BYTES : SHIM_HEAP_DATA_BYTES),
 		.descriptors = DESCRIPTORS,
+		/* Ruby's hooks are set by the borrowed thread, so it must be one that lives on. */
+		.prefers_main_thread = survey->runtime && survey->runtime->type->id == RUNTIME_RUBY,
 	};
 
 	loading.remote = injection_borrow(loading.injection, &needs, error);
@@ -341,7 +344,7 @@ static bool is_waiting(const struct segment *segment)
 static void nudge_thread(const struct job *job, struct injection *injection, pid_t tid, u64 nudge)
 {
 	static const struct needed_call calls[] = { REMOTE_CALL_CALLS };
-	const struct injection_needs needs = { calls, G_N_ELEMENTS(calls) };
+	const struct injection_needs needs = { calls, G_N_ELEMENTS(calls), .is_signal_safe = true };
 	bool is_final = false;
 
 	for (int tries = 0; tries < NUDGE_TRIES && !is_final && is_waiting(job->segment); tries++) {
@@ -368,10 +371,8 @@ static bool nudge_job(void *context, void *cut_transfers, GError **error)
 	u64 nudge = find_in_shim(injection_libraries(injection)->survey, SHIM_NUDGE);
 	g_autoptr(GArray) threads = procfs_threads(job->pid);
 
-	/* The main thread comes last: see try_each_thread() in injection.c. */
-	for (guint index = 1; nudge && index <= threads->len; index++)
-		nudge_thread(job, injection, g_array_index(threads, pid_t, index % threads->len),
-			     nudge);
+	for (guint index = 0; nudge && index < threads->len; index++)
+		nudge_thread(job, injection, g_array_index(threads, pid_t, index), nudge);
 	injection_end(injection);
 	return true;
 }

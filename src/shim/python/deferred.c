@@ -21,6 +21,7 @@ bool python_has_jobs;
 
 static python_job *jobs[JOB_SLOTS];
 static bool is_pending, is_signalled, is_intercepting;
+static bool is_breaker_forced;
 static py_tracer on_first_trace, on_first_profile;
 
 static py_tracer *one_shot(bool is_profile)
@@ -127,23 +128,47 @@ static bool request(void)
 	return is_signalled;
 }
 
+/*
+ * The interpreter never clears an eval breaker that it did not set. While it is set, a thread of
+ * 3.11's that has a trace or profile function cannot get past the start of any function.
+ */
+static void release_breaker(void)
+{
+	/* This recomputes it. The main thread then finds that no signal has come. */
+	if (__atomic_exchange_n(&is_breaker_forced, false, __ATOMIC_SEQ_CST) && Py_IsInitialized())
+		_PyEval_SignalReceived(PyInterpreterState_Main());
+}
+
+/* The interpreter sets it only for the main thread, and another may never drop the GIL. */
+static void force_breaker(void)
+{
+	__atomic_store_n(interpreter_field(python.offsets.eval_breaker), 1, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&is_breaker_forced, true, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&python_has_jobs, __ATOMIC_SEQ_CST))
+		release_breaker();
+}
+
 static u64 on_pthread_self(const struct stub_call *call)
 {
 	if (python_has_jobs)
 		request();
+	release_breaker();
 	return stub_forward(call);
 }
 
-static void intercept(bool is_wanted)
+/* Returns whether there is a hook. */
+static bool intercept(bool is_wanted)
 {
 	static const struct redirection list[] = { { "pthread_self", on_pthread_self }, { 0 } };
 	static struct redirection_set hooks = { list };
+	bool is_hooked = false;
 
 	if (is_wanted)
-		redirect_begin(&hooks, Py_GetVersion());
+		is_hooked = redirect_begin(&hooks, Py_GetVersion()).hooked;
 	else
 		redirect_end(&hooks);
 	is_intercepting = is_wanted;
+	return is_hooked;
 }
 
 static void add_job(python_job *job)
@@ -171,16 +196,14 @@ void python_defer_from_injection(python_job *job)
 {
 	if (!Py_IsInitialized())
 		return;
-	if (python.offsets.eval_breaker)
-		intercept(true);
+
+	bool needs_breaker = python.offsets.eval_breaker && intercept(true);
+
 	add_job(job);
 	if (!request() && !is_intercepting)
 		intercept(true);
-	/* The interpreter sets this only for the main thread, and another may never drop the GIL.
-	 */
-	if (python.offsets.eval_breaker)
-		__atomic_store_n(interpreter_field(python.offsets.eval_breaker), 1,
-				 __ATOMIC_SEQ_CST);
+	if (needs_breaker)
+		force_breaker();
 }
 
 void python_run_jobs(void)
@@ -193,13 +216,13 @@ void python_run_jobs(void)
 		if (job)
 			job();
 	}
-	if (!is_intercepting || python_has_jobs)
+	if (python_has_jobs)
+		return;
+	release_breaker();
+	if (!is_intercepting)
 		return;
 	intercept(false);
 	/* An injection may have come in between. */
 	if (python_has_jobs)
 		intercept(true);
-	/* This recomputes the eval breaker. The main thread then finds that no signal has come. */
-	else if (python.offsets.eval_breaker)
-		_PyEval_SignalReceived(PyInterpreterState_Main());
 }
