@@ -236,6 +236,7 @@ host_sources = files(
 heap_sources = files(
   'heap/allocator_file.c',
   'heap/allocators.c',
+  'heap/blind_spots.c',
   'heap/blocks.c',
   'heap/bookkeeper.c',
   'heap/driver.c',

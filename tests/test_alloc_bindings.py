@@ -46,7 +46,20 @@ def test_a_library_keeps_its_allocator(tmp_path, host, libraries, how, library, 
         assert answer == f"{pooled} pooled, 0 interposed, hooked"
         assert result.blocks("take") == (seen, seen * 5000)
         assert result.blocks("take", "live") == (0, 0)
+        assert ("libuser.so has a malloc of its own" in result.stderr) == (not seen)
         assert ask(target).startswith(f"{pooled} pooled")
+
+
+@pytest.mark.parametrize("how,library", [("deep", "plain"), ("deep-lazy", "plain"),
+                                         ("deep", "own"), ("lazy", "plain")])
+def test_a_library_that_is_bound_past_a_preloaded_shim_is_named(tmp_path, host, libraries, how,
+                                                                library):
+    result = tracing.launched(tmp_path, *EVERY, "--children", "--", "sh", "-c",
+                              f"(echo; sleep 1) | {host} {how} {libraries[library]}", tool="alloc")
+    is_missed = "deep" in how
+    assert result.blocks("take")[0] == (0 if is_missed else 100)
+    assert result.loss("bound past the shim") == is_missed
+    assert ("libuser.so calls the allocator without" in result.stderr) == is_missed
 
 
 def test_another_tools_hook_is_kept_and_put_back(tmp_path, host):

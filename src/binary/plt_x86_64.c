@@ -46,6 +46,19 @@ static GHashTable *read_got_names(const struct binary *binary)
 	return names;
 }
 
+u64 plt_find_slot(const struct binary *binary, const char *name)
+{
+	g_autoptr(GHashTable) names = read_got_names(binary);
+	GHashTableIter iterator;
+	void *slot, *bound;
+
+	for (g_hash_table_iter_init(&iterator, names);
+	     g_hash_table_iter_next(&iterator, &slot, &bound);)
+		if (g_str_equal(bound, name))
+			return GPOINTER_TO_SIZE(slot);
+	return 0;
+}
+
 /* The GOT slot that a stub jumps through, or 0. */
 static u64 stub_slot(const struct binary *binary, u64 address)
 {

@@ -7,16 +7,17 @@
 #include "capture/losses.h"
 #include "capture/probe_site.h"
 #include "heap/allocator_file.h"
+#include "heap/blind_spots.h"
 #include "process/handle.h"
 #include "process/procfs.h"
 #include "process/return_probes.h"
-#include "trace/shortfalls.h"
 
 struct probed {
 	GHashTable *files; /* the inodes of those that have been looked at */
 	bool uses_shim, has_allocator_probes, was_late;
 	bool is_covered; /* it has had a shim, or probes */
-	bool has_exited, expects_shim, has_namespaces;
+	bool has_exited, expects_shim;
+	struct blind_spot_search search;
 	guint regions; /* that it had at the last look */
 	u64 start_ns; /* of the image that these are of */
 };
@@ -27,6 +28,7 @@ struct allocators {
 	struct recording *recording;
 	GHashTable *processes; /* struct probed by pid */
 	GHashTable *plain; /* the ids of files that have nothing to probe */
+	struct blind_spots *blind_spots;
 };
 
 static void free_probed(void *probed)
@@ -38,9 +40,12 @@ static void free_probed(void *probed)
 struct allocators *allocators_new(const struct heap_options *options, struct taps *taps,
 				  struct recording *recording)
 {
-	struct allocators allocators = { options, taps, recording,
+	struct allocators allocators = { options,
+					 taps,
+					 recording,
 					 g_hash_table_new_full(NULL, NULL, NULL, free_probed),
-					 g_hash_table_new(NULL, NULL) };
+					 g_hash_table_new(NULL, NULL),
+					 blind_spots_new(recording, options->shim.target->held) };
 
 	return g_memdup2(&allocators, sizeof(allocators));
 }
@@ -51,6 +56,7 @@ void allocators_free(struct allocators *allocators)
 		return;
 	g_hash_table_unref(allocators->processes);
 	g_hash_table_unref(allocators->plain);
+	blind_spots_free(allocators->blind_spots);
 	g_free(allocators);
 }
 
@@ -279,26 +285,6 @@ static bool must_say_hello(struct allocators *allocators, const struct image *im
 	return has_allocator(allocators, image);
 }
 
-/* Each namespace of dlmopen() has a C library of its own, and the shim is in the first only. */
-static void note_namespaces(struct allocators *allocators, struct probed *probed,
-			    const struct image *image)
-{
-	const struct region *first = NULL;
-
-	for (guint index = 0; index < image->space.regions->len && !probed->has_namespaces;
-	     index++) {
-		const struct region *region =
-			&g_array_index(image->space.regions, struct region, index);
-		const struct code_file *file = file_at(allocators, image, index);
-
-		if (!file || g_strcmp0(binary_soname(file->binary), "libc.so.6") != 0)
-			continue;
-		first = first ?: region;
-		probed->has_namespaces = region->bias != first->bias;
-		shortfalls_add(allocators->recording, SHORT_NAMESPACES, probed->has_namespaces);
-	}
-}
-
 bool allocators_follow(struct allocators *allocators, const struct image *image, bool is_late)
 {
 	struct probed *probed = probed_for(allocators, image);
@@ -306,6 +292,8 @@ bool allocators_follow(struct allocators *allocators, const struct image *image,
 
 	if (probed->has_exited)
 		return true;
+	if (probed->uses_shim && probed->start_ns == image->start_ns)
+		blind_spots_search(allocators->blind_spots, &probed->search, image);
 	if (probed->start_ns == image->start_ns && probed->regions == image->space.regions->len)
 		return true;
 	probed->uses_shim &= probed->start_ns == image->start_ns;
@@ -315,7 +303,6 @@ bool allocators_follow(struct allocators *allocators, const struct image *image,
 	if (!probed->has_allocator_probes && counts_on_shim(allocators, image)) {
 		probed->is_covered = true;
 		probed->expects_shim = must_say_hello(allocators, image);
-		note_namespaces(allocators, probed, image);
 		return true;
 	}
 	if (!probed->has_allocator_probes && !has_allocator(allocators, image))

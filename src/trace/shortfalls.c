@@ -92,6 +92,9 @@ static const struct loss kinds[SHORTFALLS] = {
 	[SHORT_NAMESPACES] = { "processes with libraries loaded by dlmopen, whose allocations are "
 			       "missing",
 			       "--exact sees them." },
+	[SHORT_BYPASSED] = { "processes with a library whose allocations and frees are missing, "
+			     "because it is bound past the shim, as by RTLD_DEEPBIND",
+			     "--inject or --exact sees them." },
 	[SHORT_DAMAGED] = { "rows left out, because the process had overwritten them" },
 	[SHORT_UNTIMED_CALLS] = { "unfinished calls missing from latencies and slow calls, "
 				  "because too many were under way",
