@@ -24,8 +24,8 @@ static const struct {
 	/* Austin's. */
 	{ "^native@[\\da-f]+:(?<name>.+):\\d+$", FRAME_NATIVE, DIALECT_AUSTIN },
 	{ "^kernel:(?<name>\\w[\\w.]*):0$", FRAME_KERNEL, DIALECT_AUSTIN },
-	{ "^(?<file>.+\\.py|<.+>|/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON,
-	  DIALECT_AUSTIN },
+	{ "^(?<file>.+\\.py|<.+>):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON },
+	{ "^(?<file>/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON, DIALECT_AUSTIN },
 };
 
 /* Austin's names for what we have markers for. */
