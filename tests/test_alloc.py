@@ -91,6 +91,15 @@ def test_the_page_shows_what_grows(tmp_path, show):
     assert "leaks (" in page.text("#sheet-details")
 
 
+@pytest.mark.parametrize("options", [[], ["--inject"]])
+def test_resident_memory_counts_before_any_allocation(tmp_path, options):
+    idle = f"held = b'x' * {50 * MIB}; print('ready', flush=True); input()"
+    with running(SYSTEM_PYTHON, "-c", idle) as target:
+        alloc(*options, "-o", tmp_path / "a.transect", "-p", target.pid, 0.3)
+    points = query(tmp_path / "a.transect", "SELECT * FROM memory")
+    assert min(point["rss_bytes"] for point in points) > 50 * MIB
+
+
 def test_the_page_spells_a_rate_of_bytes_as_a_size(tmp_path, show):
     alloc("-o", tmp_path / "a.html", "--", SYSTEM_PYTHON, PYTHON, "leaks")
     page = show(tmp_path / "a.html")

@@ -225,6 +225,11 @@ void bookkeeper_take(void *context, const struct tapped *tapped)
 			   without_shim(bookkeeper->recording, tapped->stack), time_ns);
 }
 
+void bookkeeper_add_process(const struct image *image, void *context)
+{
+	process_of(context, image, 0);
+}
+
 struct bookkeeper *bookkeeper_new(const struct heap_options *options, struct taps *taps,
 				  const struct allocators *allocators, struct recording *recording,
 				  uint64_t start_ns)

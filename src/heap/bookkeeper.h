@@ -14,6 +14,9 @@ void bookkeeper_free(struct bookkeeper *bookkeeper);
 
 tap_callback bookkeeper_take;
 
+/* Makes a running process's resident memory count even before it allocates. */
+image_callback bookkeeper_add_process;
+
 /* Brings the recording up to date, and adds a point to its chart of memory. */
 void bookkeeper_tick(struct bookkeeper *bookkeeper);
 

@@ -49,6 +49,8 @@ static void heap_start(struct driver *driver)
 		taps_listen(taps, bookkeeper_take, heap->bookkeeper);
 	else
 		sampler_listen(heap->capture, bookkeeper_take, heap->bookkeeper);
+	if (!heap->capture_options.held)
+		capture_for_each_image(heap->capture, bookkeeper_add_process, heap->bookkeeper);
 	heap->next_tick_ns = now_ns;
 	heap->capture->start(heap->capture);
 }
