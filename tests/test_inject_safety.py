@@ -297,6 +297,28 @@ def test_a_timed_wait_neither_fails_nor_starts_again(built, command):
             target.process.stdin.close()
 
 
+def test_a_wait_keeps_its_timeout_when_the_thread_is_preempted_on_its_way_to_the_stop(built):
+    """A neighbour that wakes every 10 µs preempts some of them there."""
+    on_one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    waits = Member([*on_one_cpu, built.native("waits.c"), "epoll", 5000, 1200])
+    neighbour = """
+import pathlib, time
+pathlib.Path("/proc/self/timerslack_ns").write_text("1")
+print("ready", flush=True)
+while True:
+    time.sleep(1e-5)
+"""
+    with contextlib.ExitStack() as stack:
+        targets = [stack.enter_context(unharmed(waits)) for _ in range(16)]
+        time.sleep(1.3)
+        with running(*on_one_cpu, SYSTEM_PYTHON, "-c", neighbour), \
+                concurrent.futures.ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(lambda target: inject("alloc", target), targets))
+        for target, result in zip(targets, results):
+            assert result.returncode == 0, result.stderr
+            target.process.stdin.close()
+
+
 @pytest.mark.parametrize("set_up", [
     "writer, reader = os.openpty(); tty.setraw(reader); modes = termios.tcgetattr(reader); "
     "modes[6][termios.VMIN] = 8; termios.tcsetattr(reader, termios.TCSANOW, modes)",

@@ -293,9 +293,12 @@ struct blocked_call blocked_call_read(pid_t tid)
 
 void blocked_call_restart(pid_t tid, const struct blocked_call *call)
 {
-	/* If our stop is not its only switch since then, it is in a later wait, which is fresh. */
-	if (call->slept_ms && sleep_time_switches(tid) == call->switches + 1 &&
-	    is_in_c_library(tid, stopped_read_cursor(tid).pc))
+	/*
+	 * If our stop is not its only switch since then, it is in a later wait, which is fresh. The
+	 * registers are read first, since ptrace then waits until that switch has been made.
+	 */
+	if (call->slept_ms && is_in_c_library(tid, stopped_read_cursor(tid).pc) &&
+	    sleep_time_switches(tid) == call->switches + 1)
 		stopped_shorten_epoll(tid, call->slept_ms);
 	stopped_restart_call(tid, true);
 }

@@ -44,7 +44,7 @@ bool sleep_time_await_run(pid_t tid)
 
 uint64_t sleep_time_switches(pid_t tid)
 {
-	return (uint64_t)read_sched_field(tid, "\nnr_switches ");
+	return (uint64_t)read_sched_field(tid, "\nnr_voluntary_switches ");
 }
 
 static int last_cpu(pid_t tid)

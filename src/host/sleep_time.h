@@ -19,5 +19,5 @@ bool sleep_time_read(pid_t tid, struct sleep_time *time);
 /* Returns false if a runnable thread has not been seen on a CPU within a few ticks. */
 bool sleep_time_await_run(pid_t tid);
 
-/* How often it has left a CPU; 0 if it cannot be told. */
+/* How often it has blocked or stopped, not counting preemption; 0 if it cannot be told. */
 uint64_t sleep_time_switches(pid_t tid);
