@@ -61,6 +61,13 @@ static bool describe(const struct jit_names *names, struct jit_process *process,
 	return name;
 }
 
+/* Its name cannot wait for the next update, since a period may be written before that. */
+static bool is_new_code(struct jit_process *process, u64 address)
+{
+	return process->map && !perf_map_find(process->map, address, &(uint64_t){ 0 }) &&
+	       !g_hash_table_contains(process->nameless, GSIZE_TO_POINTER(address));
+}
+
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 			 const struct native_frame *native)
 {
@@ -79,7 +86,7 @@ uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 					      .nameless = g_hash_table_new(NULL, NULL) };
 		g_hash_table_insert(names->by_pid, GINT_TO_POINTER(image->pid), process);
 	}
-	if (clock_now_ns() - process->read_ns > NS_PER_MS)
+	if (clock_now_ns() - process->read_ns > NS_PER_MS || is_new_code(process, address))
 		read_map(process);
 	if (!process->map || describe(names, process, address, &frame))
 		return recording_add_frame(names->recording, &frame);
