@@ -61,7 +61,10 @@ static bool describe(const struct jit_names *names, struct jit_process *process,
 	return name;
 }
 
-/* Its name cannot wait for the next update, since a period may be written before that. */
+/*
+ * Whether an address is met for the first time and has no name in the perf map as last read. The
+ * map is then read at once: with --every, a file may be written before the next jit_names_update().
+ */
 static bool is_new_code(struct jit_process *process, u64 address)
 {
 	return process->map && !perf_map_find(process->map, address, &(uint64_t){ 0 }) &&
