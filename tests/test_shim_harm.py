@@ -136,13 +136,26 @@ def test_new_processes_do_not_wait_for_a_stopped_transect(tmp_path, wrapper):
     assert tracing.Trace(path, "").loss("samples lost before") >= 10
 
 
+CROWDS = """
+import os, sys
+def first(): bytes(64 << 20)
+for _ in range(int(sys.argv[1])):
+    for _ in range(40): os.fork() or first() or os._exit(0)
+    for _ in range(40): os.wait()
+"""
+
+
 @pytest.mark.timing
 def test_a_crowd_of_new_processes_waits_for_a_busy_transect(tmp_path):
-    code = ("import os\ndef first(): bytes(64 << 20)\n"
-            "for _ in range(40): os.fork() or first() or os._exit(0)\n"
-            "for _ in range(40): os.wait()")
-    result = tracing.launched(tmp_path, "--", SYSTEM_PYTHON, "-c", code, tool="alloc")
+    result = tracing.launched(tmp_path, "--", SYSTEM_PYTHON, "-c", CROWDS, 1, tool="alloc")
     assert result.blocks("first", bucket=64 << 20)[0] == 40 and not result.loss("lost")
+
+
+def test_a_forked_child_has_its_interpreter_from_the_start(tmp_path):
+    """transect hears of a few of these in the middle of their fork()."""
+    result = tracing.launched(tmp_path, "--", SYSTEM_PYTHON, "-c", CROWDS, 10, tool="alloc")
+    assert "not known yet" not in result.stderr
+    assert result.blocks("first", bucket=64 << 20)[0] + result.loss("lost") >= 400
 
 
 @pytest.mark.parametrize("tool", ["trace", "alloc"])

@@ -9,6 +9,8 @@
 
 #define REREAD_DELAY_MIN_NS NS_PER_MS
 #define REREAD_DELAY_MAX_NS (2 * NS_PER_SECOND)
+/* The longest that a table is held back for the BPF programs to see a fork or exec. */
+#define BIRTH_PATIENCE_NS (100 * NS_PER_MS)
 /* A file outlives its processes a while, for the next one that runs it. */
 #define SWEEPS_PER_FILE_SWEEP 16
 
@@ -142,6 +144,18 @@ static void publish(struct subjects *subjects, struct subject *subject)
 		recording_add_runtime(subjects->recording, subject->image->runtime->name);
 }
 
+/*
+ * The side-band record of a fork or exec is written before our tracepoint fires. A table as of a
+ * time between the two is void, and would replace the good one that a child has from its parent.
+ */
+static bool is_too_early(const struct subjects *subjects, const struct subject *subject)
+{
+	u64 start_ns = subject->image->start_ns;
+
+	return subjects->as_of_ns < start_ns + BIRTH_PATIENCE_NS &&
+	       !tasks_have_caught_up(subjects->probes, subject->pid, start_ns, subjects->as_of_ns);
+}
+
 static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
 {
 	struct map_context context = { subjects, begin_image(subjects, pid, NULL, start_ns) };
@@ -249,9 +263,10 @@ void subjects_update(struct subjects *subjects)
 	if (subjects->news_lost)
 		g_hash_table_foreach(subjects->by_pid, reread_each, subjects);
 	subjects->news_lost = false;
-	for (guint index = 0; index < subjects->unpublished->len; index++)
-		publish(subjects, subjects->unpublished->pdata[index]);
-	g_ptr_array_set_size(subjects->unpublished, 0);
+	for (guint left = subjects->unpublished->len; left; left--)
+		if (!is_too_early(subjects, subjects->unpublished->pdata[left - 1]))
+			publish(subjects,
+				g_ptr_array_remove_index_fast(subjects->unpublished, left - 1));
 }
 
 struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns)
@@ -368,6 +383,7 @@ static gboolean sweep_subject(void *pid, void *subject_pointer, void *subjects_p
 
 	subject->exited = subject->pid && !procfs_exists(subject->pid);
 	if (was_exited && subject->exited) {
+		g_ptr_array_remove_fast(subjects->unpublished, subject);
 		tasks_withdraw(subjects->probes, subject->pid, &subject->table);
 		return true;
 	}
