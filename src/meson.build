@@ -77,6 +77,7 @@ portable_sources = [pprof_messages, page] + walk_sources + ledger_sources + inte
   'process/mapped_ranges.c',
   'process/mapping.c',
   'process/memory.c',
+  'process/pending_signals.c',
   'process/perf_map.c',
   'process/place.c',
   'process/priority.c',

@@ -15,6 +15,8 @@ from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environmen
                      sampling, started, status, wait_for)
 from zoo import Member, native, python, unharmed
 
+PTRACE_GETREGS, PTRACE_SETREGS = 12, 13
+
 CALLS = {"socket": 41, "memfd_create": 319, "madvise": 28, "clone3": 435, "prctl": 157}
 both_tools = pytest.mark.parametrize("tool", ["trace", "alloc"])
 
@@ -353,17 +355,29 @@ print(complain())
         assert "absent.so" in target.communicate("\n", TIMEOUT)[0]
 
 
-def test_a_signal_meanwhile_wakes_the_main_thread(compiled):
+@pytest.mark.parametrize("command,request_number,at", [
+    pytest.param(["alloc", "--inject"], PTRACE_GETREGS, 1, id="judged"),
+    pytest.param(["alloc", "--inject"], PTRACE_SETREGS, 1, id="borrowed"),
+    pytest.param(["profile", "--backend", "host", "-F", 997], PTRACE_GETREGS, 50, id="sampled")])
+def test_a_signal_meanwhile_wakes_the_main_thread(compiled, command, request_number, at):
+    """It comes while the other thread is stopped, and the main thread does not preempt."""
     program = """
-import os, signal, threading, time
-threading.Thread(target=time.sleep, args=[600]).start()
+import hashlib, os, signal, sys, threading, time
+def spin():
+    while True:
+        hashlib.sha256(bytes(1 << 20))
+threading.Thread(target=spin if sys.argv[1] == "profile" else lambda: time.sleep(600)).start()
 signal.signal(signal.SIGUSR1, lambda *_: os._exit(7))
+os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 print("ready", flush=True)
 time.sleep(600)
 """
-    with running(SYSTEM_PYTHON, "-c", program) as target:
-        wrapper, variables = signalled(compiled, signal.SIGUSR1, 10, target.pid)
-        inject("alloc", target, *wrapper, env=variables)
+    on_one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with running(*on_one_cpu, SYSTEM_PYTHON, "-c", program, command[0]) as target:
+        wait_for(lambda: "nanosleep" in Path(f"/proc/{target.pid}/wchan").read_text())
+        wrapper, variables = signalled(compiled, signal.SIGUSR1, at, target.pid)
+        run(*on_one_cpu, *wrapper, TRANSECT, *command, "-p", target.pid, 1,
+            env={**variables, "SIGNAL_REQUEST": str(request_number)})
         assert target.wait(zoo.ANSWER_SECONDS) == 7
 
 

@@ -9,6 +9,7 @@
 #include "host/set_id.h"
 #include "host/stopped.h"
 #include "process/clock.h"
+#include "process/pending_signals.h"
 #include "process/procfs.h"
 
 /* Threads and children can start while we list them. */
@@ -285,6 +286,8 @@ static void take_stop(struct tracees *tracees, struct tracee *tracee, int status
 	} else if (!event && !is_at_call) {
 		signal = take_signal(tracees, tracee, number);
 	}
+	if (tracee->tid != tracee->pid && !is_job_stop)
+		pending_signals_await_main_thread(tracee->tid);
 	ptrace(is_job_stop	    ? PTRACE_LISTEN
 	       : tracee->call_stops ? PTRACE_SYSCALL
 				    : PTRACE_CONT,

@@ -9,6 +9,7 @@
 
 #include "inject/helper.h"
 #include "process/clock.h"
+#include "process/pending_signals.h"
 #include "process/procfs.h"
 
 #define STOP_TIMEOUT_NS (2 * NS_PER_SECOND)
@@ -123,6 +124,8 @@ void held_thread_end(struct held_thread *thread)
 {
 	int status;
 
+	if (thread->is_stopped)
+		pending_signals_await_main_thread(thread->tid);
 	/* This fails for a thread that is running, or being killed. */
 	while (thread->is_attached && ptrace(PTRACE_DETACH, thread->tid, NULL, NULL) < 0) {
 		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);

@@ -142,11 +142,16 @@ pid_t procfs_own_id(pid_t tid)
 	return (pid_t)status_last(tid, "NSpid");
 }
 
-static bool status_has_signal(pid_t tid, const char *name, int number)
+uint64_t procfs_signal_set(pid_t tid, const char *name)
 {
 	g_autofree char *field = procfs_status(tid, name);
 
-	return field && strtoull(field, NULL, 16) >> (number - 1) & 1;
+	return field ? strtoull(field, NULL, 16) : 0;
+}
+
+static bool status_has_signal(pid_t tid, const char *name, int number)
+{
+	return procfs_signal_set(tid, name) >> (number - 1) & 1;
 }
 
 bool procfs_ignores_signal(pid_t tid, int number)

@@ -31,6 +31,9 @@ bool procfs_is_ending(pid_t pid);
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 
+/* A set in /proc/PID/status, such as "SigBlk", with bit 0 for signal 1. Empty if it has gone. */
+uint64_t procfs_signal_set(pid_t tid, const char *name);
+
 /* Whether it has set the signal to be ignored, or that is what it does by default. */
 bool procfs_ignores_signal(pid_t tid, int number);
 
