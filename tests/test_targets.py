@@ -9,23 +9,27 @@ from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, checked, finis
                      sampling, wait_for)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("how,together", [("spawn", 50), ("fork", 10)])
 def test_fifty_50_ms_children_yield_their_samples(tmp_path, python, how, together):
     assert_children_are_sampled(tmp_path, python.path, how, together)
 
 
+@pytest.mark.timing
 def test_fifty_50_ms_children_in_a_row(tmp_path):
     assert_children_are_sampled(tmp_path, SYSTEM_PYTHON, "spawn", 1)
 
 
 def assert_children_are_sampled(tmp_path, python, how, together):
+    """A virtual CPU that stalls is charged for the time, but gets only one interrupt for it."""
     result = profile(tmp_path, "--", python, WORKLOADS, how, together)
     due = float(result.stdout) * 997
 
     def in_parent(stack):
         return stack.has(how) and not stack.has("child_work")
 
-    assert result.count(lambda stack: stack.whole and not in_parent(stack)) >= 0.95 * due
+    assert result.count(lambda stack: stack.whole and not in_parent(stack)) >= 0.95 * due, \
+        f"{result.count(lambda stack: not stack.whole)} are not whole\n{result.stderr}"
     result.assert_mostly(lambda stack: stack.script[-2:] == ["child_work", "burn"]
                          and stack.frames[0] == "_start", 0.99,
                          among=lambda stack: stack.has("burn"), at_least=400)
