@@ -345,6 +345,8 @@ static void capture_flush(struct driver *driver)
 {
 	struct capture *capture = (struct capture *)driver;
 
+	/* Each collect() drops the names of JIT code that was unmapped at the one before. */
+	collector_take_records(capture->collector);
 	if (capture->waits)
 		waits_refresh_stacks(capture->waits);
 	/* The kernel describes each stack anew, so that we may forget those that do not come again.
