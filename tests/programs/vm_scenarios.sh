@@ -158,8 +158,10 @@ echo 3 >/proc/sys/kernel/yama/ptrace_scope
 scenario no_ptrace transect trace --inject -p $python 1
 
 echo 2 >/proc/sys/kernel/kptr_restrict
+dd if=/dev/zero of=/dev/null bs=1M &
+in_kernel=$!
 profile hidden_kernel -f -K 1
-kill $python
+kill $python $in_kernel
 
 bpftool map create /sys/fs/bpf/array type array key 4 value 4 entries 1 name array
 profile wrong_map --cgroupmap /sys/fs/bpf/array 1
