@@ -78,9 +78,9 @@ def disturb(action, tool, target, chance):
     return bool(helper)
 
 
-def cycle(member, target, chance, log):
+def cycle(member, target, chance, log, actions):
     """Returns what came of it, in a word."""
-    action, command = chance.choice(ACTIONS), chance.choice(commands(member.language))
+    action, command = chance.choice(actions), chance.choice(commands(member.language))
     seconds = FOR_EVER if action in ("interrupt", "kill") else 0.03
     log.append(f"{action}: {' '.join(command)}")
     with started(TRANSECT, *command, "--inject", "-p", target.pid, seconds,
@@ -137,13 +137,13 @@ def slowdown(member, target, before_ns):
     return ratio
 
 
-def soak_one_process(member, seed, cycles, judges_speed=True):
+def soak_one_process(member, seed, cycles, judges_speed=True, actions=ACTIONS):
     """Returns the outcomes of its cycles, and its slowdown. A failure lists what was done to it."""
     chance, log = random.Random(seed), []
     try:
         with zoo.unharmed(member) as target:
             before_ns = target.measure()
-            outcomes = [cycle(member, target, chance, log) for _ in range(cycles)]
+            outcomes = [cycle(member, target, chance, log, actions) for _ in range(cycles)]
             await_release(target)
             return outcomes, slowdown(member, target, before_ns) if judges_speed else None
     except (AssertionError, subprocess.TimeoutExpired) as failure:

@@ -48,7 +48,11 @@ def assert_refused(result, target, cause):
     pytest.param(name, marks=[pytest.mark.matrix] * zoo.needs_matrix(name))
     for name in zoo.MEMBERS])
 def test_a_short_soak(built, name):
-    outcomes, _ = soak_harm.soak_one_process(built.member(name), name, 3, judges_speed=False)
+    """Any stop ends a call of two members early, and only a live helper can repair that."""
+    actions = [action for action in soak_harm.ACTIONS
+               if action != "kill-helper" or name not in ("transfers", "waits")]
+    outcomes, _ = soak_harm.soak_one_process(built.member(name), name, 3, judges_speed=False,
+                                             actions=actions)
     assert len(outcomes) == 3
 
 

@@ -136,7 +136,8 @@ bool helper_run(pid_t target, helper_job *job, void *context, void *shared, size
 	else if (!outcome->has_ended)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "transect's helper process was killed, or stopped for too long\n"
-			    "The target goes on as it was. Try again.");
+			    "The target goes on, but a system call of the thread that was being "
+			    "stopped may have returned early, as after a signal. Try again.");
 	else if (!outcome->succeeded)
 		g_set_error_literal(error, G_FILE_ERROR, outcome->error_code, outcome->message);
 	memcpy(shared, outcome->shared, shared_size);
