@@ -345,7 +345,7 @@ static void capture_flush(struct driver *driver)
 {
 	struct capture *capture = (struct capture *)driver;
 
-	/* Each collect() drops the names of JIT code that was unmapped at the one before. */
+	/* collect() drops the names of unmapped JIT code, so waiting samples are named first. */
 	collector_take_records(capture->collector);
 	if (capture->waits)
 		waits_refresh_stacks(capture->waits);

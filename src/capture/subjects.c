@@ -9,7 +9,7 @@
 
 #define REREAD_DELAY_MIN_NS NS_PER_MS
 #define REREAD_DELAY_MAX_NS (2 * NS_PER_SECOND)
-/* The longest that a table is held back for the BPF programs to see a fork or exec. */
+/* After this, a table no longer waits for the BPF programs to see a fork or exec. */
 #define BIRTH_PATIENCE_NS (100 * NS_PER_MS)
 /* A file outlives its processes a while, for the next one that runs it. */
 #define SWEEPS_PER_FILE_SWEEP 16

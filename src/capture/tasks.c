@@ -32,8 +32,9 @@ bool tasks_have_caught_up(const struct probes *probes, pid_t pid, u64 start_ns, 
 {
 	struct task_state state;
 
-	return !probes || (bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0 &&
-			   state.born_ns >= start_ns && state.born_ns <= as_of_ns);
+	return !probes ||
+	       (bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0 &&
+		(!state.born_ns || state.born_ns >= start_ns) && state.born_ns <= as_of_ns);
 }
 
 bool tasks_publish(const struct probes *probes, const struct image *image, u64 as_of_ns, u32 id,

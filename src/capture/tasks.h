@@ -9,7 +9,10 @@ bool tasks_add(const struct probes *probes, pid_t pid, bool held, u64 *born_ns);
 void tasks_remove(const struct probes *probes, pid_t pid);
 bool tasks_has(const struct probes *probes, pid_t pid);
 
-/* Whether they have seen a fork or exec that began at `start_ns`, and none after `as_of_ns`. */
+/*
+ * Whether they have seen a fork or exec that began at `start_ns`, and none after `as_of_ns`. Also
+ * true for a process that they began to follow without either.
+ */
 bool tasks_have_caught_up(const struct probes *probes, pid_t pid, u64 start_ns, u64 as_of_ns);
 
 /* The pages that hold one version of a process's mappings. */
