@@ -48,7 +48,7 @@ def assert_refused(result, target, cause):
     pytest.param(name, marks=[pytest.mark.matrix] * zoo.needs_matrix(name))
     for name in zoo.MEMBERS])
 def test_a_short_soak(built, name):
-    """Any stop ends a call of two members early, and only a live helper can repair that."""
+    """A killed helper cannot repair the calls of `transfers` and `waits` that a stop ends."""
     actions = [action for action in soak_harm.ACTIONS
                if action != "kill-helper" or name not in ("transfers", "waits")]
     outcomes, _ = soak_harm.soak_one_process(built.member(name), name, 3, judges_speed=False,

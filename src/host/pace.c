@@ -57,13 +57,10 @@ static uint64_t read_cpu_ns(struct pace *pace, pid_t tid)
 {
 	uint64_t cpu_ns = 0;
 
-	if (pace->timer_fd < 0) {
-		g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/schedstat", tid, tid);
-
-		cpu_ns = procfs_read_number(path, 0);
-	} else if (read(pace->timer_fd, &cpu_ns, sizeof(cpu_ns)) < 0) {
+	if (pace->timer_fd < 0)
+		cpu_ns = procfs_cpu_ns(tid);
+	else if (read(pace->timer_fd, &cpu_ns, sizeof(cpu_ns)) < 0)
 		cpu_ns = 0;
-	}
 	return pace->cpu_ns = MAX(pace->cpu_ns, cpu_ns);
 }
 

@@ -8,33 +8,44 @@
 
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define RETRY_US 100
+#define PEEKED_MAX 32
+/* A thread that runs this long without taking a signal was not the one woken for it. */
+#define DELIVERY_NS 200000
 
-/* Far cheaper than reading /proc. */
-static bool process_has_pending_signal(pid_t tid)
+/* The process's pending signals that the thread does not block. Far cheaper than reading /proc. */
+static uint64_t signals_for(pid_t tid)
 {
-	struct __ptrace_peeksiginfo_args first = { .flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1 };
-	siginfo_t signal;
+	struct __ptrace_peeksiginfo_args range = { .flags = PTRACE_PEEKSIGINFO_SHARED,
+						   .nr = PEEKED_MAX };
+	siginfo_t signals[PEEKED_MAX];
+	uint64_t pending = 0, blocked;
 
-	return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &signal) > 0;
+	for (long left = ptrace(PTRACE_PEEKSIGINFO, tid, &range, signals); left > 0; left--)
+		pending |= 1ULL << (signals[left - 1].si_signo - 1);
+	return pending && ptrace(PTRACE_GETSIGMASK, tid, sizeof(blocked), &blocked) == 0
+		       ? pending & ~blocked
+		       : 0;
 }
 
-static bool both_would_take_a_signal(pid_t pid, pid_t tid)
+static bool is_runnable(pid_t tid)
 {
-	struct procfs_thread main_thread;
+	struct procfs_thread thread;
 
-	return procfs_signal_set(pid, "ShdPnd") & ~procfs_signal_set(pid, "SigBlk") &
-		       ~procfs_signal_set(tid, "SigBlk") &&
-	       procfs_read_thread(pid, &main_thread) && main_thread.state == 'R';
+	return procfs_read_thread(tid, &thread) && thread.state == 'R';
 }
 
 void pending_signals_await_main_thread(pid_t tid)
 {
-	if (!process_has_pending_signal(tid))
+	pid_t pid = signals_for(tid) ? procfs_process_of(tid) : 0;
+
+	if (!pid || pid == tid)
 		return;
 
-	pid_t pid = procfs_process_of(tid);
+	uint64_t handled = procfs_signal_set(pid, "SigCgt") & ~procfs_signal_set(pid, "SigBlk");
 	uint64_t end_ns = clock_now_ns() + PATIENCE_NS;
+	uint64_t end_cpu_ns = procfs_cpu_ns(pid) + DELIVERY_NS;
 
-	while (pid != tid && both_would_take_a_signal(pid, tid) && clock_now_ns() < end_ns)
+	while (signals_for(tid) & handled && is_runnable(pid) && procfs_cpu_ns(pid) < end_cpu_ns &&
+	       clock_now_ns() < end_ns)
 		g_usleep(RETRY_US);
 }

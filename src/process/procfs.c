@@ -137,6 +137,13 @@ static long status_last(pid_t pid, const char *name)
 	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
 }
 
+uint64_t procfs_cpu_ns(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/schedstat", tid, tid);
+
+	return procfs_read_number(path, 0);
+}
+
 pid_t procfs_own_id(pid_t tid)
 {
 	return (pid_t)status_last(tid, "NSpid");

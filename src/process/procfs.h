@@ -49,6 +49,9 @@ struct procfs_thread {
 
 bool procfs_read_thread(pid_t tid, struct procfs_thread *thread);
 
+/* A thread's CPU time, as of the scheduler's last tick or switch; or 0. */
+uint64_t procfs_cpu_ns(pid_t tid);
+
 /* A thread's id in its own namespace, or -1. */
 pid_t procfs_own_id(pid_t tid);
 
