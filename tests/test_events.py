@@ -1,5 +1,6 @@
 """profile -e, whose counts are exact; and --exe."""
 import shutil
+import signal
 import time
 
 import pytest
@@ -114,6 +115,20 @@ def test_exe_waits_for_it_and_lets_go_at_another_exec(tmp_path, program):
     threads = query(path, "SELECT * FROM threads ORDER BY start_ns")
     assert {thread["name"] for thread in threads} == {"dash"}
     assert threads[0]["sleeping_ns"] > 0.5e9 > 10 * max(thread["running_ns"] for thread in threads)
+
+
+def test_exe_does_not_take_back_a_child_that_it_hears_of_late(tmp_path):
+    """transect is stopped until the child has been forked, and has run another program."""
+    shell, path = shutil.copy("/bin/dash", tmp_path), tmp_path / "a.transect"
+    later = "import threading; print('ready', flush=True); input(); threading.Thread().start()"
+    with sampling("--exe", shell, "-o", path, command="timeline") as tool:
+        tool.send_signal(signal.SIGSTOP)
+        with running(shell, "-c", '"$@"; sleep 0.1; echo', "", SYSTEM_PYTHON, "-c", later) as dash:
+            tool.send_signal(signal.SIGCONT)
+            time.sleep(0.3)
+            dash.communicate("\n")
+        assert tool.wait() == 0
+    assert {thread["name"] for thread in query(path, "SELECT name FROM threads")} == {"dash"}
 
 
 def test_each_process_is_probed_in_its_own_copy_of_a_library(tmp_path):

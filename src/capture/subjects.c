@@ -156,7 +156,14 @@ static bool is_too_early(const struct subjects *subjects, const struct subject *
 	       !tasks_have_caught_up(subjects->probes, subject->pid, start_ns, subjects->as_of_ns);
 }
 
-static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
+enum adoption {
+	ADOPT_RUNNING,
+	ADOPT_HELD,
+	/* The kernel has told of it. If that has let it go since, it must not be followed again. */
+	ADOPT_REPORTED,
+};
+
+static bool adopt(struct subjects *subjects, pid_t pid, enum adoption how, u64 start_ns)
 {
 	struct map_context context = { subjects, begin_image(subjects, pid, NULL, start_ns) };
 
@@ -167,8 +174,9 @@ static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
 	if (!privilege_may_observe(pid))
 		return false;
 	/* First, so that the kernel notes an exec that comes while we read. */
-	if (!tasks_add(subjects->probes, pid, held, &context.subject->image->born_ns))
+	if (how != ADOPT_REPORTED && !tasks_add(subjects->probes, pid, how == ADOPT_HELD))
 		losses_add(subjects->recording, EVENTS_UNFOLLOWED, 1);
+	context.subject->image->born_ns = tasks_born_ns(subjects->probes, pid);
 	/* It may have run a set-id program before the kernel began to look out for that. */
 	if (!privilege_may_observe(pid)) {
 		int code = errno;
@@ -177,12 +185,12 @@ static bool adopt(struct subjects *subjects, pid_t pid, bool held, u64 start_ns)
 		errno = code;
 		return false;
 	}
-	return held || mapping_list(pid, add_mapping, &context);
+	return how == ADOPT_HELD || mapping_list(pid, add_mapping, &context);
 }
 
 bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
 {
-	if (adopt(subjects, pid, held, 0))
+	if (adopt(subjects, pid, held ? ADOPT_HELD : ADOPT_RUNNING, 0))
 		return true;
 	if (errno == EACCES && privilege_is_confined()) {
 		losses_add(subjects->recording, EVENTS_LET_GO, 1);
@@ -205,7 +213,7 @@ static void watch_again(struct subjects *subjects, pid_t pid)
 static void adopt_again(struct subjects *subjects, pid_t pid, u64 start_ns)
 {
 	watch_again(subjects, pid);
-	adopt(subjects, pid, false, start_ns);
+	adopt(subjects, pid, ADOPT_REPORTED, start_ns);
 }
 
 static void apply_news(const struct sideband_event *event, void *pointer)
@@ -230,7 +238,7 @@ static void apply_news(const struct sideband_event *event, void *pointer)
 				    &(struct map_context){ subjects, subject, event->time_ns });
 		/* It has joined the cgroup, say, and then called exec. */
 		else if (!subjects->options->pids && tasks_has(subjects->probes, event->pid))
-			adopt(subjects, event->pid, false, 0);
+			adopt(subjects, event->pid, ADOPT_REPORTED, 0);
 		break;
 	case SIDEBAND_LOST:
 		subjects->news_lost = true;
@@ -283,7 +291,7 @@ struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns)
 struct subject *subjects_born_at(struct subjects *subjects, pid_t pid, u64 born_ns)
 {
 	if (!find(subjects, pid) || find(subjects, pid)->image->start_ns < born_ns) {
-		adopt(subjects, pid, false, born_ns);
+		adopt(subjects, pid, ADOPT_REPORTED, born_ns);
 		subjects_update(subjects);
 	}
 	return find(subjects, pid);

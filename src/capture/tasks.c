@@ -4,15 +4,20 @@
 
 #include "process/procfs.h"
 
-bool tasks_add(const struct probes *probes, pid_t pid, bool held, u64 *born_ns)
+bool tasks_add(const struct probes *probes, pid_t pid, bool held)
 {
 	struct task_state state = { .held = held };
-	bool is_there = !probes ||
-			bpf_map_update_elem(probes->tasks_fd, &pid, &state, BPF_NOEXIST) == 0 ||
-			bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0;
 
-	*born_ns = state.born_ns;
-	return is_there;
+	return !probes || bpf_map_update_elem(probes->tasks_fd, &pid, &state, BPF_NOEXIST) == 0 ||
+	       tasks_has(probes, pid);
+}
+
+u64 tasks_born_ns(const struct probes *probes, pid_t pid)
+{
+	struct task_state state;
+
+	return probes && bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0 ? state.born_ns
+										  : 0;
 }
 
 void tasks_remove(const struct probes *probes, pid_t pid)

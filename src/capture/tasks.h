@@ -4,10 +4,13 @@
 #include "capture/image.h"
 #include "capture/probes.h"
 
-/* Has them follow it, and sets `born_ns` if they do already. False if there is no room. */
-bool tasks_add(const struct probes *probes, pid_t pid, bool held, u64 *born_ns);
+/* Has them follow it, unless they do already. False if there is no room. */
+bool tasks_add(const struct probes *probes, pid_t pid, bool held);
 void tasks_remove(const struct probes *probes, pid_t pid);
 bool tasks_has(const struct probes *probes, pid_t pid);
+
+/* When they saw its last fork or exec; or 0. */
+u64 tasks_born_ns(const struct probes *probes, pid_t pid);
 
 /*
  * Whether they have seen a fork or exec that began at `start_ns`, and none after `as_of_ns`. Also
