@@ -140,8 +140,8 @@ def test_only_says_that_ractors_are_not_traced(ruby, tmp_path):
                                         ("trace", "--calls")])
 def test_machine_stack_overflows(ruby, tmp_path, tool, kind):
     """The limit on CPU time ends a program that spins."""
-    trace = launched(tmp_path, kind, "--", "prlimit", "--cpu=20", *ruby.command,
-                     PROGRAMS / "overflow.rb", tool=tool)
+    trace = launched(tmp_path, kind, "--", "prlimit", "--cpu=20", f"--stack={512 << 10}",
+                     *ruby.command, PROGRAMS / "overflow.rb", tool=tool)
     assert trace.stdout.split() == 6 * ["survived"]
     if kind == "--calls":
         assert trace.calls()["Object#after_overflow"] == 6

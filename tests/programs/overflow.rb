@@ -1,15 +1,26 @@
 # Overflows the machine stack, by recursion in C, in each kind of stack. It survives each time.
+# The main stack must be limited to 512 KiB.
 
 class Survivor; end
 
-NESTED = 200_000.times.inject([]) { |inner, _| [inner] }
+LETTER = "x"
+NESTED = 20_000.times.inject([]) { |inner, _| [inner] }
 
 def after_overflow = Survivor.new
 
-def overflow
-  # Ruby itself crashes if it collects while it handles an overflow.
+# With no hook at all, Ruby hangs or aborts if a heap page fills up just as the stack does. So each
+# size of slot gets a new page, which is enough for a small stack. The smallest size comes last.
+def start_new_pages
   GC.start
   GC.disable
+  [600, 280, 120, 40, 1].each do |bytes|
+    pages = GC.stat(:heap_allocated_pages)
+    LETTER * bytes while GC.stat(:heap_allocated_pages) == pages
+  end
+end
+
+def overflow
+  start_new_pages
   yield
 rescue SystemStackError
   GC.enable
