@@ -21,7 +21,6 @@ def test_fifty_50_ms_children_in_a_row(tmp_path):
 
 
 def assert_children_are_sampled(tmp_path, python, how, together):
-    """A virtual CPU that stalls is charged for the time, but gets only one interrupt for it."""
     result = profile(tmp_path, "--", python, WORKLOADS, how, together)
     due = float(result.stdout) * 997
 
@@ -30,6 +29,12 @@ def assert_children_are_sampled(tmp_path, python, how, together):
 
     assert result.count(lambda stack: stack.whole and not in_parent(stack)) >= 0.95 * due, \
         f"{result.count(lambda stack: not stack.whole)} are not whole\n{result.stderr}"
+
+
+@pytest.mark.parametrize("how,together", [("spawn", 50), ("fork", 10)])
+def test_stacks_of_fifty_50_ms_children(tmp_path, python, how, together):
+    result = profile(tmp_path, "--", python.path, WORKLOADS, how, together)
+    result.assert_mostly(lambda stack: stack.whole, 0.95)
     result.assert_mostly(lambda stack: stack.script[-2:] == ["child_work", "burn"]
                          and stack.frames[0] == "_start", 0.99,
                          among=lambda stack: stack.has("burn"), at_least=400)
