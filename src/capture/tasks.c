@@ -4,6 +4,11 @@
 
 #include "process/procfs.h"
 
+static bool look_up(const struct probes *probes, pid_t pid, struct task_state *state)
+{
+	return bpf_map_lookup_elem(probes->tasks_fd, &pid, state) == 0;
+}
+
 bool tasks_add(const struct probes *probes, pid_t pid, bool held)
 {
 	struct task_state state = { .held = held };
@@ -16,8 +21,7 @@ u64 tasks_born_ns(const struct probes *probes, pid_t pid)
 {
 	struct task_state state;
 
-	return probes && bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0 ? state.born_ns
-										  : 0;
+	return probes && look_up(probes, pid, &state) ? state.born_ns : 0;
 }
 
 void tasks_remove(const struct probes *probes, pid_t pid)
@@ -30,7 +34,7 @@ bool tasks_has(const struct probes *probes, pid_t pid)
 {
 	struct task_state state;
 
-	return !probes || bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0;
+	return !probes || look_up(probes, pid, &state);
 }
 
 bool tasks_have_caught_up(const struct probes *probes, pid_t pid, u64 start_ns, u64 as_of_ns)
@@ -38,8 +42,8 @@ bool tasks_have_caught_up(const struct probes *probes, pid_t pid, u64 start_ns, 
 	struct task_state state;
 
 	return !probes ||
-	       (bpf_map_lookup_elem(probes->tasks_fd, &pid, &state) == 0 &&
-		(!state.born_ns || state.born_ns >= start_ns) && state.born_ns <= as_of_ns);
+	       (look_up(probes, pid, &state) && (!state.born_ns || state.born_ns >= start_ns) &&
+		state.born_ns <= as_of_ns);
 }
 
 bool tasks_publish(const struct probes *probes, const struct image *image, u64 as_of_ns, u32 id,

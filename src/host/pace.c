@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,13 +45,6 @@ bool pace_has_timers(void)
 	return fd >= 0;
 }
 
-static bool mask_has_signal(pid_t tid, const char *mask)
-{
-	g_autofree char *text = procfs_status(tid, mask);
-
-	return text && strtoull(text, NULL, 16) >> (PACE_SIGNAL - 1) & 1;
-}
-
 static uint64_t read_cpu_ns(struct pace *pace, pid_t tid)
 {
 	uint64_t cpu_ns = 0;
@@ -81,7 +73,7 @@ static void begin(struct pace *pace, pid_t tid, uint64_t period_ns, bool with_ti
 
 void pace_begin(struct pace *pace, pid_t tid, uint64_t period_ns, bool is_new)
 {
-	begin(pace, tid, period_ns, is_new || !mask_has_signal(tid, "SigBlk"));
+	begin(pace, tid, period_ns, is_new || !procfs_has_signal(tid, "SigBlk", PACE_SIGNAL));
 }
 
 void pace_end(struct pace *pace)
@@ -157,8 +149,8 @@ struct pace_debt pace_settle(struct pace *pace, pid_t tid, bool is_last)
 	struct pace_debt debt = { MAX(owed(pace) - carried, 0), has_timer };
 
 	pace->given += debt.samples;
-	if (debt.samples && has_timer && mask_has_signal(tid, "SigPnd") &&
-	    mask_has_signal(tid, "SigBlk")) {
+	if (debt.samples && has_timer && procfs_has_signal(tid, "SigPnd", PACE_SIGNAL) &&
+	    procfs_has_signal(tid, "SigBlk", PACE_SIGNAL)) {
 		debt.is_in_kernel = false;
 		pace->unheard += debt.samples;
 	}

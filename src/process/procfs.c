@@ -156,7 +156,7 @@ uint64_t procfs_signal_set(pid_t tid, const char *name)
 	return field ? strtoull(field, NULL, 16) : 0;
 }
 
-static bool status_has_signal(pid_t tid, const char *name, int number)
+bool procfs_has_signal(pid_t tid, const char *name, int number)
 {
 	return procfs_signal_set(tid, name) >> (number - 1) & 1;
 }
@@ -164,8 +164,8 @@ static bool status_has_signal(pid_t tid, const char *name, int number)
 bool procfs_ignores_signal(pid_t tid, int number)
 {
 	if (number == SIGCHLD || number == SIGURG || number == SIGWINCH)
-		return !status_has_signal(tid, "SigCgt", number);
-	return status_has_signal(tid, "SigIgn", number);
+		return !procfs_has_signal(tid, "SigCgt", number);
+	return procfs_has_signal(tid, "SigIgn", number);
 }
 
 bool procfs_shares_network(pid_t pid)

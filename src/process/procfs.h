@@ -33,6 +33,7 @@ bool procfs_exists(pid_t pid);
 
 /* A set in /proc/PID/status, such as "SigBlk", with bit 0 for signal 1. Empty if it has gone. */
 uint64_t procfs_signal_set(pid_t tid, const char *name);
+bool procfs_has_signal(pid_t tid, const char *name, int number);
 
 /* Whether it has set the signal to be ignored, or that is what it does by default. */
 bool procfs_ignores_signal(pid_t tid, int number);
