@@ -88,6 +88,14 @@ def test_estimates_in_c(tmp_path, program, how):
         assert_estimate(result.blocks(f"size_{size}"), 128 * MIB // size, size, 512 * 1024)
 
 
+@pytest.mark.parametrize("deepest", ["realloc", "munmap"])
+@pytest.mark.parametrize("how", ["launched", "injected"])
+def test_sampling_goes_on_after_a_jump_out_of_a_hook(tmp_path, compiled, how, deepest):
+    path = compiled("jumps_out.c", "-O0", "-fno-builtin")
+    result = capture(tmp_path, how, [], [path, deepest])
+    assert_estimate(result.blocks("afterwards"), 200, MIB, 512 * 1024)
+
+
 def test_estimates_from_probes(tmp_path, program):
     result = capture(tmp_path, "attached", ["--sample-bytes", "1M"], [program, "peak"])
     assert_estimate(result.blocks("after_peak", bucket=MIB), 200, MIB, MIB)

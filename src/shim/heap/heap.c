@@ -4,14 +4,32 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* The most stack that an allocator is taken to use before it calls another. */
+#define NESTING_BYTES (64UL << 10)
+
 __thread struct heap_local heap_local;
 
-/* Returns false if the thread is in here already. */
-static bool enter(int *saved_errno)
+/*
+ * Whether another hook is under way further up this stack. One that is not was left by a longjmp(),
+ * which is how Ruby recovers from a stack overflow. The thread then starts a new gap.
+ */
+static inline __attribute__((always_inline)) bool is_nested(void)
 {
-	if (!heap_host.is_on || heap_local.is_inside)
+	if (!heap_local.outer_frame)
 		return false;
-	heap_local.is_inside = true;
+	if (heap_local.outer_frame - (u64)__builtin_frame_address(0) - 1 < NESTING_BYTES)
+		return true;
+	heap_local.outer_frame = 0;
+	heap_local.epoch = heap_epoch - 1;
+	return false;
+}
+
+/* Returns false if the thread is in here already. */
+static inline __attribute__((always_inline)) bool enter(int *saved_errno)
+{
+	if (!heap_host.is_on || is_nested())
+		return false;
+	heap_local.outer_frame = (u64)__builtin_frame_address(0);
 	*saved_errno = errno;
 	return true;
 }
@@ -19,7 +37,7 @@ static bool enter(int *saved_errno)
 static void leave(int saved_errno)
 {
 	errno = saved_errno;
-	heap_local.is_inside = false;
+	heap_local.outer_frame = 0;
 }
 
 /* A sample is weighed by the rate at which its gap was drawn. */
@@ -38,8 +56,7 @@ static u64 draw_gap(u8 *halvings)
 static bool draw(size_t size)
 {
 	if (!heap_host.is_on) {
-		heap_local = (struct heap_local){ ~0ULL, .epoch = heap_epoch,
-						  .is_inside = heap_local.is_inside };
+		heap_local = (struct heap_local){ ~0ULL, .epoch = heap_epoch };
 		return false;
 	}
 	if (heap_local.epoch != heap_epoch) {
@@ -81,7 +98,7 @@ static void announce(void *block, size_t size, enum block_kind kind)
 
 __attribute__((noinline)) void *heap_allocated(void *block, size_t size)
 {
-	if (!heap_local.is_inside && draw(size) && block)
+	if (!is_nested() && draw(size) && block)
 		announce(block, size, BLOCK_PLAIN);
 	return block;
 }
@@ -105,7 +122,7 @@ void *heap_announce(void *block, size_t size)
 
 void heap_object_allocated(void *object, size_t size)
 {
-	if (draw(size))
+	if (!is_nested() && draw(size))
 		announce(object, size, BLOCK_OBJECT);
 }
 
@@ -117,7 +134,7 @@ __attribute__((noinline)) void heap_freeing(const void *block)
 
 void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size)
 {
-	if (heap_local.is_inside)
+	if (is_nested())
 		return resize(context, block, size);
 
 	bool was_sampled = heap_may_be_sampled(block) && samples_take((u64)block);

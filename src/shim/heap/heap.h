@@ -14,9 +14,9 @@
 struct heap_local {
 	u64 bytes_to_sample;
 	u64 random;
+	u64 outer_frame; /* of a hook that has counted already what the next might see; or 0 */
 	u32 epoch;
 	u8 halvings, due_halvings; /* of the gap under way, and of the one that has just ended */
-	bool is_inside; /* a hook that has counted already what the next might see */
 };
 
 extern __thread struct heap_local heap_local __attribute__((tls_model(SHIM_TLS_MODEL)));
@@ -45,23 +45,26 @@ static inline void *heap_count(void *block, size_t size)
 
 struct heap_guard {
 	u64 bytes_to_sample;
-	bool was_inside;
+	u64 outer_frame;
 };
 
-/* Between these two, allocations are part of an outer one, and do not count. */
-static inline struct heap_guard heap_enter_allocator(void)
+/*
+ * Between these two, allocations are part of an outer one, and do not count. Each is made due, so
+ * that it finds out if the outer one was left by a longjmp().
+ */
+static inline __attribute__((always_inline)) struct heap_guard heap_enter_allocator(void)
 {
-	struct heap_guard guard = { heap_local.bytes_to_sample, heap_local.is_inside };
+	struct heap_guard guard = { heap_local.bytes_to_sample, heap_local.outer_frame };
 
-	heap_local.bytes_to_sample = ~0ULL;
-	heap_local.is_inside = true;
+	heap_local.bytes_to_sample = 0;
+	heap_local.outer_frame = (u64)__builtin_frame_address(0);
 	return guard;
 }
 
 static inline void heap_leave_allocator(struct heap_guard guard)
 {
 	heap_local.bytes_to_sample = guard.bytes_to_sample;
-	heap_local.is_inside = guard.was_inside;
+	heap_local.outer_frame = guard.outer_frame;
 }
 
 /* For a count that is not the thread's, and is due when it goes below 0. False if sampling is off.
