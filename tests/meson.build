@@ -24,6 +24,9 @@ foreach name : ['remote_call', 'seccomp_filter']
     build_by_default: false), timeout: 120)
 endforeach
 
+test('operation', executable('operation', 'unit/operation.c', operation_sources, dependencies: sanitized,
+  build_by_default: false), timeout: 120)
+
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []
 foreach name : ['allocations', 'burst', 'compiling', 'crowd', 'die_at_rename', 'embed', 'in_bpf', 'inlined', 'known_work', 'plugin', 'resident',
@@ -36,7 +39,7 @@ foreach name : ['confine', 'own_realloc', 'signal_at_ptrace', 'zoo/coroutines', 
                 'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'
 endforeach
-foreach name : ['bindings', 'malloc_wrapper', 'private_heap', 'realtime']
+foreach name : ['bindings', 'jumps_out', 'malloc_wrapper', 'private_heap', 'realtime']
   programs += 'programs' / name + '.c'
 endforeach
 static_library('programs', programs,

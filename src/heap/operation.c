@@ -112,6 +112,8 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 			native = frame;
 		if (!frame_is_script(frame))
 			continue;
+		if (g_str_equal(frame->name, FRAME_NAME_UNKNOWN))
+			return spell(recording, NULL, "method", FRAME_NAME_UNKNOWN);
 		if (!is_in_script(frame)) {
 			is_innermost &= frame->kind != FRAME_PYTHON;
 			called[1] = called[0];
