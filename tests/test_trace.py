@@ -3,7 +3,9 @@
 import csv
 import json
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -74,6 +76,15 @@ def test_lazy_imports(tmp_path):
     trace = launched(tmp_path, "--imports", "--", CACHE / "python-3.15/bin/python", "-c",
                      "lazy from json import tool; import json; json.tool")
     assert trace.rows("imports", "module = 'json.tool'")
+
+
+def test_a_nameless_function_that_collects_is_not_taken_for_its_caller(tmp_path):
+    program = script(tmp_path, "collects.py", "import gc\ndef inner(): gc.collect()\ninner()")
+    trace = launched(tmp_path, "--gc", "--", SYSTEM_PYTHON, program)
+    with closing(sqlite3.connect(trace.path)) as recording, recording:
+        recording.execute("UPDATE _frames SET name = '[unknown]', file = NULL, path = NULL, "
+                          "line = 0 WHERE name = 'inner'")
+    assert re.search(r"[mu]s  \[unknown\]$", report(trace.path), re.MULTILINE)
 
 
 def test_a_ractor_that_collects_as_it_starts(ruby, tmp_path):

@@ -112,7 +112,7 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 			native = frame;
 		if (!frame_is_script(frame))
 			continue;
-		if (g_str_equal(frame->name, FRAME_NAME_UNKNOWN))
+		if (frame_is_nameless_script(frame))
 			return spell(recording, NULL, "method", FRAME_NAME_UNKNOWN);
 		if (!is_in_script(frame)) {
 			is_innermost &= frame->kind != FRAME_PYTHON;

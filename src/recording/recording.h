@@ -61,6 +61,12 @@ static inline bool frame_is_script(const struct frame *frame)
 	       frame->kind == FRAME_SCRIPT;
 }
 
+/* A script function whose name was lost. It has no file, but must not pass for a method in C. */
+static inline bool frame_is_nameless_script(const struct frame *frame)
+{
+	return frame_is_script(frame) && g_str_equal(frame->name, FRAME_NAME_UNKNOWN);
+}
+
 /* Stacks form a tree: each is its innermost frame on top of a shorter stack. */
 #define STACK_EMPTY 0
 

@@ -67,8 +67,9 @@ static void add_innermost(struct table *table, const struct recording *recording
 		const struct frame *frame =
 			recording_frame(recording, recording_stack(recording, stack)->frame);
 
-		if (frame_is_script(frame) && frame->file &&
-		    !g_str_has_prefix(frame->file, "<internal:"))
+		if (frame_is_nameless_script(frame) ||
+		    (frame_is_script(frame) && frame->file &&
+		     !g_str_has_prefix(frame->file, "<internal:")))
 			break;
 	}
 	sheets_add_frame(table, recording,
