@@ -234,15 +234,15 @@ host_sources = files(
   'host/watch.c',
 )
 
-operation_sources = files('heap/allocator_file.c', 'heap/operation.c')
-
-heap_sources = operation_sources + files(
+heap_sources = files(
+  'heap/allocator_file.c',
   'heap/allocators.c',
   'heap/blind_spots.c',
   'heap/blocks.c',
   'heap/bookkeeper.c',
   'heap/driver.c',
   'heap/handshakes.c',
+  'heap/operation.c',
   'heap/shims.c',
 )
 

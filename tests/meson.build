@@ -24,8 +24,11 @@ foreach name : ['remote_call', 'seccomp_filter']
     build_by_default: false), timeout: 120)
 endforeach
 
-test('operation', executable('operation', 'unit/operation.c', operation_sources, dependencies: sanitized,
-  build_by_default: false), timeout: 120)
+# What these test is not among the portable sources, so it comes without the sanitizers.
+foreach name : ['entries', 'operation']
+  test(name, executable(name, 'unit' / name + '.c', dependencies: [core, cmocka],
+    build_by_default: false), timeout: 120)
+endforeach
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []

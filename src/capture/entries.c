@@ -84,5 +84,8 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 	const char *name = frames[0]->kind == FRAME_PYTHON ? python_entry(frames, scripts->len)
 							   : frames[0]->name;
 
+	/* A later stack may have the name that this one lacks. */
+	if (!g_strcmp0(name, FRAME_NAME_UNKNOWN))
+		return (struct entry){ 0 };
 	return (struct entry){ name, name };
 }
