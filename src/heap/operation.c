@@ -35,8 +35,12 @@ static bool is_comprehension(const char *name)
 
 static bool is_in_script(const struct frame *frame)
 {
-	return frame->file && !(frame->kind == FRAME_RUBY && g_str_has_suffix(frame->file, ">")) &&
-	       !is_comprehension(frame->name);
+	if (frame->kind == FRAME_PYTHON)
+		return !is_comprehension(frame->name);
+	/* A method in C has no line, unlike one whose file could not be read. */
+	if (!frame->file)
+		return frame->line;
+	return !(frame->kind == FRAME_RUBY && g_str_has_suffix(frame->file, ">"));
 }
 
 /* "block in Cart#total" is part of Cart#total. */
@@ -110,10 +114,10 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 		     !g_strcmp0(native->module, SHIM_FILE_NAME) ||
 		     allocator_file_has_name(native->name)))
 			native = frame;
+		if (frame_is_nameless_script(frame) || frame->flags & FRAME_CUTS_SCRIPT)
+			return spell(recording, NULL, "method", FRAME_NAME_UNKNOWN);
 		if (!frame_is_script(frame))
 			continue;
-		if (frame_is_nameless_script(frame))
-			return spell(recording, NULL, "method", FRAME_NAME_UNKNOWN);
 		if (!is_in_script(frame)) {
 			is_innermost &= frame->kind != FRAME_PYTHON;
 			called[1] = called[0];

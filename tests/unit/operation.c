@@ -38,11 +38,32 @@ static void a_method_without_a_name_is_not_taken_for_its_caller(void **state)
 	      "-, method, [unknown]");
 }
 
+static void a_method_without_a_file_keeps_its_name(void **state)
+{
+	const struct frame ruby = { .name = "Cart#tax", .line = 7, .kind = FRAME_RUBY },
+			   python = { .name = "tax", .kind = FRAME_PYTHON };
+
+	check((const struct frame *[]){ &outer, &ruby, &in_c, NULL }, "-, method, Cart#tax");
+	check((const struct frame *[]){ &outer, &python, NULL }, "-, method, tax");
+}
+
+static void a_script_whose_frames_are_missing_is_not_taken_for_native_code(void **state)
+{
+	const struct frame cut = { .name = FRAME_NAME_TRUNCATED,
+				   .kind = FRAME_MARKER,
+				   .flags = FRAME_CUTS_SCRIPT };
+
+	check((const struct frame *[]){ &cut, &native, NULL }, "-, method, [unknown]");
+	check((const struct frame *[]){ &cut, &inner, NULL }, "cart.rb, method, Cart#price");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_is_the_innermost_method_of_the_script),
 		cmocka_unit_test(a_method_without_a_name_is_not_taken_for_its_caller),
+		cmocka_unit_test(a_method_without_a_file_keeps_its_name),
+		cmocka_unit_test(a_script_whose_frames_are_missing_is_not_taken_for_native_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
