@@ -11,7 +11,8 @@ __thread struct heap_local heap_local;
 
 /*
  * Whether another hook is under way further up this stack. One that is not was left by a longjmp(),
- * which is how Ruby recovers from a stack overflow. The thread then starts a new gap.
+ * which is how Ruby recovers from a stack overflow. If that hook had put the thread's gap aside, a
+ * new one is drawn.
  */
 static inline __attribute__((always_inline)) bool is_nested(void)
 {
@@ -20,7 +21,8 @@ static inline __attribute__((always_inline)) bool is_nested(void)
 	if (heap_local.outer_frame - (u64)__builtin_frame_address(0) - 1 < NESTING_BYTES)
 		return true;
 	heap_local.outer_frame = 0;
-	heap_local.epoch = heap_epoch - 1;
+	if (!heap_local.bytes_to_sample)
+		heap_local.epoch = heap_epoch - 1;
 	return false;
 }
 
