@@ -8,8 +8,10 @@ import (
 
 type Cart struct{ total int }
 
+// The division is there because some processors take no interrupt in a function of a few cycles.
+//
 //go:noinline
-func add(total, amount int) int { return total*31 + amount }
+func add(total, amount int) int { return (total*31 + amount) % 1000003 / (amount&7 + 1) }
 
 //go:noinline
 func (cart *Cart) checkout() {
