@@ -133,9 +133,10 @@ def test_an_awkward_program_comes_to_no_harm(tmp_path, program):
     assert result.blocks("at_peak")[0] == 100
 
 
-def test_a_shim_that_cannot_reach_us_is_counted(program):
-    assert "1 processes whose allocations are missing" in \
-        alloc("--", "prlimit", "--fsize=4096", program, "peak").stderr
+def test_a_shim_without_shared_memory_is_counted_once(program):
+    summary = alloc("--", "prlimit", "--fsize=4096", program, "peak").stderr
+    assert "1 processes not traced, because they could not get shared memory" in summary
+    assert "could not reach" not in summary
 
 
 def test_dataclasses_have_their_names(tmp_path, python):

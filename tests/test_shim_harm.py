@@ -177,6 +177,22 @@ def test_a_filter_that_comes_later_kills_nothing(tmp_path, tool, how, action):
         assert result.loss("could not reach transect") == 1
 
 
+def test_a_greeting_does_not_count_for_the_next_program(tmp_path):
+    """transect is stopped from before the sandbox starts until it has executed a program."""
+    path = tmp_path / "a.transect"
+    with started(TRANSECT, "alloc", "-o", path, "--", "sh", "-c", 'echo; read _; exec "$@"', "sh",
+                 *SANDBOX, "exec") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        try:
+            print("\n", file=process.stdin, flush=True)
+            assert [process.stdout.readline() for _ in range(2)] == ["ready\n", "unharmed\n"]
+        finally:
+            process.send_signal(signal.SIGCONT)
+        assert process.wait(TIMEOUT) == 0
+    assert tracing.Trace(path, "", "", 0).loss("could not reach transect") == 1
+
+
 @pytest.mark.no_root
 def test_sampling_without_bpf_survives_a_filter(tmp_path):
     result = tracing.launched(tmp_path, "--backend", "host", "--", *SANDBOX, "thread", tool="alloc",

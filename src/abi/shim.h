@@ -61,6 +61,7 @@ struct shim_settings {
 struct shim_greeting {
 	u8 secret[SHIM_SECRET_BYTES];
 	u64 time_ns;
+	u64 code; /* an address in the shim's code, which an exec is all but sure to move */
 	s32 failure; /* an errno */
 	u32 padding;
 };

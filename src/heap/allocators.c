@@ -16,7 +16,7 @@ struct probed {
 	GHashTable *files; /* the inodes of those that have been looked at */
 	bool uses_shim, has_allocator_probes, was_late;
 	bool is_covered; /* it has had a shim, or probes */
-	bool has_exited, expects_shim;
+	bool has_exited, expects_shim, shim_has_failed;
 	struct blind_spot_search search;
 	guint regions; /* that it had at the last look */
 	u64 start_ns; /* of the image that these are of */
@@ -285,6 +285,16 @@ static bool must_say_hello(struct allocators *allocators, const struct image *im
 	return has_allocator(allocators, image);
 }
 
+/* Forgets what held only for the program before an exec. */
+static void move_on_to(struct probed *probed, const struct image *image)
+{
+	if (probed->start_ns == image->start_ns)
+		return;
+	probed->uses_shim = probed->expects_shim = probed->shim_has_failed = false;
+	probed->regions = 0;
+	probed->start_ns = image->start_ns;
+}
+
 bool allocators_follow(struct allocators *allocators, const struct image *image, bool is_late)
 {
 	struct probed *probed = probed_for(allocators, image);
@@ -292,13 +302,12 @@ bool allocators_follow(struct allocators *allocators, const struct image *image,
 
 	if (probed->has_exited)
 		return true;
-	if (probed->uses_shim && probed->start_ns == image->start_ns)
+	move_on_to(probed, image);
+	if (probed->uses_shim)
 		blind_spots_search(allocators->blind_spots, &probed->search, image);
-	if (probed->start_ns == image->start_ns && probed->regions == image->space.regions->len)
+	if (probed->regions == image->space.regions->len)
 		return true;
-	probed->uses_shim &= probed->start_ns == image->start_ns;
 	probed->expects_shim = false;
-	probed->start_ns = image->start_ns;
 	probed->regions = image->space.regions->len;
 	if (!probed->has_allocator_probes && counts_on_shim(allocators, image)) {
 		probed->is_covered = true;
@@ -349,8 +358,16 @@ bool allocators_take_on(struct allocators *allocators, const struct image *image
 		    !probe_file(allocators, image->pid, file, SHIM_HEAP_EVENT, HEAP_SHIM))
 			losses_add(allocators->recording, EVENTS_UNPROBED, 1);
 	}
-	probed->start_ns = image->start_ns;
+	move_on_to(probed, image);
 	return probed->uses_shim = probed->is_covered = true;
+}
+
+void allocators_note_failure(struct allocators *allocators, const struct image *image)
+{
+	struct probed *probed = probed_for(allocators, image);
+
+	move_on_to(probed, image);
+	probed->shim_has_failed = true;
 }
 
 bool allocators_uses_shim(const struct allocators *allocators, pid_t pid)
@@ -371,7 +388,8 @@ static void close_process(void *pid, void *pointer, void *allocators)
 	losses_add(((struct allocators *)allocators)->recording, EVENTS_NO_ALLOCATOR,
 		   !probed->has_exited && !probed->is_covered && probed->regions);
 	losses_add(((struct allocators *)allocators)->recording, EVENTS_SHIM_UNHEARD,
-		   !probed->has_exited && probed->expects_shim && !probed->uses_shim);
+		   !probed->has_exited && probed->expects_shim && !probed->uses_shim &&
+			   !probed->shim_has_failed);
 	probed->has_exited = true;
 }
 

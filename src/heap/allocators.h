@@ -23,6 +23,9 @@ void allocators_explain(pid_t pid, GError **error);
 /* Probes the shim in a process that has asked for it. False if its allocator itself is probed. */
 bool allocators_take_on(struct allocators *allocators, const struct image *image);
 
+/* The shim has said why it cannot start, so its silence is not counted again. */
+void allocators_note_failure(struct allocators *allocators, const struct image *image);
+
 /* Whether the shim counts its allocations, as it must without `allocators`. */
 bool allocators_uses_shim(const struct allocators *allocators, pid_t pid);
 

@@ -3,7 +3,9 @@
 #include <errno.h>
 
 #include "capture/capture.h"
+#include "heap/allocator_file.h"
 #include "heap/handshakes.h"
+#include "process/clock.h"
 #include "process/procfs.h"
 #include "trace/inject.h"
 #include "trace/keeper.h"
@@ -125,16 +127,28 @@ static guint count_new_files(struct shim *shim, const struct image *image)
 	return count;
 }
 
+/* NULL if the process has gone, or has executed another program since. */
+static const struct image *image_of(const struct shims *shims, const struct arrival *arrival)
+{
+	const struct image *image = capture_image(shims->capture, arrival->sender.pid);
+	const struct region *region =
+		image ? address_space_find(&image->space, arrival->code, clock_now_ns()) : NULL;
+	const struct code_file *file = region ? region->file : NULL;
+
+	return file && file->binary && allocator_file_is_shim(file->binary) ? image : NULL;
+}
+
 /* The process waits until its segment has a keeper, so the probe goes in first. Returns an errno.
  */
 static int admit(struct shims *shims, const struct arrival *arrival)
 {
 	pid_t pid = arrival->sender.pid;
-	const struct image *image =
-		arrival->failure || !shims->allocators ? NULL : capture_image(shims->capture, pid);
-	bool is_wanted =
-		!shims->allocators || (image && allocators_take_on(shims->allocators, image));
+	const struct image *image = shims->allocators ? image_of(shims, arrival) : NULL;
+	bool is_wanted = !shims->allocators || (image && !arrival->failure &&
+						allocators_take_on(shims->allocators, image));
 
+	if (image && arrival->failure)
+		allocators_note_failure(shims->allocators, image);
 	if (arrival->failure != EBUSY)
 		shims_forget(shims, pid);
 

@@ -76,6 +76,7 @@ static int connect_to_host(const struct shim_settings *settings)
 static bool greet(int host, const struct shim_settings *settings, int memory, int failure)
 {
 	struct shim_greeting greeting = { .time_ns = ledger_clock_read(&settings->clock),
+					  .code = (u64)channel_open,
 					  .failure = failure };
 	union {
 		struct cmsghdr header;

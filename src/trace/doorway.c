@@ -136,6 +136,7 @@ static bool hear(const struct doorway *doorway, int fd, struct arrival *arrival)
 	    memcmp(greeting.secret, doorway->settings->secret, SHIM_SECRET_BYTES) == 0 &&
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &arrival->sender, &size) == 0) {
 		arrival->time_ns = greeting.time_ns;
+		arrival->code = greeting.code;
 		arrival->failure = greeting.failure ?: arrival->memory < 0 ? EMFILE : 0;
 		return true;
 	}

@@ -9,7 +9,7 @@
 
 struct arrival {
 	struct ucred sender; /* as the kernel has it */
-	u64 time_ns;
+	u64 time_ns, code;
 	int memory; /* the caller closes it; -1 after a failure */
 	int failure;
 };
