@@ -112,6 +112,17 @@ def test_what_escapes_is_counted(tmp_path):
                         "bytearray(250 << 20)").loss("shared memory") == 1
 
 
+@pytest.mark.parametrize("variables, lost", [("{}", 1), ("os.environ", 0)])
+def test_an_interpreter_that_executes_itself(tmp_path, variables, lost):
+    """Once at its start, when transect may not have looked yet, and once when it surely has."""
+    nap = "import time; time.sleep(1.2)"
+    for pause in 0, 0.8:
+        code = (f"import os, sys, time; time.sleep({pause}); "
+                f"os.execve(sys.executable, ['python3', '-c', {nap!r}], {variables})")
+        trace = launched(tmp_path, "--", SYSTEM_PYTHON, "-c", code)
+        assert trace.loss("without LD_PRELOAD") == lost
+
+
 @pytest.mark.matrix
 def test_an_unknown_version_runs_untouched(tmp_path):
     trace = launched(tmp_path, "--", CACHE / "python-3.8/bin/python", "-c", "print(7)")

@@ -91,6 +91,25 @@ bool mapping_exists(pid_t pid, const char *prefix)
 	return !prefix;
 }
 
+struct code_search {
+	uint64_t address;
+	bool is_found;
+};
+
+static void match_address(const struct mapping *mapping, void *context)
+{
+	struct code_search *search = context;
+
+	search->is_found |= search->address >= mapping->start && search->address < mapping->end;
+}
+
+bool mapping_lacks_code(pid_t pid, uint64_t address)
+{
+	struct code_search search = { address };
+
+	return mapping_list(pid, match_address, &search) && !search.is_found;
+}
+
 char *mapping_link(pid_t pid, uint64_t start, uint64_t end)
 {
 	return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs_live_thread(pid),

@@ -29,6 +29,9 @@ void mapping_explain(pid_t pid, int code, GError **error);
 /* Whether it has any mapping, executable or not, whose path starts so. */
 bool mapping_exists(pid_t pid, const char *prefix);
 
+/* Whether no executable mapping has that address. False if the mappings cannot be read. */
+bool mapping_lacks_code(pid_t pid, uint64_t address);
+
 /* A path in /proc that leads to the file that is mapped at just that range. The caller frees it. */
 char *mapping_link(pid_t pid, uint64_t start, uint64_t end);
 

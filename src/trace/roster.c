@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ledger/clock_x86_64.h"
+#include "process/mapping.h"
 #include "process/procfs.h"
 #include "trace/keeper.h"
 #include "trace/shortfalls.h"
@@ -15,6 +16,7 @@
 struct member {
 	struct account *account;
 	struct listener *listener; /* NULL with a shim */
+	u64 shim_code; /* an address in it; 0 with a listener */
 	ino_t program; /* 0 for a held command */
 	int pidfd; /* -1 if it had gone already */
 };
@@ -152,7 +154,8 @@ struct segment *roster_admit(struct roster *roster, const struct arrival *arriva
 			     arrival->sender.gid);
 	add_member(roster, roster->shims,
 		   (struct member){
-			   account_new(roster->books, segment, pid, own_pid > 0 ? own_pid : pid) });
+			   account_new(roster->books, segment, pid, own_pid > 0 ? own_pid : pid),
+			   .shim_code = arrival->code });
 	return segment;
 }
 
@@ -199,6 +202,8 @@ bool roster_has(const struct roster *roster, pid_t pid)
 		g_hash_table_lookup(roster->shims, GINT_TO_POINTER(pid))
 			?: g_hash_table_lookup(roster->listeners, GINT_TO_POINTER(pid));
 
+	if (member && member->shim_code && mapping_lacks_code(pid, member->shim_code))
+		return false;
 	return member && (!member->program || member->program == procfs_program(pid));
 }
 

@@ -9,6 +9,7 @@
 struct sighting {
 	uint64_t start_ticks;
 	ino_t program;
+	uint64_t stack_start; /* tells an exec of the same program */
 	unsigned int looks_left;
 };
 
@@ -83,13 +84,17 @@ GArray *scout_look(struct scout *scout)
 		pid_t pid = g_array_index(pids, pid_t, index);
 		const struct sighting *last = g_hash_table_lookup(before, GINT_TO_POINTER(pid));
 		ino_t program = procfs_program(pid);
+		struct procfs_thread thread;
 
-		if (pid == getpid() || !program)
+		if (pid == getpid() || !program ||
+		    !procfs_read_thread(procfs_live_thread(pid), &thread))
 			continue;
 
-		struct sighting sighting = { procfs_start_ticks(pid), program, LOOKS };
+		struct sighting sighting = { procfs_start_ticks(pid), program, thread.stack_start,
+					     LOOKS };
 
-		if (last && last->start_ticks == sighting.start_ticks && last->program == program)
+		if (last && last->start_ticks == sighting.start_ticks && last->program == program &&
+		    last->stack_start == sighting.stack_start)
 			sighting = *last;
 		if (sighting.looks_left && (sighting.looks_left-- < LOOKS || !scout->is_patient))
 			g_array_append_val(found, pid);
