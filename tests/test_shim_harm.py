@@ -37,7 +37,8 @@ Ractor.new { sleep } if ARGV[0]
 90.times { work }
 $stdout.sync = true
 puts :ready
-while $stdin.gets do 9.times { work }; puts :done end
+# With no free slot, the few objects that the shim makes would take a new page of Ruby's heap.
+while $stdin.gets do 9.times { work }; GC.start; puts :done end
 """]}
 
 
