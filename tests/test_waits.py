@@ -49,7 +49,8 @@ def check_profile(tmp_path, program):
         assert seconds(marker) == pytest.approx(truth[marker], rel=0.05)
         assert seconds(marker, lambda own, waker: "[gil]" in own) < 0.05 * truth[marker]
     assert seconds("sleeps", lambda own, waker: waker[:1] == ["[woken by an interrupt]"]) > 0.28
-    assert seconds("locks", lambda own, waker: program.is_at(waker, "releases")) > 0.25
+    released = seconds("locks", lambda own, waker: program.is_at(waker, "releases"))
+    assert released > 0.85 * truth["locks"]
     # A thread's CPU clock stops for what the machine's host takes, and no wait is seen for that.
     assert seconds("contends") == pytest.approx(truth["contends"], rel=0.05, abs=0.04)
     for_lock = seconds("contends", lambda own, waker: "[gil]" in own)
