@@ -206,6 +206,9 @@ WALK_INLINE int python_step(struct walk *walk)
 		state->in_first_run = false;
 		if (!enter_outer_run(walk))
 			return walk_end_script(walk, WALK_UNREADABLE);
+	} else if (state->in_first_run && !walk->sample.script_count) {
+		/* An entry mark that does not lead to the loop around it is an earlier call's. */
+		return python_give_up(walk, WALK_INCONSISTENT);
 	} else if (!layout->instruction_bytes &&
 		   walk_window_holds(&walk->window, state->frame, layout->frame.size)) {
 		python_skim(walk);

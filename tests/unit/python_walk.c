@@ -136,6 +136,25 @@ static void runs_end_at_their_markers(void **state)
 	assert_int_equal(heap_frame(0)->marker, inner);
 }
 
+/* The C stack still holds the entry mark of an earlier call, with its link or with garbage. */
+static void a_stale_entry_mark_is_not_followed(void **state)
+{
+	enter_loop();
+	push_frame(new_code("main"), 0);
+
+	u64 suspended = heap_allocate(layout->frame.size), mark = enter_loop();
+	u64 links[] = { suspended, mark };
+
+	PUT(u64, suspended + layout->frame.code, new_code("suspended"));
+	for (size_t index = 0; index < G_N_ELEMENTS(links); index++) {
+		if (layout->thread.cframe && layout->entry_owner)
+			PUT(u64, mark + layout->frame.previous, links[index]);
+		assert_int_equal(heap_walk(), WALK_WHOLE);
+		assert_int_equal(walker.sample.script_count, 1);
+		assert_string_equal(heap_name(0), "main");
+	}
+}
+
 static void a_reused_address_gets_a_new_name(void **state)
 {
 	u64 code = new_code("one");
@@ -268,6 +287,7 @@ int main(void)
 						 GINT_TO_POINTER(rows[index]))
 		const struct CMUnitTest tests[] = {
 			TEST(runs_end_at_their_markers),
+			TEST(a_stale_entry_mark_is_not_followed),
 			TEST(a_reused_address_gets_a_new_name),
 			TEST(each_way_of_finding_the_thread),
 			TEST(broken_chains_are_never_whole),
