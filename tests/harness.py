@@ -224,6 +224,12 @@ def status(pid, field):
     return Path(f"/proc/{pid}/status").read_text().split(f"\n{field}:\t")[1].split()[0]
 
 
+def cpu_seconds(pid):
+    """Of all its threads, those that have ended too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def wait_for(test):
     deadline = time.monotonic() + 20
     while not test():

@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from harness import (SYSTEM_PYTHON, checked, environment, finish, profile, running, sampling,
-                     text_records, transect)
+from harness import (SYSTEM_PYTHON, checked, cpu_seconds, environment, finish, profile, running,
+                     sampling, text_records, transect, wait_for)
 
 SHAPES = ["plain", "with_alloca", "realigned", "large", "huge", "ends_with_call", "callback",
           "in_signal", "on_signal_stack", "in_thread"]
@@ -119,9 +119,15 @@ def test_samples_from_before_the_kernels_symbols_are_read_get_their_names(tmp_pa
 
 
 def test_threads_that_live_less_than_a_period_are_seen(tmp_path, compiled):
-    result = attach(tmp_path, compiled("shapes.c", "-O2"), "brief_threads", rate=499)
-    assert result.under("brief_thread") > result.total / 3 > 15
-    result.assert_mostly(lambda stack: stack.whole, 0.98, at_least=45)
+    """For a second of CPU time, which beside other load can take several."""
+    path = tmp_path / "brief.folded"
+    with running(compiled("shapes.c", "-O2"), "brief_threads") as target, \
+            sampling("-F", 499, "-o", path, "-p", target.pid) as process:
+        enough = cpu_seconds(target.pid) + 1
+        wait_for(lambda: cpu_seconds(target.pid) > enough)
+        result = finish(process, path, signal.SIGINT)
+    assert result.under("brief_thread") > result.total / 3
+    result.assert_mostly(lambda stack: stack.whole, 0.98, at_least=250)
 
 
 def test_4096_frames_fit_and_more_are_marked(tmp_path, compiled):

@@ -220,7 +220,7 @@ FRAME void system_calls(void)
 
 FRAME void *brief_thread(void *unused)
 {
-	for (int round = 0; round < 200000; round++)
+	for (int round = 0; round < 500000; round++)
 		counter++;
 	return NULL;
 }
