@@ -19,6 +19,7 @@ struct image {
 	/* For reading /proc again, less and less often while that brings nothing. */
 	u64 next_reread_ns;
 	u64 reread_delay_ns;
+	bool is_watched_again; /* after the kernel detached perf events at its exec */
 
 	guint mapped_regions; /* how many image_drop_unmapped() last left */
 };

@@ -199,7 +199,7 @@ bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
 	return false;
 }
 
-/* For a process whose news has stopped: the kernel detaches perf events at a set-id exec. */
+/* The kernel detaches perf events at an exec of a program that is set-id, or unreadable. */
 static void watch_again(struct subjects *subjects, pid_t pid)
 {
 	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
@@ -263,11 +263,58 @@ static void reread_each(void *pid, void *subject, void *subjects)
 	reread(subjects, subject);
 }
 
-void subjects_update(struct subjects *subjects)
+static void take_news(struct subjects *subjects)
 {
 	subjects->as_of_ns = subjects->sideband
 				     ? sideband_drain(subjects->sideband, apply_news, subjects)
 				     : clock_now_ns();
+}
+
+/* One whose exec was reported and has ended, with no news of the program's own mappings. */
+static struct subject *find_detached(const struct subjects *subjects)
+{
+	if (!subjects->sideband || !subjects->options->user_stacks)
+		return NULL;
+	for (guint index = 0; index < subjects->unpublished->len; index++) {
+		struct subject *subject = subjects->unpublished->pdata[index];
+		const struct image *image = subject->image;
+
+		if (!image->start_ns || image->space.regions->len || image->is_watched_again)
+			continue;
+
+		u64 born_ns = tasks_born_ns(subjects->probes, subject->pid);
+
+		if (born_ns >= image->start_ns && born_ns <= subjects->as_of_ns)
+			return subject;
+	}
+	return NULL;
+}
+
+/* Makes up for the news that was missed: its mappings, and the children that it has had since. */
+static void catch_up(struct subjects *subjects, struct subject *subject)
+{
+	g_autoptr(GArray) family = g_array_new(false, false, sizeof(pid_t));
+
+	subject->image->is_watched_again = true;
+	watch_again(subjects, subject->pid);
+	reread(subjects, subject);
+	g_array_append_val(family, subject->pid);
+	procfs_add_descendants_quickly(family);
+	take_news(subjects);
+	for (guint index = 1; index < family->len; index++) {
+		pid_t pid = g_array_index(family, pid_t, index);
+		u64 born_ns = tasks_born_ns(subjects->probes, pid);
+
+		if (born_ns && born_ns <= subjects->as_of_ns && !find(subjects, pid))
+			adopt_again(subjects, pid, born_ns);
+	}
+}
+
+void subjects_update(struct subjects *subjects)
+{
+	take_news(subjects);
+	for (struct subject *detached; (detached = find_detached(subjects));)
+		catch_up(subjects, detached);
 	if (subjects->news_lost)
 		g_hash_table_foreach(subjects->by_pid, reread_each, subjects);
 	subjects->news_lost = false;
@@ -369,8 +416,8 @@ bool subjects_reread(struct subjects *subjects, struct subject *subject)
 
 	if (now_ns < image->next_reread_ns)
 		return false;
-	/* Some kernels tell of a set-id exec, and only then fall silent. */
-	if (!image->space.regions->len)
+	/* An exec that took so long that its image was published before it ended. */
+	if (!image->space.regions->len && !image->is_watched_again)
 		watch_again(subjects, subject->pid);
 
 	bool changed = reread(subjects, subject);

@@ -390,12 +390,16 @@ static void close_process(void *pid, void *pointer, void *allocators)
 	losses_add(((struct allocators *)allocators)->recording, EVENTS_SHIM_UNHEARD,
 		   !probed->has_exited && probed->expects_shim && !probed->uses_shim &&
 			   !probed->shim_has_failed);
+	/* A set-id program that ended before its mappings could be read. */
+	losses_add(((struct allocators *)allocators)->recording, EVENTS_PROBED_LATE,
+		   !probed->has_exited && probed->start_ns && !probed->regions &&
+			   !probed->uses_shim && procfs_is_ending(GPOINTER_TO_INT(pid)));
 	probed->has_exited = true;
 }
 
 void allocators_forget(struct allocators *allocators, pid_t pid)
 {
-	close_process(NULL, probed_of(allocators, pid), allocators);
+	close_process(GINT_TO_POINTER(pid), probed_of(allocators, pid), allocators);
 	taps_detach_exited(allocators->taps, pid);
 }
 

@@ -166,7 +166,7 @@ static int admit(struct shims *shims, const struct arrival *arrival)
 				    g_memdup2(&shim, sizeof(shim)));
 		return 0;
 	}
-	/* It has gone already; or else probes see all that it allocates. */
+	/* It has gone or runs another program; or else probes see all that it allocates. */
 	if (!image)
 		take_losses(NULL, &shim, shims);
 	keeper_drop(shims->keeper, shim.segment);

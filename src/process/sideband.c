@@ -1,6 +1,7 @@
 #include "process/sideband.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -27,7 +28,7 @@ struct ring {
 
 struct sideband {
 	GArray *rings;
-	GArray *event_fds;
+	GArray *event_fds; /* those of the rings come first */
 	GPtrArray *pending; /* whole records, read but not yet delivered */
 	int epoll_fd;
 };
@@ -186,10 +187,24 @@ static GArray *unseen_threads(const GArray *pids, GHashTable *seen)
 	return unseen;
 }
 
+/* An event hangs up once its thread, and every one that inherited it, has gone or been detached. */
+static void close_ended_events(struct sideband *sideband)
+{
+	for (guint left = sideband->event_fds->len; left > sideband->rings->len; left--) {
+		struct pollfd event = { g_array_index(sideband->event_fds, int, left - 1) };
+
+		if (poll(&event, 1, 0) > 0 && event.revents & POLLHUP) {
+			close(event.fd);
+			g_array_remove_index_fast(sideband->event_fds, left - 1);
+		}
+	}
+}
+
 bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GError **error)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
+	close_ended_events(sideband);
 	for (int round = 0; round < THREAD_LIST_ROUNDS_MAX; round++) {
 		g_autoptr(GArray) threads = unseen_threads(pids, seen);
 

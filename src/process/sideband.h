@@ -28,7 +28,10 @@ typedef void sideband_callback(const struct sideband_event *event, void *context
 struct sideband *sideband_new(GError **error);
 void sideband_free(struct sideband *sideband);
 
-/* Watches every thread of these processes, and all that they start. */
+/*
+ * Watches every thread of these processes, and all that they start. Drain afterwards: this can take
+ * the wake-up for news that is waiting.
+ */
 bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GError **error);
 
 /*
