@@ -17,6 +17,7 @@ struct member {
 	struct account *account;
 	struct listener *listener; /* NULL with a shim */
 	u64 shim_code; /* an address in it; 0 with a listener */
+	u64 exec_ns; /* when it was found to have called exec, or else UINT64_MAX */
 	ino_t program; /* 0 for a held command */
 	int pidfd; /* -1 if it had gone already */
 };
@@ -61,7 +62,7 @@ static void close_member(struct roster *roster, struct member *member, uint64_t 
 	g_hash_table_remove(member->listener ? roster->listeners : roster->shims,
 			    GINT_TO_POINTER(account->pid));
 	account_take_events(account, true);
-	account_take_counts(account, end_ns, true);
+	account_take_counts(account, MIN(end_ns, member->exec_ns), true);
 	if (state != SEGMENT_HOOKED)
 		shortfalls_add(
 			roster->books->recording,
@@ -115,6 +116,7 @@ static void add_member(struct roster *roster, GHashTable *table, struct member f
 {
 	struct member *member = g_memdup2(&fresh, sizeof(fresh));
 
+	member->exec_ns = UINT64_MAX;
 	member->program =
 		member->listener && roster->books->options->target->held && !roster->has_had_any
 			? 0
@@ -196,15 +198,29 @@ bool roster_listen(struct roster *roster, struct taps *taps, struct survey *surv
 	return listener;
 }
 
-bool roster_has(const struct roster *roster, pid_t pid)
+static bool has_called_exec(const struct member *member)
 {
-	const struct member *member =
+	pid_t pid = member->account->pid;
+
+	return (member->shim_code && mapping_lacks_code(pid, member->shim_code)) ||
+	       (member->program && member->program != procfs_program(pid));
+}
+
+bool roster_check(struct roster *roster, pid_t pid)
+{
+	struct member *member =
 		g_hash_table_lookup(roster->shims, GINT_TO_POINTER(pid))
 			?: g_hash_table_lookup(roster->listeners, GINT_TO_POINTER(pid));
 
-	if (member && member->shim_code && mapping_lacks_code(pid, member->shim_code))
+	if (!member)
 		return false;
-	return member && (!member->program || member->program == procfs_program(pid));
+
+	bool is_same = !has_called_exec(member);
+
+	if (member->shim_code)
+		member->exec_ns =
+			is_same ? UINT64_MAX : MIN(member->exec_ns, look_at_clock(roster));
+	return is_same;
 }
 
 bool roster_take_failure(struct roster *roster, pid_t pid)
@@ -256,7 +272,10 @@ void roster_take_counts(struct roster *roster)
 {
 	g_autoptr(GList) members = list_members(roster);
 
-	for (const GList *at = members; at; at = at->next)
-		account_take_counts(((struct member *)at->data)->account, look_at_clock(roster),
-				    false);
+	for (const GList *at = members; at; at = at->next) {
+		const struct member *member = at->data;
+		uint64_t now_ns = look_at_clock(roster);
+
+		account_take_counts(member->account, MIN(now_ns, member->exec_ns), false);
+	}
 }

@@ -17,8 +17,11 @@ struct segment *roster_admit(struct roster *roster, const struct arrival *arriva
 bool roster_listen(struct roster *roster, struct taps *taps, struct survey *survey,
 		   const struct offer *offer, GError **error);
 
-/* Whether it runs the same program as when it was admitted or first listened to. */
-bool roster_has(const struct roster *roster, pid_t pid);
+/*
+ * Whether it runs the same program as when it was admitted or first listened to. If not, the calls
+ * that were under way count only up to now.
+ */
+bool roster_check(struct roster *roster, pid_t pid);
 /* Whether that process's shim has greeted us but could not be admitted. It is told once. */
 bool roster_take_failure(struct roster *roster, pid_t pid);
 

@@ -1,5 +1,4 @@
-/* Finds the running processes of a target that is more than a list of ids, by looking again and
- * again. */
+/* Finds a target's new processes and execs, by looking again and again. */
 #pragma once
 
 #include "capture/options.h"
@@ -12,7 +11,7 @@ struct scout *scout_new(const struct capture_options *target, bool is_patient);
 void scout_free(struct scout *scout);
 
 /*
- * A new array of the processes that are new, or run another file than before. Each comes a few
+ * A new array of the processes that are new, or have called exec since. Each comes a few
  * times, unless it is settled: its libraries may not have been loaded yet.
  */
 GArray *scout_look(struct scout *scout);

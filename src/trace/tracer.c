@@ -35,7 +35,7 @@ static void look_around(struct tracer *tracer, bool is_late)
 	for (guint index = 0; index < pids->len; index++) {
 		pid_t pid = g_array_index(pids, pid_t, index);
 
-		if (roster_has(tracer->approach.roster, pid) ||
+		if (roster_check(tracer->approach.roster, pid) ||
 		    (!is_late && target->pids && procfs_list_has(target->pids, pid))) {
 			scout_settle(tracer->scout, pid);
 			continue;
@@ -96,7 +96,7 @@ static bool tracer_step(struct driver *driver, const int *fds, size_t fd_count, 
 	approach_greet(approach);
 	tracer->is_busy = roster_take_events(approach->roster);
 	caution_for_new_runtimes(tracer);
-	if (tracer->scout && clock_now_ns() >= tracer->next_scout_ns)
+	if (clock_now_ns() >= tracer->next_scout_ns)
 		look_around(tracer, true);
 	if (clock_now_ns() < tracer->next_counts_ns)
 		return false;
@@ -220,10 +220,8 @@ static bool set_up(struct tracer *tracer, GError **error)
 	if (!(target->held ? approach_command(&tracer->approach, error)
 			   : approach_named(tracer, error)))
 		return false;
-	if (target->children || target->executable) {
-		tracer->scout = scout_new(target, target->held && !tracer->approach.capture);
-		look_around(tracer, false);
-	}
+	tracer->scout = scout_new(target, target->held && !tracer->approach.capture);
+	look_around(tracer, false);
 	return true;
 }
 
