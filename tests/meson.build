@@ -42,7 +42,8 @@ foreach name : ['confine', 'own_realloc', 'signal_at_ptrace', 'zoo/coroutines', 
                 'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'
 endforeach
-foreach name : ['bindings', 'jumps_out', 'malloc_wrapper', 'private_heap', 'realtime']
+foreach name : ['bindings', 'jumps_out', 'malloc_wrapper', 'outlives_ruby', 'pause_midway',
+                'private_heap', 'realtime']
   programs += 'programs' / name + '.c'
 endforeach
 static_library('programs', programs,

@@ -11,6 +11,8 @@
  */
 #define SHIM_ATTACH "transect_shim_attach"
 #define SHIM_NUDGE "transect_shim_nudge"
+/* Called before those. It returns whether the process has an interpreter that has yet to start. */
+#define SHIM_IS_EARLY "transect_shim_is_early"
 
 /* A byte that is set once the loader has finished with the shim. */
 #define SHIM_IS_LOADED "transect_shim_is_loaded"
@@ -55,6 +57,7 @@ struct shim_settings {
 	/* For injection. A thread that is not listed has the name of its process. */
 	struct shim_thread_name thread_names[SHIM_THREAD_NAMES_MAX];
 	char process_name[COMM_BYTES];
+	u64 ruby_vm; /* &ruby_current_vm_ptr, which Ruby hides from 3.3 */
 };
 
 /* A process sends this, with its segment's descriptor if it could make one, and hangs up. */

@@ -228,7 +228,7 @@ void shims_refresh(struct shims *shims)
 		g_autoptr(Survey) survey = files ? survey_process(GPOINTER_TO_INT(pid)) : NULL;
 
 		if (survey && inject_find_shim(survey)) {
-			inject_attach(survey, &shims->options->shim, shims->doorway, NULL);
+			inject_attach_again(survey->pid, &shims->options->shim, shims->doorway);
 			shortfalls_add(shims->recording, SHORT_FILES_LATE, files);
 		}
 	}

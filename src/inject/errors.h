@@ -10,6 +10,9 @@
 /* Another attempt may well succeed. */
 #define INJECT_TRY_AGAIN G_FILE_ERROR_AGAIN
 
+/* Its interpreter has yet to start, so a later attempt would see more. */
+#define INJECT_TOO_EARLY G_FILE_ERROR_NXIO
+
 /* Each of these sets the error, and has the value false. */
 #define inject_refuse(error, ...) inject_error(error, INJECT_UNSAFE, __VA_ARGS__)
 /* Any other failure, whose message has its own remedy. */

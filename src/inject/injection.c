@@ -165,6 +165,7 @@ static bool give_up(const struct injection *injection, GError **error)
 		[ATTEMPT_IN_OTHER_CALL] = "in a system call that a stop might make fail",
 		[ATTEMPT_IN_LIBRARY] = "inside the C library, the loader or an allocator",
 		[ATTEMPT_IN_HANDLER] = "in a signal handler",
+		[ATTEMPT_IN_SHUTDOWN] = "shutting its interpreter down",
 		[ATTEMPT_IN_UNKNOWN_CODE] = "in code that could not be identified",
 		[ATTEMPT_NOT_PTHREAD] = "unknown to the C library",
 		[ATTEMPT_IN_STUB] = "kept waiting by an earlier injection",

@@ -138,6 +138,16 @@ static void find_other_place(struct libraries *libraries)
 	}
 }
 
+static struct span find_destroy_function(const struct survey *survey)
+{
+	const char *name = survey->runtime ? survey->runtime->type->destroy_function : NULL;
+	struct symbol symbol;
+
+	if (!name || !binary_find_symbol(survey->interpreter->binary, SHT_DYNSYM, name, &symbol))
+		return (struct span){ 0 };
+	return (struct span){ survey->interpreter->bias + symbol.address, symbol.size };
+}
+
 struct libraries *libraries_read(pid_t pid)
 {
 	struct survey *survey = survey_process(pid);
@@ -156,6 +166,7 @@ struct libraries *libraries_read(pid_t pid)
 				    &(struct library){ file, role_of(survey, file) }, 1);
 	}
 	libraries->loader_debug = find_variable(libraries, "_r_debug").address;
+	libraries->destroy_function = find_destroy_function(survey);
 	find_functions(libraries);
 	/* Before glibc 2.34, a program without libpthread has neither threads nor real locks. */
 	if (libraries->loader_locks.try_lock)

@@ -27,6 +27,7 @@ struct libraries {
 	struct remote_locks loader_locks; /* none with musl, or if they cannot be locked */
 	u64 loader_debug; /* _r_debug, or 0 */
 	s64 dlerror_from_errno; /* from errno to glibc's thread-local dlerror() state, or 0 */
+	struct span destroy_function; /* the interpreter's, or empty */
 	struct stub stub; /* with a size of 0 if no file has room */
 };
 

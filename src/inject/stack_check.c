@@ -131,6 +131,16 @@ static bool is_in_handler(const struct thread_stack *stack)
 	return false;
 }
 
+static bool is_in_shutdown(const struct thread_stack *stack)
+{
+	const struct span *function = &stack->libraries->destroy_function;
+
+	for (unsigned int index = 0; index < stack->count; index++)
+		if (stack->frames[index].address - function->address < function->size)
+			return true;
+	return false;
+}
+
 /* An allocator never calls an interpreter's loop, or what its JIT has made. */
 static bool is_running_script(const struct thread_stack *stack)
 {
@@ -204,6 +214,8 @@ enum stack_verdict stack_check(struct libraries *libraries, struct host_walk *wa
 		return STACK_UNKNOWN;
 	if (is_in_handler(&stack))
 		return STACK_IN_HANDLER;
+	if (is_in_shutdown(&stack))
+		return STACK_IN_SHUTDOWN;
 	if (is_in_restartable_sequence(tid, start->cursor.pc))
 		return STACK_UNKNOWN;
 	if (is_in_library(&stack))

@@ -16,6 +16,7 @@ enum stack_verdict {
 	STACK_SAFE_BUT_CUT,
 	STACK_IN_LIBRARY,
 	STACK_IN_HANDLER,
+	STACK_IN_SHUTDOWN, /* it is freeing the interpreter that the shim would call */
 	STACK_UNKNOWN,
 	STACK_NOT_PTHREAD, /* its thread-local storage is not its own, or not the C library's */
 };

@@ -26,11 +26,21 @@ static __attribute__((constructor)) void begin_at_launch(void)
 	errno = saved_errno;
 }
 
-/* The thread has been interrupted outside the shim, the loader and any allocator. */
+/* For these two, the thread has been interrupted outside the shim, the loader and any allocator. */
+long transect_shim_is_early(void)
+{
+	int saved_errno = errno;
+	bool is_early = session_is_early();
+
+	errno = saved_errno;
+	return is_early;
+}
+
 void transect_shim_attach(const struct shim_settings *settings)
 {
 	int saved_errno = errno;
 
+	session_state.ruby_vm = (const u64 *)settings->ruby_vm;
 	if (!settings->sample_bytes)
 		session_attach(settings);
 	else if (heap_attach(settings))

@@ -454,12 +454,22 @@ static bool is_busy(void)
 	return busy;
 }
 
-void session_attach(const struct shim_settings *settings)
+/* A program may have loaded its interpreter after us. */
+static bool set_up_when_injected(void)
 {
-	/* A program may have loaded its interpreter after us. */
 	if (!runtime)
 		linkage_bind_weak();
-	if (!set_up())
+	return set_up();
+}
+
+bool session_is_early(void)
+{
+	return set_up_when_injected() && runtime_is_known && !runtime->has_started();
+}
+
+void session_attach(const struct shim_settings *settings)
+{
+	if (!set_up_when_injected())
 		channel_refuse(settings, ENOEXEC);
 	else if (is_busy())
 		channel_refuse(settings, EBUSY);

@@ -21,6 +21,8 @@ struct shim_runtime {
 	/* Whether this process has the interpreter. If it is one that we do not know, clears
 	 * `known`. */
 	bool (*recognise)(char *name, size_t size, bool *known);
+	/* From any thread. Until then, a running process cannot be asked for anything. */
+	bool (*has_started)(void);
 	/* These arrange for session_hook(): before main(), and in a running process from any
 	 * thread. */
 	void (*await_start)(void);
@@ -50,6 +52,7 @@ struct session_gate {
 
 struct session_state {
 	struct session_gate *gate;
+	const u64 *ruby_vm; /* as the settings of the last injection have it */
 	u32 generation; /* of the ledger: ids from an earlier one mean nothing */
 	u32 thread_epoch; /* a change makes each thread look itself up again */
 	bool keep_memory; /* threads that our lock does not stop may be in a hook */
@@ -121,6 +124,7 @@ void session_unhook(void);
 /* For entry.c. `size` is 0 in settings that could not be read. */
 void session_begin_at_launch(const struct shim_settings *settings);
 void session_attach(const struct shim_settings *settings);
+bool session_is_early(void);
 
 /* After the program has changed a limit on its memory. */
 void session_review_limits(void);
@@ -134,4 +138,5 @@ void session_mend_heap(void);
 void session_lock(void);
 void session_unlock(void);
 
+SHIM_EXPORT long transect_shim_is_early(void);
 SHIM_EXPORT void transect_shim_attach(const struct shim_settings *settings);

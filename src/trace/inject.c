@@ -18,6 +18,9 @@
 #include "trace/shim_file.h"
 
 #define ATTACH_TRIES 50
+/* The waits for an interpreter to start double from the one to the other: 1.3 s in all. */
+#define START_WAIT_FIRST_US 10000
+#define START_WAIT_LAST_US 640000
 #define NUDGE_TRIES 20
 #define NUDGE_RETRY_US 500
 /* The calls' stack, the shim's file, and what dlopen() allocates. */
@@ -49,6 +52,7 @@ struct job {
 	pid_t pid;
 	const struct trace_options *options;
 	const struct segment *segment;
+	bool awaits_start;
 };
 
 const struct surveyed_file *inject_find_shim(const struct survey *survey)
@@ -85,9 +89,15 @@ struct loading {
 	const struct job *job;
 	struct injection *injection;
 	struct remote_call *remote;
-	u64 attach; /* the shim's entry point, once it is loaded */
+	u64 attach, is_early; /* the shim's entry points, once it is loaded */
 	char complaint[DLERROR_BYTES];
 };
+
+static void find_entry_points(struct loading *loading, const struct survey *survey)
+{
+	loading->attach = find_in_shim(survey, SHIM_ATTACH);
+	loading->is_early = loading->attach ? find_in_shim(survey, SHIM_IS_EARLY) : 0;
+}
 
 static bool call(const struct loading *loading, u64 function, u64 first, u64 second, u64 *result,
 		 GError **error)
@@ -135,8 +145,8 @@ static bool load(struct loading *loading, const char *path, GError **error)
 
 	g_autoptr(Survey) survey = survey_process(loading->job->pid);
 
-	loading->attach =
-		survey && !has_half_a_shim(survey) ? find_in_shim(survey, SHIM_ATTACH) : 0;
+	if (survey && !has_half_a_shim(survey))
+		find_entry_points(loading, survey);
 	return true;
 }
 
@@ -186,11 +196,13 @@ static bool load_and_attach(struct loading *loading, GError **error)
 	const struct job *job = loading->job;
 	const struct libraries *libraries = injection_libraries(loading->injection);
 	struct shim_settings settings = briefing_for(job->options, job->pid, true);
-	u64 given, unused;
+	u64 given, unused, is_early = false;
 
+	if (libraries->survey->process.id == RUNTIME_RUBY)
+		settings.ruby_vm = libraries->survey->process.ruby.vm;
 	if (has_half_a_shim(libraries->survey))
 		return inject_refuse(error, "it was forked while its parent was loading the shim");
-	loading->attach = find_in_shim(libraries->survey, SHIM_ATTACH);
+	find_entry_points(loading, libraries->survey);
 	if (!loading->attach && !libraries->is_musl &&
 	    shim_file_is_safe_for(job->pid, job->options->shim_path) &&
 	    !load(loading, job->options->shim_path, error))
@@ -207,6 +219,11 @@ static bool load_and_attach(struct loading *loading, GError **error)
 				   libraries->is_musl ? "" : job->options->shim_path,
 				   libraries->is_musl ? "" : " or ");
 	}
+	if (job->awaits_start && !helper_is_orphaned() &&
+	    !call(loading, loading->is_early, 0, 0, &is_early, error))
+		return false;
+	if (is_early)
+		return inject_error(error, INJECT_TOO_EARLY, "its interpreter has not started");
 	return helper_is_orphaned() || (push(loading, &settings, sizeof(settings), &given, error) &&
 					call(loading, loading->attach, given, 0, &unused, error));
 }
@@ -310,15 +327,14 @@ static bool run(const struct job *job, helper_job *work, GError **error)
 	return succeeded;
 }
 
-bool inject_attach(const struct survey *survey, const struct trace_options *options,
-		   struct doorway *doorway, GError **error)
+static bool attach(const struct job *job, struct doorway *doorway, GError **error)
 {
-	struct job job = { survey->pid, options };
+	const struct trace_options *options = job->options;
 	g_autoptr(GError) failure = NULL;
 
-	if (!privilege_check_ptrace(job.pid, error))
+	if (!privilege_check_ptrace(job->pid, error))
 		return false;
-	if (listen_for(job.pid, doorway, &failure) && run(&job, attach_job, &failure))
+	if (listen_for(job->pid, doorway, &failure) && run(job, attach_job, &failure))
 		return true;
 
 	g_autofree char *remedy =
@@ -328,11 +344,50 @@ bool inject_attach(const struct survey *survey, const struct trace_options *opti
 				   "nothing.")
 			: g_strdup_printf("\n'transect profile -p %d' loads nothing. Or launch it: "
 					  "transect trace -- COMMAND.",
-					  job.pid);
+					  job->pid);
 
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot inject into process %d: %s%s",
-		    job.pid, failure->message, remedy);
+	g_set_error(error, G_FILE_ERROR,
+		    failure->code == INJECT_TOO_EARLY ? INJECT_TOO_EARLY : G_FILE_ERROR_FAILED,
+		    "cannot inject into process %d: %s%s", job->pid, failure->message, remedy);
 	return false;
+}
+
+bool inject_attach(const struct survey *survey, const struct trace_options *options,
+		   struct doorway *doorway, GError **error)
+{
+	struct job job = { survey->pid, options, .awaits_start = survey->runtime };
+	u64 start_ticks = procfs_start_ticks(job.pid);
+
+	for (gulong wait_us = START_WAIT_FIRST_US;; wait_us *= 2) {
+		g_autoptr(GError) failure = NULL;
+
+		if (attach(&job, doorway, &failure))
+			return true;
+		if (failure->code != INJECT_TOO_EARLY) {
+			g_propagate_error(error, g_steal_pointer(&failure));
+			return false;
+		}
+		if (wait_us <= START_WAIT_LAST_US) {
+			g_usleep(wait_us);
+		} else {
+			g_autofree char *message =
+				g_strdup_printf("process %d has not started its interpreter, which "
+						"is left unhooked\n"
+						"If it starts later, run transect again then.",
+						job.pid);
+
+			options->target->notice(message);
+			job.awaits_start = false;
+		}
+		if (procfs_start_ticks(job.pid) != start_ticks)
+			return inject_fail(error, "cannot inject into process %d: " INJECT_EXITED,
+					   job.pid);
+	}
+}
+
+void inject_attach_again(pid_t pid, const struct trace_options *options, struct doorway *doorway)
+{
+	attach(&(struct job){ pid, options }, doorway, NULL);
 }
 
 static bool is_waiting(const struct segment *segment)

@@ -8,9 +8,15 @@
 /* The file that is this very build of the shim, or NULL. */
 const struct surveyed_file *inject_find_shim(const struct survey *survey);
 
-/* The process must have an interpreter. Its greeting is at the doorway by the time this returns. */
+/*
+ * Waits a while for an interpreter that is still starting. The process's greeting is at the doorway
+ * by the time this returns.
+ */
 bool inject_attach(const struct survey *survey, const struct trace_options *options,
 		   struct doorway *doorway, GError **error);
+
+/* For alloc: has the shim hook the files that were loaded since. */
+void inject_attach_again(pid_t pid, const struct trace_options *options, struct doorway *doorway);
 
 /* For Ruby: has one thread after another ask for the hooks, until the segment says that they are
  * on. */

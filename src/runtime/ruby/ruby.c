@@ -85,4 +85,5 @@ const struct runtime_type ruby_type = {
 	.frame_line = ruby_frame_line,
 	.library_path = library_path,
 	.shutdown_function = "ruby_sig_finalize",
+	.destroy_function = "ruby_vm_destruct",
 };

@@ -213,7 +213,21 @@ static void unhook_later(void)
 	python_defer(session_unhook);
 }
 
-const struct shim_runtime shim_python = { RUNTIME_PYTHON,  recognise,	await_start,
-					  await_turn,	   hook,	unhook,
-					  unhook_later,	   sample_heap, python_unhook_heap,
-					  python_mend_heap };
+static bool has_started(void)
+{
+	return Py_IsInitialized();
+}
+
+const struct shim_runtime shim_python = {
+	.id = RUNTIME_PYTHON,
+	.recognise = recognise,
+	.has_started = has_started,
+	.await_start = await_start,
+	.await_turn = await_turn,
+	.hook = hook,
+	.unhook = unhook,
+	.unhook_later = unhook_later,
+	.sample_heap = sample_heap,
+	.release_heap = python_unhook_heap,
+	.mend_heap = python_mend_heap,
+};

@@ -55,8 +55,8 @@ typedef void ruby_hook(ruby_value data, const struct ruby_event *event);
 
 extern SHIM_WEAK const char ruby_version[], ruby_engine[];
 extern SHIM_WEAK const int ruby_patchlevel, ruby_api_version[];
-extern SHIM_WEAK ruby_value rb_mKernel, rb_cModule, rb_cObject, rb_cRactor, rb_cISeq, rb_eException,
-	rb_eSysStackError;
+extern SHIM_WEAK ruby_value rb_mKernel, rb_cModule, rb_cObject, rb_cRactor, rb_cISeq, rb_cComplex,
+	rb_eException, rb_eSysStackError;
 /* A function before 3.3. */
 extern SHIM_WEAK bool rb_yjit_enabled_p;
 
@@ -121,6 +121,8 @@ SHIM_WEAK ruby_value rb_intern(const char *name);
 SHIM_WEAK ruby_value rb_id2str(ruby_value id);
 SHIM_WEAK ruby_value rb_id2sym(ruby_value id);
 SHIM_WEAK ruby_value rb_mod_name(ruby_value module);
+SHIM_WEAK ruby_value rb_singleton_class(ruby_value object);
+SHIM_WEAK int rb_method_boundp(ruby_value class, ruby_value id, int only_public);
 SHIM_WEAK ruby_value rb_class_real(ruby_value class);
 SHIM_WEAK ruby_value rb_class_attached_object(ruby_value class);
 SHIM_WEAK ruby_value rb_attr_get(ruby_value object, ruby_value id);

@@ -112,6 +112,8 @@ static void run_jobs(void *unused)
 /* From 3.3 each function takes one of 32 slots for good, so all jobs share one. */
 void ruby_postpone(enum ruby_job job)
 {
+	if (!ruby_is_running())
+		return;
 	__atomic_fetch_or(&pending_jobs, job, __ATOMIC_ACQ_REL);
 	rb_postponed_job_register_one(0, run_jobs, NULL);
 }

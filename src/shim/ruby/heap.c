@@ -57,7 +57,7 @@ void ruby_hook_heap(void)
 		heap_lose(SEGMENT_LOST_RACTOR_OBJECTS);
 		return;
 	}
-	ruby_watch_compaction(&type, &watcher);
+	ruby_keep_watcher(&type, &watcher);
 	ruby_hook_allocations(&ruby_heap_hook);
 	ruby_restart_jit();
 }

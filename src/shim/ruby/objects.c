@@ -100,7 +100,7 @@ void ruby_hook_objects(void)
 	static const struct ruby_data_type type = { "transect", .compact = on_compaction };
 	static ruby_value watcher;
 
-	ruby_watch_compaction(&type, &watcher);
+	ruby_keep_watcher(&type, &watcher);
 	ruby_hook_allocations(&ruby_objects_hook);
 }
 

@@ -19,6 +19,8 @@
 struct ruby_layout ruby_layout;
 
 static char *own_option; /* while it is in the environment */
+static ruby_value exit_watcher; /* from the first hooks on */
+static bool has_finalised;
 
 void ruby_add_hook(ruby_hook *hook, u32 events)
 {
@@ -69,7 +71,7 @@ bool ruby_has_ractors(void)
 	return count != FIXNUM_ONE;
 }
 
-void ruby_watch_compaction(const struct ruby_data_type *type, ruby_value *watcher)
+void ruby_keep_watcher(const struct ruby_data_type *type, ruby_value *watcher)
 {
 	if (!*watcher) {
 		*watcher = rb_data_typed_object_wrap(RUBY_FALSE, watcher, type);
@@ -111,8 +113,17 @@ static void await_start(void)
 	setenv(OPTIONS_VARIABLE, own_option, true);
 }
 
+static void on_finalised(void *unused)
+{
+	has_finalised = true;
+}
+
 static void hook_now(void)
 {
+	/* Ruby frees such an object after its last script code, and before its VM. */
+	static const struct ruby_data_type type = { "transect", .free = on_finalised };
+
+	ruby_keep_watcher(&type, &exit_watcher);
 	ruby_find_context_offsets();
 	session_hook();
 	if (heap_wants_objects())
@@ -135,6 +146,34 @@ void Init_transect_shim(void)
 	free(own_option);
 	own_option = NULL;
 	hook_now();
+}
+
+/* Complex is the last of the core classes that Ruby makes and exports. */
+static bool has_started(void)
+{
+	return rb_cComplex;
+}
+
+bool ruby_is_running(void)
+{
+	return has_started() && !has_finalised &&
+	       (!session_state.ruby_vm || *session_state.ruby_vm);
+}
+
+static void on_first_script(ruby_value unused, const struct ruby_event *event)
+{
+	rb_remove_event_hook(on_first_script);
+	ruby_postpone(JOB_HOOK);
+}
+
+/* The core methods that are written in Ruby come later than their classes, and before any script.
+ */
+static void hook_when_complete(void)
+{
+	if (rb_method_boundp(rb_singleton_class(rb_cRactor), rb_intern("count"), false))
+		hook_now();
+	else
+		ruby_add_hook(on_first_script, RUBY_EVENT_SCRIPT_COMPILED);
 }
 
 /*
@@ -211,7 +250,7 @@ void ruby_run_jobs(u32 jobs)
 	if (jobs & JOB_CLEAN_UP)
 		clean_up();
 	if (jobs & JOB_HOOK)
-		hook_now();
+		hook_when_complete();
 	if (jobs & JOB_RESUME_ALLOCATIONS) {
 		ruby_resume_allocations(&ruby_objects_hook);
 		ruby_resume_allocations(&ruby_heap_hook);
@@ -229,6 +268,21 @@ static void sample_heap(bool is_starting)
 		(is_starting ? await_start : transect_shim_nudge)();
 }
 
-const struct shim_runtime shim_ruby = { RUNTIME_RUBY,	     recognise,	  await_start,
-					transect_shim_nudge, hook,	  unhook,
-					unhook_later,	     sample_heap, transect_shim_nudge };
+static void release_heap(void)
+{
+	if (exit_watcher)
+		transect_shim_nudge();
+}
+
+const struct shim_runtime shim_ruby = {
+	.id = RUNTIME_RUBY,
+	.recognise = recognise,
+	.has_started = has_started,
+	.await_start = await_start,
+	.await_turn = transect_shim_nudge,
+	.hook = hook,
+	.unhook = unhook,
+	.unhook_later = unhook_later,
+	.sample_heap = sample_heap,
+	.release_heap = release_heap,
+};

@@ -30,8 +30,9 @@ ruby_value ruby_compile(ruby_value source);
 void ruby_enable_on(ruby_value point, ruby_value target);
 void ruby_each_object(void (*visit)(ruby_value object));
 
-/* Makes an object of that type, once, which stays for good and so hears of each compaction. */
-void ruby_watch_compaction(const struct ruby_data_type *type, ruby_value *watcher);
+/* Makes an object of that type, once, which stays for good: it hears of each compaction, and of the
+ * exit. */
+void ruby_keep_watcher(const struct ruby_data_type *type, ruby_value *watcher);
 
 SHIM_EXPORT void Init_transect_shim(void);
 SHIM_EXPORT void transect_shim_nudge(void);
@@ -168,6 +169,9 @@ enum ruby_job {
 	JOB_HOOK = 1 << 2,
 	JOB_RESUME_ALLOCATIONS = 1 << 3,
 };
+
+/* Whether the VM has been made, and not yet freed. From any thread. */
+bool ruby_is_running(void);
 
 /* Has this thread call ruby_run_jobs() when it next runs Ruby code. Safe in a signal handler. */
 void ruby_postpone(enum ruby_job job);
