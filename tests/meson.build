@@ -42,7 +42,7 @@ foreach name : ['confine', 'own_realloc', 'signal_at_ptrace', 'zoo/coroutines', 
                 'zoo/unsafe_places', 'zoo/waits']
   programs += 'programs' / name + '.c'
 endforeach
-foreach name : ['bindings', 'jumps_out', 'malloc_wrapper', 'outlives_ruby', 'pause_midway',
+foreach name : ['bindings', 'embeds_ruby', 'jumps_out', 'malloc_wrapper', 'pause_midway',
                 'private_heap', 'realtime']
   programs += 'programs' / name + '.c'
 endforeach

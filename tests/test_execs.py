@@ -69,8 +69,9 @@ def test_trace_injects_again_after_an_exec(tmp_path):
     assert result.loss("found once they had started") == 1
 
 
-def test_a_call_is_not_charged_the_next_programs_run(tmp_path):
-    result = tracing.attached(tmp_path, ["--calls", "--inject"],
+@pytest.mark.parametrize("options", [["--inject"], []], ids=["shim", "probes"])
+def test_a_call_is_not_charged_the_next_programs_run(tmp_path, options):
+    result = tracing.attached(tmp_path, ["--calls", *options],
                               executes(tmp_path, "/bin/sleep", "3"))
     assert 0 < result.function("leave")["total_ns"] < 2e9
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment, run, running, sampling,
                      started)
-from tracing import EVERYTHING, Trace
+from tracing import EVERYTHING, Trace, attached
 
 RUBY = ["-e", "def work = []; $stdin.gets; 100.times { work }; puts :fine"]
 PYTHON = ["-c", "def work(): return []\ninput()\nfor _ in range(100): work()\nprint('fine')"]
@@ -93,11 +93,22 @@ def test_a_ruby_that_finds_transect_gone_as_it_shuts_down(tmp_path, pausing, rub
         assert target.returncode == 0
 
 
-@tools
-def test_a_program_that_outlives_its_ruby(compiled, ruby, tool):
+@pytest.fixture
+def embedder(compiled, ruby):
     program = next(word for word in ruby.command if str(word).endswith("/ruby"))
-    library = next(word for word in checked("ldd", program).stdout.split() if "/libruby" in word)
-    with running(compiled("outlives_ruby.c"), library) as target:
+    library = next(word for word in checked("ldd", program).stdout.split()
+                   if word.startswith("/") and "/libruby" in word)
+    return [compiled("embeds_ruby.c"), library]
+
+
+@tools
+def test_a_program_that_outlives_its_ruby(embedder, tool):
+    with running(*embedder, "ended") as target:
         checked(TRANSECT, tool, *TOOLS[tool], "--inject", "-p", target.pid, 0.05)
         target.communicate("\n", TIMEOUT)
         assert target.returncode == 0
+
+
+def test_a_ruby_without_its_built_in_scripts_is_traced(tmp_path, embedder):
+    result = attached(tmp_path, ["--calls", "--inject"], [*embedder, "running"])
+    assert result.status == 0 and result.calls()["Object#work"] == 100 and not result.losses()

@@ -308,6 +308,7 @@ static void catch_up(struct subjects *subjects, struct subject *subject)
 		if (born_ns && born_ns <= subjects->as_of_ns && !find(subjects, pid))
 			adopt_again(subjects, pid, born_ns);
 	}
+	take_news(subjects);
 }
 
 void subjects_update(struct subjects *subjects)

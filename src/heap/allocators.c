@@ -9,6 +9,7 @@
 #include "heap/allocator_file.h"
 #include "heap/blind_spots.h"
 #include "process/handle.h"
+#include "process/privilege.h"
 #include "process/procfs.h"
 #include "process/return_probes.h"
 
@@ -390,10 +391,11 @@ static void close_process(void *pid, void *pointer, void *allocators)
 	losses_add(((struct allocators *)allocators)->recording, EVENTS_SHIM_UNHEARD,
 		   !probed->has_exited && probed->expects_shim && !probed->uses_shim &&
 			   !probed->shim_has_failed);
-	/* A set-id program that ended before its mappings could be read. */
+	/* A set-id program that ended before its mappings could be read, unless it was let go. */
 	losses_add(((struct allocators *)allocators)->recording, EVENTS_PROBED_LATE,
 		   !probed->has_exited && probed->start_ns && !probed->regions &&
-			   !probed->uses_shim && procfs_is_ending(GPOINTER_TO_INT(pid)));
+			   !probed->uses_shim && !privilege_is_confined() &&
+			   procfs_is_ending(GPOINTER_TO_INT(pid)));
 	probed->has_exited = true;
 }
 

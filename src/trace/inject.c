@@ -10,6 +10,7 @@
 #include "inject/errors.h"
 #include "inject/helper.h"
 #include "inject/injection.h"
+#include "process/clock.h"
 #include "process/handle.h"
 #include "process/memory.h"
 #include "process/privilege.h"
@@ -18,9 +19,14 @@
 #include "trace/shim_file.h"
 
 #define ATTACH_TRIES 50
-/* The waits for an interpreter to start double from the one to the other: 1.3 s in all. */
+/*
+ * The waits for an interpreter to start double: 1.3 s in all, or 70 ms in an older process, which
+ * more likely has an interpreter that it does not use.
+ */
 #define START_WAIT_FIRST_US 10000
 #define START_WAIT_LAST_US 640000
+#define START_WAIT_LAST_IF_OLD_US 40000
+#define OLD_AFTER_NS (5 * (int64_t)NS_PER_SECOND)
 #define NUDGE_TRIES 20
 #define NUDGE_RETRY_US 500
 /* The calls' stack, the shim's file, and what dlopen() allocates. */
@@ -357,6 +363,9 @@ bool inject_attach(const struct survey *survey, const struct trace_options *opti
 {
 	struct job job = { survey->pid, options, .awaits_start = survey->runtime };
 	u64 start_ticks = procfs_start_ticks(job.pid);
+	struct procfs_identity identity;
+	bool is_old = procfs_identify(job.pid, &identity) &&
+		      g_get_real_time() * 1000 - identity.started_unix_ns > OLD_AFTER_NS;
 
 	for (gulong wait_us = START_WAIT_FIRST_US;; wait_us *= 2) {
 		g_autoptr(GError) failure = NULL;
@@ -367,7 +376,7 @@ bool inject_attach(const struct survey *survey, const struct trace_options *opti
 			g_propagate_error(error, g_steal_pointer(&failure));
 			return false;
 		}
-		if (wait_us <= START_WAIT_LAST_US) {
+		if (wait_us <= (is_old ? START_WAIT_LAST_IF_OLD_US : START_WAIT_LAST_US)) {
 			g_usleep(wait_us);
 		} else {
 			g_autofree char *message =

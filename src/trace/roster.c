@@ -217,9 +217,7 @@ bool roster_check(struct roster *roster, pid_t pid)
 
 	bool is_same = !has_called_exec(member);
 
-	if (member->shim_code)
-		member->exec_ns =
-			is_same ? UINT64_MAX : MIN(member->exec_ns, look_at_clock(roster));
+	member->exec_ns = is_same ? UINT64_MAX : MIN(member->exec_ns, look_at_clock(roster));
 	return is_same;
 }
 

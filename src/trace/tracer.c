@@ -21,7 +21,7 @@ struct tracer {
 	struct driver driver; /* first, so that its functions can find the rest */
 	struct books books;
 	struct approach approach;
-	struct scout *scout; /* NULL if no more processes are looked for */
+	struct scout *scout;
 	uint64_t next_counts_ns, next_scout_ns;
 	unsigned int survivors, runtimes_seen;
 	bool is_busy, has_stopped;

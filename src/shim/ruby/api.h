@@ -56,7 +56,7 @@ typedef void ruby_hook(ruby_value data, const struct ruby_event *event);
 extern SHIM_WEAK const char ruby_version[], ruby_engine[];
 extern SHIM_WEAK const int ruby_patchlevel, ruby_api_version[];
 extern SHIM_WEAK ruby_value rb_mKernel, rb_cModule, rb_cObject, rb_cRactor, rb_cISeq, rb_cComplex,
-	rb_eException, rb_eSysStackError;
+	rb_cRubyVM, rb_argv0, rb_eException, rb_eSysStackError;
 /* A function before 3.3. */
 extern SHIM_WEAK bool rb_yjit_enabled_p;
 

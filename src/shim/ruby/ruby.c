@@ -20,7 +20,7 @@ struct ruby_layout ruby_layout;
 
 static char *own_option; /* while it is in the environment */
 static ruby_value exit_watcher; /* from the first hooks on */
-static bool has_finalised;
+static bool has_seen_script, has_finalised;
 
 void ruby_add_hook(ruby_hook *hook, u32 events)
 {
@@ -63,10 +63,17 @@ static ruby_value count_ractors(ruby_value count)
 	return *(ruby_value *)count = ruby_send(rb_cRactor, "count");
 }
 
+static bool has_ractor_methods(void)
+{
+	return rb_method_boundp(rb_singleton_class(rb_cRactor), rb_intern("count"), false);
+}
+
 bool ruby_has_ractors(void)
 {
 	ruby_value count = RUBY_FALSE;
 
+	if (!has_ractor_methods())
+		return false;
 	ruby_call_privately(count_ractors, (ruby_value)&count);
 	return count != FIXNUM_ONE;
 }
@@ -163,17 +170,26 @@ bool ruby_is_running(void)
 static void on_first_script(ruby_value unused, const struct ruby_event *event)
 {
 	rb_remove_event_hook(on_first_script);
+	has_seen_script = true;
 	ruby_postpone(JOB_HOOK);
 }
 
-/* The core methods that are written in Ruby come later than their classes, and before any script.
+/*
+ * Whether ruby_init() has yet to make its last module, or ruby_options() to load the built-in
+ * methods that are written in Ruby. A program that embeds Ruby may never call the second.
  */
+static bool is_incomplete(void)
+{
+	return !rb_const_defined_at(rb_cRubyVM, rb_intern("AbstractSyntaxTree")) ||
+	       (&rb_argv0 && rb_argv0 && !has_ractor_methods());
+}
+
 static void hook_when_complete(void)
 {
-	if (rb_method_boundp(rb_singleton_class(rb_cRactor), rb_intern("count"), false))
-		hook_now();
-	else
+	if (!has_seen_script && is_incomplete())
 		ruby_add_hook(on_first_script, RUBY_EVENT_SCRIPT_COMPILED);
+	else
+		hook_now();
 }
 
 /*
