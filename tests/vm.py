@@ -48,6 +48,8 @@ def place_program(root, program, destination=None):
 def place_python(root):
     """The interpreter, with just enough of its library to start."""
     place_program(root, SYSTEM_PYTHON)
+    # glibc loads this to end a thread that wakes while the interpreter shuts down.
+    place(root, "/lib/x86_64-linux-gnu/libgcc_s.so.1")
     script = "import sys; print(*(getattr(m, '__file__', '') for m in sys.modules.values()))"
     for path in checked(SYSTEM_PYTHON, "-S", "-c", "import os, site; " + script).stdout.split():
         place(root, path)
