@@ -1,9 +1,12 @@
 """Options, and the interpreters and compiled programs that tests share."""
+import faulthandler
 import functools
 import os
 import shutil
 import signal
+import sys
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,10 +59,19 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def deadline():
     """A test that hangs fails, and the others still run."""
-    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("it hangs"))
-    signal.alarm(0 if "TRANSECT_TEST_CYCLES" in os.environ else 2 * TIMEOUT)
-    yield
-    signal.alarm(0)
+    seconds = 2 * TIMEOUT
+    if "TRANSECT_TEST_CYCLES" in os.environ:
+        yield
+    elif threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail("it hangs"))
+        signal.alarm(seconds)
+        yield
+        signal.alarm(0)
+    else:
+        # Now and then xdist runs a worker on another thread. It replaces a worker that exits.
+        faulthandler.dump_traceback_later(seconds, exit=True, file=sys.__stderr__)
+        yield
+        faulthandler.cancel_dump_traceback_later()
 
 
 @pytest.hookimpl(hookwrapper=True)
