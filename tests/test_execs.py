@@ -1,11 +1,10 @@
 """What a process runs after an exec is followed, or else counted as a loss."""
 import os
-import subprocess
 
 import pytest
 import tracing
 from harness import SYSTEM_PYTHON, checked, running, sampling
-from test_alloc_counts import MIB, assert_estimate
+from test_alloc_counts import MIB, assert_estimate, launched
 from test_sudo import AS_OTHER
 
 LATE = "probed once they had started"
@@ -19,10 +18,6 @@ afterwards()
 """]
 
 
-def alloc(folder, *command):
-    return tracing.launched(folder, "--", *command, tool="alloc", stdin=subprocess.DEVNULL)
-
-
 def set_id(folder, program):
     checked("install", "-o", "nobody", "-m", "4755", program, folder / "set_id")
     return folder / "set_id"
@@ -33,7 +28,7 @@ def test_alloc_of_a_program_that_its_user_may_not_read(tmp_path, open_folder, co
     program = open_folder / "unreadable"
     checked("install", "-m", "711", compiled("allocations.c", "-O0", "-fno-builtin", "-pthread"),
             program)
-    result = alloc(tmp_path, *AS_OTHER, "sh", "-c", '"$0" peak', program)
+    result = launched(tmp_path, "--", *AS_OTHER, "sh", "-c", '"$0" peak', program)
     assert_estimate(result.blocks("after_peak", bucket=MIB), 200, MIB, MIB // 2)
 
 
@@ -41,13 +36,14 @@ def test_alloc_of_a_program_that_its_user_may_not_read(tmp_path, open_folder, co
                          ids=["exec", "fork"])
 def test_alloc_by_way_of_a_set_id_program(tmp_path, wrapper):
     """The loader drops LD_PRELOAD too, so what follows is probed."""
-    result = alloc(tmp_path, "env", set_id(tmp_path, wrapper[0]), *wrapper[1:], *ALLOCATES)
+    program = set_id(tmp_path, wrapper[0])
+    result = launched(tmp_path, "--", "env", program, *wrapper[1:], *ALLOCATES)
     allocated = sum(row["allocated_bytes"] for row in result.rows("allocation_stacks"))
     assert allocated > 150 * MIB and result.loss(LATE) >= 1
 
 
 def test_brief_set_id_programs_are_counted(tmp_path):
-    result = alloc(tmp_path, "sh", "-c", '"$0"; "$0"; "$0"', set_id(tmp_path, "/bin/true"))
+    result = launched(tmp_path, "--", "sh", "-c", '"$0"; "$0"; "$0"', set_id(tmp_path, "/bin/true"))
     assert sum(result.losses().values()) == result.loss(LATE) == 3
 
 

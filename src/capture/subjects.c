@@ -270,7 +270,7 @@ static void take_news(struct subjects *subjects)
 				     : clock_now_ns();
 }
 
-/* One whose exec was reported and has ended, with no news of the program's own mappings. */
+/* A process whose perf events were detached: its exec has completed, and no mmap record came. */
 static struct subject *find_detached(const struct subjects *subjects)
 {
 	if (!subjects->sideband || !subjects->options->user_stacks)
@@ -417,7 +417,7 @@ bool subjects_reread(struct subjects *subjects, struct subject *subject)
 
 	if (now_ns < image->next_reread_ns)
 		return false;
-	/* An exec that took so long that its image was published before it ended. */
+	/* find_detached() misses an exec that takes longer than BIRTH_PATIENCE_NS. */
 	if (!image->space.regions->len && !image->is_watched_again)
 		watch_again(subjects, subject->pid);
 

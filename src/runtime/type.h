@@ -58,8 +58,8 @@ struct runtime_type {
 
 	/* Exported, and called first as it shuts down. NULL if the walker can tell that. */
 	const char *shutdown_function;
-	/* Exported. No thread that is in it may call the interpreter. NULL if the shim can tell
-	 * that. */
+	/* The exported function that frees the VM. A thread inside it is never borrowed. May be
+	 * NULL. */
 	const char *destroy_function;
 
 	/* The address of a word that is not 0 during a collection; or 0. May be NULL, with the

@@ -21,7 +21,7 @@ struct shim_runtime {
 	/* Whether this process has the interpreter. If it is one that we do not know, clears
 	 * `known`. */
 	bool (*recognise)(char *name, size_t size, bool *known);
-	/* From any thread. Until then, a running process cannot be asked for anything. */
+	/* Whether it is initialised enough for await_turn() and sample_heap(). From any thread. */
 	bool (*has_started)(void);
 	/* These arrange for session_hook(): before main(), and in a running process from any
 	 * thread. */
@@ -52,7 +52,7 @@ struct session_gate {
 
 struct session_state {
 	struct session_gate *gate;
-	const u64 *ruby_vm; /* as the settings of the last injection have it */
+	const u64 *ruby_vm; /* &ruby_current_vm_ptr; NULL before the first injection */
 	u32 generation; /* of the ledger: ids from an earlier one mean nothing */
 	u32 thread_epoch; /* a change makes each thread look itself up again */
 	bool keep_memory; /* threads that our lock does not stop may be in a hook */

@@ -70,13 +70,6 @@ const struct surveyed_file *inject_find_shim(const struct survey *survey)
 	return NULL;
 }
 
-static u64 find_in_shim(const struct survey *survey, const char *name)
-{
-	const struct surveyed_file *shim = survey ? inject_find_shim(survey) : NULL;
-
-	return shim ? survey_function(shim, name) : 0;
-}
-
 /* A child that was forked while its parent loaded the shim has a copy that was never relocated. */
 static bool has_half_a_shim(const struct survey *survey)
 {
@@ -101,8 +94,12 @@ struct loading {
 
 static void find_entry_points(struct loading *loading, const struct survey *survey)
 {
-	loading->attach = find_in_shim(survey, SHIM_ATTACH);
-	loading->is_early = loading->attach ? find_in_shim(survey, SHIM_IS_EARLY) : 0;
+	const struct surveyed_file *shim = inject_find_shim(survey);
+
+	if (shim) {
+		loading->attach = survey_function(shim, SHIM_ATTACH);
+		loading->is_early = survey_function(shim, SHIM_IS_EARLY);
+	}
 }
 
 static bool call(const struct loading *loading, u64 function, u64 first, u64 second, u64 *result,
@@ -432,7 +429,8 @@ static bool nudge_job(void *context, void *cut_transfers, GError **error)
 	if (!injection)
 		return false;
 
-	u64 nudge = find_in_shim(injection_libraries(injection)->survey, SHIM_NUDGE);
+	const struct surveyed_file *shim = inject_find_shim(injection_libraries(injection)->survey);
+	u64 nudge = shim ? survey_function(shim, SHIM_NUDGE) : 0;
 	g_autoptr(GArray) threads = procfs_threads(job->pid);
 
 	for (guint index = 0; nudge && index < threads->len; index++)

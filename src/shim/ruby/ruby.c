@@ -19,7 +19,7 @@
 struct ruby_layout ruby_layout;
 
 static char *own_option; /* while it is in the environment */
-static ruby_value exit_watcher; /* from the first hooks on */
+static ruby_value exit_watcher; /* 0 until hook_now() has run */
 static bool has_seen_script, has_finalised;
 
 void ruby_add_hook(ruby_hook *hook, u32 events)
@@ -284,6 +284,7 @@ static void sample_heap(bool is_starting)
 		(is_starting ? await_start : transect_shim_nudge)();
 }
 
+/* A Ruby that was never hooked has no hooks to take off, and we would not hear of its exit. */
 static void release_heap(void)
 {
 	if (exit_watcher)
