@@ -3,20 +3,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "process/procfs.h"
 
-int handle_inside(int root, const char *path)
+static int open_inside(int root, const char *path, uint64_t resolve)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve };
 
 	return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 }
 
-int handle_in_root_of(pid_t pid, const char *path)
+int handle_inside(int root, const char *path)
+{
+	return open_inside(root, path, 0);
+}
+
+static int open_in_root_of(pid_t pid, const char *path, uint64_t resolve)
 {
 	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
 	int root = open(root_path, O_PATH | O_CLOEXEC);
@@ -24,10 +30,20 @@ int handle_in_root_of(pid_t pid, const char *path)
 	if (root < 0)
 		return -1;
 
-	int handle = handle_inside(root, path);
+	int handle = open_inside(root, path, resolve);
 
 	close(root);
 	return handle;
+}
+
+int handle_in_root_of(pid_t pid, const char *path)
+{
+	return open_in_root_of(pid, path, 0);
+}
+
+int handle_cached_in_root_of(pid_t pid, const char *path)
+{
+	return open_in_root_of(pid, path, RESOLVE_CACHED | RESOLVE_NO_SYMLINKS);
 }
 
 int handle_of_descriptor(pid_t pid, int number)

@@ -119,12 +119,13 @@ char *mapping_link(pid_t pid, uint64_t start, uint64_t end)
 static int reopen_if_mapped(int handle, const struct mapping *mapping, bool same_device)
 {
 	struct stat status;
-	int fd = handle_reopen_regular(handle, &status);
 
-	if (fd < 0 ||
-	    (status.st_ino == mapping->inode && (!same_device || status.st_dev == mapping->device)))
-		return fd;
-	close(fd);
+	if (handle < 0)
+		return -1;
+	if (fstat(handle, &status) == 0 && status.st_ino == mapping->inode &&
+	    (!same_device || status.st_dev == mapping->device))
+		return handle_reopen_regular(handle, &status);
+	close(handle);
 	return -1;
 }
 
@@ -149,8 +150,11 @@ static void move_if_same_file(const struct mapping *mapping, void *pointer)
 int mapping_open(pid_t pid, const struct mapping *mapping)
 {
 	struct mapping moved = *mapping;
-	int fd = open_range(pid, mapping);
+	/* map_files waits for the mmap lock, whose holder we may just have preempted. */
+	int fd = reopen_if_mapped(handle_cached_in_root_of(pid, mapping->path), mapping, true);
 
+	if (fd < 0)
+		fd = open_range(pid, mapping);
 	if (fd < 0)
 		fd = reopen_if_mapped(handle_in_root_of(pid, mapping->path), mapping, false);
 	/* Without root, this is the one way to a file that has been deleted. */
