@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, checked, finish, profile, running,
-                     sampling, wait_for)
+from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, checked, finish, profile,
+                     running, sampling, wait_for)
 
 
 @pytest.mark.timing
@@ -33,12 +33,51 @@ def assert_children_are_sampled(tmp_path, python, how, together):
 
 @pytest.mark.parametrize("how,together", [("spawn", 50), ("fork", 10)])
 def test_stacks_of_fifty_50_ms_children(tmp_path, python, how, together):
-    result = profile(tmp_path, "--", python.path, WORKLOADS, how, together)
-    result.assert_mostly(lambda stack: stack.whole, 0.95)
+    assert_childrens_stacks(profile(tmp_path, "--", python.path, WORKLOADS, how, together))
+
+
+def test_children_that_come_and_go_while_transect_is_stopped(tmp_path):
+    path = tmp_path / "a.folded"
+    batch = f"read line; {SYSTEM_PYTHON} {WORKLOADS} spawn 10"
+    script = f"echo ready; {batch}; {batch}"
+    with sampling("--buffer-size", 131072, "-o", path, "--", "sh", "-c", script) as process:
+        assert process.stdout.readline() == "ready\n"
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            process.send_signal(number)
+            print(file=process.stdin, flush=True)
+            assert float(process.stdout.readline())
+        process.wait(TIMEOUT)
+        result = finish(process, path)
+    assert count_not_known_yet(result)
+    assert_childrens_stacks(result)
+
+
+def count_not_known_yet(result):
+    """This grows with transect's delay after an exec, so only the timing tests bound it."""
+    match = re.search(r"(\d+) incomplete: the interpreter or its thread was not", result.stderr)
+    return int(match[1]) if match else 0
+
+
+def assert_childrens_stacks(result):
+    cut = result.count(lambda stack: not stack.whole)
+    assert 0 <= cut - count_not_known_yet(result) <= 0.05 * result.total, result.stderr
     result.assert_mostly(lambda stack: stack.script[-2:] == ["child_work", "burn"]
                          and stack.frames[0] == "_start", 0.99,
                          among=lambda stack: stack.has("burn"), at_least=400)
     result.assert_mostly(lambda stack: "[unknown]" not in stack.frames, 0.995)
+
+
+def test_childrens_mmap_locks_are_not_waited_for(tmp_path):
+    """Opening map_files takes that lock. A mount elsewhere can make a cached lookup give up."""
+    python, log, path = tmp_path / "bin/python", tmp_path / "log", tmp_path / "a.folded"
+    python.parent.mkdir()
+    mounts = f'mount -t tmpfs none {python.parent} && cp {SYSTEM_PYTHON} {python} && exec "$@"'
+    result = checked("unshare", "--mount", "sh", "-c", mounts, "sh",
+                     "strace", "-y", "-e", "trace=open,openat,openat2", "-o", log,
+                     TRANSECT, "profile", "-o", path, "--", python, WORKLOADS, "spawn", 1)
+    opens = [line for line in log.read_text().splitlines() if line.endswith(f"<{python}>")]
+    assert opens and sum("/map_files/" in line for line in opens) < 25
+    assert Profile(path.read_text(), result.stderr, result.stdout).under("child_work")
 
 
 def test_200_sleeping_threads_add_nothing(tmp_path):
