@@ -80,8 +80,8 @@ def test_the_page_shows_what_grows(tmp_path, show):
                  "-o", tmp_path / "a.transect", "--", SYSTEM_PYTHON, PYTHON, "leaks").stdout
     assert re.search(r"\n\nallocations.py, method, leak: .*; mean age \d+ ms, oldest", text)
     points = query(tmp_path / "a.transect", "SELECT * FROM memory")
-    most = max(points, key=lambda point: point["live_bytes"])
-    assert points[1]["live_bytes"] < 15e6 < most["live_bytes"] < most["rss_bytes"] * 1.3
+    live, resident = (max(point[name] for point in points) for name in ("live_bytes", "rss_bytes"))
+    assert points[1]["live_bytes"] < 15e6 < live < resident * 1.3
     page = show(tmp_path / "a.html")
     assert page.find("#memory-chart").is_displayed() and "Resident" in page.text("#memory-legend")
     assert "16 KiB – 32 KiB" in page.text("#sheet-details")
@@ -98,6 +98,17 @@ def test_resident_memory_counts_before_any_allocation(tmp_path, options):
         alloc(*options, "-o", tmp_path / "a.transect", "-p", target.pid, 0.3)
     points = query(tmp_path / "a.transect", "SELECT * FROM memory")
     assert min(point["rss_bytes"] for point in points) > 50 * MIB
+
+
+def test_the_chart_leaves_out_what_shutdown_frees(tmp_path):
+    """A tuple's items are freed from the last, so shutdown pauses just after it frees the list."""
+    code = f"""import functools, time
+class Pause: __del__ = staticmethod(functools.partial(time.sleep, 0.5))
+held = Pause(), [b"x" * {MIB} for _ in range(50)]
+time.sleep(0.5)"""
+    alloc("-o", tmp_path / "a.transect", "--", SYSTEM_PYTHON, "-c", code)
+    points = query(tmp_path / "a.transect", "SELECT * FROM memory WHERE live_bytes > 40e6")
+    assert len(points) >= 5 and all(point["rss_bytes"] > 30e6 for point in points), points
 
 
 def test_the_page_spells_a_rate_of_bytes_as_a_size(tmp_path, show):

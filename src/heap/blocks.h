@@ -13,6 +13,7 @@ struct heap_process {
 	bool has_run; /* its interpreter has been seen running */
 	bool has_run_script; /* and seen allocating in a script */
 	bool is_ending; /* what it frees now, it would never have freed */
+	u64 rss_bytes; /* as last charted */
 
 	/* Private. */
 	struct map blocks; /* by address: 1 + the place of each */

@@ -290,22 +290,29 @@ static void thin_chart(struct bookkeeper *bookkeeper)
 	bookkeeper->ticks_per_point *= 2;
 }
 
+/* What an interpreter frees at shutdown still counts as live, so it also counts as resident. */
+static u64 resident_bytes(struct heap_process *process)
+{
+	struct procfs_memory memory = { 0 };
+
+	procfs_memory(process->pid, &memory);
+	if (!process->is_ending || memory.rss_bytes > process->rss_bytes)
+		process->rss_bytes = memory.rss_bytes;
+	return process->rss_bytes;
+}
+
 void bookkeeper_tick(struct bookkeeper *bookkeeper)
 {
 	GArray *points = bookkeeper->recording->trace.tables[TABLE_MEMORY];
 	uint64_t time_ns = clock_now_ns() - bookkeeper->start_ns;
 	struct memory_row point = { (int64_t)time_ns,
 				    (int64_t)blocks_tick(bookkeeper->blocks, time_ns) };
-	g_autoptr(GList) pids = g_hash_table_get_keys(bookkeeper->processes);
+	g_autoptr(GList) processes = g_hash_table_get_values(bookkeeper->processes);
 
 	if (bookkeeper->ticks++ % bookkeeper->ticks_per_point)
 		return;
-	for (const GList *pid = pids; pid; pid = pid->next) {
-		struct procfs_memory memory = { 0 };
-
-		procfs_memory(GPOINTER_TO_INT(pid->data), &memory);
-		point.rss_bytes += (int64_t)memory.rss_bytes;
-	}
+	for (const GList *at = processes; at; at = at->next)
+		point.rss_bytes += (int64_t)resident_bytes(at->data);
 	if (g_array_append_val(points, point)->len == CHART_POINTS_MAX)
 		thin_chart(bookkeeper);
 }
