@@ -139,7 +139,7 @@ def show(driver):
         return pages[-1]
 
     yield open_page
-    assert not pages or pages[-1].complaints() == []
+    assert pages[-1].complaints() == []
 
 
 @dataclass

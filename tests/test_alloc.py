@@ -80,8 +80,8 @@ def test_the_page_shows_what_grows(tmp_path, show):
                  "-o", tmp_path / "a.transect", "--", SYSTEM_PYTHON, PYTHON, "leaks").stdout
     assert re.search(r"\n\nallocations.py, method, leak: .*; mean age \d+ ms, oldest", text)
     points = query(tmp_path / "a.transect", "SELECT * FROM memory")
-    live, resident = (max(point[name] for point in points) for name in ("live_bytes", "rss_bytes"))
-    assert points[1]["live_bytes"] < 15e6 < live < resident * 1.3
+    most = max(points, key=lambda point: point["live_bytes"])
+    assert points[1]["live_bytes"] < 15e6 < most["live_bytes"] < most["rss_bytes"] * 1.3
     page = show(tmp_path / "a.html")
     assert page.find("#memory-chart").is_displayed() and "Resident" in page.text("#memory-legend")
     assert "16 KiB – 32 KiB" in page.text("#sheet-details")
