@@ -9,7 +9,7 @@
 
 #include "process/procfs.h"
 
-static int open_inside(int root, const char *path, uint64_t resolve)
+static int look_up(int root, const char *path, uint64_t resolve)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve };
@@ -19,10 +19,10 @@ static int open_inside(int root, const char *path, uint64_t resolve)
 
 int handle_inside(int root, const char *path)
 {
-	return open_inside(root, path, 0);
+	return look_up(root, path, 0);
 }
 
-static int open_in_root_of(pid_t pid, const char *path, uint64_t resolve)
+static int look_up_in_root_of(pid_t pid, const char *path, uint64_t resolve)
 {
 	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
 	int root = open(root_path, O_PATH | O_CLOEXEC);
@@ -30,7 +30,7 @@ static int open_in_root_of(pid_t pid, const char *path, uint64_t resolve)
 	if (root < 0)
 		return -1;
 
-	int handle = open_inside(root, path, resolve);
+	int handle = look_up(root, path, resolve);
 
 	close(root);
 	return handle;
@@ -38,12 +38,12 @@ static int open_in_root_of(pid_t pid, const char *path, uint64_t resolve)
 
 int handle_in_root_of(pid_t pid, const char *path)
 {
-	return open_in_root_of(pid, path, 0);
+	return look_up_in_root_of(pid, path, 0);
 }
 
 int handle_cached_in_root_of(pid_t pid, const char *path)
 {
-	return open_in_root_of(pid, path, RESOLVE_CACHED | RESOLVE_NO_SYMLINKS);
+	return look_up_in_root_of(pid, path, RESOLVE_CACHED | RESOLVE_NO_SYMLINKS);
 }
 
 int handle_of_descriptor(pid_t pid, int number)

@@ -13,7 +13,7 @@ int handle_inside(int root, const char *path);
 /* The same for a path as a process sees it. */
 int handle_in_root_of(pid_t pid, const char *path);
 
-/* The same from the dentry cache alone, so that it cannot block. It follows no symbolic link. */
+/* The same from the dentry cache alone, so it waits for no file system. It follows no symlink. */
 int handle_cached_in_root_of(pid_t pid, const char *path);
 
 /* A handle for one of a process's open files. CAP_SYS_PTRACE is enough, whoever its user is. */

@@ -150,7 +150,7 @@ static void move_if_same_file(const struct mapping *mapping, void *pointer)
 int mapping_open(pid_t pid, const struct mapping *mapping)
 {
 	struct mapping moved = *mapping;
-	/* map_files waits for the mmap lock, whose holder we may just have preempted. */
+	/* By path first: map_files takes the mmap lock, whose holder we may have preempted. */
 	int fd = reopen_if_mapped(handle_cached_in_root_of(pid, mapping->path), mapping, true);
 
 	if (fd < 0)
