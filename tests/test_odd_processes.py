@@ -43,6 +43,8 @@ input()
 for source in sys.argv[2:]:
     os.rename(shutil.copy(source, sys.argv[1] + ".new"), sys.argv[1])
     library = ctypes.CDLL(sys.argv[1])
+    while ctypes.string_at(library.mark, 1) != b"\\xcc":  # the uprobe's breakpoint
+        time.sleep(0.01)
     time.sleep(0.4)
     library.mark(), library.churn(), library.hoard()
     _ctypes.dlclose(library._handle)
@@ -60,6 +62,18 @@ def test_a_library_unloaded_and_another_in_its_place(tmp_path, compiled):
     assert total_under(paths["uprobe"], "<module>", "mark") == 2
     for name in ("sampled", "exact"):
         assert total_under(paths[name], "hoard") == pytest.approx(2 * HOARD_BYTES, rel=0.01)
+
+
+def test_a_replaced_library_is_probed_without_waiting_for_the_old_probe(tmp_path, compiled):
+    """strace sees the thread that drains events, which must not wait for a probe to detach."""
+    source, log = library(compiled), tmp_path / "strace.log"
+    own = shutil.copy(source, tmp_path)
+    result = checked("strace", "-y", "-e", "trace=close,perf_event_open", "-o", log,
+                     TRANSECT, "profile", "-e", f"uprobe:{own}:mark", "-f", "--",
+                     SYSTEM_PYTHON, "-c", RELOAD, own, source, source, input="\n")
+    before_last_probe = log.read_text().rpartition("perf_event_open(")[0]
+    assert "bpf_link>" not in before_last_probe.partition("perf_event_open(")[2]
+    assert "2 reported" in result.stderr
 
 
 def uwsgi(folder, compiled, *options):

@@ -36,22 +36,32 @@ static struct followed *add_process(struct file_triggers *triggers, pid_t pid)
 	return followed;
 }
 
+/* A file has one device number when seen through an overlay, and another when seen directly. */
+static bool may_be_one_inode(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev != other->st_dev || one->st_ino == other->st_ino;
+}
+
 /* Takes `own`, where its descriptor is not -1. Returns an errno. */
 static int attach_process(struct file_triggers *triggers, struct followed *followed, pid_t pid,
 			  const struct probe_site *own)
 {
 	const struct event *event = triggers->options->event;
 	const struct probe_site *site = own->fd >= 0 ? own : &triggers->site;
+	struct file_probe *previous = followed->probe;
+	struct stat previous_file = followed->file;
 
-	/* Through an overlay, two files may be one to the kernel, and both probes would fire. */
-	file_probe_free(followed->probe, NULL);
 	fstat(site->fd, &followed->file);
+	/* Detaching takes 0.1 s or more, so it comes first only if both probes might fire. */
+	if (may_be_one_inode(&previous_file, &followed->file))
+		file_probe_free(g_steal_pointer(&previous), NULL);
 	followed->probe = file_probe_attach(&(struct file_probe_request){
 		triggers->program, pid, site->fd, pid, event->provider,
 		event->kind == EVENT_FUNCTION ? NULL : event->name, site->offset });
 
 	int code = followed->probe ? 0 : errno;
 
+	file_probe_free(previous, triggers->detacher);
 	if (own->fd >= 0)
 		close(own->fd);
 	return code;
