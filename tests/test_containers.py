@@ -85,12 +85,14 @@ def test_a_launched_command_that_enters_namespaces(tmp_path, compiled):
     assert total_under(sampled.path, "work", "hoard") == pytest.approx(HOARD_BYTES, rel=0.01)
 
 
+@pytest.mark.timing
 def test_a_launched_command_is_probed_in_the_file_that_it_maps(tmp_path, app):
     result = launched(tmp_path, "-e", f"uprobe:{app}/libresident.so:mark", "--", *container(app),
                       *resident(app, "soon"), tool="profile")
     assert total_under(result.path, "work", "step", "mark") == total_under(result.path) == MARKS
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("place", ["no-shim", "no-network"])
 def test_a_launched_command_that_the_shim_cannot_serve(tmp_path, app, place):
     command = [*(jail(app) if place == "no-shim" else ["unshare", "--net"]),

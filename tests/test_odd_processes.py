@@ -26,6 +26,7 @@ def test_replaced_files(tmp_path, compiled, options):
         check_every_command(tmp_path, target, ids(target.pid), own)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("name", ["uprobe", "exact"])
 def test_probes_outlast_the_main_thread(tmp_path, compiled, name):
     own = library(compiled)
@@ -121,6 +122,7 @@ def test_musl(tmp_path, compiled):
     assert f"Thread {target.pid} " in dumped and "libc.so" in dumped
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("name", ["timeline", "uprobe", "trace", "sampled", "exact"])
 def test_a_process_id_that_is_used_again(tmp_path, compiled, name):
     """In the timeline, the second process has another library, with other names in it."""
