@@ -196,6 +196,23 @@ def finish(process, path, number=None):
     return Profile(path.read_text(), process.stderr.read())
 
 
+def await_cpu(pid, seconds):
+    """Until the process has run for so much longer."""
+    goal = cpu_seconds(pid) + seconds
+    wait_for(lambda: cpu_seconds(pid) >= goal)
+
+
+def profile_busy(tmp_path, pid, seconds, *arguments):
+    """For so much of the process's CPU time, so that load does not lower the count of samples."""
+    path = tmp_path / "profile.folded"
+    with sampling("-o", path, *arguments) as tool:
+        await_cpu(pid, seconds)
+        result = finish(tool, path, signal.SIGINT)
+    if tool.returncode:
+        raise CommandError(f"status {tool.returncode}\n{result.stderr}")
+    return result
+
+
 def text_records(text):
     """The records of text output, as (frame lines, comm, pid, count), checking the layout."""
     heading, body = text.split("\n\n", 1)

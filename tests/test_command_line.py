@@ -23,7 +23,7 @@ def server():
 
 
 def sample(pid, *options):
-    return checked(TRANSECT, "profile", "-F", 1999, "-p", pid, *options, 0.3)
+    return checked(TRANSECT, "profile", "-F", 4999, "-p", pid, *options, 0.3)
 
 
 def folded(pid, *options):

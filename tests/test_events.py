@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, checked, finish, marked_line, profile, query,
-                     running, sampling, transect)
+from harness import (PROGRAMS, SYSTEM_PYTHON, await_cpu, checked, finish, marked_line, profile,
+                     query, running, sampling, transect)
 
 CALLS = 2 * 2000
 WEIGHT = CALLS // 2 * (3 + 1000)
@@ -74,6 +74,7 @@ def test_hardware_counters_work_or_are_refused(program):
             else "no hardware counters" in result.stderr)
 
 
+@pytest.mark.timing
 def test_a_child_is_probed_and_the_gap_is_said(tmp_path, program):
     result = profile(tmp_path, "-e", "uprobe:known_work:probed", "--", program, "forks")
     assert result.total == CALLS / 2
@@ -98,8 +99,8 @@ def test_exe_takes_what_runs_now_and_later(tmp_path, compiled):
     with running(ours, "plain") as first, running(other, "large"), \
             sampling("-F", 997, "--exe", ours, "-o", path) as tool:
         with running("sh", "-c", f"exec {ours} callback") as second:
-            time.sleep(0.5)
             for process in (first, second):
+                await_cpu(process.pid, 0.25)
                 process.kill()
         result = finish(tool, path)
     assert {stack.comm for stack in result.stacks} == {"ours"}

@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from harness import (SYSTEM_PYTHON, checked, cpu_seconds, environment, finish, profile, running,
-                     sampling, text_records, transect, wait_for)
+from harness import (SYSTEM_PYTHON, checked, cpu_seconds, environment, finish, profile,
+                     profile_busy, running, sampling, text_records, transect, wait_for)
 
 SHAPES = ["plain", "with_alloca", "realigned", "large", "huge", "ends_with_call", "callback",
           "in_signal", "on_signal_stack", "in_thread"]
@@ -58,7 +58,7 @@ def test_other_ways_of_linking_agree_with_gdb(compiled, flags, shape):
 
 def attach(tmp_path, program, *arguments, rate=4999, env=None):
     with running(program, *arguments, env=env) as process:
-        return profile(tmp_path, "-F", rate, "-p", process.pid, 0.4)
+        return profile_busy(tmp_path, process.pid, 0.3, "-F", rate, "-p", process.pid)
 
 
 def test_code_without_rules_falls_back_to_frame_pointers(tmp_path, compiled):
@@ -169,7 +169,7 @@ def test_a_deleted_program_keeps_its_names(tmp_path, compiled):
     with running(program, "plain") as process:
         program.unlink()
         checked("cp", "/bin/true", program)
-        result = profile(tmp_path, "-F", 997, "-p", process.pid, 0.3)
+        result = profile_busy(tmp_path, process.pid, 0.3, "-F", 997, "-p", process.pid)
     result.assert_mostly(lambda stack: stack.has("_start", "main", "plain", "inner", "spin"), 1)
 
 

@@ -163,9 +163,11 @@ def test_filters_agree_with_sql(show, phases):
     page.choose("#thread", ids["tid"])
     assert page.count() == count(f"tid = {ids['tid']}") and "early" not in page.functions()
     page.find("#reset").click()
-    page.drag(0.7, 0.95)
+    duration = about(path)["duration_ns"]
+    (second_phase,) = query(path, "SELECT min(time_ns) AS start FROM samples WHERE pid != tid")
+    page.drag(second_phase["start"] / duration, 0.98)
     start, end = (round(float(time) * 1e9) for time in re.findall(r"[\d.]+", page.text("#range")))
-    assert start == pytest.approx(0.7 * about(path)["duration_ns"], abs=1e8)
+    assert start == pytest.approx(second_phase["start"], abs=1e8)
     assert page.count() == count(f"time_ns >= {start} AND time_ns < {end}")
     page.keys("/", "^(early|late)$")
     assert list(page.functions()) == ["late"]
@@ -188,7 +190,7 @@ def test_source_with_the_heat_of_its_lines(show, phases):
     page.keys("/", "^spin$", Keys.ENTER)
     heat = {int(number): (share, text) for share, number, text in page.rows("#source .line")}
     share, text = heat[marked_line(PROGRAMS / "phases.py", "hot")]
-    assert text == "        sum(range(300))  # hot" and float(share[:-1]) > 50
+    assert text == "        sum(range(3000))  # hot" and float(share[:-1]) > 50
     assert heat[1][0] == ""
 
 

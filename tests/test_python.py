@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from conftest import installed
 from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, WORKLOADS, checked, function,
-                     marked_line, profile, running, sampling_error)
+                     marked_line, profile, profile_busy, running, sampling_error)
 
 SYSTEM_LIBPYTHON = next(Path("/usr/lib").glob("*/libpython3.*.so.1.0"), None)
 
@@ -163,7 +163,7 @@ def test_names_are_data(tmp_path, python):
 
 def test_attaching_to_a_live_process(tmp_path, build):
     with running(build.path, WORKLOADS, "serve") as process:
-        result = profile(tmp_path, "-F", 997, "-p", process.pid, 0.4)
+        result = profile_busy(tmp_path, process.pid, 0.3, "-F", 997, "-p", process.pid)
         assert process.poll() is None
     result.assert_mostly(lambda stack: stack.has("_start", "<module>", "serve"), 1)
     assert f"CPython 3.{build.minor}." in result.stderr

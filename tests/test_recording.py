@@ -6,8 +6,9 @@ import sqlite3
 import time
 
 import pytest
-from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked,
-                     environment, folded_counts, query, report, run, running, sampling, table)
+from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, await_cpu,
+                     checked, environment, folded_counts, query, report, run, running, sampling,
+                     table)
 
 RELEASED = sorted((ROOT / "tests" / "recordings").glob("*.transect"))
 
@@ -34,7 +35,9 @@ def test_samples_keep_their_time_and_thread(phases):
         SELECT function, min(time_ns) AS first, max(time_ns) AS last, pid, tid
         FROM samples JOIN under USING (stack) GROUP BY function""")}
     early, late, squeeze = spans["early"], spans["late"], spans["squeeze"]
-    assert early["last"] - early["first"] == pytest.approx(0.5e9, abs=0.2e9)
+    # It uses 0.5 s of CPU time. A sleep of 0.2 s and another 0.5 s of work follow it.
+    duration = about(phases / "all.transect")["duration_ns"]
+    assert 0.4e9 <= early["last"] - early["first"] <= duration - 0.6e9
     assert late["first"] - early["last"] >= 0.15e9
     assert early["pid"] == early["tid"] == squeeze["pid"] != spans["in_child"]["pid"]
     assert squeeze["tid"] != early["tid"]
@@ -108,7 +111,8 @@ def test_after_sigkill_at_most_two_seconds_are_missing(tmp_path):
             sampling("-F", 499, "-p", process.pid, "-o", path) as tool:
         start = time.monotonic()
         assert about(path)["complete"] == 0
-        time.sleep(3.5)
+        await_cpu(process.pid, 1.5)
+        time.sleep(2)
         tool.send_signal(signal.SIGKILL)
         elapsed = time.monotonic() - start
         tool.wait()
@@ -165,13 +169,10 @@ def on_small_disk(tmp_path, script):
 
 
 def test_a_full_disk_is_said_and_the_capture_saved(tmp_path):
-    # phases.py runs by the wall clock, so on a busy machine it alone yields too few samples.
-    (tmp_path / "burn.py").write_text("import time\nwhile time.process_time() < 0.8: pass\n")
     result = on_small_disk(tmp_path, f"""
         {TRANSECT} profile -o a.transect -- sh -c \\
             'until test -e a.transect; do sleep 0.3; done; sleep 0.3
-             cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py
-             {SYSTEM_PYTHON} ../burn.py'
+             cat /dev/zero >filler; {SYSTEM_PYTHON} {PROGRAMS}/phases.py'
         echo $?; {TRANSECT} report a.transect --table about >/dev/null""")
     assert (result.returncode, result.stdout) == (0, "1\n")
     assert "cannot keep a.transect up to date: No space left on device" in result.stderr

@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, checked, finish, profile,
-                     running, sampling, wait_for)
+from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, checked, cpu_seconds,
+                     finish, profile, profile_busy, running, sampling, wait_for)
 
 
 @pytest.mark.timing
@@ -83,15 +83,17 @@ def test_childrens_mmap_locks_are_not_waited_for(tmp_path):
 def test_200_sleeping_threads_add_nothing(tmp_path):
     with running(SYSTEM_PYTHON, WORKLOADS, "sleepers") as process:
         assert len(os.listdir(f"/proc/{process.pid}/task")) == 201
-        result = profile(tmp_path, "-F", 997, "-p", process.pid, 1)
+        used = cpu_seconds(process.pid)
+        result = profile_busy(tmp_path, process.pid, 1, "-F", 997, "-p", process.pid)
+        used = cpu_seconds(process.pid) - used
     result.assert_mostly(lambda stack: stack.has("sleepers", "serve"), 1)
-    assert result.total <= 997 * 1.05
+    assert result.total <= 997 * 1.05 * used
 
 
 def test_only_the_named_threads(tmp_path):
     with running(SYSTEM_PYTHON, WORKLOADS, "two_threads") as process:
         (other,) = set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}
-        one = profile(tmp_path, "-F", 997, "-L", other, 0.6)
+        one = profile_busy(tmp_path, process.pid, 0.6, "-F", 997, "-L", other)
         both = profile(tmp_path, "-F", 997, "-L", f"{process.pid},{other}", 0.6)
     one.assert_mostly(lambda stack: stack.has("other_thread"), 1, at_least=50)
     assert both.under("other_thread") and both.under("serve")
@@ -169,6 +171,6 @@ def test_samples_add_up_with_tiny_tables(tmp_path, sizes, lost, missed):
 
 def test_known_stacks_are_counted_in_the_kernel(tmp_path):
     with running(SYSTEM_PYTHON, WORKLOADS, "serve") as process:
-        attached = profile(tmp_path, "-F", 997, "-p", process.pid, 0.6)
+        attached = profile_busy(tmp_path, process.pid, 0.6, "-F", 997, "-p", process.pid)
     for result in (attached, profile(tmp_path, "--", SYSTEM_PYTHON, WORKLOADS, "deep", 30)):
         assert int(re.search(r"(\d+)% counted in the kernel", result.stderr)[1]) > 60

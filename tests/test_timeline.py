@@ -128,7 +128,7 @@ def test_the_page(show, tmp_path):
     assert "Asleep for" in own and f"waits.py:{marked_line(source, 'locks')})" in own
     assert f"({threads[1]['tid']}): holder" in waker
     assert f"waits.py:{marked_line(source, 'releases')})" in waker
-    page.keys("-", "-", "-", "-")
+    page.keys(*"-" * 10)
     assert "viewTo" not in page.driver.current_url
     actions = page.pointer("#lanes-scroll", 0.05, 2.5 * 18)
     actions.pointer_action.click()

@@ -195,7 +195,7 @@ def test_a_deleted_interpreter(home):
     engine = shutil.copy(SYSTEM_PYTHON, home / "engine")
     with running(*NOBODY, engine, "workloads.py", "serve", cwd=home) as target:
         os.unlink(engine)
-        assert folded([*NOBODY, home / "transect"], "-F", 499, "-p", target.pid, 0.4
+        assert folded([*NOBODY, home / "transect"], "-F", 499, "-p", target.pid, 1.5
                       ).under("serve_request") > 30
 
 

@@ -1,4 +1,4 @@
-/** Burns a second in a method that the JIT compiles. */
+/** Burns about a second of CPU time in a method that the JIT compiles. */
 public class Checkout {
     static long total;
 
@@ -7,6 +7,6 @@ public class Checkout {
     }
 
     public static void main(String[] arguments) {
-        for (long end = System.nanoTime() + 1000000000L; System.nanoTime() < end; ) addMany();
+        for (int round = 0; round < 10000; round++) addMany();
     }
 }

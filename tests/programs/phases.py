@@ -9,9 +9,9 @@ PHASE_SECONDS = 0.5
 
 
 def spin(seconds):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        sum(range(300))  # hot
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(3000))  # hot
 
 
 def early():
