@@ -1,4 +1,5 @@
 """Processes that lose their files or their main thread, embed an interpreter, or share an id."""
+import re
 import shutil
 
 import pytest
@@ -38,9 +39,10 @@ def test_probes_outlast_the_main_thread(tmp_path, compiled, name):
 
 
 RELOAD = """
-import _ctypes, ctypes, os, shutil, sys, time
+import _ctypes, ctypes, os, shutil, signal, sys, time
 print("ready", flush=True)
 input()
+signal.alarm(30)
 for source in sys.argv[2:]:
     os.rename(shutil.copy(source, sys.argv[1] + ".new"), sys.argv[1])
     library = ctypes.CDLL(sys.argv[1])
@@ -65,16 +67,23 @@ def test_a_library_unloaded_and_another_in_its_place(tmp_path, compiled):
         assert total_under(paths[name], "hoard") == pytest.approx(2 * HOARD_BYTES, rel=0.01)
 
 
-def test_a_replaced_library_is_probed_without_waiting_for_the_old_probe(tmp_path, compiled):
-    """strace sees the thread that drains events, which must not wait for a probe to detach."""
+@pytest.mark.parametrize("place,order", [("plain", ["attach", "attach", "detach"]),
+                                         ("merged", ["attach", "detach", "attach"])])
+def test_a_replaced_library_is_probed_first_but_on_an_overlay(tmp_path, compiled, place, order):
+    """There, two files can be one inode, and both probes would fire."""
     source, log = library(compiled), tmp_path / "strace.log"
-    own = shutil.copy(source, tmp_path)
-    result = checked("strace", "-y", "-e", "trace=close,perf_event_open", "-o", log,
+    own = tmp_path / "mount" / place / source.name
+    mounts = f"""mkdir mount && mount -t tmpfs none mount && cd mount &&
+        mkdir plain lower upper work merged &&
+        mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged &&
+        cp {source} {own} && exec "$@" """
+    result = checked("unshare", "--mount", "sh", "-c", mounts, "sh",
+                     "strace", "-f", "-y", "-e", "trace=close,perf_event_open", "-o", log,
                      TRANSECT, "profile", "-e", f"uprobe:{own}:mark", "-f", "--",
-                     SYSTEM_PYTHON, "-c", RELOAD, own, source, source, input="\n")
-    before_last_probe = log.read_text().rpartition("perf_event_open(")[0]
-    assert "bpf_link>" not in before_last_probe.partition("perf_event_open(")[2]
-    assert "2 reported" in result.stderr
+                     SYSTEM_PYTHON, "-c", RELOAD, own, source, input="\n", cwd=tmp_path)
+    calls = re.findall(r"perf_event_open\(.type=(?!PERF_TYPE_SOFTWARE)|bpf_link>", log.read_text())
+    steps = ["detach" if call == "bpf_link>" else "attach" for call in calls]
+    assert steps[steps.index("attach"):][:3] == order and "1 reported" in result.stderr
 
 
 def uwsgi(folder, compiled, *options):
@@ -122,16 +131,16 @@ def test_musl(tmp_path, compiled):
     assert f"Thread {target.pid} " in dumped and "libc.so" in dumped
 
 
-@pytest.mark.timing
-@pytest.mark.parametrize("name", ["timeline", "uprobe", "trace", "sampled", "exact"])
+@pytest.mark.parametrize("name", ["timeline", "trace", "sampled", *(
+    pytest.param(name, marks=pytest.mark.timing) for name in ("uprobe", "exact"))])
 def test_a_process_id_that_is_used_again(tmp_path, compiled, name):
     """In the timeline, the second process has another library, with other names in it."""
     path, own = tmp_path / "twice.transect", library(compiled)
     arguments = [word for word in commands(own)[name][0] if word != "--inject"]
     first = [SYSTEM_PYTHON, RESIDENT, own, "soon" if name in ("uprobe", "exact") else "now"]
     second = [*first[:2], library(compiled, "-DDECOY") if name == "timeline" else own, first[3]]
-    checked(*OWN_PIDS, TRANSECT, *arguments, "-o", path, "--", SYSTEM_PYTHON,
-            PROGRAMS / "same_id.py", 500, *first, "then", *second)
+    checked(*OWN_PIDS, TRANSECT, *arguments, "-o", path, "--", compiled("same_id.c"),
+            500, *first, "then", *second)
     if name == "timeline":
         for function in ("grind", "decoy_grind"):
             assert total_under(path, "work", function) == pytest.approx(100, rel=0.3)
