@@ -32,6 +32,11 @@ void detacher_free(struct detacher *detacher)
 		g_thread_pool_free((GThreadPool *)detacher, false, true);
 }
 
+bool detacher_has_queue(struct detacher *detacher)
+{
+	return detacher && g_thread_pool_unprocessed((GThreadPool *)detacher);
+}
+
 void detacher_take(struct detacher *detacher, struct bpf_link *link, int fd)
 {
 	g_thread_pool_push((GThreadPool *)detacher,

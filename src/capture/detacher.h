@@ -1,6 +1,8 @@
 /* Detaches probes side by side, since each waits some 50 ms for the whole kernel. */
 #pragma once
 
+#include <stdbool.h>
+
 struct bpf_link;
 struct detacher;
 
@@ -8,6 +10,9 @@ struct detacher *detacher_new(void);
 
 /* Returns once all are detached. */
 void detacher_free(struct detacher *detacher);
+
+/* Whether some probes still wait for a free thread. */
+bool detacher_has_queue(struct detacher *detacher);
 
 /* Takes the link, or without one `fd`. Not a static probe's: libbpf's bookkeeping of those is not
  * safe for threads. */

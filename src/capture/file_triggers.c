@@ -1,6 +1,8 @@
 #include "capture/file_triggers.h"
 
 #include <errno.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "capture/file_probe.h"
@@ -36,10 +38,13 @@ static struct followed *add_process(struct file_triggers *triggers, pid_t pid)
 	return followed;
 }
 
-/* A file has one device number when seen through an overlay, and another when seen directly. */
-static bool may_be_one_inode(const struct stat *one, const struct stat *other)
+/* An overlay shows a file under another device number, and can show it under two inode numbers. */
+static bool may_be_one_inode(int fd, const struct stat *status, const struct stat *other)
 {
-	return one->st_dev != other->st_dev || one->st_ino == other->st_ino;
+	struct statfs system;
+
+	return status->st_dev != other->st_dev || status->st_ino == other->st_ino ||
+	       fstatfs(fd, &system) < 0 || system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 /* Takes `own`, where its descriptor is not -1. Returns an errno. */
@@ -52,8 +57,12 @@ static int attach_process(struct file_triggers *triggers, struct followed *follo
 	struct stat previous_file = followed->file;
 
 	fstat(site->fd, &followed->file);
-	/* Detaching takes 0.1 s or more, so it comes first only if both probes might fire. */
-	if (may_be_one_inode(&previous_file, &followed->file))
+	/*
+	 * Detaching takes 0.1 s or more, so it comes first only if two probes might fire for one
+	 * event. One that waits in the detacher's queue would, if its file were loaded again.
+	 */
+	if (may_be_one_inode(site->fd, &followed->file, &previous_file) ||
+	    detacher_has_queue(triggers->detacher))
 		file_probe_free(g_steal_pointer(&previous), NULL);
 	followed->probe = file_probe_attach(&(struct file_probe_request){
 		triggers->program, pid, site->fd, pid, event->provider,
