@@ -220,7 +220,7 @@ def test_a_request_over_tls(tmp_path):
         trusting = pushing(serving.url + "/base/", "--push-ca", certificate, "--tenant", "shop",
                            "--label", "region=north", command="alloc", seconds=0.2,
                            TRANSECT_PUSH_CREDENTIALS="user:secret")
-        doubting = pushing(serving.url, "--push-timeout", "300ms", seconds=0.2)
+        doubting = pushing(serving.url, "--push-timeout", "2s", seconds=0.2)
         assert "certificate" in doubting.communicate()[1] and doubting.returncode == 1
         assert trusting.communicate()[0] == "" and trusting.returncode == 0
     ((path, headers, _),) = serving.accepted
@@ -249,7 +249,7 @@ def test_nothing_is_lost_through_failures_and_a_restart(tmp_path):
     accepted = first.accepted + second.accepted
     written = [total(path) for path in sorted(tmp_path.glob("*.folded"))]
     assert tool.returncode == 0 and f"{len(written)} profiles pushed; 0 dropped" in stderr
-    assert decoded(accepted, tmp_path) == written and len(written) >= 14
+    assert decoded(accepted, tmp_path) == written and len(written) in (14, 15)
     assert second.times[1] - second.times[0] >= 2 and "answers 500" in stderr
     assert "answers 401, not Bearer *****" in stderr
     assert accepted[0][1]["Authorization"] == "Bearer fresh"

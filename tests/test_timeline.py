@@ -12,9 +12,8 @@ import tempfile
 import time
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, environment,
-                     marked_line,
-                     query, report, run, running, sampling, table, wait_for)
+from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked, environment,
+                     marked_line, query, report, run, running, sampling, table, wait_for)
 
 
 @pytest.fixture(scope="module")
@@ -139,7 +138,8 @@ def test_the_page(show, tmp_path):
     page.keys("w", "/", "[gil]")
     assert float(page.text("#matched").split("%")[0]) > 30
     page.find("#reset").click()
-    page.drag(0.25, 0.3, "#charts")
+    duration = about(tmp_path / "a.transect")["duration_ns"]
+    page.drag((wait["start_ns"] - 0.2e9) / duration, wait["start_ns"] / duration, "#charts")
     page.find("#search").send_keys("^crunch$|<lambda>")
     assert list(page.functions()) == ["known.<locals>.<lambda>"]
 
