@@ -385,6 +385,30 @@ time.sleep(600)
         assert target.wait(zoo.ANSWER_SECONDS) == 7
 
 
+def test_the_main_thread_is_not_borrowed_because_another_waits_for_a_cpu(compiled):
+    """A signal that came while it was borrowed would not end its sleep."""
+    program = """
+import os, signal, threading, time
+os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+for _ in range(4):
+    if not os.fork():
+        while True: pass
+os.nice(5)
+threading.Thread(target=time.sleep, args=[600]).start()
+signal.signal(signal.SIGUSR1, lambda *_: os._exit(7))
+print("ready", flush=True)
+time.sleep(600)
+"""
+    with running("taskset", "-c", min(os.sched_getaffinity(0)), SYSTEM_PYTHON, "-c",
+                 program) as target:
+        wait_for(lambda: all("nanosleep" in path.read_text()
+                             for path in Path(f"/proc/{target.pid}/task").glob("*/wchan")))
+        wrapper, variables = signalled(compiled, signal.SIGUSR1, 1, target.pid)
+        run(*wrapper, TRANSECT, "alloc", "--inject", "-p", target.pid, 1,
+            env={**variables, "SIGNAL_REQUEST": str(PTRACE_SETREGS), "EACH_PAUSE_MS": "3"})
+        assert target.wait(zoo.ANSWER_SECONDS) == 7
+
+
 def test_a_child_that_was_forked_while_the_shim_loaded(compiled):
     """The child also loads a library. The tracer pauses at each call, so dlopen() is slow."""
     program = """

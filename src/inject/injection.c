@@ -22,6 +22,8 @@
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
 /* How long one is looked for among the threads other than the main one. */
 #define OTHER_THREADS_NS (10 * NS_PER_MS)
+/* The same while one of them waits for a CPU in a system call, as it does after we stopped it. */
+#define WOKEN_THREADS_NS (500 * NS_PER_MS)
 /* How long the main thread alone is tried, where that is preferred. */
 #define MAIN_THREAD_NS NS_PER_SECOND
 #define RETRY_US 1000
@@ -32,6 +34,8 @@
 struct injection {
 	struct attempts attempts;
 	u64 start_ns; /* of the search for a thread */
+	u64 woken_ns; /* when the search began, or last met a woken thread other than the main one
+		       */
 	u64 read_ns; /* when the libraries were */
 	/* By thread: the stack pointer at which it was blocked when its stack was found unsafe. */
 	GHashTable *rejected;
@@ -284,6 +288,8 @@ static enum attempt_result try_thread(struct injection *injection, pid_t tid, bo
 
 	if (sp && injection->attempts.blocked_sp == call.sp && depends_on_stack(result))
 		g_hash_table_insert(injection->rejected, key, sp);
+	if (result == ATTEMPT_IN_KERNEL && tid != injection->attempts.pid)
+		injection->woken_ns = clock_now_ns();
 	injection->obstacles |= 1U << result;
 	return result;
 }
@@ -315,7 +321,7 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 	pid_t pid = injection->attempts.pid;
 	g_autoptr(GArray) threads = procfs_threads(pid);
 	const pid_t *all = (pid_t *)threads->data;
-	u64 waited_ns = clock_now_ns() - injection->start_ns;
+	u64 now_ns = clock_now_ns(), waited_ns = now_ns - injection->start_ns;
 	bool has_others = !main_only && threads->len > 1 &&
 			  (!needs->prefers_main_thread || waited_ns > MAIN_THREAD_NS);
 
@@ -325,8 +331,10 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 	enum attempt_result result =
 		has_others ? try_threads(injection, all + 1, all + threads->len, needs, error)
 			   : ATTEMPT_GONE;
+	bool awaits_others = has_others && waited_ns < WOKEN_THREADS_NS &&
+			     now_ns < injection->woken_ns + OTHER_THREADS_NS;
 
-	if (result != ATTEMPT_GONE || (has_others && waited_ns < OTHER_THREADS_NS))
+	if (result != ATTEMPT_GONE || awaits_others)
 		return result;
 	return try_threads(injection, &pid, &pid + 1, needs, error);
 }
@@ -343,7 +351,7 @@ struct remote_call *injection_borrow(struct injection *injection,
 	struct attempts *attempts = &injection->attempts;
 	struct injection_needs with_arena = *needs;
 
-	injection->start_ns = clock_now_ns();
+	injection->start_ns = injection->woken_ns = clock_now_ns();
 	with_arena.address_bytes += attempts->libraries->is_musl ? 0 : THREAD_ARENA_BYTES;
 	if (!limits_check(attempts->pid, needs, error) ||
 	    !await_filter_check(injection, needs, error))
