@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, checked, environment, finish,
-                     profile, run, running, sampling, started, text_records, transect)
+                     profile, run, running, sampling, started, text_records, transect, wait_for)
 
 LOOP = "_PyEval_EvalFrameDefault"
 
@@ -301,18 +301,31 @@ def test_a_full_disk_loses_nothing(tmp_path, server):
     assert Profile(rescued.read_text(), result.stderr).under("serve")
 
 
-def test_a_signal_to_the_group_reaches_the_command_once(tmp_path):
+def children_named(pid, name):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [int(child) for child in children
+            if Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
+
+
+@pytest.mark.parametrize("delay", [0, 0.6])
+def test_a_signal_to_the_group_reaches_the_command_once(tmp_path, delay):
+    """`delay` is how long transect's child that sees the group's signals goes without a CPU."""
     script = ("import signal, time; seen = []; signal.signal(15, lambda *_: seen.append(1)); "
               "print('ready', flush=True); time.sleep(1); print(len(seen))")
     with sampling("-o", tmp_path / "a.txt", "--", SYSTEM_PYTHON, "-c", script) as tool:
         assert tool.stdout.readline() == "ready\n"
+        wait_for(lambda: children_named(tool.pid, "signal-witness"))
+        (witness,) = children_named(tool.pid, "signal-witness")
+        os.kill(witness, signal.SIGSTOP)
         os.killpg(tool.pid, signal.SIGTERM)
+        time.sleep(delay)
+        os.kill(witness, signal.SIGCONT)
         assert (tool.stdout.read(), tool.wait()) == ("1\n", 0)
 
 
 def test_a_signal_ends_the_wait_for_a_reader_and_loses_nothing(tmp_path, server):
     os.mkfifo(tmp_path / "fifo.txt")
-    with sampling("-o", tmp_path / "fifo.txt", "-p", server, 0.1,
+    with sampling("-F", 4999, "-o", tmp_path / "fifo.txt", "-p", server, 0.1,
                   env=environment(TMPDIR=str(tmp_path))) as tool:
         while tool.poll() is None:
             time.sleep(0.3)

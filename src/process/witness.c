@@ -8,7 +8,13 @@
 
 #include "process/privilege.h"
 
-#define WAIT_MS 200
+/* For a sender that signals each process of the group in turn. */
+#define SENDER_MS 200
+/* For the child to get a CPU. */
+#define ANSWER_MS 5000
+
+/* The child echoes a QUESTION after it has reported the signals that it had by then. */
+static const char REPORT = 's', QUESTION = '?';
 
 static void report_signals(int channel, const sigset_t *signals)
 {
@@ -24,9 +30,12 @@ static void report_signals(int channel, const sigset_t *signals)
 	struct pollfd fds[] = { { .fd = STDIN_FILENO, .events = POLLIN },
 				{ .fd = signalfd(-1, signals, 0), .events = POLLIN } };
 
-	while (poll(fds, 2, -1) > 0 && !fds[0].revents &&
-	       read(fds[1].fd, &signal, sizeof(signal)) > 0)
-		send(STDIN_FILENO, "", 1, MSG_NOSIGNAL);
+	for (char byte = REPORT; poll(fds, 2, -1) > 0; byte = REPORT) {
+		if ((fds[1].revents ? read(fds[1].fd, &signal, sizeof(signal))
+				    : read(STDIN_FILENO, &byte, 1)) <= 0)
+			return;
+		send(STDIN_FILENO, &byte, 1, MSG_NOSIGNAL);
+	}
 }
 
 int witness_start(const sigset_t *signals)
@@ -45,8 +54,14 @@ int witness_start(const sigset_t *signals)
 
 bool witness_saw_signal(int witness)
 {
-	char reports[16];
+	struct pollfd channel = { .fd = witness, .events = POLLIN };
+	bool has_seen = false;
+	char byte;
 
-	return poll(&(struct pollfd){ .fd = witness, .events = POLLIN }, 1, WAIT_MS) > 0 &&
-	       read(witness, reports, sizeof(reports)) > 0;
+	poll(&channel, 1, SENDER_MS);
+	if (send(witness, &QUESTION, 1, MSG_NOSIGNAL) < 0)
+		return false;
+	while (poll(&channel, 1, ANSWER_MS) > 0 && read(witness, &byte, 1) > 0 && byte == REPORT)
+		has_seen = true;
+	return has_seen;
 }
