@@ -12,7 +12,7 @@ import tempfile
 import time
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, checked, environment,
+from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, environment,
                      marked_line, query, report, run, running, sampling, table, wait_for)
 
 
@@ -120,8 +120,8 @@ def test_the_page(show, tmp_path):
     threads = query(tmp_path / "a.transect", "SELECT * FROM threads")
     (wait,) = query(tmp_path / "a.transect", f"""SELECT * FROM waits WHERE tid = {threads[0]['tid']}
         AND waker_tid = {threads[1]['tid']} ORDER BY end_ns - start_ns DESC LIMIT 1""")
-    page = show(tmp_path / "a.html",
-                f"#viewFrom={wait['start_ns'] / 1e9}&viewTo={wait['woken_ns'] / 1e9}")
+    during_wait = f"#viewFrom={wait['start_ns'] / 1e9}&viewTo={wait['woken_ns'] / 1e9}"
+    page = show(tmp_path / "a.html", during_wait)
     page.pointer("#lanes-scroll", 0.6, 9).perform()
     own, waker = page.text("#tooltip").split("Woken by ")
     assert "Asleep for" in own and f"waits.py:{marked_line(source, 'locks')})" in own
@@ -137,9 +137,9 @@ def test_the_page(show, tmp_path):
     assert page.count() == row["count"]
     page.keys("w", "/", "[gil]")
     assert float(page.text("#matched").split("%")[0]) > 30
-    page.find("#reset").click()
-    duration = about(tmp_path / "a.transect")["duration_ns"]
-    page.drag((wait["start_ns"] - 0.2e9) / duration, wait["start_ns"] / duration, "#charts")
+    page = show(tmp_path / "a.html", during_wait)
+    page.keys("w")
+    page.drag(0.3, 0.6, "#charts")
     page.find("#search").send_keys("^crunch$|<lambda>")
     assert list(page.functions()) == ["known.<locals>.<lambda>"]
 
