@@ -323,6 +323,41 @@ def test_a_signal_to_the_group_reaches_the_command_once(tmp_path, delay):
         assert (tool.stdout.read(), tool.wait()) == ("1\n", 0)
 
 
+PRINT_SIGNALS = """
+import os, signal, sys
+watched = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+print("ready", flush=True)
+if sys.argv[1:]:
+    os.kill(0, signal.SIGTERM)
+while True:
+    print(signal.sigwaitinfo(watched).si_signo, flush=True)
+"""
+
+
+def test_two_signals_to_the_group_reach_the_command_once_each(tmp_path):
+    with sampling("-o", tmp_path / "a.txt", "--", SYSTEM_PYTHON, "-c", PRINT_SIGNALS) as tool:
+        assert tool.stdout.readline() == "ready\n"
+        tool.send_signal(signal.SIGSTOP)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            os.killpg(tool.pid, number)
+            assert tool.stdout.readline() == f"{number:d}\n"
+        tool.send_signal(signal.SIGCONT)
+        wait_for((tmp_path / "a.txt").exists)
+        time.sleep(0.2)
+        os.killpg(tool.pid, signal.SIGKILL)
+        assert tool.stdout.read() == ""
+
+
+def test_a_signal_is_passed_on_after_the_command_signalled_its_group(tmp_path):
+    with sampling("-o", tmp_path / "a.txt", "--", SYSTEM_PYTHON, "-c", PRINT_SIGNALS,
+                  "itself") as tool:
+        assert [tool.stdout.readline() for _ in range(2)] == ["ready\n", "15\n"]
+        wait_for((tmp_path / "a.txt").exists)
+        tool.send_signal(signal.SIGTERM)
+        assert tool.stdout.readline() == "15\n"
+
+
 def test_a_signal_ends_the_wait_for_a_reader_and_loses_nothing(tmp_path, server):
     os.mkfifo(tmp_path / "fifo.txt")
     with sampling("-F", 4999, "-o", tmp_path / "fifo.txt", "-p", server, 0.1,

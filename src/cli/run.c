@@ -125,10 +125,13 @@ static void take_signals(const struct target *target, const struct signals *sign
 	struct signalfd_siginfo signal;
 
 	while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (!target->command || (pid_t)signal.ssi_pid == target->launch.pid)
+		if (!target->command)
 			continue;
-		if (!witness_saw_signal(signals->witness) ||
-		    getpgid(target->launch.pid) != getpgrp())
+
+		bool has_had_it = witness_saw_signal(signals->witness, (int)signal.ssi_signo) &&
+				  getpgid(target->launch.pid) == getpgrp();
+
+		if (!has_had_it && (pid_t)signal.ssi_pid != target->launch.pid)
 			kill(target->launch.pid, (int)signal.ssi_signo);
 	}
 }
