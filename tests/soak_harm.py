@@ -146,7 +146,7 @@ def soak_one_process(member, seed, cycles, judges_speed=True, actions=ACTIONS):
             outcomes = [cycle(member, target, chance, log, actions) for _ in range(cycles)]
             await_release(target)
             return outcomes, slowdown(member, target, before_ns) if judges_speed else None
-    except (AssertionError, subprocess.TimeoutExpired) as failure:
+    except (AssertionError, OSError, subprocess.TimeoutExpired) as failure:
         raise AssertionError("\n  ".join([f"{seed}: {failure}", *log])) from None
 
 
