@@ -40,7 +40,7 @@ static struct signals catch_signals(const struct target *target)
 	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	output_stream_ignore_signals();
-	return (struct signals){ .witness = target->command ? witness_start(&set) : -1,
+	return (struct signals){ .witness = target->command ? witness_start() : -1,
 				 .fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC) };
 }
 
@@ -128,10 +128,10 @@ static void take_signals(const struct target *target, const struct signals *sign
 		if (!target->command)
 			continue;
 
-		bool has_had_it = witness_saw_signal(signals->witness, (int)signal.ssi_signo) &&
-				  getpgid(target->launch.pid) == getpgrp();
+		bool was_delivered = witness_saw_signal(signals->witness, (int)signal.ssi_signo) &&
+				     getpgid(target->launch.pid) == getpgrp();
 
-		if (!has_had_it && (pid_t)signal.ssi_pid != target->launch.pid)
+		if (!was_delivered && (pid_t)signal.ssi_pid != target->launch.pid)
 			kill(target->launch.pid, (int)signal.ssi_signo);
 	}
 }

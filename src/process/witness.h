@@ -4,11 +4,10 @@
  */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
 
-/* The signals must be blocked. Returns the descriptor to ask with; closing it ends the child. */
-int witness_start(const sigset_t *signals);
+/* Block the signals first. Returns the descriptor to ask with; closing it ends the child. */
+int witness_start(void);
 
 /* Whether the group has had this signal since it was last asked about. Waits a moment for it. */
 bool witness_saw_signal(int witness, int number);
