@@ -69,7 +69,7 @@ def test_a_library_unloaded_and_another_in_its_place(tmp_path, compiled):
 
 @pytest.mark.parametrize("place,order", [("plain", ["attach", "attach", "detach"]),
                                          ("merged", ["attach", "detach", "attach"])])
-def test_a_replaced_library_is_probed_first_but_on_an_overlay(tmp_path, compiled, place, order):
+def test_a_replaced_library_is_probed_first_except_on_overlays(tmp_path, compiled, place, order):
     """There, two files can be one inode, and both probes would fire."""
     source, log = library(compiled), tmp_path / "strace.log"
     own = tmp_path / "mount" / place / source.name

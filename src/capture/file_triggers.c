@@ -58,8 +58,9 @@ static int attach_process(struct file_triggers *triggers, struct followed *follo
 
 	fstat(site->fd, &followed->file);
 	/*
-	 * Detaching takes 0.1 s or more, so it comes first only if two probes might fire for one
-	 * event. One that waits in the detacher's queue would, if its file were loaded again.
+	 * Detaching takes 0.1 s or more, so the new probe is attached first, unless an event might
+	 * then count twice: both files may be one inode, or the old probe would wait in the
+	 * detacher's queue, where it could still be when its file is loaded and probed again.
 	 */
 	if (may_be_one_inode(site->fd, &followed->file, &previous_file) ||
 	    detacher_has_queue(triggers->detacher))

@@ -22,7 +22,7 @@
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
 /* How long one is looked for among the threads other than the main one. */
 #define OTHER_THREADS_NS (10 * NS_PER_MS)
-/* The same while one of them waits for a CPU in a system call, as it does after we stopped it. */
+/* The longer limit while one is runnable in a system call, as it is just after a ptrace stop. */
 #define WOKEN_THREADS_NS (500 * NS_PER_MS)
 /* How long the main thread alone is tried, where that is preferred. */
 #define MAIN_THREAD_NS NS_PER_SECOND
@@ -34,8 +34,8 @@
 struct injection {
 	struct attempts attempts;
 	u64 start_ns; /* of the search for a thread */
-	u64 woken_ns; /* when the search began, or last met a woken thread other than the main one
-		       */
+	/* When the search last found a non-main thread runnable in a system call, or else began. */
+	u64 woken_ns;
 	u64 read_ns; /* when the libraries were */
 	/* By thread: the stack pointer at which it was blocked when its stack was found unsafe. */
 	GHashTable *rejected;
