@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from harness import (SYSTEM_PYTHON, checked, cpu_seconds, environment, finish, profile,
-                     profile_busy, running, sampling, text_records, transect, wait_for)
+from harness import (SYSTEM_PYTHON, await_cpu, checked, environment, finish, profile, profile_busy,
+                     running, sampling, text_records, transect)
 
 SHAPES = ["plain", "with_alloca", "realigned", "large", "huge", "ends_with_call", "callback",
           "in_signal", "on_signal_stack", "in_thread"]
@@ -123,8 +123,7 @@ def test_threads_that_live_less_than_a_period_are_seen(tmp_path, compiled):
     path = tmp_path / "brief.folded"
     with running(compiled("shapes.c", "-O2"), "brief_threads") as target, \
             sampling("-F", 499, "-o", path, "-p", target.pid) as process:
-        enough = cpu_seconds(target.pid) + 1
-        wait_for(lambda: cpu_seconds(target.pid) > enough)
+        await_cpu(target.pid, 1)
         result = finish(process, path, signal.SIGINT)
     assert result.under("brief_thread") > result.total / 3
     result.assert_mostly(lambda stack: stack.whole, 0.98, at_least=250)
