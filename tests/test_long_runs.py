@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,25 +12,42 @@ from test_timeline import terminal
 
 PYTHON = [SYSTEM_PYTHON, PROGRAMS / "compiling.py"]
 RUBY = ["/usr/bin/ruby", "--disable-gems", PROGRAMS / "compiling.rb"]
-WARM_UP, MEASURED = 1000, 1700
+WARM_UP, MEASURED, BATCH = 1200, 1700, 10
 # To keep what each measured function brings takes at least twice as much.
 GROWTH_MAX_KIB = 8 * 1024
 SCRIPT_FRAME = re.compile(r"made_(\d+)_x{3500} \(.*made_(\d+)\.(py|rb):1\)")
 
 
-def growth_kib(pid, output):
-    """The target prints a dot for each function."""
-    assert len(output.read(WARM_UP)) == WARM_UP
-    before = int(status(pid, "RssAnon"))
-    assert len(output.read(MEASURED)) == MEASURED
-    return int(status(pid, "RssAnon")) - before
+def anonymous_kib(pid, target, functions, batch_min_seconds=0):
+    """Has the target compile that many functions. Returns transect's memory after each batch."""
+    sizes = []
+    for _ in range(functions // BATCH):
+        end = time.monotonic() + batch_min_seconds
+        print(end="." * BATCH, file=target.stdin, flush=True)
+        assert target.stdout.read(BATCH) == "." * BATCH
+        time.sleep(max(0, end - time.monotonic()))
+        sizes.append(int(status(pid, "RssAnon")))
+    return sizes
+
+
+def growth_kib(pid, target):
+    """
+    Memory follows the number of functions in the last few periods. So the first half of the warm-up
+    sets a rate that is never exceeded, even if the machine gets faster.
+    """
+    began = time.monotonic()
+    batches = len(anonymous_kib(pid, target, WARM_UP // 2))
+    batch_seconds = (time.monotonic() - began) / batches
+    # malloc can give memory back between periods.
+    before = max(anonymous_kib(pid, target, WARM_UP // 2, batch_seconds))
+    return anonymous_kib(pid, target, MEASURED, batch_seconds)[-1] - before
 
 
 def in_periods(folder, command, *options):
     """Returns the growth, and the frames of each stack of each period."""
     with started(TRANSECT, *options, "--every", "1s", "-o", "%n.folded", "--", *command, cwd=folder,
                  stderr=(folder / "errors").open("w")) as tool:
-        growth = growth_kib(tool.pid, tool.stdout)
+        growth = growth_kib(tool.pid, tool)
         os.killpg(tool.pid, signal.SIGTERM)
         tool.wait(TIMEOUT)
     errors = (folder / "errors").read_text()
@@ -105,7 +123,7 @@ def top(folder, _):
             folder, "echo $$ >", folder / "pid;", "exec", TRANSECT, "top", "-F", 2000, "--window",
             "1s", "--frames", "script", "-p", target.pid) as tmux:
         wait_for(lambda: "transect top" in tmux("capture-pane", "-p"))
-        growth = growth_kib(int(Path(folder / "pid").read_text()), target.stdout)
+        growth = growth_kib(int(Path(folder / "pid").read_text()), target)
         tmux("send-keys", "s")
         wait_for(lambda: re.search(r"python  main \(", tmux("capture-pane", "-p")))
         tmux("send-keys", "/", "python  [unknown]", "Enter")

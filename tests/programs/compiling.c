@@ -42,7 +42,7 @@ int main(void)
 
 	if (!map)
 		return EXIT_FAILURE;
-	for (unsigned long number = 0;; number++) {
+	for (unsigned long number = 0; getchar() != EOF; number++) {
 		void *page = mmap((void *)(FIRST_ADDRESS + 2 * number * PAGE_BYTES), PAGE_BYTES,
 				  PROT_READ | PROT_WRITE | PROT_EXEC,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -61,4 +61,5 @@ int main(void)
 		fflush(stdout);
 		usleep(PAUSE_US);
 	}
+	return EXIT_SUCCESS;
 }

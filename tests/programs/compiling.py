@@ -1,8 +1,9 @@
 """
-Compiles and runs new functions for ever, at most 250 a second, and prints a dot for each. Names and
-paths are long, so that keeping them shows quickly. A second thread sleeps through several periods.
+For each character of its input, compiles and runs a new function, at most 250 a second, and prints
+a dot. Names and paths are long, so that keeping them shows quickly. A second thread sleeps through
+several periods.
 """
-import itertools
+import sys
 import threading
 import time
 from pathlib import Path
@@ -25,7 +26,7 @@ def spin():
 def main():
     FOLDER.mkdir(parents=True)
     threading.Thread(target=sleeper, daemon=True).start()
-    for number in itertools.count():
+    for number, _ in enumerate(iter(lambda: sys.stdin.read(1), "")):
         name, path = f"made_{number}_{PADDING}", FOLDER / f"made_{number}.py"
         text = f"def {name}(): spin()\n"
         path.write_text(text)

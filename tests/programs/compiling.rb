@@ -10,7 +10,7 @@ def spin
 end
 
 def main
-  (0..).each do |number|
+  $stdin.each_char.with_index do |_, number|
     made, name = Class.new, "made_#{number}_#{PADDING}"
     made.class_eval("def #{name} = spin", "/#{PADDING}/made_#{number}.rb", 1)
     made.new.send(name)
