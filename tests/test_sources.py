@@ -2,9 +2,10 @@
 import json
 import os
 import re
+import signal
 
 import pytest
-from harness import SYSTEM_PYTHON, TRANSECT, checked, report
+from harness import SYSTEM_PYTHON, TRANSECT, checked, query, report, sampling, status, wait_for
 
 # Runs code that claims to come from each of the files named.
 CLAIM = """import os, sys, time
@@ -61,11 +62,33 @@ def test_rights_that_come_with_a_later_exec_are_not_used(tmp_path, open_folder):
     assert secret not in embedded(tmp_path, *AS_NOBODY, SYSTEM_PYTHON, "-c", script, secret)
 
 
-def test_files_are_those_of_the_targets_own_mounts(tmp_path):
+@pytest.mark.parametrize("has_exited", [False, True])
+def test_files_are_those_of_the_targets_own_mounts(tmp_path, has_exited):
     path, other = make(tmp_path / "app.py", 0o644), make(tmp_path / "inside.py", 0o644)
-    found = embedded(tmp_path, "unshare", "--mount", "sh", "-c",
-                     f'mount --bind {other} {path} && "$@"', "sh", SYSTEM_PYTHON, "-c", CLAIM, path)
-    assert found[path]["text"] == "# the text of inside.py\n"
+    script, live = tmp_path / "script.py", tmp_path / "a.transect"
+    script.write_text("import os, select\nprint(os.getpid(), flush=True)\n"
+                      "while not select.select([0], [], [], 0)[0]: pass\n"
+                      f"{CLAIM}\nsys.stdin.read()")
+
+    def text_of(wanted):
+        rows = query(live, "SELECT * FROM _sources") if live.exists() else []
+        return [row["text"] for row in rows if row["path"] == str(wanted)]
+
+    with sampling("-F", 499, "-o", live, "--", "unshare", "--mount", "sh", "-c",
+                  f'mount --bind {other} {path} && exec "$@"', "sh", SYSTEM_PYTHON, script,
+                  path) as tool:
+        pid = int(tool.stdout.readline())
+        wait_for(lambda: text_of(script))
+        if has_exited:
+            tool.send_signal(signal.SIGSTOP)
+            wait_for(lambda: status(tool.pid, "State") == "T")
+            tool.stdin.close()
+            wait_for(lambda: status(pid, "State") == "Z")
+            tool.send_signal(signal.SIGCONT)
+        else:
+            print(file=tool.stdin, flush=True)
+        wait_for(lambda: text_of(path))
+        assert text_of(path) == ["# the text of inside.py\n"]
 
 
 def test_a_relative_path_in_a_short_ruby_program(tmp_path):

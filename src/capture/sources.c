@@ -10,7 +10,7 @@
 
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
-/* Each holds a descriptor. */
+/* Each holds one or two descriptors. */
 #define OWNERS_MAX 2048
 #define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 
@@ -212,7 +212,7 @@ void sources_update(struct sources *sources)
 	if (!sources)
 		return;
 	take_answers(sources, 0);
-	/* An open root keeps a container's file systems in use. */
+	/* An owner keeps a container's file systems in use. */
 	if (!sources->outlast_processes)
 		g_hash_table_foreach_remove(sources->owners, has_long_exited, NULL);
 }

@@ -27,6 +27,8 @@ struct file_access {
 	GArray *groups;
 	uint32_t capabilities;
 	int64_t started_unix_ns;
+	/* -1 if it is ours. Once a namespace ends, paths lead to the files that its mounts hid. */
+	int mount_namespace;
 };
 
 /* The numbers on a line of /proc/PID/status, as a new array of uint32_t. */
@@ -57,11 +59,26 @@ static bool all_are(const char *status, const char *start, uint32_t id)
 	return ids->len;
 }
 
+static bool shares_namespace(int folder, const char *name)
+{
+	g_autofree char *own = g_strconcat("/proc/self/", name, NULL);
+	struct stat theirs, ours;
+
+	return fstatat(folder, name, &theirs, 0) == 0 && stat(own, &ours) == 0 &&
+	       theirs.st_ino == ours.st_ino;
+}
+
+static bool hold_mounts(struct file_access *access, int folder)
+{
+	if (shares_namespace(folder, "ns/mnt"))
+		return true;
+	access->mount_namespace = openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
+	return access->mount_namespace >= 0;
+}
+
 static void take_rights(struct file_access *access, int folder, const char *status, uid_t uid,
 			gid_t gid)
 {
-	struct stat theirs, ours;
-
 	access->uid = uid;
 	access->gid = gid;
 	access->groups = status_numbers(status, "\nGroups:", 10);
@@ -69,8 +86,7 @@ static void take_rights(struct file_access *access, int folder, const char *stat
 	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
 
 	/* In another user namespace, capabilities reach less far than ours would. */
-	if (!uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
-	    stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino == ours.st_ino)
+	if (!uid && capabilities->len && shares_namespace(folder, "ns/user"))
 		access->capabilities =
 			g_array_index(capabilities, uint32_t, 0) & READING_CAPABILITIES;
 }
@@ -88,8 +104,9 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 
 	struct file_access *access = g_atomic_rc_box_new(struct file_access);
 
-	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC) };
-	if (access->root >= 0 && procfs_identify(pid, &identity) &&
+	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
+					.mount_namespace = -1 };
+	if (access->root >= 0 && hold_mounts(access, folder) && procfs_identify(pid, &identity) &&
 	    g_file_get_contents(status_path, &status, NULL, NULL) &&
 	    all_are(status, "\nUid:", uid) && all_are(status, "\nGid:", gid)) {
 		access->started_unix_ns = identity.started_unix_ns;
@@ -112,6 +129,8 @@ static void clear_access(void *pointer)
 
 	if (access->root >= 0)
 		close(access->root);
+	if (access->mount_namespace >= 0)
+		close(access->mount_namespace);
 	g_clear_pointer(&access->groups, g_array_unref);
 }
 
