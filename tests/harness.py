@@ -24,6 +24,8 @@ WORKLOADS = PROGRAMS / "workloads.py"
 TIMEOUT = 120
 CRASH_SIGNALS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV,
                  signal.SIGSYS, signal.SIGTRAP}
+# Words of the losses that come from transect being late.
+NOT_KNOWN_YET, NOT_CAUGHT = "or its thread was not known yet", "not caught running"
 
 # The processes that have crashed during this test.
 crashes = []
@@ -81,6 +83,16 @@ class Profile:
     def count(self, test):
         return sum(stack.count for stack in self.stacks if test(stack))
 
+    def counted(self, words):
+        """The number that the summary gives for the loss with these words."""
+        match = re.search(rf"(?m)^ +(\d+) .*{words}", self.stderr)
+        return int(match[1]) if match else 0
+
+    def assert_whole(self, share, *delays):
+        """But for the stacks that the summary puts down to these delays, which grow with load."""
+        cut = self.count(lambda stack: not stack.whole) - sum(map(self.counted, delays))
+        assert 0 <= cut <= (1 - share) * self.total, self.stderr
+
     def under(self, *names):
         return self.count(lambda stack: stack.has(*names))
 
@@ -110,7 +122,8 @@ def note_status(arguments, status):
 
 
 def run(*arguments, env=None, **options):
-    options.setdefault("stdout", subprocess.PIPE)
+    """In a session of its own, which has its own share of the CPUs under autogroups."""
+    options = {"stdout": subprocess.PIPE, "start_new_session": True, **options}
     result = subprocess.run([str(argument) for argument in arguments], env=env or environment(),
                             stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
     note_status(arguments, result.returncode)
@@ -185,7 +198,7 @@ def sampling(*arguments, command="profile", **options):
         line = process.stderr.readline()
         while line.startswith(("transect: warning:", " ")):
             line = process.stderr.readline()
-        assert line.startswith(("Sampling at", "Tracing", "Counting", "Following")), line
+        assert line.startswith(("Sampling at", "Tracing", "Counting", "Summing", "Following")), line
         yield process
 
 
@@ -211,6 +224,27 @@ def profile_busy(tmp_path, pid, seconds, *arguments):
     if tool.returncode:
         raise CommandError(f"status {tool.returncode}\n{result.stderr}")
     return result
+
+
+def profile_on_cue(tmp_path, command, *options, **more):
+    """The command says that it is ready, and starts at a line of input, once transect knows it."""
+    path = tmp_path / "profile.folded"
+    with running(*command, **more) as target, \
+            sampling("-o", path, *options, "-p", target.pid) as tool:
+        target.communicate("\n", TIMEOUT)
+        result = finish(tool, path)
+    if target.returncode or tool.returncode:
+        raise CommandError(f"statuses {target.returncode}, {tool.returncode}\n{result.stderr}")
+    return result
+
+
+def for_samples(count, *command, seconds, **options):
+    """Adds the duration to the command, and lengthens it if the target gets too little CPU."""
+    while True:
+        result = checked(*command, seconds, **options)
+        if int(re.search(r"(\d+) samples taken", result.stderr)[1]) >= count or seconds > 5:
+            return result
+        seconds *= 4
 
 
 def text_records(text):

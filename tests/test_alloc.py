@@ -75,6 +75,7 @@ def test_pprof(peak, tmp_path):
     assert report(tmp_path / "a.pb.gz", "--live", "-f") == report(peak, "--live", "-f")
 
 
+@pytest.mark.timing
 def test_the_page_shows_what_grows(tmp_path, show):
     text = alloc("--live", "--sample-bytes", "64K", "--format", "text", "-o", tmp_path / "a.html",
                  "-o", tmp_path / "a.transect", "--", SYSTEM_PYTHON, PYTHON, "leaks").stdout
@@ -100,6 +101,7 @@ def test_resident_memory_counts_before_any_allocation(tmp_path, options):
     assert min(point["rss_bytes"] for point in points) > 50 * MIB
 
 
+@pytest.mark.timing
 def test_the_chart_leaves_out_what_shutdown_frees(tmp_path):
     """A tuple's items are freed from the last, so shutdown pauses just after it frees the list."""
     code = f"""import functools, time

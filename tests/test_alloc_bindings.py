@@ -52,6 +52,7 @@ def test_a_library_keeps_its_allocator(tmp_path, host, libraries, how, library, 
 
 @pytest.mark.parametrize("how,library", [("deep", "plain"), ("deep-lazy", "plain"),
                                          ("deep", "own"), ("lazy", "plain")])
+@pytest.mark.timing
 def test_a_library_that_is_bound_past_a_preloaded_shim_is_named(tmp_path, host, libraries, how,
                                                                 library):
     result = tracing.launched(tmp_path, *EVERY, "--children", "--", "sh", "-c",

@@ -112,6 +112,7 @@ class TestInBothModes:
         assert result.blocks("after_peak", "peak") == result.blocks("at_peak", "live") == (0, 0)
         assert result.blocks("after_peak", "live") == (1, 2 * MIB)
 
+    @pytest.mark.timing
     def test_a_child_frees_only_its_own_copies(self, tmp_path, program, options):
         result = launched(tmp_path, *options, "--", program, "forks")
         assert result.blocks("at_peak", "live") == (100, 100 * MIB)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from conftest import ask, installed
-from harness import PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, profile, running, wait_for
+from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, profile, profile_busy, running,
+                     wait_for)
 
 BACKENDS = ["bpf", "host"]
 BOLT = Path("/usr/lib/llvm-19/bin/llvm-bolt")
@@ -36,7 +37,7 @@ def is_collector(stack):
 def check_only_one_collects(tmp_path, command):
     with running(*command) as process:
         for options in (["--wall"], ["-F", 499, "--backend", "host"]):
-            result = profile(tmp_path, *options, "-p", process.pid, 0.6)
+            result = profile_busy(tmp_path, process.pid, 0.5, *options, "-p", process.pid)
             marked = [stack for stack in result.stacks if "[gc]" in stack.frames]
             assert any(is_collector(stack) for stack in marked)
             # Nothing else allocates. A stack may be cut while the collector moves its names.

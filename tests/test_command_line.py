@@ -10,8 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, checked, environment, finish,
-                     profile, run, running, sampling, started, text_records, transect, wait_for)
+from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, await_cpu, checked, environment,
+                     finish, for_samples, profile, run, running, sampling, started, text_records,
+                     transect, wait_for)
 
 LOOP = "_PyEval_EvalFrameDefault"
 
@@ -23,7 +24,7 @@ def server():
 
 
 def sample(pid, *options):
-    return checked(TRANSECT, "profile", "-F", 4999, "-p", pid, *options, 0.3)
+    return for_samples(600, TRANSECT, "profile", "-F", 4999, "-p", pid, *options, seconds=0.3)
 
 
 def folded(pid, *options):
@@ -140,7 +141,7 @@ def test_the_command_inherits_nothing_of_ours():
 def test_a_signal_ends_capture_and_leaves_the_process_alone(tmp_path, server, number):
     path = tmp_path / "a.folded"
     with sampling("-F", 997, "-p", server, "-o", path) as tool:
-        time.sleep(0.2)
+        await_cpu(server, 0.1)
         assert finish(tool, path, number).under("serve") > 20
         assert tool.returncode == 0
     assert "State:\tR" in Path(f"/proc/{server}/status").read_text()
@@ -175,7 +176,7 @@ def test_capture_ends_when_the_target_does(tmp_path):
     for option in ("-p", "-L"):
         with running(SYSTEM_PYTHON, WORKLOADS, "serve") as process, \
                 sampling("-F", 997, option, process.pid, "-o", path) as tool:
-            time.sleep(0.1)
+            await_cpu(process.pid, 0.05)
             process.kill()
             assert finish(tool, path).under("serve") and tool.returncode == 0
 
@@ -292,13 +293,13 @@ def test_no_privilege(open_folder):
     assert "no privilege" in result.stderr and "sudo" in result.stderr
 
 
-def test_a_full_disk_loses_nothing(tmp_path, server):
+def test_a_full_disk_loses_nothing(tmp_path):
     (tmp_path / "full.folded").symlink_to("/dev/full")
-    result = transect("-F", 997, "-p", server, "-o", tmp_path / "full.folded", 0.2,
+    result = transect("-o", tmp_path / "full.folded", "--", SYSTEM_PYTHON, WORKLOADS, "deep", 1,
                       env=environment(TMPDIR=str(tmp_path)))
     assert result.returncode == 1 and "No space left on device" in result.stderr
     rescued = Path(re.search(r"Wrote (.*)", result.stderr)[1])
-    assert Profile(rescued.read_text(), result.stderr).under("serve")
+    assert Profile(rescued.read_text(), result.stderr).under("deep")
 
 
 def children_named(pid, name):
@@ -360,8 +361,9 @@ def test_a_signal_is_passed_on_after_the_command_signalled_its_group(tmp_path):
 
 def test_a_signal_ends_the_wait_for_a_reader_and_loses_nothing(tmp_path, server):
     os.mkfifo(tmp_path / "fifo.txt")
-    with sampling("-F", 4999, "-o", tmp_path / "fifo.txt", "-p", server, 0.1,
+    with sampling("-F", 4999, "-o", tmp_path / "fifo.txt", "-p", server,
                   env=environment(TMPDIR=str(tmp_path))) as tool:
+        await_cpu(server, 0.05)
         while tool.poll() is None:
             time.sleep(0.3)
             tool.send_signal(signal.SIGTERM)

@@ -12,8 +12,8 @@ import time
 import uuid
 
 import pytest
-from harness import (PPROF, SYSTEM_PYTHON, TRANSECT, about, checked, environment, folded_counts,
-                     query, report, run, sampling_error)
+from harness import (PPROF, SYSTEM_PYTHON, TIMEOUT, TRANSECT, about, checked, environment,
+                     folded_counts, query, report, run, running, sampling, sampling_error)
 
 BUSY = [SYSTEM_PYTHON, "-c", """import sys, time
 def early(): spin(0.5)
@@ -32,12 +32,16 @@ def total(*arguments):
 
 def test_periods_add_up_to_exactly_the_whole(tmp_path):
     """Every event is counted, so one run is as good as another."""
-    code = "import os, time\nfor _ in range(2500): os.getppid(); os.getppid(); time.sleep(0.001)"
-    checked(TRANSECT, "profile", "-e", "syscall:getppid", "--every", "1s", "-o",
-            tmp_path / "%n-%t.transect", "--", SYSTEM_PYTHON, "-c", code)
+    code = ("import os, time\ninput('ready\\n')\n"
+            "for _ in range(3000): os.getppid(); os.getppid(); time.sleep(0.001)")
+    with running(SYSTEM_PYTHON, "-c", code) as target, \
+            sampling("-e", "syscall:getppid", "--every", "1s", "-o", tmp_path / "%n-%t.transect",
+                     "-p", target.pid) as tool:
+        target.communicate("\n", TIMEOUT)
+        assert tool.wait(TIMEOUT) == 0
     paths = sorted(tmp_path.iterdir())
     assert len(paths) >= 3 and re.fullmatch(r"000001-\d{8}T\d{6}Z.transect", paths[0].name)
-    assert sum(map(total, paths)) == total(*paths) == 5000
+    assert sum(map(total, paths)) == total(*paths) == 6000
     facts = [about(path) for path in paths]
     for one, following in zip(facts, facts[1:]):
         assert one["start_unix_ns"] + one["duration_ns"] == following["start_unix_ns"]
@@ -62,11 +66,11 @@ def test_allocations_in_periods(tmp_path):
             "for _ in range(50): keep(); time.sleep(0.05)")
     checked(TRANSECT, "alloc", "--sample-bytes", "16K", "--every", "1s", "-o",
             tmp_path / "%n.transect", "--", SYSTEM_PYTHON, "-c", code)
-    rows = [query(path, "SELECT sum(allocated_count) AS new, sum(live_count) AS live, "
+    rows = [query(path, "SELECT total(allocated_count) AS new, total(live_count) AS live, "
                         "max(oldest_age_ns) AS age FROM allocation_stacks JOIN stacks USING (stack)"
                         " WHERE name = 'keep' AND bucket = 1048576")[0]
             for path in sorted(tmp_path.iterdir())]
-    assert len(rows) >= 3 and rows[-1]["live"] == 50 and rows[1]["age"] > 1.2e9
+    assert len(rows) >= 3 and rows[-1]["live"] == 50 and rows[-1]["age"] > 2.4e9
     assert all(row["live"] == sum(each["new"] for each in rows[:index + 1])
                for index, row in enumerate(rows))
     assert "keep: 50.0 MiB in" in report(*tmp_path.iterdir())
@@ -87,7 +91,7 @@ def test_keep_goes_on_from_an_earlier_run(tmp_path):
     for name in ("100%-000041.txt", "100%-000007.txt", "100%-mine.txt"):
         (tmp_path / name).touch()
     checked(TRANSECT, "profile", "--every", "1s", "--keep", 3, "-o", tmp_path / "100%%-%n.txt",
-            "--", "sleep", 1.4)
+            "--", "sh", "-c", "until [ -e 100%-000042.txt ]; do sleep 0.02; done", cwd=tmp_path)
     assert sorted(path.name[5:-4] for path in tmp_path.iterdir()) == [
         "000041", "000042", "000043", "mine"]
 
@@ -218,8 +222,8 @@ def test_a_request_over_tls(tmp_path):
     context.load_cert_chain(certificate, key)
     with server(context=context) as serving:
         trusting = pushing(serving.url + "/base/", "--push-ca", certificate, "--tenant", "shop",
-                           "--label", "region=north", command="alloc", seconds=0.2,
-                           TRANSECT_PUSH_CREDENTIALS="user:secret")
+                           "--label", "region=north", "--every", "60s", command="alloc",
+                           seconds=0.2, TRANSECT_PUSH_CREDENTIALS="user:secret")
         doubting = pushing(serving.url, "--push-timeout", "2s", seconds=0.2)
         assert "certificate" in doubting.communicate()[1] and doubting.returncode == 1
         assert trusting.communicate()[0] == "" and trusting.returncode == 0
@@ -266,6 +270,7 @@ def test_secrets_stay_here():
     assert b"password" not in gzip.decompress(base64.b64decode(sample["rawProfile"]))
 
 
+@pytest.mark.timing
 def test_a_profile_that_always_fails_gives_way(tmp_path):
     with server([500] * 3) as serving:
         pushing(serving.url, "-o", tmp_path / "%n.folded", seconds=2.3).communicate()
@@ -274,13 +279,14 @@ def test_a_profile_that_always_fails_gives_way(tmp_path):
     assert sorted(pushed) == sorted([first, *later]) and pushed[0] == later[0]
 
 
-def test_drops_are_counted():
+def test_drops_are_counted(tmp_path):
     with server([400, 500, 500]) as serving:
-        tool = pushing(serving.url, "--push-spool", 1, seconds=3.4)
+        tool = pushing(serving.url, "--push-spool", 1, "-o", tmp_path / "%n.txt", seconds=3.4)
         stderr = tool.communicate()[1]
     pushed, dropped, refused, overflowed = map(int, re.search(
         r"(\d+) profiles pushed; (\d+) dropped: (\d+) refused, (\d+) for want", stderr).groups())
-    assert (pushed + dropped, refused) == (4, 1) and overflowed and tool.returncode == 1
+    assert (pushed + dropped, refused) == (len(list(tmp_path.iterdir())), 1)
+    assert overflowed and tool.returncode == 1
     assert pushed == len(serving.accepted)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, await_cpu, checked, finish, marked_line, profile,
-                     query, running, sampling, transect)
+                     profile_on_cue, query, running, sampling, transect)
 
 CALLS = 2 * 2000
 WEIGHT = CALLS // 2 * (3 + 1000)
@@ -47,8 +47,8 @@ def test_weights_and_their_histogram(tmp_path, program, event):
 
 def test_which_python_line_makes_all_these_writes(tmp_path):
     source = PROGRAMS / "waits.py"
-    result = profile(tmp_path, "-e", "syscall:write", "--weight", "arg2", "-o", tmp_path / "a.txt",
-                     "--", SYSTEM_PYTHON, source, "writes")
+    result = profile_on_cue(tmp_path, [SYSTEM_PYTHON, source, "writes"], "-e", "syscall:write",
+                            "--weight", "arg2", "-o", tmp_path / "a.txt")
     for marker, size in (("small", 3000 * 10), ("large", 200 * 5000)):
         place = f"waits.py:{marked_line(source, marker)})"
         assert result.count(lambda stack: place in ";".join(stack.frames)) == size

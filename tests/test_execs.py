@@ -34,6 +34,7 @@ def test_alloc_of_a_program_that_its_user_may_not_read(tmp_path, open_folder, co
 
 @pytest.mark.parametrize("wrapper", [["/usr/bin/env"], ["/usr/bin/timeout", "60"]],
                          ids=["exec", "fork"])
+@pytest.mark.timing
 def test_alloc_by_way_of_a_set_id_program(tmp_path, wrapper):
     """The loader drops LD_PRELOAD too, so what follows is probed."""
     program = set_id(tmp_path, wrapper[0])

@@ -8,8 +8,8 @@ import sqlite3
 import struct
 
 import pytest
-from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, checked, finish, profile, run,
-                     running, sampling)
+from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, checked, finish, profile,
+                     profile_on_cue, run, running, sampling)
 
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 RECORDING = ROOT / "tests/recordings/version-1.transect"
@@ -24,8 +24,8 @@ def scramble(compiled):
 
 
 def test_damaged_python_frames(tmp_path, python, scramble):
-    result = profile(tmp_path, "-F", "999", "--", python.path, PROGRAMS / "hostile_frames.py",
-                     scramble)
+    result = profile_on_cue(tmp_path, [python.path, PROGRAMS / "hostile_frames.py", scramble],
+                            "-F", 999)
     for damage in ("cycle", "wild_link"):
         result.assert_mostly(lambda stack: not stack.whole and stack.script.count("through") <= 1,
                              0.8, among=lambda stack: stack.has(damage, "with_word"), at_least=10)

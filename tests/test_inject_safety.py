@@ -288,9 +288,9 @@ def test_a_timed_wait_neither_fails_nor_starts_again(built, command):
     """Each program checks that its waits time out, and not early, nor late by half."""
     with contextlib.ExitStack() as stack:
         names = ["epoll", "poll", "nanosleep", "recv", "sigtimedwait"]
-        targets = [stack.enter_context(unharmed(native(built, "waits.c", name, 1600, 700)))
+        targets = [stack.enter_context(unharmed(native(built, "waits.c", name, 3200, 1400)))
                    for name in names]
-        time.sleep(0.75)
+        time.sleep(1.45)
         tools = [stack.enter_context(started(TRANSECT, *command, "-p", target.pid,
                                              stderr=subprocess.PIPE)) for target in targets]
         for name, tool in zip(names, tools):
@@ -385,6 +385,7 @@ time.sleep(600)
         assert target.wait(zoo.ANSWER_SECONDS) == 7
 
 
+@pytest.mark.timing
 def test_the_main_thread_is_not_borrowed_because_another_waits_for_a_cpu(compiled):
     """A signal that came while it was borrowed would not end its sleep."""
     program = """
@@ -406,7 +407,9 @@ time.sleep(600)
         wrapper, variables = signalled(compiled, signal.SIGUSR1, 1, target.pid)
         run(*wrapper, TRANSECT, "alloc", "--inject", "-p", target.pid, 1,
             env={**variables, "SIGNAL_REQUEST": str(PTRACE_SETREGS), "EACH_PAUSE_MS": "3"})
-        assert target.wait(zoo.ANSWER_SECONDS) == 7
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            target.wait(zoo.ANSWER_SECONDS)
+        assert target.returncode == 7
 
 
 def test_a_child_that_was_forked_while_the_shim_loaded(compiled):

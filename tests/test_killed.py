@@ -68,7 +68,9 @@ def test_a_running_process(tmp_path, terminal, arguments):
                 programs |= kill(tool, arguments)
                 # Only dump may have ended by itself.
                 assert tool.wait() == -signal.SIGKILL or "dump" in arguments
-        assert status(target.pid, "TracerPid") == "0" and status(target.pid, "State") not in "tT"
+        # The helper that injects outlives transect, to give the thread back.
+        wait_for(lambda: status(target.pid, "TracerPid") == "0"
+                 and status(target.pid, "State") not in "tT")
         assert_finishes_unharmed(target)
     assert_nothing_stays(programs, tmp_path)
 

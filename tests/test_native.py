@@ -4,8 +4,8 @@ import signal
 import time
 
 import pytest
-from harness import (SYSTEM_PYTHON, await_cpu, checked, environment, finish, profile, profile_busy,
-                     running, sampling, text_records, transect)
+from harness import (SYSTEM_PYTHON, TRANSECT, await_cpu, checked, environment, finish, for_samples,
+                     profile, profile_busy, running, sampling, text_records)
 
 SHAPES = ["plain", "with_alloca", "realigned", "large", "huge", "ends_with_call", "callback",
           "in_signal", "on_signal_stack", "in_thread"]
@@ -25,7 +25,8 @@ def gdb_backtrace(pid, in_thread):
 
 
 def sampled_backtraces(pid):
-    text = transect("-U", "-A", "-F", 997, "-p", pid, 0.1).stdout
+    text = for_samples(10, TRANSECT, "profile", "-U", "-A", "-F", 997, "-p", pid,
+                       seconds=0.1).stdout
     pattern = re.compile(r"0x(\w+) +(.+)\+0x\w+ \[.+\]")
     return [[(int(match[1], 16), match[2]) for match in map(pattern.fullmatch, frames)]
             for frames, _, _, _ in text_records(text)]
@@ -108,6 +109,7 @@ def test_one_stack_runs_into_the_kernel(tmp_path, compiled):
     assert result.under("_start", "system_calls", "getppid", "do_syscall_64") > 20
 
 
+@pytest.mark.timing
 def test_samples_from_before_the_kernels_symbols_are_read_get_their_names(tmp_path, compiled):
     path = tmp_path / "early.folded"
     with running(compiled("shapes.c", "-O2"), "system_calls") as target, \
@@ -151,7 +153,7 @@ def test_libraries_loaded_mid_run_at_one_address(tmp_path, compiled, mode):
     for size in (200, 300):
         count = result.under("_start", "main", "plugins", "plugin_main", f"work_{size}")
         assert count == pytest.approx(300, rel=0.2)
-    result.assert_mostly(lambda stack: stack.whole, 0.99)
+    result.assert_whole(0.99, "mapped over other code")
 
 
 def test_a_function_without_a_symbol_is_its_own_start_and_no_neighbour(tmp_path, compiled):

@@ -54,6 +54,7 @@ for source in sys.argv[2:]:
 """
 
 
+@pytest.mark.timing
 def test_a_library_unloaded_and_another_in_its_place(tmp_path, compiled):
     sources = library(compiled), library(compiled, "-DDECOY")
     own = shutil.copy(sources[0], tmp_path)
@@ -98,6 +99,7 @@ def test_uwsgi(tmp_path, compiled):
         check_every_command(tmp_path, target, ids(target.pid), "resident")
 
 
+@pytest.mark.timing
 def test_launched_uwsgi_loads_its_interpreter_late(tmp_path, compiled):
     command = uwsgi(tmp_path, compiled, "late")
     assert launched(tmp_path, "--inject", "--", *command).calls()["step"] == MARKS

@@ -15,7 +15,11 @@ def niceness(tid):
 
 
 def open_files(pid):
-    return {os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
+    found = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.add(os.readlink(link))
+    return found
 
 
 def test_a_pipeline_ends_where_close_range_fails(compiled):

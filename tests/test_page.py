@@ -191,7 +191,7 @@ def test_source_with_the_heat_of_its_lines(show, phases):
     heat = {int(number): (share, text) for share, number, text in page.rows("#source .line")}
     share, text = heat[marked_line(PROGRAMS / "phases.py", "hot")]
     assert text == "        sum(range(3000))  # hot" and float(share[:-1]) > 50
-    assert heat[1][0] == ""
+    assert heat[7] == ("", "")
 
 
 def test_names_stay_text(show, hostile):

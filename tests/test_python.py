@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from conftest import installed
-from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, WORKLOADS, checked, function,
-                     marked_line, profile, profile_busy, running, sampling_error)
+from harness import (NOT_CAUGHT, NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON,
+                     WORKLOADS, checked, function, marked_line, profile, profile_busy,
+                     profile_on_cue, running, sampling_error)
 
 SYSTEM_LIBPYTHON = next(Path("/usr/lib").glob("*/libpython3.*.so.1.0"), None)
 
@@ -69,7 +70,7 @@ def assert_possible_stacks(result, at_least):
         return {function(frame) for frame in ours(stack)} & set(callees.values())
 
     result.assert_mostly(possible, 0.999, among=in_loop, at_least=at_least)
-    result.assert_mostly(lambda stack: stack.whole, 0.99)
+    result.assert_whole(0.99, NOT_KNOWN_YET, NOT_CAUGHT)
     assert all(result.under(callee) for callee in callees.values())
 
 
@@ -199,7 +200,7 @@ def test_the_interpreter_is_found_wherever_things_are_mapped(tmp_path, build):
 
 
 def test_an_edited_function_gets_its_new_lines(tmp_path, python):
-    result = workload(tmp_path, python, "edited")
+    result = profile_on_cue(tmp_path, [python.path, WORKLOADS, "edited"], "-F", 997)
     for line in range(2, 10):
         assert 20 < result.count(lambda stack: f"edit (made.py:{line})" in stack.frames) < 60
 

@@ -9,8 +9,9 @@ from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environmen
                      sampling, wait_for)
 from tracing import EVERYTHING, Trace, attached, launched, script, stop
 
-SMALL_SAMPLES = ["--inject", "--sample-bytes", "16K"]
-CHURN = "def churn():\n    for _ in range(300_000): object()\n"
+SMALL_SAMPLES = ["--inject", "--sample-bytes", "4K"]
+# 1,170 samples, so 250,000 is 5.7 standard deviations below. A range would allocate numbers too.
+CHURN = "import itertools\ndef churn():\n    for _ in itertools.repeat(None, 300_000): object()\n"
 
 
 def small_blocks(trace):

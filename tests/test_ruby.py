@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line, profile, sampling_error
+from harness import (NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line, profile,
+                     profile_on_cue, sampling_error)
 
 SOURCE = PROGRAMS / "workloads.rb"
 
@@ -70,7 +71,7 @@ def test_very_short_calls_make_no_impossible_stacks(tmp_path, ruby):
 
     result.assert_mostly(possible, 0.999, at_least=2000,
                          among=lambda stack: set(stack.script) & set(callees.values()))
-    result.assert_mostly(lambda stack: stack.whole, 0.99)
+    result.assert_whole(0.99, NOT_KNOWN_YET)
 
 
 def test_150_alternations_with_c_reach_the_root_in_order(tmp_path, ruby):
@@ -115,7 +116,8 @@ def test_names_survive_reuse_and_compaction(tmp_path, ruby):
 
 
 def test_reloaded_code_gets_its_own_class_and_file(tmp_path, ruby):
-    result = workload(tmp_path, ruby, "reload")
+    result = profile_on_cue(tmp_path, [*ruby.command, SOURCE.name, "reload"], "-F", 997,
+                            cwd=PROGRAMS)
     seen = {frame for stack in filter(burning, result.stacks) for frame in stack.frames
             if "#run (" in frame}
     assert seen == {f"Kind{number}#run (app/gems/file{number}.rb:1)" for number in range(10, 70)}

@@ -5,8 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, checked, cpu_seconds,
-                     finish, profile, profile_busy, running, sampling, wait_for)
+from harness import (NOT_KNOWN_YET, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, await_cpu,
+                     checked, cpu_seconds, finish, profile, profile_busy, running, sampling,
+                     wait_for)
 
 
 @pytest.mark.timing
@@ -48,19 +49,12 @@ def test_children_that_come_and_go_while_transect_is_stopped(tmp_path):
             assert float(process.stdout.readline())
         process.wait(TIMEOUT)
         result = finish(process, path)
-    assert count_not_known_yet(result)
+    assert result.counted(NOT_KNOWN_YET)
     assert_childrens_stacks(result)
 
 
-def count_not_known_yet(result):
-    """This grows with transect's delay after an exec, so only the timing tests bound it."""
-    match = re.search(r"(\d+) incomplete: the interpreter or its thread was not", result.stderr)
-    return int(match[1]) if match else 0
-
-
 def assert_childrens_stacks(result):
-    cut = result.count(lambda stack: not stack.whole)
-    assert 0 <= cut - count_not_known_yet(result) <= 0.05 * result.total, result.stderr
+    result.assert_whole(0.95, NOT_KNOWN_YET)
     result.assert_mostly(lambda stack: stack.script[-2:] == ["child_work", "burn"]
                          and stack.frames[0] == "_start", 0.99,
                          among=lambda stack: stack.has("burn"), at_least=400)
@@ -94,17 +88,22 @@ def test_only_the_named_threads(tmp_path):
     with running(SYSTEM_PYTHON, WORKLOADS, "two_threads") as process:
         (other,) = set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}
         one = profile_busy(tmp_path, process.pid, 0.6, "-F", 997, "-L", other)
-        both = profile(tmp_path, "-F", 997, "-L", f"{process.pid},{other}", 0.6)
+        heading = checked(TRANSECT, "profile", "-L", f"{process.pid},{other}", 0.01).stdout
+        both = profile_busy(tmp_path, process.pid, 0.4, "-F", 997, "-L", f"{process.pid},{other}")
     one.assert_mostly(lambda stack: stack.has("other_thread"), 1, at_least=50)
     assert both.under("other_thread") and both.under("serve")
-    assert f"of TID [{process.pid}, {other}] by" in both.stderr
+    assert f"of TID [{process.pid}, {other}] by" in heading
 
 
 def test_only_the_named_processes(tmp_path, compiled):
     program = compiled("shapes.c", "-O2")
+    path = tmp_path / "two.folded"
     with running(program, "plain") as one, running(program, "large") as other, \
-            running(program, "callback"):
-        result = profile(tmp_path, "-F", 997, "-p", f"{one.pid},{other.pid}", 0.5)
+            running(program, "callback") as left_out, \
+            sampling("-F", 997, "-o", path, "-p", f"{one.pid},{other.pid}") as tool:
+        for process in (one, other, left_out):
+            await_cpu(process.pid, 0.1)
+        result = finish(tool, path, signal.SIGINT)
     assert result.under("plain") + result.under("large") == result.total
     assert result.under("plain") and result.under("large")
 
@@ -116,11 +115,13 @@ def test_present_and_future_children(tmp_path, children):
             sampling("-F", 997, "-o", path, "-p", process.pid, *["--children"][:children]) as tool:
         print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "done\n"
+        await_cpu(int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()), 0.1)
         result = finish(tool, path, signal.SIGINT)
     counts = [result.under("_start", "family", name) for name in ("early_child", "late_child")]
     assert min(counts) > 30 if children else max(counts) == 0
 
 
+@pytest.mark.timing
 def test_children_of_a_set_id_program(tmp_path):
     """The kernel detaches perf events at such an exec, so news of mappings stops."""
     wrapper = tmp_path / "env"
@@ -169,6 +170,7 @@ def test_samples_add_up_with_tiny_tables(tmp_path, sizes, lost, missed):
         assert result.count(lambda stack: stack.whole and stack.script) > 0.9 * due
 
 
+@pytest.mark.timing
 def test_known_stacks_are_counted_in_the_kernel(tmp_path):
     with running(SYSTEM_PYTHON, WORKLOADS, "serve") as process:
         attached = profile_busy(tmp_path, process.pid, 0.6, "-F", 997, "-p", process.pid)

@@ -101,6 +101,7 @@ def test_the_shim_is_inert_elsewhere_and_leaves_rubys_options(tmp_path):
                         env=environment(**options)).stdout == f"{shown}\n"
 
 
+@pytest.mark.timing
 def test_what_escapes_is_counted(tmp_path):
     nap = [SYSTEM_PYTHON, "-c", "import time; time.sleep(1.2); abs(1)"]
     assert launched(tmp_path, "--", "env", "-i", *nap).loss("without LD_PRELOAD") == 1
@@ -113,6 +114,7 @@ def test_what_escapes_is_counted(tmp_path):
 
 
 @pytest.mark.parametrize("variables, lost", [("{}", 1), ("os.environ", 0)])
+@pytest.mark.timing
 def test_an_interpreter_that_executes_itself(tmp_path, variables, lost):
     """Once at its start, when transect may not have looked yet, and once when it surely has."""
     nap = "import time; time.sleep(1.2)"

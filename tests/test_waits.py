@@ -89,15 +89,15 @@ def check_dump(program):
         threads = dump(process.pid)
         assert {thread["tid"] for thread in threads} == {
             int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir()}
-        assert [marker for thread in threads for marker in ("reads", "deadlocks")
-                if program.is_at(thread["labels"], marker) and thread["state"] == "sleeping"
-                ] == ["reads", "deadlocks", "deadlocks"]
+        assert sorted(marker for thread in threads for marker in ("reads", "deadlocks")
+                      if program.is_at(thread["labels"], marker) and thread["state"] == "sleeping"
+                      ) == ["deadlocks", "deadlocks", "reads"]
         assert not any(thread["holds_gil"] for thread in threads)
         print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "ready\n"
         time.sleep(0.35)
         # Threads are read one after another, and the lock can change hands meanwhile.
-        for _ in range(5):
+        for _ in range(30):
             threads = dump(process.pid)
             holders = [thread for thread in threads if thread["holds_gil"]]
             waiting = [thread for thread in threads if thread["state"] == "gil"]
@@ -141,10 +141,10 @@ def test_a_dump_as_text():
     with running(SYSTEM_PYTHON, PROGRAMS / "waits.py", "deadlock") as process:
         result = checked(TRANSECT, "dump", "-p", process.pid, "--frames", "script", "--depth", 1)
     line = marked_line(PROGRAMS / "waits.py", "reads")
-    assert result.stdout.startswith(f'Thread {process.pid} "python3" of process {process.pid}: '
-                                    "sleeping\n"
-                                    f"    deadlock (tests/programs/waits.py:{line})\n\nThread ")
-    assert result.stderr == ""
+    threads = result.stdout.strip("\n").split("\n\n")
+    assert (f'Thread {process.pid} "python3" of process {process.pid}: sleeping\n'
+            f"    deadlock (tests/programs/waits.py:{line})") in threads
+    assert len(threads) == 3 and result.stdout.startswith("Thread ") and result.stderr == ""
 
 
 @pytest.mark.parametrize("wakes", [False, True])

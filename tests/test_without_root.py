@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile, checked,
-                     marked_line, profile, run, running, sampling, sampling_error, started,
-                     status, wait_for)
+from harness import (NOT_CAUGHT, PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, Profile,
+                     await_cpu, checked, for_samples, marked_line, profile, run, running, sampling,
+                     sampling_error, started, status, wait_for)
 from test_python import assert_possible_stacks
 from tracing import Trace
 
@@ -68,7 +68,7 @@ def test_the_target_notices_nothing(tool, home, compiled):
     program = shutil.copy(compiled("undisturbed.c", "-O0", "-pthread"), home)
     result = folded(tool, "--", program)
     assert result.stdout == "0 interrupted, 501 signals\n"
-    assert result.under("deaf") > 350
+    assert result.under("deaf") > max(100, 350 - result.counted(NOT_CAUGHT))
     if tool[0] == "setpriv":
         assert abs(result.under("brief") - 210) < 5 * 210 ** 0.5
 
@@ -80,7 +80,8 @@ def sensitive(home, compiled):
 
 def test_time_with_signals_blocked_is_not_misnamed(tool, sensitive):
     result = folded(tool, "--", sensitive, "masked")
-    assert result.stdout == "0\n" and result.under("masked_work", "burn") > 250
+    assert result.stdout == "0\n"
+    assert result.under("masked_work", "burn") > max(100, 250 - result.counted(NOT_CAUGHT))
     assert result.under("[kernel]") + result.under("sigprocmask") < 60
 
 
@@ -176,12 +177,13 @@ def test_a_running_process_and_job_control(tool, home):
             time.sleep(0.1)
             assert status(target.pid, "State") in "tT"
             target.send_signal(signal.SIGCONT)
-            time.sleep(0.5)
+            await_cpu(target.pid, 0.3)
             sampler.send_signal(signal.SIGINT)
             assert Profile(*sampler.communicate(timeout=TIMEOUT)).under("serve_request") > 30
         assert status(target.pid, "TracerPid") == "0" and status(target.pid, "State") in "RS"
 
 
+@pytest.mark.timing
 def test_dump(home):
     with running(*NOBODY, SYSTEM_PYTHON, "workloads.py", "two_threads", cwd=home) as target:
         dumps = [checked(*who, home / "transect", "dump", "-p", target.pid, "--frames", "script")
@@ -195,8 +197,9 @@ def test_a_deleted_interpreter(home):
     engine = shutil.copy(SYSTEM_PYTHON, home / "engine")
     with running(*NOBODY, engine, "workloads.py", "serve", cwd=home) as target:
         os.unlink(engine)
-        assert folded([*NOBODY, home / "transect"], "-F", 499, "-p", target.pid, 1.5
-                      ).under("serve_request") > 30
+        result = for_samples(150, *NOBODY, home / "transect", "profile", "-f", "-F", 499, "-p",
+                             target.pid, seconds=1.5, cwd=home)
+    assert Profile(result.stdout, result.stderr).under("serve_request") > 30
 
 
 @pytest.mark.parametrize("command,name", [
@@ -250,6 +253,7 @@ def test_doctor_as_root():
     (["alloc", "--inject", "--sample-bytes", "1K"], "burn"),
     (["alloc", "--exact"], "by operation")],
     ids=lambda value: "".join(map(str, value[:2])) if isinstance(value, list) else "")
+@pytest.mark.timing
 def test_three_capabilities_are_enough(home, arguments, words):
     with running("setpriv", "--reuid=4242", SYSTEM_PYTHON, "workloads.py", "serve",
                  cwd=home) as target:

@@ -54,5 +54,6 @@ def through(damage):
     damage()
 
 
+input("ready\n")
 for each in (cycle, wild_link, garbage_frame, huge_name, huge_line_table, garbage_code, unharmed):
     through(each)

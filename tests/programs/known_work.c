@@ -68,13 +68,13 @@ static void threads(const char *unused)
 	pthread_t busy, idle, other;
 	double used;
 
-	pthread_create(&busy, NULL, compute, &used);
-	pthread_create(&idle, NULL, doze, NULL);
 	for (int count = 0; count < BRIEF_THREADS; count++) {
 		pthread_create(&other, NULL, brief, &file);
 		pthread_join(other, NULL);
 		need(read(zeros, block, 7777) == 7777);
 	}
+	pthread_create(&busy, NULL, compute, &used);
+	pthread_create(&idle, NULL, doze, NULL);
 	memset(mmap(NULL, 50 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 20 << 20);
 	pthread_join(busy, NULL);
 	pthread_join(idle, NULL);

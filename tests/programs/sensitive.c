@@ -1,5 +1,6 @@
 /* Things that a sampler which stops threads could spoil. The argument picks one. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,13 +51,15 @@ static int blocked_write(void)
 		return -1;
 	if (!fork()) {
 		close(ends[1]);
-		usleep(400000);
+		poll(&(struct pollfd){ ends[0] }, 1, 3000); /* until the writer has gone */
 		while (read(ends[0], buffer, sizeof(buffer)) > 0)
 			;
 		_exit(0);
 	}
-	if (!fork())
+	if (!fork()) {
+		poll(&(struct pollfd){ ends[0], POLLIN }, 1, -1);
 		_exit(usleep(100000));
+	}
 	return write(ends[1], buffer, sizeof(buffer)) != sizeof(buffer);
 }
 

@@ -137,7 +137,7 @@ as_nobody nobody_inject transect trace --inject --format csv -- env -i /usr/bin/
 import time
 def joined(): time.sleep(0.01)
 for _ in range(500): joined()'
-as_nobody nobody_attach sh -c 'sleep 2 & exec sh -c "transect dump -p $!; exit \$?"'
+as_nobody nobody_attach sh -c 'sleep 20 & exec sh -c "transect dump -p $!; exit \$?"'
 as_nobody nobody_doctor transect doctor
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 kill -CONT $python

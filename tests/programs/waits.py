@@ -62,6 +62,7 @@ def deadlock():
     time.sleep(0.1)
     print("ready", flush=True)
     sys.stdin.readline()  # reads
+    sys.setswitchinterval(1000)  # Otherwise the thread that waits for the GIL keeps waking.
     threading.Thread(target=holder, args=[one]).start()
     print("ready", flush=True)
     # Nothing lets go of the GIL during one operation.
@@ -73,6 +74,7 @@ def write_small(file):
 
 
 def writes():
+    input("ready\n")
     file = os.open("/dev/null", os.O_WRONLY)
     for _ in range(3000):
         write_small(file)

@@ -111,6 +111,7 @@ def reuse(padding):
 
 
 def edited():
+    input("ready\n")
     for line in range(2, 10):
         run_as("def edit():" + "\n" * (line - 1) + " burn(0.04)")
 
@@ -124,8 +125,8 @@ def collections():
     import gc
     import threading
 
-    threading.Thread(target=squeeze).start()
     gc.disable()
+    threading.Thread(target=squeeze).start()
     kept = [[number] for number in range(200000)]
     while time.thread_time() < 0.4 or len(kept) < 200010:
         cycle = Cycle()

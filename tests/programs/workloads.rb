@@ -144,6 +144,8 @@ end
 
 # A reloader: new code in the very places of the old, differing only in its file and class.
 def reload
+  $stdout.syswrite "ready\n"
+  $stdin.gets
   60.times do |number|
     kind = Object.const_set("Kind#{number + 10}", Class.new)
     kind.class_eval("def run = burn(0.008)", "app/gems/file#{number + 10}.rb")
