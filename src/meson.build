@@ -76,6 +76,7 @@ portable_sources = [pprof_messages, page] + walk_sources + ledger_sources + inte
   'process/lifetime.c',
   'process/mapped_ranges.c',
   'process/mapping.c',
+  'process/mount_namespace.c',
   'process/memory.c',
   'process/pending_signals.c',
   'process/perf_map.c',

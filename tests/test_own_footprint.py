@@ -15,10 +15,10 @@ def niceness(tid):
 
 
 def open_files(pid):
-    found = set()
+    found = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            found.add(os.readlink(link))
+            found.append(os.readlink(link))
     return found
 
 

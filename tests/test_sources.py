@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from harness import SYSTEM_PYTHON, TRANSECT, checked, query, report, sampling, status, wait_for
+from test_own_footprint import open_files
 
 # Runs code that claims to come from each of the files named.
 CLAIM = """import os, sys, time
@@ -89,6 +90,21 @@ def test_files_are_those_of_the_targets_own_mounts(tmp_path, has_exited):
             print(file=tool.stdin, flush=True)
         wait_for(lambda: text_of(path))
         assert text_of(path) == ["# the text of inside.py\n"]
+
+
+def test_mounts_are_held_once_and_let_go(tmp_path):
+    spin = "import select\nwhile not select.select([0], [], [], 0)[0]: pass"
+    with sampling("-o", tmp_path / "a.html", "--", "sh", "-c", '"$@"; exec sleep 600', "sh",
+                  "unshare", "--mount", SYSTEM_PYTHON, "-c",
+                  f"import os\nos.fork(), os.fork()\n{spin}") as tool:
+        def held(kind):
+            return [path for path in open_files(tool.pid) if path.startswith(kind)]
+
+        wait_for(lambda: open_files(tool.pid).count("/") >= 4)
+        (namespace,) = set(held("mnt:")) - {os.readlink("/proc/self/ns/mnt")}
+        wait_for(lambda: len(held(namespace)) == 1)
+        tool.stdin.close()
+        wait_for(lambda: not held(namespace))
 
 
 def test_a_relative_path_in_a_short_ruby_program(tmp_path):

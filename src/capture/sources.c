@@ -10,7 +10,7 @@
 
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
-/* Each holds one or two descriptors. */
+/* Each holds a descriptor. */
 #define OWNERS_MAX 2048
 #define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 
@@ -23,7 +23,10 @@ struct owner {
 	bool exited;
 };
 
-/* Without `access`, it ends the reading thread. */
+/*
+ * The reading thread lets go of `access`, which can unmount file systems. Without `path`, that is
+ * all it does. Without `access`, it ends.
+ */
 struct request {
 	struct file_access *access;
 	bool outlived, is_again;
@@ -72,12 +75,18 @@ static void *read_files(void *pointer)
 	struct request *request;
 
 	while ((request = g_async_queue_pop(queues->requests))->access) {
+		if (!request->path) {
+			free_request(request);
+			continue;
+		}
+
 		size_t room = TOTAL_MAX_BYTES -
 			      (request->is_again ? 0 : MIN(*queues->bytes, TOTAL_MAX_BYTES));
 
 		request->text = file_access_read(request->access, request->outlived, request->path,
 						 MIN(FILE_MAX_BYTES, room), &request->changed);
 		*queues->bytes += request->text && !request->is_again ? strlen(request->text) : 0;
+		g_clear_pointer(&request->access, file_access_unref);
 		g_async_queue_push(queues->answers, request);
 	}
 	free_request(request);
@@ -198,13 +207,20 @@ static void take_answers(struct sources *sources, int64_t patience_us)
 	}
 }
 
-static gboolean has_long_exited(void *pid, void *pointer, void *unused)
+static gboolean release_if_long_exited(void *pid, void *pointer, void *requests)
 {
 	struct owner *owner = pointer;
 	bool had_exited = owner->exited;
 
 	owner->exited = !procfs_exists(GPOINTER_TO_INT(pid));
-	return had_exited && owner->exited;
+	if (!had_exited || !owner->exited)
+		return false;
+
+	struct request release = { g_steal_pointer(&owner->access) };
+
+	if (release.access)
+		g_async_queue_push(requests, g_memdup2(&release, sizeof(release)));
+	return true;
 }
 
 void sources_update(struct sources *sources)
@@ -214,7 +230,8 @@ void sources_update(struct sources *sources)
 	take_answers(sources, 0);
 	/* An owner keeps a container's file systems in use. */
 	if (!sources->outlast_processes)
-		g_hash_table_foreach_remove(sources->owners, has_long_exited, NULL);
+		g_hash_table_foreach_remove(sources->owners, release_if_long_exited,
+					    sources->queues.requests);
 }
 
 static gboolean is_dropped(void *path, void *value, void *kept)

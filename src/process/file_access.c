@@ -14,6 +14,7 @@
 #include "process/capabilities.h"
 #include "process/clock.h"
 #include "process/handle.h"
+#include "process/mount_namespace.h"
 #include "process/procfs.h"
 
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
@@ -27,8 +28,7 @@ struct file_access {
 	GArray *groups;
 	uint32_t capabilities;
 	int64_t started_unix_ns;
-	/* -1 if it is ours. Once a namespace ends, paths lead to the files that its mounts hid. */
-	int mount_namespace;
+	struct mount_namespace *mounts;
 };
 
 /* The numbers on a line of /proc/PID/status, as a new array of uint32_t. */
@@ -59,26 +59,11 @@ static bool all_are(const char *status, const char *start, uint32_t id)
 	return ids->len;
 }
 
-static bool shares_namespace(int folder, const char *name)
-{
-	g_autofree char *own = g_strconcat("/proc/self/", name, NULL);
-	struct stat theirs, ours;
-
-	return fstatat(folder, name, &theirs, 0) == 0 && stat(own, &ours) == 0 &&
-	       theirs.st_ino == ours.st_ino;
-}
-
-static bool hold_mounts(struct file_access *access, int folder)
-{
-	if (shares_namespace(folder, "ns/mnt"))
-		return true;
-	access->mount_namespace = openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
-	return access->mount_namespace >= 0;
-}
-
 static void take_rights(struct file_access *access, int folder, const char *status, uid_t uid,
 			gid_t gid)
 {
+	struct stat theirs, ours;
+
 	access->uid = uid;
 	access->gid = gid;
 	access->groups = status_numbers(status, "\nGroups:", 10);
@@ -86,7 +71,8 @@ static void take_rights(struct file_access *access, int folder, const char *stat
 	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
 
 	/* In another user namespace, capabilities reach less far than ours would. */
-	if (!uid && capabilities->len && shares_namespace(folder, "ns/user"))
+	if (!uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
+	    stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino == ours.st_ino)
 		access->capabilities =
 			g_array_index(capabilities, uint32_t, 0) & READING_CAPABILITIES;
 }
@@ -105,8 +91,8 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 	struct file_access *access = g_atomic_rc_box_new(struct file_access);
 
 	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
-					.mount_namespace = -1 };
-	if (access->root >= 0 && hold_mounts(access, folder) && procfs_identify(pid, &identity) &&
+					.mounts = mount_namespace_hold(folder) };
+	if (access->root >= 0 && access->mounts && procfs_identify(pid, &identity) &&
 	    g_file_get_contents(status_path, &status, NULL, NULL) &&
 	    all_are(status, "\nUid:", uid) && all_are(status, "\nGid:", gid)) {
 		access->started_unix_ns = identity.started_unix_ns;
@@ -129,8 +115,7 @@ static void clear_access(void *pointer)
 
 	if (access->root >= 0)
 		close(access->root);
-	if (access->mount_namespace >= 0)
-		close(access->mount_namespace);
+	mount_namespace_release(access->mounts);
 	g_clear_pointer(&access->groups, g_array_unref);
 }
 
