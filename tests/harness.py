@@ -88,10 +88,11 @@ class Profile:
         match = re.search(rf"(?m)^ +(\d+) .*{words}", self.stderr)
         return int(match[1]) if match else 0
 
-    def assert_whole(self, share, *delays):
-        """But for the stacks that the summary puts down to these delays, which grow with load."""
-        cut = self.count(lambda stack: not stack.whole) - sum(map(self.counted, delays))
-        assert 0 <= cut <= (1 - share) * self.total, self.stderr
+    def assert_whole(self, share, *delays, excused=0.15):
+        """But for up to `excused` of the stacks, which the summary puts down to these delays."""
+        cut, late = self.count(lambda stack: not stack.whole), sum(map(self.counted, delays))
+        assert late <= cut <= (1 - share) * self.total + min(late, excused * self.total), \
+            self.stderr
 
     def under(self, *names):
         return self.count(lambda stack: stack.has(*names))
@@ -121,13 +122,20 @@ def note_status(arguments, status):
         crashes.append((arguments, status))
 
 
-def run(*arguments, env=None, **options):
+def run(*arguments, env=None, input=None, **options):
     """In a session of its own, which has its own share of the CPUs under autogroups."""
-    options = {"stdout": subprocess.PIPE, "start_new_session": True, **options}
-    result = subprocess.run([str(argument) for argument in arguments], env=env or environment(),
-                            stderr=subprocess.PIPE, text=True, timeout=TIMEOUT, **options)
-    note_status(arguments, result.returncode)
-    return result
+    options = {"stdin": None if input is None else subprocess.PIPE, "stdout": subprocess.PIPE,
+               "start_new_session": True, **options}
+    with subprocess.Popen([str(argument) for argument in arguments], env=env or environment(),
+                          stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            stdout, stderr = process.communicate(input, TIMEOUT)
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+    note_status(arguments, process.returncode)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 def checked(*arguments, **options):

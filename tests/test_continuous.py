@@ -91,7 +91,8 @@ def test_keep_goes_on_from_an_earlier_run(tmp_path):
     for name in ("100%-000041.txt", "100%-000007.txt", "100%-mine.txt"):
         (tmp_path / name).touch()
     checked(TRANSECT, "profile", "--every", "1s", "--keep", 3, "-o", tmp_path / "100%%-%n.txt",
-            "--", "sh", "-c", "until [ -e 100%-000042.txt ]; do sleep 0.02; done", cwd=tmp_path)
+            "--", "sh", "-c", "for _ in $(seq 999); do [ -e 100%-000042.txt ] || sleep 0.02; done",
+            cwd=tmp_path)
     assert sorted(path.name[5:-4] for path in tmp_path.iterdir()) == [
         "000041", "000042", "000043", "mine"]
 

@@ -38,9 +38,9 @@ def growth_kib(pid, target):
     began = time.monotonic()
     batches = len(anonymous_kib(pid, target, WARM_UP // 2))
     batch_seconds = (time.monotonic() - began) / batches
-    # malloc can give memory back between periods.
-    before = max(anonymous_kib(pid, target, WARM_UP // 2, batch_seconds))
-    return anonymous_kib(pid, target, MEASURED, batch_seconds)[-1] - before
+    # malloc can give memory back between periods, so peaks are compared.
+    sizes = anonymous_kib(pid, target, WARM_UP // 2 + MEASURED, batch_seconds)
+    return max(sizes[-batches:]) - max(sizes[:batches])
 
 
 def in_periods(folder, command, *options):
@@ -124,6 +124,7 @@ def top(folder, _):
             "1s", "--frames", "script", "-p", target.pid) as tmux:
         wait_for(lambda: "transect top" in tmux("capture-pane", "-p"))
         growth = growth_kib(int(Path(folder / "pid").read_text()), target)
+        print(end="." * 10000, file=target.stdin, flush=True)
         tmux("send-keys", "s")
         wait_for(lambda: re.search(r"python  main \(", tmux("capture-pane", "-p")))
         tmux("send-keys", "/", "python  [unknown]", "Enter")

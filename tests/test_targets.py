@@ -54,7 +54,7 @@ def test_children_that_come_and_go_while_transect_is_stopped(tmp_path):
 
 
 def assert_childrens_stacks(result):
-    result.assert_whole(0.95, NOT_KNOWN_YET)
+    result.assert_whole(0.95, NOT_KNOWN_YET, excused=1)
     result.assert_mostly(lambda stack: stack.script[-2:] == ["child_work", "burn"]
                          and stack.frames[0] == "_start", 0.99,
                          among=lambda stack: stack.has("burn"), at_least=400)

@@ -68,7 +68,7 @@ def test_the_target_notices_nothing(tool, home, compiled):
     program = shutil.copy(compiled("undisturbed.c", "-O0", "-pthread"), home)
     result = folded(tool, "--", program)
     assert result.stdout == "0 interrupted, 501 signals\n"
-    assert result.under("deaf") > max(100, 350 - result.counted(NOT_CAUGHT))
+    assert result.under("deaf") > max(200, 350 - result.counted(NOT_CAUGHT))
     if tool[0] == "setpriv":
         assert abs(result.under("brief") - 210) < 5 * 210 ** 0.5
 
@@ -81,7 +81,7 @@ def sensitive(home, compiled):
 def test_time_with_signals_blocked_is_not_misnamed(tool, sensitive):
     result = folded(tool, "--", sensitive, "masked")
     assert result.stdout == "0\n"
-    assert result.under("masked_work", "burn") > max(100, 250 - result.counted(NOT_CAUGHT))
+    assert result.under("masked_work", "burn") > max(125, 250 - result.counted(NOT_CAUGHT))
     assert result.under("[kernel]") + result.under("sigprocmask") < 60
 
 

@@ -57,6 +57,7 @@ static int blocked_write(void)
 		_exit(0);
 	}
 	if (!fork()) {
+		close(ends[1]);
 		poll(&(struct pollfd){ ends[0], POLLIN }, 1, -1);
 		_exit(usleep(100000));
 	}
