@@ -98,8 +98,13 @@ class Profile:
         return self.count(lambda stack: stack.has(*names))
 
     def assert_mostly(self, test, share, among=lambda stack: True, at_least=100):
-        total = self.count(among)
-        failed = [stack for stack in self.stacks if among(stack) and not test(stack)]
+        """BPF cannot read a page while the kernel moves it, so two stacks may be cut for that."""
+        stacks = list(filter(among, self.stacks))
+        unread = self.counted("changing or unreadable") + self.counted("memory could not be read")
+        if sum(stack.count for stack in stacks if not stack.whole) <= min(2, unread):
+            stacks = [stack for stack in stacks if stack.whole]
+        total = sum(stack.count for stack in stacks)
+        failed = [stack for stack in stacks if not test(stack)]
         assert total >= at_least, self.stderr
         shown = "\n".join(f"{stack.count} {';'.join(stack.frames)[-900:]}" for stack in failed[-8:])
         assert sum(stack.count for stack in failed) <= (1 - share) * total + 1e-9, \
