@@ -18,8 +18,9 @@ def count_with_bpftrace(command, probes):
     """`probes` maps a name to a provider's probe and a condition."""
     with running(*command, "wait") as target, \
             started(TRANSECT, "trace", "--probes", "--inject", "-p", target.pid,
-                    stderr=subprocess.PIPE) as tracer:
-        shim = re.fullmatch(r"Static probes are in (/\S+)\n", tracer.stderr.readline())[1]
+                    stderr=subprocess.STDOUT) as tracer:
+        shim = re.fullmatch(r"Static probes are in (/\S+)\n", tracer.stdout.readline())[1]
+        assert any(line.startswith("Tracing") for line in tracer.stdout)
         program = " ".join(f"usdt:{shim}:{probe} /{condition}/ {{ @{name} = count(); }}"
                            for name, (probe, condition) in probes.items())
         with started("bpftrace", "-B", "none", "-p", target.pid, "-e",
