@@ -3,7 +3,8 @@ import re
 import shutil
 
 import pytest
-from harness import PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, query, running, wait_for
+from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, query, running, sampling,
+                     wait_for)
 from residents import (HOARD_BYTES, MARKS, OWN_PIDS, RESIDENT, check_every_command, commands, ids,
                        library, total_under, watch)
 from tracing import Trace, launched, script
@@ -36,6 +37,35 @@ def test_probes_outlast_the_main_thread(tmp_path, compiled, name):
                       tool=tool)
     assert total_under(result.path, "work", "mark" if name == "uprobe" else "hoard") == \
         (MARKS if name == "uprobe" else HOARD_BYTES)
+
+
+ORPHAN = """
+import ctypes, os, sys, threading
+def serve():
+    os.read(0, 1), library.hoard(), os._exit(0)
+library = ctypes.CDLL(sys.argv[1])
+os.write(1, b"ready\\n"), os.read(0, 1)
+threading.Thread(target=serve).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.parametrize("option", ["--exact", "--inject"])
+def test_probes_outlast_the_main_thread_and_the_detaching_of_others(tmp_path, compiled, option):
+    """At each detaching, the kernel takes a breakpoint from all whose probes' threads have gone."""
+    path = tmp_path / "a.transect"
+    with running(SYSTEM_PYTHON, "-c", ORPHAN, library(compiled)) as target, \
+            sampling(option, "-p", target.pid, "-o", path, command="alloc") as tool:
+        print(file=target.stdin, flush=True)
+        wait_for(lambda: is_zombie(target.pid))
+        for moment in ("before transect notices", "after"):
+            with running(SYSTEM_PYTHON, "-c", "input('ready\\n')") as other:
+                checked(TRANSECT, "alloc", option, "-p", other.pid, 0.01)
+            wait_for(lambda: path.exists() and Trace(path, "").loss("gaps of about a second"))
+        print(file=target.stdin, flush=True)
+        assert tool.wait(TIMEOUT) == 0
+    assert total_under(path, "hoard") == pytest.approx(HOARD_BYTES, rel=0.01)
+    assert Trace(path, "").loss("gaps of about a second") == 1
 
 
 RELOAD = """

@@ -239,6 +239,13 @@ int on_heap_return(struct pt_regs *context)
 	return 0;
 }
 
+/* A probe with this keeps its breakpoint in place for the probes above. */
+SEC("uprobe")
+int keep_breakpoint(struct pt_regs *context)
+{
+	return 0;
+}
+
 /* In its place among the frees, so that what a process held no longer counts toward the peak. */
 SEC("tp_btf/sched_process_exit")
 int on_heap_exit(u64 *arguments)

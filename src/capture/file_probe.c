@@ -64,8 +64,7 @@ void file_probe_free(struct file_probe *probe, struct detacher *detacher)
 
 bool file_probe_renew(struct file_probe *probe)
 {
-	if (procfs_thread_is_alive(probe->tid) || procfs_is_ending(probe->request.pid) ||
-	    procfs_start_ticks(probe->request.pid) != probe->start_ticks)
+	if (!procfs_outlives_thread(probe->request.pid, probe->start_ticks, probe->tid))
 		return false;
 	/* First, or both would fire. */
 	bpf_link__destroy(probe->link);

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,4 +75,21 @@ int probe_sets_attach(const struct bpf_program *program, const struct probe_set 
 	/* The kernel would accept it, and place no probe. */
 	errno = ESRCH;
 	return procfs_thread_is_alive(set->pid) ? attach(bpf_program__fd(program), set) : -1;
+}
+
+struct set_sites *set_sites_new(const struct probe_set *set, int fd)
+{
+	struct set_sites *sites = g_malloc(sizeof(*sites) + set->count * sizeof(uint64_t));
+
+	*sites = (struct set_sites){ fcntl(fd, F_DUPFD_CLOEXEC, 0), procfs_start_ticks(set->pid),
+				     set->count };
+	memcpy(sites->offsets, set->offsets, set->count * sizeof(uint64_t));
+	return sites;
+}
+
+void set_sites_free(struct set_sites *sites)
+{
+	if (sites->fd >= 0)
+		close(sites->fd);
+	g_free(sites);
 }

@@ -28,3 +28,19 @@ struct probe_set {
 
 /* Returns the link's descriptor, or -1 with errno. */
 int probe_sets_attach(const struct bpf_program *program, const struct probe_set *set);
+
+/*
+ * A set fires after the main thread has exited, but the kernel then removes its breakpoints when
+ * any other probe at their places is detached. Single probes on a live thread put them back, and
+ * keep them. This holds what is needed to attach those.
+ */
+struct set_sites {
+	int fd; /* of the file */
+	uint64_t start_ticks; /* of the process */
+	uint32_t count;
+	uint64_t offsets[];
+};
+
+/* The caller keeps `fd`. */
+struct set_sites *set_sites_new(const struct probe_set *set, int fd);
+void set_sites_free(struct set_sites *sites);

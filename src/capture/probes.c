@@ -88,6 +88,7 @@ static void choose_programs(struct probes *probes, const struct capture_options 
 		{ programs->on_watchpoint, options->taps },
 		{ programs->on_heap_entry, options->heap },
 		{ programs->on_heap_return, options->heap },
+		{ programs->keep_breakpoint, options->heap },
 		{ programs->on_heap_exit, options->heap },
 		{ programs->choose_executable, options->executable },
 	};
@@ -308,6 +309,11 @@ struct bpf_program *probes_heap_program(const struct probes *probes, bool is_ret
 {
 	return is_return ? probes->skeleton->progs.on_heap_return
 			 : probes->skeleton->progs.on_heap_entry;
+}
+
+struct bpf_program *probes_empty_program(const struct probes *probes)
+{
+	return probes->skeleton->progs.keep_breakpoint;
 }
 
 int probes_list_threads(const struct probes *probes)

@@ -47,6 +47,7 @@ struct bpf_program *probes_event_program(const struct probes *probes, enum event
 /* For taps.c to attach. */
 struct bpf_program *probes_tap_program(const struct probes *probes, bool is_watchpoint);
 struct bpf_program *probes_heap_program(const struct probes *probes, bool is_return);
+struct bpf_program *probes_empty_program(const struct probes *probes);
 
 /* A descriptor from which the targets' threads can be read: see struct parked_thread. */
 int probes_list_threads(const struct probes *probes);

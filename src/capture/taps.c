@@ -21,6 +21,7 @@ struct tap {
 	struct file_probe *probe;
 	int fd;
 	struct detacher *detacher; /* may be NULL */
+	struct set_sites *sites; /* of a set of entries, while its main thread lives */
 };
 
 struct taps {
@@ -67,6 +68,7 @@ static void clear_tap(void *pointer)
 {
 	struct tap *tap = pointer;
 
+	g_clear_pointer(&tap->sites, set_sites_free);
 	if (tap->probe)
 		file_probe_free(tap->probe, tap->detacher);
 	else if (tap->detacher)
@@ -139,6 +141,8 @@ static bool attach_set(struct taps *taps, const struct probe_set *set, int fd)
 			tap.probe = file_probe_attach(&request);
 		if (!tap.probe && tap.fd < 0)
 			return false;
+		if (at_once && !set->at_return)
+			tap.sites = set_sites_new(set, fd);
 		g_array_append_val(taps->all, tap);
 	}
 	return true;
@@ -213,16 +217,42 @@ bool taps_watch(struct taps *taps, pid_t pid, uint64_t address)
 	return true;
 }
 
+/* Frees `sites`. Returns false if some could not be probed. */
+static bool keep_breakpoints(struct taps *taps, pid_t pid, struct set_sites *sites)
+{
+	bool kept = true;
+
+	for (uint32_t index = 0; kept && index < sites->count; index++) {
+		struct file_probe_request request = { probes_empty_program(taps->probes), pid,
+						      sites->fd, .offset = sites->offsets[index] };
+		struct tap tap = { pid, file_probe_attach(&request), .detacher = taps->detacher };
+
+		kept = tap.probe;
+		if (kept)
+			g_array_append_val(taps->all, tap);
+	}
+	set_sites_free(sites);
+	return kept || procfs_is_ending(pid);
+}
+
 unsigned int taps_renew(struct taps *taps)
 {
+	g_autoptr(GHashTable) unprobed = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 
 	for (guint index = 0; index < taps->all->len; index++) {
-		const struct tap *tap = &g_array_index(taps->all, struct tap, index);
+		struct tap *tap = &g_array_index(taps->all, struct tap, index);
+		pid_t pid = tap->pid;
 
 		if (tap->probe && file_probe_renew(tap->probe))
-			g_hash_table_add(pids, GINT_TO_POINTER(tap->pid));
+			g_hash_table_add(pids, GINT_TO_POINTER(pid));
+		if (tap->sites && procfs_outlives_thread(pid, tap->sites->start_ticks, pid))
+			g_hash_table_add(keep_breakpoints(taps, pid, g_steal_pointer(&tap->sites))
+						 ? pids
+						 : unprobed,
+					 GINT_TO_POINTER(pid));
 	}
+	losses_add(taps->recording, EVENTS_UNPROBED, g_hash_table_size(unprobed));
 	return g_hash_table_size(pids);
 }
 

@@ -11,8 +11,12 @@
 #include "process/clock.h"
 
 #define STAT_FIELD_STATE 3
+#define STAT_FIELD_FLAGS 9
 #define STAT_FIELD_START 22
 #define STAT_FIELD_STACK 28
+/* The kernel's, in STAT_FIELD_FLAGS. */
+#define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 
 char *procfs_read_file(const char *path)
 {
@@ -256,15 +260,39 @@ char *procfs_command_line(pid_t pid)
 	return g_strchomp(text);
 }
 
-uint64_t procfs_start_ticks(pid_t pid)
+static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
 	g_autofree char *text = procfs_read_file(path);
 	const char *at = text ? strrchr(text, ')') : NULL;
 
-	for (int field = STAT_FIELD_STATE; at && field <= STAT_FIELD_START; field++)
+	for (int field = STAT_FIELD_STATE; at && field <= wanted; field++)
 		at = strchr(at + 1, ' ');
-	return at ? MAX(strtoull(at, NULL, 10), 1) : 0;
+	*value = at ? strtoull(at, NULL, 10) : 0;
+	return at;
+}
+
+uint64_t procfs_start_ticks(pid_t pid)
+{
+	uint64_t ticks;
+
+	return read_stat_field(pid, STAT_FIELD_START, &ticks) ? MAX(ticks, 1) : 0;
+}
+
+/* When a process exits, each of its other threads gets SIGKILL. */
+static bool is_thread_ending(pid_t tid)
+{
+	uint64_t flags;
+
+	return procfs_has_signal(tid, "SigPnd", SIGKILL) ||
+	       !read_stat_field(tid, STAT_FIELD_FLAGS, &flags) ||
+	       flags & (PF_EXITING | PF_SIGNALED);
+}
+
+bool procfs_outlives_thread(pid_t pid, uint64_t start_ticks, pid_t tid)
+{
+	return !procfs_thread_is_alive(tid) && !is_thread_ending(procfs_live_thread(pid)) &&
+	       procfs_start_ticks(pid) == start_ticks;
 }
 
 bool procfs_identify(pid_t pid, struct procfs_identity *identity)
