@@ -96,7 +96,8 @@ def test_mounts_are_held_once_and_let_go(tmp_path):
     spin = "import select\nwhile not select.select([0], [], [], 0)[0]: pass"
     with sampling("-o", tmp_path / "a.html", "--", "sh", "-c", '"$@"; exec sleep 600', "sh",
                   "unshare", "--mount", SYSTEM_PYTHON, "-c",
-                  f"import os\nos.fork(), os.fork()\n{spin}") as tool:
+                  f"import os\nchildren = os.fork(), os.fork()\n{spin}\n"
+                  "if children[1]: [os.waitpid(pid, 0) for pid in children if pid]") as tool:
         def held(kind):
             return [path for path in open_files(tool.pid) if path.startswith(kind)]
 

@@ -10,7 +10,7 @@
 
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
-/* Each holds a descriptor. */
+/* Each holds a descriptor, as does each request that waits. */
 #define OWNERS_MAX 2048
 #define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 
@@ -147,7 +147,9 @@ void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t 
 
 	if (known ? known->born_ns == owner.born_ns && known->uid == owner.uid &&
 			    known->gid == owner.gid
-		  : g_hash_table_size(sources->owners) >= OWNERS_MAX)
+		  : (int)g_hash_table_size(sources->owners) +
+				    g_async_queue_length(sources->queues.requests) >=
+			    OWNERS_MAX)
 		return;
 	owner.access = file_access_new(id, owner.uid, owner.gid);
 	owner.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
