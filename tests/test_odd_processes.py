@@ -1,6 +1,7 @@
 """Processes that lose their files or their main thread, embed an interpreter, or share an id."""
 import re
 import shutil
+import signal
 
 import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, query, running, sampling,
@@ -56,16 +57,46 @@ def test_probes_outlast_the_main_thread_and_the_detaching_of_others(tmp_path, co
     path = tmp_path / "a.transect"
     with running(SYSTEM_PYTHON, "-c", ORPHAN, library(compiled)) as target, \
             sampling(option, "-p", target.pid, "-o", path, command="alloc") as tool:
+        tool.send_signal(signal.SIGSTOP)
         print(file=target.stdin, flush=True)
         wait_for(lambda: is_zombie(target.pid))
         for moment in ("before transect notices", "after"):
             with running(SYSTEM_PYTHON, "-c", "input('ready\\n')") as other:
                 checked(TRANSECT, "alloc", option, "-p", other.pid, 0.01)
+            tool.send_signal(signal.SIGCONT)
             wait_for(lambda: path.exists() and Trace(path, "").loss("gaps of about a second"))
         print(file=target.stdin, flush=True)
         assert tool.wait(TIMEOUT) == 0
     assert total_under(path, "hoard") == pytest.approx(HOARD_BYTES, rel=0.01)
     assert Trace(path, "").loss("gaps of about a second") == 1
+
+
+EXECS_IN_A_THREAD = """
+import os, sys, threading
+input("ready\\n")
+command = [sys.executable, *sys.argv[1:]]
+threading.Thread(target=os.execv, args=[sys.executable, command]).start()
+threading.Event().wait()
+"""
+
+
+@pytest.mark.parametrize("arguments,function,expected", [
+    (["alloc", "--exact"], "hoard", HOARD_BYTES), (["trace", "--calls"], "step", MARKS),
+    (["profile", "-e", "uprobe:c:malloc"], "hoard", 1)], ids=["alloc", "trace", "uprobe"])
+def test_probes_outlast_an_exec_by_another_thread(tmp_path, compiled, arguments, function,
+                                                  expected):
+    """That thread takes the id of the main one, to which the probes were tied."""
+    path = tmp_path / "a.transect"
+    with running(SYSTEM_PYTHON, "-c", EXECS_IN_A_THREAD, RESIDENT, library(compiled)) as target, \
+            sampling(*arguments[1:], "-p", target.pid, "-o", path, command=arguments[0]) as tool:
+        print(file=target.stdin, flush=True)
+        assert target.stdout.readline() == "ready\n"
+        wait_for(lambda: path.exists() and Trace(path, "").loss("gaps of about a second"))
+        print(file=target.stdin, flush=True)
+        assert tool.wait(TIMEOUT) == 0
+    found = Trace(path, "").calls()[function] if "trace" in arguments else \
+        total_under(path, function)
+    assert expected <= found < 1.01 * expected + 5
 
 
 RELOAD = """

@@ -78,6 +78,8 @@ DEFINE_MAP(disk_owners, BPF_MAP_TYPE_HASH, u64, u32, 0);
 /* By thread: its latest call of an allocator. */
 DEFINE_MAP(heap_calls, BPF_MAP_TYPE_LRU_HASH, u64, struct heap_call, 0);
 DEFINE_MAP(sampled_blocks, BPF_MAP_TYPE_HASH, struct heap_block_key, u8, BPF_F_NO_PREALLOC);
+/* The ids of processes in which a thread other than the main one has called exec. */
+DEFINE_MAP(thread_execs, BPF_MAP_TYPE_HASH, u32, u8, BPF_F_NO_PREALLOC);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -78,6 +78,8 @@ int on_exec(u64 *arguments)
 	if (!pid || !(followed || matches || task_is_in_scope()))
 		return 0;
 	follow(pid, task, now_ns);
+	if ((int)arguments[1] != task->pid)
+		bpf_map_update_elem(&thread_execs, &pid, &(u8){ 0 }, BPF_ANY);
 	if (matches && !followed)
 		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns },
 			  sizeof(struct record_header), true);

@@ -236,7 +236,7 @@ static bool collect(struct capture *capture)
 		losses_add(capture->recording, EVENTS_PROBED_AGAIN, taps_renew(capture->taps));
 	else if (capture->file_triggers)
 		losses_add(capture->recording, EVENTS_PROBED_AGAIN,
-			   file_triggers_renew(capture->file_triggers));
+			   file_triggers_renew(capture->file_triggers, capture->probes));
 	if (capture->waits && !capture->options->interval_ns)
 		waits_tick(capture->waits);
 	else if (capture->options->interval_ns > COLLECT_INTERVAL_NS)

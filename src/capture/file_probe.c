@@ -9,7 +9,7 @@
 
 struct file_probe {
 	struct file_probe_request request; /* with a descriptor of our own */
-	pid_t tid;
+	pid_t tid; /* 0 without a link */
 	uint64_t start_ticks;
 	struct bpf_link *link;
 };
@@ -62,12 +62,22 @@ void file_probe_free(struct file_probe *probe, struct detacher *detacher)
 	g_free(probe);
 }
 
-bool file_probe_renew(struct file_probe *probe)
+bool file_probe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid,
+				GHashTable *thread_execs)
 {
-	if (!procfs_outlives_thread(probe->request.pid, probe->start_ticks, probe->tid))
+	return (g_hash_table_contains(thread_execs, GINT_TO_POINTER(pid)) || !tid ||
+		!procfs_thread_is_alive(tid)) &&
+	       procfs_goes_on(pid, start_ticks);
+}
+
+bool file_probe_renew(struct file_probe *probe, GHashTable *thread_execs)
+{
+	if (!file_probe_has_lost_thread(probe->request.pid, probe->start_ticks, probe->tid,
+					thread_execs))
 		return false;
 	/* First, or both would fire. */
 	bpf_link__destroy(probe->link);
-	attach(probe);
+	if (!attach(probe))
+		probe->tid = 0;
 	return true;
 }

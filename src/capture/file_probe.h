@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -29,5 +30,12 @@ struct file_probe *file_probe_attach(const struct file_probe_request *request);
 /* Without a detacher, it has stopped firing by the time that this returns. `probe` may be NULL. */
 void file_probe_free(struct file_probe *probe, struct detacher *detacher);
 
-/* If its thread has exited and the process has not, attaches it again. Returns whether so. */
-bool file_probe_renew(struct file_probe *probe);
+/* `thread_execs` is from probes_take_thread_execs(). */
+bool file_probe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid,
+				GHashTable *thread_execs);
+
+/*
+ * If its thread has gone and the process has not, attaches it again. Returns whether so. After a
+ * failure, the next call tries again.
+ */
+bool file_probe_renew(struct file_probe *probe, GHashTable *thread_execs);

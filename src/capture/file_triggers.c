@@ -210,8 +210,9 @@ enum capture_loss file_triggers_follow(struct file_triggers *triggers, const str
 	return was_late ? LOST_NOTHING : EVENTS_PROBED_LATE;
 }
 
-unsigned int file_triggers_renew(struct file_triggers *triggers)
+unsigned int file_triggers_renew(struct file_triggers *triggers, const struct probes *probes)
 {
+	g_autoptr(GHashTable) execs = probes_take_thread_execs(probes);
 	GHashTableIter iterator;
 	struct followed *followed;
 	unsigned int count = 0;
@@ -219,7 +220,7 @@ unsigned int file_triggers_renew(struct file_triggers *triggers)
 
 	g_hash_table_iter_init(&iterator, triggers->processes);
 	while (g_hash_table_iter_next(&iterator, &pid, (void **)&followed))
-		count += followed->probe && file_probe_renew(followed->probe);
+		count += followed->probe && file_probe_renew(followed->probe, execs);
 	return count;
 }
 

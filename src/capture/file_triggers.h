@@ -20,7 +20,7 @@ void file_triggers_free(struct file_triggers *triggers);
 enum capture_loss file_triggers_follow(struct file_triggers *triggers, const struct image *image);
 
 /* Returns how many processes' probes had ended with a thread. */
-unsigned int file_triggers_renew(struct file_triggers *triggers);
+unsigned int file_triggers_renew(struct file_triggers *triggers, const struct probes *probes);
 
 /* Detaches from processes that have not been followed since the last sweep. */
 void file_triggers_sweep(struct file_triggers *triggers);

@@ -59,6 +59,8 @@ static void size_maps(struct probes *probes, const struct capture_options *optio
 		  options->taps || options->event ? STATIC_PROBE_SLOTS : 1 },
 		{ skeleton->maps.heap_calls, options->heap ? CALLING_THREAD_SLOTS : 1 },
 		{ skeleton->maps.sampled_blocks, options->sample_bytes ? HEAP_SAMPLED_MAX : 1 },
+		{ skeleton->maps.thread_execs,
+		  options->taps || options->heap || options->event ? PROCESS_SLOTS : 1 },
 		{ skeleton->maps.ring, options->ring_bytes },
 	};
 
@@ -314,6 +316,17 @@ struct bpf_program *probes_heap_program(const struct probes *probes, bool is_ret
 struct bpf_program *probes_empty_program(const struct probes *probes)
 {
 	return probes->skeleton->progs.keep_breakpoint;
+}
+
+GHashTable *probes_take_thread_execs(const struct probes *probes)
+{
+	int fd = bpf_map__fd(probes->skeleton->maps.thread_execs);
+	GHashTable *pids = g_hash_table_new(NULL, NULL);
+	u32 pid;
+
+	while (!bpf_map_get_next_key(fd, NULL, &pid) && !bpf_map_delete_elem(fd, &pid))
+		g_hash_table_add(pids, GUINT_TO_POINTER(pid));
+	return pids;
 }
 
 int probes_list_threads(const struct probes *probes)

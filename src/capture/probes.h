@@ -49,6 +49,12 @@ struct bpf_program *probes_tap_program(const struct probes *probes, bool is_watc
 struct bpf_program *probes_heap_program(const struct probes *probes, bool is_return);
 struct bpf_program *probes_empty_program(const struct probes *probes);
 
+/*
+ * A new set of the processes in which, since the last call, a thread other than the main one has
+ * called exec. It has taken the main thread's id, so /proc does not show that the latter has gone.
+ */
+GHashTable *probes_take_thread_execs(const struct probes *probes);
+
 /* A descriptor from which the targets' threads can be read: see struct parked_thread. */
 int probes_list_threads(const struct probes *probes);
 

@@ -237,16 +237,19 @@ static bool keep_breakpoints(struct taps *taps, pid_t pid, struct set_sites *sit
 
 unsigned int taps_renew(struct taps *taps)
 {
+	g_autoptr(GHashTable) execs = probes_take_thread_execs(taps->probes);
 	g_autoptr(GHashTable) unprobed = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 
-	for (guint index = 0; index < taps->all->len; index++) {
+	/* Not those that this adds. */
+	for (guint index = 0, count = taps->all->len; index < count; index++) {
 		struct tap *tap = &g_array_index(taps->all, struct tap, index);
 		pid_t pid = tap->pid;
 
-		if (tap->probe && file_probe_renew(tap->probe))
+		if (tap->probe && file_probe_renew(tap->probe, execs))
 			g_hash_table_add(pids, GINT_TO_POINTER(pid));
-		if (tap->sites && procfs_outlives_thread(pid, tap->sites->start_ticks, pid))
+		if (tap->sites &&
+		    file_probe_has_lost_thread(pid, tap->sites->start_ticks, pid, execs))
 			g_hash_table_add(keep_breakpoints(taps, pid, g_steal_pointer(&tap->sites))
 						 ? pids
 						 : unprobed,

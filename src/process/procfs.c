@@ -289,10 +289,9 @@ static bool is_thread_ending(pid_t tid)
 	       flags & (PF_EXITING | PF_SIGNALED);
 }
 
-bool procfs_outlives_thread(pid_t pid, uint64_t start_ticks, pid_t tid)
+bool procfs_goes_on(pid_t pid, uint64_t start_ticks)
 {
-	return !procfs_thread_is_alive(tid) && !is_thread_ending(procfs_live_thread(pid)) &&
-	       procfs_start_ticks(pid) == start_ticks;
+	return !is_thread_ending(procfs_live_thread(pid)) && procfs_start_ticks(pid) == start_ticks;
 }
 
 bool procfs_identify(pid_t pid, struct procfs_identity *identity)

@@ -27,8 +27,8 @@ pid_t procfs_live_thread(pid_t pid);
 
 /* Whether the process has gone, or is so far into its exit that it has no root. */
 bool procfs_is_ending(pid_t pid);
-/* Whether the thread has exited, and the process that started then goes on. */
-bool procfs_outlives_thread(pid_t pid, uint64_t start_ticks, pid_t tid);
+/* Whether the process that started then is still there, and has not begun to exit. */
+bool procfs_goes_on(pid_t pid, uint64_t start_ticks);
 
 /* Whether the id is still taken, if only by a zombie. */
 bool procfs_exists(pid_t pid);
