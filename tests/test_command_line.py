@@ -45,6 +45,11 @@ def test_header_comes_when_sampling_begins(server, options, expected):
         assert tool.wait() == 0
 
 
+def is_kernel(frame):
+    """A BPF program of another test's that was loaded only briefly has no name."""
+    return frame.endswith("_[k]") or frame == "[unknown]"
+
+
 def test_text_layout(server):
     records = text_records(sample(server, "-d", "-a").stdout)
     counts = [count for _, _, _, count in records]
@@ -52,7 +57,7 @@ def test_text_layout(server):
     assert {(comm, pid, frames[-1]) for frames, comm, pid, _ in records} == {
         ("python3", server, "_start")}
     for frames, _, _, _ in records:
-        kernel = [frame for frame in frames if frame.endswith("_[k]")]
+        kernel = [frame for frame in frames if is_kernel(frame)]
         assert frames[:len(kernel)] == kernel
         assert [index for index, frame in enumerate(frames) if frame == "--"] == \
             [len(kernel)] * bool(kernel)
@@ -70,7 +75,7 @@ def test_either_half_alone(server):
     assert not folded(server, "-U", "-a", "-d").count(
         lambda stack: "-" in stack.frames or "_[k]" in "".join(stack.frames))
     kernel = folded(server, "-K", "-a", "-d")
-    kernel.assert_mostly(lambda stack: all(frame.endswith("_[k]") for frame in stack.frames), 1)
+    kernel.assert_mostly(lambda stack: all(map(is_kernel, stack.frames)), 1)
     assert kernel.under("do_syscall_64_[k]")
 
 

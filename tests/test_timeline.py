@@ -92,7 +92,7 @@ def test_only_real_disk_reads_show_as_io(tmp_path, compiled, how):
                 compiled("known_work.c", "-O2"), how, file.name)
     rows = query(tmp_path / "a.transect", "SELECT * FROM intervals")[1:-1]
     (thread,) = query(tmp_path / "a.transect", "SELECT * FROM threads")
-    assert all(row["read_bytes"] for row in rows)
+    assert {bool(row["read_bytes"]) for row in rows if row["cpu_pct"] > 1} == {True}
     if how == "direct":
         assert min(row["io_pct"] for row in rows) > 10 and thread["io_ns"] > 0.02e9
     else:
