@@ -29,6 +29,8 @@ NOT_KNOWN_YET, NOT_CAUGHT = "or its thread was not known yet", "not caught runni
 
 # The processes that have crashed during this test.
 crashes = []
+# The commands during this test that said that a new process had stopped waiting for its probe.
+late_probes = []
 
 SCRIPT_FRAME = re.compile(r"(?P<name>.+) \((?P<file>.+?)(:(?P<line>\d+))?\)$")
 
@@ -140,6 +142,8 @@ def run(*arguments, env=None, input=None, **options):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
     note_status(arguments, process.returncode)
+    if "samples lost before a new process could reach transect" in stderr:
+        late_probes.append(arguments)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 

@@ -1,8 +1,8 @@
 """A pytest plugin that decides which failures may be run again, and reports each such run.
 
-Only a test marked `timing` may, and only if one of its own assertions failed, with no crash, hang
-or failed command. If all failures are such, pytest exits with SECOND_RUN_STATUS, and `make test`
-runs them alone with --second-run.
+Only a test may that is marked `timing`, or in which alloc reported a late probe, and only if one of
+its own assertions failed, with no crash, hang or failed command. If all failures are such, pytest
+exits with SECOND_RUN_STATUS, and `make test` runs them alone with --second-run.
 """
 import harness
 import pytest
@@ -16,13 +16,15 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup():
     harness.crashes.clear()
+    harness.late_probes.clear()
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     report.may_run_again = bool(
-        report.failed and call.when == "call" and item.get_closest_marker("timing")
+        report.failed and call.when == "call"
+        and (item.get_closest_marker("timing") or harness.late_probes)
         and call.excinfo and call.excinfo.type is AssertionError and not harness.crashes)
 
 

@@ -8,6 +8,7 @@ from second_runs import SECOND_RUN_STATUS
 pytestmark = pytest.mark.no_root
 TIMING = "@pytest.mark.timing\n"
 CRASH = "['sh', '-c', 'kill -SEGV $$']"
+LATE = "['sh', '-c', 'echo 3 samples lost before a new process could reach transect >&2']"
 
 
 def run_tests(folder, tests, *options):
@@ -19,6 +20,7 @@ def run_tests(folder, tests, *options):
 @pytest.mark.parametrize("tests, status", [
     (TIMING + "def test(): assert 0", SECOND_RUN_STATUS),
     ("def test(): assert 0", 1),
+    (f"def test(): run(*{LATE}); assert 0", SECOND_RUN_STATUS),
     (TIMING + "def test(): assert 0\ndef test_other(): assert 0", 1),
     (TIMING + "def test(): checked('false')", 1),
     (TIMING + f"def test(): assert run(*{CRASH}).returncode == 0", 1),
@@ -27,8 +29,8 @@ def run_tests(folder, tests, *options):
     (TIMING + "def test(): pytest.fail('it hangs')", 1),
     ("def test(): pytest.skip()", 1),
     ("def test(): pytest.skip()\ndef test_other(): pass", 0)],
-    ids=["timing", "unmarked", "both", "failed command", "crash", "crash beside", "hang",
-         "all skipped", "one skipped"])
+    ids=["timing", "unmarked", "late probe", "both", "failed command", "crash", "crash beside",
+         "hang", "all skipped", "one skipped"])
 def test_only_a_timing_assertion_earns_a_second_run(tmp_path, tests, status):
     assert run_tests(tmp_path, tests).returncode == status
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, run, running, sampling,
-                     started, wait_for)
+from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, await_cpu, checked, run, running,
+                     sampling, started, wait_for)
 from tracing import EVERYTHING, Trace, attached, script, stop
 
 CHURNS = [[SYSTEM_PYTHON, PROGRAMS / "churn.py"], ["ruby", PROGRAMS / "churn.rb"]]
@@ -42,6 +42,7 @@ def finish_unharmed(target):
 
 def survive_cycles(command, count):
     with running(*command) as target:
+        await_cpu(target.pid, 0.1)  # The first round opens files.
         descriptors = os.listdir(f"/proc/{target.pid}/fd")
         for number in range(count):
             cycle(target, number)
