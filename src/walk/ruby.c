@@ -161,7 +161,7 @@ WALK_INLINE int visit_frame(struct walk *walk)
 	const struct ruby_frame *frame = (const void *)walk_window_at(&walk->window, state->frame);
 	u64 address = frame->environment - RUBY_ENVIRONMENT_BELOW;
 
-	if ((state->frame | address) % sizeof(u64))
+	if ((state->frame | state->stack | address) % sizeof(u64))
 		return WALK_INCONSISTENT;
 
 	/* Environments lie in the same stack, below one another, unless a closure has captured
