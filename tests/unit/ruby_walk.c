@@ -173,6 +173,12 @@ static void only_the_innermost_frame_may_be_half_made(void **state)
 	assert_string_equal(heap_name(1), "each");
 }
 
+static void a_misaligned_stack_is_damaged(void **state)
+{
+	PUT(u64, context, first_object + 1);
+	assert_int_equal(heap_walk(), WALK_INCONSISTENT);
+}
+
 static bool is_marked_as_collecting(void)
 {
 	assert_int_equal(heap_walk(), WALK_WHOLE);
@@ -241,6 +247,7 @@ int main(void)
 		const struct CMUnitTest tests[] = {
 			TEST(labels_lines_and_runs),
 			TEST(only_the_innermost_frame_may_be_half_made),
+			TEST(a_misaligned_stack_is_damaged),
 			TEST(only_the_holder_of_both_locks_collects),
 			TEST(endless_bytecode_is_not_copied),
 			TEST(a_class_name_is_leased_for_a_while_and_a_broken_lease_is_counted),
