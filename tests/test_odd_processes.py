@@ -53,7 +53,7 @@ ctypes.CDLL(None).pthread_exit(None)
 
 @pytest.mark.parametrize("option", ["--exact", "--inject"])
 def test_probes_outlast_the_main_thread_and_the_detaching_of_others(tmp_path, compiled, option):
-    """At each detaching, the kernel takes a breakpoint from all whose probes' threads have gone."""
+    """Detaching any uprobe removes its breakpoint from a process whose probed thread has exited."""
     path = tmp_path / "a.transect"
     with running(SYSTEM_PYTHON, "-c", ORPHAN, library(compiled)) as target, \
             sampling(option, "-p", target.pid, "-o", path, command="alloc") as tool:

@@ -239,7 +239,7 @@ int on_heap_return(struct pt_regs *context)
 	return 0;
 }
 
-/* A probe with this keeps its breakpoint in place for the probes above. */
+/* Attached to a live thread so that the kernel keeps the breakpoint: see struct set_sites. */
 SEC("uprobe")
 int keep_breakpoint(struct pt_regs *context)
 {

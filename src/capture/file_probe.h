@@ -30,7 +30,10 @@ struct file_probe *file_probe_attach(const struct file_probe_request *request);
 /* Without a detacher, it has stopped firing by the time that this returns. `probe` may be NULL. */
 void file_probe_free(struct file_probe *probe, struct detacher *detacher);
 
-/* `thread_execs` is from probes_take_thread_execs(). */
+/*
+ * Whether thread `tid` has exited, or another has called exec, while the process goes on.
+ * `thread_execs` is from probes_take_thread_execs().
+ */
 bool file_probe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid,
 				GHashTable *thread_execs);
 

@@ -241,7 +241,7 @@ unsigned int taps_renew(struct taps *taps)
 	g_autoptr(GHashTable) unprobed = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 
-	/* Not those that this adds. */
+	/* keep_breakpoints() appends taps, which need no renewing yet. */
 	for (guint index = 0, count = taps->all->len; index < count; index++) {
 		struct tap *tap = &g_array_index(taps->all, struct tap, index);
 		pid_t pid = tap->pid;
