@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # Set to another build's folder, this shows whether a test fails on an earlier release.
 BUILD = Path(os.environ.get("TRANSECT_TEST_BUILD", ROOT / "build"))
 TRANSECT = BUILD / "transect"
+INCLUDES = [f"-I{ROOT}/src", f"-I{ROOT}/src/arch/{os.uname().machine}"]
 STANDALONE = BUILD / "packaging" / "transect-standalone"
 PROGRAMS = ROOT / "tests" / "programs"
 CACHE = Path("/var/cache/transect")

@@ -7,28 +7,12 @@ endif
 
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 sanitized = declare_dependency(
-  link_with: static_library('sanitized', portable_sources, c_args: sanitize,
+  link_with: static_library('sanitized', core_sources, c_args: sanitize,
     override_options: 'optimization=g', include_directories: source_root, dependencies: libraries, build_by_default: false),
   compile_args: sanitize, link_args: sanitize,
   include_directories: source_root, dependencies: [libraries, cmocka])
 
-foreach name : ['address_space', 'damaged_input', 'interleave', 'kernel_symbols', 'ledger',
-                'native_steps', 'native_walk', 'python_lines', 'python_walk', 'report', 'ruby_walk', 'timeline']
-  helpers = name in ['python_walk', 'ruby_walk'] ? 'unit/heap.c' : []
-  test(name, executable(name, 'unit' / name + '.c', helpers, dependencies: sanitized,
-    build_by_default: false), timeout: 120)
-endforeach
-
-foreach name : ['remote_call', 'seccomp_filter']
-  test(name, executable(name, 'unit' / name + '.c', remote_call_sources, dependencies: sanitized,
-    build_by_default: false), timeout: 120)
-endforeach
-
-# What these test is not among the portable sources, so it comes without the sanitizers.
-foreach name : ['entries', 'operation']
-  test(name, executable(name, 'unit' / name + '.c', dependencies: [core, cmocka],
-    build_by_default: false), timeout: 120)
-endforeach
+subdir('unit')
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []

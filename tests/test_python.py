@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from conftest import installed
-from harness import (NOT_CAUGHT, NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON,
-                     WORKLOADS, checked, function, marked_line, profile, profile_busy,
-                     profile_on_cue, running, sampling_error)
+from harness import (INCLUDES, NOT_CAUGHT, NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME,
+                     SYSTEM_PYTHON, WORKLOADS, checked, function, marked_line, profile,
+                     profile_busy, profile_on_cue, running, sampling_error)
 
 SYSTEM_LIBPYTHON = next(Path("/usr/lib").glob("*/libpython3.*.so.1.0"), None)
 
@@ -22,14 +22,14 @@ def burning(stack):
 
 
 def test_layout_agrees_with_headers(python_headers, compiled):
-    program = compiled("python_layout.c", f"-I{python_headers}", f"-I{ROOT}/src",
+    program = compiled("python_layout.c", f"-I{python_headers}", *INCLUDES,
                        f"-I{python_headers}/internal", f"-I{python_headers}/internal/mimalloc",
                        ROOT / "src/runtime/python/layouts.c")
     assert re.fullmatch(r"\d\d fields agree\n", checked(program).stdout)
 
 
 def test_line_tables_agree_with_the_interpreter(python, compiled):
-    library = compiled(ROOT / "src/runtime/python/lines.c", "-shared", "-fPIC", f"-I{ROOT}/src")
+    library = compiled(ROOT / "src/runtime/python/lines.c", "-shared", "-fPIC", *INCLUDES)
     assert int(checked(python.path, PROGRAMS / "line_tables.py", library).stdout) > 10000
 
 

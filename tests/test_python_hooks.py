@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment, running,
-                     sampling, wait_for)
+from harness import (INCLUDES, ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment,
+                     running, sampling, wait_for)
 from tracing import EVERYTHING, Trace, attached, launched, script, stop
 
 SMALL_SAMPLES = ["--inject", "--sample-bytes", "4K"]
@@ -33,7 +33,7 @@ def ask(target):
 
 @pytest.mark.no_root
 def test_internals_agree_with_headers(python_headers, compiled):
-    checked(compiled("python_internals.c", f"-I{python_headers}", f"-I{ROOT}/src",
+    checked(compiled("python_internals.c", f"-I{python_headers}", *INCLUDES,
                      f"-I{python_headers}/internal", f"-I{python_headers}/internal/mimalloc"))
 
 

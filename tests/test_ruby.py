@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line, profile,
-                     profile_on_cue, sampling_error)
+from harness import (INCLUDES, NOT_KNOWN_YET, PROGRAMS, ROOT, SCRIPT_FRAME, checked, marked_line,
+                     profile, profile_on_cue, sampling_error)
 
 SOURCE = PROGRAMS / "workloads.rb"
 
@@ -141,6 +141,7 @@ def test_a_collector_flag_that_cannot_be_found_is_said(tmp_path):
                                    "-fPIC -rdynamic", "-fPIC -rdynamic -ftls-model=initial-exec"])
 def test_the_thread_state_of_a_statically_linked_interpreter(compiled, compiler, flags):
     libraries = checked("pkg-config", "--cflags", "--libs", "glib-2.0", "libdw").stdout.split()
-    sources = [ROOT / f"src/binary/{name}.c" for name in ("binary", "decode_x86_64", "functions")]
-    checked(compiled("tls_accessor.c", "-O2", f"-I{ROOT}/src", *flags.split(), *sources, *libraries,
+    sources = [ROOT / f"src/{name}.c"
+               for name in ("elf/binary", "arch/x86_64/elf/decode", "elf/functions")]
+    checked(compiled("tls_accessor.c", "-O2", *INCLUDES, *flags.split(), *sources, *libraries,
                      compiler=compiler))

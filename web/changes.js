@@ -1,5 +1,5 @@
-// What counts are worth, and in a comparison how they changed. src/report/comparison.c has the
-// same test, and src/report/svg.c the same colours.
+// What counts are worth, and in a comparison how they changed. src/recording/transform/comparison.c has the
+// same test, and src/format/svg/write.c the same colours.
 
 const PALE = [[214, 228, 247], [250, 219, 213]];
 const DEEP = [[92, 157, 235], [240, 106, 88]];

@@ -1,4 +1,4 @@
-// Reads the lists of numbers that src/report/html_numbers.c writes.
+// Reads the lists of numbers that src/format/html/numbers.c writes.
 import { byId } from "./dom.js";
 
 /**

@@ -1,4 +1,4 @@
-// Reads what src/report/html.c put into the page: JSON, and lists of numbers in base64.
+// Reads what src/format/html/write.c put into the page: JSON, and lists of numbers in base64.
 import { byId } from "./dom.js";
 import { numbersIn } from "./numbers.js";
 import { readTimeline } from "./timeline_data.js";

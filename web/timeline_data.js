@@ -1,4 +1,4 @@
-// Reads what src/report/html_timeline.c put into the page. Times are in microseconds.
+// Reads what src/format/html/timeline.c put into the page. Times are in microseconds.
 import { numbersIn } from "./numbers.js";
 
 export const ACTIVITIES = [

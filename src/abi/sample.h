@@ -1,8 +1,8 @@
 /* A stack as the walkers leave it, and the records that carry it from the kernel to the host. */
 #pragma once
 
+#include "abi/registers.h"
 #include "abi/types.h"
-#include "abi/x86_64.h"
 
 /* Python 3.9 spends up to five native frames on each of its own. */
 #define KERNEL_FRAMES_MAX 127
@@ -48,7 +48,7 @@ enum walk_end {
 	WALK_WHOLE,
 	WALK_DEFERRED, /* the kernel lacks rules or mappings: the host carries on */
 	WALK_TOO_DEEP,
-	WALK_NO_RULE,
+	WALK_NO_ROW,
 	WALK_UNREADABLE,
 	WALK_INCONSISTENT,
 };
@@ -61,7 +61,7 @@ enum record_type {
 	RECORD_PROCESS, /* just a header: it has begun to be followed */
 	RECORD_THREAD,
 	RECORD_WAIT,
-	RECORD_TAP,
+	RECORD_PROBE,
 	RECORD_HEAP,
 	RECORD_STACK_PAGE,
 };

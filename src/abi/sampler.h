@@ -68,7 +68,7 @@ struct cpu_counters {
 	u64 waits_dropped_ns;
 	u64 overweight; /* events whose argument was beyond WEIGHT_MAX */
 	u64 occurrences;
-	u64 taps_dropped;
+	u64 probe_events_dropped;
 	u64 blocks_unfollowed;
 	u64 bytes_to_sample; /* 0 until it is drawn */
 	u64 spent_ns;

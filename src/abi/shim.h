@@ -61,7 +61,7 @@ struct shim_settings {
 };
 
 /* A process sends this, with its segment's descriptor if it could make one, and hangs up. */
-struct shim_greeting {
+struct shim_hello {
 	u8 secret[SHIM_SECRET_BYTES];
 	u64 time_ns;
 	u64 code; /* an address in the shim's code, which an exec is all but sure to move */

@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "abi/segment.h"
+#include "abi/shared_memory.h"
 #include "abi/types.h"
 
 enum call_need {
@@ -77,14 +77,14 @@ struct needed_call {
  * The shim's tables may always grow to these sizes. Under a limit on address space or data, they
  * grow further only up to an eighth of what the process had left. What does not fit is counted.
  */
-#define SHIM_LEDGER_BYTES (1UL << 20)
+#define SHIM_COUNTERS_BYTES (1UL << 20)
 #define SHIM_HEAP_TABLE_BYTES (160UL << 10)
 
 /* The shim's own variables, which stay mapped with its file. */
 #define SHIM_STATIC_BYTES (512UL << 10)
 
 /* So it needs this much beyond its file's size: in all, and of what RLIMIT_DATA counts. */
-#define SHIM_TRACE_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_LEDGER_BYTES)
-#define SHIM_TRACE_ADDRESS_BYTES (SHIM_TRACE_DATA_BYTES + sizeof(struct segment))
+#define SHIM_TRACE_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_COUNTERS_BYTES)
+#define SHIM_TRACE_ADDRESS_BYTES (SHIM_TRACE_DATA_BYTES + sizeof(struct shared_memory))
 #define SHIM_HEAP_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_HEAP_TABLE_BYTES)
 #define SHIM_HEAP_ADDRESS_BYTES SHIM_HEAP_DATA_BYTES

@@ -1,8 +1,8 @@
 /* What the host tells the kernel about one process's address space. */
 #pragma once
 
-#include "abi/python.h"
-#include "abi/ruby.h"
+#include "runtime/python/abi.h"
+#include "runtime/ruby/abi.h"
 
 #define MAPPINGS_PER_PAGE 64
 #define MAPPING_PAGES_MAX 64

@@ -19,7 +19,7 @@ struct wait {
 	u64 woken_ns; /* 0 until then */
 	u64 stack; /* 0 if it has not been taken */
 	u64 waker_stack; /* 0 if there is none */
-	u32 waker_subject; /* whose stack ids that is among; 0 for a process that is not followed */
+	u32 waker_process; /* whose stack ids that is among; 0 for a process that is not followed */
 	u32 waker_tid;
 	char waker_comm[COMM_BYTES];
 	u32 state;
@@ -68,7 +68,7 @@ struct thread_record {
 };
 
 /* For each thread, the iterator gives this and a sample_record with KERNEL_FRAMES_MAX words. */
-struct parked_thread {
+struct blocked_thread {
 	u64 thread; /* 0 if its time is not followed */
 	u64 switches;
 	u64 thread_pointer;

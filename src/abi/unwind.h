@@ -12,25 +12,25 @@
 #define CHUNK_BYTES (1U << CHUNK_SHIFT)
 
 /* CFA is the canonical frame address: the stack pointer just before the call. */
-enum rule_kind {
-	RULE_NONE, /* the file says nothing about this code: try the frame pointer */
-	RULE_GENERATED, /* there is no file: a JIT made it */
-	RULE_UNSUPPORTED, /* the file says something these rules cannot express */
-	RULE_ROOT, /* the outermost frame of a thread */
-	RULE_OFFSET, /* CFA = base + offset */
-	RULE_DEREFERENCE, /* CFA = *(base + offset) + 8 * operand */
-	RULE_PLT, /* CFA = base + offset, and 8 more from byte `operand` of each 16-byte stub */
-	RULE_RETURN_REGISTER, /* as RULE_OFFSET, with the return address in register `operand` */
-	RULE_SIGNAL, /* a signal trampoline: the interrupted registers are on the stack */
+enum row_kind {
+	ROW_NONE, /* the file says nothing about this code: try the frame pointer */
+	ROW_GENERATED, /* there is no file: a JIT made it */
+	ROW_UNSUPPORTED, /* the file says something these rules cannot express */
+	ROW_ROOT, /* the outermost frame of a thread */
+	ROW_OFFSET, /* CFA = base + offset */
+	ROW_DEREFERENCE, /* CFA = *(base + offset) + 8 * operand */
+	ROW_PLT, /* CFA = base + offset, and 8 more from byte `operand` of each 16-byte stub */
+	ROW_RETURN_REGISTER, /* as ROW_OFFSET, with the return address in register `operand` */
+	ROW_SIGNAL, /* a signal trampoline: the interrupted registers are on the stack */
 };
 
 /* A slot counts 8-byte words from the CFA to a saved register, or is one of these. */
 #define SLOT_UNCHANGED 127
 #define SLOT_LOST (-128)
 
-#define RULE_PLAIN_BYTES 64
+#define ROW_PLAIN_BYTES 64
 
-struct rule {
+struct unwind_row {
 	/* The start of the function, or 0 where only the exact address identifies it. */
 	u32 function;
 	s32 offset;
@@ -39,14 +39,14 @@ struct rule {
 	u8 base; /* enum cpu_register */
 	u8 operand;
 	bool slots_from_fp : 1; /* slots count from the frame pointer, as in a realigned frame */
-	/* RULE_OFFSET from the stack pointer, with its slots in the RULE_PLAIN_BYTES below the CFA.
+	/* ROW_OFFSET from the stack pointer, with its slots in the ROW_PLAIN_BYTES below the CFA.
 	 */
 	bool plain : 1;
 	u8 padding : 6;
 	s8 fp_slot;
 	s8 bx_slot;
 };
-ABI_SIZE(struct rule, 16);
+ABI_SIZE(struct unwind_row, 16);
 
 struct chunk_key {
 	u32 file;

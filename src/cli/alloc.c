@@ -1,12 +1,12 @@
 /* transect alloc: who allocates, in what sizes, and what stays. */
+#include "mode/alloc/alloc.h"
 #include "abi/heap.h"
 #include "cli/commands.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
 #include "cli/run.h"
-#include "heap/driver.h"
+#include "inject/shim_config.h"
+#include "mode/trace/cautions.h"
 #include "recording/heap.h"
-#include "trace/briefing.h"
-#include "trace/cautions.h"
 
 #define DEFAULT_SAMPLE_BYTES (512 * 1024L)
 #define DEFAULT_LIVE_BLOCKS (1 << 21)
@@ -114,18 +114,18 @@ static bool check(const struct alloc_command *command, GError **error)
 static bool prepare(struct run *run, GError **error)
 {
 	struct alloc_command *command = (struct alloc_command *)run;
-	struct trace_options *shim = &command->options.shim;
+	struct shim_options *shim = &command->options.shim;
 	bool needs_shim = !command->exact && (run->target.command || shim->inject);
 
 	shim->sample_bytes = command->exact ? 0 : command->sample_bytes ?: DEFAULT_SAMPLE_BYTES;
 	shim->hooked = command->objects ? TRACE_OBJECTS : 0;
 	shim->replaces_malloc = run->target.command;
-	if (!check(command, error) || !briefing_prepare(shim, needs_shim, error))
+	if (!check(command, error) || !shim_config_prepare(shim, needs_shim, error))
 		return false;
 	if (command->objects)
 		message_warn(caution_of_overflow);
 	if (needs_shim && run->target.command)
-		run->target.variables = briefing_variables(shim);
+		run->target.variables = shim_config_variables(shim);
 	run->options = sampling_capture_options(&run->sampling, &run->outputs);
 	shim->target = &run->options;
 	command->options.live_blocks = command->live_blocks;

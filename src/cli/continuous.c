@@ -5,16 +5,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/file_series.h"
-#include "cli/messages.h"
-#include "cli/summary.h"
-#include "process/clock.h"
-#include "process/place.h"
-#include "process/priority.h"
-#include "process/privilege.h"
-#include "process/procfs.h"
-#include "push/pyroscope.h"
-#include "recording/period.h"
+#include "base/clock.h"
+#include "base/file/place.h"
+#include "base/priority.h"
+#include "base/privilege.h"
+#include "base/procfs.h"
+#include "cli/options/messages.h"
+#include "cli/output/file_series.h"
+#include "cli/output/summary.h"
+#include "export/pyroscope.h"
+#include "recording/transform/period.h"
 
 #define CREDENTIALS_VARIABLE "TRANSECT_PUSH_CREDENTIALS"
 #define PUSH_EVERY_NS (15 * NS_PER_SECOND)
@@ -185,13 +185,13 @@ static void write_period(struct continuous *continuous, struct outputs *outputs,
 }
 
 /* The machine may have slept, or its clock been set. */
-static void follow_clock(struct about *about)
+static void follow_clock(struct metadata *metadata)
 {
-	int64_t step_ns =
-		g_get_real_time() * 1000 - (int64_t)(about->start_unix_ns + about->duration_ns);
+	int64_t step_ns = g_get_real_time() * 1000 -
+			  (int64_t)(metadata->start_unix_ns + metadata->duration_ns);
 
 	if (ABS(step_ns) > CLOCK_STEP_NS)
-		about->start_unix_ns += step_ns;
+		metadata->start_unix_ns += step_ns;
 }
 
 void continuous_close_period(struct continuous *continuous, struct outputs *outputs,
@@ -199,13 +199,13 @@ void continuous_close_period(struct continuous *continuous, struct outputs *outp
 {
 	if (driver) {
 		driver->flush(driver);
-		follow_clock(&recording->about);
+		follow_clock(&recording->metadata);
 	}
 
 	bool was_raised = priority_restore();
 	/* By the timetable, so that no two have the same. */
 	uint64_t unix_ns =
-		recording->about.start_unix_ns + continuous->periods_due * continuous->every_ns;
+		recording->metadata.start_unix_ns + continuous->periods_due * continuous->every_ns;
 	g_autoptr(Recording) period =
 		period_cut(recording, continuous->from_ns, continuous->weights);
 
@@ -216,7 +216,7 @@ void continuous_close_period(struct continuous *continuous, struct outputs *outp
 		compaction_end(compaction);
 	}
 	governor_drop_notes(recording);
-	continuous->from_ns = recording->about.duration_ns;
+	continuous->from_ns = recording->metadata.duration_ns;
 	continuous->periods_due =
 		MAX(continuous->periods_due + 1, continuous->from_ns / continuous->every_ns);
 	write_period(continuous, outputs, period, unix_ns, !driver);

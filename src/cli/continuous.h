@@ -1,10 +1,10 @@
 /* Continuous mode: a profile for each period, written to files or pushed to a server. */
 #pragma once
 
-#include "cli/governor.h"
-#include "cli/outputs.h"
-#include "cli/target.h"
-#include "push/spool.h"
+#include "cli/options/target.h"
+#include "cli/output/outputs.h"
+#include "export/spool.h"
+#include "session/governor.h"
 
 struct continuous {
 	/* From the command line. */

@@ -1,8 +1,8 @@
 /* transect diff: what has changed between two profiles, and whether that is too much. */
 #include "cli/commands.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
+#include "cli/output/summary.h"
 #include "cli/reading.h"
-#include "cli/summary.h"
 
 #define REGRESSIONS_SHOWN 10
 
@@ -87,14 +87,15 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 		command->absolute,
 	};
 
-	if (before->about.guess && after->about.guess && before->about.guess != after->about.guess)
+	if (before->metadata.guess && after->metadata.guess &&
+	    before->metadata.guess != after->metadata.guess)
 		return usage_error(
 			error, "only one of the two seems to start its stacks with threads' names\n"
 			       "Say what they start with: --roots threads, or --roots frames.");
 	if (!comparison_prepare(&comparison, error))
 		return EXIT_FAILURE;
 	if (!outputs->frames_name)
-		outputs->report.view.frames = after->about.view.frames;
+		outputs->report.view.frames = after->metadata.view.frames;
 
 	bool well = outputs_write_comparison(outputs, &comparison);
 

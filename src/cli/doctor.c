@@ -8,20 +8,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/capture.h"
-#include "capture/kernel_names.h"
-#include "capture/taps.h"
+#include "backend/bpf/attach/probe_events.h"
+#include "backend/bpf/attach/uretprobe_safety.h"
+#include "backend/bpf/backend.h"
+#include "backend/ptrace/sample_timer.h"
+#include "base/clock.h"
+#include "base/privilege.h"
+#include "base/procfs.h"
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/sampling.h"
-#include "host/pace.h"
-#include "inject/survey.h"
-#include "process/clock.h"
-#include "process/privilege.h"
-#include "process/procfs.h"
-#include "process/return_probes.h"
+#include "cli/options/messages.h"
+#include "cli/options/sampling.h"
+#include "inject/shim_file.h"
+#include "process/modules.h"
 #include "recording/escape.h"
-#include "trace/shim_file.h"
+#include "symbolize/kernel_names.h"
 
 static const char introduction[] =
 	"usage: transect doctor [-p PID]\n"
@@ -96,7 +96,7 @@ static const char *try_uprobe(struct driver *driver)
 	bool works = binary &&
 		     binary_file_offset(binary, elf64_getehdr(binary_elf(binary))->e_entry,
 					(u64 *)&site.offset) &&
-		     taps_attach_heap(capture_taps(driver), getpid(), fd, &site, 1);
+		     probe_events_attach_heap(capture_probe_events(driver), getpid(), fd, &site, 1);
 	bool is_refused = errno == EACCES || errno == EPERM;
 
 	binary_free(binary);
@@ -181,47 +181,50 @@ static void check_without_bpf(void)
 				       "sudo, with that below 3; or launch the program."
 				     : refusal);
 	say("Perf events on one's own threads, for even samples without BPF",
-	    pace_has_timers() ? NULL
-			      : "the kernel refuses them\nSet kernel.perf_event_paranoid to 2, and "
-				"allow perf_event_open in any seccomp filter.");
+	    sample_timer_has_timers()
+		    ? NULL
+		    : "the kernel refuses them\nSet kernel.perf_event_paranoid to 2, and "
+		      "allow perf_event_open in any seccomp filter.");
 	say("A place for the shim, for trace and alloc", shim ? NULL : error->message);
 }
 
-static char *find_unreadable(const struct survey *survey)
+static char *find_unreadable(const struct module_list *modules)
 {
-	for (guint index = 0; index < survey->files->len; index++)
-		if (survey_at(survey, index)->fd < 0 &&
-		    !mapping_is_memory(survey_at(survey, index)->path))
+	for (guint index = 0; index < modules->files->len; index++)
+		if (modules_at(modules, index)->fd < 0 &&
+		    !mapping_is_memory(modules_at(modules, index)->path))
 			return g_strdup_printf(
 				"%s cannot be opened, so its code has no names\nA file that has "
 				"been deleted or replaced takes root to read.",
-				survey_at(survey, index)->path);
+				modules_at(modules, index)->path);
 	return NULL;
 }
 
 static bool check_process(pid_t pid)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Survey) survey = target_check_process(pid, &error) ? survey_process(pid) : NULL;
+	g_autoptr(ModuleList) modules =
+		target_check_process(pid, &error) ? modules_read(pid) : NULL;
 	g_autofree char *tracer = procfs_status(pid, "TracerPid");
 
 	printf("\nProcess %d\n", pid);
 	if (!say("Its mappings",
-		 survey	 ? NULL
+		 modules ? NULL
 		 : error ? error->message
 			 : "they may not be read\nRun transect with sudo, or as its user.") ||
-	    !survey)
+	    !modules)
 		return false;
 
-	g_autofree char *unreadable = find_unreadable(survey);
-	g_autofree char *refusal = g_strconcat(survey->refusal ?: "it runs neither Python nor Ruby",
-					       "\nIt gets native stacks. docs/languages.md lists "
-					       "the interpreters that transect knows.",
-					       NULL);
+	g_autofree char *unreadable = find_unreadable(modules);
+	g_autofree char *refusal =
+		g_strconcat(modules->refusal ?: "it runs neither Python nor Ruby",
+			    "\nIt gets native stacks. docs/languages.md lists "
+			    "the interpreters that transect knows.",
+			    NULL);
 
 	say("Its files", unreadable);
-	say(survey->runtime ? survey->runtime->name : "Script frames",
-	    !survey->runtime ? refusal : runtime_caveat(survey->runtime));
+	say(modules->runtime ? modules->runtime->name : "Script frames",
+	    !modules->runtime ? refusal : runtime_caveat(modules->runtime));
 	say("Free for ptrace", tracer && !g_str_equal(tracer, "0")
 				       ? "a debugger or strace is attached to it\nDetach that "
 					 "first, to inject or to do without BPF."

@@ -1,6 +1,6 @@
 /* transect dump: every thread's stack, now. */
 #include "cli/commands.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
 #include "cli/run.h"
 
 /* Only threads that are running need the timer, and only once. */

@@ -1,10 +1,10 @@
 /* Picks the subcommand. */
 #include <stdio.h>
 
+#include "base/privilege.h"
+#include "base/user.h"
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "process/privilege.h"
-#include "process/user.h"
+#include "cli/options/messages.h"
 
 static const struct {
 	const char *name;

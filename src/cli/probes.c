@@ -3,18 +3,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "binary/static_probes.h"
+#include "base/file/handle.h"
+#include "base/file/mapping.h"
+#include "base/privilege.h"
+#include "base/procfs.h"
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/options.h"
-#include "cli/target.h"
-#include "inject/survey.h"
-#include "process/handle.h"
-#include "process/mapping.h"
-#include "process/privilege.h"
-#include "process/procfs.h"
+#include "cli/options/messages.h"
+#include "cli/options/options.h"
+#include "cli/options/target.h"
+#include "elf/usdt_notes.h"
+#include "format/text/text_table.h"
+#include "process/modules.h"
 #include "recording/escape.h"
-#include "report/text_table.h"
 
 struct probes_command {
 	GArray *pids;
@@ -189,15 +189,15 @@ static bool list_process(const struct probes_command *command, pid_t pid, GError
 	if (!target_check_process(pid, error))
 		return false;
 
-	g_autoptr(Survey) survey = survey_process(pid);
+	g_autoptr(ModuleList) modules = modules_read(pid);
 	bool has_any = false;
 
-	if (!survey) {
+	if (!modules) {
 		mapping_explain(pid, errno, error);
 		return false;
 	}
-	for (guint index = 0; index < survey->files->len; index++) {
-		const struct surveyed_file *file = survey_at(survey, index);
+	for (guint index = 0; index < modules->files->len; index++) {
+		const struct mapped_module *file = modules_at(modules, index);
 
 		has_any |= file->binary && list_file(command, file->binary, file->path);
 	}

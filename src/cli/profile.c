@@ -1,11 +1,11 @@
 /* transect profile: where the time goes, or where an event happens, as stacks. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/event_option.h"
-#include "cli/messages.h"
+#include "cli/options/event_option.h"
+#include "cli/options/messages.h"
 #include "cli/run.h"
-#include "process/clock.h"
 
 #define DEFAULT_HERTZ 49
 #define DEFAULT_MIN_WAIT_NS 1000

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "cli/messages.h"
-#include "cli/output_stream.h"
-#include "process/privilege.h"
+#include "base/privilege.h"
+#include "cli/options/messages.h"
+#include "cli/output/output_stream.h"
 
 /* `outputs` may be NULL. */
 static bool check_overlap(const GPtrArray *inputs, const GPtrArray *outputs, GError **error)

@@ -1,8 +1,8 @@
 /* The life of a command that reads profiles: parse, check, do its work, and clean up. */
 #pragma once
 
-#include "cli/inputs.h"
-#include "cli/outputs.h"
+#include "cli/options/inputs.h"
+#include "cli/output/outputs.h"
 
 #define READING_INIT(count)                                                                        \
 	{                                                                                          \

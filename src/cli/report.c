@@ -1,7 +1,7 @@
 /* transect report: any output from a recording, or from another tool's profile. */
 #include "cli/commands.h"
+#include "cli/output/summary.h"
 #include "cli/reading.h"
-#include "cli/summary.h"
 
 static const char introduction[] =
 	"usage: transect report [options] FILE...\n"
@@ -23,7 +23,7 @@ static int report(struct reading *reading, const GPtrArray *paths, GError **erro
 
 	if (!recording)
 		return EXIT_FAILURE;
-	outputs_inherit_view(outputs, &recording->about.view);
+	outputs_inherit_view(outputs, &recording->metadata.view);
 
 	bool written = outputs_write(outputs, recording);
 

@@ -6,21 +6,21 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cli/live_recording.h"
-#include "cli/messages.h"
-#include "cli/output_stream.h"
-#include "cli/summary.h"
-#include "host/backend.h"
-#include "process/clock.h"
-#include "process/priority.h"
-#include "process/procfs.h"
-#include "process/witness.h"
+#include "base/clock.h"
+#include "base/priority.h"
+#include "base/procfs.h"
+#include "cli/options/messages.h"
+#include "cli/output/live_recording.h"
+#include "cli/output/output_stream.h"
+#include "cli/output/summary.h"
+#include "session/backend_choice.h"
+#include "session/signal_helper.h"
 
 #define TICK_MS 250
 
 struct signals {
 	int fd;
-	int witness; /* -1 without a command */
+	int signal_helper; /* -1 without a command */
 };
 
 static struct signals catch_signals(const struct target *target)
@@ -40,7 +40,7 @@ static struct signals catch_signals(const struct target *target)
 	}
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	output_stream_ignore_signals();
-	return (struct signals){ .witness = target->command ? witness_start() : -1,
+	return (struct signals){ .signal_helper = target->command ? signal_helper_start() : -1,
 				 .fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC) };
 }
 
@@ -128,8 +128,9 @@ static void take_signals(const struct target *target, const struct signals *sign
 		if (!target->command)
 			continue;
 
-		bool was_delivered = witness_saw_signal(signals->witness, (int)signal.ssi_signo) &&
-				     getpgid(target->launch.pid) == getpgrp();
+		bool was_delivered =
+			signal_helper_saw_signal(signals->signal_helper, (int)signal.ssi_signo) &&
+			getpgid(target->launch.pid) == getpgrp();
 
 		if (!was_delivered && (pid_t)signal.ssi_pid != target->launch.pid)
 			kill(target->launch.pid, (int)signal.ssi_signo);
@@ -189,11 +190,11 @@ static bool record(struct run *run, struct recording *recording, GError **error)
 		return false;
 	}
 
-	run->sampling.user_only |= run->options.backend == BACKEND_HOST;
+	run->sampling.user_only |= run->options.backend == BACKEND_PTRACE;
 
 	g_autofree char *heading = run->heading ? run->heading(run) : NULL;
 
-	recording->about.heading = recording_string(recording, heading);
+	recording->metadata.heading = recording_string(recording, heading);
 
 	struct live_recording *live =
 		run->continuous.every_ns ? NULL : live_recording_new(outputs, recording);
@@ -207,8 +208,8 @@ static bool record(struct run *run, struct recording *recording, GError **error)
 	if (!target->command)
 		live_recording_commit(live);
 	driver->start(driver);
-	if (recording->about.heading)
-		outputs_announce(outputs, recording->about.heading);
+	if (recording->metadata.heading)
+		outputs_announce(outputs, recording->metadata.heading);
 	if (run->announced)
 		run->announced(run);
 	if (target->command)
@@ -235,19 +236,19 @@ static struct recording *begin_recording(const struct run *run)
 	struct recording *recording = recording_new();
 	g_autofree char *own_line = procfs_command_line(getpid()),
 			*title = target_title(&run->target);
-	struct about *about = &recording->about;
+	struct metadata *metadata = &recording->metadata;
 	struct utsname system;
 
-	about->command_line = recording_string(recording, own_line);
-	about->target = recording_string(recording, title);
-	about->version = TRANSECT_VERSION;
-	about->command = run->command;
-	about->event = run->options.event ? run->options.event->text : NULL;
-	about->view = run->outputs.report.view;
-	about->slice_ns = run->options.slice_ns;
+	metadata->command_line = recording_string(recording, own_line);
+	metadata->target = recording_string(recording, title);
+	metadata->version = TRANSECT_VERSION;
+	metadata->command = run->command;
+	metadata->event = run->options.event ? run->options.event->text : NULL;
+	metadata->view = run->outputs.report.view;
+	metadata->slice_ns = run->options.slice_ns;
 	if (uname(&system) == 0) {
-		about->host = recording_string(recording, system.nodename);
-		about->kernel = recording_string(recording, system.release);
+		metadata->host = recording_string(recording, system.nodename);
+		metadata->kernel = recording_string(recording, system.release);
 	}
 	return recording;
 }
@@ -284,8 +285,8 @@ static int run_capture(struct run *run)
 		status = message_fail(error);
 	}
 	close(signals.fd);
-	if (signals.witness >= 0)
-		close(signals.witness);
+	if (signals.signal_helper >= 0)
+		close(signals.signal_helper);
 	recording_free(recording);
 	return status;
 }

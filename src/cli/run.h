@@ -1,9 +1,9 @@
 /* The life of a capturing command: start, capture until told to stop, write, and wait. */
 #pragma once
 
-#include "capture/capture.h"
+#include "backend/bpf/backend.h"
 #include "cli/continuous.h"
-#include "cli/sampling.h"
+#include "cli/options/sampling.h"
 
 #define RUN_INIT(name)                                                                             \
 	{                                                                                          \

@@ -1,12 +1,12 @@
 /* transect timeline: what each process and thread did, and when. */
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/live_text.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
+#include "cli/output/live_text.h"
 #include "cli/run.h"
-#include "process/clock.h"
-#include "report/timeline_text.h"
+#include "format/text/timeline.h"
 
 #define DEFAULT_HERTZ 99
 /* Each wait costs two walks. This is just below the 5 ms for which a thread waits for the GIL. */

@@ -1,12 +1,12 @@
 /* transect top: the hottest functions and threads, live. */
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
 #include "cli/run.h"
-#include "process/clock.h"
-#include "recording/compaction.h"
-#include "report/screen.h"
+#include "cli/top/screen.h"
+#include "recording/transform/compaction.h"
 
 #define DEFAULT_HERTZ 99
 #define COMPACT_GROWTH_MIN 2048
@@ -70,7 +70,7 @@ static bool step(struct run *run, struct driver *driver, struct recording *recor
 	struct top *top = (struct top *)run;
 
 	if (is_new) {
-		uint64_t now_ns = recording->about.duration_ns;
+		uint64_t now_ns = recording->metadata.duration_ns;
 		uint64_t from_ns =
 			(now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
 

@@ -2,20 +2,20 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/live_text.h"
-#include "cli/messages.h"
+#include "cli/options/messages.h"
+#include "cli/output/live_text.h"
 #include "cli/run.h"
-#include "process/clock.h"
-#include "report/sheets_text.h"
-#include "trace/briefing.h"
-#include "trace/tracer.h"
+#include "format/text/summary_tables.h"
+#include "inject/shim_config.h"
+#include "mode/trace/trace.h"
 
 struct trace_command {
 	struct run run; /* first, so that its callbacks can find the rest */
 	bool kinds[TRACE_KINDS], c_methods, no_c_methods;
 	int64_t slower_than_ns; /* -1 if not given */
-	struct trace_options options;
+	struct shim_options options;
 	struct recording *recording;
 	struct live_text flow;
 	guint steps_shown;
@@ -93,7 +93,7 @@ static struct driver *open_tracer(struct run *run, struct recording *recording, 
 		g_strconcat(kinds, command->slower_than_ns < 0 ? "" : " slower-than", NULL);
 
 	command->recording = recording;
-	recording->about.traced = recording_string(recording, traced);
+	recording->metadata.traced = recording_string(recording, traced);
 	/* Before any warning, since scripts read it from the first line. */
 	if (command->options.probes)
 		fprintf(stderr, "Static probes are in %s\n", command->options.shim_path);
@@ -135,7 +135,7 @@ static void end(struct run *run, const struct recording *unused)
 		recording_add_note(recording, "Files have only the first " G_STRINGIFY(
 						      TRACE_STEPS_MAX) " events of the flow.");
 	if (command->slower_than_ns >= 0 &&
-	    recording->about.min_slice_ns > (uint64_t)command->slower_than_ns)
+	    recording->metadata.min_slice_ns > (uint64_t)command->slower_than_ns)
 		recording_add_note(recording,
 				   "So many calls were slow that only the slowest are kept.");
 }
@@ -148,7 +148,7 @@ static bool has_empty(const GPtrArray *patterns)
 
 static bool check(const struct trace_command *command, GError **error)
 {
-	const struct trace_options *options = &command->options;
+	const struct shim_options *options = &command->options;
 	const struct target *target = &command->run.target;
 
 	if (!target_is_given(target))
@@ -176,7 +176,7 @@ static bool check(const struct trace_command *command, GError **error)
 
 static void choose_kinds(struct trace_command *command)
 {
-	struct trace_options *options = &command->options;
+	struct shim_options *options = &command->options;
 	const struct outputs *outputs = &command->run.outputs;
 	unsigned int named = command->slower_than_ns < 0 ? 0 : TRACE_CALLS;
 
@@ -198,15 +198,15 @@ static void choose_kinds(struct trace_command *command)
 static bool prepare(struct run *run, GError **error)
 {
 	struct trace_command *command = (struct trace_command *)run;
-	struct trace_options *options = &command->options;
+	struct shim_options *options = &command->options;
 	const struct outputs *outputs = &run->outputs;
 
 	choose_kinds(command);
 	if (!check(command, error) ||
-	    !briefing_prepare(options, run->target.command || options->inject, error))
+	    !shim_config_prepare(options, run->target.command || options->inject, error))
 		return false;
 	if (run->target.command)
-		run->target.variables = briefing_variables(options);
+		run->target.variables = shim_config_variables(options);
 	run->options = sampling_capture_options(&run->sampling, outputs);
 	run->options.kernel_stacks = run->options.addresses = false;
 	run->options.source_files |= options->counted & TRACE_LINES && !outputs->report.no_source;

@@ -1,21 +1,19 @@
-# Those that the unit tests build again under sanitizers.
-remote_call_sources = files(
-  'held_thread.c',
-  'helper.c',
-  'libraries.c',
-  'loader_locks.c',
-  'remote_call_x86_64.c',
-  'seccomp_filter.c',
-  'signal_frame_x86_64.c',
-  'stub.c',
-  'stub_x86_64.S',
-  'survey.c',
-)
-
-inject_sources = remote_call_sources + files(
-  'attempt.c',
-  'injection.c',
-  'limits.c',
-  'seccomp_check.c',
-  'stack_check.c',
+core_sources += files(
+  'remote_call/held_thread.c',
+  'remote_call/helper.c',
+  'remote_call/libraries.c',
+  'remote_call/loader_locks.c',
+  'remote_call/seccomp_filter.c',
+  'remote_call/stub.c',
+  'shared_memory_registry.c',
+  'shim_config.c',
+  'shim_file.c',
+  'shim_loader.c',
+  'shim_options.c',
+  'shim_server.c',
+  'thread/attempt.c',
+  'thread/injection.c',
+  'thread/limits.c',
+  'thread/seccomp_check.c',
+  'thread/stack_check.c',
 )

@@ -1,6 +1,6 @@
 #include "process/address_space.h"
 
-#include "process/mapped_ranges.h"
+#include "base/file/mapped_ranges.h"
 
 static struct region *region_at(const GArray *regions, guint index)
 {

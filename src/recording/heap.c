@@ -8,7 +8,7 @@ enum heap_measure heap_measure_of(const struct recording *recording)
 {
 	enum heap_measure measure = HEAP_MEASURES - 1;
 
-	while (measure && !g_str_equal(recording->about.unit, units[measure]))
+	while (measure && !g_str_equal(recording->metadata.unit, units[measure]))
 		measure--;
 	return measure;
 }
@@ -25,7 +25,7 @@ bool heap_measure_by_name(const char *name, enum heap_measure *measure)
 
 void heap_set_measure(struct recording *recording, enum heap_measure measure)
 {
-	recording->about.unit = units[measure];
+	recording->metadata.unit = units[measure];
 }
 
 struct heap_amount heap_amount_of(const struct heap_row *row, enum heap_measure measure)
@@ -39,7 +39,7 @@ struct heap_amount heap_amount_of(const struct heap_row *row, enum heap_measure 
 void heap_add_sample(struct recording *recording, const struct heap_row *row, uint64_t time_ns,
 		     int64_t bytes)
 {
-	uint64_t slice_ns = recording->about.slice_ns,
+	uint64_t slice_ns = recording->metadata.slice_ns,
 		 count = MIN((uint64_t)MAX(bytes, 0), RECORDING_COUNT_MAX - recording->reported);
 
 	/* It was allocated since the tick before. */
@@ -60,14 +60,14 @@ void heap_choose(struct recording *recording, enum heap_measure measure)
 	const GArray *rows = recording->trace.tables[TABLE_HEAP];
 
 	recording_drop_samples_before(recording, G_MAXUINT64);
-	recording->about.filtered_out = recording->about.slice_ns = 0;
+	recording->metadata.filtered_out = recording->metadata.slice_ns = 0;
 	heap_set_measure(recording, measure);
 	for (guint index = 0; index < rows->len; index++) {
 		const struct heap_row *row = &g_array_index(rows, struct heap_row, index);
 
 		heap_add_sample(recording, row, 0, heap_amount_of(row, measure).bytes);
 	}
-	recording->about.taken = recording->reported;
+	recording->metadata.taken = recording->reported;
 }
 
 char *heap_spell_bytes(int64_t bytes)
@@ -89,7 +89,7 @@ char *heap_describe_totals(const struct recording *recording)
 {
 	static const char *const words[HEAP_MEASURES] = { "allocated", "live", "at the peak" };
 	const GArray *rows = recording->trace.tables[TABLE_HEAP];
-	GString *text = g_string_new(recording->about.sample_bytes ? "about " : "");
+	GString *text = g_string_new(recording->metadata.sample_bytes ? "about " : "");
 
 	for (enum heap_measure measure = 0; measure < HEAP_MEASURES; measure++) {
 		int64_t bytes = 0;

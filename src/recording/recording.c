@@ -56,7 +56,7 @@ struct recording *recording_new(void)
 	recording->notes = g_ptr_array_new();
 	timeline_init(&recording->timeline);
 	trace_init(&recording->trace);
-	recording->about.unit = UNIT_SAMPLES;
+	recording->metadata.unit = UNIT_SAMPLES;
 	g_array_set_size(recording->stacks, STACK_EMPTY + 1);
 	return recording;
 }
@@ -256,7 +256,7 @@ void recording_drop_samples_before(struct recording *recording, uint64_t time_ns
 			g_array_index(recording->samples, struct sample, kept++) = *sample;
 		} else {
 			recording->reported -= sample->count;
-			recording->about.filtered_out += sample->count;
+			recording->metadata.filtered_out += sample->count;
 		}
 	}
 	g_array_set_size(recording->samples, kept);
@@ -272,7 +272,7 @@ static int64_t shifted(int64_t time_ns, int64_t offset_ns)
 void recording_shift(struct recording *recording, int64_t offset_ns)
 {
 	const struct trace *trace = &recording->trace;
-	uint64_t slice_ns = recording->about.slice_ns;
+	uint64_t slice_ns = recording->metadata.slice_ns;
 
 	for (guint index = 0; index < recording->samples->len; index++) {
 		uint64_t *time_ns =
@@ -292,7 +292,7 @@ void recording_shift(struct recording *recording, int64_t offset_ns)
 
 		row->last_rise_ns = shifted(row->last_rise_ns, offset_ns);
 	}
-	recording->about.peak_ns = shifted((int64_t)recording->about.peak_ns, offset_ns);
+	recording->metadata.peak_ns = shifted((int64_t)recording->metadata.peak_ns, offset_ns);
 }
 
 void recording_empty(struct recording *recording)
@@ -305,7 +305,7 @@ void recording_empty(struct recording *recording)
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++)
 		g_array_set_size(recording->trace.tables[table], 0);
 	recording->reported = recording->settled = recording->merged = 0;
-	recording->about.filtered_out = recording->about.spent_in_kernel_ns = 0;
+	recording->metadata.filtered_out = recording->metadata.spent_in_kernel_ns = 0;
 }
 
 void recording_append_sample(struct recording *recording, const struct sample *sample)
@@ -349,8 +349,8 @@ void recording_add_runtime(struct recording *recording, const char *name)
 
 void recording_add_up(struct recording *recording)
 {
-	recording->about.taken = recording->reported + recording->about.filtered_out +
-				 recording_loss_total(recording, LOSS_DROPPED);
+	recording->metadata.taken = recording->reported + recording->metadata.filtered_out +
+				    recording_loss_total(recording, LOSS_DROPPED);
 }
 
 void recording_add_note(struct recording *recording, const char *note)

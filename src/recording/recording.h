@@ -149,7 +149,7 @@ enum roots_guess {
 };
 
 /* Facts about the whole. Strings come from recording_string(), and all but `unit` may be NULL. */
-struct about {
+struct metadata {
 	const char *unit; /* what a sample's count counts */
 	const char *command; /* that made it: "profile", "timeline", "trace", "alloc" or "dump" */
 	const char *event; /* as given to -e */
@@ -188,7 +188,7 @@ struct frames_listener {
 };
 
 struct recording {
-	struct about about;
+	struct metadata metadata;
 	GPtrArray *frames;
 	GArray *stacks;
 	GPtrArray *threads;
@@ -293,12 +293,12 @@ static inline const struct sample *recording_sample(const struct recording *reco
 
 static inline bool recording_counts_samples(const struct recording *recording)
 {
-	return g_str_equal(recording->about.unit, UNIT_SAMPLES);
+	return g_str_equal(recording->metadata.unit, UNIT_SAMPLES);
 }
 
 static inline bool recording_is_of(const struct recording *recording, const char *command)
 {
-	return !g_strcmp0(recording->about.command, command);
+	return !g_strcmp0(recording->metadata.command, command);
 }
 
 /* Whether it has any of the tables of trace.h. */
@@ -310,5 +310,5 @@ static inline bool recording_has_trace(const struct recording *recording)
 /* `option` is one of trace's, without its dashes. */
 static inline bool recording_traces(const struct recording *recording, const char *option)
 {
-	return recording->about.traced && strstr(recording->about.traced, option);
+	return recording->metadata.traced && strstr(recording->metadata.traced, option);
 }

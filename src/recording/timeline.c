@@ -10,9 +10,9 @@ void timeline_init(struct timeline *timeline)
 {
 	*timeline = (struct timeline){
 		.intervals = g_array_new(false, false, sizeof(struct interval)),
-		.lives = g_array_new(false, true, sizeof(struct life)),
-		.spans = g_array_new(false, false, sizeof(struct life_span)),
-		.waits = g_array_new(false, false, sizeof(struct life_wait)),
+		.lifetimes = g_array_new(false, true, sizeof(struct thread_lifetime)),
+		.spans = g_array_new(false, false, sizeof(struct thread_span)),
+		.waits = g_array_new(false, false, sizeof(struct thread_wait)),
 		.spans_max = SPANS_MAX,
 	};
 }
@@ -20,12 +20,12 @@ void timeline_init(struct timeline *timeline)
 void timeline_clear(struct timeline *timeline)
 {
 	g_array_unref(timeline->intervals);
-	g_array_unref(timeline->lives);
+	g_array_unref(timeline->lifetimes);
 	g_array_unref(timeline->spans);
 	g_array_unref(timeline->waits);
 }
 
-uint64_t life_span_length_ns(const struct life_span *span)
+uint64_t thread_span_length_ns(const struct thread_span *span)
 {
 	uint64_t length_ns = 0;
 
@@ -35,8 +35,8 @@ uint64_t life_span_length_ns(const struct life_span *span)
 }
 
 /* Nothing is lost by joining two spans of one and the same activity. */
-static bool can_join(const struct timeline *timeline, const struct life_span *one,
-		     const struct life_span *next)
+static bool can_join(const struct timeline *timeline, const struct thread_span *one,
+		     const struct thread_span *next)
 {
 	int activities = 0;
 
@@ -45,14 +45,14 @@ static bool can_join(const struct timeline *timeline, const struct life_span *on
 	return activities <= 1 ||
 	       (timeline->grain_ns &&
 		one->start_ns / timeline->grain_ns ==
-			(next->start_ns + life_span_length_ns(next) / 2) / timeline->grain_ns);
+			(next->start_ns + thread_span_length_ns(next) / 2) / timeline->grain_ns);
 }
 
 /* Puts a span at `index`, which is at most the length, or into its thread's last. Returns whether
  * the first. */
-static bool place_span(struct timeline *timeline, struct life_span span, guint index)
+static bool place_span(struct timeline *timeline, struct thread_span span, guint index)
 {
-	guint *last = &timeline_life(timeline, span.life)->last_span;
+	guint *last = &timeline_lifetime(timeline, span.lifetime)->last_span;
 
 	if (*last > timeline->settled_spans &&
 	    can_join(timeline, timeline_span(timeline, *last - 1), &span)) {
@@ -71,20 +71,20 @@ static void rejoin_spans(struct timeline *timeline)
 	guint kept = 0;
 
 	timeline->settled_spans = 0;
-	for (guint index = 0; index < timeline->lives->len; index++)
-		timeline_life(timeline, index)->last_span = 0;
+	for (guint index = 0; index < timeline->lifetimes->len; index++)
+		timeline_lifetime(timeline, index)->last_span = 0;
 	for (guint index = 0; index < timeline->spans->len; index++)
 		kept += place_span(timeline, *timeline_span(timeline, index), kept);
 	g_array_set_size(timeline->spans, kept);
 }
 
-void timeline_add_span(struct timeline *timeline, const struct life_span *span)
+void timeline_add_span(struct timeline *timeline, const struct thread_span *span)
 {
 	place_span(timeline, *span, timeline->spans->len);
 	if (timeline->spans->len <= timeline->spans_max)
 		return;
 	/* Each thread keeps a span, however many there are. */
-	timeline->spans_max = MAX(SPANS_MAX, 4 * timeline->lives->len);
+	timeline->spans_max = MAX(SPANS_MAX, 4 * timeline->lifetimes->len);
 	timeline->compactions++;
 	for (rejoin_spans(timeline); timeline->spans->len > timeline->spans_max / 3 * 2;
 	     rejoin_spans(timeline))
@@ -108,7 +108,7 @@ static void drop_shorter_waits(struct timeline *timeline)
 	qsort(lengths, count, sizeof(*lengths), compare_numbers);
 	timeline->min_wait_ns = lengths[count / 2] + 1;
 	for (guint index = 0; index < count; index++) {
-		const struct life_wait *wait = timeline_wait(timeline, index);
+		const struct thread_wait *wait = timeline_wait(timeline, index);
 
 		if (wait->end_ns - wait->start_ns >= timeline->min_wait_ns)
 			*timeline_wait(timeline, kept++) = *wait;
@@ -117,7 +117,7 @@ static void drop_shorter_waits(struct timeline *timeline)
 	timeline->compactions++;
 }
 
-void timeline_add_wait(struct timeline *timeline, const struct life_wait *wait)
+void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait)
 {
 	if (wait->end_ns - wait->start_ns >= timeline->min_wait_ns)
 		g_array_append_vals(timeline->waits, wait, 1);

@@ -28,7 +28,7 @@ struct interval {
 };
 
 /* A thread, from when it was first seen. Its strings are the recording's. */
-struct life {
+struct thread_lifetime {
 	int32_t pid, tid;
 	const char *name;
 	const char *entry; /* the function that it was started with; NULL if unknown */
@@ -47,23 +47,23 @@ struct life {
 };
 
 /* How a thread spent a stretch of time, in no particular order. */
-struct life_span {
+struct thread_span {
 	uint64_t start_ns;
 	uint64_t ns[ACTIVITIES];
-	uint32_t life;
+	uint32_t lifetime;
 };
 
 /* A spell off the CPU: in `activity` until `woken_ns`, and then runnable. */
-struct life_wait {
+struct thread_wait {
 	uint64_t start_ns, woken_ns, end_ns;
 	const char *waker; /* its name, or NULL */
 	int32_t waker_tid; /* 0 for an interrupt */
-	uint32_t life, stack, waker_stack;
+	uint32_t lifetime, stack, waker_stack;
 	enum activity activity;
 };
 
 struct timeline {
-	GArray *intervals, *lives, *spans, *waits;
+	GArray *intervals, *lifetimes, *spans, *waits;
 	uint64_t min_wait_ns; /* shorter waits are only in the spans */
 	uint64_t updates; /* how often it has been settled */
 	uint64_t compactions; /* how often earlier spans or waits have been changed */
@@ -77,20 +77,21 @@ void timeline_init(struct timeline *timeline);
 void timeline_clear(struct timeline *timeline);
 
 /* A thread's spans come in order. */
-void timeline_add_span(struct timeline *timeline, const struct life_span *span);
-void timeline_add_wait(struct timeline *timeline, const struct life_wait *wait);
+void timeline_add_span(struct timeline *timeline, const struct thread_span *span);
+void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait);
 
 /* From now on, the spans so far change only in a compaction. */
 void timeline_settle(struct timeline *timeline);
 
-uint64_t life_span_length_ns(const struct life_span *span);
+uint64_t thread_span_length_ns(const struct thread_span *span);
 
 /* "running", "runnable", "io", "gil" or "sleeping". */
 const char *activity_name(enum activity activity);
 
-static inline struct life *timeline_life(const struct timeline *timeline, guint index)
+static inline struct thread_lifetime *timeline_lifetime(const struct timeline *timeline,
+							guint index)
 {
-	return &g_array_index(timeline->lives, struct life, index);
+	return &g_array_index(timeline->lifetimes, struct thread_lifetime, index);
 }
 
 static inline const struct interval *timeline_interval(const struct timeline *timeline, guint index)
@@ -98,12 +99,12 @@ static inline const struct interval *timeline_interval(const struct timeline *ti
 	return &g_array_index(timeline->intervals, struct interval, index);
 }
 
-static inline struct life_span *timeline_span(const struct timeline *timeline, guint index)
+static inline struct thread_span *timeline_span(const struct timeline *timeline, guint index)
 {
-	return &g_array_index(timeline->spans, struct life_span, index);
+	return &g_array_index(timeline->spans, struct thread_span, index);
 }
 
-static inline struct life_wait *timeline_wait(const struct timeline *timeline, guint index)
+static inline struct thread_wait *timeline_wait(const struct timeline *timeline, guint index)
 {
-	return &g_array_index(timeline->waits, struct life_wait, index);
+	return &g_array_index(timeline->waits, struct thread_wait, index);
 }

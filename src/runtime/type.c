@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/decode_x86_64.h"
+#include "elf/decode.h"
 
 void script_code_free(struct script_code *code)
 {

@@ -3,8 +3,8 @@
 
 #include "abi/sample.h"
 #include "abi/space.h"
-#include "binary/binary.h"
-#include "process/snapshot.h"
+#include "base/snapshot.h"
+#include "elf/binary.h"
 
 struct runtime;
 
@@ -67,7 +67,7 @@ struct runtime_type {
 	u64 (*collection_flag)(const struct runtime *runtime, const struct runtime_process *process,
 			       pid_t pid);
 
-	/* From the bytes of a tap_record of a watchpoint on that word. */
+	/* From the bytes of a probe_record of a watchpoint on that word. */
 	void (*read_collections)(const struct runtime *runtime, const void *watched,
 				 struct collection_sums sums[RUNTIME_GENERATIONS]);
 };

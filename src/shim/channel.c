@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "ledger/clock_x86_64.h"
+#include "counters/clock.h"
 #include "shim/limits.h"
 #include "shim/status.h"
 
@@ -23,7 +23,8 @@
 /* To sample allocations, the part before the tables will do. */
 static size_t bytes_to_map(const struct shim_settings *settings)
 {
-	return settings->sample_bytes ? offsetof(struct segment, threads) : sizeof(struct segment);
+	return settings->sample_bytes ? offsetof(struct shared_memory, threads)
+				      : sizeof(struct shared_memory);
 }
 
 static int digit_value(char digit)
@@ -75,19 +76,19 @@ static int connect_to_host(const struct shim_settings *settings)
 /* Takes `host`. `memory` may be -1. */
 static bool greet(int host, const struct shim_settings *settings, int memory, int failure)
 {
-	struct shim_greeting greeting = { .time_ns = ledger_clock_read(&settings->clock),
-					  .code = (u64)channel_open,
-					  .failure = failure };
+	struct shim_hello hello = { .time_ns = counters_clock_read(&settings->clock),
+				    .code = (u64)channel_open,
+				    .failure = failure };
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(int))];
 	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
-	struct msghdr message = { .msg_iov = &(struct iovec){ &greeting, sizeof(greeting) },
+	struct msghdr message = { .msg_iov = &(struct iovec){ &hello, sizeof(hello) },
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = memory < 0 ? 0 : sizeof(control) };
 
-	memcpy(greeting.secret, settings->secret, sizeof(greeting.secret));
+	memcpy(hello.secret, settings->secret, sizeof(hello.secret));
 	memcpy(CMSG_DATA(&control.header), &memory, sizeof(memory));
 
 	bool sent = syscall(SYS_sendmsg, host, &message, MSG_NOSIGNAL) > 0;
@@ -99,12 +100,12 @@ static bool greet(int host, const struct shim_settings *settings, int memory, in
 /* Returns -1, with errno, on failure. */
 static int make_memory(size_t mapped_bytes)
 {
-	if (!limits_allow_segment(mapped_bytes)) {
+	if (!limits_allow_shm(mapped_bytes)) {
 		errno = ENOMEM;
 		return -1;
 	}
 	/* Going beyond it would raise SIGXFSZ. */
-	if (limits_get(RLIMIT_FSIZE) < sizeof(struct segment)) {
+	if (limits_get(RLIMIT_FSIZE) < sizeof(struct shared_memory)) {
 		errno = EFBIG;
 		return -1;
 	}
@@ -112,14 +113,15 @@ static int make_memory(size_t mapped_bytes)
 	/* glibc's headers would make fcntl() a function that musl lacks. */
 	int fd = (int)syscall(SYS_memfd_create, "transect", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	if (fd < 0 || (ftruncate(fd, sizeof(struct segment)) == 0 &&
+	if (fd < 0 || (ftruncate(fd, sizeof(struct shared_memory)) == 0 &&
 		       syscall(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0))
 		return fd;
 	syscall(SYS_close, fd);
 	return -1;
 }
 
-struct segment *channel_open(const struct shim_settings *settings, struct segment *earlier)
+struct shared_memory *channel_open(const struct shim_settings *settings,
+				   struct shared_memory *earlier)
 {
 	int host = connect_to_host(settings);
 
@@ -128,36 +130,36 @@ struct segment *channel_open(const struct shim_settings *settings, struct segmen
 
 	int memory = make_memory(bytes_to_map(settings));
 	int flags = MAP_SHARED | (earlier ? MAP_FIXED : 0);
-	void *segment = memory < 0 ? MAP_FAILED
-				   : (void *)syscall(SYS_mmap, earlier, bytes_to_map(settings),
-						     PROT_READ | PROT_WRITE, flags, memory, 0L);
+	void *shm = memory < 0 ? MAP_FAILED
+			       : (void *)syscall(SYS_mmap, earlier, bytes_to_map(settings),
+						 PROT_READ | PROT_WRITE, flags, memory, 0L);
 
-	if (segment == MAP_FAILED) {
+	if (shm == MAP_FAILED) {
 		greet(host, settings, -1, errno);
-		segment = NULL;
+		shm = NULL;
 		/* Before Linux 6.12, a fixed mapping that fails may have unmapped the old one. */
 		if (earlier && memory >= 0)
 			channel_empty(settings, earlier);
 		errno = ECANCELED;
 	} else if (greet(host, settings, memory, 0)) {
-		madvise(segment, bytes_to_map(settings), MADV_DONTDUMP);
+		madvise(shm, bytes_to_map(settings), MADV_DONTDUMP);
 	} else {
-		(earlier ? channel_empty : channel_close)(settings, segment);
-		segment = NULL;
+		(earlier ? channel_empty : channel_close)(settings, shm);
+		shm = NULL;
 	}
 	if (memory >= 0)
 		syscall(SYS_close, memory);
-	return segment;
+	return shm;
 }
 
-void channel_close(const struct shim_settings *settings, struct segment *segment)
+void channel_close(const struct shim_settings *settings, struct shared_memory *shm)
 {
-	syscall(SYS_munmap, segment, bytes_to_map(settings));
+	syscall(SYS_munmap, shm, bytes_to_map(settings));
 }
 
-void channel_empty(const struct shim_settings *settings, struct segment *segment)
+void channel_empty(const struct shim_settings *settings, struct shared_memory *shm)
 {
-	syscall(SYS_mmap, segment, bytes_to_map(settings), PROT_READ | PROT_WRITE,
+	syscall(SYS_mmap, shm, bytes_to_map(settings), PROT_READ | PROT_WRITE,
 		MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0L);
 }
 
@@ -180,19 +182,19 @@ void channel_refuse(const struct shim_settings *settings, int code)
 
 struct channel_timer channel_start_timer(const struct shim_settings *settings, u64 first_ns)
 {
-	u64 now_ns = ledger_clock_read(&settings->clock);
+	u64 now_ns = counters_clock_read(&settings->clock);
 
 	return (struct channel_timer){ now_ns, now_ns + first_ns };
 }
 
-u32 channel_keeper(const struct shim_settings *settings, struct segment *segment,
-		   struct channel_timer *timer)
+u32 channel_owner(const struct shim_settings *settings, struct shared_memory *shm,
+		  struct channel_timer *timer)
 {
-	u32 keeper = __atomic_load_n(&segment->keeper, __ATOMIC_ACQUIRE);
-	u64 now_ns = keeper ? 0 : ledger_clock_read(&settings->clock);
+	u32 owner = __atomic_load_n(&shm->owner, __ATOMIC_ACQUIRE);
+	u64 now_ns = owner ? 0 : counters_clock_read(&settings->clock);
 
-	if (keeper || now_ns < timer->next_ns)
-		return keeper;
+	if (owner || now_ns < timer->next_ns)
+		return owner;
 	timer->next_ns = now_ns + (now_ns - timer->opened_ns);
 
 	enum channel_access access = channel_check(settings, NULL);
@@ -200,9 +202,9 @@ u32 channel_keeper(const struct shim_settings *settings, struct segment *segment
 		access == CHANNEL_FILTERED && now_ns - timer->opened_ns > FILTERED_PATIENCE_NS;
 
 	if (gives_up)
-		segment->losses[SEGMENT_LOST_FILTERED] = 1;
+		shm->losses[SHM_LOST_FILTERED] = 1;
 	if (gives_up || (access == CHANNEL_ALLOWED && !channel_has_host(settings)))
-		__atomic_compare_exchange_n(&segment->keeper, &keeper, SEGMENT_RELEASED, false,
+		__atomic_compare_exchange_n(&shm->owner, &owner, SHM_RELEASED, false,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-	return __atomic_load_n(&segment->keeper, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&shm->owner, __ATOMIC_ACQUIRE);
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "abi/segment.h"
+#include "abi/shared_memory.h"
 #include "abi/shim.h"
 
 /* Reads the settings of a launched command from the environment. False if there are none. */
@@ -27,7 +27,8 @@ enum channel_access channel_check(const struct shim_settings *settings, char nam
  * been told the cause. Given an `earlier` segment of the same size, it takes that one's address,
  * which stays readable whatever happens.
  */
-struct segment *channel_open(const struct shim_settings *settings, struct segment *earlier);
+struct shared_memory *channel_open(const struct shim_settings *settings,
+				   struct shared_memory *earlier);
 
 /* False only if transect has certainly gone. */
 bool channel_has_host(const struct shim_settings *settings);
@@ -35,10 +36,10 @@ bool channel_has_host(const struct shim_settings *settings);
 /* Tells transect why it gets no segment. */
 void channel_refuse(const struct shim_settings *settings, int code);
 
-void channel_close(const struct shim_settings *settings, struct segment *segment);
+void channel_close(const struct shim_settings *settings, struct shared_memory *shm);
 
 /* Lets go of a heap segment's memory, while another thread may still look at it. */
-void channel_empty(const struct shim_settings *settings, struct segment *segment);
+void channel_empty(const struct shim_settings *settings, struct shared_memory *shm);
 
 /* When to ask next whether transect is alive. */
 struct channel_timer {
@@ -48,8 +49,8 @@ struct channel_timer {
 struct channel_timer channel_start_timer(const struct shim_settings *settings, u64 first_ns);
 
 /*
- * The segment's `keeper`. If transect dies before it has taken a segment, the kernel does not mark
+ * The segment's `owner`. If transect dies before it has taken a segment, the kernel does not mark
  * it. So until then, this asks at growing intervals, and releases the segment itself.
  */
-u32 channel_keeper(const struct shim_settings *settings, struct segment *segment,
-		   struct channel_timer *timer);
+u32 channel_owner(const struct shim_settings *settings, struct shared_memory *shm,
+		  struct channel_timer *timer);

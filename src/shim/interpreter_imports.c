@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "ledger/clock_x86_64.h"
+#include "counters/clock.h"
 #include "shim/redirect.h"
 #include "shim/tls.h"
 
@@ -34,7 +34,7 @@ static u64 on_set_name(const struct stub_call *call)
 static u64 on_allocation(const struct stub_call *call)
 {
 	static u64 last_tick;
-	u64 tick = ledger_ticks() / TICKS_PER_TICK;
+	u64 tick = counters_ticks() / TICKS_PER_TICK;
 
 	if (tick != __atomic_load_n(&last_tick, __ATOMIC_RELAXED)) {
 		__atomic_store_n(&last_tick, tick, __ATOMIC_RELAXED);

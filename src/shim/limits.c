@@ -17,7 +17,7 @@ u64 limits_get(int resource)
 								      : RLIM_INFINITY;
 }
 
-bool limits_allow_segment(u64 bytes)
+bool limits_allow_shm(u64 bytes)
 {
 	return limits_get(RLIMIT_AS) / SHARE >= bytes;
 }

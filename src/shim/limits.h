@@ -6,7 +6,7 @@
 /* The soft limit. */
 u64 limits_get(int resource);
 
-bool limits_allow_segment(u64 bytes);
+bool limits_allow_shm(u64 bytes);
 
 /* Sets the budget of memory.h, from what the process has left under its limits. */
 void limits_set_budget(u64 least_bytes);

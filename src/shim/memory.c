@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "ledger/lock.h"
+#include "counters/lock.h"
 #include "shim/fork_page.h"
 
 #define CHUNK_BYTES (128UL << 10)
@@ -79,7 +79,7 @@ static void *cut_block(size_t size)
 	return (char *)chunks + chunks->used_bytes - size;
 }
 
-void *ledger_allocate(size_t size)
+void *counters_allocate(size_t size)
 {
 	unsigned int shift = shift_for(size);
 
@@ -112,7 +112,7 @@ static void unmap_chunks(void)
 	}
 }
 
-void ledger_free(void *block, size_t size)
+void counters_free(void *block, size_t size)
 {
 	unsigned int shift = shift_for(size);
 

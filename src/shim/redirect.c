@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "ledger/lock.h"
+#include "counters/lock.h"
 #include "shim/fork_page.h"
 #include "shim/loaded_file.h"
 

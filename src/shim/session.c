@@ -18,7 +18,7 @@
 #define RETIREMENT_NS 10000000000ULL
 
 struct session {
-	struct ledger ledger;
+	struct counters counters;
 	struct shim_settings settings;
 	struct channel_timer timer;
 	u64 retired_ns;
@@ -37,7 +37,7 @@ struct session_state session_state;
 __thread struct session_local session_local;
 
 static const struct shim_runtime *runtime;
-static char runtime_name[sizeof(((struct segment *)0)->runtime_name)];
+static char runtime_name[sizeof(((struct shared_memory *)0)->runtime_name)];
 static bool runtime_is_known = true;
 static struct shim_settings launch_settings;
 /* In a forked child, this is the parent's until the first event. */
@@ -64,13 +64,13 @@ static bool change_phase(int from, int to)
 
 static u64 monotonic_ns(void)
 {
-	return ledger_clock_read(&(struct shim_clock){ 0 });
+	return counters_clock_read(&(struct shim_clock){ 0 });
 }
 
 static void free_session(struct session *session)
 {
-	ledger_clear(&session->ledger);
-	ledger_free(session, sizeof(*session));
+	counters_clear(&session->counters);
+	counters_free(session, sizeof(*session));
 }
 
 static void free_retired(void)
@@ -89,14 +89,14 @@ static void free_retired(void)
 		struct session *next = old->next_retired;
 
 		if (!old->has_successor)
-			channel_close(&old->settings, old->ledger.segment);
+			channel_close(&old->settings, old->counters.shm);
 		free_session(old);
 		old = next;
 	}
 }
 
 /* A late hook does no harm to the new segment, so it can lie where a retired one does. */
-static struct segment *open_segment(const struct shim_settings *settings)
+static struct shared_memory *open_shm(const struct shim_settings *settings)
 {
 	session_lock();
 
@@ -105,31 +105,31 @@ static struct segment *open_segment(const struct shim_settings *settings)
 	while (earlier && earlier->has_successor)
 		earlier = earlier->next_retired;
 
-	struct segment *segment = channel_open(settings, earlier ? earlier->ledger.segment : NULL);
+	struct shared_memory *shm = channel_open(settings, earlier ? earlier->counters.shm : NULL);
 
-	if (segment && earlier)
+	if (shm && earlier)
 		earlier->has_successor = true;
 	session_unlock();
-	return segment;
+	return shm;
 }
 
 /* `name` is the process's, or NULL if the settings have it. */
 static struct session *open_session(const struct shim_settings *settings, const char *name)
 {
 	free_retired();
-	limits_set_budget(SHIM_LEDGER_BYTES);
+	limits_set_budget(SHIM_COUNTERS_BYTES);
 
-	struct session *session = ledger_allocate(sizeof(*session));
+	struct session *session = counters_allocate(sizeof(*session));
 
 	if (!session) {
 		channel_refuse(settings, ENOMEM);
 		return NULL;
 	}
 
-	struct segment *segment = open_segment(settings);
+	struct shared_memory *shm = open_shm(settings);
 
-	if (!segment) {
-		ledger_free(session, sizeof(*session));
+	if (!shm) {
+		counters_free(session, sizeof(*session));
 		return NULL;
 	}
 	session->settings = *settings;
@@ -138,24 +138,23 @@ static struct session *open_session(const struct shim_settings *settings, const 
 		session->settings.thread_names[0].tid = 0;
 	}
 	/* The analyser takes a constant argument to mean that nothing in `session` changes. */
-	ledger_init(&session->ledger, segment, settings);
-	session->ledger.settings = &session->settings;
+	counters_init(&session->counters, shm, settings);
+	session->counters.settings = &session->settings;
 	session->timer = channel_start_timer(settings, FIRST_DOUBT_NS);
-	segment->runtime = runtime->id;
-	memcpy(segment->runtime_name, runtime_name, sizeof(runtime_name));
-	__atomic_store_n(&segment->state, runtime_is_known ? SEGMENT_WAITING : SEGMENT_UNSUPPORTED,
+	shm->runtime = runtime->id;
+	memcpy(shm->runtime_name, runtime_name, sizeof(runtime_name));
+	__atomic_store_n(&shm->state, runtime_is_known ? SHM_WAITING : SHM_UNSUPPORTED,
 			 __ATOMIC_RELEASE);
 	return session;
 }
 
 /* In a process that transect has not looked at. Sets `loss` if it fails. */
-static struct session *open_if_allowed(const struct shim_settings *settings,
-				       enum segment_loss *loss)
+static struct session *open_if_allowed(const struct shim_settings *settings, enum shm_loss *loss)
 {
 	char name[COMM_BYTES];
 	enum channel_access access = channel_check(settings, name);
 
-	*loss = access == CHANNEL_FILTERED ? SEGMENT_LOST_FILTERED : SEGMENT_LOST_CHILDREN;
+	*loss = access == CHANNEL_FILTERED ? SHM_LOST_FILTERED : SHM_LOST_CHILDREN;
 	return access == CHANNEL_ALLOWED ? open_session(settings, name) : NULL;
 }
 
@@ -165,7 +164,7 @@ static void close_session(struct session *session)
 	if (!session)
 		return;
 	if (!session_state.keep_memory) {
-		channel_close(&session->settings, session->ledger.segment);
+		channel_close(&session->settings, session->counters.shm);
 		free_session(session);
 		return;
 	}
@@ -178,19 +177,19 @@ static void close_session(struct session *session)
 
 static bool is_kept(struct session *session)
 {
-	return channel_keeper(&session->settings, session->ledger.segment, &session->timer) <
-	       SEGMENT_RELEASED;
+	return channel_owner(&session->settings, session->counters.shm, &session->timer) <
+	       SHM_RELEASED;
 }
 
 /* Only during injection, for which transect has checked the seccomp filters. */
 static bool is_surely_kept(struct session *session)
 {
-	u32 *keeper = &session->ledger.segment->keeper;
+	u32 *owner = &session->counters.shm->owner;
 
-	if (!__atomic_load_n(keeper, __ATOMIC_RELAXED) && !channel_has_host(&session->settings))
-		__atomic_compare_exchange_n(keeper, &(u32){ 0 }, SEGMENT_RELEASED, false,
+	if (!__atomic_load_n(owner, __ATOMIC_RELAXED) && !channel_has_host(&session->settings))
+		__atomic_compare_exchange_n(owner, &(u32){ 0 }, SHM_RELEASED, false,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-	return __atomic_load_n(keeper, __ATOMIC_RELAXED) < SEGMENT_RELEASED;
+	return __atomic_load_n(owner, __ATOMIC_RELAXED) < SHM_RELEASED;
 }
 
 static void make_current(struct session *session)
@@ -199,53 +198,53 @@ static void make_current(struct session *session)
 	current = session;
 	session_state.generation++;
 	session_state.thread_epoch++;
-	session_state.gate->ledger = session ? &session->ledger : NULL;
+	session_state.gate->counters = session ? &session->counters : NULL;
 	session_unlock();
 }
 
 static void carry_on_in_child(void)
 {
 	struct session *parent = current;
-	struct segment *inherited = parent->ledger.segment;
-	bool wanted = parent->settings.children && inherited->keeper < SEGMENT_RELEASED;
-	enum segment_loss loss;
+	struct shared_memory *inherited = parent->counters.shm;
+	bool wanted = parent->settings.children && inherited->owner < SHM_RELEASED;
+	enum shm_loss loss;
 	struct session *own = wanted ? open_if_allowed(&parent->settings, &loss) : NULL;
 
 	if (own) {
-		own->ledger.parallel = parent->ledger.parallel;
-		own->ledger.segment->notes = inherited->notes;
-		own->ledger.segment->state = SEGMENT_HOOKED;
+		own->counters.parallel = parent->counters.parallel;
+		own->counters.shm->notes = inherited->notes;
+		own->counters.shm->state = SHM_HOOKED;
 	} else if (wanted) {
-		ledger_lose(&parent->ledger, loss, 1);
+		counters_lose(&parent->counters, loss, 1);
 	}
 	make_current(own);
 	channel_close(&parent->settings, inherited);
 	/* Unless one of the parent's other threads may have been changing it. */
-	if (!parent->ledger.parallel && !session_state.keep_memory)
+	if (!parent->counters.parallel && !session_state.keep_memory)
 		free_session(parent);
 }
 
-struct ledger *session_ledger_slowly(enum hook_context context)
+struct counters *session_counters_slowly(enum hook_context context)
 {
 	int saved_errno = errno;
 
 	/* A child may have started threads before its first event. */
 	lock_take(&session_state.gate->handover_lock);
-	if (!session_state.gate->ledger && current && phase != CHANGING)
+	if (!session_state.gate->counters && current && phase != CHANGING)
 		carry_on_in_child();
 	lock_release(&session_state.gate->handover_lock);
 
-	struct ledger *ledger = session_state.gate->ledger;
+	struct counters *counters = session_state.gate->counters;
 
-	if (!ledger || !current || !is_kept(current)) {
-		ledger = NULL;
+	if (!counters || !current || !is_kept(current)) {
+		counters = NULL;
 		if (context == HOOK_SAFE)
 			session_unhook();
 		else if (change_phase(HOOKED, ENDED))
 			runtime->unhook_later();
 	}
 	errno = saved_errno;
-	return ledger;
+	return counters;
 }
 
 /* From the interpreter's malloc, on any thread. The lock keeps the session from being closed. */
@@ -256,8 +255,8 @@ static void tick(void)
 
 	int saved_errno = errno;
 	/* A forked child has its parent's session until its first event. */
-	bool has_ended = current && (!is_kept(current) ||
-				     (!session_state.gate->ledger && !current->settings.children));
+	bool has_ended = current && (!is_kept(current) || (!session_state.gate->counters &&
+							   !current->settings.children));
 
 	session_unlock();
 	if (has_ended && change_phase(HOOKED, ENDED))
@@ -276,9 +275,9 @@ static const char *thread_name(const struct shim_settings *settings, u32 tid)
 	return settings->process_name;
 }
 
-struct ledger_thread *session_find_thread(struct ledger *ledger, u64 key)
+struct counters_thread *session_find_thread(struct counters *counters, u64 key)
 {
-	struct ledger_thread *thread = key ? ledger_find_thread(ledger, key) : NULL;
+	struct counters_thread *thread = key ? counters_find_thread(counters, key) : NULL;
 	u64 own_key = key ?: (u64)&session_local;
 
 	if (!thread) {
@@ -286,9 +285,9 @@ struct ledger_thread *session_find_thread(struct ledger *ledger, u64 key)
 
 		/* A new thread has the memory of one that has ended, which is how that is noticed.
 		 */
-		ledger_end_thread(ledger, own_key, session_now(ledger));
-		thread = ledger_begin_thread(ledger, own_key, tid,
-					     thread_name(ledger->settings, tid));
+		counters_end_thread(counters, own_key, session_now(counters));
+		thread = counters_begin_thread(counters, own_key, tid,
+					       thread_name(counters->settings, tid));
 	}
 	session_local = (struct session_local){ thread, key, session_state.thread_epoch };
 	return thread;
@@ -298,19 +297,19 @@ void session_unhook(void)
 {
 	struct session *session = current;
 
-	if ((session && session_state.gate->ledger && is_kept(session)) ||
+	if ((session && session_state.gate->counters && is_kept(session)) ||
 	    !(change_phase(HOOKED, CHANGING) || change_phase(ENDED, CHANGING)))
 		return;
 
 	/* A forked child that has had no event still has its parent's, which may be half changed.
 	 */
-	bool is_inherited = session && !session_state.gate->ledger;
+	bool is_inherited = session && !session_state.gate->counters;
 
 	runtime->unhook();
 	interpreter_imports_unhook();
 	make_current(NULL);
-	if (is_inherited && session->ledger.parallel)
-		channel_close(&session->settings, session->ledger.segment);
+	if (is_inherited && session->counters.parallel)
+		channel_close(&session->settings, session->counters.shm);
 	else
 		close_session(session);
 	change_phase(CHANGING, UNHOOKED);
@@ -329,7 +328,7 @@ bool session_hook(void)
 	session_unlock();
 	/* A program may fork before it starts its interpreter. */
 	if (!session && launch_settings.size)
-		session = open_if_allowed(&launch_settings, &(enum segment_loss){ 0 });
+		session = open_if_allowed(&launch_settings, &(enum shm_loss){ 0 });
 	launch_settings.size = 0;
 	if (session && !is_kept(session)) {
 		close_session(session);
@@ -338,12 +337,12 @@ bool session_hook(void)
 	if (session) {
 		make_current(session);
 		/* With calls or lines, the next event comes soon enough. */
-		interpreter_imports_hook(session_hooks(&session->ledger, TRACE_STACK_KINDS) &&
+		interpreter_imports_hook(session_hooks(&session->counters, TRACE_STACK_KINDS) &&
 							 !*session->settings.patterns
 						 ? NULL
 						 : tick);
-		runtime->hook(&session->ledger);
-		__atomic_store_n(&session->ledger.segment->state, SEGMENT_HOOKED, __ATOMIC_RELEASE);
+		runtime->hook(&session->counters);
+		__atomic_store_n(&session->counters.shm->state, SHM_HOOKED, __ATOMIC_RELEASE);
 	}
 	change_phase(CHANGING, session ? HOOKED : UNHOOKED);
 	return true;
@@ -410,14 +409,14 @@ void session_review_limits(void)
 	if (!session_state.gate || !lock_try(&session_state.gate->lock))
 		return;
 
-	struct ledger *ledger = session_state.gate->ledger;
-	bool must_end = current && !limits_allow_segment(sizeof(struct segment));
+	struct counters *counters = session_state.gate->counters;
+	bool must_end = current && !limits_allow_shm(sizeof(struct shared_memory));
 
-	if (ledger && must_end) {
-		ledger->segment->losses[SEGMENT_LOST_LIMIT] = 1;
-		__atomic_store_n(&ledger->segment->keeper, SEGMENT_RELEASED, __ATOMIC_RELEASE);
-	} else if (ledger) {
-		limits_set_budget(SHIM_LEDGER_BYTES);
+	if (counters && must_end) {
+		counters->shm->losses[SHM_LOST_LIMIT] = 1;
+		__atomic_store_n(&counters->shm->owner, SHM_RELEASED, __ATOMIC_RELEASE);
+	} else if (counters) {
+		limits_set_budget(SHIM_COUNTERS_BYTES);
 	}
 	session_unlock();
 	if (must_end && change_phase(HOOKED, ENDED))
@@ -447,7 +446,7 @@ static bool is_busy(void)
 	session_lock();
 
 	const struct session_gate *gate = session_state.gate;
-	bool busy = (gate->ledger && is_surely_kept(current)) ||
+	bool busy = (gate->counters && is_surely_kept(current)) ||
 		    (gate->waiting && is_surely_kept(gate->waiting));
 
 	session_unlock();

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "ledger/calls.h"
-#include "ledger/clock_x86_64.h"
+#include "counters/calls.h"
+#include "counters/clock.h"
 #include "shim/tls.h"
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
@@ -28,7 +28,7 @@ struct shim_runtime {
 	void (*await_start)(void);
 	void (*await_turn)(void);
 	/* These run holding the interpreter's lock. */
-	void (*hook)(struct ledger *ledger);
+	void (*hook)(struct counters *counters);
 	void (*unhook)(void);
 	/* From any hook, and from malloc on any thread: arranges for session_unhook() where that is
 	 * safe. */
@@ -44,7 +44,7 @@ extern const struct shim_runtime shim_python, shim_ruby;
 
 /* The kernel wipes this in a forked child, which is how the child finds out. */
 struct session_gate {
-	struct ledger *ledger;
+	struct counters *counters;
 	struct session *waiting;
 	u32 lock;
 	u32 handover_lock;
@@ -61,7 +61,7 @@ struct session_state {
 extern struct session_state session_state;
 
 struct session_local {
-	struct ledger_thread *thread;
+	struct counters_thread *thread;
 	u64 key;
 	u32 epoch;
 };
@@ -74,45 +74,45 @@ enum hook_context {
 	HOOK_DELICATE,
 };
 
-struct ledger *session_ledger_slowly(enum hook_context context);
+struct counters *session_counters_slowly(enum hook_context context);
 
 /* Every hook starts with this. NULL once tracing has ended. */
-static inline struct ledger *session_ledger(enum hook_context context)
+static inline struct counters *session_counters(enum hook_context context)
 {
-	struct ledger *ledger = session_state.gate->ledger;
+	struct counters *counters = session_state.gate->counters;
 
-	if (LEDGER_UNLIKELY(!ledger ||
-			    __atomic_load_n(&ledger->segment->keeper, __ATOMIC_RELAXED) - 1 >=
-				    SEGMENT_RELEASED - 1))
-		return session_ledger_slowly(context);
-	return ledger;
+	if (COUNTERS_UNLIKELY(!counters ||
+			      __atomic_load_n(&counters->shm->owner, __ATOMIC_RELAXED) - 1 >=
+				      SHM_RELEASED - 1))
+		return session_counters_slowly(context);
+	return counters;
 }
 
-struct ledger_thread *session_find_thread(struct ledger *ledger, u64 key);
+struct counters_thread *session_find_thread(struct counters *counters, u64 key);
 
 /* NULL if the thread is not traced. `key` is the interpreter's own thread, or 0 for the system's.
  */
-static inline struct ledger_thread *session_thread(struct ledger *ledger, u64 key)
+static inline struct counters_thread *session_thread(struct counters *counters, u64 key)
 {
-	if (LEDGER_UNLIKELY(session_local.epoch != session_state.thread_epoch ||
-			    session_local.key != key))
-		return session_find_thread(ledger, key);
+	if (COUNTERS_UNLIKELY(session_local.epoch != session_state.thread_epoch ||
+			      session_local.key != key))
+		return session_find_thread(counters, key);
 	return session_local.thread;
 }
 
-static inline u64 session_now(const struct ledger *ledger)
+static inline u64 session_now(const struct counters *counters)
 {
-	return ledger_clock_read(&ledger->settings->clock);
+	return counters_clock_read(&counters->settings->clock);
 }
 
-static inline bool session_counts(const struct ledger *ledger, unsigned int kinds)
+static inline bool session_counts(const struct counters *counters, unsigned int kinds)
 {
-	return ledger->settings->counted & kinds;
+	return counters->settings->counted & kinds;
 }
 
-static inline bool session_hooks(const struct ledger *ledger, unsigned int kinds)
+static inline bool session_hooks(const struct counters *counters, unsigned int kinds)
 {
-	return ledger->settings->hooked & kinds;
+	return counters->settings->hooked & kinds;
 }
 
 /* Takes the waiting session, if any. Returns false if an earlier one is still on its way out. */

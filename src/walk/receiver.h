@@ -2,8 +2,8 @@
 #pragma once
 
 #include "abi/heap.h"
-#include "walk/python.h"
-#include "walk/ruby.h"
+#include "runtime/python/walk/walk.h"
+#include "runtime/ruby/walk/walk.h"
 
 /* Where the name is of the class that the innermost frame of the walk just made is working on. */
 WALK_INLINE struct span receiver_find(struct walk *walk)

@@ -8,22 +8,22 @@
  */
 #pragma once
 
-#include "abi/ruby_structures.h"
 #include "abi/sample.h"
 #include "abi/space.h"
 #include "abi/unwind.h"
+#include "runtime/ruby/structures.h"
 
 #define WALK_WINDOW_BYTES 4096
 #define WALK_OBJECT_BYTES 256
 #define WALK_MEMO_SLOTS 64
-#define WALK_RULE_SLOTS 512
+#define WALK_ROW_SLOTS 512
 #define WALK_LEASE_SLOTS 512
 #define WALK_NAME_LEASE_SLOTS 1024
 
-struct cached_rule {
+struct cached_row {
 	u64 tag;
 	u64 bias;
-	struct rule rule;
+	struct unwind_row row;
 };
 
 /* See lease.h. */
@@ -102,7 +102,7 @@ struct walk {
 	u64 futex; /* that the thread is waiting on, or 0 */
 	u64 salt; /* differs between processes */
 	bool exact_addresses;
-	bool cache_rules; /* they depend on nothing but `sample.table` and the address */
+	bool cache_rows; /* they depend on nothing but `sample.table` and the address */
 	bool use_leases; /* cleared by a walk that finds one broken */
 
 	/* Results, with `sample`. */
@@ -110,9 +110,9 @@ struct walk {
 	u64 hash;
 	u64 doubtful; /* grows by the earlier samples that relied on a lease found broken */
 
-	/* Set by walk_find_rule(). */
-	struct rule rule;
-	u64 rule_bias;
+	/* Set by walk_find_row(). */
+	struct unwind_row row;
+	u64 row_bias;
 
 	struct walk_constant tls_address;
 	struct python_walk python;
@@ -126,7 +126,7 @@ struct walk {
 	/* Last, since a BPF instruction reaches only the first 32 KiB directly. */
 	struct lease leases[WALK_LEASE_SLOTS];
 	struct lease name_leases[WALK_NAME_LEASE_SLOTS];
-	struct cached_rule rule_cache[WALK_RULE_SLOTS];
+	struct cached_row row_cache[WALK_ROW_SLOTS];
 };
 
 /* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */
@@ -144,14 +144,14 @@ int walk_native(struct walk *walk);
 
 /* What follows is supplied by whoever runs the walkers. */
 
-enum rule_lookup {
-	RULE_FOUND,
-	RULE_NOT_LOADED,
-	RULE_NOT_MAPPED,
+enum row_lookup {
+	ROW_FOUND,
+	ROW_NOT_LOADED,
+	ROW_NOT_MAPPED,
 };
 
-/* Sets `rule` and `rule_bias` for the code at `address`. Returns enum rule_lookup. */
-int walk_find_rule(struct walk *walk, u64 address);
+/* Sets `row` and `row_bias` for the code at `address`. Returns enum row_lookup. */
+int walk_find_row(struct walk *walk, u64 address);
 
 /* Whether the code with this key has been described already. */
 int walk_code_is_known(struct walk *walk, u64 key);

@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "binary/code.h"
-#include "binary/decode_x86_64.h"
-#include "binary/source_map.h"
-#include "binary/static_probes.h"
-#include "binary/symbols.h"
+#include "elf/code.h"
+#include "elf/decode.h"
+#include "elf/source_map.h"
+#include "elf/symbols.h"
+#include "elf/usdt_notes.h"
 #include "runtime/runtime.h"
 
 #define PATH "/folder/file"

@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
-#include "recording/filter.h"
-#include "recording/schema.h"
-#include "report/formats.h"
+#include "format/formats.h"
+#include "recording/store/schema.h"
+#include "recording/transform/filter.h"
 
 bool input_take(struct input *input, void *to, size_t size)
 {
@@ -57,7 +57,7 @@ static struct report_options options_for(const struct recording *recording,
 	while (schema_views[views].name)
 		views++;
 	return (struct report_options){
-		.view = how->flags & RENDER_OWN_VIEW ? recording->about.view : view,
+		.view = how->flags & RENDER_OWN_VIEW ? recording->metadata.view : view,
 		.table = how->table < views ? schema_views[how->table].name : NULL,
 		.rows = cut,
 		.by_total = how->flags & RENDER_BY_TOTAL,

@@ -33,4 +33,4 @@ void fuzz_render(struct recording *recording, const struct rendering *how);
 void fuzz_script_walk(struct input *input);
 void fuzz_native_walk(struct input *input);
 void fuzz_perf_map(struct input *input);
-void fuzz_segment(struct input *input);
+void fuzz_shared_memory(struct input *input);

@@ -1,13 +1,11 @@
 # `make fuzz` builds these in a folder of their own, with clang. The usual build only lints them.
 fuzzers = {
   'binary': files('binary.c'),
-  'process': files('perf_map.c', 'process.c', 'segment.c', 'walkers.c', '../../src/trace/account.c',
-                   '../../src/trace/events.c', '../../src/trace/shortfalls.c',
-                   '../../src/capture/losses.c'),
+  'process': files('perf_map.c', 'process.c', 'shared_memory.c', 'walkers.c'),
   'profile': files('profile.c'),
 }
 flags = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
-fuzzed = static_library('fuzzed', portable_sources, 'fuzz.c',
+fuzzed = static_library('fuzzed', core_sources, 'fuzz.c',
   c_args: cc.get_id() == 'clang' ? flags : [],
   include_directories: source_root, dependencies: libraries, build_by_default: false)
 

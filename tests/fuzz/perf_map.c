@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "process/perf_map.h"
+#include "symbolize/perf_map.h"
 
 #define UPDATES_MAX 4
 

@@ -4,7 +4,7 @@
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
 	static void (*const parts[])(struct input *) = { fuzz_script_walk, fuzz_native_walk,
-							 fuzz_perf_map, fuzz_segment };
+							 fuzz_perf_map, fuzz_shared_memory };
 	struct input input = { bytes, size };
 
 	parts[input_byte(&input) % G_N_ELEMENTS(parts)](&input);

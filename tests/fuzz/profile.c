@@ -1,11 +1,11 @@
 /* What `transect report` reads, and then renders. An input is a mode, a rendering and a file. */
 #include "fuzz.h"
 
-#include "import/import.h"
-#include "recording/filter.h"
+#include "format/import.h"
 #include "recording/heap.h"
-#include "recording/schema.h"
-#include "recording/store.h"
+#include "recording/store/schema.h"
+#include "recording/store/store.h"
+#include "recording/transform/filter.h"
 
 enum mode {
 	MODE_ROWS = 1 << 0,

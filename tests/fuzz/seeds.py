@@ -157,7 +157,7 @@ def native_walks():
 
 
 def segments():
-    """Two rows in each table, and events of each type. See segment.c."""
+    """Two rows in each table, and events of each type. See shared_memory.c."""
     def write(part, first, *words):
         return b"".join(struct.pack("<BBI", part, first + index, word)
                         for index, word in enumerate(words) if word)
@@ -185,7 +185,7 @@ def main(build, folder):
         for index, seed in enumerate(inputs):
             (folder / name / str(index)).write_bytes(seed)
     for test in ("python_walk", "ruby_walk"):
-        output(build / "tests" / test, env={**os.environ, "FUZZ_SEEDS": str(folder / "process")},
+        output(build / "tests/unit" / test, env={**os.environ, "FUZZ_SEEDS": str(folder / "process")},
                stderr=subprocess.STDOUT)
 
 

@@ -7,13 +7,13 @@
 #include "runtime/runtime.h"
 #include "walk/port.h"
 
-#define RULES 8
-#define RULE_CODE_BYTES 16
+#define ROWS 8
+#define ROW_CODE_BYTES 16
 #define LATER_NS 1000000000
 
 static u64 image[IMAGE_WORDS];
 static struct walk walker;
-static struct rule rules[RULES];
+static struct unwind_row rows[ROWS];
 static const struct runtime *decoder;
 static struct snapshot *kept;
 static GHashTable *codes;
@@ -32,12 +32,12 @@ bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 	       memcpy(to, (u8 *)image + (address - IMAGE_START), size);
 }
 
-int walk_find_rule(struct walk *walk, u64 address)
+int walk_find_row(struct walk *walk, u64 address)
 {
-	walk->rule = rules[address / RULE_CODE_BYTES % RULES];
+	walk->row = rows[address / ROW_CODE_BYTES % ROWS];
 	if (available_at(address))
-		return RULE_FOUND;
-	return address % 2 ? RULE_NOT_LOADED : RULE_NOT_MAPPED;
+		return ROW_FOUND;
+	return address % 2 ? ROW_NOT_LOADED : ROW_NOT_MAPPED;
 }
 
 int walk_code_is_known(struct walk *walk, u64 key)
@@ -167,13 +167,13 @@ void fuzz_native_walk(struct input *input)
 
 	memset(&walker, 0, sizeof(walker));
 	walker.exact_addresses = options & 1;
-	walker.cache_rules = options & 2;
+	walker.cache_rows = options & 2;
 	walker.sample.table = 1;
 	input_take(input, &walker.sample.cursor, sizeof(walker.sample.cursor));
 	input_take(input, &walker.runtime.jit, sizeof(walker.runtime.jit));
 	walker.runtime.jit.usual_word %= 8;
 	walker.runtime.jit.search_words %= 128;
-	input_take(input, rules, sizeof(rules));
+	input_take(input, rows, sizeof(rows));
 	load_image(input);
 	walk_native(&walker);
 	g_assert_true(walker.sample.native_count <= NATIVE_FRAMES_MAX);

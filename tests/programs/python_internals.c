@@ -8,7 +8,7 @@
 #include <internal/pycore_runtime.h>
 #include <stddef.h>
 
-#include "shim/python/internals.h"
+#include "runtime/python/shim/internals.h"
 
 #define SAME(theirs, ours) _Static_assert((theirs) == (ours), #theirs)
 #define SAME_FIELD(theirs, their_field, ours, our_field)                                           \

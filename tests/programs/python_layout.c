@@ -12,7 +12,7 @@
 #endif
 
 #include "runtime/python/layouts.h"
-#include "shim/python/structures.h"
+#include "runtime/python/shim/structures.h"
 
 #ifdef Py_GIL_DISABLED
 #define FREE_THREADED true

@@ -5,7 +5,7 @@
  */
 #include <fcntl.h>
 
-#include "binary/decode_x86_64.h"
+#include "elf/decode.h"
 
 #ifndef LINKAGE
 #define LINKAGE

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "import/import.h"
-#include "recording/filter.h"
-#include "report/formats.h"
+#include "format/formats.h"
+#include "format/import.h"
+#include "recording/transform/filter.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -33,7 +33,7 @@ static GBytes *intact(const char *format_name)
 	g_autoptr(GBytes) text = g_bytes_new_static(folded, sizeof(folded) - 1);
 	g_autoptr(Recording) recording = import_bytes(text, &no_options, NULL);
 
-	recording->about.slice_ns = recording->about.period_ns = 1000;
+	recording->metadata.slice_ns = recording->metadata.period_ns = 1000;
 	if (!g_str_equal(format_name, "pprof"))
 		return written(format_by_name(format_name), recording);
 

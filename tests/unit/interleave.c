@@ -1,7 +1,7 @@
 /* Placing script frames among native ones. */
 #include "unit.h"
 
-#include "capture/interleave.h"
+#include "symbolize/interleave.h"
 
 /* Native frames 100 bytes apart, of which the odd ones are the loop. */
 static struct native_frame natives[] = { { .sp = 100 }, { .sp = 200 }, { .sp = 300 }, { .sp = 400 },

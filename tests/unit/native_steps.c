@@ -13,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "binary/code.h"
-#include "process/mapping.h"
+#include "base/file/mapping.h"
+#include "elf/code.h"
 #include "walk/port.h"
 
 #define FRAME static __attribute__((noinline, no_sanitize("address", "undefined")))
@@ -37,17 +37,17 @@ bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 	return syscall(SYS_process_vm_readv, child, &local, 1, &remote, 1, 0) == (long)size;
 }
 
-int walk_find_rule(struct walk *walk, u64 address)
+int walk_find_row(struct walk *walk, u64 address)
 {
 	for (const struct module *module = modules; module < modules + module_count; module++) {
 		if (module->start <= address && address < module->end) {
-			address -= walk->rule_bias = module->bias;
-			walk->rule = *chunk_rule(code_chunk(module->code, address), address);
-			kinds_met |= 1U << walk->rule.kind;
-			return RULE_FOUND;
+			address -= walk->row_bias = module->bias;
+			walk->row = *chunk_row(code_chunk(module->code, address), address);
+			kinds_met |= 1U << walk->row.kind;
+			return ROW_FOUND;
 		}
 	}
-	return RULE_NOT_MAPPED;
+	return ROW_NOT_MAPPED;
 }
 
 static void add_module(const struct mapping *mapping, void *unused)
@@ -152,8 +152,8 @@ static void every_instruction_unwinds_to_the_same_root(void **state)
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 	assert_true(steps > 1000);
-	assert_int_equal(kinds_met, 1 << RULE_ROOT | 1 << RULE_OFFSET | 1 << RULE_DEREFERENCE |
-					    1 << RULE_PLT | 1 << RULE_SIGNAL);
+	assert_int_equal(kinds_met, 1 << ROW_ROOT | 1 << ROW_OFFSET | 1 << ROW_DEREFERENCE |
+					    1 << ROW_PLT | 1 << ROW_SIGNAL);
 	while (module_count--) {
 		code_free(modules[module_count].code);
 		binary_free(modules[module_count].binary);

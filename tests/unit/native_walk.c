@@ -22,19 +22,16 @@ enum {
 };
 
 #define SAVES_NOTHING .fp_slot = SLOT_UNCHANGED, .bx_slot = SLOT_UNCHANGED
-static const struct rule usual_rules[KINDS] = {
-	[LEAF] = { .kind = RULE_OFFSET, .base = CPU_SP, .offset = 8, .function = 1, SAVES_NOTHING },
-	[CALLER] = { .kind = RULE_OFFSET, .base = CPU_SP, .offset = 16, SAVES_NOTHING },
-	[ROOT] = { .kind = RULE_ROOT },
-	[BARE] = { .kind = RULE_NONE },
-	[VFORK] = { .kind = RULE_RETURN_REGISTER,
-		    .base = CPU_SP,
-		    .operand = CPU_DI,
-		    SAVES_NOTHING },
-	[STUCK] = { .kind = RULE_OFFSET, .base = CPU_SP, SAVES_NOTHING },
+static const struct unwind_row usual_rows[KINDS] = {
+	[LEAF] = { .kind = ROW_OFFSET, .base = CPU_SP, .offset = 8, .function = 1, SAVES_NOTHING },
+	[CALLER] = { .kind = ROW_OFFSET, .base = CPU_SP, .offset = 16, SAVES_NOTHING },
+	[ROOT] = { .kind = ROW_ROOT },
+	[BARE] = { .kind = ROW_NONE },
+	[VFORK] = { .kind = ROW_RETURN_REGISTER, .base = CPU_SP, .operand = CPU_DI, SAVES_NOTHING },
+	[STUCK] = { .kind = ROW_OFFSET, .base = CPU_SP, SAVES_NOTHING },
 };
 
-static struct rule rules[KINDS];
+static struct unwind_row rows[KINDS];
 static u64 stack[STACK_WORDS];
 static u64 instructions; /* what any read of code gives */
 static int not_loaded;
@@ -49,19 +46,19 @@ bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
 	return memcpy(to, (char *)stack + (address - STACK), size);
 }
 
-int walk_find_rule(struct walk *unused, u64 address)
+int walk_find_row(struct walk *unused, u64 address)
 {
 	u64 kind = address / PAGE_BYTES - CODE(0) / PAGE_BYTES;
 
 	if (kind >= KINDS)
-		return RULE_NOT_MAPPED;
-	walk.rule = rules[kind];
-	return (int)kind == not_loaded ? RULE_NOT_LOADED : RULE_FOUND;
+		return ROW_NOT_MAPPED;
+	walk.row = rows[kind];
+	return (int)kind == not_loaded ? ROW_NOT_LOADED : ROW_FOUND;
 }
 
 static int reset(void **state)
 {
-	memcpy(rules, usual_rules, sizeof(rules));
+	memcpy(rows, usual_rows, sizeof(rows));
 	memset(stack, 0, sizeof(stack));
 	instructions = 0;
 	not_loaded = -1;
@@ -116,7 +113,7 @@ static void a_deferred_walk_resumes_to_the_same_stack(void **state)
 	assert_int_equal(walk.hash, hash);
 }
 
-static void stacks_merge_by_function_only_where_the_rule_names_one(void **state)
+static void stacks_merge_by_function_only_where_the_row_names_one(void **state)
 {
 	u64 hashes[4];
 
@@ -136,7 +133,7 @@ static void a_return_address_can_be_in_a_register(void **state)
 	/* But a caller's scratch registers are gone. */
 	stack[0] = CODE(VFORK);
 	run(CODE(LEAF), 0);
-	assert_walk(WALK_NO_RULE, 2);
+	assert_walk(WALK_NO_ROW, 2);
 }
 
 static void frame_pointers_skip_no_caller_in_a_prologue(void **state)
@@ -156,17 +153,17 @@ static void bad_stacks_end_with_their_reason(void **state)
 	run(CODE(STUCK), 0);
 	assert_walk(WALK_INCONSISTENT, 1);
 	run(CODE(BARE), 7);
-	assert_walk(WALK_NO_RULE, 1);
+	assert_walk(WALK_NO_ROW, 1);
 	/* A guess that leads to no code adds no frame, and waits for no mapping. */
 	stack[1] = UNMAPPED;
 	run(CODE(BARE), STACK);
-	assert_walk(WALK_NO_RULE, 1);
+	assert_walk(WALK_NO_ROW, 1);
 	/* A frame that is its own caller. */
 	stack[0] = STACK;
 	stack[1] = CODE(BARE);
 	run(CODE(BARE), STACK);
-	assert_walk(WALK_NO_RULE, 2);
-	rules[LEAF].offset = sizeof(stack) + 8;
+	assert_walk(WALK_NO_ROW, 2);
+	rows[LEAF].offset = sizeof(stack) + 8;
 	run(CODE(LEAF), 0);
 	assert_walk(WALK_UNREADABLE, 1);
 }
@@ -180,15 +177,16 @@ static void garbage_stays_within_bounds(void **state)
 				       ? CODE(g_rand_int_range(random, 0, KINDS))
 				       : STACK + g_rand_int_range(random, 0, sizeof(stack));
 	for (int round = 0; round < 20000; round++) {
-		for (struct rule *rule = rules; rule < rules + KINDS; rule++)
-			*rule = (struct rule){ .kind = g_rand_int_range(random, 0, RULE_SIGNAL + 2),
-					       .base = g_rand_int(random),
-					       .offset = g_rand_int_range(random, -64, 512),
-					       .operand = g_rand_int(random),
-					       .slots_from_fp = g_rand_boolean(random),
-					       .plain = g_rand_boolean(random),
-					       .fp_slot = (s8)g_rand_int(random),
-					       .bx_slot = (s8)g_rand_int(random) };
+		for (struct unwind_row *row = rows; row < rows + KINDS; row++)
+			*row = (struct unwind_row){ .kind = g_rand_int_range(random, 0,
+									     ROW_SIGNAL + 2),
+						    .base = g_rand_int(random),
+						    .offset = g_rand_int_range(random, -64, 512),
+						    .operand = g_rand_int(random),
+						    .slots_from_fp = g_rand_boolean(random),
+						    .plain = g_rand_boolean(random),
+						    .fp_slot = (s8)g_rand_int(random),
+						    .bx_slot = (s8)g_rand_int(random) };
 		run(CODE(LEAF), stack[round % STACK_WORDS]);
 		assert_int_not_equal(walk.sample.native_end, WALK_ABSENT);
 		assert_in_range(walk.sample.native_count, 1, NATIVE_FRAMES_MAX);
@@ -200,7 +198,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(the_depth_limit_is_exact, reset),
 		cmocka_unit_test_setup(a_deferred_walk_resumes_to_the_same_stack, reset),
-		cmocka_unit_test_setup(stacks_merge_by_function_only_where_the_rule_names_one,
+		cmocka_unit_test_setup(stacks_merge_by_function_only_where_the_row_names_one,
 				       reset),
 		cmocka_unit_test_setup(a_return_address_can_be_in_a_register, reset),
 		cmocka_unit_test_setup(frame_pointers_skip_no_caller_in_a_prologue, reset),

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "../programs/zoo/registers.h"
-#include "inject/libraries.h"
-#include "process/procfs.h"
+#include "base/procfs.h"
+#include "inject/remote_call/libraries.h"
 #include "unit.h"
 
 #define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))

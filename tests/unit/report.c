@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "report/formats.h"
+#include "format/formats.h"
 
 /*
  * A stack from the root, a letter for each frame: n native, e engine, l loop, p Python, k kernel;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "runtime/ruby/ruby.h"
+#include "runtime/ruby/walk/walk.h"
 #include "walk/lease.h"
-#include "walk/ruby.h"
 
 #define OBJECT_BYTES 256UL
 #define STACK_BYTES 2048UL

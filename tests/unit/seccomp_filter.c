@@ -1,5 +1,5 @@
 /* Random filters get the same verdict here as from the kernel. */
-#include "inject/seccomp_filter.h"
+#include "inject/remote_call/seccomp_filter.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>

@@ -13,23 +13,24 @@ static void spans_get_coarser_and_lose_no_time(void **state)
 	struct timeline timeline;
 
 	timeline_init(&timeline);
-	g_array_set_size(timeline.lives, THREADS);
+	g_array_set_size(timeline.lifetimes, THREADS);
 	for (uint64_t interval = 0; interval < INTERVALS; interval++) {
-		for (uint32_t life = 0; life < THREADS; life++)
-			timeline_add_span(&timeline,
-					  &(struct life_span){ interval * INTERVAL_NS,
-							       { life, [ACTIVITY_SLEEPING] =
-									       INTERVAL_NS - life },
-							       life });
+		for (uint32_t lifetime = 0; lifetime < THREADS; lifetime++)
+			timeline_add_span(
+				&timeline,
+				&(struct thread_span){
+					interval * INTERVAL_NS,
+					{ lifetime, [ACTIVITY_SLEEPING] = INTERVAL_NS - lifetime },
+					lifetime });
 		if (interval % 18 == 0)
 			timeline_settle(&timeline);
 		assert_in_range(timeline.spans->len, 1, 200000);
 	}
 	for (guint index = 0; index < timeline.spans->len; index++) {
-		const struct life_span *span = timeline_span(&timeline, index);
+		const struct thread_span *span = timeline_span(&timeline, index);
 
-		assert_int_equal(span->start_ns, ends[span->life]);
-		ends[span->life] += life_span_length_ns(span);
+		assert_int_equal(span->start_ns, ends[span->lifetime]);
+		ends[span->lifetime] += thread_span_length_ns(span);
 		running_ns += span->ns[ACTIVITY_RUNNING];
 	}
 	assert_int_equal(ends[THREADS - 1], INTERVALS * INTERVAL_NS);
@@ -44,7 +45,7 @@ static void the_longest_waits_stay(void **state)
 
 	timeline_init(&timeline);
 	for (uint64_t index = 0; index < 1000000; index++)
-		timeline_add_wait(&timeline, &(struct life_wait){ .end_ns = index % 1000 });
+		timeline_add_wait(&timeline, &(struct thread_wait){ .end_ns = index % 1000 });
 	for (uint64_t length_ns = timeline.min_wait_ns; length_ns < 1000; length_ns++)
 		longer += 1000;
 	assert_in_range(timeline.waits->len, 100000, 200000);

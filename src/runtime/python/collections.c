@@ -1,8 +1,8 @@
 /* What can be told of CPython's collections from outside. */
 #include <string.h>
 
-#include "abi/taps.h"
-#include "process/memory.h"
+#include "abi/probe_events.h"
+#include "base/process_memory.h"
 #include "runtime/python/python.h"
 
 struct statistics {
@@ -39,10 +39,10 @@ void python_read_collections(const struct runtime *runtime, const void *watched,
 			     struct collection_sums sums[RUNTIME_GENERATIONS])
 {
 	const struct python_tracing *offsets = &((const struct python *)runtime)->version->tracing;
-	const char *far = (const char *)watched + TAP_NEAR_BYTES;
+	const char *far = (const char *)watched + PROBE_NEAR_BYTES;
 	struct statistics plain[RUNTIME_GENERATIONS];
 
-	G_STATIC_ASSERT(sizeof(plain) == TAP_NEAR_BYTES);
+	G_STATIC_ASSERT(sizeof(plain) == PROBE_NEAR_BYTES);
 	memcpy(plain, watched, sizeof(plain));
 	for (size_t generation = 0; generation < RUNTIME_GENERATIONS;
 	     generation++, far += sizeof(u64)) {

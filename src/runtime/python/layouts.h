@@ -1,7 +1,7 @@
 /* All that differs between versions of CPython. A test checks each row against its headers. */
 #pragma once
 
-#include "abi/python.h"
+#include "runtime/python/abi.h"
 
 enum python_line_format {
 	PYTHON_LINES_LNOTAB, /* 3.9 */

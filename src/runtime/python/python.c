@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binary/decode_x86_64.h"
+#include "elf/decode.h"
 
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf

@@ -1,7 +1,7 @@
 /* What differs between series of CRuby. None of it moves within a series. */
 #pragma once
 
-#include "abi/ruby.h"
+#include "runtime/ruby/abi.h"
 
 #define RUBY_SUPPORTED "3.1 to 4.0"
 

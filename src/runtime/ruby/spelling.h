@@ -1,7 +1,7 @@
 /* The name of a Ruby frame: "block in total" becomes "block in Cart#total". */
 #pragma once
 
-#include "abi/ruby.h"
+#include "runtime/ruby/abi.h"
 
 struct ruby_label {
 	const char *label;

@@ -45,9 +45,9 @@ static void leave(int saved_errno)
 /* A sample is weighed by the rate at which its gap was drawn. */
 static u64 draw_gap(u8 *halvings)
 {
-	const struct segment *segment = heap_host.segment;
+	const struct shared_memory *shm = heap_host.shm;
 
-	*halvings = segment ? segment->halvings % HEAP_HALVINGS_LIMIT : 0;
+	*halvings = shm ? shm->halvings % HEAP_HALVINGS_LIMIT : 0;
 	heap_local.random += 0x9e3779b97f4a7c15ULL;
 	return heap_gap(map_mix(map_mix(0, heap_local.random), heap_local.random) >> 32,
 			heap_host.settings.sample_bytes)
@@ -63,13 +63,13 @@ static bool draw(size_t size)
 	}
 	if (heap_local.epoch != heap_epoch) {
 		heap_local.epoch = heap_epoch;
-		heap_local.random = map_mix(ledger_ticks(), (u64)&heap_local);
+		heap_local.random = map_mix(counters_ticks(), (u64)&heap_local);
 		heap_local.bytes_to_sample = draw_gap(&heap_local.halvings);
 		if (!heap_is_due(size))
 			return false;
 	}
 	/* So that a forked child does not repeat its parent. */
-	heap_local.random += ledger_ticks();
+	heap_local.random += counters_ticks();
 	heap_local.due_halvings = heap_local.halvings;
 	heap_local.bytes_to_sample = draw_gap(&heap_local.halvings);
 	return true;
@@ -80,7 +80,7 @@ static bool remember(const void *block, enum block_kind kind)
 	bool has_room = samples_add((u64)block, kind);
 
 	if (!has_room)
-		host_lose(SEGMENT_LOST_BLOCKS, 1);
+		host_lose(SHM_LOST_BLOCKS, 1);
 	return has_room;
 }
 
@@ -109,7 +109,7 @@ bool heap_redraw(u64 *bytes_to_sample)
 {
 	static u8 halvings;
 
-	heap_local.random += ledger_ticks();
+	heap_local.random += counters_ticks();
 	heap_local.due_halvings = halvings;
 	*bytes_to_sample = heap_host.is_on ? draw_gap(&halvings) - 1 : ~0ULL;
 	return heap_host.is_on;
@@ -140,7 +140,7 @@ void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size)
 		return resize(context, block, size);
 
 	bool was_sampled = heap_may_be_sampled(block) && samples_take((u64)block);
-	u64 before_ns = was_sampled ? ledger_clock_read(&(struct shim_clock){ 0 }) : 0;
+	u64 before_ns = was_sampled ? counters_clock_read(&(struct shim_clock){ 0 }) : 0;
 	struct heap_guard guard = heap_enter_allocator();
 	void *moved = resize(context, block, size);
 
@@ -203,7 +203,7 @@ void heap_relocate(unsigned long (*new_address)(unsigned long address))
 	samples_visit_objects(relocate, &(struct relocation){ new_address });
 }
 
-void heap_lose(enum segment_loss loss)
+void heap_lose(enum shm_loss loss)
 {
 	if (host_is_wanted())
 		host_lose(loss, 1);
@@ -244,7 +244,7 @@ bool heap_attach(const struct shim_settings *settings)
 	u32 slots_missed = is_on ? heap_redirect_imports() : 0;
 
 	if (slots_missed > slots_reported) {
-		host_lose(SEGMENT_LOST_IMPORTS, slots_missed - slots_reported);
+		host_lose(SHM_LOST_IMPORTS, slots_missed - slots_reported);
 		slots_reported = slots_missed;
 	}
 	heap_leave_allocator(guard);

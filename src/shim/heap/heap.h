@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "abi/heap.h"
-#include "shim/heap/host.h"
+#include "shim/heap/connection.h"
 #include "shim/heap/samples.h"
 #include "shim/session.h"
 
@@ -24,7 +24,7 @@ extern __thread struct heap_local heap_local __attribute__((tls_model(SHIM_TLS_M
 /* Whether an allocation of this size may have to be sampled. */
 static inline bool heap_is_due(size_t size)
 {
-	if (LEDGER_UNLIKELY(size >= heap_local.bytes_to_sample || heap_local.epoch != heap_epoch))
+	if (COUNTERS_UNLIKELY(size >= heap_local.bytes_to_sample || heap_local.epoch != heap_epoch))
 		return true;
 	heap_local.bytes_to_sample -= size;
 	return false;
@@ -32,7 +32,7 @@ static inline bool heap_is_due(size_t size)
 
 static inline bool heap_may_be_sampled(const void *block)
 {
-	return LEDGER_UNLIKELY(*heap_filter_slot(block));
+	return COUNTERS_UNLIKELY(*heap_filter_slot(block));
 }
 
 /* After heap_is_due(), with the block or NULL. Returns the block. */
@@ -91,7 +91,7 @@ void *heap_remapped(void *mapped, size_t size, void *old_address, size_t old_siz
 void heap_object_allocated(void *object, size_t size);
 void heap_relocate(unsigned long (*new_address)(unsigned long address));
 
-void heap_lose(enum segment_loss loss);
+void heap_lose(enum shm_loss loss);
 bool heap_wants_objects(void);
 
 /* These return whether sampling has just begun. */

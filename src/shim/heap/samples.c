@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "abi/heap.h"
-#include "ledger/map.h"
-#include "ledger/memory.h"
+#include "counters/map.h"
+#include "counters/memory.h"
 #include "shim/fork_page.h"
 
 #define LEVELS 5
@@ -39,8 +39,8 @@ static void discard(void)
 	if (levels[0] && madvise(heap_filter, sizeof(heap_filter), MADV_DONTNEED) < 0)
 		memset(heap_filter, 0, sizeof(heap_filter));
 	for (int level = LEVELS; level--;)
-		ledger_free(__atomic_exchange_n(&levels[level], NULL, __ATOMIC_ACQ_REL),
-			    level_slots[level] * sizeof(u64));
+		counters_free(__atomic_exchange_n(&levels[level], NULL, __ATOMIC_ACQ_REL),
+			      level_slots[level] * sizeof(u64));
 	count = 0;
 }
 
@@ -119,11 +119,11 @@ static u64 *bucket_at(int level, u64 address)
 static void map_level(int level)
 {
 	size_t size = level_slots[level] * sizeof(u64);
-	u64 *slots = ledger_allocate(size);
+	u64 *slots = counters_allocate(size);
 
 	if (!__atomic_compare_exchange_n(&levels[level], &(u64 *){ NULL }, slots, false,
 					 __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-		ledger_free(slots, size);
+		counters_free(slots, size);
 }
 
 static bool insert(u64 address, u64 entry)

@@ -1,0 +1,17 @@
+/* What sets off a sample in the kernel: the timers, other counters, or a tracepoint. */
+#pragma once
+
+#include "backend/bpf/attach/sideband.h"
+#include "backend/bpf/maps/loader.h"
+
+struct perf_events;
+
+/* Gets them ready, so that starting cannot fail. All arguments are borrowed. */
+struct perf_events *perf_events_new(const struct capture_options *options,
+				    struct bpf_loader *loader, struct sideband *sideband,
+				    GError **error);
+void perf_events_free(struct perf_events *perf_events);
+
+void perf_events_start(struct perf_events *perf_events);
+void perf_events_stop(struct perf_events *perf_events);
+void perf_events_set_period(struct perf_events *perf_events, uint64_t period_ns);

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Passes on allocations, each with its stack, and frees: from an allocator itself, or from the
+ * shim. */
+#include "backend/bpf/programs/stack.h"
+#include "walk/receiver.h"
+
+#define PROTECTION_NONE 0
+#define MAP_IS_ANONYMOUS 0x20
+#define MAP_IS_FIXED 0x10
+#define MAP_HAS_FAILED (~0ULL)
+/* A call whose return was never seen is forgotten after this. */
+#define CALL_MAX_NS 10000000000ULL
+#define FREE_RECORD_BYTES offsetof(struct heap_record, stack)
+
+static const struct heap_call no_heap_call;
+
+static __always_inline void send_event(struct heap_record *record, u64 size)
+{
+	record->header.time_ns = bpf_ktime_get_ns();
+	if (!ring_send(record, size, false))
+		COUNT(probe_events_dropped, 1);
+}
+
+static __always_inline u8 phase_of(u32 pid)
+{
+	const struct space *space = map_at(&spaces, pid);
+	const struct task_state *state = map_at(&tasks, pid);
+	u32 initialised;
+
+	if (!space || !state || space->as_of_ns < state->born_ns ||
+	    space->runtime.id != RUNTIME_PYTHON ||
+	    bpf_probe_read_user(&initialised, sizeof(initialised),
+				(const void *)(space->runtime.python.runtime +
+					       space->runtime.python.layout.runtime.initialised)))
+		return HEAP_PHASE_UNKNOWN;
+	return initialised ? HEAP_PHASE_RUNNING : HEAP_PHASE_OUTSIDE;
+}
+
+static __always_inline void describe(struct heap_record *record)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_state *state = map_at(&tasks, record->header.pid);
+	struct scratch *scratch = stack_claim();
+
+	record->stack = STACK_MISSED;
+	record->tid = task_tid(task);
+	bpf_get_current_comm(record->comm, sizeof(record->comm));
+	if (!scratch)
+		return;
+	stack_begin(&scratch->walk, record->header.pid, record->tid, state ? state->born_ns : 0);
+	scratch->walk.sample.purpose = PURPOSE_WAIT;
+	stack_take_user(&scratch->walk, task, state);
+
+	struct span name = receiver_find(&scratch->walk);
+	u64 size =
+		walk_opaque(name.size < HEAP_RECEIVER_BYTES ? name.size + 1 : HEAP_RECEIVER_BYTES);
+
+	if (name.address && size <= HEAP_RECEIVER_BYTES)
+		bpf_probe_read_user_str(record->receiver, size, (const void *)name.address);
+	emit_sample(&scratch->walk);
+	record->stack = scratch->walk.sample.key.stack;
+	stack_release(scratch);
+}
+
+/* The count belongs to the CPU. It has no memory, so who else uses it makes no difference. */
+static __always_inline bool is_sampled(u64 size)
+{
+	struct cpu_counters *counter = map_at(&counters, first_slot());
+
+	if (!settings.sample_bytes || !counter)
+		return true;
+
+	u64 left =
+		counter->bytes_to_sample ?: heap_gap(bpf_get_prandom_u32(), settings.sample_bytes);
+
+	counter->bytes_to_sample = size < left ? left - size : 0;
+	return size >= left;
+}
+
+/* Whether the host knows the block. */
+static __always_inline bool forget(u32 pid, u64 address)
+{
+	struct heap_block_key key = { pid, address };
+
+	return address && (!settings.sample_bytes || !bpf_map_delete_elem(&sampled_blocks, &key));
+}
+
+static __always_inline void remember(struct heap_record *record)
+{
+	struct heap_block_key key = { record->header.pid, record->address };
+	u8 nothing = 0;
+
+	if (settings.sample_bytes &&
+	    bpf_map_update_elem(&sampled_blocks, &key, &nothing, BPF_ANY)) {
+		COUNT(blocks_unfollowed, 1);
+		record->address = 0;
+	}
+}
+
+/* Returns whether the event is one to pass on. */
+static __always_inline bool read_arguments(struct pt_regs *context, struct heap_call *call)
+{
+	struct heap_record *record = &call->record;
+	u64 first = context->rdi, second = context->rsi, third = context->rdx,
+	    fourth = context->rcx, fifth = context->r8;
+
+	record->event = HEAP_ALLOCATED;
+	switch (call->role) {
+	case HEAP_MALLOC:
+	case HEAP_NEW:
+		record->size = first;
+		break;
+	case HEAP_CALLOC:
+		record->size = first * second;
+		break;
+	case HEAP_REALLOC_ARRAY:
+		second *= third;
+		call->role = HEAP_REALLOC;
+		/* fallthrough */
+	case HEAP_REALLOC:
+		record->old_address = first;
+		record->old_before_ns = record->header.time_ns;
+		/* fallthrough */
+	case HEAP_ALIGNED:
+		record->size = second;
+		break;
+	case HEAP_POSIX_MEMALIGN:
+		call->result_at = first;
+		record->size = third;
+		break;
+	case HEAP_MMAP:
+		*record = (struct heap_record){ record->header, .size = second,
+						.event = HEAP_MAPPED };
+		if (fourth & MAP_IS_ANONYMOUS && (u32)third != PROTECTION_NONE)
+			return true;
+		/* Anything else at a fixed place ends what was there. */
+		record->event = HEAP_UNMAPPED;
+		return fourth & MAP_IS_FIXED;
+	case HEAP_MREMAP:
+		*record = (struct heap_record){ record->header, 0,	third,
+						first,		second, HEAP_REMAPPED };
+		return true;
+	case HEAP_MUNMAP:
+		*record = (struct heap_record){ record->header, first, second,
+						.event = HEAP_UNMAPPED };
+		return true;
+	case HEAP_FREE:
+		*record = (struct heap_record){ record->header, first, .event = HEAP_FREED };
+		return forget(record->header.pid, first);
+	case HEAP_SHIM:
+		*record =
+			(struct heap_record){ record->header, second, third, fourth, fifth, first };
+		return true;
+	default:
+		record->event = HEAP_ENDING;
+		return true;
+	}
+	return is_sampled(record->size);
+}
+
+/* The cookie has the role above the id of the process that the probe is attached for. */
+SEC("uprobe")
+int on_heap_entry(struct pt_regs *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u64 cookie = bpf_get_attach_cookie(context), thread = bpf_get_current_pid_tgid(),
+	    now_ns = bpf_ktime_get_ns();
+	struct heap_call *call = bpf_map_lookup_elem(&heap_calls, &thread);
+	u32 pid = task_pid(task), role = cookie >> 32;
+	struct task_state *state;
+
+	/* What an allocator calls, or jumps to, on its way is part of the same allocation. */
+	if (!is_capturing || pid != (u32)cookie ||
+	    (call && context->rsp <= call->sp &&
+	     now_ns - call->record.header.time_ns < CALL_MAX_NS))
+		return 0;
+
+	/* Another thread may free what one of -L's has allocated. */
+	bool is_target = task_is_target(task, pid, &state);
+
+	if (!state || state->held)
+		return 0;
+	/* The walkers leave little of the stack, so the record lies in the map. */
+	if (!call && (bpf_map_update_elem(&heap_calls, &thread, &no_heap_call, BPF_ANY) ||
+		      !(call = bpf_map_lookup_elem(&heap_calls, &thread)))) {
+		COUNT(probe_events_dropped, 1);
+		return 0;
+	}
+	__builtin_memset(call, 0, sizeof(*call));
+	call->role = role;
+	call->record.header = (struct record_header){ RECORD_HEAP, 0, pid, now_ns };
+	call->is_wanted =
+		read_arguments(context, call) && (is_target || !heap_has_stack(call->record.event));
+	if (call->is_wanted || call->record.old_address)
+		call->record.phase = phase_of(pid);
+	if (call->is_wanted && heap_has_stack(call->record.event))
+		describe(&call->record);
+	if (role < HEAP_NEW)
+		call->sp = context->rsp;
+	else if (call->is_wanted && heap_has_stack(call->record.event))
+		send_event(&call->record, sizeof(call->record));
+	else if (call->is_wanted)
+		send_event(&call->record, FREE_RECORD_BYTES);
+	return 0;
+}
+
+SEC("uretprobe")
+int on_heap_return(struct pt_regs *context)
+{
+	u64 thread = bpf_get_current_pid_tgid(), result = context->rax;
+	struct heap_call *call = bpf_map_lookup_elem(&heap_calls, &thread);
+
+	if (!call || context->rsp != call->sp + sizeof(u64))
+		return 0;
+
+	struct heap_record *record = &call->record;
+
+	call->sp = 0;
+	if (call->role == HEAP_POSIX_MEMALIGN &&
+	    ((u32)result ||
+	     bpf_probe_read_user(&result, sizeof(result), (const void *)call->result_at)))
+		return 0;
+	/* realloc() to no size frees, and returns NULL. */
+	if (result == MAP_HAS_FAILED || (!result && record->size))
+		return 0;
+	if (call->role == HEAP_REALLOC && !forget(record->header.pid, record->old_address))
+		record->old_address = 0;
+	record->address = result;
+	if (result && call->is_wanted) {
+		if (record->event == HEAP_ALLOCATED)
+			remember(record);
+		send_event(record,
+			   heap_has_stack(record->event) ? sizeof(*record) : FREE_RECORD_BYTES);
+	} else if (call->role == HEAP_REALLOC && record->old_address) {
+		record->event = HEAP_FREED;
+		record->address = 0;
+		send_event(record, FREE_RECORD_BYTES);
+	}
+	return 0;
+}
+
+/* Attached to a live thread so that the kernel keeps the breakpoint: see struct set_sites. */
+SEC("uprobe")
+int keep_breakpoint(struct pt_regs *context)
+{
+	return 0;
+}
+
+/* In its place among the frees, so that what a process held no longer counts toward the peak. */
+SEC("tp_btf/sched_process_exit")
+int on_heap_exit(u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	struct heap_record record = { { RECORD_HEAP, 0, task_pid(task) }, .event = HEAP_EXITED };
+	u64 thread = bpf_get_current_pid_tgid();
+
+	if (!map_at(&tasks, record.header.pid))
+		return 0;
+	bpf_map_delete_elem(&heap_calls, &thread);
+	if (is_capturing && !BPF_CORE_READ(task, signal, live.counter))
+		send_event(&record, FREE_RECORD_BYTES);
+	return 0;
+}

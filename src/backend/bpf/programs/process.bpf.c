@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Keeps the set of followed processes right across fork and exec, before they run again. */
+#include "backend/bpf/programs/times.h"
+
+/* With settings.by_executable, the file. The host keeps it open. */
+u64 executable_inode;
+
+static __always_inline void follow(u32 pid, struct task_struct *task, u64 now_ns)
+{
+	struct task_state state = { .born_ns = now_ns, .mm = (u64)BPF_CORE_READ(task, mm) };
+
+	if (bpf_map_update_elem(&tasks, &pid, &state, BPF_ANY))
+		COUNT(unfollowed, 1);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *arguments)
+{
+	struct task_struct *child = (struct task_struct *)arguments[1];
+
+	if (child->pid != child->tgid)
+		return 0;
+
+	u32 pid = task_pid(child);
+	u32 parent_pid = task_pid((struct task_struct *)arguments[0]);
+	const struct task_state *parent = map_at(&tasks, parent_pid);
+
+	if (!pid)
+		return 0;
+	if (!parent || !settings.follow_children) {
+		/* The id may have been a target's. */
+		bpf_map_delete_elem(&tasks, &pid);
+		bpf_map_delete_elem(&spaces, &pid);
+		return 0;
+	}
+
+	const struct space *inherited = map_at(&spaces, parent_pid);
+	u64 now_ns = bpf_ktime_get_ns();
+
+	follow(pid, child, now_ns);
+	if (inherited && inherited->as_of_ns >= parent->born_ns) {
+		struct space space = *inherited;
+
+		space.as_of_ns = now_ns;
+		bpf_map_update_elem(&spaces, &pid, &space, BPF_ANY);
+	}
+	return 0;
+}
+
+/* The program is set-id or has file capabilities, or its user may not read it. */
+static __always_inline bool is_privileged(struct linux_binprm *program)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ||
+	       BPF_CORE_READ(program, interp_flags) & BINPRM_FLAGS_ENFORCE_NONDUMP;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	u32 pid = task_pid(task);
+	bool followed = map_at(&tasks, pid);
+	bool matches = settings.by_executable && executable_inode &&
+		       (u64)BPF_CORE_READ(task, mm, exe_file, f_inode) == executable_inode;
+	struct thread_times *times = settings.follow_threads ? times_of(task) : NULL;
+	u64 now_ns = bpf_ktime_get_ns();
+	bool is_barred = followed && settings.leave_privileged &&
+			 is_privileged((struct linux_binprm *)arguments[2]);
+
+	if (is_barred)
+		COUNT(left_privileged, 1);
+	if (is_barred || (followed && settings.leave_at_exec && !matches)) {
+		bpf_map_delete_elem(&tasks, &pid);
+		if (times)
+			times_end(times, task, now_ns);
+		return 0;
+	}
+	if (!pid || !(followed || matches || task_is_in_scope()))
+		return 0;
+	follow(pid, task, now_ns);
+	if ((int)arguments[1] != task->pid)
+		bpf_map_update_elem(&thread_execs, &pid, &(u8){ 0 }, BPF_ANY);
+	if (matches && !followed)
+		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns },
+			  sizeof(struct record_header), true);
+	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task))
+		times = times_begin(task, pid, THREAD_RUNNING, true);
+	/* A thread that calls exec becomes the main one. */
+	if (times) {
+		times->tid = pid;
+		times_note_name(times, task);
+	}
+	return 0;
+}
+
+/* The host runs this on a descriptor of its own. Device and inode numbers are not always the
+ * kernel's. */
+SEC("raw_tp")
+int choose_executable(u64 *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct file **files = BPF_CORE_READ(task, files, fdt, fd), *file = NULL;
+
+	bpf_probe_read_kernel(&file, sizeof(file), files + arguments[0]);
+	executable_inode = (u64)BPF_CORE_READ(file, f_inode);
+	return executable_inode != 0;
+}

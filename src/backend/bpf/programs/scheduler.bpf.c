@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Follows threads through the scheduler: adds up their states, and tells of their longer waits. */
+#include "backend/bpf/programs/stack.h"
+#include "backend/bpf/programs/times.h"
+
+static __always_inline bool is_worth_telling(const struct thread_times *times, u64 end_ns)
+{
+	return times->stacks_wanted || end_ns - times->wait.start_ns >= min_wait_ns;
+}
+
+/* The wait ended when the thread began to run. */
+__noinline int scheduler_tell_wait(struct thread_times *times)
+{
+	if (!times)
+		return 0;
+
+	struct wait_record record = { { RECORD_WAIT, 0, times->pid, times->since_ns },
+				      times->id,
+				      times->tid,
+				      .wait = times->wait };
+
+	__builtin_memcpy(record.comm, times->comm, sizeof(record.comm));
+	times->stacks_wanted -= !!times->stacks_wanted;
+	if (!ring_send(&record, sizeof(record), false)) {
+		COUNT(waits_dropped, 1);
+		COUNT(waits_dropped_ns, times->since_ns - times->wait.start_ns);
+	}
+	return 0;
+}
+
+/* For the running task, which is about to sleep. */
+__noinline int scheduler_awaits_lock(u32 pid, u32 tid)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *saved = (const void *)bpf_task_pt_regs(task);
+	struct task_state *state;
+	u64 call;
+
+	if (bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) || call != __NR_futex ||
+	    !(state = map_at(&tasks, pid)))
+		return false;
+
+	struct scratch *scratch = stack_claim();
+
+	if (!scratch)
+		return false;
+
+	struct walk *walk = &scratch->walk;
+
+	stack_begin(walk, pid, tid, state->born_ns);
+
+	bool awaits = stack_load_registers(walk, task, state) && walk->futex &&
+		      stack_load_space(walk, state) && walk_lock(walk) == LOCK_AWAITED;
+
+	stack_release(scratch);
+	return awaits;
+}
+
+/* What is awaited is as it was found when the wait began: a waker may wipe the signs of it. */
+static __always_inline void describe_wait(void *context, struct thread_times *times)
+{
+	times->wait.stack =
+		stack_describe(context, times->pid, PURPOSE_WAIT,
+			       times->wait.state == THREAD_LOCK ? LOCK_AWAITED : LOCK_NONE);
+}
+
+static __always_inline struct thread_times *find_or_follow(struct task_struct *task)
+{
+	struct thread_times *times = times_of(task);
+	struct task_state *state;
+
+	if (times || !task->pid || task->flags & PF_EXITING)
+		return times;
+
+	/* It may have joined the cgroup. */
+	u32 pid = settings.scope == SCOPE_PROCESSES ? 0 : task_pid(task);
+
+	return pid && task_is_target(task, pid, &state)
+		       ? times_begin(task, pid, THREAD_RUNNING, false)
+		       : NULL;
+}
+
+/* Some kernels leave a switch untraced, so this is also called once a thread is seen to run. */
+static __always_inline void switch_in(struct thread_times *times, u64 now_ns)
+{
+	if (!times || times->state == THREAD_RUNNING)
+		return;
+	times_enter(times, THREAD_RUNNING, now_ns);
+	if (!is_worth_telling(times, times->since_ns))
+		times->short_ns += times->since_ns - times->wait.start_ns;
+	else if (settings.walk_on_resume)
+		times->resumed = true;
+	else
+		scheduler_tell_wait(times);
+}
+
+static __always_inline void switch_out(void *context, struct task_struct *task, u32 state,
+				       u64 now_ns)
+{
+	struct thread_times *times = find_or_follow(task);
+
+	if (!times)
+		return;
+	switch_in(times, now_ns - (task->se.sum_exec_runtime - times->cpu_ns));
+	times->cpu_ns = task->se.sum_exec_runtime;
+	/* It has not passed sched_exit_tp since. */
+	if (times->resumed)
+		scheduler_tell_wait(times);
+	times->resumed = false;
+	/* Its name changes before we learn whether the new program is followed. */
+	if (!BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		times_note_name(times, task);
+	if (state == TASK_DEAD) {
+		times_end(times, task, now_ns);
+		return;
+	}
+
+	u8 next = times_state_of(task, state);
+
+	if (next == THREAD_SLEEPING && scheduler_awaits_lock(times->pid, times->tid))
+		next = THREAD_LOCK;
+	times_note_bytes(times, task);
+	times_enter(times, next, now_ns);
+	times->switches = task->nvcsw + task->nivcsw;
+	times->wait = (struct wait){ .start_ns = times->since_ns, .state = next };
+	if (!settings.walk_on_resume)
+		describe_wait(context, times);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(u64 *arguments)
+{
+	bool preempted = arguments[0] & 0xff;
+	u64 now_ns = bpf_ktime_get_ns();
+
+	if (!is_capturing)
+		return 0;
+	switch_in(times_of((struct task_struct *)arguments[2]), now_ns);
+	switch_out(arguments, (struct task_struct *)arguments[1], preempted ? 0 : arguments[3],
+		   now_ns);
+	return 0;
+}
+
+/* The stack is as it was when the thread went to sleep, and now its wait is known to be long. */
+SEC("tp_btf/sched_exit_tp")
+int on_resume(u64 *arguments)
+{
+	struct thread_times *times = times_of(bpf_get_current_task_btf());
+
+	if (times && is_capturing)
+		switch_in(times, bpf_ktime_get_ns());
+	if (!times || !times->resumed)
+		return 0;
+	describe_wait(arguments, times);
+	times->resumed = false;
+	scheduler_tell_wait(times);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(u64 *arguments)
+{
+	struct thread_times *times =
+		is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
+
+	if (times && times->state > THREAD_RUNNABLE) {
+		times_enter(times, THREAD_RUNNABLE, bpf_ktime_get_ns());
+		times->wait.woken_ns = times->since_ns;
+	}
+	return 0;
+}
+
+/* Unlike sched_wakeup, this always runs on the waker's CPU. */
+SEC("tp_btf/sched_waking")
+int on_waking(u64 *arguments)
+{
+	struct thread_times *times =
+		is_capturing ? times_of((struct task_struct *)arguments[0]) : NULL;
+
+	if (!times || times->state <= THREAD_RUNNABLE ||
+	    bpf_ktime_get_ns() - times->wait.start_ns < min_wait_ns)
+		return 0;
+
+	struct task_struct *waker = bpf_get_current_task_btf();
+	const struct thread_times *followed = times_of(waker);
+	/* With -L, the other threads of the process are still its own. */
+	u32 pid = followed ? followed->pid : task_pid(waker) == times->pid ? times->pid : 0;
+
+	times->wait.waker_process = pid;
+	times->wait.waker_tid = task_tid(waker);
+	bpf_get_current_comm(times->wait.waker_comm, sizeof(times->wait.waker_comm));
+	times->wait.waker_stack = stack_describe(arguments, pid, PURPOSE_WAKER, LOCK_NONE);
+	return 0;
+}
+
+/* Runs in the parent, after sched_process_fork and before the child does. */
+SEC("tp_btf/sched_wakeup_new")
+int on_birth(u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0];
+	u32 pid = task_pid(task);
+	struct task_state *state;
+
+	if (!is_capturing || !pid || !task_is_target(task, pid, &state))
+		return 0;
+
+	const struct thread_times *times = times_begin(task, pid, THREAD_RUNNABLE, true);
+
+	if (!times || !settings.first_stacks || task->pid == task->tgid)
+		return 0;
+
+	struct thread_record record = { { RECORD_THREAD, 0, pid, times->start_ns },
+					times->id,
+					times->tid };
+
+	if (!bpf_probe_read_user(record.window, sizeof(record.window),
+				 (const void *)(task->thread.fsbase + THREAD_WINDOW_OFFSET)))
+		ring_send(&record, sizeof(record), false);
+	return 0;
+}
+
+/* Lists the targets' threads with what the host needs to walk them, and begins to follow them. */
+SEC("iter/task")
+int list_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || task->flags & PF_EXITING)
+		return 0;
+
+	u32 pid = task_pid(task);
+	struct task_state *state = map_at(&tasks, pid);
+	struct scratch *scratch;
+
+	if (!state || state->held || !task_passes_filters(task) || !(scratch = stack_claim()))
+		return 0;
+
+	struct walk *walk = &scratch->walk;
+	bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___running *)task, on_cpu);
+	struct blocked_thread blocked = {
+		.switches = task->nvcsw + task->nivcsw,
+		.state = on_cpu ? THREAD_RUNNING : times_state_of(task, task->__state),
+	};
+	struct thread_times *times = settings.follow_threads && is_capturing
+					     ? times_begin(task, pid, blocked.state, false)
+					     : NULL;
+
+	if (times) {
+		times_note_bytes(times, task);
+		blocked.thread = times->id;
+	} else if (settings.follow_threads) {
+		COUNT(threads_unfollowed, 1);
+	}
+	stack_begin(walk, pid, task_tid(task), state->born_ns);
+	bpf_probe_read_kernel(walk->sample.key.comm, COMM_BYTES, task->comm);
+	walk->sample.uid = BPF_CORE_READ(task, cred, uid.val);
+	walk->sample.gid = BPF_CORE_READ(task, cred, gid.val);
+	if (settings.kernel_stacks && !on_cpu)
+		stack_note_kernel(walk, bpf_get_task_stack(task, walk->sample.words,
+							   KERNEL_FRAMES_MAX * sizeof(u64), 0));
+	if (settings.user_stacks && stack_load_registers(walk, task, state)) {
+		blocked.thread_pointer = walk->thread_pointer;
+		blocked.futex = walk->futex;
+	}
+	bpf_seq_write(context->meta->seq, &blocked, sizeof(blocked));
+	bpf_seq_write(context->meta->seq, &walk->sample,
+		      offsetof(struct sample_record, words) + KERNEL_FRAMES_MAX * sizeof(u64));
+	stack_release(scratch);
+	return 0;
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Which tasks are in scope, and their ids as the user sees them: in our own PID namespace. */
+#pragma once
+
+#include "backend/bpf/programs/maps.h"
+
+#define PID_NAMESPACE_LEVELS_MAX 33
+
+/* 0 if the task is outside our namespace. */
+static __always_inline u32 task_id_in_namespace(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	u32 levels = BPF_CORE_READ(pid, level) + 1;
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+
+	for (u64 level = 0; level < PID_NAMESPACE_LEVELS_MAX && level < levels; level++) {
+		const struct upid *id =
+			(const void *)(numbers + level * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(id, nr);
+	}
+	return 0;
+}
+
+/* For the running task, when no list of processes is the target. */
+static __always_inline bool task_is_in_scope(void)
+{
+	return settings.scope == SCOPE_MACHINE ||
+	       (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&cgroup, 0) == 1);
+}
+
+static __always_inline u32 task_pid(struct task_struct *task)
+{
+	return settings.pid_namespace ? task_id_in_namespace(task->group_leader) : task->tgid;
+}
+
+static __always_inline u32 task_tid(struct task_struct *task)
+{
+	return settings.pid_namespace ? task_id_in_namespace(task) : task->pid;
+}
+
+static __always_inline bool task_passes_filters(struct task_struct *task)
+{
+	if (!task->pid && !settings.include_idle)
+		return false;
+	if (settings.only_threads && !map_at(&threads, task_tid(task)))
+		return false;
+	if (settings.only_cgroup_ids) {
+		u64 id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+
+		if (!bpf_map_lookup_elem(&cgroup_ids, &id))
+			return false;
+	}
+	if (settings.only_mount_namespaces) {
+		u64 id = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+
+		if (!bpf_map_lookup_elem(&mount_namespaces, &id))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Whether a task is a target: the running one, or a child that it is making. Sets `state`, which
+ * stays NULL for a target outside our PID namespace, or one process too many.
+ */
+static __always_inline bool task_is_target(struct task_struct *task, u32 pid,
+					   struct task_state **state)
+{
+	*state = map_at(&tasks, pid);
+	if (*state ? (*state)->held : settings.scope == SCOPE_PROCESSES)
+		return false;
+	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) ||
+	    !task_passes_filters(task))
+		return false;
+	if (!*state && pid) {
+		struct task_state fresh = { 0 };
+
+		bpf_map_update_elem(&tasks, &pid, &fresh, BPF_NOEXIST);
+		*state = map_at(&tasks, pid);
+	}
+	return true;
+}

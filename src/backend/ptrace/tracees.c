@@ -1,0 +1,378 @@
+#include "backend/ptrace/tracees.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backend/ptrace/set_id.h"
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "ptrace/pending_signals.h"
+#include "ptrace/stopped.h"
+
+/* Threads and children can start while we list them. */
+#define LIST_ROUNDS_MAX 8
+#define STOPS_AT_A_TIME 64
+#define WAIT_FLAGS (__WALL | __WNOTHREAD | WNOHANG)
+
+struct process {
+	uint64_t born_ns;
+	unsigned int threads;
+};
+
+struct tracees {
+	const struct capture_options *options;
+	struct tracee_listener listener;
+	GHashTable *threads, *processes;
+	int process_count, command_is_stopped, signal_fd;
+	pid_t command; /* or 0 */
+	bool is_held; /* that is still a copy of ours */
+};
+
+struct tracee *tracees_find(const struct tracees *tracees, pid_t tid)
+{
+	return g_hash_table_lookup(tracees->threads, GINT_TO_POINTER(tid));
+}
+
+static struct process *process_of(const struct tracees *tracees, pid_t pid)
+{
+	return g_hash_table_lookup(tracees->processes, GINT_TO_POINTER(pid));
+}
+
+static struct tracee *add(struct tracees *tracees, pid_t pid, pid_t tid, uint64_t born_ns)
+{
+	struct process *process = process_of(tracees, pid);
+
+	if (!process) {
+		process = g_memdup2(&(struct process){ born_ns }, sizeof(*process));
+		g_hash_table_insert(tracees->processes, GINT_TO_POINTER(pid), process);
+		g_atomic_int_inc(&tracees->process_count);
+	}
+
+	struct tracee *tracee = g_memdup2(
+		&(struct tracee){ pid, tid, process->born_ns, SAMPLE_TIMER_INIT }, sizeof(*tracee));
+
+	process->threads++;
+	g_hash_table_insert(tracees->threads, GINT_TO_POINTER(tid), tracee);
+	if (!tracees->is_held)
+		tracees->listener.on_birth(tracees->listener.context, tracee);
+	return tracee;
+}
+
+static void drop(struct tracees *tracees, struct tracee *tracee)
+{
+	if (!tracee)
+		return;
+
+	bool is_last = !--process_of(tracees, tracee->pid)->threads;
+
+	tracees->listener.on_end(tracees->listener.context, tracee, is_last);
+	if (is_last) {
+		g_hash_table_remove(tracees->processes, GINT_TO_POINTER(tracee->pid));
+		g_atomic_int_add(&tracees->process_count, -1);
+	}
+	g_hash_table_remove(tracees->threads, GINT_TO_POINTER(tracee->tid));
+}
+
+static bool refuse(pid_t pid, pid_t tid, GError **error)
+{
+	g_autofree char *tracer = procfs_status(tid, "TracerPid");
+	long scope = procfs_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+		    "cannot attach to process %d without BPF: %s", pid,
+		    tracer && !g_str_equal(tracer, "0")
+			    ? "a debugger or strace is attached to it\nDetach that first."
+		    : scope >= 2 ? "kernel.yama.ptrace_scope forbids ptrace\nRun transect with "
+				   "sudo, or lower that to 1."
+		    : scope ? "kernel.yama.ptrace_scope allows only our own children\nLaunch it "
+			      "with transect, or use sudo."
+			    : "ptrace is not allowed, as for another user's process or under "
+			      "seccomp\nRun transect "
+			      "with sudo, or as that user; in a container, allow ptrace.");
+	return false;
+}
+
+/* A thread that has exited, or that we have by way of its maker, cannot be seized. */
+static bool needs_no_seizing(pid_t tid)
+{
+	g_autofree char *tracer = procfs_status(tid, "TracerPid"),
+			*own = g_strdup_printf("%d", gettid());
+
+	return !procfs_thread_is_alive(tid) || !g_strcmp0(tracer, own);
+}
+
+/* Returns how many are new, or -1. */
+static int seize_threads(struct tracees *tracees, pid_t pid, GError **error)
+{
+	const struct capture_options *options = tracees->options;
+	long follow =
+		PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD |
+		(options->tids || options->dump ? 0 : PTRACE_O_TRACECLONE) |
+		(options->children && !options->dump ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
+						     : 0);
+	g_autoptr(GArray) threads = procfs_threads(pid);
+	int count = 0;
+
+	for (guint index = 0; index < threads->len; index++) {
+		pid_t tid = g_array_index(threads, pid_t, index);
+
+		if (tracees_find(tracees, tid) ||
+		    (options->tids && !procfs_list_has(options->tids, tid)))
+			continue;
+		if (ptrace(PTRACE_SEIZE, tid, NULL, follow) == 0) {
+			add(tracees, pid, tid, 0);
+			count++;
+		} else if (!needs_no_seizing(tid)) {
+			refuse(pid, tid, error);
+			return -1;
+		}
+	}
+	return count;
+}
+
+static bool seize_all(struct tracees *tracees, GError **error)
+{
+	const struct capture_options *options = tracees->options;
+	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
+
+	for (int round = 0, news = 1; news && round < LIST_ROUNDS_MAX; round++) {
+		if (options->children && !options->held)
+			procfs_add_descendants(pids);
+		news = 0;
+		for (guint index = 0; index < pids->len; index++) {
+			bool is_named = index < options->pids->len;
+			pid_t pid = g_array_index(pids, pid_t, index);
+			int count = pid == getpid() && !is_named
+					    ? 0
+					    : seize_threads(tracees, pid, is_named ? error : NULL);
+
+			if (count < 0 && is_named)
+				return false;
+			if (count < 0 && !round)
+				tracees->listener.on_loss(tracees->listener.context, EVENTS_LET_GO);
+			news += MAX(count, 0);
+		}
+	}
+	return true;
+}
+
+struct tracees *tracees_new(const struct capture_options *options,
+			    const struct tracee_listener *listener, GError **error)
+{
+	struct tracees *tracees = g_new(struct tracees, 1);
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	*tracees =
+		(struct tracees){ options,
+				  *listener,
+				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				  .signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
+				  .command = options->held ? g_array_index(options->pids, pid_t, 0)
+							   : 0,
+				  .is_held = options->held };
+	if (!seize_all(tracees, error))
+		g_clear_pointer(&tracees, tracees_free);
+	return tracees;
+}
+
+void tracees_free(struct tracees *tracees)
+{
+	if (!tracees)
+		return;
+
+	g_autoptr(GList) all = tracees_list(tracees);
+
+	for (const GList *at = all; at; at = at->next)
+		sample_timer_end(&((struct tracee *)at->data)->timer);
+	close(tracees->signal_fd);
+	g_hash_table_unref(tracees->threads);
+	g_hash_table_unref(tracees->processes);
+	g_free(tracees);
+}
+
+int tracees_fd(const struct tracees *tracees)
+{
+	return tracees->signal_fd;
+}
+
+/* The thread that called exec has become the main one, and all others have gone. */
+static void take_exec(struct tracees *tracees, pid_t pid)
+{
+	unsigned long former = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former);
+	drop(tracees, tracees_find(tracees, (pid_t)former));
+	drop(tracees, tracees_find(tracees, pid));
+	tracees->is_held = false;
+	if (process_of(tracees, pid))
+		process_of(tracees, pid)->born_ns = clock_now_ns();
+
+	/* The registers are not final until the call returns. */
+	add(tracees, pid, pid, clock_now_ns());
+	ptrace(PTRACE_SYSCALL, pid, NULL, NULL);
+}
+
+static void let_go_set_id(struct tracees *tracees, struct tracee *tracee)
+{
+	pid_t tid = tracee->tid;
+	g_autofree char *message = g_strdup_printf("process %d runs a program that we may not "
+						   "read, and lacks any set-id rights of that\n"
+						   "If it needs them, run transect with sudo.",
+						   tid);
+
+	if (!set_id_repeat_exec(tid))
+		tracees->options->notice(message);
+	tracees->listener.on_loss(tracees->listener.context, EVENTS_LET_GO);
+	drop(tracees, tracee);
+	ptrace(PTRACE_DETACH, tid, NULL, NULL);
+}
+
+/* Untraced, it would not have left its system call for a stop of ours, or an ignored signal. */
+static void mend_call(struct tracees *tracees, struct tracee *tracee, bool is_fresh, bool is_ours)
+{
+	enum stopped_transfer transfer = stopped_mend_transfer(tracee->tid, is_ours);
+
+	stopped_restart_call(tracee->tid, is_fresh);
+	if (transfer == TRANSFER_REPEATED)
+		tracee->call_stops = 2;
+	else if (transfer == TRANSFER_CUT)
+		tracees->listener.on_loss(tracees->listener.context, EVENTS_CUT_SHORT);
+}
+
+/* Returns the signal to pass on. */
+static long take_signal(struct tracees *tracees, struct tracee *tracee, int number)
+{
+	siginfo_t signal;
+	bool is_ours = number == SAMPLE_TIMER_SIGNAL &&
+		       ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &signal) == 0 &&
+		       tracees->listener.on_stop(tracees->listener.context, tracee, &signal);
+
+	mend_call(tracees, tracee, is_ours, is_ours);
+	if (!is_ours && stopped_call_has_failed(tracee->tid) &&
+	    procfs_ignores_signal(tracee->tid, number))
+		tracees->listener.on_loss(tracees->listener.context, EVENTS_WAITS_FAILED);
+	return is_ours ? 0 : number;
+}
+
+static void take_stop(struct tracees *tracees, struct tracee *tracee, int status)
+{
+	int event = status >> 16, number = WSTOPSIG(status);
+	bool was_interrupted = tracee->is_interrupted, is_at_call = number == (SIGTRAP | 0x80);
+	bool is_job_stop = event == PTRACE_EVENT_STOP && number != SIGTRAP;
+	long signal = 0;
+
+	/* Any stop uses up an interruption. */
+	tracee->is_interrupted = false;
+	if (tracee->pid == tracees->command)
+		g_atomic_int_set(&tracees->command_is_stopped, is_job_stop);
+	if (is_at_call && !tracee->call_stops && set_id_may_be_missed(tracee->pid)) {
+		let_go_set_id(tracees, tracee);
+		return;
+	}
+	if (is_at_call && tracee->call_stops) {
+		/* The call's time is due to this place. */
+		if (!--tracee->call_stops)
+			tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
+	} else if (was_interrupted && event == PTRACE_EVENT_STOP) {
+		tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
+		blocked_call_restart(tracee->tid, &tracee->interrupted_call);
+		mend_call(tracees, tracee, true, true);
+	} else if (!event && !is_at_call) {
+		signal = take_signal(tracees, tracee, number);
+	}
+	if (tracee->tid != tracee->pid && !is_job_stop)
+		pending_signals_await_main_thread(tracee->tid);
+	ptrace(is_job_stop	    ? PTRACE_LISTEN
+	       : tracee->call_stops ? PTRACE_SYSCALL
+				    : PTRACE_CONT,
+	       tracee->tid, NULL, signal);
+}
+
+static void take_news(struct tracees *tracees, pid_t tid, int status)
+{
+	if (status >> 16 == PTRACE_EVENT_EXEC) {
+		take_exec(tracees, tid);
+		return;
+	}
+
+	struct tracee *tracee = tracees_find(tracees, tid);
+	pid_t pid = tracee ? tracee->pid : procfs_process_of(tid);
+
+	if (!tracee && !tracees->options->children && !process_of(tracees, pid))
+		ptrace(PTRACE_DETACH, tid, NULL, NULL);
+	else
+		take_stop(tracees, tracee ?: add(tracees, pid, tid, clock_now_ns()), status);
+}
+
+bool tracees_serve(struct tracees *tracees)
+{
+	struct signalfd_siginfo unused;
+
+	if (read(tracees->signal_fd, &unused, sizeof(unused)) < 0 && errno != EAGAIN)
+		return false;
+	for (int stops = 0; stops < STOPS_AT_A_TIME; stops++) {
+		siginfo_t news = { 0 };
+		int status;
+
+		/* A look first: a command's exit status is not ours to take, and a thread's times
+		 * go with it. */
+		if (waitid(P_ALL, 0, &news, WEXITED | WSTOPPED | WNOWAIT | WAIT_FLAGS) < 0 ||
+		    !news.si_pid)
+			return true;
+		if (news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED) {
+			drop(tracees, tracees_find(tracees, news.si_pid));
+			if (news.si_pid == tracees->command)
+				return false;
+			waitpid(news.si_pid, &status, WAIT_FLAGS);
+			continue;
+		}
+
+		siginfo_t stop = { 0 };
+
+		if (waitid(P_PID, news.si_pid, &stop, WSTOPPED | WAIT_FLAGS) == 0 && stop.si_pid)
+			take_news(tracees, stop.si_pid, stop.si_status << 8 | 0x7f);
+	}
+	/* So that the descriptor stays readable. */
+	raise(SIGCHLD);
+	return true;
+}
+
+GList *tracees_list(const struct tracees *tracees)
+{
+	return tracees->is_held ? NULL : g_hash_table_get_values(tracees->threads);
+}
+
+void tracees_interrupt(struct tracee *tracee)
+{
+	if (!tracee->is_interrupted && !tracee->call_stops)
+		tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+}
+
+bool tracees_interrupt_harmlessly(struct tracee *tracee)
+{
+	if (tracee->is_interrupted)
+		return true;
+	tracee->interrupted_call = blocked_call_read(tracee->tid);
+
+	enum stop_effect effect = tracee->interrupted_call.effect;
+
+	if (effect == STOP_HARMLESS || effect == STOP_NEEDS_RESTART)
+		tracees_interrupt(tracee);
+	return effect == STOP_HARMLESS || effect == STOP_NEEDS_RESTART || effect == STOP_TOO_SOON;
+}
+
+bool tracees_command_is_stopped(const struct tracees *tracees)
+{
+	return g_atomic_int_get(&tracees->command_is_stopped);
+}
+
+unsigned int tracees_count_processes(const struct tracees *tracees)
+{
+	return g_atomic_int_get(&tracees->process_count);
+}

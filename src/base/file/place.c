@@ -1,0 +1,399 @@
+#include "base/file/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file/atomic_file.h"
+#include "base/procfs.h"
+
+#define LINKS_MAX 40 /* as in the kernel */
+#define HANDLE_FLAGS (O_PATH | O_CLOEXEC)
+
+struct path_walk {
+	struct place *place;
+	enum place_use use;
+	int root;
+	GQueue names; /* the components that are left */
+	unsigned int links;
+	/* The first link that another user controls, and that user. */
+	char *foreign_link;
+	uid_t foreign_uid;
+};
+
+/* In a user namespace, the machine's root appears as the overflow id, which no process there has.
+ */
+static bool is_root(uid_t uid)
+{
+	if (!uid || uid != procfs_read_number("/proc/sys/kernel/overflowuid", 0))
+		return !uid;
+
+	g_autofree char *map = procfs_read_file("/proc/self/uid_map");
+
+	/* Each line has the first id inside, the first outside, and a count. */
+	for (char *at = map; at && at[strspn(at, " \n")];) {
+		uint64_t numbers[3];
+
+		for (int index = 0; index < 3; index++)
+			numbers[index] = strtoull(at, &at, 10);
+		if (!numbers[2] || (uid >= numbers[0] && uid - numbers[0] < numbers[2]))
+			return false;
+	}
+	return map;
+}
+
+static bool is_trusted(const struct place *place, uid_t uid)
+{
+	return is_root(uid) || uid == (place->user ? place->user->uid : geteuid());
+}
+
+static bool refuse(struct place *place, const char *what, const char *name, const char *remedy)
+{
+	place->refusal = g_strdup_printf("%s is %s\n%s", name, what, remedy);
+	errno = EACCES;
+	return false;
+}
+
+static bool refuse_link(struct place *place, const char *name)
+{
+	return refuse(place, "a symbolic link that another user controls", name,
+		      "Remove it, or give the path that it leads to.");
+}
+
+/* Takes `fd`, which may be -1. */
+static bool enter_folder(struct place *place, int fd)
+{
+	if (fd < 0)
+		return false;
+	if (place->folder >= 0)
+		close(place->folder);
+	place->folder = fd;
+	return fstat(fd, &place->folder_status) == 0;
+}
+
+/* Puts a path in front of what is left. */
+static bool push_path(struct path_walk *walk, const char *path)
+{
+	g_auto(GStrv) names = g_strsplit(path, "/", -1);
+
+	if (g_str_has_suffix(path, "/"))
+		g_queue_push_head(&walk->names, g_strdup("."));
+	for (guint index = g_strv_length(names); index--;)
+		if (*names[index])
+			g_queue_push_head(&walk->names, g_strdup(names[index]));
+	errno = ENOENT;
+	return *path == '/' ? enter_folder(walk->place, fcntl(walk->root, F_DUPFD_CLOEXEC, 0))
+			    : *path;
+}
+
+/* The rule of fs.protected_symlinks, which may be off, and which readlink() is not subject to. */
+static bool is_planted(const struct place *place, const struct stat *file)
+{
+	const struct stat *folder = &place->folder_status;
+
+	return folder->st_mode & S_IWOTH && folder->st_mode & S_ISVTX &&
+	       !is_trusted(place, file->st_uid) && file->st_uid != folder->st_uid;
+}
+
+/* Whoever may write to a folder can rename or hard-link one of root's own links into place. */
+static bool may_be_moved(const struct stat *folder, const struct stat *link, mode_t writers)
+{
+	return !link->st_uid && folder->st_mode & writers &&
+	       (!(folder->st_mode & S_ISVTX) || link->st_nlink > 1);
+}
+
+static bool check_link(struct path_walk *walk, const char *name, const struct stat *link)
+{
+	struct place *place = walk->place;
+	const struct stat *folder = &place->folder_status;
+	uid_t controller = is_trusted(place, link->st_uid) ? folder->st_uid : link->st_uid;
+	bool is_last = !walk->names.length;
+
+	if (is_planted(place, link))
+		return refuse_link(place, name);
+	if (geteuid())
+		return true;
+	if (may_be_moved(folder, link, S_IWOTH))
+		return refuse_link(place, name);
+	if (is_last && folder->st_gid && may_be_moved(folder, link, S_IWGRP))
+		return refuse(
+			place,
+			"a symbolic link in a folder that a group other than root's may write to",
+			name, "Give the path that it leads to, or run chmod g-w on the folder.");
+	if (is_trusted(place, controller))
+		return true;
+	if (is_last || folder->st_mode & S_IWOTH ||
+	    (walk->foreign_link && walk->foreign_uid != controller))
+		return refuse_link(place, name);
+	walk->foreign_link = walk->foreign_link ?: g_strdup(name);
+	walk->foreign_uid = controller;
+	return true;
+}
+
+static bool push_link(struct path_walk *walk, int link)
+{
+	char text[PATH_MAX];
+	ssize_t size = readlinkat(link, "", text, sizeof(text) - 1);
+
+	if (size < 0)
+		return false;
+	text[size] = '\0';
+	return push_path(walk, text);
+}
+
+/* The links of /proc lead where their text may not: to a pipe, or into another mount namespace. */
+static bool follow_proc_link(struct path_walk *walk, const char *name, int link)
+{
+	struct place *place = walk->place;
+	int fd = openat(place->folder, name, HANDLE_FLAGS);
+
+	if (fd < 0)
+		return false;
+	if (walk->names.length) {
+		/* A container's absolute links must not lead out of it. */
+		if (g_str_equal(name, "root") && dup3(fd, walk->root, O_CLOEXEC) < 0) {
+			close(fd);
+			return false;
+		}
+		return enter_folder(place, fd);
+	}
+	if (fstat(fd, &place->status) == 0 && !S_ISREG(place->status.st_mode)) {
+		place->handle = fd;
+		return true;
+	}
+	close(fd);
+	return push_link(walk, link);
+}
+
+static bool follow_link(struct path_walk *walk, const char *name, int link,
+			const struct stat *status)
+{
+	struct statfs system;
+
+	if (++walk->links > LINKS_MAX) {
+		errno = ELOOP;
+		return false;
+	}
+	if (fstatfs(link, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+		return follow_proc_link(walk, name, link);
+	if (!check_link(walk, name, status))
+		return false;
+	/* A link to nothing is replaced itself. */
+	if (!walk->names.length && faccessat(walk->place->folder, name, F_OK, AT_EACCESS) < 0 &&
+	    errno == ENOENT)
+		return true;
+	return push_link(walk, link);
+}
+
+static bool is_at_root(const struct path_walk *walk)
+{
+	const struct stat *folder = &walk->place->folder_status;
+	struct stat root;
+
+	return fstat(walk->root, &root) == 0 && root.st_dev == folder->st_dev &&
+	       root.st_ino == folder->st_ino;
+}
+
+static bool step(struct path_walk *walk, const char *name)
+{
+	struct place *place = walk->place;
+	bool is_last = !walk->names.length;
+	struct stat status;
+	int fd = -1;
+
+	if (is_last && walk->use == PLACE_FOLDER)
+		return true;
+	if (g_str_equal(name, "..") && is_at_root(walk))
+		name = ".";
+	/* Only O_DIRECTORY sets off an automount. */
+	if (!is_last) {
+		fd = openat(place->folder, name, HANDLE_FLAGS | O_NOFOLLOW | O_DIRECTORY);
+		if (fd >= 0 || errno != ENOTDIR)
+			return enter_folder(place, fd);
+	}
+	fd = openat(place->folder, name, HANDLE_FLAGS | O_NOFOLLOW);
+	if (fd < 0)
+		return is_last && errno == ENOENT;
+
+	bool worked = fstat(fd, &status) == 0;
+
+	if (worked && S_ISLNK(status.st_mode)) {
+		worked = follow_link(walk, name, fd, &status);
+	} else if (worked && is_last) {
+		place->handle = fd;
+		place->status = status;
+		return true;
+	} else if (worked) {
+		errno = ENOTDIR;
+		worked = false;
+	}
+
+	int code = errno;
+
+	close(fd);
+	errno = code;
+	return worked;
+}
+
+/* Without fs.protected_hardlinks, anyone can give a file of root's a name in their own folder. */
+static bool may_be_hard_link(const struct place *place)
+{
+	const struct stat *folder = &place->folder_status;
+	bool is_shared = folder->st_mode & (S_IWGRP | S_IWOTH);
+
+	if (procfs_read_number("/proc/sys/fs/protected_hardlinks", 0))
+		return false;
+	/* Where they can also remove that name, the count of links proves nothing. */
+	if (!is_trusted(place, folder->st_uid) || (is_shared && !(folder->st_mode & S_ISVTX)))
+		return place->status.st_uid != folder->st_uid || !folder->st_uid;
+	return is_shared && place->status.st_nlink > 1;
+}
+
+static bool check_end(const struct path_walk *walk, const char *name)
+{
+	struct place *place = walk->place;
+
+	if (walk->foreign_link && place->folder_status.st_uid != walk->foreign_uid)
+		return refuse_link(place, walk->foreign_link);
+	if (place->handle < 0 || geteuid())
+		return true;
+	if (S_ISFIFO(place->status.st_mode) && is_planted(place, &place->status))
+		return refuse(place, "another user's FIFO in a shared folder", name,
+			      "Remove it, or choose another name.");
+	if (walk->use == PLACE_READ && !place->user && may_be_hard_link(place))
+		return refuse(place, "in a folder where another user could have linked it", name,
+			      "Move it to a folder that only root may change.");
+	return true;
+}
+
+static bool resolve(struct place *place, const char *path, enum place_use use)
+{
+	struct path_walk walk = { place, use, open("/", HANDLE_FLAGS) };
+	g_autofree char *name = NULL;
+	bool found = walk.root >= 0 &&
+		     (*path == '/' || enter_folder(place, open(".", HANDLE_FLAGS))) &&
+		     push_path(&walk, path);
+
+	while (found && walk.names.length) {
+		g_free(name);
+		name = g_queue_pop_head(&walk.names);
+		found = step(&walk, name);
+	}
+	found = found && check_end(&walk, name);
+
+	int code = errno;
+
+	if (found)
+		place->path = g_strdup_printf("/proc/self/fd/%d/%s", place->folder, name);
+	g_queue_clear_full(&walk.names, g_free);
+	g_free(walk.foreign_link);
+	if (walk.root >= 0)
+		close(walk.root);
+	errno = code;
+	return found;
+}
+
+static int reopen(int handle, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+
+	errno = ENOENT;
+	return handle < 0 ? -1 : open(path, flags | O_CLOEXEC);
+}
+
+/* Whether the rights of the calling thread, which are those of `place->user`, are enough. */
+static bool rights_suffice(const struct place *place, enum place_use use)
+{
+	g_autofree char *found = g_strdup_printf("/proc/self/fd/%d", place->handle);
+	bool is_regular = place->handle >= 0 && S_ISREG(place->status.st_mode);
+
+	if (use == PLACE_READ)
+		return place->handle < 0 || faccessat(AT_FDCWD, found, R_OK, AT_EACCESS) == 0;
+	if (place->handle >= 0 && place->status.st_uid != place->user->uid &&
+	    (faccessat(AT_FDCWD, found, W_OK, AT_EACCESS) < 0 ||
+	     (is_regular && place->folder_status.st_mode & S_ISVTX)))
+		return false;
+	if (place->handle >= 0 && !is_regular)
+		return true;
+
+	struct atomic_file trial = atomic_file_begin(place->path, 0);
+
+	atomic_file_end(&trial);
+	return trial.fd >= 0 || (errno != EACCES && errno != EPERM);
+}
+
+bool place_find(struct place *place, const char *path, enum place_use use,
+		const struct user *sudo_user)
+{
+	struct user_scope scope;
+
+	*place = (struct place)PLACE_INIT;
+	if (sudo_user && user_enter(sudo_user, &scope)) {
+		place->user = sudo_user;
+
+		bool found = resolve(place, path, use);
+		bool is_final =
+			found ? rights_suffice(place, use) : errno != EACCES || place->refusal;
+
+		user_leave(&scope);
+		if (is_final)
+			return found;
+		place_clear(place);
+	}
+	return resolve(place, path, use);
+}
+
+int place_open(const struct place *place, int flags)
+{
+	struct user_scope scope;
+
+	if (!user_enter(place->user, &scope))
+		return -1;
+
+	int fd = reopen(place->handle, flags);
+
+	user_leave(&scope);
+	return fd;
+}
+
+void place_clear(struct place *place)
+{
+	int code = errno;
+
+	if (place->folder >= 0)
+		close(place->folder);
+	if (place->handle >= 0)
+		close(place->handle);
+	g_free(place->path);
+	g_free(place->refusal);
+	*place = (struct place)PLACE_INIT;
+	errno = code;
+}
+
+bool place_is_private(int root, const char *path, uid_t uid, bool may_be_sticky)
+{
+	g_auto(GStrv) names = g_strsplit(path, "/", -1);
+	int fd = *path == '/' ? fcntl(root, F_DUPFD_CLOEXEC, 0) : -1;
+	bool is_private = false;
+
+	for (char **name = names + 1; fd >= 0; name++) {
+		struct stat status;
+		int parent = fd;
+
+		/* In a sticky folder, others cannot replace an entry that is ours. */
+		is_private = fstat(fd, &status) == 0 && !S_ISLNK(status.st_mode) &&
+			     (is_root(status.st_uid) || status.st_uid == uid) &&
+			     (!(status.st_mode & (S_IWGRP | S_IWOTH)) ||
+			      ((*name || may_be_sticky) && status.st_mode & S_ISVTX));
+		fd = is_private && *name
+			     ? openat(parent, **name ? *name : ".", HANDLE_FLAGS | O_NOFOLLOW)
+			     : -1;
+		is_private &= !*name;
+		close(parent);
+	}
+	return is_private;
+}

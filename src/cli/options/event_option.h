@@ -1,0 +1,12 @@
+/* Turns -e, --weight and -c into an event. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "backend/event.h"
+
+/* `weight` is "argN" or NULL, and `every` 0 for the usual. Errors are G_OPTION_ERROR. */
+bool event_option_parse(struct event *event, const char *text, const char *weight, uint64_t every,
+			GError **error);
+void event_option_clear(struct event *event);

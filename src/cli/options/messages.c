@@ -1,0 +1,98 @@
+#include "cli/options/messages.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "recording/escape.h"
+#include "session/launch.h"
+
+static bool progress_shown;
+static GString *held;
+
+static void print(const char *label, const char *message)
+{
+	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	message_progress(NULL);
+	g_string_printf(text, "%stransect:%s%s ", message_bold(true), label, message_bold(false));
+	for (char **line = lines; *line; line++) {
+		if (!**line)
+			continue;
+		g_string_append(text, line == lines ? "" : "  ");
+		escape_append(text, *line, "");
+		g_string_append_c(text, '\n');
+	}
+	if (held)
+		g_string_append(held, text->str);
+	else
+		fputs(text->str, stderr);
+}
+
+void message_hold(bool hold)
+{
+	if (held) {
+		fputs(held->str, stderr);
+		g_string_free(held, true);
+	}
+	held = hold ? g_string_new(NULL) : NULL;
+}
+
+int message_fail(const GError *error)
+{
+	print("", error->message);
+	if (error->domain == G_SPAWN_ERROR)
+		return error->code == G_SPAWN_ERROR_NOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return error->domain == G_OPTION_ERROR ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void message_warn(const char *message)
+{
+	print(" warning:", message);
+}
+
+bool usage_error(GError **error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+						    format, arguments));
+	va_end(arguments);
+	return false;
+}
+
+bool message_is_terminal(void)
+{
+	return isatty(STDERR_FILENO);
+}
+
+static bool takes_escapes(void)
+{
+	return message_is_terminal() && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+const char *message_bold(bool on)
+{
+	const char *no_color = g_getenv("NO_COLOR");
+
+	if (!takes_escapes() || (no_color && *no_color))
+		return "";
+	return on ? "\033[1m" : "\033[0m";
+}
+
+void message_progress(const char *line)
+{
+	static int width;
+
+	/* A background job must leave the prompt alone. */
+	pid_t foreground = line ? tcgetpgrp(STDERR_FILENO) : -1;
+
+	if (line ? !takes_escapes() || (foreground > 0 && foreground != getpgrp())
+		 : !progress_shown)
+		return;
+	/* The cursor stays at the start, so that a launched command's own output overwrites this.
+	 */
+	width = fprintf(stderr, "\r%-*s\r", width, line ?: "") - 2;
+	progress_shown = line;
+}

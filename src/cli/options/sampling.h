@@ -1,0 +1,45 @@
+/* The options of every command that takes stacks: how often, which halves, and the tables' sizes.
+ */
+#pragma once
+
+#include "cli/options/target.h"
+#include "cli/output/outputs.h"
+
+#define SLICE_NS 50000000
+
+#define SAMPLING_INIT                                                                              \
+	{                                                                                          \
+		.cpu = -1, .count_slots = 40960, .stack_slots = 16384                              \
+	}
+
+struct sampling {
+	int64_t hertz;
+	int64_t count;
+	int64_t period_ns; /* from those two; 0 without a timer */
+	int64_t cpu;
+	int64_t count_slots;
+	int64_t stack_slots;
+	int64_t buffer_kib;
+	enum backend backend;
+	bool user_only;
+	bool kernel_only;
+	bool include_idle;
+	bool source_lines;
+	const char *cgroup_map;
+	const char *mount_namespace_map;
+};
+
+/* Not every command has all three. */
+extern const struct option_spec rate_options[], sampling_options[], backend_options[];
+
+/* `hertz` is the rate if none is given; a launched command gets a higher one. With 0, there is no
+ * timer. */
+bool sampling_check(struct sampling *sampling, const struct target *target,
+		    const struct outputs *outputs, int64_t hertz, GError **error);
+
+/* All but the target's part. */
+struct capture_options sampling_capture_options(const struct sampling *sampling,
+						const struct outputs *outputs);
+
+/* " of PID [185] by user stack for 5 secs.", for a heading. The caller frees it. */
+char *sampling_describe(const struct sampling *sampling, const struct target *target);

@@ -1,0 +1,270 @@
+#include "cli/options/target.h"
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file/cgroup.h"
+#include "base/file/handle.h"
+#include "base/privilege.h"
+#include "base/procfs.h"
+#include "cli/options/messages.h"
+
+#define DURATION_MAX_SECONDS 1e9
+#define FIELD(name) offsetof(struct target, name)
+
+const struct option_spec target_options[] = {
+	{ "pid", 'p', "PID,...", option_ids, FIELD(pids), "these processes" },
+	{ "tid", 'L', "TID,...", option_ids, FIELD(tids), "these threads" },
+	{ "children", 0, NULL, option_flag, FIELD(children),
+	  "with -p or --exe, present and future descendants too" },
+	{ "cgroup", 0, "PATH", option_string, FIELD(cgroup), "a cgroup and those below it" },
+	{ "exe", 0, "PATH", option_string, FIELD(executable),
+	  "every process that runs this file, now or later" },
+	{ "as-root", 0, NULL, option_flag, FIELD(as_root),
+	  "under sudo, run the command as root, not as you" },
+	{ 0 },
+};
+
+static bool parse_duration(struct target *target, const GPtrArray *positionals, GError **error)
+{
+	for (guint index = 0; index < positionals->len; index++) {
+		const char *text = positionals->pdata[index];
+		char *end;
+		double seconds = g_ascii_strtod(text, &end);
+
+		if (end == text || *end)
+			return usage_error(error,
+					   "'%s' is not a duration in seconds\n"
+					   "A command goes after '--', and process ids after -p.",
+					   text);
+		if (index)
+			return usage_error(error,
+					   "'%s' is a second duration\n"
+					   "Several ids need commas or quotes: -p 185,186 or -p "
+					   "\"$(pidof NAME)\"",
+					   text);
+		if (!(seconds >= 0.001 && seconds <= DURATION_MAX_SECONDS))
+			return usage_error(
+				error, "the duration must be from 0.001 to %.0f seconds, not %s",
+				DURATION_MAX_SECONDS, text);
+		target->duration_ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
+	}
+	return true;
+}
+
+bool target_check(struct target *target, const struct command_line *line, GError **error)
+{
+	const struct {
+		bool given;
+		const char *name;
+	} kinds[] = { { target->pids, "-p" },
+		      { target->tids, "-L" },
+		      { target->cgroup, "--cgroup" },
+		      { target->executable, "--exe" },
+		      { line->command, "a command" } };
+
+	target->command = line->command;
+	for (size_t one = 0; one < G_N_ELEMENTS(kinds); one++)
+		for (size_t other = one + 1; other < G_N_ELEMENTS(kinds); other++)
+			if (!options_exclude(kinds[one].given, kinds[one].name, kinds[other].given,
+					     kinds[other].name, error))
+				return false;
+	if (target->command && !target->command[0])
+		return usage_error(error, "there is no command after '--'");
+	if (target->children && !target->pids && !target->command && !target->executable)
+		return usage_error(error, "--children needs -p or --exe");
+	if (target->as_root && !target->command)
+		return usage_error(error, "--as-root needs a command after '--'");
+	return parse_duration(target, line->positionals, error);
+}
+
+bool target_check_process(pid_t pid, GError **error)
+{
+	pid_t process = procfs_process_of(pid);
+
+	if (process && process != pid)
+		g_set_error(
+			error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			"%d is a thread of process %d\nUse -p %d, or -L %d for the thread alone.",
+			pid, process, process, pid);
+	else if (!procfs_thread_is_alive(procfs_live_thread(pid)))
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "no such process: %d\nIt may have exited. Look for its id with ps or "
+			    "pgrep.",
+			    pid);
+	else
+		return privilege_check_observe(pid, error);
+	return false;
+}
+
+static bool add_process_of(GArray *pids, pid_t tid, GError **error)
+{
+	pid_t pid = procfs_process_of(tid);
+
+	if (!pid || !procfs_thread_is_alive(tid)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "no such thread: %d\nIt may have exited. Look for its id with ps -eL.",
+			    tid);
+		return false;
+	}
+	if (!procfs_list_has(pids, pid))
+		g_array_append_val(pids, pid);
+	return privilege_check_observe(pid, error);
+}
+
+/* The kernel runs a script's interpreter, so a script would never be seen. */
+static bool check_executable(const char *name, const char *path, GError **error)
+{
+	int fd = path ? handle_open_regular(path) : -1;
+	char start[SELFMAG] = "";
+	bool is_elf = fd >= 0 && read(fd, start, sizeof(start)) == SELFMAG &&
+		      memcmp(start, ELFMAG, SELFMAG) == 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (!is_elf)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "%s is not a program that can be read\n%s", name,
+			    start[0] == '#' ? "It is a script: give --exe its interpreter."
+					    : "Give --exe the path of an executable file.");
+	return is_elf;
+}
+
+bool target_is_given(const struct target *target)
+{
+	return target->command || target->pids || target->tids || target->cgroup ||
+	       target->executable;
+}
+
+static bool check_cgroup(const char *path, GError **error)
+{
+	int fd = cgroup_open(path, error);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+/* These targets take in processes of any user, which nobody has named and so none can check. */
+static bool check_reach(const struct target *target, GError **error)
+{
+	if (!privilege_is_confined() || target->pids || target->tids || target->command)
+		return true;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+		    "file capabilities reach only your own processes, not %s\n"
+		    "Give -p or a command, or run transect with sudo.",
+		    target->cgroup	 ? "a cgroup"
+		    : target->executable ? "all that run a file"
+					 : "the whole machine");
+	return false;
+}
+
+/* With -p $(pidof NAME), unquoted, the second of two ids becomes the duration. */
+static void warn_if_duration_is_id(const struct target *target)
+{
+	const GArray *ids = target->tids ?: target->pids;
+	uint64_t seconds = target->duration_ns / NS_PER_SECOND;
+	struct procfs_thread named, other;
+
+	if (!ids || !seconds || target->duration_ns % NS_PER_SECOND ||
+	    procfs_list_has(ids, (pid_t)seconds) || !procfs_thread_is_alive((pid_t)seconds) ||
+	    (!target->tids && procfs_process_of((pid_t)seconds) != (pid_t)seconds))
+		return;
+
+	pid_t last = g_array_index(ids, pid_t, ids->len - 1), id = (pid_t)seconds;
+	ino_t program = procfs_program(last);
+	bool has_same_name = procfs_read_thread(last, &named) && procfs_read_thread(id, &other) &&
+			     g_str_equal(named.name, other.name);
+	g_autofree char *message = g_strdup_printf(
+		"%d is taken as the duration in seconds, but is also the id of a %s of the same "
+		"program\nFor both, quote the list or use commas: %s %d,%d",
+		id, target->tids ? "thread" : "process", target->tids ? "-L" : "-p", last, id);
+
+	if (has_same_name || (program && program == procfs_program(id)))
+		message_warn(message);
+}
+
+bool target_open(struct target *target, const struct user *user, struct capture_options *options,
+		 GError **error)
+{
+	if (!procfs_check(error) || (target->cgroup && !check_cgroup(target->cgroup, error)) ||
+	    !check_reach(target, error))
+		return false;
+	warn_if_duration_is_id(target);
+	for (guint index = 0; target->pids && index < target->pids->len; index++)
+		if (!target_check_process(g_array_index(target->pids, pid_t, index), error))
+			return false;
+	if (target->executable || target->command)
+		target->program = g_find_program_in_path(target->executable ?: target->command[0]);
+	if (target->executable && !check_executable(target->executable, target->program, error))
+		return false;
+	if (target->tids || target->command || target->executable)
+		target->pids = g_array_new(false, false, sizeof(pid_t));
+	for (guint index = 0; target->tids && index < target->tids->len; index++)
+		if (!add_process_of(target->pids, g_array_index(target->tids, pid_t, index), error))
+			return false;
+	if (target->command) {
+		if (!launch_prepare(&target->launch, target->command, target->as_root ? NULL : user,
+				    target->without_input, target->variables, error))
+			return false;
+		g_array_append_val(target->pids, target->launch.pid);
+	}
+	if (target->pids && !target->executable)
+		target->lifetime = lifetime_new(target->tids ?: target->pids, target->tids);
+
+	options->pids = target->pids;
+	options->tids = target->tids;
+	options->cgroup = target->cgroup;
+	options->program = target->program;
+	options->executable = target->executable ? target->program : NULL;
+	options->held = target->command;
+	options->children = target->children || target->command || !target->pids;
+	return true;
+}
+
+char *target_describe(const struct target *target)
+{
+	const GArray *ids = target->tids ?: target->pids;
+
+	if (target->executable)
+		return g_strconcat("processes of ", target->program, NULL);
+	if (!ids)
+		return target->cgroup ? g_strconcat("cgroup ", target->cgroup, NULL)
+				      : g_strdup("all threads");
+
+	GString *text = g_string_new(target->tids ? "TID [" : "PID [");
+
+	for (guint index = 0; index < ids->len; index++)
+		g_string_append_printf(text, "%s%d", index ? ", " : "",
+				       g_array_index(ids, pid_t, index));
+	return g_string_free(g_string_append_c(text, ']'), false);
+}
+
+char *target_describe_end(const struct target *target)
+{
+	if (!target->duration_ns)
+		return g_strdup("... Hit Ctrl-C to end.");
+	return g_strdup_printf(" for %.12g secs.", (double)target->duration_ns / NS_PER_SECOND);
+}
+
+char *target_title(const struct target *target)
+{
+	if (target->command)
+		return g_strjoinv(" ", target->command);
+
+	g_autofree char *line = target->pids && target->pids->len
+					? procfs_command_line(g_array_index(target->pids, pid_t, 0))
+					: NULL;
+
+	return line && *line ? g_steal_pointer(&line) : target_describe(target);
+}
+
+void target_clear(struct target *target)
+{
+	g_free(target->program);
+	g_clear_pointer(&target->pids, g_array_unref);
+	g_clear_pointer(&target->tids, g_array_unref);
+	g_clear_pointer(&target->lifetime, lifetime_free);
+}

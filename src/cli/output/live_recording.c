@@ -1,0 +1,120 @@
+#include "cli/output/live_recording.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "cli/options/messages.h"
+#include "cli/output/output_file.h"
+#include "recording/store/file.h"
+#include "recording/store/store.h"
+
+struct live_recording {
+	struct outputs *outputs;
+	const char *path;
+	const struct recording *recording;
+	bool begun;
+	struct place place; /* SQLite makes its journal there, with the place's rights */
+	struct store *store; /* NULL after a failure */
+};
+
+static bool take_rights(const struct live_recording *live, struct user_scope *scope, GError **error)
+{
+	if (user_enter(live->place.user, scope))
+		return true;
+	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PERM, g_strerror(errno));
+	return false;
+}
+
+static bool commit(struct live_recording *live, bool last, GError **error)
+{
+	struct user_scope scope;
+	bool committed = take_rights(live, &scope, error) && store_commit(live->store, last, error);
+
+	user_leave(&scope);
+	return committed;
+}
+
+static void close_store(struct live_recording *live)
+{
+	struct user_scope scope;
+
+	/* Closing may roll back and remove the journal. With our own rights, that is still guarded.
+	 */
+	take_rights(live, &scope, NULL);
+	g_clear_pointer(&live->store, store_close);
+	user_leave(&scope);
+	place_clear(&live->place);
+}
+
+static void give_up(struct live_recording *live, const GError *error)
+{
+	g_autofree char *message = g_strdup_printf(
+		"cannot keep %s up to date: %.*s\n"
+		"Capture goes on in memory, and the file is tried again at the end.",
+		live->path, (int)strcspn(error->message, "\n"), error->message);
+
+	message_warn(message);
+	close_store(live);
+}
+
+static const char *first_recording(const struct outputs *outputs)
+{
+	for (guint index = 0; outputs->paths && index < outputs->paths->len; index++) {
+		const char *path = outputs->paths->pdata[index];
+
+		if (format_for_path(path) == &recording_format && !output_file_is_special(path))
+			return path;
+	}
+	return NULL;
+}
+
+struct live_recording *live_recording_new(struct outputs *outputs,
+					  const struct recording *recording)
+{
+	struct live_recording live = { outputs, first_recording(outputs), recording,
+				       .place = PLACE_INIT };
+
+	return live.path ? g_memdup2(&live, sizeof(live)) : NULL;
+}
+
+static bool begin(struct live_recording *live, GError **error)
+{
+	struct store_contents contents = { live->outputs->report.view };
+	g_autoptr(Recording) empty = recording_new();
+	struct output_kept kept;
+	struct user_scope scope;
+
+	live->begun = true;
+	if (!outputs_replace(live->outputs, live->path, empty, &kept, error))
+		return false;
+	live->place = kept.place;
+	if (!store_file_guard(live->place.path, kept.fd)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+			    "this SQLite cannot open it safely");
+		return false;
+	}
+	if (take_rights(live, &scope, error))
+		live->store = store_open(live->place.path, live->recording, &contents, error);
+	user_leave(&scope);
+	return live->store;
+}
+
+void live_recording_commit(struct live_recording *live)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (live && (live->begun ? live->store != NULL : begin(live, &error)))
+		commit(live, false, &error);
+	if (error)
+		give_up(live, error);
+}
+
+void live_recording_finish(struct live_recording *live)
+{
+	if (!live)
+		return;
+	if (live->store && commit(live, true, NULL))
+		g_ptr_array_add(live->outputs->written, g_strdup(live->path));
+	close_store(live);
+	g_free(live);
+}

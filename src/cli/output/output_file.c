@@ -1,0 +1,205 @@
+#include "cli/output/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio_ext.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file/atomic_file.h"
+#include "cli/output/output_stream.h"
+
+static bool cannot_write(GError **error, const char *path)
+{
+	int code = errno;
+
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s\n%s",
+		    path, g_strerror(code),
+		    code == ENOSPC || code == EDQUOT
+			    ? "Free some space, or give -o a path on another disk."
+			    : "Give -o a file in a folder that exists and may be written.");
+	return false;
+}
+
+bool output_file_is_special(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static bool find_place(struct place *place, const char *path, const struct user *owner,
+		       GError **error)
+{
+	bool found = place_find(place, path, PLACE_REPLACE, owner);
+
+	if (place->refusal) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot write %s: %s", path,
+			    place->refusal);
+		return false;
+	}
+	if (found && place->handle >= 0 && S_ISDIR(place->status.st_mode)) {
+		errno = EISDIR;
+		found = false;
+	}
+	return found || cannot_write(error, path);
+}
+
+static bool is_special(const struct place *place)
+{
+	return place->handle >= 0 && !S_ISREG(place->status.st_mode);
+}
+
+/* This and the next two return false, with errno, on failure. */
+static bool begin_replacement(const struct place *place, struct atomic_file *file)
+{
+	struct user_scope scope;
+
+	*file = (struct atomic_file){ .fd = -1 };
+	if (!user_enter(place->user, &scope))
+		return false;
+	*file = atomic_file_begin(place->path, DEFFILEMODE);
+	user_leave(&scope);
+	return file->fd >= 0;
+}
+
+/* Discards the file unless it `is_whole`. */
+static bool end_replacement(const struct place *place, struct atomic_file *file, bool is_whole,
+			    const char *companion_ending)
+{
+	g_autofree char *companion = g_strconcat(place->path, companion_ending, NULL);
+	struct user_scope scope;
+	bool committed = user_enter(place->user, &scope) && is_whole && atomic_file_commit(file);
+
+	if (committed && companion_ending)
+		unlink(companion);
+	atomic_file_end(file);
+	user_leave(&scope);
+	return committed;
+}
+
+static bool can_replace(const struct place *place)
+{
+	struct atomic_file file;
+
+	if (!begin_replacement(place, &file))
+		return false;
+	end_replacement(place, &file, false, NULL);
+	return true;
+}
+
+bool output_file_check(const char *path, const struct user *owner, GError **error)
+{
+	g_auto(Place) place = PLACE_INIT;
+
+	if (!find_place(&place, path, owner, error))
+		return false;
+	if (!place.user && access(path, W_OK) < 0 && errno != ENOENT)
+		return cannot_write(error, path);
+	return is_special(&place) || can_replace(&place) || cannot_write(error, path);
+}
+
+/* Takes `fd`. Returns false, with errno, on failure. */
+static bool fill(int fd, const struct user *new_owner, const struct output_job *job)
+{
+	FILE *file = output_stream_new(fd, job->cancel_fd);
+	char buffer[1 << 16];
+
+	if (!file)
+		return false;
+	/* Only we use it, and large outputs are millions of small writes. */
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	/* Some file systems have no owners, which is no reason to lose a profile. */
+	if (new_owner && fchown(fd, new_owner->uid, new_owner->gid) < 0)
+		errno = 0;
+	job->write(file, job->context);
+
+	bool written = fflush(file) == 0 && !ferror(file);
+	int code = errno;
+
+	if (fclose(file) != 0)
+		return false;
+	errno = code;
+	return written;
+}
+
+bool output_file_write_stdout(const struct output_job *job, GError **error)
+{
+	return fill(dup(STDOUT_FILENO), NULL, job) || errno == EPIPE ||
+	       cannot_write(error, "to stdout");
+}
+
+/* Another user could leave a file there that anyone may read and write, for root to imitate. */
+static bool inherits_mode(const struct place *place, const struct user *owner)
+{
+	uid_t uid = place->status.st_uid;
+
+	return place->handle >= 0 && (geteuid() || !uid || (owner && uid == owner->uid) ||
+				      uid == place->folder_status.st_uid);
+}
+
+/* A file of root's, where only root could have replaced it, is not given away. */
+static bool stays_roots(const struct place *place)
+{
+	return !place->user && place->handle >= 0 && !place->status.st_uid &&
+	       !place->folder_status.st_uid && !(place->folder_status.st_mode & S_IWOTH);
+}
+
+bool output_file_write(const char *path, const struct output_job *job, GError **error)
+{
+	g_auto(Place) place = PLACE_INIT;
+	struct atomic_file file;
+
+	if (!find_place(&place, path, job->owner, error))
+		return false;
+	if (is_special(&place) && !job->kept)
+		return fill(output_stream_open(&place, job->cancel_fd), NULL, job) ||
+		       cannot_write(error, path);
+	errno = ESPIPE;
+	if (is_special(&place) || !begin_replacement(&place, &file))
+		return cannot_write(error, path);
+	if (inherits_mode(&place, job->owner))
+		fchmod(file.fd, place.status.st_mode & ACCESSPERMS);
+
+	bool is_whole = fill(dup(file.fd), stays_roots(&place) ? NULL : job->owner, job);
+	int kept_fd =
+		is_whole && job->kept ? fcntl(file.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+
+	if (!end_replacement(&place, &file, is_whole && (!job->kept || kept_fd >= 0),
+			     job->companion)) {
+		cannot_write(error, path);
+		if (kept_fd >= 0)
+			close(kept_fd);
+		return false;
+	}
+	if (job->kept) {
+		*job->kept = (struct output_kept){ place, kept_fd };
+		place = (struct place)PLACE_INIT;
+	}
+	return true;
+}
+
+char *output_file_rescue(const char *ending, const struct output_job *job)
+{
+	g_autofree char *name = g_strconcat("transect-XXXXXX", ending, NULL);
+	g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), name, NULL);
+	g_auto(Place) place = PLACE_INIT;
+	struct user_scope scope;
+
+	if (!place_find(&place, pattern, PLACE_FOLDER, job->owner) ||
+	    !user_enter(place.user, &scope))
+		return NULL;
+
+	int fd = g_mkstemp_full(place.path, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+	user_leave(&scope);
+	if (fill(fd, job->owner, job))
+		return g_build_filename(g_get_tmp_dir(), strrchr(place.path, '/'), NULL);
+	if (fd >= 0 && user_enter(place.user, &scope)) {
+		unlink(place.path);
+		user_leave(&scope);
+	}
+	return NULL;
+}

@@ -1,0 +1,98 @@
+#include "cli/output/output_stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RETRY_MS 50
+/* The same signal often comes twice, which must not cut off a reader that is only slow. */
+#define PATIENCE_MS 1000
+
+struct stream {
+	int fd;
+	int cancel_fd;
+	int failure;
+};
+
+int output_stream_open(const struct place *place, int cancel_fd)
+{
+	int fd;
+
+	while ((fd = place_open(place, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO) {
+		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, RETRY_MS) > 0) {
+			errno = ECANCELED;
+			break;
+		}
+	}
+	return fd;
+}
+
+static ssize_t write_stream(void *cookie, const char *bytes, size_t size)
+{
+	struct stream *stream = cookie;
+	struct pollfd fds[] = { { .fd = stream->fd, .events = POLLOUT },
+				{ .fd = stream->cancel_fd, .events = POLLIN } };
+
+	for (size_t done = 0; done < size && !stream->failure;) {
+		if (poll(fds, 2, -1) > 0 && !fds[0].revents && poll(fds, 1, PATIENCE_MS) == 0) {
+			stream->failure = ECANCELED;
+			break;
+		}
+
+		/* A pipe that is ready takes this much without blocking. */
+		ssize_t written = write(stream->fd, bytes + done, MIN(size - done, PIPE_BUF));
+
+		if (written >= 0)
+			done += written;
+		else if (errno != EAGAIN && errno != EINTR)
+			stream->failure = errno;
+	}
+	errno = stream->failure;
+	return stream->failure ? 0 : (ssize_t)size;
+}
+
+static int close_stream(void *cookie)
+{
+	g_autofree struct stream *stream = cookie;
+	int status = close(stream->fd);
+
+	errno = stream->failure ?: errno;
+	return stream->failure ? -1 : status;
+}
+
+FILE *output_stream_new(int fd, int cancel_fd)
+{
+	struct stream stream = { fd, cancel_fd };
+	struct stat status;
+
+	if (fd < 0)
+		return NULL;
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		return fdopen(fd, "w");
+	return fopencookie(g_memdup2(&stream, sizeof(stream)), "w",
+			   (cookie_io_functions_t){ .write = write_stream, .close = close_stream });
+}
+
+ssize_t output_stream_offer(int fd, const char *bytes, size_t size)
+{
+	size_t done = 0;
+
+	while (done < size && poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0) > 0) {
+		ssize_t written = write(fd, bytes + done, MIN(size - done, PIPE_BUF));
+
+		if (written < 0 && errno != EAGAIN && errno != EINTR)
+			return -1;
+		done += MAX(written, 0);
+	}
+	return (ssize_t)done;
+}
+
+void output_stream_ignore_signals(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}

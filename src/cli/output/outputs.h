@@ -1,0 +1,58 @@
+/* Where a command's results go, and in what view: the options, their checks, and the writing. */
+#pragma once
+
+#include "cli/options/options.h"
+#include "cli/output/output_file.h"
+#include "format/formats.h"
+
+#define OUTPUTS_INIT                                                                               \
+	{                                                                                          \
+		.depth = -1, .top = -1, .cancel_fd = -1                                            \
+	}
+
+struct outputs {
+	/* From the command line. */
+	GPtrArray *paths;
+	const char *format_name;
+	const char *frames_name;
+	const char *sort_name;
+	const char *grouping_name;
+	bool folded;
+	int64_t depth; /* -1 if not given */
+	int64_t top;
+	struct report_options report;
+
+	/* Set by the command. */
+	bool comparing;
+	bool irreplaceable; /* what cannot be written is saved in the temporary folder */
+	const struct user *owner; /* of new files; may be NULL */
+	int cancel_fd; /* input on it gives up on an output that blocks */
+
+	const struct format *stdout_format; /* NULL if everything goes to files */
+	unsigned int traits; /* of all the formats together */
+	bool sort_names_table; /* --sort without --table */
+	bool announced;
+	GPtrArray *written; /* the paths so far */
+};
+
+/* Every command has the first. The second is for those that show one recording. */
+extern const struct option_spec output_options[], view_options[], heap_view_options[];
+
+/* Checks the options, and then that every path can be written. */
+bool outputs_check(struct outputs *outputs, GError **error);
+
+/* Takes from a recorded view what the command line leaves open. --frames leaves nothing open. */
+void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
+
+/* Says that capture has begun. */
+void outputs_announce(struct outputs *outputs, const char *heading);
+
+/* Replaces one regular file, which stays open in `kept`, and does nothing else. */
+bool outputs_replace(const struct outputs *outputs, const char *path,
+		     const struct recording *recording, struct output_kept *kept, GError **error);
+
+/* These write all that is not in `written` yet, print what fails, and return whether none did. */
+bool outputs_write(struct outputs *outputs, const struct recording *recording);
+bool outputs_write_comparison(struct outputs *outputs, const struct comparison *comparison);
+
+void outputs_clear(struct outputs *outputs);

@@ -1,0 +1,115 @@
+/*
+ * Counts one process's events into its segment. The shim keeps a ledger inside the process, and the
+ * host keeps one for a process whose events come from static probes.
+ *
+ * Nothing here blocks or fails: what does not fit is counted as a loss. Threads may call in
+ * parallel, each with its own counters_thread.
+ */
+#pragma once
+
+#include "abi/shared_memory.h"
+#include "abi/shim.h"
+#include "counters/lock.h"
+#include "counters/map.h"
+#include "counters/memory.h"
+
+#define COUNTERS_UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
+struct counters {
+	struct shared_memory *shm;
+	const struct shim_settings *settings;
+	bool parallel; /* no global lock keeps the interpreter's threads apart */
+
+	/* Private. */
+	u32 lock;
+	struct map strings, symbols, threads, sites, objects;
+	struct counters_thread *spare_threads;
+	u32 truncated;
+	u64 steps_lost;
+};
+
+/* The segment is all zero. Both it and the settings are borrowed. */
+void counters_init(struct counters *counters, struct shared_memory *shm,
+		   const struct shim_settings *settings);
+void counters_clear(struct counters *counters);
+
+static inline void counters_lose(struct counters *counters, enum shm_loss loss, u64 count)
+{
+	__atomic_fetch_add(&counters->shm->losses[loss], count, __ATOMIC_RELAXED);
+}
+
+/* Returns false, and counts nothing, if the ring is full. */
+bool counters_send(struct counters *counters, enum ring_id ring, const struct shm_event *event);
+
+/* For RING_RARE. */
+void counters_report(struct counters *counters, const struct shm_event *event);
+
+/* Symbols. */
+
+struct symbol_names {
+	enum symbol_kind kind;
+	u32 line;
+	const char *name;
+	/* These may be NULL. */
+	const char *file, *path, *owner, *bare_name;
+};
+
+/* Equal names give the same symbol. 0 if there is no room. */
+u32 counters_symbol(struct counters *counters, const struct symbol_names *names);
+
+/* The same function at another line. */
+u32 counters_place(struct counters *counters, u32 function, u32 line);
+
+static inline const struct shm_symbol *counters_symbol_at(const struct counters *counters,
+							  u32 symbol)
+{
+	return &counters->shm->symbols[symbol];
+}
+
+static inline const char *counters_text(const struct counters *counters, u32 offset)
+{
+	return counters->shm->text + offset;
+}
+
+/* Whether a pattern of --only or --skip names this function or its file, which may be NULL. */
+bool counters_pattern_matches(const char *pattern, const char *name, const char *path);
+
+/* Objects. One that was not seen being made is not counted when it is freed. */
+
+/* 0 if such objects are not counted. `place` may be 0. */
+u32 counters_site(struct counters *counters, u32 class, u32 place);
+void counters_create(struct counters *counters, u32 site, u64 address);
+
+/* Returns the object's site, or 0. */
+u32 counters_destroy(struct counters *counters, u64 address);
+
+/* After a collector has moved objects. */
+void counters_relocate(struct counters *counters,
+		       unsigned long (*new_address)(unsigned long address));
+
+/* For the files of this folder. Nothing that could call a hook runs under the lock. */
+
+static inline void counters_lock(struct counters *counters)
+{
+	lock_take(&counters->lock);
+}
+
+static inline void counters_unlock(struct counters *counters)
+{
+	lock_release(&counters->lock);
+}
+
+/* As realloc(), for what counters_allocate() gave. */
+void *counters_enlarge(void *block, size_t old_size, size_t size);
+
+void counters_free_threads(struct counters *counters);
+
+/* Appends to a table, under the lock. Returns the row, or 0 if it is full. */
+#define COUNTERS_APPEND(counters, table, ...)                                                      \
+	counters_append((counters), (counters)->shm->table, sizeof((counters)->shm->table),        \
+			&(counters)->shm->counts.table,                                            \
+			&(typeof(*(counters)->shm->table)){ __VA_ARGS__ },                         \
+			sizeof(*(counters)->shm->table))
+
+u32 counters_append(struct counters *counters, void *table, size_t table_bytes, u32 *count,
+		    const void *row, size_t row_bytes);

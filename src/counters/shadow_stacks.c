@@ -1,0 +1,272 @@
+/* Threads and their fibers, and how their copies of a stack are brought in line with the real one.
+ */
+#include <string.h>
+
+#include "counters/calls.h"
+
+/* From here on, a thread takes over the rows of one that has ended, so that they do not run out. */
+#define THREADS_KEPT_APART 128
+#define FIRST_FRAMES 64
+#define PARKED_MAX (1U << 17)
+
+struct counters_thread *counters_find_thread(struct counters *counters, u64 key)
+{
+	counters_lock(counters);
+
+	u64 thread = map_get(&counters->threads, key);
+
+	counters_unlock(counters);
+	return (struct counters_thread *)thread;
+}
+
+static bool is_wanted(const struct shim_settings *settings, u32 tid)
+{
+	for (u32 index = 0; index < settings->tid_count; index++)
+		if (settings->tids[index] == tid)
+			return true;
+	return !settings->tid_count;
+}
+
+static struct counters_thread *reuse_thread(struct counters *counters, const char *name)
+{
+	struct counters_thread *thread = counters->spare_threads;
+
+	counters->spare_threads = thread->next_spare;
+	thread->row->tid = 0;
+	if (strncmp(thread->row->name, name, COMM_BYTES - 1) != 0)
+		memcpy(thread->row->name, "[threads]", sizeof("[threads]"));
+	return thread;
+}
+
+static struct counters_thread *add_thread(struct counters *counters, u32 tid, const char *name)
+{
+	if (counters->shm->counts.threads >= SHM_THREADS) {
+		counters->shm->losses[SHM_LOST_THREADS] = 1;
+		return NULL;
+	}
+
+	struct counters_thread *thread = counters_allocate(sizeof(*thread));
+
+	if (!thread) {
+		counters_lose(counters, SHM_LOST_ROOM, 1);
+		return NULL;
+	}
+
+	u32 row = COUNTERS_APPEND(counters, threads, .tid = tid);
+
+	thread->counters = counters;
+	thread->row = &counters->shm->threads[row];
+	memcpy(thread->row->name, name, strnlen(name, COMM_BYTES - 1));
+	thread->root = thread->row->node = COUNTERS_APPEND(counters, nodes, .symbol = row);
+	return thread;
+}
+
+struct counters_thread *counters_begin_thread(struct counters *counters, u64 key, u32 tid,
+					      const char *name)
+{
+	if (!is_wanted(counters->settings, tid))
+		return NULL;
+	counters_lock(counters);
+
+	struct counters_thread *thread =
+		counters->spare_threads && counters->shm->counts.threads > THREADS_KEPT_APART
+			? reuse_thread(counters, name)
+			: add_thread(counters, tid, name);
+
+	if (thread) {
+		thread->tid = tid;
+		map_put(&counters->threads, key, (u64)thread);
+	}
+	counters_unlock(counters);
+	return thread;
+}
+
+static void free_calls(const struct shadow_stack *shadow_stack)
+{
+	counters_free(shadow_stack->calls, shadow_stack->capacity * sizeof(*shadow_stack->calls));
+}
+
+static void free_parked(struct counters_thread *thread)
+{
+	MAP_FOR_EACH(&thread->parked, slot)
+	{
+		free_calls((struct shadow_stack *)slot->value);
+		counters_free((struct shadow_stack *)slot->value, sizeof(struct shadow_stack));
+	}
+	map_clear(&thread->parked);
+}
+
+void counters_end_thread(struct counters *counters, u64 key, u64 now_ns)
+{
+	struct counters_thread *thread = counters_find_thread(counters, key);
+
+	if (!thread)
+		return;
+	counters_abandon_calls(thread, now_ns);
+	free_parked(thread);
+	counters_lock(counters);
+	map_take(&counters->threads, key);
+	thread->next_spare = counters->spare_threads;
+	counters->spare_threads = thread;
+	counters_unlock(counters);
+}
+
+static void free_thread(struct counters_thread *thread)
+{
+	free_parked(thread);
+	map_clear(&thread->known_symbols);
+	map_clear(&thread->known_sites);
+	map_clear(&thread->nodes);
+	map_clear(&thread->tallies);
+	map_clear(&thread->lines);
+	free_calls(&thread->shadow_stack);
+	counters_free(thread->frames, thread->frame_capacity * sizeof(*thread->frames));
+	counters_free(thread, sizeof(*thread));
+}
+
+void counters_free_threads(struct counters *counters)
+{
+	MAP_FOR_EACH(&counters->threads, slot)
+	free_thread((struct counters_thread *)slot->value);
+	map_clear(&counters->threads);
+	while (counters->spare_threads) {
+		struct counters_thread *thread = counters->spare_threads;
+
+		counters->spare_threads = thread->next_spare;
+		free_thread(thread);
+	}
+}
+
+static void switch_stopwatches(struct counters_thread *thread,
+			       void (*change)(u64 *word, u64 now_ns), u64 now_ns)
+{
+	struct shared_memory *shm = thread->counters->shm;
+
+	for (u32 index = 0; index < thread->shadow_stack.depth; index++) {
+		const struct counters_call *call = &thread->shadow_stack.calls[index];
+
+		if (call->counted)
+			change(&shm->calls[call->row].stopwatch, now_ns);
+		if (call->tally)
+			change(&shm->tallies[call->tally].stopwatch, now_ns);
+		if (call->line)
+			change(&shm->lines[call->line].stopwatch, now_ns);
+	}
+}
+
+/* Leaves the thread with an empty strand. */
+static void park(struct counters_thread *thread, u64 now_ns)
+{
+	struct shadow_stack *parked =
+		thread->shadow_stack.depth ? counters_allocate(sizeof(*parked)) : NULL;
+
+	counters_release_rows(thread);
+	/* Nothing tells of a fiber that is dropped unfinished. The live ones are found again. */
+	if (thread->parked.count >= PARKED_MAX)
+		free_parked(thread);
+	if (parked && thread->shadow_stack.key &&
+	    map_put(&thread->parked, thread->shadow_stack.key, (u64)parked)) {
+		switch_stopwatches(thread, stopwatch_stop, now_ns);
+		*parked = thread->shadow_stack;
+		parked->parked_ns = now_ns;
+		thread->shadow_stack =
+			(struct shadow_stack){ .number = ++thread->shadow_stacks_begun };
+		return;
+	}
+	counters_free(parked, sizeof(*parked));
+	while (thread->shadow_stack.depth)
+		counters_pop(thread, now_ns);
+}
+
+/* A call's time leaves out that for which its fiber was not the one running. */
+static void switch_shadow_stack(struct counters_thread *thread, u64 key, u64 now_ns)
+{
+	park(thread, now_ns);
+
+	struct shadow_stack *parked = (struct shadow_stack *)map_take(&thread->parked, key);
+
+	if (parked) {
+		free_calls(&thread->shadow_stack);
+		thread->shadow_stack = *parked;
+		thread->shadow_stack.paused_ns += now_ns - parked->parked_ns;
+		switch_stopwatches(thread, stopwatch_start, now_ns);
+		counters_free(parked, sizeof(*parked));
+	}
+	thread->shadow_stack.key = key;
+	counters_turn_to(thread, counters_top_node(thread), now_ns);
+}
+
+static bool keep_frame(struct counters_thread *thread, u32 index,
+		       const struct counters_frame *frame)
+{
+	if (index == thread->frame_capacity) {
+		u32 capacity = index ? 2 * index : FIRST_FRAMES;
+		struct counters_frame *frames = counters_enlarge(
+			thread->frames, index * sizeof(*frames), capacity * sizeof(*frames));
+
+		if (!frames) {
+			counters_lose(thread->counters, SHM_LOST_ROOM, 1);
+			return false;
+		}
+		thread->frames = frames;
+		thread->frame_capacity = capacity;
+	}
+	thread->frames[index] = *frame;
+	return true;
+}
+
+/* Ends the calls that the `count` real frames no longer have. Returns how many of those are new. */
+static u32 drop_stale_calls(struct counters_thread *thread, u32 count, u64 now_ns)
+{
+	const struct shadow_stack *shadow_stack = &thread->shadow_stack;
+	u32 depth = 0;
+
+	for (; depth < shadow_stack->depth; depth++) {
+		const struct counters_call *call = &shadow_stack->calls[depth];
+
+		if (call->token & TOKEN_FRAMELESS)
+			continue;
+		if (!count || thread->frames[count - 1].token != call->token ||
+		    thread->frames[count - 1].symbol != call->symbol)
+			break;
+		count--;
+	}
+	while (shadow_stack->depth > depth)
+		counters_pop(thread, now_ns);
+	return count;
+}
+
+void counters_align(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns)
+{
+	struct counters_frame frame;
+	bool met_top = false;
+	u32 count = 0;
+
+	while (!met_top && chain->next(chain, false, &frame)) {
+		met_top = counters_is_in(thread, frame.token);
+		if (!met_top && frame.chosen)
+			count += keep_frame(thread, count, &frame);
+	}
+	if (!met_top) {
+		if (chain->shadow_stack != thread->shadow_stack.key)
+			switch_shadow_stack(thread, chain->shadow_stack, now_ns);
+		count = drop_stale_calls(thread, count, now_ns);
+	}
+	while (count--)
+		counters_enter(thread, thread->frames[count].symbol, thread->frames[count].token,
+			       false, now_ns);
+}
+
+u32 counters_stack(struct counters_thread *thread, struct counters_chain *chain)
+{
+	struct counters_frame frame;
+	u32 count = 0, node = thread->root;
+
+	if (!chain)
+		return counters_top_node(thread);
+	while (chain->next(chain, true, &frame))
+		count += keep_frame(thread, count, &frame);
+	while (count--)
+		node = counters_node(thread, node, thread->frames[count].symbol);
+	return node;
+}

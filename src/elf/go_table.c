@@ -1,0 +1,163 @@
+#include "elf/go_table.h"
+
+#include <string.h>
+
+#include "abi/registers.h"
+#include "elf/sorted.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+#define FUNCTIONS_MAX (1U << 22)
+
+/* In a function's entry. */
+#define FIELD_NAME 4
+#define FIELD_STACK_DEPTHS 16
+#define FIELD_FLAGS_1_18 37
+#define FIELD_FLAGS_1_20 41
+#define FLAG_OUTERMOST 1
+#define FLAG_SWITCHES_STACK 2
+
+struct header {
+	u32 magic;
+	u8 padding[2], instruction_bytes, pointer_bytes;
+	u64 count, file_count, text, names, units, files, steps, functions;
+};
+
+struct go_table go_table_find(const struct binary *binary)
+{
+	struct go_table table = { 0 };
+	struct header header;
+	GElf_Shdr section, other;
+
+	if ((!binary_section(binary, ".gopclntab", &section) &&
+	     !binary_section(binary, ".data.rel.ro.gopclntab", &section)) ||
+	    !binary_read(binary, &header, sizeof(header), section.sh_addr) ||
+	    (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20))
+		return table;
+	/* Left to a relocation. Go's code comes first, unless a C linker has added its own. */
+	if (!header.text && !binary_section(binary, ".init", &other) &&
+	    binary_section(binary, ".text", &other))
+		header.text = other.sh_addr;
+	table.bytes = binary_bytes(binary, section.sh_addr, &table.size);
+	table.text = header.text;
+	table.count =
+		header.text ? MIN(MIN(header.count, FUNCTIONS_MAX), table.size / sizeof(u64)) : 0;
+	table.names = header.names;
+	table.steps = header.steps;
+	table.functions = header.functions;
+	table.flags_field = header.magic == MAGIC_1_18 ? FIELD_FLAGS_1_18 : FIELD_FLAGS_1_20;
+	return table;
+}
+
+/* 0 outside the table. */
+static u32 word_at(const struct go_table *table, u64 offset)
+{
+	u32 word = 0;
+
+	if (offset < table->size && table->size - offset >= sizeof(word))
+		memcpy(&word, table->bytes + offset, sizeof(word));
+	return word;
+}
+
+/* The functions start with pairs: where the code is, and where the entry is. One more ends them. */
+static u64 start_of(const struct go_table *table, u64 index)
+{
+	return table->text + word_at(table, table->functions + index * sizeof(u64));
+}
+
+static u32 field_of(const struct go_table *table, u64 index, u64 field)
+{
+	u32 entry = word_at(table, table->functions + index * sizeof(u64) + sizeof(u32));
+
+	return word_at(table, table->functions + entry + field);
+}
+
+struct symbol go_table_symbol(const struct go_table *table, u64 index)
+{
+	u64 name = table->names + field_of(table, index, FIELD_NAME);
+	u64 start = start_of(table, index), end = start_of(table, index + 1);
+	bool whole = start < end && name < table->size &&
+		     memchr(table->bytes + name, 0, MIN(table->size - name, BINARY_NAME_MAX_BYTES));
+
+	return (struct symbol){ start, end - start,
+				whole ? (const char *)table->bytes + name : "" };
+}
+
+static u32 read_varint(const struct go_table *table, u64 *at)
+{
+	u32 value = 0;
+
+	for (int shift = 0; shift < 32; shift += 7) {
+		u8 byte = word_at(table, (*at)++);
+
+		value |= (u32)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			break;
+	}
+	return value;
+}
+
+/* How far the stack pointer is below the return address, or -1. */
+static s64 depth_at(const struct go_table *table, u64 index, u64 address, u64 *end)
+{
+	u32 offset = field_of(table, index, FIELD_STACK_DEPTHS);
+	u64 at = table->steps + offset, reached = start_of(table, index);
+	s64 depth = -1;
+
+	/* Pairs: a change of depth, and the length of code that has it. No change ends them. */
+	for (u32 change; offset && (change = read_varint(table, &at));) {
+		depth += change & 1 ? -(s64)(change >> 1) - 1 : change >> 1;
+		reached += read_varint(table, &at);
+		if (address < reached) {
+			*end = MIN(*end, reached);
+			return depth <= G_MAXINT32 / 2 ? depth : -1;
+		}
+	}
+	return -1;
+}
+
+/* What these call runs on the thread's own stack, and the goroutine may be elsewhere by then. */
+static bool starts_system_stack(const char *name)
+{
+	static const char *const names[] = { "runtime.mcall", "runtime.morestack",
+					     "runtime.systemstack", NULL };
+
+	return g_strv_contains(names, name);
+}
+
+static u64 start_of_row(const void *table, size_t index)
+{
+	return start_of(table, index);
+}
+
+bool go_table_row(const struct go_table *table, u64 address, struct unwind_row *row, u64 *end)
+{
+	size_t count = sorted_count_up_to(table, table->count, start_of_row, address);
+	u64 index = count ? count - 1 : 0;
+
+	if (table->count && address < start_of(table, 0))
+		*end = MIN(*end, start_of(table, 0));
+
+	struct symbol function = go_table_symbol(table, index);
+
+	if (!table->count || !*function.name || address - function.address >= function.size)
+		return false;
+	*end = MIN(*end, function.address + function.size);
+
+	u8 flags = field_of(table, index, table->flags_field);
+	s64 depth = depth_at(table, index, address, end);
+
+	*row = (struct unwind_row){ .kind = ROW_NONE };
+	if (flags & FLAG_OUTERMOST || starts_system_stack(function.name))
+		row->kind = ROW_ROOT;
+	else if (depth >= 0 && !(flags & FLAG_SWITCHES_STACK))
+		/* Any frame at all starts with the caller's frame pointer. */
+		*row = (struct unwind_row){ .kind = ROW_OFFSET,
+					    .base = CPU_SP,
+					    .offset = (s32)(depth + sizeof(u64)),
+					    .plain = true,
+					    .fp_slot = (s8)(depth ? -2 : SLOT_UNCHANGED),
+					    .bx_slot = SLOT_UNCHANGED };
+	row->function = function.address == (u32)function.address ? function.address : 0;
+	return true;
+}

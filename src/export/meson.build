@@ -1,0 +1,5 @@
+core_sources += files(
+  'http.c',
+  'pyroscope.c',
+  'spool.c',
+)

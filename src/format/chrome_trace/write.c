@@ -1,0 +1,194 @@
+/*
+ * Chrome trace events. A thread's samples are laid end to end from the start of their slice, each
+ * as long as the CPU time that it stands for, so durations add up as counts do.
+ */
+#include <inttypes.h>
+
+#include "format/chrome_trace/events.h"
+#include "format/chrome_trace/timeline.h"
+#include "format/formats.h"
+#include "format/output/describe.h"
+#include "format/output/json_text.h"
+#include "format/output/tracks.h"
+
+/* An entry makes an event for each frame that the one before it lacks. */
+#define ENTRIES_MAX 60000
+#define UNKNOWN_PERIOD_NS 1000000
+/* Beyond the tracks of a timeline's waits. */
+#define WAKER_TRACKS (2 * TRACE_JSON_SIDE_TRACKS)
+#define TOO_DEEP_ENDING ",\"cat\":\"marker\",\"name\":" TRACE_JSON_TOO_DEEP "}"
+
+struct writer {
+	struct trace_json json;
+	const struct tree *tree;
+	char **endings; /* by place: the rest of its events */
+	GString *moment; /* the thread and time of the events in hand */
+	int pid, tid;
+	uint32_t open; /* the innermost node whose slice has begun */
+	bool is_cut; /* the slice of TRACE_JSON_TOO_DEEP is open inside that */
+	GArray *path;
+	uint64_t now_ns;
+};
+
+/* There can be millions, so what repeats is spelled beforehand. */
+static void write_event(const struct writer *writer, bool begins, const char *ending)
+{
+	fputs(begins ? ",\n{\"ph\":\"B\"" : ",\n{\"ph\":\"E\"", writer->json.file);
+	fputs(writer->moment->str, writer->json.file);
+	fputs(ending, writer->json.file);
+}
+
+static const char *ending_of(const struct writer *writer, uint32_t node)
+{
+	return writer->endings[tree_node(writer->tree, node)->place];
+}
+
+/* Ends and begins slices until the open ones are the stack of `node`. */
+static void move_to(struct writer *writer, uint32_t node)
+{
+	const struct tree *tree = writer->tree;
+	bool is_cut = tree_node(tree, node)->depth > TRACE_JSON_DEPTH_MAX;
+
+	while (is_cut && tree_node(tree, node)->depth >= TRACE_JSON_DEPTH_MAX)
+		node = tree_node(tree, node)->parent;
+	if (node == writer->open && is_cut == writer->is_cut)
+		return;
+	g_string_printf(writer->moment, ",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03d",
+			writer->pid, writer->tid, writer->now_ns / 1000,
+			(int)(writer->now_ns % 1000));
+	if (writer->is_cut)
+		write_event(writer, false, TOO_DEEP_ENDING);
+	g_array_set_size(writer->path, 0);
+	for (uint32_t at = node; at != writer->open;) {
+		if (tree_node(tree, at)->depth > tree_node(tree, writer->open)->depth) {
+			g_array_append_val(writer->path, at);
+			at = tree_node(tree, at)->parent;
+		} else {
+			write_event(writer, false, ending_of(writer, writer->open));
+			writer->open = tree_node(tree, writer->open)->parent;
+		}
+	}
+	for (guint index = writer->path->len; index--;)
+		write_event(writer, true,
+			    ending_of(writer, g_array_index(writer->path, uint32_t, index)));
+	if (is_cut)
+		write_event(writer, true, TOO_DEEP_ENDING);
+	writer->open = node;
+	writer->is_cut = is_cut;
+}
+
+/*
+ * A waker is one slice on a side track, with its stack as an argument. As slices below the
+ * waiter's, its frames would take the waiter's self time.
+ */
+static void write_waker(struct writer *writer, int track, uint32_t node, uint64_t length_ns)
+{
+	const struct tree *tree = writer->tree;
+	uint32_t own = tree_own_node(tree, node);
+	g_autoptr(GString) stack = g_string_new(NULL);
+
+	for (; tree_node(tree, node)->parent != own; node = tree_node(tree, node)->parent)
+		g_string_append_printf(stack, "%s%s", stack->len ? "\n" : "",
+				       tree_place(tree, tree_node(tree, node)->place)->label);
+
+	g_autofree char *quoted = json_text_quote(stack->str);
+
+	trace_json_begin_slice(&writer->json, writer->pid, track, writer->now_ns, length_ns);
+	fprintf(writer->json.file, ",\"args\":{\"waker_stack\":%s}%s", quoted,
+		ending_of(writer, node));
+}
+
+static void write_track(struct writer *writer, const struct tracks *tracks,
+			const struct recording *recording, guint first, guint end)
+{
+	uint32_t id = tracks_entry(tracks, first)->thread;
+	const struct thread *thread = recording_thread(recording, id);
+	g_autofree char *title = tracks_title(tracks, first);
+	g_autofree char *waker_title = g_strconcat(title, ", wakers", NULL);
+	uint64_t period_ns = recording->metadata.period_ns ?: UNKNOWN_PERIOD_NS;
+	int waker_track = WAKER_TRACKS + (int)id;
+
+	writer->pid = thread->pid;
+	writer->tid = thread->tid ?: (int)id + 1;
+	writer->now_ns = MAX(tracks_entry(tracks, first)->time_ns, recording->metadata.from_ns);
+	trace_json_name(&writer->json, writer->pid, writer->tid, "thread_name", title);
+	if (thread->pid && thread->tid == thread->pid)
+		trace_json_name(&writer->json, writer->pid, writer->tid, "process_name",
+				thread->name);
+	if (tracks_have_wakers(tracks, first, end))
+		trace_json_name(&writer->json, writer->pid, waker_track, "thread_name",
+				waker_title);
+	for (guint index = first; index < end; index++) {
+		const struct sample *entry = tracks_entry(tracks, index);
+		uint32_t own = tree_own_node(writer->tree, entry->stack);
+
+		/* A busy thread gets a sample more or less in a slice, which is no pause. */
+		if (entry->time_ns > writer->now_ns + 2 * period_ns) {
+			move_to(writer, TREE_ROOT);
+			writer->now_ns = entry->time_ns;
+		}
+		move_to(writer, own);
+		if (own != entry->stack)
+			write_waker(writer, waker_track, entry->stack, entry->count * period_ns);
+		writer->now_ns += entry->count * period_ns;
+	}
+	move_to(writer, TREE_ROOT);
+}
+
+static void write_head(const struct recording *recording, FILE *file)
+{
+	g_autofree char *title = json_text_quote(describe_title(recording));
+	g_autofree char *totals = describe_totals(recording);
+	g_autofree char *quoted_totals = json_text_quote(totals);
+	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
+
+	fprintf(file,
+		"{\"otherData\":{\"target\":%s,\"totals\":%s,\"period_ns\":%" PRIu64
+		",\"min_slice_ns\":%" PRIu64 ",\"caveats\":[",
+		title, quoted_totals, recording->metadata.period_ns ?: UNKNOWN_PERIOD_NS,
+		recording->metadata.min_slice_ns);
+	for (guint index = 0; index < caveats->len; index++) {
+		g_autofree char *quoted = json_text_quote(caveats->pdata[index]);
+
+		fprintf(file, "%s%s", index ? "," : "", quoted);
+	}
+	fputs("]},\n\"traceEvents\":[", file);
+}
+
+static void write_samples(const struct report_options *options, const struct recording *recording,
+			  FILE *file)
+{
+	struct tracks tracks = tracks_new(&options->view, recording, ENTRIES_MAX);
+	g_autoptr(GString) moment = g_string_new(NULL);
+	g_auto(GStrv) endings = g_new0(char *, tracks.tree->places->len + 1);
+	g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
+	struct writer writer = { { file }, tracks.tree, endings, moment, .path = path };
+
+	for (uint32_t id = 0; id < tracks.tree->places->len; id++) {
+		const struct place *place = tree_place(tracks.tree, id);
+		g_autofree char *name = json_text_quote(place->label);
+
+		endings[id] = g_strdup_printf(",\"cat\":\"%s\",\"name\":%s}",
+					      layer_styles[place_drawn_layer(place)].id, name);
+	}
+	for (guint first = 0, end; first < tracks.entries->len; first = end) {
+		end = tracks_end_of(&tracks, first);
+		write_track(&writer, &tracks, recording, first, end);
+	}
+	trace_timeline_write(&options->view, recording, &writer.json);
+	tracks_clear(&tracks);
+}
+
+static void write_trace(const struct report_options *options, const struct recording *recording,
+			FILE *file)
+{
+	write_head(recording, file);
+	if (recording_is_of(recording, "trace"))
+		trace_events_write(recording, file);
+	else
+		write_samples(options, recording, file);
+	fputs("\n]}\n", file);
+}
+
+const struct format trace_format = { "trace", ".trace.json", write_trace, NULL,
+				     FORMAT_TIMED | FORMAT_SLICES };

@@ -1,0 +1,50 @@
+/* Folded stacks: "comm;outermost;...;innermost COUNT". */
+#include <string.h>
+
+#include "format/formats.h"
+#include "format/output/records.h"
+#include "recording/escape.h"
+
+#define RESERVED ";"
+
+static void label(const struct view *view, const struct frame *frame, GString *text)
+{
+	label_append(view, frame, RESERVED, text);
+}
+
+/* flamegraph.pl would take the end of "worker 1" for a second count. */
+static void protect_final_number(GString *text)
+{
+	const char *space = strrchr(text->str, ' ');
+
+	if (space && g_ascii_isdigit(space[1]) && !space[1 + strspn(space + 1, "0123456789.")]) {
+		gssize at = space - text->str;
+
+		g_string_insert(g_string_erase(text, at, 1), at, "\\x20");
+	}
+}
+
+static void render(const struct view *view, const struct thread *thread,
+		   const struct frame *const *frames, const char *const *labels, size_t count,
+		   GString *text)
+{
+	escape_append(text, thread->name, RESERVED);
+	for (size_t index = 0; index < count; index++) {
+		if (text->len)
+			g_string_append(text, records_delimit(view, frames, index) ? ";-;" : ";");
+		g_string_append(text, labels[index]);
+	}
+	if (!text->len)
+		g_string_append(text, view_no_frames.name);
+	protect_final_number(text);
+}
+
+static void write_folded(const struct report_options *options, const struct recording *recording,
+			 FILE *file)
+{
+	static const struct record_format format = { label, render, " ", "\n", SUMS_BY_NAME };
+
+	records_write(&format, &options->view, recording, file);
+}
+
+const struct format folded_format = { "folded", ".folded", write_folded };

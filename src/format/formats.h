@@ -1,0 +1,49 @@
+/* The output formats. Each renders a recording, and knows nothing of how it was captured. */
+#pragma once
+
+#include <stdio.h>
+
+#include "recording/label.h"
+#include "recording/transform/comparison.h"
+
+struct report_options {
+	struct view view;
+	bool no_heading; /* text leaves out what was shown during capture */
+	bool as_dump; /* text and JSON list the threads of a dump */
+	bool no_source;
+	bool no_waker_labels; /* in pprof */
+	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
+	uint32_t rows; /* of a table; 0 for all */
+	bool by_total; /* functions are ordered by total, not self */
+};
+
+enum format_traits {
+	FORMAT_BINARY = 1 << 0,
+	FORMAT_TIMED = 1 << 1, /* tells when samples were taken */
+	FORMAT_SOURCE = 1 << 2, /* holds source files */
+	FORMAT_TABLE = 1 << 3, /* obeys `table` */
+	FORMAT_SLICES = 1 << 4, /* holds a trace's single calls, asked for or not */
+};
+
+/* The caller checks the stream for errors. */
+struct format {
+	const char *name;
+	const char *ending;
+	void (*write)(const struct report_options *options, const struct recording *recording,
+		      FILE *file);
+	/* NULL if the format cannot show one. */
+	void (*write_comparison)(const struct report_options *options,
+				 const struct comparison *comparison, FILE *file);
+	unsigned int traits;
+};
+
+extern const struct format recording_format, text_format, folded_format, html_format, svg_format,
+	pprof_format, speedscope_format, trace_format, csv_format, json_format;
+
+/* These return NULL if there is no such format. */
+const struct format *format_by_name(const char *name);
+const struct format *format_for_path(const char *path);
+
+/* Names or endings, for messages; with `comparing`, of the formats that can. The caller frees it.
+ */
+char *format_list(bool endings, bool comparing);

@@ -1,0 +1,291 @@
+/* The page of web/, with a profile inside. web/profile.js describes the data and reads it. */
+#include <string.h>
+
+#include "format/formats.h"
+#include "format/html/numbers.h"
+#include "format/html/summary_tables.h"
+#include "format/html/timeline.h"
+#include "format/output/describe.h"
+#include "recording/transform/sums.h"
+#include <page.h>
+
+struct page_sample {
+	uint32_t slice, thread, node;
+	uint64_t count;
+};
+
+struct page {
+	const struct report_options *options;
+	struct json_object *data;
+	struct tree *tree;
+	GArray *samples; /* of struct page_sample */
+	uint32_t thread_count;
+	const struct recording *timeline; /* if it has one to show */
+};
+
+static struct json_object *text(const char *string)
+{
+	return json_object_new_string(string ?: "");
+}
+
+static struct json_object *number(uint64_t value)
+{
+	return json_object_new_uint64(value);
+}
+
+/* Adds an object or array to the list called `key`, and returns it. */
+static struct json_object *add_to(struct page *page, const char *key, struct json_object *item)
+{
+	json_object_array_add(json_object_object_get(page->data, key), item);
+	return item;
+}
+
+static void add_side(struct page *page, const struct recording *recording, const char *name)
+{
+	const struct metadata *metadata = &recording->metadata;
+	struct json_object *side = add_to(page, "sides", json_object_new_object());
+	struct json_object *caveats = json_object_new_array();
+	g_autoptr(GPtrArray) lines = describe_caveats(recording);
+	g_autofree char *totals = describe_totals(recording);
+
+	for (guint index = 0; index < lines->len; index++)
+		json_object_array_add(caveats, text(lines->pdata[index]));
+	json_object_object_add(side, "name", text(name));
+	json_object_object_add(side, "title", text(describe_title(recording)));
+	json_object_object_add(side, "totals", text(totals));
+	json_object_object_add(side, "commandLine", text(metadata->command_line));
+	json_object_object_add(side, "host", text(metadata->host));
+	json_object_object_add(side, "kernel", text(metadata->kernel));
+	json_object_object_add(side, "unit", text(metadata->unit));
+	json_object_object_add(side, "startMs", number(metadata->start_unix_ns / 1000000));
+	json_object_object_add(side, "periodNs", number(metadata->period_ns));
+	json_object_object_add(side, "sliceNs", number(metadata->slice_ns));
+	json_object_object_add(side, "startNs",
+			       number(MIN(metadata->from_ns, sums_end_ns(recording))));
+	json_object_object_add(side, "endNs", number(sums_end_ns(recording)));
+	json_object_object_add(side, "caveats", caveats);
+}
+
+static void add_samples(struct page *page, const struct recording *recording, enum side side)
+{
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_NAME });
+	uint64_t slice_ns = recording->metadata.slice_ns;
+
+	tree_begin(page->tree, recording);
+	/* In this order the tree grows fastest. */
+	for (guint index = 0; index < sums->len; index++)
+		tree_add(page->tree, &g_array_index(sums, struct sample, index));
+	for (guint index = 0; index < recording->samples->len; index++) {
+		const struct sample *sample = recording_sample(recording, index);
+		struct page_sample entry = { slice_ns ? sample->time_ns / slice_ns : 0,
+					     page->thread_count + sample->thread,
+					     tree_add(page->tree, sample), sample->count };
+
+		g_array_append_val(page->samples, entry);
+	}
+	for (uint32_t id = 0; id < recording->threads->len; id++) {
+		const struct thread *thread = recording_thread(recording, id);
+		struct json_object *entry = add_to(page, "threads", json_object_new_object());
+
+		json_object_object_add(entry, "name", text(thread->name));
+		json_object_object_add(entry, "pid", json_object_new_int(thread->pid));
+		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
+		json_object_object_add(entry, "side", number(side));
+	}
+	page->thread_count += recording->threads->len;
+}
+
+/* Adds the sources that the tree's places are in. Returns a table of path -> 1 + index. */
+static GHashTable *add_sources(struct page *page, const struct recording *recording)
+{
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	GHashTable *indexes = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t id = 0; !page->options->no_source && id < page->tree->places->len; id++)
+		g_hash_table_add(wanted, (char *)tree_place(page->tree, id)->frame.path);
+	for (guint index = 0; index < recording->sources->len; index++) {
+		const struct source *source =
+			&g_array_index(recording->sources, struct source, index);
+
+		if (!g_hash_table_remove(wanted, source->path))
+			continue;
+
+		struct json_object *entry = add_to(page, "sources", json_object_new_object());
+
+		json_object_object_add(entry, "path", text(source->path));
+		json_object_object_add(entry, "text", text(source->text));
+		json_object_object_add(entry, "changed", json_object_new_boolean(source->changed));
+		g_hash_table_insert(indexes, (char *)source->path,
+				    GUINT_TO_POINTER(g_hash_table_size(indexes) + 1));
+	}
+	return indexes;
+}
+
+/* These two are the constants of the same names in web/profile.js. */
+enum gap_kind {
+	NO_GAP,
+	NATIVE_GAP,
+	SCRIPT_GAP,
+};
+
+enum waker_role {
+	OWN_FRAME,
+	WAKER_MARKER,
+	WAKER_FRAME,
+};
+
+static enum gap_kind gap_kind(const struct frame *frame)
+{
+	if (frame->flags & FRAME_CUTS_SCRIPT)
+		return SCRIPT_GAP;
+	return frame->flags & FRAME_CUTS_NATIVE ? NATIVE_GAP : NO_GAP;
+}
+
+static enum waker_role waker_role(const struct place *place)
+{
+	if (!place->of_waker)
+		return OWN_FRAME;
+	return place->frame.flags & FRAME_WAKER ? WAKER_MARKER : WAKER_FRAME;
+}
+
+static void add_places(struct page *page, const struct recording *recording)
+{
+	g_autoptr(GHashTable) sources = add_sources(page, recording);
+
+	for (uint32_t id = 0; id < page->tree->places->len; id++) {
+		const struct place *place = tree_place(page->tree, id);
+		const struct frame *frame = &place->frame;
+		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(9));
+
+		json_object_array_add(entry, text(frame->name));
+		json_object_array_add(entry, text(frame->file));
+		json_object_array_add(entry, text(frame->module));
+		json_object_array_add(entry, number(frame->line));
+		json_object_array_add(entry, number(place->layer));
+		json_object_array_add(
+			entry, number(GPOINTER_TO_UINT(g_hash_table_lookup(sources, frame->path))));
+		json_object_array_add(entry, number(frame->kind == FRAME_NATIVE));
+		json_object_array_add(entry, number(gap_kind(frame)));
+		json_object_array_add(entry, number(waker_role(place)));
+	}
+}
+
+/* The page gets every frame, and web/stacks.js hides those that the view would. */
+static struct page page_new(const struct report_options *options, unsigned int tree_flags)
+{
+	static const char *const lists[] = { "layers", "sides", "threads", "places", "sources" };
+	struct page page = { options, json_object_new_object(),
+			     .samples = g_array_new(false, false, sizeof(struct page_sample)) };
+
+	page.tree = tree_new(&(struct view){ .frames = VIEW_ALL }, tree_flags | TREE_UNFILTERED);
+	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
+		json_object_object_add(page.data, lists[index], json_object_new_array());
+	for (enum layer layer = 0; layer < LAYERS; layer++) {
+		struct json_object *entry = add_to(&page, "layers", json_object_new_object());
+
+		json_object_object_add(entry, "id", text(layer_styles[layer].id));
+		json_object_object_add(entry, "title", text(layer_styles[layer].title));
+		json_object_object_add(entry, "colour", text(layer_styles[layer].colour));
+	}
+	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
+	json_object_object_add(page.data, "depth", number(options->view.depth));
+	json_object_object_add(page.data, "lines",
+			       json_object_new_boolean(!options->view.no_lines));
+	return page;
+}
+
+/* Nodes are numbered depth first, so that the page finds a box's stacks side by side in memory. */
+static void write_numbers(const struct page *page, FILE *file)
+{
+	g_autofree uint32_t *order = tree_order(page->tree);
+	g_autofree uint32_t *numbers = g_new0(uint32_t, page->tree->nodes->len);
+	struct html_numbers list = html_numbers_begin("nodes", file);
+	int64_t slice = 0;
+
+	for (uint32_t index = 1; index < page->tree->nodes->len; index++) {
+		const struct node *node = tree_node(page->tree, order[index]);
+
+		numbers[order[index]] = index;
+		html_numbers_add(&list, index - numbers[node->parent]);
+		html_numbers_add(&list, node->place);
+	}
+	html_numbers_end(&list);
+	list = html_numbers_begin("samples", file);
+	for (guint index = 0; index < page->samples->len; index++) {
+		const struct page_sample *sample =
+			&g_array_index(page->samples, struct page_sample, index);
+		int64_t step = sample->slice - slice;
+
+		html_numbers_add(&list, step < 0 ? -2 * step - 1 : 2 * step);
+		html_numbers_add(&list, sample->thread);
+		html_numbers_add(&list, numbers[sample->node]);
+		html_numbers_add(&list, sample->count);
+		slice = sample->slice;
+	}
+	html_numbers_end(&list);
+	if (page->timeline)
+		html_timeline_write(page->tree, page->timeline, numbers, file);
+}
+
+/* Frees what the page holds. */
+static void page_write(struct page *page, FILE *file)
+{
+	json_object_object_add(page->data, "nodeCount", number(page->tree->nodes->len));
+	json_object_object_add(page->data, "sampleCount", number(page->samples->len));
+
+	g_autofree char *data = json_text_of(page->data);
+
+	fprintf(file, "%s<script id=\"data\" type=\"application/json\">%s</script>\n",
+		page_before_data, data);
+	write_numbers(page, file);
+	fputs(page_after_data, file);
+	tree_free(page->tree);
+	g_array_unref(page->samples);
+}
+
+static void write_html(const struct report_options *options, const struct recording *recording,
+		       FILE *file)
+{
+	struct page page = page_new(options, TREE_THREADS);
+
+	add_side(&page, recording, NULL);
+	add_samples(&page, recording, SIDE_BEFORE);
+	if (recording_is_of(recording, "timeline")) {
+		page.timeline = recording;
+		json_object_object_add(page.data, "timeline",
+				       html_timeline_describe(page.tree, recording));
+	}
+	if (recording_is_of(recording, "alloc"))
+		json_object_object_add(page.data, "memory", html_sheets_describe_memory(recording));
+	if (recording_has_trace(recording))
+		json_object_object_add(page.data, "sheets",
+				       html_sheets_describe(options, recording));
+	add_places(&page, recording);
+	page_write(&page, file);
+}
+
+static void write_comparison(const struct report_options *options,
+			     const struct comparison *comparison, FILE *file)
+{
+	struct page page = page_new(options, 0);
+	struct json_object *method = json_object_new_object();
+	const double *scales = comparison->percent_per_count;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		add_side(&page, comparison->recordings[side], comparison->names[side]);
+		add_samples(&page, comparison->recordings[side], side);
+	}
+	add_places(&page, comparison->recordings[SIDE_AFTER]);
+	json_object_object_add(method, "scale", text(describe_scale(comparison)));
+	json_object_object_add(method, "absolute", json_object_new_boolean(comparison->absolute));
+	json_object_object_add(method, "ratio",
+			       json_object_new_double(scales[SIDE_AFTER] / scales[SIDE_BEFORE]));
+	json_object_object_add(
+		method, "noiseLimit",
+		json_object_new_double(comparison->knows_noise ? COMPARISON_NOISE_LIMIT : 0));
+	json_object_object_add(page.data, "comparison", method);
+	page_write(&page, file);
+}
+
+const struct format html_format = { "html", ".html", write_html, write_comparison,
+				    FORMAT_TIMED | FORMAT_SOURCE };

@@ -1,0 +1,257 @@
+#include "format/output/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "recording/pair.h"
+
+/* tests/test_page.py checks that these stay apart for each kind of colour blindness. */
+const struct layer_style layer_styles[LAYERS] = {
+	[LAYER_PYTHON] = { "python", "Python", "#7caff8" },
+	[LAYER_RUBY] = { "ruby", "Ruby", "#dc9396" },
+	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
+	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
+	[LAYER_GC] = { "gc", "GC", "#6be5d3" },
+	[LAYER_GIL] = { "gil", "GIL/GVL", "#c79bf2" },
+	[LAYER_SCRIPT] = { "script", "Script", "#7caff8" },
+	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
+	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
+	[LAYER_MARKER] = { "marker", "Markers", "#e9e9ec" },
+	[LAYER_WAKER] = { "waker", "Wakers", "#d5e8c8" },
+};
+
+static void clear_place(void *place)
+{
+	g_free(((struct place *)place)->label);
+}
+
+struct tree *tree_new(const struct view *view, unsigned int flags)
+{
+	struct tree tree = {
+		.nodes = g_array_new(false, true, sizeof(struct node)),
+		.places = g_array_new(false, false, sizeof(struct place)),
+		.view = *view,
+		.flags = flags,
+		.place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.node_ids = pair_table_new(),
+		.leaves = pair_table_new(),
+		.frames = g_array_new(false, false, sizeof(uint32_t)),
+		.last_path = g_array_new(false, true, sizeof(uint32_t)),
+	};
+
+	/* Colour tells what annotations would. */
+	tree.view.annotated = false;
+	g_array_set_clear_func(tree.places, clear_place);
+	g_array_set_size(tree.nodes, TREE_ROOT + 1);
+	return g_memdup2(&tree, sizeof(tree));
+}
+
+void tree_free(struct tree *tree)
+{
+	g_array_unref(tree->nodes);
+	g_array_unref(tree->places);
+	g_hash_table_unref(tree->place_ids);
+	g_hash_table_unref(tree->node_ids);
+	g_hash_table_unref(tree->leaves);
+	g_array_unref(tree->frames);
+	g_array_unref(tree->last_path);
+	g_free(tree->thread_places);
+	g_free(tree->frame_places);
+	g_free(tree);
+}
+
+void tree_begin(struct tree *tree, const struct recording *recording)
+{
+	g_free(tree->thread_places);
+	g_free(tree->frame_places);
+	g_hash_table_remove_all(tree->leaves);
+	tree->recording = recording;
+	tree->thread_places = g_new0(uint32_t, recording->threads->len);
+	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * 2);
+}
+
+static uint32_t add_place(struct tree *tree, const struct frame *frame, enum layer layer,
+			  bool of_waker)
+{
+	g_autoptr(GString) label = g_string_new(NULL);
+	void *id;
+
+	label_append(&tree->view, frame, "", label);
+
+	char *key = g_strdup_printf("%d %d %d\n%s\n%s\n%s", layer, of_waker,
+				    frame->kind == FRAME_MARKER ? frame->flags : 0,
+				    tree->flags & TREE_UNFILTERED && frame->path ? frame->path : "",
+				    frame->module ?: "", label->str);
+
+	if (!g_hash_table_lookup_extended(tree->place_ids, key, NULL, &id)) {
+		struct place place = { g_strdup(label->str), *frame, layer, of_waker };
+
+		if (tree->view.no_lines)
+			place.frame.line = 0;
+		id = GUINT_TO_POINTER(tree->places->len);
+		g_array_append_val(tree->places, place);
+	}
+	g_hash_table_insert(tree->place_ids, key, id);
+	return GPOINTER_TO_UINT(id);
+}
+
+static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)
+{
+	uint32_t depth = tree_node(tree, parent)->depth;
+
+	if (tree->last_path->len <= depth)
+		g_array_set_size(tree->last_path, depth + 1);
+
+	/* Stacks that were made one after the other mostly share their callers. */
+	uint32_t *last = &g_array_index(tree->last_path, uint32_t, depth);
+
+	if (*last && tree_node(tree, *last)->parent == parent &&
+	    tree_node(tree, *last)->place == place)
+		return *last;
+	*last = GPOINTER_TO_UINT(g_hash_table_lookup(tree->node_ids, pair_key(parent, place)));
+	if (!*last) {
+		struct node node = { parent, place, depth + 1 };
+
+		*last = tree->nodes->len;
+		g_array_append_val(tree->nodes, node);
+		g_hash_table_insert(tree->node_ids, pair_key(parent, place),
+				    GUINT_TO_POINTER(*last));
+	}
+	return *last;
+}
+
+/* `of_natives` is the layer that the frame's callers have put native code in, and is updated. */
+static enum layer layer_of(const struct frame *frame, enum layer *of_natives)
+{
+	if (frame->kind == FRAME_NATIVE)
+		return *of_natives;
+	if (frame->kind == FRAME_KERNEL)
+		return LAYER_KERNEL;
+	*of_natives = LAYER_NATIVE;
+	if (frame->kind != FRAME_MARKER)
+		return frame->kind == FRAME_PYTHON ? LAYER_PYTHON
+		       : frame->kind == FRAME_RUBY ? LAYER_RUBY
+						   : LAYER_SCRIPT;
+	if (g_str_equal(frame->name, FRAME_NAME_GC))
+		return *of_natives = LAYER_GC;
+	if (g_str_equal(frame->name, FRAME_NAME_GIL))
+		return *of_natives = LAYER_GIL;
+	return LAYER_MARKER;
+}
+
+static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
+{
+	enum layer of_natives = LAYER_NATIVE;
+
+	if (tree->flags & TREE_UNFILTERED)
+		view_unfiltered_stack(tree->recording, stack, tree->frames);
+	else
+		view_stack(&tree->view, tree->recording, stack, tree->frames);
+
+	guint own_count = view_find_waker(tree->recording, tree->frames);
+
+	if (!own_count && tree->flags & TREE_NO_EMPTY)
+		node = child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER, false));
+
+	g_autofree bool *plumbing = view_mark_plumbing(tree->recording, tree->frames);
+
+	for (guint index = 0; index < tree->frames->len; index++) {
+		uint32_t id = g_array_index(tree->frames, uint32_t, index);
+		const struct frame *frame = recording_frame(tree->recording, id);
+		enum layer layer = layer_of(frame, &of_natives);
+
+		if (tree->flags & TREE_UNFILTERED && plumbing[index])
+			layer = LAYER_INTERPRETER;
+
+		bool of_waker = index >= own_count;
+		uint32_t *place = &tree->frame_places[((size_t)id * LAYERS + layer) * 2 + of_waker];
+
+		*place = *place ?: add_place(tree, frame, layer, of_waker) + 1;
+		node = child_of(tree, node, *place - 1);
+	}
+	return node;
+}
+
+/* 1 + the place of a thread's name, or 0 if stacks do not start with it. */
+static uint32_t thread_place(struct tree *tree, const char *name)
+{
+	struct frame frame = { .name = name, .kind = FRAME_MARKER };
+
+	return name[0] && tree->flags & TREE_THREADS
+		       ? add_place(tree, &frame, LAYER_THREAD, false) + 1
+		       : 0;
+}
+
+static uint32_t add_below(struct tree *tree, uint32_t place, uint32_t stack)
+{
+	void *key = pair_key(place, stack), *node;
+
+	if (!g_hash_table_lookup_extended(tree->leaves, key, NULL, &node)) {
+		uint32_t root = place ? child_of(tree, TREE_ROOT, place - 1) : TREE_ROOT;
+
+		node = GUINT_TO_POINTER(add_stack(tree, root, stack));
+		g_hash_table_insert(tree->leaves, key, node);
+	}
+	return GPOINTER_TO_UINT(node);
+}
+
+uint32_t tree_add(struct tree *tree, const struct sample *sample)
+{
+	uint32_t *place = &tree->thread_places[sample->thread];
+
+	*place = *place
+			 ?: thread_place(tree,
+					 recording_thread(tree->recording, sample->thread)->name);
+	return add_below(tree, *place, sample->stack);
+}
+
+uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack)
+{
+	return add_below(tree, thread_place(tree, thread_name), stack);
+}
+
+uint32_t tree_own_node(const struct tree *tree, uint32_t node)
+{
+	while (node != TREE_ROOT && tree_place(tree, tree_node(tree, node)->place)->of_waker)
+		node = tree_node(tree, node)->parent;
+	return node;
+}
+
+static int compare_siblings(const void *one, const void *other, void *pointer)
+{
+	const struct tree *tree = pointer;
+	const struct place *first =
+		tree_place(tree, tree_node(tree, *(const uint32_t *)one)->place);
+	const struct place *second =
+		tree_place(tree, tree_node(tree, *(const uint32_t *)other)->place);
+
+	return strverscmp(first->label, second->label);
+}
+
+uint32_t *tree_order(const struct tree *tree)
+{
+	guint count = tree->nodes->len;
+	/* The children of `id` are children[starts[id]] up to children[starts[id + 1]]. */
+	g_autofree uint32_t *starts = g_new0(uint32_t, count + 1);
+	g_autofree uint32_t *children = g_new0(uint32_t, count);
+	g_autofree uint32_t *pending = g_new(uint32_t, count);
+	uint32_t *order = g_new(uint32_t, count);
+	guint done = 0, waiting = 0;
+
+	for (uint32_t id = TREE_ROOT + 1; id < count; id++)
+		starts[tree_node(tree, id)->parent]++;
+	for (uint32_t id = 0; id < count; id++)
+		starts[id + 1] += starts[id];
+	for (uint32_t id = TREE_ROOT + 1; id < count; id++)
+		children[--starts[tree_node(tree, id)->parent]] = id;
+	pending[waiting++] = TREE_ROOT;
+	while (waiting) {
+		uint32_t id = order[done++] = pending[--waiting];
+
+		qsort_r(children + starts[id], starts[id + 1] - starts[id], sizeof(*children),
+			compare_siblings, (void *)tree);
+		for (uint32_t at = starts[id + 1]; at > starts[id];)
+			pending[waiting++] = children[--at];
+	}
+	return order;
+}

@@ -1,0 +1,105 @@
+#include "format/text/dump.h"
+
+#include "format/output/json_text.h"
+
+static const char *const states[ACTIVITIES] = { "running", "runnable", "waiting for the disk",
+						"waiting for the ", "sleeping" };
+
+/* A new set of the ids of the processes that run Ruby. A thread may have no frames to show that. */
+static GHashTable *find_ruby_processes(const struct recording *recording)
+{
+	GHashTable *pids = g_hash_table_new(NULL, NULL);
+
+	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
+		const struct thread_lifetime *lifetime =
+			timeline_lifetime(&recording->timeline, index);
+
+		for (uint32_t at = lifetime->stack; at != STACK_EMPTY;) {
+			const struct stack *stack = recording_stack(recording, at);
+
+			if (recording_frame(recording, stack->frame)->kind == FRAME_RUBY)
+				g_hash_table_add(pids, GINT_TO_POINTER(lifetime->pid));
+			at = stack->caller;
+		}
+	}
+	return pids;
+}
+
+void dump_write_text(const struct view *view, const struct recording *recording, FILE *file)
+{
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GString) label = g_string_new(NULL);
+	g_autoptr(GHashTable) rubies = find_ruby_processes(recording);
+
+	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
+		const struct thread_lifetime *lifetime =
+			timeline_lifetime(&recording->timeline, index);
+		const char *lock = g_hash_table_contains(rubies, GINT_TO_POINTER(lifetime->pid))
+					   ? "GVL"
+					   : "GIL";
+
+		fprintf(file, "%sThread %d \"%s\" of process %d: %s%s%s%s\n", index ? "\n" : "",
+			lifetime->tid, lifetime->name, lifetime->pid, states[lifetime->activity],
+			lifetime->activity == ACTIVITY_GIL ? lock : "",
+			lifetime->holds_gil ? ", holds the " : "", lifetime->holds_gil ? lock : "");
+		view_stack(view, recording, lifetime->stack, frames);
+		for (guint at = frames->len; at--;) {
+			label_append(
+				view,
+				recording_frame(recording, g_array_index(frames, uint32_t, at)), "",
+				g_string_truncate(label, 0));
+			fprintf(file, "    %s\n", label->str);
+		}
+	}
+}
+
+static void add_text(struct json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, text ? json_object_new_string(text) : NULL);
+}
+
+static struct json_object *frames_of(const struct view *view, const struct recording *recording,
+				     uint32_t stack)
+{
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
+	struct json_object *list = json_object_new_array();
+
+	view_stack(view, recording, stack, frames);
+	for (guint at = frames->len; at--;) {
+		const struct frame *frame =
+			recording_frame(recording, g_array_index(frames, uint32_t, at));
+		struct json_object *entry = json_object_new_object();
+
+		add_text(entry, "kind", frame_kind_name(frame->kind));
+		add_text(entry, "function", frame->name);
+		add_text(entry, "file", frame->file ?: frame->module);
+		json_object_object_add(entry, "line",
+				       frame->line ? json_object_new_int64(frame->line) : NULL);
+		json_object_array_add(list, entry);
+	}
+	return list;
+}
+
+void dump_write_json(const struct view *view, const struct recording *recording, FILE *file)
+{
+	fputc('[', file);
+	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
+		const struct thread_lifetime *lifetime =
+			timeline_lifetime(&recording->timeline, index);
+		struct json_object *thread = json_object_new_object();
+
+		json_object_object_add(thread, "pid", json_object_new_int(lifetime->pid));
+		json_object_object_add(thread, "tid", json_object_new_int(lifetime->tid));
+		add_text(thread, "name", lifetime->name);
+		add_text(thread, "state", activity_name(lifetime->activity));
+		json_object_object_add(thread, "holds_gil",
+				       json_object_new_boolean(lifetime->holds_gil));
+		json_object_object_add(thread, "frames",
+				       frames_of(view, recording, lifetime->stack));
+
+		g_autofree char *text = json_text_of(thread);
+
+		fprintf(file, "%s\n%s", index ? "," : "", text);
+	}
+	fputs("\n]\n", file);
+}

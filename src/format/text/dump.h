@@ -1,0 +1,7 @@
+/* What transect dump has found: each thread with its state and stack. */
+#pragma once
+
+#include "format/formats.h"
+
+void dump_write_text(const struct view *view, const struct recording *recording, FILE *file);
+void dump_write_json(const struct view *view, const struct recording *recording, FILE *file);

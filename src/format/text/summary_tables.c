@@ -1,0 +1,137 @@
+#include "format/text/summary_tables.h"
+
+#include <inttypes.h>
+
+#include "format/output/describe.h"
+#include "format/summary_tables/summary_tables.h"
+#include "format/text/text_table.h"
+
+#define FUNCTIONS_IN_DETAIL 5
+#define CALLERS_SHOWN 5
+#define CAUSE_FRAMES 8
+
+void sheets_text_write_flow(const struct recording *recording, guint first, FILE *file)
+{
+	const GArray *steps = recording->trace.tables[TABLE_STEPS];
+	g_autoptr(GString) label = g_string_new(NULL);
+
+	if (!first && steps->len)
+		fputs("\n       TIME     TID  CALL\n", file);
+	for (guint index = first; index < steps->len; index++) {
+		const struct step_row *step = &g_array_index(steps, struct step_row, index);
+		bool is_entry = step->length_ns == TRACE_UNKNOWN;
+		g_autofree char *length = is_entry ? NULL : table_spell_duration(step->length_ns);
+
+		if (step->lost)
+			fprintf(file, "... %" PRId64 " lost in process %" PRId64 "\n", step->lost,
+				step->pid);
+		label_append(&(struct view){ 0 }, recording_frame(recording, step->frame), "",
+			     g_string_truncate(label, 0));
+		fprintf(file, "%4" PRId64 ".%06" PRId64 " %7" PRId64 "  %*s%s %s%s%s\n",
+			step->time_ns / 1000000000, step->time_ns / 1000 % 1000000, step->tid,
+			2 * (int)MIN(step->depth, SHEETS_INDENT_MAX), "", is_entry ? "->" : "<-",
+			label->str, is_entry ? "" : "  ", length ?: "");
+	}
+}
+
+struct stack_writer {
+	const struct recording *recording;
+	const struct sheet *sheet;
+	struct view view;
+};
+
+static void write_stack(void *context, size_t row, FILE *file)
+{
+	const struct stack_writer *writer = context;
+	g_autofree char *text =
+		label_stack(&writer->view, writer->recording,
+			    g_array_index(writer->sheet->keys, uint32_t, row), "\n        ");
+
+	if (*text)
+		fprintf(file, "        %s\n", text);
+}
+
+static void write_latencies(const struct table *table, FILE *file)
+{
+	int64_t most = 1;
+
+	for (size_t index = 0; index < table_row_count(table); index++)
+		most = MAX(most, table_row(table, index)[2].integer);
+	for (size_t index = 0; index < table_row_count(table); index++) {
+		const struct cell *row = table_row(table, index);
+		g_autofree char *from = table_spell_duration(row[0].integer),
+				*to = table_spell_duration(row[1].integer);
+
+		fprintf(file, "%11s -> %-8s %10" PRId64, from, to, row[2].integer);
+		text_table_write_bar(row[2].integer, most, file);
+	}
+}
+
+static void write_callers(const struct table *table, FILE *file)
+{
+	size_t count = table_row_count(table);
+
+	for (size_t index = 0; index < MIN(count, CALLERS_SHOWN); index++) {
+		const struct cell *row = table_row(table, index);
+
+		if (row[0].integer)
+			fprintf(file, "%11" PRId64 " from %s\n", row[0].integer,
+				g_str_equal(row[2].text, "-") ? "outside what is traced"
+							      : row[2].text);
+	}
+	if (count > CALLERS_SHOWN)
+		fprintf(file, "%11s and from %zu more: --table callers has all\n", "",
+			count - CALLERS_SHOWN);
+}
+
+static void write_functions(const struct recording *recording, const struct sheet *sheet,
+			    FILE *file)
+{
+	struct function_details *details = function_details_new(recording);
+
+	for (guint index = 0, shown = 0; index < sheet->keys->len && shown < FUNCTIONS_IN_DETAIL;
+	     index++) {
+		uint32_t frame = g_array_index(sheet->keys, uint32_t, index);
+		g_autoptr(Table) latencies = function_details_latencies(details, frame);
+		g_autoptr(Table) callers = function_details_callers(details, frame);
+
+		if (!table_row_count(latencies))
+			continue;
+		fprintf(file, "\nLatency and callers of %s\n",
+			table_row(sheet->table, index)[sheet->table->columns->len - 1].text);
+		write_latencies(latencies, file);
+		write_callers(callers, file);
+		shown++;
+	}
+	function_details_free(details);
+}
+
+void sheets_text_write_one(const struct view *view, const struct recording *recording,
+			   const struct sheet *sheet, FILE *file)
+{
+	struct stack_writer stacks = { recording, sheet, *view };
+
+	fprintf(file, "\n%s%s\n", sheet->title, sheet->keys->len ? "" : ": none");
+	if (sheet->keys->len)
+		text_table_write_columns(sheet->table,
+					 sheet->detail == DETAIL_STACK ? write_stack : NULL,
+					 &stacks, file);
+}
+
+void sheets_text_write(const struct report_options *options, const struct recording *recording,
+		       FILE *file)
+{
+	g_autoptr(GArray) sheets = sheets_new(options, recording);
+
+	if (!options->no_heading)
+		sheets_text_write_flow(recording, 0, file);
+	for (guint index = 0; index < sheets->len; index++) {
+		const struct sheet *sheet = &g_array_index(sheets, struct sheet, index);
+		uint32_t depth = options->view.depth ?: sheet->is_brief ? CAUSE_FRAMES : 0;
+
+		sheets_text_write_one(&(struct view){ VIEW_SCRIPT, .depth = depth }, recording,
+				      sheet, file);
+		if (sheet->detail == DETAIL_FUNCTION)
+			write_functions(recording, sheet, file);
+	}
+}

@@ -1,0 +1,162 @@
+#include "inject/remote_call/held_thread.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/procfs.h"
+#include "inject/remote_call/helper.h"
+#include "ptrace/pending_signals.h"
+
+#define STOP_TIMEOUT_NS (2 * NS_PER_SECOND)
+#define DETACH_TIMEOUT_NS (100 * NS_PER_MS)
+#define LONGEST_PAUSE_US 500
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
+
+static bool fail(int code)
+{
+	errno = code;
+	return false;
+}
+
+/*
+ * An exec or exit of its process waits until a thread's tracer has taken its status. But a main
+ * thread's may be that of a command that we launched, which is not ours to take.
+ */
+static bool reap(pid_t tid)
+{
+	if (procfs_process_of(tid) != tid)
+		waitpid(tid, NULL, __WALL | WNOHANG);
+	return fail(ESRCH);
+}
+
+static bool await_stop(struct held_thread *thread, int *status, uint64_t end_ns)
+{
+	const int flags = __WALL | WNOHANG | WSTOPPED;
+
+	for (useconds_t pause_us = 2;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
+		siginfo_t news = { 0 };
+
+		helper_keep_holding();
+		if (waitid(P_PID, thread->tid, &news, flags | WEXITED | WNOWAIT) < 0)
+			return fail(ESRCH);
+		if (news.si_pid && news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED)
+			return reap(thread->tid);
+		if (news.si_pid && waitid(P_PID, thread->tid, &news, flags) == 0 && news.si_pid) {
+			*status = news.si_status;
+			thread->is_stopped = true;
+			return true;
+		}
+		if (clock_now_ns() > end_ns)
+			return fail(ETIMEDOUT);
+		usleep(pause_us);
+	}
+}
+
+static int event_of(int status)
+{
+	return status >> 8;
+}
+
+static int signal_of(int status)
+{
+	return status & 0xff;
+}
+
+static bool resume(struct held_thread *thread, enum __ptrace_request request, long signal_number)
+{
+	thread->is_stopped = false;
+	return ptrace(request, thread->tid, NULL, signal_number) == 0;
+}
+
+bool held_thread_interrupt(struct held_thread *thread)
+{
+	uint64_t end_ns = clock_now_ns() + STOP_TIMEOUT_NS;
+	int status = 0;
+
+	/* Any stop uses up a PTRACE_INTERRUPT, so it is asked for again after each signal. */
+	do {
+		int signal_number = signal_of(status) == SYSTEM_CALL_STOP ? 0 : signal_of(status);
+
+		if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) < 0 ||
+		    (thread->is_stopped && !resume(thread, PTRACE_CONT, signal_number)) ||
+		    !await_stop(thread, &status, end_ns))
+			return false;
+	} while (event_of(status) != PTRACE_EVENT_STOP);
+	return signal_of(status) == SIGTRAP || fail(EAGAIN);
+}
+
+bool held_thread_begin(struct held_thread *thread, pid_t tid)
+{
+	*thread = (struct held_thread){ tid };
+	helper_keep_holding();
+	thread->is_attached = ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0;
+	if (thread->is_attached && held_thread_interrupt(thread))
+		return true;
+
+	int code = errno;
+
+	held_thread_end(thread);
+	return fail(code);
+}
+
+bool held_thread_step(struct held_thread *thread, struct __ptrace_syscall_info *call,
+		      uint64_t end_ns)
+{
+	int status = 0;
+
+	do {
+		if (!resume(thread, PTRACE_SYSCALL, event_of(status) ? 0 : signal_of(status)) ||
+		    !await_stop(thread, &status, end_ns))
+			return false;
+		/* With SIGTRAP, it only reports a SIGCONT. */
+		if (event_of(status) && signal_of(status) != SIGTRAP)
+			return fail(EAGAIN);
+	} while (signal_of(status) != SYSTEM_CALL_STOP);
+	return ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(*call), call) > 0;
+}
+
+void held_thread_end(struct held_thread *thread)
+{
+	int status;
+
+	if (thread->is_stopped)
+		pending_signals_await_main_thread(thread->tid);
+	/* This fails for a thread that is running, or being killed. */
+	while (thread->is_attached && ptrace(PTRACE_DETACH, thread->tid, NULL, NULL) < 0) {
+		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+		if (!await_stop(thread, &status, clock_now_ns() + DETACH_TIMEOUT_NS))
+			break;
+		/* Stopped for a signal, it must still get that. */
+		if (!event_of(status) && signal_of(status) != SYSTEM_CALL_STOP &&
+		    ptrace(PTRACE_DETACH, thread->tid, NULL, (long)signal_of(status)) == 0)
+			break;
+	}
+	*thread = (struct held_thread){ 0 };
+	helper_stop_holding();
+}
+
+bool held_thread_write(const struct held_thread *thread, uint64_t address, const void *bytes,
+		       size_t size)
+{
+	struct iovec local = { (void *)bytes, size }, remote = { (void *)address, size };
+
+	return process_vm_writev(thread->tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+bool held_thread_write_code(const struct held_thread *thread, uint64_t address, const void *bytes,
+			    size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += sizeof(long)) {
+		long word;
+
+		memcpy(&word, (const char *)bytes + offset, sizeof(word));
+		if (ptrace(PTRACE_POKETEXT, thread->tid, address + offset, word) < 0)
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,26 @@
+/* What to trace. */
+#pragma once
+
+#include "abi/shared_memory.h"
+#include "abi/shim.h"
+#include "backend/options.h"
+
+struct shim_options {
+	const struct capture_options *target; /* and whether time and source files are wanted */
+	unsigned int counted, hooked; /* enum trace_kind */
+	GPtrArray *only, *skip; /* patterns; may be NULL */
+	uint64_t min_slice_ns; /* SHIM_NO_SLICES for none */
+	uint64_t sample_bytes; /* for `alloc`, which uses the shim too */
+	bool replaces_malloc; /* the same */
+	bool inject;
+	bool probes;
+	bool steps_are_taken; /* someone removes those beyond TRACE_STEPS_MAX as they come */
+
+	/* Set by shim_config_prepare(). */
+	struct shim_settings settings;
+	char *shim_path; /* NULL if no shim is needed */
+	uint64_t origin_ns; /* the clock's, as CLOCK_MONOTONIC */
+};
+
+/* The options for these kinds, each after `prefix` in place of its dashes. The caller frees it. */
+char *trace_name_kinds(unsigned int kinds, const char *prefix, const char *separator);

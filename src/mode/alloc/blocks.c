@@ -1,0 +1,405 @@
+#include "mode/alloc/blocks.h"
+
+#include <math.h>
+
+#include "recording/heap.h"
+#include "recording/losses.h"
+#include "recording/pair.h"
+
+struct amount {
+	double count, bytes;
+};
+
+struct tally_key {
+	struct operation operation;
+	const char *thread;
+	int64_t pid, stack, bucket;
+};
+
+/* What lies behind a row of the recording, in estimates that are not yet rounded. */
+struct tally {
+	struct tally_key key;
+	guint row;
+	struct amount allocated, held, left, at_peak;
+	uint64_t held_blocks;
+	uint64_t peak_seen; /* `at_peak` is of that peak. For any later one, `held` is */
+	double most_held, aged_bytes; /* the second: bytes times their age, of those left */
+	uint64_t oldest_ns, rises, last_rise_ns;
+	bool is_changed;
+};
+
+struct block {
+	struct tally *tally;
+	u64 size, born_ns;
+	double count; /* that it stands for */
+};
+
+struct blocks {
+	struct recording *recording;
+	double sample_bytes;
+	uint32_t limit;
+	GHashTable *tallies;
+	GPtrArray *changed;
+	GArray *all, *spare; /* struct block, and the places among them that are free */
+	double held_bytes, peak_bytes;
+	uint64_t peaks, peak_ns;
+};
+
+static guint hash_key(const void *pointer)
+{
+	const struct tally_key *key = pointer;
+
+	return pair_hash(pair_key(key->stack, key->bucket ^ key->pid << 8)) +
+	       pair_hash(key->operation.name);
+}
+
+static gboolean keys_equal(const void *one, const void *other)
+{
+	return memcmp(one, other, sizeof(struct tally_key)) == 0;
+}
+
+struct blocks *blocks_new(struct recording *recording, uint64_t sample_bytes, uint32_t limit)
+{
+	struct blocks blocks = { recording,
+				 (double)sample_bytes,
+				 limit,
+				 g_hash_table_new_full(hash_key, keys_equal, g_free, NULL),
+				 g_ptr_array_new(),
+				 g_array_new(false, false, sizeof(struct block)),
+				 g_array_new(false, false, sizeof(guint)) };
+
+	return g_memdup2(&blocks, sizeof(blocks));
+}
+
+void blocks_free(struct blocks *blocks)
+{
+	g_hash_table_unref(blocks->tallies);
+	g_ptr_array_unref(blocks->changed);
+	g_array_unref(blocks->all);
+	g_array_unref(blocks->spare);
+	g_free(blocks);
+}
+
+static void add_row(const struct blocks *blocks, struct tally *tally)
+{
+	const struct tally_key *key = &tally->key;
+	GArray *rows = blocks->recording->trace.tables[TABLE_HEAP];
+
+	tally->row = rows->len;
+	g_array_append_vals(rows,
+			    &(struct heap_row){ key->pid, key->thread, key->operation.file,
+						key->operation.type, key->operation.name,
+						key->bucket, .stack = key->stack },
+			    1);
+}
+
+static struct tally *tally_for(struct blocks *blocks, pid_t pid, const struct origin *origin,
+			       u64 size)
+{
+	struct tally_key key = { origin->operation, origin->thread, pid, origin->stack,
+				 size ? 1LL << (g_bit_storage(size) - 1) : 0 };
+	struct tally *tally = g_hash_table_lookup(blocks->tallies, &key);
+
+	if (!tally) {
+		tally = g_memdup2(&(struct tally){ key, .peak_seen = blocks->peaks },
+				  sizeof(*tally));
+		g_hash_table_add(blocks->tallies, tally);
+		add_row(blocks, tally);
+	}
+	return tally;
+}
+
+/* Call it before any change. */
+static void touch(struct blocks *blocks, struct tally *tally)
+{
+	if (tally->peak_seen != blocks->peaks)
+		tally->at_peak = tally->held;
+	tally->peak_seen = blocks->peaks;
+	if (!tally->is_changed)
+		g_ptr_array_add(blocks->changed, tally);
+	tally->is_changed = true;
+}
+
+static void add(struct amount *amount, const struct block *block, double sign)
+{
+	amount->count += sign * block->count;
+	amount->bytes += sign * block->count * (double)block->size;
+}
+
+static struct block *block_at(const struct blocks *blocks, u64 place)
+{
+	return &g_array_index(blocks->all, struct block, place - 1);
+}
+
+/* Returns 1 + its place, or 0. */
+static guint hold(struct blocks *blocks, struct block block)
+{
+	guint place;
+
+	if (blocks->spare->len) {
+		place = g_array_index(blocks->spare, guint, blocks->spare->len - 1);
+		g_array_set_size(blocks->spare, blocks->spare->len - 1);
+	} else if (blocks->all->len < blocks->limit) {
+		place = g_array_set_size(blocks->all, blocks->all->len + 1)->len;
+	} else {
+		losses_add(blocks->recording, EVENTS_BLOCKS_UNFOLLOWED, 1);
+		return 0;
+	}
+	*block_at(blocks, place) = block;
+	touch(blocks, block.tally);
+	add(&block.tally->held, &block, 1);
+	block.tally->held_blocks++;
+	blocks->held_bytes += block.count * (double)block.size;
+	return place;
+}
+
+static void note_peak(struct blocks *blocks, u64 time_ns)
+{
+	if (blocks->held_bytes > blocks->peak_bytes + 0.5) {
+		blocks->peak_bytes = blocks->held_bytes;
+		blocks->peak_ns = time_ns;
+		blocks->peaks++;
+	}
+}
+
+static struct block let_go(struct blocks *blocks, guint place)
+{
+	struct block block = *block_at(blocks, place);
+
+	touch(blocks, block.tally);
+	add(&block.tally->held, &block, -1);
+	/* So that rounding leaves nothing behind. */
+	if (!--block.tally->held_blocks)
+		block.tally->held = (struct amount){ 0 };
+	blocks->held_bytes -= block.count * (double)block.size;
+	block_at(blocks, place)->tally = NULL;
+	g_array_append_val(blocks->spare, place);
+	return block;
+}
+
+static struct block count(struct blocks *blocks, pid_t pid, const struct origin *origin, u64 size,
+			  u64 time_ns, bool is_sample)
+{
+	struct block block = { tally_for(blocks, pid, origin, size), size, time_ns,
+			       is_sample && size
+				       ? -1 / expm1(-(double)size / ldexp(blocks->sample_bytes,
+									  (int)origin->halvings))
+				       : 1 };
+
+	touch(blocks, block.tally);
+	add(&block.tally->allocated, &block, 1);
+	return block;
+}
+
+void blocks_allocate(struct blocks *blocks, struct heap_process *process,
+		     const struct origin *origin, u64 address, u64 size, u64 time_ns)
+{
+	struct block block =
+		count(blocks, process->pid, origin, size, time_ns, blocks->sample_bytes > 0);
+
+	if (!address || process->is_ending)
+		return;
+	/* One that is still there was freed unseen, or is being resized by another thread. */
+	blocks_release(blocks, process, address, G_MAXUINT64);
+
+	guint place = hold(blocks, block);
+
+	if (place && !map_put(&process->blocks, address, place))
+		let_go(blocks, place);
+	note_peak(blocks, time_ns);
+}
+
+void blocks_release(struct blocks *blocks, struct heap_process *process, u64 address, u64 before_ns)
+{
+	u64 place = address && !process->is_ending ? map_get(&process->blocks, address) : 0;
+
+	if (place && block_at(blocks, place)->born_ns <= before_ns)
+		let_go(blocks, map_take(&process->blocks, address));
+}
+
+void blocks_move(struct heap_process *process, u64 from, u64 to)
+{
+	u64 place =
+		from && to && !map_get(&process->blocks, to) ? map_take(&process->blocks, from) : 0;
+
+	if (place)
+		map_put(&process->blocks, to, place);
+}
+
+static int compare_addresses(const void *one, const void *other)
+{
+	return (one > other) - (one < other);
+}
+
+static void hold_mapping(struct blocks *blocks, struct heap_process *process, u64 address,
+			 struct block block)
+{
+	guint place = hold(blocks, block);
+
+	process->mappings = process->mappings ?: g_tree_new(compare_addresses);
+	if (place)
+		g_tree_insert(process->mappings, (void *)address, GUINT_TO_POINTER(place));
+}
+
+void blocks_map(struct blocks *blocks, struct heap_process *process, const struct origin *origin,
+		u64 address, u64 size, u64 time_ns)
+{
+	struct block block = count(blocks, process->pid, origin, size, time_ns, false);
+
+	if (!address || process->is_ending)
+		return;
+	blocks_unmap(blocks, process, address, size);
+	hold_mapping(blocks, process, address, block);
+	note_peak(blocks, time_ns);
+}
+
+bool blocks_unmap(struct blocks *blocks, struct heap_process *process, u64 address, u64 size)
+{
+	u64 end = (address + size + PAGE_BYTES - 1) & -PAGE_BYTES;
+	bool knew = false;
+
+	while (process->mappings && !process->is_ending && end > address) {
+		GTreeNode *after = g_tree_lower_bound(process->mappings, (void *)end);
+		GTreeNode *node =
+			after ? g_tree_node_previous(after) : g_tree_node_last(process->mappings);
+		u64 start = node ? (u64)g_tree_node_key(node) : 0;
+		guint place = node ? GPOINTER_TO_UINT(g_tree_node_value(node)) : 0;
+
+		if (!node || start + block_at(blocks, place)->size <= address)
+			break;
+
+		struct block before = let_go(blocks, place), behind = before;
+
+		g_tree_remove(process->mappings, (void *)start);
+		behind.size = start + before.size - MIN(end, start + before.size);
+		before.size = address - MIN(address, start);
+		if (behind.size)
+			hold_mapping(blocks, process, end, behind);
+		if (before.size)
+			hold_mapping(blocks, process, start, before);
+		knew = true;
+	}
+	return knew;
+}
+
+static void note_age(struct blocks *blocks, const struct block *block, u64 time_ns)
+{
+	u64 age_ns = time_ns - MIN(time_ns, block->born_ns);
+
+	touch(blocks, block->tally);
+	block->tally->aged_bytes += block->count * (double)block->size * (double)age_ns;
+	block->tally->oldest_ns = MAX(block->tally->oldest_ns, age_ns);
+}
+
+static void leave(struct blocks *blocks, guint place, u64 time_ns)
+{
+	struct block block = let_go(blocks, place);
+
+	add(&block.tally->left, &block, 1);
+	note_age(blocks, &block, time_ns);
+}
+
+void blocks_end_process(struct blocks *blocks, struct heap_process *process, u64 time_ns)
+{
+	MAP_FOR_EACH(&process->blocks, slot)
+	leave(blocks, slot->value, time_ns);
+	map_clear(&process->blocks);
+	for (GTreeNode *node = process->mappings ? g_tree_node_first(process->mappings) : NULL;
+	     node; node = g_tree_node_next(node))
+		leave(blocks, GPOINTER_TO_UINT(g_tree_node_value(node)), time_ns);
+	g_clear_pointer(&process->mappings, g_tree_unref);
+}
+
+static int64_t rounded(double estimate)
+{
+	return llround(CLAMP(estimate, 0, (double)RECORDING_COUNT_MAX));
+}
+
+static struct heap_row *row_of(const struct blocks *blocks, const struct tally *tally)
+{
+	return TRACE_ROW(&blocks->recording->trace, TABLE_HEAP, heap_row, tally->row);
+}
+
+uint64_t blocks_tick(struct blocks *blocks, u64 time_ns)
+{
+	struct recording *recording = blocks->recording;
+
+	for (guint index = 0; index < blocks->changed->len; index++) {
+		struct tally *tally = blocks->changed->pdata[index];
+		struct heap_row *row = row_of(blocks, tally);
+		double live_bytes = tally->held.bytes + tally->left.bytes;
+
+		if (heap_measure_of(recording) == HEAP_ALLOCATED_BYTES)
+			heap_add_sample(recording, row, time_ns,
+					rounded(tally->allocated.bytes) - row->allocated_bytes);
+		if (live_bytes > tally->most_held + 0.5) {
+			tally->most_held = live_bytes;
+			tally->rises++;
+			tally->last_rise_ns = time_ns;
+		}
+		row->allocated_count = rounded(tally->allocated.count);
+		row->allocated_bytes = rounded(tally->allocated.bytes);
+		row->live_count = rounded(tally->held.count + tally->left.count);
+		row->live_bytes = rounded(live_bytes);
+		row->mean_age_ns = live_bytes > 0 ? rounded(tally->aged_bytes / live_bytes) : 0;
+		row->oldest_age_ns = rounded((double)tally->oldest_ns);
+		row->rises = (int64_t)tally->rises;
+		row->last_rise_ns = (int64_t)tally->last_rise_ns;
+		tally->is_changed = false;
+		trace_revise(&recording->trace, tally->row);
+	}
+	g_ptr_array_set_size(blocks->changed, 0);
+	return rounded(blocks->held_bytes);
+}
+
+void blocks_finish(struct blocks *blocks, u64 time_ns)
+{
+	GHashTableIter iterator;
+	struct tally *tally;
+
+	for (guint place = 1; place <= blocks->all->len; place++)
+		if (block_at(blocks, place)->tally)
+			note_age(blocks, block_at(blocks, place), time_ns);
+	blocks_tick(blocks, time_ns);
+	blocks->recording->metadata.peak_ns = blocks->peak_ns;
+	for (g_hash_table_iter_init(&iterator, blocks->tallies);
+	     g_hash_table_iter_next(&iterator, (void **)&tally, NULL);) {
+		struct amount amount =
+			tally->peak_seen == blocks->peaks ? tally->at_peak : tally->held;
+
+		row_of(blocks, tally)->peak_count = rounded(amount.count);
+		row_of(blocks, tally)->peak_bytes = rounded(amount.bytes);
+		trace_revise(&blocks->recording->trace, tally->row);
+	}
+}
+
+void blocks_renew(struct blocks *blocks, struct compaction *compaction, u64 time_ns)
+{
+	g_autoptr(GList) tallies = g_hash_table_get_keys(blocks->tallies);
+
+	g_hash_table_steal_all(blocks->tallies);
+	blocks->peak_bytes = blocks->held_bytes;
+	blocks->peak_ns = time_ns;
+	for (const GList *at = tallies; at; at = at->next) {
+		struct tally *tally = at->data;
+
+		if (!tally->held_blocks) {
+			g_free(tally);
+			continue;
+		}
+		*tally = (struct tally){ tally->key,
+					 .held = tally->held,
+					 .at_peak = tally->held,
+					 .held_blocks = tally->held_blocks,
+					 .peak_seen = blocks->peaks,
+					 .most_held = tally->held.bytes };
+		tally->key.stack = compaction_keep(compaction, tally->key.stack);
+		compaction_keep_string(compaction, tally->key.thread);
+		compaction_keep_string(compaction, tally->key.operation.file);
+		compaction_keep_string(compaction, tally->key.operation.type);
+		compaction_keep_string(compaction, tally->key.operation.name);
+		g_hash_table_add(blocks->tallies, tally);
+		add_row(blocks, tally);
+		touch(blocks, tally);
+	}
+}

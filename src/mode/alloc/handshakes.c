@@ -1,0 +1,140 @@
+#include "mode/alloc/handshakes.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "inject/shared_memory_registry.h"
+
+#define BEAT_MS 2
+/* Each holds a descriptor. Any more wait in the socket's backlog. */
+#define WAITING_MAX 256
+#define NICENESS (-20)
+
+struct handshake {
+	struct shim_connection connection;
+	struct shared_memory *header; /* the segment's first page, or NULL */
+};
+
+struct handshakes {
+	struct shim_server *shim_server;
+	int arrived_fd, quit_fd;
+	GThread *thread;
+	GMutex mutex; /* for the rest */
+	GQueue waiting;
+	struct handshake *in_hand;
+};
+
+static void accept_all(struct handshakes *handshakes)
+{
+	struct handshake fresh;
+
+	while (handshakes->waiting.length < WAITING_MAX &&
+	       shim_server_take(handshakes->shim_server, &fresh.connection)) {
+		int fd = fresh.connection.memory;
+		void *header =
+			shm_registry_is_sealed(fd)
+				? mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+				: MAP_FAILED;
+
+		fresh.header = header == MAP_FAILED ? NULL : header;
+		if (fresh.header)
+			shm_registry_beat(fresh.header);
+		g_queue_push_tail(&handshakes->waiting, g_memdup2(&fresh, sizeof(fresh)));
+		eventfd_write(handshakes->arrived_fd, 1);
+	}
+}
+
+static void beat(void *pointer, void *unused)
+{
+	struct handshake *handshake = pointer;
+
+	if (handshake && handshake->header)
+		shm_registry_beat(handshake->header);
+}
+
+static void free_handshake(struct handshake *handshake)
+{
+	if (handshake->header)
+		munmap(handshake->header, PAGE_BYTES);
+	g_free(handshake);
+}
+
+static void *serve(void *pointer)
+{
+	struct handshakes *handshakes = pointer;
+	struct pollfd fds[] = { { handshakes->quit_fd, POLLIN },
+				{ shim_server_fd(handshakes->shim_server), POLLIN },
+				{ handshakes->arrived_fd, POLLIN } };
+	nfds_t count = G_N_ELEMENTS(fds);
+	int timeout_ms = -1;
+
+	/* A late heartbeat costs samples, and this thread hardly ever runs. */
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	while (poll(fds, count, timeout_ms) < 0 || !fds[0].revents) {
+		G_GNUC_UNUSED g_autoptr(GMutexLocker) locker =
+			g_mutex_locker_new(&handshakes->mutex);
+
+		accept_all(handshakes);
+		g_queue_foreach(&handshakes->waiting, beat, NULL);
+		beat(handshakes->in_hand, NULL);
+
+		bool is_idle = !handshakes->waiting.length && !handshakes->in_hand;
+
+		/* While idle, it must also hear of what the main thread accepts by itself. */
+		count = is_idle ? 3 : handshakes->waiting.length < WAITING_MAX ? 2 : 1;
+		timeout_ms = is_idle ? -1 : BEAT_MS;
+	}
+	return NULL;
+}
+
+struct handshakes *handshakes_new(struct shim_server *shim_server)
+{
+	struct handshakes *handshakes = g_new(struct handshakes, 1);
+
+	*handshakes = (struct handshakes){ shim_server, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+					   eventfd(0, EFD_CLOEXEC) };
+	if (handshakes->arrived_fd < 0 || handshakes->quit_fd < 0)
+		g_error("no file descriptors are left");
+	handshakes->thread = g_thread_new("handshakes", serve, handshakes);
+	return handshakes;
+}
+
+void handshakes_free(struct handshakes *handshakes)
+{
+	eventfd_write(handshakes->quit_fd, 1);
+	g_thread_join(handshakes->thread);
+	g_clear_pointer(&handshakes->in_hand, free_handshake);
+	for (struct handshake *left; (left = g_queue_pop_head(&handshakes->waiting));) {
+		if (left->header)
+			shm_registry_release(left->header);
+		if (left->connection.memory >= 0)
+			close(left->connection.memory);
+		free_handshake(left);
+	}
+	close(handshakes->arrived_fd);
+	close(handshakes->quit_fd);
+	g_mutex_clear(&handshakes->mutex);
+	g_free(handshakes);
+}
+
+int handshakes_fd(const struct handshakes *handshakes)
+{
+	return handshakes->arrived_fd;
+}
+
+bool handshakes_take(struct handshakes *handshakes, struct shim_connection *connection)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&handshakes->mutex);
+
+	g_clear_pointer(&handshakes->in_hand, free_handshake);
+	accept_all(handshakes);
+	handshakes->in_hand = g_queue_pop_head(&handshakes->waiting);
+	if (handshakes->in_hand)
+		*connection = handshakes->in_hand->connection;
+	else
+		eventfd_read(handshakes->arrived_fd, &(eventfd_t){ 0 });
+	return handshakes->in_hand;
+}

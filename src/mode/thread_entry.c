@@ -1,0 +1,91 @@
+#include "mode/thread_entry.h"
+
+#include <string.h>
+
+struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct recording *recording,
+				   const struct image *image, const u64 *window)
+{
+	u64 word = THREAD_WINDOW_WORDS;
+
+	for (guint index = 0; index < image->space.regions->len; index++) {
+		const struct code_file *file =
+			g_array_index(image->space.regions, struct region, index).file;
+
+		if (file && file->start_routine)
+			word = ((u64)file->start_routine - THREAD_WINDOW_OFFSET) / sizeof(u64);
+	}
+
+	const struct region *region =
+		word < THREAD_WINDOW_WORDS
+			? address_space_find(&image->space, window[word], ~0ULL >> 1)
+			: NULL;
+
+	if (!region || !region->file)
+		return (struct entry){ 0 };
+
+	struct named_native named = symbolizer_native(
+		symbolizer, image, region, &(struct native_frame){ .address = window[word] });
+	const struct frame *frame = recording_frame(recording, named.frame);
+
+	return (struct entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
+}
+
+/* Before 3.11 a name has no class. */
+static bool is_threading(const struct frame *frame, const char *method)
+{
+	const char *name = g_str_has_prefix(frame->name, "Thread.")
+				   ? frame->name + strlen("Thread.")
+				   : frame->name;
+
+	return !g_strcmp0(frame->file, "threading.py") && g_str_equal(name, method);
+}
+
+/* A Thread's target, or the run() that a subclass has in its place. */
+static const char *python_entry(const struct frame *const *scripts, guint count)
+{
+	if (!is_threading(scripts[0], "_bootstrap"))
+		return scripts[0]->name;
+	if (count < 3 || !is_threading(scripts[1], "_bootstrap_inner"))
+		return NULL;
+	if (is_threading(scripts[2], "run"))
+		return count > 3 && g_strcmp0(scripts[3]->file, "threading.py") ? scripts[3]->name
+										: NULL;
+	return g_str_equal(scripts[2]->name, "run") || g_str_has_suffix(scripts[2]->name, ".run")
+		       ? scripts[2]->name
+		       : NULL;
+}
+
+struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
+{
+	g_autoptr(GPtrArray) scripts = g_ptr_array_new();
+	/* The outermost three: clone, start_thread and the start routine. */
+	const struct frame *roots[3] = { 0 };
+
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
+		const struct frame *frame =
+			recording_frame(recording, recording_stack(recording, stack)->frame);
+
+		/* A collection may have run a finaliser, and a gap may hide anything. */
+		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
+			return (struct entry){ 0 };
+		if (frame->kind == FRAME_MARKER)
+			g_ptr_array_set_size(scripts, 0);
+		if (frame_is_script(frame))
+			g_ptr_array_insert(scripts, 0, (void *)frame);
+		roots[2] = roots[1];
+		roots[1] = roots[0];
+		roots[0] = frame;
+	}
+	/* A fiber's stack starts in the interpreter, and with its own block. */
+	if (!scripts->len || !roots[2] || (roots[0]->flags | roots[1]->flags) & FRAME_ENGINE)
+		return (struct entry){ 0 };
+
+	const struct frame *const *frames = (const void *)scripts->pdata;
+	const char *name = frames[0]->kind == FRAME_PYTHON ? python_entry(frames, scripts->len)
+							   : frames[0]->name;
+
+	/* A later stack may have the name that this one lacks. */
+	if (!g_strcmp0(name, FRAME_NAME_UNKNOWN))
+		return (struct entry){ 0 };
+	return (struct entry){ name, name };
+}

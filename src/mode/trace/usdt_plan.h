@@ -1,0 +1,44 @@
+/* What a process tells of itself with nothing loaded into it: by static probes, or to a watchpoint.
+ */
+#pragma once
+
+#include "abi/probe_events.h"
+#include "process/modules.h"
+
+#define USDT_OWN_PROVIDER "transect"
+
+enum probe_role {
+	PROBE_ENTRY,
+	PROBE_RETURN,
+	PROBE_LINE,
+	PROBE_GC_START,
+	PROBE_GC_DONE,
+	PROBE_CREATED,
+	PROBE_DELETED,
+	PROBE_IMPORT_START,
+	PROBE_IMPORT_DONE,
+	PROBE_MARKING,
+	PROBE_SWEEPING,
+	PROBE_PHASE_END,
+	PROBE_RUBY_CREATED,
+};
+
+struct planned_probe {
+	int fd; /* the survey's */
+	const char *provider, *name;
+	union probe_cookie cookie;
+};
+
+struct usdt_plan {
+	unsigned int kinds; /* enum trace_kind: those of the wanted that it can give */
+	GArray *probes; /* of struct planned_probe */
+	u64 watched; /* the address of a collector's flag, or 0 */
+	bool is_own; /* the probes are those of transect/probes.h */
+	GPtrArray *notes; /* on what they cannot tell */
+};
+
+struct usdt_plan usdt_plan_make(const struct module_list *modules, unsigned int wanted);
+void usdt_plan_clear(struct usdt_plan *plan);
+
+typedef struct usdt_plan UsdtPlan;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(UsdtPlan, usdt_plan_clear)

@@ -1,0 +1,182 @@
+#include "process/code_files.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "elf/debug_file.h"
+
+#define VDSO_PATH "[vdso]"
+/* Below this lies a 32-bit process's vDSO, which is another file. */
+#define VDSO_64_BIT_MIN (1ULL << 32)
+
+struct code_files {
+	GPtrArray *all;
+	GHashTable *by_key; /* the latest for each device and inode */
+	notice_callback *notice;
+	u32 last_id;
+};
+
+static void free_file(void *pointer)
+{
+	struct code_file *file = pointer;
+
+	g_hash_table_unref(file->frames);
+	g_free(file->runtime);
+	code_free(file->code);
+	binary_free(file->binary);
+	g_free(file->name);
+	g_free(file->key);
+	g_free((char *)file->mapping.path);
+	g_free(file);
+}
+
+struct code_files *code_files_new(notice_callback *notice)
+{
+	struct code_files *files = g_new0(struct code_files, 1);
+
+	files->all = g_ptr_array_new_with_free_func(free_file);
+	files->by_key = g_hash_table_new(g_str_hash, g_str_equal);
+	files->notice = notice;
+	return files;
+}
+
+void code_files_free(struct code_files *files)
+{
+	if (!files)
+		return;
+	g_hash_table_unref(files->by_key);
+	g_ptr_array_unref(files->all);
+	g_free(files);
+}
+
+static char *file_name(const struct binary *binary, const char *path)
+{
+	const char *soname = binary ? binary_soname(binary) : NULL;
+	char *name = g_path_get_basename(soname ?: path);
+
+	if (g_str_has_suffix(name, " (deleted)"))
+		*strrchr(name, ' ') = '\0';
+	return name;
+}
+
+int code_files_open_related(const char *path, void *pointer)
+{
+	const struct code_file *file = pointer;
+
+	return mapping_open_related(file->pid, &file->mapping, path);
+}
+
+static struct binary *find_debug_file(void *pointer)
+{
+	const struct code_file *file = pointer;
+
+	return debug_file_find(file->binary, file->mapping.path, code_files_open_related, pointer);
+}
+
+/* glibc describes its structures for debuggers: a field's bits, its count, and its offset. */
+static u32 start_routine_offset(const struct binary *binary, const char *name)
+{
+	struct symbol symbol;
+	u32 field[3];
+
+	if ((!g_str_equal(name, "libc.so.6") && !g_str_equal(name, "libpthread.so.0")) ||
+	    (!binary_find_symbol(binary, SHT_DYNSYM, "_thread_db_pthread_start_routine", &symbol) &&
+	     !binary_find_symbol(binary, SHT_SYMTAB, "_thread_db_pthread_start_routine",
+				 &symbol)) ||
+	    !binary_read(binary, field, sizeof(field), symbol.address))
+		return 0;
+	return field[2];
+}
+
+/* Takes `binary`, which may be NULL. */
+static struct code_file *add_file(struct code_files *files, const char *key, struct binary *binary,
+				  const char *path)
+{
+	struct code_file *file = g_new0(struct code_file, 1);
+	g_autoptr(GError) refusal = NULL;
+
+	file->key = g_strdup(key);
+	file->name = file_name(binary, path);
+	file->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	if (binary) {
+		file->id = ++files->last_id;
+		file->binary = binary;
+		file->is_program = binary_is_program(binary);
+		file->start_routine = start_routine_offset(binary, file->name);
+		file->code = code_new(binary, find_debug_file, file);
+		file->runtime = runtime_recognise(binary, &refusal);
+	}
+	if (refusal) {
+		g_prefix_error(&refusal, "%s: ", file->name);
+		files->notice(refusal->message);
+	}
+	g_ptr_array_add(files->all, file);
+	g_hash_table_replace(files->by_key, file->key, file);
+	return file;
+}
+
+static struct code_file *find_file(struct code_files *files, pid_t pid,
+				   const struct mapping *mapping)
+{
+	g_autofree char *key =
+		g_strdup_printf("%jx:%" PRIx64, (uintmax_t)mapping->device, mapping->inode);
+	struct code_file *file = g_hash_table_lookup(files->by_key, key);
+	int fd = mapping_open(pid, mapping);
+	struct stat status = { 0 };
+
+	/* While we have a file mapped, its inode number cannot pass to another. */
+	if (fd < 0)
+		return file ?: add_file(files, key, NULL, mapping->path);
+	fstat(fd, &status);
+	if (!file || !binary_same_contents(&file->status, &status)) {
+		file = add_file(files, key, binary_open(fd), mapping->path);
+		file->status = status;
+	}
+	close(fd);
+	return file;
+}
+
+struct region code_files_region(struct code_files *files, pid_t pid, const struct mapping *mapping)
+{
+	struct region region = { .start = mapping->start, .end = mapping->end };
+	u64 address = mapping->offset;
+	struct code_file *file = NULL;
+
+	if (mapping->inode) {
+		file = find_file(files, pid, mapping);
+	} else if (g_str_equal(mapping->path, VDSO_PATH) && mapping->start >= VDSO_64_BIT_MIN) {
+		file = g_hash_table_lookup(files->by_key, VDSO_PATH)
+			       ?: add_file(files, VDSO_PATH, binary_open_vdso(), "vdso");
+		address = 0;
+	}
+	if (!file || (!file->binary && mapping_is_memory(mapping->path)))
+		return region;
+	/* Executable memory that the file does not call code has been written by the program. */
+	if (file->binary &&
+	    !binary_code_address(file->binary, address, region.end - region.start, &address))
+		return region;
+	g_free((char *)file->mapping.path);
+	file->mapping = *mapping;
+	file->mapping.path = g_strdup(mapping->path);
+	file->pid = pid;
+	file->in_use = true;
+	region.file = file;
+	region.bias = region.start - address;
+	return region;
+}
+
+void code_files_sweep(struct code_files *files)
+{
+	for (guint index = files->all->len; index--;) {
+		struct code_file *file = files->all->pdata[index];
+
+		if (file->in_use || file->kept) {
+			file->in_use = false;
+			continue;
+		}
+		if (g_hash_table_lookup(files->by_key, file->key) == file)
+			g_hash_table_remove(files->by_key, file->key);
+		g_ptr_array_remove_index_fast(files->all, index);
+	}
+}

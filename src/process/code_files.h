@@ -1,0 +1,44 @@
+/* The files that targets run code from, each opened and analysed once for all processes. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "backend/options.h"
+#include "base/file/mapping.h"
+#include "elf/code.h"
+#include "process/address_space.h"
+#include "runtime/runtime.h"
+
+struct code_file {
+	u32 id; /* never reused; 0 without `binary` */
+	char *name; /* the soname, or else the base name */
+	struct binary *binary; /* NULL if the file cannot be read as ELF */
+	bool is_program;
+	u32 start_routine; /* glibc's: where a thread's descriptor has that; or 0 */
+	struct code *code; /* with `binary` */
+	struct runtime *runtime; /* if it is an interpreter */
+	GHashTable *frames; /* for the namer: address -> struct named_native */
+	u32 frames_generation; /* the namer's, as of those */
+	bool in_use; /* see code_files_sweep() */
+	bool kept; /* never swept */
+	pid_t pid; /* among whose files its debug file is looked for: set it to who was sampled */
+	struct mapping mapping; /* the latest */
+
+	/* Private. */
+	char *key;
+	struct stat status;
+};
+
+struct code_files;
+
+struct code_files *code_files_new(notice_callback *notice);
+void code_files_free(struct code_files *files);
+
+/* The region that a mapping makes. Its `file` is a struct code_file, or NULL for generated code. */
+struct region code_files_region(struct code_files *files, pid_t pid, const struct mapping *mapping);
+
+/* A debug_file_opener, whose context is a struct code_file. */
+int code_files_open_related(const char *path, void *pointer);
+
+/* Frees the files that have not been marked `in_use` since the last sweep. */
+void code_files_sweep(struct code_files *files);

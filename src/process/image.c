@@ -1,0 +1,174 @@
+#include "process/image.h"
+
+#include <bpf/bpf.h>
+
+#include "base/clock.h"
+#include "base/file/mapped_ranges.h"
+
+#define SPARE_REGIONS 256
+
+struct image *image_new(const struct image *parent, u64 start_ns)
+{
+	struct image *image = g_new0(struct image, 1);
+
+	image->start_ns = start_ns;
+	image->born_ns = IMAGE_BORN_UNKNOWN;
+	address_space_init(&image->space, parent ? &parent->space : NULL);
+	if (parent) {
+		image->generation = parent->generation;
+		image->runtime = parent->runtime;
+		image->runtime_bias = parent->runtime_bias;
+		image->process = parent->process;
+	}
+	return image;
+}
+
+void image_free(struct image *image)
+{
+	while (image) {
+		struct image *previous = image->previous;
+
+		address_space_clear(&image->space);
+		g_free(image);
+		image = previous;
+	}
+}
+
+static const struct region *region_at(const GArray *regions, guint index)
+{
+	return &g_array_index(regions, struct region, index);
+}
+
+static struct loaded_binary find_program(const GArray *regions)
+{
+	for (guint index = 0; index < regions->len; index++) {
+		const struct code_file *file = region_at(regions, index)->file;
+
+		if (file && file->is_program)
+			return (struct loaded_binary){ file->binary,
+						       region_at(regions, index)->bias };
+	}
+	return (struct loaded_binary){ 0 };
+}
+
+/* Of several interpreters, the one that runs is the program's own, or else the first to come. */
+static int claim_of(const struct image *image, const struct code_file *file,
+		    const struct binary *program)
+{
+	if (!file || !file->runtime)
+		return 0;
+
+	bool is_own = file->binary == program;
+	bool is_needed = program && binary_needs(program, file->name);
+
+	return 1 + 4 * is_own + 2 * is_needed + (file->runtime == image->runtime);
+}
+
+static void choose_runtime(struct image *image)
+{
+	const GArray *regions = image->space.regions;
+	struct loaded_binary program = find_program(regions);
+	const struct region *best = NULL;
+	int best_claim = 0;
+
+	for (guint index = 0; index < regions->len; index++) {
+		int claim = claim_of(image, region_at(regions, index)->file, program.binary);
+
+		if (claim > best_claim) {
+			best_claim = claim;
+			best = region_at(regions, index);
+		}
+	}
+	image->runtime = best ? ((const struct code_file *)best->file)->runtime : NULL;
+	image->runtime_bias = best ? best->bias : 0;
+	image->process = best ? runtime_describe(image->runtime, best->bias, &program)
+			      : (struct runtime_process){ 0 };
+}
+
+bool image_map(struct image *image, const struct region *region)
+{
+	enum region_change change = address_space_map(&image->space, region);
+
+	if (change == REGION_UNCHANGED)
+		return false;
+	image->generation += change == REGION_REPLACED;
+
+	const struct code_file *file = region->file;
+
+	if (change == REGION_REPLACED || (file && (file->runtime || file->is_program)))
+		choose_runtime(image);
+	return true;
+}
+
+bool image_drop_unmapped(struct image *image)
+{
+	if (image->space.regions->len < 2 * image->mapped_regions + SPARE_REGIONS)
+		return false;
+
+	u64 now_ns = clock_now_ns();
+	g_autoptr(GArray) ranges = mapped_ranges_read(image->pid);
+	bool has_dropped = ranges && address_space_drop_unmapped(&image->space, ranges, now_ns);
+
+	image->mapped_regions = image->space.regions->len;
+	if (!has_dropped)
+		return false;
+	/* Other code can now come to those addresses without replacing a region. */
+	image->generation++;
+	choose_runtime(image);
+	return true;
+}
+
+static void mark_files(const GArray *regions)
+{
+	for (guint index = 0; index < regions->len; index++) {
+		struct code_file *file = region_at(regions, index)->file;
+
+		if (file)
+			file->in_use = true;
+	}
+}
+
+void image_sweep(struct image *image, u64 time_ns)
+{
+	for (; image; image = image->previous) {
+		if (image->start_ns < time_ns)
+			g_clear_pointer(&image->previous, image_free);
+		address_space_forget_before(&image->space, time_ns);
+		mark_files(image->space.regions);
+		mark_files(image->space.replaced);
+	}
+}
+
+u32 image_publish_table(const struct image *image, int pages_fd, u32 table)
+{
+	const GArray *regions = image->space.regions;
+	struct mapping_page_key key = { .table = table };
+	guint next = 0;
+
+	/* Mappings beyond the last page are left to the host's walker. */
+	do {
+		struct mapping_page page = { 0 };
+
+		for (; page.count < MAPPINGS_PER_PAGE && next < regions->len; next++) {
+			const struct region *region = region_at(regions, next);
+			const struct code_file *file = region->file;
+
+			page.ranges[page.count++] =
+				(struct code_range){ .start = region->start,
+						     .end = region->end,
+						     .bias = region->bias,
+						     .file = file ? file->id : 0 };
+		}
+		if (bpf_map_update_elem(pages_fd, &key, &page, BPF_ANY) < 0) {
+			image_withdraw_table(pages_fd, table, key.page);
+			return 0;
+		}
+	} while (++key.page < MAPPING_PAGES_MAX && next < regions->len);
+	return key.page;
+}
+
+void image_withdraw_table(int pages_fd, u32 table, u32 page_count)
+{
+	for (struct mapping_page_key key = { .table = table }; key.page < page_count; key.page++)
+		bpf_map_delete_elem(pages_fd, &key);
+}

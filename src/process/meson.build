@@ -1,0 +1,10 @@
+core_sources += files(
+  'address_space.c',
+  'code_cache.c',
+  'code_files.c',
+  'discovery.c',
+  'image.c',
+  'modules.c',
+  'probe_site.c',
+  'table.c',
+)

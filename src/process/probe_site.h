@@ -1,0 +1,21 @@
+/* Finds the file in which a function or a static probe lies. */
+#pragma once
+
+#include "backend/options.h"
+#include "process/image.h"
+
+struct probe_site {
+	int fd;
+	uint64_t offset; /* of a function in the file */
+};
+
+/* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
+bool probe_site_find(struct probe_site *site, const struct capture_options *options,
+		     GError **error);
+
+/* The same, only among what one process has mapped. */
+bool probe_site_find_mapped(struct probe_site *site, const struct event *event, pid_t pid);
+
+/* The same, among the files that we have open for an image. */
+bool probe_site_find_in_image(struct probe_site *site, const struct event *event,
+			      const struct image *image);

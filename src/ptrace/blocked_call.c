@@ -1,0 +1,304 @@
+#include "ptrace/blocked_call.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file/mapping.h"
+#include "base/procfs.h"
+#include "ptrace/sleep_time.h"
+#include "ptrace/stopped.h"
+
+/* A timeout may be started again if no more than this has passed of it. */
+#define FRESH_NS (3 * NS_PER_MS)
+
+enum call_kind {
+	CALL_UNKNOWN,
+	CALL_WAIT, /* the kernel resumes it */
+	CALL_RECEIVE, /* the same, unless it is on a socket that has a timeout */
+	CALL_EPOLL, /* EINTR, with a timeout in milliseconds */
+	CALL_TIMED, /* EINTR, with a pointer to its timeout */
+	CALL_SEND,
+};
+
+struct call_rule {
+	long number;
+	enum call_kind kind;
+	int argument; /* the index of the timeout, or for CALL_RECEIVE of the flags; 0 without */
+};
+
+static const struct call_rule rules[] = {
+	{ SYS_clock_nanosleep, CALL_WAIT },
+	{ SYS_fcntl, CALL_WAIT },
+	{ SYS_flock, CALL_WAIT },
+	{ SYS_futex, CALL_WAIT },
+	{ SYS_futex_waitv, CALL_WAIT },
+	{ SYS_mq_timedreceive, CALL_WAIT },
+	{ SYS_msgrcv, CALL_WAIT },
+	{ SYS_nanosleep, CALL_WAIT },
+	{ SYS_pause, CALL_WAIT },
+	{ SYS_poll, CALL_WAIT },
+	{ SYS_ppoll, CALL_WAIT },
+	{ SYS_pselect6, CALL_WAIT },
+	{ SYS_restart_syscall, CALL_WAIT },
+	{ SYS_rt_sigsuspend, CALL_WAIT },
+	{ SYS_select, CALL_WAIT },
+	{ SYS_wait4, CALL_WAIT },
+	{ SYS_waitid, CALL_WAIT },
+	{ SYS_accept, CALL_RECEIVE },
+	{ SYS_accept4, CALL_RECEIVE },
+	{ SYS_connect, CALL_RECEIVE },
+	{ SYS_read, CALL_RECEIVE },
+	{ SYS_readv, CALL_RECEIVE },
+	{ SYS_recvfrom, CALL_RECEIVE, 3 },
+	{ SYS_recvmsg, CALL_RECEIVE, 2 },
+	{ SYS_epoll_pwait, CALL_EPOLL, 3 },
+	{ SYS_epoll_wait, CALL_EPOLL, 3 },
+	{ SYS_epoll_pwait2, CALL_TIMED, 3 },
+	{ SYS_io_getevents, CALL_TIMED, 4 },
+	{ SYS_rt_sigtimedwait, CALL_TIMED, 2 },
+	{ SYS_semop, CALL_TIMED },
+	{ SYS_semtimedop, CALL_TIMED, 3 },
+	{ SYS_sendfile, CALL_SEND },
+	{ SYS_sendmmsg, CALL_SEND },
+	{ SYS_sendmsg, CALL_SEND },
+	{ SYS_sendto, CALL_SEND },
+	{ SYS_splice, CALL_SEND },
+	{ SYS_write, CALL_SEND },
+	{ SYS_writev, CALL_SEND },
+};
+
+static struct call_rule rule_for(long number)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(rules); index++)
+		if (rules[index].number == number)
+			return rules[index];
+	return (struct call_rule){ number, CALL_UNKNOWN };
+}
+
+bool blocked_call_is_idle(long number, const uint64_t arguments[6])
+{
+	enum call_kind kind = rule_for(number).kind;
+
+	/* glibc's condition variables and semaphores wait so. Its locks use plain FUTEX_WAIT. */
+	if (number == SYS_futex)
+		return (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+	return kind != CALL_UNKNOWN && kind != CALL_SEND;
+}
+
+static bool is_runnable(pid_t tid)
+{
+	struct procfs_thread thread;
+
+	return !procfs_read_thread(tid, &thread) || thread.state == 'R';
+}
+
+/*
+ * A thread that has been woken shows no call. But it may be halfway through a transfer, and a
+ * socket whose timeout has passed would give EINTR. Root can see its kernel stack. Others wait
+ * until it has been on a CPU, by when it has left such a call or shows it again.
+ */
+static enum stop_effect effect_on_runnable(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/stack", tid),
+			*stack = procfs_read_file(path);
+
+	if (stack)
+		return strstr(stack, "do_syscall") ? STOP_TOO_SOON : STOP_HARMLESS;
+	return sleep_time_await_run(tid) && is_runnable(tid) ? STOP_HARMLESS : STOP_TOO_SOON;
+}
+
+static char *network_class(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/cgroup", tid),
+			*text = procfs_read_file(path);
+	const char *line = text ? strstr(text, ":net_") : NULL;
+
+	return line ? g_strndup(line, strcspn(line, "\n")) : NULL;
+}
+
+/* Returns a copy of one of its descriptors, for the caller to close; or -1. */
+static int copy_descriptor(pid_t tid, int fd)
+{
+	int process = (int)syscall(SYS_pidfd_open, procfs_process_of(tid), 0);
+	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+
+	if (process >= 0)
+		close(process);
+	return copy;
+}
+
+/* Where there is no telling, it is taken to have a timeout. */
+static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
+{
+	g_autofree char *ours = network_class(getpid()), *theirs = network_class(tid);
+	/* Copying a socket moves it into the copier's net_cls and net_prio cgroups. */
+	int copy = g_strcmp0(ours, theirs) ? -1 : copy_descriptor(tid, fd), least_bytes = 1;
+	struct timeval timeout = { 1 };
+
+	if (copy >= 0) {
+		getsockopt(copy, SOL_SOCKET, timeout_option, &timeout,
+			   &(socklen_t){ sizeof(timeout) });
+		getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &least_bytes,
+			   &(socklen_t){ sizeof(int) });
+		close(copy);
+	}
+	if (least_bytes > 1)
+		return STOP_CUTS_TRANSFER;
+	return timeout.tv_sec || timeout.tv_usec ? STOP_RESETS_TIMEOUT : STOP_HARMLESS;
+}
+
+static enum stop_effect effect_on_terminal(pid_t tid, int fd)
+{
+	int copy = copy_descriptor(tid, fd);
+	struct termios modes = { .c_lflag = ICANON };
+
+	if (copy >= 0) {
+		tcgetattr(copy, &modes);
+		close(copy);
+	}
+	if (modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1)
+		return STOP_HARMLESS;
+	return modes.c_cc[VMIN] ? STOP_CUTS_TRANSFER : STOP_RESETS_TIMEOUT;
+}
+
+struct library_search {
+	uint64_t address;
+	bool is_found;
+};
+
+static void match_c_library(const struct mapping *mapping, void *context)
+{
+	struct library_search *search = context;
+
+	if (mapping->start <= search->address && search->address < mapping->end)
+		search->is_found = strstr(mapping->path, "/libc.so") ||
+				   strstr(mapping->path, "/libc-2.") ||
+				   strstr(mapping->path, "/ld-musl-");
+}
+
+/* Code that makes its own system calls may count on the timeout's register keeping its value. */
+static bool is_in_c_library(pid_t tid, uint64_t pc)
+{
+	struct library_search search = { pc };
+
+	mapping_list(tid, match_c_library, &search);
+	return search.is_found;
+}
+
+/* `timeout_ms` is 0 unless the wait can be restarted with a shorter one. */
+static enum stop_effect effect_on_timeout(pid_t tid, struct blocked_call *call, int timeout_ms)
+{
+	struct sleep_time slept;
+
+	if (!sleep_time_read(tid, &slept))
+		return STOP_RESETS_TIMEOUT;
+	if (slept.ns <= FRESH_NS)
+		return STOP_NEEDS_RESTART;
+	if (slept.ns + FRESH_NS >= timeout_ms * NS_PER_MS ||
+	    (call->pc && !is_in_c_library(tid, call->pc)))
+		return STOP_RESETS_TIMEOUT;
+	call->slept_ms = (int)(slept.ns / NS_PER_MS);
+	call->switches = slept.switches;
+	return STOP_NEEDS_RESTART;
+}
+
+static enum stop_effect effect_on_receive(pid_t tid, struct blocked_call *call, uint64_t flags)
+{
+	int fd = (int)call->arguments[0];
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd),
+			*name = g_file_read_link(path, NULL);
+
+	if (flags & MSG_WAITALL)
+		return STOP_CUTS_TRANSFER;
+	/* FUSE and network file systems can fail a read of a regular file. */
+	if (!name || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return STOP_UNKNOWN;
+
+	enum stop_effect effect = STOP_HARMLESS;
+
+	if (g_str_has_prefix(name, "socket:"))
+		effect = effect_on_socket(tid, fd,
+					  call->number == SYS_connect ? SO_SNDTIMEO : SO_RCVTIMEO);
+	else if (g_str_has_prefix(name, "/dev/tty") || g_str_has_prefix(name, "/dev/pts/"))
+		effect = effect_on_terminal(tid, fd);
+	return effect == STOP_RESETS_TIMEOUT ? effect_on_timeout(tid, call, 0) : effect;
+}
+
+static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)
+{
+	struct call_rule rule = rule_for(call->number);
+	uint64_t argument = rule.argument ? call->arguments[rule.argument] : 0;
+
+	switch (rule.kind) {
+	case CALL_WAIT:
+		return STOP_HARMLESS;
+	case CALL_RECEIVE:
+		return effect_on_receive(tid, call, argument);
+	case CALL_EPOLL:
+		return (int)argument <= 0 ? STOP_NEEDS_RESTART
+					  : effect_on_timeout(tid, call, (int)argument);
+	case CALL_TIMED:
+		return argument ? effect_on_timeout(tid, call, 0) : STOP_NEEDS_RESTART;
+	case CALL_SEND:
+		return STOP_CUTS_TRANSFER;
+	default:
+		return STOP_UNKNOWN;
+	}
+}
+
+/* CAP_SYS_PTRACE does not open another user's /proc/TID/syscall, but it does show where it waits.
+ */
+static enum stop_effect effect_by_wait_channel(pid_t tid, struct blocked_call *call)
+{
+	static const char *const resumed[] = { "futex",	    "poll",    "select",     "nanosleep",
+					       "pipe_read", "do_wait", "sigsuspend", "pause" };
+	g_autofree char *path = g_strdup_printf("/proc/%d/wchan", tid),
+			*function = procfs_read_file(path);
+
+	if (function && (strstr(function, "ep_poll") || strstr(function, "epoll")))
+		return effect_on_timeout(tid, call, G_MAXINT);
+	for (size_t index = 0; function && index < G_N_ELEMENTS(resumed); index++)
+		if (strstr(function, resumed[index]))
+			return STOP_HARMLESS;
+	return STOP_UNKNOWN;
+}
+
+struct blocked_call blocked_call_read(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid),
+			*text = procfs_read_file(path);
+	struct blocked_call call = { .is_blocked = text ? !g_str_has_prefix(text, "running")
+							: !is_runnable(tid) };
+	char *at = text;
+
+	if (!call.is_blocked || !text) {
+		call.effect = call.is_blocked ? effect_by_wait_channel(tid, &call)
+					      : effect_on_runnable(tid);
+		return call;
+	}
+	/* Outside a system call the number is -1, and no arguments follow it. */
+	call.number = strtol(at, &at, 10);
+	for (size_t index = 0; call.number >= 0 && index < G_N_ELEMENTS(call.arguments); index++)
+		call.arguments[index] = strtoull(at, &at, 0);
+	call.sp = strtoull(at, &at, 0);
+	call.pc = strtoull(at, &at, 0);
+	call.effect = effect_on(tid, &call);
+	return call;
+}
+
+void blocked_call_restart(pid_t tid, const struct blocked_call *call)
+{
+	/*
+	 * If our stop is not its only switch since then, it is in a later wait, which is fresh. The
+	 * registers are read first, since ptrace then waits until that switch has been made.
+	 */
+	if (call->slept_ms && is_in_c_library(tid, stopped_read_cursor(tid).pc) &&
+	    sleep_time_switches(tid) == call->switches + 1)
+		stopped_shorten_epoll(tid, call->slept_ms);
+	stopped_restart_call(tid, true);
+}

@@ -1,0 +1,90 @@
+#include "ptrace/sleep_time.h"
+
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/procfs.h"
+
+/* In /proc/TID/stat, counted from the state, which follows the name. */
+#define STAT_FIELD_CPU 36
+#define RUN_PATIENCE_NS (25 * NS_PER_MS)
+#define RUN_POLL_US 1000
+
+static double read_sched_field(pid_t tid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/sched", tid),
+			*text = procfs_read_file(path);
+	/* The thread's name comes first, and may be anything. */
+	const char *field = text ? g_strrstr(text, name) : NULL;
+
+	field = field ? strchr(field, ':') : NULL;
+	return field ? g_ascii_strtod(field + 1, NULL) : 0;
+}
+
+static double last_ran_ms(pid_t tid)
+{
+	return read_sched_field(tid, "\nse.exec_start ");
+}
+
+bool sleep_time_await_run(pid_t tid)
+{
+	uint64_t end_ns = clock_now_ns() + RUN_PATIENCE_NS;
+	double before_ms = last_ran_ms(tid);
+
+	while (before_ms > 0 && last_ran_ms(tid) == before_ms) {
+		if (clock_now_ns() > end_ns)
+			return false;
+		/* Uneven, so as not to fall in step with the tick. */
+		g_usleep(g_random_int_range(1, RUN_POLL_US));
+	}
+	return true;
+}
+
+uint64_t sleep_time_switches(pid_t tid)
+{
+	return (uint64_t)read_sched_field(tid, "\nnr_voluntary_switches ");
+}
+
+static int last_cpu(pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", tid, tid),
+			*text = procfs_read_file(path);
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int field = 0; at && field <= STAT_FIELD_CPU; field++)
+		at = strchr(at + 1, ' ');
+	return at ? (int)strtol(at, NULL, 10) : -1;
+}
+
+/* Each CPU has a task clock of its own, which only a thread that runs there can read. */
+static double task_clock_ms(int cpu)
+{
+	cpu_set_t allowed, only;
+	struct timespec unused;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
+	    sched_setaffinity(0, sizeof(only), &only) < 0)
+		return 0;
+	/* This brings our own se.exec_start up to date. */
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
+
+	double now_ms = last_ran_ms(gettid());
+
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return now_ms;
+}
+
+bool sleep_time_read(pid_t tid, struct sleep_time *time)
+{
+	time->switches = sleep_time_switches(tid);
+
+	int cpu = last_cpu(tid);
+	double now_ms = cpu < 0 ? 0 : task_clock_ms(cpu), then_ms = last_ran_ms(tid);
+
+	time->ns = (uint64_t)(MAX(now_ms - then_ms, 0) * NS_PER_MS);
+	return now_ms > 0 && then_ms > 0 && last_cpu(tid) == cpu;
+}

@@ -1,0 +1,73 @@
+/* What the parts of the store share. */
+#pragma once
+
+#include "recording/store/store.h"
+
+struct store {
+	sqlite3 *database;
+	const struct recording *recording;
+	struct store_contents contents;
+	struct function_table *functions;
+	int status; /* the first failure, after which nothing more is tried */
+	int system_error;
+	/* How many of each are written. */
+	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
+	/* Of the timeline, as last written. */
+	uint64_t updates, compactions;
+	guint source_updates;
+	/* Of the trace. */
+	bool is_file, has_trace;
+	enum trace_table trace_table; /* in hand */
+	GArray *chosen; /* the stacks or rows in hand */
+	GHashTable *causes_written;
+};
+
+typedef void row_binder(const struct store *store, sqlite3_stmt *statement, int column,
+			guint index);
+
+/* After a failure, these do nothing. */
+void store_execute(struct store *store, const char *sql);
+
+/* Inserts the rows from `*done` up to `end`. */
+void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
+		  guint *done, guint end);
+
+void store_write_timeline(struct store *store);
+void store_write_trace(struct store *store);
+
+static inline void bind_text(sqlite3_stmt *statement, int column, const char *text)
+{
+	sqlite3_bind_text(statement, column, text, -1, SQLITE_STATIC);
+}
+
+static inline void bind_number(sqlite3_stmt *statement, int column, uint64_t number)
+{
+	sqlite3_bind_int64(statement, column, (int64_t)number);
+}
+
+struct reader {
+	sqlite3 *database;
+	struct recording *recording;
+	uint64_t stated_total;
+	int64_t unread_bytes; /* the most that the rest of the rows can hold */
+	enum trace_table trace_table; /* in hand */
+};
+
+/* Returns false if the row makes no sense. */
+typedef bool row_reader(struct reader *reader, sqlite3_stmt *row);
+
+bool store_read_rows(struct reader *reader, const char *table, const char *columns,
+		     row_reader *read_row, GError **error);
+bool store_read_timeline(struct reader *reader, GError **error);
+bool store_read_trace(struct reader *reader, GError **error);
+
+static inline const char *text_at(sqlite3_stmt *row, int column)
+{
+	return (const char *)sqlite3_column_text(row, column);
+}
+
+/* A negative number comes out too large for any check. */
+static inline uint64_t number_at(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_int64(row, column);
+}

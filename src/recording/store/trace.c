@@ -1,0 +1,165 @@
+/* The tables of a trace, both ways. */
+#include <string.h>
+
+#include "recording/label.h"
+#include "recording/store/private.h"
+
+static void bind_cells(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+{
+	const union trace_cell *cell =
+		trace_cells(&store->recording->trace, store->trace_table, index);
+
+	bind_number(statement, column++, index);
+	for (const char *type = trace_layouts[store->trace_table].types; *type;
+	     type++, cell++, column++) {
+		if (*type == 't')
+			bind_text(statement, column, cell->text);
+		else if (cell->number == TRACE_UNKNOWN)
+			sqlite3_bind_null(statement, column);
+		else
+			bind_number(statement, column, cell->number);
+	}
+}
+
+static void bind_cause(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+{
+	uint32_t stack = g_array_index(store->chosen, uint32_t, index);
+
+	bind_number(statement, column, stack);
+	sqlite3_bind_text(statement, column + 1, label_script_stack(store->recording, stack), -1,
+			  g_free);
+}
+
+/* Many collections have the same cause, so its text is stored once. */
+static void write_causes(struct store *store, guint first)
+{
+	const struct trace *trace = &store->recording->trace;
+
+	g_array_set_size(store->chosen, 0);
+	for (guint index = first; index < trace->tables[TABLE_COLLECTIONS]->len; index++) {
+		uint32_t stack = TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index)->stack;
+
+		if (g_hash_table_add(store->causes_written, GUINT_TO_POINTER(stack)))
+			g_array_append_val(store->chosen, stack);
+	}
+	store_insert(store, "_causes", 2, bind_cause, &(guint){ 0 }, store->chosen->len);
+}
+
+static void bind_chosen(const struct store *store, sqlite3_stmt *statement, int column, guint index)
+{
+	bind_cells(store, statement, column, g_array_index(store->chosen, uint32_t, index));
+}
+
+/* There can be very many, of which few change. */
+static void write_heap(struct store *store, struct trace *trace)
+{
+	GByteArray *is_stored = trace->is_stored;
+	guint count = trace->tables[TABLE_HEAP]->len;
+
+	g_array_set_size(store->chosen, 0);
+	for (uint32_t index = 0; index < count; index++)
+		if (!store->has_trace || index >= is_stored->len || !is_stored->data[index])
+			g_array_append_val(store->chosen, index);
+	store_insert(store, "_heap", 1 + (int)strlen(trace_layouts[TABLE_HEAP].types), bind_chosen,
+		     &(guint){ 0 }, store->chosen->len);
+	if (store->is_file && count)
+		memset(g_byte_array_set_size(is_stored, count)->data, true, count);
+}
+
+void store_write_trace(struct store *store)
+{
+	/* The marks are for the one store that follows the recording as it grows. */
+	struct trace *trace = (struct trace *)&store->recording->trace;
+
+	for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
+		const struct trace_layout *layout = &trace_layouts[table];
+		guint count = trace->tables[table]->len;
+		guint first =
+			store->has_trace && !layout->key_columns ? trace->unchanged[table] : 0;
+		g_autofree char *name = g_strconcat("_", layout->name, NULL);
+		g_autofree char *removal =
+			g_strdup_printf("DELETE FROM %s WHERE id >= %u", name, first);
+
+		store->trace_table = table;
+		if (table == TABLE_HEAP) {
+			write_heap(store, trace);
+			continue;
+		}
+		store_execute(store, removal);
+		if (table == TABLE_COLLECTIONS)
+			write_causes(store, first);
+		/* The rest are only on their way to the terminal. */
+		if (table == TABLE_STEPS)
+			count = MIN(count, TRACE_STEPS_MAX);
+		store_insert(store, name, 1 + (int)strlen(layout->types), bind_cells, &first,
+			     count);
+		if (store->is_file)
+			trace->unchanged[table] = count;
+	}
+	store->has_trace = true;
+}
+
+static bool read_cells(struct reader *reader, sqlite3_stmt *row)
+{
+	struct recording *recording = reader->recording;
+	GArray *rows = recording->trace.tables[reader->trace_table];
+	const char *types = trace_layouts[reader->trace_table].types;
+	union trace_cell *cells = trace_cells(&recording->trace, reader->trace_table,
+					      g_array_set_size(rows, rows->len + 1)->len - 1);
+	bool sane = true;
+
+	for (int column = 0; column < sqlite3_column_count(row); column++) {
+		char type = g_ascii_tolower(types[column]);
+		uint64_t limit = type == 'f'   ? recording->frames->len
+				 : type == 's' ? recording->stacks->len
+					       : RECORDING_COUNT_MAX + 1;
+
+		if (type == 't') {
+			cells[column].text =
+				recording_string(recording, text_at(row, column) ?: "");
+		} else if (type != types[column] &&
+			   sqlite3_column_type(row, column) == SQLITE_NULL) {
+			cells[column].number = TRACE_UNKNOWN;
+		} else {
+			cells[column].number = (int64_t)number_at(row, column);
+			sane &= number_at(row, column) < limit;
+		}
+	}
+	return sane;
+}
+
+static bool has_later_columns(const struct reader *reader, const struct trace_layout *layout)
+{
+	g_autofree char *sql =
+		g_strdup_printf("SELECT %s FROM _%s", layout->later_columns, layout->name);
+	sqlite3_stmt *statement = NULL;
+	int status = sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL);
+
+	sqlite3_finalize(statement);
+	return status == SQLITE_OK;
+}
+
+static bool read_table(struct reader *reader, GError **error)
+{
+	const struct trace_layout *layout = &trace_layouts[reader->trace_table];
+	g_autofree char *columns =
+		layout->later_columns && has_later_columns(reader, layout)
+			? g_strconcat(layout->columns, ", ", layout->later_columns, NULL)
+			: g_strdup(layout->columns);
+
+	return store_read_rows(reader, layout->name, columns, read_cells, error);
+}
+
+bool store_read_trace(struct reader *reader, GError **error)
+{
+	/* Other recordings need not have the tables. */
+	if (!recording_has_trace(reader->recording))
+		return true;
+	bool is_heap = recording_is_of(reader->recording, "alloc");
+
+	for (reader->trace_table = is_heap ? TABLE_HEAP : 0;
+	     reader->trace_table < (is_heap ? TRACE_TABLES : TABLE_HEAP); reader->trace_table++)
+		if (!read_table(reader, error))
+			return false;
+	return true;
+}

@@ -1,0 +1,141 @@
+#include "recording/trace_losses.h"
+
+#include "recording/losses.h"
+
+#define TRACE_LESS "--only and --skip trace less."
+#define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
+
+static const struct loss kinds[TRACE_LOSSES] = {
+	[SHM_LOST_ROOM] = { "times that a process had no room to count something new", TRACE_LESS },
+	[SHM_LOST_STACKS] = { "calls counted under their caller alone, since a process had "
+			      "over a million stacks",
+			      TRACE_LESS },
+	[SHM_LOST_EVENTS] = { "events of collections or imports lost, because they came too "
+			      "fast" },
+	[SHM_LOST_SLICES] = { "calls counted but not kept singly, because they came too fast",
+			      "Consider a higher --slower-than." },
+	[SHM_LOST_STEPS] = { "entries and returns missing from the flow, because it could not "
+			     "keep up",
+			     TRACE_LESS },
+	[SHM_LOST_FATES] = { "objects that do not count when freed, because too many were "
+			     "alive",
+			     TRACE_LESS },
+	[SHM_LOST_CHILDREN] = { "forked children not traced, because they could not reach "
+				"transect" },
+	[SHM_LOST_PROFILE_SLOT] = { "times that a thread's profile hook (sys.setprofile) was "
+				    "taken by the program, so that its calls are missing "
+				    "meanwhile",
+				    SLOT_REMEDY },
+	[SHM_LOST_TRACE_SLOT] = { "times that a thread's trace hook (sys.settrace) was taken "
+				  "by the program, so that its lines are missing meanwhile",
+				  SLOT_REMEDY },
+	[SHM_LOST_TOOL_SLOT] = { "times that the program had every tool id of sys.monitoring, "
+				 "so "
+				 "that its calls and lines are missing meanwhile",
+				 "Trace it without one of those tools." },
+	[SHM_LOST_OBJECT_SLOT] = { "times that the hook for objects was taken by the program, "
+				   "so that some are missing",
+				   "Trace it without tracemalloc." },
+	[SHM_LOST_ALLOCATOR] = { "times that the program removed our hook on Python's "
+				 "allocator "
+				 "with its own, so that some small blocks are missing",
+				 "Run it without the other memory profiler." },
+	[SHM_LOST_GC_SLOT] = { "processes whose later collections are missing, because they "
+			       "emptied gc.callbacks" },
+	[SHM_LOST_HOOK] = { "times that a hook could not be set" },
+	[SHM_LOST_INTERPRETERS] = { "processes with subinterpreters or Ractors, which are not "
+				    "traced" },
+	[SHM_LOST_RACTOR_OBJECTS] = { "processes whose objects are not counted from their "
+				      "first Ractor on" },
+	[SHM_LOST_RACTOR_GC] = { "processes whose collections are missing since they made a "
+				 "Ractor",
+				 "Ruby 3.3 and later miss none." },
+	[SHM_LOST_DEEP_OBJECTS] = { "times that a Ruby machine stack was nearly full, so that "
+				    "new objects were not counted until the next collection" },
+	[SHM_LOST_LATE_CODE] = { "files or evals not traced, because too many that match "
+				 "--only were loaded",
+				 "--c-methods has no such limit." },
+	[SHM_LOST_SAMPLES] = { "samples lost before a new process could reach transect",
+			       "A process does not wait for a transect that is stopped." },
+	[SHM_LOST_THREADS] = { "processes with threads that are not traced, because they had "
+			       "more than 4,096 at once",
+			       "-L chooses threads." },
+	[SHM_LOST_FILTERED] = { "processes not followed, because they had a new seccomp "
+				"filter, or no /proc to rule one out",
+				"The shim's system calls might have killed them. -p with "
+				"--inject checks the filter first." },
+	[SHM_LOST_LIMIT] = { "processes whose later events are missing, because they lowered "
+			     "their limit on address space",
+			     "Tracing needs a ulimit -v of at least 1,750,000." },
+	[SHM_LOST_IMPORTS] = { "imports of allocation functions that could not be hooked "
+			       "safely, so that calls through them are missing",
+			       "--exact sees them." },
+	[SHORT_NEVER_HOOKED] = { "processes never hooked, because their interpreter ran nothing "
+				 "meanwhile, or ignores RUBYOPT" },
+	[SHORT_PYTHON_NEVER_HOOKED] = { "processes never hooked, because they ran no Python code "
+					"meanwhile" },
+	[SHORT_UNSUPPORTED] = { "processes not traced, because transect does not know their "
+				"interpreter's version",
+				"docs/languages.md lists those that it knows." },
+	[SHORT_NO_SHM] = { "processes not traced, because they could not get shared memory",
+			   "Check their limits on address space, file size and open files." },
+	[SHORT_TOO_MANY] = { "processes not traced, because too many ran at once" },
+	[SHORT_JOINED_LATE] = { "processes whose first events are missing, because they were found "
+				"once they had started" },
+	[SHORT_NOT_JOINED] = { "processes that could not be traced", "-p gives the reason." },
+	[SHORT_BARE] = { "processes not traced, because they were started without LD_PRELOAD or "
+			 "could not use it",
+			 "--inject joins those that live long enough." },
+	[SHORT_FILES_LATE] = { "files whose first allocations are missing, because they were "
+			       "loaded after the shim" },
+	[SHORT_NAMESPACES] = { "processes with libraries loaded by dlmopen, whose allocations are "
+			       "missing",
+			       "--exact sees them." },
+	[SHORT_BYPASSED] = { "processes with a library whose allocations and frees are missing, "
+			     "because it is bound past the shim, as by RTLD_DEEPBIND",
+			     "--inject or --exact sees them." },
+	[SHORT_DAMAGED] = { "rows left out, because the process had overwritten them" },
+	[SHORT_UNTIMED_CALLS] = { "unfinished calls missing from latencies and slow calls, "
+				  "because too many were under way",
+				  TRACE_LESS },
+	[SHORT_EVENTS_NOT_KEPT] = { "collections or imports not kept, beyond the first 500,000" },
+};
+
+static const struct {
+	enum shm_note flag;
+	const char *text;
+} note_texts[] = {
+	{ NOTE_CLASSES_ONLY, "Before Python 3.13, only instances of Python classes are counted, "
+			     "and none of built-in or extension types." },
+	{ NOTE_BUILT_INS_ROUGH, "Counts of Python's built-in types are not exact: it reuses some "
+				"objects in place, and makes others for the hooks." },
+	{ NOTE_NO_FREES, "Ruby's own probes tell of no object's end, and not of strings, arrays, "
+			 "hashes or numbers. --inject counts all." },
+};
+
+static bool has_ruby(const struct recording *recording)
+{
+	for (guint index = 0; index < recording->runtimes->len; index++)
+		if (g_str_has_prefix(recording->runtimes->pdata[index], "Ruby "))
+			return true;
+	return false;
+}
+
+void trace_losses_add(struct recording *recording, unsigned int kind, uint64_t count)
+{
+	if (kind == SHORT_NEVER_HOOKED && !has_ruby(recording))
+		kind = SHORT_PYTHON_NEVER_HOOKED;
+	if (kind == SHM_LOST_BLOCKS)
+		losses_add(recording, EVENTS_BLOCKS_UNFOLLOWED, count);
+	else
+		recording_add_loss(recording,
+				   &(struct loss){ kinds[kind].reason, kinds[kind].remedy,
+						   LOSS_EVENTS, count });
+}
+
+void trace_losses_add_notes(struct recording *recording, uint32_t notes)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(note_texts); index++)
+		if (notes & note_texts[index].flag)
+			recording_add_note(recording, note_texts[index].text);
+}

@@ -1,0 +1,153 @@
+#include "recording/transform/comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "recording/transform/function_table.h"
+#include "recording/transform/matching.h"
+
+bool comparison_prepare(struct comparison *comparison, GError **error)
+{
+	const struct recording *before = comparison->recordings[SIDE_BEFORE];
+	const struct recording *after = comparison->recordings[SIDE_AFTER];
+	double rate = 1;
+
+	if (!g_str_equal(before->metadata.unit, after->metadata.unit)) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "%s counts %s, and %s counts %s\n"
+			    "Compare profiles of one kind. --value chooses among a pprof file's.",
+			    comparison->names[SIDE_BEFORE], before->metadata.unit,
+			    comparison->names[SIDE_AFTER], after->metadata.unit);
+		return false;
+	}
+	for (enum side side = 0; side < SIDES; side++) {
+		if (!comparison->recordings[side]->reported) {
+			g_set_error(
+				error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+				"%s has no samples to compare\nRecord for longer, or filter less.",
+				comparison->names[side]);
+			return false;
+		}
+		comparison->percent_per_count[side] =
+			100.0 / (double)comparison->recordings[side]->reported;
+	}
+	/* A file that does not state its rate is taken to have the other's. */
+	if (before->metadata.period_ns && after->metadata.period_ns)
+		rate = (double)after->metadata.period_ns / (double)before->metadata.period_ns;
+	if (comparison->absolute)
+		comparison->percent_per_count[SIDE_AFTER] =
+			comparison->percent_per_count[SIDE_BEFORE] * rate;
+	comparison->knows_noise = recording_counts_samples(before);
+	matching_unify(comparison->recordings[SIDE_BEFORE], comparison->recordings[SIDE_AFTER]);
+	return true;
+}
+
+/* How badly two counts fit the idea that they were drawn in proportion to `weights`. */
+static double misfit(double before, double after, const double weights[SIDES])
+{
+	const double seen[] = { before, after };
+	double sum = 0;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		double expected = (before + after) * weights[side] /
+				  (weights[SIDE_BEFORE] + weights[SIDE_AFTER]);
+
+		sum += seen[side] > 0 ? 2 * seen[side] * log(seen[side] / expected) : 0;
+	}
+	return sum;
+}
+
+/* web/changes.js does the same for the page, whose filters change the counts. */
+struct change comparison_change(const struct comparison *comparison, const uint64_t counts[SIDES])
+{
+	struct change change;
+	double weights[SIDES], inside[SIDES], outside[SIDES];
+
+	for (enum side side = 0; side < SIDES; side++) {
+		change.counts[side] = counts[side];
+		inside[side] = (double)counts[side];
+		outside[side] = (double)(comparison->recordings[side]->reported - counts[side]);
+		weights[side] = 1 / comparison->percent_per_count[side];
+		change.percents[side] = inside[side] * comparison->percent_per_count[side];
+	}
+
+	double statistic = misfit(inside[SIDE_BEFORE], inside[SIDE_AFTER], weights);
+
+	/* A share is also a claim about the rest. */
+	if (!comparison->absolute)
+		statistic += misfit(outside[SIDE_BEFORE], outside[SIDE_AFTER], weights);
+	/* Rounded, so that equal shares give 0 and never -0.0. */
+	change.points =
+		round((change.percents[SIDE_AFTER] - change.percents[SIDE_BEFORE]) * 1e9) / 1e9 +
+		0.0;
+	change.is_noise = comparison->knows_noise && statistic < COMPARISON_NOISE_LIMIT;
+	return change;
+}
+
+static int compare_sizes(const struct change *one, const struct change *other)
+{
+	double difference = (other->is_noise ? 0 : fabs(other->points)) -
+			    (one->is_noise ? 0 : fabs(one->points));
+
+	return (difference > 0) - (difference < 0);
+}
+
+static int compare_rows(const void *one_pointer, const void *other_pointer, void *by_total)
+{
+	const struct comparison_row *one = one_pointer, *other = other_pointer;
+	int self = compare_sizes(&one->self, &other->self);
+	int total = compare_sizes(&one->total, &other->total);
+	double rest = by_total ? fabs(other->total.points) - fabs(one->total.points)
+			       : fabs(other->self.points) - fabs(one->self.points);
+
+	return (by_total ? total ?: self : self ?: total) ?: (rest > 0) - (rest < 0)
+	       ?: strcmp(one->name, other->name) ?: g_strcmp0(one->file, other->file);
+}
+
+static void add_side(GArray *rows, GHashTable *places, const struct function_table *table,
+		     enum side side)
+{
+	for (guint index = 0; index < table->rows->len; index++) {
+		const struct function_row *function = table->rows->pdata[index];
+		char *key = g_strjoin("\n", function->name, function->file, NULL);
+		void *place;
+
+		if (!g_hash_table_lookup_extended(places, key, NULL, &place)) {
+			struct comparison_row row = { function->name, function->file,
+						      function->kind };
+
+			place = GUINT_TO_POINTER(rows->len);
+			g_array_append_val(rows, row);
+		}
+		g_hash_table_insert(places, key, place);
+
+		struct comparison_row *row =
+			&g_array_index(rows, struct comparison_row, GPOINTER_TO_UINT(place));
+
+		row->self.counts[side] += function->self;
+		row->total.counts[side] += function->total;
+	}
+}
+
+GArray *comparison_rows(const struct comparison *comparison, enum view_frames frames, bool by_total)
+{
+	g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GArray *rows = g_array_new(false, false, sizeof(struct comparison_row));
+
+	for (enum side side = 0; side < SIDES; side++) {
+		struct function_table *table =
+			function_table_new(comparison->recordings[side], frames);
+
+		function_table_update(table);
+		add_side(rows, places, table, side);
+		function_table_free(table);
+	}
+	for (guint index = 0; index < rows->len; index++) {
+		struct comparison_row *row = &g_array_index(rows, struct comparison_row, index);
+
+		row->self = comparison_change(comparison, row->self.counts);
+		row->total = comparison_change(comparison, row->total.counts);
+	}
+	g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(by_total));
+	return rows;
+}

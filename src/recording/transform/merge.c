@@ -1,0 +1,159 @@
+#include "recording/transform/merge.h"
+
+#include "recording/metadata.h"
+#include "recording/transform/filter.h"
+#include "recording/transform/range.h"
+
+#define UNIT_CPU_TIME "cpu microseconds"
+#define MICROSECOND_NS 1000
+
+static bool is_cpu_time(const struct recording *recording)
+{
+	return recording->metadata.period_ns &&
+	       (recording_counts_samples(recording) ||
+		g_str_equal(recording->metadata.unit, UNIT_CPU_TIME));
+}
+
+static bool adds_up(const struct recording *recording)
+{
+	return !recording->metadata.command || recording_is_of(recording, "profile") ||
+	       recording_is_of(recording, "alloc");
+}
+
+char *merge_find_obstacle(const struct recording *one, const struct recording *other)
+{
+	if (!adds_up(one) || !adds_up(other))
+		return g_strdup_printf("what %s records does not add up",
+				       (adds_up(one) ? other : one)->metadata.command);
+	if (!g_str_equal(one->metadata.unit, other->metadata.unit) &&
+	    !(is_cpu_time(one) && is_cpu_time(other)))
+		return g_strdup_printf("one has %s, and another %s", one->metadata.unit,
+				       other->metadata.unit);
+	if (one->metadata.event && other->metadata.event &&
+	    !g_str_equal(one->metadata.event, other->metadata.event))
+		return g_strdup_printf("one counts %s, and another %s", one->metadata.event,
+				       other->metadata.event);
+	if (is_cpu_time(one) != is_cpu_time(other))
+		return g_strdup("the rate of one's samples is unknown");
+
+	bool becomes_time =
+		is_cpu_time(one) && one->metadata.period_ns != other->metadata.period_ns;
+
+	if (one->reported + other->reported >
+	    RECORDING_COUNT_MAX / (becomes_time ? MICROSECOND_NS : 1))
+		return g_strdup("their values add up to too much");
+	return NULL;
+}
+
+/* Samples at different rates have only time in common. */
+static void count_in_time(struct recording *recording)
+{
+	double factor = (double)recording->metadata.period_ns / MICROSECOND_NS;
+
+	recording->reported = 0;
+	for (guint index = 0; index < recording->samples->len; index++) {
+		uint64_t *count = &g_array_index(recording->samples, struct sample, index).count;
+
+		recording->reported += *count = (uint64_t)MIN((double)*count * factor + 0.5,
+							      (double)G_MAXUINT32 * MICROSECOND_NS);
+	}
+	for (guint index = 0; index < recording->losses->len; index++) {
+		struct loss *loss = &g_array_index(recording->losses, struct loss, index);
+
+		if (loss->effect != LOSS_EVENTS)
+			loss->count = (uint64_t)MIN((double)loss->count * factor + 0.5,
+						    (double)RECORDING_COUNT_MAX);
+	}
+	recording->metadata.unit = UNIT_CPU_TIME;
+	recording->metadata.period_ns = MICROSECOND_NS;
+	recording->metadata.filtered_out = (uint64_t)MIN(
+		(double)recording->metadata.filtered_out * factor, (double)RECORDING_COUNT_MAX);
+}
+
+/* The time from the first that either covers to the last, counted from `start_ns`. */
+static struct range join_ranges(const struct recording *whole, const struct recording *part,
+				uint64_t start_ns)
+{
+	struct range ours = range_of_recording(whole), theirs = range_of_recording(part);
+	uint64_t our_offset = whole->metadata.start_unix_ns - start_ns;
+	uint64_t their_offset = part->metadata.start_unix_ns - start_ns;
+	bool has_end = (whole->metadata.to_ns || part->metadata.to_ns) &&
+		       ours.to_ns != RANGE_NO_END && theirs.to_ns != RANGE_NO_END;
+
+	return (struct range){ MIN(ours.from_ns + our_offset, theirs.from_ns + their_offset),
+			       has_end ? MAX(ours.to_ns + our_offset, theirs.to_ns + their_offset)
+				       : RANGE_NO_END };
+}
+
+static void agree_on_times(struct recording *whole, struct recording *part)
+{
+	struct metadata *ours = &whole->metadata, *theirs = &part->metadata;
+	bool has_times = ours->start_unix_ns && theirs->start_unix_ns;
+	uint64_t start_ns = MIN(ours->start_unix_ns, theirs->start_unix_ns);
+	uint64_t end_ns = MAX(ours->start_unix_ns + ours->duration_ns,
+			      theirs->start_unix_ns + theirs->duration_ns);
+	uint64_t slice_ns = has_times && ours->slice_ns == theirs->slice_ns ? ours->slice_ns : 0;
+	/* Moving the whole for each of many files would take quadratic time. */
+	bool moves = slice_ns != ours->slice_ns || start_ns != ours->start_unix_ns;
+	struct range joined =
+		has_times ? join_ranges(whole, part, start_ns) : (struct range){ 0, RANGE_NO_END };
+
+	ours->from_ns = joined.from_ns;
+	ours->to_ns = joined.to_ns == RANGE_NO_END ? 0 : joined.to_ns;
+	ours->slice_ns = theirs->slice_ns = slice_ns;
+	if (moves)
+		recording_shift(whole, has_times ? (int64_t)(ours->start_unix_ns - start_ns) : 0);
+	recording_shift(part, has_times ? (int64_t)(theirs->start_unix_ns - start_ns) : 0);
+	ours->duration_ns = has_times ? end_ns - start_ns : 0;
+	ours->start_unix_ns = start_ns;
+}
+
+static const char *common(const char *one, const char *other, const char *otherwise)
+{
+	return g_strcmp0(one, other) == 0 ? one : otherwise;
+}
+
+struct recording *merge_begin(const struct recording *first)
+{
+	struct recording *whole = recording_new();
+
+	metadata_copy(whole, &first->metadata);
+	filter_add_all(whole, first);
+	return whole;
+}
+
+void merge_add(struct recording *whole, struct recording *part)
+{
+	struct metadata *metadata = &whole->metadata;
+
+	if (is_cpu_time(whole) && is_cpu_time(part) &&
+	    metadata->period_ns != part->metadata.period_ns) {
+		count_in_time(whole);
+		count_in_time(part);
+	}
+	agree_on_times(whole, part);
+	/* A pprof file has samples of allocations, but no rows. */
+	metadata->command = common(metadata->command, part->metadata.command, NULL);
+	metadata->period_ns =
+		metadata->period_ns == part->metadata.period_ns ? metadata->period_ns : 0;
+	metadata->sample_bytes = MAX(metadata->sample_bytes, part->metadata.sample_bytes);
+	metadata->host = common(metadata->host, part->metadata.host, "several hosts");
+	metadata->kernel = common(metadata->kernel, part->metadata.kernel, NULL);
+	metadata->target = common(metadata->target, part->metadata.target, "several profiles");
+	metadata->heading = common(metadata->heading, part->metadata.heading, NULL);
+	metadata->command_line = common(metadata->command_line, part->metadata.command_line, NULL);
+	metadata->event = metadata->event ?: recording_string(whole, part->metadata.event);
+	metadata->filter = metadata->filter && part->metadata.filter
+				? common(metadata->filter, part->metadata.filter, "filters")
+				: metadata->filter ?: recording_string(whole, part->metadata.filter);
+	metadata->complete &= part->metadata.complete;
+	metadata->filtered_out += part->metadata.filtered_out;
+	metadata->counted_in_kernel = metadata->spent_in_kernel_ns = 0;
+	if (g_str_has_suffix(metadata->unit, "_space bytes"))
+		recording_add_note(whole, "Live and peak bytes are sums over the files, which for "
+					  "periods of one process count a block more than once.");
+	filter_add_all(whole, part);
+	g_array_set_size(whole->weights, 0);
+	g_array_set_size(whole->trace.tables[TABLE_MEMORY], 0);
+	recording_add_up(whole);
+}

@@ -1,0 +1,84 @@
+#include "recording/transform/sums.h"
+
+#include "recording/pair.h"
+
+/* For each thread, the one that stands for its group. The caller frees the array. */
+static uint32_t *group_threads(const struct recording *recording, enum sums_threads by)
+{
+	g_autoptr(GHashTable) lasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	uint32_t *groups = g_new0(uint32_t, recording->threads->len);
+
+	for (uint32_t id = recording->threads->len; by != SUMS_ALL_THREADS && id--;) {
+		const struct thread *thread = recording_thread(recording, id);
+		char *key = g_strdup_printf("%d %d %s", by >= SUMS_BY_PROCESS ? thread->pid : 0,
+					    by >= SUMS_BY_THREAD ? thread->tid : 0,
+					    by == SUMS_BY_TRACK && thread->tid ? "" : thread->name);
+		void *last;
+
+		if (!g_hash_table_lookup_extended(lasts, key, NULL, &last))
+			last = GUINT_TO_POINTER(id);
+		g_hash_table_insert(lasts, key, last);
+		groups[id] = GPOINTER_TO_UINT(last);
+	}
+	return groups;
+}
+
+static int compare_sums(const void *one_pointer, const void *other_pointer)
+{
+	const struct sample *one = one_pointer, *other = other_pointer;
+
+	if (one->thread != other->thread)
+		return one->thread < other->thread ? -1 : 1;
+	if (one->time_ns != other->time_ns)
+		return one->time_ns < other->time_ns ? -1 : 1;
+	return (one->stack > other->stack) - (one->stack < other->stack);
+}
+
+/* Numbers keys from 0 in the order in which they come. */
+static guint number_of(GHashTable *numbers, void *key)
+{
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
+
+	if (!number) {
+		number = g_hash_table_size(numbers) + 1;
+		g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
+	}
+	return number - 1;
+}
+
+GArray *sums_new(const struct recording *recording, struct sums_grouping grouping)
+{
+	g_autofree uint32_t *groups = group_threads(recording, grouping.threads);
+	g_autoptr(GHashTable) cells = pair_table_new();
+	g_autoptr(GHashTable) places = pair_table_new();
+	GArray *sums = g_array_new(false, false, sizeof(struct sample));
+
+	for (guint index = grouping.first; index < recording->samples->len; index++) {
+		struct sample sample = *recording_sample(recording, index);
+		uint32_t step = grouping.step_ns ? sample.time_ns / grouping.step_ns : 0;
+
+		sample.thread = groups[sample.thread];
+		sample.time_ns = step * grouping.step_ns;
+
+		guint cell = grouping.step_ns ? number_of(cells, pair_key(sample.thread, step))
+					      : sample.thread;
+		guint place = number_of(places, pair_key(cell, sample.stack));
+
+		if (place == sums->len)
+			g_array_append_val(sums, sample);
+		else
+			g_array_index(sums, struct sample, place).count += sample.count;
+	}
+	g_array_sort(sums, compare_sums);
+	return sums;
+}
+
+uint64_t sums_end_ns(const struct recording *recording)
+{
+	uint64_t last_ns = 0;
+
+	for (guint index = 0; index < recording->samples->len; index++)
+		last_ns = MAX(last_ns, recording_sample(recording, index)->time_ns);
+	return MIN(MAX(last_ns + recording->metadata.slice_ns, recording->metadata.duration_ns),
+		   recording->metadata.to_ns ?: G_MAXUINT64);
+}

@@ -1,7 +1,0 @@
-/* What transect dump has found: each thread with its state and stack. */
-#pragma once
-
-#include "report/formats.h"
-
-void dump_write_text(const struct view *view, const struct recording *recording, FILE *file);
-void dump_write_json(const struct view *view, const struct recording *recording, FILE *file);

@@ -1,0 +1,8 @@
+core_sources += files(
+  'languages.c',
+  'runtime.c',
+  'type.c',
+)
+
+subdir('python')
+subdir('ruby')

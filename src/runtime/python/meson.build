@@ -1,0 +1,37 @@
+core_and_shim_sources += files(
+  'layouts.c',
+  'lines.c',
+  'text.c',
+)
+
+core_sources += files(
+  'language.c',
+  'code.c',
+  'collections.c',
+  'python.c',
+)
+
+shim_sources += files(
+  'shim/allocators.c',
+  'shim/calls.c',
+  'shim/classes.c',
+  'shim/deferred.c',
+  'shim/frames.c',
+  'shim/gc.c',
+  'shim/heap.c',
+  'shim/imports.c',
+  'shim/methods.c',
+  'shim/monitoring.c',
+  'shim/objects.c',
+  'shim/pending.c',
+  'shim/shim.c',
+  'shim/stray_returns.c',
+  'shim/threads.c',
+  'shim/tools.c',
+)
+
+walk_sources += files(
+  'walk/code.c',
+  'walk/thread.c',
+  'walk/walk.c',
+)

@@ -1,0 +1,92 @@
+/* Finds the interpreter's state for the sampled thread. */
+#include "runtime/python/walk/walk.h"
+#include "walk/tls.h"
+
+#define THREAD_SEARCH_MAX 4096
+
+/* Py_tss_t */
+struct thread_key {
+	s32 created;
+	u32 key;
+};
+
+/* A state is this thread's only if it says so: its thread id is glibc's and musl's pthread_t. */
+WALK_INLINE bool load_if_ours(struct walk *walk, u64 thread)
+{
+	u64 thread_id = python_layout(walk)->thread.thread_id;
+
+	return thread && walk_read_object(walk, thread, thread_id + sizeof(u64)) &&
+	       walk_object_field(walk, thread_id) == walk->thread_pointer;
+}
+
+WALK_FUNCTION int python_search_thread(struct walk *walk)
+{
+	if (!walk)
+		return WALK_STOP;
+
+	u64 thread = walk->python.thread;
+
+	if (!thread || load_if_ours(walk, thread))
+		return WALK_STOP;
+	walk->python.thread = walk_pointer(walk, thread + python_layout(walk)->thread.next);
+	return WALK_CONTINUE;
+}
+WALK_DEFINE_LOOP(python_search_thread)
+
+int python_find_thread(struct walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct python_process *process = &walk->runtime.python;
+	const struct python_layout *layout = &process->layout;
+	struct thread_key key;
+
+	/* Up to 3.11 the key names a thread's first state, not that of a subinterpreter it runs. */
+	if (layout->runtime.gil_holder &&
+	    load_if_ours(walk, walk_pointer(walk, process->runtime + layout->runtime.gil_holder)))
+		return true;
+
+	switch (process->thread_lookup) {
+	case PYTHON_THREAD_BY_KEY:
+		return walk_read(walk, &key, sizeof(key),
+				 process->runtime + layout->runtime.thread_key) &&
+		       key.created && load_if_ours(walk, tls_key_value(walk, key.key));
+	case PYTHON_THREAD_BY_TLS:
+		return load_if_ours(walk, tls_variable_value(walk, &process->thread_state));
+	default:
+		break;
+	}
+
+	u64 interpreter = walk_pointer(walk, process->runtime + layout->runtime.interpreters);
+
+	walk->python.thread = walk_pointer(walk, interpreter + layout->interpreter.threads);
+	python_search_thread_loop(walk, THREAD_SEARCH_MAX);
+	return load_if_ours(walk, walk->python.thread);
+}
+
+int walk_python_lock(struct walk *walk)
+{
+	if (!walk || !walk->runtime.python.runtime_bytes)
+		return LOCK_NONE;
+
+	const struct python_process *process = &walk->runtime.python;
+	u64 holder = process->layout.runtime.gil_holder;
+
+	/* The main interpreter's GIL is part of _PyRuntime, and nothing else in that is a futex. */
+	if (walk->futex - process->runtime < process->runtime_bytes)
+		return LOCK_AWAITED;
+	if (holder)
+		holder = walk_pointer(walk, process->runtime + holder);
+	else if (process->knows_attached)
+		holder = tls_variable_value(walk, &process->attached);
+	if (!load_if_ours(walk, holder))
+		return LOCK_NONE;
+
+	u64 gil = process->layout.interpreter.gil;
+
+	walk->sample.held_lock =
+		gil ? walk_pointer(walk, walk_object_field(walk, PYTHON_THREAD_INTERPRETER) + gil)
+		    : process->runtime;
+	return LOCK_HELD;
+}

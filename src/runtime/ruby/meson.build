@@ -1,0 +1,33 @@
+core_and_shim_sources += files(
+  'layouts.c',
+  'spelling.c',
+)
+
+core_sources += files(
+  'language.c',
+  'code.c',
+  'ruby.c',
+  'x86_64/inspect.c',
+)
+
+shim_sources += files(
+  'shim/allocation_hook.c',
+  'shim/calls.c',
+  'shim/context.c',
+  'shim/frames.c',
+  'shim/gc.c',
+  'shim/heap.c',
+  'shim/jit.c',
+  'shim/objects.c',
+  'shim/requires.c',
+  'shim/selection.c',
+  'shim/shim.c',
+  'shim/targets.c',
+  'shim/wrappers.c',
+)
+
+walk_sources += files(
+  'walk/code.c',
+  'walk/names.c',
+  'walk/walk.c',
+)

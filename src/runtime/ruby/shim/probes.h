@@ -1,0 +1,25 @@
+/* CRuby's traditional static probes, beside those of our own header. */
+#pragma once
+
+#define TRANSECT_PROVIDER ruby
+#include <transect/probes.h>
+
+TRANSECT_DEFINE_(method__entry);
+TRANSECT_DEFINE_(method__return);
+TRANSECT_DEFINE_(cmethod__entry);
+TRANSECT_DEFINE_(cmethod__return);
+TRANSECT_DEFINE_(object__create);
+TRANSECT_DEFINE_(gc__mark__begin);
+TRANSECT_DEFINE_(gc__mark__end);
+TRANSECT_DEFINE_(gc__sweep__begin);
+TRANSECT_DEFINE_(gc__sweep__end);
+
+#define RUBY_PROBE(probe)                                                                          \
+	do {                                                                                       \
+		if (TRANSECT_ENABLED_(probe))                                                      \
+			STAP_PROBE(ruby, probe);                                                   \
+	} while (0)
+
+/* A part of a symbol's name. */
+#define RUBY_PART(counters, symbol, part)                                                          \
+	counters_text(counters, counters_symbol_at(counters, symbol)->part)

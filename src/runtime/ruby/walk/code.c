@@ -1,0 +1,205 @@
+/*
+ * Identifies Ruby's methods and blocks, and preserves the names of new ones.
+ *
+ * The collector frees and moves what a frame points to, and new code then gets the very same
+ * addresses. So a key covers the contents of the names too. What has moved is only described again.
+ */
+#include "runtime/ruby/walk/walk.h"
+#include "walk/lease.h"
+
+#define BLOCK_NESTING_MAX 64
+
+/* Finds the environment of the method around a block. */
+WALK_INLINE int ruby_leave_block(struct walk *walk)
+{
+	const struct ruby_environment *environment = (const void *)walk->object;
+
+	if (!walk_read_object(walk, walk->ruby.environment - RUBY_ENVIRONMENT_BELOW,
+			      sizeof(*environment)))
+		return WALK_STOP;
+	walk->ruby.environment = environment->outer & ~RUBY_ENVIRONMENT_TAG_MASK;
+	if (!(environment->flags & RUBY_ENVIRONMENT_LOCAL))
+		return WALK_CONTINUE;
+	walk->ruby.method.class = environment->method;
+	return WALK_STOP;
+}
+WALK_DEFINE_LOOP(ruby_leave_block)
+
+/* Leaves `walk->ruby.method` zero for code outside any method. */
+WALK_INLINE void load_method(struct walk *walk, u64 entry, u64 outer)
+{
+	struct ruby_method *method = &walk->ruby.method;
+
+	walk->ruby.environment = outer;
+	method->class = entry;
+	if (outer)
+		ruby_leave_block_loop(walk, BLOCK_NESTING_MAX);
+	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second
+	 * word. */
+	for (int hop = 0; hop < 2; hop++) {
+		if (!method->class || !walk_read(walk, method, sizeof(*method), method->class))
+			break;
+		if ((method->flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD_ENTRY)
+			return;
+		if ((method->flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_SPECIAL_VARIABLES)
+			break;
+	}
+	*method = (struct ruby_method){ 0 };
+}
+
+WALK_INLINE u64 ranks_bytes(u64 words)
+{
+	u64 direct = words < RUBY_RANKS_DIRECT ? words : RUBY_RANKS_DIRECT;
+
+	return (direct + RUBY_RANKS_PER_WORD - 1) / RUBY_RANKS_PER_WORD * sizeof(u64) +
+	       (words - direct + RUBY_RANKS_PER_BLOCK - 1) / RUBY_RANKS_PER_BLOCK *
+		       RUBY_RANK_BLOCK_BYTES;
+}
+
+/* From the body in `object`. */
+WALK_INLINE void find_iseq_parts(struct walk *walk)
+{
+	struct code_record *code = &walk->code;
+	u64 lines = ruby_layout(walk)->body_lines;
+	u64 count = (u32)walk_object_field(walk, lines + RUBY_LINES_COUNT);
+	u64 words = (u32)walk_object_field(walk, RUBY_BODY_WORDS);
+
+	code->values[RUBY_BYTECODE] = walk_object_field(walk, RUBY_BODY_BYTECODE);
+	code->values[RUBY_BYTECODE_WORDS] = words;
+	if (count <= RUBY_LINE_ENTRIES_MAX && words <= RUBY_BYTECODE_WORDS_MAX) {
+		code->spans[RUBY_LINES] = (struct span){ walk_object_field(walk, lines),
+							 count * RUBY_LINE_ENTRY_BYTES };
+		code->spans[RUBY_RANKS] =
+			(struct span){ walk_object_field(walk, lines + RUBY_LINES_RANKS),
+				       count > 1 ? ranks_bytes(words) : 0 };
+	}
+	ruby_find_string(walk, walk_object_field(walk, RUBY_BODY_LABEL), RUBY_LABEL);
+	ruby_find_string(walk, walk_object_field(walk, RUBY_BODY_BASE_LABEL), RUBY_BASE_LABEL);
+	ruby_find_path(walk, walk_object_field(walk, RUBY_BODY_PATH));
+	ruby_find_real_path(walk, walk_object_field(walk, RUBY_BODY_PATH));
+}
+
+/* Mixes in a name's length and its end. A built-in method's may be unreadable, and never changes.
+ */
+WALK_FUNCTION u64 ruby_mix_name(struct walk *walk, u64 hash, u64 address, u64 size)
+{
+	u64 tail = size < WALK_OBJECT_BYTES ? size : WALK_OBJECT_BYTES;
+
+	hash = walk_mix(hash, size);
+	if (!walk ||
+	    !walk_read_block(walk, walk->text, WALK_OBJECT_BYTES, address + size - tail, tail))
+		return hash;
+	return walk_mix_text(walk, hash, 0, tail);
+}
+
+WALK_INLINE u64 mix_span(struct walk *walk, u64 hash, enum ruby_span which)
+{
+	return ruby_mix_name(walk, hash, walk->code.spans[which].address,
+			     walk->code.spans[which].size);
+}
+
+WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
+{
+	__builtin_memset(&walk->code, 0, sizeof(walk->code));
+	if (is_iseq)
+		find_iseq_parts(walk);
+	else
+		ruby_find_symbol(walk, walk_object_field(walk, RUBY_DEFINITION_NAME), RUBY_LABEL);
+	if (walk->ruby.method.owner)
+		ruby_find_owner(walk, walk->ruby.method.owner);
+	for (u64 index = 0; index <= RUBY_RANKS; index++)
+		if (!walk_keep_memory(walk, walk->code.spans[index].address,
+				      walk->code.spans[index].size))
+			return false;
+	return walk_describe_code(walk, key, 0);
+}
+
+/* `object` holds an iseq's body, or else a C method's definition. Returns 0 while names are moving.
+ */
+WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
+{
+	u64 owner = walk->ruby.method.owner, digest = walk_recall(walk, owner);
+
+	/* Neighbouring frames mostly share their class and their file. */
+	if (owner && !digest) {
+		if (!ruby_find_owner(walk, owner))
+			return 0;
+		digest = walk_remember(walk, owner, mix_span(walk, 1, RUBY_OWNER));
+	}
+	key = walk_mix(key, digest);
+	if (is_iseq) {
+		u64 path = walk_object_field(walk, RUBY_BODY_PATH);
+
+		digest = walk_recall(walk, path);
+		if (!digest) {
+			ruby_find_path(walk, path);
+			digest = walk_remember(walk, path, mix_span(walk, 1, RUBY_PATH));
+		}
+		key = walk_mix(key, digest);
+	}
+	/* A method's id stands for its label, and is never reused. */
+	if (is_iseq && !owner) {
+		ruby_find_string(walk, walk_object_field(walk, RUBY_BODY_LABEL), RUBY_LABEL);
+		key = mix_span(walk, key, RUBY_LABEL);
+	}
+	key |= 1;
+	if (!walk_code_is_known(walk, key) && !describe(walk, key, is_iseq))
+		walk->incomplete = true;
+	return key;
+}
+
+/* Of a pair, so that two hot methods do not keep ending each other's lease. */
+WALK_INLINE struct lease *name_lease(struct walk *walk, u64 key)
+{
+	struct lease *pair =
+		&walk->name_leases[walk_opaque(key >> 32) & (WALK_NAME_LEASE_SLOTS - 2)];
+
+	if (pair[0].place == key)
+		return &pair[0];
+	return pair[1].place == key || pair[1].until_ns < pair[0].until_ns ? &pair[1] : &pair[0];
+}
+
+u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
+{
+	if (!walk)
+		return 0;
+
+	const struct ruby_method *method = &walk->ruby.method;
+
+	load_method(walk, entry, outer);
+
+	u64 key = walk_mix(walk_mix(walk->salt, method->name), method->owner);
+
+	if (iseq) {
+		if (!walk_read_object(walk, iseq, RUBY_ISEQ_BODY + sizeof(u64)) ||
+		    (walk_object_field(walk, 0) & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_ISEQ ||
+		    !walk_read_object(walk, walk_object_field(walk, RUBY_ISEQ_BODY),
+				      ruby_layout(walk)->body_lines + RUBY_LINES_BYTES))
+			return 0;
+		key = walk_mix(key, walk_object_field(walk, RUBY_BODY_BYTECODE));
+		key = walk_mix(key, walk_object_field(walk, RUBY_BODY_LABEL));
+		key = walk_mix(key, walk_object_field(walk, RUBY_BODY_PATH));
+		key = walk_mix(key, walk_object_field(walk, RUBY_BODY_FIRST_LINE) << 32 |
+					    (u32)walk_object_field(walk, RUBY_BODY_WORDS));
+	} else {
+		if (!walk_read_object(walk, method->definition, RUBY_DEFINITION_NAME + sizeof(u64)))
+			return 0;
+		walk->ruby.function = walk_object_field(walk, RUBY_DEFINITION_FUNCTION);
+		key = walk_mix(key, walk_object_field(walk, RUBY_DEFINITION_NAME));
+	}
+
+	/* The names behind addresses that have long been the same are leased, as a caller's are. */
+	struct lease *lease = name_lease(walk, key);
+
+	if (walk->use_leases && lease_holds(walk, lease, key)) {
+		lease->uses++;
+		return lease->frame.code;
+	}
+
+	struct script_frame named = { .code = key_with_names(walk, key, iseq) };
+
+	if (named.code)
+		lease_renew(walk, lease, key, &named,
+			    method->owner ? LEASE_METHOD_MAX_NS : LEASE_FRAME_MAX_NS);
+	return named.code;
+}

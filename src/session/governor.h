@@ -1,0 +1,18 @@
+/* Keeps what capture costs within a limit, by taking only one sample in so many. */
+#pragma once
+
+#include "backend/driver.h"
+#include "recording/recording.h"
+
+/* All zero but the first is a new one. */
+struct governor {
+	double limit_percent; /* of one CPU; 0 for none */
+	unsigned int halvings;
+	uint64_t since_ns, spent_ns;
+};
+
+/* Call it often. */
+void governor_step(struct governor *governor, struct driver *driver, struct recording *recording);
+
+/* What it has noted holds for one period. */
+void governor_drop_notes(struct recording *recording);

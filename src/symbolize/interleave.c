@@ -1,0 +1,113 @@
+#include "symbolize/interleave.h"
+
+static bool is_entry(const struct interleave_input *input, size_t index)
+{
+	return index < input->native_count && input->named[index].role == ROLE_LOOP_ENTRY;
+}
+
+static size_t next_entry(const struct interleave_input *input, size_t from)
+{
+	while (from < input->native_count && !is_entry(input, from))
+		from++;
+	return MIN(from, input->native_count);
+}
+
+/* The frame whose part of the stack holds `marker`. */
+static size_t frame_around(const struct interleave_input *input, size_t from, u64 marker)
+{
+	for (; from < input->native_count; from++) {
+		const struct native_frame *frame = &input->natives[from];
+		bool is_last = from + 1 == input->native_count;
+
+		/* A signal frame's caller may be on another stack, with anything in between. */
+		if (!frame->signal && frame->sp <= marker &&
+		    (is_last ? is_entry(input, from) : marker < frame[1].sp))
+			return from;
+	}
+	return input->native_count;
+}
+
+/*
+ * Without markers, runs and loops pair off. Returns 1 if the innermost loop has no frame, being in
+ * its prologue or epilogue; -1 if the innermost run has been pushed and has no loop yet; or else 0.
+ */
+static int spare_loops(const struct interleave_input *input)
+{
+	int spare = 0;
+
+	for (size_t index = 0; index < input->native_count; index++)
+		spare += is_entry(input, index);
+	for (size_t index = 0; index < input->script_count; index++) {
+		if (!(input->scripts[index].flags & SCRIPT_ENTRY))
+			continue;
+		if (input->scripts[index].marker)
+			return 0;
+		spare--;
+	}
+	return input->whole && abs(spare) == 1 ? spare : 0;
+}
+
+/* Places the frames that a loop runs. Those in C get the place of the run that they are in. */
+static void place_runs(const struct interleave_input *input, u16 *hosts)
+{
+	int spare = spare_loops(input);
+	size_t from = spare > 0 ? next_entry(input, 0) + 1 : 0;
+	size_t first = 0;
+
+	for (size_t last = 0; last < input->script_count; last++) {
+		const struct script_frame *frame = &input->scripts[last];
+		bool ends_run = frame->flags & SCRIPT_ENTRY;
+
+		if (!ends_run && last + 1 < input->script_count)
+			continue;
+
+		size_t entry = ends_run && frame->marker ? frame_around(input, from, frame->marker)
+							 : next_entry(input, from);
+		size_t host = entry;
+
+		if (spare < 0 && !first)
+			entry = host = 0;
+		while (host > from && is_entry(input, entry) &&
+		       input->named[host - 1].role == ROLE_LOOP)
+			host--;
+		for (; first <= last; first++)
+			hosts[first] = host;
+		/* A frame-pointer walk can skip frames, and leave several runs in one. */
+		from = entry + is_entry(input, entry);
+	}
+}
+
+/* A method in C goes just outside its own function, unless that has left by a tail call. */
+static void place_c_methods(const struct interleave_input *input, u16 *hosts)
+{
+	size_t outer = input->native_count, unclaimed = outer;
+
+	for (size_t index = input->script_count; index--;) {
+		const struct script_frame *frame = &input->scripts[index];
+		size_t inner = index, at = unclaimed;
+
+		if (!(frame->flags & SCRIPT_NATIVE)) {
+			unclaimed = outer = hosts[index];
+			continue;
+		}
+		while (inner && input->scripts[inner - 1].flags & SCRIPT_NATIVE)
+			inner--;
+
+		size_t limit = inner ? hosts[inner - 1] : 0;
+
+		while (at > limit &&
+		       (!frame->marker || input->named[at - 1].function != frame->marker))
+			at--;
+		if (at > limit) {
+			outer = at;
+			unclaimed = at - 1;
+		}
+		hosts[index] = outer;
+	}
+}
+
+void interleave(const struct interleave_input *input, u16 *hosts)
+{
+	place_runs(input, hosts);
+	place_c_methods(input, hosts);
+}

@@ -1,0 +1,12 @@
+core_sources += files(
+  'interleave.c',
+  'jit_names.c',
+  'kallsyms.c',
+  'kernel_names.c',
+  'late_names.c',
+  'perf_map.c',
+  'sources.c',
+  'stack_builder.c',
+  'stack_cache.c',
+  'symbolizer.c',
+)

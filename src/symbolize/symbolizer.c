@@ -1,0 +1,257 @@
+#include "symbolize/symbolizer.h"
+
+#include "elf/symbols.h"
+#include "symbolize/jit_names.h"
+#include "symbolize/late_names.h"
+
+#define KEY_SPREAD 0x9e3779b97f4a7c15ULL
+/* For one process, which can make positions up. */
+#define SCRIPT_FRAMES_KNOWN_MAX 65536
+
+struct symbolizer {
+	struct recording *recording;
+	struct kernel_names *kernel;
+	struct jit_names *jit;
+	struct late_names *late; /* may be NULL */
+	struct sources *sources; /* may be NULL */
+	pid_t pid; /* of the sample in hand */
+	char *directory; /* with a final slash, or NULL */
+	bool addresses;
+	u32 generation; /* how often the recording's frames have been numbered anew */
+};
+
+static void on_compaction(void *context, const struct compaction *compaction)
+{
+	struct symbolizer *symbolizer = context;
+
+	symbolizer->generation++;
+	jit_names_compact(symbolizer->jit, compaction);
+	if (symbolizer->late)
+		late_names_compact(symbolizer->late, compaction);
+	sources_compact(symbolizer->sources);
+}
+
+/* Empties a table of frame ids from before the last compaction. */
+static GHashTable *current(const struct symbolizer *symbolizer, GHashTable *frames, u32 *generation)
+{
+	if (*generation != symbolizer->generation)
+		g_hash_table_remove_all(frames);
+	*generation = symbolizer->generation;
+	return frames;
+}
+
+struct symbolizer *symbolizer_new(struct recording *recording,
+				  const struct capture_options *options,
+				  struct kernel_names *kernel, const char *directory)
+{
+	struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
+
+	*symbolizer = (struct symbolizer){
+		.recording = recording,
+		.kernel = kernel,
+		.jit = jit_names_new(recording, options->addresses),
+		.directory = g_strdup(directory),
+		.addresses = options->addresses,
+	};
+	if (options->source_files)
+		symbolizer->sources = sources_new(recording, options->source_lines);
+	symbolizer->late =
+		late_names_new(recording, options, symbolizer->sources, symbolizer->directory);
+	recording->frames_listener = (struct frames_listener){ on_compaction, symbolizer };
+	return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	symbolizer->recording->frames_listener = (struct frames_listener){ 0 };
+	jit_names_free(symbolizer->jit);
+	late_names_free(symbolizer->late);
+	sources_free(symbolizer->sources);
+	g_free(symbolizer->directory);
+	g_free(symbolizer);
+}
+
+enum frame_kind symbolizer_frame_kind(enum runtime_id runtime)
+{
+	return runtime == RUNTIME_PYTHON ? FRAME_PYTHON
+	       : runtime == RUNTIME_RUBY ? FRAME_RUBY
+					 : FRAME_SCRIPT;
+}
+
+void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_record *sample)
+{
+	symbolizer->pid = (pid_t)sample->key.pid;
+	sources_note_sample(symbolizer->sources, sample);
+}
+
+uint32_t symbolizer_marker(struct symbolizer *symbolizer, const char *name, enum frame_kind kind,
+			   uint32_t flags)
+{
+	return recording_add_frame(symbolizer->recording,
+				   &(struct frame){ .name = name, .kind = kind, .flags = flags });
+}
+
+static struct frame placed(const struct symbolizer *symbolizer, struct frame frame, u64 address,
+			   u64 function)
+{
+	if (symbolizer->addresses) {
+		frame.address = address;
+		frame.offset = address - function;
+	}
+	return frame;
+}
+
+static uint32_t add_at(struct symbolizer *symbolizer, struct frame frame, u64 address, u64 function)
+{
+	frame = placed(symbolizer, frame, address, function);
+	return recording_add_frame(symbolizer->recording, &frame);
+}
+
+bool symbolizer_kernel_would_wait(const struct symbolizer *symbolizer)
+{
+	return symbolizer->kernel && !kernel_names_are_loaded(symbolizer->kernel);
+}
+
+uint32_t symbolizer_kernel(struct symbolizer *symbolizer, const u64 *addresses, size_t index)
+{
+	struct kernel_symbol symbol = kernel_names_find(symbolizer->kernel, addresses, index);
+	struct frame frame = { .name = symbol.name ?: FRAME_NAME_UNKNOWN,
+			       .module = symbol.module,
+			       .kind = FRAME_KERNEL };
+
+	return add_at(symbolizer, frame, addresses[index],
+		      symbol.name ? symbol.address : addresses[index]);
+}
+
+static void note_caveat(struct symbolizer *symbolizer, struct runtime *runtime)
+{
+	const char *caveat = runtime_caveat(runtime);
+	g_autofree char *note = caveat ? g_strdup_printf("%s %s.", runtime->name, caveat) : NULL;
+
+	if (note)
+		recording_add_note(symbolizer->recording, note);
+}
+
+/* `address` and the result's function are the file's own, and `pc` is the process's. */
+static struct named_native name_in_file(struct symbolizer *symbolizer, struct code_file *file,
+					u64 address, u64 pc, u64 bias)
+{
+	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
+	struct named_native named = { .function = address };
+
+	if (file->code)
+		named.function = symbol ? symbol->address : code_function(file->code, address);
+
+	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
+				       : g_strdup_printf("[%s+0x%llx]", file->name, named.function);
+	struct frame frame = { .name = name, .module = file->name, .kind = FRAME_NATIVE };
+
+	if (file->runtime) {
+		note_caveat(symbolizer, file->runtime);
+		named.role = runtime_role(file->runtime, named.function);
+		frame.flags = FRAME_ENGINE;
+		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
+			frame.flags |= FRAME_LOOP;
+	}
+	frame = placed(symbolizer, frame, pc, bias + named.function);
+	if (symbolizer->late && file->code && (symbolizer->addresses || !symbol)) {
+		named.frame = recording_add_provisional_frame(symbolizer->recording, &frame);
+		late_names_note(symbolizer->late, file, named.frame, address);
+	} else {
+		named.frame = recording_add_frame(symbolizer->recording, &frame);
+	}
+	return named;
+}
+
+struct named_native symbolizer_native(struct symbolizer *symbolizer, const struct image *image,
+				      const struct region *region, const struct native_frame *frame)
+{
+	u64 pc = (u64)frame->address + frame->returned;
+
+	if (region && !region->file && !image->runtime)
+		return (struct named_native){ .frame = jit_names_frame(symbolizer->jit, image,
+								       frame) };
+	if (!region || !region->file) {
+		/* What an interpreter's JIT runs is told by the script frames. */
+		struct frame nameless = { .name = region ? JIT_NAME : FRAME_NAME_UNKNOWN,
+					  .kind = FRAME_NATIVE,
+					  .flags = region ? FRAME_ENGINE : 0 };
+
+		return (struct named_native){ .frame = add_at(symbolizer, nameless, pc, pc) };
+	}
+
+	struct code_file *file = region->file;
+
+	file->pid = image->pid;
+
+	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
+	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
+	/* A frame with an address belongs to where the file is loaded; the bias is whole pages. */
+	void *key = GSIZE_TO_POINTER(
+		symbolizer->addresses
+			? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 + frame->returned
+			: address);
+	const struct named_native *known = g_hash_table_lookup(
+		current(symbolizer, file->frames, &file->frames_generation), key);
+	struct named_native named =
+		known ? *known : name_in_file(symbolizer, file, address, pc, region->bias);
+
+	if (!known)
+		g_hash_table_insert(file->frames, key, g_memdup2(&named, sizeof(named)));
+	named.function += region->bias;
+	return named;
+}
+
+static uint32_t name_script(struct symbolizer *symbolizer, const struct script_code *code,
+			    const struct script_frame *frame)
+{
+	const char *path = code->real_path ?: code->path;
+	int line = code->type->frame_line(code, frame);
+
+	if (line < 0)
+		return FRAME_HIDDEN;
+	sources_want(symbolizer->sources, symbolizer->pid, path);
+	return recording_add_frame(
+		symbolizer->recording,
+		&(struct frame){ .name = code->name,
+				 .file = runtime_shown_path(code->type->id, code->path,
+							    symbolizer->directory),
+				 .path = path,
+				 .line = line,
+				 .kind = symbolizer_frame_kind(code->type->id) });
+}
+
+uint32_t symbolizer_script(struct symbolizer *symbolizer, struct code_cache *codes,
+			   enum runtime_id runtime, const struct script_code *code,
+			   const struct script_frame *frame)
+{
+	GHashTable *known = current(symbolizer, codes->frames, &codes->frames_generation);
+	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD), *id;
+
+	if (!code)
+		return symbolizer_marker(symbolizer, FRAME_NAME_UNKNOWN,
+					 symbolizer_frame_kind(runtime), 0);
+	if (!g_hash_table_lookup_extended(known, key, NULL, &id)) {
+		if (g_hash_table_size(known) == SCRIPT_FRAMES_KNOWN_MAX)
+			g_hash_table_remove_all(known);
+		id = GUINT_TO_POINTER(name_script(symbolizer, code, frame));
+		g_hash_table_insert(known, key, id);
+	}
+	return GPOINTER_TO_UINT(id);
+}
+
+GArray *symbolizer_update(struct symbolizer *symbolizer)
+{
+	sources_update(symbolizer->sources);
+	return jit_names_update(symbolizer->jit);
+}
+
+void symbolizer_finish(struct symbolizer *symbolizer)
+{
+	g_array_unref(jit_names_update(symbolizer->jit));
+	if (symbolizer->late)
+		late_names_finish(symbolizer->late);
+	sources_finish(symbolizer->sources);
+}
