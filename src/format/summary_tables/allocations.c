@@ -1,5 +1,5 @@
 /* The sheets of allocations: by operation, by stack, and the stacks that keep growing. */
-#include "format/summary_tables/private.h"
+#include "format/summary_tables/summary_tables_private.h"
 #include "recording/heap.h"
 
 /* It has reached a new high so often, and lately. */

@@ -1,5 +1,5 @@
 /* One function's latencies and callers. */
-#include "format/summary_tables/private.h"
+#include "format/summary_tables/summary_tables_private.h"
 
 struct function_details {
 	const struct recording *recording;

@@ -1,7 +1,7 @@
 /* The sheets of collections: by generation, by cause, and one by one. */
 #include <inttypes.h>
 
-#include "format/summary_tables/private.h"
+#include "format/summary_tables/summary_tables_private.h"
 
 struct cause {
 	int64_t stack, count, pause_ns, longest_ns, collected;

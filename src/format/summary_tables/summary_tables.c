@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "format/summary_tables/private.h"
+#include "format/summary_tables/summary_tables_private.h"
 #include "recording/label.h"
 
 static void clear_sheet(void *pointer)

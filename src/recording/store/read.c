@@ -1,5 +1,5 @@
 /* A recording comes from another machine, so every id, count and length in it is checked. */
-#include "recording/store/private.h"
+#include "recording/store/store_private.h"
 
 #include <errno.h>
 #include <stdlib.h>

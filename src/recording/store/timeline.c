@@ -1,5 +1,5 @@
 /* The tables of a timeline, both ways. */
-#include "recording/store/private.h"
+#include "recording/store/store_private.h"
 
 #define ACTIVITY_COLUMNS "running, runnable, io, gil, sleeping"
 /* So that no sum of a few can overflow. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "recording/label.h"
-#include "recording/store/private.h"
+#include "recording/store/store_private.h"
 
 static void bind_cells(const struct store *store, sqlite3_stmt *statement, int column, guint index)
 {

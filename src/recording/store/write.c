@@ -1,4 +1,4 @@
-#include "recording/store/private.h"
+#include "recording/store/store_private.h"
 
 #include <errno.h>
 
