@@ -55,6 +55,9 @@ struct runtime_process {
 		struct ruby_process ruby;
 	};
 	struct jit_callers jit;
+	/* The address of a u32 that is not 0 from the interpreter's start-up to its shutdown; or 0.
+	 */
+	u64 initialised;
 };
 
 struct space {
@@ -65,4 +68,4 @@ struct space {
 	u32 generation;
 	struct runtime_process runtime;
 };
-ABI_SIZE(struct space, 216);
+ABI_SIZE(struct space, 224);

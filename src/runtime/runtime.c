@@ -2,19 +2,49 @@
 
 #include <string.h>
 
-#include "runtime/python/python.h"
-#include "runtime/ruby/ruby.h"
+#include "runtime/registry.h"
 
-static const struct runtime_type *const types[] = {
-	&python_type,
-	&ruby_type,
-};
+#define DECLARE_TYPE(NAME, name) extern const struct runtime_type name##_type;
+RUNTIMES(DECLARE_TYPE)
+
+#define LIST_TYPE(NAME, name) &name##_type,
+const struct runtime_type *const runtime_types[] = { RUNTIMES(LIST_TYPE) NULL };
+
+const struct runtime_type *runtime_type_of(u64 id)
+{
+	for (const struct runtime_type *const *type = runtime_types; *type; type++)
+		if ((*type)->id == id)
+			return *type;
+	return NULL;
+}
+
+char *runtime_list_titles(const char *conjunction)
+{
+	GString *list = g_string_new(runtime_types[0]->language->title);
+
+	for (const struct runtime_type *const *type = runtime_types + 1; *type; type++) {
+		if (type[1])
+			g_string_append(list, ", ");
+		else
+			g_string_append_printf(list, " %s ", conjunction);
+		g_string_append(list, (*type)->language->title);
+	}
+	return g_string_free(list, false);
+}
+
+bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name)
+{
+	for (const char *const *prefix = type->perf_map_prefixes; prefix && *prefix; prefix++)
+		if (g_str_has_prefix(name, *prefix))
+			return true;
+	return false;
+}
 
 struct runtime *runtime_recognise(const struct binary *binary, GError **error)
 {
-	for (size_t index = 0; index < G_N_ELEMENTS(types); index++) {
+	for (const struct runtime_type *const *type = runtime_types; *type; type++) {
 		GError *refusal = NULL;
-		struct runtime *runtime = types[index]->recognise(binary, &refusal);
+		struct runtime *runtime = (*type)->recognise(binary, &refusal);
 
 		if (refusal)
 			g_propagate_error(error, refusal);
@@ -77,13 +107,12 @@ const char *runtime_shown_path(enum runtime_id id, const char *path, const char 
 {
 	if (!path)
 		return NULL;
-	for (size_t index = 0; index < G_N_ELEMENTS(types); index++) {
-		const char *in_library =
-			types[index]->id == id ? types[index]->library_path(path) : NULL;
 
-		if (in_library)
-			return in_library;
-	}
+	const struct runtime_type *type = runtime_type_of(id);
+	const char *in_library = type ? type->library_path(path) : NULL;
+
+	if (in_library)
+		return in_library;
 	if (directory && g_str_has_prefix(path, directory))
 		path += strlen(directory);
 	return g_str_has_prefix(path, "./") ? path + 2 : path;

@@ -6,6 +6,18 @@
 
 #include "runtime/type.h"
 
+/* The descriptors, in the registry's order. Ends with NULL. */
+extern const struct runtime_type *const runtime_types[];
+
+/* NULL for RUNTIME_NONE, or a number that is no runtime's. */
+const struct runtime_type *runtime_type_of(u64 id);
+
+/* The languages' titles for a message: "A, B or C", given "or". The caller frees it. */
+char *runtime_list_titles(const char *conjunction);
+
+/* Whether a name in a perf map is one that this interpreter wrote for its own scripts. */
+bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name);
+
 /* Tries every type, and fails as `recognise` does. */
 struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 

@@ -5,6 +5,7 @@
 #include "abi/space.h"
 #include "base/snapshot.h"
 #include "elf/binary.h"
+#include "recording/language.h"
 
 struct runtime;
 
@@ -32,6 +33,7 @@ struct collection_sums {
 
 struct runtime_type {
 	enum runtime_id id;
+	const struct language *language;
 	/*
 	 * Returns NULL if the file is not this interpreter; and also, with `error`, if it is a
 	 * build whose layout we do not know. The binary must outlive the result, which g_free()
@@ -56,6 +58,12 @@ struct runtime_type {
 	 */
 	void (*find_functions)(struct runtime *runtime);
 
+	/*
+	 * How the interpreter's own entries in a perf map begin, up to a NULL. They only repeat
+	 * what its walker finds. May be NULL.
+	 */
+	const char *const *perf_map_prefixes;
+
 	/* Exported, and called first as it shuts down. NULL if the walker can tell that. */
 	const char *shutdown_function;
 	/* The exported function that frees the VM. A thread inside it is never borrowed. May be
@@ -70,6 +78,24 @@ struct runtime_type {
 	/* From the bytes of a probe_record of a watchpoint on that word. */
 	void (*read_collections)(const struct runtime *runtime, const void *watched,
 				 struct collection_sums sums[RUNTIME_GENERATIONS]);
+
+	/*
+	 * An injected shim is hooked only if a borrowed thread asks for it: see inject_nudge().
+	 * Otherwise the interpreter hooks itself when it next runs a script.
+	 */
+	bool needs_nudge;
+
+	/* For `alloc`. Each may be NULL. */
+
+	/* A note on what uprobes on the allocator see of the interpreter's objects. */
+	const char *uprobe_note;
+	/* A warning about the hook that --objects sets. */
+	const char *objects_caution;
+	/*
+	 * Whether the interpreter maps this many bytes to hold objects that the shim samples one by
+	 * one. `hooks_objects` is --objects.
+	 */
+	bool (*is_sampled_arena)(u64 size, bool hooks_objects);
 };
 
 enum runtime_role {

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "elf/decode.h"
+#include "runtime/languages.h"
 
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf
 #define VERSION_TEXT_MAX_BYTES 16
 #define COLLECT_CALLEES_MAX 16
+#define ARENA_GRAIN_BYTES (256 << 10)
 /* The trampolines of -X perf push one word. The JIT's frames vary. */
 #define JIT_USUAL_WORD 1
 #define JIT_SEARCH_WORDS 64
@@ -218,6 +220,7 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 		runtime_variable(runtime, executable, "PyCode_Type", bias + process->code_type);
 	process->thread_state.got += bias;
 	process->attached.got += bias;
+	result->initialised = process->runtime + process->layout.runtime.initialised;
 }
 
 static const char *library_path(const char *path)
@@ -228,14 +231,25 @@ static const char *library_path(const char *path)
 	return runtime_path_below(path, roots);
 }
 
+static bool is_sampled_arena(u64 size, bool hooks_objects)
+{
+	return size % ARENA_GRAIN_BYTES == 0;
+}
+
 const struct runtime_type python_type = {
 	.id = RUNTIME_PYTHON,
+	.language = &python_language,
 	.recognise = recognise,
 	.describe_process = describe_process,
 	.read_code = python_read_code,
 	.frame_line = python_frame_line,
 	.library_path = library_path,
 	.find_functions = find_functions,
+	/* The trampolines of -X perf. */
+	.perf_map_prefixes = (const char *const[]){ "py::", NULL },
 	.collection_flag = python_collection_flag,
 	.read_collections = python_read_collections,
+	.uprobe_note = "Probes see Python's small objects only as the arenas that they lie in. The "
+		       "shim, at launch or with --inject, samples each.",
+	.is_sampled_arena = is_sampled_arena,
 };

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "runtime/languages.h"
+
 #define TEXT_MAX_BYTES 24
+#define HEAP_PAGE_MAX_BYTES (128 << 10)
 
 static bool read_text(const struct binary *binary, const char *name, char *text)
 {
@@ -77,13 +80,29 @@ static const char *library_path(const char *path)
 	return runtime_path_below(path, roots);
 }
 
+static bool is_sampled_arena(u64 size, bool hooks_objects)
+{
+	return hooks_objects && size <= HEAP_PAGE_MAX_BYTES;
+}
+
 const struct runtime_type ruby_type = {
 	.id = RUNTIME_RUBY,
+	.language = &ruby_language,
 	.recognise = recognise,
 	.describe_process = describe_process,
 	.read_code = ruby_read_code,
 	.frame_line = ruby_frame_line,
 	.library_path = library_path,
+	/* Of --yjit-perf and --zjit-perf. */
+	.perf_map_prefixes = (const char *const[]){ "[JIT] ", "zjit::", NULL },
 	.shutdown_function = "ruby_sig_finalize",
 	.destroy_function = "ruby_vm_destruct",
+	.needs_nudge = true,
+	.uprobe_note =
+		"Probes see Ruby's object slots only as the pages that they lie in. The shim, "
+		"with --objects, samples each.",
+	.objects_caution = "up to Ruby 3.4, a hook for objects hangs a process whose machine stack "
+			   "overflows while it allocates\nThe hook comes off near a stack's end, "
+			   "unless that is reached with no allocation in the 32 KiB before.",
+	.is_sampled_arena = is_sampled_arena,
 };

@@ -27,11 +27,9 @@ static __always_inline u8 phase_of(u32 pid)
 	const struct task_state *state = map_at(&tasks, pid);
 	u32 initialised;
 
-	if (!space || !state || space->as_of_ns < state->born_ns ||
-	    space->runtime.id != RUNTIME_PYTHON ||
+	if (!space || !state || space->as_of_ns < state->born_ns || !space->runtime.initialised ||
 	    bpf_probe_read_user(&initialised, sizeof(initialised),
-				(const void *)(space->runtime.python.runtime +
-					       space->runtime.python.layout.runtime.initialised)))
+				(const void *)space->runtime.initialised))
 		return HEAP_PHASE_UNKNOWN;
 	return initialised ? HEAP_PHASE_RUNNING : HEAP_PHASE_OUTSIDE;
 }
