@@ -36,11 +36,11 @@ static char *describe_process(pid_t pid, const char *service)
 
 static const char *profile_name(const struct recording *recording)
 {
-	return recording_is_of(recording, "alloc")		       ? "memory"
-	       : recording_counts_samples(recording)		       ? "process_cpu"
-	       : g_str_has_prefix(recording->metadata.unit, "wall")    ? "wall"
-	       : g_str_has_prefix(recording->metadata.unit, "off-cpu") ? "off_cpu"
-								       : "events";
+	return recording_is(recording, RECORDING_ALLOC)		   ? "memory"
+	       : recording_counts_samples(recording)		   ? "process_cpu"
+	       : recording_unit(recording).kind == UNIT_WALL_US	   ? "wall"
+	       : recording_unit(recording).kind == UNIT_OFF_CPU_US ? "off_cpu"
+								   : "events";
 }
 
 /* A later one replaces an earlier. */

@@ -245,7 +245,7 @@ struct recording *import_file(const char *path, const struct import_options *opt
 	struct recording *recording = import_path(path, options, error);
 	const char *name = import_name(path);
 
-	if (recording && recording_is_of(recording, "alloc") &&
+	if (recording && recording_is(recording, RECORDING_ALLOC) &&
 	    !choose_measure(recording, options->value, error))
 		g_clear_pointer(&recording, recording_free);
 	if (!recording)

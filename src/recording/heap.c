@@ -1,14 +1,13 @@
 #include "recording/heap.h"
 
-/* schema.c has these too. */
-static const char *const units[HEAP_MEASURES] = { "alloc_space bytes", "inuse_space bytes",
-						  "peak_space bytes" };
+static const enum unit_kind units[HEAP_MEASURES] = { UNIT_ALLOCATED_BYTES, UNIT_LIVE_BYTES,
+						     UNIT_PEAK_BYTES };
 
 enum heap_measure heap_measure_of(const struct recording *recording)
 {
 	enum heap_measure measure = HEAP_MEASURES - 1;
 
-	while (measure && !g_str_equal(recording->metadata.unit, units[measure]))
+	while (measure && recording_unit(recording).kind != units[measure])
 		measure--;
 	return measure;
 }
@@ -18,14 +17,14 @@ bool heap_measure_by_name(const char *name, enum heap_measure *measure)
 	g_autofree char *unit = g_strconcat(name, " bytes", NULL);
 
 	for (*measure = 0; *measure < HEAP_MEASURES; ++*measure)
-		if (g_str_equal(unit, units[*measure]))
+		if (unit_by_name(unit).kind == units[*measure])
 			return true;
 	return false;
 }
 
 void heap_set_measure(struct recording *recording, enum heap_measure measure)
 {
-	recording->metadata.unit = units[measure];
+	recording_set_unit(recording, units[measure]);
 }
 
 struct heap_amount heap_amount_of(const struct heap_row *row, enum heap_measure measure)

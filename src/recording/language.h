@@ -1,9 +1,22 @@
 /* What a recording says about a scripting language. Outputs know a language by this alone. */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 struct language {
 	const char *name; /* in lower case, as the `kind` column of the public views has it */
 	const char *title; /* as a person writes it */
 	const char *color; /* of its frames in a flame graph, as "#rrggbb" */
 	const char *lock_name; /* of the interpreter's global lock; NULL if it has none */
+
+	/* See runtime/languages.h. A recording's copy of a language has neither. */
+	const struct import_hints *import_hints;
+	const struct trace_texts *trace_texts;
 };
+
+/* Each recording has its own copies, so addresses cannot be compared. Either may be NULL. */
+static inline bool language_equal(const struct language *one, const struct language *other)
+{
+	return one == other || (one && other && strcmp(one->name, other->name) == 0);
+}

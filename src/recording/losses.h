@@ -49,6 +49,9 @@ enum capture_loss {
 	EVENTS_WAITS_FAILED,
 	EVENTS_HEAP_TOO_BUSY,
 	EVENTS_SHIM_UNHEARD,
+	/* Of imported files. */
+	EVENTS_PERF_LOST,
+	EVENTS_BCC_LOST,
 	CAPTURE_LOSSES,
 };
 

@@ -1,6 +1,9 @@
 core_sources += files(
+  'details.c',
   'escape.c',
   'heap.c',
+  'intern/string_pool.c',
+  'intern/table.c',
   'label.c',
   'losses.c',
   'metadata.c',
@@ -11,7 +14,6 @@ core_sources += files(
   'store/timeline.c',
   'store/trace.c',
   'store/write.c',
-  'string_pool.c',
   'timeline.c',
   'trace.c',
   'trace_losses.c',
@@ -26,5 +28,6 @@ core_sources += files(
   'transform/range.c',
   'transform/source_merger.c',
   'transform/sums.c',
+  'unit.c',
   'view.c',
 )

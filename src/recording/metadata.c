@@ -7,7 +7,10 @@ enum type {
 	NUMBER,
 	SMALL_NUMBER,
 	FLAG,
-	FRAMES
+	FRAMES,
+	KIND,
+	UNIT,
+	TRACED,
 };
 
 #define FIELD(name, type)                                                                          \
@@ -20,7 +23,7 @@ static const struct field {
 	enum type type;
 	size_t offset;
 } fields[] = {
-	FIELD(command, TEXT),
+	{ "command", KIND },
 	FIELD(target, TEXT),
 	FIELD(command_line, TEXT),
 	FIELD(heading, TEXT),
@@ -30,7 +33,7 @@ static const struct field {
 	FIELD(start_unix_ns, NUMBER),
 	FIELD(duration_ns, NUMBER),
 	FIELD(complete, FLAG),
-	FIELD(unit, TEXT),
+	{ "unit", UNIT },
 	FIELD(event, TEXT),
 	FIELD(period_ns, NUMBER),
 	FIELD(slice_ns, NUMBER),
@@ -38,7 +41,7 @@ static const struct field {
 	FIELD(counted_in_kernel, NUMBER),
 	FIELD(spent_in_kernel_ns, NUMBER),
 	FIELD(min_wait_ns, NUMBER),
-	FIELD(traced, TEXT),
+	{ "traced", TRACED },
 	FIELD(min_slice_ns, NUMBER),
 	FIELD(sample_bytes, NUMBER),
 	FIELD(peak_ns, NUMBER),
@@ -56,6 +59,79 @@ static const struct field {
 	FIELD(view.top, SMALL_NUMBER),
 };
 
+static const char *const kind_names[RECORDING_KINDS] = {
+	[RECORDING_PROFILE] = "profile",   [RECORDING_TOP] = "top",
+	[RECORDING_TIMELINE] = "timeline", [RECORDING_TRACE] = "trace",
+	[RECORDING_ALLOC] = "alloc",	   [RECORDING_DUMP] = "dump",
+};
+
+/* By the bits of enum traced_flags. */
+static const char *const traced_names[] = { "calls",   "lines", "gc",	      "objects",
+					    "imports", "flow",	"slower-than" };
+
+const char *recording_kind_name(enum recording_kind kind)
+{
+	return kind_names[kind];
+}
+
+static enum recording_kind kind_by_name(const char *name)
+{
+	enum recording_kind kind = RECORDING_KINDS - 1;
+
+	while (kind != RECORDING_IMPORTED && g_strcmp0(name, kind_names[kind]) != 0)
+		kind--;
+	return kind;
+}
+
+static unsigned int traced_by_names(const char *names)
+{
+	unsigned int flags = 0;
+
+	for (size_t bit = 0; names && bit < G_N_ELEMENTS(traced_names); bit++)
+		flags |= strstr(names, traced_names[bit]) ? 1U << bit : 0;
+	return flags;
+}
+
+static const char *name_traced(unsigned int flags, char *buffer, size_t size)
+{
+	buffer[0] = '\0';
+	for (size_t bit = 0; bit < G_N_ELEMENTS(traced_names); bit++) {
+		if (flags >> bit & 1) {
+			g_strlcat(buffer, buffer[0] ? " " : "", size);
+			g_strlcat(buffer, traced_names[bit], size);
+		}
+	}
+	return buffer;
+}
+
+/* TRANSITIONAL: these three. */
+enum recording_kind metadata_kind(const struct metadata *metadata)
+{
+	return metadata->command ? kind_by_name(metadata->command) : metadata->kind;
+}
+
+struct unit metadata_unit(const struct metadata *metadata)
+{
+	return metadata->unit == metadata->count_unit.name ? metadata->count_unit
+							   : unit_by_name(metadata->unit);
+}
+
+unsigned int metadata_traced(const struct metadata *metadata)
+{
+	return metadata->traced ? traced_by_names(metadata->traced) : metadata->traced_flags;
+}
+
+void recording_set_unit(struct recording *recording, enum unit_kind kind)
+{
+	recording_set_unit_by_name(recording, unit_of_kind(kind).name);
+}
+
+void recording_set_unit_by_name(struct recording *recording, const char *name)
+{
+	recording->metadata.count_unit = unit_by_name(recording_string(recording, name));
+	recording->metadata.unit = recording->metadata.count_unit.name; /* TRANSITIONAL */
+}
+
 bool metadata_get(const struct metadata *metadata, size_t index, struct metadata_value *value)
 {
 	if (index >= G_N_ELEMENTS(fields))
@@ -65,7 +141,7 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 	const void *at = (const char *)metadata + field->offset;
 
 	*value =
-		(struct metadata_value){ field->key, field->type == TEXT || field->type == FRAMES };
+		(struct metadata_value){ field->key, field->type == TEXT || field->type >= FRAMES };
 	switch (field->type) {
 	case TEXT:
 		value->text = *(const char *const *)at;
@@ -81,6 +157,17 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 		break;
 	case FRAMES:
 		value->text = view_frames_name(*(const enum view_frames *)at);
+		break;
+	case KIND:
+		value->text = kind_names[metadata_kind(metadata)];
+		break;
+	case UNIT:
+		value->text = metadata_unit(metadata).name;
+		break;
+	case TRACED:
+		if (metadata_kind(metadata) == RECORDING_TRACE)
+			value->text = name_traced(metadata_traced(metadata), value->buffer,
+						  sizeof(value->buffer));
 	}
 	return true;
 }
@@ -104,6 +191,16 @@ static bool set_field(struct recording *recording, const struct field *field,
 	case FLAG:
 		*(bool *)at = value->number;
 		return !value->is_text;
+	case KIND:
+		recording->metadata.kind = kind_by_name(value->text);
+		return true;
+	case UNIT:
+		if (value->text)
+			recording_set_unit_by_name(recording, value->text);
+		return true;
+	case TRACED:
+		recording->metadata.traced_flags = traced_by_names(value->text);
+		return true;
 	default:
 		return value->text && view_frames_by_name(value->text, at);
 	}

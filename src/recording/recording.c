@@ -4,29 +4,18 @@
 #include <string.h>
 
 #include "recording/escape.h"
+#include "recording/intern/string_pool.h"
 #include "recording/pair.h"
-#include "recording/string_pool.h"
 
 #define MERGE_SAMPLES_MIN 4096
 
 /* Strings are interned and the structs have no padding, so equal things have equal bytes. */
-G_STATIC_ASSERT(sizeof(struct frame) == 56 && sizeof(struct thread) == 16);
-
-static guint hash_words(const void *key, size_t size)
-{
-	uint64_t hash = 0, word;
-
-	for (size_t at = 0; at < size; at += sizeof(word)) {
-		memcpy(&word, (const char *)key + at, sizeof(word));
-		hash = (hash ^ word ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
-	}
-	return hash >> 32;
-}
+G_STATIC_ASSERT(sizeof(struct frame) == 72 && sizeof(struct thread) == 32);
 
 #define DEFINE_KEY(name, size)                                                                     \
 	static guint name##_hash(const void *key)                                                  \
 	{                                                                                          \
-		return hash_words(key, size);                                                      \
+		return intern_hash_words(key, size);                                               \
 	}                                                                                          \
 	static gboolean name##_equal(const void *one, const void *other)                           \
 	{                                                                                          \
@@ -48,6 +37,12 @@ struct recording *recording_new(void)
 	recording->revised = g_array_new(false, false, sizeof(uint32_t));
 	recording->losses = g_array_new(false, false, sizeof(struct loss));
 	recording->runtimes = g_ptr_array_new();
+	recording->languages = g_ptr_array_new_with_free_func(g_free);
+	intern_table_init(&recording->mappings);
+	intern_table_init(&recording->processes);
+	intern_table_init(&recording->tag_sets);
+	intern_table_init(&recording->tasks);
+	recording->revised_processes = g_array_new(false, false, sizeof(uint32_t));
 	recording->strings = string_pool_new();
 	recording->frame_ids = g_hash_table_new(frame_hash, frame_equal);
 	recording->stack_ids = pair_table_new();
@@ -56,7 +51,7 @@ struct recording *recording_new(void)
 	recording->notes = g_ptr_array_new();
 	timeline_init(&recording->timeline);
 	trace_init(&recording->trace);
-	recording->metadata.unit = UNIT_SAMPLES;
+	recording_set_unit(recording, UNIT_SAMPLES);
 	g_array_set_size(recording->stacks, STACK_EMPTY + 1);
 	return recording;
 }
@@ -82,6 +77,12 @@ void recording_free(struct recording *recording)
 	g_ptr_array_unref(recording->notes);
 	g_array_unref(recording->losses);
 	g_ptr_array_unref(recording->runtimes);
+	g_ptr_array_unref(recording->languages);
+	intern_table_clear(&recording->mappings);
+	intern_table_clear(&recording->processes);
+	intern_table_clear(&recording->tag_sets);
+	intern_table_clear(&recording->tasks);
+	g_array_unref(recording->revised_processes);
 	string_pool_free(recording->strings);
 	g_free(recording);
 }
@@ -123,7 +124,24 @@ static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size
 	return GPOINTER_TO_UINT(id);
 }
 
-static struct frame with_interned_strings(struct recording *recording, const struct frame *frame)
+/* TRANSITIONAL, with its one call. */
+static void convert_old_kinds(struct frame *frame)
+{
+	extern const struct language python_language, ruby_language;
+
+	if (frame->kind == FRAME_PYTHON)
+		frame->language = &python_language;
+	else if (frame->kind == FRAME_RUBY)
+		frame->language = &ruby_language;
+	else if (frame->kind != FRAME_SCRIPT)
+		return;
+	else if (language_equal(frame->language, &python_language))
+		frame->kind = FRAME_PYTHON;
+	else if (language_equal(frame->language, &ruby_language))
+		frame->kind = FRAME_RUBY;
+}
+
+static struct frame frame_key(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = *frame;
 
@@ -131,19 +149,23 @@ static struct frame with_interned_strings(struct recording *recording, const str
 	key.file = recording_transient_string(recording, frame->file);
 	key.path = recording_transient_string(recording, frame->path);
 	key.module = recording_transient_string(recording, frame->module);
+	key.mapping = recording_add_mapping(recording, frame->mapping);
+	convert_old_kinds(&key);
+	key.language =
+		frame_is_script(&key) ? recording_add_language(recording, key.language) : NULL;
 	return key;
 }
 
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame)
 {
-	struct frame key = with_interned_strings(recording, frame);
+	struct frame key = frame_key(recording, frame);
 
 	return intern(recording->frames, recording->frame_ids, &key, sizeof(key));
 }
 
 uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame)
 {
-	struct frame key = with_interned_strings(recording, frame);
+	struct frame key = frame_key(recording, frame);
 
 	g_ptr_array_add(recording->frames, g_memdup2(&key, sizeof(key)));
 	return recording->frames->len - 1;
@@ -157,7 +179,7 @@ void recording_revise_frame(struct recording *recording, uint32_t id, const stru
 	if (g_hash_table_lookup_extended(recording->frame_ids, stored, &shared, NULL) &&
 	    shared == stored)
 		g_hash_table_remove(recording->frame_ids, stored);
-	*stored = with_interned_strings(recording, frame);
+	*stored = frame_key(recording, frame);
 	g_array_append_val(recording->revised, id);
 }
 
@@ -181,18 +203,27 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint3
 	return id;
 }
 
+static struct thread thread_key(struct recording *recording, const struct thread *thread)
+{
+	return (struct thread){
+		.name = recording_transient_string(recording, thread->name),
+		.pid = thread->pid,
+		.tid = thread->tid,
+		.process = recording_add_process(recording, thread->process),
+		.script_name = recording_transient_string(recording, thread->script_name),
+	};
+}
+
 uint32_t recording_add_thread(struct recording *recording, const struct thread *thread)
 {
-	struct thread key = { recording_transient_string(recording, thread->name), thread->pid,
-			      thread->tid };
+	struct thread key = thread_key(recording, thread);
 
 	return intern(recording->threads, recording->thread_ids, &key, sizeof(key));
 }
 
 void recording_append_thread(struct recording *recording, const struct thread *thread)
 {
-	struct thread copy = { recording_transient_string(recording, thread->name), thread->pid,
-			       thread->tid };
+	struct thread copy = thread_key(recording, thread);
 
 	g_ptr_array_add(recording->threads, g_memdup2(&copy, sizeof(copy)));
 }
@@ -205,7 +236,11 @@ static int compare_samples(const void *one_pointer, const void *other_pointer)
 		return one->time_ns < other->time_ns ? -1 : 1;
 	if (one->thread != other->thread)
 		return one->thread < other->thread ? -1 : 1;
-	return (one->stack > other->stack) - (one->stack < other->stack);
+	if (one->stack != other->stack)
+		return one->stack < other->stack ? -1 : 1;
+	if (one->tags != other->tags)
+		return one->tags < other->tags ? -1 : 1;
+	return (one->task > other->task) - (one->task < other->task);
 }
 
 static void merge_samples(struct recording *recording)
@@ -302,6 +337,7 @@ void recording_empty(struct recording *recording)
 	g_array_set_size(recording->samples, 0);
 	g_array_set_size(recording->losses, 0);
 	g_array_set_size(recording->revised, 0);
+	g_array_set_size(recording->revised_processes, 0);
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++)
 		g_array_set_size(recording->trace.tables[table], 0);
 	recording->reported = recording->settled = recording->merged = 0;
@@ -322,13 +358,14 @@ void recording_add_loss(struct recording *recording, const struct loss *loss)
 	for (guint index = 0; index < recording->losses->len; index++) {
 		struct loss *known = &g_array_index(recording->losses, struct loss, index);
 
-		if (g_str_equal(known->reason, loss->reason)) {
+		if (g_str_equal(known->code, loss->code)) {
 			known->count += loss->count;
 			return;
 		}
 	}
 
-	struct loss copy = { recording_string(recording, loss->reason),
+	struct loss copy = { recording_string(recording, loss->code),
+			     recording_string(recording, loss->reason),
 			     recording_string(recording, loss->remedy), loss->effect, loss->count };
 
 	g_array_append_val(recording->losses, copy);
@@ -404,14 +441,29 @@ void recording_update_source(struct recording *recording, const char *path, cons
 	g_array_set_size(sources, sources->len - 1);
 }
 
-const char *frame_kind_name(enum frame_kind kind)
+const char *frame_kind_name(const struct frame *frame)
 {
 	static const char *const names[FRAME_KINDS] = {
-		[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "python",
-		[FRAME_RUBY] = "ruby",	   [FRAME_MARKER] = "marker", [FRAME_SCRIPT] = "script",
+		[FRAME_NATIVE] = "native",
+		[FRAME_KERNEL] = "kernel",
+		[FRAME_MARKER] = "marker",
+		[FRAME_SCRIPT] = "script",
 	};
 
-	return names[kind];
+	return frame->language ? frame->language->name : names[frame->kind];
+}
+
+bool frame_set_kind_by_name(struct frame *frame, const char *name, const struct language *language)
+{
+	struct frame named = { .language = language, .kind = language ? FRAME_SCRIPT : 0 };
+
+	while (named.kind < FRAME_KINDS && !g_str_equal(name, frame_kind_name(&named)))
+		named.kind++;
+	if (named.kind == FRAME_KINDS)
+		return false;
+	frame->kind = named.kind;
+	frame->language = language;
+	return true;
 }
 
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect)

@@ -4,6 +4,9 @@
  *
  * Things are interned and known by index. Strings are escaped on the way in (see escape.h), so all
  * are valid UTF-8 without control characters; but they are the target's, and may hold any markup.
+ *
+ * A frame or thread that is being added points to the caller's own language, mapping or process,
+ * or to none. The recording copies those, so the caller holds nothing that a compaction could free.
  */
 #pragma once
 
@@ -12,18 +15,25 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "recording/intern/table.h"
+#include "recording/language.h"
 #include "recording/timeline.h"
 #include "recording/trace.h"
+#include "recording/unit.h"
 
 /* The values of the enums in this file are stored in recordings. */
 enum frame_kind {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
+	FRAME_MARKER,
+	FRAME_SCRIPT,
+	FRAME_KINDS,
+	/*
+	 * TRANSITIONAL. While these exist, a recording's frames of the two languages have them for
+	 * their kind, however they were added. frame_is_script() works before and after.
+	 */
 	FRAME_PYTHON,
 	FRAME_RUBY,
-	FRAME_MARKER,
-	FRAME_SCRIPT, /* of an interpreter that is known only by its static probes */
-	FRAME_KINDS,
 };
 
 enum frame_flags {
@@ -41,12 +51,22 @@ enum frame_flags {
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_UNKNOWN "[unknown]"
 
+/* Where a file's code is mapped: at its own virtual addresses, or at those of a process. */
+struct file_mapping {
+	const char *path;
+	const char *build_id; /* in hex; may be NULL */
+	uint64_t start, end;
+	uint64_t offset; /* of `start` in the file */
+};
+
 struct frame {
 	const char *name;
 	/* These may be NULL. */
 	const char *file; /* the source file as shown */
 	const char *path; /* the same in full */
 	const char *module; /* of native code */
+	const struct file_mapping *mapping; /* the same */
+	const struct language *language; /* of FRAME_SCRIPT, unless known only by USDT probes */
 	uint64_t address; /* 0 unless addresses were asked for */
 	uint32_t offset; /* of `address` in the function */
 	uint32_t line; /* 0 if unknown */
@@ -57,8 +77,8 @@ struct frame {
 
 static inline bool frame_is_script(const struct frame *frame)
 {
-	return frame->kind == FRAME_PYTHON || frame->kind == FRAME_RUBY ||
-	       frame->kind == FRAME_SCRIPT;
+	return frame->kind == FRAME_SCRIPT ||
+	       frame->kind > FRAME_KINDS; /* TRANSITIONAL: the second */
 }
 
 /* A script function whose name was lost. It has no file, but must not pass for a method in C. */
@@ -75,10 +95,39 @@ struct stack {
 	uint32_t frame;
 };
 
+/* The first two fields identify a process. The texts may be NULL. */
+struct process_info {
+	int64_t pid;
+	uint64_t start_ns; /* since boot; 0 if unknown */
+	const char *name;
+	const char *container_id;
+	const char *service;
+};
+
 struct thread {
 	const char *name; /* empty, and the ids 0, where an imported file does not say */
 	int32_t pid;
 	int32_t tid;
+	/* These may be NULL. */
+	const struct process_info *process;
+	const char *script_name; /* the name that the program gave it, as opposed to the kernel's */
+};
+
+/* Such as route=/cart. Neither is NULL. */
+struct tag {
+	const char *name, *value;
+};
+
+struct tag_set {
+	size_t count;
+	struct tag tags[]; /* sorted by name */
+};
+
+/* What an interpreter schedules on a thread: a coroutine or a fiber. The texts may be NULL. */
+struct task_info {
+	const char *name;
+	const char *kind; /* the runtime's word for it */
+	uint64_t id; /* tells tasks of one name apart; 0 merges them */
 };
 
 /* Sums up to this are exact in a double, which is all that JSON readers have. */
@@ -89,6 +138,7 @@ struct sample {
 	uint32_t thread;
 	uint32_t stack;
 	uint64_t count;
+	uint32_t tags, task; /* from recording_add_tags() and recording_add_task(); 0 for none */
 };
 
 enum loss_effect {
@@ -100,6 +150,7 @@ enum loss_effect {
 };
 
 struct loss {
+	const char *code; /* its key here, in files and in merges; never changes once released */
 	const char *reason;
 	const char *remedy; /* may be NULL */
 	enum loss_effect effect;
@@ -138,8 +189,28 @@ struct view {
 	uint32_t top; /* only so many of the most frequent stacks; 0 for all */
 };
 
-/* Any other unit is a word for what is counted, or two: "inuse_space bytes". */
-#define UNIT_SAMPLES "samples"
+/* The command that made a recording. */
+enum recording_kind {
+	RECORDING_IMPORTED, /* from another tool's file, or merged from several kinds */
+	RECORDING_PROFILE,
+	RECORDING_TOP,
+	RECORDING_TIMELINE,
+	RECORDING_TRACE,
+	RECORDING_ALLOC,
+	RECORDING_DUMP,
+	RECORDING_KINDS,
+};
+
+/* The options of a trace. */
+enum traced_flags {
+	TRACED_CALLS = 1 << 0,
+	TRACED_LINES = 1 << 1,
+	TRACED_GC = 1 << 2,
+	TRACED_OBJECTS = 1 << 3,
+	TRACED_IMPORTS = 1 << 4,
+	TRACED_FLOW = 1 << 5,
+	TRACED_SLOW_CALLS = 1 << 6, /* --slower-than */
+};
 
 /* What an importer took the first field of folded stacks for, without being sure. */
 enum roots_guess {
@@ -148,12 +219,14 @@ enum roots_guess {
 	GUESSED_FRAMES,
 };
 
-/* Facts about the whole. Strings come from recording_string(), and all but `unit` may be NULL. */
+/* Facts about the whole. Strings come from recording_string(), and may be NULL. */
 struct metadata {
-	const char *unit; /* what a sample's count counts */
-	const char *command; /* that made it: "profile", "timeline", "trace", "alloc" or "dump" */
+	enum recording_kind kind;
+	struct unit count_unit; /* set by recording_set_unit() */
+	unsigned int traced_flags;
+	/* TRANSITIONAL: those three as text. Setting one overrides it; see metadata_kind(). */
+	const char *command, *unit, *traced;
 	const char *event; /* as given to -e */
-	const char *traced; /* of a trace: its options, such as "calls gc" */
 	const char *command_line; /* transect's */
 	const char *target; /* the profiled program's command line, or some other title */
 	const char *heading; /* the first line of text output */
@@ -193,6 +266,9 @@ struct recording {
 	GArray *stacks;
 	GPtrArray *threads;
 	GArray *samples; /* in no order; several may have the same time, thread and stack */
+	GPtrArray *languages; /* of struct language */
+	struct intern_table mappings, processes, tag_sets, tasks;
+	GArray *revised_processes; /* the id of each process whose texts have changed, in order */
 	GArray *losses;
 	GPtrArray *runtimes; /* their names */
 	GPtrArray *notes; /* sentences on what this way of capturing cannot tell */
@@ -232,6 +308,8 @@ uint32_t recording_add_frame(struct recording *recording, const struct frame *fr
 uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint32_t frame);
 uint32_t recording_add_thread(struct recording *recording, const struct thread *thread);
 void recording_add_sample(struct recording *recording, const struct sample *sample);
+uint32_t recording_add_tags(struct recording *recording, const struct tag *tags, size_t count);
+uint32_t recording_add_task(struct recording *recording, const struct task_info *task);
 void recording_add_loss(struct recording *recording, const struct loss *loss);
 void recording_add_runtime(struct recording *recording, const char *name);
 void recording_add_note(struct recording *recording, const char *note);
@@ -240,6 +318,25 @@ void recording_update_source(struct recording *recording, const char *path, cons
 			     bool changed);
 void recording_add_source(struct recording *recording, const char *path, const char *text,
 			  bool changed);
+
+/*
+ * Adding a frame or a thread calls these. Each returns the recording's copy, or NULL for NULL. A
+ * language is identified by its name. A known process takes the texts that are not NULL, so it has
+ * the name of its last exec.
+ */
+const struct language *recording_add_language(struct recording *recording,
+					      const struct language *language);
+const struct file_mapping *recording_add_mapping(struct recording *recording,
+						 const struct file_mapping *mapping);
+const struct process_info *recording_add_process(struct recording *recording,
+						 const struct process_info *process);
+
+/* NULL if the recording has no language of that name. */
+const struct language *recording_find_language(const struct recording *recording, const char *name);
+
+/* The second is for any unit, such as "arg2 units": see struct unit. It copies the name. */
+void recording_set_unit(struct recording *recording, enum unit_kind kind);
+void recording_set_unit_by_name(struct recording *recording, const char *name);
 
 /* Merges the samples that were added since the last call, and then never moves them again. */
 void recording_settle_samples(struct recording *recording);
@@ -266,8 +363,19 @@ uint32_t recording_add_provisional_frame(struct recording *recording, const stru
 /* Changes a frame in every stack that has it. */
 void recording_revise_frame(struct recording *recording, uint32_t id, const struct frame *frame);
 
-/* "native", "python" and so on. */
-const char *frame_kind_name(enum frame_kind kind);
+/* The `kind` of the public views: the language's name, or "native", "kernel" and so on. */
+const char *frame_kind_name(const struct frame *frame);
+
+/* The reverse. `language` is the one of that name, if any. Returns false for an unknown name. */
+bool frame_set_kind_by_name(struct frame *frame, const char *name, const struct language *language);
+
+/* "profile", "trace" and so on; NULL for RECORDING_IMPORTED. */
+const char *recording_kind_name(enum recording_kind kind);
+
+/* TRANSITIONAL: once the texts are gone, each of these three is its field. */
+enum recording_kind metadata_kind(const struct metadata *metadata);
+struct unit metadata_unit(const struct metadata *metadata);
+unsigned int metadata_traced(const struct metadata *metadata);
 
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect);
 
@@ -291,24 +399,45 @@ static inline const struct sample *recording_sample(const struct recording *reco
 	return &g_array_index(recording->samples, struct sample, index);
 }
 
-static inline bool recording_counts_samples(const struct recording *recording)
+/* These two return NULL for the id 0. */
+static inline const struct tag_set *recording_tags(const struct recording *recording, uint32_t id)
 {
-	return g_str_equal(recording->metadata.unit, UNIT_SAMPLES);
+	return intern_table_get(&recording->tag_sets, id);
 }
 
+static inline const struct task_info *recording_task(const struct recording *recording, uint32_t id)
+{
+	return intern_table_get(&recording->tasks, id);
+}
+
+static inline struct unit recording_unit(const struct recording *recording)
+{
+	return metadata_unit(&recording->metadata);
+}
+
+static inline bool recording_counts_samples(const struct recording *recording)
+{
+	return recording_unit(recording).kind == UNIT_SAMPLES;
+}
+
+static inline bool recording_is(const struct recording *recording, enum recording_kind kind)
+{
+	return metadata_kind(&recording->metadata) == kind;
+}
+
+/* TRANSITIONAL: use recording_is(). */
 static inline bool recording_is_of(const struct recording *recording, const char *command)
 {
-	return !g_strcmp0(recording->metadata.command, command);
+	return !g_strcmp0(recording_kind_name(metadata_kind(&recording->metadata)), command);
 }
 
 /* Whether it has any of the tables of trace.h. */
 static inline bool recording_has_trace(const struct recording *recording)
 {
-	return recording_is_of(recording, "trace") || recording_is_of(recording, "alloc");
+	return recording_is(recording, RECORDING_TRACE) || recording_is(recording, RECORDING_ALLOC);
 }
 
-/* `option` is one of trace's, without its dashes. */
-static inline bool recording_traces(const struct recording *recording, const char *option)
+static inline bool recording_traces(const struct recording *recording, enum traced_flags flag)
 {
-	return recording->metadata.traced && strstr(recording->metadata.traced, option);
+	return metadata_traced(&recording->metadata) & flag;
 }

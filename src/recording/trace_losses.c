@@ -6,99 +6,136 @@
 #define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
 
 static const struct loss kinds[TRACE_LOSSES] = {
-	[SHM_LOST_ROOM] = { "times that a process had no room to count something new", TRACE_LESS },
-	[SHM_LOST_STACKS] = { "calls counted under their caller alone, since a process had "
+	[SHM_LOST_ROOM] = { "shm_full", "times that a process had no room to count something new",
+			    TRACE_LESS },
+	[SHM_LOST_STACKS] = { "too_many_stacks",
+			      "calls counted under their caller alone, since a process had "
 			      "over a million stacks",
 			      TRACE_LESS },
-	[SHM_LOST_EVENTS] = { "events of collections or imports lost, because they came too "
+	[SHM_LOST_EVENTS] = { "events_too_fast",
+			      "events of collections or imports lost, because they came too "
 			      "fast" },
-	[SHM_LOST_SLICES] = { "calls counted but not kept singly, because they came too fast",
+	[SHM_LOST_SLICES] = { "slices_too_fast",
+			      "calls counted but not kept singly, because they came too fast",
 			      "Consider a higher --slower-than." },
-	[SHM_LOST_STEPS] = { "entries and returns missing from the flow, because it could not "
+	[SHM_LOST_STEPS] = { "flow_too_fast",
+			     "entries and returns missing from the flow, because it could not "
 			     "keep up",
 			     TRACE_LESS },
-	[SHM_LOST_FATES] = { "objects that do not count when freed, because too many were "
+	[SHM_LOST_FATES] = { "too_many_live_objects",
+			     "objects that do not count when freed, because too many were "
 			     "alive",
 			     TRACE_LESS },
-	[SHM_LOST_CHILDREN] = { "forked children not traced, because they could not reach "
+	[SHM_LOST_CHILDREN] = { "child_unconnected",
+				"forked children not traced, because they could not reach "
 				"transect" },
-	[SHM_LOST_PROFILE_SLOT] = { "times that a thread's profile hook (sys.setprofile) was "
+	[SHM_LOST_PROFILE_SLOT] = { "profile_hook_taken",
+				    "times that a thread's profile hook (sys.setprofile) was "
 				    "taken by the program, so that its calls are missing "
 				    "meanwhile",
 				    SLOT_REMEDY },
-	[SHM_LOST_TRACE_SLOT] = { "times that a thread's trace hook (sys.settrace) was taken "
+	[SHM_LOST_TRACE_SLOT] = { "trace_hook_taken",
+				  "times that a thread's trace hook (sys.settrace) was taken "
 				  "by the program, so that its lines are missing meanwhile",
 				  SLOT_REMEDY },
-	[SHM_LOST_TOOL_SLOT] = { "times that the program had every tool id of sys.monitoring, "
+	[SHM_LOST_TOOL_SLOT] = { "tool_ids_taken",
+				 "times that the program had every tool id of sys.monitoring, "
 				 "so "
 				 "that its calls and lines are missing meanwhile",
 				 "Trace it without one of those tools." },
-	[SHM_LOST_OBJECT_SLOT] = { "times that the hook for objects was taken by the program, "
+	[SHM_LOST_OBJECT_SLOT] = { "object_hook_taken",
+				   "times that the hook for objects was taken by the program, "
 				   "so that some are missing",
 				   "Trace it without tracemalloc." },
-	[SHM_LOST_ALLOCATOR] = { "times that the program removed our hook on Python's "
+	[SHM_LOST_ALLOCATOR] = { "allocator_hook_removed",
+				 "times that the program removed our hook on Python's "
 				 "allocator "
 				 "with its own, so that some small blocks are missing",
 				 "Run it without the other memory profiler." },
-	[SHM_LOST_GC_SLOT] = { "processes whose later collections are missing, because they "
+	[SHM_LOST_GC_SLOT] = { "gc_callback_removed",
+			       "processes whose later collections are missing, because they "
 			       "emptied gc.callbacks" },
-	[SHM_LOST_HOOK] = { "times that a hook could not be set" },
-	[SHM_LOST_INTERPRETERS] = { "processes with subinterpreters or Ractors, which are not "
+	[SHM_LOST_HOOK] = { "hook_failed", "times that a hook could not be set" },
+	[SHM_LOST_INTERPRETERS] = { "subinterpreters",
+				    "processes with subinterpreters or Ractors, which are not "
 				    "traced" },
-	[SHM_LOST_RACTOR_OBJECTS] = { "processes whose objects are not counted from their "
+	[SHM_LOST_RACTOR_OBJECTS] = { "ractor_objects",
+				      "processes whose objects are not counted from their "
 				      "first Ractor on" },
-	[SHM_LOST_RACTOR_GC] = { "processes whose collections are missing since they made a "
+	[SHM_LOST_RACTOR_GC] = { "ractor_gc",
+				 "processes whose collections are missing since they made a "
 				 "Ractor",
 				 "Ruby 3.3 and later miss none." },
-	[SHM_LOST_DEEP_OBJECTS] = { "times that a Ruby machine stack was nearly full, so that "
+	[SHM_LOST_DEEP_OBJECTS] = { "machine_stack_full",
+				    "times that a Ruby machine stack was nearly full, so that "
 				    "new objects were not counted until the next collection" },
-	[SHM_LOST_LATE_CODE] = { "files or evals not traced, because too many that match "
+	[SHM_LOST_LATE_CODE] = { "too_many_matching_files",
+				 "files or evals not traced, because too many that match "
 				 "--only were loaded",
 				 "--c-methods has no such limit." },
-	[SHM_LOST_SAMPLES] = { "samples lost before a new process could reach transect",
+	[SHM_LOST_SAMPLES] = { "samples_before_connection",
+			       "samples lost before a new process could reach transect",
 			       "A process does not wait for a transect that is stopped." },
-	[SHM_LOST_THREADS] = { "processes with threads that are not traced, because they had "
+	[SHM_LOST_THREADS] = { "too_many_traced_threads",
+			       "processes with threads that are not traced, because they had "
 			       "more than 4,096 at once",
 			       "-L chooses threads." },
-	[SHM_LOST_FILTERED] = { "processes not followed, because they had a new seccomp "
+	[SHM_LOST_FILTERED] = { "new_seccomp_filter",
+				"processes not followed, because they had a new seccomp "
 				"filter, or no /proc to rule one out",
 				"The shim's system calls might have killed them. -p with "
 				"--inject checks the filter first." },
-	[SHM_LOST_LIMIT] = { "processes whose later events are missing, because they lowered "
+	[SHM_LOST_LIMIT] = { "address_space_limit",
+			     "processes whose later events are missing, because they lowered "
 			     "their limit on address space",
 			     "Tracing needs a ulimit -v of at least 1,750,000." },
-	[SHM_LOST_IMPORTS] = { "imports of allocation functions that could not be hooked "
+	[SHM_LOST_IMPORTS] = { "allocator_imports_unhooked",
+			       "imports of allocation functions that could not be hooked "
 			       "safely, so that calls through them are missing",
 			       "--exact sees them." },
-	[SHORT_NEVER_HOOKED] = { "processes never hooked, because their interpreter ran nothing "
+	[SHORT_NEVER_HOOKED] = { "ruby_never_hooked",
+				 "processes never hooked, because their interpreter ran nothing "
 				 "meanwhile, or ignores RUBYOPT" },
-	[SHORT_PYTHON_NEVER_HOOKED] = { "processes never hooked, because they ran no Python code "
+	[SHORT_PYTHON_NEVER_HOOKED] = { "python_never_hooked",
+					"processes never hooked, because they ran no Python code "
 					"meanwhile" },
-	[SHORT_UNSUPPORTED] = { "processes not traced, because transect does not know their "
+	[SHORT_UNSUPPORTED] = { "unsupported_version",
+				"processes not traced, because transect does not know their "
 				"interpreter's version",
 				"docs/languages.md lists those that it knows." },
-	[SHORT_NO_SHM] = { "processes not traced, because they could not get shared memory",
+	[SHORT_NO_SHM] = { "no_shm",
+			   "processes not traced, because they could not get shared memory",
 			   "Check their limits on address space, file size and open files." },
-	[SHORT_TOO_MANY] = { "processes not traced, because too many ran at once" },
-	[SHORT_JOINED_LATE] = { "processes whose first events are missing, because they were found "
+	[SHORT_TOO_MANY] = { "too_many_traced_processes",
+			     "processes not traced, because too many ran at once" },
+	[SHORT_JOINED_LATE] = { "attached_late",
+				"processes whose first events are missing, because they were found "
 				"once they had started" },
-	[SHORT_NOT_JOINED] = { "processes that could not be traced", "-p gives the reason." },
-	[SHORT_BARE] = { "processes not traced, because they were started without LD_PRELOAD or "
+	[SHORT_NOT_JOINED] = { "attach_failed", "processes that could not be traced",
+			       "-p gives the reason." },
+	[SHORT_BARE] = { "no_preload",
+			 "processes not traced, because they were started without LD_PRELOAD or "
 			 "could not use it",
 			 "--inject joins those that live long enough." },
-	[SHORT_FILES_LATE] = { "files whose first allocations are missing, because they were "
+	[SHORT_FILES_LATE] = { "files_hooked_late",
+			       "files whose first allocations are missing, because they were "
 			       "loaded after the shim" },
-	[SHORT_NAMESPACES] = { "processes with libraries loaded by dlmopen, whose allocations are "
+	[SHORT_NAMESPACES] = { "dlmopen_namespaces",
+			       "processes with libraries loaded by dlmopen, whose allocations are "
 			       "missing",
 			       "--exact sees them." },
-	[SHORT_BYPASSED] = { "processes with a library whose allocations and frees are missing, "
+	[SHORT_BYPASSED] = { "shim_bypassed",
+			     "processes with a library whose allocations and frees are missing, "
 			     "because it is bound past the shim, as by RTLD_DEEPBIND",
 			     "--inject or --exact sees them." },
-	[SHORT_DAMAGED] = { "rows left out, because the process had overwritten them" },
-	[SHORT_UNTIMED_CALLS] = { "unfinished calls missing from latencies and slow calls, "
+	[SHORT_DAMAGED] = { "shm_overwritten",
+			    "rows left out, because the process had overwritten them" },
+	[SHORT_UNTIMED_CALLS] = { "too_many_unfinished_calls",
+				  "unfinished calls missing from latencies and slow calls, "
 				  "because too many were under way",
 				  TRACE_LESS },
-	[SHORT_EVENTS_NOT_KEPT] = { "collections or imports not kept, beyond the first 500,000" },
+	[SHORT_EVENTS_NOT_KEPT] = { "too_many_events",
+				    "collections or imports not kept, beyond the first 500,000" },
 };
 
 static const struct {
@@ -129,8 +166,8 @@ void trace_losses_add(struct recording *recording, unsigned int kind, uint64_t c
 		losses_add(recording, EVENTS_BLOCKS_UNFOLLOWED, count);
 	else
 		recording_add_loss(recording,
-				   &(struct loss){ kinds[kind].reason, kinds[kind].remedy,
-						   LOSS_EVENTS, count });
+				   &(struct loss){ kinds[kind].code, kinds[kind].reason,
+						   kinds[kind].remedy, LOSS_EVENTS, count });
 }
 
 void trace_losses_add_notes(struct recording *recording, uint32_t notes)

@@ -26,16 +26,17 @@ void trace_note_unfinished(struct recording *recording)
 char *trace_describe_counts(const struct recording *recording)
 {
 	static const struct {
-		const char *option, *noun;
+		enum traced_flags option;
+		const char *noun;
 		enum trace_table table;
 		int offset; /* of the field to add up */
 	} figures[] = {
-		{ "calls", "call", TABLE_CALLS, offsetof(struct call_row, calls) },
-		{ "lines", "line", TABLE_LINES, offsetof(struct line_row, hits) },
-		{ "gc", "collection", TABLE_COLLECTIONS, COUNT_ROWS },
-		{ "objects", "object", TABLE_SITES, offsetof(struct site_row, created) },
-		{ "imports", "import", TABLE_IMPORTS, COUNT_ROWS },
-		{ "flow", "flow event", TABLE_STEPS, COUNT_ROWS },
+		{ TRACED_CALLS, "call", TABLE_CALLS, offsetof(struct call_row, calls) },
+		{ TRACED_LINES, "line", TABLE_LINES, offsetof(struct line_row, hits) },
+		{ TRACED_GC, "collection", TABLE_COLLECTIONS, COUNT_ROWS },
+		{ TRACED_OBJECTS, "object", TABLE_SITES, offsetof(struct site_row, created) },
+		{ TRACED_IMPORTS, "import", TABLE_IMPORTS, COUNT_ROWS },
+		{ TRACED_FLOW, "flow event", TABLE_STEPS, COUNT_ROWS },
 	};
 	const struct trace *trace = &recording->trace;
 	GString *text = g_string_new(NULL);

@@ -10,3 +10,6 @@ RUNTIMES(DECLARE_LANGUAGE)
 
 /* Ends with NULL. */
 extern const struct language *const languages[];
+
+/* NULL if this build has no such language. */
+const struct language *language_by_name(const char *name);

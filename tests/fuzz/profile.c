@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 	g_assert_true(!recording != !error);
 	if (!recording)
 		return 0;
-	if (mode & MODE_VALUE && recording_is_of(recording, "alloc"))
+	if (mode & MODE_VALUE && recording_is(recording, RECORDING_ALLOC))
 		heap_choose(recording, HEAP_PEAK_BYTES);
 
 	/* Both ends fall inside the events of the seeds. */

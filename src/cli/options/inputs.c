@@ -117,14 +117,14 @@ static bool check_filters(const struct inputs *inputs, struct recording *recordi
 		lacking = "thread ids";
 	if ((inputs->pids || inputs->tids) && !has_pids && !has_tids)
 		lacking = "process or thread ids";
-	if (inputs->tids && recording_is_of(recording, "alloc"))
+	if (inputs->tids && recording_is(recording, RECORDING_ALLOC))
 		lacking = "thread ids";
 	if ((inputs->from_seconds > 0 || inputs->to_seconds >= 0) && !recording->metadata.slice_ns)
 		lacking = "times";
 	if (lacking)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "%s has no %s to filter by\n%s", inputs_name(recording, path), lacking,
-			    recording_is_of(recording, "alloc")
+			    recording_is(recording, RECORDING_ALLOC)
 				    ? "Allocations have names of threads, and times unless --live "
 				      "or --peak is given."
 				    : "A .transect recording has them.");

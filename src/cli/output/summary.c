@@ -18,7 +18,8 @@ static void append_totals(GString *text, const struct recording *recording)
 		"%stransect:%s %" PRIu64 " %s taken in %.1f s: %" PRIu64 " reported, %" PRIu64
 		" lost; %.0f%% counted in the kernel",
 		message_bold(true), message_bold(false), recording->metadata.taken,
-		recording->metadata.unit, (double)recording->metadata.duration_ns / NS_PER_SECOND,
+		recording_unit(recording).name,
+		(double)recording->metadata.duration_ns / NS_PER_SECOND,
 		recording->reported + recording->metadata.filtered_out,
 		recording_loss_total(recording, LOSS_DROPPED),
 		describe_percent(recording->metadata.counted_in_kernel, recording->metadata.taken));
@@ -27,7 +28,7 @@ static void append_totals(GString *text, const struct recording *recording)
 				       (const char *)recording->runtimes->pdata[index]);
 	g_string_append_c(text, '\n');
 	if (!recording->metadata.taken && recording_counts_samples(recording) &&
-	    recording_is_of(recording, "profile"))
+	    recording_is(recording, RECORDING_PROFILE))
 		g_string_append(text, "  The target used too little CPU time to be sampled. "
 				      "Try longer, or a higher -F.\n");
 }
@@ -91,9 +92,9 @@ void summary_print(const struct recording *recording, const GPtrArray *written)
 	if (traced)
 		g_string_printf(text, "%stransect:%s %s\n", message_bold(true), message_bold(false),
 				traced);
-	else if (!recording_is_of(recording, "dump"))
+	else if (!recording_is(recording, RECORDING_DUMP))
 		append_totals(text, recording);
-	if (message_is_terminal() && recording_is_of(recording, "profile"))
+	if (message_is_terminal() && recording_is(recording, RECORDING_PROFILE))
 		append_hottest(text, recording);
 	append_losses(text, recording);
 	for (guint index = 0; index < recording->notes->len; index++)

@@ -41,7 +41,7 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
 					describe_percent(row->self, recording->reported),
 					describe_percent(row->total, recording->reported),
-					frame_kind_name(row->kind), row->name, has_file ? " (" : "",
+					row->kind, row->name, has_file ? " (" : "",
 					has_file ? row->file : "", has_file ? ")" : ""),
 		};
 

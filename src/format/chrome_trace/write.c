@@ -183,7 +183,7 @@ static void write_trace(const struct report_options *options, const struct recor
 			FILE *file)
 {
 	write_head(recording, file);
-	if (recording_is_of(recording, "trace"))
+	if (recording_is(recording, RECORDING_TRACE))
 		trace_events_write(recording, file);
 	else
 		write_samples(options, recording, file);

@@ -149,7 +149,7 @@ void austin_describe(const struct austin *austin, struct recording *recording)
 	g_autofree char *note =
 		g_strdup_printf("The file also has values of %s: see --value.", others);
 
-	recording->metadata.unit = austin->value->unit;
+	recording_set_unit_by_name(recording, austin->value->unit);
 	recording->metadata.period_ns = austin->value->metric <= CPU_TIME ? NS_PER_US : 0;
 	recording->metadata.duration_ns = austin->duration_us * NS_PER_US;
 	if (austin->wanted)

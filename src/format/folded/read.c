@@ -8,6 +8,7 @@
 #include "format/input/lines.h"
 #include "format/input/readers.h"
 #include "format/input/spellings.h"
+#include "recording/losses.h"
 
 #define THREAD_NAME_MAX_BYTES 15
 #define ODD_ROOTS_RATIO 9
@@ -31,12 +32,9 @@ static bool take_remark(struct reader *reader, const char *line)
 {
 	if (g_str_has_prefix(line, "WARNING: ") &&
 	    strstr(line, " stack traces could not be displayed")) {
-		struct loss loss = { "stack traces that the other profiler could not display", NULL,
-				     LOSS_EVENTS,
-				     g_ascii_strtoull(line + strlen("WARNING: "), NULL, 10) };
-
-		loss.count = MIN(loss.count, G_MAXUINT32);
-		recording_add_loss(reader->recording, &loss);
+		losses_add(
+			reader->recording, EVENTS_BCC_LOST,
+			MIN(g_ascii_strtoull(line + strlen("WARNING: "), NULL, 10), G_MAXUINT32));
 		return true;
 	}
 	if (g_str_has_prefix(line, "Sampling at ") && !g_ascii_isdigit(line[strlen(line) - 1])) {

@@ -74,7 +74,7 @@ static struct json_object *describe_sizes(const struct heap_sizes *sizes, uint32
 
 static struct json_object *describe_stack(const struct recording *recording, uint32_t stack)
 {
-	struct view view = { recording_is_of(recording, "alloc") ? VIEW_MIXED : VIEW_SCRIPT };
+	struct view view = { recording_is(recording, RECORDING_ALLOC) ? VIEW_MIXED : VIEW_SCRIPT };
 	g_autofree char *text = label_stack(&view, recording, stack, "\n");
 	struct json_object *entry = json_object_new_object();
 

@@ -56,7 +56,7 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_object_object_add(side, "commandLine", text(metadata->command_line));
 	json_object_object_add(side, "host", text(metadata->host));
 	json_object_object_add(side, "kernel", text(metadata->kernel));
-	json_object_object_add(side, "unit", text(metadata->unit));
+	json_object_object_add(side, "unit", text(recording_unit(recording).name));
 	json_object_object_add(side, "startMs", number(metadata->start_unix_ns / 1000000));
 	json_object_object_add(side, "periodNs", number(metadata->period_ns));
 	json_object_object_add(side, "sliceNs", number(metadata->slice_ns));
@@ -250,12 +250,12 @@ static void write_html(const struct report_options *options, const struct record
 
 	add_side(&page, recording, NULL);
 	add_samples(&page, recording, SIDE_BEFORE);
-	if (recording_is_of(recording, "timeline")) {
+	if (recording_is(recording, RECORDING_TIMELINE)) {
 		page.timeline = recording;
 		json_object_object_add(page.data, "timeline",
 				       html_timeline_describe(page.tree, recording));
 	}
-	if (recording_is_of(recording, "alloc"))
+	if (recording_is(recording, RECORDING_ALLOC))
 		json_object_object_add(page.data, "memory", html_sheets_describe_memory(recording));
 	if (recording_has_trace(recording))
 		json_object_object_add(page.data, "sheets",

@@ -93,7 +93,7 @@ static bool scale_to_millionths(GArray *lines, struct recording *recording, cons
 		return false;
 	}
 	round_in_order(lines, MILLION);
-	recording->metadata.unit = "millionths";
+	recording_set_unit_by_name(recording, "millionths");
 	recording->metadata.period_ns = 0;
 	recording_add_note(recording, note);
 	return true;

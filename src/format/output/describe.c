@@ -27,13 +27,14 @@ char *describe_totals(const struct recording *recording)
 	GString *text = g_string_new(NULL);
 
 	if (recording_has_trace(recording)) {
-		g_autofree char *counts = recording_is_of(recording, "alloc")
+		g_autofree char *counts = recording_is(recording, RECORDING_ALLOC)
 						  ? heap_describe_totals(recording)
 						  : trace_describe_counts(recording);
 
 		g_string_append(text, counts);
 	} else {
-		g_string_printf(text, "%" PRIu64 " %s", recording->reported, metadata->unit);
+		g_string_printf(text, "%" PRIu64 " %s", recording->reported,
+				recording_unit(recording).name);
 	}
 	if (metadata->duration_ns)
 		g_string_append_printf(text, " in %.1f s",
@@ -68,11 +69,11 @@ GPtrArray *describe_caveats(const struct recording *recording)
 		g_ptr_array_add(lines, g_strdup("Capture was cut short, or is still going on: its "
 						"last second is missing."));
 	if (metadata->filter)
-		g_ptr_array_add(lines, g_strdup_printf("%" PRIu64 " %s left out by %s.%s",
-						       metadata->filtered_out, metadata->unit,
-						       metadata->filter,
-						       recording->losses->len
-							       ? " Losses are those of the whole."
+		g_ptr_array_add(
+			lines,
+			g_strdup_printf("%" PRIu64 " %s left out by %s.%s", metadata->filtered_out,
+					recording_unit(recording).name, metadata->filter,
+					recording->losses->len ? " Losses are those of the whole."
 							       : ""));
 	for (guint index = 0; index < recording->losses->len; index++) {
 		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);

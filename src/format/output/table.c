@@ -105,16 +105,19 @@ static void add_column_value(struct table *table, sqlite3_stmt *row, int column)
 
 static const char *main_view(const struct recording *recording)
 {
-	static const char *const traced[][2] = { { "calls", "calls" },	   { "lines", "lines" },
-						 { "gc", "gcs" },	   { "objects", "objects" },
-						 { "imports", "imports" }, { "flow", "flow" } };
+	static const struct {
+		enum traced_flags option;
+		const char *view;
+	} traced[] = { { TRACED_CALLS, "calls" },     { TRACED_LINES, "lines" },
+		       { TRACED_GC, "gcs" },	      { TRACED_OBJECTS, "objects" },
+		       { TRACED_IMPORTS, "imports" }, { TRACED_FLOW, "flow" } };
 
 	for (size_t index = 0; index < G_N_ELEMENTS(traced); index++)
-		if (recording_traces(recording, traced[index][0]))
-			return traced[index][1];
-	if (recording_is_of(recording, "alloc"))
+		if (recording_traces(recording, traced[index].option))
+			return traced[index].view;
+	if (recording_is(recording, RECORDING_ALLOC))
 		return "allocations";
-	return recording_is_of(recording, "timeline") ? "intervals" : "functions";
+	return recording_is(recording, RECORDING_TIMELINE) ? "intervals" : "functions";
 }
 
 static const char *order_by_total(const char *view)
@@ -196,7 +199,7 @@ struct table *table_of_comparison(const struct report_options *options,
 		const struct comparison_row *row =
 			&g_array_index(rows, struct comparison_row, index);
 
-		table_add_text(table, frame_kind_name(row->kind));
+		table_add_text(table, row->kind);
 		table_add_text(table, row->name);
 		table_add_text(table, row->file);
 		add_change(table, &row->self);

@@ -7,6 +7,7 @@
 #include "format/input/lines.h"
 #include "format/input/readers.h"
 #include "format/perf_script/frames.h"
+#include "recording/losses.h"
 
 #define SLICE_NS 50000000ULL
 #define NS_PER_SECOND 1000000000ULL
@@ -198,11 +199,8 @@ static void take_side_band(struct reader *reader, const char *record)
 	static const char lost[] = "PERF_RECORD_LOST lost ";
 
 	if (g_str_has_prefix(record, lost))
-		recording_add_loss(
-			reader->recording,
-			&(struct loss){ "records that perf lost", NULL, LOSS_EVENTS,
-					MIN(g_ascii_strtoull(record + strlen(lost), NULL, 10),
-					    G_MAXUINT32) });
+		losses_add(reader->recording, EVENTS_PERF_LOST,
+			   MIN(g_ascii_strtoull(record + strlen(lost), NULL, 10), G_MAXUINT32));
 	reader->in_sample = false;
 	reader->in_side_band = true;
 }
@@ -354,16 +352,17 @@ static void describe(struct recording *recording, const GArray *events, const st
 		"Samples of other events are left out: %s. --value chooses an event.", others);
 
 	if (event->period_varies && is_clock(name)) {
-		metadata->unit = "cpu nanoseconds";
+		recording_set_unit(recording, UNIT_CPU_NS);
 		metadata->period_ns = 1;
 	} else if (is_clock(name)) {
 		metadata->period_ns = event->period <= G_MAXUINT32 ? event->period : 0;
 	} else if (*name) {
 		metadata->event = recording_string(recording, name);
-		metadata->unit =
-			event->period_varies || event->period == 1 ? "events" : UNIT_SAMPLES;
+		recording_set_unit(recording, event->period_varies || event->period == 1
+						      ? UNIT_EVENTS
+						      : UNIT_SAMPLES);
 	} else if (event->period_varies) {
-		metadata->unit = "events";
+		recording_set_unit(recording, UNIT_EVENTS);
 	}
 	if (*others)
 		recording_add_note(recording, note);

@@ -5,6 +5,7 @@
 #include "format/input/readers.h"
 #include "format/input/spellings.h"
 #include "recording/label.h"
+#include "runtime/languages.h"
 #include <pprof.pb-c.h>
 
 #define INLINE_DEPTH_MAX 1000
@@ -61,7 +62,7 @@ static bool choose_value(struct reader *reader, const char *wanted, size_t *colu
 {
 	const Pprof__Profile *profile = reader->profile;
 	const char *usual = string_or_null(reader, profile->default_sample_type);
-	const char *name = wanted ?: usual && !g_str_equal(usual, "cpu") ? usual : UNIT_SAMPLES;
+	const char *name = wanted ?: usual && !g_str_equal(usual, "cpu") ? usual : "samples";
 	g_autoptr(GString) all = g_string_new(NULL);
 
 	for (*column = 0; *column < profile->n_sample_type; ++*column) {
@@ -89,11 +90,11 @@ static void read_metadata(struct reader *reader, const Pprof__ValueType *value)
 	g_autofree char *words =
 		g_strjoin(" ", string_at(reader, value->type), is_count ? NULL : unit, NULL);
 
-	metadata->unit = recording_string(reader->recording, words);
+	recording_set_unit_by_name(reader->recording, words);
 	metadata->start_unix_ns = MAX(profile->time_nanos, 0);
 	metadata->duration_ns = MAX(profile->duration_nanos, 0);
 	metadata->period_ns = nanoseconds_in(unit);
-	if (has_type(reader, value, UNIT_SAMPLES) && profile->period_type && profile->period > 0 &&
+	if (has_type(reader, value, "samples") && profile->period_type && profile->period > 0 &&
 	    profile->period <= G_MAXUINT32)
 		metadata->period_ns = profile->period *
 				      nanoseconds_in(string_at(reader, profile->period_type->unit));
@@ -110,13 +111,11 @@ static void set_kind(struct frame *frame, const char *mapping)
 		return;
 	}
 	guess_frame_kind(frame);
-	for (enum frame_kind kind = 0; kind < FRAME_KINDS; kind++) {
-		g_autofree char *ours = g_strdup_printf("[%s]", frame_kind_name(kind));
+	if (mapping[0] == '[' && g_str_has_suffix(mapping, "]")) {
+		g_autofree char *name = g_strndup(mapping + 1, strlen(mapping) - 2);
 
-		if (g_str_equal(mapping, ours)) {
-			frame->kind = kind;
+		if (frame_set_kind_by_name(frame, name, language_by_name(name)))
 			return;
-		}
 	}
 	if (frame->kind == FRAME_NATIVE && *mapping)
 		frame->module = slash ? slash + 1 : mapping;

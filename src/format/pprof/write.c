@@ -56,22 +56,22 @@ static int64_t string_id(struct builder *builder, const char *string)
 }
 
 /* format/pprof/read.c tells a frame's kind by these. */
-static const char *mapping_name(const struct frame *frame)
+static const char *mapping_name(struct builder *builder, const struct frame *frame)
 {
-	static const char *const names[FRAME_KINDS] = {
-		[FRAME_KERNEL] = "[kernel.kallsyms]",
-		[FRAME_PYTHON] = "[python]",
-		[FRAME_RUBY] = "[ruby]",
-		[FRAME_MARKER] = "[marker]",
-		[FRAME_SCRIPT] = "[script]",
-	};
+	if (frame->kind == FRAME_KERNEL)
+		return "[kernel.kallsyms]";
+	if (frame->kind == FRAME_NATIVE && frame->module)
+		return frame->module;
 
-	return names[frame->kind] ?: frame->module ?: "[native]";
+	char *name = g_strdup_printf("[%s]", frame_kind_name(frame));
+
+	g_ptr_array_add(builder->owned, name);
+	return name;
 }
 
 static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
 {
-	const char *name = mapping_name(frame);
+	const char *name = mapping_name(builder, frame);
 	Pprof__Mapping *known = g_hash_table_lookup(builder->mapping_ids, name);
 
 	if (!known) {
@@ -246,11 +246,10 @@ static void add_samples(struct builder *builder, Pprof__Profile *profile)
 	const struct recording *recording = builder->recording;
 	const struct metadata *metadata = &recording->metadata;
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_THREAD });
-	const char *space = strrchr(metadata->unit, ' ');
-	char *type = g_strndup(metadata->unit,
-			       space ? space - metadata->unit : (int)strlen(metadata->unit));
+	struct unit unit = recording_unit(recording);
+	char *type = g_strndup(unit.name, unit.type_length);
 	Pprof__ValueType *types[] = {
-		value_type(builder, type, space ? space + 1 : "count"),
+		value_type(builder, type, unit.scale_name),
 		value_type(builder, "cpu", "nanoseconds"),
 	};
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -338,7 +337,7 @@ static void write_profile(struct builder *builder, FILE *file)
 	g_autoptr(GPtrArray) caveats = describe_caveats(builder->recording);
 	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
 	Pprof__Profile profile = PPROF__PROFILE__INIT;
-	bool is_heap = recording_is_of(builder->recording, "alloc");
+	bool is_heap = recording_is(builder->recording, RECORDING_ALLOC);
 	/* Allocations are those of the whole capture. */
 	struct range covered = is_heap ? (struct range){ 0, metadata->duration_ns }
 				       : range_of_recording(builder->recording);

@@ -47,7 +47,7 @@ static const char *unit_of(const struct recording *recording)
 {
 	if (recording->metadata.period_ns)
 		return "nanoseconds";
-	return g_str_has_suffix(recording->metadata.unit, "bytes") ? "bytes" : "none";
+	return recording_unit(recording).scale == SCALE_BYTES ? "bytes" : "none";
 }
 
 /* Returns the track's total. */

@@ -293,21 +293,21 @@ GArray *sheets_new(const struct report_options *options, const struct recording 
 	g_autoptr(GArray) classes = sum_by_class(sheets.tables[TABLE_SITES]);
 
 	g_array_set_clear_func(sheets.all, clear_sheet);
-	if (recording_traces(recording, "calls"))
+	if (recording_traces(recording, TRACED_CALLS))
 		add_calls(&sheets);
-	if (recording_traces(recording, "slower-than"))
+	if (recording_traces(recording, TRACED_SLOW_CALLS))
 		add_slices(&sheets);
-	if (recording_traces(recording, "lines"))
+	if (recording_traces(recording, TRACED_LINES))
 		add_lines(&sheets);
-	if (recording_traces(recording, "gc"))
+	if (recording_traces(recording, TRACED_GC))
 		sheets_add_collections(&sheets);
-	if (recording_traces(recording, "objects")) {
+	if (recording_traces(recording, TRACED_OBJECTS)) {
 		add_objects(&sheets, classes, false);
 		add_objects(&sheets, sheets.tables[TABLE_SITES], true);
 	}
-	if (recording_traces(recording, "imports"))
+	if (recording_traces(recording, TRACED_IMPORTS))
 		add_imports(&sheets);
-	if (recording_is_of(recording, "alloc"))
+	if (recording_is(recording, RECORDING_ALLOC))
 		sheets_add_heap(&sheets);
 	return sheets.all;
 }

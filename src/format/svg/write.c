@@ -142,7 +142,7 @@ static void write_meaning(const struct picture *picture, uint32_t node, const ch
 			change.is_noise ? ", within noise" : "");
 	} else {
 		fprintf(file, "%" PRIu64 " ", counts[SIDE_AFTER]);
-		write_escaped(picture->recording->metadata.unit, -1, file);
+		write_escaped(recording_unit(picture->recording).name, -1, file);
 		fprintf(file, ", %.2f%%)",
 			describe_percent(counts[SIDE_AFTER], picture->recording->reported));
 	}

@@ -70,7 +70,7 @@ static struct json_object *frames_of(const struct view *view, const struct recor
 			recording_frame(recording, g_array_index(frames, uint32_t, at));
 		struct json_object *entry = json_object_new_object();
 
-		add_text(entry, "kind", frame_kind_name(frame->kind));
+		add_text(entry, "kind", frame_kind_name(frame));
 		add_text(entry, "function", frame->name);
 		add_text(entry, "file", frame->file ?: frame->module);
 		json_object_object_add(entry, "line",

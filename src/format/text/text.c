@@ -107,15 +107,15 @@ static void write_text(const struct report_options *options, const struct record
 	}
 	if (recording->metadata.heading && !options->no_heading)
 		fprintf(file, "%s\n", recording->metadata.heading);
-	if (recording_is_of(recording, "timeline")) {
+	if (recording_is(recording, RECORDING_TIMELINE)) {
 		write_timeline(options, recording, file);
 		return;
 	}
-	if (recording_is_of(recording, "trace")) {
+	if (recording_is(recording, RECORDING_TRACE)) {
 		sheets_text_write(options, recording, file);
 		return;
 	}
-	if (recording_is_of(recording, "alloc")) {
+	if (recording_is(recording, RECORDING_ALLOC)) {
 		heap_text_write(options, recording, file);
 		return;
 	}

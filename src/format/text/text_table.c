@@ -144,7 +144,7 @@ void text_table_write_comparison(const struct report_options *options,
 		write_change(&row->self, file);
 		fputs("   ", file);
 		write_change(&row->total, file);
-		write_function(frame_kind_name(row->kind), row->name, row->file, file);
+		write_function(row->kind, row->name, row->file, file);
 	}
 	text_table_write_left_out(rows->len - shown, file);
 }

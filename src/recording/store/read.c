@@ -9,6 +9,7 @@
 #include "recording/metadata.h"
 #include "recording/store/file.h"
 #include "recording/store/schema.h"
+#include "runtime/languages.h"
 
 #define BUSY_MS 5000
 #define INLINE_DEPTH_MAX 1024
@@ -49,8 +50,8 @@ static bool read_loss(struct reader *reader, sqlite3_stmt *row)
 	    number_at(row, 3) > RECORDING_COUNT_MAX)
 		return false;
 	recording_add_loss(reader->recording,
-			   &(struct loss){ text_at(row, 0), text_at(row, 1), number_at(row, 2),
-					   number_at(row, 3) });
+			   &(struct loss){ text_at(row, 0), text_at(row, 0), text_at(row, 1),
+					   number_at(row, 2), number_at(row, 3) });
 	return true;
 }
 
@@ -78,9 +79,9 @@ static bool read_frame(struct reader *reader, sqlite3_stmt *row)
 		.inlined_in = number_at(row, 10),
 	};
 
-	while (frame.kind < FRAME_KINDS && g_strcmp0(text_at(row, 1), frame_kind_name(frame.kind)))
-		frame.kind++;
-	return frame.name && frame.kind < FRAME_KINDS &&
+	const char *kind = text_at(row, 1) ?: "";
+
+	return frame.name && frame_set_kind_by_name(&frame, kind, language_by_name(kind)) &&
 	       recording_add_provisional_frame(reader->recording, &frame) == number_at(row, 0);
 }
 

@@ -33,6 +33,15 @@ struct store *store_open(const char *path, const struct recording *recording,
  */
 bool store_commit(struct store *store, bool last, GError **error);
 
+/*
+ * The two halves of store_commit(). The first reads the recording and inserts what is new into
+ * SQLite's cache; the second writes the file, and reports a failure of either. The second does not
+ * touch the recording, so it may run on another thread while that changes. Only one thread at a
+ * time may use the store. Both need the rights to write the journal.
+ */
+void store_stage(struct store *store, bool last);
+bool store_commit_staged(struct store *store, GError **error);
+
 void store_close(struct store *store);
 
 /* A whole recording as a database in memory, for the caller to close. */

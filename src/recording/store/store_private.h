@@ -10,6 +10,7 @@ struct store {
 	struct function_table *functions;
 	int status; /* the first failure, after which nothing more is tried */
 	int system_error;
+	bool is_last; /* the staged commit cannot be put off */
 	/* How many of each are written. */
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
 	/* Of the timeline, as last written. */

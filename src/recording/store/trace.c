@@ -155,7 +155,7 @@ bool store_read_trace(struct reader *reader, GError **error)
 	/* Other recordings need not have the tables. */
 	if (!recording_has_trace(reader->recording))
 		return true;
-	bool is_heap = recording_is_of(reader->recording, "alloc");
+	bool is_heap = recording_is(reader->recording, RECORDING_ALLOC);
 
 	for (reader->trace_table = is_heap ? TABLE_HEAP : 0;
 	     reader->trace_table < (is_heap ? TRACE_TABLES : TABLE_HEAP); reader->trace_table++)

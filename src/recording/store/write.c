@@ -68,7 +68,7 @@ static void bind_frame(const struct store *store, sqlite3_stmt *statement, int c
 	const struct frame *frame = recording_frame(store->recording, id);
 
 	bind_number(statement, column++, id);
-	bind_text(statement, column++, frame_kind_name(frame->kind));
+	bind_text(statement, column++, frame_kind_name(frame));
 	bind_number(statement, column++, frame->flags);
 	bind_text(statement, column++, frame->name);
 	bind_text(statement, column++, frame->file);
@@ -168,7 +168,7 @@ static void write_functions(struct store *store)
 		if (row->update != store->functions->updates)
 			continue;
 		bind_number(statement, 1, id);
-		bind_text(statement, 2, frame_kind_name(row->kind));
+		bind_text(statement, 2, row->kind);
 		bind_text(statement, 3, row->name);
 		bind_text(statement, 4, row->file);
 		bind_number(statement, 5, row->self);
@@ -230,7 +230,7 @@ static void write_metadata(struct store *store)
 	sqlite3_finalize(statement);
 }
 
-static void write_news(struct store *store)
+static void write_changes(struct store *store)
 {
 	const struct recording *recording = store->recording;
 
@@ -280,14 +280,26 @@ static bool report_failure(const struct store *store, GError **error)
 	return !store->status;
 }
 
-bool store_commit(struct store *store, bool last, GError **error)
+void store_stage(struct store *store, bool last)
 {
+	store->is_last = last;
 	sqlite3_busy_timeout(store->database, last ? BUSY_LAST_MS : BUSY_LIVE_MS);
-	write_news(store);
+	write_changes(store);
+}
+
+bool store_commit_staged(struct store *store, GError **error)
+{
 	store_execute(store, "COMMIT");
-	if (store->status == SQLITE_BUSY && !last && !sqlite3_get_autocommit(store->database))
+	if (store->status == SQLITE_BUSY && !store->is_last &&
+	    !sqlite3_get_autocommit(store->database))
 		store->status = SQLITE_OK;
 	return report_failure(store, error);
+}
+
+bool store_commit(struct store *store, bool last, GError **error)
+{
+	store_stage(store, last);
+	return store_commit_staged(store, error);
 }
 
 static bool has_tables(struct store *store)

@@ -1,6 +1,6 @@
 #include "recording/transform/compaction.h"
 
-#include "recording/string_pool.h"
+#include "recording/intern/string_pool.h"
 
 /* A file that is read again may have changed or gone, so unused sources stay up to this much. */
 #define UNUSED_SOURCES_MAX_BYTES (2UL << 20)
@@ -25,6 +25,15 @@ static uint32_t *find_used_frames(const struct recording *recording)
 		     id = recording_frame(recording, id)->inlined_in)
 			ids[id] = 0;
 	return ids;
+}
+
+static void keep_mapping(const struct file_mapping *mapping)
+{
+	if (!mapping)
+		return;
+	intern_mark(mapping);
+	string_pool_mark(mapping->path);
+	string_pool_mark(mapping->build_id);
 }
 
 /* Returns a new array of the new ids. */
@@ -57,10 +66,12 @@ static uint32_t *compact_frames(struct recording *recording)
 		string_pool_mark(frame->file);
 		string_pool_mark(frame->path);
 		string_pool_mark(frame->module);
+		keep_mapping(frame->mapping);
 		g_ptr_array_add(recording->frames, frame);
 		if (is_shared[id])
 			g_hash_table_insert(recording->frame_ids, frame, GUINT_TO_POINTER(ids[id]));
 	}
+	intern_table_sweep(&recording->mappings);
 	return ids;
 }
 
@@ -89,6 +100,18 @@ static void compact_sources(struct recording *recording)
 	g_array_set_size(recording->sources, kept);
 }
 
+static void keep_thread(const struct thread *thread)
+{
+	string_pool_mark(thread->name);
+	string_pool_mark(thread->script_name);
+	if (!thread->process)
+		return;
+	intern_mark(thread->process);
+	string_pool_mark(thread->process->name);
+	string_pool_mark(thread->process->container_id);
+	string_pool_mark(thread->process->service);
+}
+
 static void keep_samples(struct compaction *compaction)
 {
 	struct recording *recording = compaction->recording;
@@ -101,7 +124,40 @@ static void keep_samples(struct compaction *compaction)
 
 		sample->stack = compaction_keep(compaction, sample->stack);
 		sample->thread = recording_add_thread(recording, threads->pdata[sample->thread]);
-		string_pool_mark(recording_thread(recording, sample->thread)->name);
+		keep_thread(recording_thread(recording, sample->thread));
+	}
+	intern_table_sweep(&recording->processes);
+	g_array_set_size(recording->revised_processes, 0);
+}
+
+static void keep_tags_and_task(const struct tag_set *set, const struct task_info *task)
+{
+	intern_mark(set);
+	for (size_t index = 0; set && index < set->count; index++) {
+		string_pool_mark(set->tags[index].name);
+		string_pool_mark(set->tags[index].value);
+	}
+	intern_mark(task);
+	if (task) {
+		string_pool_mark(task->name);
+		string_pool_mark(task->kind);
+	}
+}
+
+static void compact_tags_and_tasks(struct recording *recording)
+{
+	g_autoptr(GPtrArray) old_sets = g_ptr_array_copy(recording->tag_sets.items, NULL, NULL);
+	g_autoptr(GPtrArray) old_tasks = g_ptr_array_copy(recording->tasks.items, NULL, NULL);
+	struct sample *samples = (void *)recording->samples->data;
+
+	for (guint index = 0; index < recording->samples->len; index++)
+		keep_tags_and_task(old_sets->pdata[samples[index].tags],
+				   old_tasks->pdata[samples[index].task]);
+	intern_table_sweep(&recording->tag_sets);
+	intern_table_sweep(&recording->tasks);
+	for (guint index = 0; index < recording->samples->len; index++) {
+		samples[index].tags = intern_id(old_sets->pdata[samples[index].tags]);
+		samples[index].task = intern_id(old_tasks->pdata[samples[index].task]);
 	}
 }
 
@@ -120,6 +176,7 @@ struct compaction *compaction_begin(struct recording *recording)
 	g_array_set_size(recording->stacks, STACK_EMPTY + 1);
 	g_hash_table_remove_all(recording->stack_ids);
 	keep_samples(compaction);
+	compact_tags_and_tasks(recording);
 	if (recording->frames_listener.on_compaction)
 		recording->frames_listener.on_compaction(recording->frames_listener.context,
 							 compaction);

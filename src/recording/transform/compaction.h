@@ -1,10 +1,10 @@
 /*
  * Frees what a long capture no longer refers to, and numbers the rest anew.
  *
- * The recording's samples keep their stacks and threads. Anyone else who has a stack, or a
- * transient string, must keep it between the beginning and the end. A frame stays for as long as a
- * stack had it at the beginning. Only for a recording that no file follows, without a timeline,
- * and with no rows in its trace.
+ * The recording's samples keep their stacks, threads, processes, tags and tasks. Anyone else who
+ * has a stack, or a transient string, must keep it between the beginning and the end. A frame, with
+ * its mapping, stays for as long as a stack had it at the beginning. Only for a recording that no
+ * file follows, without a timeline, and with no rows in its trace.
  */
 #pragma once
 

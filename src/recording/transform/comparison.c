@@ -12,12 +12,12 @@ bool comparison_prepare(struct comparison *comparison, GError **error)
 	const struct recording *after = comparison->recordings[SIDE_AFTER];
 	double rate = 1;
 
-	if (!g_str_equal(before->metadata.unit, after->metadata.unit)) {
+	if (!g_str_equal(recording_unit(before).name, recording_unit(after).name)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "%s counts %s, and %s counts %s\n"
 			    "Compare profiles of one kind. --value chooses among a pprof file's.",
-			    comparison->names[SIDE_BEFORE], before->metadata.unit,
-			    comparison->names[SIDE_AFTER], after->metadata.unit);
+			    comparison->names[SIDE_BEFORE], recording_unit(before).name,
+			    comparison->names[SIDE_AFTER], recording_unit(after).name);
 		return false;
 	}
 	for (enum side side = 0; side < SIDES; side++) {

@@ -33,7 +33,7 @@ struct change {
 struct comparison_row {
 	const char *name; /* the strings are the recordings' */
 	const char *file;
-	enum frame_kind kind;
+	const char *kind; /* from frame_kind_name() */
 	struct change self, total;
 };
 

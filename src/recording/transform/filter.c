@@ -105,6 +105,14 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id)
 	return copier->stacks[id];
 }
 
+static void copy_tags_and_task(const struct copier *copier, struct sample *sample)
+{
+	const struct tag_set *set = recording_tags(copier->from, sample->tags);
+
+	sample->tags = set ? recording_add_tags(copier->to, set->tags, set->count) : 0;
+	sample->task = recording_add_task(copier->to, recording_task(copier->from, sample->task));
+}
+
 static void copy_the_rest(const struct copier *copier)
 {
 	const struct recording *from = copier->from;
@@ -147,6 +155,20 @@ static struct range range_of_filter(const struct filter *filter)
 static bool passes_frames(const struct filter *filter, uint8_t found)
 {
 	return found == (filter->focus ? MATCHES_FOCUS : 0);
+}
+
+static bool passes_tags(const struct filter *filter, const struct tag_set *set)
+{
+	for (size_t wanted = 0; wanted < filter->tag_count; wanted++) {
+		bool found = false;
+
+		for (size_t index = 0; set && index < set->count && !found; index++)
+			found = g_str_equal(set->tags[index].name, filter->tags[wanted].name) &&
+				matches(filter->tags[wanted].value, set->tags[index].value);
+		if (!found)
+			return false;
+	}
+	return true;
 }
 
 /* `from` is already clipped to the filter's range. */
@@ -280,13 +302,15 @@ static void copy(const struct filter *filter, const struct recording *recording,
 
 		sample.count = range_clip_sample(range_of_filter(filter), recording, &sample);
 		if (!wanted[sample.thread] || !sample.count ||
-		    !passes_frames(filter, found[sample.stack]))
+		    !passes_frames(filter, found[sample.stack]) ||
+		    !passes_tags(filter, recording_tags(recording, sample.tags)))
 			continue;
 		if (threads[sample.thread] == UNSET)
 			threads[sample.thread] = recording_add_thread(
 				copier.to, recording_thread(recording, sample.thread));
 		sample.thread = threads[sample.thread];
 		sample.stack = copy_stack(&copier, sample.stack);
+		copy_tags_and_task(&copier, &sample);
 		recording_append_sample(copier.to, &sample);
 	}
 	timeline_init(&clipped);

@@ -3,6 +3,11 @@
 
 #include "recording/recording.h"
 
+struct tag_filter {
+	const char *name;
+	const GRegex *value;
+};
+
 /* A sample must pass each part that is given. */
 struct filter {
 	const GArray *pids; /* of int32_t */
@@ -13,6 +18,8 @@ struct filter {
 	/* Tried on "name (file:line)" of every frame, whatever the view shows. */
 	const GRegex *focus;
 	const GRegex *ignore;
+	const struct tag_filter *tags; /* only samples have tags, so these apply to nothing else */
+	size_t tag_count;
 };
 
 /* A new recording of the samples that pass, with only the frames and sources that they need. */

@@ -10,7 +10,7 @@
 struct function_row {
 	const char *name;
 	const char *file; /* the source file, or else the module; may be NULL */
-	uint64_t kind; /* enum frame_kind */
+	const char *kind; /* from frame_kind_name() */
 	uint64_t self; /* samples in which it is the innermost frame shown */
 	uint64_t total; /* samples in which it is shown at all */
 	uint64_t update; /* the last function_table_update() that changed the counts */

@@ -13,6 +13,7 @@ struct family {
 	const char *files[BOTH]; /* one of them on each side */
 	bool has_several;
 	enum frame_kind kind;
+	const struct language *language;
 };
 
 static const char *file_that_counts(const struct frame *frame)
@@ -60,8 +61,10 @@ static void note_frames(GHashTable *families, const struct recording *recording,
 		family->has_several |= family->files[side] && family->files[side] != file;
 		family->files[side] = file;
 		/* Folded stacks may not say that a frame is the kernel's. */
-		if (frame->kind != FRAME_NATIVE)
+		if (frame->kind != FRAME_NATIVE) {
 			family->kind = frame->kind;
+			family->language = frame->language;
+		}
 	}
 }
 
@@ -73,6 +76,7 @@ static void revise_frames(GHashTable *families, struct recording *recording)
 		g_autofree char *name = lasting_name(old);
 		struct frame frame = { .name = name,
 				       .file = file_that_counts(old),
+				       .language = family->language,
 				       .inlined_in = old->inlined_in,
 				       .kind = family->kind,
 				       .flags = old->flags };

@@ -4,31 +4,31 @@
 #include "recording/transform/filter.h"
 #include "recording/transform/range.h"
 
-#define UNIT_CPU_TIME "cpu microseconds"
 #define MICROSECOND_NS 1000
 
 static bool is_cpu_time(const struct recording *recording)
 {
-	return recording->metadata.period_ns &&
-	       (recording_counts_samples(recording) ||
-		g_str_equal(recording->metadata.unit, UNIT_CPU_TIME));
+	return recording->metadata.period_ns && (recording_counts_samples(recording) ||
+						 recording_unit(recording).kind == UNIT_CPU_US);
 }
 
 static bool adds_up(const struct recording *recording)
 {
-	return !recording->metadata.command || recording_is_of(recording, "profile") ||
-	       recording_is_of(recording, "alloc");
+	return recording_is(recording, RECORDING_IMPORTED) ||
+	       recording_is(recording, RECORDING_PROFILE) ||
+	       recording_is(recording, RECORDING_ALLOC);
 }
 
 char *merge_find_obstacle(const struct recording *one, const struct recording *other)
 {
 	if (!adds_up(one) || !adds_up(other))
 		return g_strdup_printf("what %s records does not add up",
-				       (adds_up(one) ? other : one)->metadata.command);
-	if (!g_str_equal(one->metadata.unit, other->metadata.unit) &&
+				       recording_kind_name(metadata_kind(
+					       &(adds_up(one) ? other : one)->metadata)));
+	if (!g_str_equal(recording_unit(one).name, recording_unit(other).name) &&
 	    !(is_cpu_time(one) && is_cpu_time(other)))
-		return g_strdup_printf("one has %s, and another %s", one->metadata.unit,
-				       other->metadata.unit);
+		return g_strdup_printf("one has %s, and another %s", recording_unit(one).name,
+				       recording_unit(other).name);
 	if (one->metadata.event && other->metadata.event &&
 	    !g_str_equal(one->metadata.event, other->metadata.event))
 		return g_strdup_printf("one counts %s, and another %s", one->metadata.event,
@@ -64,7 +64,7 @@ static void count_in_time(struct recording *recording)
 			loss->count = (uint64_t)MIN((double)loss->count * factor + 0.5,
 						    (double)RECORDING_COUNT_MAX);
 	}
-	recording->metadata.unit = UNIT_CPU_TIME;
+	recording_set_unit(recording, UNIT_CPU_US);
 	recording->metadata.period_ns = MICROSECOND_NS;
 	recording->metadata.filtered_out = (uint64_t)MIN(
 		(double)recording->metadata.filtered_out * factor, (double)RECORDING_COUNT_MAX);
@@ -125,6 +125,7 @@ struct recording *merge_begin(const struct recording *first)
 void merge_add(struct recording *whole, struct recording *part)
 {
 	struct metadata *metadata = &whole->metadata;
+	enum unit_kind unit = recording_unit(whole).kind;
 
 	if (is_cpu_time(whole) && is_cpu_time(part) &&
 	    metadata->period_ns != part->metadata.period_ns) {
@@ -133,7 +134,8 @@ void merge_add(struct recording *whole, struct recording *part)
 	}
 	agree_on_times(whole, part);
 	/* A pprof file has samples of allocations, but no rows. */
-	metadata->command = common(metadata->command, part->metadata.command, NULL);
+	if (!recording_is(part, metadata->kind))
+		metadata->kind = RECORDING_IMPORTED;
 	metadata->period_ns =
 		metadata->period_ns == part->metadata.period_ns ? metadata->period_ns : 0;
 	metadata->sample_bytes = MAX(metadata->sample_bytes, part->metadata.sample_bytes);
@@ -149,7 +151,7 @@ void merge_add(struct recording *whole, struct recording *part)
 	metadata->complete &= part->metadata.complete;
 	metadata->filtered_out += part->metadata.filtered_out;
 	metadata->counted_in_kernel = metadata->spent_in_kernel_ns = 0;
-	if (g_str_has_suffix(metadata->unit, "_space bytes"))
+	if (unit == UNIT_ALLOCATED_BYTES || unit == UNIT_LIVE_BYTES || unit == UNIT_PEAK_BYTES)
 		recording_add_note(whole, "Live and peak bytes are sums over the files, which for "
 					  "periods of one process count a block more than once.");
 	filter_add_all(whole, part);

@@ -57,8 +57,8 @@ static uint64_t prorate(uint64_t amount, struct range extent, struct range range
 /* A trace's imports and collections are samples of time too, but each is whole where it began. */
 static bool spreads_time_over_slices(const struct recording *recording)
 {
-	return g_str_has_suffix(recording->metadata.unit, " microseconds") ||
-	       g_str_equal(recording->metadata.unit, "self nanoseconds");
+	return recording_unit(recording).scale == SCALE_MICROSECONDS ||
+	       recording_unit(recording).kind == UNIT_SELF_NS;
 }
 
 uint64_t range_clip_sample(struct range range, const struct recording *recording,
@@ -336,8 +336,7 @@ static void note_samples(struct range range, const struct recording *whole, stru
 		note = g_strdup_printf("Stacks have a time only to %g ms. Where the range splits "
 				       "such a slice, they count in proportion.",
 				       (double)slice_ns / 1e6);
-	else if (!spreads_time_over_slices(whole) &&
-		 g_str_has_suffix(whole->metadata.unit, "seconds"))
+	else if (!spreads_time_over_slices(whole) && unit_is_time(recording_unit(whole)))
 		note = g_strdup_printf("Flame graphs have each import or collection whole, if the "
 				       "%g ms slice in which it began starts in the range.",
 				       (double)slice_ns / 1e6);

@@ -58,6 +58,7 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 		uint32_t step = grouping.step_ns ? sample.time_ns / grouping.step_ns : 0;
 
 		sample.thread = groups[sample.thread];
+		sample.tags = sample.task = 0;
 		sample.time_ns = step * grouping.step_ns;
 
 		guint cell = grouping.step_ns ? number_of(cells, pair_key(sample.thread, step))

@@ -1,4 +1,4 @@
-#include "recording/string_pool.h"
+#include "recording/intern/string_pool.h"
 
 #include <glib.h>
 #include <stddef.h>
