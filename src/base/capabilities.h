@@ -1,4 +1,4 @@
-/* The capability sets of the calling thread. Linux keeps them for each thread. */
+/* capget() and capset() for the calling thread. Linux keeps capability sets per thread. */
 #pragma once
 
 #include <linux/capability.h>
@@ -11,9 +11,9 @@ struct capabilities {
 	uint64_t effective, permitted, inheritable;
 };
 
-/* Both return false, with errno, on failure. */
+/* Both return false, with errno set, on failure. */
 bool capabilities_get(struct capabilities *sets);
 bool capabilities_set(const struct capabilities *sets);
 
-/* Makes effective exactly those of the permitted capabilities that are in the mask. */
+/* Sets the effective set to the permitted capabilities in `mask`. Fails like the two above. */
 bool capabilities_use(uint64_t mask);

@@ -1,4 +1,4 @@
-/* The one clock of a capture: BPF, perf records and the host all use CLOCK_MONOTONIC. */
+/* The clock of a capture. BPF, perf records and user space all use CLOCK_MONOTONIC. */
 #pragma once
 
 #include <stdint.h>

@@ -12,7 +12,7 @@
 #include "base/capabilities.h"
 #include "base/procfs.h"
 
-/* None of these overrides the permissions of a file, or the checks of ptrace. */
+/* None of these overrides file permissions or the ptrace access checks. */
 #define KEPT_EFFECTIVE                                                                             \
 	(CAPABILITY_BIT(CAP_BPF) | CAPABILITY_BIT(CAP_PERFMON) | CAPABILITY_BIT(CAP_SYS_ADMIN) |   \
 	 CAPABILITY_BIT(CAP_SYSLOG) | CAPABILITY_BIT(CAP_SYS_NICE) |                               \
@@ -34,7 +34,7 @@ static uint64_t ambient_set(void)
 	return set;
 }
 
-/* The last two are only passed on: the loader has started already, and has ignored them. */
+/* The two LD_ variables are only passed on: the dynamic loader has already ignored them. */
 static bool is_harmless(const char *name)
 {
 	static const char *const patterns[] = {
@@ -64,10 +64,10 @@ static bool is_harmless(const char *name)
 }
 
 /*
- * Libraries load modules, configuration and terminal descriptions from where the environment, or
- * HOME, says. The loader has already taken some variables out of `environ`, which a launched
- * command should have all the same. Their text is still where the kernel put it, after the
- * arguments.
+ * Removes all but harmless variables from the environment, because libraries load modules,
+ * configuration and terminfo files from paths that it names, HOME included. The rest is saved for a
+ * launched command. Under AT_SECURE the dynamic loader has already removed some variables from
+ * `environ`, so they are read from the initial stack, where they follow the arguments.
  */
 static void hide_environment(const char *last_argument)
 {
@@ -103,7 +103,7 @@ bool privilege_init(const char *last_argument, GError **error)
 
 	bool is_known = capabilities_get(&sets);
 
-	/* A security module's transition sets AT_SECURE too. */
+	/* An LSM's domain transition also sets AT_SECURE. */
 	if (is_known && !(sets.permitted & ~ambient_set()))
 		return true;
 	is_confined = true;
@@ -146,7 +146,7 @@ void privilege_drop_in_child(void)
 	prctl(PR_SET_DUMPABLE, 1);
 }
 
-/* CAP_PERFMON opens any process's maps on recent kernels, so the kernel is asked without it. */
+/* On recent kernels CAP_PERFMON grants access to any /proc/PID/maps, so check without it. */
 bool privilege_may_observe(pid_t pid)
 {
 	struct capabilities sets;
@@ -180,13 +180,13 @@ bool privilege_check_observe(pid_t pid, GError **error)
 	return false;
 }
 
-/* process_vm_readv() makes the checks of PTRACE_ATTACH before it looks at the address. */
+/* process_vm_readv() does the PTRACE_MODE_ATTACH check before it validates the address. */
 static void *try_attach_checks(void *tid)
 {
 	char byte;
 	struct iovec local = { &byte, 1 }, remote = { NULL, 1 };
 
-	/* These checks go by the permitted set as well. */
+	/* That check also looks at the permitted set. */
 	privilege_drop();
 	return GINT_TO_POINTER(process_vm_readv(GPOINTER_TO_INT(tid), &local, 1, &remote, 1, 0) ==
 				       1 ||

@@ -1,10 +1,11 @@
 /*
- * Confines file capabilities (setcap), which this process has and its caller does not. They serve
- * only to load BPF programs and to observe the caller's own processes. Those that would get round
- * the kernel's checks on files and processes are given up at the start, so the kernel itself holds
- * us to the caller's rights. BPF has no such checks: ask privilege_may_observe() first.
+ * Confines file capabilities (setcap), which this process has but its caller does not. They may
+ * serve only to load BPF programs and to observe the caller's own processes. Capabilities that
+ * would bypass the kernel's checks on files and processes are dropped at start-up, so the kernel
+ * itself limits us to the caller's rights. BPF has no such checks: call privilege_may_observe()
+ * first.
  *
- * Root, and a caller who holds the capabilities as ambient ones, are not confined.
+ * Root is not confined, nor is a caller who has the capabilities in the ambient set.
  */
 #pragma once
 
@@ -13,33 +14,34 @@
 #include <sys/types.h>
 
 /*
- * Call it first of all, with the last of main()'s arguments. Fails if the program is set-id, or if
- * it cannot be confined.
+ * Call this first in main(), with the last element of argv. Fails if the program is set-id, or if
+ * its capabilities cannot be reduced.
  */
 bool privilege_init(const char *last_argument, GError **error);
 
 bool privilege_is_confined(void);
 
-/* Gives up the file capabilities of the calling thread for good, or aborts. Safe after fork(). */
+/* Drops the calling thread's file capabilities permanently, or aborts. Safe after fork(). */
 void privilege_drop(void);
 
 /*
- * The same in a forked child that holds no privileged descriptor, which also becomes an ordinary
- * process of the caller's again: dumpable, and with the caller's whole environment.
+ * The same for a forked child that holds no privileged descriptor. It also makes the child an
+ * ordinary process of the caller's again: dumpable, and with the caller's whole environment.
  */
 void privilege_drop_in_child(void);
 
 /*
- * False if we are confined and the kernel would not show the caller the process's mappings
- * (PTRACE_MODE_READ): it is another user's, set-id, more capable or not dumpable. Sets errno.
+ * Returns false, with errno set, if we are confined and the caller fails the PTRACE_MODE_READ check
+ * on the process: it is another user's, set-id, more capable, or not dumpable.
  */
 bool privilege_may_observe(pid_t pid);
 
-/* The same with an error, which may be NULL. */
+/* The same, but sets `error`, which may be NULL. */
 bool privilege_check_observe(pid_t pid, GError **error);
 
 /*
  * Fails if we are confined and the caller could not attach to the process with ptrace, which Yama
- * has a say in too. A process can change at any time, so the tracer must call privilege_drop() too.
+ * also restricts. A process's credentials can change after this check, so the tracer must also call
+ * privilege_drop().
  */
 bool privilege_check_ptrace(pid_t pid, GError **error);

@@ -14,7 +14,7 @@ static bool read_directly(pid_t tid, void *to, size_t size, uint64_t address)
 	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
-/* File capabilities grant the stacks of the caller's own processes, which Yama would refuse. */
+/* File capabilities let us read the caller's own processes even where Yama forbids it. */
 static bool read_despite_yama(pid_t tid, void *to, size_t size, uint64_t address)
 {
 	struct capabilities sets;
@@ -27,7 +27,7 @@ static bool read_despite_yama(pid_t tid, void *to, size_t size, uint64_t address
 
 	if (!capabilities_set(&sets))
 		g_error("cannot lower CAP_SYS_PTRACE again");
-	/* It may have run a set-id program since the first check. */
+	/* The process may have executed a set-id program since the first check. */
 	if (privilege_may_observe(tid))
 		return is_whole;
 	memset(to, 0, size);

@@ -10,11 +10,12 @@
 
 #include "base/clock.h"
 
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
 #define STAT_FIELD_STATE 3
 #define STAT_FIELD_FLAGS 9
 #define STAT_FIELD_START 22
 #define STAT_FIELD_STACK 28
-/* The kernel's, in STAT_FIELD_FLAGS. */
+/* The kernel's task flags, in STAT_FIELD_FLAGS. */
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
 
@@ -42,7 +43,7 @@ static GArray *numbered_entries(const char *path)
 
 bool procfs_check(GError **error)
 {
-	/* It has an id for each namespace from that of /proc down to ours. */
+	/* NSpid lists one id for each PID namespace from that of the /proc mount down to ours. */
 	g_autofree char *status = procfs_read_file("/proc/self/status");
 	const char *ids = status ? strstr(status, "\nNSpid:\t") : NULL;
 
@@ -68,7 +69,7 @@ GArray *procfs_threads(pid_t pid)
 	return numbered_entries(path);
 }
 
-/* The kernel escapes newlines in the name, so a name cannot pose as a field. */
+/* The kernel escapes newlines in the Name field, so a thread's name cannot forge a field. */
 char *procfs_status(pid_t tid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
@@ -121,7 +122,7 @@ pid_t procfs_live_thread(pid_t pid)
 
 	g_autoptr(GArray) threads = procfs_threads(pid);
 
-	/* The oldest is the likeliest to stay. */
+	/* The oldest thread is the least likely to exit soon. */
 	for (guint index = 0; index < threads->len; index++)
 		if (procfs_thread_is_alive(g_array_index(threads, pid_t, index)))
 			return g_array_index(threads, pid_t, index);
@@ -133,7 +134,7 @@ bool procfs_exists(pid_t pid)
 	return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
 }
 
-/* The last of a field's numbers. */
+/* The last number in a field of /proc/PID/status, or -1. */
 static long status_last(pid_t pid, const char *name)
 {
 	g_autofree char *field = procfs_status(pid, name);
@@ -279,7 +280,7 @@ uint64_t procfs_start_ticks(pid_t pid)
 	return read_stat_field(pid, STAT_FIELD_START, &ticks) ? MAX(ticks, 1) : 0;
 }
 
-/* When a process exits, each of its other threads gets SIGKILL. */
+/* When a process exits, the kernel sends SIGKILL to each of its other threads. */
 static bool is_thread_ending(pid_t tid)
 {
 	uint64_t flags;

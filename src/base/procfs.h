@@ -1,4 +1,7 @@
-/* What /proc tells of processes and threads. Each list is a new array of pid_t, perhaps empty. */
+/*
+ * Queries about processes and threads, answered from /proc. A list of them is a new array of pid_t,
+ * which is empty if they cannot be read.
+ */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-/* Fails unless /proc is mounted and has the ids of our own PID namespace, as all else assumes. */
+/* Fails unless /proc is mounted for our own PID namespace, which all other code assumes. */
 bool procfs_check(GError **error);
 
 GArray *procfs_processes(void);
@@ -16,28 +19,31 @@ GArray *procfs_threads(pid_t pid);
 /* The process that a thread belongs to, or 0 if there is no such thread. */
 pid_t procfs_process_of(pid_t tid);
 
-/* 0 if it has none, or has gone. */
+/* 0 if the process has no parent, or no longer exists. */
 pid_t procfs_parent_of(pid_t pid);
 
-/* False once a thread has exited, even if nobody has waited for it. */
+/* False once a thread has exited, even while it is a zombie. */
 bool procfs_thread_is_alive(pid_t tid);
 
-/* A thread through which the process can be inspected: its main thread may have exited. */
+/* A live thread to inspect the process by, since its main thread may have exited; else `pid`. */
 pid_t procfs_live_thread(pid_t pid);
 
-/* Whether the process has gone, or is so far into its exit that it has no root. */
+/* Whether /proc/PID/root cannot be reached: the process is gone, or late in its exit. */
 bool procfs_is_ending(pid_t pid);
-/* Whether the process that started then is still there, and has not begun to exit. */
+/*
+ * Whether the process with this procfs_start_ticks() still exists and has not begun to exit. This
+ * notices an exit earlier than procfs_is_ending(): from the moment that SIGKILL is pending.
+ */
 bool procfs_goes_on(pid_t pid, uint64_t start_ticks);
 
-/* Whether the id is still taken, if only by a zombie. */
+/* Whether the pid is in use, if only by a zombie. */
 bool procfs_exists(pid_t pid);
 
-/* A set in /proc/PID/status, such as "SigBlk", with bit 0 for signal 1. Empty if it has gone. */
+/* A signal set in /proc/PID/status, such as "SigBlk", with bit 0 for signal 1; or 0. */
 uint64_t procfs_signal_set(pid_t tid, const char *name);
 bool procfs_has_signal(pid_t tid, const char *name, int number);
 
-/* Whether it has set the signal to be ignored, or that is what it does by default. */
+/* Whether the signal is set to SIG_IGN or, if it is ignored by default, has no handler. */
 bool procfs_ignores_signal(pid_t tid, int number);
 
 /* A field of /proc/PID/status, for the caller to free; or NULL. */
@@ -45,60 +51,63 @@ char *procfs_status(pid_t tid, const char *name);
 
 struct procfs_thread {
 	char name[16], state;
-	uint64_t stack_start; /* its process's first stack pointer */
+	uint64_t stack_start; /* the process's initial stack pointer */
 	uid_t uid;
 	gid_t gid;
 };
 
+/* Reads /proc/TID/task/TID/stat. Returns false, and leaves `thread` alone, on failure. */
 bool procfs_read_thread(pid_t tid, struct procfs_thread *thread);
 
-/* A thread's CPU time, as of the scheduler's last tick or switch; or 0. */
+/* A thread's CPU time as of the last scheduler tick or context switch, or 0. */
 uint64_t procfs_cpu_ns(pid_t tid);
 
-/* A thread's id in its own namespace, or -1. */
+/* A thread's id in its own PID namespace, or -1. */
 pid_t procfs_own_id(pid_t tid);
 
-/* When it started, in clock ticks, which tells it from others that had its id; or 0. */
+/* The start time in clock ticks, which distinguishes processes that reuse a pid; or 0. */
 uint64_t procfs_start_ticks(pid_t pid);
 
-/* False only if it is known to be in another network namespace than ours. */
+/* False only if the process is known to be in a different network namespace. */
 bool procfs_shares_network(pid_t pid);
 
 /*
- * The kernel gives a chrooted process's paths from our root. These make them its own: the first
- * returns what to take off, or NULL, for the caller to free; the second a pointer into `path`.
+ * The kernel reports a chrooted process's paths relative to our root. procfs_root() returns the
+ * prefix to remove, for the caller to free, or NULL if there is none. procfs_strip_root() removes
+ * it, and returns a pointer into `path`.
  */
 char *procfs_root(pid_t pid);
 const char *procfs_strip_root(const char *root, const char *path);
 
-/* Where it runs, as it sees that, with a final slash; or NULL. The caller frees it. */
+/* The working directory in the process's root, with a final slash, or NULL. The caller frees it. */
 char *procfs_directory(pid_t pid);
 
-/* The arguments, with spaces between; or NULL. The caller frees them. */
+/* The arguments joined by spaces, or NULL. The caller frees the string. */
 char *procfs_command_line(pid_t pid);
 
 struct procfs_memory {
 	uint64_t virtual_bytes, rss_bytes;
-	uint64_t data_bytes; /* private and writable: the heap, and stacks */
+	uint64_t data_bytes; /* private writable memory: the heap and stacks */
 };
 
-/* Leaves `memory` alone if the process has gone. */
+/* Leaves `memory` unchanged if the process has exited. */
 void procfs_memory(pid_t pid, struct procfs_memory *memory);
 
-/* The inode of the file that it runs, or 0. */
+/* The inode number of /proc/PID/exe, or 0. */
 ino_t procfs_program(pid_t pid);
 
 struct procfs_identity {
-	pid_t own_pid; /* in the process's own namespace */
-	uid_t uid; /* that its files get */
+	pid_t own_pid; /* in the process's own PID namespace */
+	uid_t uid; /* its fsuid */
 	int64_t started_unix_ns; /* early by up to a clock tick */
 };
 
+/* Returns false if the process no longer exists. */
 bool procfs_identify(pid_t pid, struct procfs_identity *identity);
 
 bool procfs_list_has(const GArray *ids, pid_t id);
 
-/* The CPUs that are online, as an array of int. */
+/* The online CPUs, as a new array of int. */
 GArray *procfs_online_cpus(void);
 
 /* A file's text, for the caller to free; or NULL. */
@@ -109,15 +118,17 @@ long procfs_read_number(const char *path, long fallback);
 
 /* In procfs_search.c. */
 
-/* The processes in a cgroup's directory and in those below it. */
+/* The processes in the cgroup at `directory` and in its descendants. */
 GArray *procfs_cgroup_processes(const char *directory);
 
-/* Appends the present descendants of the processes in `pids`. */
+/* Appends the current descendants of the processes in `pids`. */
 void procfs_add_descendants(GArray *pids);
 
-/* The same without looking at every process, where the kernel allows. It may miss some as others
- * exit. */
+/*
+ * The same from /proc/PID/task/TID/children, if the kernel has it, without scanning every process.
+ * It may miss a child while a sibling exits.
+ */
 void procfs_add_descendants_quickly(GArray *pids);
 
-/* The processes that run the file. */
+/* The processes, other than ours, whose executable is `file`. */
 GArray *procfs_processes_running(const struct stat *file);

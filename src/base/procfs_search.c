@@ -1,4 +1,4 @@
-/* Finds the processes that a target stands for: by cgroup, by descent, or by their program. */
+/* Finds the processes that make up a target: by cgroup, by ancestry, or by executable. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

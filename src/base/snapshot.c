@@ -6,7 +6,7 @@
 struct piece {
 	uint64_t address;
 	size_t size;
-	size_t at; /* in `bytes` */
+	size_t at; /* the offset in `bytes` */
 };
 
 struct snapshot {

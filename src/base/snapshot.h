@@ -1,4 +1,4 @@
-/* Pieces of a target's memory, copied at one instant, that can be read like the memory itself. */
+/* Ranges of a target's memory that were copied at one instant, and are read by their addresses. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,8 +11,8 @@ struct snapshot *snapshot_new(void);
 void snapshot_free(struct snapshot *snapshot);
 void snapshot_clear(struct snapshot *snapshot);
 
-/* Copies the bytes. */
+/* Copies `bytes`, which the target had at `address`. */
 void snapshot_add(struct snapshot *snapshot, uint64_t address, const void *bytes, size_t size);
 
-/* All `size` bytes, or false. */
+/* Reads all `size` bytes from the latest range that contains them, or returns false. */
 bool snapshot_read(const struct snapshot *snapshot, void *to, size_t size, uint64_t address);

@@ -93,14 +93,14 @@ bool user_become(const struct user *user)
 	return true;
 }
 
-/* These calls change one thread only. The C library's setgroups() would change all. */
+/* Changes the calling thread only. libc's setgroups() would change all threads. */
 static bool set_file_ids(uid_t uid, gid_t gid, int group_count, const gid_t *groups)
 {
 	bool has_groups = syscall(SYS_setgroups, group_count, groups) == 0;
 
 	setfsgid(gid);
 	setfsuid(uid);
-	/* They report no failure, but do tell the present id. */
+	/* setfsuid() and setfsgid() report no errors, but return the current id. */
 	return has_groups && (uid_t)setfsuid(-1) == uid && (gid_t)setfsgid(-1) == gid;
 }
 
@@ -114,7 +114,7 @@ bool user_enter(const struct user *user, struct user_scope *scope)
 	scope->is_entered = true;
 	scope->groups = g_new(gid_t, getgroups(0, NULL));
 	scope->group_count = getgroups(getgroups(0, NULL), scope->groups);
-	/* The kernel resets both whenever an id changes. */
+	/* The kernel resets both of these whenever a credential changes. */
 	scope->dumpable = prctl(PR_GET_DUMPABLE);
 	prctl(PR_GET_PDEATHSIG, &scope->death_signal);
 	if (set_file_ids(user->uid, user->gid, user->group_count, user->groups) &&
@@ -133,8 +133,7 @@ void user_leave(struct user_scope *scope)
 		return;
 	capabilities_set(&scope->capabilities);
 	set_file_ids(geteuid(), getegid(), scope->group_count, scope->groups);
-	/* A return to fsuid 0 makes the capabilities for files effective, whether or not they were.
-	 */
+	/* Returning to fsuid 0 raises the file system capabilities, even if they were off. */
 	capabilities_set(&scope->capabilities);
 	prctl(PR_SET_DUMPABLE, scope->dumpable);
 	prctl(PR_SET_PDEATHSIG, scope->death_signal);

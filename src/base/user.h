@@ -1,4 +1,4 @@
-/* The user who ran transect through sudo, on whose behalf commands run and files are written. */
+/* The user who ran transect through sudo. Commands run, and files are written, as that user. */
 #pragma once
 
 #include <glib.h>
@@ -18,17 +18,17 @@ struct user {
 	char *shell;
 };
 
-/* Fails if we are root by way of sudo, and cannot tell for whom. */
+/* Fails if we are root through sudo, but SUDO_UID and SUDO_GID do not identify a user. */
 bool user_check_sudo(GError **error);
 
-/* NULL unless we are root by way of sudo from another user. */
+/* Returns NULL unless another user made us root through sudo. Free it with user_free(). */
 struct user *user_from_sudo(void);
 void user_free(struct user *user);
 
-/* Makes this process the user's for good. Returns false, with errno, on failure. */
+/* Switches the process's ids and environment to the user's permanently. Fails with errno set. */
 bool user_become(const struct user *user);
 
-/* What user_enter() has changed. */
+/* The state that user_leave() restores. */
 struct user_scope {
 	bool is_entered;
 	struct capabilities capabilities;
@@ -37,10 +37,11 @@ struct user_scope {
 };
 
 /*
- * Gives the calling thread the user's rights to files, and no others, until user_leave(). Does
- * nothing for NULL. Returns false, with errno and with nothing changed, on failure.
+ * Gives the calling thread the user's fsuid, fsgid and groups, and no effective capabilities, until
+ * user_leave(). Does nothing if `user` is NULL. On failure it returns false, with errno set and
+ * nothing changed.
  */
 bool user_enter(const struct user *user, struct user_scope *scope);
 
-/* Keeps errno. */
+/* Preserves errno. */
 void user_leave(struct user_scope *scope);

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Many look-ups search these tables. Linkers write a few dozen rows. */
+/* Limits program and section headers, which are searched linearly. Linkers write a few dozen. */
 #define HEADER_ROWS_MAX 1024
-/* A file can be mostly a hole, so its size is no measure of what it cost to make. */
+/* A sparse file costs nothing to create, so the file's size is no useful limit. */
 #define TABLE_MAX_BYTES (512UL << 20)
 
 struct binary {
@@ -18,11 +18,11 @@ struct binary {
 	Elf *elf;
 	const Elf64_Phdr *segments;
 	size_t segment_count;
-	int fd; /* -1 for a copy */
+	int fd; /* -1 for an in-memory copy */
 	struct stat status;
 };
 
-/* A count of 0 may stand for a larger one that is kept elsewhere. */
+/* An e_shnum of 0 with a section table means extended numbering, which could exceed the limit. */
 static bool has_usable_header(const Elf64_Ehdr *header)
 {
 	return header->e_machine == EM_X86_64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
@@ -30,7 +30,7 @@ static bool has_usable_header(const Elf64_Ehdr *header)
 	       header->e_shnum <= HEADER_ROWS_MAX && (header->e_shnum || !header->e_shoff);
 }
 
-/* A page of zeros follows, to end a string whose own end is overwritten after it was checked. */
+/* Reserves an extra page of zeros, which ends a string whose NUL is overwritten after our check. */
 static void *reserve(size_t size)
 {
 	return size < sizeof(Elf64_Ehdr) ? MAP_FAILED
@@ -38,7 +38,7 @@ static void *reserve(size_t size)
 						MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
-/* Takes the mapping. */
+/* Takes ownership of the mapping. */
 static struct binary *from_image(void *image, size_t size)
 {
 	struct binary *binary = g_new0(struct binary, 1);
@@ -53,7 +53,7 @@ static struct binary *from_image(void *image, size_t size)
 
 	if (header && elf_getphdrnum(binary->elf, &binary->segment_count) == 0)
 		binary->segments = elf64_getphdr(binary->elf);
-	/* DWARF that several files share has no segments. */
+	/* A dwz supplementary file has no program headers. */
 	if (!header || (header->e_phnum && !binary->segments))
 		g_clear_pointer(&binary, binary_free);
 	else if (!binary->segments)
@@ -61,7 +61,7 @@ static struct binary *from_image(void *image, size_t size)
 	return binary;
 }
 
-/* A file that has been cut short reads as zeros. binary_is_intact() tells. */
+/* The SIGBUS handler: a truncated file then reads as zeros. binary_is_intact() detects that. */
 static void replace_missing_page(int number, siginfo_t *fault, void *context)
 {
 	void *page = (void *)((uintptr_t)fault->si_addr & ~(PAGE_BYTES - 1));
@@ -98,7 +98,7 @@ struct binary *binary_open(int fd)
 		binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 		binary->status = status;
 	}
-	/* That serves only binary_is_intact(), which matters less than opening the next file. */
+	/* Only binary_is_intact() needs the descriptor. Give it up before RLIMIT_NOFILE is near. */
 	if (binary && binary->fd > sysconf(_SC_OPEN_MAX) / 2) {
 		close(binary->fd);
 		binary->fd = -1;
@@ -209,7 +209,7 @@ Elf_Data *binary_table(Elf_Scn *section, size_t alignment)
 	return data && data->d_buf ? data : NULL;
 }
 
-/* With a final NUL, every offset within the table starts a whole string. */
+/* Requires a final NUL, so that every offset in the table starts a terminated string. */
 static const Elf_Data *string_table(const struct binary *binary, size_t index)
 {
 	const Elf_Data *strings = binary_table(elf_getscn(binary->elf, index), 1);
@@ -243,7 +243,7 @@ static Elf_Data *data_of_type(const struct binary *binary, u32 type, GElf_Shdr *
 	return NULL;
 }
 
-/* The first string with this tag in the dynamic section that equals `wanted`, if that is given. */
+/* The dynamic section's first string with `tag` that equals `wanted`, unless that is NULL. */
 static const char *dynamic_string(const struct binary *binary, s64 tag, const char *wanted)
 {
 	GElf_Shdr header;
@@ -274,7 +274,7 @@ bool binary_is_program(const struct binary *binary)
 
 	for (size_t index = 0; index < binary->segment_count; index++)
 		has_loader |= binary->segments[index].p_type == PT_INTERP;
-	/* A few libraries can be run as well. */
+	/* A few shared libraries, such as libc, have PT_INTERP too. */
 	return elf64_getehdr(binary->elf)->e_type == ET_EXEC ||
 	       (has_loader && !binary_soname(binary));
 }

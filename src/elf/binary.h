@@ -1,8 +1,8 @@
 /*
- * An ELF file that some process runs. Addresses here are the file's own virtual addresses.
+ * An ELF file that a process has mapped. All addresses here are the file's own virtual addresses.
  *
- * The contents are untrusted. Opening reads only the headers; symbols and unwind rules are read
- * when they are first asked for.
+ * The contents are untrusted. Opening reads only the headers; symbols and CFI are read on first
+ * use.
  */
 #pragma once
 
@@ -12,14 +12,15 @@
 
 #include "abi/types.h"
 
-/* Longer names of symbols are cut. */
+/* Longer symbol names are truncated. */
 #define BINARY_NAME_MAX_BYTES 4096
 
 struct binary;
 
-/* NULL unless it is an ELF file for this machine. The descriptor stays the caller's. */
+/* Returns NULL unless it is an ELF file for this architecture. The caller keeps `fd`. */
 struct binary *binary_open(int fd);
 
+/* The same for an ELF image in memory, which is copied. */
 struct binary *binary_open_copy(const void *bytes, size_t size);
 
 /* The kernel's vDSO, which is the same in every 64-bit process; or NULL. */
@@ -27,10 +28,12 @@ struct binary *binary_open_vdso(void);
 
 void binary_free(struct binary *binary);
 
-/* False once the file has been rewritten in place: nothing read from it since is to be believed. */
+/* False once the file has been modified in place. Discard anything read from it since then. */
 bool binary_is_intact(const struct binary *binary);
+/* Whether device, size and mtime are equal. The caller compares the inode numbers. */
 bool binary_same_contents(const struct stat *one, const struct stat *other);
 
+/* Whether it is an executable, position-independent or not, rather than a shared library. */
 bool binary_is_program(const struct binary *binary);
 
 /* PT_INTERP, or NULL. The caller frees it. */
@@ -44,19 +47,19 @@ const char *binary_soname(const struct binary *binary);
 /* Whether DT_NEEDED lists this library. */
 bool binary_needs(const struct binary *binary, const char *soname);
 
-/* All that it lists. The caller frees the array, but not the names. */
+/* All DT_NEEDED entries. The caller frees the array, but not the names. */
 GPtrArray *binary_needed(const struct binary *binary);
 
-/* Where in the file the code at `address` is. False if that is not code. */
+/* Converts `address` to a file offset. Returns false if it is in no executable segment. */
 bool binary_file_offset(const struct binary *binary, u64 address, u64 *offset);
 
-/* The address of the code that a mapping from this file offset starts with. False if none. */
+/* The address at which a mapping of this file range starts. False if the range has no code. */
 bool binary_code_address(const struct binary *binary, u64 offset, u64 size, u64 *address);
 
-/* The bytes at `address` as they are in the file, and in `size` how many follow; or NULL. */
+/* The file's bytes at `address`, or NULL. `size` gets the number left in that segment. */
 const u8 *binary_bytes(const struct binary *binary, u64 address, size_t *size);
 
-/* All `size` bytes, or false. */
+/* Reads all `size` bytes, or returns false. */
 bool binary_read(const struct binary *binary, void *to, size_t size, u64 address);
 
 /* The section with this name, or NULL. */

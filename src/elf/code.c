@@ -12,9 +12,9 @@
 #include "elf/sorted.h"
 #include "elf/symbols.h"
 
-/* Compilers pad functions to at most this; no stub section is that small. */
+/* A shorter gap after a function is padding: no PLT section is that small. */
 #define PADDING_MAX_BYTES 15
-/* libdw interprets a function's CFI from its start for each row, so a file can ask for hours. */
+/* libdw interprets a function's CFI from its start for each row, so a crafted file takes hours. */
 #define CHUNK_CPU_MAX_MS 2000
 #define ROWS_PER_LOOK_AT_CLOCK 16
 #define FUNCTION_MAX_BYTES (4U << 20)
@@ -29,7 +29,7 @@ struct code {
 	struct functions *functions;
 	struct symbols *symbols;
 	GHashTable *chunks;
-	bool too_slow; /* no more rules are compiled */
+	bool too_slow; /* CHUNK_CPU_MAX_MS was exceeded, so no more rows are compiled */
 };
 
 struct code *code_new(const struct binary *binary, debug_file_finder *find_debug, void *context)
@@ -74,7 +74,7 @@ static void load(struct code *code)
 	code->cfi = dwarf_getcfi_elf(binary_elf(code->binary));
 }
 
-/* The rule at `address`, and in `end` how far it holds. */
+/* Returns the unwind row at `address`, and sets `end` to where it stops applying. */
 static struct unwind_row row_at(struct code *code, u64 address, u64 *end)
 {
 	struct unwind_row row = { .kind = ROW_NONE };
@@ -89,7 +89,7 @@ static struct unwind_row row_at(struct code *code, u64 address, u64 *end)
 	}
 	row = cfi_unwind_row(cfi_row, end);
 	free(cfi_row);
-	/* The kernel merges a function's samples, which must not hide a second name. */
+	/* BPF merges samples by `function`, so set it only if that cannot hide a second symbol. */
 	if (function == (u32)function && symbols_are_uniform(code->symbols, function, *end))
 		row.function = function;
 	return row;
@@ -119,7 +119,7 @@ static struct chunk *compile_chunk(struct code *code, u32 index)
 
 		if (++count % ROWS_PER_LOOK_AT_CLOCK == 0)
 			code->too_slow = thread_cpu_ms() > deadline_ms;
-		/* Many rows differ only in registers that the walker does not follow. */
+		/* Many CFI rows differ only in registers that the walker does not track. */
 		if (rows->len && memcmp(&row, &previous, sizeof(row)) == 0)
 			continue;
 		previous = row;
@@ -158,7 +158,7 @@ static u64 start_of(const void *rows, size_t index)
 
 const struct unwind_row *chunk_row(const struct chunk *chunk, u64 address)
 {
-	/* Every chunk has a rule that starts at 0. */
+	/* Every chunk has a row that starts at 0. */
 	size_t count =
 		sorted_count_up_to(chunk->rows, chunk->count, start_of, address % CHUNK_BYTES);
 
@@ -191,7 +191,7 @@ const struct symbol *code_sole_symbol(struct code *code, u64 address)
 	const struct symbol *symbol = code_symbol(code, address);
 	u64 function = code_function(code, address), end = address + 1;
 
-	/* The function reaches as far as the rules that name it. */
+	/* The function extends over all the unwind rows that have it as their `function`. */
 	for (; end != function && code_function(code, end) == function; end = row_end(code, end))
 		if (end - function > FUNCTION_MAX_BYTES)
 			return NULL;

@@ -27,7 +27,7 @@ static char *in_hex(const void *bytes, ssize_t size)
 	return g_string_free(text, false);
 }
 
-/* In hex, or NULL. */
+/* The build id as a new hex string, or NULL. */
 static char *build_id(const struct binary *binary)
 {
 	const void *bytes = NULL;
@@ -36,7 +36,7 @@ static char *build_id(const struct binary *binary)
 	return in_hex(bytes, size);
 }
 
-/* Takes `fd`. `id` may be NULL, and then the checksum decides. */
+/* Closes `fd`. Matches by build id or, if `id` is NULL, by the CRC from .gnu_debuglink. */
 static struct binary *open_if_matching(int fd, const char *id, GElf_Word checksum)
 {
 	if (fd < 0)
@@ -143,7 +143,7 @@ struct binary *debug_file_download(const struct binary *binary, GError **error)
 	if (!id || !debug_file_has_servers())
 		return NULL;
 
-	/* It brings libcurl and a TLS library, which nobody else should pay for or need. */
+	/* Loaded on demand: it pulls in libcurl and a TLS library, which nothing else needs. */
 	void *library = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW);
 	void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
 	void *client = begin ? begin() : NULL;

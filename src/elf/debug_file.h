@@ -1,4 +1,7 @@
-/* Finds the symbols and DWARF that stripping took out of a binary. Each result is the caller's. */
+/*
+ * Finds separate debug files, with the symbols and DWARF that were stripped from a binary. The
+ * caller frees each result with binary_free().
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -9,21 +12,21 @@
 typedef int debug_file_opener(const char *path, void *context);
 
 /*
- * By build id, among the target's files and then ours; or by debuglink, beside `path`. A file
- * counts only if its build id or checksum matches. NULL if there is none.
+ * Searches by build id, in the target's root and then in ours; then by .gnu_debuglink, relative to
+ * the binary's `path`. The file's build id or CRC must match. Returns NULL if there is none.
  */
 struct binary *debug_file_find(const struct binary *binary, const char *path,
 			       debug_file_opener *open_file, void *context);
 
-/* The same for the file that dwz has moved part of this DWARF to. */
+/* The same for the dwz supplementary file that .gnu_debugaltlink names. */
 struct binary *debug_file_find_shared(Dwarf *dwarf, const char *path, debug_file_opener *open_file,
 				      void *context);
 
-/* The MiniDebugInfo inside the binary itself, or NULL. */
+/* Decompresses the binary's MiniDebugInfo (.gnu_debugdata), or returns NULL. */
 struct binary *debug_file_unpack(const struct binary *binary);
 
 /* Whether DEBUGINFOD_URLS names any server. Without that, nothing is ever downloaded. */
 bool debug_file_has_servers(void);
 
-/* From those servers, which may take long. NULL if they lack it, and with `error` on failure. */
+/* Downloads from debuginfod, which may be slow. NULL if not found; a failure also sets `error`. */
 struct binary *debug_file_download(const struct binary *binary, GError **error);

@@ -6,7 +6,7 @@
 
 #include "elf/sorted.h"
 
-/* A row of .eh_frame_hdr's sorted table, in the one encoding that linkers write. */
+/* An entry of .eh_frame_hdr's search table, in the only encoding that linkers write. */
 struct row {
 	s32 start;
 	s32 entry;
@@ -22,10 +22,10 @@ struct table_header {
 };
 
 struct functions {
-	u64 base; /* rows are relative to it */
+	u64 base; /* the rows' addresses are relative to this */
 	const struct row *rows;
 	size_t count;
-	GArray *built; /* holds the rows of a file that has no such table */
+	GArray *built; /* owns the rows if the file has no .eh_frame_hdr */
 };
 
 static bool use_table(struct functions *functions, const struct binary *binary)
@@ -59,7 +59,7 @@ static int compare_rows(const void *one, const void *other)
 	return SORTED_ORDER(((const struct row *)one)->start, ((const struct row *)other)->start);
 }
 
-/* The encoding of addresses is the last of the augmentation data: "zR", "zPLR", "zRS". */
+/* In "zR", "zPLR" and "zRS", the FDE address encoding is the last byte of augmentation data. */
 static bool has_usual_encoding(const Dwarf_CIE *cie)
 {
 	return (g_str_has_suffix(cie->augmentation, "R") ||
@@ -69,7 +69,7 @@ static bool has_usual_encoding(const Dwarf_CIE *cie)
 		       (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
 }
 
-/* Static executables are linked without the table. */
+/* Builds the table from .eh_frame, since static executables are linked without .eh_frame_hdr. */
 static void build_table(struct functions *functions, const struct binary *binary)
 {
 	g_autoptr(GHashTable) usual_cies = g_hash_table_new(NULL, NULL);

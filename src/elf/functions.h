@@ -1,4 +1,4 @@
-/* Where a file's functions start, going by .eh_frame. This works on stripped files too. */
+/* The start addresses of a file's functions, from .eh_frame, which survives stripping. */
 #pragma once
 
 #include "elf/binary.h"
@@ -10,7 +10,7 @@ struct functions *functions_load(const struct binary *binary);
 void functions_free(struct functions *functions);
 
 /*
- * The last start at or below `address`, or 0; and in `next`, if given, the first one above it, or
- * the highest address. The function may have ended before `address`.
+ * Returns the last function start at or below `address`, or 0. `next`, unless NULL, gets the first
+ * start above it, or ~0. The function may end before `address`.
  */
 u64 functions_around(const struct functions *functions, u64 address, u64 *next);

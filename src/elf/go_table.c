@@ -9,7 +9,7 @@
 #define MAGIC_1_20 0xfffffff1
 #define FUNCTIONS_MAX (1U << 22)
 
-/* In a function's entry. */
+/* Offsets in the Go runtime's struct _func, and its flags TOPFRAME and SPWRITE. */
 #define FIELD_NAME 4
 #define FIELD_STACK_DEPTHS 16
 #define FIELD_FLAGS_1_18 37
@@ -17,6 +17,7 @@
 #define FLAG_OUTERMOST 1
 #define FLAG_SWITCHES_STACK 2
 
+/* The Go runtime's struct pcHeader. */
 struct header {
 	u32 magic;
 	u8 padding[2], instruction_bytes, pointer_bytes;
@@ -34,7 +35,7 @@ struct go_table go_table_find(const struct binary *binary)
 	    !binary_read(binary, &header, sizeof(header), section.sh_addr) ||
 	    (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20))
 		return table;
-	/* Left to a relocation. Go's code comes first, unless a C linker has added its own. */
+	/* A relocation fills this in. Go's code starts .text, unless a C linker added its own. */
 	if (!header.text && !binary_section(binary, ".init", &other) &&
 	    binary_section(binary, ".text", &other))
 		header.text = other.sh_addr;
@@ -49,7 +50,7 @@ struct go_table go_table_find(const struct binary *binary)
 	return table;
 }
 
-/* 0 outside the table. */
+/* Returns 0 for an offset outside the table. */
 static u32 word_at(const struct go_table *table, u64 offset)
 {
 	u32 word = 0;
@@ -59,7 +60,7 @@ static u32 word_at(const struct go_table *table, u64 offset)
 	return word;
 }
 
-/* The functions start with pairs: where the code is, and where the entry is. One more ends them. */
+/* The function table has pairs of offsets, to the code and to the _func, and a final sentinel. */
 static u64 start_of(const struct go_table *table, u64 index)
 {
 	return table->text + word_at(table, table->functions + index * sizeof(u64));
@@ -97,14 +98,14 @@ static u32 read_varint(const struct go_table *table, u64 *at)
 	return value;
 }
 
-/* How far the stack pointer is below the return address, or -1. */
+/* From the pcsp table: how far the stack pointer is below its value at function entry, or -1. */
 static s64 depth_at(const struct go_table *table, u64 index, u64 address, u64 *end)
 {
 	u32 offset = field_of(table, index, FIELD_STACK_DEPTHS);
 	u64 at = table->steps + offset, reached = start_of(table, index);
 	s64 depth = -1;
 
-	/* Pairs: a change of depth, and the length of code that has it. No change ends them. */
+	/* Each pair is a zigzag-encoded change of depth and a length of code. 0 ends the list. */
 	for (u32 change; offset && (change = read_varint(table, &at));) {
 		depth += change & 1 ? -(s64)(change >> 1) - 1 : change >> 1;
 		reached += read_varint(table, &at);
@@ -116,7 +117,7 @@ static s64 depth_at(const struct go_table *table, u64 index, u64 address, u64 *e
 	return -1;
 }
 
-/* What these call runs on the thread's own stack, and the goroutine may be elsewhere by then. */
+/* Callees of these run on the thread's system stack, and the goroutine may have moved by then. */
 static bool starts_system_stack(const char *name)
 {
 	static const char *const names[] = { "runtime.mcall", "runtime.morestack",

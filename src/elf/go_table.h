@@ -1,5 +1,4 @@
-/* The table of functions that Go's runtime keeps for itself, and that stripping therefore leaves.
- */
+/* Symbols and unwind rows from .gopclntab, which Go's runtime needs and stripping leaves. */
 #pragma once
 
 #include "abi/unwind.h"
@@ -10,7 +9,7 @@ struct go_table {
 	size_t size;
 	u64 text;
 	u64 count; /* 0 unless the file is from Go 1.18 or later */
-	u64 names, steps, functions; /* offsets in `bytes` */
+	u64 names, steps, functions; /* offsets in `bytes` of funcnametab, pctab and functab */
 	u64 flags_field;
 };
 
@@ -21,7 +20,7 @@ struct go_table go_table_find(const struct binary *binary);
 struct symbol go_table_symbol(const struct go_table *table, u64 index);
 
 /*
- * For an `address` without CFI: if it is in a Go function, sets the rule that holds there and
- * returns true. Either way lowers `end` to where that answer may change.
+ * For an `address` without CFI: if it is in a Go function, sets `row` and returns true. In either
+ * case, lowers `end` to the next address where the result may differ.
  */
 bool go_table_row(const struct go_table *table, u64 address, struct unwind_row *row, u64 *end);

@@ -1,9 +1,9 @@
-/* Tables that are sorted by address. */
+/* Binary search in tables that are sorted by address. */
 #pragma once
 
 #include "abi/types.h"
 
-/* Compares two numbers as a sorting function must. */
+/* -1, 0 or 1, for a qsort() comparison function. */
 #define SORTED_ORDER(one, other) (((one) > (other)) - ((one) < (other)))
 
 /*

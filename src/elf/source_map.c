@@ -7,7 +7,7 @@
 #include "elf/sorted.h"
 
 #define NESTING_MAX 256
-/* Any number of entries can share one long list. */
+/* Bounds the work, since any number of DIEs can share one long range list. */
 #define RANGES_MAX (1U << 23)
 #define DWARF_MAX_BYTES (4ULL << 30)
 
@@ -17,22 +17,23 @@ struct range {
 	Dwarf_Die entry;
 };
 
-/* Clang writes no .debug_aranges, without which libdw finds no unit, so both levels are ours. */
+/* Clang writes no .debug_aranges, which libdw needs to find a unit, so we index units ourselves. */
 struct source_map {
 	Dwarf *dwarf;
 	struct binary *shared_file;
 	Dwarf *shared;
-	u64 dropped_end; /* the lines of dropped code overlap the real ones up to here */
+	/* Line entries of code that the linker discarded overlap real ones up to here. */
+	u64 dropped_end;
 	u64 ranges_read;
 	GArray *units; /* of struct range, sorted */
-	GHashTable *functions; /* a unit's offset -> the same, for its functions */
+	GHashTable *functions; /* a unit's offset -> sorted GArray of its functions' struct range */
 };
 
 static void add_ranges(struct source_map *map, GArray *ranges, Dwarf_Die *entry)
 {
 	Dwarf_Addr base, start, end;
 
-	/* What the linker has dropped is left at address 0. */
+	/* The linker leaves the ranges of discarded code at address 0. */
 	for (ptrdiff_t at = 0; map->ranges_read++ < RANGES_MAX &&
 			       (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
@@ -60,7 +61,7 @@ static Dwarf_Die *entry_at(const GArray *ranges, u64 address)
 	return count && address < all[count - 1].end ? &all[count - 1].entry : NULL;
 }
 
-/* What a section takes once libdw has unpacked it. The older form is "ZLIB" and the size. */
+/* A section's size after decompression. A .zdebug section starts with "ZLIB" and that size. */
 static u64 unpacked_size(Elf_Scn *section)
 {
 	GElf_Shdr header;
@@ -94,7 +95,7 @@ static Dwarf *begin_dwarf(const struct binary *binary)
 	return dwarf_begin_elf(binary_elf(binary), DWARF_C_READ, NULL);
 }
 
-/* libdw is asked, since it knows the section by several names. */
+/* Ask libdw, since it accepts several names for .gnu_debugaltlink. */
 static bool needs_shared_file(Dwarf *dwarf)
 {
 	const char *link;
@@ -120,7 +121,7 @@ struct source_map *source_map_open(const struct binary *binary, const char *path
 	map->shared_file = debug_file_find_shared(dwarf, path, open_file, context);
 	if (map->shared_file)
 		map->shared = begin_dwarf(map->shared_file);
-	/* Left to itself, libdw would open whatever is at that path on our side, unchecked. */
+	/* Without dwarf_setalt(), libdw would open that path in our root, unchecked. */
 	if (map->shared && !needs_shared_file(map->shared)) {
 		dwarf_setalt(dwarf, map->shared);
 	} else if (needs_shared_file(dwarf)) {
@@ -149,8 +150,8 @@ void source_map_free(struct source_map *map)
 }
 
 /*
- * Whether an entry lies beyond the last that was visited. A link to a sibling can lead into a
- * child, and each level of that would double the work.
+ * Returns false unless the DIE comes after the last one visited. A crafted DW_AT_sibling can point
+ * into a child, and each level of that would double the work.
  */
 static bool advance(Dwarf_Off *reached, Dwarf_Die *entry)
 {
@@ -160,7 +161,7 @@ static bool advance(Dwarf_Off *reached, Dwarf_Die *entry)
 	return true;
 }
 
-/* Functions lie in namespaces, in types, and in one another. */
+/* Functions can be nested in namespaces, in types and in other functions. */
 static void add_functions(struct source_map *map, GArray *ranges, Dwarf_Die *parent, int depth,
 			  Dwarf_Off *reached)
 {
@@ -191,7 +192,7 @@ static Dwarf_Die *function_at(struct source_map *map, Dwarf_Die *unit, u64 addre
 	return entry_at(ranges, address);
 }
 
-/* Finds the outermost inlined call within `scope` that holds the address. */
+/* Finds the outermost inlined call within `scope` that contains `address`. */
 static bool inlined_call_at(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth,
 			    Dwarf_Off *reached)
 {

@@ -1,4 +1,4 @@
-/* Files, lines and inlined functions, from DWARF. */
+/* Maps addresses to source files, lines and inlined functions, from DWARF. */
 #pragma once
 
 #include "elf/debug_file.h"
@@ -12,12 +12,12 @@ struct source_place {
 };
 
 /*
- * NULL if the file has no DWARF, or a part of that is in a shared file which is not to be found as
- * debug_file_find_shared() looks. The binary must outlive the result, and that its strings.
+ * Returns NULL if the file has no DWARF, or needs a dwz file that debug_file_find_shared() cannot
+ * find. The binary must outlive the map, and the strings of a source_place live as long as the map.
  */
 struct source_map *source_map_open(const struct binary *binary, const char *path,
 				   debug_file_opener *open_file, void *context);
 void source_map_free(struct source_map *map);
 
-/* A new array of struct source_place: the real function, then each that is inlined in the last. */
+/* A new array of struct source_place: the real function, then its inlined calls, inwards. */
 GArray *source_map_find(struct source_map *map, u64 address);

@@ -10,9 +10,9 @@
 
 /* Symbols can nest, as with an entry point inside an assembly routine. */
 #define ENCLOSING_SEARCH_MAX 8
-/* Any number of symbols can share one long name. */
+/* Bounds the copies, since any number of symbols can share one long name. */
 #define ALL_NAMES_MAX_BYTES (512UL << 20)
-/* A mangled name refers to its own parts, so a few hundred bytes can stand for terabytes. */
+/* Mangled names have back-references, so a few hundred bytes can expand to terabytes. */
 #define DEMANGLED_MAX_BYTES 16384
 
 struct symbols {
@@ -65,7 +65,7 @@ static void add_table(struct loader *loader, const struct binary *binary, u32 ty
 	}
 }
 
-/* Its names are those of Go's own tracebacks, so they come before the linker's. */
+/* These are the names in Go's own tracebacks, so they outrank the linker's symbols. */
 static void add_go_table(struct loader *loader, const struct binary *binary)
 {
 	struct go_table table = go_table_find(binary);
@@ -78,7 +78,7 @@ static void add_go_table(struct loader *loader, const struct binary *binary)
 	}
 }
 
-/* Of aliases, `malloc` beats `__libc_malloc`, and `read` beats `read_2_2_5`. */
+/* Among aliases, prefers `malloc` to `__libc_malloc`, and `read` to `read_2_2_5`. */
 static int compare_candidates(const void *one_pointer, const void *other_pointer)
 {
 	const struct candidate *one = one_pointer, *other = other_pointer;
@@ -179,7 +179,7 @@ static void append_piece(const char *piece, size_t length, void *context)
 {
 	struct demangling *demangling = context;
 
-	/* There is no other way to stop the demanglers, which in this form keep to the stack. */
+	/* Only longjmp() can abort the demanglers. Their callback forms allocate nothing. */
 	if (length > DEMANGLED_MAX_BYTES - demangling->length)
 		longjmp(demangling->too_long, 1);
 	memcpy(demangling->text + demangling->length, piece, length);
@@ -187,7 +187,7 @@ static void append_piece(const char *piece, size_t length, void *context)
 	demangling->text[demangling->length] = '\0';
 }
 
-/* Rust comes first, since its older names are valid C++ too. */
+/* Try Rust first, since its legacy mangled names are also valid C++ ones. */
 static bool demangle(const char *name, struct demangling *demangling)
 {
 	if (setjmp(demangling->too_long))

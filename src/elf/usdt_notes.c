@@ -8,7 +8,7 @@ struct note_addresses {
 	u64 address, base, semaphore;
 };
 
-/* NULL, from then on, once one runs past the end. */
+/* Returns a note's next string. After an unterminated one, this and later calls return NULL. */
 static const char *next_string(const char **at, const char *end)
 {
 	const char *string = *at, *last = string ? memchr(string, '\0', end - string) : NULL;
@@ -38,7 +38,10 @@ GArray *static_probes_list(const struct binary *binary)
 
 		memcpy(&addresses, start, sizeof(addresses));
 
-		/* Prelinking moves the code and leaves the notes. */
+		/*
+		 * Prelinking moves the code without updating the notes; .stapsdt.base shows by how
+		 * much.
+		 */
 		u64 shift = has_base && addresses.base ? base.sh_addr - addresses.base : 0;
 		struct static_probe probe = { .address = addresses.address + shift,
 					      .semaphore = addresses.semaphore

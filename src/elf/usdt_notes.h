@@ -1,12 +1,12 @@
-/* The static (USDT) probes of a file, from its notes. */
+/* The USDT probes of an ELF file, from .note.stapsdt. */
 #pragma once
 
 #include "elf/binary.h"
 
-/* One place in the code. The strings live as long as the binary. */
+/* One probe site. The strings live as long as the binary. */
 struct static_probe {
 	const char *provider, *name;
-	const char *arguments; /* "8@%rdi -4@16(%rsp)" */
+	const char *arguments; /* each is SIZE@OPERAND in assembler syntax; spaces separate them */
 	u64 address;
 	u64 semaphore; /* 0 if it has none */
 };
@@ -14,5 +14,5 @@ struct static_probe {
 /* A new array of struct static_probe, in the file's order. */
 GArray *static_probes_list(const struct binary *binary);
 
-/* `name` may be NULL for any. */
+/* Whether the list has this probe. A `name` of NULL matches any probe of the provider. */
 bool static_probes_have(const GArray *probes, const char *provider, const char *name);

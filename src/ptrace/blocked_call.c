@@ -13,22 +13,22 @@
 #include "ptrace/sleep_time.h"
 #include "ptrace/stopped.h"
 
-/* A timeout may be started again if no more than this has passed of it. */
+/* A wait may be restarted with its full timeout if it has lasted no longer than this. */
 #define FRESH_NS (3 * NS_PER_MS)
 
 enum call_kind {
 	CALL_UNKNOWN,
-	CALL_WAIT, /* the kernel resumes it */
+	CALL_WAIT, /* the kernel restarts it after a stop */
 	CALL_RECEIVE, /* the same, unless it is on a socket that has a timeout */
-	CALL_EPOLL, /* EINTR, with a timeout in milliseconds */
-	CALL_TIMED, /* EINTR, with a pointer to its timeout */
+	CALL_EPOLL, /* fails with EINTR; its timeout is in milliseconds */
+	CALL_TIMED, /* fails with EINTR; it takes a pointer to its timeout */
 	CALL_SEND,
 };
 
 struct call_rule {
 	long number;
 	enum call_kind kind;
-	int argument; /* the index of the timeout, or for CALL_RECEIVE of the flags; 0 without */
+	int argument; /* the index of the timeout, or of the flags for CALL_RECEIVE; 0 if none */
 };
 
 static const struct call_rule rules[] = {
@@ -84,7 +84,7 @@ bool blocked_call_is_idle(long number, const uint64_t arguments[6])
 {
 	enum call_kind kind = rule_for(number).kind;
 
-	/* glibc's condition variables and semaphores wait so. Its locks use plain FUTEX_WAIT. */
+	/* glibc's condition variables and semaphores use this; its mutexes use FUTEX_WAIT. */
 	if (number == SYS_futex)
 		return (arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
 	return kind != CALL_UNKNOWN && kind != CALL_SEND;
@@ -98,9 +98,10 @@ static bool is_runnable(pid_t tid)
 }
 
 /*
- * A thread that has been woken shows no call. But it may be halfway through a transfer, and a
- * socket whose timeout has passed would give EINTR. Root can see its kernel stack. Others wait
- * until it has been on a CPU, by when it has left such a call or shows it again.
+ * /proc/TID/syscall shows no call for a runnable thread. But it may have been woken halfway through
+ * a transfer, or by a socket's timeout, which a stop would turn into EINTR. Root can check its
+ * kernel stack. Other users wait until it has run, by when it has left such a call or blocked
+ * again.
  */
 static enum stop_effect effect_on_runnable(pid_t tid)
 {
@@ -132,11 +133,11 @@ static int copy_descriptor(pid_t tid, int fd)
 	return copy;
 }
 
-/* Where there is no telling, it is taken to have a timeout. */
+/* A socket that cannot be inspected is assumed to have a timeout. */
 static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
 {
 	g_autofree char *ours = network_class(getpid()), *theirs = network_class(tid);
-	/* Copying a socket moves it into the copier's net_cls and net_prio cgroups. */
+	/* pidfd_getfd() moves a socket into the caller's net_cls and net_prio cgroups. */
 	int copy = g_strcmp0(ours, theirs) ? -1 : copy_descriptor(tid, fd), least_bytes = 1;
 	struct timeval timeout = { 1 };
 
@@ -181,7 +182,7 @@ static void match_c_library(const struct mapping *mapping, void *context)
 				   strstr(mapping->path, "/ld-musl-");
 }
 
-/* Code that makes its own system calls may count on the timeout's register keeping its value. */
+/* Unlike libc, an inline system call may rely on the timeout's register being preserved. */
 static bool is_in_c_library(pid_t tid, uint64_t pc)
 {
 	struct library_search search = { pc };
@@ -190,7 +191,7 @@ static bool is_in_c_library(pid_t tid, uint64_t pc)
 	return search.is_found;
 }
 
-/* `timeout_ms` is 0 unless the wait can be restarted with a shorter one. */
+/* `timeout_ms` is 0 unless the wait can be restarted with a shorter timeout. */
 static enum stop_effect effect_on_timeout(pid_t tid, struct blocked_call *call, int timeout_ms)
 {
 	struct sleep_time slept;
@@ -215,7 +216,7 @@ static enum stop_effect effect_on_receive(pid_t tid, struct blocked_call *call, 
 
 	if (flags & MSG_WAITALL)
 		return STOP_CUTS_TRANSFER;
-	/* FUSE and network file systems can fail a read of a regular file. */
+	/* On FUSE and network file systems, a stop can make a read of a regular file fail. */
 	if (!name || g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return STOP_UNKNOWN;
 
@@ -251,8 +252,7 @@ static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)
 	}
 }
 
-/* CAP_SYS_PTRACE does not open another user's /proc/TID/syscall, but it does show where it waits.
- */
+/* With CAP_SYS_PTRACE alone, another user's /proc/TID/syscall is unreadable, but wchan is not. */
 static enum stop_effect effect_by_wait_channel(pid_t tid, struct blocked_call *call)
 {
 	static const char *const resumed[] = { "futex",	    "poll",    "select",     "nanosleep",
@@ -294,8 +294,9 @@ struct blocked_call blocked_call_read(pid_t tid)
 void blocked_call_restart(pid_t tid, const struct blocked_call *call)
 {
 	/*
-	 * If our stop is not its only switch since then, it is in a later wait, which is fresh. The
-	 * registers are read first, since ptrace then waits until that switch has been made.
+	 * If the thread has switched more often than for our stop, it is in a later wait, whose
+	 * timeout needs no adjusting. Read the registers first: ptrace then waits until the stop's
+	 * context switch has happened.
 	 */
 	if (call->slept_ms && is_in_c_library(tid, stopped_read_cursor(tid).pc) &&
 	    sleep_time_switches(tid) == call->switches + 1)

@@ -9,10 +9,10 @@
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define RETRY_US 100
 #define PEEKED_MAX 32
-/* A thread that runs this long without taking a signal was not the one woken for it. */
+/* A thread that runs this long without dequeuing a signal was not the one woken for it. */
 #define DELIVERY_NS 200000
 
-/* The process's pending signals that the thread does not block. Far cheaper than reading /proc. */
+/* The process-wide pending signals that the thread does not block. Far cheaper than /proc. */
 static uint64_t signals_for(pid_t tid)
 {
 	struct __ptrace_peeksiginfo_args range = { .flags = PTRACE_PEEKSIGINFO_SHARED,

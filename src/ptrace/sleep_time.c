@@ -16,7 +16,7 @@ static double read_sched_field(pid_t tid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/sched", tid),
 			*text = procfs_read_file(path);
-	/* The thread's name comes first, and may be anything. */
+	/* Search from the end: the file starts with the thread's name, which may be anything. */
 	const char *field = text ? g_strrstr(text, name) : NULL;
 
 	field = field ? strchr(field, ':') : NULL;
@@ -36,7 +36,7 @@ bool sleep_time_await_run(pid_t tid)
 	while (before_ms > 0 && last_ran_ms(tid) == before_ms) {
 		if (clock_now_ns() > end_ns)
 			return false;
-		/* Uneven, so as not to fall in step with the tick. */
+		/* A random interval avoids polling in step with the scheduler tick. */
 		g_usleep(g_random_int_range(1, RUN_POLL_US));
 	}
 	return true;
@@ -58,7 +58,7 @@ static int last_cpu(pid_t tid)
 	return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
-/* Each CPU has a task clock of its own, which only a thread that runs there can read. */
+/* Each CPU's run queue has its own task clock, which only a thread on that CPU can read. */
 static double task_clock_ms(int cpu)
 {
 	cpu_set_t allowed, only;
@@ -69,7 +69,7 @@ static double task_clock_ms(int cpu)
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
 	    sched_setaffinity(0, sizeof(only), &only) < 0)
 		return 0;
-	/* This brings our own se.exec_start up to date. */
+	/* This makes the kernel update our own se.exec_start. */
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
 
 	double now_ms = last_ran_ms(gettid());

@@ -1,4 +1,4 @@
-/* How long a sleeping thread has slept, by the scheduler's record of when it last ran. */
+/* Measures how long a blocked thread has slept, from se.exec_start in /proc/TID/sched. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,18 +6,18 @@
 #include <sys/types.h>
 
 struct sleep_time {
-	uint64_t ns; /* never more than the truth; less by any time stolen from its CPU */
-	uint64_t switches; /* as sleep_time_switches(), when that was measured */
+	uint64_t ns; /* a lower bound: it leaves out steal time on the thread's CPU */
+	uint64_t switches; /* sleep_time_switches() at the time of the measurement */
 };
 
 /*
- * Returns false if it cannot be told, as without CONFIG_SCHED_DEBUG. The calling thread is moved to
- * the sleeper's CPU for a moment.
+ * Returns false if the time is unavailable, as without CONFIG_SCHED_DEBUG. It briefly migrates the
+ * calling thread to the sleeping thread's CPU.
  */
 bool sleep_time_read(pid_t tid, struct sleep_time *time);
 
-/* Returns false if a runnable thread has not been seen on a CPU within a few ticks. */
+/* Waits for a runnable thread to get a CPU. Returns false if it has not within a few ticks. */
 bool sleep_time_await_run(pid_t tid);
 
-/* How often it has blocked or stopped, not counting preemption; 0 if it cannot be told. */
+/* The thread's voluntary context switches, which include ptrace stops; 0 if unavailable. */
 uint64_t sleep_time_switches(pid_t tid);

@@ -1,4 +1,7 @@
-/* A thread that ptrace has stopped. All of this is for the thread that traces it. */
+/*
+ * Reads the registers of a thread in a ptrace stop, and repairs the system call that the stop
+ * interrupted. Only the thread that traces it may call these functions.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,39 +10,45 @@
 
 #include "abi/threads.h"
 
-/* Sets the sample's cursor and `native_end`, and what `blocked` has of registers. */
+/* Sets the sample's `cursor` and `native_end`, and `blocked`'s thread pointer and futex. */
 void stopped_read_registers(pid_t tid, struct sample_record *sample,
 			    struct blocked_thread *blocked);
 
-/* All zero if it is not a 64-bit thread. */
+/* All zero on failure, or if it is not a 64-bit thread. */
 struct cursor stopped_read_cursor(pid_t tid);
 
 /*
- * Some system calls fail with EINTR at any stop. This has one made again, unless that would stretch
- * a timeout: `is_fresh` says that none can have run for long. A signal's handler still ends it.
+ * Some system calls fail with EINTR at any ptrace stop. This restarts such a call, unless that
+ * would extend a timeout. `is_fresh` says that the call cannot have waited for long, so that any
+ * may be restarted. A signal handler still interrupts it.
  */
 void stopped_restart_call(pid_t tid, bool is_fresh);
 
-/* Before that: takes the time that an epoll wait has slept off its timeout. */
+/* Call this before stopped_restart_call(), to subtract the time slept from an epoll timeout. */
 void stopped_shorten_epoll(pid_t tid, int slept_ms);
 
+/* What a stop has done to a read or write. */
 enum stopped_transfer {
 	TRANSFER_WHOLE,
-	TRANSFER_REPEATED, /* it must now run to its end, without another stop */
-	TRANSFER_CUT,
+	/* A short read of zeros or random bytes. It is restarted, and must not be stopped again. */
+	TRANSFER_REPEATED,
+	TRANSFER_CUT, /* any other call that the stop gave a short count */
 };
 
-/* A stop also ends a long read or write early. One of zeros or random bytes is made again. */
+/*
+ * Restarts a TRANSFER_REPEATED call, if `may_repeat`, and otherwise reports it as TRANSFER_WHOLE. A
+ * TRANSFER_CUT call keeps its short count, and is reported only once.
+ */
 enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat);
 
-/* Only tells what that would find, and the system call's number. */
+/* Classifies the call without changing it, and sets `number` to its system call number. */
 enum stopped_transfer stopped_judge_transfer(pid_t tid, long *number);
 
-/* Returns false unless it was blocked in a system call that the kernel is about to restart. */
+/* Returns false unless the thread was blocked in a system call that the kernel will restart. */
 bool stopped_read_interrupted_call(pid_t tid, long *number, uint64_t arguments[6]);
 
-/* Whether it is returning from a system call with EINTR. */
+/* Whether the thread is returning from a system call with EINTR. */
 bool stopped_call_has_failed(pid_t tid);
 
-/* Whether it is returning from a system call. */
+/* Whether the thread is returning from a system call. */
 bool stopped_is_in_call(pid_t tid);

@@ -1,4 +1,4 @@
-/* ELF files. An input is a whole file, with no byte before it, and serves as its own debug file. */
+/* Fuzzes the ELF readers. An input is a whole file, without a prefix, and its own debug file. */
 #include "fuzz.h"
 
 #include <sys/mman.h>
@@ -15,7 +15,7 @@
 #define FUNCTIONS_MAX 12
 #define TEXT_PLACES 8
 
-/* AddressSanitizer's. It knows nothing of where a mapped file ends. */
+/* From AddressSanitizer, which cannot otherwise tell where a mapped file ends. */
 void __asan_poison_memory_region(const volatile void *start, size_t size);
 void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 

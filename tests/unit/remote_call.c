@@ -1,4 +1,4 @@
-/* A borrowed thread goes on as it was, whether it is given back or its tracer dies at any step. */
+/* A thread resumes unchanged after remote calls, even if its tracer dies at any ptrace call. */
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -24,7 +24,7 @@ static pthread_mutex_t mutexes[2] = { PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 static struct stub stub;
 static int line[2];
 
-/* Takes the place of the C library's. */
+/* Replaces libc's ptrace(), to kill the tracer at a chosen call. */
 long ptrace(enum __ptrace_request request, ...)
 {
 	va_list list;
@@ -63,7 +63,7 @@ static bool spin(void)
 	return survive && errno == EDOM;
 }
 
-/* The kernel resumes this one by restart_syscall(). */
+/* The kernel resumes a timed poll() with restart_syscall(). */
 static bool await_byte(void)
 {
 	shared->is_ready = true;
@@ -75,7 +75,7 @@ static void note_signal(int number)
 	shared->was_signalled = true;
 }
 
-/* It hangs if the handler runs and the call is then restarted. */
+/* Hangs if pause() is wrongly restarted after the handler has run. */
 static bool await_signal(void)
 {
 	signal(SIGUSR2, note_signal);
@@ -145,7 +145,7 @@ static int status_of(pid_t pid)
 	return status;
 }
 
-/* Returns whether the tracer got to its end. */
+/* Kills the tracer after `ptrace_calls` calls. Returns whether it had finished by then. */
 static bool check(bool (*work)(void), int ptrace_calls)
 {
 	shared->is_ready = shared->is_done = shared->calls = 0;

@@ -1,4 +1,4 @@
-/* Random filters get the same verdict here as from the kernel. */
+/* seccomp_filters_run() gives random filters the same verdict as the kernel does. */
 #include "inject/remote_call/seccomp_filter.h"
 
 #include <errno.h>
@@ -62,7 +62,7 @@ static void add_random_step(GArray *program)
 	}
 }
 
-/* It judges getppid() alone. */
+/* A filter that allows everything but getppid(), for which its verdict is random. */
 static GArray *random_program(void)
 {
 	GArray *program = g_array_new(false, false, sizeof(struct sock_filter));

@@ -31,7 +31,7 @@ struct naming {
 	int error;
 };
 
-/* A link cannot replace a file, so this takes two steps. */
+/* linkat() cannot replace a file, so link under a temporary name and then rename. */
 static void link_and_rename(struct naming *naming)
 {
 	if (linkat(AT_FDCWD, naming->source, AT_FDCWD, naming->temporary, AT_SYMLINK_FOLLOW) < 0) {
@@ -51,7 +51,10 @@ static int help(void *naming)
 	return 0;
 }
 
-/* Takes them in a process that shares our memory but not our death. Failing that, here. */
+/*
+ * Runs link_and_rename() in a CLONE_VM child, which survives if we are killed between the two steps
+ * and so leaves no temporary name behind. If clone() fails, runs it in this process.
+ */
 static void take_both_steps(struct naming *naming)
 {
 	g_autofree char *stack = g_malloc(HELPER_STACK_BYTES);

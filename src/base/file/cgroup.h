@@ -1,4 +1,4 @@
-/* The cgroup that a command line names. */
+/* Opens the cgroup that a command line names. */
 #pragma once
 
 #include <glib.h>

@@ -18,7 +18,7 @@
 #include "base/procfs.h"
 
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
-/* Both a process's start and a file's time are known only to a tick. */
+/* A process's start time and a file's mtime are both accurate only to a clock tick. */
 #define CHANGE_SLACK_NS (20 * (int64_t)NS_PER_MS)
 
 struct file_access {
@@ -31,7 +31,7 @@ struct file_access {
 	struct mount_namespace *mounts;
 };
 
-/* The numbers on a line of /proc/PID/status, as a new array of uint32_t. */
+/* Parses the line of /proc/PID/status that begins with `start` into a new array of uint32_t. */
 static GArray *status_numbers(const char *status, const char *start, int base)
 {
 	GArray *numbers = g_array_new(false, false, sizeof(uint32_t));
@@ -70,7 +70,7 @@ static void take_rights(struct file_access *access, int folder, const char *stat
 
 	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
 
-	/* In another user namespace, capabilities reach less far than ours would. */
+	/* Capabilities in another user namespace cover fewer files than ours would. */
 	if (!uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
 	    stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino == ours.st_ino)
 		access->capabilities =
@@ -125,7 +125,7 @@ void file_access_unref(struct file_access *access)
 		g_atomic_rc_box_release_full(access, clear_access);
 }
 
-/* These calls change one thread only. The C library's setgroups() would change all. */
+/* Gives the calling thread alone these credentials. libc's setgroups() would change all threads. */
 static bool assume_rights(const struct file_access *access, bool outlived)
 {
 	capabilities_use(UINT64_MAX);
@@ -134,7 +134,7 @@ static bool assume_rights(const struct file_access *access, bool outlived)
 
 	setfsgid(access->gid);
 	setfsuid(access->uid);
-	/* They report no failure, but do tell the present id. */
+	/* setfsuid() and setfsgid() report no errors, but return the current id. */
 	return (has_groups || access->uid == getuid()) && (uid_t)setfsuid(-1) == access->uid &&
 	       (gid_t)setfsgid(-1) == access->gid &&
 	       capabilities_use(outlived ? 0 : access->capabilities);
@@ -145,7 +145,7 @@ static int open_inside(const struct file_access *access, const char *path, struc
 	int handle = handle_inside(access->root, path);
 	struct statfs system;
 
-	/* What those give depends on who reads, and is no source anyway. */
+	/* The contents of procfs and sysfs depend on the reader, and are never source code. */
 	if (handle >= 0 && (fstatfs(handle, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
 			    system.f_type == SYSFS_MAGIC)) {
 		close(handle);
@@ -190,7 +190,11 @@ static void *try_to_open(void *pointer)
 	return NULL;
 }
 
-/* `wanted` is S_IROTH or S_IXOTH. The user's groups are not known, and an ACL could deny it. */
+/*
+ * Whether the permission bits surely grant `uid` the access `wanted`, S_IROTH or S_IXOTH. Its
+ * groups are unknown, so unless it is the owner, both the group's and the others' bit must be set,
+ * and the file must have no ACL.
+ */
 static bool mode_allows(int handle, uid_t uid, mode_t wanted)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
@@ -205,8 +209,10 @@ static bool mode_allows(int handle, uid_t uid, mode_t wanted)
 	       (errno == ENODATA || errno == ENOTSUP);
 }
 
-/* Where the kernel cannot be asked: only if the mode of each folder and of the file leaves no
- * doubt. */
+/*
+ * The fallback for when we cannot assume the user's credentials: opens the file only if
+ * mode_allows() accepts it and every directory on the way.
+ */
 static int open_by_modes(int root, uid_t uid, const char *path)
 {
 	g_auto(GStrv) names = g_strsplit(path, "/", -1);

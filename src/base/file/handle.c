@@ -54,7 +54,9 @@ int handle_of_descriptor(pid_t pid, int number)
 	if (handle >= 0 || errno != EACCES)
 		return handle;
 
-	/* That folder is for the process's user alone. */
+	/*
+	 * Only the process's user may search /proc/PID/fd. pidfd_getfd() needs only ptrace access.
+	 */
 	int process = (int)syscall(SYS_pidfd_open, pid, 0);
 	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);
 	g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", copy);
@@ -74,7 +76,7 @@ int handle_reopen_regular(int handle, struct stat *status)
 		return -1;
 
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
-	/* Opening would otherwise wait for the owner of a lease on the file to give it up. */
+	/* Without O_NONBLOCK, open() would wait for the holder of a file lease to release it. */
 	int fd = fstat(handle, status) == 0 && S_ISREG(status->st_mode)
 			 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
 			 : -1;

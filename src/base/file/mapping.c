@@ -33,7 +33,7 @@ static bool parse_line(char *line, bool only_code, struct mapping *mapping)
 	mapping->inode = strtoull(line, &line, 10);
 	line[strcspn(line, "\n")] = '\0';
 	mapping->path = line + strspn(line, " ");
-	/* [vsyscall] lies in the kernel's half, where the kernel emulates it. */
+	/* Skip a gate page in the kernel's half of the address space: calls to it are emulated. */
 	return mapping->start <= INT64_MAX;
 }
 
@@ -133,7 +133,7 @@ static int open_range(pid_t pid, const struct mapping *mapping)
 {
 	g_autofree char *link = mapping_link(pid, mapping->start, mapping->end);
 
-	/* On overlayfs and btrfs, stat() gives another device than the mapping does. */
+	/* On overlayfs and btrfs, stat() and /proc/PID/maps report different devices. */
 	return reopen_if_mapped(open(link, O_PATH | O_CLOEXEC), mapping, false);
 }
 
@@ -150,23 +150,23 @@ static void move_if_same_file(const struct mapping *mapping, void *pointer)
 int mapping_open(pid_t pid, const struct mapping *mapping)
 {
 	struct mapping moved = *mapping;
-	/* By path first: map_files takes the mmap lock, whose holder we may have preempted. */
+	/* Try the path first: map_files takes the mmap lock, whose holder we may have preempted. */
 	int fd = reopen_if_mapped(handle_cached_in_root_of(pid, mapping->path), mapping, true);
 
 	if (fd < 0)
 		fd = open_range(pid, mapping);
 	if (fd < 0)
 		fd = reopen_if_mapped(handle_in_root_of(pid, mapping->path), mapping, false);
-	/* Without root, this is the one way to a file that has been deleted. */
+	/* Without root, /proc/PID/exe is the only way to reach a deleted file. */
 	if (fd < 0) {
 		g_autofree char *program = g_strdup_printf("/proc/%d/exe", procfs_live_thread(pid));
 
 		fd = reopen_if_mapped(open(program, O_PATH | O_CLOEXEC), mapping, false);
 	}
-	/* The process is gone. Device and inode together prove that ours is the same file. */
+	/* The process may have exited. Device and inode prove that our file is the same one. */
 	if (fd < 0)
 		fd = reopen_if_mapped(open(mapping->path, O_PATH | O_CLOEXEC), mapping, true);
-	/* It has no path any more, and the range has been split, or is another process's. */
+	/* The file has no path any more, and the range was split, or was another process's. */
 	if (fd < 0 && list(pid, false, move_if_same_file, &moved))
 		fd = open_range(pid, &moved);
 	return fd;
@@ -191,7 +191,9 @@ int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *p
 		return -1;
 	}
 
-	/* Most of these paths do not exist, which takes no thread to find out. */
+	/*
+	 * Most of these paths do not exist. Check that before file_access_open() starts a thread.
+	 */
 	if (handle < 0)
 		return -1;
 	close(handle);

@@ -12,7 +12,7 @@ struct mount_namespace {
 };
 
 G_LOCK_DEFINE_STATIC(held);
-static GHashTable *held; /* by inode */
+static GHashTable *held; /* of struct mount_namespace, by inode number */
 
 struct mount_namespace *mount_namespace_hold(int folder)
 {

@@ -11,22 +11,21 @@
 #include "base/file/atomic_file.h"
 #include "base/procfs.h"
 
-#define LINKS_MAX 40 /* as in the kernel */
+#define LINKS_MAX 40 /* the kernel's MAXSYMLINKS */
 #define HANDLE_FLAGS (O_PATH | O_CLOEXEC)
 
 struct path_walk {
 	struct place *place;
 	enum place_use use;
 	int root;
-	GQueue names; /* the components that are left */
+	GQueue names; /* the path components that remain */
 	unsigned int links;
-	/* The first link that another user controls, and that user. */
+	/* The first symlink that another user controls, and that user. */
 	char *foreign_link;
 	uid_t foreign_uid;
 };
 
-/* In a user namespace, the machine's root appears as the overflow id, which no process there has.
- */
+/* In a user namespace the real root appears as the overflow uid, unless that uid is mapped. */
 static bool is_root(uid_t uid)
 {
 	if (!uid || uid != procfs_read_number("/proc/sys/kernel/overflowuid", 0))
@@ -34,7 +33,7 @@ static bool is_root(uid_t uid)
 
 	g_autofree char *map = procfs_read_file("/proc/self/uid_map");
 
-	/* Each line has the first id inside, the first outside, and a count. */
+	/* Each line has the first id inside the namespace, the first outside, and a count. */
 	for (char *at = map; at && at[strspn(at, " \n")];) {
 		uint64_t numbers[3];
 
@@ -64,7 +63,7 @@ static bool refuse_link(struct place *place, const char *name)
 		      "Remove it, or give the path that it leads to.");
 }
 
-/* Takes `fd`, which may be -1. */
+/* Takes ownership of `fd`, which may be -1. */
 static bool enter_folder(struct place *place, int fd)
 {
 	if (fd < 0)
@@ -75,7 +74,7 @@ static bool enter_folder(struct place *place, int fd)
 	return fstat(fd, &place->folder_status) == 0;
 }
 
-/* Puts a path in front of what is left. */
+/* Puts the components of `path` in front of the remaining ones. */
 static bool push_path(struct path_walk *walk, const char *path)
 {
 	g_auto(GStrv) names = g_strsplit(path, "/", -1);
@@ -90,7 +89,7 @@ static bool push_path(struct path_walk *walk, const char *path)
 			    : *path;
 }
 
-/* The rule of fs.protected_symlinks, which may be off, and which readlink() is not subject to. */
+/* The check of fs.protected_symlinks. That sysctl may be off, and readlink() bypasses it. */
 static bool is_planted(const struct place *place, const struct stat *file)
 {
 	const struct stat *folder = &place->folder_status;
@@ -99,7 +98,7 @@ static bool is_planted(const struct place *place, const struct stat *file)
 	       !is_trusted(place, file->st_uid) && file->st_uid != folder->st_uid;
 }
 
-/* Whoever may write to a folder can rename or hard-link one of root's own links into place. */
+/* Anyone who can write to a directory can rename or hard-link a root-owned symlink into it. */
 static bool may_be_moved(const struct stat *folder, const struct stat *link, mode_t writers)
 {
 	return !link->st_uid && folder->st_mode & writers &&
@@ -145,7 +144,7 @@ static bool push_link(struct path_walk *walk, int link)
 	return push_path(walk, text);
 }
 
-/* The links of /proc lead where their text may not: to a pipe, or into another mount namespace. */
+/* A magic link in /proc may lead where its text does not: to a pipe, or another mount namespace. */
 static bool follow_proc_link(struct path_walk *walk, const char *name, int link)
 {
 	struct place *place = walk->place;
@@ -154,7 +153,7 @@ static bool follow_proc_link(struct path_walk *walk, const char *name, int link)
 	if (fd < 0)
 		return false;
 	if (walk->names.length) {
-		/* A container's absolute links must not lead out of it. */
+		/* Absolute symlinks in a container must resolve against its root, not ours. */
 		if (g_str_equal(name, "root") && dup3(fd, walk->root, O_CLOEXEC) < 0) {
 			close(fd);
 			return false;
@@ -182,7 +181,7 @@ static bool follow_link(struct path_walk *walk, const char *name, int link,
 		return follow_proc_link(walk, name, link);
 	if (!check_link(walk, name, status))
 		return false;
-	/* A link to nothing is replaced itself. */
+	/* A dangling symlink is not followed: the link itself gets replaced. */
 	if (!walk->names.length && faccessat(walk->place->folder, name, F_OK, AT_EACCESS) < 0 &&
 	    errno == ENOENT)
 		return true;
@@ -209,7 +208,7 @@ static bool step(struct path_walk *walk, const char *name)
 		return true;
 	if (g_str_equal(name, "..") && is_at_root(walk))
 		name = ".";
-	/* Only O_DIRECTORY sets off an automount. */
+	/* With O_PATH, only O_DIRECTORY triggers an automount. */
 	if (!is_last) {
 		fd = openat(place->folder, name, HANDLE_FLAGS | O_NOFOLLOW | O_DIRECTORY);
 		if (fd >= 0 || errno != ENOTDIR)
@@ -239,7 +238,7 @@ static bool step(struct path_walk *walk, const char *name)
 	return worked;
 }
 
-/* Without fs.protected_hardlinks, anyone can give a file of root's a name in their own folder. */
+/* Without fs.protected_hardlinks, any user can hard-link root's files into their directory. */
 static bool may_be_hard_link(const struct place *place)
 {
 	const struct stat *folder = &place->folder_status;
@@ -247,7 +246,7 @@ static bool may_be_hard_link(const struct place *place)
 
 	if (procfs_read_number("/proc/sys/fs/protected_hardlinks", 0))
 		return false;
-	/* Where they can also remove that name, the count of links proves nothing. */
+	/* If another user can also unlink entries here, st_nlink proves nothing. */
 	if (!is_trusted(place, folder->st_uid) || (is_shared && !(folder->st_mode & S_ISVTX)))
 		return place->status.st_uid != folder->st_uid || !folder->st_uid;
 	return is_shared && place->status.st_nlink > 1;
@@ -305,7 +304,7 @@ static int reopen(int handle, int flags)
 	return handle < 0 ? -1 : open(path, flags | O_CLOEXEC);
 }
 
-/* Whether the rights of the calling thread, which are those of `place->user`, are enough. */
+/* Whether `place->user` may use the file. The calling thread must be in user_enter(). */
 static bool rights_suffice(const struct place *place, enum place_use use)
 {
 	g_autofree char *found = g_strdup_printf("/proc/self/fd/%d", place->handle);
@@ -384,7 +383,7 @@ bool place_is_private(int root, const char *path, uid_t uid, bool may_be_sticky)
 		struct stat status;
 		int parent = fd;
 
-		/* In a sticky folder, others cannot replace an entry that is ours. */
+		/* In a sticky directory, other users cannot replace our entries. */
 		is_private = fstat(fd, &status) == 0 && !S_ISLNK(status.st_mode) &&
 			     (is_root(status.st_uid) || status.st_uid == uid) &&
 			     (!(status.st_mode & (S_IWGRP | S_IWOTH)) ||

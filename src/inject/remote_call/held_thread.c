@@ -24,8 +24,9 @@ static bool fail(int code)
 }
 
 /*
- * An exec or exit of its process waits until a thread's tracer has taken its status. But a main
- * thread's may be that of a command that we launched, which is not ours to take.
+ * An exec or exit of the process blocks until the tracer has reaped its traced threads. Do not reap
+ * a main thread, though: it may be a command that we launched, whose exit status is needed
+ * elsewhere.
  */
 static bool reap(pid_t tid)
 {
@@ -78,7 +79,7 @@ bool held_thread_interrupt(struct held_thread *thread)
 	uint64_t end_ns = clock_now_ns() + STOP_TIMEOUT_NS;
 	int status = 0;
 
-	/* Any stop uses up a PTRACE_INTERRUPT, so it is asked for again after each signal. */
+	/* Any ptrace stop consumes a PTRACE_INTERRUPT, so request it again after each signal. */
 	do {
 		int signal_number = signal_of(status) == SYSTEM_CALL_STOP ? 0 : signal_of(status);
 
@@ -113,7 +114,9 @@ bool held_thread_step(struct held_thread *thread, struct __ptrace_syscall_info *
 		if (!resume(thread, PTRACE_SYSCALL, event_of(status) ? 0 : signal_of(status)) ||
 		    !await_stop(thread, &status, end_ns))
 			return false;
-		/* With SIGTRAP, it only reports a SIGCONT. */
+		/*
+		 * This is a group-stop, unless its signal is SIGTRAP: that only reports a SIGCONT.
+		 */
 		if (event_of(status) && signal_of(status) != SIGTRAP)
 			return fail(EAGAIN);
 	} while (signal_of(status) != SYSTEM_CALL_STOP);
@@ -126,12 +129,12 @@ void held_thread_end(struct held_thread *thread)
 
 	if (thread->is_stopped)
 		pending_signals_await_main_thread(thread->tid);
-	/* This fails for a thread that is running, or being killed. */
+	/* PTRACE_DETACH fails for a thread that is running, or being killed. */
 	while (thread->is_attached && ptrace(PTRACE_DETACH, thread->tid, NULL, NULL) < 0) {
 		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
 		if (!await_stop(thread, &status, clock_now_ns() + DETACH_TIMEOUT_NS))
 			break;
-		/* Stopped for a signal, it must still get that. */
+		/* In a signal-delivery-stop, pass the signal on. */
 		if (!event_of(status) && signal_of(status) != SYSTEM_CALL_STOP &&
 		    ptrace(PTRACE_DETACH, thread->tid, NULL, (long)signal_of(status)) == 0)
 			break;

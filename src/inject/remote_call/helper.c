@@ -15,7 +15,7 @@
 #include "base/watchdog.h"
 
 #define CONTINUE_TIMEOUT_NS (3 * NS_PER_MS)
-/* For a helper that SIGCONT did not wake, as in a frozen cgroup. */
+/* When SIGKILL ends a helper that SIGCONT did not wake, as in a frozen cgroup. */
 #define HOLDING_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define IDLE_TIMEOUT_NS (30 * NS_PER_SECOND)
 #define TIMER_SLACK_NS 1000
@@ -61,7 +61,7 @@ static void *run_job(void *pointer)
 	struct outcome *outcome = run->outcome;
 	g_autoptr(GError) error = NULL;
 
-	/* So that the kernel judges each ptrace call by our caller's own rights. */
+	/* Drop file capabilities, so that the kernel checks ptrace by the caller's own rights. */
 	privilege_drop();
 	priority_restore();
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
@@ -84,7 +84,7 @@ static void *run_job(void *pointer)
 	return NULL;
 }
 
-/* Yama may let us trace our own descendants, but not let another child of ours do so. */
+/* Yama's ptrace_scope 1 lets us trace our descendants, but does not let our helper child do so. */
 static bool only_we_may_trace(pid_t target)
 {
 	if (!geteuid() ||
@@ -95,14 +95,14 @@ static bool only_we_may_trace(pid_t target)
 	return target;
 }
 
-/* Returns false, with errno, if there can be no process. */
+/* Returns false, with errno set, if fork() fails. */
 static bool run_in_process(struct run *run)
 {
 	pid_t helper = fork();
 
 	if (helper == 0) {
 		setsid();
-		/* Under our name, killall would find it too. */
+		/* Rename it, so that `killall transect` does not kill the helper too. */
 		prctl(PR_SET_NAME, "inject-helper");
 		run_job(run);
 		_exit(0);

@@ -1,10 +1,11 @@
 /*
- * Runs the ptrace work of an injection in a child process with a session of its own.
+ * Runs the ptrace work of an injection in a helper: a child process in its own session. Where Yama
+ * lets only transect itself trace the target, a thread is used instead.
  *
- * A tracee waits for its tracer, so a tracer that is stopped freezes it. Ctrl-Z, SIGSTOP and
- * SIGKILL for transect do not reach the helper, which finishes the call in hand and exits. If the
- * helper itself is stopped while it holds a thread, a timer continues it. If it is killed, the
- * thread finishes alone.
+ * A tracee waits for its tracer, so stopping the tracer freezes the tracee. Ctrl-Z, SIGSTOP and
+ * SIGKILL for transect do not reach the helper, which finishes the current remote call and exits.
+ * If the helper itself is stopped while it has a tracee, a timer sends it SIGCONT. If it is killed,
+ * the tracee finishes the call by itself.
  */
 #pragma once
 
@@ -13,17 +14,22 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* It works on a copy of our memory. Only the error, which is never NULL, comes back, and what it
- * writes to `shared`. */
+/*
+ * A job runs on a copy of our memory: only its error and its writes to `shared` come back. `error`
+ * is never NULL.
+ */
 typedef bool helper_job(void *context, void *shared, GError **error);
 
-/* Waits for the job's end. `shared` is `shared_size` bytes, copied to the helper and back. */
+/* Runs the job and waits for it. `shared`, of `shared_size` bytes, is copied there and back. */
 bool helper_run(pid_t target, helper_job *job, void *context, void *shared, size_t shared_size,
 		GError **error);
 
-/* The rest is for the job. It must call the first of these often while it holds a thread. */
+/*
+ * The remaining functions are for the job. While it has a tracee it must call helper_keep_holding()
+ * often, to reset the watchdogs, and afterwards helper_stop_holding().
+ */
 void helper_keep_holding(void);
 void helper_stop_holding(void);
 
-/* Whether transect has died, so that the job should not be taken further. */
+/* Whether transect has died, in which case the job should stop. */
 bool helper_is_orphaned(void);

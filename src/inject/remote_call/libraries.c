@@ -17,7 +17,7 @@ static bool is_c_library(const struct mapped_module *file)
 	for (size_t index = 0; soname && index < G_N_ELEMENTS(prefixes); index++)
 		if (g_str_has_prefix(soname, prefixes[index]))
 			return true;
-	/* musl's may have no soname. */
+	/* musl's libc may have no soname. */
 	return !soname && modules_function(file, "__libc_start_main");
 }
 
@@ -34,7 +34,7 @@ static enum library_role role_of(const struct module_list *modules,
 		return ROLE_LOCKING;
 	if (!modules_function(file, "malloc"))
 		return ROLE_OTHER;
-	/* A sanitizer wraps the calls in which a thread waits, too. */
+	/* A sanitizer also wraps the calls in which an idle thread blocks, such as read(). */
 	return binary_is_program(file->binary) || file == modules->interpreter ||
 			       modules_function(file, "read")
 		       ? ROLE_MIXED
@@ -59,7 +59,7 @@ static struct span find_variable(const struct libraries *libraries, const char *
 	return (struct span){ 0 };
 }
 
-/* dlmopen() loads further copies of the C library, which are not on the loader's first list. */
+/* dlmopen() loads further copies of libc, which are not on the base namespace's link_map list. */
 static bool is_in_base_namespace(const struct libraries *libraries,
 				 const struct mapped_module *file)
 {
@@ -78,7 +78,7 @@ static bool is_in_base_namespace(const struct libraries *libraries,
 	return false;
 }
 
-/* From glibc 2.34. Both are thread-local variables of one file. */
+/* From glibc 2.34, both are thread-local variables of libc, so their distance is fixed. */
 static s64 dlerror_from_errno(const struct binary *binary)
 {
 	struct symbol state, number;
@@ -97,7 +97,9 @@ static void find_functions(struct libraries *libraries)
 		if (library_at(libraries, index)->role != ROLE_C_LIBRARY ||
 		    !is_in_base_namespace(libraries, file))
 			continue;
-		/* A stage of musl's loader, which is the same file. */
+		/*
+		 * __dls3 is a stage of musl's dynamic loader, which is the same file as its libc.
+		 */
 		libraries->is_musl |= modules_function(file, "__dls3") != 0;
 		libraries->dlopen = libraries->dlopen ?: modules_function(file, "dlopen");
 		libraries->dlerror = libraries->dlerror ?: modules_function(file, "dlerror");
@@ -115,7 +117,7 @@ static void find_functions(struct libraries *libraries)
 	}
 }
 
-/* If the C library has no room: the program, its loader, or a library that it needs. */
+/* If libc has no room for the stub, tries the executable, its loader and DT_NEEDED libraries. */
 static void find_other_place(struct libraries *libraries)
 {
 	const struct mapped_module *program = NULL;

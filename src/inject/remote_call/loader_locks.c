@@ -11,10 +11,10 @@
 #define STATE_MAX_BYTES 16384
 #define LOCKS_MIN 2 /* glibc 2.35 added the third */
 #define LOCKS_MAX 3
-/* For a fork that has copied the memory to make its child known. */
+/* Time for a fork() that has already copied the memory to make its child visible in /proc. */
 #define FORK_SETTLE_US 1000
 
-/* Its layout is part of glibc's ABI. */
+/* This layout is part of glibc's ABI. */
 typedef struct __pthread_mutex_s mutex_layout;
 _Static_assert(sizeof(mutex_layout) == STUB_MUTEX_BYTES, "the stub steps through the locks");
 
@@ -24,7 +24,7 @@ static bool is_recursive_mutex(const mutex_layout *mutex)
 	       mutex->__nusers <= 1 && !mutex->__list.__prev && !mutex->__list.__next;
 }
 
-/* Their offset differs in each release, but they are its only recursive mutexes in a row. */
+/* The offset varies by glibc release, but no other recursive mutexes are adjacent in the struct. */
 struct span loader_locks_find(pid_t tid, struct span state)
 {
 	size_t size = MIN(state.size, STATE_MAX_BYTES);
@@ -57,7 +57,7 @@ bool loader_locks_are_held(pid_t tid, struct span locks)
 	return is_held;
 }
 
-/* The stop makes a thread that already waits for the lock look at it again. */
+/* The ptrace stop makes a thread that is already waiting for the mutex check it again. */
 static void free_in(pid_t child, u64 address, u64 debug, pid_t owner)
 {
 	mutex_layout mutex;

@@ -1,4 +1,4 @@
-/* What an injection will ask of a process. It is checked before anything is loaded. */
+/* The system calls and resources that an injection needs. They are checked before it starts. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,5 +12,5 @@ struct injection_needs {
 	u64 data_bytes; /* what RLIMIT_DATA and a memory cgroup count */
 	unsigned int descriptors;
 	bool prefers_main_thread;
-	bool is_signal_safe; /* what is called may interrupt the C library or an allocator */
+	bool is_signal_safe; /* the called function may safely interrupt libc or an allocator */
 };

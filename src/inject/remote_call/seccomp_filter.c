@@ -32,7 +32,7 @@ void seccomp_filters_free(struct seccomp_filters *filters)
 	g_free(filters);
 }
 
-/* The classic BPF machine. */
+/* The state of the classic BPF interpreter. */
 struct machine {
 	uint32_t a, x, memory[BPF_MEMWORDS];
 	struct seccomp_data data;
@@ -111,7 +111,7 @@ static uint32_t jump_distance(const struct sock_filter *instruction, uint32_t a,
 	}
 }
 
-/* The kernel has checked the program, so it has only the instructions that seccomp allows. */
+/* The kernel has verified the program, so it has only the instructions that seccomp allows. */
 static uint32_t run(const GArray *program, struct machine machine)
 {
 	for (uint64_t at = 0; at < program->len; at++) {
@@ -157,7 +157,7 @@ static enum seccomp_verdict verdict_of(uint32_t result)
 	case SECCOMP_RET_LOG:
 		return VERDICT_ALLOWS;
 	case SECCOMP_RET_ERRNO:
-		/* With 0, the call would seem to have worked, and its caller would go wrong. */
+		/* With errno 0 the call would seem to succeed, which would mislead its caller. */
 		return result & SECCOMP_RET_DATA ? VERDICT_FAILS : VERDICT_KILLS;
 	case SECCOMP_RET_TRACE:
 		return VERDICT_FAILS;

@@ -1,4 +1,4 @@
-/* Finds the kernel's signal frames on a stack by their contents, where unwinding cannot. */
+/* Finds the kernel's signal frames by scanning a stack, for where unwinding cannot find them. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,12 +6,12 @@
 
 #include "abi/types.h"
 
-/* How far above a stack pointer the frame of a handler that is running is looked for. */
+/* How far above the stack pointer to search for the frame of a running signal handler. */
 #define SIGNAL_FRAME_REACH_BYTES (64 * 1024UL)
 #define SIGNAL_FRAME_ANY_CODE ((struct span){ 0, ~0ULL })
 
 /*
- * Whether a frame that interrupted `code` starts in `stack`, which is read as far as it is mapped.
- * What an earlier signal has left in uninitialised memory counts too.
+ * Whether `stack` contains the start of a signal frame whose interrupted pc lies in `code`. The
+ * stack is read as far as it is mapped. A stale frame in uninitialised memory also matches.
  */
 bool signal_frame_exists(pid_t tid, struct span stack, struct span code);

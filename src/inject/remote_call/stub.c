@@ -6,7 +6,7 @@
 #include "base/procfs.h"
 #include "inject/remote_call/signal_frame.h"
 
-/* "transect". Every version of the stub must begin with this, `user` and `stack`. */
+/* "transect". In every version, the stub's data must begin with this, `user` and `stack`. */
 #define MAGIC 0x746365736e617274ULL
 
 _Static_assert(sizeof(struct stub_data) == STUB_DATA_WORDS * sizeof(u64) &&
@@ -39,7 +39,7 @@ u64 stub_address(const struct stub *stub, const u8 *label)
 	return stub->place.address + (label - stub_start);
 }
 
-/* Words are written in order, so a stub that is partly there always has its magic number. */
+/* Words are written in order, so even a partly written stub has its magic number. */
 bool stub_install(const struct stub *stub, const struct held_thread *thread, struct stub_data data)
 {
 	data.magic = MAGIC;
@@ -59,7 +59,7 @@ bool stub_note_stack(const struct stub *stub, const struct held_thread *thread, 
 
 void stub_erase(const struct stub *stub, const struct held_thread *thread)
 {
-	/* Beyond the end of the file, the page holds zeros. */
+	/* Past the end of the file, the page holds zeros. */
 	g_autofree u8 *original = g_malloc0(stub->place.size);
 
 	if (pread(stub->fd, original, stub->place.size, (off_t)stub->file_offset) >= 0)

@@ -1,9 +1,10 @@
 /*
- * The stub in a target: where it fits, and which thread may still be running it.
+ * Installs the remote call stub in a target, and tracks which thread may still be running it.
  *
- * It goes into the padding between the end of a file's code and the end of that page, so no code
- * of the program's is overwritten. It is erased afterwards. If the tracer dies first, it stays,
- * with the id of its thread, and is not written again until that thread is known to have left it.
+ * The stub goes into the padding between the end of a file's code and the end of that page, so it
+ * overwrites none of the program's code. It is erased afterwards. If the tracer dies first, the
+ * stub stays, with its thread's id, and is not overwritten until that thread is known to have left
+ * it.
  */
 #pragma once
 
@@ -11,39 +12,39 @@
 #include "inject/remote_call/stub_layout.h"
 #include "process/modules.h"
 
-/* Labels in stub_x86_64.S. */
+/* Labels in stub_code.S. */
 extern const u8 stub_start[], stub_map[], stub_mapped[], stub_open[], stub_call[], stub_paused[],
 	stub_unmapped[], stub_write[], stub_written[], stub_end[];
 
 struct stub_data {
 	u64 magic;
 	u64 user; /* the thread's id in its own PID namespace */
-	u64 stack; /* or 0 */
-	/* With which the thread goes on. */
+	u64 stack; /* the remote stack's address, or 0 */
+	/* The signal mask and registers with which the thread resumes. */
 	u64 mask, rip, rsp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
-	u64 ends_by_handler; /* the system call that it repeats fails instead if a handler runs */
+	u64 ends_by_handler; /* the restarted system call fails with EINTR if a handler runs */
 	struct timespec no_time;
 };
 
 struct stub {
 	struct span place;
-	int fd; /* of the file that is mapped there; borrowed */
+	int fd; /* the file that is mapped at `place`; borrowed */
 	u64 file_offset;
 };
 
-/* The file must be one that is never unloaded. Returns false if it has too little padding. */
+/* Places the stub in `file`, which must never be unloaded. False if it has too little padding. */
 bool stub_place_in(struct stub *stub, const struct mapped_module *file);
 
-/* Where one of the labels is in the target. */
+/* The address in the target of one of the labels above. */
 u64 stub_address(const struct stub *stub, const u8 *label);
 
-/* `magic`, `user` and `stack` are filled in. */
+/* Writes the stub, with `magic`, `user` and `stack` filled in. Fails with errno set. */
 bool stub_install(const struct stub *stub, const struct held_thread *thread, struct stub_data data);
 bool stub_note_stack(const struct stub *stub, const struct held_thread *thread, u64 stack);
 void stub_erase(const struct stub *stub, const struct held_thread *thread);
 
-/* The live thread that an installed stub was last given to, or 0. */
+/* The live thread that an installed stub was last set up for, or 0. */
 pid_t stub_user(const struct stub *stub, pid_t pid);
 
-/* Whether that thread, which is blocked or stopped here, can still come to run the stub. */
+/* Whether the thread `user`, blocked or stopped at `pc` and `sp`, may yet run the stub's code. */
 bool stub_is_in_use(const struct stub *stub, pid_t user, u64 pc, u64 sp);

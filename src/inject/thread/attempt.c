@@ -12,7 +12,7 @@
 #include "ptrace/blocked_call.h"
 #include "ptrace/stopped.h"
 
-/* With which each C library makes all threads change their ids, and waits until they have. */
+/* libc signals every thread with this for setuid() and the like, and waits for them all. */
 #define GLIBC_SETXID_SIGNAL 33
 #define MUSL_SYNCCALL_SIGNAL 34
 
@@ -93,7 +93,7 @@ void attempt_find_stub_user(struct attempts *attempts)
 		attempts->stub_user = 0;
 }
 
-/* A stop ends a transfer that began just before it, with the count so far. */
+/* A read or write may have begun just before the stop, which then gave it a short count. */
 static void mend_transfer(struct attempts *attempts, const struct cursor *cursor)
 {
 	const struct stub *stub = &attempts->libraries->stub;
@@ -146,7 +146,7 @@ enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 		return ATTEMPT_FAILED;
 	}
 	blocked_call_restart(tid, call);
-	/* An exec by another thread would end this one, so the answer holds while we have it. */
+	/* An exec by another thread would kill this one, so the check holds while it is stopped. */
 	if (!is_thread_of(attempts->pid, tid) || !has_same_program(attempts)) {
 		attempt_release(attempts);
 		return ATTEMPT_GONE;
@@ -177,7 +177,7 @@ bool attempt_check_filters(struct attempts *attempts, const struct injection_nee
 	attempts->filters = seccomp_filters_read(tid);
 	if (!attempts->filters)
 		return seccomp_check_by_trial(tid, needs, error);
-	/* A filter can look at where a call comes from. */
+	/* A filter can test the instruction pointer, so check calls from both libc and the stub. */
 	return seccomp_check_filters(attempts->filters, needs, libraries->dlopen, error) &&
 	       seccomp_check_filters(attempts->filters, needs, libraries->stub.place.address,
 				     error);
@@ -188,7 +188,7 @@ static bool loader_is_locked(const struct attempts *attempts, pid_t tid)
 	return loader_locks_are_held(tid, attempts->libraries->loader_locks.mutexes);
 }
 
-/* `unread` is as stack_check() leaves it. */
+/* Checks whether the stopped thread is safe for remote calls. stack_check() sets `unread`. */
 static enum attempt_result judge(struct attempts *attempts, u64 *unread)
 {
 	static const enum attempt_result by_verdict[] = {
@@ -211,11 +211,13 @@ static enum attempt_result judge(struct attempts *attempts, u64 *unread)
 	if (result != ATTEMPT_DONE &&
 	    (result != ATTEMPT_STACK_IS_CUT || !attempts->accepts_cut_stacks))
 		return result;
-	/* The locks are recursive, and this thread may be their holder. */
+	/*
+	 * The locks are recursive, so the stub's try-lock would succeed if this thread held them.
+	 */
 	return loader_is_locked(attempts, tid) ? ATTEMPT_LOADER_IS_LOCKED : ATTEMPT_DONE;
 }
 
-/* A large file takes long to read, so the thread is let go meanwhile, and then stopped again. */
+/* Parsing a large ELF file is slow, so detach from the thread meanwhile, and then stop it again. */
 static enum attempt_result hold_and_judge(struct attempts *attempts, pid_t tid,
 					  struct blocked_call call, GError **error)
 {

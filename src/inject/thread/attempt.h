@@ -1,28 +1,33 @@
-/* One attempt to stop a thread without disturbing it, and to borrow it. Private to injection.c. */
+/*
+ * One attempt to stop a thread without disturbing it, and to begin remote calls on it. Only
+ * injection.c uses this.
+ */
 #pragma once
 
 #include "inject/remote_call/libraries.h"
 #include "inject/remote_call/needs.h"
 #include "inject/remote_call/remote_call.h"
 
+/* The state that the attempts of one injection share. */
 struct attempts {
 	pid_t pid;
-	int maps; /* /proc/PID/maps, which reads nothing once the process has called exec */
+	int maps; /* /proc/PID/maps, which reads as empty after an exec */
 	ino_t program;
 	struct libraries *libraries;
 	struct user_walk *walk;
 	unsigned int *cut_transfers;
-	/* Second choices. A wait that needs a restart fails if we are killed at that moment. */
+	/* Fallbacks. A wait that needs a restart fails with EINTR if we are killed just then. */
 	bool accepts_cut_stacks, accepts_restarts;
 
-	/* A thread that may still be running the stub, and so is the only one that may be given it.
-	 */
+	/* A thread that may still be running the stub. No other thread may use it meanwhile. */
 	pid_t stub_user;
 
-	/* Of the thread last held, if the stop found it blocked in a system call; else 0. */
+	/*
+	 * The last tracee's stack pointer, if it was stopped while blocked in a system call; or 0.
+	 */
 	u64 blocked_sp;
 
-	/* While a thread is held. */
+	/* These are valid while a thread is attached. */
 	struct held_thread thread;
 	struct seccomp_filters *filters;
 	struct remote_call *remote;
@@ -30,9 +35,9 @@ struct attempts {
 
 enum attempt_result {
 	ATTEMPT_DONE,
-	ATTEMPT_FAILED, /* with the error; no other thread would do better */
+	ATTEMPT_FAILED, /* `error` is set, and no other thread would do better */
 	ATTEMPT_GONE, /* the thread has exited */
-	/* Why the thread was left alone for now. */
+	/* Reasons to skip the thread for now. */
 	ATTEMPT_NEEDS_RESTART,
 	ATTEMPT_IN_KERNEL,
 	ATTEMPT_IN_TRANSFER,
@@ -51,24 +56,24 @@ enum attempt_result {
 
 struct blocked_call;
 
-/* `call` is what the thread was blocked in a moment ago. Only ATTEMPT_DONE leaves it held. */
+/* Stops the thread, which was just seen in `call`. Only ATTEMPT_DONE leaves it attached. */
 enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 				 const struct blocked_call *call, GError **error);
 
-/* Reads the held thread's filters into `filters`, if they can be read, and checks them. */
+/* Reads the tracee's seccomp filters into `filters`, if permitted, and checks `needs`. */
 bool attempt_check_filters(struct attempts *attempts, const struct injection_needs *needs,
 			   GError **error);
 
-/* Holds the thread and, if it is safe, begins remote calls on it. */
+/* Stops the thread and, if it is safe, begins remote calls on it, in `remote`. */
 enum attempt_result attempt_borrow(struct attempts *attempts, pid_t tid,
 				   const struct blocked_call *call,
 				   const struct injection_needs *needs, GError **error);
 
-/* Ends any remote calls, and lets go of the held thread, if there is one. */
+/* Ends any remote calls, and detaches from the tracee, if there is one. */
 void attempt_release(struct attempts *attempts);
 
-/* Brings `stub_user` up to date, as far as that can be done without stopping it. */
+/* Updates `stub_user`, as far as that is possible without stopping the thread. */
 void attempt_find_stub_user(struct attempts *attempts);
 
-/* Sets the error for an errno of held_thread.h or remote_call.h. Returns false. */
+/* Sets `error` for an errno `code` from held_thread.h or remote_call.h. Returns false. */
 bool attempt_explain(const struct attempts *attempts, pid_t tid, int code, GError **error);

@@ -18,17 +18,17 @@
 
 #define PATIENCE_SECONDS 5
 #define PATIENCE_NS (PATIENCE_SECONDS * NS_PER_SECOND)
-/* How long a thread is looked for that is not in a wait that we would have to restart. */
+/* How long to look for a thread whose wait would not need a restart. */
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
-/* How long one is looked for among the threads other than the main one. */
+/* How long to try only threads other than the main one. */
 #define OTHER_THREADS_NS (10 * NS_PER_MS)
-/* The longer limit while one is runnable in a system call, as it is just after a ptrace stop. */
+/* The longer limit while one of them is runnable in a system call, as just after a ptrace stop. */
 #define WOKEN_THREADS_NS (500 * NS_PER_MS)
-/* How long the main thread alone is tried, where that is preferred. */
+/* How long to try only the main thread, if the injection prefers it. */
 #define MAIN_THREAD_NS NS_PER_SECOND
 #define RETRY_US 1000
 #define REREAD_NS (100 * NS_PER_MS)
-/* What glibc's malloc reserves, for good, when a thread other than the main one first calls it. */
+/* The arena that glibc's malloc reserves, permanently, on a non-main thread's first call. */
 #define THREAD_ARENA_BYTES (64UL << 20)
 
 struct injection {
@@ -36,11 +36,11 @@ struct injection {
 	u64 start_ns; /* of the search for a thread */
 	/* When the search last found a non-main thread runnable in a system call, or else began. */
 	u64 woken_ns;
-	u64 read_ns; /* when the libraries were */
-	/* By thread: the stack pointer at which it was blocked when its stack was found unsafe. */
+	u64 read_ns; /* when `libraries` was last read */
+	/* tid -> the stack pointer at which it was blocked when its stack was found unsafe. */
 	GHashTable *rejected;
-	bool holds_locks; /* its calls may take the loader's */
-	unsigned int obstacles; /* a bit for each enum attempt_result met */
+	bool holds_locks; /* the remote calls may take the dynamic loader's locks */
+	unsigned int obstacles; /* a bit for each enum attempt_result seen */
 };
 
 static bool fail_to_inspect(pid_t pid, int code, GError **error)
@@ -50,7 +50,7 @@ static bool fail_to_inspect(pid_t pid, int code, GError **error)
 	return attempt_explain(NULL, procfs_live_thread(pid), EPERM, error);
 }
 
-/* Two injections would write over each other's stub. */
+/* flock() on /proc/PID/maps keeps two injections from overwriting each other's stub. */
 static bool open_and_lock(struct attempts *attempts, GError **error)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", procfs_live_thread(attempts->pid));
@@ -199,9 +199,10 @@ static bool may_go_on(struct injection *injection, GError **error)
 }
 
 /*
- * The shim's hooks run on every thread, and each has filters of its own, which can be read only
- * while it is stopped. One that cannot be stopped is taken to have those of any other with as many.
- * Returns ATTEMPT_DONE or ATTEMPT_FAILED, or else why a thread with other filters was left alone.
+ * The shim's hooks run on every thread, and each thread has its own seccomp filters, which can be
+ * read only while it is stopped. A thread that cannot be stopped is assumed to have the filters of
+ * any other with the same number of them. Returns ATTEMPT_DONE or ATTEMPT_FAILED, or else the
+ * reason why a thread with unchecked filters could not be stopped.
  */
 static enum attempt_result check_all_filters(struct injection *injection,
 					     const struct injection_needs *needs,
@@ -209,7 +210,7 @@ static enum attempt_result check_all_filters(struct injection *injection,
 {
 	struct attempts *attempts = &injection->attempts;
 	g_autoptr(GArray) threads = procfs_threads(attempts->pid);
-	g_autoptr(GHashTable) unread = g_hash_table_new(NULL, NULL); /* results, by count */
+	g_autoptr(GHashTable) unread = g_hash_table_new(NULL, NULL); /* filter count -> result */
 	g_autoptr(GHashTable) read = g_hash_table_new(NULL, NULL);
 
 	for (guint index = 0; index < threads->len; index++) {
@@ -269,7 +270,7 @@ static bool depends_on_stack(enum attempt_result result)
 	return result >= ATTEMPT_IN_LIBRARY && result <= ATTEMPT_NOT_PTHREAD;
 }
 
-/* `when_blocked` says whether to try the thread only if it is blocked, or only if it runs. */
+/* Tries the thread only if it is blocked or, with `when_blocked` false, only if it is runnable. */
 static enum attempt_result try_thread(struct injection *injection, pid_t tid, bool when_blocked,
 				      const struct injection_needs *needs, GError **error)
 {
@@ -294,7 +295,7 @@ static enum attempt_result try_thread(struct injection *injection, pid_t tid, bo
 	return result;
 }
 
-/* Tries the threads from `first` up to `end`. A blocked one loses nothing by the stop. */
+/* Tries the threads from `first` up to `end`, blocked ones first: a stop costs them nothing. */
 static enum attempt_result try_threads(struct injection *injection, const pid_t *first,
 				       const pid_t *end, const struct injection_needs *needs,
 				       GError **error)
@@ -312,8 +313,9 @@ static enum attempt_result try_threads(struct injection *injection, const pid_t 
 }
 
 /*
- * While the main thread is held, the kernel gives the process's signals to another, and so they do
- * not end the main thread's sleep, on which Python and others count. So it is the last choice.
+ * While the main thread is stopped, the kernel delivers process-directed signals to another thread.
+ * They then do not interrupt the main thread's sleep, which some interpreters and other programs
+ * rely on. So the main thread is the last choice.
  */
 static enum attempt_result try_each_thread(struct injection *injection, bool main_only,
 					   const struct injection_needs *needs, GError **error)

@@ -1,7 +1,7 @@
 /*
- * One injection into a process: checks that it is safe, and borrows a thread for remote calls.
- * All of this runs in a job of inject/remote_call/helper.h. Errors are as
- * inject/remote_call/errors.h has them.
+ * One injection into a process: checks that it is safe, and chooses a thread for the remote calls.
+ * All of this runs in a job of inject/remote_call/helper.h, and fails with the errors of
+ * inject/remote_call/errors.h.
  */
 #pragma once
 
@@ -12,27 +12,30 @@
 struct injection;
 
 /*
- * Waits for any other injection into the process to end. `cut_transfers` is increased for each read
- * or write that a stop cuts short, and that cannot be finished.
+ * Waits for any other injection into the process to end. Returns NULL on failure. `cut_transfers`
+ * is incremented for each read or write that a stop cuts short and that cannot be completed.
  */
 struct injection *injection_begin(pid_t pid, unsigned int *cut_transfers, GError **error);
 
-/* Gives back a borrowed thread too. */
+/* Also ends any remote calls, as injection_give_back() does. */
 void injection_end(struct injection *injection);
 
-/* These may be read again at each attempt to borrow. */
+/* The result is valid until the next injection_borrow(), which may read the libraries again. */
 const struct libraries *injection_libraries(const struct injection *injection);
 
-/* Checks the limits and every thread's filters, and then waits for a thread that is safe. */
+/*
+ * Checks the resource limits and every thread's seccomp filters, waits for a safe thread, and
+ * begins remote calls on it. `injection` owns the result. Returns NULL on failure.
+ */
 struct remote_call *injection_borrow(struct injection *injection,
 				     const struct injection_needs *needs, GError **error);
 
-/* One attempt on one thread. After NULL, `is_final` says whether another would be in vain. */
+/* One attempt on one given thread. After NULL, `is_final` says that a retry is pointless. */
 struct remote_call *injection_borrow_thread(struct injection *injection, pid_t tid,
 					    const struct injection_needs *needs, bool *is_final);
 
-/* Ends the remote calls, and lets the thread go on. */
+/* Ends the remote calls, and detaches from the thread. */
 void injection_give_back(struct injection *injection);
 
-/* Sets the error for a remote call that has just failed. Returns false. */
+/* Sets `error` from the errno of a remote call that has just failed. Returns false. */
 bool injection_explain_call(const struct injection *injection, GError **error);

@@ -9,7 +9,7 @@
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define UNLIMITED G_MAXUINT64
 
-/* `label` is what precedes the number in the text. A word, such as "max", means no limit. */
+/* Parses the number after `label`. Returns `fallback` for a word, such as "max" or "unlimited". */
 static u64 find_number(const char *text, const char *label, u64 fallback)
 {
 	const char *at = text ? strstr(text, label) : NULL;
@@ -79,7 +79,7 @@ static bool check_cgroups(pid_t tid, u64 needed, GError **error)
 	if (!cgroup)
 		return true;
 	cgroup += strlen("0::");
-	/* From its own cgroup up to the root, which in a container has a limit too. */
+	/* Check each cgroup up to the root, which has a limit too inside a container. */
 	for (char *end = cgroup + strcspn(cgroup, "\n"); end; end = strrchr(cgroup, '/')) {
 		*end = '\0';
 		if (!check_cgroup(cgroup, needed, error))

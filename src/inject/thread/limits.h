@@ -1,6 +1,6 @@
 /*
- * Whether a process can spare what an injection takes. What we take of a limit, the program cannot,
- * so we take no more than a quarter of what is left.
+ * Checks that a process can spare the resources that an injection takes. They count against the
+ * program's own limits, so we take at most a quarter of the remaining headroom.
  */
 #pragma once
 
@@ -10,5 +10,5 @@
 
 #include "inject/remote_call/needs.h"
 
-/* Its limits on address space, data and open files, and the memory limits of its cgroups. */
+/* Checks RLIMIT_AS, RLIMIT_DATA, RLIMIT_NOFILE, and memory.max of the process's cgroups. */
 bool limits_check(pid_t pid, const struct injection_needs *needs, GError **error);

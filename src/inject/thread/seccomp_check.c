@@ -82,9 +82,9 @@ static bool is_in_our_cgroup(pid_t pid)
 }
 
 /*
- * Filters are inherited and never removed. So two threads that have as many as their nearest common
- * ancestor have the same ones. A process that was started into a container has no ancestor in it,
- * but the runtime gives it the filters of the container's first process.
+ * Filters are inherited and never removed, so two threads that have as many as their nearest common
+ * ancestor have the same ones. A process that was started into a running container has no ancestor
+ * there, but the container runtime gives it the filters of the container's init.
  */
 static bool has_our_filters(pid_t tid)
 {
@@ -99,7 +99,7 @@ static bool has_our_filters(pid_t tid)
 	       seccomp_count_filters(ancestor) == count;
 }
 
-/* With its pointers, sizes and descriptors at 0, and no such descriptor, a call does nothing. */
+/* Makes the call in a child. It has no effect: its pointers and sizes are 0, and fd 0 is closed. */
 static enum seccomp_verdict try_call(const struct needed_call *call)
 {
 	const u64 *given = call->arguments;

@@ -9,12 +9,12 @@
 #include "ptrace/blocked_call.h"
 #include "ptrace/stopped.h"
 
-/* start_thread and clone, or __libc_start_call_main and __libc_start_main. */
+/* libc's outermost: start_thread and clone, or __libc_start_call_main and __libc_start_main. */
 #define START_FRAMES 2
-/* A signal frame lies this close above a handler's entry point that unwinds as a root, as Go's. */
+/* A signal handler's entry may unwind as a root, as Go's does. Its frame is then this close. */
 #define ABOVE_ROOT_BYTES 512
 #define UNWALKED_MAX_BYTES (16UL << 20)
-/* glibc's and musl's thread descriptors both have the thread's id within this. */
+/* In both glibc and musl, the thread descriptor has the tid within this many bytes. */
 #define DESCRIPTOR_BYTES 1024
 
 struct thread_stack {
@@ -70,7 +70,7 @@ static bool is_pthread(const struct thread_stack *stack)
 	if (!memory_read(stack->tid, &self, sizeof(self), stack->thread_pointer) ||
 	    self != stack->thread_pointer)
 		return false;
-	/* musl's is short, and may end with its mapping. */
+	/* musl's descriptor is short, and may end where its mapping ends. */
 	for (size_t size = sizeof(words); size >= sizeof(words) / 8; size /= 8)
 		if (memory_read(stack->tid, words, size, self))
 			for (size_t index = 0; index < size / sizeof(pid_t); index++)
@@ -79,7 +79,9 @@ static bool is_pthread(const struct thread_stack *stack)
 	return false;
 }
 
-/* The kernel would not abort the sequence, since the thread would not be in it when it next runs.
+/*
+ * A remote call would keep the kernel from aborting the rseq critical section: the thread would not
+ * be in it when it next runs.
  */
 static bool is_in_restartable_sequence(pid_t tid, u64 pc)
 {
@@ -102,7 +104,7 @@ static bool has_unwind_row(const struct thread_stack *stack, unsigned int index)
 	return kind != ROW_NONE && kind != ROW_GENERATED;
 }
 
-/* The part of the stack in which the walk may have missed a signal frame after this frame. */
+/* The part of the stack above frame `index` in which the walk may have missed a signal frame. */
 static struct span unchecked_above(const struct thread_stack *stack, unsigned int index)
 {
 	u64 sp = stack->frames[index].sp;
@@ -141,7 +143,7 @@ static bool is_in_shutdown(const struct thread_stack *stack)
 	return false;
 }
 
-/* An allocator never calls an interpreter's loop, or what its JIT has made. */
+/* An allocator never calls the interpreter's evaluation loop, or code from its JIT. */
 static bool is_running_script(const struct thread_stack *stack)
 {
 	const struct span *loops = stack->libraries->modules->process.jit.loops;
@@ -164,7 +166,7 @@ static bool is_in_library(const struct thread_stack *stack)
 		first++;
 	if (first && !is_idle)
 		return true;
-	/* The program's _start. */
+	/* Skip the executable's _start. */
 	if (stack->is_whole && end > first + 1 && role_at(stack, end - 1) != ROLE_C_LIBRARY &&
 	    role_at(stack, end - 1) != ROLE_LOCKING && role_at(stack, end - 2) == ROLE_C_LIBRARY)
 		end--;
@@ -209,7 +211,9 @@ enum stack_verdict stack_check(struct libraries *libraries, struct user_walk *wa
 		return STACK_UNKNOWN;
 	if (!is_pthread(&stack))
 		return STACK_NOT_PTHREAD;
-	/* A deferred walk met code that is newer than `libraries`, the vDSO, or a return probe. */
+	/*
+	 * A deferred walk reached code newer than `libraries`, the vDSO, or a uretprobe trampoline.
+	 */
 	if (!stack.count || sample->native_end == WALK_DEFERRED)
 		return STACK_UNKNOWN;
 	if (is_in_handler(&stack))

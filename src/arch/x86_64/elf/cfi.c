@@ -6,7 +6,7 @@
 
 #define WORD_BYTES 8
 
-/* Reads "register + offset". */
+/* Parses a DW_OP_breg operation: a register plus an offset. */
 static bool parse_base(const Dwarf_Op *operation, u64 *base, s64 *offset)
 {
 	if (operation->atom == DW_OP_bregx) {
@@ -21,7 +21,7 @@ static bool parse_base(const Dwarf_Op *operation, u64 *base, s64 *offset)
 	return *base < CPU_REGISTERS && *offset == (s32)*offset;
 }
 
-/* What linkers write after the base for a PLT: + (((pc & 15) >= threshold) << 3) */
+/* Parses the rest of the CFA expression for a PLT: + (((pc & 15) >= threshold) << 3) */
 static bool parse_plt(const Dwarf_Op *operations, size_t count, u8 *threshold)
 {
 	static const u8 atoms[] = { DW_OP_breg16, DW_OP_lit15, DW_OP_and, 0,
@@ -38,7 +38,7 @@ static bool parse_plt(const Dwarf_Op *operations, size_t count, u8 *threshold)
 	return *threshold < 16;
 }
 
-/* Realigned frames, and hand-written ones, keep the old stack pointer in memory. */
+/* Frames that realign the stack, and some in assembly, keep the old stack pointer in memory. */
 static bool parse_dereference(const Dwarf_Op *operations, size_t count, u8 *words)
 {
 	if (count > 2 || operations[0].atom != DW_OP_deref ||
@@ -70,6 +70,7 @@ static enum row_kind parse_cfa(Dwarf_Frame *cfi_row, struct unwind_row *row)
 	return parse_plt(operations + 1, count - 1, &row->operand) ? ROW_PLT : ROW_UNSUPPORTED;
 }
 
+/* Where the CFI says that the caller's value of a register is saved. */
 struct place {
 	enum {
 		UNDEFINED,
@@ -79,7 +80,7 @@ struct place {
 		IN_REGISTER,
 		ELSEWHERE
 	} kind;
-	s64 value; /* an offset, or a register */
+	s64 value; /* an offset, or a register number */
 };
 
 static struct place saved_place(Dwarf_Frame *cfi_row, int number)
@@ -110,7 +111,7 @@ static s8 slot_of(struct place place, bool from_fp)
 {
 	s64 slot = place.value / WORD_BYTES;
 
-	/* libdw calls a callee-saved register that the CFI does not mention undefined. */
+	/* libdw reports a callee-saved register that the CFI does not mention as undefined. */
 	if (place.kind == SAME || place.kind == UNDEFINED)
 		return SLOT_UNCHANGED;
 	if (place.kind != (from_fp ? AT_FP : AT_CFA) || place.value % WORD_BYTES ||

@@ -4,7 +4,7 @@
 
 #include "elf/functions.h"
 
-/* The parts of a function jump into the middle of each other, and nothing else does. */
+/* Only the parts of one split function jump into the middle of each other. */
 #define PART_JUMPS_MIN 4
 #define PART_CANDIDATES_MAX 64
 #define FUNCTION_MAX_BYTES (1UL << 20)
@@ -34,8 +34,9 @@ static struct text text_of(const struct binary *binary, const struct symbol *fun
 }
 
 /*
- * Whether the code at `at` matches `pattern`, a string of hex digit pairs in which '.' is any digit
- * and which a 32-bit operand follows. If so, sets `operand` and moves `at` behind it.
+ * Whether the code at offset `at` matches `pattern`, followed by a 32-bit operand. The pattern is
+ * pairs of hex digits, in which '.' matches any digit. On a match, sets `operand` and advances `at`
+ * past it.
  */
 static bool match(const struct text *text, size_t *at, const char *pattern, s32 *operand)
 {
@@ -61,7 +62,7 @@ bool decode_operand(const struct binary *binary, const struct symbol *function, 
 	size_t available;
 	s32 value;
 
-	/* match() wants four bytes behind the pattern, which may lie behind the function. */
+	/* match() reads four bytes after the pattern, which may be past the function's end. */
 	binary_bytes(binary, function->address, &available);
 	text.size = MIN(text.size + sizeof(value) - bytes, available);
 	for (size_t start = 0; start < text.size; start++) {
@@ -79,7 +80,7 @@ bool decode_has_compare_exchange(const struct binary *binary, const struct symbo
 
 	for (size_t at = 0; at + 4 <= text.size; at++) {
 		const u8 *code = text.bytes + at;
-		/* A REX prefix without W only picks registers. */
+		/* Skip a REX prefix without W, which only selects registers. */
 		const u8 *opcode = code + 1 + ((code[1] & 0xf8) == 0x40);
 
 		if (code[0] == LOCK && opcode[0] == 0x0f && opcode[1] == 0xb1)
@@ -88,7 +89,7 @@ bool decode_has_compare_exchange(const struct binary *binary, const struct symbo
 	return false;
 }
 
-/* The address in an instruction that starts at `start`, prefixes aside; or 0. */
+/* The address operand of the instruction whose opcode is at offset `start`, or 0. */
 static u64 address_at(const struct text *text, size_t start)
 {
 	const u8 *code = text->bytes + start;
@@ -127,8 +128,7 @@ static struct symbol function_around(const struct binary *binary, const struct f
 	u64 next, start = functions_around(functions, address, &next);
 	GElf_Shdr cold;
 
-	/* The last function of all is usually the trivial _fini, but after BOLT it is a cold part.
-	 */
+	/* The last function is usually the trivial _fini, but after BOLT it is a cold part. */
 	if (next == ~0ULL && binary_section(binary, ".text.cold", &cold) &&
 	    address - cold.sh_addr < cold.sh_size)
 		next = cold.sh_addr + cold.sh_size;
@@ -136,7 +136,10 @@ static struct symbol function_around(const struct binary *binary, const struct f
 				      : (struct symbol){ 0 };
 }
 
-/* Where a call or jump that starts at `start` goes, if that is outside the function; or 0. */
+/*
+ * The target of a jump at offset `start`, if it is outside the function; or 0. With `calls` it
+ * matches call and jmp, and otherwise jmp and conditional jumps.
+ */
 static u64 branch_at(const struct text *text, size_t start, bool calls)
 {
 	u8 opcode = text->bytes[start];
@@ -205,7 +208,7 @@ static bool is_among(const GArray *functions, u64 address)
 	return false;
 }
 
-/* Whether a function jumps into any of `parts`. A jump to a start may be a tail call. */
+/* Whether `function` jumps into any of `parts`. A jump to a part's start may be a tail call. */
 static bool jumps_into(const struct binary *binary, const struct symbol *function,
 		       const GArray *parts, bool counts_starts)
 {
@@ -269,7 +272,7 @@ static struct text section_text(const struct binary *binary, const char *name)
 	return text_at(binary, header.sh_addr, MIN(header.sh_size, SECTION_MAX_BYTES));
 }
 
-/* A function in `text` that loads an address from `first` to `first` + `length`. */
+/* Finds a function in `text` that loads an address from `first` to `first` + `length`. */
 static struct symbol user_in(const struct binary *binary, const struct text *text, u64 first,
 			     u64 length)
 {
@@ -279,7 +282,7 @@ static struct symbol user_in(const struct binary *binary, const struct text *tex
 	for (size_t at = 2; at + sizeof(s32) <= text->size && !user.address; at++) {
 		s32 operand;
 
-		/* This runs over megabytes while samples wait, so the operand is tested first. */
+		/* This scans megabytes while samples wait, so test the operand before decoding. */
 		memcpy(&operand, text->bytes + at, sizeof(operand));
 		if (operand - first > length &&
 		    text->address + at + sizeof(operand) + operand - first > length)
@@ -299,7 +302,7 @@ static struct symbol user_in(const struct binary *binary, const struct text *tex
 
 struct symbol decode_user_of(const struct binary *binary, const char *ending)
 {
-	/* The last has the functions that BOLT has left alone, and dead copies of all others. */
+	/* .bolt.org.text has the functions that BOLT did not move, and dead copies of the rest. */
 	static const char *const sections[] = { ".text", ".text.cold", ".text.warm",
 						".bolt.org.text" };
 	struct text constants = section_text(binary, ".rodata");
@@ -324,13 +327,13 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 	return user;
 }
 
-/* In an executable, for a variable that only it uses. Positive offsets are the C library's. */
+/* Local-exec TLS, for an executable's private variable. Positive offsets are libc's. */
 static bool tls_fixed_at(const struct text *text, size_t start, struct tls_variable *variable)
 {
 	size_t at = start;
 	s32 offset, other;
 
-	/* mov %fs:offset,%reg. Or, from a longer form, the thread pointer and offset in turn. */
+	/* mov %fs:offset,%reg; or a longer form that loads thread pointer and offset in turn. */
 	bool found = match(text, &(size_t){ start }, "644.8b.425", &offset) && offset;
 
 	found = found ||
@@ -341,7 +344,7 @@ static bool tls_fixed_at(const struct text *text, size_t start, struct tls_varia
 	return variable->offset < 0;
 }
 
-/* In an executable that exports the variable, or a library that is loaded with one. */
+/* The initial-exec model: in an executable that exports the variable, or a start-up library. */
 static bool tls_got_offset_at(const struct text *text, size_t start, struct tls_variable *variable)
 {
 	size_t at = start;
@@ -361,7 +364,7 @@ static bool tls_got_offset_at(const struct text *text, size_t start, struct tls_
 	return true;
 }
 
-/* In a library: lea pair(%rip),%rdi; then a call of __tls_get_addr. */
+/* The dynamic models, in a library: lea pair(%rip),%rdi, and then a call of __tls_get_addr. */
 static bool tls_got_pair_at(const struct text *text, size_t at, struct tls_variable *variable)
 {
 	s32 pair, unused;
@@ -372,7 +375,7 @@ static bool tls_got_pair_at(const struct text *text, size_t at, struct tls_varia
 		(struct tls_variable){ .got = text->address + at + pair, .model = TLS_GOT_PAIR };
 	if (match(text, &at, "666648e8", &unused) || match(text, &at, "6648ff15", &unused))
 		return true;
-	/* That gave the library's whole block: mov offset(%rax),%reg */
+	/* Local-dynamic: the call returned the module's TLS block. mov offset(%rax),%reg */
 	return (match(text, &at, "e8", &unused) || match(text, &at, "ff15", &unused)) &&
 	       match(text, &at, "4.8b..", &variable->offset);
 }

@@ -21,7 +21,7 @@ static const struct unwind_row stub_row = { .kind = ROW_OFFSET,
 					    .fp_slot = SLOT_UNCHANGED,
 					    .bx_slot = SLOT_UNCHANGED };
 
-/* Maps the address of each GOT slot to the name that is bound to it. */
+/* Returns a new table from the address of each GOT slot to the symbol name that is bound to it. */
 static GHashTable *read_got_names(const struct binary *binary)
 {
 	static const char *const sections[] = { ".rela.plt", ".rela.dyn" };
@@ -102,7 +102,7 @@ void plt_list_stubs(const struct binary *binary, plt_callback *callback, void *c
 	}
 }
 
-/* A lazy PLT: a first stub that pushes a second word, then stubs that each push their index. */
+/* In a lazy-binding PLT, each stub pushes its index, and the first stub pushes a second word. */
 static void lazy_row(const struct binary *binary, u64 section, u64 address, struct unwind_row *row,
 		     u64 *end)
 {
@@ -120,7 +120,7 @@ static void lazy_row(const struct binary *binary, u64 section, u64 address, stru
 		PUSH_BYTES + (memcmp(code, endbr64, sizeof(code)) ? JUMP_BYTES : sizeof(endbr64));
 }
 
-/* _init and _fini: endbr64 perhaps; sub $8,%rsp; their work; add $8,%rsp; ret */
+/* The row in _init or _fini, which are: [endbr64;] sub $8,%rsp; ...; add $8,%rsp; ret */
 static bool bracket_row(const struct binary *binary, const char *name, u64 address,
 			struct unwind_row *row, u64 *end)
 {

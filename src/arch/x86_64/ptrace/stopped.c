@@ -22,7 +22,7 @@
 #define RESTART_ALWAYS 513
 #define RESTART_UNLESS_HANDLED 514
 #define RESTART_LAST 516
-/* The minor numbers of /dev/zero, full, random and urandom. */
+/* The minor numbers of /dev/zero, /dev/full, /dev/random and /dev/urandom. */
 #define ENDLESS_DEVICES (1 << 5 | 1 << 7 | 1 << 8 | 1 << 9)
 
 static bool get_registers(pid_t tid, struct user_regs_struct *registers)
@@ -81,7 +81,7 @@ static bool may_restart(const struct user_regs_struct *saved, bool is_fresh)
 		return is_fresh || !saved->rdx;
 	case SYS_semop:
 		return true;
-	/* These only on a socket that has a timeout. */
+	/* These fail with EINTR at a stop only on a socket that has a timeout. */
 	case SYS_accept:
 	case SYS_accept4:
 	case SYS_read:
@@ -150,7 +150,7 @@ static bool is_endless(pid_t tid, int fd)
 	       ENDLESS_DEVICES >> minor(file.st_rdev) & 1;
 }
 
-/* A write to a regular file is not ended by a stop, so a short one had another cause. */
+/* A ptrace stop does not interrupt a write to a regular file, so a short one had another cause. */
 static bool would_have_blocked(pid_t tid, int fd, u64 flags)
 {
 	struct stat file;
@@ -233,7 +233,9 @@ enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat)
 
 	if (transfer == TRANSFER_WHOLE || (transfer == TRANSFER_REPEATED && !may_repeat))
 		return TRANSFER_WHOLE;
-	/* A cut one can stop again before it runs, and must not count twice. */
+	/*
+	 * The thread may stop again before it runs. Clear the number, so that it counts only once.
+	 */
 	if (transfer == TRANSFER_CUT)
 		saved.orig_rax = -1;
 	else

@@ -1,4 +1,4 @@
-/* The registers in which a stopped thread has passed arguments to a system call. */
+/* Reads the system call arguments of a thread in a ptrace stop. */
 #pragma once
 
 #include <sys/ptrace.h>
@@ -6,7 +6,7 @@
 
 #include "abi/types.h"
 
-/* 0 if it cannot be read. */
+/* Returns 0 if the registers cannot be read. */
 static inline u64 call_fourth_argument(pid_t tid)
 {
 	struct user_regs_struct registers;

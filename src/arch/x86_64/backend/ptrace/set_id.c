@@ -49,7 +49,7 @@ static u64 auxiliary_value(pid_t pid, u64 type)
 	return 0;
 }
 
-/* Every process has the same vDSO, and that has a system call instruction. */
+/* Finds a `syscall` instruction in the tracee's vDSO, which is the same image as ours. */
 static u64 find_system_call(pid_t pid)
 {
 	const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -59,7 +59,7 @@ static u64 find_system_call(pid_t pid)
 	return found && theirs ? theirs + (found - (const char *)own) : 0;
 }
 
-/* `address` itself, if the path there leads to the program that is running; or else 0. */
+/* Returns `address` if the string there is a path to the tracee's executable, and otherwise 0. */
 static u64 if_own_program(pid_t pid, u64 address)
 {
 	u64 words[PATH_MAX / sizeof(u64) + 1] = { 0 };
@@ -80,7 +80,11 @@ static u64 if_own_program(pid_t pid, u64 address)
 		       : 0;
 }
 
-/* What was run may be a script, whose interpreter is now the first argument, or a descriptor. */
+/*
+ * The address of a path to the tracee's executable, or 0. AT_EXECFN may instead name a script,
+ * whose interpreter is now argv[0], or a descriptor. The last resort is to write "/proc/self/exe"
+ * below the stack pointer.
+ */
 static u64 find_path(pid_t pid, u64 stack)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%d/root" OWN_PROGRAM, pid);
@@ -112,7 +116,7 @@ bool set_id_repeat_exec(pid_t pid)
 	    registers.cs != CPU_USER_64_BIT_CS)
 		return false;
 
-	/* The new stack starts with the count of arguments, the arguments and the environment. */
+	/* After an exec, the stack pointer points to argc, followed by argv and envp. */
 	u64 count = peek(pid, registers.rsp);
 
 	registers.rip = find_system_call(pid);

@@ -19,22 +19,24 @@
 #define RESTART_UNLESS_HANDLED 514
 #define RESTART_BY_BLOCK 516
 
-/* In the XSAVE area, as ptrace gives it: XCR0. */
+/* The offset of XCR0 in the XSAVE area that ptrace returns. */
 #define VECTORS_FEATURES_OFFSET 464
-/* PKRU and the AMX tiles, which no call changes. */
+/* The XSAVE features that no call modifies: PKRU and the AMX tiles. */
 #define UNTOUCHED_FEATURES (1ULL << 9 | 1ULL << 17 | 1ULL << 18)
 
+/* The remote stack, from the top: vector registers, pushed data, struct stub_frame, the callee. */
 #define PUSH_OFFSET (STUB_VECTORS_OFFSET - 0x4000)
 #define FRAME_OFFSET (PUSH_OFFSET - 256)
 
 struct stub_frame {
-	u64 rbp, r12, r13, r14, r15, flags; /* which the stub pops at the end */
-	u64 function; /* 0 once it has been called */
+	u64 rbp, r12, r13, r14, r15, flags; /* the stub pops these at the end */
+	u64 function; /* the stub clears this after the call */
 	u64 first, second;
 	u64 locks, locks_end, try_lock, unlock;
 	u64 result;
-	u64 dlerror_address, dlerror_state; /* which the stub stores there at the end */
-	u64 spare; /* stands in for errno and that state, while their addresses are unknown */
+	/* At the end, the stub stores the state at the address. */
+	u64 dlerror_address, dlerror_state;
+	u64 spare; /* replaces errno and the dlerror() state until their addresses are known */
 };
 
 _Static_assert(offsetof(struct stub_frame, function) == STUB_FRAME_FUNCTION * sizeof(u64) &&
@@ -49,7 +51,8 @@ struct remote_call {
 	u64 stack, pushed_bytes, vector_features, errno_address;
 	u64 dlerror_address, dlerror_state;
 	int errno_value, fd;
-	bool is_unattended; /* it was not stopped where expected, and finishes by itself */
+	/* The thread did not stop where expected, and must finish the stub alone. */
+	bool is_unattended;
 };
 
 static bool get_registers(const struct held_thread *thread, struct user_regs_struct *registers)
@@ -68,7 +71,7 @@ static bool set_mask(const struct held_thread *thread, u64 mask)
 	return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask) == 0;
 }
 
-/* The stub does for an interrupted system call what the kernel would have done. */
+/* The state to resume with. It restarts an interrupted system call as the kernel would have. */
 static struct stub_data data_for(const struct user_regs_struct *saved, u64 mask)
 {
 	struct stub_data data = { .mask = mask,
@@ -94,7 +97,7 @@ static struct stub_data data_for(const struct user_regs_struct *saved, u64 mask)
 	return data;
 }
 
-/* A system call cannot be skipped under every filter, so a harmless one takes its place. */
+/* Makes the system call fail with EPERM. Some filters kill for a skipped call, so run getpid(). */
 static bool deny_call(struct remote_call *remote, u64 end_ns)
 {
 	struct __ptrace_syscall_info call;
@@ -140,7 +143,7 @@ static bool map_stack(struct remote_call *remote)
 	registers.r10 = MAP_PRIVATE | MAP_ANONYMOUS;
 	registers.r8 = -1;
 	registers.r9 = 0;
-	/* In this order, since only a thread that is in the stub will put its mask back. */
+	/* Set the registers before the mask: only a thread in the stub restores its own mask. */
 	remote->is_unattended = true;
 	if (!set_registers(remote->thread, &registers) ||
 	    !set_mask(remote->thread, ~(1ULL << (remote->setup.library_signal - 1))) ||
@@ -164,14 +167,14 @@ static bool save_vectors(struct remote_call *remote)
 		remote->vector_features &= ~UNTOUCHED_FEATURES;
 	} else if (errno != ENODEV ||
 		   ptrace(PTRACE_GETREGSET, remote->thread->tid, (long)NT_PRFPREG, &part) < 0) {
-		/* ENODEV is a processor without XSAVE, as some virtual ones are. */
+		/* ENODEV means a CPU without XSAVE, as in some virtual machines. */
 		return false;
 	}
 	return held_thread_write(remote->thread, remote->stack + STUB_VECTORS_OFFSET, vectors,
 				 part.iov_len);
 }
 
-/* dlopen() changes errno, and would free a message that the program has yet to get or to use. */
+/* dlopen() changes errno, and would free a dlerror() message that the program may still need. */
 static bool save_thread_locals(struct remote_call *remote)
 {
 	const struct held_thread *thread = remote->thread;
@@ -189,8 +192,7 @@ static bool save_thread_locals(struct remote_call *remote)
 	    !remote->dlerror_state)
 		return true;
 	remote->dlerror_address = address;
-	/* The stub must know what to put back before the state is cleared, so a call comes first.
-	 */
+	/* A dummy call first gives the stub the state to restore, before we clear that state. */
 	return remote_call(remote, NULL, remote->setup.errno_location, 0, 0, &unused) &&
 	       held_thread_write(thread, address, &(u64){ 0 }, sizeof(u64));
 }
@@ -216,7 +218,7 @@ struct remote_call *remote_call_begin(struct held_thread *thread, const struct r
 	return NULL;
 }
 
-/* `registers` has what the entry needs, and gets those with which the stub pauses. */
+/* Runs the stub from `entry` to stub_paused. `registers` has the entry's inputs, and is updated. */
 static bool enter(struct remote_call *remote, const u8 *entry, struct user_regs_struct *registers)
 {
 	registers->rip = stub_address(remote->setup.stub, entry);
@@ -287,8 +289,9 @@ u64 remote_call_push(struct remote_call *remote, const void *bytes, size_t size)
 }
 
 /*
- * The stub would do the rest. But when the kernel has the registers from before, a signal that has
- * come meanwhile interrupts the thread's system call, just as it would have done without us.
+ * Runs the stub until it has unmapped its stack, and restores the rest by ptrace. The stub could do
+ * that too. But with the original registers back, the kernel lets a signal that arrived meanwhile
+ * interrupt the thread's system call, just as it would have without us.
  */
 static void restore(struct remote_call *remote)
 {

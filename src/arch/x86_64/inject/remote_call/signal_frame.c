@@ -8,11 +8,11 @@
 
 /* UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS. */
 #define CONTEXT_FLAGS 7
-/* The vector registers follow the frame's mask and siginfo, at the next multiple of 64. */
+/* The FPU state follows the frame's signal mask and siginfo, at the next multiple of 64. */
 #define VECTORS_DISTANCE_MAX 1024
 #define FRAME_ALIGNMENT 16
 
-/* The start of struct rt_sigframe. */
+/* The start of the kernel's struct rt_sigframe. */
 struct frame {
 	u64 restorer;
 	u64 flags, link;
@@ -30,7 +30,9 @@ static bool is_frame(const struct frame *frame, u64 address, struct span code)
 
 bool signal_frame_exists(pid_t tid, struct span stack, struct span code)
 {
-	/* A frame lies as a return address does. A thread in the restorer has just popped that. */
+	/*
+	 * A frame is aligned like a return address. A thread in the restorer has popped one word.
+	 */
 	u64 first = ((stack.address - sizeof(u64)) & -FRAME_ALIGNMENT) + sizeof(u64);
 	u64 end = stack.address + stack.size, window[2 * PAGE_BYTES / sizeof(u64)];
 

@@ -1,9 +1,11 @@
 /*
- * The code that a borrowed thread runs. It is copied into the target, and is only data here.
+ * The code that a tracee runs for a remote call. It is copied into the target, and is only data in
+ * transect itself.
  *
- * The tracer starts the thread at an entry, with the registers that the entry needs, and stops it
- * after a system call. If the tracer is gone, the thread runs on from there: every path gives back
- * what was taken and ends where the thread was interrupted. Its own stack is never written.
+ * The tracer starts the thread at an entry point, with the registers that it expects, and stops it
+ * after a system call. If the tracer dies, the thread runs on from there: every path releases what
+ * it acquired, restores all state, and jumps to where the thread was interrupted. The thread's own
+ * stack is never written.
  */
 #include <sys/syscall.h>
 
@@ -21,7 +23,7 @@ ENTRY(stub_start)
 .Ldata:
 	.zero 8 * STUB_DATA_WORDS
 
-/* The registers hold an mmap() of the stack. Until the flags are saved, nothing may change them. */
+/* The registers hold an mmap() of the stack. Nothing may change the flags until they are saved. */
 ENTRY(stub_map)
 	syscall
 ENTRY(stub_mapped)
@@ -37,7 +39,7 @@ ENTRY(stub_mapped)
  *   r15d  the value of errno
  */
 
-/* The registers hold a system call that makes a descriptor. */
+/* The registers hold a system call that returns a descriptor. */
 ENTRY(stub_open)
 	syscall
 	mov %rax, %r13
@@ -97,7 +99,7 @@ ENTRY(stub_paused)
 	mov $SYS_munmap, %eax
 	syscall
 ENTRY(stub_unmapped)
-	/* ppoll() lets the pending signals in, and tells whether a handler has run. */
+	/* ppoll() unblocks the pending signals, and fails with EINTR if a handler ran. */
 	mov SAVED(RAX), %rbx
 	mov SAVED(ENDS_BY_HANDLER), %rcx
 	jrcxz 1f
@@ -110,7 +112,7 @@ ENTRY(stub_unmapped)
 	syscall
 	cmp $-EINTR, %eax
 	jne 1f
-	/* After a handler, this call only fails with EINTR. */
+	/* After a handler has run, restart_syscall() just fails with EINTR. */
 	mov $SYS_restart_syscall, %ebx
 1:	mov $SIG_SETMASK, %edi
 	lea SAVED(MASK), %rsi
@@ -131,8 +133,7 @@ ENTRY(stub_unmapped)
 	mov SAVED(R11), %r11
 	jmp *SAVED(RIP)
 
-/* The registers hold the rest of a write that a stop cut short. It returns the count of both parts.
- */
+/* The registers hold the rest of an interrupted write. Returns the total count of both parts. */
 ENTRY(stub_write)
 	syscall
 ENTRY(stub_written)

@@ -1,12 +1,12 @@
-/* What stub_x86_64.S and the C that drives it agree on. */
+/* The data layout that stub_code.S shares with the C code that installs and drives it. */
 #pragma once
 
-/* The stack that calls run on. Its top holds the thread's vector registers meanwhile. */
+/* The stack for remote calls. The thread's vector registers are saved at its top. */
 #define STUB_STACK_BYTES 0x40000
 #define STUB_VECTORS_BYTES 0x4000
 #define STUB_VECTORS_OFFSET (STUB_STACK_BYTES - STUB_VECTORS_BYTES)
 
-/* The words of struct stub_data, which the code follows. */
+/* Word indexes in struct stub_data, which precedes the stub's code. */
 #define STUB_WORD_MASK 3
 #define STUB_WORD_RIP 4
 #define STUB_WORD_RSP 5
@@ -24,7 +24,7 @@
 #define STUB_WORD_NO_TIME 17
 #define STUB_DATA_WORDS 19
 
-/* The words of struct stub_frame that follow the registers. */
+/* Word indexes in struct stub_frame, after the saved registers. */
 #define STUB_FRAME_FUNCTION 6
 #define STUB_FRAME_FIRST 7
 #define STUB_FRAME_SECOND 8

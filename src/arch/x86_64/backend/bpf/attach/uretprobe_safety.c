@@ -10,6 +10,7 @@
 
 #include "base/procfs.h"
 
+/* __NR_uretprobe, from Linux 6.11. */
 #define SYSTEM_CALL_URETPROBE 335
 
 static void leave_reached(int signal)
@@ -17,7 +18,10 @@ static void leave_reached(int signal)
 	_exit(0);
 }
 
-/* Made from anywhere but the kernel's own trampoline, the call raises SIGILL. */
+/*
+ * Whether the uretprobe system call runs, optionally under a seccomp filter that denies it. It
+ * raises SIGILL when it is made from anywhere but the kernel's trampoline.
+ */
 static bool reaches_the_kernel(bool under_filter)
 {
 	struct sock_filter steps[] = {
@@ -43,7 +47,7 @@ static bool reaches_the_kernel(bool under_filter)
 	return status == 0;
 }
 
-/* Under a filter of our own, the call may exist and yet not be reached. */
+/* If we have a seccomp filter ourselves, it may block the call, so check kallsyms instead. */
 static bool has_system_call(void)
 {
 	g_autofree char *symbols = NULL;
