@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi/platform.h"
+
 /* Limits program and section headers, which are searched linearly. Linkers write a few dozen. */
 #define HEADER_ROWS_MAX 1024
 /* A sparse file costs nothing to create, so the file's size is no useful limit. */
@@ -25,7 +27,8 @@ struct binary {
 /* An e_shnum of 0 with a section table means extended numbering, which could exceed the limit. */
 static bool has_usable_header(const Elf64_Ehdr *header)
 {
-	return header->e_machine == EM_X86_64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+	return header->e_machine == PLATFORM_ELF_MACHINE &&
+	       header->e_ident[EI_DATA] == PLATFORM_ELF_DATA &&
 	       header->e_phnum <= HEADER_ROWS_MAX && header->e_phoff % sizeof(u64) == 0 &&
 	       header->e_shnum <= HEADER_ROWS_MAX && (header->e_shnum || !header->e_shoff);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "abi/platform.h"
 #include "elf/cfi.h"
 #include "elf/debug_file.h"
 #include "elf/functions.h"
@@ -12,8 +13,6 @@
 #include "elf/sorted.h"
 #include "elf/symbols.h"
 
-/* A shorter gap after a function is padding: no PLT section is that small. */
-#define PADDING_MAX_BYTES 15
 /* libdw interprets a function's CFI from its start for each row, so a crafted file takes hours. */
 #define CHUNK_CPU_MAX_MS 2000
 #define ROWS_PER_LOOK_AT_CLOCK 16
@@ -82,8 +81,10 @@ static struct unwind_row row_at(struct code *code, u64 address, u64 *end)
 	Dwarf_Frame *cfi_row;
 
 	if (!function || !code->cfi || dwarf_cfi_addrframe(code->cfi, address, &cfi_row) != 0) {
-		if (!go_table_row(&code->go, address, &row, end) &&
-		    (*end - address > PADDING_MAX_BYTES || !function))
+		if (go_table_row(&code->go, address, &row, end))
+			return row;
+		/* A short gap between functions is padding: no PLT section is that small. */
+		if (*end - address > PLATFORM_FUNCTION_PADDING_MAX_BYTES || !function)
 			plt_row(code->binary, address, &row, end);
 		return row;
 	}

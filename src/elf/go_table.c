@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "abi/registers.h"
+#include "elf/go_frame.h"
 #include "elf/sorted.h"
 
 #define MAGIC_1_18 0xfffffff0
@@ -108,7 +108,7 @@ static s64 depth_at(const struct go_table *table, u64 index, u64 address, u64 *e
 	/* Each pair is a zigzag-encoded change of depth and a length of code. 0 ends the list. */
 	for (u32 change; offset && (change = read_varint(table, &at));) {
 		depth += change & 1 ? -(s64)(change >> 1) - 1 : change >> 1;
-		reached += read_varint(table, &at);
+		reached += (u64)read_varint(table, &at) * GO_PC_QUANTUM_BYTES;
 		if (address < reached) {
 			*end = MIN(*end, reached);
 			return depth <= G_MAXINT32 / 2 ? depth : -1;
@@ -152,13 +152,7 @@ bool go_table_row(const struct go_table *table, u64 address, struct unwind_row *
 	if (flags & FLAG_OUTERMOST || starts_system_stack(function.name))
 		row->kind = ROW_ROOT;
 	else if (depth >= 0 && !(flags & FLAG_SWITCHES_STACK))
-		/* Any frame at all starts with the caller's frame pointer. */
-		*row = (struct unwind_row){ .kind = ROW_OFFSET,
-					    .base = CPU_SP,
-					    .offset = (s32)(depth + sizeof(u64)),
-					    .plain = true,
-					    .fp_slot = (s8)(depth ? -2 : SLOT_UNCHANGED),
-					    .bx_slot = SLOT_UNCHANGED };
+		*row = go_frame_row(depth);
 	row->function = function.address == (u32)function.address ? function.address : 0;
 	return true;
 }

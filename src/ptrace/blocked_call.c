@@ -7,6 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "abi/platform.h"
 #include "base/clock.h"
 #include "base/file/mapping.h"
 #include "base/procfs.h"
@@ -40,13 +41,10 @@ static const struct call_rule rules[] = {
 	{ SYS_mq_timedreceive, CALL_WAIT },
 	{ SYS_msgrcv, CALL_WAIT },
 	{ SYS_nanosleep, CALL_WAIT },
-	{ SYS_pause, CALL_WAIT },
-	{ SYS_poll, CALL_WAIT },
 	{ SYS_ppoll, CALL_WAIT },
 	{ SYS_pselect6, CALL_WAIT },
 	{ SYS_restart_syscall, CALL_WAIT },
 	{ SYS_rt_sigsuspend, CALL_WAIT },
-	{ SYS_select, CALL_WAIT },
 	{ SYS_wait4, CALL_WAIT },
 	{ SYS_waitid, CALL_WAIT },
 	{ SYS_accept, CALL_RECEIVE },
@@ -57,7 +55,6 @@ static const struct call_rule rules[] = {
 	{ SYS_recvfrom, CALL_RECEIVE, 3 },
 	{ SYS_recvmsg, CALL_RECEIVE, 2 },
 	{ SYS_epoll_pwait, CALL_EPOLL, 3 },
-	{ SYS_epoll_wait, CALL_EPOLL, 3 },
 	{ SYS_epoll_pwait2, CALL_TIMED, 3 },
 	{ SYS_io_getevents, CALL_TIMED, 4 },
 	{ SYS_rt_sigtimedwait, CALL_TIMED, 2 },
@@ -70,6 +67,12 @@ static const struct call_rule rules[] = {
 	{ SYS_splice, CALL_SEND },
 	{ SYS_write, CALL_SEND },
 	{ SYS_writev, CALL_SEND },
+#ifdef SYS_poll /* newer architectures have none of these */
+	{ SYS_pause, CALL_WAIT },
+	{ SYS_poll, CALL_WAIT },
+	{ SYS_select, CALL_WAIT },
+	{ SYS_epoll_wait, CALL_EPOLL, 3 },
+#endif
 };
 
 static struct call_rule rule_for(long number)
@@ -109,7 +112,8 @@ static enum stop_effect effect_on_runnable(pid_t tid)
 			*stack = procfs_read_file(path);
 
 	if (stack)
-		return strstr(stack, "do_syscall") ? STOP_TOO_SOON : STOP_HARMLESS;
+		return strstr(stack, PLATFORM_KERNEL_SYSCALL_FUNCTION) ? STOP_TOO_SOON
+								       : STOP_HARMLESS;
 	return sleep_time_await_run(tid) && is_runnable(tid) ? STOP_HARMLESS : STOP_TOO_SOON;
 }
 

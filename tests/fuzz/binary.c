@@ -111,7 +111,9 @@ static void read_headers(const struct binary *binary)
 	fuzz_touch(binary_soname(binary));
 	for (guint index = 0; index < needed->len; index++)
 		fuzz_touch(needed->pdata[index]);
-	static_probes_have(probes, "python", "line");
+	if (probes->len)
+		static_probes_have(probes, g_array_index(probes, struct static_probe, 0).provider,
+				   "line");
 	for (guint index = 0; index < probes->len; index++)
 		fuzz_touch(g_array_index(probes, struct static_probe, index).arguments);
 }

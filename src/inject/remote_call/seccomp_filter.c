@@ -1,11 +1,12 @@
 #include "inject/remote_call/seccomp_filter.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/ptrace.h>
+
+#include "abi/platform.h"
 
 struct seccomp_filters *seccomp_filters_read(pid_t tid)
 {
@@ -169,7 +170,7 @@ static enum seccomp_verdict verdict_of(uint32_t result)
 enum seccomp_verdict seccomp_filters_run(const struct seccomp_filters *filters, uint64_t number,
 					 const uint64_t arguments[6], uint64_t pc)
 {
-	struct machine machine = { .data = { (int)number, AUDIT_ARCH_X86_64, pc } };
+	struct machine machine = { .data = { (int)number, PLATFORM_AUDIT_ARCH, pc } };
 	enum seccomp_verdict worst = VERDICT_ALLOWS;
 
 	memcpy(machine.data.args, arguments, sizeof(machine.data.args));

@@ -9,10 +9,6 @@
 /* "transect". In every version, the stub's data must begin with this, `user` and `stack`. */
 #define MAGIC 0x746365736e617274ULL
 
-_Static_assert(sizeof(struct stub_data) == STUB_DATA_WORDS * sizeof(u64) &&
-		       offsetof(struct stub_data, mask) == STUB_WORD_MASK * sizeof(u64),
-	       "stub_data and stub_layout.h differ");
-
 bool stub_place_in(struct stub *stub, const struct mapped_module *file)
 {
 	u64 code_end = file->code.address + file->code.size, size = stub_end - stub_start;

@@ -16,16 +16,6 @@
 extern const u8 stub_start[], stub_map[], stub_mapped[], stub_open[], stub_call[], stub_paused[],
 	stub_unmapped[], stub_write[], stub_written[], stub_end[];
 
-struct stub_data {
-	u64 magic;
-	u64 user; /* the thread's id in its own PID namespace */
-	u64 stack; /* the remote stack's address, or 0 */
-	/* The signal mask and registers with which the thread resumes. */
-	u64 mask, rip, rsp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
-	u64 ends_by_handler; /* the restarted system call fails with EINTR if a handler runs */
-	struct timespec no_time;
-};
-
 struct stub {
 	struct span place;
 	int fd; /* the file that is mapped at `place`; borrowed */

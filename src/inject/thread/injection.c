@@ -13,6 +13,7 @@
 #include "inject/thread/attempt.h"
 #include "inject/thread/limits.h"
 #include "inject/thread/seccomp_check.h"
+#include "inject/thread/thread_state.h"
 #include "ptrace/blocked_call.h"
 #include "walk/user/user_walk.h"
 
@@ -93,13 +94,12 @@ static bool read_libraries(struct injection *injection, GError **error)
 static bool check_state(const struct attempts *attempts, GError **error)
 {
 	pid_t tid = procfs_live_thread(attempts->pid);
-	g_autofree char *features = procfs_status(tid, "x86_Thread_features");
 	struct procfs_thread thread = { 0 };
 
 	procfs_read_thread(tid, &thread);
 	if (thread.state == 'T' || thread.state == 't')
 		return attempt_explain(attempts, tid, thread.state == 'T' ? EAGAIN : EPERM, error);
-	if (features && strstr(features, "shstk"))
+	if (thread_has_shadow_stack(tid))
 		return inject_refuse(error, "it has a shadow stack");
 	return true;
 }

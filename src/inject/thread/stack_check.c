@@ -6,6 +6,7 @@
 #include "base/procfs.h"
 #include "inject/remote_call/helper.h"
 #include "inject/remote_call/signal_frame.h"
+#include "inject/thread/thread_state.h"
 #include "ptrace/blocked_call.h"
 #include "ptrace/stopped.h"
 
@@ -65,14 +66,13 @@ static enum library_role role_at(const struct thread_stack *stack, unsigned int 
 static bool is_pthread(const struct thread_stack *stack)
 {
 	pid_t words[DESCRIPTOR_BYTES / sizeof(pid_t)], own_id = procfs_own_id(stack->tid);
-	u64 self;
+	u64 descriptor = thread_descriptor_address(stack->tid, stack->thread_pointer);
 
-	if (!memory_read(stack->tid, &self, sizeof(self), stack->thread_pointer) ||
-	    self != stack->thread_pointer)
+	if (!descriptor)
 		return false;
 	/* musl's descriptor is short, and may end where its mapping ends. */
 	for (size_t size = sizeof(words); size >= sizeof(words) / 8; size /= 8)
-		if (memory_read(stack->tid, words, size, self))
+		if (memory_read(stack->tid, words, size, descriptor))
 			for (size_t index = 0; index < size / sizeof(pid_t); index++)
 				if (words[index] == own_id)
 					return true;

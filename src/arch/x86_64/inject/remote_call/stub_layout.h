@@ -38,3 +38,23 @@
 
 /* sizeof(pthread_mutex_t) */
 #define STUB_MUTEX_BYTES 40
+
+#ifndef __ASSEMBLER__
+#include <time.h>
+
+#include "abi/types.h"
+
+struct stub_data {
+	u64 magic;
+	u64 user; /* the thread's id in its own PID namespace */
+	u64 stack; /* the remote stack's address, or 0 */
+	/* The signal mask and registers with which the thread resumes. */
+	u64 mask, rip, rsp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
+	u64 ends_by_handler; /* the restarted system call fails with EINTR if a handler runs */
+	struct timespec no_time;
+};
+
+_Static_assert(sizeof(struct stub_data) == STUB_DATA_WORDS * sizeof(u64) &&
+		       offsetof(struct stub_data, mask) == STUB_WORD_MASK * sizeof(u64),
+	       "stub_data and STUB_WORD_ differ");
+#endif
