@@ -15,6 +15,7 @@
 #define STAT_FIELD_FLAGS 9
 #define STAT_FIELD_START 22
 #define STAT_FIELD_STACK 28
+#define STAT_FIELD_CPU 39
 /* The kernel's task flags, in STAT_FIELD_FLAGS. */
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
@@ -261,14 +262,22 @@ char *procfs_command_line(pid_t pid)
 	return g_strchomp(text);
 }
 
-static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
+/* Finds a field after the name, which may itself contain spaces and parentheses; or NULL. */
+static const char *find_stat_field(const char *text, int wanted)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-	g_autofree char *text = procfs_read_file(path);
 	const char *at = text ? strrchr(text, ')') : NULL;
 
 	for (int field = STAT_FIELD_STATE; at && field <= wanted; field++)
 		at = strchr(at + 1, ' ');
+	return at;
+}
+
+static bool read_stat_field(pid_t pid, int wanted, uint64_t *value)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+	g_autofree char *text = procfs_read_file(path);
+	const char *at = find_stat_field(text, wanted);
+
 	*value = at ? strtoull(at, NULL, 10) : 0;
 	return at;
 }
@@ -280,19 +289,16 @@ uint64_t procfs_start_ticks(pid_t pid)
 	return read_stat_field(pid, STAT_FIELD_START, &ticks) ? MAX(ticks, 1) : 0;
 }
 
-/* When a process exits, the kernel sends SIGKILL to each of its other threads. */
-static bool is_thread_ending(pid_t tid)
-{
-	uint64_t flags;
-
-	return procfs_has_signal(tid, "SigPnd", SIGKILL) ||
-	       !read_stat_field(tid, STAT_FIELD_FLAGS, &flags) ||
-	       flags & (PF_EXITING | PF_SIGNALED);
-}
-
 bool procfs_goes_on(pid_t pid, uint64_t start_ticks)
 {
-	return !is_thread_ending(procfs_live_thread(pid)) && procfs_start_ticks(pid) == start_ticks;
+	pid_t tid = procfs_live_thread(pid);
+	uint64_t flags;
+
+	/* When a process exits, the kernel sends SIGKILL to each of its other threads. */
+	if (procfs_has_signal(tid, "SigPnd", SIGKILL) ||
+	    !read_stat_field(tid, STAT_FIELD_FLAGS, &flags))
+		return false;
+	return !(flags & (PF_EXITING | PF_SIGNALED)) && procfs_start_ticks(pid) == start_ticks;
 }
 
 bool procfs_identify(pid_t pid, struct procfs_identity *identity)
@@ -347,12 +353,15 @@ bool procfs_read_thread(pid_t tid, struct procfs_thread *thread)
 		close(fd);
 	if (!is_read || !name || !at || !at[1])
 		return false;
+
+	const char *stack = find_stat_field(text, STAT_FIELD_STACK);
+	const char *cpu = find_stat_field(text, STAT_FIELD_CPU);
+
 	*thread = (struct procfs_thread){ .state = at[2],
+					  .stack_start = stack ? strtoull(stack, NULL, 10) : 0,
+					  .last_cpu = cpu ? (int)strtol(cpu, NULL, 10) : -1,
 					  .uid = status.st_uid,
 					  .gid = status.st_gid };
 	g_strlcpy(thread->name, name + 1, MIN((size_t)(at - name), sizeof(thread->name)));
-	for (int field = STAT_FIELD_STATE; at && field <= STAT_FIELD_STACK; field++)
-		at = strchr(at + 1, ' ');
-	thread->stack_start = at ? strtoull(at, NULL, 10) : 0;
 	return true;
 }

@@ -54,6 +54,7 @@ struct procfs_thread {
 	uint64_t stack_start; /* the process's initial stack pointer */
 	uid_t uid;
 	gid_t gid;
+	int last_cpu; /* where it last ran, or -1 */
 };
 
 /* Reads /proc/TID/task/TID/stat. Returns false, and leaves `thread` alone, on failure. */

@@ -9,6 +9,7 @@
 
 #include "abi/platform.h"
 #include "base/clock.h"
+#include "base/file/handle.h"
 #include "base/file/mapping.h"
 #include "base/procfs.h"
 #include "ptrace/sleep_time.h"
@@ -126,23 +127,14 @@ static char *network_class(pid_t tid)
 	return line ? g_strndup(line, strcspn(line, "\n")) : NULL;
 }
 
-/* Returns a copy of one of its descriptors, for the caller to close; or -1. */
-static int copy_descriptor(pid_t tid, int fd)
-{
-	int process = (int)syscall(SYS_pidfd_open, procfs_process_of(tid), 0);
-	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-
-	if (process >= 0)
-		close(process);
-	return copy;
-}
-
 /* A socket that cannot be inspected is assumed to have a timeout. */
 static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
 {
 	g_autofree char *ours = network_class(getpid()), *theirs = network_class(tid);
 	/* pidfd_getfd() moves a socket into the caller's net_cls and net_prio cgroups. */
-	int copy = g_strcmp0(ours, theirs) ? -1 : copy_descriptor(tid, fd), least_bytes = 1;
+	int copy =
+		g_strcmp0(ours, theirs) ? -1 : handle_copy_descriptor(procfs_process_of(tid), fd);
+	int least_bytes = 1;
 	struct timeval timeout = { 1 };
 
 	if (copy >= 0) {
@@ -159,7 +151,7 @@ static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
 
 static enum stop_effect effect_on_terminal(pid_t tid, int fd)
 {
-	int copy = copy_descriptor(tid, fd);
+	int copy = handle_copy_descriptor(procfs_process_of(tid), fd);
 	struct termios modes = { .c_lflag = ICANON };
 
 	if (copy >= 0) {

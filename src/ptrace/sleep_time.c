@@ -7,8 +7,6 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 
-/* In /proc/TID/stat, counted from the state, which follows the name. */
-#define STAT_FIELD_CPU 36
 #define RUN_PATIENCE_NS (25 * NS_PER_MS)
 #define RUN_POLL_US 1000
 
@@ -49,13 +47,9 @@ uint64_t sleep_time_switches(pid_t tid)
 
 static int last_cpu(pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", tid, tid),
-			*text = procfs_read_file(path);
-	const char *at = text ? strrchr(text, ')') : NULL;
+	struct procfs_thread thread;
 
-	for (int field = 0; at && field <= STAT_FIELD_CPU; field++)
-		at = strchr(at + 1, ' ');
-	return at ? (int)strtol(at, NULL, 10) : -1;
+	return procfs_read_thread(tid, &thread) ? thread.last_cpu : -1;
 }
 
 /* Each CPU's run queue has its own task clock, which only a thread on that CPU can read. */

@@ -10,6 +10,12 @@
 
 #include "abi/threads.h"
 
+/* The kernel's internal errors for a system call that it may restart. Only a tracer sees them. */
+#define ERESTARTSYS 512 /* the lowest */
+#define ERESTARTNOINTR 513 /* always restarted */
+#define ERESTARTNOHAND 514 /* restarted unless a signal handler runs */
+#define ERESTART_RESTARTBLOCK 516 /* the highest; restarted with restart_syscall() */
+
 /* Sets the sample's `cursor` and `native_end`, and `blocked`'s thread pointer and futex. */
 void stopped_read_registers(pid_t tid, struct sample_record *sample,
 			    struct blocked_thread *blocked);

@@ -46,6 +46,19 @@ int handle_cached_in_root_of(pid_t pid, const char *path)
 	return look_up_in_root_of(pid, path, RESOLVE_CACHED | RESOLVE_NO_SYMLINKS);
 }
 
+int handle_copy_descriptor(pid_t pid, int number)
+{
+	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd < 0)
+		return -1;
+
+	int copy = (int)syscall(SYS_pidfd_getfd, pidfd, number, 0);
+
+	close(pidfd);
+	return copy;
+}
+
 int handle_of_descriptor(pid_t pid, int number)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", procfs_live_thread(pid), number);
@@ -57,16 +70,13 @@ int handle_of_descriptor(pid_t pid, int number)
 	/*
 	 * Only the process's user may search /proc/PID/fd. pidfd_getfd() needs only ptrace access.
 	 */
-	int process = (int)syscall(SYS_pidfd_open, pid, 0);
-	int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);
+	int copy = handle_copy_descriptor(pid, number);
 	g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", copy);
 
 	if (copy >= 0) {
 		handle = open(own, O_PATH | O_CLOEXEC);
 		close(copy);
 	}
-	if (process >= 0)
-		close(process);
 	return handle;
 }
 

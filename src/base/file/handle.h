@@ -17,6 +17,9 @@ int handle_in_root_of(pid_t pid, const char *path);
 /* The same with RESOLVE_CACHED, so it never waits for a file system. It follows no symlink. */
 int handle_cached_in_root_of(pid_t pid, const char *path);
 
+/* Duplicates a process's descriptor `number` with pidfd_getfd(). The result is not a handle. */
+int handle_copy_descriptor(pid_t pid, int number);
+
 /* A handle for a process's descriptor `number`. CAP_SYS_PTRACE suffices for any user's process. */
 int handle_of_descriptor(pid_t pid, int number);
 

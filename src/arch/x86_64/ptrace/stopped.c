@@ -17,11 +17,6 @@
 
 #include "base/process_memory.h"
 
-/* What the kernel leaves in rax for a system call that it may yet restart. */
-#define RESTART_FIRST 512
-#define RESTART_ALWAYS 513
-#define RESTART_UNLESS_HANDLED 514
-#define RESTART_LAST 516
 /* The minor numbers of /dev/zero, /dev/full, /dev/random and /dev/urandom. */
 #define ENDLESS_DEVICES (1 << 5 | 1 << 7 | 1 << 8 | 1 << 9)
 
@@ -110,7 +105,7 @@ void stopped_restart_call(pid_t tid, bool is_fresh)
 	if (!get_registers(tid, &saved) || (s64)saved.rax != -EINTR ||
 	    !may_restart(&saved, is_fresh))
 		return;
-	saved.rax = -RESTART_UNLESS_HANDLED;
+	saved.rax = -ERESTARTNOHAND;
 	ptrace(PTRACE_SETREGS, tid, NULL, &saved);
 }
 
@@ -239,7 +234,7 @@ enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat)
 	if (transfer == TRANSFER_CUT)
 		saved.orig_rax = -1;
 	else
-		saved.rax = -RESTART_ALWAYS;
+		saved.rax = -ERESTARTNOINTR;
 	ptrace(PTRACE_SETREGS, tid, NULL, &saved);
 	return transfer;
 }
@@ -248,8 +243,8 @@ bool stopped_read_interrupted_call(pid_t tid, long *number, uint64_t arguments[6
 {
 	struct user_regs_struct saved;
 
-	if (!get_registers(tid, &saved) || (s64)saved.orig_rax < 0 || -saved.rax < RESTART_FIRST ||
-	    -saved.rax > RESTART_LAST)
+	if (!get_registers(tid, &saved) || (s64)saved.orig_rax < 0 || -saved.rax < ERESTARTSYS ||
+	    -saved.rax > ERESTART_RESTARTBLOCK)
 		return false;
 	*number = (long)saved.orig_rax;
 	memcpy(arguments,

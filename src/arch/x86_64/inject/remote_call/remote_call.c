@@ -8,16 +8,12 @@
 
 #include "base/clock.h"
 #include "base/process_memory.h"
+#include "ptrace/stopped.h"
 
 #define CALL_TIMEOUT_NS (10 * NS_PER_SECOND)
 #define SYSTEM_CALL_BYTES 2
 #define FLAG_DIRECTION 0x400
 #define ERRNO_MAX 4095
-
-/* What the kernel leaves in rax for a system call that it may yet restart. */
-#define RESTART_FIRST 512
-#define RESTART_UNLESS_HANDLED 514
-#define RESTART_BY_BLOCK 516
 
 /* The offset of XCR0 in the XSAVE area that ptrace returns. */
 #define VECTORS_FEATURES_OFFSET 464
@@ -88,11 +84,12 @@ static struct stub_data data_for(const struct user_regs_struct *saved, u64 mask)
 				  .r10 = saved->r10,
 				  .r11 = saved->r11 };
 
-	if ((s64)saved->orig_rax >= 0 && -saved->rax >= RESTART_FIRST &&
-	    -saved->rax <= RESTART_BY_BLOCK) {
-		data.rax = -saved->rax == RESTART_BY_BLOCK ? SYS_restart_syscall : saved->orig_rax;
+	if ((s64)saved->orig_rax >= 0 && -saved->rax >= ERESTARTSYS &&
+	    -saved->rax <= ERESTART_RESTARTBLOCK) {
+		data.rax = -saved->rax == ERESTART_RESTARTBLOCK ? SYS_restart_syscall
+								: saved->orig_rax;
 		data.rip -= SYSTEM_CALL_BYTES;
-		data.ends_by_handler = -saved->rax == RESTART_UNLESS_HANDLED;
+		data.ends_by_handler = -saved->rax == ERESTARTNOHAND;
 	}
 	return data;
 }
