@@ -10,7 +10,9 @@ void priority_raise(void)
 {
 	int niceness = getpriority(PRIO_PROCESS, 0);
 
-	if (niceness != RAISED_NICENESS && setpriority(PRIO_PROCESS, 0, RAISED_NICENESS) == 0)
+	if (niceness == RAISED_NICENESS)
+		return;
+	if (setpriority(PRIO_PROCESS, 0, RAISED_NICENESS) == 0)
 		__atomic_store_n(&original_niceness, niceness, __ATOMIC_RELAXED);
 }
 
@@ -18,6 +20,7 @@ bool priority_restore(void)
 {
 	int niceness = __atomic_load_n(&original_niceness, __ATOMIC_RELAXED);
 
-	return niceness != RAISED_NICENESS && getpriority(PRIO_PROCESS, 0) == RAISED_NICENESS &&
-	       setpriority(PRIO_PROCESS, 0, niceness) == 0;
+	if (niceness == RAISED_NICENESS || getpriority(PRIO_PROCESS, 0) != RAISED_NICENESS)
+		return false;
+	return setpriority(PRIO_PROCESS, 0, niceness) == 0;
 }

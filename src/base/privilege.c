@@ -129,8 +129,11 @@ void privilege_drop(void)
 {
 	struct capabilities sets;
 
-	if (is_confined && !(capabilities_get(&sets) && capabilities_set(&(struct capabilities){
-								.inheritable = sets.inheritable })))
+	if (!is_confined)
+		return;
+	if (!capabilities_get(&sets))
+		abort();
+	if (!capabilities_set(&(struct capabilities){ .inheritable = sets.inheritable }))
 		abort();
 }
 

@@ -38,6 +38,7 @@ bool memory_read(pid_t tid, void *to, size_t size, uint64_t address)
 {
 	if (read_directly(tid, to, size, address))
 		return true;
-	return errno == EPERM && privilege_is_confined() &&
-	       read_despite_yama(tid, to, size, address);
+	if (errno != EPERM || !privilege_is_confined())
+		return false;
+	return read_despite_yama(tid, to, size, address);
 }

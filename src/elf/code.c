@@ -15,7 +15,7 @@
 
 /* libdw interprets a function's CFI from its start for each row, so a crafted file takes hours. */
 #define CHUNK_CPU_MAX_MS 2000
-#define ROWS_PER_LOOK_AT_CLOCK 16
+#define ROWS_PER_CLOCK_CHECK 16
 #define FUNCTION_MAX_BYTES (4U << 20)
 
 struct code {
@@ -118,7 +118,7 @@ static struct chunk *compile_chunk(struct code *code, u32 index)
 	     address = MAX(end, address + 1)) {
 		struct unwind_row row = row_at(code, address, &end);
 
-		if (++count % ROWS_PER_LOOK_AT_CLOCK == 0)
+		if (++count % ROWS_PER_CLOCK_CHECK == 0)
 			code->too_slow = thread_cpu_ms() > deadline_ms;
 		/* Many CFI rows differ only in registers that the walker does not track. */
 		if (rows->len && memcmp(&row, &previous, sizeof(row)) == 0)

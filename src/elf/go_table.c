@@ -11,17 +11,17 @@
 
 /* Offsets in the Go runtime's struct _func, and its flags TOPFRAME and SPWRITE. */
 #define FIELD_NAME 4
-#define FIELD_STACK_DEPTHS 16
+#define FIELD_PCSP 16
 #define FIELD_FLAGS_1_18 37
 #define FIELD_FLAGS_1_20 41
-#define FLAG_OUTERMOST 1
-#define FLAG_SWITCHES_STACK 2
+#define FLAG_TOPFRAME 1
+#define FLAG_SPWRITE 2
 
 /* The Go runtime's struct pcHeader. */
 struct header {
 	u32 magic;
 	u8 padding[2], instruction_bytes, pointer_bytes;
-	u64 count, file_count, text, names, units, files, steps, functions;
+	u64 count, file_count, text, names, units, files, pc_tables, functions;
 };
 
 struct go_table go_table_find(const struct binary *binary)
@@ -44,7 +44,7 @@ struct go_table go_table_find(const struct binary *binary)
 	table.count =
 		header.text ? MIN(MIN(header.count, FUNCTIONS_MAX), table.size / sizeof(u64)) : 0;
 	table.names = header.names;
-	table.steps = header.steps;
+	table.pc_tables = header.pc_tables;
 	table.functions = header.functions;
 	table.flags_field = header.magic == MAGIC_1_18 ? FIELD_FLAGS_1_18 : FIELD_FLAGS_1_20;
 	return table;
@@ -101,8 +101,8 @@ static u32 read_varint(const struct go_table *table, u64 *at)
 /* From the pcsp table: how far the stack pointer is below its value at function entry, or -1. */
 static s64 depth_at(const struct go_table *table, u64 index, u64 address, u64 *end)
 {
-	u32 offset = field_of(table, index, FIELD_STACK_DEPTHS);
-	u64 at = table->steps + offset, reached = start_of(table, index);
+	u32 offset = field_of(table, index, FIELD_PCSP);
+	u64 at = table->pc_tables + offset, reached = start_of(table, index);
 	s64 depth = -1;
 
 	/* Each pair is a zigzag-encoded change of depth and a length of code. 0 ends the list. */
@@ -149,9 +149,9 @@ bool go_table_row(const struct go_table *table, u64 address, struct unwind_row *
 	s64 depth = depth_at(table, index, address, end);
 
 	*row = (struct unwind_row){ .kind = ROW_NONE };
-	if (flags & FLAG_OUTERMOST || starts_system_stack(function.name))
+	if (flags & FLAG_TOPFRAME || starts_system_stack(function.name))
 		row->kind = ROW_ROOT;
-	else if (depth >= 0 && !(flags & FLAG_SWITCHES_STACK))
+	else if (depth >= 0 && !(flags & FLAG_SPWRITE))
 		*row = go_frame_row(depth);
 	row->function = function.address == (u32)function.address ? function.address : 0;
 	return true;

@@ -9,7 +9,7 @@ struct go_table {
 	size_t size;
 	u64 text;
 	u64 count; /* 0 unless the file is from Go 1.18 or later */
-	u64 names, steps, functions; /* offsets in `bytes` of funcnametab, pctab and functab */
+	u64 names, pc_tables, functions; /* offsets in `bytes` of funcnametab, pctab and functab */
 	u64 flags_field;
 };
 

@@ -20,10 +20,10 @@ struct range {
 /* Clang writes no .debug_aranges, which libdw needs to find a unit, so we index units ourselves. */
 struct source_map {
 	Dwarf *dwarf;
-	struct binary *shared_file;
-	Dwarf *shared;
+	struct binary *dwz_file;
+	Dwarf *dwz;
 	/* Line entries of code that the linker discarded overlap real ones up to here. */
-	u64 dropped_end;
+	u64 discarded_end;
 	u64 ranges_read;
 	GArray *units; /* of struct range, sorted */
 	GHashTable *functions; /* a unit's offset -> sorted GArray of its functions' struct range */
@@ -39,7 +39,7 @@ static void add_ranges(struct source_map *map, GArray *ranges, Dwarf_Die *entry)
 		if (start && start < end)
 			g_array_append_vals(ranges, &(struct range){ start, end, *entry }, 1);
 		else if (!start)
-			map->dropped_end = MAX(map->dropped_end, end);
+			map->discarded_end = MAX(map->discarded_end, end);
 }
 
 static int compare_ranges(const void *one, const void *other)
@@ -62,16 +62,16 @@ static Dwarf_Die *entry_at(const GArray *ranges, u64 address)
 }
 
 /* A section's size after decompression. A .zdebug section starts with "ZLIB" and that size. */
-static u64 unpacked_size(Elf_Scn *section)
+static u64 decompressed_size(Elf_Scn *section)
 {
 	GElf_Shdr header;
-	GElf_Chdr packing;
+	GElf_Chdr compression;
 	u64 size;
 
 	if (!gelf_getshdr(section, &header) || header.sh_flags & SHF_ALLOC)
 		return 0;
 	if (header.sh_flags & SHF_COMPRESSED)
-		return gelf_getchdr(section, &packing) ? packing.ch_size : 0;
+		return gelf_getchdr(section, &compression) ? compression.ch_size : 0;
 
 	const Elf_Data *data = elf_rawdata(section, NULL);
 
@@ -89,14 +89,14 @@ static Dwarf *begin_dwarf(const struct binary *binary)
 	u64 total = 0;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));)
-		if (!g_uint64_checked_add(&total, total, unpacked_size(section)) ||
+		if (!g_uint64_checked_add(&total, total, decompressed_size(section)) ||
 		    total > DWARF_MAX_BYTES)
 			return NULL;
 	return dwarf_begin_elf(binary_elf(binary), DWARF_C_READ, NULL);
 }
 
 /* Ask libdw, since it accepts several names for .gnu_debugaltlink. */
-static bool needs_shared_file(Dwarf *dwarf)
+static bool needs_dwz_file(Dwarf *dwarf)
 {
 	const char *link;
 	const void *id;
@@ -118,13 +118,13 @@ struct source_map *source_map_open(const struct binary *binary, const char *path
 	map->dwarf = dwarf;
 	map->units = g_array_new(false, false, sizeof(struct range));
 	map->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	map->shared_file = debug_file_find_shared(dwarf, path, open_file, context);
-	if (map->shared_file)
-		map->shared = begin_dwarf(map->shared_file);
+	map->dwz_file = debug_file_find_shared(dwarf, path, open_file, context);
+	if (map->dwz_file)
+		map->dwz = begin_dwarf(map->dwz_file);
 	/* Without dwarf_setalt(), libdw would open that path in our root, unchecked. */
-	if (map->shared && !needs_shared_file(map->shared)) {
-		dwarf_setalt(dwarf, map->shared);
-	} else if (needs_shared_file(dwarf)) {
+	if (map->dwz && !needs_dwz_file(map->dwz)) {
+		dwarf_setalt(dwarf, map->dwz);
+	} else if (needs_dwz_file(dwarf)) {
 		source_map_free(map);
 		return NULL;
 	}
@@ -144,8 +144,8 @@ void source_map_free(struct source_map *map)
 	g_hash_table_unref(map->functions);
 	g_array_unref(map->units);
 	dwarf_end(map->dwarf);
-	dwarf_end(map->shared);
-	binary_free(map->shared_file);
+	dwarf_end(map->dwz);
+	binary_free(map->dwz_file);
 	g_free(map);
 }
 
@@ -256,7 +256,7 @@ GArray *source_map_find(struct source_map *map, u64 address)
 		g_array_append_val(places, place);
 		place = (struct source_place){ name_of(&call) };
 	}
-	if (line && address >= map->dropped_end && dwarf_lineno(line, &place.line) == 0)
+	if (line && address >= map->discarded_end && dwarf_lineno(line, &place.line) == 0)
 		place.path = dwarf_linesrc(line, NULL, NULL);
 	return g_array_append_val(places, place);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define NOTE_STATIC_PROBE 3
+#define NOTE_TYPE_STAPSDT 3
 
 struct note_addresses {
 	u64 address, base, semaphore;
@@ -30,7 +30,7 @@ GArray *static_probes_list(const struct binary *binary)
 	for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &body));) {
 		struct note_addresses addresses;
 
-		if (note.n_type != NOTE_STATIC_PROBE || note.n_descsz < sizeof(addresses))
+		if (note.n_type != NOTE_TYPE_STAPSDT || note.n_descsz < sizeof(addresses))
 			continue;
 
 		const char *start = (const char *)data->d_buf + body,

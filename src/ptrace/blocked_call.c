@@ -27,13 +27,13 @@ enum call_kind {
 	CALL_SEND,
 };
 
-struct call_rule {
+struct known_call {
 	long number;
 	enum call_kind kind;
 	int argument; /* the index of the timeout, or of the flags for CALL_RECEIVE; 0 if none */
 };
 
-static const struct call_rule rules[] = {
+static const struct known_call known_calls[] = {
 	{ SYS_clock_nanosleep, CALL_WAIT },
 	{ SYS_fcntl, CALL_WAIT },
 	{ SYS_flock, CALL_WAIT },
@@ -76,17 +76,17 @@ static const struct call_rule rules[] = {
 #endif
 };
 
-static struct call_rule rule_for(long number)
+static struct known_call find_known_call(long number)
 {
-	for (size_t index = 0; index < G_N_ELEMENTS(rules); index++)
-		if (rules[index].number == number)
-			return rules[index];
-	return (struct call_rule){ number, CALL_UNKNOWN };
+	for (size_t index = 0; index < G_N_ELEMENTS(known_calls); index++)
+		if (known_calls[index].number == number)
+			return known_calls[index];
+	return (struct known_call){ number, CALL_UNKNOWN };
 }
 
 bool blocked_call_is_idle(long number, const uint64_t arguments[6])
 {
-	enum call_kind kind = rule_for(number).kind;
+	enum call_kind kind = find_known_call(number).kind;
 
 	/* glibc's condition variables and semaphores use this; its mutexes use FUTEX_WAIT. */
 	if (number == SYS_futex)
@@ -134,17 +134,17 @@ static enum stop_effect effect_on_socket(pid_t tid, int fd, int timeout_option)
 	/* pidfd_getfd() moves a socket into the caller's net_cls and net_prio cgroups. */
 	int copy =
 		g_strcmp0(ours, theirs) ? -1 : handle_copy_descriptor(procfs_process_of(tid), fd);
-	int least_bytes = 1;
+	int low_water_bytes = 1;
 	struct timeval timeout = { 1 };
 
 	if (copy >= 0) {
 		getsockopt(copy, SOL_SOCKET, timeout_option, &timeout,
 			   &(socklen_t){ sizeof(timeout) });
-		getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &least_bytes,
+		getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &low_water_bytes,
 			   &(socklen_t){ sizeof(int) });
 		close(copy);
 	}
-	if (least_bytes > 1)
+	if (low_water_bytes > 1)
 		return STOP_CUTS_TRANSFER;
 	return timeout.tv_sec || timeout.tv_usec ? STOP_RESETS_TIMEOUT : STOP_HARMLESS;
 }
@@ -228,10 +228,10 @@ static enum stop_effect effect_on_receive(pid_t tid, struct blocked_call *call, 
 
 static enum stop_effect effect_on(pid_t tid, struct blocked_call *call)
 {
-	struct call_rule rule = rule_for(call->number);
-	uint64_t argument = rule.argument ? call->arguments[rule.argument] : 0;
+	struct known_call known = find_known_call(call->number);
+	uint64_t argument = known.argument ? call->arguments[known.argument] : 0;
 
-	switch (rule.kind) {
+	switch (known.kind) {
 	case CALL_WAIT:
 		return STOP_HARMLESS;
 	case CALL_RECEIVE:

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 
-#define PATIENCE_NS (500 * NS_PER_MS)
+#define WAIT_MAX_NS (500 * NS_PER_MS)
 #define RETRY_US 100
 #define PEEKED_MAX 32
 /* A thread that runs this long without dequeuing a signal was not the one woken for it. */
@@ -42,7 +42,7 @@ void pending_signals_await_main_thread(pid_t tid)
 		return;
 
 	uint64_t handled = procfs_signal_set(pid, "SigCgt") & ~procfs_signal_set(pid, "SigBlk");
-	uint64_t end_ns = clock_now_ns() + PATIENCE_NS;
+	uint64_t end_ns = clock_now_ns() + WAIT_MAX_NS;
 	uint64_t end_cpu_ns = procfs_cpu_ns(pid) + DELIVERY_NS;
 
 	while (signals_for(tid) & handled && is_runnable(pid) && procfs_cpu_ns(pid) < end_cpu_ns &&

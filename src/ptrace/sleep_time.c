@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 
-#define RUN_PATIENCE_NS (25 * NS_PER_MS)
+#define RUN_TIMEOUT_NS (25 * NS_PER_MS)
 #define RUN_POLL_US 1000
 
 static double read_sched_field(pid_t tid, const char *name)
@@ -28,7 +28,7 @@ static double last_ran_ms(pid_t tid)
 
 bool sleep_time_await_run(pid_t tid)
 {
-	uint64_t end_ns = clock_now_ns() + RUN_PATIENCE_NS;
+	uint64_t end_ns = clock_now_ns() + RUN_TIMEOUT_NS;
 	double before_ms = last_ran_ms(tid);
 
 	while (before_ms > 0 && last_ran_ms(tid) == before_ms) {

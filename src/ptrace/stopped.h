@@ -48,7 +48,7 @@ enum stopped_transfer {
 enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat);
 
 /* Classifies the call without changing it, and sets `number` to its system call number. */
-enum stopped_transfer stopped_judge_transfer(pid_t tid, long *number);
+enum stopped_transfer stopped_classify_transfer(pid_t tid, long *number);
 
 /* Returns false unless the thread was blocked in a system call that the kernel will restart. */
 bool stopped_read_interrupted_call(pid_t tid, long *number, uint64_t arguments[6]);

@@ -19,7 +19,7 @@
 void __asan_poison_memory_region(const volatile void *start, size_t size);
 void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 
-struct subject {
+struct fuzzed_file {
 	struct input input;
 	struct binary *binary;
 	struct code *code;
@@ -38,20 +38,19 @@ static int open_copy(const char *path, void *context)
 
 static struct binary *find_debug(void *context)
 {
-	struct subject *subject = context;
+	struct fuzzed_file *file = context;
 
-	return debug_file_find(subject->binary, PATH, open_copy, &subject->input);
+	return debug_file_find(file->binary, PATH, open_copy, &file->input);
 }
 
-static void look_up(struct subject *subject, u64 address)
+static void look_up(struct fuzzed_file *file, u64 address)
 {
-	const struct symbol *symbol = code_symbol(subject->code, address);
-	g_autoptr(GArray) places =
-		subject->source ? source_map_find(subject->source, address) : NULL;
+	const struct symbol *symbol = code_symbol(file->code, address);
+	g_autoptr(GArray) places = file->source ? source_map_find(file->source, address) : NULL;
 
 	if (symbol)
 		g_free(symbols_display_name(symbol->name));
-	code_sole_symbol(subject->code, address);
+	code_sole_symbol(file->code, address);
 	for (guint index = 0; places && index < places->len; index++) {
 		const struct source_place *place =
 			&g_array_index(places, struct source_place, index);
@@ -61,9 +60,9 @@ static void look_up(struct subject *subject, u64 address)
 	}
 }
 
-static void look_up_functions(struct subject *subject, u32 type)
+static void look_up_functions(struct fuzzed_file *file, u32 type)
 {
-	const struct binary *binary = subject->binary;
+	const struct binary *binary = file->binary;
 	struct symbol_table table = binary_symbol_table(binary, type);
 
 	for (size_t index = 0, found = 0; index < table.count && found < FUNCTIONS_MAX; index++) {
@@ -73,7 +72,7 @@ static void look_up_functions(struct subject *subject, u32 type)
 		if (ELF64_ST_TYPE(entry->st_info) != STT_FUNC || !entry->st_value)
 			continue;
 		found++;
-		look_up(subject, function.address + function.size / 2);
+		look_up(file, function.address + function.size / 2);
 		g_array_unref(decode_addresses(binary, &function));
 		g_array_unref(decode_callees(binary, &function));
 		g_array_unref(decode_parts(binary, &function));
@@ -83,20 +82,20 @@ static void look_up_functions(struct subject *subject, u32 type)
 	}
 }
 
-static void read_code(struct subject *subject)
+static void read_code(struct fuzzed_file *file)
 {
 	GElf_Shdr text;
 
-	subject->code = code_new(subject->binary, find_debug, subject);
-	subject->source =
-		source_map_open(code_debug_binary(subject->code), PATH, open_copy, &subject->input);
-	if (binary_section(subject->binary, ".text", &text))
+	file->code = code_new(file->binary, find_debug, file);
+	file->source =
+		source_map_open(code_debug_binary(file->code), PATH, open_copy, &file->input);
+	if (binary_section(file->binary, ".text", &text))
 		for (u64 place = 0; place < TEXT_PLACES; place++)
-			look_up(subject, text.sh_addr + text.sh_size / TEXT_PLACES * place);
-	look_up_functions(subject, SHT_SYMTAB);
-	look_up_functions(subject, SHT_DYNSYM);
-	source_map_free(subject->source);
-	code_free(subject->code);
+			look_up(file, text.sh_addr + text.sh_size / TEXT_PLACES * place);
+	look_up_functions(file, SHT_SYMTAB);
+	look_up_functions(file, SHT_DYNSYM);
+	source_map_free(file->source);
+	code_free(file->code);
 }
 
 static void read_headers(const struct binary *binary)
@@ -131,18 +130,18 @@ static void recognise(const struct binary *binary)
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
-	struct subject subject = { { bytes, size }, binary_open_copy(bytes, size) };
+	struct fuzzed_file file = { { bytes, size }, binary_open_copy(bytes, size) };
 
-	if (!subject.binary)
+	if (!file.binary)
 		return 0;
 
-	const char *end = elf_rawfile(binary_elf(subject.binary), NULL) + size;
+	const char *end = elf_rawfile(binary_elf(file.binary), NULL) + size;
 
 	__asan_poison_memory_region(end, PAGE_BYTES - size % PAGE_BYTES);
-	read_headers(subject.binary);
-	recognise(subject.binary);
-	read_code(&subject);
+	read_headers(file.binary);
+	recognise(file.binary);
+	read_code(&file);
 	__asan_unpoison_memory_region(end, PAGE_BYTES - size % PAGE_BYTES);
-	binary_free(subject.binary);
+	binary_free(file.binary);
 	return 0;
 }

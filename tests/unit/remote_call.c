@@ -22,7 +22,7 @@ static volatile struct {
 static pthread_mutex_t mutexes[2] = { PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				      PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 static struct stub stub;
-static int line[2];
+static int pipe_fds[2];
 
 /* Replaces libc's ptrace(), to kill the tracer at a chosen call. */
 long ptrace(enum __ptrace_request request, ...)
@@ -39,7 +39,7 @@ long ptrace(enum __ptrace_request request, ...)
 	return syscall(SYS_ptrace, request, tid, address, data);
 }
 
-static UNINSTRUMENTED u64 intrude(u64 first, u64 second)
+static UNINSTRUMENTED u64 remote_function(u64 first, u64 second)
 {
 	volatile char deep[100000];
 
@@ -67,7 +67,7 @@ static bool spin(void)
 static bool await_byte(void)
 {
 	shared->is_ready = true;
-	return syscall(SYS_poll, &(struct pollfd){ line[0], POLLIN }, 1, 100000) == 1;
+	return syscall(SYS_poll, &(struct pollfd){ pipe_fds[0], POLLIN }, 1, 100000) == 1;
 }
 
 static void note_signal(int number)
@@ -130,7 +130,7 @@ static G_NORETURN void run_tracer(pid_t target)
 
 	locks.mutexes = (struct span){ (u64)mutexes, sizeof(mutexes) };
 	if (!remote || !remote_call_create_memfd(remote, remote_call_push(remote, "x", 2), &fd) ||
-	    !remote_call(remote, &locks, (u64)intrude, 2, 3, &sum))
+	    !remote_call(remote, &locks, (u64)remote_function, 2, 3, &sum))
 		_exit(1);
 	remote_call_end(remote);
 	held_thread_end(&thread);
@@ -150,7 +150,7 @@ static bool check(bool (*work)(void), int ptrace_calls)
 {
 	shared->is_ready = shared->is_done = shared->calls = 0;
 	shared->ptrace_calls_left = ptrace_calls;
-	assert_int_equal(pipe(line), 0);
+	assert_int_equal(pipe(pipe_fds), 0);
 
 	pid_t target = fork();
 	struct procfs_thread thread = { 0 };
@@ -170,11 +170,11 @@ static bool check(bool (*work)(void), int ptrace_calls)
 	int tracer_status = status_of(tracer);
 
 	shared->is_done = true;
-	assert_int_equal(write(line[1], "", 1), 1);
+	assert_int_equal(write(pipe_fds[1], "", 1), 1);
 	assert_int_equal(status_of(target), 0);
 	assert_true(tracer_status == SIGKILL || (tracer_status == 0 && shared->calls == 1));
-	close(line[0]);
-	close(line[1]);
+	close(pipe_fds[0]);
+	close(pipe_fds[1]);
 	return tracer_status == 0;
 }
 
@@ -192,7 +192,7 @@ static void a_running_thread_keeps_its_registers(void **state)
 	check_each_step(spin);
 }
 
-static void a_system_call_goes_on(void **state)
+static void a_system_call_resumes(void **state)
 {
 	check_each_step(await_byte);
 }
@@ -232,7 +232,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_running_thread_keeps_its_registers),
-		cmocka_unit_test(a_system_call_goes_on),
+		cmocka_unit_test(a_system_call_resumes),
 		cmocka_unit_test(a_signal_meanwhile_ends_the_wait),
 	};
 

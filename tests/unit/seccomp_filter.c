@@ -15,11 +15,11 @@
 #define PROGRAMS 400
 #define STEPS 12
 
-static GRand *chance;
+static GRand *generator;
 
 static uint32_t pick(const uint32_t *choices, size_t count)
 {
-	return choices[g_rand_int_range(chance, 0, (int)count)];
+	return choices[g_rand_int_range(generator, 0, (int)count)];
 }
 
 #define PICK(...) pick((const uint32_t[]){ __VA_ARGS__ }, sizeof((uint32_t[]){ __VA_ARGS__ }) / 4)
@@ -31,9 +31,9 @@ static void add(GArray *program, uint16_t code, uint32_t k, uint8_t if_true, uin
 
 static void add_random_step(GArray *program)
 {
-	uint32_t small = g_rand_int_range(chance, 1, 32), source = PICK(BPF_K, BPF_X);
+	uint32_t small = g_rand_int_range(generator, 1, 32), source = PICK(BPF_K, BPF_X);
 
-	switch (g_rand_int_range(chance, 0, 8)) {
+	switch (g_rand_int_range(generator, 0, 8)) {
 	case 0:
 		add(program, BPF_LD | BPF_W | BPF_ABS, PICK(0, 4, 16, 20, 24, 56, 60), 0, 0);
 		break;
@@ -74,7 +74,7 @@ static GArray *random_program(void)
 	add(program, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
 	for (int step = 0; step < STEPS; step++)
 		add_random_step(program);
-	add(program, BPF_JMP | BPF_JSET | BPF_K, 1 << g_rand_int_range(chance, 0, 4), 0, 1);
+	add(program, BPF_JMP | BPF_JSET | BPF_K, 1 << g_rand_int_range(generator, 0, 4), 0, 1);
 	add(program, BPF_RET | BPF_K, PICK(SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO | EPERM), 0, 0);
 	add(program, BPF_LD | BPF_IMM,
 	    PICK(SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP, SECCOMP_RET_TRACE, SECCOMP_RET_KILL_PROCESS),
@@ -112,14 +112,15 @@ static void verdicts_are_the_kernels(void **state)
 {
 	unsigned int seen = 0;
 
-	chance = g_rand_new_with_seed(1);
+	generator = g_rand_new_with_seed(1);
 	for (int count = 0; count < PROGRAMS; count++) {
 		g_autoptr(GPtrArray) programs =
 			g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 		uint64_t given[6];
 
 		for (size_t index = 0; index < G_N_ELEMENTS(given); index++)
-			given[index] = (uint64_t)g_rand_int(chance) << 32 | PICK(0, 5, 0xfffffff7);
+			given[index] =
+				(uint64_t)g_rand_int(generator) << 32 | PICK(0, 5, 0xfffffff7);
 		for (int index = 0; index <= count % 2; index++)
 			g_ptr_array_add(programs, random_program());
 
@@ -130,7 +131,7 @@ static void verdicts_are_the_kernels(void **state)
 		seen |= 1U << verdict;
 	}
 	assert_int_equal(seen, 7);
-	g_rand_free(chance);
+	g_rand_free(generator);
 }
 
 int main(void)

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define HELPER_STACK_BYTES (64 << 10)
+#define CHILD_STACK_BYTES (64 << 10)
 
 struct atomic_file atomic_file_begin(const char *destination, mode_t mode)
 {
@@ -26,28 +26,29 @@ struct atomic_file atomic_file_begin(const char *destination, mode_t mode)
 	return file;
 }
 
-struct naming {
+struct link_request {
 	const char *source, *temporary, *destination;
 	int error;
 };
 
 /* linkat() cannot replace a file, so link under a temporary name and then rename. */
-static void link_and_rename(struct naming *naming)
+static void link_and_rename(struct link_request *request)
 {
-	if (linkat(AT_FDCWD, naming->source, AT_FDCWD, naming->temporary, AT_SYMLINK_FOLLOW) < 0) {
-		naming->error = errno;
-	} else if (rename(naming->temporary, naming->destination) < 0) {
-		naming->error = errno;
-		unlink(naming->temporary);
+	if (linkat(AT_FDCWD, request->source, AT_FDCWD, request->temporary, AT_SYMLINK_FOLLOW) <
+	    0) {
+		request->error = errno;
+	} else if (rename(request->temporary, request->destination) < 0) {
+		request->error = errno;
+		unlink(request->temporary);
 	} else {
-		naming->error = 0;
+		request->error = 0;
 	}
 }
 
-static int help(void *naming)
+static int run_link_child(void *request)
 {
 	setsid();
-	link_and_rename(naming);
+	link_and_rename(request);
 	return 0;
 }
 
@@ -55,25 +56,25 @@ static int help(void *naming)
  * Runs link_and_rename() in a CLONE_VM child, which survives if we are killed between the two steps
  * and so leaves no temporary name behind. If clone() fails, runs it in this process.
  */
-static void take_both_steps(struct naming *naming)
+static void link_and_rename_in_child(struct link_request *request)
 {
-	g_autofree char *stack = g_malloc(HELPER_STACK_BYTES);
+	g_autofree char *stack = g_malloc(CHILD_STACK_BYTES);
 	sigset_t all, before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	pid_t helper = clone(help, stack + HELPER_STACK_BYTES, CLONE_VM | CLONE_VFORK | CLONE_FILES,
-			     naming);
+	pid_t child = clone(run_link_child, stack + CHILD_STACK_BYTES,
+			    CLONE_VM | CLONE_VFORK | CLONE_FILES, request);
 
-	if (helper < 0)
-		link_and_rename(naming);
+	if (child < 0)
+		link_and_rename(request);
 	else
-		waitpid(helper, NULL, __WCLONE);
+		waitpid(child, NULL, __WCLONE);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static bool give_name(int fd, const char *destination)
+static bool link_into_place(int fd, const char *destination)
 {
 	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", fd);
 
@@ -84,17 +85,17 @@ static bool give_name(int fd, const char *destination)
 
 	g_autofree char *folder = g_path_get_dirname(destination);
 	g_autofree char *temporary = g_strdup_printf("%s/.transect-%08x", folder, g_random_int());
-	struct naming naming = { self, temporary, destination, EINTR };
+	struct link_request request = { self, temporary, destination, EINTR };
 
-	take_both_steps(&naming);
-	errno = naming.error;
-	return !naming.error;
+	link_and_rename_in_child(&request);
+	errno = request.error;
+	return !request.error;
 }
 
 bool atomic_file_commit(struct atomic_file *file)
 {
 	if (!file->temporary)
-		return give_name(file->fd, file->destination);
+		return link_into_place(file->fd, file->destination);
 	if (rename(file->temporary, file->destination) < 0)
 		return false;
 	g_clear_pointer(&file->temporary, g_free);

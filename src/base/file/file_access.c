@@ -49,7 +49,7 @@ static GArray *status_numbers(const char *status, const char *start, int base)
 	return numbers;
 }
 
-static bool all_are(const char *status, const char *start, uint32_t id)
+static bool all_ids_equal(const char *status, const char *start, uint32_t id)
 {
 	g_autoptr(GArray) ids = status_numbers(status, start, 10);
 
@@ -59,8 +59,8 @@ static bool all_are(const char *status, const char *start, uint32_t id)
 	return ids->len;
 }
 
-static void take_rights(struct file_access *access, int folder, const char *status, uid_t uid,
-			gid_t gid)
+static void read_credentials(struct file_access *access, int folder, const char *status, uid_t uid,
+			     gid_t gid)
 {
 	struct stat theirs, ours;
 
@@ -94,9 +94,9 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 					.mounts = mount_namespace_hold(folder) };
 	if (access->root >= 0 && access->mounts && procfs_identify(pid, &identity) &&
 	    g_file_get_contents(status_path, &status, NULL, NULL) &&
-	    all_are(status, "\nUid:", uid) && all_are(status, "\nGid:", gid)) {
+	    all_ids_equal(status, "\nUid:", uid) && all_ids_equal(status, "\nGid:", gid)) {
 		access->started_unix_ns = identity.started_unix_ns;
-		take_rights(access, folder, status, uid, gid);
+		read_credentials(access, folder, status, uid, gid);
 	} else {
 		g_clear_pointer(&access, file_access_unref);
 	}
@@ -126,7 +126,7 @@ void file_access_unref(struct file_access *access)
 }
 
 /* Gives the calling thread alone these credentials. libc's setgroups() would change all threads. */
-static bool assume_rights(const struct file_access *access, bool outlived)
+static bool assume_credentials(const struct file_access *access, bool outlived)
 {
 	capabilities_use(UINT64_MAX);
 
@@ -143,11 +143,12 @@ static bool assume_rights(const struct file_access *access, bool outlived)
 static int open_inside(const struct file_access *access, const char *path, struct stat *status)
 {
 	int handle = handle_inside(access->root, path);
-	struct statfs system;
+	struct statfs file_system;
 
 	/* The contents of procfs and sysfs depend on the reader, and are never source code. */
-	if (handle >= 0 && (fstatfs(handle, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
-			    system.f_type == SYSFS_MAGIC)) {
+	if (handle >= 0 &&
+	    (fstatfs(handle, &file_system) < 0 || file_system.f_type == PROC_SUPER_MAGIC ||
+	     file_system.f_type == SYSFS_MAGIC)) {
 		close(handle);
 		return -1;
 	}
@@ -158,7 +159,7 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 		       size_t max_bytes, bool *changed)
 {
 	struct stat status;
-	int fd = assume_rights(access, outlived) ? open_inside(access, path, &status) : -1;
+	int fd = assume_credentials(access, outlived) ? open_inside(access, path, &status) : -1;
 
 	if (fd < 0)
 		return NULL;
@@ -173,20 +174,20 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 	return whole ? g_steal_pointer(&text) : NULL;
 }
 
-struct attempt {
+struct open_request {
 	const struct file_access *access;
 	const char *path;
-	bool has_rights;
+	bool has_credentials;
 	int fd;
 };
 
-static void *try_to_open(void *pointer)
+static void *open_in_thread(void *pointer)
 {
-	struct attempt *attempt = pointer;
+	struct open_request *request = pointer;
 
-	attempt->has_rights = assume_rights(attempt->access, false);
-	if (attempt->has_rights)
-		attempt->fd = open_inside(attempt->access, attempt->path, &(struct stat){ 0 });
+	request->has_credentials = assume_credentials(request->access, false);
+	if (request->has_credentials)
+		request->fd = open_inside(request->access, request->path, &(struct stat){ 0 });
 	return NULL;
 }
 
@@ -244,15 +245,15 @@ int file_access_open(pid_t pid, uid_t uid, gid_t gid, const char *path)
 		return -1;
 
 	g_autoptr(GArray) no_groups = g_array_new(false, false, sizeof(uint32_t));
-	struct file_access *its_own = pid ? file_access_new(pid, uid, gid) : NULL;
+	struct file_access *of_process = pid ? file_access_new(pid, uid, gid) : NULL;
 	struct file_access plain = { root, uid, gid, no_groups };
-	struct attempt attempt = { pid ? its_own : &plain, path, .fd = -1 };
+	struct open_request request = { pid ? of_process : &plain, path, .fd = -1 };
 
-	if (attempt.access)
-		g_thread_join(g_thread_new("access", try_to_open, &attempt));
-	if (!attempt.has_rights)
-		attempt.fd = open_by_modes(root, uid, path);
-	file_access_unref(its_own);
+	if (request.access)
+		g_thread_join(g_thread_new("access", open_in_thread, &request));
+	if (!request.has_credentials)
+		request.fd = open_by_modes(root, uid, path);
+	file_access_unref(of_process);
 	close(root);
-	return attempt.fd;
+	return request.fd;
 }

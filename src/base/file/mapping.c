@@ -137,7 +137,7 @@ static int open_range(pid_t pid, const struct mapping *mapping)
 	return reopen_if_mapped(open(link, O_PATH | O_CLOEXEC), mapping, false);
 }
 
-static void move_if_same_file(const struct mapping *mapping, void *pointer)
+static void copy_range_if_same_file(const struct mapping *mapping, void *pointer)
 {
 	struct mapping *wanted = pointer;
 
@@ -167,7 +167,7 @@ int mapping_open(pid_t pid, const struct mapping *mapping)
 	if (fd < 0)
 		fd = reopen_if_mapped(open(mapping->path, O_PATH | O_CLOEXEC), mapping, true);
 	/* The file has no path any more, and the range was split, or was another process's. */
-	if (fd < 0 && list(pid, false, move_if_same_file, &moved))
+	if (fd < 0 && list(pid, false, copy_range_if_same_file, &moved))
 		fd = open_range(pid, &moved);
 	return fd;
 }

@@ -8,7 +8,7 @@
 struct mount_namespace {
 	int fd;
 	void *inode;
-	unsigned int holders;
+	unsigned int references;
 };
 
 G_LOCK_DEFINE_STATIC(held);
@@ -34,7 +34,7 @@ struct mount_namespace *mount_namespace_hold(int folder)
 		namespace = g_memdup2(&fresh, sizeof(fresh));
 		g_hash_table_insert(held, fresh.inode, namespace);
 	}
-	namespace->holders++;
+	namespace->references++;
 	G_UNLOCK(held);
 	return namespace;
 }
@@ -45,8 +45,10 @@ void mount_namespace_release(struct mount_namespace *namespace)
 		return;
 	G_LOCK(held);
 
-	gboolean was_last = !--namespace->holders && g_hash_table_remove(held, namespace->inode);
+	gboolean was_last = --namespace->references == 0;
 
+	if (was_last)
+		g_hash_table_remove(held, namespace->inode);
 	G_UNLOCK(held);
 	if (was_last) {
 		close(namespace->fd);

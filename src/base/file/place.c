@@ -90,7 +90,7 @@ static bool push_path(struct path_walk *walk, const char *path)
 }
 
 /* The check of fs.protected_symlinks. That sysctl may be off, and readlink() bypasses it. */
-static bool is_planted(const struct place *place, const struct stat *file)
+static bool is_foreign_in_sticky_folder(const struct place *place, const struct stat *file)
 {
 	const struct stat *folder = &place->folder_status;
 
@@ -99,7 +99,7 @@ static bool is_planted(const struct place *place, const struct stat *file)
 }
 
 /* Anyone who can write to a directory can rename or hard-link a root-owned symlink into it. */
-static bool may_be_moved(const struct stat *folder, const struct stat *link, mode_t writers)
+static bool may_be_relinked(const struct stat *folder, const struct stat *link, mode_t writers)
 {
 	return !link->st_uid && folder->st_mode & writers &&
 	       (!(folder->st_mode & S_ISVTX) || link->st_nlink > 1);
@@ -112,13 +112,13 @@ static bool check_link(struct path_walk *walk, const char *name, const struct st
 	uid_t controller = is_trusted(place, link->st_uid) ? folder->st_uid : link->st_uid;
 	bool is_last = !walk->names.length;
 
-	if (is_planted(place, link))
+	if (is_foreign_in_sticky_folder(place, link))
 		return refuse_link(place, name);
 	if (geteuid())
 		return true;
-	if (may_be_moved(folder, link, S_IWOTH))
+	if (may_be_relinked(folder, link, S_IWOTH))
 		return refuse_link(place, name);
-	if (is_last && folder->st_gid && may_be_moved(folder, link, S_IWGRP))
+	if (is_last && folder->st_gid && may_be_relinked(folder, link, S_IWGRP))
 		return refuse(
 			place,
 			"a symbolic link in a folder that a group other than root's may write to",
@@ -197,7 +197,7 @@ static bool is_at_root(const struct path_walk *walk)
 	       root.st_ino == folder->st_ino;
 }
 
-static bool step(struct path_walk *walk, const char *name)
+static bool resolve_component(struct path_walk *walk, const char *name)
 {
 	struct place *place = walk->place;
 	bool is_last = !walk->names.length;
@@ -218,24 +218,24 @@ static bool step(struct path_walk *walk, const char *name)
 	if (fd < 0)
 		return is_last && errno == ENOENT;
 
-	bool worked = fstat(fd, &status) == 0;
+	bool succeeded = fstat(fd, &status) == 0;
 
-	if (worked && S_ISLNK(status.st_mode)) {
-		worked = follow_link(walk, name, fd, &status);
-	} else if (worked && is_last) {
+	if (succeeded && S_ISLNK(status.st_mode)) {
+		succeeded = follow_link(walk, name, fd, &status);
+	} else if (succeeded && is_last) {
 		place->handle = fd;
 		place->status = status;
 		return true;
-	} else if (worked) {
+	} else if (succeeded) {
 		errno = ENOTDIR;
-		worked = false;
+		succeeded = false;
 	}
 
 	int code = errno;
 
 	close(fd);
 	errno = code;
-	return worked;
+	return succeeded;
 }
 
 /* Without fs.protected_hardlinks, any user can hard-link root's files into their directory. */
@@ -252,7 +252,7 @@ static bool may_be_hard_link(const struct place *place)
 	return is_shared && place->status.st_nlink > 1;
 }
 
-static bool check_end(const struct path_walk *walk, const char *name)
+static bool check_last_component(const struct path_walk *walk, const char *name)
 {
 	struct place *place = walk->place;
 
@@ -260,7 +260,7 @@ static bool check_end(const struct path_walk *walk, const char *name)
 		return refuse_link(place, walk->foreign_link);
 	if (place->handle < 0 || geteuid())
 		return true;
-	if (S_ISFIFO(place->status.st_mode) && is_planted(place, &place->status))
+	if (S_ISFIFO(place->status.st_mode) && is_foreign_in_sticky_folder(place, &place->status))
 		return refuse(place, "another user's FIFO in a shared folder", name,
 			      "Remove it, or choose another name.");
 	if (walk->use == PLACE_READ && !place->user && may_be_hard_link(place))
@@ -280,9 +280,10 @@ static bool resolve(struct place *place, const char *path, enum place_use use)
 	while (found && walk.names.length) {
 		g_free(name);
 		name = g_queue_pop_head(&walk.names);
-		found = step(&walk, name);
+		found = resolve_component(&walk, name);
 	}
-	found = found && check_end(&walk, name);
+	if (found)
+		found = check_last_component(&walk, name);
 
 	int code = errno;
 

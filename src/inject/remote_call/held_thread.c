@@ -40,15 +40,15 @@ static bool await_stop(struct held_thread *thread, int *status, uint64_t end_ns)
 	const int flags = __WALL | WNOHANG | WSTOPPED;
 
 	for (useconds_t pause_us = 2;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
-		siginfo_t news = { 0 };
+		siginfo_t info = { 0 };
 
 		helper_keep_holding();
-		if (waitid(P_PID, thread->tid, &news, flags | WEXITED | WNOWAIT) < 0)
+		if (waitid(P_PID, thread->tid, &info, flags | WEXITED | WNOWAIT) < 0)
 			return fail(ESRCH);
-		if (news.si_pid && news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED)
+		if (info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
 			return reap(thread->tid);
-		if (news.si_pid && waitid(P_PID, thread->tid, &news, flags) == 0 && news.si_pid) {
-			*status = news.si_status;
+		if (info.si_pid && waitid(P_PID, thread->tid, &info, flags) == 0 && info.si_pid) {
+			*status = info.si_status;
 			thread->is_stopped = true;
 			return true;
 		}
@@ -88,7 +88,9 @@ bool held_thread_interrupt(struct held_thread *thread)
 		    !await_stop(thread, &status, end_ns))
 			return false;
 	} while (event_of(status) != PTRACE_EVENT_STOP);
-	return signal_of(status) == SIGTRAP || fail(EAGAIN);
+	if (signal_of(status) != SIGTRAP)
+		return fail(EAGAIN);
+	return true;
 }
 
 bool held_thread_begin(struct held_thread *thread, pid_t tid)

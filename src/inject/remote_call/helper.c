@@ -35,24 +35,24 @@ struct run {
 	bool may_be_killed;
 };
 
-static struct watchdog continuer, killer;
-static pid_t owner;
+static struct watchdog continue_watchdog, kill_watchdog;
+static pid_t transect_pid;
 
 void helper_keep_holding(void)
 {
-	watchdog_reset(&continuer, CONTINUE_TIMEOUT_NS);
-	watchdog_reset(&killer, HOLDING_TIMEOUT_NS);
+	watchdog_reset(&continue_watchdog, CONTINUE_TIMEOUT_NS);
+	watchdog_reset(&kill_watchdog, HOLDING_TIMEOUT_NS);
 }
 
 void helper_stop_holding(void)
 {
-	watchdog_reset(&continuer, 0);
-	watchdog_reset(&killer, IDLE_TIMEOUT_NS);
+	watchdog_reset(&continue_watchdog, 0);
+	watchdog_reset(&kill_watchdog, IDLE_TIMEOUT_NS);
 }
 
 bool helper_is_orphaned(void)
 {
-	return getpid() != owner && getppid() != owner;
+	return getpid() != transect_pid && getppid() != transect_pid;
 }
 
 static void *run_job(void *pointer)
@@ -65,12 +65,12 @@ static void *run_job(void *pointer)
 	privilege_drop();
 	priority_restore();
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
-	if (watchdog_init(&continuer, SIGCONT) &&
-	    watchdog_init(&killer, run->may_be_killed ? SIGKILL : SIGCONT)) {
+	if (watchdog_init(&continue_watchdog, SIGCONT) &&
+	    watchdog_init(&kill_watchdog, run->may_be_killed ? SIGKILL : SIGCONT)) {
 		helper_stop_holding();
 		outcome->succeeded = run->job(run->context, outcome->shared, &error);
-		watchdog_clear(&continuer);
-		watchdog_clear(&killer);
+		watchdog_clear(&continue_watchdog);
+		watchdog_clear(&kill_watchdog);
 	} else {
 		g_set_error(&error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "transect cannot make a timer: %s\nRaise its ulimit -i.",
@@ -125,19 +125,24 @@ bool helper_run(pid_t target, helper_job *job, void *context, void *shared, size
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "transect is out of memory");
 		return false;
 	}
-	owner = getpid();
+	transect_pid = getpid();
 	memcpy(outcome->shared, shared, shared_size);
+
+	bool has_started = true;
+
 	if (in_thread)
 		g_thread_join(g_thread_new("inject", run_job, &run));
-	if (!in_thread && !run_in_process(&run))
+	else
+		has_started = run_in_process(&run);
+	if (!has_started)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "transect cannot start a process: %s\nRaise its ulimit -u.",
 			    g_strerror(errno));
 	else if (!outcome->has_ended)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "transect's helper process was killed, or stopped for too long\n"
-			    "The target goes on, but a system call of the thread that was being "
-			    "stopped may have returned early, as after a signal. Try again.");
+			    "The target keeps running, but a system call of the thread that was "
+			    "being stopped may have returned early, as after a signal. Try again.");
 	else if (!outcome->succeeded)
 		g_set_error_literal(error, G_FILE_ERROR, outcome->error_code, outcome->message);
 	memcpy(shared, outcome->shared, shared_size);

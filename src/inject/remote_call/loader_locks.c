@@ -58,7 +58,7 @@ bool loader_locks_are_held(pid_t tid, struct span locks)
 }
 
 /* The ptrace stop makes a thread that is already waiting for the mutex check it again. */
-static void free_in(pid_t child, u64 address, u64 debug, pid_t owner)
+static void unlock_in_child(pid_t child, u64 address, u64 debug, pid_t owner)
 {
 	mutex_layout mutex;
 	struct held_thread thread;
@@ -73,7 +73,7 @@ static void free_in(pid_t child, u64 address, u64 debug, pid_t owner)
 	held_thread_end(&thread);
 }
 
-void loader_locks_free_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner)
+void loader_locks_unlock_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner)
 {
 	g_autoptr(GArray) threads = procfs_threads(pid);
 
@@ -85,6 +85,6 @@ void loader_locks_free_in_children(pid_t pid, struct span locks, u64 debug, pid_
 
 	procfs_add_descendants_quickly(family);
 	for (guint index = 1; index < family->len; index++)
-		free_in(g_array_index(family, pid_t, index), locks.address + sizeof(mutex_layout),
-			debug, owner);
+		unlock_in_child(g_array_index(family, pid_t, index),
+				locks.address + sizeof(mutex_layout), debug, owner);
 }

@@ -24,4 +24,4 @@ bool loader_locks_are_held(pid_t tid, struct span locks);
  * namespace. `debug` is _r_debug, whose state is reset too, since the child's next dlopen() asserts
  * that it is RT_CONSISTENT.
  */
-void loader_locks_free_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner);
+void loader_locks_unlock_in_children(pid_t pid, struct span locks, u64 debug, pid_t owner);

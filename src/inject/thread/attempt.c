@@ -48,7 +48,7 @@ static bool has_same_program(const struct attempts *attempts)
 	       procfs_program(attempts->pid) == attempts->program;
 }
 
-static bool explain_end(const struct attempts *attempts, GError **error)
+static bool explain_exit_or_exec(const struct attempts *attempts, GError **error)
 {
 	if (procfs_is_ending(attempts->pid) || !procfs_program(attempts->pid))
 		return inject_fail(error, INJECT_EXITED);
@@ -60,9 +60,9 @@ bool attempt_explain(const struct attempts *attempts, pid_t tid, int code, GErro
 {
 	switch (code) {
 	case ESRCH:
-		return explain_end(attempts, error);
+		return explain_exit_or_exec(attempts, error);
 	case EAGAIN:
-		return inject_fail(error, "it is stopped\nLet it go on first, with kill -CONT.");
+		return inject_fail(error, "it is stopped\nResume it first, with kill -CONT.");
 	case EBUSY:
 		return inject_error(
 			error, INJECT_TRY_AGAIN,
@@ -72,7 +72,7 @@ bool attempt_explain(const struct attempts *attempts, pid_t tid, int code, GErro
 	case ETIMEDOUT:
 		return inject_fail(error,
 				   "thread %d is stuck in the kernel, or waiting for a lock\n"
-				   "It will go on by itself. Try again later.",
+				   "It will resume by itself. Try again later.",
 				   tid);
 	default:
 		return inject_fail(error, "thread %d could not be prepared: %s\nTry again later.",
@@ -94,12 +94,12 @@ void attempt_find_stub_user(struct attempts *attempts)
 }
 
 /* A read or write may have begun just before the stop, which then gave it a short count. */
-static void mend_transfer(struct attempts *attempts, const struct cursor *cursor)
+static void repair_transfer(struct attempts *attempts, const struct cursor *cursor)
 {
 	const struct stub *stub = &attempts->libraries->stub;
 	pid_t tid = attempts->thread.tid;
 	long number;
-	enum stopped_transfer transfer = stopped_judge_transfer(tid, &number);
+	enum stopped_transfer transfer = stopped_classify_transfer(tid, &number);
 	bool is_finishing = cursor->pc == stub_address(stub, stub_written);
 
 	if (transfer == TRANSFER_REPEATED)
@@ -160,7 +160,7 @@ enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 	if (tid == attempts->stub_user &&
 	    !stub_is_in_use(&attempts->libraries->stub, tid, cursor.pc, cursor.registers[CPU_SP]))
 		attempts->stub_user = 0;
-	mend_transfer(attempts, &cursor);
+	repair_transfer(attempts, &cursor);
 	return ATTEMPT_DONE;
 }
 
@@ -189,7 +189,7 @@ static bool loader_is_locked(const struct attempts *attempts, pid_t tid)
 }
 
 /* Checks whether the stopped thread is safe for remote calls. stack_check() sets `unread`. */
-static enum attempt_result judge(struct attempts *attempts, u64 *unread)
+static enum attempt_result check_thread(struct attempts *attempts, u64 *unread)
 {
 	static const enum attempt_result by_verdict[] = {
 		[STACK_SAFE] = ATTEMPT_DONE,
@@ -218,7 +218,7 @@ static enum attempt_result judge(struct attempts *attempts, u64 *unread)
 }
 
 /* Parsing a large ELF file is slow, so detach from the thread meanwhile, and then stop it again. */
-static enum attempt_result hold_and_judge(struct attempts *attempts, pid_t tid,
+static enum attempt_result hold_and_check(struct attempts *attempts, pid_t tid,
 					  struct blocked_call call, GError **error)
 {
 	for (;; call = blocked_call_read(tid)) {
@@ -226,7 +226,7 @@ static enum attempt_result hold_and_judge(struct attempts *attempts, pid_t tid,
 		u64 unread = 0;
 
 		if (result == ATTEMPT_DONE)
-			result = judge(attempts, &unread);
+			result = check_thread(attempts, &unread);
 		if (!unread)
 			return result;
 		attempt_release(attempts);
@@ -246,19 +246,21 @@ static bool begin_calls(struct attempts *attempts, GError **error)
 	};
 
 	attempts->remote = remote_call_begin(&attempts->thread, &setup);
-	return attempts->remote || attempt_explain(attempts, attempts->thread.tid, errno, error);
+	if (!attempts->remote)
+		return attempt_explain(attempts, attempts->thread.tid, errno, error);
+	return true;
 }
 
-enum attempt_result attempt_borrow(struct attempts *attempts, pid_t tid,
-				   const struct blocked_call *call,
-				   const struct injection_needs *needs, GError **error)
+enum attempt_result attempt_begin_calls(struct attempts *attempts, pid_t tid,
+					const struct blocked_call *call,
+					const struct injection_needs *needs, GError **error)
 {
 	if (attempts->stub_user && attempts->stub_user != tid)
 		return ATTEMPT_IN_STUB;
 	if (loader_is_locked(attempts, tid))
 		return ATTEMPT_LOADER_IS_LOCKED;
 
-	enum attempt_result result = hold_and_judge(attempts, tid, *call, error);
+	enum attempt_result result = hold_and_check(attempts, tid, *call, error);
 
 	if (result == ATTEMPT_IN_LIBRARY && needs->is_signal_safe)
 		result = ATTEMPT_DONE;
@@ -268,7 +270,7 @@ enum attempt_result attempt_borrow(struct attempts *attempts, pid_t tid,
 	if (result != ATTEMPT_DONE)
 		attempt_release(attempts);
 	if (result == ATTEMPT_GONE && !has_same_program(attempts)) {
-		explain_end(attempts, error);
+		explain_exit_or_exec(attempts, error);
 		return ATTEMPT_FAILED;
 	}
 	return result;

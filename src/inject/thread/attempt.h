@@ -65,9 +65,9 @@ bool attempt_check_filters(struct attempts *attempts, const struct injection_nee
 			   GError **error);
 
 /* Stops the thread and, if it is safe, begins remote calls on it, in `remote`. */
-enum attempt_result attempt_borrow(struct attempts *attempts, pid_t tid,
-				   const struct blocked_call *call,
-				   const struct injection_needs *needs, GError **error);
+enum attempt_result attempt_begin_calls(struct attempts *attempts, pid_t tid,
+					const struct blocked_call *call,
+					const struct injection_needs *needs, GError **error);
 
 /* Ends any remote calls, and detaches from the tracee, if there is one. */
 void attempt_release(struct attempts *attempts);

@@ -17,8 +17,8 @@
 #include "ptrace/blocked_call.h"
 #include "walk/user/user_walk.h"
 
-#define PATIENCE_SECONDS 5
-#define PATIENCE_NS (PATIENCE_SECONDS * NS_PER_SECOND)
+#define SEARCH_TIMEOUT_SECONDS 5
+#define SEARCH_TIMEOUT_NS (SEARCH_TIMEOUT_SECONDS * NS_PER_SECOND)
 /* How long to look for a thread whose wait would not need a restart. */
 #define FIRST_CHOICE_NS (100 * NS_PER_MS)
 /* How long to try only threads other than the main one. */
@@ -55,7 +55,7 @@ static bool fail_to_inspect(pid_t pid, int code, GError **error)
 static bool open_and_lock(struct attempts *attempts, GError **error)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", procfs_live_thread(attempts->pid));
-	u64 end_ns = clock_now_ns() + 2 * PATIENCE_NS;
+	u64 end_ns = clock_now_ns() + 2 * SEARCH_TIMEOUT_NS;
 
 	attempts->program = procfs_program(attempts->pid);
 	attempts->maps = open(path, O_RDONLY | O_CLOEXEC);
@@ -86,7 +86,7 @@ static bool read_libraries(struct injection *injection, GError **error)
 	if (!libraries->dlopen || !libraries->dlerror || !libraries->errno_location)
 		return inject_refuse(error, "it has no shared C library");
 	if (!libraries->stub.place.size)
-		return inject_refuse(error, "none of its files has room after its code");
+		return inject_refuse(error, "none of its files has enough padding after its code");
 	attempts->stub_user = stub_user(&libraries->stub, attempts->pid);
 	return true;
 }
@@ -145,9 +145,9 @@ void injection_give_back(struct injection *injection)
 
 	attempt_release(&injection->attempts);
 	if (owner && injection->holds_locks)
-		loader_locks_free_in_children(attempts->pid,
-					      attempts->libraries->loader_locks.mutexes,
-					      attempts->libraries->loader_debug, owner);
+		loader_locks_unlock_in_children(attempts->pid,
+						attempts->libraries->loader_locks.mutexes,
+						attempts->libraries->loader_debug, owner);
 }
 
 bool injection_explain_call(const struct injection *injection, GError **error)
@@ -183,19 +183,21 @@ static bool give_up(const struct injection *injection, GError **error)
 		if (places[result] && injection->obstacles >> result & 1)
 			g_string_append_printf(list, "%s%s", list->len ? "; or " : "",
 					       places[result]);
-	return inject_refuse(error, "for %d s, each thread was %s", PATIENCE_SECONDS, list->str);
+	return inject_refuse(error, "for %d s, each thread was %s", SEARCH_TIMEOUT_SECONDS,
+			     list->str);
 }
 
-static bool may_go_on(struct injection *injection, GError **error)
+static bool wait_to_retry(struct injection *injection, GError **error)
 {
 	g_usleep(RETRY_US);
 
 	u64 waited_ns = clock_now_ns() - injection->start_ns;
 
 	injection->attempts.accepts_restarts = waited_ns > FIRST_CHOICE_NS;
-	return (waited_ns < PATIENCE_NS && !has_exited(injection->attempts.pid) &&
-		!helper_is_orphaned()) ||
-	       give_up(injection, error);
+	if (waited_ns >= SEARCH_TIMEOUT_NS || has_exited(injection->attempts.pid) ||
+	    helper_is_orphaned())
+		return give_up(injection, error);
+	return true;
 }
 
 /*
@@ -261,7 +263,7 @@ static bool await_filter_check(struct injection *injection, const struct injecti
 		if (result == ATTEMPT_DONE || result == ATTEMPT_FAILED)
 			return result == ATTEMPT_DONE;
 		injection->obstacles |= 1U << result;
-	} while (may_go_on(injection, error));
+	} while (wait_to_retry(injection, error));
 	return false;
 }
 
@@ -285,7 +287,8 @@ static enum attempt_result try_thread(struct injection *injection, pid_t tid, bo
 	if (sp && g_hash_table_lookup(injection->rejected, key) == sp)
 		return ATTEMPT_GONE;
 
-	enum attempt_result result = attempt_borrow(&injection->attempts, tid, &call, needs, error);
+	enum attempt_result result =
+		attempt_begin_calls(&injection->attempts, tid, &call, needs, error);
 
 	if (sp && injection->attempts.blocked_sp == call.sp && depends_on_stack(result))
 		g_hash_table_insert(injection->rejected, key, sp);
@@ -343,8 +346,10 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 
 static bool reread_if_stale(struct injection *injection, GError **error)
 {
-	return !(injection->obstacles >> ATTEMPT_IN_UNKNOWN_CODE & 1) ||
-	       clock_now_ns() < injection->read_ns + REREAD_NS || read_libraries(injection, error);
+	if (!(injection->obstacles >> ATTEMPT_IN_UNKNOWN_CODE & 1) ||
+	    clock_now_ns() < injection->read_ns + REREAD_NS)
+		return true;
+	return read_libraries(injection, error);
 }
 
 struct remote_call *injection_borrow(struct injection *injection,
@@ -367,7 +372,7 @@ struct remote_call *injection_borrow(struct injection *injection,
 		if (try_each_thread(injection, main_only, needs, error) != ATTEMPT_GONE)
 			return attempts->remote;
 		attempts->accepts_cut_stacks = true;
-	} while (may_go_on(injection, error) && reread_if_stale(injection, error));
+	} while (wait_to_retry(injection, error) && reread_if_stale(injection, error));
 	return NULL;
 }
 
@@ -379,7 +384,8 @@ struct remote_call *injection_borrow_thread(struct injection *injection, pid_t t
 	injection->attempts.accepts_cut_stacks = injection->attempts.accepts_restarts = true;
 	attempt_find_stub_user(&injection->attempts);
 
-	enum attempt_result result = attempt_borrow(&injection->attempts, tid, &call, needs, NULL);
+	enum attempt_result result =
+		attempt_begin_calls(&injection->attempts, tid, &call, needs, NULL);
 
 	*is_final = result == ATTEMPT_FAILED || result == ATTEMPT_GONE ||
 		    (call.is_blocked && result < ATTEMPT_IN_STUB);

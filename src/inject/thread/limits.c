@@ -43,11 +43,11 @@ static bool check_descriptors(pid_t tid, u64 limit, unsigned int needed, GError 
 
 	for (const char *name; folder && (name = g_dir_read_name(folder));)
 		used += g_ascii_strtoull(name, NULL, 10) < limit;
-	return headroom(limit, used) / SHARE_OF_HEADROOM >= needed ||
-	       inject_refuse(
-		       error,
-		       "it is within %d of its limit on open files, and injection may take %u",
-		       (int)headroom(limit, used), needed);
+	if (headroom(limit, used) / SHARE_OF_HEADROOM >= needed)
+		return true;
+	return inject_refuse(
+		error, "it is within %d of its limit on open files, and injection may take %u",
+		(int)headroom(limit, used), needed);
 }
 
 static char *read_cgroup_file(const char *cgroup, const char *name)

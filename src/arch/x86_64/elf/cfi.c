@@ -71,7 +71,7 @@ static enum row_kind parse_cfa(Dwarf_Frame *cfi_row, struct unwind_row *row)
 }
 
 /* Where the CFI says that the caller's value of a register is saved. */
-struct place {
+struct saved_location {
 	enum {
 		UNDEFINED,
 		SAME,
@@ -83,7 +83,7 @@ struct place {
 	s64 value; /* an offset, or a register number */
 };
 
-static struct place saved_place(Dwarf_Frame *cfi_row, int number)
+static struct saved_location find_saved(Dwarf_Frame *cfi_row, int number)
 {
 	Dwarf_Op storage[3], *operations;
 	size_t count;
@@ -91,30 +91,30 @@ static struct place saved_place(Dwarf_Frame *cfi_row, int number)
 	s64 offset;
 
 	if (dwarf_frame_register(cfi_row, number, storage, &operations, &count) < 0)
-		return (struct place){ ELSEWHERE, 0 };
+		return (struct saved_location){ ELSEWHERE, 0 };
 	if (!count)
-		return (struct place){ operations ? UNDEFINED : SAME, 0 };
+		return (struct saved_location){ operations ? UNDEFINED : SAME, 0 };
 
 	const Dwarf_Op *last = &operations[count - 1];
 	bool from_cfa = operations[0].atom == DW_OP_call_frame_cfa;
 
 	if (count == 1 && last->atom == DW_OP_regx)
-		return (struct place){ IN_REGISTER, (s64)last->number };
+		return (struct saved_location){ IN_REGISTER, (s64)last->number };
 	if (count == 2 && from_cfa && last->atom == DW_OP_plus_uconst)
-		return (struct place){ AT_CFA, (s64)last->number };
+		return (struct saved_location){ AT_CFA, (s64)last->number };
 	if (count == 1U + from_cfa && parse_base(last, &base, &offset) && base == CPU_FP)
-		return (struct place){ AT_FP, offset };
-	return (struct place){ ELSEWHERE, 0 };
+		return (struct saved_location){ AT_FP, offset };
+	return (struct saved_location){ ELSEWHERE, 0 };
 }
 
-static s8 slot_of(struct place place, bool from_fp)
+static s8 slot_of(struct saved_location location, bool from_fp)
 {
-	s64 slot = place.value / WORD_BYTES;
+	s64 slot = location.value / WORD_BYTES;
 
 	/* libdw reports a callee-saved register that the CFI does not mention as undefined. */
-	if (place.kind == SAME || place.kind == UNDEFINED)
+	if (location.kind == SAME || location.kind == UNDEFINED)
 		return SLOT_UNCHANGED;
-	if (place.kind != (from_fp ? AT_FP : AT_CFA) || place.value % WORD_BYTES ||
+	if (location.kind != (from_fp ? AT_FP : AT_CFA) || location.value % WORD_BYTES ||
 	    slot <= SLOT_LOST || slot >= SLOT_UNCHANGED)
 		return SLOT_LOST;
 	return (s8)slot;
@@ -131,7 +131,7 @@ struct unwind_row cfi_unwind_row(Dwarf_Frame *cfi_row, u64 *end)
 	Dwarf_Addr row_end = 0;
 	bool signal = false;
 	int return_column = dwarf_frame_info(cfi_row, NULL, &row_end, &signal);
-	struct place return_address = saved_place(cfi_row, return_column);
+	struct saved_location return_address = find_saved(cfi_row, return_column);
 
 	*end = row_end;
 	if (signal)
@@ -140,7 +140,7 @@ struct unwind_row cfi_unwind_row(Dwarf_Frame *cfi_row, u64 *end)
 		return (struct unwind_row){ .kind = ROW_ROOT };
 
 	enum row_kind kind = parse_cfa(cfi_row, &row);
-	struct place fp = saved_place(cfi_row, CPU_FP);
+	struct saved_location fp = find_saved(cfi_row, CPU_FP);
 
 	if (return_address.kind == AT_CFA && return_address.value == -WORD_BYTES) {
 		row.kind = kind;
@@ -151,7 +151,7 @@ struct unwind_row cfi_unwind_row(Dwarf_Frame *cfi_row, u64 *end)
 	}
 	row.slots_from_fp = fp.kind == AT_FP;
 	row.fp_slot = slot_of(fp, row.slots_from_fp);
-	row.bx_slot = slot_of(saved_place(cfi_row, CPU_BX), row.slots_from_fp);
+	row.bx_slot = slot_of(find_saved(cfi_row, CPU_BX), row.slots_from_fp);
 	row.plain = row.kind == ROW_OFFSET && row.base == CPU_SP && row.offset > 0 &&
 		    !row.slots_from_fp && is_plain_slot(row.fp_slot) && is_plain_slot(row.bx_slot);
 	return row;

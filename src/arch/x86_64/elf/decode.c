@@ -273,8 +273,8 @@ static struct text section_text(const struct binary *binary, const char *name)
 }
 
 /* Finds a function in `text` that loads an address from `first` to `first` + `length`. */
-static struct symbol user_in(const struct binary *binary, const struct text *text, u64 first,
-			     u64 length)
+static struct symbol find_address_user(const struct binary *binary, const struct text *text,
+				       u64 first, u64 length)
 {
 	struct functions *functions = NULL;
 	struct symbol user = { 0 };
@@ -321,8 +321,9 @@ struct symbol decode_user_of(const struct binary *binary, const char *ending)
 	for (size_t index = 0; index < G_N_ELEMENTS(sections) && !user.address; index++) {
 		struct text text = section_text(binary, sections[index]);
 
-		user = user_in(binary, &text, constants.address + (first - constants.bytes),
-			       found - first);
+		user = find_address_user(binary, &text,
+					 constants.address + (first - constants.bytes),
+					 found - first);
 	}
 	return user;
 }
@@ -336,10 +337,12 @@ static bool tls_fixed_at(const struct text *text, size_t start, struct tls_varia
 	/* mov %fs:offset,%reg; or a longer form that loads thread pointer and offset in turn. */
 	bool found = match(text, &(size_t){ start }, "644.8b.425", &offset) && offset;
 
-	found = found ||
-		(match(text, &at, "64488b0425", &other) && match(text, &at, "4.8...", &offset));
-	found = found || (match(text, &(size_t){ start }, "48c7c.", &offset) &&
-			  match(text, &(size_t){ start + 7 }, "64", &other));
+	if (!found)
+		found = match(text, &at, "64488b0425", &other) &&
+			match(text, &at, "4.8...", &offset);
+	if (!found)
+		found = match(text, &(size_t){ start }, "48c7c.", &offset) &&
+			match(text, &(size_t){ start + 7 }, "64", &other);
 	*variable = (struct tls_variable){ .offset = found ? offset : 0, .model = TLS_FIXED };
 	return variable->offset < 0;
 }

@@ -121,8 +121,8 @@ static void lazy_row(const struct binary *binary, u64 section, u64 address, stru
 }
 
 /* The row in _init or _fini, which are: [endbr64;] sub $8,%rsp; ...; add $8,%rsp; ret */
-static bool bracket_row(const struct binary *binary, const char *name, u64 address,
-			struct unwind_row *row, u64 *end)
+static bool init_fini_row(const struct binary *binary, const char *name, u64 address,
+			  struct unwind_row *row, u64 *end)
 {
 	static const u8 reserve[] = { 0x48, 0x83, 0xec, 0x08 };
 	u8 code[sizeof(endbr64) + sizeof(reserve)];
@@ -165,6 +165,6 @@ bool plt_row(const struct binary *binary, u64 address, struct unwind_row *row, u
 			lazy_row(binary, header.sh_addr, address, row, end);
 		return true;
 	}
-	return bracket_row(binary, ".init", address, row, end) ||
-	       bracket_row(binary, ".fini", address, row, end);
+	return init_fini_row(binary, ".init", address, row, end) ||
+	       init_fini_row(binary, ".fini", address, row, end);
 }

@@ -136,7 +136,7 @@ static bool is_blocking(pid_t tid, int fd)
 	return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-static bool is_endless(pid_t tid, int fd)
+static bool is_endless_device(pid_t tid, int fd)
 {
 	struct stat file;
 
@@ -175,7 +175,7 @@ static u64 total_of_message(pid_t tid, u64 address)
 		       : 0;
 }
 
-static enum stopped_transfer judge_transfer(pid_t tid, const struct user_regs_struct *saved)
+static enum stopped_transfer classify_transfer(pid_t tid, const struct user_regs_struct *saved)
 {
 	u64 done = saved->rax, wanted = saved->rdx, flags = 0;
 	int fd = (int)saved->rdi;
@@ -187,7 +187,8 @@ static enum stopped_transfer judge_transfer(pid_t tid, const struct user_regs_st
 		return done < saved->rsi ? TRANSFER_REPEATED : TRANSFER_WHOLE;
 	case SYS_read:
 	case SYS_pread64:
-		return done < wanted && is_endless(tid, fd) ? TRANSFER_REPEATED : TRANSFER_WHOLE;
+		return done < wanted && is_endless_device(tid, fd) ? TRANSFER_REPEATED
+								   : TRANSFER_WHOLE;
 	case SYS_write:
 		break;
 	case SYS_writev:
@@ -210,21 +211,21 @@ static enum stopped_transfer judge_transfer(pid_t tid, const struct user_regs_st
 	return done < wanted && would_have_blocked(tid, fd, flags) ? TRANSFER_CUT : TRANSFER_WHOLE;
 }
 
-enum stopped_transfer stopped_judge_transfer(pid_t tid, long *number)
+enum stopped_transfer stopped_classify_transfer(pid_t tid, long *number)
 {
 	struct user_regs_struct saved;
 
 	if (!get_registers(tid, &saved))
 		return TRANSFER_WHOLE;
 	*number = (long)saved.orig_rax;
-	return judge_transfer(tid, &saved);
+	return classify_transfer(tid, &saved);
 }
 
 enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat)
 {
 	struct user_regs_struct saved;
 	enum stopped_transfer transfer =
-		get_registers(tid, &saved) ? judge_transfer(tid, &saved) : TRANSFER_WHOLE;
+		get_registers(tid, &saved) ? classify_transfer(tid, &saved) : TRANSFER_WHOLE;
 
 	if (transfer == TRANSFER_WHOLE || (transfer == TRANSFER_REPEATED && !may_repeat))
 		return TRANSFER_WHOLE;

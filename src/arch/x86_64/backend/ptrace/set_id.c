@@ -17,7 +17,7 @@
 
 #define OWN_PROGRAM "/proc/self/exe"
 
-static bool grants_rights(pid_t pid)
+static bool raises_privileges(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
 	struct stat status;
@@ -105,14 +105,14 @@ bool set_id_may_be_missed(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
 
-	return grants_rights(pid) || (access(path, F_OK) < 0 && errno == EACCES);
+	return raises_privileges(pid) || (access(path, F_OK) < 0 && errno == EACCES);
 }
 
 bool set_id_repeat_exec(pid_t pid)
 {
 	struct user_regs_struct registers;
 
-	if (!grants_rights(pid) || ptrace(PTRACE_GETREGS, pid, NULL, &registers) < 0 ||
+	if (!raises_privileges(pid) || ptrace(PTRACE_GETREGS, pid, NULL, &registers) < 0 ||
 	    registers.cs != CPU_USER_64_BIT_CS)
 		return false;
 

@@ -68,7 +68,7 @@ static bool set_mask(const struct held_thread *thread, u64 mask)
 }
 
 /* The state to resume with. It restarts an interrupted system call as the kernel would have. */
-static struct stub_data data_for(const struct user_regs_struct *saved, u64 mask)
+static struct stub_data resume_state(const struct user_regs_struct *saved, u64 mask)
 {
 	struct stub_data data = { .mask = mask,
 				  .rip = saved->rip,
@@ -200,7 +200,7 @@ struct remote_call *remote_call_begin(struct held_thread *thread, const struct r
 
 	if (!get_registers(thread, &first.saved) ||
 	    ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(u64), &first.saved_mask) < 0 ||
-	    !stub_install(setup->stub, thread, data_for(&first.saved, first.saved_mask)))
+	    !stub_install(setup->stub, thread, resume_state(&first.saved, first.saved_mask)))
 		return NULL;
 
 	struct remote_call *remote = g_memdup2(&first, sizeof(first));
@@ -318,7 +318,7 @@ bool remote_call_finish_write(const struct held_thread *thread, const struct stu
 
 	if (!get_registers(thread, &registers) ||
 	    (registers.rip != stub_address(stub, stub_written) &&
-	     !stub_install(stub, thread, data_for(&registers, 0))))
+	     !stub_install(stub, thread, resume_state(&registers, 0))))
 		return false;
 	registers.rip = stub_address(stub, stub_write);
 	registers.orig_rax = -1;

@@ -105,7 +105,7 @@ ENTRY(stub_unmapped)
 	jrcxz 1f
 	xor %edi, %edi
 	xor %esi, %esi
-	lea SAVED(NO_TIME), %rdx
+	lea SAVED(ZERO_TIMEOUT), %rdx
 	lea SAVED(MASK), %r10
 	mov $8, %r8d
 	mov $SYS_ppoll, %eax

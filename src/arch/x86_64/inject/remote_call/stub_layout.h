@@ -21,7 +21,7 @@
 #define STUB_WORD_R10 14
 #define STUB_WORD_R11 15
 #define STUB_WORD_ENDS_BY_HANDLER 16
-#define STUB_WORD_NO_TIME 17
+#define STUB_WORD_ZERO_TIMEOUT 17
 #define STUB_DATA_WORDS 19
 
 /* Word indexes in struct stub_frame, after the saved registers. */
@@ -51,7 +51,7 @@ struct stub_data {
 	/* The signal mask and registers with which the thread resumes. */
 	u64 mask, rip, rsp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
 	u64 ends_by_handler; /* the restarted system call fails with EINTR if a handler runs */
-	struct timespec no_time;
+	struct timespec zero_timeout;
 };
 
 _Static_assert(sizeof(struct stub_data) == STUB_DATA_WORDS * sizeof(u64) &&

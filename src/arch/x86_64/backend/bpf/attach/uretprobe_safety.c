@@ -13,7 +13,7 @@
 /* __NR_uretprobe, from Linux 6.11. */
 #define SYSTEM_CALL_URETPROBE 335
 
-static void leave_reached(int signal)
+static void exit_on_sigill(int number)
 {
 	_exit(0);
 }
@@ -24,7 +24,7 @@ static void leave_reached(int signal)
  */
 static bool reaches_the_kernel(bool under_filter)
 {
-	struct sock_filter steps[] = {
+	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSTEM_CALL_URETPROBE, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
@@ -34,11 +34,11 @@ static bool reaches_the_kernel(bool under_filter)
 	int status = -1;
 
 	if (!child) {
-		signal(SIGILL, leave_reached);
+		signal(SIGILL, exit_on_sigill);
 		if (!under_filter ||
 		    (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 		     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-			   &(struct sock_fprog){ G_N_ELEMENTS(steps), steps }) == 0))
+			   &(struct sock_fprog){ G_N_ELEMENTS(filter), filter }) == 0))
 			syscall(SYSTEM_CALL_URETPROBE);
 		_exit(1);
 	}
