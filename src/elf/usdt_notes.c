@@ -38,10 +38,7 @@ GArray *static_probes_list(const struct binary *binary)
 
 		memcpy(&addresses, start, sizeof(addresses));
 
-		/*
-		 * Prelinking moves the code without updating the notes; .stapsdt.base shows by how
-		 * much.
-		 */
+		/* Prelinking moves the code but not the notes; .stapsdt.base shows how far. */
 		u64 shift = has_base && addresses.base ? base.sh_addr - addresses.base : 0;
 		struct static_probe probe = { .address = addresses.address + shift,
 					      .semaphore = addresses.semaphore

@@ -14,10 +14,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/*
- * A job runs on a copy of our memory: only its error and its writes to `shared` come back. `error`
- * is never NULL.
- */
+/* A job runs on a copy of our memory. Only `shared` and `error`, which is not NULL, come back. */
 typedef bool helper_job(void *context, void *shared, GError **error);
 
 /* Runs the job and waits for it. `shared`, of `shared_size` bytes, is copied there and back. */

@@ -1,7 +1,4 @@
-/*
- * One attempt to stop a thread without disturbing it, and to begin remote calls on it. Only
- * injection.c uses this.
- */
+/* One attempt to stop a thread harmlessly and begin remote calls on it. Private to injection.c. */
 #pragma once
 
 #include "inject/remote_call/libraries.h"
