@@ -4,9 +4,9 @@
 #include "abi/registers.h"
 #include "abi/types.h"
 
-/* Python 3.9 spends up to five native frames on each of its own. */
 #define KERNEL_FRAMES_MAX 127
 #define SCRIPT_FRAMES_MAX 1536
+/* An interpreter may spend up to five native frames on each of its own. */
 #define NATIVE_FRAMES_MAX 5120
 
 enum script_frame_flags {
@@ -158,7 +158,7 @@ struct sample_record {
 	u8 runtime;
 	u8 purpose;
 	u8 lock;
-	u64 held_lock; /* with LOCK_HELD: which, since Ractors and subinterpreters have their own */
+	u64 held_lock; /* with LOCK_HELD: which, since an interpreter may have several */
 	struct cursor cursor;
 	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];

@@ -30,7 +30,7 @@ enum trace_kind {
 	TRACE_OBJECTS = 1 << 3,
 	TRACE_IMPORTS = 1 << 4,
 	TRACE_FLOW = 1 << 5,
-	/* No event of its own: in Ruby, --only keeps methods in C, which takes a global hook. */
+	/* No event of its own: --only keeps methods in C, even if that takes a global hook. */
 	TRACE_C_METHODS = 1 << 6,
 };
 

@@ -3,12 +3,13 @@
 
 #include "abi/types.h"
 
-/* Ruby calls a function that is named after the file. */
+/* An interpreter that loads the shim as an extension calls a function that is named after the file.
+ */
 #define SHIM_FILE_NAME "transect_shim.so"
 /* Holds the settings in hexadecimal, without the zeros at their end. */
 #define SHIM_VARIABLE "TRANSECT_SHIM"
-/* Called in a running process: the first with the settings, the second in each of Ruby's threads.
- */
+/* Called in a running process: the first with the settings; the second in each thread, if the
+ * runtime's descriptor has `needs_nudge`. */
 #define SHIM_ATTACH "transect_shim_attach"
 #define SHIM_NUDGE "transect_shim_nudge"
 /* Called before those. It returns whether the process has an interpreter that has yet to start. */
@@ -57,7 +58,7 @@ struct shim_settings {
 	/* For injection. A thread that is not listed has the name of its process. */
 	struct shim_thread_name thread_names[SHIM_THREAD_NAMES_MAX];
 	char process_name[COMM_BYTES];
-	u64 ruby_vm; /* &ruby_current_vm_ptr, which Ruby hides from 3.3 */
+	u64 runtime_word; /* from the descriptor's `shim_word` */
 };
 
 /* A process sends this, with its segment's descriptor if it could make one, and hangs up. */

@@ -1,8 +1,8 @@
 /* What the host tells the kernel about one process's address space. */
 #pragma once
 
-#include "runtime/python/abi.h"
-#include "runtime/ruby/abi.h"
+#include "abi/types.h"
+#include "runtime/python/abi.h" /* TRANSITIONAL */
 
 #define MAPPINGS_PER_PAGE 64
 #define MAPPING_PAGES_MAX 64
@@ -27,12 +27,6 @@ struct mapping_page {
 	struct code_range ranges[MAPPINGS_PER_PAGE];
 };
 
-enum runtime_id {
-	RUNTIME_NONE,
-	RUNTIME_PYTHON,
-	RUNTIME_RUBY,
-};
-
 #define JIT_CALLER_RANGES 2
 
 /*
@@ -47,12 +41,15 @@ struct jit_callers {
 	u32 search_words;
 };
 
+#define RUNTIME_DATA_BYTES 136
+
 /* The interpreter in a process, for the walker that `id` names. */
 struct runtime_process {
-	u64 id;
+	u64 id; /* enum runtime_id */
 	union {
-		struct python_process python;
-		struct ruby_process ruby;
+		/* Its layout and addresses, in a struct that only its own folder knows. */
+		_Alignas(u64) u8 data[RUNTIME_DATA_BYTES];
+		struct python_process python; /* TRANSITIONAL, with the union around it */
 	};
 	struct jit_callers jit;
 	/* The address of a u32 that is not 0 from the interpreter's start-up to its shutdown; or 0.

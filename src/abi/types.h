@@ -22,4 +22,11 @@ struct span {
 	u64 size;
 };
 
+/* A pointer to the `type` that an array of bytes holds, which must be large enough. */
+#define STORED_AS(type, storage)                                                                   \
+	({                                                                                         \
+		_Static_assert(sizeof(type) <= sizeof(storage), #type " does not fit");            \
+		(type *)(void *)(storage);                                                         \
+	})
+
 #define ABI_SIZE(type, bytes) _Static_assert(sizeof(type) == (bytes), #type " changed size")

@@ -15,6 +15,7 @@
 #include "format/text/text_table.h"
 #include "process/modules.h"
 #include "recording/escape.h"
+#include "runtime/runtime.h"
 
 struct probes_command {
 	GArray *pids;
@@ -27,7 +28,7 @@ static const char introduction[] = "usage: transect probes [options] FILE\n"
 				   "Lists static (USDT) probes, with their arguments.\n"
 				   "\n"
 				   "Examples:\n"
-				   "  transect probes /usr/bin/python3\n"
+				   "  transect probes ./server\n"
 				   "  sudo transect probes -p 185 --sites\n";
 
 static const struct option_spec probes_options[] = {
@@ -38,25 +39,6 @@ static const struct option_spec probes_options[] = {
 	{ 0 },
 };
 
-/* What the probes that we know pass, by their names and numbers of arguments. */
-static const char *const meanings[][2] = {
-	{ "function__entry function__return line", "char *file, char *function, int line" },
-	{ "method__entry method__return cmethod__entry cmethod__return",
-	  "char *class, char *method, char *file, int line" },
-	{ "gc__start", "int generation" },
-	{ "gc__done", "long collected" },
-	{ "instance__new__start instance__new__done instance__delete__start instance__delete__done",
-	  "char *class, char *module" },
-	{ "import__find__load__start", "char *module" },
-	{ "import__find__load__done", "char *module, int found" },
-	{ "audit", "char *event, void *arguments" },
-	{ "object__create raise", "char *class, char *file, int line" },
-	{ "array__create hash__create string__create", "long size, char *file, int line" },
-	{ "require__entry require__return load__entry load__return find__require__entry "
-	  "find__require__return",
-	  "char *name, char *file, int line" },
-};
-
 static bool is_in(const char *list, const char *word)
 {
 	g_auto(GStrv) words = g_strsplit(list, " ", -1);
@@ -64,20 +46,42 @@ static bool is_in(const char *list, const char *word)
 	return g_strv_contains((const char *const *)words, word);
 }
 
-/* A location may have spaces in it, so arguments are told by their sizes: "8@%rdi -4@16(%rsp)". */
+/* A signature counts only if it has as many arguments as the probe. */
+static const char *find_signature(const struct usdt_provider *provider, const char *name,
+				  guint count)
+{
+	for (const struct usdt_signature *known = provider->signatures; known->probes; known++) {
+		g_auto(GStrv) arguments = g_strsplit(known->arguments, ",", -1);
+
+		if (is_in(known->probes, name) && g_strv_length(arguments) == count)
+			return known->arguments;
+	}
+	return NULL;
+}
+
+/* NULL unless the probe is one that we know. */
+static const char *known_arguments(const struct static_probe *probe, guint count)
+{
+	const char *own = find_signature(&usdt_own_provider, probe->name, count);
+
+	for (const struct runtime_type *const *type = runtime_types; *type; type++)
+		if ((*type)->usdt && g_str_equal((*type)->usdt->name, probe->provider))
+			return own ?: find_signature((*type)->usdt, probe->name, count);
+	return g_str_equal(USDT_OWN_PROVIDER, probe->provider) ? own : NULL;
+}
+
+/* A location may have spaces in it, so arguments are found by their sizes: "8@PLACE -4@PLACE". */
 static char *describe_arguments(const struct static_probe *probe)
 {
 	g_auto(GStrv) parts = g_strsplit(probe->arguments, "@", -1);
 	guint count = MAX(g_strv_length(parts), 1) - 1;
+	const char *known = known_arguments(probe, count);
+
+	if (known)
+		return g_strdup(known);
+
 	GString *text = g_string_new(NULL);
 
-	for (size_t index = 0; index < G_N_ELEMENTS(meanings); index++) {
-		g_auto(GStrv) names = g_strsplit(meanings[index][1], ",", -1);
-
-		if (is_in("python ruby transect", probe->provider) &&
-		    is_in(meanings[index][0], probe->name) && g_strv_length(names) == count)
-			return g_string_free(g_string_append(text, meanings[index][1]), false);
-	}
 	for (guint index = 0; index < count; index++) {
 		char *end;
 		long size = strtol(strrchr(parts[index], ' ') ?: parts[index], &end, 10);
@@ -156,9 +160,10 @@ static bool list_file(const struct probes_command *command, const struct binary 
 
 static void say_none(const char *whom)
 {
+	g_autofree char *titles = runtime_list_titles("or");
 	g_autofree char *message = g_strdup_printf("%s has no static probes\ntransect trace "
-						   "--probes gives them to any Python or Ruby.",
-						   whom);
+						   "--probes gives them to any %s.",
+						   whom, titles);
 
 	message_warn(message);
 }

@@ -147,7 +147,7 @@ char *shim_file_provide(bool replaces_malloc, GError **error)
 			g_strdup_printf("%s/shim-%.*s", caches[index], DIGEST_DIGITS, digest);
 		g_autofree char *path = g_build_filename(folder, SHIM_FILE_NAME, NULL);
 
-		/* LD_PRELOAD and RUBYOPT have no way to quote. */
+		/* Neither LD_PRELOAD nor an interpreter's variable of options can quote. */
 		errno = EINVAL;
 		if (g_path_is_absolute(path) && !strpbrk(path, " \t\n:$") &&
 		    make_folder(caches[index]) && make_folder(folder) &&

@@ -198,11 +198,12 @@ static bool load_and_attach(struct loading *loading, GError **error)
 {
 	const struct job *job = loading->job;
 	const struct libraries *libraries = injection_libraries(loading->injection);
+	const struct runtime *runtime = libraries->modules->runtime;
 	struct shim_settings settings = shim_config_for(job->options, job->pid, true);
 	u64 given, unused, is_early = false;
 
-	if (libraries->modules->process.id == RUNTIME_RUBY)
-		settings.ruby_vm = libraries->modules->process.ruby.vm;
+	if (runtime && runtime->type->shim_word)
+		settings.runtime_word = runtime->type->shim_word(&libraries->modules->process);
 	if (has_half_a_shim(libraries->modules))
 		return inject_refuse(error, "it was forked while its parent was loading the shim");
 	find_entry_points(loading, libraries->modules);
@@ -263,9 +264,8 @@ static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GE
 		.data_bytes =
 			LOADING_BYTES + (is_trace ? SHIM_TRACE_DATA_BYTES : SHIM_HEAP_DATA_BYTES),
 		.descriptors = DESCRIPTORS,
-		/* Ruby's hooks are set by the borrowed thread, so it must be one that lives on. */
-		.prefers_main_thread =
-			modules->runtime && modules->runtime->type->id == RUNTIME_RUBY,
+		/* If the borrowed thread is to set the hooks, it must be one that lives on. */
+		.prefers_main_thread = modules->runtime && modules->runtime->type->needs_nudge,
 	};
 
 	loading.remote = injection_borrow(loading.injection, &needs, error);

@@ -19,8 +19,10 @@ bool inject_attach(const struct module_list *modules, const struct shim_options 
 void inject_attach_again(pid_t pid, const struct shim_options *options,
 			 struct shim_server *shim_server);
 
-/* For Ruby: has one thread after another ask for the hooks, until the segment says that they are
- * on. */
+/*
+ * For a runtime with `needs_nudge`: has one thread after another ask for the hooks, until the
+ * shared memory says that they are on.
+ */
 void inject_nudge(pid_t pid, const struct shared_memory *shm);
 
 /* `code` is the failure in its greeting, or 0 if none came. */

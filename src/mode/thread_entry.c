@@ -1,6 +1,6 @@
 #include "mode/thread_entry.h"
 
-#include <string.h>
+#include "runtime/runtime.h"
 
 struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct recording *recording,
 				   const struct image *image, const u64 *window)
@@ -30,31 +30,6 @@ struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct r
 	return (struct entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
 }
 
-/* Before 3.11 a name has no class. */
-static bool is_threading(const struct frame *frame, const char *method)
-{
-	const char *name = g_str_has_prefix(frame->name, "Thread.")
-				   ? frame->name + strlen("Thread.")
-				   : frame->name;
-
-	return !g_strcmp0(frame->file, "threading.py") && g_str_equal(name, method);
-}
-
-/* A Thread's target, or the run() that a subclass has in its place. */
-static const char *python_entry(const struct frame *const *scripts, guint count)
-{
-	if (!is_threading(scripts[0], "_bootstrap"))
-		return scripts[0]->name;
-	if (count < 3 || !is_threading(scripts[1], "_bootstrap_inner"))
-		return NULL;
-	if (is_threading(scripts[2], "run"))
-		return count > 3 && g_strcmp0(scripts[3]->file, "threading.py") ? scripts[3]->name
-										: NULL;
-	return g_str_equal(scripts[2]->name, "run") || g_str_has_suffix(scripts[2]->name, ".run")
-		       ? scripts[2]->name
-		       : NULL;
-}
-
 struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 {
 	g_autoptr(GPtrArray) scripts = g_ptr_array_new();
@@ -81,8 +56,9 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 		return (struct entry){ 0 };
 
 	const struct frame *const *frames = (const void *)scripts->pdata;
-	const char *name = frames[0]->kind == FRAME_PYTHON ? python_entry(frames, scripts->len)
-							   : frames[0]->name;
+	const struct runtime_type *type = runtime_type_of_frame(frames[0]);
+	const char *name = type && type->thread_entry ? type->thread_entry(frames, scripts->len)
+						      : frames[0]->name;
 
 	/* A later stack may have the name that this one lacks. */
 	if (!g_strcmp0(name, FRAME_NAME_UNKNOWN))

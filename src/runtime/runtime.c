@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/registry.h"
+#include "recording/recording.h"
 
 #define DECLARE_TYPE(NAME, name) extern const struct runtime_type name##_type;
 RUNTIMES(DECLARE_TYPE)
@@ -14,6 +14,14 @@ const struct runtime_type *runtime_type_of(u64 id)
 {
 	for (const struct runtime_type *const *type = runtime_types; *type; type++)
 		if ((*type)->id == id)
+			return *type;
+	return NULL;
+}
+
+const struct runtime_type *runtime_type_of_frame(const struct frame *frame)
+{
+	for (const struct runtime_type *const *type = runtime_types; *type; type++)
+		if (language_equal((*type)->language, frame->language))
 			return *type;
 	return NULL;
 }

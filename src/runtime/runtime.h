@@ -12,6 +12,9 @@ extern const struct runtime_type *const runtime_types[];
 /* NULL for RUNTIME_NONE, or a number that is no runtime's. */
 const struct runtime_type *runtime_type_of(u64 id);
 
+/* NULL unless it is a script frame in one of the registry's languages. */
+const struct runtime_type *runtime_type_of_frame(const struct frame *frame);
+
 /* The languages' titles for a message: "A, B or C", given "or". The caller frees it. */
 char *runtime_list_titles(const char *conjunction);
 

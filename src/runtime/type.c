@@ -69,3 +69,14 @@ const char *runtime_path_below(const char *path, const char *const *roots)
 	}
 	return below;
 }
+
+char *runtime_class_in(const char *name, const char *const *methods)
+{
+	const char *method = name + strlen(name);
+
+	while (method > name && !strchr(".#", method[-1]))
+		method--;
+	return g_strv_contains(methods, method)
+		       ? g_strndup(name, method > name ? method - name - 1 : 0)
+		       : NULL;
+}

@@ -1,4 +1,7 @@
-/* What each kind of interpreter must provide, and what it is given to do that with. */
+/*
+ * The descriptor of a language, struct runtime_type: all that user space knows about it. Each
+ * folder that registry.h lists defines one, with the helpers at the end of this file.
+ */
 #pragma once
 
 #include "abi/sample.h"
@@ -6,7 +9,10 @@
 #include "base/snapshot.h"
 #include "elf/binary.h"
 #include "recording/language.h"
+#include "runtime/registry.h"
+#include "runtime/usdt.h"
 
+struct frame;
 struct runtime;
 
 /* A file and where one process has it. */
@@ -29,6 +35,41 @@ void script_code_free(struct script_code *code);
 
 struct collection_sums {
 	u64 collections, collected;
+};
+
+/* What `trace` is about to hook in one process. */
+struct hook_request {
+	const char *build; /* the name of a struct runtime, perhaps of another language */
+	unsigned int counted, hooked; /* enum trace_kind */
+	bool has_only; /* --only */
+	bool is_injected;
+};
+
+#define HOOK_WARNINGS_MAX 4
+#define HOOK_NOTES_MAX 2
+
+/* What those hooks cost, risk or miss. Each text is static, or NULL. */
+struct hook_cautions {
+	const char
+		*warnings[HOOK_WARNINGS_MAX]; /* each index is a subject, printed once in a run */
+	const char *notes[HOOK_NOTES_MAX]; /* for the recording */
+	const char *aftermath; /* a note for the end, if traced processes are still running */
+};
+
+/* How `alloc` reads an allocation site from the language's frames. */
+struct site_rules {
+	/* False for a frame whose allocations count as its caller's. */
+	bool (*is_site)(const struct frame *frame);
+	/* The end of the frame's name that names its method. NULL if that is always all of it. */
+	const char *(*method_of)(const struct frame *frame);
+	/*
+	 * The class of the object that `frame` is making: "" if it has no name, and NULL if there
+	 * is none. The caller frees it. `called` are the first two frames, if any, that are no
+	 * sites between `frame` and the allocation, outermost first. `receiver` is from
+	 * walk_receiver().
+	 */
+	char *(*class_being_made)(const struct frame *frame, const struct frame *const called[2],
+				  const char *receiver);
 };
 
 struct runtime_type {
@@ -59,6 +100,11 @@ struct runtime_type {
 	void (*find_functions)(struct runtime *runtime);
 
 	/*
+	 * The function that a thread was started with, from its script frames, outermost first; or
+	 * NULL if they do not show it. Without this, it is the outermost.
+	 */
+	const char *(*thread_entry)(const struct frame *const *scripts, size_t count);
+	/*
 	 * How the interpreter's own entries in a perf map begin, up to a NULL. They only repeat
 	 * what its walker finds. May be NULL.
 	 */
@@ -85,6 +131,15 @@ struct runtime_type {
 	 */
 	bool needs_nudge;
 
+	/* For `trace`. Each may be NULL. */
+
+	/* What an injected shim cannot find for itself. It gets this as `runtime_word`. */
+	u64 (*shim_word)(const struct runtime_process *process);
+	/* Fills in zeroed `cautions`, if the request is for a build of this interpreter. */
+	void (*list_cautions)(const struct hook_request *request, struct hook_cautions *cautions);
+	/* The USDT probes that a build may have. */
+	const struct usdt_provider *usdt;
+
 	/* For `alloc`. Each may be NULL. */
 
 	/* A note on what uprobes on the allocator see of the interpreter's objects. */
@@ -96,6 +151,7 @@ struct runtime_type {
 	 * one. `hooks_objects` is --objects.
 	 */
 	bool (*is_sampled_arena)(u64 size, bool hooks_objects);
+	const struct site_rules *sites;
 };
 
 enum runtime_role {
@@ -111,7 +167,7 @@ enum runtime_role {
 struct runtime {
 	const struct runtime_type *type;
 	const struct binary *binary;
-	char name[48]; /* "CPython 3.11.2" */
+	char name[48]; /* of the implementation, with its version */
 	/* What this build does not let us show, or NULL. `find_functions` may set it too. */
 	const char *caveat;
 	u32 jit_usual_word, jit_search_words; /* see struct jit_callers */
@@ -147,3 +203,9 @@ bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot
 
 /* What follows the folder that the last matching one of `roots` (ended by NULL) runs into. */
 const char *runtime_path_below(const char *path, const char *const *roots);
+
+/*
+ * The class in "Cart#total" or "Cart.total", if the method is one of `methods` (ended by NULL): ""
+ * if the name has no class; or else NULL. The caller frees it.
+ */
+char *runtime_class_in(const char *name, const char *const *methods);

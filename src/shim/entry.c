@@ -26,7 +26,7 @@ static __attribute__((constructor)) void begin_at_launch(void)
 	errno = saved_errno;
 }
 
-/* For these two, the thread has been interrupted outside the shim, the loader and any allocator. */
+/* For the rest, the thread has been interrupted outside the shim, the loader and any allocator. */
 long transect_shim_is_early(void)
 {
 	int saved_errno = errno;
@@ -40,10 +40,15 @@ void transect_shim_attach(const struct shim_settings *settings)
 {
 	int saved_errno = errno;
 
-	session_state.ruby_vm = (const u64 *)settings->ruby_vm;
+	session_state.runtime_word = settings->runtime_word;
 	if (!settings->sample_bytes)
 		session_attach(settings);
 	else if (heap_attach(settings))
 		session_sample_heap(false);
 	errno = saved_errno;
+}
+
+void transect_shim_nudge(void)
+{
+	session_nudge();
 }

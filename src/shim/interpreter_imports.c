@@ -10,9 +10,6 @@
 /* About a millisecond. */
 #define TICKS_PER_TICK (1ULL << 21)
 
-__attribute__((weak, visibility("default"))) const char *Py_GetVersion(void);
-__attribute__((weak, visibility("default"))) int ruby_native_thread_p(void);
-
 static __thread struct {
 	char text[COMM_BYTES];
 	u32 generation;
@@ -45,7 +42,7 @@ static u64 on_allocation(const struct stub_call *call)
 
 static struct redirection_set name_hooks = { (const struct redirection[]){
 	{ "pthread_setname_np", on_set_name }, { 0 } } };
-/* The free-threaded CPython hardly calls malloc, but maps memory as it grows. */
+/* An interpreter with its own allocator may hardly call malloc, but maps memory as it grows. */
 static struct redirection_set tick_hooks = { (const struct redirection[]){
 	{ "malloc", on_allocation },
 	{ "calloc", on_allocation },
@@ -54,16 +51,13 @@ static struct redirection_set tick_hooks = { (const struct redirection[]){
 	{ "mmap64", on_allocation },
 	{ 0 } } };
 
-void interpreter_imports_hook(void (*tick)(void))
+void interpreter_imports_hook(const void *interpreter, void (*tick)(void))
 {
-	const void *code =
-		Py_GetVersion ? (const void *)Py_GetVersion() : (const void *)ruby_native_thread_p;
-
 	generation++;
-	redirect_begin(&name_hooks, code);
+	redirect_begin(&name_hooks, interpreter);
 	if (tick) {
 		on_tick = tick;
-		redirect_begin(&tick_hooks, code);
+		redirect_begin(&tick_hooks, interpreter);
 	}
 }
 

@@ -9,8 +9,8 @@
 
 #include <stdbool.h>
 
-/* `tick` may be NULL; any thread may call it. */
-void interpreter_imports_hook(void (*tick)(void));
+/* `interpreter` is an address in its file. `tick` may be NULL; any thread may call it. */
+void interpreter_imports_hook(const void *interpreter, void (*tick)(void));
 void interpreter_imports_unhook(void);
 
 /* The name that the calling thread has given itself since the hooks went on, or NULL. */

@@ -33,6 +33,13 @@ enum phase {
 	CHANGING,
 };
 
+/* NULL for a language that has no part in the shim. */
+#define DECLARE_SHIM(NAME, name)                                                                   \
+	extern const struct shim_runtime shim_##name __attribute__((weak, visibility("hidden")));
+RUNTIMES(DECLARE_SHIM)
+#define LIST_SHIM(NAME, name) &shim_##name,
+static const struct shim_runtime *const runtimes[] = { RUNTIMES(LIST_SHIM) };
+
 struct session_state session_state;
 __thread struct session_local session_local;
 
@@ -337,7 +344,8 @@ bool session_hook(void)
 	if (session) {
 		make_current(session);
 		/* With calls or lines, the next event comes soon enough. */
-		interpreter_imports_hook(session_hooks(&session->counters, TRACE_STACK_KINDS) &&
+		interpreter_imports_hook(runtime->file_address(),
+					 session_hooks(&session->counters, TRACE_STACK_KINDS) &&
 							 !*session->settings.patterns
 						 ? NULL
 						 : tick);
@@ -351,10 +359,9 @@ bool session_hook(void)
 /* Returns false in a process that has no interpreter. */
 static bool set_up(void)
 {
-	static const struct shim_runtime *const runtimes[] = { &shim_python, &shim_ruby };
-
 	for (size_t index = 0; !runtime && index < SHIM_COUNT(runtimes); index++)
-		if (runtimes[index]->recognise(runtime_name, sizeof(runtime_name),
+		if (runtimes[index] &&
+		    runtimes[index]->recognise(runtime_name, sizeof(runtime_name),
 					       &runtime_is_known))
 			runtime = runtimes[index];
 	if (!runtime || session_state.gate)
@@ -464,6 +471,12 @@ static bool set_up_when_injected(void)
 bool session_is_early(void)
 {
 	return set_up_when_injected() && runtime_is_known && !runtime->has_started();
+}
+
+void session_nudge(void)
+{
+	if (runtime && runtime->nudge)
+		runtime->nudge();
 }
 
 void session_attach(const struct shim_settings *settings)

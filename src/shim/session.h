@@ -9,6 +9,7 @@
 
 #include "counters/calls.h"
 #include "counters/clock.h"
+#include "runtime/registry.h"
 #include "shim/tls.h"
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
@@ -16,17 +17,22 @@
 
 #define SHIM_COUNT(array) (sizeof(array) / sizeof(*(array)))
 
+/* A language that can be traced defines one of these as shim_NAME. */
 struct shim_runtime {
 	u32 id; /* enum runtime_id */
 	/* Whether this process has the interpreter. If it is one that we do not know, clears
 	 * `known`. */
 	bool (*recognise)(char *name, size_t size, bool *known);
+	/* Any address in the interpreter's own file. */
+	const void *(*file_address)(void);
 	/* Whether it is initialised enough for await_turn() and sample_heap(). From any thread. */
 	bool (*has_started)(void);
 	/* These arrange for session_hook(): before main(), and in a running process from any
 	 * thread. */
 	void (*await_start)(void);
 	void (*await_turn)(void);
+	/* For SHIM_NUDGE: asks for session_hook() on the calling thread. May be NULL. */
+	void (*nudge)(void);
 	/* These run holding the interpreter's lock. */
 	void (*hook)(struct counters *counters);
 	void (*unhook)(void);
@@ -40,8 +46,6 @@ struct shim_runtime {
 	void (*mend_heap)(void); /* after each sample; may be NULL */
 };
 
-extern const struct shim_runtime shim_python, shim_ruby;
-
 /* The kernel wipes this in a forked child, which is how the child finds out. */
 struct session_gate {
 	struct counters *counters;
@@ -52,7 +56,7 @@ struct session_gate {
 
 struct session_state {
 	struct session_gate *gate;
-	const u64 *ruby_vm; /* &ruby_current_vm_ptr; NULL before the first injection */
+	u64 runtime_word; /* of the settings; 0 before the first injection */
 	u32 generation; /* of the ledger: ids from an earlier one mean nothing */
 	u32 thread_epoch; /* a change makes each thread look itself up again */
 	bool keep_memory; /* threads that our lock does not stop may be in a hook */
@@ -125,6 +129,7 @@ void session_unhook(void);
 void session_begin_at_launch(const struct shim_settings *settings);
 void session_attach(const struct shim_settings *settings);
 bool session_is_early(void);
+void session_nudge(void);
 
 /* After the program has changed a limit on its memory. */
 void session_review_limits(void);
@@ -140,3 +145,4 @@ void session_unlock(void);
 
 SHIM_EXPORT long transect_shim_is_early(void);
 SHIM_EXPORT void transect_shim_attach(const struct shim_settings *settings);
+SHIM_EXPORT void transect_shim_nudge(void);

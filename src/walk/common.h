@@ -113,6 +113,8 @@ WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
 
 /* The rest is for script walkers. */
 
+#define WALK_STATE(type, walk, id) STORED_AS(type, (walk)->states[(id)-1])
+
 /* Mixes in `size` bytes of `text`, and none of what lies behind them. */
 u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size);
 

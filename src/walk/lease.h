@@ -17,7 +17,7 @@
 #define LEASE_FRAME_MIN_BYTES 64
 #define LEASE_AGE_SHIFT 5
 #define LEASE_FRAME_MAX_NS 16000000
-/* A Ruby method's id and addresses are read each time. Only its class's and file's names wait. */
+/* The longest lease: on the names of a method's class and file, if its own id is read each time. */
 #define LEASE_METHOD_MAX_NS 256000000
 
 WALK_INLINE u64 lease_place(u64 salt, u64 frame, u64 code, u32 instruction)

@@ -11,10 +11,11 @@
 #include "abi/sample.h"
 #include "abi/space.h"
 #include "abi/unwind.h"
-#include "runtime/ruby/structures.h"
+#include "runtime/registry.h"
 
 #define WALK_WINDOW_BYTES 4096
 #define WALK_OBJECT_BYTES 256
+#define WALK_STATE_BYTES 256
 #define WALK_MEMO_SLOTS 64
 #define WALK_ROW_SLOTS 512
 #define WALK_LEASE_SLOTS 512
@@ -49,45 +50,6 @@ struct walk_constant {
 	u64 value;
 };
 
-struct python_walk {
-	u64 thread;
-	u64 innermost;
-	u64 frame;
-	/* 3.11 and 3.12: the loop that runs `frame`, and the loop that called it. */
-	u64 cframe;
-	u64 outer_cframe;
-	u64 outer_frame;
-	u64 outer_previous;
-	bool in_first_run;
-	/* To notice a cycle. */
-	u64 landmark;
-	u64 steps;
-};
-
-/* For one of a class's hidden variables. */
-struct ruby_search {
-	u64 start; /* the first bytes of its name */
-	u64 length;
-	u64 base;
-	u64 next;
-	u64 end; /* of a table; with shapes, where the values are */
-	u64 value;
-	u64 item[4]; /* the entry or shape in hand */
-};
-
-struct ruby_walk {
-	u64 stack;
-	u64 end;
-	u64 innermost;
-	u64 frame;
-	bool after_clause;
-	struct walk_constant objspace;
-	u64 environment;
-	u64 function;
-	struct ruby_method method;
-	struct ruby_search search;
-};
-
 /* Indexes are masked for the verifier, so what starts at the last one must still fit. */
 struct walk_window {
 	u64 start;
@@ -108,6 +70,7 @@ struct walk {
 	/* Results, with `sample`. */
 	bool incomplete; /* the host could not be told of some code in this stack */
 	u64 hash;
+	struct span receiver; /* of walk_receiver() */
 	u64 doubtful; /* grows by the earlier samples that relied on a lease found broken */
 
 	/* Set by walk_find_row(). */
@@ -115,8 +78,9 @@ struct walk {
 	u64 row_bias;
 
 	struct walk_constant tls_address;
-	struct python_walk python;
-	struct ruby_walk ruby;
+	/* Each script walker's own state, which lasts from one walk to the next. See WALK_STATE().
+	 */
+	_Alignas(u64) u8 states[RUNTIME_IDS - 1][WALK_STATE_BYTES];
 	struct code_record code; /* for walk_describe_code() */
 	struct walk_memo memo[WALK_MEMO_SLOTS];
 	struct walk_window window, second_window, third_window;
@@ -131,13 +95,23 @@ struct walk {
 
 /* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */
 int walk_script(struct walk *walk);
-int walk_python(struct walk *walk);
-int walk_ruby(struct walk *walk);
 
-/* These return an enum lock_state, and walk nothing. */
+/* Returns an enum lock_state, and walks nothing. */
 int walk_lock(struct walk *walk);
-int walk_python_lock(struct walk *walk);
-int walk_ruby_lock(struct walk *walk);
+
+/*
+ * After walk_script(): sets `receiver` to the name of the class that the innermost frame works on,
+ * which not every frame's name tells. Its address is 0 if there is none.
+ */
+int walk_receiver(struct walk *walk);
+
+/* Each language has its own version of those three. */
+#define DECLARE_WALKER(NAME, name)                                                                 \
+	int walk_##name(struct walk *walk);                                                        \
+	int walk_##name##_lock(struct walk *walk);                                                 \
+	int walk_##name##_receiver(struct walk *walk);
+RUNTIMES(DECLARE_WALKER)
+#undef DECLARE_WALKER
 
 /* Walks from `sample.cursor`, adding to the frames already there, and sets `sample.native_end`. */
 int walk_native(struct walk *walk);

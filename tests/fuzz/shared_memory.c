@@ -36,12 +36,7 @@ static const size_t parts[] = {
 	AT(calls),
 };
 
-/* These two would bring all of `capture` with them. */
-enum frame_kind symbolizer_frame_kind(enum runtime_id runtime)
-{
-	return runtime == RUNTIME_RUBY ? FRAME_RUBY : FRAME_PYTHON;
-}
-
+/* The real one would bring the whole symbolizer with it. */
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
 	fuzz_touch(path);

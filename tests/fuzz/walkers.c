@@ -139,9 +139,10 @@ void fuzz_script_walk(struct input *input)
 	load_image(input);
 	header.runtime.id = header.runtime.id % 2 ? RUNTIME_PYTHON : RUNTIME_RUBY;
 
-	struct runtime *runtime = header.runtime.id == RUNTIME_PYTHON
-					  ? choose_python(&header.runtime.python)
-					  : choose_ruby(&header.runtime.ruby);
+	struct runtime *runtime =
+		header.runtime.id == RUNTIME_PYTHON
+			? choose_python(STORED_AS(struct python_process, header.runtime.data))
+			: choose_ruby(STORED_AS(struct ruby_process, header.runtime.data));
 
 	runtime->binary = runtime->binary ?: binary_open_vdso();
 	decoder = runtime;

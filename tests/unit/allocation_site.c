@@ -2,11 +2,14 @@
 #include "unit.h"
 
 #include "mode/alloc/allocation_site.h"
+#include "runtime/languages.h"
 
-static const struct frame outer = { .name = "Cart#total", .file = "cart.rb", .kind = FRAME_RUBY },
-			  inner = { .name = "Cart#price", .file = "cart.rb", .kind = FRAME_RUBY },
-			  in_c = { .name = "String#*", .kind = FRAME_RUBY },
-			  nameless = { .name = FRAME_NAME_UNKNOWN, .kind = FRAME_RUBY },
+#define IN(name) .kind = FRAME_SCRIPT, .language = &name##_language
+
+static const struct frame outer = { .name = "Cart#total", .file = "cart.rb", IN(ruby) },
+			  inner = { .name = "Cart#price", .file = "cart.rb", IN(ruby) },
+			  in_c = { .name = "String#*", IN(ruby) },
+			  nameless = { .name = FRAME_NAME_UNKNOWN, IN(ruby) },
 			  native = { .name = FRAME_NAME_UNKNOWN, .kind = FRAME_NATIVE };
 
 /* The frames are outermost first, and end with NULL. */
@@ -40,8 +43,8 @@ static void a_method_without_a_name_is_not_taken_for_its_caller(void **state)
 
 static void a_method_without_a_file_keeps_its_name(void **state)
 {
-	const struct frame ruby = { .name = "Cart#tax", .line = 7, .kind = FRAME_RUBY },
-			   python = { .name = "tax", .kind = FRAME_PYTHON };
+	const struct frame ruby = { .name = "Cart#tax", .line = 7, IN(ruby) },
+			   python = { .name = "tax", IN(python) };
 
 	check((const struct frame *[]){ &outer, &ruby, &in_c, NULL }, "-, method, Cart#tax");
 	check((const struct frame *[]){ &outer, &python, NULL }, "-, method, tax");

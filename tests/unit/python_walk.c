@@ -95,9 +95,9 @@ static int start(void **state)
 
 	thread = heap_allocate(OBJECT_BYTES);
 	walker.thread_pointer = heap_allocate(RUNTIME_BYTES);
-	walker.runtime = (struct runtime_process){
-		.id = RUNTIME_PYTHON,
-		.python = { .runtime = runtime, .code_type = CODE_TYPE, .layout = *layout },
+	walker.runtime.id = RUNTIME_PYTHON;
+	*STORED_AS(struct python_process, walker.runtime.data) = (struct python_process){
+		.runtime = runtime, .code_type = CODE_TYPE, .layout = *layout
 	};
 	PUT(u64, runtime + layout->runtime.interpreters, interpreter);
 	PUT(u64, interpreter + layout->interpreter.threads, other);
@@ -207,7 +207,7 @@ static void leases_change_nothing_until_one_breaks(void **state)
 
 static void each_way_of_finding_the_thread(void **state)
 {
-	struct python_process *process = &walker.runtime.python;
+	struct python_process *process = STORED_AS(struct python_process, walker.runtime.data);
 	u64 block = heap_allocate(1024), dtv = heap_allocate(OBJECT_BYTES),
 	    pair = heap_allocate(16);
 

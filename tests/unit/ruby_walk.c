@@ -118,7 +118,8 @@ static int start(void **state)
 	ruby.process.ractor_lock_holder = 8;
 	ruby.process.vm = NEW(vm);
 	ruby.process.vm_objspace = 8;
-	walker.runtime = (struct runtime_process){ .id = RUNTIME_RUBY, .ruby = ruby.process };
+	walker.runtime.id = RUNTIME_RUBY;
+	*STORED_AS(struct ruby_process, walker.runtime.data) = ruby.process;
 
 	u64 cart = new_class(0, layout->class_path, CLASSPATH, new_string("Cart"));
 

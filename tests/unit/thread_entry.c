@@ -2,12 +2,15 @@
 #include "unit.h"
 
 #include "mode/thread_entry.h"
+#include "runtime/languages.h"
+
+#define IN_PYTHON .kind = FRAME_SCRIPT, .language = &python_language
 
 static void a_function_whose_name_was_lost_is_left_to_a_later_stack(void **state)
 {
 	const struct frame native = { .name = "start_thread", .kind = FRAME_NATIVE },
-			   named = { .name = "serve", .file = "app.py", .kind = FRAME_PYTHON },
-			   nameless = { .name = FRAME_NAME_UNKNOWN, .kind = FRAME_PYTHON };
+			   named = { .name = "serve", .file = "app.py", IN_PYTHON },
+			   nameless = { .name = FRAME_NAME_UNKNOWN, IN_PYTHON };
 	g_autoptr(Recording) recording = recording_new();
 	uint32_t root = STACK_EMPTY;
 

@@ -3,10 +3,7 @@
 
 #include "mode/trace/counters_reader.h"
 
-/*
- * Warns, once in a run, and notes what the trace will not see. `runtime` is a name such as
- * "Ruby 3.4.8" or "CPython 3.15.1".
- */
+/* Warns, once in a run, and notes what the trace will not see. `runtime` is a runtime's `name`. */
 void cautions_give(struct trace_context *trace_context, const char *runtime, bool is_injected);
 
 /* At the end, if traced processes are still running: notes what stays in them. */

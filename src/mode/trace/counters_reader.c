@@ -3,7 +3,7 @@
 
 #include "base/procfs.h"
 #include "recording/trace_losses.h"
-#include "symbolize/symbolizer.h"
+#include "runtime/runtime.h"
 
 #define STORE_DELAY_NS 100000000
 
@@ -93,9 +93,11 @@ pid_t counters_reader_tid(struct counters_reader *reader, u32 own_tid)
 	return GPOINTER_TO_INT(g_hash_table_lookup(reader->tids, GINT_TO_POINTER(tid)));
 }
 
-enum frame_kind counters_reader_frame_kind(const struct counters_reader *reader)
+const struct language *counters_reader_language(const struct counters_reader *reader)
 {
-	return symbolizer_frame_kind(reader->shm->runtime);
+	const struct runtime_type *type = runtime_type_of(reader->shm->runtime);
+
+	return type ? type->language : NULL;
 }
 
 /* NULL for none. The caller frees it. */
@@ -119,7 +121,7 @@ static uint32_t name_symbol(struct counters_reader *reader, u32 id, u32 line)
 			       .file = runtime_shown_path(runtime, file, trace_context->directory),
 			       .path = path,
 			       .line = line ?: symbol.line,
-			       .kind = counters_reader_frame_kind(reader) };
+			       .language = counters_reader_language(reader), .kind = FRAME_SCRIPT };
 
 	if (symbol.kind == SYMBOL_TRUNCATED)
 		frame = (struct frame){ FRAME_NAME_TRUNCATED, .kind = FRAME_MARKER,
@@ -224,7 +226,10 @@ void counters_reader_add_sample(struct counters_reader *reader, enum trace_kind 
 		recording,
 		&(struct sample){
 			slice_ns ? time_ns / slice_ns * slice_ns : 0,
-			recording_add_thread(recording, &(struct thread){ copy, reader->pid, tid }),
+			recording_add_thread(recording, &(struct thread){ .name = copy,
+									  .pid = reader->pid,
+									  .tid = tid,
+									  .process = NULL }),
 			stack, count });
 }
 

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "inject/shim_options.h"
+#include "runtime/registry.h"
 #include "symbolize/sources.h"
 
 /* What all accounts share. */
@@ -15,7 +16,9 @@ struct trace_context {
 	struct recording *recording;
 	struct sources *sources; /* may be NULL */
 	char *directory; /* paths below it are shortened; may be NULL */
-	unsigned int cautions_given;
+	/* For cautions.c, by enum runtime_id. */
+	unsigned int warnings_given[RUNTIME_IDS];
+	const char *aftermaths[RUNTIME_IDS];
 };
 
 struct counters_reader {
@@ -63,7 +66,8 @@ uint32_t counters_reader_stack(struct counters_reader *reader, u32 node);
 /* Adds the interpreter's name to the recording, once the segment has it. */
 void counters_reader_take_name(struct counters_reader *reader);
 
-enum frame_kind counters_reader_frame_kind(const struct counters_reader *reader);
+/* NULL for an interpreter that is known only by its USDT probes. */
+const struct language *counters_reader_language(const struct counters_reader *reader);
 pid_t counters_reader_tid(struct counters_reader *reader, u32 own_tid);
 
 /* For the flame graph, which is of one kind of event only. Without a `name`, the thread has its

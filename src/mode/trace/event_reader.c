@@ -70,13 +70,12 @@ static GArray *open_imports(struct counters_reader *reader, pid_t tid)
 	return open;
 }
 
-/* A tree goes into the recording once it is whole, since Ruby names a file only when it has loaded
- * it. */
+/* A tree is recorded once it is whole: an interpreter may name a file only after loading it. */
 static void add_import_tree(struct counters_reader *reader, const GArray *rows)
 {
 	struct recording *recording = reader->trace_context->recording;
 	g_autofree uint32_t *stacks = g_new0(uint32_t, IMPORT_DEPTH_MAX + 2);
-	enum frame_kind kind = counters_reader_frame_kind(reader);
+	const struct language *language = counters_reader_language(reader);
 
 	for (guint index = 0;
 	     index < rows->len && has_room(reader, TABLE_IMPORTS, TRACE_IMPORTS_MAX); index++) {
@@ -85,7 +84,8 @@ static void add_import_tree(struct counters_reader *reader, const GArray *rows)
 		stacks[row->depth + 1] = recording_add_stack(
 			recording, stacks[row->depth],
 			recording_add_frame(recording,
-					    &(struct frame){ row->module, .kind = kind }));
+					    &(struct frame){ row->module, .language = language,
+							     .kind = FRAME_SCRIPT }));
 		g_array_append_vals(recording->trace.tables[TABLE_IMPORTS], row, 1);
 		counters_reader_add_sample(reader, TRACE_IMPORTS, (pid_t)row->tid, NULL,
 					   stacks[row->depth + 1], row->start_ns, row->self_ns);
@@ -120,7 +120,7 @@ static void end_import(struct counters_reader *reader, pid_t tid, uint32_t frame
 				  result == IMPORT_FAILED,
 				  result == IMPORT_UNFINISHED };
 
-	/* RubyGems tries for every gem, and fails, before it looks among the gems. */
+	/* A package loader may try each name, and fail, before it looks among its packages. */
 	if ((result != IMPORT_NEEDLESS &&
 	     (result != IMPORT_FAILED || frame != COUNTERS_READER_NONE)) ||
 	    import->inner->len) {

@@ -73,11 +73,12 @@ struct usdt_consumer *usdt_consumer_new(struct trace_context *trace_context,
 	counters_init(&consumer->counters, shm, &consumer->settings);
 	shm->state = SHM_HOOKED;
 	if (modules->runtime && !plan->is_own) {
-		shm->runtime = modules->runtime->type->id;
+		const struct runtime_type *type = modules->runtime->type;
+
+		shm->runtime = type->id;
 		g_strlcpy(shm->runtime_name, modules->runtime->name, sizeof(shm->runtime_name));
+		shm->notes = type->usdt ? type->usdt->shm_notes : 0;
 	}
-	if (shm->runtime == RUNTIME_RUBY)
-		shm->notes = NOTE_NO_FREES;
 	for (guint index = 0; index < plan->notes->len; index++)
 		recording_add_note(trace_context->recording, plan->notes->pdata[index]);
 	consumer->reader = counters_reader_new(trace_context, shm, modules->pid, modules->pid);
@@ -128,7 +129,7 @@ static void take_object(struct counters *counters, enum probe_role role,
 {
 	u32 class =
 		counters_symbol(counters, &(struct symbol_names){ SYMBOL_CLASS, 0, event->first });
-	u32 place = role != PROBE_RUBY_CREATED
+	u32 place = role != PROBE_CREATED_AT
 			    ? 0
 			    : counters_symbol(counters, &(struct symbol_names){
 								SYMBOL_FUNCTION,
@@ -245,7 +246,7 @@ void usdt_consumer_take(struct usdt_consumer *consumer, const struct probe_recor
 		break;
 	case PROBE_CREATED:
 	case PROBE_DELETED:
-	case PROBE_RUBY_CREATED:
+	case PROBE_CREATED_AT:
 		take_object(counters, record->role, &event);
 		break;
 	case PROBE_IMPORT_START:

@@ -5,24 +5,6 @@
 #include "abi/probe_events.h"
 #include "process/modules.h"
 
-#define USDT_OWN_PROVIDER "transect"
-
-enum probe_role {
-	PROBE_ENTRY,
-	PROBE_RETURN,
-	PROBE_LINE,
-	PROBE_GC_START,
-	PROBE_GC_DONE,
-	PROBE_CREATED,
-	PROBE_DELETED,
-	PROBE_IMPORT_START,
-	PROBE_IMPORT_DONE,
-	PROBE_MARKING,
-	PROBE_SWEEPING,
-	PROBE_PHASE_END,
-	PROBE_RUBY_CREATED,
-};
-
 struct planned_probe {
 	int fd; /* the survey's */
 	const char *provider, *name;

@@ -22,11 +22,12 @@ u64 python_collection_flag(const struct runtime *runtime, const struct runtime_p
 			   pid_t pid)
 {
 	const struct python_version *version = ((const struct python *)runtime)->version;
+	const struct python_process *own = STORED_AS(const struct python_process, process->data);
 	u64 main = 0;
 
 	/* It follows the head of the list. */
 	memory_read(pid, &main, sizeof(main),
-		    process->python.runtime + version->layout.runtime.interpreters + sizeof(main));
+		    own->runtime + version->layout.runtime.interpreters + sizeof(main));
 	return main ? main + version->tracing.collecting : 0;
 }
 

@@ -9,6 +9,8 @@ core_sources += files(
   'code.c',
   'collections.c',
   'python.c',
+  'stacks.c',
+  'tracing.c',
 )
 
 shim_sources += files(

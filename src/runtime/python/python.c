@@ -211,7 +211,7 @@ static void find_functions(struct runtime *runtime)
 static void describe_process(const struct runtime *runtime, u64 bias,
 			     const struct loaded_binary *executable, struct runtime_process *result)
 {
-	struct python_process *process = &result->python;
+	struct python_process *process = STORED_AS(struct python_process, result->data);
 
 	*process = ((const struct python *)runtime)->process;
 	process->runtime =
@@ -245,11 +245,15 @@ const struct runtime_type python_type = {
 	.frame_line = python_frame_line,
 	.library_path = library_path,
 	.find_functions = find_functions,
+	.thread_entry = python_thread_entry,
 	/* The trampolines of -X perf. */
 	.perf_map_prefixes = (const char *const[]){ "py::", NULL },
 	.collection_flag = python_collection_flag,
 	.read_collections = python_read_collections,
+	.list_cautions = python_list_cautions,
+	.usdt = &python_usdt,
 	.uprobe_note = "Probes see Python's small objects only as the arenas that they lie in. The "
 		       "shim, at launch or with --inject, samples each.",
 	.is_sampled_arena = is_sampled_arena,
+	.sites = &python_sites,
 };

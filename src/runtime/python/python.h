@@ -25,3 +25,9 @@ u64 python_collection_flag(const struct runtime *runtime, const struct runtime_p
 			   pid_t pid);
 void python_read_collections(const struct runtime *runtime, const void *watched,
 			     struct collection_sums sums[RUNTIME_GENERATIONS]);
+
+const char *python_thread_entry(const struct frame *const *scripts, size_t count);
+extern const struct site_rules python_sites;
+
+void python_list_cautions(const struct hook_request *request, struct hook_cautions *cautions);
+extern const struct usdt_provider python_usdt;

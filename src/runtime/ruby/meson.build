@@ -7,6 +7,8 @@ core_sources += files(
   'language.c',
   'code.c',
   'ruby.c',
+  'stacks.c',
+  'tracing.c',
   'x86_64/inspect.c',
 )
 

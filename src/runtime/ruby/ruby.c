@@ -57,7 +57,7 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 static void describe_process(const struct runtime *runtime, u64 bias,
 			     const struct loaded_binary *executable, struct runtime_process *result)
 {
-	struct ruby_process *process = &result->ruby;
+	struct ruby_process *process = STORED_AS(struct ruby_process, result->data);
 
 	*process = ((const struct ruby *)runtime)->process;
 	process->vm =
@@ -80,6 +80,12 @@ static const char *library_path(const char *path)
 	return runtime_path_below(path, roots);
 }
 
+/* &ruby_current_vm_ptr, which Ruby hides from 3.3. */
+static u64 shim_word(const struct runtime_process *process)
+{
+	return STORED_AS(const struct ruby_process, process->data)->vm;
+}
+
 static bool is_sampled_arena(u64 size, bool hooks_objects)
 {
 	return hooks_objects && size <= HEAP_PAGE_MAX_BYTES;
@@ -98,11 +104,13 @@ const struct runtime_type ruby_type = {
 	.shutdown_function = "ruby_sig_finalize",
 	.destroy_function = "ruby_vm_destruct",
 	.needs_nudge = true,
+	.shim_word = shim_word,
+	.list_cautions = ruby_list_cautions,
+	.usdt = &ruby_usdt,
 	.uprobe_note =
 		"Probes see Ruby's object slots only as the pages that they lie in. The shim, "
 		"with --objects, samples each.",
-	.objects_caution = "up to Ruby 3.4, a hook for objects hangs a process whose machine stack "
-			   "overflows while it allocates\nThe hook comes off near a stack's end, "
-			   "unless that is reached with no allocation in the 32 KiB before.",
+	.objects_caution = ruby_overflow_caution,
 	.is_sampled_arena = is_sampled_arena,
+	.sites = &ruby_sites,
 };

@@ -11,8 +11,8 @@ __thread struct heap_local heap_local;
 
 /*
  * Whether another hook is under way further up this stack. One that is not was left by a longjmp(),
- * which is how Ruby recovers from a stack overflow. If that hook had put the thread's gap aside, a
- * new one is drawn.
+ * as when an interpreter recovers from a stack overflow. If that hook had put the thread's gap
+ * aside, a new one is drawn.
  */
 static inline __attribute__((always_inline)) bool is_nested(void)
 {

@@ -219,9 +219,16 @@ static bool has_started(void)
 	return Py_IsInitialized();
 }
 
+/* For the hooks on its imports. A free-threaded build hardly calls malloc, but does call mmap. */
+static const void *file_address(void)
+{
+	return Py_GetVersion();
+}
+
 const struct shim_runtime shim_python = {
 	.id = RUNTIME_PYTHON,
 	.recognise = recognise,
+	.file_address = file_address,
 	.has_started = has_started,
 	.await_start = await_start,
 	.await_turn = await_turn,

@@ -134,7 +134,7 @@ u64 python_code_key(struct walk *walk, u64 address)
 	if (key)
 		return key;
 	if (!walk_read_object(walk, address, layout->code.size) ||
-	    walk_object_field(walk, layout->object.type) != walk->runtime.python.code_type)
+	    walk_object_field(walk, layout->object.type) != python_process(walk)->code_type)
 		return 0;
 
 	key = walk_mix(walk_mix(walk->salt, address), python_code_fingerprint(walk)) | 1;

@@ -24,11 +24,11 @@ WALK_FUNCTION int python_search_thread(struct walk *walk)
 	if (!walk)
 		return WALK_STOP;
 
-	u64 thread = walk->python.thread;
+	u64 thread = python_state(walk)->thread;
 
 	if (!thread || load_if_ours(walk, thread))
 		return WALK_STOP;
-	walk->python.thread = walk_pointer(walk, thread + python_layout(walk)->thread.next);
+	python_state(walk)->thread = walk_pointer(walk, thread + python_layout(walk)->thread.next);
 	return WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(python_search_thread)
@@ -38,7 +38,7 @@ int python_find_thread(struct walk *walk)
 	if (!walk)
 		return false;
 
-	const struct python_process *process = &walk->runtime.python;
+	const struct python_process *process = python_process(walk);
 	const struct python_layout *layout = &process->layout;
 	struct thread_key key;
 
@@ -60,17 +60,17 @@ int python_find_thread(struct walk *walk)
 
 	u64 interpreter = walk_pointer(walk, process->runtime + layout->runtime.interpreters);
 
-	walk->python.thread = walk_pointer(walk, interpreter + layout->interpreter.threads);
+	python_state(walk)->thread = walk_pointer(walk, interpreter + layout->interpreter.threads);
 	python_search_thread_loop(walk, THREAD_SEARCH_MAX);
-	return load_if_ours(walk, walk->python.thread);
+	return load_if_ours(walk, python_state(walk)->thread);
 }
 
 int walk_python_lock(struct walk *walk)
 {
-	if (!walk || !walk->runtime.python.runtime_bytes)
+	if (!walk || !python_process(walk)->runtime_bytes)
 		return LOCK_NONE;
 
-	const struct python_process *process = &walk->runtime.python;
+	const struct python_process *process = python_process(walk);
 	u64 holder = process->layout.runtime.gil_holder;
 
 	/* The main interpreter's GIL is part of _PyRuntime, and nothing else in that is a futex. */

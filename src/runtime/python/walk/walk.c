@@ -5,6 +5,7 @@
  * only if it ends the way this version ends them.
  */
 #include "runtime/python/walk/walk.h"
+#include "abi/heap.h"
 #include "walk/lease.h"
 
 /* From 3.11 callers lie just below their callees, in one array. */
@@ -16,7 +17,7 @@
 WALK_INLINE bool load_outer_cframe(struct walk *walk, u64 cframe)
 {
 	const struct python_layout *layout = python_layout(walk);
-	struct python_walk *state = &walk->python;
+	struct python_walk *state = python_state(walk);
 
 	state->outer_cframe = cframe;
 	state->outer_frame = 0;
@@ -32,7 +33,7 @@ WALK_INLINE bool load_outer_cframe(struct walk *walk, u64 cframe)
 
 WALK_INLINE bool enter_outer_run(struct walk *walk)
 {
-	struct python_walk *state = &walk->python;
+	struct python_walk *state = python_state(walk);
 
 	state->cframe = state->outer_cframe;
 	state->frame = state->outer_frame;
@@ -47,9 +48,9 @@ WALK_FUNCTION int python_give_up(struct walk *walk, int end)
 {
 	if (!walk)
 		return WALK_STOP;
-	if (!walk->python.in_first_run || walk->sample.script_count)
+	if (!python_state(walk)->in_first_run || walk->sample.script_count)
 		return walk_end_script(walk, end);
-	walk->python.in_first_run = false;
+	python_state(walk)->in_first_run = false;
 	return enter_outer_run(walk) ? WALK_CONTINUE : walk_end_script(walk, end);
 }
 
@@ -104,7 +105,7 @@ WALK_FUNCTION int python_skim(struct walk *walk)
 	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
 		return 0;
 
-	u64 address = walk->python.frame, hash = walk->hash;
+	u64 address = python_state(walk)->frame, hash = walk->hash;
 	u64 word = sample_native_start(&walk->sample);
 	u64 count = 0;
 
@@ -113,7 +114,7 @@ WALK_FUNCTION int python_skim(struct walk *walk)
 		u64 previous = walk_field(frame, python_layout(walk)->frame.previous);
 		struct lease *lease = lease_slot(walk, address);
 
-		if (previous >= address || previous == walk->python.outer_frame ||
+		if (previous >= address || previous == python_state(walk)->outer_frame ||
 		    !lease_holds(walk, lease, frame_place(walk, frame, address)))
 			break;
 		lease->uses++;
@@ -122,7 +123,7 @@ WALK_FUNCTION int python_skim(struct walk *walk)
 		hash = walk_mix_script(hash, &lease->frame);
 		address = previous;
 	}
-	walk->python.frame = address;
+	python_state(walk)->frame = address;
 	walk->hash = hash;
 	walk->sample.script_count += count;
 	return 0;
@@ -136,12 +137,12 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 
 	if (layout->entry_owner && owner >= layout->entry_owner) {
 		/* Not code, but a mark that the loop keeps on the C stack. */
-		walk_mark_entry(walk, walk->python.frame);
+		walk_mark_entry(walk, python_state(walk)->frame);
 		return WALK_WHOLE;
 	}
 
-	u64 place = frame_place(walk, frame, walk->python.frame);
-	struct lease *lease = lease_slot(walk, walk->python.frame);
+	u64 place = frame_place(walk, frame, python_state(walk)->frame);
+	struct lease *lease = lease_slot(walk, python_state(walk)->frame);
 
 	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
 		lease->uses++;
@@ -159,7 +160,7 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 	}
 	if (!walk_push_script(walk, &lease->frame))
 		return WALK_TOO_DEEP;
-	/* Before 3.11 each frame has a loop of its own, and no mark. */
+	/* Before 3.11 each frame has a loop of its own, and no mark: five native frames in 3.9. */
 	if (layout->instruction_bytes)
 		walk_mark_entry(walk, 0);
 	return WALK_WHOLE;
@@ -173,7 +174,7 @@ WALK_INLINE bool run_is_open(struct walk *walk)
 WALK_INLINE int python_step(struct walk *walk)
 {
 	const struct python_layout *layout = python_layout(walk);
-	struct python_walk *state = &walk->python;
+	struct python_walk *state = python_state(walk);
 
 	if (!state->frame) {
 		if (run_is_open(walk) || state->outer_frame)
@@ -223,7 +224,7 @@ int walk_python(struct walk *walk)
 		return 0;
 
 	const struct python_layout *layout = python_layout(walk);
-	struct python_walk *state = &walk->python;
+	struct python_walk *state = python_state(walk);
 
 	*state = (struct python_walk){ 0 };
 	if (!layout->thread.cframe) {
@@ -238,5 +239,23 @@ int walk_python(struct walk *walk)
 	/* Stands if the loop runs out. Each frame may come with an entry mark. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	python_step_loop(walk, 2 * SCRIPT_FRAMES_MAX + 4);
+	return 0;
+}
+
+/* The type of the frame's first local. */
+int walk_python_receiver(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	const struct python_layout *layout = python_layout(walk);
+	/* From 3.11 the locals end a frame, and from 3.14 they have tags. */
+	u64 first = walk_pointer(walk, python_state(walk)->innermost +
+					       (layout->frame.locals ?: layout->frame.size));
+	u64 type = walk_pointer(walk, (first & ~3ULL) + layout->object.type);
+
+	walk->receiver =
+		(struct span){ walk_pointer(walk, type + layout->object.type_size - sizeof(u64)),
+			       HEAP_RECEIVER_BYTES };
 	return 0;
 }

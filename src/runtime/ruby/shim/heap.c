@@ -1,4 +1,7 @@
-/* The slots of Ruby's objects, which it serves from pages of its own. */
+/*
+ * The slots of Ruby's objects, which it serves from pages of its own. Ruby recovers from a stack
+ * overflow by longjmp(), even out of a hook on malloc: see is_nested() in shim/heap/heap.c.
+ */
 #include "shim/heap/heap.h"
 #include "runtime/ruby/shim/shim.h"
 

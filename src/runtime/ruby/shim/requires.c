@@ -1,4 +1,8 @@
-/* Requires, by wrapping Kernel's own methods, in which every other wrapper of them ends. */
+/*
+ * Requires, by wrapping Kernel's own methods, in which every other wrapper of them ends. Ruby names
+ * a file only when it has loaded it. RubyGems tries each name, and fails, before it looks in the
+ * gems.
+ */
 #include <string.h>
 
 #include "runtime/ruby/shim/shim.h"

@@ -10,6 +10,7 @@
 #include "shim/heap/heap.h"
 
 #define HOOK_GETS_RAW_EVENT 5
+/* It has no way to quote a path. */
 #define OPTIONS_VARIABLE "RUBYOPT"
 #define FIXNUM_ONE 3
 
@@ -163,8 +164,9 @@ static bool has_started(void)
 
 bool ruby_is_running(void)
 {
-	return has_started() && !has_finalised &&
-	       (!session_state.ruby_vm || *session_state.ruby_vm);
+	const u64 *vm = (const u64 *)session_state.runtime_word; /* &ruby_current_vm_ptr */
+
+	return has_started() && !has_finalised && (!vm || *vm);
 }
 
 static void on_first_script(ruby_value unused, const struct ruby_event *event)
@@ -196,7 +198,7 @@ static void hook_when_complete(void)
  * A thread of our own could not get the GVL. A job runs when the thread that asked for it next runs
  * Ruby code, so the host has each thread ask. It is safe wherever a signal handler is.
  */
-void transect_shim_nudge(void)
+static void nudge(void)
 {
 	if (ruby_layout.frame_size && ruby_native_thread_p())
 		ruby_postpone(JOB_HOOK);
@@ -280,22 +282,29 @@ static void unhook_later(void)
 static void sample_heap(bool is_starting)
 {
 	if (heap_wants_objects())
-		(is_starting ? await_start : transect_shim_nudge)();
+		(is_starting ? await_start : nudge)();
 }
 
 /* A Ruby that was never hooked has no hooks to take off, and we would not hear of its exit. */
 static void release_heap(void)
 {
 	if (exit_watcher)
-		transect_shim_nudge();
+		nudge();
+}
+
+static const void *file_address(void)
+{
+	return (const void *)ruby_native_thread_p;
 }
 
 const struct shim_runtime shim_ruby = {
 	.id = RUNTIME_RUBY,
 	.recognise = recognise,
+	.file_address = file_address,
 	.has_started = has_started,
 	.await_start = await_start,
-	.await_turn = transect_shim_nudge,
+	.await_turn = nudge,
+	.nudge = nudge,
 	.hook = hook,
 	.unhook = unhook,
 	.unhook_later = unhook_later,

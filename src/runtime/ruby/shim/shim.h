@@ -34,8 +34,8 @@ void ruby_each_object(void (*visit)(ruby_value object));
  * exit. */
 void ruby_keep_watcher(const struct ruby_data_type *type, ruby_value *watcher);
 
+/* Ruby calls the function that is named after SHIM_FILE_NAME. */
 SHIM_EXPORT void Init_transect_shim(void);
-SHIM_EXPORT void transect_shim_nudge(void);
 
 static inline u64 ruby_word(u64 address, size_t offset)
 {

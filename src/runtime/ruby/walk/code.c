@@ -14,23 +14,23 @@ WALK_INLINE int ruby_leave_block(struct walk *walk)
 {
 	const struct ruby_environment *environment = (const void *)walk->object;
 
-	if (!walk_read_object(walk, walk->ruby.environment - RUBY_ENVIRONMENT_BELOW,
+	if (!walk_read_object(walk, ruby_state(walk)->environment - RUBY_ENVIRONMENT_BELOW,
 			      sizeof(*environment)))
 		return WALK_STOP;
-	walk->ruby.environment = environment->outer & ~RUBY_ENVIRONMENT_TAG_MASK;
+	ruby_state(walk)->environment = environment->outer & ~RUBY_ENVIRONMENT_TAG_MASK;
 	if (!(environment->flags & RUBY_ENVIRONMENT_LOCAL))
 		return WALK_CONTINUE;
-	walk->ruby.method.class = environment->method;
+	ruby_state(walk)->method.class = environment->method;
 	return WALK_STOP;
 }
 WALK_DEFINE_LOOP(ruby_leave_block)
 
-/* Leaves `walk->ruby.method` zero for code outside any method. */
+/* Leaves `ruby_state(walk)->method` zero for code outside any method. */
 WALK_INLINE void load_method(struct walk *walk, u64 entry, u64 outer)
 {
-	struct ruby_method *method = &walk->ruby.method;
+	struct ruby_method *method = &ruby_state(walk)->method;
 
-	walk->ruby.environment = outer;
+	ruby_state(walk)->environment = outer;
 	method->class = entry;
 	if (outer)
 		ruby_leave_block_loop(walk, BLOCK_NESTING_MAX);
@@ -105,8 +105,8 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
 		find_iseq_parts(walk);
 	else
 		ruby_find_symbol(walk, walk_object_field(walk, RUBY_DEFINITION_NAME), RUBY_LABEL);
-	if (walk->ruby.method.owner)
-		ruby_find_owner(walk, walk->ruby.method.owner);
+	if (ruby_state(walk)->method.owner)
+		ruby_find_owner(walk, ruby_state(walk)->method.owner);
 	for (u64 index = 0; index <= RUBY_RANKS; index++)
 		if (!walk_keep_memory(walk, walk->code.spans[index].address,
 				      walk->code.spans[index].size))
@@ -118,7 +118,7 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
  */
 WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
 {
-	u64 owner = walk->ruby.method.owner, digest = walk_recall(walk, owner);
+	u64 owner = ruby_state(walk)->method.owner, digest = walk_recall(walk, owner);
 
 	/* Neighbouring frames mostly share their class and their file. */
 	if (owner && !digest) {
@@ -164,7 +164,7 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
 	if (!walk)
 		return 0;
 
-	const struct ruby_method *method = &walk->ruby.method;
+	const struct ruby_method *method = &ruby_state(walk)->method;
 
 	load_method(walk, entry, outer);
 
@@ -184,11 +184,14 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
 	} else {
 		if (!walk_read_object(walk, method->definition, RUBY_DEFINITION_NAME + sizeof(u64)))
 			return 0;
-		walk->ruby.function = walk_object_field(walk, RUBY_DEFINITION_FUNCTION);
+		ruby_state(walk)->function = walk_object_field(walk, RUBY_DEFINITION_FUNCTION);
 		key = walk_mix(key, walk_object_field(walk, RUBY_DEFINITION_NAME));
 	}
 
-	/* The names behind addresses that have long been the same are leased, as a caller's are. */
+	/*
+	 * A method's id and addresses are read each time. The names behind addresses that have long
+	 * been the same are leased, as a caller's are.
+	 */
 	struct lease *lease = name_lease(walk, key);
 
 	if (walk->use_leases && lease_holds(walk, lease, key)) {

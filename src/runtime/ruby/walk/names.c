@@ -104,7 +104,7 @@ int ruby_find_symbol(struct walk *walk, u64 id, u32 span)
 	if (!walk)
 		return 0;
 
-	const struct ruby_process *process = &walk->runtime.ruby;
+	const struct ruby_process *process = ruby_process(walk);
 	u64 serial = id > process->last_operator_id ? id >> ID_SCOPE_SHIFT : id;
 	u64 table = walk_pointer(walk, process->symbols + SYMBOLS_TABLE);
 	u64 row = array_entry(walk, table, serial / SYMBOLS_PER_ROW);
@@ -122,15 +122,15 @@ WALK_INLINE bool is_named(struct walk *walk, u64 id)
 	if (!id || id & ID_SCOPE_MASK)
 		return false;
 	ruby_find_symbol(walk, id, RUBY_OWNER);
-	return name->size == walk->ruby.search.length &&
-	       walk_pointer(walk, name->address) == walk->ruby.search.start;
+	return name->size == ruby_state(walk)->search.length &&
+	       walk_pointer(walk, name->address) == ruby_state(walk)->search.start;
 }
 
 WALK_INLINE int ruby_search_variable(struct walk *walk)
 {
-	struct ruby_search *search = &walk->ruby.search;
-	const struct table_entry *entry = (const void *)walk->ruby.search.item;
-	const struct shape *shape = (const void *)walk->ruby.search.item;
+	struct ruby_search *search = &ruby_state(walk)->search;
+	const struct table_entry *entry = (const void *)ruby_state(walk)->search.item;
+	const struct shape *shape = (const void *)ruby_state(walk)->search.item;
 
 	if (ruby_layout(walk)->class_storage == RUBY_CLASS_TABLE) {
 		if (search->next >= search->end ||
@@ -156,8 +156,8 @@ WALK_DEFINE_LOOP(ruby_search_variable)
 /* A class's field, or before 3.3 its hidden variable of the name that starts so; or 0. */
 WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 start, u64 length)
 {
-	const struct ruby_process *process = &walk->runtime.ruby;
-	struct ruby_search *search = &walk->ruby.search;
+	const struct ruby_process *process = ruby_process(walk);
+	struct ruby_search *search = &ruby_state(walk)->search;
 
 	if (process->layout.class_storage == RUBY_CLASS_FIELDS)
 		return walk_pointer(walk, class + field);

@@ -13,7 +13,7 @@
 /* Each Ractor has a GVL. A thread that sleeps or has just yielded shows no sign of lacking it. */
 WALK_INLINE bool holds_lock(struct walk *walk, u64 thread, struct ruby_thread_owners *owners)
 {
-	u64 holder = walk->runtime.ruby.ractor_lock_holder;
+	u64 holder = ruby_process(walk)->ractor_lock_holder;
 
 	return holder && walk_read(walk, owners, sizeof(*owners), thread + RUBY_THREAD_OWNERS) &&
 	       walk_pointer(walk, owners->ractor + holder) == thread;
@@ -21,19 +21,20 @@ WALK_INLINE bool holds_lock(struct walk *walk, u64 thread, struct ruby_thread_ow
 
 WALK_INLINE bool collection_is_running(struct walk *walk)
 {
-	return walk_pointer(walk, walk->ruby.objspace.value + walk->runtime.ruby.objspace_flags) &
+	return walk_pointer(walk,
+			    ruby_state(walk)->objspace.value + ruby_process(walk)->objspace_flags) &
 	       DURING_GC;
 }
 
 /* The flag is the whole VM's. The collecting thread holds its Ractor's GVL, and the VM lock. */
 WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 {
-	const struct ruby_process *process = &walk->runtime.ruby;
+	const struct ruby_process *process = ruby_process(walk);
 
 	if (!process->vm_objspace)
 		return false;
 
-	struct walk_constant *objspace = &walk->ruby.objspace;
+	struct walk_constant *objspace = &ruby_state(walk)->objspace;
 	u64 tag = walk_constant_tag(walk, process->vm);
 
 	if (objspace->tag != tag || !objspace->value)
@@ -78,11 +79,11 @@ WALK_INLINE struct lease *frame_lease(struct walk *walk, u64 address)
  */
 WALK_FUNCTION int ruby_skim(struct walk *walk)
 {
-	if (!walk || !lease_is_allowed(walk) || walk->ruby.after_clause ||
+	if (!walk || !lease_is_allowed(walk) || ruby_state(walk)->after_clause ||
 	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
 		return 0;
 
-	u64 address = walk->ruby.frame, hash = walk->hash;
+	u64 address = ruby_state(walk)->frame, hash = walk->hash;
 	u64 word = sample_native_start(&walk->sample);
 	u64 end = walk->window.start + walk->window.size - sizeof(struct ruby_frame);
 	u64 count = 0;
@@ -98,7 +99,7 @@ WALK_FUNCTION int ruby_skim(struct walk *walk)
 
 		if (!walk_window_holds(&walk->second_window, below, sizeof(*environment)) ||
 		    (kind != RUBY_FRAME_METHOD && kind != RUBY_FRAME_BLOCK) ||
-		    address >= walk->ruby.end ||
+		    address >= ruby_state(walk)->end ||
 		    !lease_holds(walk, lease,
 				 frame_place(walk, address, frame->iseq, frame->pc, environment)))
 			break;
@@ -108,7 +109,7 @@ WALK_FUNCTION int ruby_skim(struct walk *walk)
 		hash = walk_mix_script(hash, &lease->frame);
 		address += ruby_layout(walk)->frame_size;
 	}
-	walk->ruby.frame = address;
+	ruby_state(walk)->frame = address;
 	walk->hash = hash;
 	walk->sample.script_count += count;
 	return 0;
@@ -122,8 +123,8 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 	/* YJIT does not set the program counter of a frame in C. */
 	u32 position = in_c ? 0 : frame->pc;
 	u64 iseq = in_c ? 0 : frame->iseq;
-	u64 place = frame_place(walk, walk->ruby.frame, iseq, position, environment);
-	struct lease *lease = frame_lease(walk, walk->ruby.frame);
+	u64 place = frame_place(walk, ruby_state(walk)->frame, iseq, position, environment);
+	struct lease *lease = frame_lease(walk, ruby_state(walk)->frame);
 
 	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
 		lease->uses++;
@@ -137,7 +138,7 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 			return WALK_INCONSISTENT;
 		lease_renew(walk, lease, place,
 			    &(struct script_frame){ .code = key,
-						    .marker = in_c ? walk->ruby.function : 0,
+						    .marker = in_c ? ruby_state(walk)->function : 0,
 						    .position = (s32)position,
 						    .flags = in_c ? SCRIPT_NATIVE : 0 },
 			    LEASE_FRAME_MAX_NS);
@@ -152,7 +153,7 @@ WALK_INLINE u64 block_bytes(u64 left_in_stack)
 
 WALK_INLINE int visit_frame(struct walk *walk)
 {
-	struct ruby_walk *state = &walk->ruby;
+	struct ruby_walk *state = ruby_state(walk);
 
 	if (!walk_window_cover(walk, &walk->window, state->frame, sizeof(struct ruby_frame), 0,
 			       block_bytes(state->end - state->frame)))
@@ -192,7 +193,7 @@ WALK_INLINE int visit_frame(struct walk *walk)
 
 WALK_INLINE int ruby_step(struct walk *walk)
 {
-	struct ruby_walk *state = &walk->ruby;
+	struct ruby_walk *state = ruby_state(walk);
 
 	if (state->frame >= state->end)
 		return walk_end_script(walk, WALK_WHOLE);
@@ -213,7 +214,7 @@ WALK_DEFINE_LOOP(ruby_step)
 WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
 {
 	const struct ruby_context *context = (const void *)walk->object;
-	u64 address = tls_variable_value(walk, &walk->runtime.ruby.context);
+	u64 address = tls_variable_value(walk, &ruby_process(walk)->context);
 
 	if (!address || !walk_read_object(walk, address, sizeof(*context)) ||
 	    walk_pointer(walk, context->thread + ruby_layout(walk)->thread_context) != address)
@@ -232,7 +233,7 @@ int walk_ruby_lock(struct walk *walk)
 	if (!context)
 		return LOCK_NONE;
 
-	u64 thread = context->thread, region = walk->runtime.ruby.thread_blocking_region;
+	u64 thread = context->thread, region = ruby_process(walk)->thread_blocking_region;
 	u64 native = ruby_layout(walk)->thread_native;
 	struct ruby_thread_owners owners;
 
@@ -254,10 +255,10 @@ int walk_ruby(struct walk *walk)
 
 	if (!context)
 		return 0;
-	walk->ruby.stack = context->stack;
-	walk->ruby.end = context->stack + context->stack_words * sizeof(u64);
-	walk->ruby.frame = walk->ruby.innermost = context->frame;
-	walk->ruby.after_clause = false;
+	ruby_state(walk)->stack = context->stack;
+	ruby_state(walk)->end = context->stack + context->stack_words * sizeof(u64);
+	ruby_state(walk)->frame = ruby_state(walk)->innermost = context->frame;
+	ruby_state(walk)->after_clause = false;
 	walk->second_window.size = walk->third_window.size = 0;
 	if (is_collecting(walk, context->thread))
 		walk_push_script(
@@ -265,5 +266,20 @@ int walk_ruby(struct walk *walk)
 	/* Stands if the loop runs out. Not every frame is shown. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);
+	return 0;
+}
+
+/* `self`, if that is a class. */
+int walk_ruby_receiver(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+
+	u64 self =
+		walk_pointer(walk, ruby_state(walk)->innermost + offsetof(struct ruby_frame, self));
+
+	if ((walk_pointer(walk, self) & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS &&
+	    ruby_find_owner(walk, self))
+		walk->receiver = walk->code.spans[RUBY_OWNER];
 	return 0;
 }

@@ -1,17 +1,53 @@
 /* The parts of the Ruby walker. */
 #pragma once
 
+#include "runtime/ruby/abi.h"
+#include "runtime/ruby/structures.h"
 #include "walk/common.h"
+
+/* For one of a class's hidden variables. */
+struct ruby_search {
+	u64 start; /* the first bytes of its name */
+	u64 length;
+	u64 base;
+	u64 next;
+	u64 end; /* of a table; with shapes, where the values are */
+	u64 value;
+	u64 item[4]; /* the entry or shape in hand */
+};
+
+struct ruby_walk {
+	u64 stack;
+	u64 end;
+	u64 innermost;
+	u64 frame;
+	bool after_clause;
+	struct walk_constant objspace;
+	u64 environment;
+	u64 function;
+	struct ruby_method method;
+	struct ruby_search search;
+};
+
+WALK_INLINE struct ruby_walk *ruby_state(struct walk *walk)
+{
+	return WALK_STATE(struct ruby_walk, walk, RUNTIME_RUBY);
+}
+
+WALK_INLINE const struct ruby_process *ruby_process(const struct walk *walk)
+{
+	return STORED_AS(const struct ruby_process, walk->runtime.data);
+}
 
 WALK_INLINE const struct ruby_layout *ruby_layout(const struct walk *walk)
 {
-	return &walk->runtime.ruby.layout;
+	return &ruby_process(walk)->layout;
 }
 
 /*
  * Returns the key of a method or block, having described it to the host if it is new, or 0 if it
  * makes no sense. A method has an `entry`, and a block an `outer` environment. `iseq` is 0 for a
- * method in C, whose function is then left in `walk->ruby.function`.
+ * method in C, whose function is then left in `ruby_state(walk)->function`.
  */
 u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer);
 
