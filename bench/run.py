@@ -1,52 +1,28 @@
 """Measures transect beside its peers, in one run. docs/performance.md describes the method."""
 import argparse
-import contextlib
 import statistics
 import subprocess
 import tempfile
 from dataclasses import astuple, dataclass
-from pathlib import Path
-from typing import Callable, Dict, Iterator, List
+from typing import Callable, Dict, List
 
 from applications import footprint, servers
-from contest import TARGET_CPU, spread
+from contest import spread
 from exact import measure_tracing
 from heap import measure_allocations
 from profilers import CACHE, FLOOR, OURS, PYTHON_PEERS, RECORDING, RUBY_PEERS, Profiler, attached
+from release import compare_with_release
 from rendering import compare_sizes
 from ruby_speed import measure_ruby_speed
+from spinners import SYSTEM_PYTHON, SYSTEM_RUBY, Target, spinning
 from timeline import measure_timeline
 from truth import measure_truth
 
-SYSTEM_PYTHON = "/usr/bin/python3"
-SYSTEM_RUBY = "/usr/bin/ruby"
 WARM_UP_SECONDS = 1.0
 MEASURED_SECONDS = 1.0
-WINDOW_SECONDS = 0.02
 SLOW_PEER_ROUNDS = 3
 # Deciles of the windows. On a shared host, the median moves with the neighbours' load.
 CALM, MEDIAN = 1, 5
-
-
-class Target:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdin and process.stdout
-        self.pid, self.requests, self.replies = process.pid, process.stdin, process.stdout
-        self.replies.readline()
-
-    def spin(self, seconds: float) -> List[float]:
-        """The share of the time that was taken from it, in each window."""
-        print(WINDOW_SECONDS, round(seconds / WINDOW_SECONDS), file=self.requests, flush=True)
-        return [int(gaps) / 1e9 / WINDOW_SECONDS for gaps in self.replies.readline().split()]
-
-
-@contextlib.contextmanager
-def spinning(interpreter: str, frames: int) -> Iterator[Target]:
-    script = Path(__file__).with_name("target.rb" if "ruby" in interpreter else "target.py")
-    command = ["taskset", "-c", TARGET_CPU, interpreter, str(script)]
-    with subprocess.Popen([*command, str(frames)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          text=True) as process:
-        yield Target(process)
 
 
 @dataclass
@@ -109,6 +85,7 @@ def sampling(options: argparse.Namespace, folder: str) -> None:
 def main() -> None:
     parts: Dict[str, Callable[[argparse.Namespace, str], None]] = {
         "sampling": sampling, "rendering": lambda _, folder: compare_sizes(folder),
+        "release": lambda options, folder: compare_with_release(options.rounds, folder),
         "timeline": lambda options, folder: measure_timeline(options.rounds, folder),
         "tracing": lambda options, folder: measure_tracing(options.rounds, folder),
         "ruby-speed": lambda _, folder: measure_ruby_speed(folder),
