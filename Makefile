@@ -8,7 +8,8 @@ PYTEST = env CI=$(CI) $(PYTHON) -B -m pytest
 # In a user namespace, root has no privilege, and still owns this tree.
 WITHOUT_ROOT := $(if $(SUDO),,unshare --map-user=65534 --map-group=65534)
 
-.PHONY: all demo for-tests test test-no-root test-root test-vm test-all soak-harm fuzz lint format bench clean
+.PHONY: all demo for-tests unit test test-no-root test-root test-vm test-all soak-harm fuzz lint \
+	format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -46,8 +47,15 @@ two_at_a_time = set -- $(1) $(PYTEST) tests -o cache_dir=$(BUILD)/pytest-$(2) -m
 		*) false;; \
 	esac
 
+# Given no names, `meson test` would build the whole tree first.
+unit: $(BUILD)/build.ninja
+	@pkg-config --exists cmocka || { echo 'cmocka is missing: install libcmocka-dev' >&2; false; }
+	@test -d $(BUILD)/tests/unit || meson setup $(BUILD) --reconfigure
+	@ninja -C $(BUILD) meson-test-prereq
+	meson test -C $(BUILD) --no-rebuild --print-errorlogs --wrapper '$(WITHOUT_ROOT) env' $(UNITFLAGS)
+
 test-no-root: for-tests
-	meson test -C $(BUILD) --print-errorlogs --wrapper '$(WITHOUT_ROOT) env'
+	@$(MAKE) --no-print-directory unit
 	$(call two_at_a_time,$(WITHOUT_ROOT),no-root,no_root)
 
 test-root: for-tests
