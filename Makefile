@@ -8,8 +8,8 @@ PYTEST = env CI=$(CI) $(PYTHON) -B -m pytest
 # In a user namespace, root has no privilege, and still owns this tree.
 WITHOUT_ROOT := $(if $(SUDO),,unshare --map-user=65534 --map-group=65534)
 
-.PHONY: all demo for-tests unit test test-no-root test-root test-vm test-all soak-harm fuzz lint \
-	format bench clean
+.PHONY: all demo for-tests unit test test-no-root test-root test-sanitizers test-vm test-all \
+	soak-harm fuzz lint format bench clean
 
 all: $(BUILD)/build.ninja
 	@ninja -C $(BUILD)
@@ -38,9 +38,9 @@ demo: packages-build
 for-tests: $(BUILD)/configured-for-tests node_modules/.installed
 	@$(MAKE) --no-print-directory all
 
-# $(call two_at_a_time,WRAPPER,NAME,MARKS). For status 75, see tests/second_runs.py. Status 5 means
-# that no test was selected, as may be so for one of the two groups after TESTFLAGS=-k.
-two_at_a_time = set -- $(1) $(PYTEST) tests -o cache_dir=$(BUILD)/pytest-$(2) -m '$(3)' $(TESTFLAGS); \
+# $(call two_at_a_time,WRAPPER,NAME,TESTS). For status 75, see tests/second_runs.py. Status 5 means
+# that no test was selected, as may be so for one group after TESTFLAGS=-k.
+two_at_a_time = set -- $(1) $(PYTEST) $(3) -o cache_dir=$(BUILD)/pytest-$(2) $(TESTFLAGS); \
 	"$$@" -n 2 --cache-clear || case $$? in \
 		75) "$$@" --last-failed --second-run;; \
 		5) $(if $(filter -k,$(TESTFLAGS)),true,false);; \
@@ -56,12 +56,22 @@ unit: $(BUILD)/build.ninja
 
 test-no-root: for-tests
 	@$(MAKE) --no-print-directory unit
-	$(call two_at_a_time,$(WITHOUT_ROOT),no-root,no_root)
+	$(call two_at_a_time,$(WITHOUT_ROOT),no-root,tests -m no_root)
 
 test-root: for-tests
-	$(call two_at_a_time,$(SUDO),root,not no_root)
+	$(call two_at_a_time,$(SUDO),root,tests -m 'not no_root')
 
 test: test-no-root test-root
+
+SANITIZERS := address thread
+
+test-sanitizers: for-tests
+	@$(MAKE) --no-print-directory -j1 $(SANITIZERS:%=under-sanitizer-%)
+
+under-sanitizer-%:
+	@ninja -C $(BUILD) tests/sanitizers/$*/transect tests/sanitizers/$*/planted_bugs
+	$(call two_at_a_time,$(SUDO) env TRANSECT_TEST_SANITIZER=$*,$*,\
+		$$(grep '^tests' tests/sanitizers/$*/tests.txt))
 
 test-vm: for-tests packages-vm
 	$(SUDO) tools/fetch-kernel

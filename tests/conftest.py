@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 from browser import chromium
-from harness import CACHE, PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked
+from harness import CACHE, PROGRAMS, SANITIZER, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked
 from page import Page
 
-pytest_plugins = ["second_runs"]
+pytest_plugins = ["second_runs", "sanitizer_reports"]
 
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 # Each is a version and how it is packaged. Debian's own is stripped, static and not PIE.
@@ -45,6 +45,7 @@ def is_much_like_another(item):
 
 def pytest_collection_modifyitems(config, items):
     absent = [mark for mark in ("matrix", "vm", "slow") if not config.getoption(mark)]
+    absent += [] if SANITIZER else ["sanitizer"]
     left_out = [item for item in items if any(item.get_closest_marker(mark) for mark in absent)
                 or config.getoption("lean") and is_much_like_another(item)]
     config.hook.pytest_deselected(items=left_out)

@@ -13,7 +13,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Set to another build's folder, this shows whether a test fails on an earlier release.
 BUILD = Path(os.environ.get("TRANSECT_TEST_BUILD", ROOT / "build"))
-TRANSECT = BUILD / "transect"
+# "address" or "thread" tests the program that is built with that sanitizer.
+SANITIZER = os.environ.get("TRANSECT_TEST_SANITIZER")
+TRANSECT = (BUILD / "tests" / "sanitizers" / SANITIZER if SANITIZER else BUILD) / "transect"
 INCLUDES = [f"-I{ROOT}/src", f"-I{ROOT}/src/arch/{os.uname().machine}"]
 STANDALONE = BUILD / "packaging" / "transect-standalone"
 PROGRAMS = ROOT / "tests" / "programs"

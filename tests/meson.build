@@ -6,13 +6,16 @@ if not cmocka.found()
 endif
 
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
-sanitized = declare_dependency(
+sanitized_core = declare_dependency(
   link_with: static_library('sanitized', core_sources, c_args: sanitize,
-    override_options: 'optimization=g', include_directories: source_root, dependencies: libraries, build_by_default: false),
+    override_options: 'optimization=g', include_directories: source_root, dependencies: libraries,
+    build_by_default: false),
   compile_args: sanitize, link_args: sanitize,
-  include_directories: source_root, dependencies: [libraries, cmocka])
+  include_directories: source_root, dependencies: libraries)
+sanitized = declare_dependency(dependencies: [sanitized_core, cmocka])
 
 subdir('unit')
+subdir('sanitizers')
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []
