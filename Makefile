@@ -85,6 +85,7 @@ test-all: test-vm
 	$(SUDO) tools/install-environments interpreters
 	$(SUDO) tools/fetch-python-tests
 	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --slow $(TESTFLAGS)"
+	@$(MAKE) --no-print-directory test-sanitizers
 	@$(MAKE) --no-print-directory fuzz FUZZ_SECONDS=2 FUZZFLAGS=-seed=1
 
 FUZZERS := binary process profile
