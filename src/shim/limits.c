@@ -41,3 +41,8 @@ void limits_set_budget(u64 least_bytes)
 
 	memory_set_budget(share > least_bytes ? share : least_bytes);
 }
+
+bool limits_bounds_memory(int resource)
+{
+	return resource == RLIMIT_AS || resource == RLIMIT_DATA;
+}

@@ -10,3 +10,6 @@ bool limits_allow_shm(u64 bytes);
 
 /* Sets the budget of memory.h, from what the process has left under its limits. */
 void limits_set_budget(u64 least_bytes);
+
+/* Whether an RLIMIT_ constant is a limit on memory that the shim heeds. */
+bool limits_bounds_memory(int resource);

@@ -3,17 +3,17 @@
  * place of the C library's functions, so that the shim can make way.
  */
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "shim/limits.h"
 #include "shim/session.h"
 
 static int change_limit(pid_t pid, int resource, const void *limit, void *old_limit)
 {
 	int result = (int)syscall(SYS_prlimit64, pid, resource, limit, old_limit);
 
-	if (result == 0 && limit && (resource == RLIMIT_AS || resource == RLIMIT_DATA)) {
+	if (result == 0 && limit && limits_bounds_memory(resource)) {
 		int saved_errno = errno;
 
 		session_review_limits();
@@ -27,9 +27,10 @@ static int change_own_limit(int resource, const void *limit)
 	return change_limit(0, resource, limit, NULL);
 }
 
-/* Under other names in C, since the headers rename some of these and differ in their types. */
+/* <sys/resource.h> is left out, since C libraries rename some of these and differ in their types.
+ */
 #define EXPORT_AS(name, function)                                                                  \
-	SHIM_EXPORT typeof(function) shim_##name __asm__(#name) __attribute__((alias(#function)))
+	SHIM_EXPORT typeof(function)(name) __attribute__((alias(#function)))
 
 EXPORT_AS(prlimit, change_limit);
 EXPORT_AS(prlimit64, change_limit);

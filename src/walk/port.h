@@ -26,6 +26,13 @@ WALK_INLINE bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 	return bpf_probe_read_user(to, size, (const void *)address) == 0;
 }
 
+/* Hides what the compiler knows of a value, so that it keeps a check the verifier must see. */
+WALK_INLINE u64 walk_opaque(u64 value)
+{
+	barrier_var(value);
+	return value;
+}
+
 /* Defines `step`_loop(walk, limit), which calls `step` until it returns WALK_STOP. */
 #define WALK_DEFINE_LOOP(step)                                                                     \
 	static long step##_callback(u32 index, struct walk **walk)                                 \
@@ -41,6 +48,11 @@ WALK_INLINE bool walk_read(struct walk *walk, void *to, u32 size, u64 address)
 
 #define WALK_FUNCTION static
 
+WALK_INLINE u64 walk_opaque(u64 value)
+{
+	return value;
+}
+
 /* Reads the target's memory: all `size` bytes, or false. Supplied by whoever runs the walkers. */
 bool walk_read(struct walk *walk, void *to, u32 size, u64 address);
 
@@ -52,13 +64,6 @@ bool walk_read(struct walk *walk, void *to, u32 size, u64 address);
 	}
 
 #endif
-
-/* Hides what the compiler knows of a value, so that it keeps a check the verifier must see. */
-WALK_INLINE u64 walk_opaque(u64 value)
-{
-	__asm__ volatile("" : "+r"(value));
-	return value;
-}
 
 /* The word at any offset of an object, for which there must be WALK_OBJECT_BYTES + 8 of room. */
 WALK_INLINE u64 walk_field(const u8 *object, u64 offset)

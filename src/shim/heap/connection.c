@@ -13,6 +13,7 @@
 #include "shim/fork_page.h"
 #include "shim/heap/samples.h"
 #include "shim/limits.h"
+#include "shim/probe_site.h"
 #include "shim/status.h"
 
 /* The longest that a new process waits for a transect that is running, but busy. */
@@ -41,10 +42,7 @@ static u64 unsent_samples;
 __attribute__((noinline, weak)) void transect_heap_event(u64 event, u64 address, u64 size,
 							 u64 old_address, u64 old_before_ns)
 {
-	/* A probe on this costs half as much as one on an instruction that must be stepped. */
-	__asm__ volatile("nop" ::"r"(event), "r"(address), "r"(size), "r"(old_address),
-			 "r"(old_before_ns)
-			 : "memory");
+	probe_site(event, address, size, old_address, old_before_ns);
 }
 
 static u32 owner(void)

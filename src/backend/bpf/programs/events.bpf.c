@@ -56,10 +56,9 @@ int on_system_call(u64 *arguments)
 		return 0;
 
 	const struct pt_regs *saved = (const void *)arguments[0];
-	u64 shm;
 
 	/* A 32-bit program has other numbers. */
-	if (bpf_probe_read_kernel(&shm, sizeof(shm), &saved->cs) || (u16)shm != CPU_USER_64_BIT_CS)
+	if (!registers_are_64_bit(saved))
 		return 0;
 	if (settings.weight_argument >= 0)
 		bpf_probe_read_kernel(
@@ -74,9 +73,7 @@ int on_system_call(u64 *arguments)
  */
 #define ARGUMENT_CASE(number)                                                                      \
 	if (settings.weight_argument == (number))                                                  \
-	__asm__ volatile("%0 = *(u64 *)(%1 + %2)"                                                  \
-			 : "=r"(argument)                                                          \
-			 : "r"(arguments), "i"(8 * (number)))
+	argument = walk_opaque(arguments[number])
 
 SEC("raw_tp")
 int on_tracepoint(u64 *arguments)

@@ -4,6 +4,8 @@
 #include "backend/bpf/programs/stack.h"
 #include "walk/receiver.h"
 
+#include <bpf/bpf_tracing.h>
+
 #define PROTECTION_NONE 0
 #define MAP_IS_ANONYMOUS 0x20
 #define MAP_IS_FIXED 0x10
@@ -99,8 +101,9 @@ static __always_inline void remember(struct heap_record *record)
 static __always_inline bool read_arguments(struct pt_regs *context, struct heap_call *call)
 {
 	struct heap_record *record = &call->record;
-	u64 first = context->rdi, second = context->rsi, third = context->rdx,
-	    fourth = context->rcx, fifth = context->r8;
+	u64 first = PT_REGS_PARM1(context), second = PT_REGS_PARM2(context),
+	    third = PT_REGS_PARM3(context), fourth = PT_REGS_PARM4(context),
+	    fifth = PT_REGS_PARM5(context);
 
 	record->event = HEAP_ALLOCATED;
 	switch (call->role) {
@@ -169,7 +172,7 @@ int on_heap_entry(struct pt_regs *context)
 
 	/* What an allocator calls, or jumps to, on its way is part of the same allocation. */
 	if (!is_capturing || pid != (u32)cookie ||
-	    (call && context->rsp <= call->sp &&
+	    (call && PT_REGS_SP(context) <= call->sp &&
 	     now_ns - call->record.header.time_ns < CALL_MAX_NS))
 		return 0;
 
@@ -194,7 +197,7 @@ int on_heap_entry(struct pt_regs *context)
 	if (call->is_wanted && heap_has_stack(call->record.event))
 		describe(&call->record);
 	if (role < HEAP_NEW)
-		call->sp = context->rsp;
+		call->sp = PT_REGS_SP(context);
 	else if (call->is_wanted && heap_has_stack(call->record.event))
 		send_event(&call->record, sizeof(call->record));
 	else if (call->is_wanted)
@@ -205,10 +208,10 @@ int on_heap_entry(struct pt_regs *context)
 SEC("uretprobe")
 int on_heap_return(struct pt_regs *context)
 {
-	u64 thread = bpf_get_current_pid_tgid(), result = context->rax;
+	u64 thread = bpf_get_current_pid_tgid(), result = PT_REGS_RC(context);
 	struct heap_call *call = bpf_map_lookup_elem(&heap_calls, &thread);
 
-	if (!call || context->rsp != call->sp + sizeof(u64))
+	if (!call || registers_sp_at_entry(context) != call->sp)
 		return 0;
 
 	struct heap_record *record = &call->record;

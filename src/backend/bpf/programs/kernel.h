@@ -102,10 +102,6 @@ struct request {
 	struct bio *bio;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct sched_entity {
 	u64 sum_exec_runtime;
 };
@@ -126,7 +122,6 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct nsproxy *nsproxy;
-	struct thread_struct thread;
 	unsigned int __state;
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;

@@ -34,10 +34,8 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *saved = (const void *)bpf_task_pt_regs(task);
 	struct task_state *state;
-	u64 call;
 
-	if (bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) || call != __NR_futex ||
-	    !(state = map_at(&tasks, pid)))
+	if (!registers_in_futex_call(saved) || !(state = map_at(&tasks, pid)))
 		return false;
 
 	struct scratch *scratch = stack_claim();
@@ -213,8 +211,9 @@ int on_birth(u64 *arguments)
 					times->id,
 					times->tid };
 
-	if (!bpf_probe_read_user(record.window, sizeof(record.window),
-				 (const void *)(task->thread.fsbase + THREAD_WINDOW_OFFSET)))
+	if (!bpf_probe_read_user(
+		    record.window, sizeof(record.window),
+		    (const void *)(registers_thread_pointer(task) + THREAD_WINDOW_OFFSET)))
 		ring_send(&record, sizeof(record), false);
 	return 0;
 }

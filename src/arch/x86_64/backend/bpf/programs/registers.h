@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Starts a walk from the registers that a task had on entering the kernel. */
+/* All that the BPF programs know about x86-64's registers and calling conventions. */
 #pragma once
 
 #include <asm/unistd_64.h>
@@ -11,9 +11,45 @@
 
 #define PRIVILEGE_MASK 3
 
+/* The part of task_struct that differs between architectures. See kernel.h. */
+struct thread_struct {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+struct task_struct___thread {
+	struct thread_struct thread;
+} __attribute__((preserve_access_index));
+
+static __always_inline u64 registers_thread_pointer(const struct task_struct *task)
+{
+	return ((const struct task_struct___thread *)task)->thread.fsbase;
+}
+
 static __always_inline bool registers_in_kernel(const struct bpf_perf_event_data *context)
 {
 	return !(context->regs.cs & PRIVILEGE_MASK);
+}
+
+/* These two take the kernel's own pt_regs, and read only what they need. */
+static __always_inline bool registers_are_64_bit(const struct pt_regs *saved)
+{
+	u64 segment;
+
+	return !bpf_probe_read_kernel(&segment, sizeof(segment), &saved->cs) &&
+	       (u16)segment == CPU_USER_64_BIT_CS;
+}
+
+static __always_inline bool registers_in_futex_call(const struct pt_regs *saved)
+{
+	u64 call;
+
+	return !bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) && call == __NR_futex;
+}
+
+/* For a uretprobe: what the stack pointer was as the function was entered. */
+static __always_inline u64 registers_sp_at_entry(const struct pt_regs *context)
+{
+	return context->rsp - sizeof(u64);
 }
 
 static __always_inline u64 registers_futex(const struct pt_regs *saved)
@@ -83,6 +119,6 @@ static __always_inline enum walk_end registers_load(struct walk *walk, struct ta
 	cursor->flags =
 		(s64)saved->orig_rax >= 0 && saved->rcx == saved->rip ? CURSOR_IN_SYSCALL : 0;
 	walk->futex = registers_futex(saved);
-	walk->thread_pointer = task->thread.fsbase;
+	walk->thread_pointer = registers_thread_pointer(task);
 	return WALK_WHOLE;
 }
