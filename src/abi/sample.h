@@ -24,7 +24,8 @@ struct script_frame {
 	 */
 	u64 marker;
 	s32 position; /* in the bytecode */
-	u32 flags;
+	u16 flags;
+	u16 runtime; /* enum runtime_id */
 };
 
 struct native_frame {
@@ -37,12 +38,14 @@ struct native_frame {
 #define SCRIPT_FRAME_WORDS (sizeof(struct script_frame) / sizeof(u64))
 #define NATIVE_FRAME_WORDS (sizeof(struct native_frame) / sizeof(u64))
 #define SAMPLE_WORDS 16384
+_Static_assert(KERNEL_FRAMES_MAX + 2 * SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS < SAMPLE_WORDS,
+	       "another runtime's frames must fit until they are cut");
 _Static_assert(KERNEL_FRAMES_MAX + SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS +
 			       NATIVE_FRAMES_MAX * NATIVE_FRAME_WORDS <
 		       SAMPLE_WORDS,
 	       "the deepest stack must fit");
 
-/* Why a walk stopped. */
+/* Why a walk stopped. Of two script walks, the later value here stands for both. */
 enum walk_end {
 	WALK_ABSENT, /* there is no such stack, or it was not asked for */
 	WALK_WHOLE,
@@ -101,6 +104,7 @@ struct stack_page_record {
 /* A script function seen for the first time. Each runtime uses the fields that suit it. */
 struct code_record {
 	struct record_header header;
+	u64 runtime; /* enum runtime_id */
 	u64 key;
 	u64 address;
 	struct span spans[CODE_SPANS];
@@ -133,7 +137,7 @@ enum sample_purpose {
 	PURPOSE_WAKER,
 };
 
-/* Where a thread stands with its interpreter's global lock. */
+/* Where a thread stands with its interpreter's global lock. Of two, the later value counts. */
 enum lock_state {
 	LOCK_NONE,
 	LOCK_HELD,
@@ -153,14 +157,17 @@ struct sample_record {
 	u16 script_count;
 	u16 native_count;
 	u8 kernel_end;
-	u8 script_end;
+	u8 script_end; /* the worst, if there are several runtimes */
 	u8 native_end;
-	u8 runtime;
+	u8 runtime; /* the primary one's id */
 	u8 purpose;
 	u8 lock;
 	u64 held_lock; /* with LOCK_HELD: which, since an interpreter may have several */
 	struct cursor cursor;
-	/* Kernel addresses, script frames, native frames; each innermost first. Cut to size. */
+	/*
+	 * Kernel addresses, script frames of one runtime after another, and native frames; each
+	 * innermost first. Cut to size.
+	 */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
 };
 _Static_assert(offsetof(struct sample_record, words) == 256, "sample_record changed size");

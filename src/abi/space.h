@@ -38,7 +38,13 @@ struct jit_callers {
 	struct span loops[JIT_CALLER_RANGES];
 	struct span interpreter;
 	u32 usual_word;
-	u32 search_words;
+	u16 search_words;
+	/*
+	 * Generated code normally counts as one function in a stack's id, since script frames say
+	 * what it runs. Set this in the primary runtime if a perf map names some, to keep its
+	 * addresses.
+	 */
+	u16 has_other_jit;
 };
 
 #define RUNTIME_DATA_BYTES 136
@@ -57,12 +63,20 @@ struct runtime_process {
 	u64 initialised;
 };
 
+#define RUNTIMES_PER_PROCESS 2
+#define OTHER_RUNTIMES (RUNTIMES_PER_PROCESS - 1)
+
 struct space {
 	/* When the host last looked. A space older than the process's last exec is void. */
 	u64 as_of_ns;
 	u32 table;
-	/* Changes when code is mapped over other code, so that old stack ids are not met again. */
+	/*
+	 * Changes when code is mapped over other code, or `other_runtimes` change, so that old
+	 * stack ids are not met again.
+	 */
 	u32 generation;
-	struct runtime_process runtime;
+	struct runtime_process runtime; /* the primary one */
+	/* Each of another language, up to the first whose id is 0. */
+	struct runtime_process other_runtimes[OTHER_RUNTIMES];
 };
-ABI_SIZE(struct space, 224);
+ABI_SIZE(struct space, 432);

@@ -170,7 +170,7 @@ struct runtime {
 	char name[48]; /* of the implementation, with its version */
 	/* What this build does not let us show, or NULL. `find_functions` may set it too. */
 	const char *caveat;
-	u32 jit_usual_word, jit_search_words; /* see struct jit_callers */
+	u16 jit_usual_word, jit_search_words; /* see struct jit_callers */
 
 	/* Private. */
 	struct {

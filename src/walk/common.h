@@ -11,6 +11,11 @@
 #define WALK_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define WALK_STACK_BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
 
+WALK_INLINE bool walk_has_other_runtime(const struct walk *walk, u64 index)
+{
+	return index < OTHER_RUNTIMES && walk->other_runtimes[index].id;
+}
+
 WALK_INLINE u64 walk_mix(u64 hash, u64 value)
 {
 	hash = (hash ^ value) * WALK_MULTIPLIER;
@@ -118,6 +123,13 @@ WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
 /* Mixes in `size` bytes of `text`, and none of what lies behind them. */
 u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size);
 
+/* Has `code` described as this runtime's. Returns false if out of room. */
+WALK_INLINE bool walk_announce_code(struct walk *walk, u64 key, u64 address)
+{
+	walk->code.runtime = walk->runtime.id;
+	return walk_describe_code(walk, key, address);
+}
+
 WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)
 {
 	walk->sample.script_end = end;
@@ -126,7 +138,10 @@ WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)
 
 WALK_INLINE u64 walk_mix_script(u64 hash, const struct script_frame *frame)
 {
-	return walk_mix(hash, frame->code + ((u64)frame->flags << 32 | (u32)frame->position));
+	u64 word; /* position, flags and runtime */
+
+	__builtin_memcpy(&word, (const u64 *)frame + 2, sizeof(word));
+	return walk_mix(hash, frame->code + word);
 }
 
 /* Returns false if the sample is full. */

@@ -59,7 +59,8 @@ struct walk_window {
 
 struct walk {
 	/* Set by the caller. */
-	struct runtime_process runtime;
+	/* As in struct space. A script walker finds its own in `runtime`, whichever it is. */
+	struct runtime_process runtime, other_runtimes[OTHER_RUNTIMES];
 	u64 thread_pointer;
 	u64 futex; /* that the thread is waiting on, or 0 */
 	u64 salt; /* differs between processes */
@@ -93,7 +94,7 @@ struct walk {
 	struct cached_row row_cache[WALK_ROW_SLOTS];
 };
 
-/* Walks the interpreter's frames, if `runtime` names one. Call it before walk_native(). */
+/* Walks the frames of each runtime in turn. Call it before walk_native(). */
 int walk_script(struct walk *walk);
 
 /* Returns an enum lock_state, and walks nothing. */
@@ -101,11 +102,15 @@ int walk_lock(struct walk *walk);
 
 /*
  * After walk_script(): sets `receiver` to the name of the class that the innermost frame works on,
- * which not every frame's name tells. Its address is 0 if there is none.
+ * which not every frame's name tells. Its address is 0 if there is none, or if the stack
+ * has frames of two runtimes.
  */
 int walk_receiver(struct walk *walk);
 
-/* Each language has its own version of those three. */
+/*
+ * Each language has its own version of those three, which sees only its own frames in `sample`. It
+ * sets `runtime` in each of them.
+ */
 #define DECLARE_WALKER(NAME, name)                                                                 \
 	int walk_##name(struct walk *walk);                                                        \
 	int walk_##name##_lock(struct walk *walk);                                                 \

@@ -113,6 +113,7 @@ static void walk_and_name(u64 time_ns)
 	walker.hash = walker.sample.script_count = walker.sample.script_end = 0;
 	walk_lock(&walker);
 	walk_script(&walker);
+	walk_receiver(&walker);
 	g_assert_true(walker.sample.script_count <= SCRIPT_FRAMES_MAX);
 	for (size_t index = 0; index < walker.sample.script_count; index++) {
 		const struct script_code *code =
@@ -174,6 +175,12 @@ void fuzz_native_walk(struct input *input)
 	input_take(input, &walker.runtime.jit, sizeof(walker.runtime.jit));
 	walker.runtime.jit.usual_word %= 8;
 	walker.runtime.jit.search_words %= 128;
+	if (options & 4)
+		walker.other_runtimes[0] = (struct runtime_process){
+			.id = 1,
+			.jit = { .loops = { walker.runtime.jit.interpreter },
+				 .search_words = options >> 3 }
+		};
 	input_take(input, rows, sizeof(rows));
 	load_image(input);
 	walk_native(&walker);

@@ -11,7 +11,8 @@ GHashTable *heap_codes;
 
 static u8 heap[1 << 20];
 static struct snapshot *kept;
-static struct runtime *decoder;
+static struct runtime *decoders[RUNTIME_IDS];
+static struct binary *binary;
 
 bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
 {
@@ -36,6 +37,8 @@ int walk_keep_memory(struct walk *unused, u64 address, u64 size)
 
 int walk_describe_code(struct walk *unused, u64 key, u64 address)
 {
+	const struct runtime *decoder = decoders[walker.code.runtime];
+
 	walker.code.address = address;
 	g_hash_table_insert(heap_codes, GSIZE_TO_POINTER(key),
 			    decoder->type->read_code(decoder, 0, kept, &walker.code));
@@ -48,10 +51,16 @@ static void free_code(void *code)
 	script_code_free(code);
 }
 
+void heap_add_runtime(struct runtime *runtime)
+{
+	runtime->binary = binary;
+	decoders[runtime->type->id] = runtime;
+}
+
 void heap_start(struct runtime *runtime)
 {
-	decoder = runtime;
-	decoder->binary = binary_open_vdso();
+	binary = binary_open_vdso();
+	heap_add_runtime(runtime);
 	kept = snapshot_new();
 	heap_codes = g_hash_table_new_full(NULL, NULL, NULL, free_code);
 	memset(heap, 0, sizeof(heap));
@@ -61,7 +70,7 @@ void heap_start(struct runtime *runtime)
 
 int heap_stop(void **state)
 {
-	binary_free((struct binary *)decoder->binary);
+	binary_free(binary);
 	snapshot_free(kept);
 	g_hash_table_unref(heap_codes);
 	return 0;
@@ -84,7 +93,7 @@ static void save_seed(void)
 {
 	const char *folder = g_getenv("FUZZ_SEEDS");
 
-	if (!folder || heap_used > IMAGE_WORDS * sizeof(u64))
+	if (!folder || walker.other_runtimes[0].id || heap_used > IMAGE_WORDS * sizeof(u64))
 		return;
 
 	struct image_header header = { walker.runtime, walker.thread_pointer, walker.futex };
@@ -153,7 +162,7 @@ void heap_walk_damaged(u64 start)
 		assert_in_range(walker.sample.script_count, 0, SCRIPT_FRAMES_MAX);
 		for (size_t index = 0; index < walker.sample.script_count; index++)
 			if (code_of(index))
-				assert_true(decoder->type->frame_line(code_of(index),
-								      heap_frame(index)) >= -1);
+				assert_true(code_of(index)->type->frame_line(
+						    code_of(index), heap_frame(index)) >= -1);
 	}
 }

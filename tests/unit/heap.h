@@ -16,6 +16,8 @@ extern GHashTable *heap_codes;
 
 /* Clears the heap and the walk. `runtime` decodes what is described, and gets a binary. */
 void heap_start(struct runtime *runtime);
+/* For a process that has a second. */
+void heap_add_runtime(struct runtime *runtime);
 int heap_stop(void **state);
 
 u64 heap_allocate(u64 size);

@@ -18,6 +18,7 @@ enum {
 	BARE,
 	VFORK,
 	STUCK,
+	GENERATED,
 	KINDS
 };
 
@@ -28,6 +29,7 @@ static const struct unwind_row usual_rows[KINDS] = {
 	[ROOT] = { .kind = ROW_ROOT },
 	[BARE] = { .kind = ROW_NONE },
 	[VFORK] = { .kind = ROW_RETURN_REGISTER, .base = CPU_SP, .operand = CPU_DI, SAVES_NOTHING },
+	[GENERATED] = { .kind = ROW_GENERATED },
 	[STUCK] = { .kind = ROW_OFFSET, .base = CPU_SP, SAVES_NOTHING },
 };
 
@@ -35,6 +37,7 @@ static struct unwind_row rows[KINDS];
 static u64 stack[STACK_WORDS];
 static u64 instructions; /* what any read of code gives */
 static int not_loaded;
+static struct runtime_process runtimes[RUNTIMES_PER_PROCESS];
 static struct walk walk;
 
 bool walk_read(struct walk *unused, void *to, u32 size, u64 address)
@@ -60,6 +63,7 @@ static int reset(void **state)
 {
 	memcpy(rows, usual_rows, sizeof(rows));
 	memset(stack, 0, sizeof(stack));
+	memset(runtimes, 0, sizeof(runtimes));
 	instructions = 0;
 	not_loaded = -1;
 	return 0;
@@ -68,6 +72,8 @@ static int reset(void **state)
 static void run(u64 pc, u64 fp)
 {
 	memset(&walk, 0, offsetof(struct walk, sample.words));
+	walk.runtime = runtimes[0];
+	walk.other_runtimes[0] = runtimes[1];
 	walk.sample.cursor = (struct cursor){
 		.pc = pc,
 		.registers = { [CPU_SP] = STACK, [CPU_FP] = fp, [CPU_DI] = CODE(ROOT) },
@@ -193,6 +199,48 @@ static void garbage_stays_within_bounds(void **state)
 	}
 }
 
+static void generated_code_returns_to_the_nearest_loop_of_any_runtime(void **state)
+{
+	runtimes[0] = (struct runtime_process){
+		.id = 1, .jit = { .loops = { { CODE(ROOT), 1 } }, .search_words = 16 }
+	};
+	runtimes[1] = (struct runtime_process){
+		.id = 2, .jit = { .loops = { { CODE(LEAF), 1 } }, .search_words = 8 }
+	};
+	stack[4] = CODE(LEAF);
+	stack[5] = CODE(ROOT);
+	run(CODE(GENERATED), 0);
+	assert_walk(WALK_WHOLE, 3);
+	/* The second runtime's JIT has no such frame, and its loop is not skipped for the first's.
+	 */
+	runtimes[1].jit.search_words = 4;
+	run(CODE(GENERATED), 0);
+	assert_walk(WALK_NO_ROW, 1);
+	runtimes[1].id = 0;
+	run(CODE(GENERATED), 0);
+	assert_walk(WALK_WHOLE, 2);
+}
+
+static bool generated_addresses_merge(void)
+{
+	run(CODE(GENERATED), 0);
+
+	u64 hash = walk.hash;
+
+	run(CODE(GENERATED) + 1, 0);
+	return walk.hash == hash;
+}
+
+static void generated_code_merges_only_if_it_is_all_an_interpreters(void **state)
+{
+	assert_false(generated_addresses_merge());
+	runtimes[0].id = 1;
+	runtimes[1] = (struct runtime_process){ .id = 2, .jit.search_words = 8 };
+	assert_true(generated_addresses_merge());
+	runtimes[0].jit.has_other_jit = true;
+	assert_false(generated_addresses_merge());
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,6 +250,10 @@ int main(void)
 				       reset),
 		cmocka_unit_test_setup(a_return_address_can_be_in_a_register, reset),
 		cmocka_unit_test_setup(frame_pointers_skip_no_caller_in_a_prologue, reset),
+		cmocka_unit_test_setup(generated_code_returns_to_the_nearest_loop_of_any_runtime,
+				       reset),
+		cmocka_unit_test_setup(generated_code_merges_only_if_it_is_all_an_interpreters,
+				       reset),
 		cmocka_unit_test_setup(bad_stacks_end_with_their_reason, reset),
 		cmocka_unit_test_setup(garbage_stays_within_bounds, reset),
 	};

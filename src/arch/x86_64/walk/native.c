@@ -224,12 +224,53 @@ WALK_INLINE bool within(const struct span *span, u64 address)
 	return address - span->address < span->size;
 }
 
-/* A function of its own, so that the verifier sees it once and not for each word. */
-WALK_FUNCTION int native_read_slot(struct walk *walk, u64 address)
+/* What a word of the stack means to the search for a JIT's return address. The later value wins. */
+enum jit_word {
+	JIT_WORD_BEYOND, /* further than a JIT's frame goes */
+	JIT_WORD_DATA,
+	JIT_WORD_BARRIER, /* a call from a loop, but not to this frame: it must not be skipped */
+	JIT_WORD_RETURN,
+};
+
+WALK_INLINE int judge_word(const struct jit_callers *jit, u64 index, u64 word)
+{
+	bool is_in_loop = within(&jit->loops[0], word) || within(&jit->loops[1], word);
+
+	if (index >= jit->search_words)
+		return is_in_loop ? JIT_WORD_BARRIER : JIT_WORD_BEYOND;
+	if (is_in_loop || (index == jit->usual_word && within(&jit->interpreter, word)))
+		return JIT_WORD_RETURN;
+	return JIT_WORD_DATA;
+}
+
+/*
+ * Generated code may be any runtime's, so all are asked. A function of its own, so that the
+ * verifier sees it once and not for each word.
+ */
+WALK_FUNCTION int native_judge_slot(struct walk *walk, u64 slot, u64 index)
 {
 	u64 word;
 
-	return walk && read_stack(walk, address, &word);
+	if (!walk || !read_stack(walk, slot, &word))
+		return JIT_WORD_BEYOND;
+
+	int meaning = judge_word(&walk->runtime.jit, index, word);
+
+	for (u64 other = 0; walk_has_other_runtime(walk, other); other++) {
+		int other_meaning = judge_word(&walk->other_runtimes[other].jit, index, word);
+
+		meaning = other_meaning > meaning ? other_meaning : meaning;
+	}
+	return meaning;
+}
+
+WALK_INLINE bool has_script_jit(const struct walk *walk)
+{
+	bool has_jit = walk->runtime.jit.search_words;
+
+	for (u64 other = 0; walk_has_other_runtime(walk, other); other++)
+		has_jit |= walk->other_runtimes[other].jit.search_words != 0;
+	return has_jit;
 }
 
 /* See struct jit_callers. */
@@ -238,25 +279,20 @@ WALK_FUNCTION int native_step_out_of_jit(struct walk *walk)
 	if (!walk)
 		return WALK_UNREADABLE;
 
-	const struct jit_callers *jit = &walk->runtime.jit;
 	struct cursor *cursor = &walk->sample.cursor;
 	u64 slot = cursor->registers[CPU_SP];
+	int meaning = has_script_jit(walk) ? JIT_WORD_DATA : JIT_WORD_BEYOND;
 
-	for (u64 word = 0; word < JIT_SEARCH_WORDS_MAX && word < jit->search_words;
-	     word++, slot += sizeof(u64)) {
-		/* The JIT does keep a frame pointer, or it is not the interpreter's own. */
-		if (slot == cursor->registers[CPU_FP] || !native_read_slot(walk, slot))
-			break;
-
-		u64 pc = walk_field(walk_window_at(&walk->window, slot), 0);
-
-		if (within(&jit->loops[0], pc) || within(&jit->loops[1], pc) ||
-		    (word == jit->usual_word && within(&jit->interpreter, pc))) {
-			cursor->known &= ~BIT(CPU_BX);
-			return return_to(cursor, pc, slot + sizeof(u64), CURSOR_GUESSED);
-		}
-	}
-	return native_step_by_guess(walk);
+	/* At the frame pointer, the JIT does keep one, or it is not the interpreter's own. */
+	for (u64 index = 0; index < JIT_SEARCH_WORDS_MAX && meaning == JIT_WORD_DATA &&
+			    slot != cursor->registers[CPU_FP];
+	     index++, slot += sizeof(u64))
+		meaning = native_judge_slot(walk, slot, index);
+	if (meaning != JIT_WORD_RETURN)
+		return native_step_by_guess(walk);
+	cursor->known &= ~BIT(CPU_BX);
+	return return_to(cursor, walk_field(walk_window_at(&walk->window, slot - sizeof(u64)), 0),
+			 slot, CURSOR_GUESSED);
 }
 
 WALK_INLINE void push_frame(struct walk *walk, u64 address)
@@ -274,8 +310,8 @@ WALK_INLINE void push_frame(struct walk *walk, u64 address)
 	walk->sample.native_count++;
 	/* An interpreter's own frames say what its JIT is running, so all of that is one function.
 	 */
-	if (walk->row.kind == ROW_GENERATED && walk->runtime.jit.search_words &&
-	    !walk->exact_addresses)
+	if (walk->row.kind == ROW_GENERATED && !walk->exact_addresses &&
+	    !walk->runtime.jit.has_other_jit && has_script_jit(walk))
 		address = 0;
 	walk->hash =
 		walk_mix(walk->hash, by_function ? walk->row_bias + walk->row.function : address);

@@ -38,12 +38,15 @@ int on_fork(u64 *arguments)
 	u64 now_ns = bpf_ktime_get_ns();
 
 	follow(pid, child, now_ns);
-	if (inherited && inherited->as_of_ns >= parent->born_ns) {
-		struct space space = *inherited;
+	if (!inherited || inherited->as_of_ns < parent->born_ns ||
+	    bpf_map_update_elem(&spaces, &pid, inherited, BPF_ANY))
+		return 0;
 
-		space.as_of_ns = now_ns;
-		bpf_map_update_elem(&spaces, &pid, &space, BPF_ANY);
-	}
+	/* It is too large for the stack, and the child has yet to run. */
+	struct space *space = map_at(&spaces, pid);
+
+	if (space)
+		space->as_of_ns = now_ns;
 	return 0;
 }
 

@@ -114,7 +114,14 @@ static __always_inline bool stack_load_space(struct walk *walk, const struct tas
 	if (!space || space->as_of_ns < state->born_ns)
 		return false;
 	walk->sample.table = space->table;
-	walk->runtime = space->runtime;
+	/* The walkers do not read `initialised`. */
+	__builtin_memcpy(&walk->runtime, &space->runtime,
+			 offsetof(struct runtime_process, initialised));
+	walk->other_runtimes[0].id = space->other_runtimes[0].id;
+	/* Rare, and a call is fewer instructions to verify than another copy. */
+	if (walk->other_runtimes[0].id)
+		bpf_probe_read_kernel(walk->other_runtimes, sizeof(walk->other_runtimes),
+				      space->other_runtimes);
 	walk->hash = walk_mix(walk->hash, (u64)space->generation << 8 | space->runtime.id);
 	return true;
 }

@@ -120,7 +120,7 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, u64 address)
 	       python_keep_text(walk, walk_object_field(walk, layout->code.name), true) &&
 	       python_keep_text(walk, walk_object_field(walk, layout->code.file), true) &&
 	       python_keep_text(walk, walk_object_field(walk, layout->code.line_table), false) &&
-	       walk_describe_code(walk, key, address);
+	       walk_announce_code(walk, key, address);
 }
 
 u64 python_code_key(struct walk *walk, u64 address)

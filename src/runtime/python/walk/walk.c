@@ -152,6 +152,7 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 			.code = python_code_key(walk, code),
 			.position = frame_position(walk, frame, code),
 			.flags = owner == PYTHON_OWNER_GENERATOR ? SCRIPT_GENERATOR : 0,
+			.runtime = RUNTIME_PYTHON,
 		};
 
 		if (!read.code)

@@ -111,7 +111,7 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
 		if (!walk_keep_memory(walk, walk->code.spans[index].address,
 				      walk->code.spans[index].size))
 			return false;
-	return walk_describe_code(walk, key, 0);
+	return walk_announce_code(walk, key, 0);
 }
 
 /* `object` holds an iseq's body, or else a C method's definition. Returns 0 while names are moving.

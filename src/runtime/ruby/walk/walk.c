@@ -140,7 +140,8 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 			    &(struct script_frame){ .code = key,
 						    .marker = in_c ? ruby_state(walk)->function : 0,
 						    .position = (s32)position,
-						    .flags = in_c ? SCRIPT_NATIVE : 0 },
+						    .flags = in_c ? SCRIPT_NATIVE : 0,
+						    .runtime = RUNTIME_RUBY },
 			    LEASE_FRAME_MAX_NS);
 	}
 	return walk_push_script(walk, &lease->frame) ? WALK_WHOLE : WALK_TOO_DEEP;
@@ -261,8 +262,9 @@ int walk_ruby(struct walk *walk)
 	ruby_state(walk)->after_clause = false;
 	walk->second_window.size = walk->third_window.size = 0;
 	if (is_collecting(walk, context->thread))
-		walk_push_script(
-			walk, &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR });
+		walk_push_script(walk,
+				 &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR,
+							 .runtime = RUNTIME_RUBY });
 	/* Stands if the loop runs out. Not every frame is shown. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);
