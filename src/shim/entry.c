@@ -1,10 +1,10 @@
 /* The two ways into the shim: being preloaded, and being called by an injected thread. */
 #include <errno.h>
 
-#include "shim/channel.h"
+#include "shim/base/channel.h"
 #include "shim/heap/heap.h"
-#include "shim/linkage.h"
-#include "shim/session.h"
+#include "shim/linking/linkage.h"
+#include "shim/session/session.h"
 
 SHIM_EXPORT bool transect_shim_is_loaded;
 

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "shim/limits.h"
-#include "shim/session.h"
+#include "shim/base/limits.h"
+#include "shim/session/session.h"
 
 static int change_limit(pid_t pid, int resource, const void *limit, void *old_limit)
 {

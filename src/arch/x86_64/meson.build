@@ -13,8 +13,8 @@ core_sources += files(
 )
 
 shim_sources += files(
-  'shim/loaded_file.c',
-  'shim/stubs.c',
+  'shim/linking/loaded_file.c',
+  'shim/linking/stubs.c',
 )
 
 walk_sources += files(

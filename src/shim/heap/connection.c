@@ -9,12 +9,12 @@
 #include "abi/shim_needs.h"
 #include "counters/clock.h"
 #include "counters/lock.h"
-#include "shim/channel.h"
-#include "shim/fork_page.h"
+#include "shim/base/channel.h"
+#include "shim/base/fork_page.h"
+#include "shim/base/limits.h"
+#include "shim/base/status.h"
+#include "shim/heap/probe_site.h"
 #include "shim/heap/samples.h"
-#include "shim/limits.h"
-#include "shim/probe_site.h"
-#include "shim/status.h"
 
 /* The longest that a new process waits for a transect that is running, but busy. */
 #define ADOPTION_NS 2000000000ULL

@@ -4,7 +4,7 @@
  */
 #include "shim/heap/allocators.h"
 #include "shim/heap/heap.h"
-#include "shim/redirect.h"
+#include "shim/linking/redirect.h"
 
 struct heap_functions heap_next;
 

@@ -16,7 +16,7 @@
 #include "abi/heap.h"
 #include "counters/map.h"
 #include "counters/memory.h"
-#include "shim/fork_page.h"
+#include "shim/base/fork_page.h"
 
 #define LEVELS 5
 #define BUCKET_SLOTS 16

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #include "runtime/python/shim/shim.h"
-#include "shim/redirect.h"
+#include "shim/linking/redirect.h"
 
 /* More than there are kinds of job. */
 #define JOB_SLOTS 16

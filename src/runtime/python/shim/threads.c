@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "runtime/python/shim/shim.h"
-#include "shim/redirect.h"
+#include "shim/linking/redirect.h"
 
 /* In a Py_tss_t. */
 #define KEY_OFFSET 4

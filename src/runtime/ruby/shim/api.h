@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/ruby/structures.h"
-#include "shim/session.h"
+#include "shim/session/session.h"
 
 typedef unsigned long ruby_value;
 

@@ -1,4 +1,4 @@
-#include "shim/loaded_file.h"
+#include "shim/linking/loaded_file.h"
 
 #include <errno.h>
 #include <linux/futex.h>

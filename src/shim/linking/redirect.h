@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "shim/stubs.h"
+#include "shim/linking/stubs.h"
 
 struct redirection {
 	const char *name; /* NULL ends a list */

@@ -1,11 +1,11 @@
-#include "shim/interpreter_imports.h"
+#include "shim/session/interpreter_imports.h"
 
 #include <pthread.h>
 #include <string.h>
 
 #include "counters/clock.h"
-#include "shim/redirect.h"
-#include "shim/tls.h"
+#include "shim/base/tls.h"
+#include "shim/linking/redirect.h"
 
 /* About a millisecond. */
 #define TICKS_PER_TICK (1ULL << 21)

@@ -2,7 +2,7 @@
  * Small blocks are powers of two, cut from chunks that are unmapped when the last block is freed.
  * Another thread may fork at any moment, so each store leaves the lists valid.
  */
-#include "shim/memory.h"
+#include "shim/base/memory.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "counters/lock.h"
-#include "shim/fork_page.h"
+#include "shim/base/fork_page.h"
 
 #define CHUNK_BYTES (128UL << 10)
 #define SMALLEST_SHIFT 6

@@ -10,7 +10,7 @@
 #include "counters/calls.h"
 #include "counters/clock.h"
 #include "runtime/registry.h"
-#include "shim/tls.h"
+#include "shim/base/tls.h"
 
 #define SHIM_EXPORT __attribute__((visibility("default")))
 #define SHIM_WEAK __attribute__((weak, visibility("default")))

@@ -1,11 +1,11 @@
-#include "shim/limits.h"
+#include "shim/base/limits.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "shim/memory.h"
-#include "shim/status.h"
+#include "shim/base/memory.h"
+#include "shim/base/status.h"
 
 #define SHARE 8
 

@@ -1,4 +1,4 @@
-#include "shim/redirect.h"
+#include "shim/linking/redirect.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 
 #include "counters/lock.h"
-#include "shim/fork_page.h"
-#include "shim/loaded_file.h"
+#include "shim/base/fork_page.h"
+#include "shim/linking/loaded_file.h"
 
 /* An old C library has it only in a program that loads libraries. */
 #pragma weak dladdr

@@ -1,4 +1,4 @@
-#include "shim/session.h"
+#include "shim/session/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "abi/shim_needs.h"
-#include "shim/channel.h"
-#include "shim/fork_page.h"
-#include "shim/interpreter_imports.h"
-#include "shim/limits.h"
-#include "shim/linkage.h"
+#include "shim/base/channel.h"
+#include "shim/base/fork_page.h"
+#include "shim/base/limits.h"
+#include "shim/linking/linkage.h"
+#include "shim/session/interpreter_imports.h"
 
 #define FIRST_DOUBT_NS 50000000
 /* No thread stays in a hook for so long. */

@@ -1,10 +1,10 @@
-#include "shim/linkage.h"
+#include "shim/linking/linkage.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "shim/loaded_file.h"
+#include "shim/linking/loaded_file.h"
 
 /* An old C library has them only in a program that loads libraries. */
 #pragma weak dlsym

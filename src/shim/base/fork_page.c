@@ -1,4 +1,4 @@
-#include "shim/fork_page.h"
+#include "shim/base/fork_page.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "shim/stubs.h"
+#include "shim/linking/stubs.h"
 
 #define STUB_BYTES 10
 #define TEXT(value) #value

@@ -1,4 +1,4 @@
-#include "shim/channel.h"
+#include "shim/base/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "counters/clock.h"
-#include "shim/limits.h"
-#include "shim/status.h"
+#include "shim/base/limits.h"
+#include "shim/base/status.h"
 
 /* Many calls here are raw, since the C library would let the thread be cancelled in them. */
 
