@@ -12,6 +12,11 @@ def python(name, line=1, file="app.py"):
     return {"kind": "python", "name": name, "file": file, "path": f"/app/{file}", "line": line}
 
 
+def lua(name):
+    """A frame of a language that transect does not have. See Recording.language()."""
+    return {"kind": "lua", "name": name, "file": "app.lua", "line": 1}
+
+
 def native(name, flags=0):
     return {"kind": "native", "name": name, "module": "python3", "flags": flags}
 
@@ -38,6 +43,9 @@ class Recording:
         """A row of a trace's table, with 0 in the columns that are not given."""
         columns = [column[1] for column in self.database.execute(f"PRAGMA table_info(_{table})")]
         self.insert(table, **{**dict.fromkeys(columns[1:], 0), "pid": 1, "tid": 1, **row})
+
+    def language(self, name="lua", title="Lua <5>", color="#12ab56", lock_name="LuaLock"):
+        self.insert("languages", name=name, title=title, color=color, lock_name=lock_name)
 
     def stack(self, frames):
         stack = 0

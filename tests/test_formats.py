@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from conftest import ENDINGS
 from harness import (PPROF, ROOT, TRANSECT, about, checked, environment, folded_counts, query,
-                     report, text_records)
+                     report, table, text_records)
 from programs.hostile_names import SPELLED
 
 pytestmark = pytest.mark.no_root
@@ -179,3 +179,13 @@ def test_inlined_frames_are_the_lines_of_one_location(tmp_path, compiled):
     assert {stack: count for stack, count in again.items() if "checkout" in stack}.items() \
         <= folded_counts((tmp_path / "a.folded").read_text()).items()
     assert any("add_many" in stack for stack in again)
+
+
+def test_pprof_has_the_real_mappings_and_they_are_read_back(tmp_path):
+    source, path = ROOT / "tests/recordings/version-2.transect", tmp_path / "a.pb.gz"
+    report(source, "-o", path)
+    (row,) = table(source, name="mappings")
+    raw = checked(*PPROF, "-raw", path, env=environment(HOME=str(tmp_path), GOPROXY="off")).stdout
+    assert f"0x3000/0x16000/0x3000 {row['path']} {row['build_id']}" in raw
+    assert table(path, name="mappings") == [row]
+    assert table(path) == table(source)

@@ -8,6 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 from harness import (PROGRAMS, ROOT, TRANSECT, about, checked, marked_line, query, report, table,
                      wait_for)
+from made_up import lua, made_up, marker, native
 from programs.hostile_names import SPELLED
 from selenium.webdriver import Keys
 from test_diff import AFTER, BEFORE
@@ -107,6 +108,20 @@ def test_layers_have_their_colours_and_can_be_switched(show, known):
     page.find("[data-layer=kernel]").click()
     assert page.functions() == {"blit": ["70.0%", "70.0%"], "[no frames]": ["20.0%", "20.0%"],
                                 "sweep": ["10.0%", "10.0%"], "[gc]": ["–", "10.0%"]}
+
+
+def test_a_language_that_this_build_lacks_is_a_layer(show, tmp_path):
+    with made_up(tmp_path / "lua.transect") as recording:
+        recording.language()
+        recording.sample([native("main"), lua("serve")], 9)
+        recording.sample([native("main"), lua("serve"), marker("[gil]")], 1)
+    for frames in ("mixed", "native"):
+        report(tmp_path / "lua.transect", "--frames", frames, "-o", tmp_path / f"{frames}.html")
+    page = show(tmp_path / "mixed.html")
+    assert page.text("[data-layer=lua] .name") == "Lua <5>"
+    assert page.text("[data-layer=gil] .name") == "GIL/GVL/LuaLock"
+    assert page.colour(0.5, 2)[:3] == [0x12, 0xab, 0x56] and "serve" in page.functions()
+    assert "serve" not in show(tmp_path / "native.html").functions()
 
 
 def test_the_table_sorts_and_gives_callers_and_callees(show, known):

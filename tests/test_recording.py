@@ -1,4 +1,6 @@
 """The .transect file: what it holds, and what becomes of it when things go wrong."""
+import contextlib
+import json
 import os
 import shutil
 import signal
@@ -9,8 +11,10 @@ import pytest
 from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, WORKLOADS, about, await_cpu,
                      checked, environment, folded_counts, query, report, run, running, sampling,
                      table)
+from made_up import lua, made_up, native
 
 RELEASED = sorted((ROOT / "tests" / "recordings").glob("*.transect"))
+VERSION_1, VERSION_2 = (ROOT / f"tests/recordings/version-{number}.transect" for number in (1, 2))
 
 
 def test_it_says_what_was_recorded(phases):
@@ -98,6 +102,98 @@ def test_focus_and_ignore_choose_among_slow_calls():
     assert focused and others and len(focused) + len(others) == len(rows)
     assert rows[-1]["function"] not in [row["function"] for row in others]
     assert table(path, "--focus", "no_such_function", name="slices") == []
+
+
+@pytest.mark.no_root
+def test_details_are_kept_when_a_recording_is_rewritten(tmp_path):
+    again = tmp_path / "again.transect"
+    report(VERSION_2, "-o", again)
+    for name in ("_languages", "_mappings", "_processes", "_tags", "_tasks", "_thread_details",
+                 "_sample_details", "_losses"):
+        assert query(again, f"SELECT * FROM {name}") == query(VERSION_2, f"SELECT * FROM {name}")
+        assert query(again, f"SELECT * FROM {name}")
+    assert [(row["pid"], row["service"]) for row in table(again, name="processes")] == [
+        (26278, "shop"), (26282, None)]
+    assert [row["script_name"] for row in table(again, name="thread_names")] == [
+        "MainThread", None, "squeezer"]
+    assert [row["start_address"] for row in table(again, name="mappings")] == [0x3000]
+
+
+def version_1_with_losses(folder, reasons):
+    path = shutil.copy(VERSION_1, folder)
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.executemany("INSERT INTO _losses VALUES (?, NULL, 2, 1)",
+                             [(reason,) for reason in reasons])
+    return path
+
+
+@pytest.mark.no_root
+def test_every_loss_of_version_1_gets_its_code(tmp_path):
+    lines = (ROOT / "tests/recordings/version-2-loss-codes.tsv").read_text().splitlines()
+    pairs = [line.split("\t") for line in lines] + [["from a fork", "from a fork"]]
+    # One code has had two reasons, which no file has together.
+    for reasons in (dict(pairs), dict(reversed(pairs))):
+        report(version_1_with_losses(tmp_path, reasons.values()), "-o", tmp_path / "new.transect")
+        assert {row["code"]: row["reason"] for row in query(
+            tmp_path / "new.transect", "SELECT code, reason FROM _losses")} == reasons
+
+
+@pytest.mark.no_root
+def test_the_versions_merge_and_compare(tmp_path):
+    old = version_1_with_losses(tmp_path, ["deeper than the limit"])
+    new = shutil.copy(VERSION_2, tmp_path)
+    checked("sqlite3", new, "UPDATE _losses SET reason = 'reworded'")
+    assert table(old, new, name="losses") == [{"reason": "deeper than the limit", "count": 4}]
+    assert folded_counts(report(old, new, "-f")) == {
+        stack: 2 * count for stack, count in folded_counts(report(old, "-f")).items()}
+    assert table(old, new, name="processes") == table(new, name="processes")
+    rows = json.loads(checked(TRANSECT, "diff", old, new, "--format", "json").stdout)
+    assert rows and not any(row["total_change_pct"] for row in rows)
+
+
+@pytest.mark.no_root
+def test_a_language_that_this_build_lacks(tmp_path):
+    path, again = tmp_path / "lua.transect", tmp_path / "again.transect"
+    with made_up(path) as recording:
+        recording.language()
+        recording.sample([native("main"), lua("serve")], 5)
+    report(path, VERSION_1, "-o", again)
+    assert ("lua", "serve") in [(row["kind"], row["function"]) for row in table(again)]
+    assert report(path, "-f", "--frames", "script") == "app;serve (app.lua:1) 5\n"
+    assert '"cat":"lua"' in report(again, "--format", "trace")
+    picture = report(again, "--format", "svg")
+    assert picture.count('fill="#12ab56"') == 2 and ">Lua &lt;5&gt;</text>" in picture
+
+
+@pytest.mark.parametrize("sql,name", [
+    ("UPDATE _languages SET color = '#12345\"'", "languages"),
+    ("UPDATE _languages SET color = '#123456' || char(10)", "languages"),
+    ("UPDATE _languages SET color = 'red'", "languages"),
+    ("UPDATE _languages SET name = 'a\"b'", "languages"),
+    ("UPDATE _languages SET name = 'gc'", "languages"),
+    ("UPDATE _languages SET title = NULL", "languages"),
+    ("UPDATE _languages SET lock_name = hex(zeroblob(99))", "languages"),
+    ("UPDATE _frames SET kind = 'lua'", "frames"),
+    ("UPDATE _frames SET mapping = 2", "frames"),
+    ("UPDATE _mappings SET id = 2", "mappings"),
+    ("UPDATE _processes SET pid = 1, start_ns = 1", "processes"),
+    ("UPDATE _tasks SET id = 0", "tasks"),
+    ("UPDATE _tags SET tag_set = 3 WHERE tag_set = 2", "tags"),
+    ("UPDATE _tags SET value = NULL", "tags"),
+    ("INSERT INTO _tags VALUES (3, 'route', '/')", "tags"),
+    ("INSERT INTO _tags SELECT 2, id, id FROM _frames", "tags"),
+    ("UPDATE _thread_details SET process = 3", "thread_details"),
+    ("UPDATE _thread_details SET thread = thread + 3", "thread_details"),
+    ("UPDATE _sample_details SET sample = -1 WHERE sample = 0", "sample_details"),
+    ("UPDATE _sample_details SET tag_set = 3", "sample_details"),
+    ("UPDATE _sample_details SET task = 2", "sample_details"),
+    ("UPDATE _losses SET code = NULL", "losses"),
+])
+@pytest.mark.no_root
+def test_details_that_make_no_sense(tmp_path, sql, name):
+    path = shutil.copy(VERSION_2, tmp_path)
+    checked("sqlite3", path, sql)
+    assert f"its table of {name} makes no sense" in refusal(path)
 
 
 def test_this_version_has_a_fixture(phases):

@@ -76,7 +76,7 @@ export class Flame {
       return;
     }
     const isScript = (/** @type {Box} */ { place }) =>
-      ["python", "ruby", "script"].includes(profile.places[place]?.layer.id) && !profile.places[place].waker;
+      profile.places[place]?.layer.isScript && !profile.places[place].waker;
     const wide = this.rows.flat().map(({ box }) => box)
       .filter((box) => box.size > TRUNK_SHARE * tree.root.size && !profile.places[box.place]?.waker);
     // The program's own last frame stays in sight, however much native code it calls.

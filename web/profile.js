@@ -8,7 +8,7 @@ export const [NO_GAP, NATIVE_GAP, SCRIPT_GAP] = [0, 1, 2];
 export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
 
 /**
- * @typedef {{id: string, title: string, colour: string}} Layer
+ * @typedef {{id: string, title: string, colour: string, isScript: boolean}} Layer
  * @typedef {{name: string, pid: number, tid: number, side: number}} Thread
  * @typedef {{path: string, text: string, changed: boolean}} Source
  *
@@ -41,7 +41,7 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {Layer} layer
  * @property {string} colour of its function, whatever layer that runs in here
  * @property {Source | undefined} source
- * @property {boolean} isNative also in the layers of the collector, the GIL and the interpreter
+ * @property {boolean} isNative also in the layers of the collector, the global lock and the interpreter
  * @property {number} gap for `[truncated]`, which frames are missing
  * @property {number} waker whether it is of the thread that ended a wait
  * @property {number} functionId the first place of the same function
@@ -124,7 +124,8 @@ export function readProfile() {
   const marker = layers.findIndex((layer) => layer.id === "marker");
   const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, 0, NO_GAP, OWN_FRAME]],
     layers, data.sources);
-  const timeline = data.timeline ? readTimeline(data.timeline, data.threads) : undefined;
+  const lockTitle = layers.find((layer) => layer.id === "gil")?.title ?? "";
+  const timeline = data.timeline ? readTimeline(data.timeline, data.threads, lockTitle) : undefined;
   const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? []);
   const threadCounts = new Float64Array(data.threads.length);
   for (let index = 0; index < samples.length; index++) threadCounts[samples.thread[index]] += samples.count[index];

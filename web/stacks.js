@@ -2,8 +2,6 @@
 // src/recording/view.c picks the same frames for every other output.
 import { NATIVE_GAP, SCRIPT_GAP, WAKER_MARKER } from "./profile.js";
 
-const SCRIPT_LAYERS = ["python", "ruby", "script"];
-
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {{starts: Int32Array, ownEnds: Int32Array, ends: Int32Array, places: Int32Array}} Paths
@@ -18,8 +16,8 @@ const SCRIPT_LAYERS = ["python", "ruby", "script"];
  */
 export function shownPlaces(profile, off) {
   const hidden = new Set(off.split("."));
-  const hidesScripts = SCRIPT_LAYERS.some((id) => hidden.has(id)) &&
-    profile.places.every(({ layer }) => !SCRIPT_LAYERS.includes(layer.id) || hidden.has(layer.id));
+  const hidesScripts = profile.layers.some((layer) => layer.isScript && hidden.has(layer.id)) &&
+    profile.places.every(({ layer }) => !layer.isScript || hidden.has(layer.id));
   return Uint8Array.from(profile.places, ({ layer, isNative, gap, waker }) => {
     if (hidden.has(layer.id) || (waker && hidden.has("waker"))) return 0;
     if (gap === SCRIPT_GAP) return +!hidesScripts;

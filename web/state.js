@@ -47,7 +47,7 @@ function threadsDiffer({ threads, threadCounts }) {
 function initialState(profile) {
   /** @type {Record<string, string[]>} */
   const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
-    native: ["python", "ruby", "script"] };
+    native: profile.layers.filter((layer) => layer.isScript).map((layer) => layer.id) };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
   return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
     sort: profile.comparison ? "total" : "self", sheet: profile.sheets.length ? 0 : -1, theme: "" };

@@ -5,10 +5,11 @@ export const ACTIVITIES = [
   { title: "Running", colour: "#2f9e6e" },
   { title: "Runnable", colour: "#f2cf4a" },
   { title: "Disk", colour: "#c9451f" },
-  { title: "GIL/GVL", colour: "#b58cf0" },
+  { title: "", colour: "#b58cf0" }, // readTimeline() gives it the names of the languages' locks
   { title: "Asleep", colour: "#8c95a333" },
 ];
 export const RUNNABLE = 1;
+const WAITING_FOR_LOCK = 3;
 
 /**
  * @typedef {{start: number, times: number[]}} Span
@@ -42,8 +43,10 @@ export const RUNNABLE = 1;
 /**
  * @param {{lives: Life[], minWait: number, intervalCount: number, spanCount: number, waitCount: number}} data
  * @param {import("./profile.js").Thread[]} threads which gets each life too, since some have no samples
+ * @param {string} lockTitle
  */
-export function readTimeline({ lives, minWait, intervalCount, spanCount, waitCount }, threads) {
+export function readTimeline({ lives, minWait, intervalCount, spanCount, waitCount }, threads, lockTitle) {
+  ACTIVITIES[WAITING_FOR_LOCK].title = lockTitle;
   const next = numbersIn("timeline-numbers");
   for (const life of lives) {
     const thread = threads.push({ name: life.name, pid: life.pid, tid: life.tid, side: 0 }) - 1;

@@ -22,7 +22,7 @@ function stackLines({ profile: { nodes, places }, shown }, leaf) {
     frames.push(place);
     if (place.gap) break;
   }
-  const script = frames.findIndex((place) => ["python", "ruby"].includes(place.layer.id));
+  const script = frames.findIndex((place) => place.layer.isScript);
   const native = frames.findIndex((place) => place.layer.id !== "kernel");
   const from = Math.max(0, script < 0 ? native - 2 : script - 2);
   const lines = frames.slice(from, from + FRAMES_SHOWN).map(

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "recording/label.h"
+#include "recording/text/label.h"
 #include "recording/transform/comparison.h"
 
 struct report_options {

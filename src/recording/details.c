@@ -5,6 +5,22 @@
 
 G_STATIC_ASSERT(sizeof(struct file_mapping) == 40 && sizeof(struct task_info) == 24);
 
+/* Any number of frames or threads can share one text, and each copy of one hashes it again. */
+#define TEXT_MAX_BYTES 16384
+
+static const char *add_text(struct recording *recording, const char *text)
+{
+	const char *interned = recording_transient_string(recording, text);
+
+	if (!interned || strnlen(interned, TEXT_MAX_BYTES + 1) <= TEXT_MAX_BYTES)
+		return interned;
+
+	g_autofree char *start =
+		g_strndup(interned, g_utf8_prev_char(interned + TEXT_MAX_BYTES + 1) - interned);
+
+	return recording_transient_string(recording, start);
+}
+
 const struct language *recording_add_language(struct recording *recording,
 					      const struct language *language)
 {
@@ -44,8 +60,8 @@ const struct file_mapping *recording_add_mapping(struct recording *recording,
 
 	struct file_mapping key = *mapping;
 
-	key.path = recording_transient_string(recording, mapping->path ?: "");
-	key.build_id = recording_transient_string(recording, mapping->build_id);
+	key.path = add_text(recording, mapping->path ?: "");
+	key.build_id = add_text(recording, mapping->build_id);
 	return intern_table_add(&recording->mappings, &key, sizeof(key), sizeof(key));
 }
 
@@ -55,7 +71,7 @@ static bool update_text(struct recording *recording, const char **field, const c
 	const char *old = *field;
 
 	if (text && g_strcmp0(old, text) != 0)
-		*field = recording_transient_string(recording, text);
+		*field = add_text(recording, text);
 	return *field != old;
 }
 
@@ -90,15 +106,15 @@ uint32_t recording_add_tags(struct recording *recording, const struct tag *tags,
 {
 	if (!count)
 		return 0;
+	count = MIN(count, TAGS_MAX);
 
 	size_t size = sizeof(struct tag_set) + count * sizeof(struct tag);
 	g_autofree struct tag_set *set = g_malloc(size);
 
 	set->count = count;
 	for (size_t index = 0; index < count; index++)
-		set->tags[index] =
-			(struct tag){ recording_transient_string(recording, tags[index].name),
-				      recording_transient_string(recording, tags[index].value) };
+		set->tags[index] = (struct tag){ add_text(recording, tags[index].name),
+						 add_text(recording, tags[index].value) };
 	qsort(set->tags, count, sizeof(struct tag), compare_tags);
 	return intern_id(intern_table_add(&recording->tag_sets, set, size, size));
 }
@@ -108,8 +124,8 @@ uint32_t recording_add_task(struct recording *recording, const struct task_info 
 	if (!task)
 		return 0;
 
-	struct task_info key = { .name = recording_transient_string(recording, task->name),
-				 .kind = recording_transient_string(recording, task->kind),
+	struct task_info key = { .name = add_text(recording, task->name),
+				 .kind = add_text(recording, task->kind),
 				 .id = task->id };
 
 	return intern_id(intern_table_add(&recording->tasks, &key, sizeof(key), sizeof(key)));

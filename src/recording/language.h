@@ -10,10 +10,23 @@ struct language {
 	const char *color; /* of its frames in a flame graph, as "#rrggbb" */
 	const char *lock_name; /* of the interpreter's global lock; NULL if it has none */
 
-	/* See runtime/languages.h. A recording's copy of a language has neither. */
+	/* See runtime/languages.h and trace_losses.h. A recording's copy has NULL for both. */
 	const struct import_hints *import_hints;
 	const struct trace_texts *trace_texts;
 };
+
+/* The languages of this build, up to a NULL. runtime/languages.c defines it from the registry. */
+extern const struct language *const languages[];
+
+/* NULL if this build has no such language. */
+static inline const struct language *language_by_name(const char *name)
+{
+	size_t index = 0;
+
+	while (languages[index] && strcmp(languages[index]->name, name) != 0)
+		index++;
+	return languages[index];
+}
 
 /* Each recording has its own copies, so addresses cannot be compared. Either may be NULL. */
 static inline bool language_equal(const struct language *one, const struct language *other)

@@ -161,3 +161,11 @@ void losses_add(struct recording *recording, enum capture_loss loss, uint64_t co
 	if (loss != LOST_NOTHING)
 		recording_add_loss(recording, &entry);
 }
+
+const char *losses_code_of(const char *reason)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(kinds); index++)
+		if (!g_strcmp0(reason, kinds[index].reason))
+			return kinds[index].code;
+	return NULL;
+}

@@ -56,3 +56,6 @@ enum capture_loss {
 };
 
 void losses_add(struct recording *recording, enum capture_loss loss, uint64_t count);
+
+/* The code of the loss with this reason, or NULL. For files that have no codes. */
+const char *losses_code_of(const char *reason);

@@ -441,6 +441,28 @@ void recording_update_source(struct recording *recording, const char *path, cons
 	g_array_set_size(sources, sources->len - 1);
 }
 
+void recording_set_unit(struct recording *recording, enum unit_kind kind)
+{
+	recording_set_unit_by_name(recording, unit_of_kind(kind).name);
+}
+
+void recording_set_unit_by_name(struct recording *recording, const char *name)
+{
+	recording->metadata.count_unit = unit_by_name(recording_string(recording, name));
+	recording->metadata.unit = recording->metadata.count_unit.name; /* TRANSITIONAL */
+}
+
+const char *recording_kind_name(enum recording_kind kind)
+{
+	static const char *const names[RECORDING_KINDS] = {
+		[RECORDING_PROFILE] = "profile",   [RECORDING_TOP] = "top",
+		[RECORDING_TIMELINE] = "timeline", [RECORDING_TRACE] = "trace",
+		[RECORDING_ALLOC] = "alloc",	   [RECORDING_DUMP] = "dump",
+	};
+
+	return names[kind];
+}
+
 const char *frame_kind_name(const struct frame *frame)
 {
 	static const char *const names[FRAME_KINDS] = {

@@ -118,6 +118,8 @@ struct tag {
 	const char *name, *value;
 };
 
+#define TAGS_MAX 64
+
 struct tag_set {
 	size_t count;
 	struct tag tags[]; /* sorted by name */
@@ -303,7 +305,7 @@ const char *recording_string(struct recording *recording, const char *string);
 /* The same, but a compaction frees it unless it is kept. So are those in frames and threads. */
 const char *recording_transient_string(struct recording *recording, const char *string);
 
-/* These copy what they are given. */
+/* These copy what they are given. Tags beyond TAGS_MAX are ignored. */
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame);
 uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint32_t frame);
 uint32_t recording_add_thread(struct recording *recording, const struct thread *thread);
@@ -322,7 +324,7 @@ void recording_add_source(struct recording *recording, const char *path, const c
 /*
  * Adding a frame or a thread calls these. Each returns the recording's copy, or NULL for NULL. A
  * language is identified by its name. A known process takes the texts that are not NULL, so it has
- * the name of its last exec.
+ * the name of its last exec. The texts of mappings, processes, tags and tasks are cut at 16 KiB.
  */
 const struct language *recording_add_language(struct recording *recording,
 					      const struct language *language);

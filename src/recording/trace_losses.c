@@ -3,7 +3,6 @@
 #include "recording/losses.h"
 
 #define TRACE_LESS "--only and --skip trace less."
-#define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
 
 static const struct loss kinds[TRACE_LOSSES] = {
 	[SHM_LOST_ROOM] = { "shm_full", "times that a process had no room to count something new",
@@ -29,46 +28,10 @@ static const struct loss kinds[TRACE_LOSSES] = {
 	[SHM_LOST_CHILDREN] = { "child_unconnected",
 				"forked children not traced, because they could not reach "
 				"transect" },
-	[SHM_LOST_PROFILE_SLOT] = { "profile_hook_taken",
-				    "times that a thread's profile hook (sys.setprofile) was "
-				    "taken by the program, so that its calls are missing "
-				    "meanwhile",
-				    SLOT_REMEDY },
-	[SHM_LOST_TRACE_SLOT] = { "trace_hook_taken",
-				  "times that a thread's trace hook (sys.settrace) was taken "
-				  "by the program, so that its lines are missing meanwhile",
-				  SLOT_REMEDY },
-	[SHM_LOST_TOOL_SLOT] = { "tool_ids_taken",
-				 "times that the program had every tool id of sys.monitoring, "
-				 "so "
-				 "that its calls and lines are missing meanwhile",
-				 "Trace it without one of those tools." },
-	[SHM_LOST_OBJECT_SLOT] = { "object_hook_taken",
-				   "times that the hook for objects was taken by the program, "
-				   "so that some are missing",
-				   "Trace it without tracemalloc." },
-	[SHM_LOST_ALLOCATOR] = { "allocator_hook_removed",
-				 "times that the program removed our hook on Python's "
-				 "allocator "
-				 "with its own, so that some small blocks are missing",
-				 "Run it without the other memory profiler." },
-	[SHM_LOST_GC_SLOT] = { "gc_callback_removed",
-			       "processes whose later collections are missing, because they "
-			       "emptied gc.callbacks" },
 	[SHM_LOST_HOOK] = { "hook_failed", "times that a hook could not be set" },
 	[SHM_LOST_INTERPRETERS] = { "subinterpreters",
 				    "processes with subinterpreters or Ractors, which are not "
 				    "traced" },
-	[SHM_LOST_RACTOR_OBJECTS] = { "ractor_objects",
-				      "processes whose objects are not counted from their "
-				      "first Ractor on" },
-	[SHM_LOST_RACTOR_GC] = { "ractor_gc",
-				 "processes whose collections are missing since they made a "
-				 "Ractor",
-				 "Ruby 3.3 and later miss none." },
-	[SHM_LOST_DEEP_OBJECTS] = { "machine_stack_full",
-				    "times that a Ruby machine stack was nearly full, so that "
-				    "new objects were not counted until the next collection" },
 	[SHM_LOST_LATE_CODE] = { "too_many_matching_files",
 				 "files or evals not traced, because too many that match "
 				 "--only were loaded",
@@ -93,12 +56,6 @@ static const struct loss kinds[TRACE_LOSSES] = {
 			       "imports of allocation functions that could not be hooked "
 			       "safely, so that calls through them are missing",
 			       "--exact sees them." },
-	[SHORT_NEVER_HOOKED] = { "ruby_never_hooked",
-				 "processes never hooked, because their interpreter ran nothing "
-				 "meanwhile, or ignores RUBYOPT" },
-	[SHORT_PYTHON_NEVER_HOOKED] = { "python_never_hooked",
-					"processes never hooked, because they ran no Python code "
-					"meanwhile" },
 	[SHORT_UNSUPPORTED] = { "unsupported_version",
 				"processes not traced, because transect does not know their "
 				"interpreter's version",
@@ -138,41 +95,67 @@ static const struct loss kinds[TRACE_LOSSES] = {
 				    "collections or imports not kept, beyond the first 500,000" },
 };
 
-static const struct {
-	enum shm_note flag;
-	const char *text;
-} note_texts[] = {
-	{ NOTE_CLASSES_ONLY, "Before Python 3.13, only instances of Python classes are counted, "
-			     "and none of built-in or extension types." },
-	{ NOTE_BUILT_INS_ROUGH, "Counts of Python's built-in types are not exact: it reuses some "
-				"objects in place, and makes others for the hooks." },
-	{ NOTE_NO_FREES, "Ruby's own probes tell of no object's end, and not of strings, arrays, "
-			 "hashes or numbers. --inject counts all." },
-};
-
-static bool has_ruby(const struct recording *recording)
+static bool has_runtime(const struct recording *recording, const char *prefix)
 {
 	for (guint index = 0; index < recording->runtimes->len; index++)
-		if (g_str_has_prefix(recording->runtimes->pdata[index], "Ruby "))
+		if (g_str_has_prefix(recording->runtimes->pdata[index], prefix))
 			return true;
 	return false;
 }
 
+/* Of several languages' texts, the last wins whose runtime was seen, or else the first. */
+static struct loss describe(const struct recording *recording, unsigned int kind)
+{
+	struct loss loss = kinds[kind];
+
+	for (size_t index = 0; languages[index]; index++) {
+		const struct trace_texts *texts = languages[index]->trace_texts;
+
+		if (texts && texts->losses[kind].code &&
+		    (!loss.code || has_runtime(recording, texts->runtime_prefix)))
+			loss = texts->losses[kind];
+	}
+	return loss;
+}
+
 void trace_losses_add(struct recording *recording, unsigned int kind, uint64_t count)
 {
-	if (kind == SHORT_NEVER_HOOKED && !has_ruby(recording))
-		kind = SHORT_PYTHON_NEVER_HOOKED;
-	if (kind == SHM_LOST_BLOCKS)
+	if (kind == SHM_LOST_BLOCKS) {
 		losses_add(recording, EVENTS_BLOCKS_UNFOLLOWED, count);
-	else
-		recording_add_loss(recording,
-				   &(struct loss){ kinds[kind].code, kinds[kind].reason,
-						   kinds[kind].remedy, LOSS_EVENTS, count });
+	} else if (count) {
+		struct loss loss = describe(recording, kind);
+
+		loss.effect = LOSS_EVENTS;
+		loss.count = count;
+		recording_add_loss(recording, &loss);
+	}
 }
 
 void trace_losses_add_notes(struct recording *recording, uint32_t notes)
 {
-	for (size_t index = 0; index < G_N_ELEMENTS(note_texts); index++)
-		if (notes & note_texts[index].flag)
-			recording_add_note(recording, note_texts[index].text);
+	for (size_t index = 0; languages[index]; index++) {
+		const struct trace_texts *texts = languages[index]->trace_texts;
+
+		for (size_t at = 0; texts && texts->notes[at].text; at++)
+			if (notes & texts->notes[at].flag)
+				recording_add_note(recording, texts->notes[at].text);
+	}
+}
+
+static const char *find_code(const struct loss losses[TRACE_LOSSES], const char *reason)
+{
+	for (size_t kind = 0; kind < TRACE_LOSSES; kind++)
+		if (!g_strcmp0(reason, losses[kind].reason))
+			return losses[kind].code;
+	return NULL;
+}
+
+const char *trace_losses_code_of(const char *reason)
+{
+	const char *code = find_code(kinds, reason);
+
+	for (size_t index = 0; languages[index] && !code; index++)
+		if (languages[index]->trace_texts)
+			code = find_code(languages[index]->trace_texts->losses, reason);
+	return code;
 }

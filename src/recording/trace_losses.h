@@ -7,7 +7,6 @@
 /* These follow enum shm_loss. */
 enum trace_loss {
 	SHORT_NEVER_HOOKED = SHM_LOSSES,
-	SHORT_PYTHON_NEVER_HOOKED,
 	SHORT_UNSUPPORTED,
 	SHORT_NO_SHM,
 	SHORT_TOO_MANY,
@@ -23,8 +22,23 @@ enum trace_loss {
 	TRACE_LOSSES,
 };
 
+struct trace_note {
+	enum shm_note flag;
+	const char *text;
+};
+
+/* The texts that name a language. If it can be traced, its language.c has them. */
+struct trace_texts {
+	const char *runtime_prefix; /* how the names of its runtimes start */
+	const struct loss *losses; /* TRACE_LOSSES of them, of which most have no code */
+	const struct trace_note *notes; /* up to one without text */
+};
+
 /* `kind` is of either enum. */
 void trace_losses_add(struct recording *recording, unsigned int kind, uint64_t count);
 
 /* `notes` is of enum shm_note. */
 void trace_losses_add_notes(struct recording *recording, uint32_t notes);
+
+/* As losses_code_of(). */
+const char *trace_losses_code_of(const char *reason);

@@ -1,15 +1,31 @@
 #include "runtime/languages.h"
 
-#include <stddef.h>
+#include <glib.h>
 
 #define LIST_LANGUAGE(NAME, name) &name##_language,
 const struct language *const languages[] = { RUNTIMES(LIST_LANGUAGE) NULL };
 
-const struct language *language_by_name(const char *name)
+bool languages_have_builtin_file(const char *file)
 {
-	const struct language *const *language = languages;
+	for (size_t index = 0; languages[index]; index++) {
+		const char *prefix = languages[index]->import_hints->builtin_file_prefix;
 
-	while (*language && strcmp((*language)->name, name) != 0)
-		language++;
-	return *language;
+		if (prefix && g_str_has_prefix(file, prefix))
+			return true;
+	}
+	return false;
+}
+
+const struct language *language_by_dialect(const char *dialect)
+{
+	size_t index = 0;
+
+	while (languages[index] && g_strcmp0(languages[index]->import_hints->dialect, dialect) != 0)
+		index++;
+	return languages[index];
+}
+
+const char *languages_default_lock_name(void)
+{
+	return languages[0]->lock_name;
 }

@@ -1,4 +1,7 @@
-/* The languages of the registry, for code that reads profiles and has no live process. */
+/*
+ * The languages of the registry, for code that reads profiles and has no live process. Each is
+ * defined in runtime/NAME/language.c, with what it takes to recognise it in other profilers' files.
+ */
 #pragma once
 
 #include "recording/language.h"
@@ -8,8 +11,49 @@
 RUNTIMES(DECLARE_LANGUAGE)
 #undef DECLARE_LANGUAGE
 
-/* Ends with NULL. */
-extern const struct language *const languages[];
+/* Profilers whose folded stacks have spellings that could be plain names in other files. */
+#define DIALECT_AUSTIN "austin"
+#define DIALECT_RBSPY "rbspy"
 
-/* NULL if this build has no such language. */
-const struct language *language_by_name(const char *name);
+/* One way to spell a frame in folded stacks. */
+struct frame_spelling {
+	const char *pattern; /* with the groups `name`, and optionally `file` and `line` */
+	const char *dialect; /* the only one in which it applies; NULL for all */
+};
+
+/* A format that transect recognises and does not read. */
+struct foreign_format {
+	const char *pattern; /* of the file's first bytes */
+	const char *name;
+	const char *remedy;
+	const char *mark; /* if given, it must be somewhere in the file too */
+};
+
+/* The end of a remedy that converts a file. */
+#define PIPE_TO_REPORT " | transect report -"
+
+/* Any field may be NULL. A list ends with an element of zeros. */
+struct import_hints {
+	const char *const *file_suffixes;
+	const char
+		*builtin_file_prefix; /* of script files that are compiled into the interpreter */
+	bool (*is_own_name)(const char *name); /* no other language would spell a function so */
+	/* Asked only about a frame that no language has claimed. `file` may be NULL. */
+	bool (*is_likely_own)(const char *name, const char *file);
+	const char *const
+		*frame_marks; /* a field of folded stacks that contains one is no thread */
+	const struct frame_spelling *spellings;
+	const char *perf_prefix; /* of its symbols in a perf map, before "FUNCTION:FILE" */
+	const char *dialect; /* of a profiler that sees only this language */
+	bool (*shows_dialect)(const char *folded); /* only that profiler would write this text */
+	const struct foreign_format *foreign_formats;
+};
+
+/* Whether a script's file is part of an interpreter, and so says little to a user. */
+bool languages_have_builtin_file(const char *file);
+
+/* The language whose profiler has this dialect, or NULL. */
+const struct language *language_by_dialect(const char *dialect);
+
+/* What to call the global lock of a process whose language is not known. */
+const char *languages_default_lock_name(void);

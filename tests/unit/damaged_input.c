@@ -28,12 +28,39 @@ static GBytes *written(const struct format *format, const struct recording *reco
 	return g_bytes_new_with_free_func(text, size, free, text);
 }
 
+/* What folded stacks cannot say. */
+static void add_details(struct recording *recording)
+{
+	const struct frame frames[] = {
+		{ "handle", .language = &(struct language){ "lua", "Lua", "#123456", "Lock" },
+		  .kind = FRAME_SCRIPT },
+		{ "inflate",
+		  .mapping = &(struct file_mapping){ "/libz.so", "ab12", 0x1000, 0x2000, 0x400 } },
+	};
+	struct thread thread = { "app", 5, 6,
+				 &(struct process_info){ 5, 7, "app", "c0ffee", "shop" },
+				 "worker" };
+	struct sample sample = {
+		.thread = recording_add_thread(recording, &thread),
+		.count = 1,
+		.tags = recording_add_tags(recording, &(struct tag){ "route", "/cart" }, 1),
+		.task = recording_add_task(recording,
+					   &(struct task_info){ "main", "coroutine", 1 }),
+	};
+
+	for (size_t index = 0; index < G_N_ELEMENTS(frames); index++)
+		sample.stack = recording_add_stack(recording, sample.stack,
+						   recording_add_frame(recording, &frames[index]));
+	recording_add_sample(recording, &sample);
+}
+
 static GBytes *intact(const char *format_name)
 {
 	g_autoptr(GBytes) text = g_bytes_new_static(folded, sizeof(folded) - 1);
 	g_autoptr(Recording) recording = import_bytes(text, &no_options, NULL);
 
 	recording->metadata.slice_ns = recording->metadata.period_ns = 1000;
+	add_details(recording);
 	if (!g_str_equal(format_name, "pprof"))
 		return written(format_by_name(format_name), recording);
 

@@ -2,8 +2,10 @@
 #include "unit.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "format/formats.h"
+#include "recording/store/store.h"
 #include "recording/transform/filter.h"
 #include "recording/transform/merge.h"
 #include "recording/transform/period.h"
@@ -241,6 +243,43 @@ static void compaction_drops_what_earlier_periods_used(void **state)
 	check_numbered(recording, 4, 4);
 }
 
+static void *commit_staged(void *store)
+{
+	return store_commit_staged(store, NULL) ? store : NULL;
+}
+
+static void a_staged_commit_runs_while_the_recording_grows(void **state)
+{
+	g_autoptr(Recording) recording = numbered(1, 2);
+	g_autofree char *path = NULL;
+
+	close(g_file_open_tmp(NULL, &path, NULL));
+
+	struct store *store = store_open(path, recording, &(struct store_contents){ 0 }, NULL);
+
+	recording_add_process(recording, &(struct process_info){ 2, 7, "before exec" });
+	store_stage(store, false);
+
+	GThread *worker = g_thread_new("commit", commit_staged, store);
+
+	recording_add_process(recording, &(struct process_info){ 2, 7, "n2" });
+	add_numbered(recording, 3);
+	recording_settle_samples(recording);
+	assert_non_null(g_thread_join(worker));
+
+	g_autoptr(Recording) early = store_read_file(path, NULL);
+
+	assert_true(store_commit(store, true, NULL));
+	store_close(store);
+
+	g_autoptr(Recording) late = store_read_file(path, NULL);
+
+	unlink(path);
+	assert_int_equal(early->samples->len, 2);
+	assert_string_equal(recording_thread(early, 1)->process->name, "before exec");
+	check_numbered(late, 1, 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -251,6 +290,7 @@ int main(void)
 		cmocka_unit_test(only_samples_with_equal_tags_and_tasks_merge),
 		cmocka_unit_test(a_process_is_its_pid_and_start_time),
 		cmocka_unit_test(a_filter_chooses_by_tag),
+		cmocka_unit_test(a_staged_commit_runs_while_the_recording_grows),
 		cmocka_unit_test(a_merge_keeps_details_and_adds_losses_by_code),
 		cmocka_unit_test(compaction_drops_what_earlier_periods_used),
 	};

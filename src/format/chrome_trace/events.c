@@ -5,7 +5,7 @@
 #include "format/chrome_trace/json.h"
 #include "format/chrome_trace/nesting.h"
 #include "format/output/json_text.h"
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 #define UNFINISHED_END ",\"args\":{\"unfinished\":true}}"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/chrome_trace/json.h"
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 void trace_timeline_write(const struct view *view, const struct recording *recording,
 			  struct trace_json *json);

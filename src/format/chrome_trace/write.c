@@ -168,8 +168,10 @@ static void write_samples(const struct report_options *options, const struct rec
 		const struct place *place = tree_place(tracks.tree, id);
 		g_autofree char *name = json_text_quote(place->label);
 
-		endings[id] = g_strdup_printf(",\"cat\":\"%s\",\"name\":%s}",
-					      layer_styles[place_drawn_layer(place)].id, name);
+		endings[id] = g_strdup_printf(
+			",\"cat\":\"%s\",\"name\":%s}",
+			tree_style(tracks.tree, tree_drawn_style_index(tracks.tree, place))->id,
+			name);
 	}
 	for (guint first = 0, end; first < tracks.entries->len; first = end) {
 		end = tracks_end_of(&tracks, first);

@@ -12,7 +12,7 @@ enum metric {
 
 /* A mode's usual value is the first that it has. */
 static const struct austin_value {
-	const char *name, *unit;
+	const char *name, *unit; /* see struct unit */
 	enum metric metric;
 	unsigned int modes;
 } values[] = {

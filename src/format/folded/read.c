@@ -173,8 +173,7 @@ static bool could_name_thread(const char *root)
 	for (const char *escape = root; (escape = strstr(escape, "\\x")) && length > 3; escape++)
 		length -= 3;
 	return length && length <= THREAD_NAME_MAX_BYTES && !g_strv_contains(roots, root) &&
-	       !strstr(root, ".py") && !strstr(root, ".rb") && !strstr(root, " - unknown") &&
-	       root[0] != '<' && root[0] != '[';
+	       !guess_is_script_frame(root) && root[0] != '<' && root[0] != '[';
 }
 
 /* Goes by nearly all of the samples, so that a few odd stacks do not turn it. */
@@ -225,7 +224,7 @@ static void add_line(struct reader *reader, const struct folded_line *line, bool
 		recording_add_sample(reader->recording, &sample);
 }
 
-static void add_lines(struct reader *reader, enum import_roots roots, enum dialect dialect)
+static void add_lines(struct reader *reader, enum import_roots roots, const char *dialect)
 {
 	/* Austin's fields for threads need no guess. */
 	bool has_threads = roots == ROOTS_GUESSED && !reader->austin.mode
@@ -249,7 +248,7 @@ bool folded_read(const char *text, size_t size, const struct import_options *opt
 	struct reader reader = {
 		recording, { copy }, { options->value }, lines, .frames = { user, kernel }
 	};
-	enum dialect dialect = spellings_show_rbspy(copy) ? DIALECT_RBSPY : DIALECT_ANY;
+	const char *dialect = spellings_find_dialect(copy);
 	bool taken = take_lines(&reader, error);
 
 	g_clear_error(&reader.ambiguity);

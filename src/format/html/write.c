@@ -148,6 +148,20 @@ static enum waker_role waker_role(const struct place *place)
 	return place->frame.flags & FRAME_WAKER ? WAKER_MARKER : WAKER_FRAME;
 }
 
+static void add_layers(struct page *page)
+{
+	for (guint index = 0; index < page->tree->styles->len; index++) {
+		const struct layer_style *style = tree_style(page->tree, index);
+		struct json_object *entry = add_to(page, "layers", json_object_new_object());
+
+		json_object_object_add(entry, "id", text(style->id));
+		json_object_object_add(entry, "title", text(style->title));
+		json_object_object_add(entry, "colour", text(style->colour));
+		json_object_object_add(entry, "isScript",
+				       json_object_new_boolean(style->is_script));
+	}
+}
+
 static void add_places(struct page *page, const struct recording *recording)
 {
 	g_autoptr(GHashTable) sources = add_sources(page, recording);
@@ -161,7 +175,7 @@ static void add_places(struct page *page, const struct recording *recording)
 		json_object_array_add(entry, text(frame->file));
 		json_object_array_add(entry, text(frame->module));
 		json_object_array_add(entry, number(frame->line));
-		json_object_array_add(entry, number(place->layer));
+		json_object_array_add(entry, number(tree_style_index(page->tree, place)));
 		json_object_array_add(
 			entry, number(GPOINTER_TO_UINT(g_hash_table_lookup(sources, frame->path))));
 		json_object_array_add(entry, number(frame->kind == FRAME_NATIVE));
@@ -180,13 +194,6 @@ static struct page page_new(const struct report_options *options, unsigned int t
 	page.tree = tree_new(&(struct view){ .frames = VIEW_ALL }, tree_flags | TREE_UNFILTERED);
 	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
 		json_object_object_add(page.data, lists[index], json_object_new_array());
-	for (enum layer layer = 0; layer < LAYERS; layer++) {
-		struct json_object *entry = add_to(&page, "layers", json_object_new_object());
-
-		json_object_object_add(entry, "id", text(layer_styles[layer].id));
-		json_object_object_add(entry, "title", text(layer_styles[layer].title));
-		json_object_object_add(entry, "colour", text(layer_styles[layer].colour));
-	}
 	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
 	json_object_object_add(page.data, "depth", number(options->view.depth));
 	json_object_object_add(page.data, "lines",
@@ -230,6 +237,7 @@ static void write_numbers(const struct page *page, FILE *file)
 /* Frees what the page holds. */
 static void page_write(struct page *page, FILE *file)
 {
+	add_layers(page);
 	json_object_object_add(page->data, "nodeCount", number(page->tree->nodes->len));
 	json_object_object_add(page->data, "sampleCount", number(page->samples->len));
 

@@ -3,39 +3,31 @@
 
 #include "format/input/readers.h"
 #include "recording/view.h"
+#include "runtime/languages.h"
 
-static bool is_script_file(const char *file, const char *const *endings)
+static bool is_own_file(const struct import_hints *hints, const char *file)
 {
-	for (; *endings; endings++)
-		if (g_str_has_suffix(file, *endings))
+	for (const char *const *suffix = hints->file_suffixes; suffix && *suffix; suffix++)
+		if (g_str_has_suffix(file, *suffix))
 			return true;
-	return false;
+	return hints->builtin_file_prefix && g_str_has_prefix(file, hints->builtin_file_prefix);
 }
 
-/* "Enumerable#sort_by", but not C++'s "{lambda()#1}". */
-static bool is_ruby_method(const char *name)
+/* NULL for native code. */
+static const struct language *language_of(const char *name, const char *file)
 {
-	const char *mark = strchr(name, '#');
+	const struct language *likely = NULL;
 
-	return g_str_has_prefix(name, "block in ") || g_str_has_prefix(name, "block (") ||
-	       g_str_equal(name, "<main>") || g_str_has_suffix(name, " [c function]") ||
-	       (mark && g_ascii_isupper(name[0]) && !g_ascii_isdigit(mark[1]) &&
-		!strchr(name, ' '));
-}
+	for (size_t index = 0; languages[index]; index++) {
+		const struct import_hints *hints = languages[index]->import_hints;
 
-static enum frame_kind kind_of(const char *name, const char *file)
-{
-	static const char *const python[] = { ".py", ".pyx", ".pyw", NULL };
-	static const char *const ruby[] = { ".rb", ".erb", ".ru", ".rake", NULL };
-
-	if (file && is_script_file(file, python))
-		return FRAME_PYTHON;
-	if (is_ruby_method(name) ||
-	    (file && (is_script_file(file, ruby) || g_str_has_prefix(file, "<internal:"))))
-		return FRAME_RUBY;
-	/* "<string>", "<frozen importlib._bootstrap>", and a script's own file of any name. */
-	return (file && file[0] == '<') || g_str_equal(name, "<module>") ? FRAME_PYTHON
-									 : FRAME_NATIVE;
+		if ((file && is_own_file(hints, file)) ||
+		    (hints->is_own_name && hints->is_own_name(name)))
+			return languages[index];
+		if (!likely && hints->is_likely_own && hints->is_likely_own(name, file))
+			likely = languages[index];
+	}
+	return likely;
 }
 
 void guess_frame_kind(struct frame *frame)
@@ -47,8 +39,20 @@ void guess_frame_kind(struct frame *frame)
 	    g_str_equal(frame->name, FRAME_NAME_GIL) ||
 	    g_str_equal(frame->name, "[Missed User Stack]") ||
 	    g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ||
-	    g_str_equal(frame->name, view_no_frames.name))
+	    g_str_equal(frame->name, view_no_frames.name)) {
 		frame->kind = FRAME_MARKER;
-	else
-		frame->kind = kind_of(frame->name, frame->file);
+		return;
+	}
+	frame->language = language_of(frame->name, frame->file);
+	frame->kind = frame->language ? FRAME_SCRIPT : FRAME_NATIVE;
+}
+
+bool guess_is_script_frame(const char *field)
+{
+	for (size_t index = 0; languages[index]; index++)
+		for (const char *const *mark = languages[index]->import_hints->frame_marks;
+		     mark && *mark; mark++)
+			if (strstr(field, *mark))
+				return true;
+	return false;
 }

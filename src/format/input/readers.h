@@ -19,5 +19,8 @@ bool foreign_refuse(const void *bytes, size_t size, GError **error);
 bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *options,
 		struct recording *recording, GError **error);
 
-/* Sets `kind`, and FRAME_WAKER, by what the frame's name and file look like. */
+/* Sets `kind`, `language` and FRAME_WAKER, by what the frame's name and file look like. */
 void guess_frame_kind(struct frame *frame);
+
+/* Whether a field of folded stacks looks like a script's frame. */
+bool guess_is_script_frame(const char *field);

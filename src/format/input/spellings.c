@@ -5,27 +5,19 @@
 
 #include "format/input/readers.h"
 
+#define KIND_UNKNOWN FRAME_KINDS
+
+/* These are tried before the spellings of the languages. */
 static const struct {
-	const char *pattern;
-	enum frame_kind kind; /* FRAME_KINDS if it does not tell */
-	enum dialect dialect;
-} frame_forms[] = {
+	struct frame_spelling spelling;
+	enum frame_kind kind;
+} common_spellings[] = {
 	/* Ours and py-spy's. Without a line, it must not be C++'s parameters. */
-	{ "^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$",
-	  FRAME_KINDS },
-	{ "^(?<name>.+) \\((?<file>.+\\.(?:py|rb|erb|ru)|<.+>)\\)$", FRAME_KINDS },
-	/* rbspy's. */
-	{ "^(?<name>.+) - (?:\\(unknown\\)|unknown)(?::\\d+)?$", FRAME_RUBY, DIALECT_RBSPY },
-	{ "^(?<name>.+?) - (?<file>/.+?|.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
-	  FRAME_RUBY, DIALECT_RBSPY },
-	{ "^(?<name>.+?) - (?<file>.+\\.e?r[bu]|<internal:.+>)(?::(?<line>\\d{1,9}))?$",
-	  FRAME_RUBY },
-	{ "^(?<name>.+?) - (?<file>\\S.*):(?<line>\\d{1,9})$", FRAME_RUBY, DIALECT_RBSPY },
-	/* Austin's. */
-	{ "^native@[\\da-f]+:(?<name>.+):\\d+$", FRAME_NATIVE, DIALECT_AUSTIN },
-	{ "^kernel:(?<name>\\w[\\w.]*):0$", FRAME_KERNEL, DIALECT_AUSTIN },
-	{ "^(?<file>.+\\.py|<.+>):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON },
-	{ "^(?<file>/[^:]+):(?<name>[^:]+):(?<line>\\d{1,9})$", FRAME_PYTHON, DIALECT_AUSTIN },
+	{ { "^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$" },
+	  KIND_UNKNOWN },
+	{ { "^(?<name>.+) \\((?<file><.+>)\\)$" }, KIND_UNKNOWN },
+	{ { "^native@[\\da-f]+:(?<name>.+):\\d+$", DIALECT_AUSTIN }, FRAME_NATIVE },
+	{ { "^kernel:(?<name>\\w[\\w.]*):0$", DIALECT_AUSTIN }, FRAME_KERNEL },
 };
 
 /* Austin's names for what we have markers for. */
@@ -40,35 +32,64 @@ static const char *const renamed[][2] = {
 	"^(?:process (?<pid>\\d+):\".*?\"|thread \\((?<tid>\\w+)\\)(?:: (?<name>[^;]*))?|"         \
 	"P(?<pid>\\d+);T(?:(?<tid>\\d+)|[\\da-f]+)|P(?<pid>\\d+)(?=;T)|T\\d+:(?<tid>\\w+))(?=;|$)"
 
-#define RBSPY_FRAME " \\[c function\\] - |<main> - | - [^;\\n]{1,4096}\\.rb:\\d+[; ]"
+/* A compiled spelling, and what it says about a frame. */
+struct form {
+	GRegex *regex;
+	enum frame_kind kind;
+	const struct language *language;
+};
 
 struct spellings {
-	enum dialect dialect;
-	GRegex *frames[G_N_ELEMENTS(frame_forms)];
+	const char *dialect;
+	GArray *forms; /* those that apply in the dialect */
 	GRegex *thread;
 };
 
-bool spellings_show_rbspy(const char *text)
+const char *spellings_find_dialect(const char *text)
 {
-	return strstr(text, " - ") && g_regex_match_simple(RBSPY_FRAME, text, G_REGEX_RAW, 0);
+	for (size_t index = 0; languages[index]; index++) {
+		const struct import_hints *hints = languages[index]->import_hints;
+
+		if (hints->shows_dialect && hints->shows_dialect(text))
+			return hints->dialect;
+	}
+	return NULL;
 }
 
-struct spellings *spellings_new(enum dialect dialect)
+static void add_form(struct spellings *spellings, const struct frame_spelling *spelling,
+		     enum frame_kind kind, const struct language *language)
+{
+	if (spelling->dialect && g_strcmp0(spelling->dialect, spellings->dialect) != 0)
+		return;
+
+	struct form form = { g_regex_new(spelling->pattern, G_REGEX_RAW, 0, NULL), kind, language };
+
+	g_array_append_val(spellings->forms, form);
+}
+
+struct spellings *spellings_new(const char *dialect)
 {
 	struct spellings *spellings = g_new(struct spellings, 1);
 
 	spellings->dialect = dialect;
-	for (size_t index = 0; index < G_N_ELEMENTS(frame_forms); index++)
-		spellings->frames[index] =
-			g_regex_new(frame_forms[index].pattern, G_REGEX_RAW, 0, NULL);
+	spellings->forms = g_array_new(false, false, sizeof(struct form));
+	for (size_t index = 0; index < G_N_ELEMENTS(common_spellings); index++)
+		add_form(spellings, &common_spellings[index].spelling, common_spellings[index].kind,
+			 NULL);
+	for (size_t index = 0; languages[index]; index++)
+		for (const struct frame_spelling *spelling =
+			     languages[index]->import_hints->spellings;
+		     spelling && spelling->pattern; spelling++)
+			add_form(spellings, spelling, FRAME_SCRIPT, languages[index]);
 	spellings->thread = g_regex_new(THREAD_FORM, G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
 	return spellings;
 }
 
 void spellings_free(struct spellings *spellings)
 {
-	for (size_t index = 0; index < G_N_ELEMENTS(frame_forms); index++)
-		g_regex_unref(spellings->frames[index]);
+	for (guint index = 0; index < spellings->forms->len; index++)
+		g_regex_unref(g_array_index(spellings->forms, struct form, index).regex);
+	g_array_unref(spellings->forms);
 	g_regex_unref(spellings->thread);
 	g_free(spellings);
 }
@@ -97,34 +118,35 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 {
 	g_autofree char *label = g_strdup(field), *name = NULL, *file = NULL;
 	bool annotated = strip_ending(label, "_[k]");
-	enum frame_kind kind = FRAME_KINDS;
+	const struct form *matched = NULL;
 	struct frame frame = { 0 };
 
 	recording->metadata.view.annotated |= annotated;
 	strip_ending(label, "_[i]");
-	for (size_t index = 0; index < G_N_ELEMENTS(frame_forms) && !name; index++) {
+	for (guint index = 0; index < spellings->forms->len && !matched; index++) {
+		const struct form *form = &g_array_index(spellings->forms, struct form, index);
 		g_autoptr(GMatchInfo) match = NULL;
 
-		if (frame_forms[index].dialect && frame_forms[index].dialect != spellings->dialect)
-			continue;
-		if (g_regex_match(spellings->frames[index], label, 0, &match)) {
+		if (g_regex_match(form->regex, label, 0, &match)) {
 			name = g_match_info_fetch_named(match, "name");
 			file = g_match_info_fetch_named(match, "file");
 			frame.line = number_in(match, "line");
-			kind = frame_forms[index].kind;
+			matched = form;
 		}
 	}
 	frame.name = name ?: label;
 	for (size_t index = 0; index < G_N_ELEMENTS(renamed); index++)
-		if (spellings->dialect == DIALECT_AUSTIN && !file &&
+		if (!g_strcmp0(spellings->dialect, DIALECT_AUSTIN) && !file &&
 		    g_str_equal(frame.name, renamed[index][0]))
 			frame.name = renamed[index][1];
 	frame.file = file;
 	guess_frame_kind(&frame);
-	if (annotated || (in_kernel && !(frame.flags & FRAME_WAKER)))
+	if (annotated || (in_kernel && !(frame.flags & FRAME_WAKER))) {
 		frame.kind = FRAME_KERNEL;
-	else if (kind != FRAME_KINDS)
-		frame.kind = kind;
+	} else if (matched && matched->kind != KIND_UNKNOWN) {
+		frame.kind = matched->kind;
+		frame.language = matched->language;
+	}
 	return recording_add_frame(recording, &frame);
 }
 

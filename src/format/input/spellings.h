@@ -2,20 +2,15 @@
 #pragma once
 
 #include "recording/recording.h"
-
-/* Some of these tools' spellings could be plain names in the files of others. */
-enum dialect {
-	DIALECT_ANY,
-	DIALECT_RBSPY,
-	DIALECT_AUSTIN,
-};
+#include "runtime/languages.h"
 
 struct spellings;
 
-/* Whether a text of folded stacks has a frame that only rbspy would write. */
-bool spellings_show_rbspy(const char *text);
+/* The dialect that a text of folded stacks gives away by its frames, or NULL. */
+const char *spellings_find_dialect(const char *text);
 
-struct spellings *spellings_new(enum dialect dialect);
+/* `dialect` may be NULL. */
+struct spellings *spellings_new(const char *dialect);
 void spellings_free(struct spellings *spellings);
 
 uint32_t spellings_add_frame(const struct spellings *spellings, struct recording *recording,

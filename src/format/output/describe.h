@@ -11,7 +11,7 @@ static inline double describe_percent(uint64_t part, uint64_t whole)
 
 const char *describe_title(const struct recording *recording);
 
-/* "2991 samples in 3.0 s at 997 Hz; CPython 3.11.2" */
+/* "2991 samples in 3.0 s at 997 Hz", and the names of the runtimes after a semicolon. */
 char *describe_totals(const struct recording *recording);
 
 /* "4 incomplete: deeper than the limit." */

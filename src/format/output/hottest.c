@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 /* The innermost script frame, or else the innermost of all. */
 static uint32_t responsible_frame(const struct recording *recording, uint32_t stack)

@@ -6,14 +6,12 @@
 #include "recording/pair.h"
 
 /* tests/test_page.py checks that these stay apart for each kind of colour blindness. */
-const struct layer_style layer_styles[LAYERS] = {
-	[LAYER_PYTHON] = { "python", "Python", "#7caff8" },
-	[LAYER_RUBY] = { "ruby", "Ruby", "#dc9396" },
+static const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
 	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
 	[LAYER_GC] = { "gc", "GC", "#6be5d3" },
-	[LAYER_GIL] = { "gil", "GIL/GVL", "#c79bf2" },
-	[LAYER_SCRIPT] = { "script", "Script", "#7caff8" },
+	[LAYER_GIL] = { "gil", NULL, "#c79bf2" }, /* titled with the languages' lock names */
+	[LAYER_SCRIPT] = { "script", "Script", "#7caff8", true },
 	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
 	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
 	[LAYER_MARKER] = { "marker", "Markers", "#e9e9ec" },
@@ -25,11 +23,59 @@ static void clear_place(void *place)
 	g_free(((struct place *)place)->label);
 }
 
+/* The number of the tree's languages if it does not have this one. */
+static guint find_language(const struct tree *tree, const struct language *language)
+{
+	guint index = 0;
+
+	while (index < tree->languages->len &&
+	       !language_equal(tree->languages->pdata[index], language))
+		index++;
+	return index;
+}
+
+static void add_lock_name(struct tree *tree, const char *name)
+{
+	for (guint index = 0; index < tree->languages->len; index++)
+		if (!g_strcmp0(((struct language *)tree->languages->pdata[index])->lock_name, name))
+			return;
+	g_string_append_printf(tree->lock_title, "%s%s", tree->lock_title->len ? "/" : "", name);
+	g_array_index(tree->styles, struct layer_style, tree->languages->len + LAYER_GIL).title =
+		tree->lock_title->str;
+}
+
+static void add_language(struct tree *tree, const struct language *language)
+{
+	struct layer_style style = { language->name, language->title, language->color, true };
+
+	if (find_language(tree, language) < tree->languages->len)
+		return;
+	if (language->lock_name)
+		add_lock_name(tree, language->lock_name);
+	g_array_insert_val(tree->styles, tree->languages->len, style);
+	g_ptr_array_add(tree->languages, (void *)language);
+}
+
+guint tree_style_index(const struct tree *tree, const struct place *place)
+{
+	if (place->layer == LAYER_SCRIPT && place->frame.language)
+		return find_language(tree, place->frame.language);
+	return tree->languages->len + place->layer;
+}
+
+guint tree_drawn_style_index(const struct tree *tree, const struct place *place)
+{
+	return place->of_waker ? tree->languages->len + LAYER_WAKER : tree_style_index(tree, place);
+}
+
 struct tree *tree_new(const struct view *view, unsigned int flags)
 {
 	struct tree tree = {
 		.nodes = g_array_new(false, true, sizeof(struct node)),
 		.places = g_array_new(false, false, sizeof(struct place)),
+		.styles = g_array_new(false, false, sizeof(struct layer_style)),
+		.languages = g_ptr_array_new(),
+		.lock_title = g_string_new(NULL),
 		.view = *view,
 		.flags = flags,
 		.place_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -43,6 +89,9 @@ struct tree *tree_new(const struct view *view, unsigned int flags)
 	tree.view.annotated = false;
 	g_array_set_clear_func(tree.places, clear_place);
 	g_array_set_size(tree.nodes, TREE_ROOT + 1);
+	g_array_append_vals(tree.styles, layer_styles, LAYERS);
+	for (size_t index = 0; languages[index]; index++)
+		add_language(&tree, languages[index]);
 	return g_memdup2(&tree, sizeof(tree));
 }
 
@@ -50,6 +99,9 @@ void tree_free(struct tree *tree)
 {
 	g_array_unref(tree->nodes);
 	g_array_unref(tree->places);
+	g_array_unref(tree->styles);
+	g_ptr_array_unref(tree->languages);
+	g_string_free(tree->lock_title, true);
 	g_hash_table_unref(tree->place_ids);
 	g_hash_table_unref(tree->node_ids);
 	g_hash_table_unref(tree->leaves);
@@ -66,6 +118,8 @@ void tree_begin(struct tree *tree, const struct recording *recording)
 	g_free(tree->frame_places);
 	g_hash_table_remove_all(tree->leaves);
 	tree->recording = recording;
+	for (guint index = 0; index < recording->languages->len; index++)
+		add_language(tree, recording->languages->pdata[index]);
 	tree->thread_places = g_new0(uint32_t, recording->threads->len);
 	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * 2);
 }
@@ -78,7 +132,8 @@ static uint32_t add_place(struct tree *tree, const struct frame *frame, enum lay
 
 	label_append(&tree->view, frame, "", label);
 
-	char *key = g_strdup_printf("%d %d %d\n%s\n%s\n%s", layer, of_waker,
+	char *key = g_strdup_printf("%d %s %d %d\n%s\n%s\n%s", layer,
+				    frame->language ? frame->language->name : "", of_waker,
 				    frame->kind == FRAME_MARKER ? frame->flags : 0,
 				    tree->flags & TREE_UNFILTERED && frame->path ? frame->path : "",
 				    frame->module ?: "", label->str);
@@ -129,9 +184,7 @@ static enum layer layer_of(const struct frame *frame, enum layer *of_natives)
 		return LAYER_KERNEL;
 	*of_natives = LAYER_NATIVE;
 	if (frame->kind != FRAME_MARKER)
-		return frame->kind == FRAME_PYTHON ? LAYER_PYTHON
-		       : frame->kind == FRAME_RUBY ? LAYER_RUBY
-						   : LAYER_SCRIPT;
+		return LAYER_SCRIPT;
 	if (g_str_equal(frame->name, FRAME_NAME_GC))
 		return *of_natives = LAYER_GC;
 	if (g_str_equal(frame->name, FRAME_NAME_GIL))

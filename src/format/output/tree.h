@@ -1,16 +1,14 @@
 /* The stacks that a view shows, merged by their spelling into a tree, as flame graphs draw them. */
 #pragma once
 
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 enum layer {
-	LAYER_PYTHON,
-	LAYER_RUBY,
 	LAYER_NATIVE,
 	LAYER_KERNEL,
 	LAYER_GC, /* the marker, and the native code below it */
 	LAYER_GIL, /* the same */
-	LAYER_SCRIPT, /* of any other interpreter */
+	LAYER_SCRIPT, /* each known language has a style of its own within it */
 	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_UNFILTERED */
 	LAYER_THREAD,
 	LAYER_MARKER,
@@ -22,9 +20,8 @@ struct layer_style {
 	const char *id;
 	const char *title;
 	const char *colour; /* for dark text, on a light or a dark page */
+	bool is_script;
 };
-
-extern const struct layer_style layer_styles[LAYERS];
 
 /* Frames that are spelled the same and lie in the same layer. */
 struct place {
@@ -53,10 +50,17 @@ enum tree_flags {
 struct tree {
 	GArray *nodes;
 	GArray *places;
+	/*
+	 * Of struct layer_style: this build's languages, any others of the recordings, and then one
+	 * for each enum layer. tree_begin() changes it.
+	 */
+	GArray *styles;
 
 	/* Private. */
 	struct view view;
 	unsigned int flags;
+	GPtrArray *languages; /* as in `styles` */
+	GString *lock_title;
 	GHashTable *place_ids, *node_ids;
 	const struct recording *recording;
 	GHashTable *leaves; /* (thread's place, stack) -> node */
@@ -96,8 +100,13 @@ static inline const struct place *tree_place(const struct tree *tree, uint32_t i
 	return &g_array_index(tree->places, struct place, id);
 }
 
-/* The layer whose colour a place has. */
-static inline enum layer place_drawn_layer(const struct place *place)
+/* The index in `styles` of a place's layer. */
+guint tree_style_index(const struct tree *tree, const struct place *place);
+
+/* The same for the layer whose colour it is drawn in. */
+guint tree_drawn_style_index(const struct tree *tree, const struct place *place);
+
+static inline const struct layer_style *tree_style(const struct tree *tree, guint index)
 {
-	return place->of_waker ? LAYER_WAKER : place->layer;
+	return &g_array_index(tree->styles, struct layer_style, index);
 }

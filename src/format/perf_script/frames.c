@@ -1,11 +1,11 @@
 #include "format/perf_script/frames.h"
 
+#include "runtime/languages.h"
+
 #define HEX_DIGITS "0123456789abcdef"
 #define ADDRESS_MAX_DIGITS 16
 #define KERNEL_ADDRESS_MIN 0xffff000000000000ULL
 #define INLINED "inlined"
-/* Of CPython's -X perf: "py::Cart.total:/app/cart.py". */
-#define PYTHON_PREFIX "py::"
 
 bool perf_frames_has_address(const char *text)
 {
@@ -79,14 +79,24 @@ static void set_source_line(struct frame *frame, char *text)
 	frame->line = line;
 }
 
-static void set_python_function(struct frame *frame, char *spelling)
+/* In an interpreter's perf map, a symbol is the language's prefix and then "FUNCTION:FILE". */
+static void set_script_function(struct frame *frame, char *symbol)
 {
-	char *colon = strchr(spelling, ':');
+	for (size_t index = 0; languages[index]; index++) {
+		const char *prefix = languages[index]->import_hints->perf_prefix;
+		char *name =
+			prefix && g_str_has_prefix(symbol, prefix) ? symbol + strlen(prefix) : NULL;
+		char *colon = name ? strchr(name, ':') : NULL;
 
-	if (!colon)
+		if (!colon)
+			continue;
+		*colon = '\0';
+		*frame = (struct frame){ .name = name,
+					 .file = colon + 1,
+					 .language = languages[index],
+					 .kind = FRAME_SCRIPT };
 		return;
-	*colon = '\0';
-	*frame = (struct frame){ .name = spelling, .file = colon + 1, .kind = FRAME_PYTHON };
+	}
 }
 
 uint32_t perf_frames_add(struct recording *recording, const char *text, const char *source_line)
@@ -115,7 +125,6 @@ uint32_t perf_frames_add(struct recording *recording, const char *text, const ch
 	}
 	if (place)
 		set_source_line(&frame, g_strstrip(place));
-	if (g_str_has_prefix(symbol, PYTHON_PREFIX))
-		set_python_function(&frame, symbol + strlen(PYTHON_PREFIX));
+	set_script_function(&frame, symbol);
 	return recording_add_frame(recording, &frame);
 }

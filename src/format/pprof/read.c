@@ -4,7 +4,7 @@
 #include "format/input/depth.h"
 #include "format/input/readers.h"
 #include "format/input/spellings.h"
-#include "recording/label.h"
+#include "recording/text/label.h"
 #include "runtime/languages.h"
 #include <pprof.pb-c.h>
 
@@ -131,14 +131,34 @@ static bool is_rbspys(struct reader *reader)
 	       g_ptr_array_find_with_equal_func(reader->strings, "thread_id", g_str_equal, NULL);
 }
 
-/* As in rbspy's folded stacks: all frames are Ruby's, and a method in C has no file. */
-static void set_ruby(struct frame *frame)
+/* As in rbspy's folded stacks: all frames are a script's, and a method in C has no file. */
+static void set_rbspy_kind(struct frame *frame)
 {
-	frame->kind = FRAME_RUBY;
+	frame->kind = FRAME_SCRIPT;
+	frame->language = language_by_dialect(DIALECT_RBSPY);
 	if (!g_strcmp0(frame->file, "(unknown)") || !g_strcmp0(frame->file, "unknown")) {
 		frame->file = NULL;
 		frame->line = 0;
 	}
+}
+
+/* A mapping with neither addresses nor a build id only names a module or a kind of frames. */
+static uint32_t add_frame(struct reader *reader, const struct frame *frame,
+			  const Pprof__Mapping *mapping)
+{
+	if (!mapping || (frame->kind != FRAME_NATIVE && frame->kind != FRAME_KERNEL))
+		return recording_add_frame(reader->recording, frame);
+
+	struct file_mapping file = { .path = string_at(reader, mapping->filename),
+				     .build_id = string_or_null(reader, mapping->build_id),
+				     .start = mapping->memory_start,
+				     .end = mapping->memory_limit,
+				     .offset = mapping->file_offset };
+	struct frame mapped = *frame;
+
+	if (*file.path && (file.build_id || file.start < file.end))
+		mapped.mapping = &file;
+	return recording_add_frame(reader->recording, &mapped);
 }
 
 static uint32_t add_nameless(struct reader *reader, const Pprof__Location *location,
@@ -156,7 +176,7 @@ static uint32_t add_nameless(struct reader *reader, const Pprof__Location *locat
 			: g_strdup(FRAME_NAME_UNKNOWN);
 
 	frame.name = name;
-	return recording_add_frame(reader->recording, &frame);
+	return add_frame(reader, &frame, mapping);
 }
 
 /* Returns the innermost frame, from which its inlined callers hang. */
@@ -188,8 +208,8 @@ static uint32_t add_location(struct reader *reader, const Pprof__Location *locat
 
 		set_kind(&frame, path);
 		if (reader->is_rbspys)
-			set_ruby(&frame);
-		outer = recording_add_frame(reader->recording, &frame) + 1;
+			set_rbspy_kind(&frame);
+		outer = add_frame(reader, &frame, mapping) + 1;
 	}
 	return outer ? outer - 1 : add_nameless(reader, location, mapping, path);
 }
@@ -351,14 +371,8 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 	g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) wakers =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	struct reader reader = { profile,
-				 recording,
-				 strings,
-				 mappings,
-				 functions,
-				 frames,
-				 spellings_new(DIALECT_ANY),
-				 wakers };
+	struct reader reader = { profile, recording,	       strings, mappings, functions,
+				 frames,  spellings_new(NULL), wakers };
 	bool done = profile && profile->n_sample_type && profile->n_string_table &&
 		    read_profile(&reader, options->value, error);
 

@@ -60,6 +60,8 @@ static const char *mapping_name(struct builder *builder, const struct frame *fra
 {
 	if (frame->kind == FRAME_KERNEL)
 		return "[kernel.kallsyms]";
+	if (frame->kind == FRAME_NATIVE && frame->mapping)
+		return frame->mapping->path;
 	if (frame->kind == FRAME_NATIVE && frame->module)
 		return frame->module;
 
@@ -69,24 +71,31 @@ static const char *mapping_name(struct builder *builder, const struct frame *fra
 	return name;
 }
 
+/* A frame without a mapping of its own gets one that has only a name. */
 static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
 {
-	const char *name = mapping_name(builder, frame);
-	Pprof__Mapping *known = g_hash_table_lookup(builder->mapping_ids, name);
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
-	if (!known) {
-		Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	mapping.filename = string_id(builder, mapping_name(builder, frame));
 
-		mapping.id = builder->mappings->len + 1;
-		mapping.filename = string_id(builder, name);
-		/* Or pprof would look for the binary, to name the frames again. */
-		mapping.has_functions = mapping.has_filenames = true;
-		mapping.has_line_numbers = mapping.has_inline_frames = true;
-		known = KEEP(builder, mapping);
-		g_ptr_array_add(builder->mappings, known);
-		g_hash_table_insert(builder->mapping_ids, (char *)name, known);
+	void *key = pair_key(mapping.filename, intern_id(frame->mapping));
+
+	mapping.id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->mapping_ids, key));
+	if (mapping.id)
+		return mapping.id;
+	mapping.id = builder->mappings->len + 1;
+	if (frame->mapping) {
+		mapping.build_id = string_id(builder, frame->mapping->build_id);
+		mapping.memory_start = frame->mapping->start;
+		mapping.memory_limit = frame->mapping->end;
+		mapping.file_offset = frame->mapping->offset;
 	}
-	return known->id;
+	/* Or pprof would look for the binary, to name the frames again. */
+	mapping.has_functions = mapping.has_filenames = true;
+	mapping.has_line_numbers = mapping.has_inline_frames = true;
+	g_ptr_array_add(builder->mappings, KEEP(builder, mapping));
+	g_hash_table_insert(builder->mapping_ids, key, GUINT_TO_POINTER(mapping.id));
+	return mapping.id;
 }
 
 static uint64_t function_id(struct builder *builder, const struct frame *frame)
@@ -376,7 +385,7 @@ static void write_pprof(const struct report_options *options, const struct recor
 	g_autoptr(GPtrArray) mappings = g_ptr_array_new(), locations = g_ptr_array_new();
 	g_autoptr(GPtrArray) functions = g_ptr_array_new(), samples = g_ptr_array_new();
 	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) mapping_ids = pair_table_new();
 	g_autoptr(GHashTable) function_ids = pair_table_new();
 	g_autofree uint64_t *location_ids = g_new0(uint64_t, recording->frames->len + 1);
 	g_autofree const Pprof__Sample **earlier =

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "format/summary_tables/summary_tables_private.h"
+#include "runtime/languages.h"
 
 struct cause {
 	int64_t stack, count, pause_ns, longest_ns, collected;
@@ -67,9 +68,8 @@ static void add_innermost(struct table *table, const struct recording *recording
 		const struct frame *frame =
 			recording_frame(recording, recording_stack(recording, stack)->frame);
 
-		if (frame_is_nameless_script(frame) ||
-		    (frame_is_script(frame) && frame->file &&
-		     !g_str_has_prefix(frame->file, "<internal:")))
+		if (frame_is_nameless_script(frame) || (frame_is_script(frame) && frame->file &&
+							!languages_have_builtin_file(frame->file)))
 			break;
 	}
 	sheets_add_frame(table, recording,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "format/summary_tables/summary_tables_private.h"
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 static void clear_sheet(void *pointer)
 {

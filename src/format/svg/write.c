@@ -132,7 +132,9 @@ static void write_meaning(const struct picture *picture, uint32_t node, const ch
 	else if (picture->comparison || !place)
 		fputs(ROOT_COLOUR, file);
 	else
-		fputs(layer_styles[place_drawn_layer(place)].colour, file);
+		fputs(tree_style(picture->tree, tree_drawn_style_index(picture->tree, place))
+			      ->colour,
+		      file);
 	fputs("\"/><title>", file);
 	write_escaped(label, -1, file);
 	fputs(place && place->of_waker ? " (waker of waits of " : " (", file);
@@ -192,23 +194,26 @@ static void write_key(const char *title, double *x, int y, FILE *file)
 {
 	fprintf(file,
 		"\" x=\"%.0f\" y=\"%d\" width=\"12\" height=\"12\"/><text x=\"%.0f\" "
-		"y=\"%d\">%s</text>\n",
-		*x, y - 10, *x + 17, y, title);
+		"y=\"%d\">",
+		*x, y - 10, *x + 17, y);
+	write_escaped(title, -1, file);
+	fputs("</text>\n", file);
 	*x += 36 + CHARACTER_WIDTH * (double)strlen(title);
 }
 
 static void write_legend(const struct picture *picture, int y)
 {
-	bool present[LAYERS] = { 0 };
+	const struct tree *tree = picture->tree;
+	g_autofree bool *present = g_new0(bool, tree->styles->len);
 	double x = MARGIN;
 
-	for (guint id = 0; id < picture->tree->places->len; id++)
-		present[place_drawn_layer(tree_place(picture->tree, id))] = !picture->comparison;
-	for (enum layer layer = 0; layer < LAYERS; layer++) {
-		if (!present[layer])
+	for (guint id = 0; id < tree->places->len; id++)
+		present[tree_drawn_style_index(tree, tree_place(tree, id))] = !picture->comparison;
+	for (guint index = 0; index < tree->styles->len; index++) {
+		if (!present[index])
 			continue;
-		fprintf(picture->file, "<rect fill=\"%s", layer_styles[layer].colour);
-		write_key(layer_styles[layer].title, &x, y, picture->file);
+		fprintf(picture->file, "<rect fill=\"%s", tree_style(tree, index)->colour);
+		write_key(tree_style(tree, index)->title, &x, y, picture->file);
 	}
 	if (!picture->comparison)
 		return;

@@ -1,14 +1,15 @@
 #include "format/text/dump.h"
 
 #include "format/output/json_text.h"
+#include "runtime/languages.h"
 
 static const char *const states[ACTIVITIES] = { "running", "runnable", "waiting for the disk",
 						"waiting for the ", "sleeping" };
 
-/* A new set of the ids of the processes that run Ruby. A thread may have no frames to show that. */
-static GHashTable *find_ruby_processes(const struct recording *recording)
+/* A new table of pid -> the name of its lock. A thread may have no frames to show its language. */
+static GHashTable *find_lock_names(const struct recording *recording)
 {
-	GHashTable *pids = g_hash_table_new(NULL, NULL);
+	GHashTable *names = g_hash_table_new(NULL, NULL);
 
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
 		const struct thread_lifetime *lifetime =
@@ -16,27 +17,29 @@ static GHashTable *find_ruby_processes(const struct recording *recording)
 
 		for (uint32_t at = lifetime->stack; at != STACK_EMPTY;) {
 			const struct stack *stack = recording_stack(recording, at);
+			const struct language *language =
+				recording_frame(recording, stack->frame)->language;
 
-			if (recording_frame(recording, stack->frame)->kind == FRAME_RUBY)
-				g_hash_table_add(pids, GINT_TO_POINTER(lifetime->pid));
+			if (language && language->lock_name)
+				g_hash_table_insert(names, GINT_TO_POINTER(lifetime->pid),
+						    (char *)language->lock_name);
 			at = stack->caller;
 		}
 	}
-	return pids;
+	return names;
 }
 
 void dump_write_text(const struct view *view, const struct recording *recording, FILE *file)
 {
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GString) label = g_string_new(NULL);
-	g_autoptr(GHashTable) rubies = find_ruby_processes(recording);
+	g_autoptr(GHashTable) lock_names = find_lock_names(recording);
 
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
 		const struct thread_lifetime *lifetime =
 			timeline_lifetime(&recording->timeline, index);
-		const char *lock = g_hash_table_contains(rubies, GINT_TO_POINTER(lifetime->pid))
-					   ? "GVL"
-					   : "GIL";
+		const char *lock = g_hash_table_lookup(lock_names, GINT_TO_POINTER(lifetime->pid))
+					   ?: languages_default_lock_name();
 
 		fprintf(file, "%sThread %d \"%s\" of process %d: %s%s%s%s\n", index ? "\n" : "",
 			lifetime->tid, lifetime->name, lifetime->pid, states[lifetime->activity],

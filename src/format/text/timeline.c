@@ -1,6 +1,7 @@
 #include "format/text/timeline.h"
 
 #include "format/output/describe.h"
+#include "runtime/languages.h"
 
 #define ENTRIES_SHOWN 6
 
@@ -127,9 +128,10 @@ void timeline_text_write_threads(const struct recording *recording, FILE *file)
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++)
 		g_array_append_val(order, index);
 	g_array_sort_with_data(order, by_process_and_age, (void *)&recording->timeline);
-	fputs("\n     PID     TID    START      END  RUNNING RUNNABLE     DISK      GIL   ASLEEP  "
-	      "THREAD\n",
-	      file);
+	fprintf(file,
+		"\n     PID     TID    START      END  RUNNING RUNNABLE     DISK %8s   ASLEEP  "
+		"THREAD\n",
+		languages_default_lock_name());
 	for (guint index = 0; index < order->len; index++) {
 		const struct thread_lifetime *lifetime =
 			timeline_lifetime(&recording->timeline, g_array_index(order, guint, index));

@@ -6,10 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "recording/metadata.h"
 #include "recording/store/file.h"
 #include "recording/store/schema.h"
-#include "runtime/languages.h"
+#include "recording/text/metadata.h"
 
 #define BUSY_MS 5000
 #define INLINE_DEPTH_MAX 1024
@@ -44,15 +43,24 @@ static bool read_note(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
+bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code)
+{
+	struct loss loss = { .code = code,
+			     .reason = text_at(row, 0),
+			     .remedy = text_at(row, 1),
+			     .effect = number_at(row, 2),
+			     .count = number_at(row, 3) };
+
+	if (!loss.code || !loss.reason || number_at(row, 2) >= LOSS_EFFECTS ||
+	    loss.count > RECORDING_COUNT_MAX)
+		return false;
+	recording_add_loss(reader->recording, &loss);
+	return true;
+}
+
 static bool read_loss(struct reader *reader, sqlite3_stmt *row)
 {
-	if (!text_at(row, 0) || number_at(row, 2) >= LOSS_EFFECTS ||
-	    number_at(row, 3) > RECORDING_COUNT_MAX)
-		return false;
-	recording_add_loss(reader->recording,
-			   &(struct loss){ text_at(row, 0), text_at(row, 0), text_at(row, 1),
-					   number_at(row, 2), number_at(row, 3) });
-	return true;
+	return store_read_loss(reader, row, text_at(row, 4));
 }
 
 static bool read_thread(struct reader *reader, sqlite3_stmt *row)
@@ -78,11 +86,17 @@ static bool read_frame(struct reader *reader, sqlite3_stmt *row)
 		.line = number_at(row, 9),
 		.inlined_in = number_at(row, 10),
 	};
-
+	struct recording *recording = reader->recording;
 	const char *kind = text_at(row, 1) ?: "";
+	const struct language *language =
+		recording_find_language(recording, kind) ?: language_by_name(kind);
+	uint64_t mapping = number_at(row, 11);
 
-	return frame.name && frame_set_kind_by_name(&frame, kind, language_by_name(kind)) &&
-	       recording_add_provisional_frame(reader->recording, &frame) == number_at(row, 0);
+	if (!frame.name || mapping >= intern_table_end(&recording->mappings) ||
+	    !frame_set_kind_by_name(&frame, kind, language))
+		return false;
+	frame.mapping = intern_table_get(&recording->mappings, mapping);
+	return recording_add_provisional_frame(recording, &frame) == number_at(row, 0);
 }
 
 static bool read_stack(struct reader *reader, sqlite3_stmt *row)
@@ -127,7 +141,7 @@ static bool read_weights(struct reader *reader, sqlite3_stmt *row)
 	return (range.low | range.count | range.sum) <= G_MAXINT64;
 }
 
-static bool damaged(GError **error, const char *detail)
+bool store_damaged(GError **error, const char *detail)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 		    "the recording is truncated or damaged: %s\n" COPY_AGAIN, detail);
@@ -145,7 +159,7 @@ static bool database_error(sqlite3 *database, GError **error)
 	else if ((status & 0xff) == SQLITE_BUSY)
 		message = "another program keeps the recording locked\nClose that, or try again.";
 	else
-		return damaged(error, sqlite3_errmsg(database));
+		return store_damaged(error, sqlite3_errmsg(database));
 	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_AGAIN, message);
 	return false;
 }
@@ -203,7 +217,7 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 	sqlite3_stmt *statement = NULL;
 
 	if (has_generated_column(reader->database, table))
-		return damaged(error, "a table has a generated column");
+		return store_damaged(error, "a table has a generated column");
 
 	int status = sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL);
 
@@ -213,7 +227,7 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 	if (status == SQLITE_ROW) {
 		g_autofree char *detail = g_strdup_printf("its table of %s makes no sense", table);
 
-		damaged(error, detail);
+		store_damaged(error, detail);
 	} else if (status != SQLITE_DONE) {
 		database_error(reader->database, error);
 	}
@@ -221,13 +235,15 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 	return status == SQLITE_DONE;
 }
 
-static bool check_identity(sqlite3 *database, GError **error)
+static bool check_identity(struct reader *reader, GError **error)
 {
+	sqlite3 *database = reader->database;
 	int64_t application, version;
 
 	if (!ask(database, "PRAGMA application_id", &application, error) ||
 	    !ask(database, "PRAGMA user_version", &version, error))
 		return false;
+	reader->version = version;
 	if (application != SCHEMA_APPLICATION_ID)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "this SQLite database is not a recording\n"
@@ -238,7 +254,7 @@ static bool check_identity(sqlite3 *database, GError **error)
 			    ", and this transect reads up to %d\nUpgrade transect to open it.",
 			    version, SCHEMA_VERSION);
 	else
-		return version > 0 || damaged(error, "it has no format version");
+		return version > 0 || store_damaged(error, "it has no format version");
 	return false;
 }
 
@@ -256,7 +272,7 @@ static bool check_size(struct reader *reader, size_t size, GError **error)
 	if (!size && stat(path, &status) == 0)
 		size = status.st_size;
 	reader->unread_bytes = pages * page_bytes;
-	return (int64_t)size >= pages * page_bytes || damaged(error, "its end is missing");
+	return (int64_t)size >= pages * page_bytes || store_damaged(error, "its end is missing");
 }
 
 static bool inlining_ends(const struct recording *recording)
@@ -281,28 +297,34 @@ static bool read_notes(struct reader *reader, GError **error)
 	       store_read_rows(reader, "notes", "note", read_note, error);
 }
 
+#define FRAME_COLUMNS "id, kind, flags, name, file, path, module, address, offset, line, inlined_in"
+
 static bool read_tables(struct reader *reader, GError **error)
 {
+	bool is_version_1 = reader->version == 1;
+
 	return store_read_rows(reader, "about", "key, value", read_fact, error) &&
 	       store_read_rows(reader, "runtimes", "name", read_runtime, error) &&
-	       store_read_rows(reader, "losses", "reason, remedy, effect, count", read_loss,
-			       error) &&
+	       (is_version_1 ? store_read_version_1_losses(reader, error)
+			     : store_read_rows(reader, "losses", LOSS_COLUMNS ", code", read_loss,
+					       error)) &&
+	       (is_version_1 || store_read_details(reader, error)) &&
 	       store_read_rows(reader, "threads", "id, name, pid, tid", read_thread, error) &&
 	       store_read_rows(reader, "frames",
-			       "id, kind, flags, name, file, path, module, address, offset, line, "
-			       "inlined_in",
+			       is_version_1 ? FRAME_COLUMNS ", 0" : FRAME_COLUMNS ", mapping",
 			       read_frame, error) &&
 	       store_read_rows(reader, "stacks", "id, caller, frame", read_stack, error) &&
 	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample,
 			       error) &&
+	       (is_version_1 || store_link_details(reader, error)) &&
 	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
 	       read_notes(reader, error) &&
 	       (inlining_ends(reader->recording) ||
-		damaged(error, "its inlined frames make no sense")) &&
+		store_damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||
-		damaged(error, "its samples do not add up"));
+		store_damaged(error, "its samples do not add up"));
 }
 
 /* Closes the database. `size` is 0 for a file. */
@@ -318,7 +340,7 @@ static struct recording *read_database(sqlite3 *database, size_t size, GError **
 	sqlite3_busy_timeout(database, BUSY_MS);
 	/* One transaction, since capture may still be going on. */
 	sqlite3_exec(database, "PRAGMA cell_size_check = ON; BEGIN", NULL, NULL, NULL);
-	if (!check_size(&reader, size, error) || !check_identity(database, error) ||
+	if (!check_size(&reader, size, error) || !check_identity(&reader, error) ||
 	    !read_tables(&reader, error))
 		g_clear_pointer(&reader.recording, recording_free);
 	sqlite3_close(database);

@@ -4,7 +4,7 @@
 
 /*
  * A change that an earlier release would misread needs a new SCHEMA_VERSION, a way for
- * store_read.c to read the old one, and a fixture in tests/recordings.
+ * read.c to read the old one (see version_1.c), and a fixture in tests/recordings.
  * A released view keeps exactly its columns, since scripts read them by position. New facts go
  * in new views.
  */
@@ -16,10 +16,10 @@ const char schema_sql[] =
 "CREATE TABLE _about (key TEXT UNIQUE, value);"
 "CREATE TABLE _runtimes (name TEXT UNIQUE);"
 "CREATE TABLE _notes (note TEXT);"
-"CREATE TABLE _losses (reason TEXT UNIQUE, remedy TEXT, effect INT, count INT);"
+"CREATE TABLE _losses (reason TEXT, remedy TEXT, effect INT, count INT, code TEXT UNIQUE);"
 "CREATE TABLE _threads (id INTEGER PRIMARY KEY, name TEXT, pid INT, tid INT);"
 "CREATE TABLE _frames (id INTEGER PRIMARY KEY, kind TEXT, flags INT, name TEXT, file TEXT,"
-"  path TEXT, module TEXT, address INT, offset INT, line INT, inlined_in INT);"
+"  path TEXT, module TEXT, address INT, offset INT, line INT, inlined_in INT, mapping INT);"
 "CREATE TABLE _stacks (id INTEGER PRIMARY KEY, caller INT, frame INT);"
 "CREATE TABLE _samples (slice INT, thread INT, stack INT, count INT);"
 "CREATE TABLE _sources (path TEXT, changed INT, text TEXT);"
@@ -45,6 +45,25 @@ const char schema_sql[] =
 "CREATE VIEW stacks AS SELECT _stacks.id AS stack, caller, kind, name AS function,"
 "  coalesce(file, module) AS file, nullif(line, 0) AS line"
 "  FROM _stacks CROSS JOIN _frames ON _frames.id = frame;"
+
+/* What frames, threads and samples refer to. Ids count from 1, and 0 stands for none. */
+"CREATE TABLE _languages (name TEXT, title TEXT, color TEXT, lock_name TEXT);"
+"CREATE TABLE _mappings (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, start_address INT,"
+"  end_address INT, file_offset INT);"
+"CREATE TABLE _processes (id INTEGER PRIMARY KEY, pid INT, start_ns INT, name TEXT,"
+"  container_id TEXT, service TEXT);"
+"CREATE TABLE _tasks (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, runtime_id INT);"
+"CREATE TABLE _tags (tag_set INT, name TEXT, value TEXT);"
+"CREATE TABLE _thread_details (thread INTEGER PRIMARY KEY, process INT, script_name TEXT);"
+/* Only for samples with tags or a task, so that others pay nothing. `sample` counts from 0. */
+"CREATE TABLE _sample_details (sample INTEGER PRIMARY KEY, tag_set INT, task INT);"
+
+"CREATE VIEW processes AS SELECT pid, nullif(start_ns, 0) AS start_boot_ns, name, container_id,"
+"  service FROM _processes;"
+"CREATE VIEW mappings AS SELECT path, build_id, start_address, end_address, file_offset"
+"  FROM _mappings;"
+"CREATE VIEW thread_names AS SELECT DISTINCT pid, tid, name, script_name FROM _threads"
+"  LEFT JOIN _thread_details ON thread = id;"
 
 /* A timeline. */
 "CREATE TABLE _intervals (time_ns INT, length_ns INT, pid INT, running_ns INT, io_ns INT,"
@@ -139,7 +158,8 @@ const struct schema_view schema_views[] = {
 	{ "slices", true }, { "flow", true }, { "allocations", true },
 	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true },
 	{ "unfinished_calls", true }, { "unfinished_slices", true }, { "unfinished_imports", true },
-	{ "earlier_calls", true }, { 0 },
+	{ "earlier_calls", true }, { "processes", true }, { "mappings", true },
+	{ "thread_names", true }, { 0 },
 };
 /* clang-format on */
 

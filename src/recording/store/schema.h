@@ -5,7 +5,7 @@
 
 /* "TRSC" */
 #define SCHEMA_APPLICATION_ID 0x54525343
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 
 /* Makes the private tables and the public views. */
 extern const char schema_sql[];

@@ -13,6 +13,9 @@ struct store {
 	bool is_last; /* the staged commit cannot be put off */
 	/* How many of each are written. */
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
+	guint languages, process_revisions;
+	/* The next id of each to write. */
+	guint mappings, processes, tag_sets, tasks;
 	/* Of the timeline, as last written. */
 	uint64_t updates, compactions;
 	guint source_updates;
@@ -33,6 +36,8 @@ void store_execute(struct store *store, const char *sql);
 void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
 		  guint *done, guint end);
 
+/* Must come before the threads and samples are written, since it goes by their counts. */
+void store_write_details(struct store *store);
 void store_write_timeline(struct store *store);
 void store_write_trace(struct store *store);
 
@@ -49,9 +54,12 @@ static inline void bind_number(sqlite3_stmt *statement, int column, uint64_t num
 struct reader {
 	sqlite3 *database;
 	struct recording *recording;
+	int64_t version;
 	uint64_t stated_total;
 	int64_t unread_bytes; /* the most that the rest of the rows can hold */
 	enum trace_table trace_table; /* in hand */
+	struct tag tags[TAGS_MAX]; /* of the set being read */
+	size_t tag_count;
 };
 
 /* Returns false if the row makes no sense. */
@@ -61,6 +69,18 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 		     row_reader *read_row, GError **error);
 bool store_read_timeline(struct reader *reader, GError **error);
 bool store_read_trace(struct reader *reader, GError **error);
+
+/* The first reads what frames, threads and samples refer to. The second follows those three. */
+bool store_read_details(struct reader *reader, GError **error);
+bool store_link_details(struct reader *reader, GError **error);
+
+/* The first takes a row that starts with these columns. */
+#define LOSS_COLUMNS "reason, remedy, effect, count"
+bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code);
+bool store_read_version_1_losses(struct reader *reader, GError **error);
+
+/* Sets the error for a damaged recording, and returns false. */
+bool store_damaged(GError **error, const char *detail);
 
 static inline const char *text_at(sqlite3_stmt *row, int column)
 {

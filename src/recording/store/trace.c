@@ -1,8 +1,8 @@
 /* The tables of a trace, both ways. */
 #include <string.h>
 
-#include "recording/label.h"
 #include "recording/store/store_private.h"
+#include "recording/text/label.h"
 
 static void bind_cells(const struct store *store, sqlite3_stmt *statement, int column, guint index)
 {

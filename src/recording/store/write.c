@@ -2,13 +2,15 @@
 
 #include <errno.h>
 
-#include "recording/metadata.h"
 #include "recording/store/schema.h"
+#include "recording/text/metadata.h"
 #include "recording/transform/function_table.h"
 #include "recording/view.h"
 
 #define BUSY_LIVE_MS 20
 #define BUSY_LAST_MS 3000
+/* Each table takes a page even while it is empty, and most are. */
+#define PAGE_BYTES "2048"
 /* Most of a small row's cost is its statement's, so the two large tables take many in each. */
 #define ROWS_PER_INSERT 64
 
@@ -77,7 +79,8 @@ static void bind_frame(const struct store *store, sqlite3_stmt *statement, int c
 	bind_number(statement, column++, frame->address);
 	bind_number(statement, column++, frame->offset);
 	bind_number(statement, column++, frame->line);
-	bind_number(statement, column, frame->inlined_in);
+	bind_number(statement, column++, frame->inlined_in);
+	bind_number(statement, column, intern_id(frame->mapping));
 }
 
 static void bind_revision(const struct store *store, sqlite3_stmt *statement, int column,
@@ -132,7 +135,8 @@ static void bind_loss(const struct store *store, sqlite3_stmt *statement, int co
 	bind_text(statement, column++, loss->reason);
 	bind_text(statement, column++, loss->remedy);
 	bind_number(statement, column++, loss->effect);
-	bind_number(statement, column, loss->count);
+	bind_number(statement, column++, loss->count);
+	bind_text(statement, column, loss->code);
 }
 
 static void bind_weights(const struct store *store, sqlite3_stmt *statement, int column,
@@ -240,16 +244,17 @@ static void write_changes(struct store *store)
 			     "DELETE FROM _weights; DELETE FROM _notes");
 	store_insert(store, "_weights", 3, bind_weights, &(guint){ 0 }, recording->weights->len);
 	write_metadata(store);
-	store_insert(store, "_losses", 4, bind_loss, &(guint){ 0 }, recording->losses->len);
+	store_insert(store, "_losses", 5, bind_loss, &(guint){ 0 }, recording->losses->len);
 	store_insert(store, "_runtimes", 1, bind_runtime, &(guint){ 0 }, recording->runtimes->len);
 	store_insert(store, "_notes", 1, bind_note, &(guint){ 0 }, recording->notes->len);
 	write_functions(store);
 	store_write_timeline(store);
 	if (store->contents.no_samples)
 		return;
+	store_write_details(store);
 	store_insert(store, "_threads", 4, bind_thread, &store->threads, recording->threads->len);
-	store_insert(store, "_frames", 11, bind_frame, &store->frames, recording->frames->len);
-	store_insert(store, "_frames", 11, bind_revision, &store->revisions,
+	store_insert(store, "_frames", 12, bind_frame, &store->frames, recording->frames->len);
+	store_insert(store, "_frames", 12, bind_revision, &store->revisions,
 		     recording->revised->len);
 	store_insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
 	write_waiters(store);
@@ -318,6 +323,10 @@ struct store *store_open(const char *path, const struct recording *recording,
 				 .contents = *contents,
 				 .functions = function_table_new(recording, contents->view.frames),
 				 .stacks = STACK_EMPTY + 1,
+				 .mappings = 1,
+				 .processes = 1,
+				 .tag_sets = 1,
+				 .tasks = 1,
 				 .is_file = path,
 				 .chosen = g_array_new(false, false, sizeof(uint32_t)),
 				 .causes_written = g_hash_table_new(NULL, NULL) };
@@ -329,7 +338,9 @@ struct store *store_open(const char *path, const struct recording *recording,
 	 * before.
 	 */
 	sqlite3_busy_timeout(store->database, BUSY_LIVE_MS);
-	store_execute(store, "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
+	store_execute(store,
+		      "PRAGMA page_size = " PAGE_BYTES
+		      "; PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF; BEGIN IMMEDIATE");
 	if (!store->status && !has_tables(store))
 		store_execute(store, schema_sql);
 	if (!report_failure(store, error))

@@ -1,6 +1,6 @@
 #include "recording/transform/filter.h"
 
-#include "recording/metadata.h"
+#include "recording/text/metadata.h"
 #include "recording/transform/range.h"
 #include "recording/transform/source_merger.h"
 
@@ -15,7 +15,7 @@ struct copier {
 	const struct recording *from;
 	struct recording *to;
 	/* By old id: the new one, or UNSET. */
-	uint32_t *frames, *stacks;
+	uint32_t *frames, *stacks, *tag_sets, *tasks;
 	GArray *pending;
 	GHashTable *paths; /* of the frames copied */
 	struct source_merger *merger; /* NULL unless `to` has other recordings in it */
@@ -105,12 +105,22 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id)
 	return copier->stacks[id];
 }
 
-static void copy_tags_and_task(const struct copier *copier, struct sample *sample)
+static uint32_t copy_tags(struct copier *copier, uint32_t id)
 {
-	const struct tag_set *set = recording_tags(copier->from, sample->tags);
+	const struct tag_set *set = recording_tags(copier->from, id);
 
-	sample->tags = set ? recording_add_tags(copier->to, set->tags, set->count) : 0;
-	sample->task = recording_add_task(copier->to, recording_task(copier->from, sample->task));
+	if (copier->tag_sets[id] == UNSET)
+		copier->tag_sets[id] =
+			set ? recording_add_tags(copier->to, set->tags, set->count) : 0;
+	return copier->tag_sets[id];
+}
+
+static uint32_t copy_task(struct copier *copier, uint32_t id)
+{
+	if (copier->tasks[id] == UNSET)
+		copier->tasks[id] =
+			recording_add_task(copier->to, recording_task(copier->from, id));
+	return copier->tasks[id];
 }
 
 static void copy_the_rest(const struct copier *copier)
@@ -287,11 +297,14 @@ static void copy(const struct filter *filter, const struct recording *recording,
 	g_autofree uint32_t *frames = unset_ids(recording->frames->len);
 	g_autofree uint32_t *stacks = unset_ids(recording->stacks->len);
 	g_autofree uint32_t *threads = unset_ids(recording->threads->len);
+	g_autofree uint32_t *tag_sets = unset_ids(intern_table_end(&recording->tag_sets));
+	g_autofree uint32_t *tasks = unset_ids(intern_table_end(&recording->tasks));
 	g_autofree bool *wanted = g_new0(bool, recording->threads->len);
 	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
 	g_autoptr(SourceMerger) merger = merges ? source_merger_new(to, recording) : NULL;
-	struct copier copier = { recording, to, frames, stacks, pending, paths, merger };
+	struct copier copier = { recording, to,	     frames, stacks, tag_sets,
+				 tasks,	    pending, paths,  merger };
 	struct timeline clipped;
 
 	stacks[STACK_EMPTY] = STACK_EMPTY;
@@ -310,7 +323,8 @@ static void copy(const struct filter *filter, const struct recording *recording,
 				copier.to, recording_thread(recording, sample.thread));
 		sample.thread = threads[sample.thread];
 		sample.stack = copy_stack(&copier, sample.stack);
-		copy_tags_and_task(&copier, &sample);
+		sample.tags = copy_tags(&copier, sample.tags);
+		sample.task = copy_task(&copier, sample.task);
 		recording_append_sample(copier.to, &sample);
 	}
 	timeline_init(&clipped);

@@ -1,6 +1,6 @@
 #include "recording/transform/merge.h"
 
-#include "recording/metadata.h"
+#include "recording/text/metadata.h"
 #include "recording/transform/filter.h"
 #include "recording/transform/range.h"
 

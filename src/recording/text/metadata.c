@@ -1,4 +1,4 @@
-#include "recording/metadata.h"
+#include "recording/text/metadata.h"
 
 #include "recording/view.h"
 
@@ -59,26 +59,15 @@ static const struct field {
 	FIELD(view.top, SMALL_NUMBER),
 };
 
-static const char *const kind_names[RECORDING_KINDS] = {
-	[RECORDING_PROFILE] = "profile",   [RECORDING_TOP] = "top",
-	[RECORDING_TIMELINE] = "timeline", [RECORDING_TRACE] = "trace",
-	[RECORDING_ALLOC] = "alloc",	   [RECORDING_DUMP] = "dump",
-};
-
 /* By the bits of enum traced_flags. */
 static const char *const traced_names[] = { "calls",   "lines", "gc",	      "objects",
 					    "imports", "flow",	"slower-than" };
-
-const char *recording_kind_name(enum recording_kind kind)
-{
-	return kind_names[kind];
-}
 
 static enum recording_kind kind_by_name(const char *name)
 {
 	enum recording_kind kind = RECORDING_KINDS - 1;
 
-	while (kind != RECORDING_IMPORTED && g_strcmp0(name, kind_names[kind]) != 0)
+	while (kind != RECORDING_IMPORTED && g_strcmp0(name, recording_kind_name(kind)) != 0)
 		kind--;
 	return kind;
 }
@@ -121,17 +110,6 @@ unsigned int metadata_traced(const struct metadata *metadata)
 	return metadata->traced ? traced_by_names(metadata->traced) : metadata->traced_flags;
 }
 
-void recording_set_unit(struct recording *recording, enum unit_kind kind)
-{
-	recording_set_unit_by_name(recording, unit_of_kind(kind).name);
-}
-
-void recording_set_unit_by_name(struct recording *recording, const char *name)
-{
-	recording->metadata.count_unit = unit_by_name(recording_string(recording, name));
-	recording->metadata.unit = recording->metadata.count_unit.name; /* TRANSITIONAL */
-}
-
 bool metadata_get(const struct metadata *metadata, size_t index, struct metadata_value *value)
 {
 	if (index >= G_N_ELEMENTS(fields))
@@ -159,7 +137,7 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 		value->text = view_frames_name(*(const enum view_frames *)at);
 		break;
 	case KIND:
-		value->text = kind_names[metadata_kind(metadata)];
+		value->text = recording_kind_name(metadata_kind(metadata));
 		break;
 	case UNIT:
 		value->text = metadata_unit(metadata).name;

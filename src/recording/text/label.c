@@ -1,4 +1,4 @@
-#include "recording/label.h"
+#include "recording/text/label.h"
 
 #include "recording/escape.h"
 

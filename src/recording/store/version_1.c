@@ -1,0 +1,35 @@
+/*
+ * What format 1 does differently. It lacks the tables of details.c, so its languages are this
+ * build's. It keys a loss by its reason, which is given its code here.
+ */
+#include "recording/losses.h"
+#include "recording/store/store_private.h"
+#include "recording/trace_losses.h"
+
+/*
+ * Reasons that a format 1 file may have, and that this build words differently.
+ * tests/test_recording.py tries every reason, and fails if a rewording is missing here.
+ */
+static const struct loss former_losses[] = {
+	{ "tool_ids_taken", "processes without calls or lines, because tools 3 and 4 of "
+			    "sys.monitoring were both taken" },
+};
+
+/* An unknown reason is its own code, so it merges only with itself. */
+static const char *code_of(const char *reason)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(former_losses); index++)
+		if (g_str_equal(reason, former_losses[index].reason))
+			return former_losses[index].code;
+	return losses_code_of(reason) ?: trace_losses_code_of(reason) ?: reason;
+}
+
+static bool read_loss(struct reader *reader, sqlite3_stmt *row)
+{
+	return store_read_loss(reader, row, code_of(text_at(row, 0) ?: ""));
+}
+
+bool store_read_version_1_losses(struct reader *reader, GError **error)
+{
+	return store_read_rows(reader, "losses", LOSS_COLUMNS, read_loss, error);
+}
