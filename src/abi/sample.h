@@ -38,7 +38,7 @@ struct native_frame {
 #define SCRIPT_FRAME_WORDS (sizeof(struct script_frame) / sizeof(u64))
 #define NATIVE_FRAME_WORDS (sizeof(struct native_frame) / sizeof(u64))
 #define SAMPLE_WORDS 16384
-_Static_assert(KERNEL_FRAMES_MAX + 2 * SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS < SAMPLE_WORDS,
+_Static_assert(KERNEL_FRAMES_MAX + SCRIPT_FRAME_WORDS * SCRIPT_FRAMES_MAX * 2 < SAMPLE_WORDS,
 	       "another runtime's frames must fit until they are cut");
 _Static_assert(KERNEL_FRAMES_MAX + SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS +
 			       NATIVE_FRAMES_MAX * NATIVE_FRAME_WORDS <

@@ -9,7 +9,7 @@ core_sources += files(
   'ruby.c',
   'stacks.c',
   'tracing.c',
-  'x86_64/inspect.c',
+  host_machine.cpu_family() / 'inspect.c',
 )
 
 shim_sources += files(
