@@ -23,7 +23,8 @@ shim_common = static_library('shim_common', shim_sources,
 
 # The second build takes the place of malloc, and is only for a command that `alloc` launches.
 # No library is named, not even the C library, so that each loads into any program on any distribution.
-shim_link_flags = ['-O2', '-flto', '-flto-partition=one', '-nostdlib', '-Wl,-soname,transect_shim.so',
+shim_link_flags = ['-O2', '-flto', cc.get_supported_arguments('-flto-partition=one'), '-nostdlib',
+                   '-Wl,-soname,transect_shim.so',
                    '-Wl,-z,now,-z,nodelete,--strip-debug,--build-id']
 shims = []
 injectable_sources = files('heap/imports.c', 'set_limit.c')
