@@ -7,22 +7,22 @@
 #include "recording/transform/function_table.h"
 #include "recording/transform/sums.h"
 
-struct standing {
-	uint64_t counts[STANDINGS_BY_NAME];
-	char *name, *line; /* copies, since a paused screen outlasts the recording's strings */
+struct top_row {
+	uint64_t counts[TOP_BY_NAME];
+	char *name, *line; /* copied: a paused screen outlives the recording's strings */
 };
 
-static void clear_standing(void *standing)
+static void clear_row(void *entry)
 {
-	g_free(((struct standing *)standing)->name);
-	g_free(((struct standing *)standing)->line);
+	g_free(((struct top_row *)entry)->name);
+	g_free(((struct top_row *)entry)->line);
 }
 
 static GArray *new_rows(void)
 {
-	GArray *rows = g_array_new(false, false, sizeof(struct standing));
+	GArray *rows = g_array_new(false, false, sizeof(struct top_row));
 
-	g_array_set_clear_func(rows, clear_standing);
+	g_array_set_clear_func(rows, clear_row);
 	return rows;
 }
 
@@ -35,7 +35,7 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 	for (guint index = 0; index < table->rows->len; index++) {
 		const struct function_row *row = table->rows->pdata[index];
 		bool has_file = row->file && row->name[0] != '[';
-		struct standing standing = {
+		struct top_row entry = {
 			{ row->self, row->total },
 			g_strdup(row->name),
 			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
@@ -45,7 +45,7 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 					has_file ? row->file : "", has_file ? ")" : ""),
 		};
 
-		g_array_append_val(rows, standing);
+		g_array_append_val(rows, entry);
 	}
 	function_table_free(table);
 	return rows;
@@ -66,7 +66,7 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 			count += samples[end - first].count;
 
 		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
-		struct standing standing = {
+		struct top_row entry = {
 			{ count, count },
 			g_strdup(thread->name),
 			g_strdup_printf(
@@ -77,46 +77,46 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 					     : ""),
 		};
 
-		g_array_append_val(rows, standing);
+		g_array_append_val(rows, entry);
 	}
 	return rows;
 }
 
-struct standings standings_new(const struct recording *recording, uint64_t span_ns)
+struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns)
 {
-	struct standings standings = { .threads = thread_rows(recording, span_ns) };
+	struct top_rows rows = { .threads = thread_rows(recording, span_ns) };
 
 	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
-		standings.functions[frames] = function_rows(recording, frames);
-	return standings;
+		rows.functions[frames] = function_rows(recording, frames);
+	return rows;
 }
 
-void standings_clear(struct standings *standings)
+void top_rows_clear(struct top_rows *rows)
 {
-	g_clear_pointer(&standings->threads, g_array_unref);
+	g_clear_pointer(&rows->threads, g_array_unref);
 	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
-		g_clear_pointer(&standings->functions[frames], g_array_unref);
+		g_clear_pointer(&rows->functions[frames], g_array_unref);
 }
 
-static int compare_standings(const void *one_pointer, const void *other_pointer, void *pointer)
+static int compare_rows(const void *one_pointer, const void *other_pointer, void *pointer)
 {
-	const struct standing *one = one_pointer, *other = other_pointer;
+	const struct top_row *one = one_pointer, *other = other_pointer;
 	int order = GPOINTER_TO_INT(pointer);
 
-	for (int step = 0; order != STANDINGS_BY_NAME && step < 2; step++)
+	for (int step = 0; order != TOP_BY_NAME && step < 2; step++)
 		if (one->counts[order ^ step] != other->counts[order ^ step])
 			return one->counts[order ^ step] > other->counts[order ^ step] ? -1 : 1;
 	return strcmp(one->name, other->name);
 }
 
-GPtrArray *standings_list(GArray *rows, enum standing_order order, const char *filter)
+GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter)
 {
 	GPtrArray *lines = g_ptr_array_new();
 
 	if (rows)
-		g_array_sort_with_data(rows, compare_standings, GINT_TO_POINTER(order));
+		g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(order));
 	for (guint index = 0; rows && index < rows->len; index++)
-		if (strcasestr(g_array_index(rows, struct standing, index).line, filter))
-			g_ptr_array_add(lines, g_array_index(rows, struct standing, index).line);
+		if (strcasestr(g_array_index(rows, struct top_row, index).line, filter))
+			g_ptr_array_add(lines, g_array_index(rows, struct top_row, index).line);
 	return lines;
 }

@@ -1,26 +1,25 @@
-/* The rows of transect top, which outlive the samples that they were made from. */
+/* The rows of `transect top`. They are copies, so they outlive the recording they came from. */
 #pragma once
 
 #include "recording/recording.h"
 
-#define STANDINGS_FUNCTION_HEAD " SELF%  TOTAL%  KIND    FUNCTION"
-#define STANDINGS_THREAD_HEAD "  CPU%      PID      TID  THREAD           MOSTLY IN"
+#define TOP_FUNCTION_HEADER " SELF%  TOTAL%  KIND    FUNCTION"
+#define TOP_THREAD_HEADER "  CPU%      PID      TID  THREAD           MOSTLY IN"
 
-enum standing_order {
-	STANDINGS_BY_SELF,
-	STANDINGS_BY_TOTAL,
-	STANDINGS_BY_NAME,
-	STANDINGS_ORDERS,
+enum top_order {
+	TOP_BY_SELF,
+	TOP_BY_TOTAL,
+	TOP_BY_NAME,
+	TOP_ORDERS,
 };
 
-struct standings {
+struct top_rows {
 	GArray *functions[VIEW_KINDS];
 	GArray *threads;
 };
 
-struct standings standings_new(const struct recording *recording, uint64_t span_ns);
-void standings_clear(struct standings *standings);
+struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns);
+void top_rows_clear(struct top_rows *rows);
 
-/* The lines of the rows, which may be NULL, that hold `filter` in any case. The caller frees only
- * the array. */
-GPtrArray *standings_list(GArray *rows, enum standing_order order, const char *filter);
+/* Sorts `rows` (may be NULL). The new array borrows the lines matching `filter`, ignoring case. */
+GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter);

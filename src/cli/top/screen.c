@@ -13,18 +13,18 @@
 #include "recording/escape.h"
 #include "recording/view.h"
 
-#define HEAD_LINES 4
+#define HEADER_LINES 4
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
 #define KEYS "q quit  t threads/functions  s sort  f frames  / filter  space pause  arrows scroll"
 
 struct screen {
 	SCREEN *terminal;
-	/* What is shown. It has every view, so that all keys work during a pause. */
-	struct standings standings;
-	char *title, *facts;
+	/* Rows for every view, so that all keys still work while paused. */
+	struct top_rows rows;
+	char *title, *totals;
 	enum view_frames frames;
-	enum standing_order order;
+	enum top_order order;
 	bool shows_threads, is_paused, is_typing;
 	GString *filter;
 	int first_row;
@@ -59,14 +59,14 @@ void screen_close(struct screen *screen)
 {
 	endwin();
 	delscreen(screen->terminal);
-	standings_clear(&screen->standings);
+	top_rows_clear(&screen->rows);
 	g_string_free(screen->filter, true);
 	g_free(screen->title);
-	g_free(screen->facts);
+	g_free(screen->totals);
 	g_free(screen);
 }
 
-/* Cut at the edge, and filled out to it. */
+/* Draws one line, clipped or padded to the width of the terminal. */
 static void draw_line(int y, attr_t attributes, const char *text)
 {
 	int x = 0;
@@ -89,14 +89,14 @@ static void draw_line(int y, attr_t attributes, const char *text)
 
 static void draw_rows(struct screen *screen, const char *filter)
 {
-	GArray *rows = screen->shows_threads ? screen->standings.threads
-					     : screen->standings.functions[screen->frames];
-	g_autoptr(GPtrArray) lines = standings_list(rows, screen->order, filter);
-	int room = LINES - HEAD_LINES - 1;
+	GArray *rows = screen->shows_threads ? screen->rows.threads
+					     : screen->rows.functions[screen->frames];
+	g_autoptr(GPtrArray) lines = top_rows_list(rows, screen->order, filter);
+	int height = LINES - HEADER_LINES - 1;
 
-	screen->first_row = CLAMP(screen->first_row, 0, MAX(0, (int)lines->len - room));
-	for (int row = 0; row < room && screen->first_row + row < (int)lines->len; row++)
-		draw_line(HEAD_LINES + row, A_NORMAL, lines->pdata[screen->first_row + row]);
+	screen->first_row = CLAMP(screen->first_row, 0, MAX(0, (int)lines->len - height));
+	for (int row = 0; row < height && screen->first_row + row < (int)lines->len; row++)
+		draw_line(HEADER_LINES + row, A_NORMAL, lines->pdata[screen->first_row + row]);
 }
 
 static void draw(struct screen *screen)
@@ -108,18 +108,17 @@ static void draw(struct screen *screen)
 
 	g_autofree char *choices = g_strdup_printf(
 		"%s frames, by %s%s%s%s", view_frames_name(screen->frames),
-		screen->shows_threads && screen->order != STANDINGS_BY_NAME ? "CPU"
-									    : orders[screen->order],
+		screen->shows_threads && screen->order != TOP_BY_NAME ? "CPU"
+								      : orders[screen->order],
 		filter->len ? ", matching " : "", filter->str,
 		screen->is_paused ? "   PAUSED" : "");
 	g_autofree char *prompt = g_strconcat("Filter: ", filter->str, "_", NULL);
 
 	erase();
 	draw_line(0, A_BOLD, screen->title ?: "transect top");
-	draw_line(1, A_NORMAL, screen->facts ?: "Waiting for the first samples.");
+	draw_line(1, A_NORMAL, screen->totals ?: "Waiting for the first samples.");
 	draw_line(2, A_NORMAL, choices);
-	draw_line(3, A_REVERSE,
-		  screen->shows_threads ? STANDINGS_THREAD_HEAD : STANDINGS_FUNCTION_HEAD);
+	draw_line(3, A_REVERSE, screen->shows_threads ? TOP_THREAD_HEADER : TOP_FUNCTION_HEADER);
 	draw_rows(screen, filter->str);
 	draw_line(LINES - 1, screen->is_typing ? A_BOLD : A_DIM, screen->is_typing ? prompt : KEYS);
 	refresh();
@@ -129,12 +128,12 @@ void screen_update(struct screen *screen, const struct recording *recording, uin
 {
 	if (screen->is_paused)
 		return;
-	standings_clear(&screen->standings);
-	screen->standings = standings_new(recording, span_ns);
+	top_rows_clear(&screen->rows);
+	screen->rows = top_rows_new(recording, span_ns);
 	g_free(screen->title);
-	g_free(screen->facts);
+	g_free(screen->totals);
 	screen->title = g_strconcat("transect top: ", describe_title(recording), NULL);
-	screen->facts = g_strdup_printf(
+	screen->totals = g_strdup_printf(
 		"%.0f%% CPU; %" PRIu64 " samples in the last %.1f s; since the start %" PRIu64
 		" lost, %" PRIu64 " incomplete",
 		describe_percent(recording->reported * recording->metadata.period_ns, span_ns),
@@ -142,12 +141,12 @@ void screen_update(struct screen *screen, const struct recording *recording, uin
 		recording_loss_total(recording, LOSS_DROPPED),
 		recording_loss_total(recording, LOSS_MISSED) +
 			recording_loss_total(recording, LOSS_PARTIAL));
-	/* A launched command may have written over it. */
+	/* A launched command may have written over the screen. */
 	redrawwin(stdscr);
 	draw(screen);
 }
 
-static void type(struct screen *screen, int key)
+static void edit_filter(struct screen *screen, int key)
 {
 	GString *filter = screen->filter;
 
@@ -165,16 +164,16 @@ static void type(struct screen *screen, int key)
 	screen->first_row = 0;
 }
 
-static void press(struct screen *screen, int key)
+static void handle_key(struct screen *screen, int key)
 {
-	int page = LINES - HEAD_LINES - 1;
+	int page = LINES - HEADER_LINES - 1;
 
 	screen->first_row += (key == KEY_DOWN) - (key == KEY_UP) +
 			     page * ((key == KEY_NPAGE) - (key == KEY_PPAGE));
 	screen->shows_threads ^= key == 't' || key == '\t';
 	screen->is_paused ^= key == ' ' || key == 'p';
 	screen->is_typing = key == '/';
-	screen->order = (screen->order + (key == 's')) % STANDINGS_ORDERS;
+	screen->order = (screen->order + (key == 's')) % TOP_ORDERS;
 	screen->frames = (screen->frames + (key == 'f')) % VIEW_KINDS;
 	if (key == '/' || key == ESCAPE)
 		g_string_truncate(screen->filter, 0);
@@ -185,17 +184,17 @@ bool screen_take_keys(struct screen *screen)
 	struct winsize size;
 	bool changed = false;
 
-	/* The signal may have gone to another thread. */
+	/* Poll the size, because SIGWINCH may have been delivered to another thread. */
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row &&
 	    is_term_resized(size.ws_row, size.ws_col))
 		resizeterm(size.ws_row, size.ws_col);
 	for (int key; (key = getch()) != ERR; changed = true) {
 		if (screen->is_typing)
-			type(screen, key);
+			edit_filter(screen, key);
 		else if (key == 'q')
 			return false;
 		else
-			press(screen, key);
+			handle_key(screen, key);
 	}
 	if (changed || !screen->title)
 		draw(screen);
