@@ -8,8 +8,8 @@
 
 #include "recording/escape.h"
 
-#define ANSWER_SHOWN_BYTES 160
-#define SECRET_START_BYTES 4
+#define RESPONSE_BYTES 160 /* kept for the error message */
+#define SECRET_MIN_BYTES 4
 
 #define FOR_EACH_FUNCTION(each)                                                                    \
 	each(easy_init) each(easy_setopt) each(easy_perform) each(easy_getinfo) each(easy_cleanup) \
@@ -24,7 +24,7 @@ struct http {
 	FOR_EACH_FUNCTION(DECLARE)
 };
 
-static void *refuse(GError **error, GQuark domain, const char *message)
+static void *fail(GError **error, GQuark domain, const char *message)
 {
 	g_set_error_literal(error, domain, 0, message);
 	return NULL;
@@ -47,22 +47,22 @@ static char *read_credentials(const struct http_options *options, GError **error
 	return text;
 }
 
-static bool check(const struct http_options *options, GError **error)
+static bool check_options(const struct http_options *options, GError **error)
 {
 	g_autoptr(GUri) uri = g_uri_parse(options->url, G_URI_FLAGS_NONE, NULL);
 
 	if (!uri || !g_uri_get_host(uri) || !*g_uri_get_host(uri) || g_uri_get_query(uri) ||
 	    g_uri_get_fragment(uri) ||
 	    !g_strv_contains((const char *[]){ "http", "https", NULL }, g_uri_get_scheme(uri)))
-		return refuse(error, G_OPTION_ERROR,
-			      "--push takes the address of a server\nIt starts with http:// or "
-			      "https://.");
+		return fail(error, G_OPTION_ERROR,
+			    "--push takes the address of a server\nIt starts with http:// or "
+			    "https://.");
 	if (g_uri_get_userinfo(uri))
-		return refuse(error, G_OPTION_ERROR,
-			      "anyone can read a password in --push\nGive it in "
-			      "TRANSECT_PUSH_CREDENTIALS, or with --push-credentials.");
+		return fail(error, G_OPTION_ERROR,
+			    "anyone can read a password in --push\nGive it in "
+			    "TRANSECT_PUSH_CREDENTIALS, or with --push-credentials.");
 	if (!is_one_line(options->tenant) || !is_one_line(options->credentials))
-		return refuse(error, G_OPTION_ERROR, "a tenant, or credentials, must be one line");
+		return fail(error, G_OPTION_ERROR, "a tenant, or credentials, must be one line");
 	for (int index = 0; index < 2; index++) {
 		const char *path = index ? options->authorities_path : options->credentials_path;
 
@@ -80,16 +80,16 @@ static bool check(const struct http_options *options, GError **error)
 	g_autofree char *credentials = read_credentials(options, &failure);
 
 	if (failure)
-		return refuse(error, G_FILE_ERROR, failure->message);
+		return fail(error, G_FILE_ERROR, failure->message);
 	return !options->credentials_path || *credentials ||
-	       refuse(error, G_FILE_ERROR,
-		      "the file of --push-credentials is empty\nPut USER:PASSWORD or a token in "
-		      "it.");
+	       fail(error, G_FILE_ERROR,
+		    "the file of --push-credentials is empty\nPut USER:PASSWORD or a token in "
+		    "it.");
 }
 
 struct http *http_new(const struct http_options *options, GError **error)
 {
-	if (!check(options, error))
+	if (!check_options(options, error))
 		return NULL;
 
 	void *library = dlopen("libcurl.so.4", RTLD_NOW) ?: dlopen("libcurl-gnutls.so.4", RTLD_NOW);
@@ -97,9 +97,9 @@ struct http *http_new(const struct http_options *options, GError **error)
 	g_autofree char *base = g_strdup(options->url);
 
 	if (!(library FOR_EACH_FUNCTION(FIND)) || !(http->handle = http->easy_init()))
-		return refuse(error, G_FILE_ERROR,
-			      "--push needs libcurl, which cannot be loaded\nInstall it (Debian: "
-			      "libcurl4).");
+		return fail(error, G_FILE_ERROR,
+			    "--push needs libcurl, which cannot be loaded\nInstall it (Debian: "
+			    "libcurl4).");
 	while (g_str_has_suffix(base, "/"))
 		base[strlen(base) - 1] = '\0';
 	http->url =
@@ -117,16 +117,15 @@ void http_free(struct http *http)
 struct transfer {
 	bool (*is_cancelled)(void *context);
 	void *context;
-	char answer[ANSWER_SHOWN_BYTES];
+	char response[RESPONSE_BYTES];
 };
 
-static size_t keep_answer(char *bytes, size_t size, size_t count, void *pointer)
+static size_t save_response(char *bytes, size_t size, size_t count, void *pointer)
 {
 	struct transfer *transfer = pointer;
-	size_t used = strlen(transfer->answer);
+	size_t used = strlen(transfer->response);
 
-	memcpy(transfer->answer + used, bytes,
-	       MIN(size * count, sizeof(transfer->answer) - 1 - used));
+	memcpy(transfer->response + used, bytes, MIN(size * count, RESPONSE_BYTES - 1 - used));
 	return size * count;
 }
 
@@ -138,7 +137,7 @@ static int poll_cancel(void *pointer, curl_off_t down, curl_off_t got, curl_off_
 	return transfer->is_cancelled(transfer->context);
 }
 
-/* A header without a value is left out. */
+/* libcurl omits a header that has no value. The caller frees the list. */
 static struct curl_slist *make_headers(const struct http *http, bool is_basic, const char *secret)
 {
 	g_autofree char *tenant = g_strconcat("X-Scope-OrgID:", http->options.tenant ? " " : NULL,
@@ -158,14 +157,14 @@ static struct curl_slist *make_headers(const struct http *http, bool is_basic, c
 	return headers;
 }
 
-/* A server may repeat what it was sent, and the answer may be cut in the middle of that. */
-static void blot_out(char *answer, const char *secret)
+/* Masks a secret that the server echoed, even if `response` is truncated in the middle of it. */
+static void redact(char *response, const char *secret)
 {
-	for (size_t length = strlen(secret); length && *answer; answer++) {
-		size_t common = MIN(length, strlen(answer));
+	for (size_t length = strlen(secret); length && *response; response++) {
+		size_t common = MIN(length, strlen(response));
 
-		if (common >= MIN(length, SECRET_START_BYTES) && !memcmp(answer, secret, common))
-			memset(answer, '*', common);
+		if (common >= MIN(length, SECRET_MIN_BYTES) && !memcmp(response, secret, common))
+			memset(response, '*', common);
 	}
 }
 
@@ -191,7 +190,7 @@ struct http_result http_post(struct http *http, GBytes *body, bool (*is_cancelle
 	http->easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(body));
 	http->easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(http->options.timeout_ns / 1000000));
 	http->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-	http->easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_answer);
+	http->easy_setopt(handle, CURLOPT_WRITEFUNCTION, save_response);
 	http->easy_setopt(handle, CURLOPT_WRITEDATA, &transfer);
 	http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, poll_cancel);
 	http->easy_setopt(handle, CURLOPT_XFERINFODATA, &transfer);
@@ -201,16 +200,16 @@ struct http_result http_post(struct http *http, GBytes *body, bool (*is_cancelle
 
 	CURLcode code = http->easy_perform(handle);
 
-	blot_out(transfer.answer, secret);
-	blot_out(transfer.answer, colon ? colon + 1 : "");
+	redact(transfer.response, secret);
+	redact(transfer.response, colon ? colon + 1 : "");
 	if (code == CURLE_OK) {
 		http->easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &result.status);
 		http->easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
 		g_string_printf(problem, "the server answers %ld%s", result.status,
-				*transfer.answer ? ", " : "");
+				*transfer.response ? ", " : "");
 	}
 	escape_append(problem,
-		      code == CURLE_OK ? g_strchomp(transfer.answer) : http->easy_strerror(code),
+		      code == CURLE_OK ? g_strchomp(transfer.response) : http->easy_strerror(code),
 		      "");
 	g_strlcpy(result.problem, problem->str, sizeof(result.problem));
 	result.retry_after_seconds = retry_after;

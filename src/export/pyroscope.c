@@ -11,7 +11,7 @@ bool pyroscope_is_label(const char *text)
 	       g_regex_match_simple("^(?!__)[a-zA-Z_][a-zA-Z0-9_]*=.", text, 0, 0);
 }
 
-/* The last match's group, or NULL. */
+/* Group 1 of the match (a leading ".*" finds a line's last), or NULL. The caller frees it. */
 static char *find_last(const char *pattern, const char *text)
 {
 	g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
@@ -20,8 +20,8 @@ static char *find_last(const char *pattern, const char *text)
 	return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-/* Our own labels of a process, a line each. One that has exited has no container any more. */
-static char *describe_process(pid_t pid, const char *service)
+/* Labels from the process's cgroup, one "name=value" a line. An exited process has no container. */
+static char *process_labels(pid_t pid, const char *service)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/cgroup", pid), *groups = NULL;
 
@@ -43,7 +43,7 @@ static const char *profile_name(const struct recording *recording)
 								   : "events";
 }
 
-/* A later one replaces an earlier. */
+/* Sets a label from "name=value", replacing any earlier one of that name. */
 static void set_label(GTree *labels, const char *text)
 {
 	const char *equals = strchr(text, '=');
@@ -57,8 +57,8 @@ static gboolean add_label(void *name, void *value, void *list)
 {
 	struct json_object *label = json_object_new_object();
 
-	json_object_object_add(label, "name", json_object_new_string(name));
-	json_object_object_add(label, "value", json_object_new_string(value));
+	json_add_text(label, "name", name);
+	json_add_text(label, "value", value);
 	json_object_array_add(list, label);
 	return false;
 }
@@ -68,11 +68,11 @@ static int compare_names(const void *one, const void *other, void *unused)
 	return strcmp(one, other);
 }
 
-static struct json_object *describe_labels(const struct recording *recording, const char *own,
-					   const GPtrArray *given)
+static struct json_object *labels_to_json(const struct recording *recording, const char *own,
+					  const GPtrArray *given)
 {
 	g_autoptr(GTree) labels = g_tree_new_full(compare_names, NULL, g_free, g_free);
-	/* Without the second, Pyroscope takes allocations for running totals, as Go's are. */
+	/* Without __delta__=false, Pyroscope treats allocations as cumulative, as Go's are. */
 	g_autofree char *all =
 		g_strdup_printf("__name__=%s\n__delta__=false\nhostname=%s\n%s",
 				profile_name(recording), recording->metadata.host ?: "", own);
@@ -87,8 +87,8 @@ static struct json_object *describe_labels(const struct recording *recording, co
 	return list;
 }
 
-static struct json_object *describe_samples(const struct report_options *options,
-					    const struct recording *recording)
+static struct json_object *samples_to_json(const struct report_options *options,
+					   const struct recording *recording)
 {
 	g_autofree char *id = g_uuid_string_random(), *bytes = NULL;
 	size_t size = 0;
@@ -97,25 +97,25 @@ static struct json_object *describe_samples(const struct report_options *options
 
 	struct report_options limited = *options;
 
-	/* Pyroscope makes a series of each value of a label. */
+	/* Pyroscope would create a series for each distinct value of the waker label. */
 	limited.no_waker_labels = true;
 	pprof_format.write(&limited, recording, file);
 	fclose(file);
 
 	g_autofree char *encoded = g_base64_encode((const guchar *)bytes, size);
 
-	json_object_object_add(sample, "ID", json_object_new_string(id));
-	json_object_object_add(sample, "rawProfile", json_object_new_string(encoded));
+	json_add_text(sample, "ID", id);
+	json_add_text(sample, "rawProfile", encoded);
 	json_object_array_add(list, sample);
 	return list;
 }
 
-static void note_process(GHashTable *groups, GHashTable *seen, int32_t pid, const char *service)
+static void group_process(GHashTable *groups, GHashTable *seen, int32_t pid, const char *service)
 {
 	if (!g_hash_table_add(seen, GINT_TO_POINTER(pid)))
 		return;
 
-	g_autofree char *labels = describe_process(pid, service);
+	g_autofree char *labels = process_labels(pid, service);
 	GArray *pids = g_hash_table_lookup(groups, labels);
 
 	if (!pids)
@@ -135,9 +135,9 @@ GBytes *pyroscope_request(const struct report_options *options, const struct rec
 	void *own, *pids;
 
 	for (uint32_t id = 0; id < recording->threads->len; id++)
-		note_process(groups, seen, recording_thread(recording, id)->pid, service);
+		group_process(groups, seen, recording_thread(recording, id)->pid, service);
 	for (guint index = 0; index < recording->trace.tables[TABLE_HEAP]->len; index++)
-		note_process(
+		group_process(
 			groups, seen,
 			(int32_t)TRACE_ROW(&recording->trace, TABLE_HEAP, heap_row, index)->pid,
 			service);
@@ -149,8 +149,8 @@ GBytes *pyroscope_request(const struct report_options *options, const struct rec
 
 		/* A command line can hold secrets. */
 		part->metadata.target = service;
-		json_object_object_add(series, "labels", describe_labels(recording, own, labels));
-		json_object_object_add(series, "samples", describe_samples(options, part));
+		json_object_object_add(series, "labels", labels_to_json(recording, own, labels));
+		json_object_object_add(series, "samples", samples_to_json(options, part));
 		json_object_array_add(all, series);
 	}
 	json_object_object_add(request, "series", all);

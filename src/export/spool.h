@@ -1,21 +1,20 @@
-/* Requests that wait to be sent, and the thread that sends them. Nothing here waits for a server.
- */
+/* A bounded queue of HTTP requests, and the thread that sends them, retrying with backoff. */
 #pragma once
 
 #include "export/http.h"
 
 struct spool;
 
-/* Takes `http`. Both functions are called on the spool's thread, `begin` as it starts. */
+/* Takes ownership of `http`. `begin` runs as the thread starts; `notice` warns, on any thread. */
 struct spool *spool_new(struct http *http, size_t limit_bytes, void (*begin)(void),
 			void (*notice)(const char *message));
 
-/* Takes `body`. If there is no room, the oldest go. */
+/* Takes ownership of `body`. Never waits for the server: a full spool drops its oldest requests. */
 void spool_add(struct spool *spool, GBytes *body);
 
 struct spool_totals {
 	unsigned int sent, refused, overflowed, unsent;
 };
 
-/* Goes on trying for at most so long, and frees it. */
-struct spool_totals spool_close(struct spool *spool, uint64_t patience_ns);
+/* Keeps sending for at most `timeout_ns`, and then frees the spool. */
+struct spool_totals spool_close(struct spool *spool, uint64_t timeout_ns);
