@@ -1,4 +1,4 @@
-/* Files that we do not read but can name, each with the way to a file that we do. */
+/* Recognises formats that transect cannot read, so that the error can say how to convert them. */
 #include "format/input/readers.h"
 #include "runtime/languages.h"
 
@@ -11,7 +11,7 @@
 #define FROM_RECORDING                                                                             \
 	"If transect wrote it, report on the .transect recording of the same capture."
 
-/* The first that fits is taken, after those of the languages' own profilers. */
+/* The first match wins. The formats in the languages' import hints are tried before these. */
 static const struct foreign_format formats[] = {
 	{ "^(?:PERFILE2|2ELIFREP|PERFFILE)", "a perf.data file",
 	  "Convert it: perf script -i FILE" PIPE_TO_REPORT },

@@ -1,6 +1,6 @@
 #include "format/formats.h"
 
-/* An ending comes before any that it ends with. */
+/* A file suffix must precede any shorter one that it ends with: ".trace.json" before ".json". */
 static const struct format *const formats[] = {
 	&recording_format, &text_format,       &folded_format, &html_format, &svg_format,
 	&pprof_format,	   &speedscope_format, &trace_format,  &csv_format,  &json_format,

@@ -8,10 +8,10 @@
 
 struct report_options {
 	struct view view;
-	bool no_heading; /* text leaves out what was shown during capture */
+	bool no_heading; /* text omits what was already printed during capture */
 	bool as_dump; /* text and JSON list the threads of a dump */
 	bool no_source;
-	bool no_waker_labels; /* in pprof */
+	bool no_waker_labels; /* pprof omits the label that holds a waker's stack */
 	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
 	uint32_t rows; /* of a table; 0 for all */
 	bool by_total; /* functions are ordered by total, not self */
@@ -19,19 +19,19 @@ struct report_options {
 
 enum format_traits {
 	FORMAT_BINARY = 1 << 0,
-	FORMAT_TIMED = 1 << 1, /* tells when samples were taken */
-	FORMAT_SOURCE = 1 << 2, /* holds source files */
+	FORMAT_TIMED = 1 << 1, /* records when samples were taken */
+	FORMAT_SOURCE = 1 << 2, /* embeds source files */
 	FORMAT_TABLE = 1 << 3, /* obeys `table` */
-	FORMAT_SLICES = 1 << 4, /* holds a trace's single calls, asked for or not */
+	FORMAT_SLICES = 1 << 4, /* holds a trace's individual calls, even if not asked for */
 };
 
-/* The caller checks the stream for errors. */
+/* An output format. Its writers report no errors: the caller checks the stream. */
 struct format {
 	const char *name;
 	const char *ending;
 	void (*write)(const struct report_options *options, const struct recording *recording,
 		      FILE *file);
-	/* NULL if the format cannot show one. */
+	/* NULL if the format cannot show a comparison. */
 	void (*write_comparison)(const struct report_options *options,
 				 const struct comparison *comparison, FILE *file);
 	unsigned int traits;
@@ -44,6 +44,5 @@ extern const struct format recording_format, text_format, folded_format, html_fo
 const struct format *format_by_name(const char *name);
 const struct format *format_for_path(const char *path);
 
-/* Names or endings, for messages; with `comparing`, of the formats that can. The caller frees it.
- */
+/* A new string of format names or file suffixes; if `comparing`, of those that can show a diff. */
 char *format_list(bool endings, bool comparing);

@@ -13,15 +13,15 @@
 #include "recording/heap.h"
 #include "recording/store/store.h"
 
-#define PIECE_BYTES (1U << 20)
-#define INPUT_MAX_BYTES (G_MAXUINT32 - PIECE_BYTES)
+#define CHUNK_BYTES (1U << 20)
+#define INPUT_MAX_BYTES (G_MAXUINT32 - CHUNK_BYTES)
 #define UNPACKED_MAX_BYTES (1U << 30)
-/* Beyond the first bytes, so that a bomb is refused at once. */
-#define UNPACKED_FREE_BYTES (64U << 20)
+/* The ratio applies beyond this allowance, so that a decompression bomb is rejected early. */
+#define UNPACKED_BASE_BYTES (64U << 20)
 #define UNPACKED_RATIO_MAX 250
 #define START_BYTES 16
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define WHAT_IS_READ                                                                               \
+#define SUPPORTED_FORMATS                                                                          \
 	"transect reads its own recordings, pprof files, perf script's text and folded stacks."
 
 static void *refuse(GError **error, const char *message)
@@ -42,32 +42,32 @@ static bool starts_with(GBytes *bytes, const char *start, size_t length)
 	       memcmp(g_bytes_get_data(bytes, NULL), start, length) == 0;
 }
 
-static bool is_too_much(uint64_t unpacked, uint64_t packed)
+static bool exceeds_limit(uint64_t unpacked, uint64_t packed)
 {
 	return unpacked >
-	       MIN(UNPACKED_FREE_BYTES + packed * UNPACKED_RATIO_MAX, UNPACKED_MAX_BYTES);
+	       MIN(UNPACKED_BASE_BYTES + packed * UNPACKED_RATIO_MAX, UNPACKED_MAX_BYTES);
 }
 
-/* Members that follow one another, as cat makes them, are one text. */
+/* Concatenated gzip members, as `cat a.gz b.gz` makes, are inflated into one buffer. */
 static GBytes *gunzip(GBytes *packed, GError **error)
 {
 	g_autoptr(GByteArray) plain = g_byte_array_new();
 	z_stream stream = { g_bytes_get_data(packed, NULL), g_bytes_get_size(packed) };
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
-	bool too_much = false;
+	bool too_large = false;
 
-	while (status == Z_OK && !too_much) {
-		g_byte_array_set_size(plain, plain->len + PIECE_BYTES);
-		stream.next_out = plain->data + plain->len - PIECE_BYTES;
-		stream.avail_out = PIECE_BYTES;
+	while (status == Z_OK && !too_large) {
+		g_byte_array_set_size(plain, plain->len + CHUNK_BYTES);
+		stream.next_out = plain->data + plain->len - CHUNK_BYTES;
+		stream.avail_out = CHUNK_BYTES;
 		status = inflate(&stream, Z_NO_FLUSH);
 		g_byte_array_set_size(plain, plain->len - stream.avail_out);
-		too_much = is_too_much(plain->len, g_bytes_get_size(packed) - stream.avail_in);
+		too_large = exceeds_limit(plain->len, g_bytes_get_size(packed) - stream.avail_in);
 		if (status == Z_STREAM_END && stream.avail_in)
 			status = inflateReset(&stream);
 	}
 	inflateEnd(&stream);
-	if (too_much)
+	if (too_large)
 		return refuse(error, "it unpacks to over 1 GB, or to over 250 times its size\n"
 				     "If that is expected, gunzip it first.");
 	if (status != Z_STREAM_END)
@@ -76,7 +76,7 @@ static GBytes *gunzip(GBytes *packed, GError **error)
 	return g_byte_array_free_to_bytes(g_steal_pointer(&plain));
 }
 
-/* As PowerShell saves what is redirected. */
+/* PowerShell saves redirected output as UTF-16. */
 static GBytes *from_utf16(GBytes *bytes, GError **error)
 {
 	size_t size;
@@ -87,7 +87,7 @@ static GBytes *from_utf16(GBytes *bytes, GError **error)
 		    : refuse(error, "it starts as UTF-16 text, but is not\nSave it as UTF-8.");
 }
 
-/* Takes the recording, which may be NULL. */
+/* Returns `recording`, which may be NULL; or frees it and fails if a stack is too deep. */
 static struct recording *within_limits(struct recording *recording, GError **error)
 {
 	if (recording && !depth_check(recording, error))
@@ -95,14 +95,14 @@ static struct recording *within_limits(struct recording *recording, GError **err
 	return recording;
 }
 
-/* Sets no error for binary data that is not pprof. */
+/* Fails without setting an error for binary data that is not pprof. */
 static bool read_other_tools(const void *data, size_t size, const struct import_options *options,
 			     struct recording *recording, GError **error)
 {
-	/* pprof's empty first string is a NUL, which no text has. */
+	/* A pprof file has a NUL, the length of its empty first string. Text never has one. */
 	if (memchr(data, '\0', size))
 		return pprof_read(data, size, options, recording, error);
-	/* Its fields are loose enough to fit a line of other formats. */
+	/* perf script's header patterns are loose enough to match lines of other formats. */
 	if (perf_script_matches(data, size) && !foreign_refuse(data, size, NULL))
 		return perf_script_read(data, size, options, recording, error);
 	return folded_read(data, size, options, recording, error);
@@ -117,7 +117,7 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 	const void *data = g_bytes_get_data(bytes, &size);
 
 	if (!size)
-		return refuse(error, "it is empty\n" WHAT_IS_READ);
+		return refuse(error, "it is empty\n" SUPPORTED_FORMATS);
 	if (starts_with(bytes, STORE_MAGIC, MIN(size, sizeof(STORE_MAGIC))))
 		return within_limits(store_read_bytes(data, size, error), error);
 	if (!read_other_tools(data, size, options, recording, &failure)) {
@@ -126,8 +126,9 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 			return NULL;
 		}
 		if (!failure)
-			return refuse(error,
-				      "it is not a profile, or it is truncated\n" WHAT_IS_READ);
+			return refuse(
+				error,
+				"it is not a profile, or it is truncated\n" SUPPORTED_FORMATS);
 		g_propagate_error(error, failure);
 		return NULL;
 	}
@@ -154,7 +155,7 @@ static void *cannot_read(GError **error)
 {
 	int code = errno;
 
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "%s\n" WHAT_IS_READ,
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "%s\n" SUPPORTED_FORMATS,
 		    g_strerror(code));
 	return NULL;
 }
@@ -162,24 +163,24 @@ static void *cannot_read(GError **error)
 static GBytes *read_all(int fd, GError **error)
 {
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	g_autofree uint8_t *piece = g_malloc(PIECE_BYTES);
+	g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES);
 	struct stat status;
 	ssize_t size;
 
 	if (fstat(fd, &status) == 0 && status.st_size > INPUT_MAX_BYTES)
 		return refuse_size(error);
-	while ((size = read(fd, piece, PIECE_BYTES)) != 0) {
+	while ((size = read(fd, chunk, CHUNK_BYTES)) != 0) {
 		if (size < 0)
 			return cannot_read(error);
 		if (bytes->len >= INPUT_MAX_BYTES)
 			return refuse_size(error);
-		g_byte_array_append(bytes, piece, size);
+		g_byte_array_append(bytes, chunk, size);
 	}
 	return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 }
 
-/* A perf.data file can be larger than memory, so binary files are named by their start alone. */
-static bool refuse_unread(int fd, GError **error)
+/* A perf.data file can be larger than memory, so binary formats are rejected by their magic. */
+static bool refuse_by_magic(int fd, GError **error)
 {
 	char start[START_BYTES];
 	ssize_t size = pread(fd, start, sizeof(start), 0);
@@ -203,11 +204,11 @@ static struct recording *import_path(const char *path, const struct import_optio
 	if (fd < 0)
 		return cannot_read(error);
 
-	/* SQLite must see the file itself, for its locks and its journal. */
+	/* SQLite must open the file itself, to use its locks and its journal. */
 	bool is_database = !is_stdin && pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
 			   memcmp(magic, STORE_MAGIC, sizeof(magic)) == 0;
 	g_autoptr(GBytes) bytes =
-		is_database || refuse_unread(fd, error) ? NULL : read_all(fd, error);
+		is_database || refuse_by_magic(fd, error) ? NULL : read_all(fd, error);
 
 	if (bytes && streams && (is_stdin || lseek(fd, 0, SEEK_CUR) < 0))
 		g_hash_table_insert(streams, (char *)path, g_bytes_ref(bytes));
@@ -217,7 +218,7 @@ static struct recording *import_path(const char *path, const struct import_optio
 	return bytes ? import_bytes(bytes, options, error) : NULL;
 }
 
-/* A capture of live blocks that was cut short has rows, but no samples yet. */
+/* Applies --value. An interrupted capture of live blocks has heap rows, but no samples yet. */
 static bool choose_measure(struct recording *recording, const char *name, GError **error)
 {
 	enum heap_measure measure = heap_measure_of(recording);

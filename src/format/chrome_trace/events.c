@@ -12,20 +12,20 @@
 struct writer {
 	const struct recording *recording;
 	struct trace_json json;
-	GHashTable *tracks; /* by title */
-	GHashTable *names; /* quoted, by frame */
+	GHashTable *tracks; /* title -> track id */
+	GHashTable *names; /* frame id -> its label as a JSON string */
 };
 
-/* `side` is NULL for the thread's own track. */
+/* Returns the track's id, naming the track on first use. `side` is NULL for the thread's own. */
 static int64_t track_of(struct writer *writer, int64_t pid, int64_t tid, const char *side)
 {
 	char *title = g_strdup_printf("%" PRId64 "/%" PRId64 "%s%s", pid, tid, side ? ", " : "",
 				      side ?: "");
-	void *known;
+	void *id;
 
-	if (g_hash_table_lookup_extended(writer->tracks, title, NULL, &known)) {
+	if (g_hash_table_lookup_extended(writer->tracks, title, NULL, &id)) {
 		g_free(title);
-		return GPOINTER_TO_INT(known);
+		return GPOINTER_TO_INT(id);
 	}
 
 	int track =
@@ -36,7 +36,7 @@ static int64_t track_of(struct writer *writer, int64_t pid, int64_t tid, const c
 	return track;
 }
 
-/* Leaves the event open. */
+/* Leaves the event's JSON object open, for the caller to finish. */
 static void begin_slice(struct writer *writer, int64_t pid, int64_t track, int64_t start_ns,
 			int64_t length_ns, const char *category, const char *quoted_name)
 {
@@ -51,8 +51,9 @@ static void write_too_deep(struct writer *writer, int64_t pid, int64_t track, in
 	fputc('}', writer->json.file);
 }
 
-static void write_call(struct writer *writer, const struct slice_row *slice, bool is_cut)
+static void write_call(struct writer *writer, const void *row, bool is_cut)
 {
+	const struct slice_row *slice = row;
 	uint32_t frame = recording_stack(writer->recording, slice->stack)->frame;
 	g_autofree char *fiber =
 		slice->fiber ? g_strdup_printf("fiber %" PRId64, slice->fiber) : NULL;
@@ -91,8 +92,9 @@ static void write_collection(struct writer *writer, const struct collection_row 
 	fputs("}}", writer->json.file);
 }
 
-static void write_import(struct writer *writer, const struct import_row *row, bool is_cut)
+static void write_import(struct writer *writer, const void *pointer, bool is_cut)
 {
+	const struct import_row *row = pointer;
 	g_autofree char *name = json_text_quote(row->module);
 	int64_t track = track_of(writer, row->pid, row->tid, "imports");
 
@@ -107,12 +109,23 @@ static void write_import(struct writer *writer, const struct import_row *row, bo
 	      writer->json.file);
 }
 
+static void write_nested(struct writer *writer, GArray *slices,
+			 void (*write)(struct writer *writer, const void *row, bool is_cut))
+{
+	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
+	for (guint index = 0; index < slices->len; index++) {
+		struct nested_slice *slice = &g_array_index(slices, struct nested_slice, index);
+
+		if (!slice->is_dropped)
+			write(writer, slice->row, slice->is_cut);
+	}
+}
+
 static void write_calls(struct writer *writer, const GArray *rows)
 {
 	g_autoptr(GArray) slices = g_array_new(false, false, sizeof(struct nested_slice));
 
-	/* They are kept as they end, and a viewer wants a caller before a callee that starts with
-	 * it. */
+	/* Rows are in order of return. Reversed, a caller precedes a callee of the same start. */
 	for (guint index = rows->len; index--;) {
 		const struct slice_row *row = &g_array_index(rows, struct slice_row, index);
 		struct nested_slice slice = {
@@ -122,14 +135,7 @@ static void write_calls(struct writer *writer, const GArray *rows)
 		if (row->stack != STACK_EMPTY)
 			g_array_append_val(slices, slice);
 	}
-	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
-	for (guint index = 0; index < slices->len; index++) {
-		const struct nested_slice *slice =
-			&g_array_index(slices, struct nested_slice, index);
-
-		if (slice->fate != SLICE_DROPPED)
-			write_call(writer, slice->row, slice->fate == SLICE_CUT);
-	}
+	write_nested(writer, slices, write_call);
 }
 
 static void write_imports(struct writer *writer, const GArray *rows)
@@ -144,14 +150,7 @@ static void write_imports(struct writer *writer, const GArray *rows)
 
 		g_array_append_val(slices, slice);
 	}
-	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
-	for (guint index = 0; index < slices->len; index++) {
-		const struct nested_slice *slice =
-			&g_array_index(slices, struct nested_slice, index);
-
-		if (slice->fate != SLICE_DROPPED)
-			write_import(writer, slice->row, slice->fate == SLICE_CUT);
-	}
+	write_nested(writer, slices, write_import);
 }
 
 void trace_events_write(const struct recording *recording, FILE *file)

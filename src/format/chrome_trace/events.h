@@ -1,4 +1,4 @@
-/* A trace's calls, collections and imports as Chrome trace events, each at its real time. */
+/* Writes a trace's calls, garbage collections and imports as Chrome trace events, at real times. */
 #pragma once
 
 #include <stdio.h>

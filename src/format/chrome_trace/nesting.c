@@ -23,7 +23,7 @@ static int outer_first(const void *one_pointer, const void *other_pointer)
 	return (one > other) - (one < other);
 }
 
-/* `next` does not start before `open`. */
+/* `next` must not start before `open`. */
 static bool encloses(const struct nested_slice *open, const struct nested_slice *next)
 {
 	return compare_tracks(open, next) == 0 &&
@@ -45,12 +45,9 @@ void nesting_limit(GArray *slices, guint depth_max)
 
 		while (depth && !encloses(open[depth - 1], slice))
 			depth--;
-		if (depth < depth_max) {
-			slice->fate = SLICE_KEPT;
+		if (depth < depth_max)
 			open[depth++] = slice;
-		} else {
-			slice->fate = SLICE_DROPPED;
-			open[depth - 1]->fate = SLICE_CUT;
-		}
+		else
+			slice->is_dropped = open[depth - 1]->is_cut = true;
 	}
 }

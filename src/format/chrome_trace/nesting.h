@@ -1,21 +1,17 @@
-/* Limits how deeply the slices of a track nest, going by their times as a viewer does. */
+/* Limits the nesting depth of a track's slices. Nesting is inferred from times, as in a viewer. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-enum slice_fate {
-	SLICE_KEPT,
-	SLICE_CUT, /* at the last level, with others inside: a marker takes its place */
-	SLICE_DROPPED,
-};
-
 struct nested_slice {
-	const void *row; /* the caller's */
+	const void *row; /* opaque to this module */
 	int64_t track[3]; /* equal for the slices of one track */
 	int64_t start_ns, length_ns;
-	enum slice_fate fate;
+	bool is_dropped; /* too deep */
+	bool is_cut; /* on the last level, with slices inside it: a marker replaces it */
 };
 
-/* Sets each slice's fate. Of two with the same times, the earlier in the array is the outer one. */
+/* Sets the flags, which start false. Of two slices with equal times, the first is the outer. */
 void nesting_limit(GArray *slices, guint depth_max);

@@ -22,11 +22,11 @@ static void write_counters(const struct interval *row, struct trace_json *json)
 		row->read_bytes, row->write_bytes);
 }
 
-/* The stack as a JSON string, innermost frame first. Each is spelled once, in `known`. */
-static const char *spell_stack(const struct view *view, const struct recording *recording,
-			       uint32_t stack, GHashTable *known)
+/* The stack as a JSON string, innermost frame first. `cache` owns the result. */
+static const char *quote_stack(const struct view *view, const struct recording *recording,
+			       uint32_t stack, GHashTable *cache)
 {
-	char *quoted = g_hash_table_lookup(known, GUINT_TO_POINTER(stack));
+	char *quoted = g_hash_table_lookup(cache, GUINT_TO_POINTER(stack));
 
 	if (quoted)
 		return quoted;
@@ -34,7 +34,7 @@ static const char *spell_stack(const struct view *view, const struct recording *
 	g_autofree char *text = label_stack(view, recording, stack, "\n");
 
 	quoted = json_text_quote(text);
-	g_hash_table_insert(known, GUINT_TO_POINTER(stack), quoted);
+	g_hash_table_insert(cache, GUINT_TO_POINTER(stack), quoted);
 	return quoted;
 }
 
@@ -66,7 +66,7 @@ void trace_timeline_write(const struct view *view, const struct recording *recor
 			",\"cat\":\"wait\",\"name\":\"%s\",\"args\":{\"stack\":%s,"
 			"\"waker\":%s,\"waker_tid\":%d,\"waker_stack\":%s}}",
 			activity_name(wait->activity),
-			spell_stack(view, recording, wait->stack, stacks), waker, wait->waker_tid,
-			spell_stack(view, recording, wait->waker_stack, stacks));
+			quote_stack(view, recording, wait->stack, stacks), waker, wait->waker_tid,
+			quote_stack(view, recording, wait->waker_stack, stacks));
 	}
 }

@@ -1,5 +1,4 @@
-/* A timeline as Chrome trace events: counters for each process, and a track of waits for each
- * thread. */
+/* Writes a timeline as Chrome trace events: counters per process, a track of waits per thread. */
 #pragma once
 
 #include "format/chrome_trace/json.h"

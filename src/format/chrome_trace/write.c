@@ -1,6 +1,6 @@
 /*
- * Chrome trace events. A thread's samples are laid end to end from the start of their slice, each
- * as long as the CPU time that it stands for, so durations add up as counts do.
+ * Writes a Chrome trace. A thread's samples are laid end to end from the start of their time slice,
+ * each as long as the CPU time that it represents, so durations add up as counts do.
  */
 #include <inttypes.h>
 
@@ -11,36 +11,36 @@
 #include "format/output/json_text.h"
 #include "format/output/tracks.h"
 
-/* An entry makes an event for each frame that the one before it lacks. */
+/* Each entry produces events for every frame that the previous entry lacks. */
 #define ENTRIES_MAX 60000
 #define UNKNOWN_PERIOD_NS 1000000
-/* Beyond the tracks of a timeline's waits. */
+/* The first id of waker tracks, above those of a timeline's waits. */
 #define WAKER_TRACKS (2 * TRACE_JSON_SIDE_TRACKS)
-#define TOO_DEEP_ENDING ",\"cat\":\"marker\",\"name\":" TRACE_JSON_TOO_DEEP "}"
+#define TOO_DEEP_TAIL ",\"cat\":\"marker\",\"name\":" TRACE_JSON_TOO_DEEP "}"
 
 struct writer {
 	struct trace_json json;
 	const struct tree *tree;
-	char **endings; /* by place: the rest of its events */
-	GString *moment; /* the thread and time of the events in hand */
+	char **tails; /* by place: the closing members of its events ("cat" and "name") */
+	GString *common; /* the "pid", "tid" and "ts" members of the current events */
 	int pid, tid;
 	uint32_t open; /* the innermost node whose slice has begun */
-	bool is_cut; /* the slice of TRACE_JSON_TOO_DEEP is open inside that */
+	bool is_cut; /* a TRACE_JSON_TOO_DEEP slice is open inside `open` */
 	GArray *path;
 	uint64_t now_ns;
 };
 
-/* There can be millions, so what repeats is spelled beforehand. */
-static void write_event(const struct writer *writer, bool begins, const char *ending)
+/* There can be millions of events, so their repeated parts are formatted in advance. */
+static void write_event(const struct writer *writer, bool begins, const char *tail)
 {
 	fputs(begins ? ",\n{\"ph\":\"B\"" : ",\n{\"ph\":\"E\"", writer->json.file);
-	fputs(writer->moment->str, writer->json.file);
-	fputs(ending, writer->json.file);
+	fputs(writer->common->str, writer->json.file);
+	fputs(tail, writer->json.file);
 }
 
-static const char *ending_of(const struct writer *writer, uint32_t node)
+static const char *tail_of(const struct writer *writer, uint32_t node)
 {
-	return writer->endings[tree_node(writer->tree, node)->place];
+	return writer->tails[tree_node(writer->tree, node)->place];
 }
 
 /* Ends and begins slices until the open ones are the stack of `node`. */
@@ -53,33 +53,33 @@ static void move_to(struct writer *writer, uint32_t node)
 		node = tree_node(tree, node)->parent;
 	if (node == writer->open && is_cut == writer->is_cut)
 		return;
-	g_string_printf(writer->moment, ",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03d",
+	g_string_printf(writer->common, ",\"pid\":%d,\"tid\":%d,\"ts\":%" PRIu64 ".%03d",
 			writer->pid, writer->tid, writer->now_ns / 1000,
 			(int)(writer->now_ns % 1000));
 	if (writer->is_cut)
-		write_event(writer, false, TOO_DEEP_ENDING);
+		write_event(writer, false, TOO_DEEP_TAIL);
 	g_array_set_size(writer->path, 0);
 	for (uint32_t at = node; at != writer->open;) {
 		if (tree_node(tree, at)->depth > tree_node(tree, writer->open)->depth) {
 			g_array_append_val(writer->path, at);
 			at = tree_node(tree, at)->parent;
 		} else {
-			write_event(writer, false, ending_of(writer, writer->open));
+			write_event(writer, false, tail_of(writer, writer->open));
 			writer->open = tree_node(tree, writer->open)->parent;
 		}
 	}
 	for (guint index = writer->path->len; index--;)
 		write_event(writer, true,
-			    ending_of(writer, g_array_index(writer->path, uint32_t, index)));
+			    tail_of(writer, g_array_index(writer->path, uint32_t, index)));
 	if (is_cut)
-		write_event(writer, true, TOO_DEEP_ENDING);
+		write_event(writer, true, TOO_DEEP_TAIL);
 	writer->open = node;
 	writer->is_cut = is_cut;
 }
 
 /*
- * A waker is one slice on a side track, with its stack as an argument. As slices below the
- * waiter's, its frames would take the waiter's self time.
+ * Writes a waker as one slice on a side track, with its stack as an argument. If its frames were
+ * slices below the waiter's, they would take the waiter's self time.
  */
 static void write_waker(struct writer *writer, int track, uint32_t node, uint64_t length_ns)
 {
@@ -95,7 +95,7 @@ static void write_waker(struct writer *writer, int track, uint32_t node, uint64_
 
 	trace_json_begin_slice(&writer->json, writer->pid, track, writer->now_ns, length_ns);
 	fprintf(writer->json.file, ",\"args\":{\"waker_stack\":%s}%s", quoted,
-		ending_of(writer, node));
+		tail_of(writer, node));
 }
 
 static void write_track(struct writer *writer, const struct tracks *tracks,
@@ -122,7 +122,7 @@ static void write_track(struct writer *writer, const struct tracks *tracks,
 		const struct sample *entry = tracks_entry(tracks, index);
 		uint32_t own = tree_own_node(writer->tree, entry->stack);
 
-		/* A busy thread gets a sample more or less in a slice, which is no pause. */
+		/* A busy thread's samples per time slice vary by one, which is not a gap. */
 		if (entry->time_ns > writer->now_ns + 2 * period_ns) {
 			move_to(writer, TREE_ROOT);
 			writer->now_ns = entry->time_ns;
@@ -159,16 +159,16 @@ static void write_samples(const struct report_options *options, const struct rec
 			  FILE *file)
 {
 	struct tracks tracks = tracks_new(&options->view, recording, ENTRIES_MAX);
-	g_autoptr(GString) moment = g_string_new(NULL);
-	g_auto(GStrv) endings = g_new0(char *, tracks.tree->places->len + 1);
+	g_autoptr(GString) common = g_string_new(NULL);
+	g_auto(GStrv) tails = g_new0(char *, tracks.tree->places->len + 1);
 	g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
-	struct writer writer = { { file }, tracks.tree, endings, moment, .path = path };
+	struct writer writer = { { file }, tracks.tree, tails, common, .path = path };
 
 	for (uint32_t id = 0; id < tracks.tree->places->len; id++) {
 		const struct place *place = tree_place(tracks.tree, id);
 		g_autofree char *name = json_text_quote(place->label);
 
-		endings[id] = g_strdup_printf(
+		tails[id] = g_strdup_printf(
 			",\"cat\":\"%s\",\"name\":%s}",
 			tree_style(tracks.tree, tree_drawn_style_index(tracks.tree, place))->id,
 			name);
@@ -192,5 +192,7 @@ static void write_trace(const struct report_options *options, const struct recor
 	fputs("\n]}\n", file);
 }
 
-const struct format trace_format = { "trace", ".trace.json", write_trace, NULL,
-				     FORMAT_TIMED | FORMAT_SLICES };
+const struct format trace_format = { .name = "trace",
+				     .ending = ".trace.json",
+				     .write = write_trace,
+				     .traits = FORMAT_TIMED | FORMAT_SLICES };

@@ -1,5 +1,7 @@
 #include "format/folded/austin.h"
 
+#include "format/input/readers.h"
+
 #define NS_PER_US 1000
 #define IN(mode) (1U << (mode))
 
@@ -10,7 +12,7 @@ enum metric {
 	RSS_DECREASE
 };
 
-/* A mode's usual value is the first that it has. */
+/* A mode's default value is the first one here that lists the mode. */
 static const struct austin_value {
 	const char *name, *unit; /* see struct unit */
 	enum metric metric;
@@ -29,7 +31,7 @@ static const char *const mode_names[AUSTIN_MODES] = {
 	[AUSTIN_FULL] = "full",
 };
 
-/* The caller frees the list. `except` may be NULL. */
+/* A new comma-separated list of the mode's values, without `except`, which may be NULL. */
 static char *list_values(enum austin_mode mode, const struct austin_value *except)
 {
 	GString *list = g_string_new(NULL);
@@ -43,13 +45,11 @@ static char *list_values(enum austin_mode mode, const struct austin_value *excep
 
 static bool set_mode(struct austin *austin, enum austin_mode mode, GError **error)
 {
-	if (austin->mode && austin->mode != mode) {
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+	if (austin->mode && austin->mode != mode)
+		return input_error(
+			error,
 			"it has Austin's output in two modes, %s and %s\nReport on each by itself.",
 			mode_names[austin->mode], mode_names[mode]);
-		return false;
-	}
 	austin->mode = mode;
 	for (size_t index = 0; index < G_N_ELEMENTS(values); index++) {
 		austin->value = &values[index];
@@ -60,10 +60,8 @@ static bool set_mode(struct austin *austin, enum austin_mode mode, GError **erro
 
 	g_autofree char *list = list_values(mode, NULL);
 
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-		    "it has no values called '%s'\nAustin's %s mode has %s.", austin->wanted,
-		    mode_names[mode], list);
-	return false;
+	return input_error(error, "it has no values called '%s'\nAustin's %s mode has %s.",
+			   austin->wanted, mode_names[mode], list);
 }
 
 /* What follows the prefix, or NULL. */
@@ -72,7 +70,7 @@ static const char *after(const char *line, const char *prefix)
 	return g_str_has_prefix(line, prefix) ? line + strlen(prefix) : NULL;
 }
 
-bool austin_take_comment(struct austin *austin, const char *line, GError **error)
+bool austin_parse_comment(struct austin *austin, const char *line, GError **error)
 {
 	const char *name = after(line, "# mode: "), *duration = after(line, "# duration: ");
 
@@ -87,14 +85,13 @@ bool austin_take_comment(struct austin *austin, const char *line, GError **error
 	for (enum austin_mode mode = AUSTIN_WALL; mode < AUSTIN_MODES; mode++)
 		if (g_str_equal(name, mode_names[mode]))
 			return set_mode(austin, mode, error);
-	g_set_error(
-		error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+	return input_error(
+		error,
 		"Austin's mode '%.40s' is unknown\nRecord in its wall, cpu, memory or full mode.",
 		name);
-	return false;
 }
 
-bool austin_take_first_stack(struct austin *austin, const char *line, GError **error)
+bool austin_detect(struct austin *austin, const char *line, GError **error)
 {
 	if (austin->mode || !g_regex_match_simple("^P\\d+;T[\\da-f:]+[; ]", line, G_REGEX_RAW, 0))
 		return true;
@@ -107,8 +104,8 @@ bool austin_take_first_stack(struct austin *austin, const char *line, GError **e
 	return set_mode(austin, AUSTIN_WALL, error);
 }
 
-/* Takes an integer and the character that must follow it. */
-static bool take_number(const char **text, char terminator, int64_t *number)
+/* Consumes an integer and the character after it. Fails unless that is `terminator`. */
+static bool parse_number(const char **text, char terminator, int64_t *number)
 {
 	char *end;
 
@@ -126,10 +123,11 @@ enum count_form austin_parse_count(const struct austin *austin, const char *text
 	bool valid;
 
 	if (austin->mode == AUSTIN_FULL)
-		valid = take_number(&text, ',', &time_us) && take_number(&text, ',', &is_idle) &&
-			take_number(&text, '\0', &bytes);
+		valid = parse_number(&text, ',', &time_us) && parse_number(&text, ',', &is_idle) &&
+			parse_number(&text, '\0', &bytes);
 	else
-		valid = take_number(&text, '\0', austin->mode == AUSTIN_MEMORY ? &bytes : &time_us);
+		valid = parse_number(&text, '\0',
+				     austin->mode == AUSTIN_MEMORY ? &bytes : &time_us);
 
 	const int64_t amounts[] = { [WALL_TIME] = time_us,
 				    [CPU_TIME] = is_idle ? 0 : time_us,
@@ -140,7 +138,7 @@ enum count_form austin_parse_count(const struct austin *austin, const char *text
 	return valid && time_us >= 0 ? COUNT_WHOLE : COUNT_INVALID;
 }
 
-void austin_describe(const struct austin *austin, struct recording *recording)
+void austin_set_metadata(const struct austin *austin, struct recording *recording)
 {
 	if (!austin->mode)
 		return;

@@ -15,7 +15,7 @@ enum austin_mode {
 	AUSTIN_MODES,
 };
 
-/* Starts as zeros, but for `wanted`. */
+/* Parser state. Zero-initialise everything but `wanted`. */
 struct austin {
 	const char *wanted; /* --value; may be NULL */
 	enum austin_mode mode;
@@ -26,16 +26,15 @@ struct austin {
 	uint64_t duration_us;
 };
 
-/* Takes what a comment says. Fails if a mode is unknown, is a second one, or lacks the value
- * wanted. */
-bool austin_take_comment(struct austin *austin, const char *line, GError **error);
+/* Parses a comment. Fails on an unknown mode, a conflicting one, or one that lacks `wanted`. */
+bool austin_parse_comment(struct austin *austin, const char *line, GError **error);
 
-/* Is given the first line with a stack, by which Austin's output is known even without comments. */
-bool austin_take_first_stack(struct austin *austin, const char *line, GError **error);
+/* Detects Austin's output from its first stack, if it has no comments. Fails as above. */
+bool austin_detect(struct austin *austin, const char *line, GError **error);
 
-/* Sets the line's count from its last field. Only once there is a mode. */
+/* Sets the line's count from its last field, `text`. `austin->mode` must be set. */
 enum count_form austin_parse_count(const struct austin *austin, const char *text,
 				   struct folded_line *line);
 
-/* Sets the recording's unit and duration, if there is a mode. */
-void austin_describe(const struct austin *austin, struct recording *recording);
+/* Sets the recording's unit, period and duration. Does nothing unless a mode was found. */
+void austin_set_metadata(const struct austin *austin, struct recording *recording);

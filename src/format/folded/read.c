@@ -1,13 +1,12 @@
-/* Folded stacks, "outermost;...;innermost COUNT", as other tools write them and people save them.
- */
+/* Reads folded stacks, "outermost;...;innermost COUNT", from other tools or a saved terminal. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "format/folded/austin.h"
 #include "format/input/depth.h"
+#include "format/input/frame_parser.h"
 #include "format/input/lines.h"
 #include "format/input/readers.h"
-#include "format/input/spellings.h"
 #include "recording/losses.h"
 
 #define THREAD_NAME_MAX_BYTES 15
@@ -21,14 +20,14 @@ struct reader {
 	GArray *lines; /* of struct folded_line */
 	uint64_t total; /* with fractions rounded up */
 	guint lines_with_two_counts;
-	guint forms[COUNT_FORMS]; /* how many counts have each */
-	GError *ambiguity; /* about the first of COUNT_MAYBE_GROUPED */
-	GHashTable *frames[2]; /* spelling -> frame id; before a delimiter, and after */
-	struct spellings *spellings;
+	guint forms[COUNT_FORMS]; /* the number of counts seen in each form */
+	GError *ambiguity; /* the error for the first COUNT_MAYBE_GROUPED, if any */
+	GHashTable *frames[2]; /* field -> frame id; [0] before the "-" delimiter, [1] after */
+	struct frame_parser *parser;
 };
 
-/* What stands among the stacks in a saved terminal, or where stderr went to the same file. */
-static bool take_remark(struct reader *reader, const char *line)
+/* Returns true for a line that is not a stack: a comment, or a tool's messages on stderr. */
+static bool parse_non_stack(struct reader *reader, const char *line)
 {
 	if (g_str_has_prefix(line, "WARNING: ") &&
 	    strstr(line, " stack traces could not be displayed")) {
@@ -62,7 +61,7 @@ static bool is_count(const char *text)
 	return counts_parse(text, &(struct folded_line){ 0 }) != COUNT_INVALID;
 }
 
-/* Only to refuse early. A thread and a delimiter are no frames. */
+/* A loose check, to fail early. It allows for fields that are not frames: thread, delimiter. */
 static bool is_too_deep(const char *stack)
 {
 	size_t fields = 1;
@@ -73,8 +72,8 @@ static bool is_too_deep(const char *stack)
 }
 
 /* Sets the line's count from `count`, which is the end of `text`. */
-static bool take_count(struct reader *reader, const char *text, const char *count,
-		       struct folded_line *line, GError **error)
+static bool parse_count(struct reader *reader, const char *text, const char *count,
+			struct folded_line *line, GError **error)
 {
 	enum count_form form = reader->austin.mode
 				       ? austin_parse_count(&reader->austin, count, line)
@@ -98,21 +97,21 @@ static bool take_count(struct reader *reader, const char *text, const char *coun
 	return true;
 }
 
-static bool take_line(struct reader *reader, char *text, GError **error)
+static bool parse_line(struct reader *reader, char *text, GError **error)
 {
 	if (g_str_has_prefix(text, "^C"))
 		text += strlen("^C");
 	text += strspn(text, " \t");
-	if (take_remark(reader, text))
-		return austin_take_comment(&reader->austin, text, error);
-	if (!reader->lines->len && !austin_take_first_stack(&reader->austin, text, error))
+	if (parse_non_stack(reader, text))
+		return austin_parse_comment(&reader->austin, text, error);
+	if (!reader->lines->len && !austin_detect(&reader->austin, text, error))
 		return false;
 
 	/* py-spy writes a sample without frames as just its count. */
 	char *blank = last_blank(text), *count = blank ? blank + 1 : text;
 	struct folded_line line = { blank ? text : count + strlen(count) };
 
-	if (!take_count(reader, text, count, &line, error))
+	if (!parse_count(reader, text, count, &line, error))
 		return false;
 	if (is_too_deep(text))
 		return depth_refuse(error);
@@ -125,23 +124,21 @@ static bool take_line(struct reader *reader, char *text, GError **error)
 	return true;
 }
 
-static bool take_lines(struct reader *reader, GError **error)
+static bool parse_lines(struct reader *reader, GError **error)
 {
 	for (char *line; (line = lines_next(&reader->input));)
-		if (!take_line(reader, line, error))
+		if (!parse_line(reader, line, error))
 			return false;
 	if (!reader->lines->len)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "it holds no stacks\n" LINE_FORM);
+		input_error(error, "it holds no stacks\n" LINE_FORM);
 	else if (reader->lines->len > 1 && reader->lines_with_two_counts == reader->lines->len)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "every line has two counts, as in a difference of two profiles\n"
-			    "Give transect diff those two profiles.");
+		input_error(error, "every line has two counts, as in a difference of two profiles\n"
+				   "Give transect diff those two profiles.");
 	/* "1.500" beside "12" may be 1500. Beside "0.25", or in every line, it is not. */
 	else if (reader->ambiguity && reader->forms[COUNT_WHOLE] && !reader->forms[COUNT_DECIMAL])
 		g_propagate_error(error, g_steal_pointer(&reader->ambiguity));
 	else if (reader->austin.wanted && !reader->austin.mode)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		input_error(error,
 			    "folded stacks have only one value\n"
 			    "--value is for pprof files, and the output of perf script or Austin.");
 	else
@@ -149,19 +146,19 @@ static bool take_lines(struct reader *reader, GError **error)
 	return false;
 }
 
-static uint32_t frame_for(struct reader *reader, const char *spelling, bool in_kernel)
+static uint32_t frame_for(struct reader *reader, const char *field, bool in_kernel)
 {
 	void *id;
 
-	if (!g_hash_table_lookup_extended(reader->frames[in_kernel], spelling, NULL, &id)) {
-		id = GUINT_TO_POINTER(spellings_add_frame(reader->spellings, reader->recording,
-							  spelling, in_kernel));
-		g_hash_table_insert(reader->frames[in_kernel], g_strdup(spelling), id);
+	if (!g_hash_table_lookup_extended(reader->frames[in_kernel], field, NULL, &id)) {
+		id = GUINT_TO_POINTER(
+			frame_parser_add(reader->parser, reader->recording, field, in_kernel));
+		g_hash_table_insert(reader->frames[in_kernel], g_strdup(field), id);
 	}
 	return GPOINTER_TO_UINT(id);
 }
 
-/* A thread's name is short, and looks neither like a script's frame nor like a program's root. */
+/* A thread's name is short, and is neither a script frame nor a well-known root function. */
 static bool could_name_thread(const char *root)
 {
 	static const char *const roots[] = { "main",   "_start",	 "start_thread", "clone",
@@ -169,14 +166,14 @@ static bool could_name_thread(const char *root)
 					     "all",    "runtime.goexit", "runtime.main", NULL };
 	size_t length = strlen(root);
 
-	/* We spell some of a name's bytes with four. */
+	/* transect writes some bytes of a name as four-character \xNN escapes. */
 	for (const char *escape = root; (escape = strstr(escape, "\\x")) && length > 3; escape++)
 		length -= 3;
 	return length && length <= THREAD_NAME_MAX_BYTES && !g_strv_contains(roots, root) &&
 	       !guess_is_script_frame(root) && root[0] != '<' && root[0] != '[';
 }
 
-/* Goes by nearly all of the samples, so that a few odd stacks do not turn it. */
+/* Guesses whether first fields are thread names. Nearly all samples must agree, but not all. */
 static bool roots_are_threads(const struct reader *reader)
 {
 	uint64_t counts[2] = { 0 };
@@ -187,7 +184,7 @@ static bool roots_are_threads(const struct reader *reader)
 		g_autofree char *root = g_strndup(line->stack, strcspn(line->stack, ";"));
 		const char *second = line->stack + strlen(root);
 
-		/* Whatever its name, only a thread comes before these. */
+		/* Only a thread name can precede these frames, whatever it looks like. */
 		if (g_str_has_prefix(second, ";_start;") ||
 		    g_str_has_prefix(second, ";[truncated];"))
 			return true;
@@ -205,7 +202,7 @@ static void add_line(struct reader *reader, const struct folded_line *line, bool
 	char *rest = line->stack;
 	struct thread thread = { "" };
 
-	if (!spellings_take_thread(reader->spellings, &rest, &thread) && has_thread)
+	if (!frame_parser_thread(reader->parser, &rest, &thread) && has_thread)
 		thread.name = strsep(&rest, ";");
 
 	struct sample sample = { .thread = recording_add_thread(reader->recording, &thread),
@@ -226,16 +223,16 @@ static void add_line(struct reader *reader, const struct folded_line *line, bool
 
 static void add_lines(struct reader *reader, enum import_roots roots, const char *dialect)
 {
-	/* Austin's fields for threads need no guess. */
+	/* Austin marks its thread fields, so there is nothing to guess. */
 	bool has_threads = roots == ROOTS_GUESSED && !reader->austin.mode
 				   ? roots_are_threads(reader)
 				   : roots == ROOTS_THREADS;
 
-	reader->spellings = spellings_new(dialect);
+	reader->parser = frame_parser_new(dialect);
 	for (guint index = 0; index < reader->lines->len; index++)
 		add_line(reader, &g_array_index(reader->lines, struct folded_line, index),
 			 has_threads);
-	spellings_free(reader->spellings);
+	frame_parser_free(reader->parser);
 }
 
 bool folded_read(const char *text, size_t size, const struct import_options *options,
@@ -248,14 +245,14 @@ bool folded_read(const char *text, size_t size, const struct import_options *opt
 	struct reader reader = {
 		recording, { copy }, { options->value }, lines, .frames = { user, kernel }
 	};
-	const char *dialect = spellings_find_dialect(copy);
-	bool taken = take_lines(&reader, error);
+	const char *dialect = frame_parser_find_dialect(copy);
+	bool parsed = parse_lines(&reader, error);
 
 	g_clear_error(&reader.ambiguity);
-	if (!taken)
+	if (!parsed)
 		return false;
-	austin_describe(&reader.austin, recording);
-	if (!counts_make_whole(lines, recording, options->batch, error))
+	austin_set_metadata(&reader.austin, recording);
+	if (!counts_round(lines, recording, options->batch, error))
 		return false;
 	if (reader.austin.mode)
 		dialect = DIALECT_AUSTIN;

@@ -1,4 +1,4 @@
-/* Folded stacks: "comm;outermost;...;innermost COUNT". */
+/* Writes folded stacks: "comm;outermost;...;innermost COUNT". */
 #include <string.h>
 
 #include "format/formats.h"
@@ -12,7 +12,7 @@ static void label(const struct view *view, const struct frame *frame, GString *t
 	label_append(view, frame, RESERVED, text);
 }
 
-/* flamegraph.pl would take the end of "worker 1" for a second count. */
+/* flamegraph.pl would parse the end of "worker 1" as a second count, so escape the space. */
 static void protect_final_number(GString *text)
 {
 	const char *space = strrchr(text->str, ' ');
@@ -42,9 +42,15 @@ static void render(const struct view *view, const struct thread *thread,
 static void write_folded(const struct report_options *options, const struct recording *recording,
 			 FILE *file)
 {
-	static const struct record_format format = { label, render, " ", "\n", SUMS_BY_NAME };
+	static const struct record_format format = { .label = label,
+						     .render = render,
+						     .before_count = " ",
+						     .after_count = "\n",
+						     .threads = SUMS_BY_NAME };
 
 	records_write(&format, &options->view, recording, file);
 }
 
-const struct format folded_format = { "folded", ".folded", write_folded };
+const struct format folded_format = { .name = "folded",
+				      .ending = ".folded",
+				      .write = write_folded };

@@ -1,4 +1,4 @@
-/* Lists of numbers in the page: seven bits at a time, the lowest first, in base64. */
+/* Embeds lists of integers in the page, as LEB128 varints in base64. web/numbers.js reads them. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@ struct html_numbers {
 	GString *bytes;
 };
 
-/* Starts an element with this id. */
+/* Opens a <script> element with this id. html_numbers_end() closes it and frees the buffer. */
 struct html_numbers html_numbers_begin(const char *id, FILE *file);
 void html_numbers_add(struct html_numbers *numbers, uint64_t number);
 void html_numbers_end(struct html_numbers *numbers);

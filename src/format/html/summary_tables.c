@@ -1,12 +1,13 @@
 #include "format/html/summary_tables.h"
 
+#include "format/output/json_text.h"
 #include "format/summary_tables/summary_tables.h"
 
 #define ROWS_MAX 10000
-/* Each has a stack of its own. */
+/* Fewer rows for tables in which every row embeds a whole stack. */
 #define STACKS_MAX 1000
 
-static struct json_object *describe_cell(const struct cell *cell)
+static struct json_object *cell_to_json(const struct cell *cell)
 {
 	if (cell->type == CELL_TEXT)
 		return json_object_new_string(cell->text);
@@ -15,7 +16,7 @@ static struct json_object *describe_cell(const struct cell *cell)
 	return cell->type == CELL_NULL ? NULL : json_object_new_int64(cell->integer);
 }
 
-static struct json_object *describe_rows(const struct table *table, size_t count)
+static struct json_object *rows_to_json(const struct table *table, size_t count)
 {
 	struct json_object *rows = json_object_new_array_ext((int)count + 1);
 
@@ -23,13 +24,13 @@ static struct json_object *describe_rows(const struct table *table, size_t count
 		struct json_object *row = json_object_new_array_ext((int)table->columns->len);
 
 		for (guint column = 0; column < table->columns->len; column++)
-			json_object_array_add(row, describe_cell(&table_row(table, index)[column]));
+			json_object_array_add(row, cell_to_json(&table_row(table, index)[column]));
 		json_object_array_add(rows, row);
 	}
 	return rows;
 }
 
-static struct json_object *describe_columns(const struct table *table)
+static struct json_object *columns_to_json(const struct table *table)
 {
 	static const char *const kinds[] = {
 		[CELL_NULL] = "count",	 [CELL_TEXT] = "text",	 [CELL_INTEGER] = "count",
@@ -43,93 +44,83 @@ static struct json_object *describe_columns(const struct table *table)
 
 		for (size_t row = 0; type == CELL_NULL && row < table_row_count(table); row++)
 			type = table_row(table, row)[column].type;
-		json_object_object_add(entry, "name",
-				       json_object_new_string(table->columns->pdata[column]));
-		json_object_object_add(entry, "kind", json_object_new_string(kinds[type]));
+		json_add_text(entry, "name", table->columns->pdata[column]);
+		json_add_text(entry, "kind", kinds[type]);
 		json_object_array_add(columns, entry);
 	}
 	return columns;
 }
 
-static struct json_object *describe_function(const struct function_details *details, uint32_t frame)
+/* Frees the table. */
+static void add_table(struct json_object *object, const char *key, struct table *table)
 {
-	g_autoptr(Table) latencies = function_details_latencies(details, frame);
-	g_autoptr(Table) callers = function_details_callers(details, frame);
-	struct json_object *entry = json_object_new_object();
-
-	json_object_object_add(entry, "latencies",
-			       describe_rows(latencies, table_row_count(latencies)));
-	json_object_object_add(entry, "callers", describe_rows(callers, table_row_count(callers)));
-	return entry;
+	json_object_object_add(object, key, rows_to_json(table, table_row_count(table)));
+	table_free(table);
 }
 
-static struct json_object *describe_sizes(const struct heap_sizes *sizes, uint32_t row)
-{
-	g_autoptr(Table) table = heap_sizes_table(sizes, row);
-	struct json_object *entry = json_object_new_object();
-
-	json_object_object_add(entry, "sizes", describe_rows(table, table_row_count(table)));
-	return entry;
-}
-
-static struct json_object *describe_stack(const struct recording *recording, uint32_t stack)
+static void add_stack(struct json_object *object, const struct recording *recording, uint32_t stack)
 {
 	struct view view = { recording_is(recording, RECORDING_ALLOC) ? VIEW_MIXED : VIEW_SCRIPT };
 	g_autofree char *text = label_stack(&view, recording, stack, "\n");
-	struct json_object *entry = json_object_new_object();
 
-	json_object_object_add(entry, "stack", json_object_new_string(text));
-	return entry;
+	json_add_text(object, "stack", text);
 }
 
-static struct json_object *describe_sheet(const struct recording *recording,
-					  const struct sheet *sheet)
+static struct json_object *summary_to_json(const struct recording *recording,
+					   const struct summary_table *summary)
 {
 	struct json_object *entry = json_object_new_object(), *details = json_object_new_array();
 	struct function_details *functions =
-		sheet->detail == DETAIL_FUNCTION ? function_details_new(recording) : NULL;
-	struct heap_sizes *sizes = sheet->detail == DETAIL_SIZES ? heap_sizes_new(recording) : NULL;
-	size_t count = MIN(sheet->keys->len, sheet->detail >= DETAIL_STACK ? STACKS_MAX : ROWS_MAX);
+		summary->detail == DETAIL_FUNCTION ? function_details_new(recording) : NULL;
+	struct heap_sizes *sizes =
+		summary->detail == DETAIL_SIZES ? heap_sizes_new(recording) : NULL;
+	size_t count =
+		MIN(summary->keys->len, summary->detail >= DETAIL_STACK ? STACKS_MAX : ROWS_MAX);
 
-	for (size_t index = 0; sheet->detail != DETAIL_NONE && index < count; index++) {
-		uint32_t key = g_array_index(sheet->keys, uint32_t, index);
+	for (size_t index = 0; summary->detail != DETAIL_NONE && index < count; index++) {
+		uint32_t key = g_array_index(summary->keys, uint32_t, index);
+		struct json_object *detail = json_object_new_object();
 
-		json_object_array_add(details, functions ? describe_function(functions, key)
-					       : sizes	 ? describe_sizes(sizes, key)
-							 : describe_stack(recording, key));
+		if (functions) {
+			add_table(detail, "latencies", function_details_latencies(functions, key));
+			add_table(detail, "callers", function_details_callers(functions, key));
+		} else if (sizes) {
+			add_table(detail, "sizes", heap_sizes_table(sizes, key));
+		} else {
+			add_stack(detail, recording, key);
+		}
+		json_object_array_add(details, detail);
 	}
 	g_clear_pointer(&functions, function_details_free);
 	g_clear_pointer(&sizes, heap_sizes_free);
-	json_object_object_add(entry, "id", json_object_new_string(sheet->id));
-	json_object_object_add(entry, "title", json_object_new_string(sheet->title));
-	json_object_object_add(entry, "isTree", json_object_new_boolean(sheet->is_tree));
-	json_object_object_add(entry, "columns", describe_columns(sheet->table));
-	json_object_object_add(entry, "rows", describe_rows(sheet->table, count));
+	json_add_text(entry, "id", summary->id);
+	json_add_text(entry, "title", summary->title);
+	json_object_object_add(entry, "isTree", json_object_new_boolean(summary->is_tree));
+	json_object_object_add(entry, "columns", columns_to_json(summary->table));
+	json_object_object_add(entry, "rows", rows_to_json(summary->table, count));
 	json_object_object_add(entry, "details", details);
-	json_object_object_add(
-		entry, "leftOut",
-		json_object_new_uint64(sheet->table->rows_left_out + sheet->keys->len - count));
+	json_add_count(entry, "leftOut",
+		       summary->table->rows_left_out + summary->keys->len - count);
 	return entry;
 }
 
-struct json_object *html_sheets_describe(const struct report_options *options,
-					 const struct recording *recording)
+struct json_object *html_summary_tables_json(const struct report_options *options,
+					     const struct recording *recording)
 {
 	struct report_options limited = *options;
 
 	limited.rows = MIN(options->rows ?: ROWS_MAX, ROWS_MAX);
 
-	g_autoptr(GArray) sheets = sheets_new(&limited, recording);
+	g_autoptr(GArray) tables = summary_tables_new(&limited, recording);
+	const struct summary_table *summaries = (const void *)tables->data;
 	struct json_object *all = json_object_new_array();
 
-	for (guint index = 0; index < sheets->len; index++)
-		json_object_array_add(
-			all,
-			describe_sheet(recording, &g_array_index(sheets, struct sheet, index)));
+	for (guint index = 0; index < tables->len; index++)
+		json_object_array_add(all, summary_to_json(recording, &summaries[index]));
 	return all;
 }
 
-struct json_object *html_sheets_describe_memory(const struct recording *recording)
+struct json_object *html_memory_json(const struct recording *recording)
 {
 	g_autoptr(Table) table = table_new((const char *[]){ "time", "live", "resident", NULL });
 	const GArray *points = recording->trace.tables[TABLE_MEMORY];
@@ -141,5 +132,5 @@ struct json_object *html_sheets_describe_memory(const struct recording *recordin
 		table_add_bytes(table, point->live_bytes);
 		table_add_bytes(table, point->rss_bytes);
 	}
-	return describe_rows(table, table_row_count(table));
+	return rows_to_json(table, table_row_count(table));
 }

@@ -1,28 +1,24 @@
 #include "format/html/timeline.h"
 
 #include "format/html/numbers.h"
+#include "format/output/json_text.h"
 
 #define NS_PER_US 1000
 
 struct wait_nodes {
-	uint32_t own, waker; /* the latter under the waker's name */
+	uint32_t own, waker; /* `waker` is rooted at the waker's thread name */
 };
 
 static struct wait_nodes nodes_of(struct tree *tree, const struct timeline *timeline,
 				  const struct thread_wait *wait)
 {
-	return (struct wait_nodes){ tree_add_stack(
-					    tree, timeline_lifetime(timeline, wait->lifetime)->name,
-					    wait->stack),
+	const char *name = timeline_lifetime(timeline, wait->lifetime)->name;
+
+	return (struct wait_nodes){ tree_add_stack(tree, name, wait->stack),
 				    tree_add_stack(tree, wait->waker ?: "", wait->waker_stack) };
 }
 
-static void add_number(struct json_object *object, const char *key, uint64_t value)
-{
-	json_object_object_add(object, key, json_object_new_uint64(value));
-}
-
-struct json_object *html_timeline_describe(struct tree *tree, const struct recording *recording)
+struct json_object *html_timeline_json(struct tree *tree, const struct recording *recording)
 {
 	const struct timeline *timeline = &recording->timeline;
 	struct json_object *data = json_object_new_object(), *lifetimes = json_object_new_array();
@@ -37,19 +33,18 @@ struct json_object *html_timeline_describe(struct tree *tree, const struct recor
 		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 			json_object_array_add(
 				times, json_object_new_uint64(lifetime->ns[activity] / NS_PER_US));
-		add_number(entry, "pid", lifetime->pid);
-		add_number(entry, "tid", lifetime->tid);
-		json_object_object_add(entry, "name", json_object_new_string(lifetime->name));
-		json_object_object_add(entry, "entry",
-				       json_object_new_string(lifetime->entry ?: ""));
+		json_add_count(entry, "pid", lifetime->pid);
+		json_add_count(entry, "tid", lifetime->tid);
+		json_add_text(entry, "name", lifetime->name);
+		json_add_text(entry, "entry", lifetime->entry ?: "");
 		json_object_object_add(entry, "totals", times);
 		json_object_array_add(lifetimes, entry);
 	}
 	json_object_object_add(data, "lives", lifetimes);
-	add_number(data, "minWait", recording->metadata.min_wait_ns / NS_PER_US);
-	add_number(data, "intervalCount", timeline->intervals->len);
-	add_number(data, "spanCount", timeline->spans->len);
-	add_number(data, "waitCount", timeline->waits->len);
+	json_add_count(data, "minWait", recording->metadata.min_wait_ns / NS_PER_US);
+	json_add_count(data, "intervalCount", timeline->intervals->len);
+	json_add_count(data, "spanCount", timeline->spans->len);
+	json_add_count(data, "waitCount", timeline->waits->len);
 	return data;
 }
 

@@ -1,4 +1,4 @@
-/* The page of web/, with a profile inside. web/profile.js describes the data and reads it. */
+/* Writes the HTML report: the page built from web/, with data that web/profile.js documents. */
 #include <string.h>
 
 #include "format/formats.h"
@@ -6,6 +6,7 @@
 #include "format/html/summary_tables.h"
 #include "format/html/timeline.h"
 #include "format/output/describe.h"
+#include "format/output/json_text.h"
 #include "recording/transform/sums.h"
 #include <page.h>
 
@@ -20,7 +21,7 @@ struct page {
 	struct tree *tree;
 	GArray *samples; /* of struct page_sample */
 	uint32_t thread_count;
-	const struct recording *timeline; /* if it has one to show */
+	const struct recording *timeline; /* the recording, if it has a timeline; else NULL */
 };
 
 static struct json_object *text(const char *string)
@@ -57,12 +58,11 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_object_object_add(side, "host", text(metadata->host));
 	json_object_object_add(side, "kernel", text(metadata->kernel));
 	json_object_object_add(side, "unit", text(recording_unit(recording).name));
-	json_object_object_add(side, "startMs", number(metadata->start_unix_ns / 1000000));
-	json_object_object_add(side, "periodNs", number(metadata->period_ns));
-	json_object_object_add(side, "sliceNs", number(metadata->slice_ns));
-	json_object_object_add(side, "startNs",
-			       number(MIN(metadata->from_ns, sums_end_ns(recording))));
-	json_object_object_add(side, "endNs", number(sums_end_ns(recording)));
+	json_add_count(side, "startMs", metadata->start_unix_ns / 1000000);
+	json_add_count(side, "periodNs", metadata->period_ns);
+	json_add_count(side, "sliceNs", metadata->slice_ns);
+	json_add_count(side, "startNs", MIN(metadata->from_ns, sums_end_ns(recording)));
+	json_add_count(side, "endNs", sums_end_ns(recording));
 	json_object_object_add(side, "caveats", caveats);
 }
 
@@ -72,7 +72,7 @@ static void add_samples(struct page *page, const struct recording *recording, en
 	uint64_t slice_ns = recording->metadata.slice_ns;
 
 	tree_begin(page->tree, recording);
-	/* In this order the tree grows fastest. */
+	/* Build the tree from the sums first: tree_add() is fastest in their order. */
 	for (guint index = 0; index < sums->len; index++)
 		tree_add(page->tree, &g_array_index(sums, struct sample, index));
 	for (guint index = 0; index < recording->samples->len; index++) {
@@ -90,12 +90,12 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		json_object_object_add(entry, "name", text(thread->name));
 		json_object_object_add(entry, "pid", json_object_new_int(thread->pid));
 		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
-		json_object_object_add(entry, "side", number(side));
+		json_add_count(entry, "side", side);
 	}
 	page->thread_count += recording->threads->len;
 }
 
-/* Adds the sources that the tree's places are in. Returns a table of path -> 1 + index. */
+/* Embeds the source files that the tree refers to. Returns a new table of path -> 1 + index. */
 static GHashTable *add_sources(struct page *page, const struct recording *recording)
 {
 	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
@@ -121,7 +121,7 @@ static GHashTable *add_sources(struct page *page, const struct recording *record
 	return indexes;
 }
 
-/* These two are the constants of the same names in web/profile.js. */
+/* These two enums must match the constants of the same names in web/profile.js. */
 enum gap_kind {
 	NO_GAP,
 	NATIVE_GAP,
@@ -195,13 +195,13 @@ static struct page page_new(const struct report_options *options, unsigned int t
 	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
 		json_object_object_add(page.data, lists[index], json_object_new_array());
 	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
-	json_object_object_add(page.data, "depth", number(options->view.depth));
+	json_add_count(page.data, "depth", options->view.depth);
 	json_object_object_add(page.data, "lines",
 			       json_object_new_boolean(!options->view.no_lines));
 	return page;
 }
 
-/* Nodes are numbered depth first, so that the page finds a box's stacks side by side in memory. */
+/* Nodes are renumbered depth first, so that the stacks of a flame graph box are contiguous. */
 static void write_numbers(const struct page *page, FILE *file)
 {
 	g_autofree uint32_t *order = tree_order(page->tree);
@@ -234,12 +234,12 @@ static void write_numbers(const struct page *page, FILE *file)
 		html_timeline_write(page->tree, page->timeline, numbers, file);
 }
 
-/* Frees what the page holds. */
+/* Writes the page, and frees its members. */
 static void page_write(struct page *page, FILE *file)
 {
 	add_layers(page);
-	json_object_object_add(page->data, "nodeCount", number(page->tree->nodes->len));
-	json_object_object_add(page->data, "sampleCount", number(page->samples->len));
+	json_add_count(page->data, "nodeCount", page->tree->nodes->len);
+	json_add_count(page->data, "sampleCount", page->samples->len);
 
 	g_autofree char *data = json_text_of(page->data);
 
@@ -261,13 +261,13 @@ static void write_html(const struct report_options *options, const struct record
 	if (recording_is(recording, RECORDING_TIMELINE)) {
 		page.timeline = recording;
 		json_object_object_add(page.data, "timeline",
-				       html_timeline_describe(page.tree, recording));
+				       html_timeline_json(page.tree, recording));
 	}
 	if (recording_is(recording, RECORDING_ALLOC))
-		json_object_object_add(page.data, "memory", html_sheets_describe_memory(recording));
+		json_object_object_add(page.data, "memory", html_memory_json(recording));
 	if (recording_has_trace(recording))
 		json_object_object_add(page.data, "sheets",
-				       html_sheets_describe(options, recording));
+				       html_summary_tables_json(options, recording));
 	add_places(&page, recording);
 	page_write(&page, file);
 }
@@ -295,5 +295,8 @@ static void write_comparison(const struct report_options *options,
 	page_write(&page, file);
 }
 
-const struct format html_format = { "html", ".html", write_html, write_comparison,
-				    FORMAT_TIMED | FORMAT_SOURCE };
+const struct format html_format = { .name = "html",
+				    .ending = ".html",
+				    .write = write_html,
+				    .write_comparison = write_comparison,
+				    .traits = FORMAT_TIMED | FORMAT_SOURCE };

@@ -1,5 +1,7 @@
 #include "format/input/counts.h"
 
+#include "format/input/readers.h"
+
 #include <math.h>
 
 #define DIGITS "0123456789"
@@ -31,7 +33,7 @@ enum count_form counts_parse(const char *text, struct folded_line *line)
 		       : COUNT_DECIMAL;
 }
 
-/* Puts the stacks that start with the same frames side by side. */
+/* Sorts so that stacks with the same outer frames are adjacent. */
 static int compare_stacks(const void *one_pointer, const void *other_pointer)
 {
 	const char *one = ((const struct folded_line *)one_pointer)->stack;
@@ -67,31 +69,29 @@ static bool is_mostly_fractions(const GArray *lines)
 	return total_of(lines) < stacks;
 }
 
-/* Each line passes its rounding error on, so no box of a flame graph is off by more than 1. */
+/* Carries each rounding error to the next line, so no flame graph box is off by more than 1. */
 static void round_in_order(GArray *lines, uint64_t scale)
 {
 	double carried = 0;
 
 	for (guint index = 0; index < lines->len; index++) {
 		struct folded_line *line = &g_array_index(lines, struct folded_line, index);
-		double owed = carried + line->fraction * (double)scale;
-		double paid = MAX(floor(owed + 0.5), 0);
+		double exact = carried + line->fraction * (double)scale;
+		double rounded = MAX(floor(exact + 0.5), 0);
 
-		line->count = line->count * scale + (uint64_t)paid;
+		line->count = line->count * scale + (uint64_t)rounded;
 		line->fraction = 0;
-		carried = owed - paid;
+		carried = exact - rounded;
 	}
 }
 
 static bool scale_to_millionths(GArray *lines, struct recording *recording, const char *note,
 				GError **error)
 {
-	if (total_of(lines) * MILLION >= (double)RECORDING_COUNT_MAX) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "its counts are too large for millionths, which another file needs\n"
-			    "Scale the files' counts to one unit.");
-		return false;
-	}
+	if (total_of(lines) * MILLION >= (double)RECORDING_COUNT_MAX)
+		return input_error(
+			error, "its counts are too large for millionths, which another file needs\n"
+			       "Scale the files' counts to one unit.");
 	round_in_order(lines, MILLION);
 	recording_set_unit_by_name(recording, "millionths");
 	recording->metadata.period_ns = 0;
@@ -99,8 +99,8 @@ static bool scale_to_millionths(GArray *lines, struct recording *recording, cons
 	return true;
 }
 
-bool counts_make_whole(GArray *lines, struct recording *recording, struct import_batch *batch,
-		       GError **error)
+bool counts_round(GArray *lines, struct recording *recording, struct import_batch *batch,
+		  GError **error)
 {
 	struct import_batch alone = { 0 };
 	bool has_fractions = false;

@@ -1,4 +1,4 @@
-/* The counts of folded stacks. They may have fractions, while those of a recording are whole. */
+/* Parses the counts of folded stacks, which may be fractional, into a recording's integers. */
 #pragma once
 
 #include "format/input/options.h"
@@ -7,7 +7,7 @@
 struct folded_line {
 	char *stack;
 	uint64_t count;
-	double fraction; /* to be added; from 0 up to 1 */
+	double fraction; /* the fractional part, in [0, 1) */
 };
 
 enum count_form {
@@ -18,13 +18,13 @@ enum count_form {
 	COUNT_FORMS,
 };
 
-/* Sets the line's count and fraction. A count that is too large comes out above any limit. */
+/* Sets the line's count and fraction. A huge count saturates above RECORDING_COUNT_MAX. */
 enum count_form counts_parse(const char *text, struct folded_line *line);
 
 /*
- * Makes the counts of an array of struct folded_line whole, keeping their total, and says how in
- * the recording's notes. It may reorder the lines, and change the recording's unit. `batch` may be
- * NULL.
+ * Rounds the counts in an array of struct folded_line, preserving their total, and says how in the
+ * recording's notes. It may reorder the lines and change the unit to millionths, and fails if the
+ * total is too large for that unit. `batch` may be NULL.
  */
-bool counts_make_whole(GArray *lines, struct recording *recording, struct import_batch *batch,
-		       GError **error);
+bool counts_round(GArray *lines, struct recording *recording, struct import_batch *batch,
+		  GError **error);

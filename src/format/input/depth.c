@@ -8,7 +8,7 @@ bool depth_refuse(GError **error)
 	return false;
 }
 
-/* A caller comes before its stack, and inlining is known to end. */
+/* One pass is enough: a caller's id is below its callee's, and `inlined_in` has no cycles. */
 bool depth_check(const struct recording *recording, GError **error)
 {
 	g_autofree uint32_t *depths = g_new0(uint32_t, recording->stacks->len);

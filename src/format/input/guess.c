@@ -1,4 +1,4 @@
-/* Other tools' files seldom say which layer a frame is of. */
+/* Guesses a frame's kind and language from its name and file: other tools seldom record them. */
 #include <string.h>
 
 #include "format/input/readers.h"
@@ -32,7 +32,7 @@ static const struct language *language_of(const char *name, const char *file)
 
 void guess_frame_kind(struct frame *frame)
 {
-	/* The second is how BCC's offwaketime parts the two stacks. */
+	/* BCC's offwaketime separates the waiter's stack from the waker's with "--". */
 	if (g_str_has_prefix(frame->name, "[woken by ") || g_str_equal(frame->name, "--"))
 		frame->flags |= FRAME_WAKER;
 	if (frame->flags & FRAME_WAKER || g_str_equal(frame->name, FRAME_NAME_GC) ||

@@ -13,7 +13,7 @@ char *lines_next(struct lines *lines)
 		return NULL;
 
 	char *end = line + strcspn(line, "\r\n");
-	/* A line end that was converted twice is CR CR LF. */
+	/* A line ending that was converted to CRLF twice is CR CR LF. */
 	char *next = end + (end[0] == '\r') + (end[0] == '\r' && end[1] == '\r');
 
 	lines->rest = *next == '\n' ? next + 1 : end + !!*end;
@@ -29,7 +29,7 @@ bool lines_refuse(const struct lines *lines, const char *line, const char *probl
 {
 	size_t length = strlen(line);
 
-	/* The end is where a count belongs. */
+	/* Quote the end of a long line, since that is where the count belongs. */
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "line %zu %s: \"%s%s\"\n%s",
 		    lines->number, problem, length > QUOTED_MAX_BYTES ? "..." : "",
 		    line + length - MIN(length, QUOTED_MAX_BYTES), remedy);

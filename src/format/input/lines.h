@@ -1,16 +1,15 @@
-/* The lines of a profile in text, however it was saved. */
+/* Splits a text profile into lines. LF, CRLF and CR all end a line. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 struct lines {
-	char *rest; /* the caller's text, which is cut up in place */
-	size_t number; /* of the last line given, from 1 */
+	char *rest; /* the unread part of the caller's text, which is split in place */
+	size_t number; /* of the line last returned, from 1 */
 };
 
-/* The next line, without a byte order mark or blanks at its end; or NULL. LF, CRLF and CR end one.
- */
+/* The next line, without a byte order mark or trailing whitespace; NULL at the end. */
 char *lines_next(struct lines *lines);
 
 /* Sets an error that quotes the line, and returns false. */

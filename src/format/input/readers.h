@@ -1,8 +1,15 @@
-/* The readers of other tools' files. Each fills an empty recording. */
+/* The readers of other tools' files. Each fills an empty recording, or fails with an error. */
 #pragma once
 
 #include "format/input/options.h"
 #include "recording/recording.h"
+
+/* Sets the error for bad input, from a printf format of "CAUSE\nREMEDY". Evaluates to false. */
+#define input_error(error, ...)                                                                    \
+	({                                                                                         \
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, __VA_ARGS__);                 \
+		false;                                                                             \
+	})
 
 bool folded_read(const char *text, size_t size, const struct import_options *options,
 		 struct recording *recording, GError **error);
@@ -12,14 +19,14 @@ bool perf_script_matches(const char *text, size_t size);
 bool perf_script_read(const char *text, size_t size, const struct import_options *options,
 		      struct recording *recording, GError **error);
 
-/* If the bytes are of a known format that we do not read, sets an error that names it. */
+/* Returns true, with an error that names the format, if it is one that transect cannot read. */
 bool foreign_refuse(const void *bytes, size_t size, GError **error);
 
-/* Sets no error if the bytes are not a pprof profile at all. */
+/* Fails without setting an error if the bytes are not a pprof profile at all. */
 bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *options,
 		struct recording *recording, GError **error);
 
-/* Sets `kind`, `language` and FRAME_WAKER, by what the frame's name and file look like. */
+/* Guesses `kind`, `language` and FRAME_WAKER from the frame's name and file. */
 void guess_frame_kind(struct frame *frame);
 
 /* Whether a field of folded stacks looks like a script's frame. */

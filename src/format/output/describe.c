@@ -11,7 +11,7 @@ const char *describe_title(const struct recording *recording)
 	return recording->metadata.target ?: "profile";
 }
 
-/* Sums of calls, lines, objects and allocations cannot be cut to a range of time. */
+/* Totals of calls, lines, objects and allocations cover the whole capture, whatever the range. */
 static uint64_t duration_of_totals(const struct recording *recording)
 {
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++)

@@ -1,5 +1,4 @@
-/* The words in which outputs speak of a recording as a whole. The caller frees what is not const.
- */
+/* Titles, totals and warnings that all outputs share. The caller frees results but for const. */
 #pragma once
 
 #include "recording/transform/comparison.h"
@@ -17,12 +16,11 @@ char *describe_totals(const struct recording *recording);
 /* "4 incomplete: deeper than the limit." */
 char *describe_loss(const struct loss *loss);
 
-/* A sentence for each loss, and for all else that keeps the recording from being the whole truth.
- */
+/* One sentence each for an interrupted capture, a filter, every loss and every note. */
 GPtrArray *describe_caveats(const struct recording *recording);
 
 /* "Before: a.transect, 2991 samples ..." */
 char *describe_side(const struct comparison *comparison, enum side side);
 
-/* A sentence on what a comparison's percentages are of. */
+/* A sentence that says which total a comparison's percentages refer to. */
 const char *describe_scale(const struct comparison *comparison);

@@ -35,7 +35,7 @@ GArray *hottest_functions(const struct recording *recording, const struct sample
 {
 	static const struct view view = { .no_lines = true, .annotated = true };
 	g_autofree uint64_t *counts = g_new0(uint64_t, recording->frames->len);
-	g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) slots = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GString) label = g_string_new(NULL);
 	GArray *functions = g_array_new(false, false, sizeof(struct hot_function));
 
@@ -47,20 +47,20 @@ GArray *hottest_functions(const struct recording *recording, const struct sample
 			counts[responsible_frame(recording, stack)] += samples[index].count;
 	}
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
-		void *place;
+		void *slot;
 
 		if (!counts[id])
 			continue;
 		label_append(&view, recording_frame(recording, id), "",
 			     g_string_truncate(label, 0));
-		if (!g_hash_table_lookup_extended(places, label->str, NULL, &place)) {
+		if (!g_hash_table_lookup_extended(slots, label->str, NULL, &slot)) {
 			struct hot_function function = { g_strdup(label->str), 0 };
 
-			place = GUINT_TO_POINTER(functions->len);
-			g_hash_table_insert(places, function.label, place);
+			slot = GUINT_TO_POINTER(functions->len);
+			g_hash_table_insert(slots, function.label, slot);
 			g_array_append_val(functions, function);
 		}
-		g_array_index(functions, struct hot_function, GPOINTER_TO_UINT(place)).count +=
+		g_array_index(functions, struct hot_function, GPOINTER_TO_UINT(slot)).count +=
 			counts[id];
 	}
 	g_array_sort(functions, compare_functions);

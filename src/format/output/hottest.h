@@ -1,5 +1,4 @@
-/* Where the samples are, by function: the innermost script function, or else the innermost frame.
- */
+/* Ranks functions by samples. A sample counts for its innermost script frame, or else its leaf. */
 #pragma once
 
 #include "recording/recording.h"

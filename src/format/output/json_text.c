@@ -20,3 +20,13 @@ char *json_text_quote(const char *string)
 {
 	return json_text_of(string ? json_object_new_string(string) : NULL);
 }
+
+void json_add_text(struct json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, text ? json_object_new_string(text) : NULL);
+}
+
+void json_add_count(struct json_object *object, const char *key, uint64_t count)
+{
+	json_object_object_add(object, key, json_object_new_uint64(count));
+}

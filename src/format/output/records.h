@@ -1,4 +1,4 @@
-/* For formats that list stacks as text: renders each, merges equal ones, and orders them. */
+/* Shared by the text and folded formats: renders each stack, merges equal ones, and sorts them. */
 #pragma once
 
 #include <stdio.h>
@@ -7,16 +7,16 @@
 #include "recording/transform/sums.h"
 
 struct record_format {
-	/* Spells a frame. It is called once for each. */
+	/* Appends a frame's label to `text`. It is called once per frame, and the result cached. */
 	void (*label)(const struct view *view, const struct frame *frame, GString *text);
-	/* Spells a stack, outermost frame first in `frames` and `labels`, without its count. */
+	/* Appends a stack, without its count. `frames` and `labels` are outermost first. */
 	void (*render)(const struct view *view, const struct thread *thread,
 		       const struct frame *const *frames, const char *const *labels, size_t count,
 		       GString *text);
-	/* What stands before and after a record's count. */
+	/* The text written before and after a record's count. */
 	const char *before_count;
 	const char *after_count;
-	enum sums_threads threads; /* what `render` tells apart */
+	enum sums_threads threads; /* which threads `render` distinguishes */
 };
 
 /* Writes the records, least frequent first. */

@@ -62,7 +62,7 @@ void table_add_duration(struct table *table, int64_t length_ns)
 	g_array_append_val(table->cells, cell);
 }
 
-char *table_spell_duration(int64_t length_ns)
+char *table_format_duration(int64_t length_ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	double amount = (double)length_ns;
@@ -77,10 +77,10 @@ char *table_spell_duration(int64_t length_ns)
 			       amount, units[unit]);
 }
 
-void cell_spell(const struct cell *cell, GString *text)
+void cell_format(const struct cell *cell, GString *text)
 {
 	char number[64] = "";
-	g_autofree char *amount = cell->type == CELL_DURATION ? table_spell_duration(cell->integer)
+	g_autofree char *amount = cell->type == CELL_DURATION ? table_format_duration(cell->integer)
 				  : cell->type == CELL_BYTES  ? heap_spell_bytes(cell->integer)
 							      : NULL;
 

@@ -1,4 +1,4 @@
-/* Rows and columns, as text, CSV and JSON write them. */
+/* An in-memory table of typed cells, which the text, CSV and JSON writers render. */
 #pragma once
 
 #include "format/formats.h"
@@ -8,8 +8,8 @@ enum cell_type {
 	CELL_TEXT,
 	CELL_INTEGER,
 	CELL_REAL,
-	CELL_BYTES, /* an integer; only in tables for people */
-	CELL_DURATION, /* an integer, in nanoseconds; only in tables for people */
+	CELL_BYTES, /* an integer; only in human-readable tables */
+	CELL_DURATION, /* an integer, in nanoseconds; only in human-readable tables */
 };
 
 struct cell {
@@ -24,7 +24,7 @@ struct cell {
 struct table {
 	GPtrArray *columns; /* their names */
 	GArray *cells; /* row by row */
-	size_t rows_left_out; /* by the limit on rows */
+	size_t rows_left_out; /* the number of rows beyond the row limit */
 
 	/* Private. */
 	GStringChunk *strings;
@@ -42,10 +42,10 @@ void table_add_text(struct table *table, const char *text);
 void table_add_integer(struct table *table, int64_t integer);
 void table_add_real(struct table *table, double real);
 void table_add_bytes(struct table *table, int64_t bytes);
-void table_add_duration(struct table *table, int64_t length_ns); /* NULL if negative */
+void table_add_duration(struct table *table, int64_t length_ns); /* CELL_NULL if negative */
 
 /* "12.3 ms". The caller frees it. */
-char *table_spell_duration(int64_t length_ns);
+char *table_format_duration(int64_t length_ns);
 
 static inline size_t table_row_count(const struct table *table)
 {
@@ -57,10 +57,10 @@ static inline const struct cell *table_row(const struct table *table, size_t row
 	return &g_array_index(table->cells, struct cell, row * table->columns->len);
 }
 
-/* Replaces `text` with a cell's value, which for NULL is nothing. */
-void cell_spell(const struct cell *cell, GString *text);
+/* Replaces `text` with the cell's formatted value, which is empty for CELL_NULL. */
+void cell_format(const struct cell *cell, GString *text);
 
-/* The public view that `options` names, or else the main one, just as a recording's file has it. */
+/* A new table of the SQL view `options->table`, or of the recording's main view if that is NULL. */
 struct table *table_of_recording(const struct report_options *options,
 				 const struct recording *recording);
 

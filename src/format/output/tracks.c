@@ -15,7 +15,7 @@ static int compare_entries(const void *one_pointer, const void *other_pointer, v
 	       (ranks[one->stack] < ranks[other->stack]);
 }
 
-/* Gives up time, and then threads, as far as it takes to have at most about `limit` entries. */
+/* Sums the samples, coarsening time and then merging threads, to fit about `limit` entries. */
 static GArray *sum_within(const struct recording *recording, guint limit,
 			  struct sums_grouping *grouping)
 {

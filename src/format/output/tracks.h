@@ -1,4 +1,4 @@
-/* Each thread's stacks in the order of time, for viewers that draw them along a time axis. */
+/* Each thread's stacks in time order, for viewers with a time axis (speedscope, Perfetto). */
 #pragma once
 
 #include "format/output/tree.h"
@@ -9,8 +9,8 @@ struct tracks {
 	struct tree *tree;
 	struct sums_grouping grouping;
 	/*
-	 * Of struct sample, whose `stack` is a node of the tree; by thread, then time. The order
-	 * within a slice was not recorded, so there it is the flame graph's.
+	 * Of struct sample, whose `stack` is a node of the tree; sorted by thread, then time. Order
+	 * within a time slice is not recorded, so there they follow the flame graph's order.
 	 */
 	GArray *entries;
 };
@@ -19,13 +19,13 @@ struct tracks {
 struct tracks tracks_new(const struct view *view, const struct recording *recording, guint limit);
 void tracks_clear(struct tracks *tracks);
 
-/* Where the track that has entry `first` ends. */
+/* The index after the last entry of the track that contains entry `first`. */
 guint tracks_end_of(const struct tracks *tracks, guint first);
 
 /* Whether any of these entries has a waker. */
 bool tracks_have_wakers(const struct tracks *tracks, guint first, guint end);
 
-/* Names that track, and says how coarse it is. The caller frees the title. */
+/* The track's title, which says if time was coarsened or threads merged. The caller frees it. */
 char *tracks_title(const struct tracks *tracks, guint first);
 
 static inline const struct sample *tracks_entry(const struct tracks *tracks, guint index)

@@ -5,7 +5,7 @@
 
 #include "recording/pair.h"
 
-/* tests/test_page.py checks that these stay apart for each kind of colour blindness. */
+/* tests/test_page.py checks that these colours are distinct under each kind of colour blindness. */
 static const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
 	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
@@ -23,7 +23,7 @@ static void clear_place(void *place)
 	g_free(((struct place *)place)->label);
 }
 
-/* The number of the tree's languages if it does not have this one. */
+/* The index of `language` in `tree->languages`, or that array's length if it is absent. */
 static guint find_language(const struct tree *tree, const struct language *language)
 {
 	guint index = 0;
@@ -85,7 +85,7 @@ struct tree *tree_new(const struct view *view, unsigned int flags)
 		.last_path = g_array_new(false, true, sizeof(uint32_t)),
 	};
 
-	/* Colour tells what annotations would. */
+	/* Colour already shows what annotations such as "_[k]" would. */
 	tree.view.annotated = false;
 	g_array_set_clear_func(tree.places, clear_place);
 	g_array_set_size(tree.nodes, TREE_ROOT + 1);
@@ -157,7 +157,7 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)
 	if (tree->last_path->len <= depth)
 		g_array_set_size(tree->last_path, depth + 1);
 
-	/* Stacks that were made one after the other mostly share their callers. */
+	/* Consecutive stacks mostly share their callers, so try the last path first. */
 	uint32_t *last = &g_array_index(tree->last_path, uint32_t, depth);
 
 	if (*last && tree_node(tree, *last)->parent == parent &&
@@ -175,26 +175,26 @@ static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)
 	return *last;
 }
 
-/* `of_natives` is the layer that the frame's callers have put native code in, and is updated. */
-static enum layer layer_of(const struct frame *frame, enum layer *of_natives)
+/* `native_layer` is the layer of native code below the frames seen so far, and is updated. */
+static enum layer layer_of(const struct frame *frame, enum layer *native_layer)
 {
 	if (frame->kind == FRAME_NATIVE)
-		return *of_natives;
+		return *native_layer;
 	if (frame->kind == FRAME_KERNEL)
 		return LAYER_KERNEL;
-	*of_natives = LAYER_NATIVE;
+	*native_layer = LAYER_NATIVE;
 	if (frame->kind != FRAME_MARKER)
 		return LAYER_SCRIPT;
 	if (g_str_equal(frame->name, FRAME_NAME_GC))
-		return *of_natives = LAYER_GC;
+		return *native_layer = LAYER_GC;
 	if (g_str_equal(frame->name, FRAME_NAME_GIL))
-		return *of_natives = LAYER_GIL;
+		return *native_layer = LAYER_GIL;
 	return LAYER_MARKER;
 }
 
 static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 {
-	enum layer of_natives = LAYER_NATIVE;
+	enum layer native_layer = LAYER_NATIVE;
 
 	if (tree->flags & TREE_UNFILTERED)
 		view_unfiltered_stack(tree->recording, stack, tree->frames);
@@ -206,14 +206,14 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 	if (!own_count && tree->flags & TREE_NO_EMPTY)
 		node = child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER, false));
 
-	g_autofree bool *plumbing = view_mark_plumbing(tree->recording, tree->frames);
+	g_autofree bool *is_interpreter = view_mark_plumbing(tree->recording, tree->frames);
 
 	for (guint index = 0; index < tree->frames->len; index++) {
 		uint32_t id = g_array_index(tree->frames, uint32_t, index);
 		const struct frame *frame = recording_frame(tree->recording, id);
-		enum layer layer = layer_of(frame, &of_natives);
+		enum layer layer = layer_of(frame, &native_layer);
 
-		if (tree->flags & TREE_UNFILTERED && plumbing[index])
+		if (tree->flags & TREE_UNFILTERED && is_interpreter[index])
 			layer = LAYER_INTERPRETER;
 
 		bool of_waker = index >= own_count;

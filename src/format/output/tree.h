@@ -1,4 +1,4 @@
-/* The stacks that a view shows, merged by their spelling into a tree, as flame graphs draw them. */
+/* The call tree that flame graphs draw: a view's stacks, merged where their labels are equal. */
 #pragma once
 
 #include "recording/text/label.h"
@@ -6,8 +6,8 @@
 enum layer {
 	LAYER_NATIVE,
 	LAYER_KERNEL,
-	LAYER_GC, /* the marker, and the native code below it */
-	LAYER_GIL, /* the same */
+	LAYER_GC, /* the [gc] marker, and the native code below it */
+	LAYER_GIL, /* the [gil] marker, and the native code below it */
 	LAYER_SCRIPT, /* each known language has a style of its own within it */
 	LAYER_INTERPRETER, /* what the mixed view hides; only with TREE_UNFILTERED */
 	LAYER_THREAD,
@@ -19,14 +19,14 @@ enum layer {
 struct layer_style {
 	const char *id;
 	const char *title;
-	const char *colour; /* for dark text, on a light or a dark page */
+	const char *colour; /* a background for dark text, in the light and the dark theme */
 	bool is_script;
 };
 
-/* Frames that are spelled the same and lie in the same layer. */
+/* All frames with the same label in the same layer, much like a pprof Location. */
 struct place {
 	char *label;
-	struct frame frame; /* one of them; the strings are its recording's */
+	struct frame frame; /* a representative frame; its recording owns the strings */
 	enum layer layer;
 	bool of_waker; /* a waker's marker, or a frame after it */
 };
@@ -42,7 +42,7 @@ struct node {
 
 enum tree_flags {
 	TREE_THREADS = 1 << 0, /* stacks start with the thread's name */
-	/* For the page, which applies views itself: every frame, and each source file apart. */
+	/* For the page, which applies views itself: keeps all frames, and source paths distinct. */
 	TREE_UNFILTERED = 1 << 1,
 	TREE_NO_EMPTY = 1 << 2, /* a stack with nothing to show gets view_no_frames */
 };
@@ -74,20 +74,19 @@ void tree_free(struct tree *tree);
 typedef struct tree Tree;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
 
-/* Says whose samples come next. The recording must outlive the tree. */
+/* Selects the recording whose samples are added next. It must outlive the tree. */
 void tree_begin(struct tree *tree, const struct recording *recording);
 
-/* The node at which a sample's stack ends. It is quickest for stacks in the order of their ids. */
+/* Adds a sample's stack and returns its leaf node. Fastest when called in order of stack id. */
 uint32_t tree_add(struct tree *tree, const struct sample *sample);
 
-/* The same for a stack that no sample has. The name may be empty. */
+/* The same for a stack without a sample. `thread_name` may be empty. */
 uint32_t tree_add_stack(struct tree *tree, const char *thread_name, uint32_t stack);
 
 /* The node at which the waiter's own frames end: `node` itself, unless it is a waker's. */
 uint32_t tree_own_node(const struct tree *tree, uint32_t node);
 
-/* The nodes, each followed by its descendants, with siblings ordered by label. The caller frees it.
- */
+/* All node ids in preorder, with siblings sorted by label. The caller frees the array. */
 uint32_t *tree_order(const struct tree *tree);
 
 static inline const struct node *tree_node(const struct tree *tree, uint32_t id)
@@ -103,7 +102,7 @@ static inline const struct place *tree_place(const struct tree *tree, uint32_t i
 /* The index in `styles` of a place's layer. */
 guint tree_style_index(const struct tree *tree, const struct place *place);
 
-/* The same for the layer whose colour it is drawn in. */
+/* The same, but a waker's frames get the style of LAYER_WAKER, in which they are drawn. */
 guint tree_drawn_style_index(const struct tree *tree, const struct place *place);
 
 static inline const struct layer_style *tree_style(const struct tree *tree, guint index)

@@ -17,7 +17,7 @@ bool perf_frames_has_address(const char *text)
 	       (!text[digits] || g_ascii_isspace(text[digits]));
 }
 
-/* Cuts " (MODULE)" off the end, and returns the module or NULL. C++'s parameters are not one. */
+/* Cuts " (MODULE)" off the end, and returns the module or NULL. C++ parameters do not match. */
 static char *cut_module(char *text)
 {
 	size_t length = strlen(text), open = 0;
@@ -63,7 +63,7 @@ static const char *base_name_of(char *module)
 	return slash ? slash + 1 : module;
 }
 
-/* "cart.c:41". Where there is no line, perf has "??:0" or "libc.so.6[2724a]". */
+/* Parses "cart.c:41". Without line information, perf prints "??:0" or "libc.so.6[2724a]". */
 static void set_source_line(struct frame *frame, char *text)
 {
 	guint64 line;
@@ -101,13 +101,13 @@ static void set_script_function(struct frame *frame, char *symbol)
 
 uint32_t perf_frames_add(struct recording *recording, const char *text, const char *source_line)
 {
-	g_autofree char *copy = g_strdup(text), *place = g_strdup(source_line), *nameless = NULL;
+	g_autofree char *copy = g_strdup(text), *source = g_strdup(source_line), *fallback = NULL;
 	char *symbol;
 	uint64_t address = g_ascii_strtoull(copy, &symbol, 16);
 	struct frame frame = { .module = base_name_of(cut_module(symbol)) };
 
 	cut_offset(g_strstrip(symbol));
-	/* The version of "memcpy@@GLIBC_2.14" is left out, as in our own names. */
+	/* Drop the symbol version of "memcpy@@GLIBC_2.14", as transect's symbolizer does. */
 	if (!g_str_has_suffix(symbol, "@plt") && (strstr(symbol, "@GLIBC") || strstr(symbol, "@@")))
 		*strchr(symbol, '@') = '\0';
 	frame.name = symbol;
@@ -116,15 +116,15 @@ uint32_t perf_frames_add(struct recording *recording, const char *text, const ch
 		frame.kind = FRAME_KERNEL;
 		frame.module = "kernel";
 	}
-	/* perf gives no function's start, so a module's nameless code is one frame. */
+	/* perf gives no function start, so all unsymbolized code in a module is one frame. */
 	if (!*symbol || g_str_equal(symbol, FRAME_NAME_UNKNOWN)) {
-		nameless = frame.module && frame.module[0] == '['
+		fallback = frame.module && frame.module[0] == '['
 				   ? g_strdup(frame.module)
 				   : g_strdup_printf("[%s]", frame.module ?: "unknown");
-		frame.name = nameless;
+		frame.name = fallback;
 	}
-	if (place)
-		set_source_line(&frame, g_strstrip(place));
+	if (source)
+		set_source_line(&frame, g_strstrip(source));
 	set_script_function(&frame, symbol);
 	return recording_add_frame(recording, &frame);
 }

@@ -1,4 +1,4 @@
-/* How `perf script` spells a frame: "ADDRESS SYMBOL+OFFSET (MODULE)", less what -F left out. */
+/* Parses a frame of `perf script`: "ADDRESS SYMBOL+OFFSET (MODULE)", less what -F omitted. */
 #pragma once
 
 #include "recording/recording.h"
@@ -6,5 +6,5 @@
 /* Whether the text starts with an address, after any blanks. */
 bool perf_frames_has_address(const char *text);
 
-/* `source_line` is what -F +srcline put under the frame, or NULL. */
+/* Adds the frame and returns its id. `source_line` is the line that -F +srcline adds, or NULL. */
 uint32_t perf_frames_add(struct recording *recording, const char *text, const char *source_line);

@@ -18,7 +18,7 @@
 #define NO_TIME G_MAXUINT64
 #define REMEDY "Give perf script no -F, or -F comm,pid,tid,time,period,event,ip,sym,dso."
 
-/* A comm can have spaces and digits, so it ends where the fields after it fit. */
+/* A comm can contain spaces and digits, so it ends where the following fields match. */
 #define COMM "^\\s*(?:(?<comm>\\S.{0,63}?)\\s+)??"
 /* An id takes 5 to 7 columns after a space. Fewer are the comm's end, and 10 are a period. */
 #define COMM_BEFORE_IDS                                                                            \
@@ -28,7 +28,7 @@
 #define CPU "(?:\\[-?\\d+\\]\\s+)?(?:[KUHGgMESp]{1,3}\\s+)?"
 #define TIME "(?<seconds>\\d+)\\.(?<decimals>\\d{1,9}):"
 #define PERIOD "(?:\\s+(?<period>\\d+)(?=\\s+\\S+:(?:\\s|$)|$|\\s+[\\da-f]{6,}\\s))?"
-/* Straight after the ids, only its ten columns tell a period from a tid after "worker 2". */
+/* Directly after the ids, only its 10 columns tell a period from the tid after "worker 2". */
 #define WIDE_PERIOD "(?:(?=[ \\d]{10}\\d)\\s+(?<period>\\d+))?"
 #define EVENT "\\s+(?<event>[A-Za-z]\\S*):"
 #define REST "(?<rest>\\s.*)?$"
@@ -59,8 +59,8 @@ static const char *const header_patterns[HEADER_FORMS] = {
 
 struct perf_sample {
 	uint64_t time_ns, period;
-	const char *event; /* the recording's string; empty if not given */
-	struct thread thread; /* the same for its name */
+	const char *event; /* interned in the recording; empty if not given */
+	struct thread thread; /* its name is interned too */
 	guint first_frame, end_frame;
 };
 
@@ -75,8 +75,8 @@ struct reader {
 	GArray *samples, *frames;
 	bool has_full_headers; /* with ids or a time */
 	bool in_sample; /* the frames that follow are the last sample's */
-	bool has_own_frame; /* its header had one, which a call graph would repeat */
-	bool in_side_band; /* indented lines go on with a record that is no sample */
+	bool has_own_frame; /* the header had a frame, which a call graph would repeat */
+	bool in_side_band; /* indented lines continue a side-band record, not a sample */
 };
 
 struct event {
@@ -98,7 +98,7 @@ static void free_headers(GRegex **headers)
 		g_regex_unref(headers[form]);
 }
 
-/* Tries the forms up to `last`. Returns NULL if none fits. */
+/* Tries the forms up to `last`. Returns a match that the caller frees, or NULL. */
 static GMatchInfo *match_header(GRegex *const *headers, enum header_form last, const char *line)
 {
 	for (enum header_form form = 0; form <= last; form++) {
@@ -161,7 +161,7 @@ static void begin_sample(struct reader *reader, struct perf_sample sample)
 	reader->has_own_frame = reader->in_side_band = false;
 }
 
-static void take_header(struct reader *reader, const GMatchInfo *match)
+static void parse_header(struct reader *reader, const GMatchInfo *match)
 {
 	const char *rest = group_start(match, "rest");
 
@@ -179,7 +179,7 @@ static void take_header(struct reader *reader, const GMatchInfo *match)
 		add_frame(reader, rest);
 }
 
-static void take_frame(struct reader *reader, const char *line)
+static void parse_frame(struct reader *reader, const char *line)
 {
 	const char *nothing = recording_string(reader->recording, "");
 
@@ -193,8 +193,8 @@ static void take_frame(struct reader *reader, const char *line)
 	add_frame(reader, line);
 }
 
-/* What --show-task-events and the like add. */
-static void take_side_band(struct reader *reader, const char *record)
+/* Skips a side-band record (--show-task-events and the like), but counts PERF_RECORD_LOST. */
+static void parse_side_band(struct reader *reader, const char *record)
 {
 	static const char lost[] = "PERF_RECORD_LOST lost ";
 
@@ -227,8 +227,8 @@ static enum header_form loosest_form(const struct reader *reader)
 	return reader->in_sample ? BARE_COMM_AND_FRAME : BARE_COMM;
 }
 
-/* Returns false for a line that is none of perf's. */
-static bool take_line(struct reader *reader, const char *line)
+/* Returns false for a line that perf script would not print. */
+static bool parse_line(struct reader *reader, const char *line)
 {
 	const char *record = strstr(line, "PERF_RECORD_");
 	bool is_indented = g_ascii_isspace(*line);
@@ -238,7 +238,7 @@ static bool take_line(struct reader *reader, const char *line)
 		return true;
 	}
 	if (record && *line != '\t') {
-		take_side_band(reader, record);
+		parse_side_band(reader, record);
 		return true;
 	}
 
@@ -247,9 +247,9 @@ static bool take_line(struct reader *reader, const char *line)
 
 	if (match && (group_start(match, "comm") || !is_indented ||
 		      !perf_frames_has_address(line) || group_start(match, "seconds")))
-		take_header(reader, match);
+		parse_header(reader, match);
 	else if (is_indented && perf_frames_has_address(line))
-		take_frame(reader, line);
+		parse_frame(reader, line);
 	else if (is_source_line(reader, line))
 		g_array_index(reader->frames, struct frame_text, reader->frames->len - 1)
 			.source_line = line;
@@ -267,7 +267,7 @@ static char *without_modifiers(const char *event)
 	return g_strndup(event, has_modifiers ? (size_t)(colon - event) : strlen(event));
 }
 
-/* Of struct event, in the order in which they first come. */
+/* A new array of struct event, in order of first appearance. */
 static GArray *list_events(const GArray *samples)
 {
 	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
@@ -304,7 +304,7 @@ static bool measures_cpu(const char *event)
 	return is_clock(event) || strstr(event, "cycles");
 }
 
-/* The one that is wanted; or else the most frequent, of those of CPU time if there are any. */
+/* The `wanted` event; or else the most frequent, preferring those that measure CPU time. */
 static const struct event *choose_event(const GArray *events, const char *wanted)
 {
 	const struct event *best = NULL;
@@ -342,8 +342,9 @@ static char *describe_events(const GArray *events, const struct event *except)
 		g_string_append(text, events->len > EVENTS_LISTED_MAX ? ", and more" : ""), false);
 }
 
-/* Samples that all have one period are counted, since their noise is then known. */
-static void describe(struct recording *recording, const GArray *events, const struct event *event)
+/* If all samples have one period, they are counted, not summed: sampling noise is then known. */
+static void set_metadata(struct recording *recording, const GArray *events,
+			 const struct event *event)
 {
 	struct metadata *metadata = &recording->metadata;
 	g_autofree char *name = without_modifiers(event->name);
@@ -377,7 +378,7 @@ static uint64_t measure_times(struct recording *recording, const GArray *samples
 		first_ns = MIN(first_ns, g_array_index(samples, struct perf_sample, index).time_ns);
 		last_ns = MAX(last_ns, g_array_index(samples, struct perf_sample, index).time_ns);
 	}
-	/* Beyond this, the samples are of unrelated captures. */
+	/* A longer span than this means that the samples come from unrelated captures. */
 	if (last_ns != NO_TIME && (last_ns - first_ns) / SLICE_NS < G_MAXINT32) {
 		recording->metadata.slice_ns = SLICE_NS;
 		recording->metadata.duration_ns =
@@ -386,16 +387,16 @@ static uint64_t measure_times(struct recording *recording, const GArray *samples
 	return first_ns;
 }
 
-static uint32_t frame_for(struct recording *recording, GHashTable *known,
+static uint32_t frame_for(struct recording *recording, GHashTable *cache,
 			  const struct frame_text *frame)
 {
 	g_autofree char *both =
 		frame->source_line ? g_strjoin("\n", frame->text, frame->source_line, NULL) : NULL;
 	void *id;
 
-	if (!g_hash_table_lookup_extended(known, both ?: frame->text, NULL, &id)) {
+	if (!g_hash_table_lookup_extended(cache, both ?: frame->text, NULL, &id)) {
 		id = GUINT_TO_POINTER(perf_frames_add(recording, frame->text, frame->source_line));
-		g_hash_table_insert(known, g_strdup(both ?: frame->text), id);
+		g_hash_table_insert(cache, g_strdup(both ?: frame->text), id);
 	}
 	return GPOINTER_TO_UINT(id);
 }
@@ -403,7 +404,7 @@ static uint32_t frame_for(struct recording *recording, GHashTable *known,
 static bool add_samples(struct reader *reader, const struct event *event, GError **error)
 {
 	struct recording *recording = reader->recording;
-	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) cache = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	uint64_t first_ns = measure_times(recording, reader->samples);
 
 	for (guint index = 0; index < reader->samples->len; index++) {
@@ -415,16 +416,14 @@ static bool add_samples(struct reader *reader, const struct event *event, GError
 			continue;
 		if (from->end_frame - from->first_frame > DEPTH_MAX_FRAMES)
 			return depth_refuse(error);
-		if (sample.count > RECORDING_COUNT_MAX - recording->reported) {
-			g_set_error(
-				error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		if (sample.count > RECORDING_COUNT_MAX - recording->reported)
+			return input_error(
+				error,
 				"its periods add up to over 2^53\nGive perf script -F -period.");
-			return false;
-		}
 		for (guint at = from->end_frame; at-- > from->first_frame;)
 			sample.stack = recording_add_stack(
 				recording, sample.stack,
-				frame_for(recording, known,
+				frame_for(recording, cache,
 					  &g_array_index(reader->frames, struct frame_text, at)));
 		if (recording->metadata.slice_ns)
 			sample.time_ns = (from->time_ns - first_ns) / SLICE_NS * SLICE_NS;
@@ -439,7 +438,7 @@ static bool read_text(struct reader *reader, char *text, const char *wanted, GEr
 	struct lines lines = { text };
 
 	for (const char *line; (line = lines_next(&lines));)
-		if (!take_line(reader, line))
+		if (!parse_line(reader, line))
 			return lines_refuse(&lines, line,
 					    "is neither a sample nor a frame of perf script",
 					    REMEDY, error);
@@ -449,15 +448,13 @@ static bool read_text(struct reader *reader, char *text, const char *wanted, GEr
 	g_autofree char *all = describe_events(events, NULL);
 
 	if (!events->len)
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		return input_error(
+			error,
 			"it is the output of perf script, but has no samples\nRecord for longer.");
-	else if (!event)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "it has no event called '%s'\nIts samples are %s.", wanted, all);
 	if (!event)
-		return false;
-	describe(reader->recording, events, event);
+		return input_error(error, "it has no event called '%s'\nIts samples are %s.",
+				   wanted, all);
+	set_metadata(reader->recording, events, event);
 	return add_samples(reader, event, error);
 }
 
@@ -477,8 +474,8 @@ bool perf_script_read(const char *text, size_t size, const struct import_options
 	return done;
 }
 
-/* A line of folded stacks can look like much, but it always ends in a blank and a number. */
-static bool is_surely_perfs(GRegex *const *headers, const char *line)
+/* A line of folded stacks can resemble a header, but always ends in a blank and a number. */
+static bool is_perf_line(GRegex *const *headers, const char *line)
 {
 	if (g_regex_match_simple("(?:^|\\s)[-\\d.,eE+]+$", line, G_REGEX_RAW, 0))
 		return false;
@@ -506,7 +503,7 @@ bool perf_script_matches(const char *text, size_t size)
 	for (const char *line; !found && tried < HEAD_LINES && (line = lines_next(&lines));) {
 		if (!*line || is_comment(line))
 			continue;
-		found = is_surely_perfs(headers, line);
+		found = is_perf_line(headers, line);
 		tried++;
 	}
 	free_headers(headers);

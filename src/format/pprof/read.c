@@ -1,19 +1,19 @@
-/* pprof profiles. Of their several values for each sample, one is taken. */
+/* Reads pprof profiles. A sample has a value for each sample type, of which one is imported. */
 #include <string.h>
 
 #include "format/input/depth.h"
+#include "format/input/frame_parser.h"
 #include "format/input/readers.h"
-#include "format/input/spellings.h"
 #include "recording/text/label.h"
 #include "runtime/languages.h"
 #include <pprof.pb-c.h>
 
 #define INLINE_DEPTH_MAX 1000
-/* Any number of frames can share one name. */
+/* Strings are truncated to this, because any number of frames can share one name. */
 #define STRING_MAX_BYTES 16384
-/* Two bytes of a file can stand for a structure of a hundred. */
+/* Limits on the decoder's memory: two bytes of protobuf can decode to a struct of a hundred. */
 #define DECODED_MAX_BYTES (2ULL << 30)
-#define DECODED_FREE_BYTES (16U << 20)
+#define DECODED_BASE_BYTES (16U << 20)
 #define DECODED_RATIO_MAX 32
 #define ALLOCATION_OVERHEAD_BYTES 16
 
@@ -23,10 +23,10 @@ struct reader {
 	GPtrArray *strings;
 	GHashTable *mappings, *functions; /* by id */
 	GHashTable *frames; /* by the id of a location */
-	struct spellings *spellings;
+	struct frame_parser *parser;
 	GHashTable *wakers; /* by the label's text: a GArray of its frames */
-	bool is_rbspys;
-	bool broken; /* something refers to what is not there */
+	bool is_rbspy;
+	bool broken; /* the profile is malformed, as by a dangling id or string index */
 };
 
 static const char *string_at(struct reader *reader, int64_t index)
@@ -57,7 +57,7 @@ static uint64_t nanoseconds_in(const char *unit)
 	return 0;
 }
 
-/* Samples are preferred to the time that they stand for, since their noise is known. */
+/* Picks the sample type. "samples" is preferred to "cpu", since a count's noise is known. */
 static bool choose_value(struct reader *reader, const char *wanted, size_t *column, GError **error)
 {
 	const Pprof__Profile *profile = reader->profile;
@@ -75,8 +75,7 @@ static bool choose_value(struct reader *reader, const char *wanted, size_t *colu
 	}
 	--*column;
 	if (wanted)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "it has no values called '%s'\nGive --value one of %s.", wanted,
+		input_error(error, "it has no values called '%s'\nGive --value one of %s.", wanted,
 			    all->str);
 	return !wanted;
 }
@@ -100,7 +99,7 @@ static void read_metadata(struct reader *reader, const Pprof__ValueType *value)
 				      nanoseconds_in(string_at(reader, profile->period_type->unit));
 }
 
-/* format/pprof/write.c names its mappings so. */
+/* Infers the frame's kind from its mapping's name; see mapping_name() in write.c. */
 static void set_kind(struct frame *frame, const char *mapping)
 {
 	const char *slash = strrchr(mapping, '/');
@@ -121,8 +120,8 @@ static void set_kind(struct frame *frame, const char *mapping)
 		frame->module = slash ? slash + 1 : mapping;
 }
 
-/* rbspy does not sign its files. They have no mappings, one value, and a label of its own. */
-static bool is_rbspys(struct reader *reader)
+/* rbspy's files name no producer. They have no mappings, one value, and a "thread_id" label. */
+static bool is_rbspy(struct reader *reader)
 {
 	const Pprof__Profile *profile = reader->profile;
 
@@ -161,8 +160,8 @@ static uint32_t add_frame(struct reader *reader, const struct frame *frame,
 	return recording_add_frame(reader->recording, &mapped);
 }
 
-static uint32_t add_nameless(struct reader *reader, const Pprof__Location *location,
-			     const Pprof__Mapping *mapping, const char *path)
+static uint32_t add_unsymbolized(struct reader *reader, const Pprof__Location *location,
+				 const Pprof__Mapping *mapping, const char *path)
 {
 	struct frame frame = { .name = "" };
 
@@ -179,7 +178,7 @@ static uint32_t add_nameless(struct reader *reader, const Pprof__Location *locat
 	return add_frame(reader, &frame, mapping);
 }
 
-/* Returns the innermost frame, from which its inlined callers hang. */
+/* Returns the location's innermost frame; `inlined_in` links it to the outer ones. */
 static uint32_t add_location(struct reader *reader, const Pprof__Location *location)
 {
 	const Pprof__Mapping *mapping =
@@ -207,11 +206,11 @@ static uint32_t add_location(struct reader *reader, const Pprof__Location *locat
 		};
 
 		set_kind(&frame, path);
-		if (reader->is_rbspys)
+		if (reader->is_rbspy)
 			set_rbspy_kind(&frame);
 		outer = add_frame(reader, &frame, mapping) + 1;
 	}
-	return outer ? outer - 1 : add_nameless(reader, location, mapping, path);
+	return outer ? outer - 1 : add_unsymbolized(reader, location, mapping, path);
 }
 
 static uint32_t add_thread(struct reader *reader, const Pprof__Sample *sample)
@@ -245,8 +244,7 @@ static const GArray *waker_frames(struct reader *reader, const char *folded)
 
 	frames = g_array_new(false, false, sizeof(uint32_t));
 	for (char **field = fields; *field; field++) {
-		uint32_t frame =
-			spellings_add_frame(reader->spellings, reader->recording, *field, false);
+		uint32_t frame = frame_parser_add(reader->parser, reader->recording, *field, false);
 
 		g_array_append_val(frames, frame);
 	}
@@ -254,7 +252,7 @@ static const GArray *waker_frames(struct reader *reader, const char *folded)
 	return frames;
 }
 
-/* Puts the waker that format/pprof/write.c made a label of back on the waiter's stack. */
+/* Appends the waker's frames, which write.c stores in a label, to the waiter's stack. */
 static uint32_t add_waker(struct reader *reader, const Pprof__Sample *sample, uint32_t stack)
 {
 	for (size_t index = 0; index < sample->n_label; index++) {
@@ -281,12 +279,11 @@ static bool add_sample(struct reader *reader, const Pprof__Sample *from, size_t 
 	struct sample sample = { .count = column < from->n_value ? from->value[column] : 0 };
 
 	reader->broken |= from->n_value != reader->profile->n_sample_type;
-	if (sample.count > RECORDING_COUNT_MAX - recording->reported) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "its values are negative, or add up to over 2^53\n"
-			    "If it is a difference of two profiles, give transect diff those two.");
-		return false;
-	}
+	if (sample.count > RECORDING_COUNT_MAX - recording->reported)
+		return input_error(
+			error,
+			"its values are negative, or add up to over 2^53\n"
+			"If it is a difference of two profiles, give transect diff those two.");
 	if (from->n_location_id > DEPTH_MAX_FRAMES)
 		return depth_refuse(error);
 	for (size_t index = from->n_location_id; index-- && sample.count && !reader->broken;) {
@@ -319,7 +316,7 @@ static bool read_profile(struct reader *reader, const char *value, GError **erro
 		g_ptr_array_add(reader->strings, g_strndup(string->len ? (char *)string->data : "",
 							   MIN(string->len, STRING_MAX_BYTES)));
 	}
-	reader->is_rbspys = is_rbspys(reader);
+	reader->is_rbspy = is_rbspy(reader);
 	for (size_t index = 0; index < profile->n_mapping; index++)
 		g_hash_table_insert(reader->mappings, GSIZE_TO_POINTER(profile->mapping[index]->id),
 				    profile->mapping[index]);
@@ -338,8 +335,8 @@ static bool read_profile(struct reader *reader, const char *value, GError **erro
 		if (!add_sample(reader, profile->sample[index], column, error))
 			return false;
 	if (reader->broken)
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		input_error(
+			error,
 			"the pprof profile refers to names, functions or locations that it lacks\n"
 			"It may be truncated. Copy it again, as binary.");
 	return !reader->broken;
@@ -362,8 +359,10 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 		struct recording *recording, GError **error)
 {
 	int64_t room =
-		(int64_t)MIN(DECODED_FREE_BYTES + size * DECODED_RATIO_MAX, DECODED_MAX_BYTES);
-	ProtobufCAllocator allocator = { allocate, release, &room };
+		(int64_t)MIN(DECODED_BASE_BYTES + size * DECODED_RATIO_MAX, DECODED_MAX_BYTES);
+	ProtobufCAllocator allocator = { .alloc = allocate,
+					 .free = release,
+					 .allocator_data = &room };
 	Pprof__Profile *profile = pprof__profile__unpack(&allocator, size, bytes);
 	g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
@@ -371,17 +370,18 @@ bool pprof_read(const uint8_t *bytes, size_t size, const struct import_options *
 	g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) wakers =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	struct reader reader = { profile, recording,	       strings, mappings, functions,
-				 frames,  spellings_new(NULL), wakers };
+	struct reader reader = {
+		profile, recording, strings, mappings, functions, frames, frame_parser_new(NULL),
+		wakers
+	};
 	bool done = profile && profile->n_sample_type && profile->n_string_table &&
 		    read_profile(&reader, options->value, error);
 
 	if (room < 0)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		input_error(error,
 			    "as a pprof profile, it decodes to over 2 GB, or to over 32 times its "
-			    "size\n"
-			    "Make a smaller one, or convert it to folded stacks.");
-	spellings_free(reader.spellings);
+			    "size\nMake a smaller one, or convert it to folded stacks.");
+	frame_parser_free(reader.parser);
 	pprof__profile__free_unpacked(profile, &allocator);
 	return done;
 }

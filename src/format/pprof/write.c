@@ -1,6 +1,6 @@
 /*
- * pprof's gzipped protocol buffer. A frame is a location, with its inlined callers as its lines. A
- * waker is a label, since pprof counts every location of a sample in flat or cum.
+ * Writes pprof's gzipped protocol buffer. A frame is a Location, with its inlined callers as Lines.
+ * A waker is a label, since pprof counts every Location of a sample in flat or cum.
  */
 #include <string.h>
 #define ZLIB_CONST
@@ -20,12 +20,12 @@
 struct builder {
 	const struct view *view;
 	const struct recording *recording;
-	GPtrArray *owned; /* all that the messages point to */
+	GPtrArray *owned; /* every allocation that the protobuf messages point to */
 	GArray *strings;
 	GPtrArray *mappings, *locations, *functions, *samples;
 	GHashTable *string_ids, *mapping_ids, *function_ids;
 	uint64_t *location_ids; /* by frame, and then for view_no_frames; 0 until made */
-	const Pprof__Sample **earlier; /* by stack: a sample whose locations the next shares */
+	const Pprof__Sample **earlier; /* by stack: an earlier sample, to share its locations */
 	bool no_waker_labels;
 };
 
@@ -55,7 +55,7 @@ static int64_t string_id(struct builder *builder, const char *string)
 	return GPOINTER_TO_UINT(id);
 }
 
-/* format/pprof/read.c tells a frame's kind by these. */
+/* set_kind() in read.c recovers a frame's kind from these names. */
 static const char *mapping_name(struct builder *builder, const struct frame *frame)
 {
 	if (frame->kind == FRAME_KERNEL)
@@ -90,7 +90,7 @@ static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
 		mapping.memory_limit = frame->mapping->end;
 		mapping.file_offset = frame->mapping->offset;
 	}
-	/* Or pprof would look for the binary, to name the frames again. */
+	/* Without these flags, pprof would look for the binary and symbolize again. */
 	mapping.has_functions = mapping.has_filenames = true;
 	mapping.has_line_numbers = mapping.has_inline_frames = true;
 	g_ptr_array_add(builder->mappings, KEEP(builder, mapping));
@@ -102,7 +102,7 @@ static uint64_t function_id(struct builder *builder, const struct frame *frame)
 {
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
-	/* With a system_name, pprof would take "<module>" for a C++ template, and strip it. */
+	/* With a system_name, pprof would treat "<module>" as a C++ template, and strip it. */
 	function.name = string_id(builder, frame->name);
 	function.filename = string_id(builder, frame->file);
 
@@ -144,6 +144,13 @@ static uint64_t add_location(struct builder *builder, const struct frame *frame)
 	return location.id;
 }
 
+static void append_location(struct builder *builder, Pprof__Sample *sample, uint32_t id,
+			    const struct frame *frame)
+{
+	builder->location_ids[id] = builder->location_ids[id] ?: add_location(builder, frame);
+	sample->location_id[sample->n_location_id++] = builder->location_ids[id];
+}
+
 static void set_locations(struct builder *builder, Pprof__Sample *sample, const GArray *frames)
 {
 	const struct recording *recording = builder->recording;
@@ -154,23 +161,17 @@ static void set_locations(struct builder *builder, Pprof__Sample *sample, const 
 	for (guint index = frames->len, covered = 0; index--;) {
 		uint32_t id = g_array_index(frames, uint32_t, index);
 		const struct frame *frame = recording_frame(recording, id);
-		uint64_t *known = &builder->location_ids[id];
 
 		if (!covered)
-			sample->location_id[sample->n_location_id++] = *known =
-				*known ?: add_location(builder, frame);
+			append_location(builder, sample, id, frame);
 		covered = frame->inlined_in;
 	}
-	if (!frames->len) {
-		uint64_t *known = &builder->location_ids[recording->frames->len];
-
-		sample->location_id[sample->n_location_id++] = *known =
-			*known ?: add_location(builder, &view_no_frames);
-	}
+	if (!frames->len)
+		append_location(builder, sample, recording->frames->len, &view_no_frames);
 }
 
 /* The waker's marker and frames, folded; or NULL. The builder owns the text. */
-static const char *spell_waker(struct builder *builder, uint32_t stack)
+static const char *format_waker(struct builder *builder, uint32_t stack)
 {
 	const struct recording *recording = builder->recording;
 
@@ -221,7 +222,7 @@ static void set_labels(struct builder *builder, Pprof__Sample *sample, const str
 	sample->label = keep(builder, labels, sample->n_label * sizeof(*labels));
 }
 
-/* `sample` has its labels. */
+/* Adds a copy of `sample`, whose labels must already be set. */
 static void add_sample(struct builder *builder, Pprof__Sample *sample, uint32_t stack,
 		       const int64_t *values, size_t value_count)
 {
@@ -273,7 +274,7 @@ static void add_samples(struct builder *builder, Pprof__Profile *profile)
 		const struct sample *sum = &g_array_index(sums, struct sample, index);
 		int64_t values[] = { (int64_t)sum->count,
 				     (int64_t)(sum->count * metadata->period_ns) };
-		const char *waker = spell_waker(builder, sum->stack);
+		const char *waker = format_waker(builder, sum->stack);
 
 		if (!index || sum->thread != sum[-1].thread || waker != last_waker)
 			set_labels(builder, &sample, recording_thread(recording, sum->thread), 0,
@@ -284,7 +285,7 @@ static void add_samples(struct builder *builder, Pprof__Profile *profile)
 	}
 }
 
-/* Go's four types, in its order; and two more for the peak, if that was asked for. */
+/* The four sample types of Go's heap profiles, in Go's order; two more if the peak is chosen. */
 static void add_allocations(struct builder *builder, Pprof__Profile *profile)
 {
 	const struct recording *recording = builder->recording;
@@ -321,7 +322,7 @@ static void write_gzipped(const Pprof__Profile *profile, FILE *file)
 	g_autofree uint8_t *packed = g_malloc(pprof__profile__get_packed_size(profile));
 	size_t left = pprof__profile__pack(profile, packed);
 	z_stream stream = { .next_in = packed };
-	uint8_t piece[1 << 16];
+	uint8_t chunk[1 << 16];
 	int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
 				  GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
 
@@ -330,10 +331,10 @@ static void write_gzipped(const Pprof__Profile *profile, FILE *file)
 			stream.avail_in = MIN(left, G_MAXINT32);
 			left -= stream.avail_in;
 		}
-		stream.next_out = piece;
-		stream.avail_out = sizeof(piece);
+		stream.next_out = chunk;
+		stream.avail_out = sizeof(chunk);
 		status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
-		fwrite(piece, 1, sizeof(piece) - stream.avail_out, file);
+		fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, file);
 	}
 	if (status != Z_STREAM_END)
 		g_error("cannot compress: %s", zError(status));
@@ -347,7 +348,7 @@ static void write_profile(struct builder *builder, FILE *file)
 	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
 	Pprof__Profile profile = PPROF__PROFILE__INIT;
 	bool is_heap = recording_is(builder->recording, RECORDING_ALLOC);
-	/* Allocations are those of the whole capture. */
+	/* Allocation totals cover the whole capture, whatever the time range. */
 	struct range covered = is_heap ? (struct range){ 0, metadata->duration_ns }
 				       : range_of_recording(builder->recording);
 
@@ -355,7 +356,7 @@ static void write_profile(struct builder *builder, FILE *file)
 	profile.time_nanos =
 		metadata->start_unix_ns ? (int64_t)(metadata->start_unix_ns + covered.from_ns) : 0;
 	profile.duration_nanos = metadata->duration_ns ? (int64_t)range_length_ns(covered) : 0;
-	/* pprof takes the first mapping for the program. */
+	/* pprof treats the first mapping as the main binary. */
 	mapping_id(builder, &(struct frame){ .module = describe_title(builder->recording) });
 	if (is_heap)
 		add_allocations(builder, &profile);
@@ -385,8 +386,7 @@ static void write_pprof(const struct report_options *options, const struct recor
 	g_autoptr(GPtrArray) mappings = g_ptr_array_new(), locations = g_ptr_array_new();
 	g_autoptr(GPtrArray) functions = g_ptr_array_new(), samples = g_ptr_array_new();
 	g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) mapping_ids = pair_table_new();
-	g_autoptr(GHashTable) function_ids = pair_table_new();
+	g_autoptr(GHashTable) mapping_ids = pair_table_new(), function_ids = pair_table_new();
 	g_autofree uint64_t *location_ids = g_new0(uint64_t, recording->frames->len + 1);
 	g_autofree const Pprof__Sample **earlier =
 		g_new0(const Pprof__Sample *, recording->stacks->len);
@@ -401,4 +401,6 @@ static void write_pprof(const struct report_options *options, const struct recor
 	write_profile(&builder, file);
 }
 
-const struct format pprof_format = { "pprof", ".pb.gz", write_pprof, NULL, FORMAT_BINARY };
+const struct format pprof_format = {
+	.name = "pprof", .ending = ".pb.gz", .write = write_pprof, .traits = FORMAT_BINARY
+};

@@ -1,6 +1,6 @@
 /*
- * speedscope's own format: a sampled profile for each thread. Wakers are left out, since speedscope
- * counts every frame of a stack in its self and total columns.
+ * Writes speedscope's JSON: a sampled profile for each thread. Wakers are left out, since
+ * speedscope counts every frame of a stack in its self and total columns.
  */
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@
 #include "format/output/json_text.h"
 #include "format/output/tracks.h"
 
-/* Each entry spells its whole stack. */
+/* Limits the file's size, since each entry lists its whole stack. */
 #define ENTRIES_MAX 200000
 
 static void write_frames(const struct tree *tree, FILE *file)
@@ -28,7 +28,7 @@ static void write_frames(const struct tree *tree, FILE *file)
 	}
 }
 
-/* Spelled backwards from the innermost frame, and then turned round. */
+/* Builds the JSON array backwards from the leaf, digits included, and then reverses the text. */
 static void write_stack(const struct tree *tree, uint32_t id, GString *text, FILE *file)
 {
 	g_string_assign(text, "]");
@@ -107,5 +107,7 @@ static void write_speedscope(const struct report_options *options,
 	tracks_clear(&tracks);
 }
 
-const struct format speedscope_format = { "speedscope", ".speedscope.json", write_speedscope, NULL,
-					  FORMAT_TIMED };
+const struct format speedscope_format = { .name = "speedscope",
+					  .ending = ".speedscope.json",
+					  .write = write_speedscope,
+					  .traits = FORMAT_TIMED };

@@ -1,16 +1,16 @@
-/* The sheets of allocations: by operation, by stack, and the stacks that keep growing. */
+/* The summary tables of allocations: by operation, by stack, and the stacks that keep growing. */
 #include "format/summary_tables/summary_tables_private.h"
 #include "recording/heap.h"
 
-/* It has reached a new high so often, and lately. */
+/* A growing stack reached this many new highs, the last after this fraction of the capture. */
 #define GROWING_RISES 4
-#define LATELY 0.7
+#define GROWING_RECENT 0.7
 
 struct group {
 	int64_t bytes, count;
 	int64_t oldest_age_ns, rises, last_rise_ns;
 	double aged_bytes;
-	guint row; /* one of its own */
+	guint row; /* the index of its first row in TABLE_HEAP */
 };
 
 static const struct heap_row *row_at(const struct recording *recording, guint index)
@@ -24,11 +24,11 @@ static char *key_of(const struct heap_row *row, bool by_stack)
 			       by_stack ? (uint32_t)row->stack : 0);
 }
 
-/* The largest first. */
+/* A new array of struct group, by operation or by stack, with the most bytes first. */
 static GArray *group_rows(const struct recording *recording, enum heap_measure measure,
 			  bool by_stack)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct group));
 
 	for (guint index = 0; index < recording->trace.tables[TABLE_HEAP]->len; index++) {
@@ -39,30 +39,31 @@ static GArray *group_rows(const struct recording *recording, enum heap_measure m
 			continue;
 
 		char *key = key_of(row, by_stack);
-		guint place =
-			GPOINTER_TO_UINT(g_hash_table_lookup(places, key))
+		guint slot =
+			GPOINTER_TO_UINT(g_hash_table_lookup(slots, key))
 				?: g_array_append_vals(groups, &(struct group){ .row = index }, 1)
 					   ->len;
-		struct group *group = &g_array_index(groups, struct group, place - 1);
+		struct group *group = &g_array_index(groups, struct group, slot - 1);
 
-		g_hash_table_insert(places, key, GUINT_TO_POINTER(place));
-		group->bytes = sheets_sum(group->bytes, amount.bytes);
-		group->count = sheets_sum(group->count, amount.count);
+		g_hash_table_insert(slots, key, GUINT_TO_POINTER(slot));
+		group->bytes = summary_sum(group->bytes, amount.bytes);
+		group->count = summary_sum(group->count, amount.count);
 		group->aged_bytes += (double)row->live_bytes * (double)row->mean_age_ns;
 		group->oldest_age_ns = MAX(group->oldest_age_ns, row->oldest_age_ns);
 		group->rises = MAX(group->rises, row->rises);
 		group->last_rise_ns = MAX(group->last_rise_ns, row->last_rise_ns);
 	}
-	return sheets_sorted(groups, offsetof(struct group, bytes));
+	return summary_sorted(groups, offsetof(struct group, bytes));
 }
 
 static bool is_growing(const struct recording *recording, const struct group *group)
 {
 	return group->rises >= GROWING_RISES &&
-	       (double)group->last_rise_ns >= LATELY * (double)recording->metadata.duration_ns;
+	       (double)group->last_rise_ns >=
+		       GROWING_RECENT * (double)recording->metadata.duration_ns;
 }
 
-static void add_sheet(struct sheets *sheets, enum heap_sheet grouping)
+static void add_summary(struct summary_builder *builder, enum heap_grouping grouping)
 {
 	static const char *const ids[] = { "Operations", "Stacks", "Growing" };
 	static const char *const what[HEAP_MEASURES] = { "Allocated", "Live at the end",
@@ -70,50 +71,50 @@ static void add_sheet(struct sheets *sheets, enum heap_sheet grouping)
 	static const char *const with_age[] = { "bytes", "blocks", "mean age", "oldest",
 						"type",	 "name",   "file",     NULL };
 	static const char *const plain[] = { "bytes", "blocks", "type", "name", "file", NULL };
-	const struct recording *recording = sheets->recording;
+	const struct recording *recording = builder->recording;
 	enum heap_measure measure =
-		grouping == SHEET_GROWING ? HEAP_LIVE_BYTES : heap_measure_of(recording);
-	g_autoptr(GArray) groups = group_rows(recording, measure, grouping != SHEET_OPERATIONS);
-	char *title = grouping == SHEET_GROWING
+		grouping == BY_GROWTH ? HEAP_LIVE_BYTES : heap_measure_of(recording);
+	g_autoptr(GArray) groups = group_rows(recording, measure, grouping != BY_OPERATION);
+	char *title = grouping == BY_GROWTH
 			      ? g_strdup("Stacks whose live bytes kept reaching new highs")
 			      : g_strdup_printf("%s, by %s", what[measure],
-						grouping == SHEET_STACKS ? "stack" : "operation");
-	struct sheet *sheet = sheets_begin(
-		sheets, ids[grouping], title, measure == HEAP_LIVE_BYTES ? with_age : plain,
-		grouping == SHEET_OPERATIONS ? DETAIL_SIZES : DETAIL_STACK);
+						grouping == BY_STACK ? "stack" : "operation");
+	struct summary_table *summary = summary_begin(
+		builder, ids[grouping], title, measure == HEAP_LIVE_BYTES ? with_age : plain,
+		grouping == BY_OPERATION ? DETAIL_SIZES : DETAIL_STACK);
 
 	for (guint index = 0; index < groups->len; index++) {
 		const struct group *group = &g_array_index(groups, struct group, index);
 		const struct heap_row *row = row_at(recording, group->row);
 
-		if ((grouping == SHEET_GROWING && !is_growing(recording, group)) ||
-		    !sheets_add_row(sheets, sheet,
-				    grouping == SHEET_OPERATIONS ? group->row : row->stack))
+		if ((grouping == BY_GROWTH && !is_growing(recording, group)) ||
+		    !summary_add_row(builder, summary,
+				     grouping == BY_OPERATION ? group->row : row->stack))
 			continue;
-		table_add_bytes(sheet->table, group->bytes);
-		table_add_integer(sheet->table, group->count);
+		table_add_bytes(summary->table, group->bytes);
+		table_add_integer(summary->table, group->count);
 		if (measure == HEAP_LIVE_BYTES) {
 			table_add_duration(
-				sheet->table,
+				summary->table,
 				(int64_t)MIN(group->aged_bytes / (double)MAX(group->bytes, 1),
 					     (double)group->oldest_age_ns));
-			table_add_duration(sheet->table, group->oldest_age_ns);
+			table_add_duration(summary->table, group->oldest_age_ns);
 		}
-		table_add_text(sheet->table, row->type);
-		table_add_text(sheet->table, row->name);
-		table_add_text(sheet->table, row->file);
+		table_add_text(summary->table, row->type);
+		table_add_text(summary->table, row->name);
+		table_add_text(summary->table, row->file);
 	}
 }
 
-void sheets_add_heap(struct sheets *sheets)
+void summary_add_heap(struct summary_builder *builder)
 {
-	for (enum heap_sheet grouping = SHEET_OPERATIONS; grouping <= SHEET_GROWING; grouping++)
-		add_sheet(sheets, grouping);
+	for (enum heap_grouping grouping = BY_OPERATION; grouping <= BY_GROWTH; grouping++)
+		add_summary(builder, grouping);
 }
 
 struct heap_sizes {
 	const struct recording *recording;
-	GHashTable *buckets; /* by operation: a struct heap_amount for each bit */
+	GHashTable *buckets; /* by operation: a struct heap_amount for each power of two */
 };
 
 #define BUCKETS 65
@@ -133,8 +134,8 @@ struct heap_sizes *heap_sizes_new(const struct recording *recording)
 			g_hash_table_insert(sizes.buckets, g_steal_pointer(&key),
 					    buckets = g_new0(struct heap_amount, BUCKETS));
 		buckets += row->bucket ? g_bit_storage(row->bucket) : 0;
-		*buckets = (struct heap_amount){ sheets_sum(buckets->count, amount.count),
-						 sheets_sum(buckets->bytes, amount.bytes) };
+		*buckets = (struct heap_amount){ summary_sum(buckets->count, amount.count),
+						 summary_sum(buckets->bytes, amount.bytes) };
 	}
 	return g_memdup2(&sizes, sizeof(sizes));
 }

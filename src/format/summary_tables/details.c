@@ -1,17 +1,17 @@
-/* One function's latencies and callers. */
+/* The latency histogram and the callers of each traced function. */
 #include "format/summary_tables/summary_tables_private.h"
 
 struct function_details {
 	const struct recording *recording;
-	/* By frame, and within that the longest, or the most frequent, first. */
+	/* Sorted by descending frame id, and then by descending latency or number of calls. */
 	GArray *latencies, *callers;
 };
 
 static GArray *sort_twice(const GArray *rows, size_t offset)
 {
-	g_autoptr(GArray) once = sheets_sorted(rows, offset);
+	g_autoptr(GArray) once = summary_sorted(rows, offset);
 
-	return sheets_sorted(once, 0);
+	return summary_sorted(once, 0);
 }
 
 struct function_details *function_details_new(const struct recording *recording)
@@ -34,7 +34,7 @@ void function_details_free(struct function_details *details)
 	g_free(details);
 }
 
-/* The first row whose frame is not above `frame`. */
+/* Binary search for the first row whose frame id is at most `frame`. */
 static guint first_at_most(GArray *rows, int64_t frame)
 {
 	guint low = 0, high = rows->len;
@@ -83,7 +83,7 @@ struct table *function_details_callers(const struct function_details *details, u
 
 		table_add_integer(table, row->calls);
 		table_add_duration(table, row->self_ns);
-		sheets_add_frame(table, details->recording, row->caller);
+		summary_add_frame(table, details->recording, row->caller);
 	}
 	return table;
 }

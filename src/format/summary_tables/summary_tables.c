@@ -5,32 +5,33 @@
 #include "format/summary_tables/summary_tables_private.h"
 #include "recording/text/label.h"
 
-static void clear_sheet(void *pointer)
+static void clear_summary(void *pointer)
 {
-	struct sheet *sheet = pointer;
+	struct summary_table *summary = pointer;
 
-	g_free(sheet->title);
-	table_free(sheet->table);
-	g_array_unref(sheet->keys);
+	g_free(summary->title);
+	table_free(summary->table);
+	g_array_unref(summary->keys);
 }
 
-struct sheet *sheets_begin(struct sheets *sheets, const char *id, char *title,
-			   const char *const *columns, enum sheet_detail detail)
+struct summary_table *summary_begin(struct summary_builder *builder, const char *id, char *title,
+				    const char *const *columns, enum summary_detail detail)
 {
-	struct sheet sheet = { id, title, detail, .table = table_new(columns),
-			       .keys = g_array_new(false, true, sizeof(uint32_t)) };
+	struct summary_table summary = { id, title, detail, .table = table_new(columns),
+					 .keys = g_array_new(false, true, sizeof(uint32_t)) };
 
-	return &g_array_index(g_array_append_val(sheets->all, sheet), struct sheet,
-			      sheets->all->len - 1);
+	return &g_array_index(g_array_append_val(builder->all, summary), struct summary_table,
+			      builder->all->len - 1);
 }
 
-bool sheets_add_row(const struct sheets *sheets, struct sheet *sheet, uint32_t key)
+bool summary_add_row(const struct summary_builder *builder, struct summary_table *summary,
+		     uint32_t key)
 {
-	if (sheets->options->rows && sheet->keys->len == sheets->options->rows) {
-		sheet->table->rows_left_out++;
+	if (builder->options->rows && summary->keys->len == builder->options->rows) {
+		summary->table->rows_left_out++;
 		return false;
 	}
-	g_array_append_val(sheet->keys, key);
+	g_array_append_val(summary->keys, key);
 	return true;
 }
 
@@ -42,7 +43,7 @@ static int compare_descending(const void *one, const void *other, void *offset)
 	return (first < second) - (first > second);
 }
 
-GArray *sheets_sorted(const GArray *rows, size_t offset)
+GArray *summary_sorted(const GArray *rows, size_t offset)
 {
 	GArray *sorted = g_array_copy((GArray *)rows);
 
@@ -63,12 +64,12 @@ static void add_marked_frame(struct table *table, const struct recording *record
 	table_add_text(table, frame ? g_string_append(text, marks)->str : "-");
 }
 
-void sheets_add_frame(struct table *table, const struct recording *recording, int64_t id)
+void summary_add_frame(struct table *table, const struct recording *recording, int64_t id)
 {
 	add_marked_frame(table, recording, id, "");
 }
 
-void sheets_add_count(struct table *table, int64_t count)
+void summary_add_count(struct table *table, int64_t count)
 {
 	if (count == TRACE_UNKNOWN)
 		table_add_text(table, NULL);
@@ -76,11 +77,11 @@ void sheets_add_count(struct table *table, int64_t count)
 		table_add_integer(table, count);
 }
 
-/* A function with no calls needs no mark: all of its time is from before. */
+/* A function with no counted calls needs no mark: all its time is from calls begun earlier. */
 static char *describe_partial_calls(const struct call_row *row)
 {
 	GString *marks = g_string_new(NULL);
-	g_autofree char *earlier = table_spell_duration(row->earlier_self_ns);
+	g_autofree char *earlier = table_format_duration(row->earlier_self_ns);
 
 	if (row->unfinished)
 		g_string_append_printf(marks, " [%" PRId64 " unfinished]", row->unfinished);
@@ -89,67 +90,67 @@ static char *describe_partial_calls(const struct call_row *row)
 	return g_string_free(marks, false);
 }
 
-static void add_calls(struct sheets *sheets)
+static void add_calls(struct summary_builder *builder)
 {
 	static const char *const columns[] = { "calls",	  "total",    "self", "self/call",
 					       "longest", "function", NULL };
-	bool by_total = sheets->options->by_total;
-	g_autoptr(GArray) rows = sheets_sorted(sheets->tables[TABLE_CALLS],
-					       by_total ? offsetof(struct call_row, total_ns)
-							: offsetof(struct call_row, self_ns));
-	struct sheet *sheet = sheets_begin(
-		sheets, "Calls", g_strdup_printf("Calls, by %s time", by_total ? "total" : "self"),
+	bool by_total = builder->options->by_total;
+	g_autoptr(GArray) rows = summary_sorted(builder->tables[TABLE_CALLS],
+						by_total ? offsetof(struct call_row, total_ns)
+							 : offsetof(struct call_row, self_ns));
+	struct summary_table *summary = summary_begin(
+		builder, "Calls", g_strdup_printf("Calls, by %s time", by_total ? "total" : "self"),
 		columns, DETAIL_FUNCTION);
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct call_row *row = &g_array_index(rows, struct call_row, index);
 
-		if (!sheets_add_row(sheets, sheet, row->frame))
+		if (!summary_add_row(builder, summary, row->frame))
 			continue;
 
 		g_autofree char *marks = describe_partial_calls(row);
 		int64_t counted_self_ns = MAX(row->self_ns - row->earlier_self_ns, 0);
 
-		table_add_integer(sheet->table, row->calls);
-		table_add_duration(sheet->table, row->total_ns);
-		table_add_duration(sheet->table, row->self_ns);
-		table_add_duration(sheet->table,
+		table_add_integer(summary->table, row->calls);
+		table_add_duration(summary->table, row->total_ns);
+		table_add_duration(summary->table, row->self_ns);
+		table_add_duration(summary->table,
 				   row->calls ? counted_self_ns / row->calls : TRACE_UNKNOWN);
-		table_add_duration(sheet->table, row->max_ns ?: TRACE_UNKNOWN);
-		add_marked_frame(sheet->table, sheets->recording, row->frame, marks);
+		table_add_duration(summary->table, row->max_ns ?: TRACE_UNKNOWN);
+		add_marked_frame(summary->table, builder->recording, row->frame, marks);
 	}
 }
 
-static void add_slices(struct sheets *sheets)
+static void add_slices(struct summary_builder *builder)
 {
 	static const char *const columns[] = {
 		"duration", "start", "pid", "tid", "function", NULL
 	};
-	const struct recording *recording = sheets->recording;
-	g_autoptr(GArray) rows =
-		sheets_sorted(sheets->tables[TABLE_SLICES], offsetof(struct slice_row, length_ns));
-	g_autofree char *bar = table_spell_duration((int64_t)recording->metadata.min_slice_ns);
-	struct sheet *sheet =
-		sheets_begin(sheets, "Slow calls",
-			     g_strdup_printf("Calls of %s or more, the slowest first", bar),
-			     columns, DETAIL_STACK);
+	const struct recording *recording = builder->recording;
+	g_autoptr(GArray) rows = summary_sorted(builder->tables[TABLE_SLICES],
+						offsetof(struct slice_row, length_ns));
+	g_autofree char *minimum = table_format_duration((int64_t)recording->metadata.min_slice_ns);
+	struct summary_table *summary =
+		summary_begin(builder, "Slow calls",
+			      g_strdup_printf("Calls of %s or more, the slowest first", minimum),
+			      columns, DETAIL_STACK);
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct slice_row *row = &g_array_index(rows, struct slice_row, index);
 
-		if (row->stack == STACK_EMPTY || !sheets_add_row(sheets, sheet, row->stack))
+		if (row->stack == STACK_EMPTY || !summary_add_row(builder, summary, row->stack))
 			continue;
-		table_add_duration(sheet->table, row->length_ns);
-		table_add_real(sheet->table, (double)row->start_ns / 1e9);
-		table_add_integer(sheet->table, row->pid);
-		table_add_integer(sheet->table, row->tid);
-		add_marked_frame(sheet->table, recording,
+		table_add_duration(summary->table, row->length_ns);
+		table_add_real(summary->table, (double)row->start_ns / 1e9);
+		table_add_integer(summary->table, row->pid);
+		table_add_integer(summary->table, row->tid);
+		add_marked_frame(summary->table, recording,
 				 recording_stack(recording, row->stack)->frame,
 				 row->unfinished ? " [unfinished]" : "");
 	}
 }
 
-/* path -> its lines */
+/* A new table of source path -> GPtrArray of its lines, which is empty if the file changed. */
 static GHashTable *split_sources(const struct recording *recording)
 {
 	GHashTable *lines =
@@ -169,145 +170,146 @@ static GHashTable *split_sources(const struct recording *recording)
 	return lines;
 }
 
-static void add_lines(struct sheets *sheets)
+static void add_lines(struct summary_builder *builder)
 {
 	static const char *const columns[] = { "hits", "total", "per hit", "line", "source", NULL };
 	g_autoptr(GArray) rows =
-		sheets_sorted(sheets->tables[TABLE_LINES], offsetof(struct line_row, total_ns));
-	g_autoptr(GHashTable) sources = split_sources(sheets->recording);
-	struct sheet *sheet = sheets_begin(sheets, "Lines",
-					   g_strdup("Lines, by their time with all that they call"),
-					   columns, DETAIL_NONE);
+		summary_sorted(builder->tables[TABLE_LINES], offsetof(struct line_row, total_ns));
+	g_autoptr(GHashTable) sources = split_sources(builder->recording);
+	struct summary_table *summary = summary_begin(
+		builder, "Lines", g_strdup("Lines, by their time with all that they call"), columns,
+		DETAIL_NONE);
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct line_row *row = &g_array_index(rows, struct line_row, index);
-		const struct frame *frame = recording_frame(sheets->recording, row->frame);
-		const GPtrArray *text = sheets->options->no_source
+		const struct frame *frame = recording_frame(builder->recording, row->frame);
+		const GPtrArray *text = builder->options->no_source
 						? NULL
 						: g_hash_table_lookup(sources, frame->path);
 
-		if (!sheets_add_row(sheets, sheet, 0))
+		if (!summary_add_row(builder, summary, 0))
 			continue;
-		table_add_integer(sheet->table, row->hits);
-		table_add_duration(sheet->table, row->total_ns);
-		table_add_duration(sheet->table,
+		table_add_integer(summary->table, row->hits);
+		table_add_duration(summary->table, row->total_ns);
+		table_add_duration(summary->table,
 				   row->hits ? row->total_ns / row->hits : TRACE_UNKNOWN);
-		sheets_add_frame(sheet->table, sheets->recording, row->frame);
-		table_add_text(sheet->table, text && frame->line - 1 < text->len
-						     ? text->pdata[frame->line - 1]
-						     : "");
+		summary_add_frame(summary->table, builder->recording, row->frame);
+		table_add_text(summary->table, text && frame->line - 1 < text->len
+						       ? text->pdata[frame->line - 1]
+						       : "");
 	}
 }
 
 static GArray *sum_by_class(const GArray *sites)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
 	GArray *classes = g_array_new(false, false, sizeof(struct site_row));
 
 	for (guint index = 0; index < sites->len; index++) {
 		const struct site_row *site = &g_array_index(sites, struct site_row, index);
-		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, site->class));
+		guint slot = GPOINTER_TO_UINT(g_hash_table_lookup(slots, site->class));
 
-		if (!place) {
-			place = g_array_append_vals(classes, &(struct site_row){ site->class }, 1)
-					->len;
-			g_hash_table_insert(places, (char *)site->class, GUINT_TO_POINTER(place));
+		if (!slot) {
+			slot = g_array_append_vals(classes, &(struct site_row){ site->class }, 1)
+				       ->len;
+			g_hash_table_insert(slots, (char *)site->class, GUINT_TO_POINTER(slot));
 		}
 
-		struct site_row *sum = &g_array_index(classes, struct site_row, place - 1);
+		struct site_row *sum = &g_array_index(classes, struct site_row, slot - 1);
 
-		sum->created = sheets_sum(sum->created, site->created);
-		sum->freed = sheets_sum(sum->freed, site->freed);
+		sum->created = summary_sum(sum->created, site->created);
+		sum->freed = summary_sum(sum->freed, site->freed);
 	}
 	return classes;
 }
 
-static void add_objects(struct sheets *sheets, const GArray *unsorted, bool by_site)
+static void add_objects(struct summary_builder *builder, const GArray *unsorted, bool by_site)
 {
 	const char *const columns[] = {
 		"created", "freed", "alive", "class", by_site ? "created at" : NULL, NULL
 	};
-	g_autoptr(GArray) rows = sheets_sorted(unsorted, offsetof(struct site_row, created));
-	struct sheet *sheet = sheets_begin(
-		sheets, by_site ? "Object sites" : "Objects",
+	g_autoptr(GArray) rows = summary_sorted(unsorted, offsetof(struct site_row, created));
+	struct summary_table *summary = summary_begin(
+		builder, by_site ? "Object sites" : "Objects",
 		g_strdup(by_site ? "Objects, by where they were created" : "Objects, by class"),
 		columns, DETAIL_NONE);
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct site_row *row = &g_array_index(rows, struct site_row, index);
 
-		if (!sheets_add_row(sheets, sheet, 0))
+		if (!summary_add_row(builder, summary, 0))
 			continue;
-		table_add_integer(sheet->table, row->created);
-		sheets_add_count(sheet->table, row->freed);
-		sheets_add_count(sheet->table,
-				 row->freed == TRACE_UNKNOWN
-					 ? TRACE_UNKNOWN
-					 : MAX(row->created - row->freed, TRACE_UNKNOWN));
-		table_add_text(sheet->table, row->class);
+		table_add_integer(summary->table, row->created);
+		summary_add_count(summary->table, row->freed);
+		summary_add_count(summary->table,
+				  row->freed == TRACE_UNKNOWN
+					  ? TRACE_UNKNOWN
+					  : MAX(row->created - row->freed, TRACE_UNKNOWN));
+		table_add_text(summary->table, row->class);
 		if (by_site)
-			sheets_add_frame(sheet->table, sheets->recording, row->frame);
+			summary_add_frame(summary->table, builder->recording, row->frame);
 	}
 }
 
 /* An import takes at least as long as any that it causes, so the longest still form a tree. */
-static void add_imports(struct sheets *sheets)
+static void add_imports(struct summary_builder *builder)
 {
 	static const char *const columns[] = { "total", "self", "pid", "module", NULL };
-	const GArray *rows = sheets->tables[TABLE_IMPORTS];
-	g_autoptr(GArray) longest = sheets_sorted(rows, offsetof(struct import_row, total_ns));
-	guint limit = sheets->options->rows;
-	int64_t bar_ns = limit && limit < rows->len
+	const GArray *rows = builder->tables[TABLE_IMPORTS];
+	g_autoptr(GArray) longest = summary_sorted(rows, offsetof(struct import_row, total_ns));
+	guint limit = builder->options->rows;
+	int64_t min_ns = limit && limit < rows->len
 				 ? g_array_index(longest, struct import_row, limit - 1).total_ns
 				 : 0;
-	struct sheet *sheet = sheets_begin(sheets, "Imports",
-					   g_strdup("Imports, each under the one that caused it"),
-					   columns, DETAIL_NONE);
+	struct summary_table *summary = summary_begin(
+		builder, "Imports", g_strdup("Imports, each under the one that caused it"), columns,
+		DETAIL_NONE);
 
-	sheet->is_tree = true;
+	summary->is_tree = true;
 	for (guint index = 0; index < rows->len; index++) {
 		const struct import_row *row = &g_array_index(rows, struct import_row, index);
 
-		sheet->table->rows_left_out += row->total_ns < bar_ns;
-		if (row->total_ns < bar_ns || !sheets_add_row(sheets, sheet, 0))
+		summary->table->rows_left_out += row->total_ns < min_ns;
+		if (row->total_ns < min_ns || !summary_add_row(builder, summary, 0))
 			continue;
 
 		g_autofree char *name = g_strdup_printf(
-			"%*s%s%s", 2 * (int)MIN(row->depth, SHEETS_INDENT_MAX), "", row->module,
+			"%*s%s%s", 2 * (int)MIN(row->depth, SUMMARY_INDENT_MAX), "", row->module,
 			*row->module == '[' ? ""
 			: row->failed	    ? " [failed]"
 			: row->unfinished   ? " [unfinished]"
 					    : "");
 
-		table_add_duration(sheet->table, row->total_ns);
-		table_add_duration(sheet->table, row->self_ns);
-		table_add_integer(sheet->table, row->pid);
-		table_add_text(sheet->table, name);
+		table_add_duration(summary->table, row->total_ns);
+		table_add_duration(summary->table, row->self_ns);
+		table_add_integer(summary->table, row->pid);
+		table_add_text(summary->table, name);
 	}
 }
 
-GArray *sheets_new(const struct report_options *options, const struct recording *recording)
+GArray *summary_tables_new(const struct report_options *options, const struct recording *recording)
 {
-	struct sheets sheets = { options, recording, recording->trace.tables,
-				 g_array_new(false, false, sizeof(struct sheet)) };
-	g_autoptr(GArray) classes = sum_by_class(sheets.tables[TABLE_SITES]);
+	struct summary_builder builder = { options, recording, recording->trace.tables,
+					   g_array_new(false, false,
+						       sizeof(struct summary_table)) };
+	g_autoptr(GArray) classes = sum_by_class(builder.tables[TABLE_SITES]);
 
-	g_array_set_clear_func(sheets.all, clear_sheet);
+	g_array_set_clear_func(builder.all, clear_summary);
 	if (recording_traces(recording, TRACED_CALLS))
-		add_calls(&sheets);
+		add_calls(&builder);
 	if (recording_traces(recording, TRACED_SLOW_CALLS))
-		add_slices(&sheets);
+		add_slices(&builder);
 	if (recording_traces(recording, TRACED_LINES))
-		add_lines(&sheets);
+		add_lines(&builder);
 	if (recording_traces(recording, TRACED_GC))
-		sheets_add_collections(&sheets);
+		summary_add_gc(&builder);
 	if (recording_traces(recording, TRACED_OBJECTS)) {
-		add_objects(&sheets, classes, false);
-		add_objects(&sheets, sheets.tables[TABLE_SITES], true);
+		add_objects(&builder, classes, false);
+		add_objects(&builder, builder.tables[TABLE_SITES], true);
 	}
 	if (recording_traces(recording, TRACED_IMPORTS))
-		add_imports(&sheets);
+		add_imports(&builder);
 	if (recording_is(recording, RECORDING_ALLOC))
-		sheets_add_heap(&sheets);
-	return sheets.all;
+		summary_add_heap(&builder);
+	return builder.all;
 }

@@ -1,55 +1,55 @@
-/* A trace, or allocations, as tables for people, which text and the page both show. */
+/* The human-readable tables of `trace` and `alloc`, which both text and the HTML page show. */
 #pragma once
 
 #include "format/output/table.h"
 
-/* In levels. */
-#define SHEETS_INDENT_MAX 64
+/* The deepest indent, in levels. */
+#define SUMMARY_INDENT_MAX 64
 
-enum sheet_detail {
+enum summary_detail {
 	DETAIL_NONE,
 	DETAIL_FUNCTION, /* a row's key is a frame, with latencies and callers */
-	DETAIL_SIZES, /* it is a row of TABLE_HEAP, whose operation has a histogram */
-	DETAIL_STACK, /* it is a stack */
-	DETAIL_STACK_ON_PAGE, /* the same, but too many for text */
+	DETAIL_SIZES, /* the key is a row of TABLE_HEAP, whose operation has a histogram */
+	DETAIL_STACK, /* the key is a stack id */
+	DETAIL_STACK_ON_PAGE, /* the same, but there are too many stacks to print as text */
 };
 
-struct sheet {
+struct summary_table {
 	const char *id;
 	char *title;
-	enum sheet_detail detail;
-	bool is_tree; /* its order and its indents matter */
+	enum summary_detail detail;
+	bool is_tree; /* the rows' order and indents show a hierarchy */
 	bool is_brief; /* text shows only the innermost frames of its stacks */
 	struct table *table;
 	GArray *keys; /* of uint32_t, one for each row */
 };
 
-/* A new array of struct sheet. `options->rows` limits each. */
-GArray *sheets_new(const struct report_options *options, const struct recording *recording);
+/* A new array of struct summary_table. `options->rows` limits the rows of each. */
+GArray *summary_tables_new(const struct report_options *options, const struct recording *recording);
 
-/* A function's latencies and its callers, as a table each. */
+/* Makes tables, which the caller frees, of a function's latencies and of its callers. */
 struct function_details;
 
 struct function_details *function_details_new(const struct recording *recording);
 void function_details_free(struct function_details *details);
 
-/* From, to, and calls, with no gaps. */
+/* A histogram with the columns from, to and calls. Empty buckets within its range are included. */
 struct table *function_details_latencies(const struct function_details *details, uint32_t frame);
 struct table *function_details_callers(const struct function_details *details, uint32_t frame);
 
-/* An operation's histogram: from, to, blocks and bytes, with no gaps. */
+/* The same for an operation's block sizes, with the columns from, to, blocks and bytes. */
 struct heap_sizes;
 
 struct heap_sizes *heap_sizes_new(const struct recording *recording);
 void heap_sizes_free(struct heap_sizes *sizes);
 struct table *heap_sizes_table(const struct heap_sizes *sizes, uint32_t row);
 
-/* The sheets of allocations, in order. */
-enum heap_sheet {
-	SHEET_OPERATIONS,
-	SHEET_STACKS,
-	SHEET_GROWING
+/* The indexes of an allocation recording's tables in the result of summary_tables_new(). */
+enum heap_grouping {
+	BY_OPERATION,
+	BY_STACK,
+	BY_GROWTH
 };
 
-/* Adds a cell with a frame's spelling. `frame` may be TRACE_UNKNOWN. */
-void sheets_add_frame(struct table *table, const struct recording *recording, int64_t frame);
+/* Adds a cell with a frame's label. `frame` may be TRACE_UNKNOWN. */
+void summary_add_frame(struct table *table, const struct recording *recording, int64_t frame);

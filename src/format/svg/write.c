@@ -1,5 +1,4 @@
-/* A flame graph as a picture, with the root at the top. It has no script: the HTML page explores.
- */
+/* Writes a static SVG flame graph, root at the top. It has no script: the HTML is interactive. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -22,9 +21,9 @@ struct weight {
 	uint64_t counts[SIDES];
 };
 
-struct picture {
+struct graph {
 	const struct comparison *comparison; /* NULL for one recording */
-	const struct recording *recording; /* that one, or the later */
+	const struct recording *recording; /* the only recording, or the "after" side */
 	struct tree *tree;
 	GArray *weights;
 	GPtrArray *lines; /* under the title */
@@ -33,48 +32,47 @@ struct picture {
 	FILE *file;
 };
 
-static struct weight *weight_of(const struct picture *picture, uint32_t node)
+static struct weight *weight_of(const struct graph *graph, uint32_t node)
 {
-	return &g_array_index(picture->weights, struct weight, node);
+	return &g_array_index(graph->weights, struct weight, node);
 }
 
-static void add_recording(struct picture *picture, const struct recording *recording,
-			  enum side side)
+static void add_recording(struct graph *graph, const struct recording *recording, enum side side)
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_NAME });
 	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
 
-	tree_begin(picture->tree, recording);
+	tree_begin(graph->tree, recording);
 	for (guint index = 0; index < sums->len; index++) {
 		const struct sample *sum = &g_array_index(sums, struct sample, index);
-		uint32_t node = tree_add(picture->tree, sum);
+		uint32_t node = tree_add(graph->tree, sum);
 
-		g_array_set_size(picture->weights, picture->tree->nodes->len);
-		weight_of(picture, node)->counts[side] += sum->count;
+		g_array_set_size(graph->weights, graph->tree->nodes->len);
+		weight_of(graph, node)->counts[side] += sum->count;
 	}
 	for (guint index = 0; index < caveats->len; index++)
-		g_ptr_array_add(picture->lines, g_strconcat(!picture->comparison  ? ""
-							    : side == SIDE_BEFORE ? "Before: "
-										  : "After: ",
-							    caveats->pdata[index], NULL));
+		g_ptr_array_add(graph->lines, g_strconcat(!graph->comparison	? ""
+							  : side == SIDE_BEFORE ? "Before: "
+										: "After: ",
+							  caveats->pdata[index], NULL));
 }
 
-/* A comparison shows both profiles' share, so that what has gone is still seen. */
-static double size_of(const struct picture *picture, uint32_t node)
+/* In a comparison the size sums both profiles' shares, so that removed stacks stay visible. */
+static double size_of(const struct graph *graph, uint32_t node)
 {
-	const uint64_t *counts = weight_of(picture, node)->counts;
+	const uint64_t *counts = weight_of(graph, node)->counts;
 
-	if (!picture->comparison)
+	if (!graph->comparison)
 		return (double)counts[SIDE_AFTER];
-	return (double)counts[SIDE_BEFORE] * picture->comparison->percent_per_count[SIDE_BEFORE] +
-	       (double)counts[SIDE_AFTER] * picture->comparison->percent_per_count[SIDE_AFTER];
+	return (double)counts[SIDE_BEFORE] * graph->comparison->percent_per_count[SIDE_BEFORE] +
+	       (double)counts[SIDE_AFTER] * graph->comparison->percent_per_count[SIDE_AFTER];
 }
 
-static double width_of(const struct picture *picture, uint32_t node)
+static double width_of(const struct graph *graph, uint32_t node)
 {
-	double size = size_of(picture, node);
+	double size = size_of(graph, node);
 
-	return size > 0 ? size / size_of(picture, TREE_ROOT) * (WIDTH - 2 * MARGIN) : 0;
+	return size > 0 ? size / size_of(graph, TREE_ROOT) * (WIDTH - 2 * MARGIN) : 0;
 }
 
 static void write_escaped(const char *text, gssize length, FILE *file)
@@ -84,7 +82,7 @@ static void write_escaped(const char *text, gssize length, FILE *file)
 	fputs(escaped, file);
 }
 
-/* As much of the label as fits. */
+/* Writes as much of the label as fits in `width`. */
 static void write_fitted(const char *label, double width, FILE *file)
 {
 	const char *end = label, *before_end = label;
@@ -114,55 +112,53 @@ static void write_change_colour(double points, double largest, FILE *file)
 				    deep[points > 0][part] * depth));
 }
 
-/* The colour, and the tooltip that follows it. */
-static void write_meaning(const struct picture *picture, uint32_t node, const char *label)
+/* Writes a box's fill colour, closes its <rect>, and writes its tooltip. */
+static void write_fill_and_title(const struct graph *graph, uint32_t node, const char *label)
 {
-	const uint64_t *counts = weight_of(picture, node)->counts;
+	const uint64_t *counts = weight_of(graph, node)->counts;
 	const struct place *place =
-		node == TREE_ROOT
-			? NULL
-			: tree_place(picture->tree, tree_node(picture->tree, node)->place);
+		node == TREE_ROOT ? NULL
+				  : tree_place(graph->tree, tree_node(graph->tree, node)->place);
 	struct change change = { .is_noise = true };
-	FILE *file = picture->file;
+	FILE *file = graph->file;
 
-	if (picture->comparison)
-		change = comparison_change(picture->comparison, counts);
+	if (graph->comparison)
+		change = comparison_change(graph->comparison, counts);
 	if (!change.is_noise && change.points != 0)
-		write_change_colour(change.points, picture->largest_change, file);
-	else if (picture->comparison || !place)
+		write_change_colour(change.points, graph->largest_change, file);
+	else if (graph->comparison || !place)
 		fputs(ROOT_COLOUR, file);
 	else
-		fputs(tree_style(picture->tree, tree_drawn_style_index(picture->tree, place))
-			      ->colour,
+		fputs(tree_style(graph->tree, tree_drawn_style_index(graph->tree, place))->colour,
 		      file);
 	fputs("\"/><title>", file);
 	write_escaped(label, -1, file);
 	fputs(place && place->of_waker ? " (waker of waits of " : " (", file);
-	if (picture->comparison) {
+	if (graph->comparison) {
 		fprintf(file, "%.2f%% to %.2f%%, %+.2f%s)", change.percents[SIDE_BEFORE],
 			change.percents[SIDE_AFTER], change.points,
 			change.is_noise ? ", within noise" : "");
 	} else {
 		fprintf(file, "%" PRIu64 " ", counts[SIDE_AFTER]);
-		write_escaped(recording_unit(picture->recording).name, -1, file);
+		write_escaped(recording_unit(graph->recording).name, -1, file);
 		fprintf(file, ", %.2f%%)",
-			describe_percent(counts[SIDE_AFTER], picture->recording->reported));
+			describe_percent(counts[SIDE_AFTER], graph->recording->reported));
 	}
 	fputs("</title>", file);
 }
 
-static void write_box(const struct picture *picture, uint32_t node, double x, int y)
+static void write_box(const struct graph *graph, uint32_t node, double x, int y)
 {
 	const char *label =
 		node == TREE_ROOT
 			? "all"
-			: tree_place(picture->tree, tree_node(picture->tree, node)->place)->label;
-	double width = width_of(picture, node);
-	FILE *file = picture->file;
+			: tree_place(graph->tree, tree_node(graph->tree, node)->place)->label;
+	double width = width_of(graph, node);
+	FILE *file = graph->file;
 
 	fprintf(file, "<g><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"", x, y,
 		width > 2 ? width - 0.7 : width, ROW_HEIGHT - 1);
-	write_meaning(picture, node, label);
+	write_fill_and_title(graph, node, label);
 	if (width > 4 * CHARACTER_WIDTH) {
 		fprintf(file, "<text x=\"%.1f\" y=\"%d\">", x + 3, y + ROW_HEIGHT - 5);
 		write_fitted(label, width - 5, file);
@@ -171,22 +167,22 @@ static void write_box(const struct picture *picture, uint32_t node, double x, in
 	fputs("</g>\n", file);
 }
 
-static void write_boxes(const struct picture *picture, int top, uint32_t depth_max)
+static void write_boxes(const struct graph *graph, int top, uint32_t depth_max)
 {
-	g_autofree uint32_t *order = tree_order(picture->tree);
+	g_autofree uint32_t *order = tree_order(graph->tree);
 	/* By depth: where the next box goes. */
 	g_autofree double *next = g_new0(double, depth_max + 2);
 
 	next[0] = MARGIN;
-	for (uint32_t index = 0; index < picture->tree->nodes->len; index++) {
-		uint32_t node = order[index], depth = tree_node(picture->tree, node)->depth;
+	for (uint32_t index = 0; index < graph->tree->nodes->len; index++) {
+		uint32_t node = order[index], depth = tree_node(graph->tree, node)->depth;
 
 		if (depth > depth_max)
 			continue;
-		if (width_of(picture, node) >= BOX_WIDTH_MIN)
-			write_box(picture, node, next[depth], top + (int)depth * ROW_HEIGHT);
+		if (width_of(graph, node) >= BOX_WIDTH_MIN)
+			write_box(graph, node, next[depth], top + (int)depth * ROW_HEIGHT);
 		next[depth + 1] = next[depth];
-		next[depth] += width_of(picture, node);
+		next[depth] += width_of(graph, node);
 	}
 }
 
@@ -201,62 +197,62 @@ static void write_key(const char *title, double *x, int y, FILE *file)
 	*x += 36 + CHARACTER_WIDTH * (double)strlen(title);
 }
 
-static void write_legend(const struct picture *picture, int y)
+static void write_legend(const struct graph *graph, int y)
 {
-	const struct tree *tree = picture->tree;
+	const struct tree *tree = graph->tree;
 	g_autofree bool *present = g_new0(bool, tree->styles->len);
 	double x = MARGIN;
 
 	for (guint id = 0; id < tree->places->len; id++)
-		present[tree_drawn_style_index(tree, tree_place(tree, id))] = !picture->comparison;
+		present[tree_drawn_style_index(tree, tree_place(tree, id))] = !graph->comparison;
 	for (guint index = 0; index < tree->styles->len; index++) {
 		if (!present[index])
 			continue;
-		fprintf(picture->file, "<rect fill=\"%s", tree_style(tree, index)->colour);
-		write_key(tree_style(tree, index)->title, &x, y, picture->file);
+		fprintf(graph->file, "<rect fill=\"%s", tree_style(tree, index)->colour);
+		write_key(tree_style(tree, index)->title, &x, y, graph->file);
 	}
-	if (!picture->comparison)
+	if (!graph->comparison)
 		return;
 	for (int sign = 1; sign >= -1; sign -= 2) {
-		fputs("<rect fill=\"", picture->file);
-		write_change_colour(sign, 1, picture->file);
-		write_key(sign > 0 ? "More" : "Less", &x, y, picture->file);
+		fputs("<rect fill=\"", graph->file);
+		write_change_colour(sign, 1, graph->file);
+		write_key(sign > 0 ? "More" : "Less", &x, y, graph->file);
 	}
-	fputs("<rect fill=\"" ROOT_COLOUR, picture->file);
-	write_key("The same, or within noise", &x, y, picture->file);
+	fputs("<rect fill=\"" ROOT_COLOUR, graph->file);
+	write_key("The same, or within noise", &x, y, graph->file);
 }
 
-/* Adds children to their parents. Returns the depth of the deepest box that is drawn. */
-static uint32_t total_up(struct picture *picture)
+/* Adds each node's counts to its ancestors. Returns the depth of the deepest box that is drawn. */
+static uint32_t sum_subtrees(struct graph *graph)
 {
 	uint32_t depth_max = 0;
 
-	g_array_set_size(picture->weights, picture->tree->nodes->len);
-	for (uint32_t node = picture->tree->nodes->len; --node;)
+	g_array_set_size(graph->weights, graph->tree->nodes->len);
+	for (uint32_t node = graph->tree->nodes->len; --node;)
 		for (enum side side = 0; side < SIDES; side++)
-			weight_of(picture, tree_node(picture->tree, node)->parent)->counts[side] +=
-				weight_of(picture, node)->counts[side];
-	for (uint32_t node = 0; node < picture->tree->nodes->len; node++) {
-		if (width_of(picture, node) < BOX_WIDTH_MIN)
+			weight_of(graph, tree_node(graph->tree, node)->parent)->counts[side] +=
+				weight_of(graph, node)->counts[side];
+	for (uint32_t node = 0; node < graph->tree->nodes->len; node++) {
+		if (width_of(graph, node) < BOX_WIDTH_MIN)
 			continue;
-		depth_max = MAX(depth_max, tree_node(picture->tree, node)->depth);
-		if (picture->comparison) {
-			struct change change = comparison_change(picture->comparison,
-								 weight_of(picture, node)->counts);
+		depth_max = MAX(depth_max, tree_node(graph->tree, node)->depth);
+		if (graph->comparison) {
+			struct change change = comparison_change(graph->comparison,
+								 weight_of(graph, node)->counts);
 
-			picture->largest_change = MAX(picture->largest_change, fabs(change.points));
+			graph->largest_change = MAX(graph->largest_change, fabs(change.points));
 		}
 	}
 	return depth_max;
 }
 
-/* Frees what the picture holds. */
-static void write_picture(struct picture *picture)
+/* Writes the SVG document, and frees the graph's members. */
+static void write_graph(struct graph *graph)
 {
-	uint32_t depth_max = total_up(picture);
-	int y = MARGIN + LINE_HEIGHT, top = y + LINE_HEIGHT * ((int)picture->lines->len + 2);
+	uint32_t depth_max = sum_subtrees(graph);
+	int y = MARGIN + LINE_HEIGHT, top = y + LINE_HEIGHT * ((int)graph->lines->len + 2);
 	int height = top + ROW_HEIGHT * ((int)depth_max + 1) + MARGIN;
-	FILE *file = picture->file;
+	FILE *file = graph->file;
 
 	fprintf(file,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -266,57 +262,59 @@ static void write_picture(struct picture *picture)
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		"<text x=\"%d\" y=\"%d\" font-size=\"15\" font-weight=\"bold\">",
 		WIDTH, height, WIDTH, height, MARGIN, y - 3);
-	write_fitted(describe_title(picture->recording), WIDTH * 0.7, file);
-	for (guint index = 0; index < picture->lines->len; index++) {
+	write_fitted(describe_title(graph->recording), WIDTH * 0.7, file);
+	for (guint index = 0; index < graph->lines->len; index++) {
 		fprintf(file, "</text>\n<text x=\"%d\" y=\"%d\" fill=\"%s\">", MARGIN,
-			y += LINE_HEIGHT, index < picture->caveats_from ? "#555c66" : "#9a4a00");
-		write_escaped(picture->lines->pdata[index], -1, file);
+			y += LINE_HEIGHT, index < graph->caveats_from ? "#555c66" : "#9a4a00");
+		write_escaped(graph->lines->pdata[index], -1, file);
 	}
 	fputs("</text>\n", file);
-	write_legend(picture, y + LINE_HEIGHT + 4);
-	write_boxes(picture, top, depth_max);
+	write_legend(graph, y + LINE_HEIGHT + 4);
+	write_boxes(graph, top, depth_max);
 	fputs("</svg>\n", file);
-	tree_free(picture->tree);
-	g_array_unref(picture->weights);
-	g_ptr_array_unref(picture->lines);
+	tree_free(graph->tree);
+	g_array_unref(graph->weights);
+	g_ptr_array_unref(graph->lines);
 }
 
-static struct picture new_picture(const struct report_options *options,
-				  const struct recording *recording, unsigned int flags, FILE *file)
+static struct graph new_graph(const struct report_options *options,
+			      const struct recording *recording, unsigned int flags, FILE *file)
 {
-	return (struct picture){ .recording = recording,
-				 .tree = tree_new(&options->view, flags),
-				 .weights = g_array_new(false, true, sizeof(struct weight)),
-				 .lines = g_ptr_array_new_with_free_func(g_free),
-				 .file = file };
+	return (struct graph){ .recording = recording,
+			       .tree = tree_new(&options->view, flags),
+			       .weights = g_array_new(false, true, sizeof(struct weight)),
+			       .lines = g_ptr_array_new_with_free_func(g_free),
+			       .file = file };
 }
 
 static void write_svg(const struct report_options *options, const struct recording *recording,
 		      FILE *file)
 {
-	struct picture picture = new_picture(options, recording, TREE_THREADS, file);
+	struct graph graph = new_graph(options, recording, TREE_THREADS, file);
 
-	g_ptr_array_add(picture.lines, describe_totals(recording));
-	picture.caveats_from = picture.lines->len;
-	add_recording(&picture, recording, SIDE_AFTER);
-	write_picture(&picture);
+	g_ptr_array_add(graph.lines, describe_totals(recording));
+	graph.caveats_from = graph.lines->len;
+	add_recording(&graph, recording, SIDE_AFTER);
+	write_graph(&graph);
 }
 
-/* Without the names of threads, which would set apart a program that was only renamed. */
+/* Thread names are omitted, or a program that was only renamed would share no stacks. */
 static void write_comparison(const struct report_options *options,
 			     const struct comparison *comparison, FILE *file)
 {
-	struct picture picture = new_picture(options, comparison->recordings[SIDE_AFTER], 0, file);
+	struct graph graph = new_graph(options, comparison->recordings[SIDE_AFTER], 0, file);
 
-	picture.comparison = comparison;
+	graph.comparison = comparison;
 	for (enum side side = 0; side < SIDES; side++)
-		g_ptr_array_add(picture.lines, describe_side(comparison, side));
-	g_ptr_array_add(picture.lines, g_strconcat(describe_scale(comparison),
-						   " A box is as wide as their mean.", NULL));
-	picture.caveats_from = picture.lines->len;
+		g_ptr_array_add(graph.lines, describe_side(comparison, side));
+	g_ptr_array_add(graph.lines, g_strconcat(describe_scale(comparison),
+						 " A box is as wide as their mean.", NULL));
+	graph.caveats_from = graph.lines->len;
 	for (enum side side = 0; side < SIDES; side++)
-		add_recording(&picture, comparison->recordings[side], side);
-	write_picture(&picture);
+		add_recording(&graph, comparison->recordings[side], side);
+	write_graph(&graph);
 }
 
-const struct format svg_format = { "svg", ".svg", write_svg, write_comparison };
+const struct format svg_format = {
+	.name = "svg", .ending = ".svg", .write = write_svg, .write_comparison = write_comparison
+};

@@ -11,7 +11,7 @@ static void write_text(const char *text, FILE *file)
 
 	if (quoted)
 		fputc('"', file);
-	/* A spreadsheet would run it as a formula. */
+	/* A spreadsheet would evaluate such a cell as a formula. */
 	if (first && strchr("=+-@", first))
 		fputc('\'', file);
 	for (; *text; text++) {
@@ -36,7 +36,7 @@ static void write_table(struct table *table, FILE *file)
 		for (guint column = 0; column < columns; column++) {
 			const struct cell *cell = &table_row(table, row)[column];
 
-			cell_spell(cell, text);
+			cell_format(cell, text);
 			if (cell->type == CELL_TEXT)
 				write_text(text->str, file);
 			else
@@ -59,4 +59,8 @@ static void write_comparison(const struct report_options *options,
 	write_table(table_of_comparison(options, comparison), file);
 }
 
-const struct format csv_format = { "csv", ".csv", write_csv, write_comparison, FORMAT_TABLE };
+const struct format csv_format = { .name = "csv",
+				   .ending = ".csv",
+				   .write = write_csv,
+				   .write_comparison = write_comparison,
+				   .traits = FORMAT_TABLE };

@@ -10,7 +10,7 @@ static void write_cell(const struct cell *cell, GString *scratch, FILE *file)
 
 		fputs(quoted, file);
 	} else {
-		cell_spell(cell, scratch);
+		cell_format(cell, scratch);
 		fputs(scratch->str, file);
 	}
 }
@@ -49,4 +49,8 @@ static void write_comparison(const struct report_options *options,
 	write_table(table_of_comparison(options, comparison), file);
 }
 
-const struct format json_format = { "json", ".json", write_json, write_comparison, FORMAT_TABLE };
+const struct format json_format = { .name = "json",
+				    .ending = ".json",
+				    .write = write_json,
+				    .write_comparison = write_comparison,
+				    .traits = FORMAT_TABLE };

@@ -30,42 +30,43 @@ static void write_operation(const struct cell *row, guint columns, FILE *file)
 	const struct cell *operation = row + columns - 3;
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	cell_spell(&row[0], text);
+	cell_format(&row[0], text);
 	fprintf(file, "\n%s, %s, %s: %s in %" PRId64 " block%s", operation[2].text,
 		operation[0].text, operation[1].text, text->str, row[1].integer,
 		row[1].integer == 1 ? "" : "s");
 	for (const struct cell *age = row + 2; age < operation; age++) {
-		cell_spell(age, text);
+		cell_format(age, text);
 		fprintf(file, age == row + 2 ? "; mean age %s" : ", oldest %s", text->str);
 	}
 	fputc('\n', file);
 }
 
-static void write_operations(const struct recording *recording, const struct sheet *sheet,
+static void write_operations(const struct recording *recording, const struct summary_table *summary,
 			     FILE *file)
 {
 	struct heap_sizes *sizes = heap_sizes_new(recording);
 
-	fprintf(file, "\n%s%s\n", sheet->title, sheet->keys->len ? "" : ": none");
-	for (guint index = 0; index < sheet->keys->len; index++) {
+	fprintf(file, "\n%s%s\n", summary->title, summary->keys->len ? "" : ": none");
+	for (guint index = 0; index < summary->keys->len; index++) {
 		g_autoptr(Table) histogram =
-			heap_sizes_table(sizes, g_array_index(sheet->keys, uint32_t, index));
+			heap_sizes_table(sizes, g_array_index(summary->keys, uint32_t, index));
 
-		write_operation(table_row(sheet->table, index), sheet->table->columns->len, file);
+		write_operation(table_row(summary->table, index), summary->table->columns->len,
+				file);
 		write_histogram(histogram, file);
 	}
-	text_table_write_left_out(sheet->table->rows_left_out, file);
+	text_table_write_left_out(summary->table->rows_left_out, file);
 	heap_sizes_free(sizes);
 }
 
 void heap_text_write(const struct report_options *options, const struct recording *recording,
 		     FILE *file)
 {
-	g_autoptr(GArray) all = sheets_new(options, recording);
-	const struct sheet *sheets = (const void *)all->data;
+	g_autoptr(GArray) all = summary_tables_new(options, recording);
+	const struct summary_table *summaries = (const void *)all->data;
 
 	if (options->view.by_stack)
-		sheets_text_write_one(&options->view, recording, &sheets[SHEET_STACKS], file);
+		summary_text_write_one(&options->view, recording, &summaries[BY_STACK], file);
 	else
-		write_operations(recording, &sheets[SHEET_OPERATIONS], file);
+		write_operations(recording, &summaries[BY_OPERATION], file);
 }

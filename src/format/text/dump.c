@@ -56,11 +56,6 @@ void dump_write_text(const struct view *view, const struct recording *recording,
 	}
 }
 
-static void add_text(struct json_object *object, const char *key, const char *text)
-{
-	json_object_object_add(object, key, text ? json_object_new_string(text) : NULL);
-}
-
 static struct json_object *frames_of(const struct view *view, const struct recording *recording,
 				     uint32_t stack)
 {
@@ -73,9 +68,9 @@ static struct json_object *frames_of(const struct view *view, const struct recor
 			recording_frame(recording, g_array_index(frames, uint32_t, at));
 		struct json_object *entry = json_object_new_object();
 
-		add_text(entry, "kind", frame_kind_name(frame));
-		add_text(entry, "function", frame->name);
-		add_text(entry, "file", frame->file ?: frame->module);
+		json_add_text(entry, "kind", frame_kind_name(frame));
+		json_add_text(entry, "function", frame->name);
+		json_add_text(entry, "file", frame->file ?: frame->module);
 		json_object_object_add(entry, "line",
 				       frame->line ? json_object_new_int64(frame->line) : NULL);
 		json_object_array_add(list, entry);
@@ -93,8 +88,8 @@ void dump_write_json(const struct view *view, const struct recording *recording,
 
 		json_object_object_add(thread, "pid", json_object_new_int(lifetime->pid));
 		json_object_object_add(thread, "tid", json_object_new_int(lifetime->tid));
-		add_text(thread, "name", lifetime->name);
-		add_text(thread, "state", activity_name(lifetime->activity));
+		json_add_text(thread, "name", lifetime->name);
+		json_add_text(thread, "state", activity_name(lifetime->activity));
 		json_object_object_add(thread, "holds_gil",
 				       json_object_new_boolean(lifetime->holds_gil));
 		json_object_object_add(thread, "frames",

@@ -1,4 +1,4 @@
-/* What transect dump has found: each thread with its state and stack. */
+/* The output of `transect dump`, as text or JSON: each thread with its state and stack. */
 #pragma once
 
 #include "format/formats.h"

@@ -20,7 +20,7 @@ void sheets_text_write_flow(const struct recording *recording, guint first, FILE
 	for (guint index = first; index < steps->len; index++) {
 		const struct step_row *step = &g_array_index(steps, struct step_row, index);
 		bool is_entry = step->length_ns == TRACE_UNKNOWN;
-		g_autofree char *length = is_entry ? NULL : table_spell_duration(step->length_ns);
+		g_autofree char *length = is_entry ? NULL : table_format_duration(step->length_ns);
 
 		if (step->lost)
 			fprintf(file, "... %" PRId64 " lost in process %" PRId64 "\n", step->lost,
@@ -29,14 +29,14 @@ void sheets_text_write_flow(const struct recording *recording, guint first, FILE
 			     g_string_truncate(label, 0));
 		fprintf(file, "%4" PRId64 ".%06" PRId64 " %7" PRId64 "  %*s%s %s%s%s\n",
 			step->time_ns / 1000000000, step->time_ns / 1000 % 1000000, step->tid,
-			2 * (int)MIN(step->depth, SHEETS_INDENT_MAX), "", is_entry ? "->" : "<-",
+			2 * (int)MIN(step->depth, SUMMARY_INDENT_MAX), "", is_entry ? "->" : "<-",
 			label->str, is_entry ? "" : "  ", length ?: "");
 	}
 }
 
 struct stack_writer {
 	const struct recording *recording;
-	const struct sheet *sheet;
+	const struct summary_table *summary;
 	struct view view;
 };
 
@@ -45,7 +45,7 @@ static void write_stack(void *context, size_t row, FILE *file)
 	const struct stack_writer *writer = context;
 	g_autofree char *text =
 		label_stack(&writer->view, writer->recording,
-			    g_array_index(writer->sheet->keys, uint32_t, row), "\n        ");
+			    g_array_index(writer->summary->keys, uint32_t, row), "\n        ");
 
 	if (*text)
 		fprintf(file, "        %s\n", text);
@@ -59,8 +59,8 @@ static void write_latencies(const struct table *table, FILE *file)
 		most = MAX(most, table_row(table, index)[2].integer);
 	for (size_t index = 0; index < table_row_count(table); index++) {
 		const struct cell *row = table_row(table, index);
-		g_autofree char *from = table_spell_duration(row[0].integer),
-				*to = table_spell_duration(row[1].integer);
+		g_autofree char *from = table_format_duration(row[0].integer),
+				*to = table_format_duration(row[1].integer);
 
 		fprintf(file, "%11s -> %-8s %10" PRId64, from, to, row[2].integer);
 		text_table_write_bar(row[2].integer, most, file);
@@ -84,21 +84,21 @@ static void write_callers(const struct table *table, FILE *file)
 			count - CALLERS_SHOWN);
 }
 
-static void write_functions(const struct recording *recording, const struct sheet *sheet,
+static void write_functions(const struct recording *recording, const struct summary_table *summary,
 			    FILE *file)
 {
 	struct function_details *details = function_details_new(recording);
 
-	for (guint index = 0, shown = 0; index < sheet->keys->len && shown < FUNCTIONS_IN_DETAIL;
+	for (guint index = 0, shown = 0; index < summary->keys->len && shown < FUNCTIONS_IN_DETAIL;
 	     index++) {
-		uint32_t frame = g_array_index(sheet->keys, uint32_t, index);
+		uint32_t frame = g_array_index(summary->keys, uint32_t, index);
 		g_autoptr(Table) latencies = function_details_latencies(details, frame);
 		g_autoptr(Table) callers = function_details_callers(details, frame);
 
 		if (!table_row_count(latencies))
 			continue;
 		fprintf(file, "\nLatency and callers of %s\n",
-			table_row(sheet->table, index)[sheet->table->columns->len - 1].text);
+			table_row(summary->table, index)[summary->table->columns->len - 1].text);
 		write_latencies(latencies, file);
 		write_callers(callers, file);
 		shown++;
@@ -106,32 +106,33 @@ static void write_functions(const struct recording *recording, const struct shee
 	function_details_free(details);
 }
 
-void sheets_text_write_one(const struct view *view, const struct recording *recording,
-			   const struct sheet *sheet, FILE *file)
+void summary_text_write_one(const struct view *view, const struct recording *recording,
+			    const struct summary_table *summary, FILE *file)
 {
-	struct stack_writer stacks = { recording, sheet, *view };
+	struct stack_writer stacks = { recording, summary, *view };
 
-	fprintf(file, "\n%s%s\n", sheet->title, sheet->keys->len ? "" : ": none");
-	if (sheet->keys->len)
-		text_table_write_columns(sheet->table,
-					 sheet->detail == DETAIL_STACK ? write_stack : NULL,
+	fprintf(file, "\n%s%s\n", summary->title, summary->keys->len ? "" : ": none");
+	if (summary->keys->len)
+		text_table_write_columns(summary->table,
+					 summary->detail == DETAIL_STACK ? write_stack : NULL,
 					 &stacks, file);
 }
 
-void sheets_text_write(const struct report_options *options, const struct recording *recording,
-		       FILE *file)
+void summary_text_write(const struct report_options *options, const struct recording *recording,
+			FILE *file)
 {
-	g_autoptr(GArray) sheets = sheets_new(options, recording);
+	g_autoptr(GArray) summaries = summary_tables_new(options, recording);
 
 	if (!options->no_heading)
 		sheets_text_write_flow(recording, 0, file);
-	for (guint index = 0; index < sheets->len; index++) {
-		const struct sheet *sheet = &g_array_index(sheets, struct sheet, index);
-		uint32_t depth = options->view.depth ?: sheet->is_brief ? CAUSE_FRAMES : 0;
+	for (guint index = 0; index < summaries->len; index++) {
+		const struct summary_table *summary =
+			&g_array_index(summaries, struct summary_table, index);
+		uint32_t depth = options->view.depth ?: summary->is_brief ? CAUSE_FRAMES : 0;
 
-		sheets_text_write_one(&(struct view){ VIEW_SCRIPT, .depth = depth }, recording,
-				      sheet, file);
-		if (sheet->detail == DETAIL_FUNCTION)
-			write_functions(recording, sheet, file);
+		summary_text_write_one(&(struct view){ VIEW_SCRIPT, .depth = depth }, recording,
+				       summary, file);
+		if (summary->detail == DETAIL_FUNCTION)
+			write_functions(recording, summary, file);
 	}
 }

@@ -30,7 +30,7 @@ static void label_with_address(const struct view *view, const struct frame *fram
 	}
 }
 
-static void label_under_engine(const struct view *view, const struct frame *frame, GString *text)
+static void label_script_frame(const struct view *view, const struct frame *frame, GString *text)
 {
 	g_string_append(text, "  [ ");
 	if (frame->file) {
@@ -46,7 +46,7 @@ static void label(const struct view *view, const struct frame *frame, GString *t
 {
 	g_string_append(text, "    ");
 	if (view->frames == VIEW_ALL && frame_is_script(frame))
-		label_under_engine(view, frame, text);
+		label_script_frame(view, frame, text);
 	else if (view->addresses && frame->address)
 		label_with_address(view, frame, text);
 	else
@@ -64,7 +64,7 @@ static void render(const struct view *view, const struct thread *thread,
 		while (view->frames == VIEW_ALL && run && frame_is_script(frames[run - 1]))
 			run--;
 
-		/* Script frames go under the engine frame that runs them, which is their caller. */
+		/* Script frames go under their caller, the interpreter frame that runs them. */
 		bool has_lead = run == count || (run && frames[run - 1]->kind == FRAME_NATIVE);
 
 		if (has_lead)
@@ -94,8 +94,11 @@ static void write_timeline(const struct report_options *options, const struct re
 static void write_text(const struct report_options *options, const struct recording *recording,
 		       FILE *file)
 {
-	static const struct record_format format = { label, render, "        ", "\n\n",
-						     SUMS_BY_PROCESS };
+	static const struct record_format format = { .label = label,
+						     .render = render,
+						     .before_count = "        ",
+						     .after_count = "\n\n",
+						     .threads = SUMS_BY_PROCESS };
 
 	if (options->table) {
 		text_table_write(options, recording, file);
@@ -109,20 +112,19 @@ static void write_text(const struct report_options *options, const struct record
 		fprintf(file, "%s\n", recording->metadata.heading);
 	if (recording_is(recording, RECORDING_TIMELINE)) {
 		write_timeline(options, recording, file);
-		return;
-	}
-	if (recording_is(recording, RECORDING_TRACE)) {
-		sheets_text_write(options, recording, file);
-		return;
-	}
-	if (recording_is(recording, RECORDING_ALLOC)) {
+	} else if (recording_is(recording, RECORDING_TRACE)) {
+		summary_text_write(options, recording, file);
+	} else if (recording_is(recording, RECORDING_ALLOC)) {
 		heap_text_write(options, recording, file);
-		return;
+	} else {
+		fputc('\n', file);
+		records_write(&format, &options->view, recording, file);
+		text_table_write_weights(recording, file);
 	}
-	fputc('\n', file);
-	records_write(&format, &options->view, recording, file);
-	text_table_write_weights(recording, file);
 }
 
-const struct format text_format = { "text", ".txt", write_text, text_table_write_comparison,
-				    FORMAT_TABLE };
+const struct format text_format = { .name = "text",
+				    .ending = ".txt",
+				    .write = write_text,
+				    .write_comparison = text_table_write_comparison,
+				    .traits = FORMAT_TABLE };

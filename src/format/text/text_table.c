@@ -8,7 +8,7 @@
 
 #define BAR_WIDTH 40
 
-/* Of the view `functions`. */
+/* The columns of the SQL view `functions`. */
 enum {
 	KIND,
 	FUNCTION,
@@ -54,7 +54,7 @@ void text_table_write_columns(const struct table *table, row_follower *follow, v
 	for (guint index = 0; index < table->cells->len; index++) {
 		const struct cell *cell = &g_array_index(table->cells, struct cell, index);
 
-		cell_spell(cell, text);
+		cell_format(cell, text);
 		widths[index % count] = MAX(widths[index % count], width_of(text->str));
 		has_text[index % count] |= cell->type == CELL_TEXT;
 	}
@@ -67,7 +67,7 @@ void text_table_write_columns(const struct table *table, row_follower *follow, v
 	for (guint index = 0; index < table->cells->len; index++) {
 		guint column = index % count;
 
-		cell_spell(&g_array_index(table->cells, struct cell, index), text);
+		cell_format(&g_array_index(table->cells, struct cell, index), text);
 		write_padded(text->str, widths[column], !has_text[column], column + 1 == count,
 			     file);
 		if (follow && column + 1 == count)
@@ -78,7 +78,7 @@ void text_table_write_columns(const struct table *table, row_follower *follow, v
 
 static void write_function(const char *kind, const char *name, const char *source, FILE *file)
 {
-	/* A function without a symbol is named after its file already. */
+	/* The name of a function without a symbol already contains its module. */
 	bool repeats = source && name[0] == '[' && g_str_has_prefix(name + 1, source);
 
 	fprintf(file, source && !repeats ? "  %-6s  %s (%s)\n" : "  %-6s  %s\n", kind, name,

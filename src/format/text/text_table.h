@@ -1,12 +1,12 @@
-/* Tables for people: functions as top would list them, other views in columns, and comparisons. */
+/* Aligned text tables: a top-like list of functions, other SQL views, and comparisons. */
 #pragma once
 
 #include "format/output/table.h"
 
-/* Writes what goes under a row. */
+/* A callback that writes extra lines under a row. */
 typedef void row_follower(void *context, size_t row, FILE *file);
 
-/* Columns of numbers are set to the right. `follow` may be NULL. */
+/* Numeric columns are right-aligned. `follow` may be NULL. */
 void text_table_write_columns(const struct table *table, row_follower *follow, void *context,
 			      FILE *file);
 
@@ -18,7 +18,7 @@ void text_table_write_comparison(const struct report_options *options,
 /* The histogram of events' weights, if there is one. */
 void text_table_write_weights(const struct recording *recording, FILE *file);
 
-/* Ends a histogram's line. */
+/* Ends a histogram's line with a bar, which is full when `count` equals `most`. */
 void text_table_write_bar(uint64_t count, uint64_t most, FILE *file);
 
 void text_table_write_left_out(size_t count, FILE *file);

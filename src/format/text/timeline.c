@@ -5,7 +5,7 @@
 
 #define ENTRIES_SHOWN 6
 
-/* Orders indexes of lives. */
+/* Compares indexes of thread lifetimes: by pid, then start time, then tid. */
 static int by_process_and_age(const void *left, const void *right, void *timeline)
 {
 	const struct thread_lifetime *one = timeline_lifetime(timeline, *(const guint *)left);
@@ -18,7 +18,7 @@ static int by_process_and_age(const void *left, const void *right, void *timelin
 	return one->tid - other->tid;
 }
 
-/* Follows the lives that overlap an interval. The timeline has them as they were first seen. */
+/* Updates the lifetimes that may overlap an interval. They are stored in first-seen order. */
 static void update_alive(struct timeline_rows *rows, const struct timeline *timeline,
 			 const struct interval *row)
 {
@@ -41,12 +41,12 @@ static void update_alive(struct timeline_rows *rows, const struct timeline *time
 	rows->next_alive = 0;
 }
 
-/* "main, 4 x worker". An interval's rows come in the order of their processes, as lives do. */
+/* Writes entry functions: "main, 4 x worker". Rows, like `alive`, come in pid order. */
 static void write_entries(struct timeline_rows *rows, const struct timeline *timeline,
 			  const struct interval *row, FILE *file)
 {
 	const char *names[ENTRIES_SHOWN];
-	guint counts[ENTRIES_SHOWN + 1] = { 0 }, known = 0;
+	guint counts[ENTRIES_SHOWN + 1] = { 0 }, distinct = 0;
 
 	for (; rows->next_alive < rows->alive->len; rows->next_alive++) {
 		const struct thread_lifetime *lifetime = timeline_lifetime(
@@ -58,13 +58,13 @@ static void write_entries(struct timeline_rows *rows, const struct timeline *tim
 		if (lifetime->pid != row->pid || lifetime->end_ns <= row->time_ns ||
 		    lifetime->start_ns >= row->time_ns + row->length_ns)
 			continue;
-		while (at < known && !g_str_equal(names[at], lifetime->entry ?: "?"))
+		while (at < distinct && !g_str_equal(names[at], lifetime->entry ?: "?"))
 			at++;
-		if (at == known && known < ENTRIES_SHOWN)
-			names[known++] = lifetime->entry ?: "?";
+		if (at == distinct && distinct < ENTRIES_SHOWN)
+			names[distinct++] = lifetime->entry ?: "?";
 		counts[at]++;
 	}
-	for (guint at = 0; at < known; at++) {
+	for (guint at = 0; at < distinct; at++) {
 		fputs(at ? ", " : "  ", file);
 		if (counts[at] > 1)
 			fprintf(file, "%u x ", counts[at]);

@@ -5,14 +5,14 @@
 
 #include "recording/recording.h"
 
-/* Where the rows have got to. Start with all zero, and clear it at the end. */
+/* A cursor for writing rows incrementally. Zero it first; timeline_rows_clear() frees it. */
 struct timeline_rows {
 	guint intervals, lifetimes;
-	GArray *alive; /* indexes of lives */
+	GArray *alive; /* indexes of the thread lifetimes near the current interval */
 	guint next_alive;
 };
 
-/* Writes the rows that are new, after the head of the table if they are the first. */
+/* Writes the rows added since the last call. The first call also writes the header. */
 void timeline_text_write_rows(struct timeline_rows *rows, const struct recording *recording,
 			      FILE *file);
 void timeline_rows_clear(struct timeline_rows *rows);

@@ -1,4 +1,4 @@
-/* A whole recording at once. During capture, cli/output/live_recording.c writes one as it grows. */
+/* Writes a whole recording at once. cli/output/live_recording.c writes one during capture. */
 #include "format/formats.h"
 #include "recording/store/store.h"
 
@@ -17,6 +17,8 @@ static void write_recording(const struct report_options *options, const struct r
 	sqlite3_close(database);
 }
 
-const struct format recording_format = { "transect", ".transect", write_recording, NULL,
-					 FORMAT_BINARY | FORMAT_TIMED | FORMAT_SOURCE |
-						 FORMAT_SLICES };
+const struct format recording_format = { .name = "transect",
+					 .ending = ".transect",
+					 .write = write_recording,
+					 .traits = FORMAT_BINARY | FORMAT_TIMED | FORMAT_SOURCE |
+						   FORMAT_SLICES };

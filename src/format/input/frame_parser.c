@@ -1,4 +1,4 @@
-#include "format/input/spellings.h"
+#include "format/input/frame_parser.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,12 +7,12 @@
 
 #define KIND_UNKNOWN FRAME_KINDS
 
-/* These are tried before the spellings of the languages. */
+/* These patterns are tried before those in the languages' import hints. */
 static const struct {
-	struct frame_spelling spelling;
+	struct frame_spelling syntax;
 	enum frame_kind kind;
-} common_spellings[] = {
-	/* Ours and py-spy's. Without a line, it must not be C++'s parameters. */
+} common_forms[] = {
+	/* transect and py-spy. Without a line, "<file>" is required, to exclude C++ parameters. */
 	{ { "^(?<name>.+) \\((?<file>(?:[^()]|\\([^()]*\\))+?):(?<line>[1-9]\\d{0,8})\\)$" },
 	  KIND_UNKNOWN },
 	{ { "^(?<name>.+) \\((?<file><.+>)\\)$" }, KIND_UNKNOWN },
@@ -20,32 +20,32 @@ static const struct {
 	{ { "^kernel:(?<name>\\w[\\w.]*):0$", DIALECT_AUSTIN }, FRAME_KERNEL },
 };
 
-/* Austin's names for what we have markers for. */
+/* Austin's names for transect's marker frames. */
 static const char *const renamed[][2] = {
 	{ ":GC:", FRAME_NAME_GC },
 	{ ":INVALID:", "[Missed User Stack]" },
 	{ "<unknown>", FRAME_NAME_UNKNOWN },
 };
 
-/* py-spy's, and Austin's. */
+/* The process and thread fields of py-spy and Austin. */
 #define THREAD_FORM                                                                                \
 	"^(?:process (?<pid>\\d+):\".*?\"|thread \\((?<tid>\\w+)\\)(?:: (?<name>[^;]*))?|"         \
 	"P(?<pid>\\d+);T(?:(?<tid>\\d+)|[\\da-f]+)|P(?<pid>\\d+)(?=;T)|T\\d+:(?<tid>\\w+))(?=;|$)"
 
-/* A compiled spelling, and what it says about a frame. */
+/* A compiled pattern, and the kind and language of the frames that it matches. */
 struct form {
 	GRegex *regex;
 	enum frame_kind kind;
 	const struct language *language;
 };
 
-struct spellings {
+struct frame_parser {
 	const char *dialect;
 	GArray *forms; /* those that apply in the dialect */
 	GRegex *thread;
 };
 
-const char *spellings_find_dialect(const char *text)
+const char *frame_parser_find_dialect(const char *text)
 {
 	for (size_t index = 0; languages[index]; index++) {
 		const struct import_hints *hints = languages[index]->import_hints;
@@ -56,45 +56,44 @@ const char *spellings_find_dialect(const char *text)
 	return NULL;
 }
 
-static void add_form(struct spellings *spellings, const struct frame_spelling *spelling,
+static void add_form(struct frame_parser *parser, const struct frame_spelling *syntax,
 		     enum frame_kind kind, const struct language *language)
 {
-	if (spelling->dialect && g_strcmp0(spelling->dialect, spellings->dialect) != 0)
+	if (syntax->dialect && g_strcmp0(syntax->dialect, parser->dialect) != 0)
 		return;
 
-	struct form form = { g_regex_new(spelling->pattern, G_REGEX_RAW, 0, NULL), kind, language };
+	struct form form = { g_regex_new(syntax->pattern, G_REGEX_RAW, 0, NULL), kind, language };
 
-	g_array_append_val(spellings->forms, form);
+	g_array_append_val(parser->forms, form);
 }
 
-struct spellings *spellings_new(const char *dialect)
+struct frame_parser *frame_parser_new(const char *dialect)
 {
-	struct spellings *spellings = g_new(struct spellings, 1);
+	struct frame_parser *parser = g_new(struct frame_parser, 1);
 
-	spellings->dialect = dialect;
-	spellings->forms = g_array_new(false, false, sizeof(struct form));
-	for (size_t index = 0; index < G_N_ELEMENTS(common_spellings); index++)
-		add_form(spellings, &common_spellings[index].spelling, common_spellings[index].kind,
-			 NULL);
+	parser->dialect = dialect;
+	parser->forms = g_array_new(false, false, sizeof(struct form));
+	for (size_t index = 0; index < G_N_ELEMENTS(common_forms); index++)
+		add_form(parser, &common_forms[index].syntax, common_forms[index].kind, NULL);
 	for (size_t index = 0; languages[index]; index++)
-		for (const struct frame_spelling *spelling =
+		for (const struct frame_spelling *syntax =
 			     languages[index]->import_hints->spellings;
-		     spelling && spelling->pattern; spelling++)
-			add_form(spellings, spelling, FRAME_SCRIPT, languages[index]);
-	spellings->thread = g_regex_new(THREAD_FORM, G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
-	return spellings;
+		     syntax && syntax->pattern; syntax++)
+			add_form(parser, syntax, FRAME_SCRIPT, languages[index]);
+	parser->thread = g_regex_new(THREAD_FORM, G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);
+	return parser;
 }
 
-void spellings_free(struct spellings *spellings)
+void frame_parser_free(struct frame_parser *parser)
 {
-	for (guint index = 0; index < spellings->forms->len; index++)
-		g_regex_unref(g_array_index(spellings->forms, struct form, index).regex);
-	g_array_unref(spellings->forms);
-	g_regex_unref(spellings->thread);
-	g_free(spellings);
+	for (guint index = 0; index < parser->forms->len; index++)
+		g_regex_unref(g_array_index(parser->forms, struct form, index).regex);
+	g_array_unref(parser->forms);
+	g_regex_unref(parser->thread);
+	g_free(parser);
 }
 
-static bool strip_ending(char *text, const char *ending)
+static bool strip_suffix(char *text, const char *ending)
 {
 	bool has = g_str_has_suffix(text, ending) && strlen(text) > strlen(ending);
 
@@ -113,18 +112,18 @@ static int32_t number_in(const GMatchInfo *match, const char *group)
 	return number <= G_MAXINT32 ? (int32_t)number : 0;
 }
 
-uint32_t spellings_add_frame(const struct spellings *spellings, struct recording *recording,
-			     const char *field, bool in_kernel)
+uint32_t frame_parser_add(const struct frame_parser *parser, struct recording *recording,
+			  const char *field, bool in_kernel)
 {
 	g_autofree char *label = g_strdup(field), *name = NULL, *file = NULL;
-	bool annotated = strip_ending(label, "_[k]");
+	bool annotated = strip_suffix(label, "_[k]");
 	const struct form *matched = NULL;
 	struct frame frame = { 0 };
 
 	recording->metadata.view.annotated |= annotated;
-	strip_ending(label, "_[i]");
-	for (guint index = 0; index < spellings->forms->len && !matched; index++) {
-		const struct form *form = &g_array_index(spellings->forms, struct form, index);
+	strip_suffix(label, "_[i]");
+	for (guint index = 0; index < parser->forms->len && !matched; index++) {
+		const struct form *form = &g_array_index(parser->forms, struct form, index);
 		g_autoptr(GMatchInfo) match = NULL;
 
 		if (g_regex_match(form->regex, label, 0, &match)) {
@@ -136,7 +135,7 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 	}
 	frame.name = name ?: label;
 	for (size_t index = 0; index < G_N_ELEMENTS(renamed); index++)
-		if (!g_strcmp0(spellings->dialect, DIALECT_AUSTIN) && !file &&
+		if (!g_strcmp0(parser->dialect, DIALECT_AUSTIN) && !file &&
 		    g_str_equal(frame.name, renamed[index][0]))
 			frame.name = renamed[index][1];
 	frame.file = file;
@@ -150,13 +149,13 @@ uint32_t spellings_add_frame(const struct spellings *spellings, struct recording
 	return recording_add_frame(recording, &frame);
 }
 
-bool spellings_take_thread(const struct spellings *spellings, char **stack, struct thread *thread)
+bool frame_parser_thread(const struct frame_parser *parser, char **stack, struct thread *thread)
 {
 	for (bool found = false;; found = true) {
 		g_autoptr(GMatchInfo) match = NULL;
 		int start = -1, end;
 
-		if (!*stack || !g_regex_match(spellings->thread, *stack, 0, &match))
+		if (!*stack || !g_regex_match(parser->thread, *stack, 0, &match))
 			return found;
 		thread->pid = number_in(match, "pid") ?: thread->pid;
 		thread->tid = number_in(match, "tid") ?: thread->tid;
