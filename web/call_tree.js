@@ -1,10 +1,10 @@
-// The flame graph's tree. A box's children are worked out only once they are to be drawn, so the
-// cost follows what fits on the screen.
+// The flame graph's call tree. A box's children are computed lazily, when they are first drawn, so
+// the cost depends on what fits on the screen and not on the size of the profile.
 
 /**
  * @typedef {object} Box
- * @property {number} key what its frames have in common; -1 for the root
- * @property {number} place one of those frames
+ * @property {number} key the functionId or lineId that its frames share; -1 for the root
+ * @property {number} place the index in Profile.places of one of those frames
  * @property {number} depth
  * @property {number} from with `to`, its stacks' range in CallTree.order
  * @property {number} to
@@ -42,8 +42,8 @@ export class CallTree {
   }
 
   /**
-   * The frame that follows `depth` others in a stack, or -1. Inverted, a stack starts at the frame
-   * that has its self time, and has no waker.
+   * The place at index `depth` of a stack, or -1 past its end. When inverted, a stack starts at the
+   * frame that has its self time, and omits its waker.
    * @param {number} stack
    * @param {number} depth
    */
@@ -55,7 +55,7 @@ export class CallTree {
   }
 
   /**
-   * Makes the children, each with the number of its stacks in `to`.
+   * Creates a box's children. For now, each one's `to` holds its number of stacks.
    * @param {Box} box
    */
   count(box) {
@@ -82,7 +82,7 @@ export class CallTree {
   }
 
   /**
-   * By name, so that boxes keep their order as the filters change; but inverted, the hottest first.
+   * Sorts by name, so that boxes stay in order as filters change; when inverted, hottest first.
    * @param {Box} one
    * @param {Box} other
    */
@@ -114,7 +114,7 @@ export class CallTree {
   }
 
   /**
-   * The counts of the stacks whose own frames end in a box.
+   * A box's self counts: those of the stacks whose own frames (not their waker's) end in it.
    * @param {Box} box
    */
   selfOf(box) {
@@ -124,9 +124,9 @@ export class CallTree {
   }
 
   /**
-   * The box at the end of some frames, or as far along them as there is one.
+   * Descends from the root along `places`, and returns the deepest box that exists.
    * @param {number[]} places
-   * @param {boolean} byFunction of a function's lines, take the hottest
+   * @param {boolean} byFunction ignore lines, and take each function's hottest box
    */
   follow(places, byFunction) {
     const same = (/** @type {number} */ one, /** @type {number} */ other) => (byFunction

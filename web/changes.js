@@ -1,15 +1,15 @@
-// What counts are worth, and in a comparison how they changed. src/recording/transform/comparison.c has the
-// same test, and src/format/svg/write.c the same colours.
+// Converts counts to percentages, and tests a comparison's changes against sampling noise.
+// src/recording/transform/comparison.c has the same test, and src/format/svg/write.c the same colours.
 
 const PALE = [[214, 228, 247], [250, 219, 213]];
 const DEEP = [[92, 157, 235], [240, 106, 88]];
 
 /**
- * How badly two counts fit the idea that they were drawn in proportion to `weights`.
+ * The G-test statistic for the hypothesis that two counts are proportional to `weights`.
  * @param {number[]} seen
  * @param {number[]} weights
  */
-function misfit(seen, weights) {
+function gStatistic(seen, weights) {
   const rate = (seen[0] + seen[1]) / (weights[0] + weights[1]);
   return seen.reduce(
     (sum, count, side) => sum + (count > 0 ? 2 * count * Math.log(count / rate / weights[side]) : 0), 0);
@@ -26,7 +26,7 @@ export function changeColour(points, largest) {
   return `rgb(${PALE[+(points > 0)].map((part, at) => Math.round(part + (deep[at] - part) * depth))})`;
 }
 
-/** Counts come as an array with one for each side. */
+/** Converts counts to percentages. Counts are arrays with one element for each side (recording). */
 export class Scale {
   /**
    * @param {number[]} totals
@@ -40,7 +40,7 @@ export class Scale {
   }
 
   /**
-   * In percent. For a comparison, the mean of both sides, so that what has gone is still seen.
+   * In percent. For a comparison, the mean of both sides, so that removed stacks stay visible.
    * @param {number[]} counts
    */
   size(counts) {
@@ -53,7 +53,7 @@ export class Scale {
     const [before, after] = counts.map((count, side) => count * this.percentPerCount[side]);
     const weights = this.percentPerCount.map((percent) => 1 / percent);
     const rest = counts.map((count, side) => this.totals[side] - count);
-    const statistic = misfit(counts, weights) + (this.comparison?.absolute ? 0 : misfit(rest, weights));
+    const statistic = gStatistic(counts, weights) + (this.comparison?.absolute ? 0 : gStatistic(rest, weights));
     const limit = this.comparison?.noiseLimit ?? 0;
     const points = Math.round((after - before) * 1e9) / 1e9;
     return { before, after, points, isNoise: limit > 0 && statistic < limit };

@@ -1,13 +1,13 @@
-// The charts above the lanes: what the chosen processes used, added up.
+// The charts above the thread lanes: CPU, disk and memory use, summed over the chosen processes.
 import { themed } from "./dom.js";
-import { bytes } from "./words.js";
+import { bytes } from "./format.js";
 
 export const CHART_HEIGHT = 30;
 
 /**
  * @typedef {import("./timeline_data.js").Interval} Interval
  * @typedef {{title: string, colour: string, of: (row: Interval) => number}} Series
- * @typedef {{series: Series[], least: number, spell: (value: number) => string}} Chart
+ * @typedef {{series: Series[], least: number, format: (value: number) => string}} Chart
  */
 
 const asPercent = (/** @type {number} */ value) => `${Math.round(value)}%`;
@@ -15,21 +15,21 @@ const asPercent = (/** @type {number} */ value) => `${Math.round(value)}%`;
 /** @type {Chart[]} */
 export const CHARTS = [
   { series: [{ title: "CPU", colour: "#2f9e6e", of: (row) => 100 * row.running / row.length }],
-    least: 100, spell: asPercent },
+    least: 100, format: asPercent },
   { series: [{ title: "Disk busy", colour: "#c9451f", of: (row) => 100 * row.io / row.length }],
-    least: 100, spell: asPercent },
-  { series: [{ title: "Resident", colour: "#5b8fd9", of: (row) => row.rss }], least: 1, spell: bytes },
+    least: 100, format: asPercent },
+  { series: [{ title: "Resident", colour: "#5b8fd9", of: (row) => row.rss }], least: 1, format: bytes },
   { series: [{ title: "Read", colour: "#5b8fd9", of: (row) => 1e6 * row.read / row.length },
     { title: "write", colour: "#e98436", of: (row) => 1e6 * row.write / row.length }],
-  least: 1, spell: (value) => `${bytes(value)}/s` },
+  least: 1, format: (value) => `${bytes(value)}/s` },
 ];
 
 /**
- * One row for each interval. The processes' rows of an interval come together.
+ * Sums the processes' rows into one for each interval. The rows of an interval must be adjacent.
  * @param {Interval[]} intervals
  * @param {string} process
  */
-export function addUp(intervals, process) {
+export function sumIntervals(intervals, process) {
   /** @type {Interval[]} */
   const rows = [];
   for (const row of intervals) {
@@ -47,7 +47,7 @@ export function addUp(intervals, process) {
 }
 
 /**
- * Where intervals are narrower than a pixel, it shows their peak.
+ * Draws one chart. A pixel that covers several intervals shows their peak.
  * @param {CanvasRenderingContext2D} context
  * @param {Chart} chart
  * @param {Interval[]} rows
@@ -83,7 +83,7 @@ export function paintChart(context, chart, rows, { from, to, left, width }, top)
     x += context.measureText(title).width + 20;
   });
   context.fillStyle = themed("faint");
-  const limit = chart.spell(peak);
+  const limit = chart.format(peak);
   if (x + context.measureText(limit).width < left - 6) {
     context.fillText(limit, left - 6 - context.measureText(limit).width, top + 14);
   }

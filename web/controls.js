@@ -1,9 +1,9 @@
-// The toolbar, with the legend that switches layers, and the splitter above the tables.
+// The toolbar, with the legend that toggles layers, and the splitter above the tables.
 import { changeColour } from "./changes.js";
 import { byId, make, swatch } from "./dom.js";
+import { percent } from "./format.js";
 import { threadKey } from "./stacks.js";
 import { UNFILTERED } from "./state.js";
-import { percent } from "./words.js";
 
 /**
  * @typedef {import("./model.js").Model} Model
@@ -13,7 +13,7 @@ import { percent } from "./words.js";
 const SPLITTER_STEP = 30;
 
 /**
- * What the layers are that have no share of the time.
+ * Tooltips for the layers that have no share of the time.
  * @type {Record<string, string>}
  */
 const WITHOUT_SHARE = {
@@ -103,7 +103,7 @@ export class Controls {
    * Lists groups of threads, the busiest first.
    * @param {HTMLSelectElement} select
    * @param {string} everything
-   * @param {(thread: Thread) => string} keyOf empty to leave it out
+   * @param {(thread: Thread) => string} keyOf a thread's group; empty to omit the thread
    */
   fill(select, everything, keyOf) {
     /** @type {Map<string, {name: string, count: number}>} */
@@ -130,7 +130,7 @@ export class Controls {
     for (const { layer, button, share } of this.layers) {
       const count = counts[this.profile.layers.indexOf(layer)];
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
-      // Always there, so that the toolbar does not move during a drag.
+      // Shown even at 0%, so that the toolbar does not move during a drag.
       share.hidden = !!this.profile.comparison || layer.id in WITHOUT_SHARE;
       share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }

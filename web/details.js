@@ -1,10 +1,10 @@
-// One function: its callers, its callees and its source.
+// The details pane of the selected function: its callers, its callees and its source.
 import { byId, make } from "./dom.js";
+import { amount, changeCell, functionParts, label, shareCell } from "./format.js";
 import { countNeighbours } from "./function_counts.js";
 import { makeSelectable } from "./function_table.js";
-import { remember } from "./model.js";
+import { memoize } from "./model.js";
 import { makeSource } from "./source.js";
-import { amount, changeCell, functionParts, label, shareCell } from "./words.js";
 
 const NEIGHBOURS_MAX = 100;
 
@@ -59,8 +59,8 @@ function show(store, model, row) {
 export function detailsUpdater(store) {
   /** @type {Model} */
   let latest;
-  // A row is made anew whenever its counts can have changed.
-  const redraw = remember((/** @type {import("./function_counts.js").FunctionRow | undefined} */ row) =>
+  // A row is a new object whenever its counts may have changed, so it can be the cache key.
+  const redraw = memoize((/** @type {import("./function_counts.js").FunctionRow | undefined} */ row) =>
     (row ? show(store, latest, row) : byId("details").replaceChildren()));
   return (/** @type {Model} */ model, /** @type {Parameters<typeof redraw>[0]} */ row) => {
     latest = model;

@@ -1,4 +1,4 @@
-// Building the page. Names go in only as text, so none can become markup.
+// DOM helpers. Strings are inserted only as text nodes, so no frame name can become markup.
 
 /** @param {string} id */
 export function byId(id) {
@@ -31,7 +31,7 @@ export function themed(name) {
 }
 
 /**
- * Clears a canvas, at the screen's resolution, to be drawn in CSS pixels.
+ * Clears a canvas and sizes it in device pixels. The returned context draws in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  * @param {number} width
  * @param {number} height
@@ -45,7 +45,7 @@ export function clearCanvas(canvas, width, height) {
 }
 
 /**
- * Shows the tooltip beside the pointer, or without an event hides it.
+ * Shows the tooltip beside the pointer, or hides it if there is no event.
  * @param {MouseEvent} [event]
  * @param {Node[]} [content]
  */

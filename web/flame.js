@@ -1,15 +1,15 @@
-// The flame graph: pointing, zooming and moving by keys. Its canvas is only as tall as the pane.
+// The flame graph's hover, zoom and keyboard navigation. Its canvas is only as tall as the pane.
 import { byId, clearCanvas, make, showTooltip, swatch } from "./dom.js";
 import { ROW_HEIGHT, isMatch, layOut, paint } from "./flame_paint.js";
-import { remember, zoomTo } from "./model.js";
-import { amount, label, percent, where } from "./words.js";
+import { amount, label, percent, where } from "./format.js";
+import { memoize, zoomTo } from "./model.js";
 
 /**
  * @typedef {import("./call_tree.js").Box} Box
  * @typedef {import("./flame_paint.js").Slot} Slot
  */
 
-/** A row with a box this wide tells little more than the one above it. */
+/** A box with this share of the width is part of the trunk, which the initial scroll skips. */
 const TRUNK_SHARE = 0.8;
 
 export class Flame {
@@ -22,27 +22,27 @@ export class Flame {
     this.model = model;
     this.scroller = byId("flame-scroll");
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
-    this.layOut = remember(layOut);
+    this.layOut = memoize(layOut);
     /** @type {Slot[][]} */
     this.rows = [];
     /** @type {Box | undefined} */
     this.pointed = undefined;
-    /** @type {Box | undefined} where the keys have got to */
+    /** @type {Box | undefined} the keyboard cursor */
     this.cursor = undefined;
-    /** What the scroll position was chosen for. */
+    /** The state that the last automatic scroll was for; it is not repeated until that changes. */
     this.scrolledFor = "";
-    this.soughtFor = "";
+    this.matchScrolledFor = "";
     byId("above").addEventListener("click", () => { this.scroller.scrollTop = 0; });
     this.scroller.addEventListener("scroll", () => this.point());
     this.canvas.addEventListener("mousemove", (event) => this.point(event));
     this.canvas.addEventListener("mouseleave", () => this.point());
     this.canvas.addEventListener("click", (event) => {
-      // The first click of two has moved other boxes under the pointer.
+      // The first click of a double click has moved other boxes under the pointer.
       const slot = event.detail > 1 ? undefined : this.slotAt(event);
-      this.zoom(slot?.crowd ? slot.box.parent ?? undefined : slot?.box);
+      this.zoom(slot?.merged ? slot.box.parent ?? undefined : slot?.box);
     });
     this.scroller.addEventListener("focus", () => {
-      if (this.scroller.matches(":focus-visible")) this.cursor ??= this.firstInSight();
+      if (this.scroller.matches(":focus-visible")) this.cursor ??= this.firstVisible();
       this.draw();
     });
     new ResizeObserver(() => this.update(this.model)).observe(this.scroller);
@@ -60,17 +60,17 @@ export class Flame {
     }
     byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
     byId("empty").hidden = this.rows.length > 0;
-    this.scrollToInterest();
-    this.scrollToSought();
+    this.scrollToFocus();
+    this.scrollToMatch();
     this.draw();
   }
 
-  /** To the zoomed box; or without one, past the callers that nearly all stacks share. */
-  scrollToInterest() {
+  /** Scrolls to the zoomed box or, without one, past the callers that nearly all stacks share. */
+  scrollToFocus() {
     const { profile, state, zoomed, tree } = this.model;
-    const purpose = [state.zoomStack, zoomed.depth, state.off, state.inverted, state.waiting].join();
-    if (purpose === this.scrolledFor) return;
-    this.scrolledFor = purpose;
+    const key = [state.zoomStack, zoomed.depth, state.off, state.inverted, state.waiting].join();
+    if (key === this.scrolledFor) return;
+    this.scrolledFor = key;
     if (zoomed.depth) {
       this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
       return;
@@ -79,7 +79,7 @@ export class Flame {
       profile.places[place]?.layer.isScript && !profile.places[place].waker;
     const wide = this.rows.flat().map(({ box }) => box)
       .filter((box) => box.size > TRUNK_SHARE * tree.root.size && !profile.places[box.place]?.waker);
-    // The program's own last frame stays in sight, however much native code it calls.
+    // Keep the trunk's last script frame visible, however much native code it calls.
     const last = wide.filter(isScript).at(-1) ?? wide.at(-1);
     const trunk = Math.max((last?.depth ?? -1) + 1,
       this.rows.findIndex((row) => row.some(({ box }) => isScript(box) && box.size > tree.root.size / 2)) + 1);
@@ -87,32 +87,32 @@ export class Flame {
     this.scroller.scrollTop = hidesLittle || state.inverted ? 0 : (trunk - 2) * ROW_HEIGHT;
   }
 
-  /** To the widest box of the selected function, or else the widest match, unless one like it is in sight. */
-  scrollToSought() {
+  /** Scrolls to the widest box of the selected function or the search, unless one half as wide is visible. */
+  scrollToMatch() {
     const { state, profile } = this.model;
-    const purpose = `${state.selected} ${state.search}`;
-    const bySelection = state.selected >= 0 && !this.soughtFor.startsWith(`${state.selected} `);
-    if (purpose === this.soughtFor) return;
-    this.soughtFor = purpose;
-    const slots = this.rows.flat().filter(({ box, crowd }) => !crowd &&
+    const key = `${state.selected} ${state.search}`;
+    const bySelection = state.selected >= 0 && !this.matchScrolledFor.startsWith(`${state.selected} `);
+    if (key === this.matchScrolledFor) return;
+    this.matchScrolledFor = key;
+    const slots = this.rows.flat().filter(({ box, merged }) => !merged &&
       (bySelection ? profile.places[box.place]?.functionId === state.selected : isMatch(this.model, box)))
       .sort((one, other) => other.width - one.width);
-    if (slots.length && !slots.some(({ box, width }) => width > slots[0].width / 2 && this.isInSight(box.depth))) {
+    if (slots.length && !slots.some(({ box, width }) => width > slots[0].width / 2 && this.isVisible(box.depth))) {
       this.scroller.scrollTop = (slots[0].box.depth - 3) * ROW_HEIGHT;
     }
   }
 
   /** @param {number} depth */
-  isInSight(depth) {
+  isVisible(depth) {
     const y = depth * ROW_HEIGHT - this.scroller.scrollTop;
     return y > -1 && y + ROW_HEIGHT <= this.scroller.clientHeight;
   }
 
-  /** Where the keys start from. */
-  firstInSight() {
+  /** The box at which the keyboard cursor starts. */
+  firstVisible() {
     const { zoomed } = this.model;
-    const row = this.rows.find((_, depth) => depth >= zoomed.depth && this.isInSight(depth)) ?? [];
-    return row.filter((slot) => !slot.crowd).sort((one, other) => other.width - one.width)[0]?.box ?? zoomed;
+    const row = this.rows.find((_, depth) => depth >= zoomed.depth && this.isVisible(depth)) ?? [];
+    return row.filter((slot) => !slot.merged).sort((one, other) => other.width - one.width)[0]?.box ?? zoomed;
   }
 
   draw() {
@@ -171,8 +171,8 @@ export class Flame {
   /** @param {MouseEvent} [event] */
   point(event) {
     const slot = event && this.slotAt(event);
-    const box = slot?.crowd ? undefined : slot?.box;
-    showTooltip(slot && event, box ? this.describe(box) : [make("div", "", `${slot?.crowd} frames too narrow to draw`)]);
+    const box = slot?.merged ? undefined : slot?.box;
+    showTooltip(slot && event, box ? this.describe(box) : [make("div", "", `${slot?.merged} frames too narrow to draw`)]);
     this.canvas.style.cursor = box ? "pointer" : "";
     if (event && box === this.pointed) return;
     this.pointed = box;
@@ -188,7 +188,7 @@ export class Flame {
   }
 
   /**
-   * Scrolls until a box is in sight, with some rows below it.
+   * Scrolls until a box is visible, with some rows below it.
    * @param {Box} box
    * @param {number} rowsBelow
    */
@@ -199,14 +199,14 @@ export class Flame {
   }
 
   /**
-   * Returns whether the key means anything here.
+   * Returns whether the key was handled.
    * @param {string} key
    */
   press(key) {
-    const from = this.cursor ?? this.firstInSight();
-    const row = (this.rows[from.depth] ?? []).filter((slot) => !slot.crowd);
+    const from = this.cursor ?? this.firstVisible();
+    const row = (this.rows[from.depth] ?? []).filter((slot) => !slot.merged);
     const index = row.findIndex((slot) => slot.box === from);
-    const below = (this.rows[from.depth + 1] ?? []).filter((slot) => !slot.crowd && slot.box.parent === from);
+    const below = (this.rows[from.depth + 1] ?? []).filter((slot) => !slot.merged && slot.box.parent === from);
     /** @type {Record<string, Box | null | undefined>} */
     const moves = {
       ArrowUp: from.parent,

@@ -1,7 +1,7 @@
-// Lays the flame graph out in rows, and draws the rows that are in sight.
+// Lays the flame graph out in rows, and draws the visible rows.
 import { changeColour } from "./changes.js";
 import { themed } from "./dom.js";
-import { where } from "./words.js";
+import { where } from "./format.js";
 
 export const ROW_HEIGHT = 19;
 const BOX_WIDTH_MIN = 0.5;
@@ -11,13 +11,13 @@ const INK = "#14171c";
 /**
  * @typedef {import("./call_tree.js").Box} Box
  * @typedef {import("./model.js").Model} Model
- * @typedef {{box: Box, x: number, width: number, crowd: number}} Slot With a crowd, it stands for so
- *   many narrow boxes, of which `box` is the first.
+ * @typedef {{box: Box, x: number, width: number, merged: number}} Slot A drawn rectangle. If `merged` is
+ *   not 0, it stands for that many narrow boxes, of which `box` is the first.
  */
 
 /**
  * A box's children from left to right. Neighbours that are too narrow to draw share one slot, or
- * their place would look like the parent's own time.
+ * the gap would look like the parent's self time.
  * @param {import("./call_tree.js").CallTree} tree
  * @param {Slot} parent
  * @param {number} pixels for each unit of size
@@ -26,14 +26,14 @@ function childSlots(tree, parent, pixels) {
   /** @type {Slot[]} */
   const slots = [];
   let { x } = parent;
-  for (const box of parent.crowd ? [] : tree.childrenOf(parent.box)) {
+  for (const box of parent.merged ? [] : tree.childrenOf(parent.box)) {
     const width = box.size * pixels;
     const last = slots.at(-1);
-    if (width < BOX_WIDTH_MIN && last?.crowd) {
-      last.crowd++;
+    if (width < BOX_WIDTH_MIN && last?.merged) {
+      last.merged++;
       last.width += width;
     } else {
-      slots.push({ box, x, width, crowd: +(width < BOX_WIDTH_MIN) });
+      slots.push({ box, x, width, merged: +(width < BOX_WIDTH_MIN) });
     }
     x += width;
   }
@@ -50,8 +50,8 @@ export function layOut(tree, zoomed, width) {
   /** @type {Slot[][]} */
   const rows = [];
   if (!zoomed.size) return rows;
-  for (let box = zoomed.parent; box; box = box.parent) rows.unshift([{ box, x: 0, width, crowd: 0 }]);
-  for (let row = [{ box: zoomed, x: 0, width, crowd: 0 }]; row.length;) {
+  for (let box = zoomed.parent; box; box = box.parent) rows.unshift([{ box, x: 0, width, merged: 0 }]);
+  for (let row = [{ box: zoomed, x: 0, width, merged: 0 }]; row.length;) {
     rows.push(row);
     row = row.flatMap((slot) => childSlots(tree, slot, width / zoomed.size));
   }
@@ -125,7 +125,7 @@ function drawLabel(context, { profile, state }, { box, x, width }, y) {
  * @param {CanvasRenderingContext2D} context
  * @param {Model} model
  * @param {Slot[][]} rows
- * @param {{top: number, height: number, marked: (Box | undefined)[]}} sight
+ * @param {{top: number, height: number, marked: (Box | undefined)[]}} viewport
  */
 export function paint(context, model, rows, { top, height, marked }) {
   const { matches, profile, state, zoomed } = model;
@@ -141,7 +141,7 @@ export function paint(context, model, rows, { top, height, marked }) {
       const { box, x, width } = slot;
       const place = profile.places[box.place];
       const faded = matches ? !isMatch(model, box) : depth < zoomed.depth;
-      if (slot.crowd) {
+      if (slot.merged) {
         context.globalAlpha = matches ? 0.12 : 0.3;
         context.fillStyle = plain;
         context.fillRect(x, y, width, ROW_HEIGHT - 1);

@@ -1,7 +1,7 @@
-// The sortable table of functions. A search narrows it.
+// The sortable table of functions. A search filters it.
 import { byId, make } from "./dom.js";
-import { remember } from "./model.js";
-import { amount, changeCell, functionParts, label, shareCell } from "./words.js";
+import { amount, changeCell, functionParts, label, shareCell } from "./format.js";
+import { memoize } from "./model.js";
 
 const ROWS_AT_A_TIME = 200;
 
@@ -11,7 +11,7 @@ const ROWS_AT_A_TIME = 200;
  * @typedef {object} Column
  * @property {string} id
  * @property {string} title
- * @property {(row: Row) => number | string} rank numbers are listed from the largest
+ * @property {(row: Row) => number | string} rank the sort key; numbers sort largest first
  * @property {(row: Row) => HTMLElement} cell
  */
 
@@ -71,7 +71,7 @@ export class FunctionTable {
     /** @type {Row[]} */
     this.rows = [];
     this.revealed = -1;
-    this.rebuild = remember((/** @type {unknown[]} */ ..._inputs) => this.build());
+    this.rebuild = memoize((/** @type {unknown[]} */ ..._inputs) => this.build());
   }
 
   /**

@@ -1,4 +1,4 @@
-// What was profiled, where and when, and what was lost.
+// The page's header: what was profiled, where and when, and what was lost.
 import { byId, make } from "./dom.js";
 
 /**

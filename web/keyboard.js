@@ -1,4 +1,4 @@
-// The keys that work anywhere on the page. page.html lists them for the reader.
+// Global keyboard shortcuts. The help dialog in page.html lists them.
 import { byId } from "./dom.js";
 
 /** @type {Record<string, string>} */
@@ -30,7 +30,7 @@ function pressInSearch(store, key) {
 }
 
 /**
- * Returns whether the key was taken.
+ * Returns whether the key was handled.
  * @param {import("./state.js").Store} store
  * @param {import("./flame.js").Flame} flame
  * @param {KeyboardEvent} event

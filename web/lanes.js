@@ -1,23 +1,23 @@
-// Draws a thread's lane. Its longer waits are placed exactly; between them only the shares of a
-// stretch of time are known, and those are stacked.
+// Draws a thread's lane. Its longer waits are placed exactly. Between them only each activity's share
+// of a span of time is known, and the shares are drawn as a stacked bar.
 import { ACTIVITIES, RUNNABLE } from "./timeline_data.js";
 
 /**
- * @typedef {import("./timeline_data.js").Life} Life
+ * @typedef {import("./timeline_data.js").Lifetime} Lifetime
  * @typedef {{start: number, end: number, shares: number[], wait?: import("./timeline_data.js").Wait}} Piece
  * @typedef {{from: number, to: number, left: number, width: number}} Axis microseconds, and pixels
  */
 
 const PURE = ACTIVITIES.map((_, one) => ACTIVITIES.map((__, other) => +(one === other)));
 
-/** @type {WeakMap<Life, Piece[]>} */
-const known = new WeakMap();
+/** @type {WeakMap<Lifetime, Piece[]>} */
+const cache = new WeakMap();
 
 /**
  * The parts of a span that no wait covers, with the time that the waits do not account for.
  * @param {import("./timeline_data.js").Span} span
  * @param {Piece[]} exact the waits' pieces, in order
- * @param {number} first none before this one reaches into the span
+ * @param {number} first the index of the first piece that can overlap the span
  */
 function gapsIn(span, exact, first) {
   const end = span.times.reduce((sum, time) => sum + time, span.start);
@@ -36,35 +36,35 @@ function gapsIn(span, exact, first) {
   return gaps.map(([start, stop]) => ({ start, end: stop, shares }));
 }
 
-/** @param {Life} life */
-export function piecesOf(life) {
-  const cached = known.get(life);
+/** @param {Lifetime} lifetime */
+export function piecesOf(lifetime) {
+  const cached = cache.get(lifetime);
   if (cached) return cached;
   /** @type {Piece[]} */
-  const exact = life.waits.flatMap((wait) => [
+  const exact = lifetime.waits.flatMap((wait) => [
     { start: wait.start, end: wait.woken, shares: PURE[wait.activity], wait },
     { start: wait.woken, end: wait.end, shares: PURE[RUNNABLE], wait },
   ]).filter((piece) => piece.end > piece.start);
   let first = 0;
-  const pieces = exact.concat(life.spans.flatMap((span) => {
+  const pieces = exact.concat(lifetime.spans.flatMap((span) => {
     while (first < exact.length && exact[first].end <= span.start) first++;
     return gapsIn(span, exact, first);
   }));
-  known.set(life, pieces);
+  cache.set(lifetime, pieces);
   return pieces;
 }
 
 /**
  * @param {CanvasRenderingContext2D} context
- * @param {Life} life
+ * @param {Lifetime} lifetime
  * @param {Axis} axis
  * @param {number} top
  * @param {number} height
  */
-export function paintLane(context, life, { from, to, left, width }, top, height) {
+export function paintLane(context, lifetime, { from, to, left, width }, top, height) {
   const columns = ACTIVITIES.map(() => new Float32Array(width));
   const scale = width / (to - from);
-  for (const { start, end, shares } of piecesOf(life)) {
+  for (const { start, end, shares } of piecesOf(lifetime)) {
     const first = Math.max(0, (start - from) * scale);
     const last = Math.min(width, (end - from) * scale);
     for (let x = Math.floor(first); x < last; x++) {
@@ -77,7 +77,7 @@ export function paintLane(context, life, { from, to, left, width }, top, height)
     context.fillStyle = ACTIVITIES[activity].colour;
     context.beginPath();
     for (let x = 0; x < width; x++) {
-      // What is brief must still be seen.
+      // At least one pixel, so that a brief activity stays visible.
       const part = Math.min(height - filled[x], column[x] > 0.002 ? Math.max(1, column[x] * height) : 0);
       if (part > 0) context.rect(left + x, top + height - (filled[x] += part), 1, part);
     }

@@ -1,4 +1,4 @@
-// The report: the state changes, a model is made of it, and each view shows its part.
+// The report's entry point. Each change of state builds a model, which every view then renders.
 import { Controls } from "./controls.js";
 import { detailsUpdater } from "./details.js";
 import { Flame } from "./flame.js";
@@ -6,23 +6,23 @@ import { FunctionTable } from "./function_table.js";
 import { showHeader } from "./header.js";
 import { connectKeys } from "./keyboard.js";
 import { memoryPainter } from "./memory.js";
-import { modeller } from "./model.js";
+import { modelBuilder } from "./model.js";
 import { readProfile } from "./profile.js";
-import { Sheets } from "./sheets.js";
 import { Store } from "./state.js";
 import { Strip } from "./strip.js";
+import { SummaryTables } from "./summary_tables.js";
 import { TimelineView } from "./timeline.js";
 
 const profile = readProfile();
 const store = new Store(profile, render);
-const modelOf = modeller(profile);
+const modelOf = modelBuilder(profile);
 const first = modelOf(store.state);
 const controls = new Controls(store, profile);
 const strip = new Strip(store, first);
 const timeline = profile.timeline && new TimelineView(store, first, profile.timeline);
 const flame = new Flame(store, first);
 const table = new FunctionTable(store, first);
-const sheets = profile.sheets.length ? new Sheets(store, profile.sheets) : undefined;
+const summaries = profile.summaries.length ? new SummaryTables(store, profile.summaries) : undefined;
 const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
 
@@ -34,7 +34,7 @@ function render() {
   paintMemory();
   timeline?.update(model);
   flame.update(model);
-  sheets?.update(model.state);
+  summaries?.update(model.state);
   showDetails(model, table.update(model));
 }
 

@@ -1,6 +1,6 @@
-// Live bytes against resident memory, over time.
+// The chart of live bytes and resident memory over time, for allocation recordings.
 import { byId, clearCanvas, make, showTooltip, swatch, themed } from "./dom.js";
-import { bytes, seconds, tickStep } from "./words.js";
+import { bytes, seconds, tickStep } from "./format.js";
 
 const HEIGHT = 104;
 const CHART_TOP = 2;
@@ -46,7 +46,7 @@ function paint(canvas, points, start) {
 }
 
 /**
- * Returns what paints the chart, which is shown if it has a line to draw.
+ * Returns a function that repaints the chart. The chart stays hidden with fewer than two points.
  * @param {number[][]} points
  * @param {number} start of the time axis, in nanoseconds
  */

@@ -1,14 +1,14 @@
-// All that follows from the profile and the state. Each part is worked out again only when what it
-// depends on has changed, so views can tell by identity whether to redraw.
+// The model: all data derived from the profile and the state. Each part is memoized on its inputs,
+// so a view can compare by identity to decide whether to redraw.
 import { CallTree } from "./call_tree.js";
 import { Scale } from "./changes.js";
+import { label } from "./format.js";
 import { countFunctions } from "./function_counts.js";
-import { chosenThreads, flatten, runningLayers, shownPlaces, weigh, weighWaits, wholeStack } from "./stacks.js";
-import { label } from "./words.js";
+import { chosenThreads, flatten, runningLayers, shownPlaces, sumSamples, sumWaits, wholeStack } from "./stacks.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {ReturnType<ReturnType<typeof modeller>>} Model
+ * @typedef {ReturnType<ReturnType<typeof modelBuilder>>} Model
  */
 
 /**
@@ -17,7 +17,7 @@ import { label } from "./words.js";
  * @param {(...inputs: Inputs) => Result} compute
  * @returns {(...inputs: Inputs) => Result}
  */
-export function remember(compute) {
+export function memoize(compute) {
   /** @type {{inputs: Inputs, result: Result} | undefined} */
   let last;
   return (...inputs) => {
@@ -29,8 +29,8 @@ export function remember(compute) {
 }
 
 /**
- * Case matters only if the pattern has a capital. A frame's own spelling, and a pattern that is
- * not valid, are taken as plain text.
+ * Case matters only if the pattern has a capital. A frame's exact label, or an invalid regular
+ * expression, is matched as plain text.
  * @param {string} text
  * @param {(text: string) => boolean} isName
  */
@@ -67,7 +67,7 @@ function search(profile, text, paths) {
 }
 
 /**
- * The frames of a stack in the tree's direction. Those of hidden layers are there too.
+ * The frames of a stack in the tree's direction, including those of hidden layers.
  * @param {Profile} profile
  * @param {Uint8Array} shown
  * @param {boolean} inverted
@@ -93,23 +93,23 @@ export function zoomTo({ profile, shown, tree, state }, box) {
 }
 
 /** @param {Profile} profile */
-export function modeller(profile) {
+export function modelBuilder(profile) {
   const { places } = profile;
   const layerOfStack = runningLayers(profile);
-  const shownFor = remember(shownPlaces);
-  const pathsFor = remember(flatten);
-  const cutPathsFor = remember(flatten);
-  const threadsFor = remember(chosenThreads);
-  const weightsFor = remember(weigh);
-  const waitsFor = remember(weighWaits);
-  const searchFor = remember(search);
-  const functionsFor = remember(countFunctions);
-  const samplesFor = remember(
+  const shownFor = memoize(shownPlaces);
+  const pathsFor = memoize(flatten);
+  const cutPathsFor = memoize(flatten);
+  const threadsFor = memoize(chosenThreads);
+  const weightsFor = memoize(sumSamples);
+  const waitsFor = memoize(sumWaits);
+  const searchFor = memoize(search);
+  const functionsFor = memoize(countFunctions);
+  const samplesFor = memoize(
     (/** @type {import("./stacks.js").Paths} */ paths, /** @type {Float64Array[]} */ weights) => {
       const totals = weights.map((side) => side.reduce((sum, count) => sum + count, 0));
       return { places, paths, weights, scale: new Scale(totals, profile.comparison) };
     });
-  const treeFor = remember(
+  const treeFor = memoize(
     (/** @type {ReturnType<typeof samplesFor>} */ { weights, scale }, /** @type {import("./stacks.js").Paths} */ paths,
       /** @type {boolean} */ lines, /** @type {boolean} */ inverted) =>
       new CallTree(places, paths, weights, scale, { lines, inverted }));
@@ -120,7 +120,7 @@ export function modeller(profile) {
     const waiting = state.waiting && !!profile.timeline;
     const samples = samplesFor(pathsFor(profile, shown, 0),
       (waiting ? waitsFor : weightsFor)(profile, threads, state.from, state.to));
-    // A limit on depth is for the graph. Totals need whole stacks.
+    // The depth limit applies only to the flame graph. Totals need whole stacks.
     const graphPaths = profile.depth ? cutPathsFor(profile, shown, profile.depth) : samples.paths;
     const tree = treeFor(samples, graphPaths, state.lines, state.inverted);
     const zoomPath = state.zoomStack in profile.stackNodes

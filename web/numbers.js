@@ -2,7 +2,7 @@
 import { byId } from "./dom.js";
 
 /**
- * Numbers come seven bits at a time, the lowest first.
+ * Returns a function that decodes the next LEB128 varint from an element's base64 text.
  * @param {string} id
  * @returns {() => number}
  */

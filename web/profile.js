@@ -1,4 +1,4 @@
-// Reads what src/format/html/write.c put into the page: JSON, and lists of numbers in base64.
+// Reads what src/format/html/write.c put into the page: JSON, and lists of varints in base64.
 import { byId } from "./dom.js";
 import { numbersIn } from "./numbers.js";
 import { readTimeline } from "./timeline_data.js";
@@ -23,17 +23,17 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {number} startMs
  * @property {number} periodNs
  * @property {number} sliceNs 0 if samples have no time
- * @property {number} startNs with endNs, the time that it covers: after --from and --to, that range
+ * @property {number} startNs with endNs, the time range covered, after any --from and --to
  * @property {number} endNs
  * @property {string[]} caveats
  *
  * @typedef {object} Comparison
  * @property {string} scale says what percentages are of
  * @property {boolean} absolute
- * @property {number} ratio of what a count is worth after to what it is before
+ * @property {number} ratio the weight of one count after, divided by its weight before
  * @property {number} noiseLimit
  *
- * @typedef {object} Place A line of a function, in one layer.
+ * @typedef {object} Place A line of a function, in one layer; much like a pprof Location.
  * @property {string} name
  * @property {string} file
  * @property {string} module
@@ -41,9 +41,9 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {Layer} layer
  * @property {string} colour of its function, whatever layer that runs in here
  * @property {Source | undefined} source
- * @property {boolean} isNative also in the layers of the collector, the global lock and the interpreter
+ * @property {boolean} isNative native code, including that in the layers of the collector, the global lock and the interpreter
  * @property {number} gap for `[truncated]`, which frames are missing
- * @property {number} waker whether it is of the thread that ended a wait
+ * @property {number} waker not OWN_FRAME if it belongs to the thread that ended a wait
  * @property {number} functionId the first place of the same function
  * @property {number} lineId the first place on the same line of it
  *
@@ -99,7 +99,7 @@ function readSamples(length, nodeCount, waits) {
     stack: new Int32Array(length), count: new Float64Array(length) };
   const stackOfNode = new Int32Array(nodeCount);
   for (let index = 0, slice = 0; index < length; index++) {
-    // Steps back are the odd numbers.
+    // The time slice is a zigzag-encoded delta: odd numbers are negative.
     const step = next();
     samples.slice[index] = slice += step % 2 ? -(step + 1) / 2 : step / 2;
     samples.thread[index] = next();
@@ -142,9 +142,9 @@ export function readProfile() {
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),
     memory: /** @type {number[][]} time in ns, live bytes, resident bytes */ (data.memory ?? []),
-    sheets: /** @type {import("./sheets.js").Sheet[]} */ (data.sheets ?? []),
+    summaries: /** @type {import("./summary_tables.js").SummaryTable[]} */ (data.sheets ?? []),
     frames: /** @type {string} */ (data.frames),
-    /** Of the flame graph; 0 for no limit. */
+    /** The flame graph's depth limit; 0 for none. */
     depth: /** @type {number} */ (data.depth),
     wakerLayer: /** @type {Layer} */ (layers.find((layer) => layer.id === "waker")),
     lines: /** @type {boolean} */ (data.lines),

@@ -1,9 +1,9 @@
-// A function's source file, with the heat of each line.
+// A function's source file, with each line shaded by its share of the samples.
 import { make } from "./dom.js";
+import { percent } from "./format.js";
 import { countLines } from "./function_counts.js";
-import { percent } from "./words.js";
 
-/** Of a longer file, this many lines are shown on each side of the hottest. */
+/** At most this many lines are shown on each side of the hottest one. */
 const LINES_AROUND = 1500;
 
 /**

@@ -1,4 +1,4 @@
-// The stacks with only the layers that are on, and the samples that the filters let through.
+// Filters stacks by the enabled layers, and samples by thread and time range.
 // src/recording/view.c picks the same frames for every other output.
 import { NATIVE_GAP, SCRIPT_GAP, WAKER_MARKER } from "./profile.js";
 
@@ -26,8 +26,8 @@ export function shownPlaces(profile, off) {
 }
 
 /**
- * Returns a function that goes through a stack from its innermost frame, and tells `visit` of each
- * whether it is drawn. A thread without any frame to draw gets `[no frames]`.
+ * Returns a function that walks a stack from its innermost frame, and calls `visit` with each frame
+ * and whether it is drawn. A thread without any frame to draw gets `[no frames]`.
  * @param {Profile} profile
  * @param {Uint8Array} shown
  * @param {number} depth the most frames of the waiter, and of its waker; 0 for no limit
@@ -47,7 +47,7 @@ function stackWalker({ nodes, stackNodes, places, noFrames }, shown, depth) {
         room = limit;
         visit(place, !!shown[place]);
       } else if (shown[place] && room) {
-        // What lies outside a gap would seem to have called what lies inside it.
+        // Stop at a gap: the frames beyond it would seem to have called those inside it.
         room = gaps[place] ? 0 : room - 1;
         visit(place, true);
       } else {
@@ -86,7 +86,7 @@ export function flatten(profile, shown, depth) {
 }
 
 /**
- * One stack with the frames that are not drawn too, outermost first.
+ * One stack, outermost first, including the frames that are not drawn.
  * @param {Profile} profile
  * @param {Uint8Array} shown
  * @param {number} stack
@@ -96,7 +96,7 @@ export function wholeStack(profile, shown, stack) {
   const frames = [];
   stackWalker(profile, shown, profile.depth)(stack, (place, isDrawn) => frames.push({ place, isDrawn }));
   frames.reverse();
-  // After the hidden frames, `[no frames]` leaves them at the depths that a zoom remembers.
+  // Move `[no frames]` after the hidden frames, so that they keep the depths that zoomDepth counts.
   const at = frames.findIndex(({ place }) => place === profile.noFrames);
   if (at >= 0) {
     const added = frames.splice(at, 1);
@@ -121,7 +121,7 @@ export function runningLayers({ nodes, stackNodes, places, layers }) {
 }
 
 /**
- * What the thread filter calls a thread. Ids mean nothing from one recording to another.
+ * A thread's key in the thread filter. A comparison uses names, since tids differ between recordings.
  * @param {Profile} profile
  * @param {import("./profile.js").Thread} thread
  */
@@ -130,7 +130,7 @@ export function threadKey(profile, thread) {
 }
 
 /**
- * For each thread, whether it passes.
+ * For each thread, whether it passes the process and thread filters.
  * @param {Profile} profile
  * @param {string} process
  * @param {string} thread
@@ -147,7 +147,7 @@ export function chosenThreads(profile, process, thread) {
  * @param {number} from
  * @param {number} to
  */
-export function weigh({ samples, sides, stackNodes, threads: all }, threads, from, to) {
+export function sumSamples({ samples, sides, stackNodes, threads: all }, threads, from, to) {
   const weights = sides.map(() => new Float64Array(stackNodes.length));
   const ofThread = all.map((thread) => weights[thread.side]);
   const perSecond = 1e9 / sides[0].sliceNs;
@@ -170,11 +170,11 @@ export function weigh({ samples, sides, stackNodes, threads: all }, threads, fro
  * @param {number} from
  * @param {number} to
  */
-export function weighWaits({ timeline, stackNodes }, threads, from, to) {
+export function sumWaits({ timeline, stackNodes }, threads, from, to) {
   const weights = new Float64Array(stackNodes.length);
   const [first, last] = to > 0 ? [from * 1e6, to * 1e6] : [0, Infinity];
-  for (const { life, stack, start, end } of timeline?.waits ?? []) {
-    if (threads[life.thread]) weights[stack] += Math.max(0, Math.min(end, last) - Math.max(start, first));
+  for (const { lifetime, stack, start, end } of timeline?.waits ?? []) {
+    if (threads[lifetime.thread]) weights[stack] += Math.max(0, Math.min(end, last) - Math.max(start, first));
   }
   return [weights];
 }

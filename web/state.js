@@ -1,32 +1,32 @@
-// What the reader has chosen. It lives in the address's fragment, so it can be shared and undone.
+// The UI state. It is kept in the URL fragment, so it can be shared, and undone with Back.
 
 /**
  * @typedef {object} State
  * @property {number} zoomStack with zoomDepth, a frame of one stack; -1 for none
- * @property {number} zoomDepth counted with every layer on, so that it outlasts switching them
+ * @property {number} zoomDepth counted with every layer on, so that it survives toggling layers
  * @property {boolean} zoomByFunction it was chosen while lines were merged
  * @property {string} search
  * @property {number} from in seconds
  * @property {number} to 0 without a range
- * @property {number} viewFrom with viewTo, the part of a timeline that is in sight, in the same way
+ * @property {number} viewFrom with viewTo, the visible part of a timeline, in the same form as from and to
  * @property {number} viewTo
- * @property {boolean} waiting the flame graph is of a timeline's waits
+ * @property {boolean} waiting the flame graph shows a timeline's off-CPU time
  * @property {string} process
  * @property {string} thread
  * @property {string} off the ids of hidden layers, with dots between
  * @property {boolean} inverted
  * @property {boolean} lines
- * @property {number} selected a function; -1 for the hottest
- * @property {string} sort a column of the table, with "-" before it for the other way round
- * @property {number} sheet of a trace; -1 for the table of functions
- * @property {string} theme empty for the system's
+ * @property {number} selected a functionId; -1 for the hottest
+ * @property {string} sort a column of the table, with a leading "-" to reverse it
+ * @property {number} sheet the index of the summary table shown; -1 for the function table
+ * @property {string} theme "light" or "dark"; empty to follow the system
  */
 
 export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
   thread: "", viewFrom: 0, viewTo: 0 };
 
 /**
- * Whether the busy threads do different jobs, going by their names. A pool's differ only in numbers.
+ * Whether the busy threads have different jobs, judging by name. Names in a pool differ only in digits.
  * @param {import("./profile.js").Profile} profile
  */
 function threadsDiffer({ threads, threadCounts }) {
@@ -50,7 +50,7 @@ function initialState(profile) {
     native: profile.layers.filter((layer) => layer.isScript).map((layer) => layer.id) };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
   return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
-    sort: profile.comparison ? "total" : "self", sheet: profile.sheets.length ? 0 : -1, theme: "" };
+    sort: profile.comparison ? "total" : "self", sheet: profile.summaries.length ? 0 : -1, theme: "" };
 }
 
 export class Store {
@@ -75,16 +75,16 @@ export class Store {
   /** @returns {State} */
   readFragment() {
     const given = new URLSearchParams(location.hash.slice(1));
-    const entries = Object.entries(this.initial).map(([key, usual]) => {
+    const entries = Object.entries(this.initial).map(([key, initial]) => {
       const text = given.get(key);
-      if (text === null) return [key, usual];
-      if (typeof usual === "number") return [key, Number.isFinite(+text) ? +text : usual];
-      return [key, typeof usual === "boolean" ? text === "true" : text];
+      if (text === null) return [key, initial];
+      if (typeof initial === "number") return [key, Number.isFinite(+text) ? +text : initial];
+      return [key, typeof initial === "boolean" ? text === "true" : text];
     });
     return Object.fromEntries(entries);
   }
 
-  address() {
+  fragment() {
     const changed = Object.entries(this.state).filter(
       ([key, value]) => value !== this.initial[/** @type {keyof State} */ (key)]);
     return `#${new URLSearchParams(changed.map(([key, value]) => [key, String(value)]))}`;
@@ -92,19 +92,19 @@ export class Store {
 
   /**
    * @param {Partial<State>} change
-   * @param {string} [gesture] changes in a row with the same one are a single step of the history
+   * @param {string} [gesture] consecutive changes with the same gesture make one history entry
    */
   set(change, gesture = "") {
-    const before = this.address();
+    const before = this.fragment();
     this.state = { ...this.state, ...change };
-    if (this.address() === before) return;
+    if (this.fragment() === before) return;
     clearTimeout(this.timer);
     // Browsers limit how often the history may change.
     if (gesture && gesture === this.lastGesture) {
-      this.timer = setTimeout(() => history.replaceState(null, "", this.address()), 150);
+      this.timer = setTimeout(() => history.replaceState(null, "", this.fragment()), 150);
     } else {
       if (this.lastGesture) history.replaceState(null, "", before);
-      history.pushState(null, "", this.address());
+      history.pushState(null, "", this.fragment());
     }
     this.lastGesture = gesture;
     this.onChange();

@@ -1,7 +1,7 @@
-// Activity over time, by the layer that was running. Dragging on it selects a range.
+// The activity strip: samples over time, stacked by the running layer. Dragging selects a range.
 import { byId, clearCanvas, make, showTooltip, themed } from "./dom.js";
-import { remember } from "./model.js";
-import { bytes, seconds, tickStep } from "./words.js";
+import { bytes, seconds, tickStep } from "./format.js";
+import { memoize } from "./model.js";
 
 const HEIGHT = 62;
 const CHART_HEIGHT = 46;
@@ -46,9 +46,9 @@ export class Strip {
     /** The slice at the left edge, from which all others here are counted. */
     this.origin = sliceNs ? Math.floor(startNs / sliceNs) : 0;
     this.slices = sliceNs && !model.profile.comparison && !model.profile.timeline ? Math.ceil(endNs / sliceNs) - this.origin : 0;
-    /** The count in one slice of a thread that never rests; 0 if unknown. */
+    /** The count in one slice of a thread that is always on the CPU; 0 if unknown. */
     this.busy = periodNs ? sliceNs / periodNs : 0;
-    this.makeBars = remember(makeBars);
+    this.makeBars = memoize(makeBars);
     this.drags = 0;
     byId("activity").hidden = !this.slices;
     byId("range").addEventListener("click", () => store.set({ from: 0, to: 0 }));
@@ -87,7 +87,7 @@ export class Strip {
   }
 
   /**
-   * From inside the range a drag moves it, and from outside makes a new one. A click clears it.
+   * A drag that starts inside the range moves it; any other selects a new one. A click clears it.
    * @param {PointerEvent} down
    */
   drag(down) {

@@ -1,11 +1,11 @@
-// Charts and thread lanes on one time axis, which can be zoomed. It takes the activity strip's place.
-import { CHARTS, CHART_HEIGHT, addUp, paintChart } from "./charts.js";
+// Charts and thread lanes on one time axis, which can be zoomed. They replace the activity strip.
+import { CHARTS, CHART_HEIGHT, sumIntervals, paintChart } from "./charts.js";
 import { byId, clearCanvas, make, showTooltip, swatch, themed } from "./dom.js";
+import { seconds, tickStep } from "./format.js";
 import { paintLane } from "./lanes.js";
-import { remember } from "./model.js";
+import { memoize } from "./model.js";
 import { ACTIVITIES } from "./timeline_data.js";
-import { describeInterval, describeLane } from "./timeline_tips.js";
-import { seconds, tickStep } from "./words.js";
+import { describeInterval, describeLane } from "./timeline_tooltips.js";
 
 const LANE_HEIGHT = 18;
 const AXIS_HEIGHT = 16;
@@ -14,7 +14,7 @@ const SPAN_MIN = 100;
 const DRAG_MIN = 3;
 
 /**
- * For each thread id, the slices in which it was sampled in a collection.
+ * For each thread id, the slices in which it was sampled during garbage collection.
  * @param {import("./profile.js").Profile} profile
  */
 function findCollections({ nodes, places, samples, stackNodes, threads }) {
@@ -47,11 +47,11 @@ export class TimelineView {
     this.end = Math.max(endNs / 1000, this.start + SPAN_MIN);
     this.collections = findCollections(model.profile);
     this.gcColour = model.profile.layers.find((layer) => layer.id === "gc")?.colour ?? "";
-    this.addUp = remember(addUp);
+    this.sumIntervals = memoize(sumIntervals);
     this.charts = /** @type {HTMLCanvasElement} */ (byId("charts"));
     this.lanes = /** @type {HTMLCanvasElement} */ (byId("lanes"));
     this.scroller = byId("lanes-scroll");
-    this.lives = timeline.lives;
+    this.lifetimes = timeline.lifetimes;
     this.gestures = 0;
     document.body.classList.add("with-timeline");
     byId("timeline").hidden = false;
@@ -101,8 +101,8 @@ export class TimelineView {
   }
 
   /** @param {MouseEvent} event */
-  lifeAt(event) {
-    return this.lives.at(Math.floor((event.clientY - this.lanes.getBoundingClientRect().top + this.scroller.scrollTop) / LANE_HEIGHT));
+  lifetimeAt(event) {
+    return this.lifetimes.at(Math.floor((event.clientY - this.lanes.getBoundingClientRect().top + this.scroller.scrollTop) / LANE_HEIGHT));
   }
 
   /**
@@ -120,14 +120,14 @@ export class TimelineView {
       : { viewFrom: 0, viewTo: 0 }, gesture);
   }
 
-  /** @param {import("./timeline_data.js").Life | undefined} life */
-  choose(life) {
-    const thread = life ? String(life.tid) : "";
+  /** @param {import("./timeline_data.js").Lifetime | undefined} lifetime */
+  choose(lifetime) {
+    const thread = lifetime ? String(lifetime.tid) : "";
     this.store.set({ thread: thread === this.store.state.thread ? "" : thread });
   }
 
   /**
-   * A drag selects whole slices, which is as fine as samples go. A click chooses a lane.
+   * A drag selects whole slices, which is the time resolution of samples. A click chooses a lane.
    * @param {HTMLCanvasElement} canvas
    * @param {PointerEvent} down
    */
@@ -146,7 +146,7 @@ export class TimelineView {
     canvas.onpointerup = canvas.onpointercancel = (event) => {
       canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
       if (dragged || event.type !== "pointerup") return;
-      if (canvas === this.lanes) this.choose(this.lifeAt(event));
+      if (canvas === this.lanes) this.choose(this.lifetimeAt(event));
       else this.store.set({ from: 0, to: 0 });
     };
   }
@@ -156,11 +156,11 @@ export class TimelineView {
     const { from, to } = this.axis();
     const along = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const across = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    const lane = this.lives.findIndex((life) => String(life.tid) === this.store.state.thread) + (across ?? 0);
+    const lane = this.lifetimes.findIndex((lifetime) => String(lifetime.tid) === this.store.state.thread) + (across ?? 0);
     if (event.altKey || event.metaKey || !(along || across)) return;
     event.preventDefault();
     if (along) this.zoom(1, from, along * (to - from) / 5, "keys");
-    else this.choose(this.lives[lane]);
+    else this.choose(this.lifetimes[lane]);
     if (across) this.scroller.scrollTop = lane * LANE_HEIGHT - this.scroller.clientHeight / 2;
   }
 
@@ -170,9 +170,9 @@ export class TimelineView {
    */
   point(canvas, event) {
     const time = this.timeAt(event);
-    const life = this.lifeAt(event);
-    const lines = canvas === this.charts ? describeInterval(this.addUp(this.timeline.intervals, this.model.state.process), time)
-      : life ? describeLane(this.model, life, time < this.axis().from ? undefined : time) : [];
+    const lifetime = this.lifetimeAt(event);
+    const lines = canvas === this.charts ? describeInterval(this.sumIntervals(this.timeline.intervals, this.model.state.process), time)
+      : lifetime ? describeLane(this.model, lifetime, time < this.axis().from ? undefined : time) : [];
     showTooltip(lines.length && !event.buttons ? event : undefined, lines);
   }
 
@@ -212,7 +212,7 @@ export class TimelineView {
   drawCharts() {
     const axis = this.axis();
     const context = this.clear(this.charts, TOP_HEIGHT);
-    const rows = this.addUp(this.timeline.intervals, this.model.state.process);
+    const rows = this.sumIntervals(this.timeline.intervals, this.model.state.process);
     const step = tickStep(axis.to - axis.from, axis.width);
     CHARTS.forEach((chart, index) => paintChart(context, chart, rows, axis, index * CHART_HEIGHT));
     this.drawRange(context, TOP_HEIGHT - AXIS_HEIGHT);
@@ -227,26 +227,26 @@ export class TimelineView {
   drawLanes() {
     const axis = this.axis();
     const top = this.scroller.scrollTop;
-    const height = Math.min(this.scroller.clientHeight, this.lives.length * LANE_HEIGHT);
+    const height = Math.min(this.scroller.clientHeight, this.lifetimes.length * LANE_HEIGHT);
     const context = this.clear(this.lanes, height);
     const scale = axis.width / (axis.to - axis.from);
     const first = Math.floor(top / LANE_HEIGHT);
-    this.lives.slice(first, Math.ceil((top + height) / LANE_HEIGHT)).forEach((life, index) => {
+    this.lifetimes.slice(first, Math.ceil((top + height) / LANE_HEIGHT)).forEach((lifetime, index) => {
       const y = (first + index) * LANE_HEIGHT - top;
       context.fillStyle = themed("chosen");
-      if (String(life.tid) === this.model.state.thread) context.fillRect(0, y, axis.left + axis.width, LANE_HEIGHT);
+      if (String(lifetime.tid) === this.model.state.thread) context.fillRect(0, y, axis.left + axis.width, LANE_HEIGHT);
       context.save();
       context.beginPath();
       context.rect(0, y, axis.left - 6, LANE_HEIGHT);
       context.clip();
       context.fillStyle = themed("faint");
-      context.fillText(String(life.tid), 2, y + LANE_HEIGHT / 2);
+      context.fillText(String(lifetime.tid), 2, y + LANE_HEIGHT / 2);
       context.fillStyle = themed("text");
-      context.fillText(life.entry && life.entry !== "main" ? life.entry : life.name, 54, y + LANE_HEIGHT / 2);
+      context.fillText(lifetime.entry && lifetime.entry !== "main" ? lifetime.entry : lifetime.name, 54, y + LANE_HEIGHT / 2);
       context.restore();
-      paintLane(context, life, axis, y + 3, LANE_HEIGHT - 4);
+      paintLane(context, lifetime, axis, y + 3, LANE_HEIGHT - 4);
       context.fillStyle = this.gcColour;
-      for (const slice of this.collections.get(life.tid) ?? []) {
+      for (const slice of this.collections.get(lifetime.tid) ?? []) {
         const x = (slice * this.slice - axis.from) * scale;
         const end = x + Math.max(2, this.slice * scale);
         if (end > 0) context.fillRect(axis.left + Math.max(x, 0), y, end - Math.max(x, 0), 4);
@@ -259,8 +259,8 @@ export class TimelineView {
   update(model) {
     const { state } = model;
     this.model = model;
-    this.lives = this.timeline.lives.filter((life) => !state.process || String(life.pid) === state.process);
-    byId("lanes-extent").style.height = `${this.lives.length * LANE_HEIGHT}px`;
+    this.lifetimes = this.timeline.lifetimes.filter((lifetime) => !state.process || String(lifetime.pid) === state.process);
+    byId("lanes-extent").style.height = `${this.lifetimes.length * LANE_HEIGHT}px`;
     byId("waiting").setAttribute("aria-pressed", String(state.waiting));
     byId("time-range").hidden = !(state.to > 0);
     byId("time-range").textContent = `${state.from} to ${state.to} s ✕`;

@@ -15,17 +15,17 @@ const WAITING_FOR_LOCK = 3;
  * @typedef {{start: number, times: number[]}} Span
  *
  * @typedef {object} Wait In `activity` until `woken`, and then runnable.
- * @property {Life} life
+ * @property {Lifetime} lifetime
  * @property {number} activity
  * @property {number} node
- * @property {number} stack the same, as readProfile() numbers it
- * @property {number} wakerNode under the waker's name; 0 if there is none
+ * @property {number} stack the stack id that readProfile() gives to `node`
+ * @property {number} wakerNode the waker's stack, rooted at its thread name; 0 if there is none
  * @property {number} wakerTid
  * @property {number} start
  * @property {number} woken
  * @property {number} end
  *
- * @typedef {object} Life
+ * @typedef {object} Lifetime One thread, from its start to its exit.
  * @property {number} pid
  * @property {number} tid
  * @property {string} name
@@ -41,32 +41,32 @@ const WAITING_FOR_LOCK = 3;
  */
 
 /**
- * @param {{lives: Life[], minWait: number, intervalCount: number, spanCount: number, waitCount: number}} data
- * @param {import("./profile.js").Thread[]} threads which gets each life too, since some have no samples
+ * @param {{lives: Lifetime[], minWait: number, intervalCount: number, spanCount: number, waitCount: number}} data
+ * @param {import("./profile.js").Thread[]} threads gets an entry per lifetime, since some have no samples
  * @param {string} lockTitle
  */
-export function readTimeline({ lives, minWait, intervalCount, spanCount, waitCount }, threads, lockTitle) {
+export function readTimeline({ lives: lifetimes, minWait, intervalCount, spanCount, waitCount }, threads, lockTitle) {
   ACTIVITIES[WAITING_FOR_LOCK].title = lockTitle;
   const next = numbersIn("timeline-numbers");
-  for (const life of lives) {
-    const thread = threads.push({ name: life.name, pid: life.pid, tid: life.tid, side: 0 }) - 1;
-    Object.assign(life, { thread, spans: [], waits: [] });
+  for (const lifetime of lifetimes) {
+    const thread = threads.push({ name: lifetime.name, pid: lifetime.pid, tid: lifetime.tid, side: 0 }) - 1;
+    Object.assign(lifetime, { thread, spans: [], waits: [] });
   }
   /** @type {Interval[]} */
   const intervals = Array.from({ length: intervalCount }, () => ({ start: next(), length: next() || 1,
     running: next(), io: next(), pid: next(), rss: next(), data: next(), virtual: next(), read: next(),
     write: next() }));
   for (let index = 0; index < spanCount; index++) {
-    lives[next()].spans.push({ start: next(), times: ACTIVITIES.map(() => next()) });
+    lifetimes[next()].spans.push({ start: next(), times: ACTIVITIES.map(() => next()) });
   }
   /** @type {Wait[]} */
   const waits = Array.from({ length: waitCount }, () => {
-    const wait = { life: lives[next()], activity: next(), node: next(), stack: 0, wakerNode: next(),
+    const wait = { lifetime: lifetimes[next()], activity: next(), node: next(), stack: 0, wakerNode: next(),
       wakerTid: next(), start: next(), woken: 0, end: 0 };
     wait.woken = wait.start + next();
     wait.end = wait.woken + next();
-    wait.life.waits.push(wait);
+    wait.lifetime.waits.push(wait);
     return wait;
   });
-  return { lives, intervals, waits, minWait };
+  return { lifetimes, intervals, waits, minWait };
 }

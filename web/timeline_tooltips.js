@@ -1,16 +1,16 @@
-// What pointing at a chart or a lane tells.
+// The tooltips of the timeline's charts and lanes.
 import { CHARTS } from "./charts.js";
 import { make, swatch } from "./dom.js";
+import { bytes, label, percent, seconds } from "./format.js";
 import { piecesOf } from "./lanes.js";
 import { ACTIVITIES } from "./timeline_data.js";
-import { bytes, label, percent, seconds } from "./words.js";
 
 const FRAMES_SHOWN = 9;
 
 /** @typedef {import("./model.js").Model} Model */
 
 /**
- * The innermost frames, less runs of native and kernel ones where there are script frames to show.
+ * A stack's innermost frames, from two below its first script frame, or else its first non-kernel frame.
  * @param {Model} model
  * @param {number} leaf
  */
@@ -44,7 +44,7 @@ function describeWait(model, wait) {
   if (!wait.wakerNode) return lines;
   let root = wait.wakerNode;
   while (nodes.parent[root]) root = nodes.parent[root];
-  const entry = timeline?.lives.find((life) => life.tid === wait.wakerTid)?.entry;
+  const entry = timeline?.lifetimes.find((lifetime) => lifetime.tid === wait.wakerTid)?.entry;
   const waker = places[nodes.place[root]].name + (wait.wakerTid ? ` (${wait.wakerTid})` : "");
   return [...lines, make("div", "waker", `Woken by ${waker}${entry ? `: ${entry}` : ""}`),
     ...(wait.wakerTid ? stackLines(model, wait.wakerNode) : [])];
@@ -58,16 +58,16 @@ function shareLines(shares) {
 
 /**
  * @param {Model} model
- * @param {import("./timeline_data.js").Life} life
- * @param {number | undefined} time for its whole life without one
+ * @param {import("./timeline_data.js").Lifetime} lifetime
+ * @param {number | undefined} time undefined for the thread's whole lifetime
  */
-export function describeLane(model, life, time) {
-  const head = make("div", "", make("b", "", life.entry || "?"), ` ${life.name} (${life.pid}/${life.tid})`);
+export function describeLane(model, lifetime, time) {
+  const head = make("div", "", make("b", "", lifetime.entry || "?"), ` ${lifetime.name} (${lifetime.pid}/${lifetime.tid})`);
   if (time === undefined) {
-    const whole = life.totals.reduce((sum, each) => sum + each, 0) || 1;
-    return [head, ...shareLines(life.totals.map((each) => each / whole))];
+    const whole = lifetime.totals.reduce((sum, each) => sum + each, 0) || 1;
+    return [head, ...shareLines(lifetime.totals.map((each) => each / whole))];
   }
-  const piece = piecesOf(life).find(({ start, end }) => start <= time && time < end);
+  const piece = piecesOf(lifetime).find(({ start, end }) => start <= time && time < end);
   if (!piece) return [head];
   return [head, ...(piece.wait ? describeWait(model, piece.wait) : shareLines(piece.shares))];
 }
@@ -80,7 +80,7 @@ export function describeInterval(rows, time) {
   const row = rows.find(({ start, length }) => start <= time && time < start + length);
   if (!row) return [];
   return [make("div", "", make("b", "", seconds(row.start / 1e6))),
-    ...CHARTS.flatMap(({ series, spell }) => series.map(
-      ({ title, colour, of }) => make("div", "", swatch(colour), `${title} ${spell(of(row))}`))),
+    ...CHARTS.flatMap(({ series, format }) => series.map(
+      ({ title, colour, of }) => make("div", "", swatch(colour), `${title} ${format(of(row))}`))),
     make("div", "faint", `Data ${bytes(row.data)}, virtual ${bytes(row.virtual)}`)];
 }

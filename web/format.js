@@ -1,4 +1,4 @@
-// How names and numbers are spelled.
+// Formats frame labels, numbers and table cells.
 import { make, swatch } from "./dom.js";
 
 const TICK_SPACING = 80;
@@ -17,7 +17,7 @@ export function where(place, withLine) {
 }
 
 /**
- * As transect spells a frame in every other output.
+ * A frame's label, as in every other output of transect.
  * @param {Place} place
  * @param {boolean} withLine
  */
@@ -50,7 +50,7 @@ export function bytes(value) {
 }
 
 /**
- * A round distance between the marks of an axis.
+ * A round distance between the ticks of an axis.
  * @param {number} span
  * @param {number} width in pixels
  */

@@ -1,8 +1,8 @@
-// The tables of a trace or of allocations, in tabs beside the table of functions. A search narrows them.
+// The summary tables of `trace` and `alloc`, in tabs beside the function table. A search filters them.
 
 import { byId, make } from "./dom.js";
-import { patternOf, remember } from "./model.js";
-import { bytes, duration } from "./words.js";
+import { bytes, duration } from "./format.js";
+import { memoize, patternOf } from "./model.js";
 
 const ROWS_AT_A_TIME = 200;
 
@@ -11,7 +11,7 @@ const ROWS_AT_A_TIME = 200;
  * @typedef {{name: string, kind: "bytes" | "count" | "duration" | "seconds" | "text"}} Column
  * @typedef {{latencies?: number[][], sizes?: number[][], callers?: [number, number, string][], stack?: string}} Details
  *
- * @typedef {object} Sheet
+ * @typedef {object} SummaryTable
  * @property {string} id
  * @property {string} title
  * @property {boolean} isTree
@@ -41,7 +41,7 @@ function cellOf(value, kind, most) {
 }
 
 /** @param {HTMLElement} cell */
-function withClass(cell) {
+function asCallsCell(cell) {
   cell.classList.add("calls");
   return cell;
 }
@@ -69,27 +69,27 @@ function describe({ latencies = [], callers = [], sizes, stack }) {
       : make("p", "", "No call both began and ended while it was traced."),
     make("h3", "", "Calls, self time, and callers"),
     make("table", "", ...callers.map(([calls, self, caller]) => make("tr", "",
-      withClass(cellOf(calls, "count", mostCalls)), withClass(cellOf(self, "duration", 0)),
+      asCallsCell(cellOf(calls, "count", mostCalls)), asCallsCell(cellOf(self, "duration", 0)),
       cellOf(caller === "-" ? "outside what is traced" : caller, "text", 0))))];
 }
 
-export class Sheets {
+export class SummaryTables {
   /**
    * @param {import("./state.js").Store} store
-   * @param {Sheet[]} sheets
+   * @param {SummaryTable[]} summaries
    */
-  constructor(store, sheets) {
-    this.sheets = sheets;
+  constructor(store, summaries) {
+    this.summaries = summaries;
     this.element = byId("sheet");
     this.details = byId("sheet-details");
-    /** @type {Map<Sheet, {column: number, reversed: boolean}>} */
+    /** @type {Map<SummaryTable, {column: number, reversed: boolean}>} */
     this.orders = new Map();
-    this.show = remember((/** @type {Sheet} */ sheet, /** @type {string} */ search) => this.build(sheet, search));
-    this.tabs = [...sheets, { id: "Graph's functions", title: "The functions of the flame graph, which follow its filters" }]
+    this.show = memoize((/** @type {SummaryTable} */ summary, /** @type {string} */ search) => this.build(summary, search));
+    this.tabs = [...summaries, { id: "Graph's functions", title: "The functions of the flame graph, which follow its filters" }]
       .map(({ id, title }, index) => {
         const tab = Object.assign(make("button", "", id), { title });
         tab.setAttribute("role", "tab");
-        tab.addEventListener("click", () => store.set({ sheet: index < sheets.length ? index : -1 }));
+        tab.addEventListener("click", () => store.set({ sheet: index < summaries.length ? index : -1 }));
         return tab;
       });
     byId("tabs").append(...this.tabs);
@@ -98,21 +98,21 @@ export class Sheets {
   }
 
   /**
-   * @param {Sheet} sheet
+   * @param {SummaryTable} summary
    * @param {string} search
    */
-  headings(sheet, search) {
-    const order = this.orders.get(sheet);
-    return sheet.columns.map(({ name, kind }, column) => {
+  headings(summary, search) {
+    const order = this.orders.get(summary);
+    return summary.columns.map(({ name, kind }, column) => {
       const button = make("button", "", capitalised(name));
       const heading = make("th", kind, button);
       const isCurrent = order?.column === column;
       if (isCurrent) heading.setAttribute("aria-sort", (kind === "text") === order.reversed ? "descending" : "ascending");
       button.addEventListener("click", () => {
-        // A third click brings back the order that it came in, which for a tree matters.
-        if (isCurrent && order.reversed) this.orders.delete(sheet);
-        else this.orders.set(sheet, { column, reversed: isCurrent });
-        this.build(sheet, search);
+        // A third click restores the original order, which matters for a tree.
+        if (isCurrent && order.reversed) this.orders.delete(summary);
+        else this.orders.set(summary, { column, reversed: isCurrent });
+        this.build(summary, search);
         this.element.querySelectorAll("th button").forEach((other, at) => at === column && /** @type {HTMLElement} */ (other).focus());
       });
       return heading;
@@ -120,18 +120,18 @@ export class Sheets {
   }
 
   /**
-   * @param {Sheet} sheet
+   * @param {SummaryTable} summary
    * @param {string} search
    */
-  chosenRows(sheet, search) {
-    const { pattern } = patternOf(search, (text) => sheet.rows.some((row) => row.includes(text)));
-    const order = this.orders.get(sheet);
-    const chosen = [...sheet.rows.keys()].filter((index) =>
-      sheet.rows[index].some((cell) => typeof cell === "string" && pattern.test(cell)));
+  chosenRows(summary, search) {
+    const { pattern } = patternOf(search, (text) => summary.rows.some((row) => row.includes(text)));
+    const order = this.orders.get(summary);
+    const chosen = [...summary.rows.keys()].filter((index) =>
+      summary.rows[index].some((cell) => typeof cell === "string" && pattern.test(cell)));
     if (!order) return chosen;
-    const sign = (sheet.columns[order.column].kind === "text") === order.reversed ? -1 : 1;
+    const sign = (summary.columns[order.column].kind === "text") === order.reversed ? -1 : 1;
     const rank = (/** @type {number} */ index) => {
-      const cell = sheet.rows[index][order.column] ?? -1;
+      const cell = summary.rows[index][order.column] ?? -1;
       return typeof cell === "string" ? cell.trim().toLowerCase() : cell;
     };
     return chosen.sort((one, other) => sign * (+(rank(one) > rank(other)) - +(rank(one) < rank(other))));
@@ -158,19 +158,19 @@ export class Sheets {
   }
 
   /**
-   * @param {Sheet} sheet
+   * @param {SummaryTable} summary
    * @param {string} search
    */
-  build(sheet, search) {
-    const chosen = this.chosenRows(sheet, search);
+  build(summary, search) {
+    const chosen = this.chosenRows(summary, search);
     const body = make("tbody", "");
     const more = make("button", "show-more");
-    const most = sheet.columns.map(({ name, kind }, column) => (["pid", "tid", "generation"].includes(name) || kind === "seconds" ? 0
-      : sheet.rows.reduce((largest, row) => Math.max(largest, Number(row[column]) || 0), 1)));
+    const most = summary.columns.map(({ name, kind }, column) => (["pid", "tid", "generation"].includes(name) || kind === "seconds" ? 0
+      : summary.rows.reduce((largest, row) => Math.max(largest, Number(row[column]) || 0), 1)));
     const addRows = () => {
       for (const index of chosen.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME)) {
-        const row = make("tr", "", ...sheet.rows[index].map((cell, column) => cellOf(cell, sheet.columns[column].kind, most[column])));
-        if (sheet.details.length) this.makeSelectable(row, sheet.details[index]);
+        const row = make("tr", "", ...summary.rows[index].map((cell, column) => cellOf(cell, summary.columns[column].kind, most[column])));
+        if (summary.details.length) this.makeSelectable(row, summary.details[index]);
         body.append(row);
       }
       more.textContent = `${(chosen.length - body.rows.length).toLocaleString("en")} more`;
@@ -178,12 +178,12 @@ export class Sheets {
     };
     more.addEventListener("click", addRows);
     addRows();
-    this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...this.headings(sheet, search))), body), more,
+    this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...this.headings(summary, search))), body), more,
       make("p", "", !chosen.length ? (search ? "No match." : "None.")
-        : `${sheet.title}.${sheet.leftOut ? ` ${sheet.leftOut.toLocaleString("en")} more are only in a recording.` : ""}`));
+        : `${summary.title}.${summary.leftOut ? ` ${summary.leftOut.toLocaleString("en")} more are only in a recording.` : ""}`));
     this.element.scrollTop = 0;
     this.details.replaceChildren();
-    if (sheet.details.length && chosen.length) {
+    if (summary.details.length && chosen.length) {
       body.rows[0].tabIndex = 0;
       body.rows[0].click();
     }
@@ -191,12 +191,12 @@ export class Sheets {
 
   /** @param {import("./state.js").State} state */
   update({ sheet: index, search }) {
-    /** @type {Sheet | undefined} */
-    const sheet = this.sheets[index];
-    this.tabs.forEach((tab, at) => tab.setAttribute("aria-selected", String(at === (sheet ? index : this.sheets.length))));
-    byId("functions").hidden = byId("details").hidden = !!sheet;
-    this.element.hidden = !sheet;
-    this.details.hidden = !sheet?.details.length;
-    if (sheet) this.show(sheet, search);
+    /** @type {SummaryTable | undefined} */
+    const summary = this.summaries[index];
+    this.tabs.forEach((tab, at) => tab.setAttribute("aria-selected", String(at === (summary ? index : this.summaries.length))));
+    byId("functions").hidden = byId("details").hidden = !!summary;
+    this.element.hidden = !summary;
+    this.details.hidden = !summary?.details.length;
+    if (summary) this.show(summary, search);
   }
 }
