@@ -10,7 +10,7 @@ shim_sources = []
 core_and_shim_sources = [] # must not use GLib
 
 foreach folder : [arch_folder, 'backend', 'base', 'cli', 'counters', 'elf', 'export', 'format',
-                  'inject', 'mode', 'process', 'ptrace', 'recording', 'runtime', 'session',
+                  'inject', 'mode', 'pipeline', 'process', 'ptrace', 'recording', 'runtime', 'session',
                   'symbolize', 'walk']
   subdir(folder)
 endforeach

@@ -47,6 +47,8 @@ def test_only_the_draining_of_buffers_has_a_raised_priority(tmp_path):
             while pipe.write(bytes(4096)):
                 pass
             wait_for(lambda: str(fifo) in open_files(tool.pid))
+            # Draining goes on beside the worker, until the next period has to wait for that.
+            wait_for(lambda: niceness(tool.pid) == usual)
             tasks = Path(f"/proc/{tool.pid}/task")
             threads = {(task / "comm").read_text().strip(): niceness(task.name)
                        for task in tasks.iterdir()}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (INCLUDES, ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment,
+from harness import (INCLUDES,  SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, environment,
                      running, sampling, wait_for)
 from tracing import EVERYTHING, Trace, attached, launched, script, stop
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "abi/types.h"
-#include "runtime/python/abi.h" /* TRANSITIONAL */
 
 #define MAPPINGS_PER_PAGE 64
 #define MAPPING_PAGES_MAX 64
@@ -52,11 +51,8 @@ struct jit_callers {
 /* The interpreter in a process, for the walker that `id` names. */
 struct runtime_process {
 	u64 id; /* enum runtime_id */
-	union {
-		/* Its layout and addresses, in a struct that only its own folder knows. */
-		_Alignas(u64) u8 data[RUNTIME_DATA_BYTES];
-		struct python_process python; /* TRANSITIONAL, with the union around it */
-	};
+	/* Its layout and addresses, in a struct that only its own folder knows. */
+	_Alignas(u64) u8 data[RUNTIME_DATA_BYTES];
 	struct jit_callers jit;
 	/* The address of a u32 that is not 0 from the interpreter's start-up to its shutdown; or 0.
 	 */

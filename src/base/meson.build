@@ -8,6 +8,7 @@ core_sources += files(
   'file/mapping.c',
   'file/mount_namespace.c',
   'file/place.c',
+  'poll.c',
   'priority.c',
   'privilege.c',
   'process_memory.c',

@@ -63,3 +63,12 @@ bool snapshot_read(const struct snapshot *snapshot, void *to, size_t size, uint6
 	}
 	return false;
 }
+
+void snapshot_for_each(const struct snapshot *snapshot, snapshot_callback *callback, void *context)
+{
+	for (guint index = 0; index < snapshot->pieces->len; index++) {
+		const struct piece *piece = &g_array_index(snapshot->pieces, struct piece, index);
+
+		callback(context, piece->address, snapshot->bytes->data + piece->at, piece->size);
+	}
+}

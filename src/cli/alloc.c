@@ -5,19 +5,17 @@
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "inject/shim_config.h"
-#include "mode/trace/cautions.h"
-#include "recording/heap.h"
 
 #define DEFAULT_SAMPLE_BYTES (512 * 1024L)
 #define DEFAULT_LIVE_BLOCKS (1 << 21)
 #define DEFAULT_BUFFER_KIB 16384
 
 struct alloc_command {
-	struct run run; /* first, so that its callbacks can find the rest */
+	struct run run;
 	bool exact, live, peak, objects;
 	int64_t sample_bytes; /* 0 if not given */
 	int64_t live_blocks;
-	struct heap_options options;
+	struct alloc_options options;
 };
 
 static const char introduction[] =
@@ -53,7 +51,7 @@ static const struct option_spec alloc_options[] = {
 
 static char *heading(const struct run *run)
 {
-	const struct alloc_command *command = (const struct alloc_command *)run;
+	const struct alloc_command *command = run->command;
 	g_autofree char *whom = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 	g_autofree char *distance = heap_spell_bytes((int64_t)command->options.shim.sample_bytes);
@@ -63,20 +61,10 @@ static char *heading(const struct run *run)
 	return g_strdup_printf("Sampling at every %s allocated by %s%s", distance, whom, end);
 }
 
-static struct driver *open_heap(struct run *run, struct recording *recording, GError **error)
-{
-	const struct alloc_command *command = (const struct alloc_command *)run;
-
-	heap_set_measure(recording, command->live   ? HEAP_LIVE_BYTES
-				    : command->peak ? HEAP_PEAK_BYTES
-						    : HEAP_ALLOCATED_BYTES);
-	return heap_driver_new(&command->options, recording, error);
-}
-
 /* After the heading, which tells a script that capture has begun. */
 static void warn_of_cost(struct run *run)
 {
-	const struct alloc_command *command = (const struct alloc_command *)run;
+	const struct alloc_command *command = run->command;
 
 	if (!command->options.shim.shim_path)
 		message_warn(command->exact
@@ -91,7 +79,7 @@ static void warn_of_cost(struct run *run)
 
 static bool check(const struct alloc_command *command, GError **error)
 {
-	const struct target *target = &command->run.target;
+	const struct target_arguments *target = &command->run.target;
 	bool inject = command->options.shim.inject;
 
 	if (!target_is_given(target))
@@ -100,7 +88,7 @@ static bool check(const struct alloc_command *command, GError **error)
 	if (command->objects && !command->exact && !target->command && !inject)
 		return usage_error(
 			error, "--objects needs the shim\nAdd --inject, or launch the program.");
-	if (command->run.continuous.governor.limit_percent > 0 &&
+	if (command->run.continuous.max_overhead_percent > 0 &&
 	    (command->exact || (!target->command && !inject)))
 		return usage_error(error, "--max-overhead needs the shim, since a probe costs the "
 					  "same at any rate\nAdd --inject, or launch the program.");
@@ -113,7 +101,7 @@ static bool check(const struct alloc_command *command, GError **error)
 
 static bool prepare(struct run *run, GError **error)
 {
-	struct alloc_command *command = (struct alloc_command *)run;
+	struct alloc_command *command = run->command;
 	struct shim_options *shim = &command->options.shim;
 	bool needs_shim = !command->exact && (run->target.command || shim->inject);
 
@@ -122,22 +110,28 @@ static bool prepare(struct run *run, GError **error)
 	shim->replaces_malloc = run->target.command;
 	if (!check(command, error) || !shim_config_prepare(shim, needs_shim, error))
 		return false;
-	if (command->objects)
-		message_warn(caution_of_overflow);
+	for (const struct runtime_type *const *type = runtime_types; command->objects && *type;
+	     type++)
+		if ((*type)->objects_caution)
+			message_warn((*type)->objects_caution);
 	if (needs_shim && run->target.command)
 		run->target.variables = shim_config_variables(shim);
-	run->options = sampling_capture_options(&run->sampling, &run->outputs);
-	shim->target = &run->options;
+	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
+	shim->target = &run->session.options.config.target;
 	command->options.live_blocks = command->live_blocks;
 	run->heading = heading;
-	run->open = open_heap;
+	command->options.measure = command->live   ? HEAP_LIVE_BYTES
+				   : command->peak ? HEAP_PEAK_BYTES
+						   : HEAP_ALLOCATED_BYTES;
+	run->session.options.modes[0] = alloc_mode_new(&command->options);
 	run->announced = warn_of_cost;
 	return true;
 }
 
 int command_alloc(int count, char **arguments)
 {
-	struct alloc_command command = { RUN_INIT("alloc"), .live_blocks = DEFAULT_LIVE_BLOCKS };
+	struct alloc_command command = { RUN_INIT(RECORDING_ALLOC, &command),
+					 .live_blocks = DEFAULT_LIVE_BLOCKS };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &command.run.target },
 		{ "Allocations", alloc_options, &command },

@@ -14,7 +14,6 @@
 #include "cli/output/file_series.h"
 #include "cli/output/summary.h"
 #include "export/pyroscope.h"
-#include "recording/transform/period.h"
 
 #define CREDENTIALS_VARIABLE "TRANSECT_PUSH_CREDENTIALS"
 #define PUSH_EVERY_NS (15 * NS_PER_SECOND)
@@ -22,7 +21,7 @@
 #define SPOOL_BYTES (32 << 20)
 #define CREDENTIALS_MAX_BYTES 65536
 #define RESCUES_MAX 3
-#define CLOCK_STEP_NS (2 * (int64_t)NS_PER_SECOND)
+
 #define FIELD(name) offsetof(struct continuous, name)
 
 static bool option_overhead(const struct option_spec *spec, const char *text, void *field,
@@ -38,7 +37,7 @@ const struct option_spec continuous_options[] = {
 	  86400 * NS_PER_SECOND },
 	{ "keep", 0, "N", option_number, FIELD(keep), "only the newest N files of each -o", 1,
 	  G_MAXINT32 },
-	{ "max-overhead", 0, "PCT", option_overhead, FIELD(governor.limit_percent),
+	{ "max-overhead", 0, "PCT", option_overhead, FIELD(max_overhead_percent),
 	  "lower the rate to cost at most this share of one CPU", 0, 100000 },
 	{ "push", 0, "URL", option_string, FIELD(push.url),
 	  "send each period to Grafana Pyroscope (every 15s)" },
@@ -142,11 +141,11 @@ bool continuous_check(struct continuous *continuous, struct outputs *outputs, GE
 	return !push->url || open_spool(continuous, outputs->owner, error);
 }
 
-void continuous_begin(struct continuous *continuous, const struct target *target)
+void continuous_begin(struct continuous *continuous, const struct target_arguments *target)
 {
 	struct procfs_thread thread;
 
-	continuous->weights = g_array_new(false, false, sizeof(struct weight_range));
+	continuous->has_begun = true;
 	if (target->program)
 		continuous->service = g_path_get_basename(target->program);
 	else if (target->pids && target->pids->len &&
@@ -154,14 +153,8 @@ void continuous_begin(struct continuous *continuous, const struct target *target
 		continuous->service = g_strdelimit(g_strdup(thread.name), "\n", ' ');
 }
 
-uint64_t continuous_next_ns(const struct continuous *continuous)
-{
-	return continuous->every_ns ? (continuous->periods_due + 1) * continuous->every_ns
-				    : UINT64_MAX;
-}
-
-static void write_period(struct continuous *continuous, struct outputs *outputs,
-			 const struct recording *period, uint64_t unix_ns, bool is_last)
+static void write_files(struct continuous *continuous, const struct outputs *outputs,
+			const struct recording *period, uint64_t unix_ns, bool is_last)
 {
 	struct outputs named = *outputs;
 	g_autoptr(GPtrArray) paths = named.paths = g_ptr_array_new_with_free_func(g_free);
@@ -184,48 +177,17 @@ static void write_period(struct continuous *continuous, struct outputs *outputs,
 	summary_print(period, written);
 }
 
-/* The machine may have slept, or its clock been set. */
-static void follow_clock(struct metadata *metadata)
+void continuous_write_period(struct continuous *continuous, const struct outputs *outputs,
+			     const struct period *period, bool is_last)
 {
-	int64_t step_ns = g_get_real_time() * 1000 -
-			  (int64_t)(metadata->start_unix_ns + metadata->duration_ns);
+	const struct recording *recording = period->recording;
 
-	if (ABS(step_ns) > CLOCK_STEP_NS)
-		metadata->start_unix_ns += step_ns;
-}
-
-void continuous_close_period(struct continuous *continuous, struct outputs *outputs,
-			     struct recording *recording, struct driver *driver)
-{
-	if (driver) {
-		driver->flush(driver);
-		follow_clock(&recording->metadata);
-	}
-
-	bool was_raised = priority_restore();
-	/* By the timetable, so that no two have the same. */
-	uint64_t unix_ns =
-		recording->metadata.start_unix_ns + continuous->periods_due * continuous->every_ns;
-	g_autoptr(Recording) period =
-		period_cut(recording, continuous->from_ns, continuous->weights);
-
-	if (driver) {
-		struct compaction *compaction = compaction_begin(recording);
-
-		driver->renew(driver, compaction);
-		compaction_end(compaction);
-	}
-	governor_drop_notes(recording);
-	continuous->from_ns = recording->metadata.duration_ns;
-	continuous->periods_due =
-		MAX(continuous->periods_due + 1, continuous->from_ns / continuous->every_ns);
-	write_period(continuous, outputs, period, unix_ns, !driver);
-	if (continuous->spool && (period->samples->len || period->trace.tables[TABLE_HEAP]->len))
+	write_files(continuous, outputs, recording, period->unix_ns, is_last);
+	if (continuous->spool &&
+	    (recording->samples->len || recording->trace.tables[TABLE_HEAP]->len))
 		spool_add(continuous->spool,
-			  pyroscope_request(&outputs->report, period, continuous->service,
+			  pyroscope_request(&outputs->report, recording, continuous->service,
 					    continuous->labels));
-	if (was_raised)
-		priority_raise();
 }
 
 bool continuous_end(struct continuous *continuous)
@@ -235,16 +197,16 @@ bool continuous_end(struct continuous *continuous)
 					   : (struct spool_totals){ 0 };
 	unsigned int dropped = totals.refused + totals.overflowed + totals.unsent;
 
-	if (spool && continuous->weights)
+	if (spool && continuous->has_begun)
 		fprintf(stderr,
 			"transect: %u profiles pushed; %u dropped: %u refused, %u for want of "
 			"room, %u still waiting\n",
 			totals.sent, dropped, totals.refused, totals.overflowed, totals.unsent);
-	if (continuous->failures && continuous->weights)
+	if (continuous->failures && continuous->has_begun)
 		fprintf(stderr, "transect: %u periods could not be written; %u of them are lost\n",
 			continuous->failures, continuous->unsaved);
 	g_clear_pointer(&continuous->labels, g_ptr_array_unref);
-	g_clear_pointer(&continuous->weights, g_array_unref);
+	continuous->has_begun = false;
 	g_clear_pointer(&continuous->credentials, g_free);
 	g_clear_pointer(&continuous->service, g_free);
 	return !dropped && !continuous->failures;

@@ -4,21 +4,21 @@
 #include "cli/options/target.h"
 #include "cli/output/outputs.h"
 #include "export/spool.h"
-#include "session/governor.h"
+#include "session/periods.h"
 
 struct continuous {
 	/* From the command line. */
 	int64_t every_ns; /* 0 for one profile of the whole */
 	int64_t keep, spool_bytes;
-	struct governor governor;
+	double max_overhead_percent;
 	struct http_options push;
 	GPtrArray *labels;
 
 	/* Private. */
 	struct spool *spool;
 	char *credentials, *service;
-	GArray *weights;
-	uint64_t number, periods_due, from_ns;
+	bool has_begun;
+	uint64_t number;
 	unsigned int failures, unsaved; /* periods */
 };
 
@@ -26,14 +26,11 @@ extern const struct option_spec continuous_options[];
 
 /* After outputs_check(), and before a command is launched. */
 bool continuous_check(struct continuous *continuous, struct outputs *outputs, GError **error);
-void continuous_begin(struct continuous *continuous, const struct target *target);
+void continuous_begin(struct continuous *continuous, const struct target_arguments *target);
 
-/* From the start of capture. UINT64_MAX for never. */
-uint64_t continuous_next_ns(const struct continuous *continuous);
-
-/* `driver` is NULL for the last period. */
-void continuous_close_period(struct continuous *continuous, struct outputs *outputs,
-			     struct recording *recording, struct driver *driver);
+/* Writes a period to its files, and queues it for the server. */
+void continuous_write_period(struct continuous *continuous, const struct outputs *outputs,
+			     const struct period *period, bool is_last);
 
 /* Waits a little for the server. Returns whether everything was written and pushed. */
 bool continuous_end(struct continuous *continuous);

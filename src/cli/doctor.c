@@ -2,22 +2,23 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/bpf/attach/probe_events.h"
 #include "backend/bpf/attach/uretprobe_safety.h"
 #include "backend/bpf/backend.h"
+#include "backend/bpf/maps/program_symbols.h"
 #include "backend/ptrace/sample_timer.h"
 #include "base/clock.h"
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
-#include "cli/options/sampling.h"
+#include "cli/options/target.h"
 #include "inject/shim_file.h"
 #include "process/modules.h"
 #include "recording/escape.h"
@@ -53,42 +54,40 @@ static bool say(const char *what, const char *problem)
 	return !problem;
 }
 
-static void ignore_notice(const char *message)
+static bool ignore_event(void *context, const struct record_header *record, size_t size)
 {
+	return true;
 }
 
-/* Sets a capture up, and never starts it. `examine` may be NULL. */
-static bool try_capture(const char *what, struct capture_options options,
-			typeof(capture_new) *open_driver,
-			const char *(*examine)(struct driver *driver))
+/* Opens the BPF backend on our own process, and never starts it. `event` and `examine` may be NULL.
+ */
+static bool try_bpf(const char *what, unsigned int features, const struct event *event,
+		    const char *(*examine)(struct backend_probes probes))
 {
-	g_autoptr(Recording) recording = recording_new();
+	g_autoptr(GArray) self = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)),
+						     &(pid_t){ getpid() }, 1);
+	struct backend_config config = { .target.pids = self,
+					 .cpu = -1,
+					 .user_stacks = true,
+					 .count_slots = 1,
+					 .stack_slots = 1,
+					 .ring_bytes = 1 << 16,
+					 .features = features,
+					 .period_ns = NS_PER_SECOND,
+					 .event = event };
+	struct backend_context context = { &config, process_table_new(), { ignore_event } };
 	g_autoptr(GError) error = NULL;
-	struct driver *driver = open_driver(&options, recording, &error);
-	bool works = say(what, !driver ? error->message : examine ? examine(driver) : NULL);
+	struct backend backend = bpf_backend_open(&context, &error);
+	bool works = say(what, error ? error->message : examine ? examine(backend.probes) : NULL);
 
-	if (driver)
-		driver->free(driver);
+	if (backend.ops)
+		backend.ops->free(backend.state);
+	process_table_free(context.processes);
 	return works;
 }
 
-static struct capture_options options_for(const GArray *pids)
-{
-	struct capture_options options =
-		sampling_capture_options(&(struct sampling){ .cpu = -1,
-							     .count_slots = 1,
-							     .stack_slots = 1,
-							     .buffer_kib = 64,
-							     .user_only = true },
-					 &(struct outputs){ 0 });
-
-	options.pids = pids;
-	options.notice = ignore_notice;
-	return options;
-}
-
 /* On our own entry point, which does not run again. */
-static const char *try_uprobe(struct driver *driver)
+static const char *try_uprobe(struct backend_probes probes)
 {
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	struct binary *binary = binary_open(fd);
@@ -96,7 +95,7 @@ static const char *try_uprobe(struct driver *driver)
 	bool works = binary &&
 		     binary_file_offset(binary, elf64_getehdr(binary_elf(binary))->e_entry,
 					(u64 *)&site.offset) &&
-		     probe_events_attach_heap(capture_probe_events(driver), getpid(), fd, &site, 1);
+		     probes.ops->attach_heap(probes.state, getpid(), fd, &site, 1);
 	bool is_refused = errno == EACCES || errno == EPERM;
 
 	binary_free(binary);
@@ -109,10 +108,6 @@ static const char *try_uprobe(struct driver *driver)
 
 static bool check_bpf(void)
 {
-	g_autoptr(GArray) self = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)),
-						     &(pid_t){ getpid() }, 1);
-	struct capture_options timed = options_for(self), waits = timed, heap = timed,
-			       cycles = timed;
 	struct event event = { "cycles",
 			       EVENT_COUNTER,
 			       .type = PERF_TYPE_HARDWARE,
@@ -120,19 +115,16 @@ static bool check_bpf(void)
 			       .every = NS_PER_SECOND,
 			       .weight_argument = -1 };
 
-	timed.period_ns = NS_PER_SECOND;
-	waits.waits = WAITS_IN_TIMELINE;
-	heap.heap = true;
-	cycles.event = &event;
-	if (!try_capture("BPF and timers, for profile, top and dump", timed, capture_new, NULL))
+	if (!try_bpf("BPF and timers, for profile, top and dump", FEATURE_TIMER, NULL, NULL))
 		return false;
-	try_capture("Scheduler and block tracepoints, for timeline and waiting time", waits,
-		    capture_new, NULL);
-	try_capture("Probes on functions, for alloc, -e uprobe and static probes", heap,
-		    capture_new, try_uprobe);
-	try_capture("Hardware counters, for -e cycles", cycles, capture_new, NULL);
+	try_bpf("Scheduler and block tracepoints, for timeline and waiting time",
+		FEATURE_WAITS | FEATURE_TIMELINE, NULL, NULL);
+	try_bpf("Probes on functions, for alloc, -e uprobe and static probes", FEATURE_HEAP, NULL,
+		try_uprobe);
+	try_bpf("Hardware counters, for -e cycles", FEATURE_EVENT, &event, NULL);
 
-	struct kernel_names *names = kernel_names_new();
+	struct kernel_names *names = kernel_names_new(
+		(struct program_lister){ bpf_programs_list, bpf_programs_are_newer });
 
 	say("Names of kernel frames", kernel_names_are_hidden(names)
 					      ? "the kernel hides its addresses\nThey need "
@@ -216,11 +208,12 @@ static bool check_process(pid_t pid)
 		return false;
 
 	g_autofree char *unreadable = find_unreadable(modules);
-	g_autofree char *refusal =
-		g_strconcat(modules->refusal ?: "it runs neither Python nor Ruby",
-			    "\nIt gets native stacks. docs/languages.md lists "
-			    "the interpreters that transect knows.",
-			    NULL);
+	g_autofree char *titles = runtime_list_titles("nor");
+	g_autofree char *unknown = g_strconcat("it runs neither ", titles, NULL);
+	g_autofree char *refusal = g_strconcat(modules->refusal ?: unknown,
+					       "\nIt gets native stacks. docs/languages.md lists "
+					       "the interpreters that transect knows.",
+					       NULL);
 
 	say("Its files", unreadable);
 	say(modules->runtime ? modules->runtime->name : "Script frames",

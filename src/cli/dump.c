@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
+#include "mode/modes.h"
 
 /* Only threads that are running need the timer, and only once. */
 #define HERTZ 997
@@ -30,14 +31,11 @@ static const struct option_spec dump_options[] = {
 	{ 0 },
 };
 
-/* With --exe, there may be nothing to dump yet. */
-static bool dump(struct run *run, struct driver *driver, struct recording *recording, bool is_new)
+static bool step(struct run *run, bool is_updated)
 {
-	if (!run->target.executable) {
-		driver->dump(driver);
-		return false;
-	}
-	return !driver->has_had_target(driver) || !driver->dump(driver);
+	const bool *is_done = run->command;
+
+	return !*is_done;
 }
 
 static bool lists_threads(const struct format *format)
@@ -47,7 +45,7 @@ static bool lists_threads(const struct format *format)
 
 static bool prepare(struct run *run, GError **error)
 {
-	const struct target *target = &run->target;
+	const struct target_arguments *target = &run->target;
 	bool usable = lists_threads(run->outputs.stdout_format);
 
 	for (guint index = 0; run->outputs.paths && index < run->outputs.paths->len; index++)
@@ -59,15 +57,17 @@ static bool prepare(struct run *run, GError **error)
 				   "dump needs a running process\nGive -p, -L, --exe or --cgroup.");
 	if (!sampling_check(&run->sampling, target, &run->outputs, HERTZ, error))
 		return false;
-	run->options = sampling_capture_options(&run->sampling, &run->outputs);
-	run->options.dump = run->outputs.report.as_dump = true;
-	run->step = dump;
+	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
+	run->session.options.modes[0] = dump_mode_new(run->sampling.period_ns, run->command);
+	run->outputs.report.as_dump = true;
+	run->step = step;
 	return true;
 }
 
 int command_dump(int count, char **arguments)
 {
-	struct run run = RUN_INIT("dump");
+	bool is_done = false;
+	struct run run = RUN_INIT(RECORDING_DUMP, &is_done);
 	const struct option_group groups[] = {
 		{ "Target", target_options, &run.target },
 		{ "Stacks", sampling_options, &run.sampling },

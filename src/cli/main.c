@@ -52,6 +52,7 @@ int main(int count, char **arguments)
 {
 	g_autoptr(GError) error = NULL;
 
+	message_init();
 	if (count < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

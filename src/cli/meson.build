@@ -9,7 +9,6 @@ cli_sources += files(
   'options/inputs.c',
   'options/messages.c',
   'options/options.c',
-  'options/sampling.c',
   'options/target.c',
   'output/file_series.c',
   'output/live_recording.c',
@@ -23,10 +22,11 @@ cli_sources += files(
   'reading.c',
   'report.c',
   'run.c',
+  'sampling.c',
   'timeline.c',
+  'top.c',
   'top/rows.c',
   'top/screen.c',
-  'top.c',
   'trace.c',
 )
 

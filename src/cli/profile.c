@@ -6,12 +6,13 @@
 #include "cli/options/event_option.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
+#include "mode/modes.h"
 
 #define DEFAULT_HERTZ 49
 #define DEFAULT_MIN_WAIT_NS 1000
 
 struct profile {
-	struct run run; /* first, so that its callbacks can find the rest */
+	struct run run;
 	bool off_cpu, wall, wakers;
 	int64_t min_wait_ns; /* -1 if not given */
 	const char *event_name, *weight;
@@ -51,7 +52,7 @@ static const struct option_spec measure_options[] = {
 
 static char *heading(const struct run *run)
 {
-	const struct profile *profile = (const struct profile *)run;
+	const struct profile *profile = run->command;
 	g_autofree char *rest = sampling_describe(&run->sampling, &run->target);
 
 	if (profile->off_cpu || profile->wall)
@@ -107,10 +108,10 @@ static bool check_event(struct profile *profile, GError **error)
 
 static bool prepare(struct run *run, GError **error)
 {
-	struct profile *profile = (struct profile *)run;
+	struct profile *profile = run->command;
 	bool has_timer = !profile->off_cpu && !profile->event_name;
 
-	if (!options_exclude(run->continuous.governor.limit_percent > 0, "--max-overhead",
+	if (!options_exclude(run->continuous.max_overhead_percent > 0, "--max-overhead",
 			     !has_timer || profile->wall,
 			     profile->event_name ? "-e" : "waiting time", error) ||
 	    !options_exclude(run->continuous.every_ns, "--every", run->sampling.source_lines,
@@ -120,18 +121,24 @@ static bool prepare(struct run *run, GError **error)
 			    has_timer ? DEFAULT_HERTZ : 0, error))
 		return false;
 	run->heading = heading;
-	run->options = sampling_capture_options(&run->sampling, &run->outputs);
-	run->options.event = profile->event_name ? &profile->event : NULL;
-	run->options.waits = profile->off_cpu || profile->wall ? WAITS_AS_SAMPLES : WAITS_UNUSED;
-	run->options.min_wait_ns =
-		profile->min_wait_ns < 0 ? DEFAULT_MIN_WAIT_NS : profile->min_wait_ns;
-	run->options.wakers = profile->wakers;
+	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
+
+	struct mode *modes = run->session.options.modes;
+
+	if (has_timer)
+		*modes++ = cpu_mode_new(run->sampling.period_ns);
+	if (profile->event_name)
+		*modes++ = event_mode_new(&profile->event);
+	if (profile->off_cpu || profile->wall)
+		*modes = off_cpu_mode_new(profile->min_wait_ns < 0 ? DEFAULT_MIN_WAIT_NS
+								   : profile->min_wait_ns,
+					  profile->wakers);
 	return true;
 }
 
 int command_profile(int count, char **arguments)
 {
-	struct profile profile = { RUN_INIT("profile"), .min_wait_ns = -1 };
+	struct profile profile = { RUN_INIT(RECORDING_PROFILE, &profile), .min_wait_ns = -1 };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &profile.run.target },
 		{ "In place of CPU time", measure_options, &profile },

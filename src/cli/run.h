@@ -1,37 +1,38 @@
-/* The life of a capturing command: start, capture until told to stop, write, and wait. */
+/* What all capturing commands share: their options, and a session's messages and outputs. */
 #pragma once
 
-#include "backend/bpf/backend.h"
 #include "cli/continuous.h"
-#include "cli/options/sampling.h"
+#include "cli/output/live_recording.h"
+#include "cli/sampling.h"
+#include "session/session.h"
 
-#define RUN_INIT(name)                                                                             \
+#define RUN_INIT(recording_kind, own)                                                              \
 	{                                                                                          \
-		name, .sampling = SAMPLING_INIT, .outputs = OUTPUTS_INIT, .input_fd = -1           \
+		.kind = (recording_kind), .command = (own), .sampling = SAMPLING_INIT,             \
+		.outputs = OUTPUTS_INIT, .session.input_fd = -1                                    \
 	}
 
 struct run {
-	const char *command;
+	enum recording_kind kind;
+	void *command; /* the command's own state, for its callbacks */
 	struct sampling sampling;
-	struct target target;
+	struct target_arguments target;
 	struct outputs outputs;
 	struct continuous continuous;
 
-	/* Set by the command once those are checked. */
-	struct capture_options options;
-	char *(*heading)(const struct run *run); /* may be NULL; the caller frees the result */
-
-	/* NULL for backend_open(). */
-	struct driver *(*open)(struct run *run, struct recording *recording, GError **error);
-
-	/* For a command that shows something meanwhile. Each may be NULL. */
+	/* Once those are checked, the command sets the session's `options`, and any of these. */
+	struct session session;
+	char *(*heading)(const struct run *run); /* the caller frees the result */
+	void (*opening)(
+		struct run *run); /* the target is known, and the session is about to open */
+	/* Called as the session's on_open(), on_start(), on_step() and on_stop() are. */
 	bool (*begin)(struct run *run, GError **error);
 	void (*announced)(struct run *run);
-	/* Called often; `is_new` if the samples are. Returns false to end capture. */
-	bool (*step)(struct run *run, struct driver *driver, struct recording *recording,
-		     bool is_new);
-	void (*end)(struct run *run, const struct recording *recording);
-	int input_fd; /* input on it calls for a step */
+	bool (*step)(struct run *run, bool is_updated);
+	void (*end)(struct run *run);
+
+	/* Private. */
+	struct live_recording *live;
 };
 
 /*

@@ -7,16 +7,16 @@
 #include "cli/output/live_text.h"
 #include "cli/run.h"
 #include "format/text/timeline.h"
+#include "mode/modes.h"
 
 #define DEFAULT_HERTZ 99
 /* Each wait costs two walks. This is just below the 5 ms for which a thread waits for the GIL. */
 #define DEFAULT_MIN_WAIT_NS (4 * NS_PER_MS)
 
 struct timeline_command {
-	struct run run; /* first, so that its callbacks can find the rest */
+	struct run run;
 	int64_t interval_ns, min_wait_ns;
 	struct timeline_rows rows;
-	const struct recording *recording;
 	struct live_text text;
 };
 
@@ -42,50 +42,47 @@ static const struct option_spec timeline_options[] = {
 
 static char *heading(const struct run *run)
 {
+	const struct timeline_command *command = run->command;
 	g_autofree char *whom = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 
 	return g_strdup_printf("Following %s every %g ms%s", whom,
-			       (double)run->options.interval_ns / NS_PER_MS, end);
+			       (double)command->interval_ns / NS_PER_MS, end);
 }
 
 static void write_rows(void *context, FILE *file)
 {
 	struct timeline_command *command = context;
 
-	timeline_text_write_rows(&command->rows, command->recording, file);
+	timeline_text_write_rows(&command->rows, command->run.session.recording, file);
 }
 
-static bool show_rows(struct run *run, struct driver *driver, struct recording *recording,
-		      bool is_new)
+static bool show_rows(struct run *run, bool is_updated)
 {
-	struct timeline_command *command = (struct timeline_command *)run;
+	struct timeline_command *command = run->command;
 
-	command->recording = recording;
 	return live_text_step(&command->text) || run->outputs.paths;
 }
 
-static void show_last_rows(struct run *run, const struct recording *recording)
+static void show_last_rows(struct run *run)
 {
-	struct timeline_command *command = (struct timeline_command *)run;
+	struct timeline_command *command = run->command;
 
-	command->recording = recording;
 	live_text_finish(&command->text, run->outputs.cancel_fd);
 }
 
 static bool prepare(struct run *run, GError **error)
 {
-	struct timeline_command *command = (struct timeline_command *)run;
+	struct timeline_command *command = run->command;
 
 	if (!options_exclude(true, "timeline", run->sampling.cpu >= 0, "-C", error) ||
 	    !sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
 		return false;
 	run->heading = heading;
-	run->options = sampling_capture_options(&run->sampling, &run->outputs);
-	run->options.waits = WAITS_IN_TIMELINE;
-	run->options.interval_ns = command->interval_ns;
-	run->options.min_wait_ns = command->min_wait_ns;
-	run->options.wakers = true;
+	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
+	run->session.options.modes[0] = cpu_mode_new(run->sampling.period_ns);
+	run->session.options.modes[1] =
+		timeline_mode_new(command->interval_ns, command->min_wait_ns);
 	if (run->outputs.stdout_format == &text_format && !run->outputs.report.table) {
 		command->text = (struct live_text){ STDOUT_FILENO, write_rows, command };
 		run->step = show_rows;
@@ -96,7 +93,7 @@ static bool prepare(struct run *run, GError **error)
 
 int command_timeline(int count, char **arguments)
 {
-	struct timeline_command command = { RUN_INIT("timeline"), 50 * NS_PER_MS,
+	struct timeline_command command = { RUN_INIT(RECORDING_TIMELINE, &command), 50 * NS_PER_MS,
 					    DEFAULT_MIN_WAIT_NS };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &command.run.target },

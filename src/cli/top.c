@@ -6,13 +6,13 @@
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "cli/top/screen.h"
-#include "recording/transform/compaction.h"
+#include "mode/modes.h"
 
 #define DEFAULT_HERTZ 99
 #define COMPACT_GROWTH_MIN 2048
 
 struct top {
-	struct run run; /* first, so that its callbacks can find the rest */
+	struct run run;
 	int64_t window_ns;
 	struct screen *screen;
 	size_t compacted_size;
@@ -38,7 +38,7 @@ static const struct option_spec top_options[] = {
 
 static bool begin(struct run *run, GError **error)
 {
-	struct top *top = (struct top *)run;
+	struct top *top = run->command;
 
 	top->screen = screen_open(run->outputs.report.view.frames, error);
 	message_hold(top->screen);
@@ -52,38 +52,37 @@ static size_t size_of(const struct recording *recording)
 
 /* Unused things outlast three compactions, so the growth between two must stay well below a third.
  */
-static void compact_if_grown(struct top *top, struct driver *driver, struct recording *recording)
+static void compact_if_grown(struct top *top, struct pipeline *pipeline)
 {
+	const struct recording *recording = pipeline->recording;
+
 	if (size_of(recording) < top->compacted_size + top->compacted_size / 8 + COMPACT_GROWTH_MIN)
 		return;
-	driver->flush(driver);
-
-	struct compaction *compaction = compaction_begin(recording);
-
-	driver->renew(driver, compaction);
-	compaction_end(compaction);
+	pipeline_flush(pipeline);
+	pipeline_compact(pipeline, false);
 	top->compacted_size = size_of(recording);
 }
 
-static bool step(struct run *run, struct driver *driver, struct recording *recording, bool is_new)
+static bool step(struct run *run, bool is_updated)
 {
-	struct top *top = (struct top *)run;
+	struct recording *recording = run->session.recording;
+	struct top *top = run->command;
 
-	if (is_new) {
+	if (is_updated) {
 		uint64_t now_ns = recording->metadata.duration_ns;
 		uint64_t from_ns =
 			(now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
 
 		recording_drop_samples_before(recording, from_ns);
 		screen_update(top->screen, recording, now_ns - from_ns);
-		compact_if_grown(top, driver, recording);
+		compact_if_grown(top, run->session.pipeline);
 	}
 	return screen_take_keys(top->screen);
 }
 
-static void end(struct run *run, const struct recording *recording)
+static void end(struct run *run)
 {
-	screen_close(((struct top *)run)->screen);
+	screen_close(((struct top *)run->command)->screen);
 	message_hold(false);
 }
 
@@ -94,11 +93,12 @@ static bool prepare(struct run *run, GError **error)
 					  "--table functions.");
 	if (!sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
 		return false;
-	run->options = sampling_capture_options(&run->sampling, &run->outputs);
-	run->options.slice_ns = SLICE_NS;
+	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
+	run->session.options.config.slice_ns = SLICE_NS;
+	run->session.options.modes[0] = cpu_mode_new(run->sampling.period_ns);
 	run->outputs.stdout_format = NULL;
 	run->target.without_input = true;
-	run->input_fd = STDIN_FILENO;
+	run->session.input_fd = STDIN_FILENO;
 	run->begin = begin;
 	run->step = step;
 	run->end = end;
@@ -107,7 +107,7 @@ static bool prepare(struct run *run, GError **error)
 
 int command_top(int count, char **arguments)
 {
-	struct top top = { RUN_INIT("top"), 5 * NS_PER_SECOND };
+	struct top top = { RUN_INIT(RECORDING_TOP, &top), 5 * NS_PER_SECOND };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &top.run.target },
 		{ "View", top_options, &top },

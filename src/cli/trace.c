@@ -11,12 +11,15 @@
 #include "inject/shim_config.h"
 #include "mode/trace/trace.h"
 
+#define BUFFER_KIB 16384
+
+G_STATIC_ASSERT((int)TRACE_CALLS == TRACED_CALLS && (int)TRACE_FLOW == TRACED_FLOW);
+
 struct trace_command {
-	struct run run; /* first, so that its callbacks can find the rest */
+	struct run run;
 	bool kinds[TRACE_KINDS], c_methods, no_c_methods;
 	int64_t slower_than_ns; /* -1 if not given */
 	struct shim_options options;
-	struct recording *recording;
 	struct live_text flow;
 	guint steps_shown;
 };
@@ -64,8 +67,8 @@ static const struct option_spec trace_options[] = {
 
 static char *heading(const struct run *run)
 {
-	g_autofree char *what =
-		trace_name_kinds(((const struct trace_command *)run)->options.counted, "", ", ");
+	g_autofree char *what = trace_name_kinds(
+		((const struct trace_command *)run->command)->options.counted, "", ", ");
 	g_autofree char *whom = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 
@@ -77,7 +80,7 @@ static void show_private_shims(const struct trace_command *command)
 	const GArray *pids = command->run.target.pids;
 
 	for (guint index = 0; command->options.inject && pids && index < pids->len; index++) {
-		g_autofree char *path = tracer_private_shim(g_array_index(pids, pid_t, index));
+		g_autofree char *path = trace_find_private_shim(g_array_index(pids, pid_t, index));
 
 		if (path)
 			fprintf(stderr, "Process %d cannot see that file. Its probes are in %s\n",
@@ -85,49 +88,50 @@ static void show_private_shims(const struct trace_command *command)
 	}
 }
 
-static struct driver *open_tracer(struct run *run, struct recording *recording, GError **error)
+/* Before any warning, since scripts read it from the first line. */
+static void say_shim_path(struct run *run)
 {
-	struct trace_command *command = (struct trace_command *)run;
-	g_autofree char *kinds = trace_name_kinds(command->options.counted, "", " ");
-	g_autofree char *traced =
-		g_strconcat(kinds, command->slower_than_ns < 0 ? "" : " slower-than", NULL);
+	const struct trace_command *command = run->command;
 
-	command->recording = recording;
-	recording->metadata.traced = recording_string(recording, traced);
-	/* Before any warning, since scripts read it from the first line. */
 	if (command->options.probes)
 		fprintf(stderr, "Static probes are in %s\n", command->options.shim_path);
+}
 
-	struct driver *driver = tracer_new(&command->options, recording, error);
+static bool begin(struct run *run, GError **error)
+{
+	const struct trace_command *command = run->command;
 
-	if (driver && command->options.probes)
+	/* The two enums have the same bits. */
+	run->session.recording->metadata.traced_flags =
+		command->options.counted | (command->slower_than_ns < 0 ? 0 : TRACED_SLOW_CALLS);
+	if (command->options.probes)
 		show_private_shims(command);
-	return driver;
+	return true;
 }
 
 /* Beyond what a recording keeps, steps are dropped once they have been shown. */
 static void write_steps(void *context, FILE *file)
 {
 	struct trace_command *command = context;
-	struct trace *trace = &command->recording->trace;
+	struct recording *recording = command->run.session.recording;
+	struct trace *trace = &recording->trace;
 	GArray *steps = trace->tables[TABLE_STEPS];
 
-	sheets_text_write_flow(command->recording, command->steps_shown, file);
+	sheets_text_write_flow(recording, command->steps_shown, file);
 	command->steps_shown = MIN(steps->len, TRACE_STEPS_MAX);
 	trace->steps_shown_only += steps->len - command->steps_shown;
 	g_array_set_size(steps, command->steps_shown);
 }
 
-static bool show_flow(struct run *run, struct driver *driver, struct recording *recording,
-		      bool is_new)
+static bool show_flow(struct run *run, bool is_updated)
 {
-	return live_text_step(&((struct trace_command *)run)->flow) || run->outputs.paths;
+	return live_text_step(&((struct trace_command *)run->command)->flow) || run->outputs.paths;
 }
 
-static void end(struct run *run, const struct recording *unused)
+static void end(struct run *run)
 {
-	struct trace_command *command = (struct trace_command *)run;
-	struct recording *recording = command->recording;
+	struct trace_command *command = run->command;
+	struct recording *recording = run->session.recording;
 
 	if (run->step)
 		live_text_finish(&command->flow, run->outputs.cancel_fd);
@@ -149,7 +153,7 @@ static bool has_empty(const GPtrArray *patterns)
 static bool check(const struct trace_command *command, GError **error)
 {
 	const struct shim_options *options = &command->options;
-	const struct target *target = &command->run.target;
+	const struct target_arguments *target = &command->run.target;
 
 	if (!target_is_given(target))
 		return usage_error(error,
@@ -197,7 +201,7 @@ static void choose_kinds(struct trace_command *command)
 
 static bool prepare(struct run *run, GError **error)
 {
-	struct trace_command *command = (struct trace_command *)run;
+	struct trace_command *command = run->command;
 	struct shim_options *options = &command->options;
 	const struct outputs *outputs = &run->outputs;
 
@@ -207,12 +211,18 @@ static bool prepare(struct run *run, GError **error)
 		return false;
 	if (run->target.command)
 		run->target.variables = shim_config_variables(options);
-	run->options = sampling_capture_options(&run->sampling, outputs);
-	run->options.kernel_stacks = run->options.addresses = false;
-	run->options.source_files |= options->counted & TRACE_LINES && !outputs->report.no_source;
-	options->target = &run->options;
+	run->session.options = sampling_pipeline_options(&run->sampling, outputs);
+	options->target = &run->session.options.config.target;
+
+	/* The mode reads the sources itself, for the code that it counts and not for stacks. */
+	bool has_lines = options->counted & TRACE_LINES && !outputs->report.no_source;
+
+	run->session.options.modes[0] =
+		trace_mode_new(options, run->session.options.source_files || has_lines);
+	run->session.options.source_files = false;
 	run->heading = heading;
-	run->open = open_tracer;
+	run->opening = say_shim_path;
+	run->begin = begin;
 	run->end = end;
 	if (options->counted & TRACE_FLOW && outputs->stdout_format == &text_format &&
 	    (!outputs->report.table || outputs->sort_names_table)) {
@@ -225,7 +235,8 @@ static bool prepare(struct run *run, GError **error)
 
 int command_trace(int count, char **arguments)
 {
-	struct trace_command command = { RUN_INIT("trace"), .slower_than_ns = -1 };
+	struct trace_command command = { RUN_INIT(RECORDING_TRACE, &command),
+					 .slower_than_ns = -1 };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &command.run.target },
 		{ "Events", trace_options, &command },
@@ -233,6 +244,8 @@ int command_trace(int count, char **arguments)
 		{ NULL, view_options, &command.run.outputs },
 	};
 	struct command_line line = { "trace", introduction, groups, G_N_ELEMENTS(groups) };
+	command.run.sampling.buffer_kib = BUFFER_KIB;
+
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
 	g_strfreev(command.run.target.variables);

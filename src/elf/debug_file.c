@@ -28,7 +28,7 @@ static char *in_hex(const void *bytes, ssize_t size)
 }
 
 /* The build id as a new hex string, or NULL. */
-static char *build_id(const struct binary *binary)
+char *debug_file_build_id(const struct binary *binary)
 {
 	const void *bytes = NULL;
 	ssize_t size = dwelf_elf_gnu_build_id(binary_elf(binary), &bytes);
@@ -43,7 +43,7 @@ static struct binary *open_if_matching(int fd, const char *id, GElf_Word checksu
 		return NULL;
 
 	struct binary *debug = binary_open(fd);
-	g_autofree char *its_id = debug ? build_id(debug) : NULL;
+	g_autofree char *its_id = debug ? debug_file_build_id(debug) : NULL;
 	size_t size = 0;
 	const void *bytes = debug ? elf_rawfile(binary_elf(debug), &size) : NULL;
 
@@ -86,7 +86,7 @@ struct binary *debug_file_find(const struct binary *binary, const char *path,
 	static const char *const around_folder[][2] = { { "", "" },
 							{ "", "/.debug" },
 							{ DEBUG_ROOT, "" } };
-	g_autofree char *id = build_id(binary);
+	g_autofree char *id = debug_file_build_id(binary);
 	g_autofree char *folder = g_path_get_dirname(path);
 	GElf_Word checksum = 0;
 	const char *link = dwelf_elf_gnu_debuglink(binary_elf(binary), &checksum);
@@ -138,7 +138,7 @@ bool debug_file_has_servers(void)
 
 struct binary *debug_file_download(const struct binary *binary, GError **error)
 {
-	g_autofree char *id = build_id(binary);
+	g_autofree char *id = debug_file_build_id(binary);
 
 	if (!id || !debug_file_has_servers())
 		return NULL;

@@ -30,3 +30,6 @@ bool debug_file_has_servers(void);
 
 /* Downloads from debuginfod, which may be slow. NULL if not found; a failure also sets `error`. */
 struct binary *debug_file_download(const struct binary *binary, GError **error);
+
+/* The GNU build id in hexadecimal, for the caller to free; or NULL. */
+char *debug_file_build_id(const struct binary *binary);

@@ -321,14 +321,10 @@ static bool run(const struct job *job, helper_job *work, GError **error)
 	bool succeeded = helper_run(job->pid, work, (void *)job, &cut_transfers,
 				    sizeof(cut_transfers), error);
 
-	if (cut_transfers && job->options) {
-		g_autofree char *message = g_strdup_printf(
-			"a thread of process %d was stopped just as it began a blocking read or "
-			"write, which returned a short count\nA signal would have done the same.",
-			job->pid);
-
-		job->options->target->notice(message);
-	}
+	if (cut_transfers && job->options)
+		g_message("a thread of process %d was stopped just as it began a blocking read or "
+			  "write, which returned a short count\nA signal would have done the same.",
+			  job->pid);
 	return succeeded;
 }
 
@@ -378,13 +374,10 @@ bool inject_attach(const struct module_list *modules, const struct shim_options 
 		if (wait_us <= (is_old ? START_WAIT_LAST_IF_OLD_US : START_WAIT_LAST_US)) {
 			g_usleep(wait_us);
 		} else {
-			g_autofree char *message =
-				g_strdup_printf("process %d has not started its interpreter, which "
-						"is left unhooked\n"
-						"If it starts later, run transect again then.",
-						job.pid);
-
-			options->target->notice(message);
+			g_message("process %d has not started its interpreter, which "
+				  "is left unhooked\n"
+				  "If it starts later, run transect again then.",
+				  job.pid);
 			job.awaits_start = false;
 		}
 		if (procfs_start_ticks(job.pid) != start_ticks)

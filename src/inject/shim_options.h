@@ -1,12 +1,14 @@
 /* What to trace. */
 #pragma once
 
+#include <stdint.h>
+
 #include "abi/shared_memory.h"
 #include "abi/shim.h"
-#include "backend/options.h"
+#include "process/target.h"
 
 struct shim_options {
-	const struct capture_options *target; /* and whether time and source files are wanted */
+	const struct target *target;
 	unsigned int counted, hooked; /* enum trace_kind */
 	GPtrArray *only, *skip; /* patterns; may be NULL */
 	uint64_t min_slice_ns; /* SHIM_NO_SLICES for none */

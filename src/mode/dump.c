@@ -1,25 +1,39 @@
-#include "mode/dump.h"
-
-#include "backend/bpf/task_iterator.h"
+/* The dump mode. A blocked thread is read in place, and a running one is sampled by the timer. */
 #include "base/clock.h"
+#include "mode/modes.h"
 
-#define PATIENCE_NS NS_PER_SECOND
+#define TIMEOUT_NS NS_PER_SECOND
 #define ROUND_US 2000
 
-struct dumper {
-	struct recording *recording;
-	GHashTable *missing; /* tid -> 1 + its life */
+struct dump {
+	struct pipeline *pipeline;
+	uint64_t period_ns;
+	bool *is_done;
+	bool is_listing; /* in the first round, which decides what threads the dump has */
+	bool saw_missing; /* this round has listed a thread that still has no stack */
+	GHashTable *missing; /* tid -> 1 + the index of its lifetime */
 };
 
-static bool is_missing(void *context, const struct called_thread *thread)
+static void configure(void *state, struct backend_config *config)
 {
-	return g_hash_table_contains(((struct dumper *)context)->missing,
-				     GINT_TO_POINTER(thread->tid));
+	config->features |= FEATURE_TIMER | FEATURE_DUMP;
+	config->period_ns = ((struct dump *)state)->period_ns;
+}
+
+static bool open_dump(void *state, struct pipeline *pipeline, GError **error)
+{
+	((struct dump *)state)->pipeline = pipeline;
+	return true;
+}
+
+static bool is_missing(void *state, pid_t tid)
+{
+	return g_hash_table_contains(((struct dump *)state)->missing, GINT_TO_POINTER(tid));
 }
 
 /* Threads are read one after another, so a lock can change hands. The latest holder is shown. */
-static void take_lock(const struct timeline *timeline, struct thread_lifetime *holder,
-		      uint32_t lock_id)
+static void set_lock_holder(const struct timeline *timeline, struct thread_lifetime *holder,
+			    uint32_t lock_id)
 {
 	for (guint index = 0; index < timeline->lifetimes->len; index++) {
 		struct thread_lifetime *other = timeline_lifetime(timeline, index);
@@ -31,103 +45,118 @@ static void take_lock(const struct timeline *timeline, struct thread_lifetime *h
 	holder->lock_id = lock_id;
 }
 
-void dumper_record(struct recording *recording, guint index, struct resolved_stack stack)
+/* The thread must be missing. */
+static void add_stack(struct dump *dump, pid_t tid, enum thread_state state,
+		      struct resolved_stack stack)
 {
-	struct thread_lifetime *lifetime = timeline_lifetime(&recording->timeline, index);
-	struct thread thread = { lifetime->name, lifetime->pid, lifetime->tid };
+	struct recording *recording = dump->pipeline->recording;
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(dump->missing, GINT_TO_POINTER(tid)));
+	struct thread_lifetime *lifetime = timeline_lifetime(&recording->timeline, number - 1);
+	struct process_info process =
+		process_describe(process_table_get(dump->pipeline->processes, lifetime->pid));
+	struct thread thread = { lifetime->name, lifetime->pid, tid, .process = &process };
 
 	lifetime->stack = stack.stack;
-	if (stack.lock == LOCK_AWAITED && lifetime->activity == (enum activity)THREAD_SLEEPING)
-		lifetime->activity = ACTIVITY_GIL;
+	lifetime->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING
+				     ? ACTIVITY_GIL
+				     : (enum activity)state;
 	if (stack.lock == LOCK_HELD)
-		take_lock(&recording->timeline, lifetime, stack.lock_id);
+		set_lock_holder(&recording->timeline, lifetime, stack.lock_id);
 	recording_add_sample(
 		recording,
 		&(struct sample){ 0, recording_add_thread(recording, &thread), stack.stack, 1 });
 	losses_add(recording, stack.loss, 1);
+	g_hash_table_remove(dump->missing, GINT_TO_POINTER(tid));
 }
 
-static void settle(struct dumper *dumper, pid_t tid, enum thread_state state,
-		   struct resolved_stack stack)
+static void on_sample(void *state, const struct count_key *key, struct resolved_stack stack,
+		      u64 weight)
 {
-	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(dumper->missing, GINT_TO_POINTER(tid)));
+	/* If the interpreter's frames were changing, a later sample may well be whole. */
+	if (is_missing(state, (pid_t)key->tid) && stack.loss != PARTIAL_SCRIPT_CHANGING)
+		add_stack(state, (pid_t)key->tid, THREAD_RUNNING, stack);
+}
 
-	if (!number)
+static void add_thread(struct dump *dump, const struct thread_snapshot *snapshot)
+{
+	struct recording *recording = dump->pipeline->recording;
+	const struct count_key *key = &snapshot->sample.key;
+	g_autofree char *name = g_strndup(key->comm, COMM_BYTES);
+	struct thread_lifetime lifetime = { (pid_t)key->pid, (pid_t)key->tid,
+					    recording_string(recording, name),
+					    .activity = (enum activity)snapshot->thread.state };
+
+	g_array_append_val(recording->timeline.lifetimes, lifetime);
+	g_hash_table_insert(dump->missing, GINT_TO_POINTER(key->tid),
+			    GUINT_TO_POINTER(recording->timeline.lifetimes->len));
+}
+
+static void on_record(void *state, const struct record_header *record, size_t size)
+{
+	const struct thread_snapshot *snapshot = (const void *)record;
+	struct dump *dump = state;
+
+	if (record->type != RECORD_THREAD_SNAPSHOT)
 		return;
-	timeline_lifetime(&dumper->recording->timeline, number - 1)->activity =
-		(enum activity)state;
-	dumper_record(dumper->recording, number - 1, stack);
-	g_hash_table_remove(dumper->missing, GINT_TO_POINTER(tid));
+
+	pid_t tid = (pid_t)snapshot->sample.key.tid;
+
+	if (dump->is_listing && !is_missing(dump, tid))
+		add_thread(dump, snapshot);
+	if (snapshot->has_stack && is_missing(dump, tid))
+		add_stack(dump, tid, snapshot->thread.state,
+			  dispatcher_build_stack(&dump->pipeline->dispatcher, snapshot));
+	dump->saw_missing |= is_missing(dump, tid);
 }
 
-static void take_sample(void *context, const struct count_key *key, struct resolved_stack stack)
+static void take_round(struct dump *dump, bool is_first)
 {
-	/* A later one may well be whole. */
-	if (stack.loss != PARTIAL_SCRIPT_CHANGING)
-		settle(context, (pid_t)key->tid, THREAD_RUNNING, stack);
+	struct backend backend = dump->pipeline->backend;
+
+	/* Samples from before the first round are of no use, and no thread is missing yet. */
+	backend.ops->collect(backend.state, false);
+	dump->is_listing = is_first;
+	dump->saw_missing = false;
+	BACKEND_CALL(backend, list_threads, is_first ? thread_filter_all : is_missing, dump);
 }
 
-static bool is_any(void *context, const struct called_thread *thread)
+/* With --exe, there may be nothing to dump yet. */
+static void step(void *state)
 {
-	return true;
-}
+	struct dump *dump = state;
+	struct pipeline *pipeline = dump->pipeline;
+	bool waits_for_target = pipeline->config.target.executable;
+	u64 end_ns = clock_now_ns() + TIMEOUT_NS;
 
-static void list_threads(struct dumper *dumper, const GArray *threads)
-{
-	GArray *lifetimes = dumper->recording->timeline.lifetimes;
-
-	for (guint index = 0; index < threads->len; index++) {
-		const struct called_thread *thread =
-			&g_array_index(threads, struct called_thread, index);
-		struct thread_lifetime lifetime = {
-			thread->pid, thread->tid, recording_string(dumper->recording, thread->name),
-			.activity = (enum activity)thread->blocked.state
-		};
-
-		g_array_append_val(lifetimes, lifetime);
-		g_hash_table_insert(dumper->missing, GINT_TO_POINTER(thread->tid),
-				    GUINT_TO_POINTER(lifetimes->len));
-	}
-}
-
-/* Frees the roll call. Returns whether any of the missing threads still exists. */
-static bool take_blocked(struct dumper *dumper, GArray *threads)
-{
-	bool some_left = false;
-
-	for (guint index = 0; index < threads->len; index++) {
-		const struct called_thread *thread =
-			&g_array_index(threads, struct called_thread, index);
-
-		if (thread->has_stack)
-			settle(dumper, thread->tid, thread->blocked.state, thread->stack);
-		some_left |= is_missing(dumper, thread);
-	}
-	g_array_unref(threads);
-	return some_left;
-}
-
-unsigned int dumper_run(struct bpf_loader *loader, struct collector *collector,
-			struct recording *recording)
-{
-	g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
-	struct dumper dumper = { recording, missing };
-	u64 end_ns = clock_now_ns() + PATIENCE_NS;
-
-	/* What was sampled before now is of no use. */
-	collector_take_counts(collector, false);
-
-	GArray *threads = roll_call(loader, collector, is_any, NULL);
-
-	list_threads(&dumper, threads);
-	collector_listen(collector,
-			 &(struct collector_listener){ take_sample, .context = &dumper });
-	while (take_blocked(&dumper, threads) && clock_now_ns() < end_ns) {
+	if (*dump->is_done || (waits_for_target && !pipeline_has_had_target(pipeline)))
+		return;
+	take_round(dump, true);
+	while (dump->saw_missing && g_hash_table_size(dump->missing) && clock_now_ns() < end_ns) {
 		g_usleep(ROUND_US);
-		collector_take_counts(collector, false);
-		threads = roll_call(loader, collector, is_missing, &dumper);
+		take_round(dump, false);
 	}
-	collector_listen(collector, &(struct collector_listener){ 0 });
-	losses_add(recording, EVENTS_THREADS_UNREAD, g_hash_table_size(missing));
-	return recording->timeline.lifetimes->len;
+	losses_add(pipeline->recording, EVENTS_THREADS_UNREAD, g_hash_table_size(dump->missing));
+	g_hash_table_remove_all(dump->missing);
+	*dump->is_done = !waits_for_target || pipeline->recording->timeline.lifetimes->len;
+}
+
+static void free_dump(void *state)
+{
+	g_hash_table_unref(((struct dump *)state)->missing);
+	g_free(state);
+}
+
+struct mode dump_mode_new(uint64_t period_ns, bool *is_done)
+{
+	static const struct mode_ops ops = { .configure = configure,
+					     .open = open_dump,
+					     .on_sample = on_sample,
+					     .on_record = on_record,
+					     .step = step,
+					     .free = free_dump };
+	struct dump dump = { .period_ns = period_ns,
+			     .is_done = is_done,
+			     .missing = g_hash_table_new(NULL, NULL) };
+
+	return (struct mode){ &ops, g_memdup2(&dump, sizeof(dump)) };
 }

@@ -8,6 +8,7 @@ core_sources += files(
   'alloc/blocks.c',
   'alloc/handshakes.c',
   'alloc/shims.c',
+  'cpu.c',
   'dump.c',
   'off_cpu.c',
   'thread_entry.c',
@@ -20,4 +21,5 @@ core_sources += files(
   'trace/traced_processes.c',
   'trace/usdt_consumer.c',
   'trace/usdt_plan.c',
+  'waits.c',
 )

@@ -1,15 +1,13 @@
-#include "mode/timeline.h"
-
-#include <bpf/bpf.h>
-
-#include "base/process_memory.h"
-#include "base/procfs.h"
+/* The timeline mode: fills the recording's timeline from the threads' times, an interval at a time.
+ */
+#include "mode/modes.h"
 #include "mode/thread_entry.h"
+#include "mode/waits.h"
 
 G_STATIC_ASSERT((int)THREAD_STATES == ACTIVITIES && (int)THREAD_LOCK == ACTIVITY_GIL &&
 		(int)THREAD_IO == ACTIVITY_IO);
 
-/* A thread, as of the last tick. */
+/* A thread, as of the last interval. */
 struct track {
 	uint32_t lifetime;
 	pid_t tid;
@@ -17,145 +15,143 @@ struct track {
 	bool is_counted, has_ended, has_entry;
 };
 
-struct process {
-	struct interval row; /* in the making */
-	struct procfs_memory memory;
-	u64 disk_word;
+struct timeline_mode {
+	uint64_t interval_ns, min_wait_ns;
+	struct pipeline *pipeline;
+	struct timeline *timeline;
+	struct waits waits;
+	GHashTable *tracks; /* by the kernel's id for the thread, which is never reused */
+	GHashTable *by_tid;
+	u64 last_ns, next_ns; /* the ends of the last interval and of this one */
+	/* Of this interval. */
+	GArray *threads; /* of struct thread_times */
+	GTree *rows; /* of struct interval, in the order of their pids */
 };
 
-struct timekeeper {
-	struct bpf_loader *loader;
-	struct subjects *subjects;
-	struct symbolizer *symbolizer;
-	struct recording *recording;
-	struct timeline *timeline;
-	GHashTable *tracks; /* by id */
-	GHashTable *by_tid;
-	GTree *processes; /* by pid */
-	u64 start_ns, last_ns;
-};
+static struct thread_lifetime *change_lifetime(struct timeline_mode *mode,
+					       const struct track *track)
+{
+	struct thread_lifetime *lifetime = timeline_lifetime(mode->timeline, track->lifetime);
+
+	lifetime->update = mode->timeline->updates;
+	return lifetime;
+}
+
+static void set_entry(struct timeline_mode *mode, struct track *track, struct entry entry)
+{
+	if (entry.name && !track->has_entry)
+		change_lifetime(mode, track)->entry = entry.name;
+	track->has_entry |= entry.is_final;
+}
+
+/* Adds the thread if it is new. */
+static struct track *track_of(struct timeline_mode *mode, u64 thread, pid_t pid, pid_t tid)
+{
+	struct track *track = g_hash_table_lookup(mode->tracks, GSIZE_TO_POINTER(thread));
+
+	if (track)
+		return track;
+
+	u64 time_ns = mode->last_ns - mode->pipeline->start_ns;
+	struct thread_lifetime lifetime = {
+		pid, tid, "", NULL, time_ns, time_ns, .update = mode->timeline->updates
+	};
+
+	track = g_memdup2(&(struct track){ mode->timeline->lifetimes->len, tid }, sizeof(*track));
+	g_array_append_val(mode->timeline->lifetimes, lifetime);
+	g_hash_table_insert(mode->tracks, GSIZE_TO_POINTER(thread), track);
+	g_hash_table_insert(mode->by_tid, GINT_TO_POINTER(tid), track);
+	if (pid == tid)
+		set_entry(mode, track, (struct entry){ "main", true });
+	return track;
+}
+
+/* These two look for the function that a thread was started with. */
+static void find_entry_in_descriptor(struct timeline_mode *mode, struct track *track,
+				     const struct record_header *record, const u64 *window)
+{
+	struct pipeline *pipeline = mode->pipeline;
+	const struct process *process = process_table_get(pipeline->processes, (pid_t)record->pid);
+
+	set_entry(mode, track,
+		  entry_from_descriptor(pipeline->symbolizer, pipeline->recording,
+					process_image_at(process, record->time_ns), window));
+}
+
+static void find_entry_in_stack(struct timeline_mode *mode, pid_t tid, uint32_t stack)
+{
+	struct track *track = g_hash_table_lookup(mode->by_tid, GINT_TO_POINTER(tid));
+
+	if (track && !track->has_entry)
+		set_entry(mode, track, entry_from_stack(mode->pipeline->recording, stack));
+}
+
+static void take_birth(struct timeline_mode *mode, const struct thread_record *record)
+{
+	find_entry_in_descriptor(
+		mode, track_of(mode, record->thread, (pid_t)record->header.pid, (pid_t)record->tid),
+		&record->header, record->window);
+}
+
+static void take_snapshot(struct timeline_mode *mode, const struct thread_snapshot *snapshot)
+{
+	u64 thread = snapshot->thread.thread;
+	pid_t tid = (pid_t)snapshot->sample.key.tid;
+	struct track *track =
+		thread ? track_of(mode, thread, (pid_t)snapshot->header.pid, tid) : NULL;
+
+	if (!track || track->has_entry)
+		return;
+	if (snapshot->has_window && !timeline_lifetime(mode->timeline, track->lifetime)->entry)
+		find_entry_in_descriptor(mode, track, &snapshot->header, snapshot->window);
+	if (snapshot->has_stack)
+		find_entry_in_stack(mode, tid, waits_listed_stack(&mode->waits, thread));
+}
+
+static void add_wait(void *state, const struct wait_record *record, struct thread_wait *wait,
+		     enum capture_loss loss)
+{
+	struct timeline_mode *mode = state;
+
+	wait->lifetime =
+		track_of(mode, record->thread, (pid_t)record->header.pid, (pid_t)record->tid)
+			->lifetime;
+	find_entry_in_stack(mode, (pid_t)record->tid, wait->stack);
+	find_entry_in_stack(mode, wait->waker_tid, wait->waker_stack);
+	if (wait->end_ns - wait->start_ns >= mode->timeline->min_wait_ns)
+		losses_add(mode->pipeline->recording, loss, 1);
+	timeline_add_wait(mode->timeline, wait);
+}
 
 static int compare_pids(const void *one, const void *other, void *unused)
 {
 	return GPOINTER_TO_INT(one) - GPOINTER_TO_INT(other);
 }
 
-struct timekeeper *timekeeper_new(struct bpf_loader *loader, struct subjects *subjects,
-				  struct symbolizer *symbolizer, struct recording *recording,
-				  u64 start_ns)
+static GTree *new_rows(void)
 {
-	struct timekeeper keeper = { loader,
-				     subjects,
-				     symbolizer,
-				     recording,
-				     &recording->timeline,
-				     g_hash_table_new_full(NULL, NULL, NULL, g_free),
-				     g_hash_table_new(NULL, NULL),
-				     g_tree_new_full(compare_pids, NULL, NULL, g_free),
-				     start_ns,
-				     start_ns };
-
-	return g_memdup2(&keeper, sizeof(keeper));
+	return g_tree_new_full(compare_pids, NULL, NULL, g_free);
 }
 
-void timekeeper_free(struct timekeeper *keeper)
+static struct interval *row_of(struct timeline_mode *mode, u32 pid)
 {
-	if (!keeper)
-		return;
-	g_hash_table_unref(keeper->by_tid);
-	g_hash_table_unref(keeper->tracks);
-	g_tree_unref(keeper->processes);
-	g_free(keeper);
-}
+	struct interval *row = g_tree_lookup(mode->rows, GUINT_TO_POINTER(pid));
 
-static struct thread_lifetime *change_lifetime(struct timekeeper *keeper, const struct track *track)
-{
-	struct thread_lifetime *lifetime = timeline_lifetime(keeper->timeline, track->lifetime);
-
-	lifetime->update = keeper->timeline->updates;
-	return lifetime;
-}
-
-static void set_entry(struct timekeeper *keeper, struct track *track, struct entry entry)
-{
-	if (entry.name && !track->has_entry)
-		change_lifetime(keeper, track)->entry = entry.name;
-	track->has_entry |= entry.is_final;
-}
-
-static struct track *track_of(struct timekeeper *keeper, u64 thread, pid_t pid, pid_t tid)
-{
-	struct track *track = g_hash_table_lookup(keeper->tracks, GSIZE_TO_POINTER(thread));
-
-	if (track)
-		return track;
-
-	u64 time_ns = keeper->last_ns - keeper->start_ns;
-	struct thread_lifetime lifetime = {
-		pid, tid, "", NULL, time_ns, time_ns, .update = keeper->timeline->updates
-	};
-
-	track = g_memdup2(&(struct track){ keeper->timeline->lifetimes->len, tid }, sizeof(*track));
-	g_array_append_val(keeper->timeline->lifetimes, lifetime);
-	g_hash_table_insert(keeper->tracks, GSIZE_TO_POINTER(thread), track);
-	g_hash_table_insert(keeper->by_tid, GINT_TO_POINTER(tid), track);
-	if (pid == tid)
-		set_entry(keeper, track, (struct entry){ "main", true });
-	return track;
-}
-
-uint32_t timekeeper_lifetime(struct timekeeper *keeper, u64 thread, pid_t pid, pid_t tid)
-{
-	return track_of(keeper, thread, pid, tid)->lifetime;
-}
-
-void timekeeper_note_birth(struct timekeeper *keeper, const struct thread_record *record)
-{
-	const struct record_header *header = &record->header;
-	const struct subject *subject =
-		subjects_get(keeper->subjects, (pid_t)header->pid, header->time_ns);
-
-	set_entry(keeper, track_of(keeper, record->thread, (pid_t)header->pid, (pid_t)record->tid),
-		  entry_from_descriptor(keeper->symbolizer, keeper->recording,
-					subject_image_at(subject, header->time_ns),
-					record->window));
-}
-
-void timekeeper_note_called(struct timekeeper *keeper, const struct called_thread *thread)
-{
-	struct thread_record record = { { .pid = thread->pid, .time_ns = keeper->last_ns },
-					thread->blocked.thread,
-					thread->tid };
-
-	if (!record.thread || track_of(keeper, record.thread, thread->pid, thread->tid)->has_entry)
-		return;
-	if (memory_read(thread->tid, record.window, sizeof(record.window),
-			thread->blocked.thread_pointer + THREAD_WINDOW_OFFSET) &&
-	    !timeline_lifetime(keeper->timeline,
-			       timekeeper_lifetime(keeper, record.thread, thread->pid, thread->tid))
-		     ->entry)
-		timekeeper_note_birth(keeper, &record);
-	if (thread->has_stack)
-		timekeeper_note_stack(keeper, thread->tid, thread->stack.stack);
-}
-
-void timekeeper_note_stack(struct timekeeper *keeper, pid_t tid, uint32_t stack)
-{
-	struct track *track = g_hash_table_lookup(keeper->by_tid, GINT_TO_POINTER(tid));
-
-	if (track && !track->has_entry)
-		set_entry(keeper, track, entry_from_stack(keeper->recording, stack));
-}
-
-static struct process *process_of(struct timekeeper *keeper, pid_t pid)
-{
-	struct process *process = g_tree_lookup(keeper->processes, GINT_TO_POINTER(pid));
-
-	if (!process) {
-		process = g_new0(struct process, 1);
-		g_tree_insert(keeper->processes, GINT_TO_POINTER(pid), process);
+	if (!row) {
+		row = g_memdup2(&(struct interval){ .pid = (pid_t)pid }, sizeof(*row));
+		g_tree_insert(mode->rows, GUINT_TO_POINTER(pid), row);
 	}
-	return process;
+	return row;
+}
+
+static void take_usage(struct timeline_mode *mode, const struct usage_record *usage)
+{
+	struct interval *row = row_of(mode, usage->header.pid);
+
+	row->io_ns += usage->io_ns;
+	row->virtual_bytes = usage->memory.virtual_bytes;
+	row->data_bytes = usage->memory.data_bytes;
+	row->rss_bytes = usage->memory.rss_bytes;
 }
 
 static u64 advance(u64 *last, u64 now)
@@ -166,26 +162,26 @@ static u64 advance(u64 *last, u64 now)
 	return step;
 }
 
-static void count_thread(struct timekeeper *keeper, const struct thread_times *times, u64 now_ns)
+static void count_thread(struct timeline_mode *mode, const struct thread_times *times, u64 now_ns)
 {
-	struct track *track = track_of(keeper, times->id, (pid_t)times->pid, (pid_t)times->tid);
+	struct track *track = track_of(mode, times->id, (pid_t)times->pid, (pid_t)times->tid);
 
 	if (track->has_ended)
 		return;
 
-	struct interval *row = &process_of(keeper, (pid_t)times->pid)->row;
-	struct thread_lifetime *lifetime = change_lifetime(keeper, track);
+	struct interval *row = row_of(mode, times->pid);
+	struct thread_lifetime *lifetime = change_lifetime(mode, track);
+	u64 start_ns = mode->pipeline->start_ns;
 	u64 end_ns = times->state == THREAD_ENDED ? times->since_ns : MAX(now_ns, times->since_ns);
 	g_autofree char *name = g_strndup(times->comm, COMM_BYTES);
 
 	if (!track->is_counted)
-		lifetime->start_ns = lifetime->end_ns =
-			MAX(times->start_ns, keeper->start_ns) - keeper->start_ns;
+		lifetime->start_ns = lifetime->end_ns = MAX(times->start_ns, start_ns) - start_ns;
 
 	struct thread_span span = { lifetime->end_ns, .lifetime = track->lifetime };
 
-	/* An entry can change while it is read, so the totals are the kernel's, and spans what they
-	 * gain. */
+	/* An entry can change while it is read, so a span is what the kernel's totals have gained.
+	 */
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++) {
 		u64 total_ns = times->state_ns[activity] +
 			       (times->state == activity ? end_ns - times->since_ns : 0);
@@ -194,10 +190,10 @@ static void count_thread(struct timekeeper *keeper, const struct thread_times *t
 			total_ns > lifetime->ns[activity] ? total_ns - lifetime->ns[activity] : 0;
 		lifetime->ns[activity] = total_ns;
 	}
-	lifetime->end_ns = MAX(lifetime->end_ns, end_ns - keeper->start_ns);
-	lifetime->name = recording_string(keeper->recording, name);
+	lifetime->end_ns = MAX(lifetime->end_ns, end_ns - start_ns);
+	lifetime->name = recording_string(mode->pipeline->recording, name);
 	lifetime->tid = (pid_t)times->tid;
-	timeline_add_span(keeper->timeline, &span);
+	timeline_add_span(mode->timeline, &span);
 	row->running_ns += span.ns[ACTIVITY_RUNNING];
 	row->read_bytes += advance(&track->read_bytes, times->read_bytes - times->read_base);
 	row->write_bytes += advance(&track->write_bytes, times->write_bytes - times->write_base);
@@ -206,59 +202,7 @@ static void count_thread(struct timekeeper *keeper, const struct thread_times *t
 	track->has_ended = times->state == THREAD_ENDED;
 }
 
-/* The time with block I/O in flight since the last call. */
-static u64 disk_time_ns(const struct timekeeper *keeper, pid_t pid, struct process *process,
-			u64 now_ns)
-{
-	u64 word;
-
-	if (bpf_map_lookup_elem(keeper->loader->disk_times_fd, &pid, &word) < 0)
-		return 0;
-	word = (word & ~DISK_FLIGHT_MASK) + (word & DISK_FLIGHT_MASK ? disk_time_word(now_ns) : 0);
-
-	/* I/O that began after `now_ns` makes it negative. */
-	s64 step = (s64)(word - process->disk_word);
-
-	if (step <= 0)
-		return 0;
-	process->disk_word = word;
-	return (u64)step >> DISK_FLIGHT_BITS << DISK_TIME_SHIFT;
-}
-
-static void end_rows(struct timekeeper *keeper, u64 now_ns)
-{
-	g_autoptr(GArray) gone = g_array_new(false, false, sizeof(pid_t));
-
-	for (GTreeNode *node = g_tree_node_first(keeper->processes); node;
-	     node = g_tree_node_next(node)) {
-		struct process *process = g_tree_node_value(node);
-		struct interval *row = &process->row;
-
-		row->pid = GPOINTER_TO_INT(g_tree_node_key(node));
-		if (!row->threads) {
-			g_array_append_val(gone, row->pid);
-			continue;
-		}
-		procfs_memory(row->pid, &process->memory);
-		row->time_ns = keeper->last_ns - keeper->start_ns;
-		row->length_ns = now_ns - keeper->last_ns;
-		row->io_ns = disk_time_ns(keeper, row->pid, process, now_ns);
-		row->io_ns = MIN(row->io_ns, row->length_ns);
-		row->virtual_bytes = process->memory.virtual_bytes;
-		row->data_bytes = process->memory.data_bytes;
-		row->rss_bytes = process->memory.rss_bytes;
-		g_array_append_vals(keeper->timeline->intervals, row, 1);
-		*row = (struct interval){ 0 };
-	}
-	for (guint index = 0; index < gone->len; index++) {
-		bpf_map_delete_elem(keeper->loader->disk_times_fd,
-				    &g_array_index(gone, pid_t, index));
-		g_tree_remove(keeper->processes,
-			      GINT_TO_POINTER(g_array_index(gone, pid_t, index)));
-	}
-}
-
-/* By the tick after its end, all of a thread's records have been taken. */
+/* By the interval after its end, all of a thread's records have been taken. */
 static gboolean forget_if_ended(void *id, void *pointer, void *by_tid)
 {
 	const struct track *track = pointer;
@@ -268,12 +212,152 @@ static gboolean forget_if_ended(void *id, void *pointer, void *by_tid)
 	return track->has_ended;
 }
 
-void timekeeper_tick(struct timekeeper *keeper, const GArray *threads, u64 now_ns)
+static void end_interval(struct timeline_mode *mode, u64 now_ns)
 {
-	now_ns = MAX(now_ns, keeper->last_ns + 1);
-	g_hash_table_foreach_remove(keeper->tracks, forget_if_ended, keeper->by_tid);
-	for (guint index = 0; index < threads->len; index++)
-		count_thread(keeper, &g_array_index(threads, struct thread_times, index), now_ns);
-	end_rows(keeper, now_ns);
-	keeper->last_ns = now_ns;
+	struct pipeline *pipeline = mode->pipeline;
+
+	now_ns = MAX(now_ns, mode->last_ns + 1);
+	g_hash_table_foreach_remove(mode->tracks, forget_if_ended, mode->by_tid);
+	for (guint index = 0; index < mode->threads->len; index++)
+		count_thread(mode, &g_array_index(mode->threads, struct thread_times, index),
+			     now_ns);
+	for (GTreeNode *node = g_tree_node_first(mode->rows); node; node = g_tree_node_next(node)) {
+		struct interval *row = g_tree_node_value(node);
+
+		row->time_ns = mode->last_ns - pipeline->start_ns;
+		row->length_ns = now_ns - mode->last_ns;
+		row->io_ns = MIN(row->io_ns, row->length_ns);
+		if (row->threads)
+			g_array_append_vals(mode->timeline->intervals, row, 1);
+	}
+	g_array_set_size(mode->threads, 0);
+	g_tree_unref(mode->rows);
+	mode->rows = new_rows();
+	mode->last_ns = now_ns;
+	/* The timeline raises this bound by itself, to keep its size in check. */
+	pipeline->recording->metadata.min_wait_ns = mode->timeline->min_wait_ns;
+	BACKEND_CALL(pipeline->backend, set_min_wait, mode->timeline->min_wait_ns);
+}
+
+static void on_record(void *state, const struct record_header *record, size_t size)
+{
+	const struct thread_times_record *times = (const void *)record;
+	const struct threads_read_record *read = (const void *)record;
+	struct timeline_mode *mode = state;
+
+	waits_take(&mode->waits, record);
+	switch (record->type) {
+	case RECORD_THREAD:
+		take_birth(mode, (const void *)record);
+		break;
+	case RECORD_THREAD_SNAPSHOT:
+		take_snapshot(mode, (const void *)record);
+		break;
+	case RECORD_USAGE:
+		take_usage(mode, (const void *)record);
+		break;
+	case RECORD_THREAD_TIMES:
+		/* A thread that has ended is reported only once. */
+		if (times->occasion != THREADS_POLLED || times->times.state == THREAD_ENDED)
+			g_array_append_vals(mode->threads, &times->times, 1);
+		break;
+	case RECORD_THREADS_READ:
+		if (read->occasion != THREADS_POLLED)
+			end_interval(mode, record->time_ns);
+		break;
+	}
+}
+
+static void on_sample(void *state, const struct count_key *key, struct resolved_stack stack,
+		      u64 weight)
+{
+	find_entry_in_stack(state, (pid_t)key->tid, stack.stack);
+}
+
+static void configure(void *state, struct backend_config *config)
+{
+	waits_configure(config, ((struct timeline_mode *)state)->min_wait_ns, true);
+	config->features |= FEATURE_TIMELINE;
+}
+
+static bool open_timeline(void *state, struct pipeline *pipeline, GError **error)
+{
+	struct timeline_mode *mode = state;
+
+	mode->pipeline = pipeline;
+	mode->timeline = &pipeline->recording->timeline;
+	waits_init(&mode->waits, pipeline, add_wait, mode);
+	return true;
+}
+
+static void start(void *state)
+{
+	struct timeline_mode *mode = state;
+
+	mode->last_ns = mode->pipeline->start_ns;
+	mode->next_ns = mode->last_ns + mode->interval_ns;
+}
+
+static void prepare_wait(void *state, struct poll_set *set)
+{
+	poll_set_limit(set, ((struct timeline_mode *)state)->next_ns);
+}
+
+static void step(void *state)
+{
+	struct timeline_mode *mode = state;
+	u64 now_ns = pipeline_now_ns(mode->pipeline);
+
+	if (now_ns < mode->next_ns)
+		return;
+	/* An interval that this thread was too late for becomes part of the one before. */
+	mode->next_ns += ((now_ns - mode->next_ns) / mode->interval_ns + 1) * mode->interval_ns;
+	BACKEND_CALL(mode->pipeline->backend, read_threads, THREADS_AT_INTERVAL);
+}
+
+static void collect(void *state)
+{
+	const struct timeline_mode *mode = state;
+	struct pipeline *pipeline = mode->pipeline;
+
+	/* During a long interval, ended threads would fill the kernel's map. */
+	if (!pipeline->has_stopped && mode->interval_ns > pipeline->collect_interval_ns)
+		BACKEND_CALL(pipeline->backend, read_threads, THREADS_POLLED);
+	/* A wait that was dropped still counts in its thread's time. */
+	losses_add(pipeline->recording, EVENTS_WAITS_DROPPED,
+		   pipeline->totals.waits_dropped - pipeline->previous_totals.waits_dropped);
+}
+
+static void free_timeline(void *state)
+{
+	struct timeline_mode *mode = state;
+
+	waits_clear(&mode->waits);
+	g_hash_table_unref(mode->by_tid);
+	g_hash_table_unref(mode->tracks);
+	g_array_unref(mode->threads);
+	g_tree_unref(mode->rows);
+	g_free(mode);
+}
+
+struct mode timeline_mode_new(uint64_t interval_ns, uint64_t min_wait_ns)
+{
+	static const struct mode_ops ops = { .configure = configure,
+					     .open = open_timeline,
+					     .start = start,
+					     .on_sample = on_sample,
+					     .on_record = on_record,
+					     .prepare_wait = prepare_wait,
+					     .step = step,
+					     .collect = collect,
+					     .free = free_timeline };
+	struct timeline_mode mode = { .interval_ns = interval_ns,
+				      .min_wait_ns = min_wait_ns,
+				      .tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				      .by_tid = g_hash_table_new(NULL, NULL),
+				      .threads = g_array_new(false, false,
+							     sizeof(struct thread_times)),
+				      .rows = new_rows() };
+
+	return (struct mode){ &ops, g_memdup2(&mode, sizeof(mode)) };
 }

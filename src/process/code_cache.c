@@ -10,6 +10,13 @@
 /* A walker uses a leased key without asking whether it is known. One lease can follow another. */
 #define GRACE_NS (2ULL * LEASE_METHOD_MAX_NS)
 
+struct code_cache {
+	GHashTable *current, *retired;
+	size_t current_bytes, limit_bytes;
+	size_t revived_bytes; /* that have come back from `retired` */
+	u64 retired_ns;
+};
+
 static void free_code(void *code)
 {
 	script_code_free(code);
@@ -18,7 +25,7 @@ static void free_code(void *code)
 struct code_cache *code_cache_new(void)
 {
 	struct code_cache cache = {
-		.frames = g_hash_table_new(NULL, NULL),
+
 		.current = g_hash_table_new_full(NULL, NULL, NULL, free_code),
 		.limit_bytes = LIMIT_MIN_BYTES,
 	};
@@ -28,7 +35,7 @@ struct code_cache *code_cache_new(void)
 
 void code_cache_free(struct code_cache *cache)
 {
-	g_hash_table_unref(cache->frames);
+
 	g_hash_table_unref(cache->current);
 	g_clear_pointer(&cache->retired, g_hash_table_unref);
 	g_free(cache);
@@ -59,21 +66,22 @@ const struct script_code *code_cache_find(struct code_cache *cache, u64 key)
 	return code;
 }
 
-static void retire(struct code_cache *cache, struct bpf_loader *loader)
+static void retire(struct code_cache *cache, code_evicted_callback *on_evicted, void *context)
 {
 	GHashTableIter iterator;
 	void *key;
 
 	g_hash_table_iter_init(&iterator, cache->current);
-	while (loader && g_hash_table_iter_next(&iterator, &key, NULL))
-		bpf_loader_forget(loader, loader->known_code, GPOINTER_TO_SIZE(key));
+	while (g_hash_table_iter_next(&iterator, &key, NULL))
+		on_evicted(context, GPOINTER_TO_SIZE(key));
 	cache->retired = cache->current;
 	cache->retired_ns = clock_now_ns();
 	cache->current = g_hash_table_new_full(NULL, NULL, NULL, free_code);
 	cache->current_bytes = cache->revived_bytes = 0;
 }
 
-void code_cache_sweep(struct code_cache *cache, struct bpf_loader *loader, u64 drained_ns)
+void code_cache_sweep(struct code_cache *cache, u64 drained_ns, code_evicted_callback *on_evicted,
+		      void *context)
 {
 	if (cache->retired && drained_ns > cache->retired_ns + GRACE_NS) {
 		g_clear_pointer(&cache->retired, g_hash_table_unref);
@@ -81,5 +89,5 @@ void code_cache_sweep(struct code_cache *cache, struct bpf_loader *loader, u64 d
 		cache->limit_bytes = MAX(LIMIT_MIN_BYTES, 2 * cache->revived_bytes);
 	}
 	if (!cache->retired && cache->current_bytes > cache->limit_bytes)
-		retire(cache, loader);
+		retire(cache, on_evicted, context);
 }

@@ -7,20 +7,9 @@
  */
 #pragma once
 
-#include "backend/bpf/maps/loader.h"
 #include "runtime/type.h"
 
-struct code_cache {
-	/* For the namer: the frame of each key and position, as of its `generation`. */
-	GHashTable *frames;
-	u32 frames_generation;
-
-	/* Private. */
-	GHashTable *current, *retired;
-	size_t current_bytes, limit_bytes;
-	size_t revived_bytes; /* that have come back from `retired` */
-	u64 retired_ns;
-};
+struct code_cache;
 
 struct code_cache *code_cache_new(void);
 void code_cache_free(struct code_cache *cache);
@@ -31,5 +20,8 @@ void code_cache_add(struct code_cache *cache, u64 key, struct script_code *code)
 /* Valid until the next sweep; or NULL. */
 const struct script_code *code_cache_find(struct code_cache *cache, u64 key);
 
-/* All records from before `drained_ns` must have been taken. `loader` is NULL without BPF. */
-void code_cache_sweep(struct code_cache *cache, struct bpf_loader *loader, u64 drained_ns);
+typedef void code_evicted_callback(void *context, u64 key);
+
+/* Every event from before `drained_ns` must have been handled. */
+void code_cache_sweep(struct code_cache *cache, u64 drained_ns, code_evicted_callback *on_evicted,
+		      void *context);

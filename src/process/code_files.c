@@ -4,16 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "abi/platform.h"
 #include "elf/debug_file.h"
 
 #define VDSO_PATH "[vdso]"
-/* Below this lies a 32-bit process's vDSO, which is another file. */
-#define VDSO_64_BIT_MIN (1ULL << 32)
 
 struct code_files {
 	GPtrArray *all;
 	GHashTable *by_key; /* the latest for each device and inode */
-	notice_callback *notice;
 	u32 last_id;
 };
 
@@ -27,17 +25,18 @@ static void free_file(void *pointer)
 	binary_free(file->binary);
 	g_free(file->name);
 	g_free(file->key);
+	g_free(file->build_id);
 	g_free((char *)file->mapping.path);
 	g_free(file);
 }
 
-struct code_files *code_files_new(notice_callback *notice)
+struct code_files *code_files_new(void)
 {
 	struct code_files *files = g_new0(struct code_files, 1);
 
 	files->all = g_ptr_array_new_with_free_func(free_file);
 	files->by_key = g_hash_table_new(g_str_hash, g_str_equal);
-	files->notice = notice;
+
 	return files;
 }
 
@@ -102,15 +101,14 @@ static struct code_file *add_file(struct code_files *files, const char *key, str
 	if (binary) {
 		file->id = ++files->last_id;
 		file->binary = binary;
+		file->build_id = debug_file_build_id(binary);
 		file->is_program = binary_is_program(binary);
 		file->start_routine = start_routine_offset(binary, file->name);
 		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
 	}
-	if (refusal) {
-		g_prefix_error(&refusal, "%s: ", file->name);
-		files->notice(refusal->message);
-	}
+	if (refusal)
+		g_message("%s: %s", file->name, refusal->message);
 	g_ptr_array_add(files->all, file);
 	g_hash_table_replace(files->by_key, file->key, file);
 	return file;
@@ -145,7 +143,8 @@ struct region code_files_region(struct code_files *files, pid_t pid, const struc
 
 	if (mapping->inode) {
 		file = find_file(files, pid, mapping);
-	} else if (g_str_equal(mapping->path, VDSO_PATH) && mapping->start >= VDSO_64_BIT_MIN) {
+	} else if (g_str_equal(mapping->path, VDSO_PATH) &&
+		   mapping->start >= PLATFORM_VDSO_MIN_ADDRESS) {
 		file = g_hash_table_lookup(files->by_key, VDSO_PATH)
 			       ?: add_file(files, VDSO_PATH, binary_open_vdso(), "vdso");
 		address = 0;
@@ -159,6 +158,7 @@ struct region code_files_region(struct code_files *files, pid_t pid, const struc
 	g_free((char *)file->mapping.path);
 	file->mapping = *mapping;
 	file->mapping.path = g_strdup(mapping->path);
+	file->mapping_address = address;
 	file->pid = pid;
 	file->in_use = true;
 	region.file = file;

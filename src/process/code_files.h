@@ -3,7 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "backend/options.h"
 #include "base/file/mapping.h"
 #include "elf/code.h"
 #include "process/address_space.h"
@@ -17,12 +16,14 @@ struct code_file {
 	u32 start_routine; /* glibc's: where a thread's descriptor has that; or 0 */
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
-	GHashTable *frames; /* for the namer: address -> struct named_native */
-	u32 frames_generation; /* the namer's, as of those */
+	GHashTable *frames; /* for the symbolizer: address -> struct named_native */
+	u32 frames_generation; /* the symbolizer's, as of those */
 	bool in_use; /* see code_files_sweep() */
 	bool kept; /* never swept */
 	pid_t pid; /* among whose files its debug file is looked for: set it to who was sampled */
 	struct mapping mapping; /* the latest */
+	u64 mapping_address; /* of its start, among the file's own addresses */
+	char *build_id; /* may be NULL */
 
 	/* Private. */
 	char *key;
@@ -31,7 +32,7 @@ struct code_file {
 
 struct code_files;
 
-struct code_files *code_files_new(notice_callback *notice);
+struct code_files *code_files_new(void);
 void code_files_free(struct code_files *files);
 
 /* The region that a mapping makes. Its `file` is a struct code_file, or NULL for generated code. */

@@ -2,33 +2,42 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/procfs.h"
 
-#define LOOKS 3
+#define POLLS_PER_IMAGE 3
 
+/* What /proc showed of a process at the latest poll that listed it. */
 struct sighting {
 	uint64_t start_ticks;
 	ino_t program;
-	uint64_t stack_start; /* tells an exec of the same program */
-	unsigned int looks_left;
+	uint64_t stack_start; /* changes at an exec of the same program */
+	unsigned int poll, polls_left;
 };
 
 struct discovery {
-	const struct capture_options *target;
-	bool is_patient;
-	GHashTable *known; /* struct sighting by pid */
+	struct process_table *table;
+	unsigned int key; /* of struct sighting */
+	const struct target *target;
+	bool skips_first_poll;
+	unsigned int polls;
 	GArray *start_ticks; /* of each process that was named */
 };
 
-static GHashTable *new_table(void)
+static void on_remove(void *context, struct process *process, void *sighting)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_free(sighting);
 }
 
-struct discovery *discovery_new(const struct capture_options *target, bool is_patient)
+struct discovery *discovery_new(struct process_table *table, const struct target *target,
+				bool skips_first_poll)
 {
-	struct discovery discovery = { target, is_patient, new_table(),
-				       g_array_new(false, false, sizeof(uint64_t)) };
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct discovery discovery = { .table = table,
+				       .key = process_table_add_observer(table, &observer, NULL),
+				       .target = target,
+				       .skips_first_poll = skips_first_poll,
+				       .start_ticks = g_array_new(false, false, sizeof(uint64_t)) };
 
 	for (guint index = 0; target->pids && index < target->pids->len; index++) {
 		uint64_t ticks = procfs_start_ticks(g_array_index(target->pids, pid_t, index));
@@ -40,12 +49,12 @@ struct discovery *discovery_new(const struct capture_options *target, bool is_pa
 
 void discovery_free(struct discovery *discovery)
 {
-	g_hash_table_unref(discovery->known);
+	process_table_remove_observer(discovery->table, discovery->key);
 	g_array_unref(discovery->start_ticks);
 	g_free(discovery);
 }
 
-/* Without those whose ids have passed to strangers. */
+/* Leaves out those whose ids other processes have taken. */
 static GArray *list_named(const struct discovery *discovery)
 {
 	GArray *pids = g_array_new(false, false, sizeof(pid_t));
@@ -62,7 +71,7 @@ static GArray *list_named(const struct discovery *discovery)
 
 static GArray *list_processes(const struct discovery *discovery)
 {
-	const struct capture_options *target = discovery->target;
+	const struct target *target = discovery->target;
 	struct stat file;
 	GArray *pids = target->cgroup ? procfs_cgroup_processes(target->cgroup)
 		       : target->executable && stat(target->executable, &file) == 0
@@ -74,16 +83,14 @@ static GArray *list_processes(const struct discovery *discovery)
 	return pids;
 }
 
-GArray *discovery_look(struct discovery *discovery)
+GPtrArray *discovery_poll(struct discovery *discovery, bool reports_execs)
 {
 	g_autoptr(GArray) pids = list_processes(discovery);
-	g_autoptr(GHashTable) before = discovery->known;
-	GArray *found = g_array_new(false, false, sizeof(pid_t));
+	GPtrArray *found = g_ptr_array_new();
 
-	discovery->known = new_table();
+	discovery->polls++;
 	for (guint index = 0; index < pids->len; index++) {
 		pid_t pid = g_array_index(pids, pid_t, index);
-		const struct sighting *last = g_hash_table_lookup(before, GINT_TO_POINTER(pid));
 		ino_t program = procfs_program(pid);
 		struct procfs_thread thread;
 
@@ -91,25 +98,29 @@ GArray *discovery_look(struct discovery *discovery)
 		    !procfs_read_thread(procfs_live_thread(pid), &thread))
 			continue;
 
-		struct sighting sighting = { procfs_start_ticks(pid), program, thread.stack_start,
-					     LOOKS };
+		struct process *process = process_table_get(discovery->table, pid);
+		struct sighting *last = process_state(process, discovery->key)
+						?: process_set_state(process, discovery->key,
+								     g_new0(struct sighting, 1));
+		struct sighting now = { procfs_start_ticks(pid), program, thread.stack_start,
+					discovery->polls, POLLS_PER_IMAGE };
+		bool is_same = last->start_ticks == now.start_ticks && last->program == program &&
+			       last->stack_start == now.stack_start;
 
-		if (last && last->start_ticks == sighting.start_ticks && last->program == program &&
-		    last->stack_start == sighting.stack_start)
-			sighting = *last;
-		if (sighting.looks_left &&
-		    (sighting.looks_left-- < LOOKS || !discovery->is_patient))
-			g_array_append_val(found, pid);
-		g_hash_table_insert(discovery->known, GINT_TO_POINTER(pid),
-				    g_memdup2(&sighting, sizeof(sighting)));
+		if (reports_execs && last->poll && !is_same)
+			process_table_exec(discovery->table, pid, clock_now_ns());
+		if (is_same && last->poll + 1 >= now.poll)
+			now.polls_left = last->polls_left;
+		if (now.polls_left &&
+		    (now.polls_left < POLLS_PER_IMAGE || !discovery->skips_first_poll))
+			g_ptr_array_add(found, process);
+		now.polls_left -= now.polls_left > 0;
+		*last = now;
 	}
 	return found;
 }
 
-void discovery_settle(struct discovery *discovery, pid_t pid)
+void discovery_dismiss(struct discovery *discovery, struct process *process)
 {
-	struct sighting *sighting = g_hash_table_lookup(discovery->known, GINT_TO_POINTER(pid));
-
-	if (sighting)
-		sighting->looks_left = 0;
+	((struct sighting *)process_state(process, discovery->key))->polls_left = 0;
 }

@@ -1,18 +1,24 @@
-/* Finds a target's new processes and execs, by looking again and again. */
+/* Finds a target's new processes and execs by polling /proc, which needs no privilege. */
 #pragma once
 
-#include "backend/options.h"
+#include "process/table.h"
+#include "process/target.h"
 
 struct discovery;
 
-/* The options are borrowed. One that `is_patient` gives a process until the next look to load the
- * shim. */
-struct discovery *discovery_new(const struct capture_options *target, bool is_patient);
+/*
+ * Both pointers are borrowed. With `skips_first_poll`, a process is first returned by the poll
+ * after the one that found it, which gives it time to load the shim.
+ */
+struct discovery *discovery_new(struct process_table *table, const struct target *target,
+				bool skips_first_poll);
 void discovery_free(struct discovery *discovery);
 
 /*
- * A new array of the processes that are new, or have called exec since. Each comes a few
- * times, unless it is settled: its libraries may not have been loaded yet.
+ * Returns a new array of the struct process that have started or called exec lately. Each comes in
+ * a few polls, since its libraries may not have been loaded yet. `reports_execs` says that no
+ * backend reports them to the table.
  */
-GArray *discovery_look(struct discovery *discovery);
-void discovery_settle(struct discovery *discovery, pid_t pid);
+GPtrArray *discovery_poll(struct discovery *discovery, bool reports_execs);
+/* The process is not returned again before its next exec. */
+void discovery_dismiss(struct discovery *discovery, struct process *process);

@@ -1,18 +1,16 @@
 #include "process/image.h"
 
-#include <bpf/bpf.h>
-
 #include "base/clock.h"
 #include "base/file/mapped_ranges.h"
 
 #define SPARE_REGIONS 256
 
-struct image *image_new(const struct image *parent, u64 start_ns)
+struct image *image_new(pid_t pid, const struct image *parent, u64 start_ns)
 {
 	struct image *image = g_new0(struct image, 1);
 
 	image->start_ns = start_ns;
-	image->born_ns = IMAGE_BORN_UNKNOWN;
+	image->pid = pid;
 	address_space_init(&image->space, parent ? &parent->space : NULL);
 	if (parent) {
 		image->generation = parent->generation;
@@ -137,38 +135,4 @@ void image_sweep(struct image *image, u64 time_ns)
 		mark_files(image->space.regions);
 		mark_files(image->space.replaced);
 	}
-}
-
-u32 image_publish_table(const struct image *image, int pages_fd, u32 table)
-{
-	const GArray *regions = image->space.regions;
-	struct mapping_page_key key = { .table = table };
-	guint next = 0;
-
-	/* Mappings beyond the last page are left to the host's walker. */
-	do {
-		struct mapping_page page = { 0 };
-
-		for (; page.count < MAPPINGS_PER_PAGE && next < regions->len; next++) {
-			const struct region *region = region_at(regions, next);
-			const struct code_file *file = region->file;
-
-			page.ranges[page.count++] =
-				(struct code_range){ .start = region->start,
-						     .end = region->end,
-						     .bias = region->bias,
-						     .file = file ? file->id : 0 };
-		}
-		if (bpf_map_update_elem(pages_fd, &key, &page, BPF_ANY) < 0) {
-			image_withdraw_table(pages_fd, table, key.page);
-			return 0;
-		}
-	} while (++key.page < MAPPING_PAGES_MAX && next < regions->len);
-	return key.page;
-}
-
-void image_withdraw_table(int pages_fd, u32 table, u32 page_count)
-{
-	for (struct mapping_page_key key = { .table = table }; key.page < page_count; key.page++)
-		bpf_map_delete_elem(pages_fd, &key);
 }

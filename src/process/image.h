@@ -3,31 +3,24 @@
 
 #include "process/code_files.h"
 
-/* For `born_ns`: no sample has told us yet. */
-#define IMAGE_BORN_UNKNOWN (~0ULL)
-
 struct image {
 	struct image *previous; /* the one before it under this pid, kept for late samples */
 	pid_t pid;
-	u64 start_ns;
-	u64 born_ns; /* what the kernel's samples call this image */
+	u64 start_ns; /* of the fork or exec; 0 if that was before the capture */
 	struct address_space space;
-	u32 generation;
+	u32 generation; /* part of every stack id: changes when old names no longer hold */
 	const struct runtime *runtime; /* NULL unless it has an interpreter that we know */
 	u64 runtime_bias;
 	struct runtime_process process;
 	/* For reading /proc again, less and less often while that brings nothing. */
 	u64 next_reread_ns;
 	u64 reread_delay_ns;
-	bool is_watched_again; /* after the kernel detached perf events at its exec */
 
 	guint mapped_regions; /* how many image_drop_unmapped() last left */
 };
 
-typedef void image_callback(const struct image *image, void *context);
-
 /* Starts empty, or as a copy of `parent`. */
-struct image *image_new(const struct image *parent, u64 start_ns);
+struct image *image_new(pid_t pid, const struct image *parent, u64 start_ns);
 
 /* Frees those before it too. */
 void image_free(struct image *image);
@@ -43,7 +36,3 @@ bool image_drop_unmapped(struct image *image);
 
 /* Drops what only samples older than `time_ns` need, and marks the files still in use. */
 void image_sweep(struct image *image, u64 time_ns);
-
-/* Gives the kernel the image's mappings under a new table id. Returns the page count, or 0. */
-u32 image_publish_table(const struct image *image, int pages_fd, u32 table);
-void image_withdraw_table(int pages_fd, u32 table, u32 page_count);

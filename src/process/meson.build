@@ -3,6 +3,7 @@ core_sources += files(
   'code_cache.c',
   'code_files.c',
   'discovery.c',
+  'identity.c',
   'image.c',
   'modules.c',
   'probe_site.c',

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "abi/platform.h"
 #include "base/file/handle.h"
 #include "base/file/mapping.h"
 #include "base/procfs.h"
@@ -147,11 +148,9 @@ static void try_libraries(struct search *search, const char *program, const char
 {
 	g_autofree char *bin = g_path_get_dirname(program),
 			*own = g_build_filename(bin, "..", "lib", NULL);
-	g_autofree char *path = g_strjoin(":", g_getenv("LD_LIBRARY_PATH") ?: "",
-					  g_str_equal(bin, "/usr/bin") ? "" : own,
-					  "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/"
-					  "x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib:/lib",
-					  NULL);
+	g_autofree char *path =
+		g_strjoin(":", g_getenv("LD_LIBRARY_PATH") ?: "",
+			  g_str_equal(bin, "/usr/bin") ? "" : own, PLATFORM_LIBRARY_PATH, NULL);
 	g_auto(GStrv) folders = g_strsplit(path, ":", -1);
 
 	for (char **folder = folders; *folder; folder++) {
@@ -211,25 +210,26 @@ bool probe_site_find_in_image(struct probe_site *site, const struct event *event
 	return site->fd >= 0;
 }
 
-bool probe_site_find(struct probe_site *site, const struct capture_options *options, GError **error)
+bool probe_site_find(struct probe_site *site, const struct event *event,
+		     const struct target *target, GError **error)
 {
-	const struct event *event = options->event;
+
 	struct search search = { event, site };
 
 	site->fd = -1;
-	for (guint index = 0; !options->held && index < options->pids->len; index++)
-		try_mappings(&search, g_array_index(options->pids, pid_t, index));
+	for (guint index = 0; !target->held && index < target->pids->len; index++)
+		try_mappings(&search, g_array_index(target->pids, pid_t, index));
 	/* A library that is yet to be loaded. */
-	for (guint index = 0; !options->held && index < options->pids->len; index++)
+	for (guint index = 0; !target->held && index < target->pids->len; index++)
 		try_file(&search,
 			 handle_reopen_regular(
-				 find_in_root(event, g_array_index(options->pids, pid_t, index)),
+				 find_in_root(event, g_array_index(target->pids, pid_t, index)),
 				 &(struct stat){ 0 }));
 	/* Our own file at that path is not the target's, if that has one. */
 	if (has_path(event) && !search.saw_file)
 		try_file(&search, handle_open_regular(event->file));
-	else if (!has_path(event) && options->program)
-		try_program(&search, options->program);
+	else if (!has_path(event) && target->program)
+		try_program(&search, target->program);
 	if (site->fd >= 0)
 		return true;
 	g_set_error(

@@ -1,8 +1,9 @@
 /* Finds the file in which a function or a static probe lies. */
 #pragma once
 
-#include "backend/options.h"
+#include "process/event.h"
 #include "process/image.h"
+#include "process/target.h"
 
 struct probe_site {
 	int fd;
@@ -10,8 +11,8 @@ struct probe_site {
 };
 
 /* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
-bool probe_site_find(struct probe_site *site, const struct capture_options *options,
-		     GError **error);
+bool probe_site_find(struct probe_site *site, const struct event *event,
+		     const struct target *target, GError **error);
 
 /* The same, only among what one process has mapped. */
 bool probe_site_find_mapped(struct probe_site *site, const struct event *event, pid_t pid);

@@ -1,521 +1,330 @@
 #include "process/table.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
-#include "base/privilege.h"
 #include "base/procfs.h"
-#include "recording/losses.h"
 
 #define REREAD_DELAY_MIN_NS NS_PER_MS
 #define REREAD_DELAY_MAX_NS (2 * NS_PER_SECOND)
-/* After this, a table no longer waits for the BPF programs to see a fork or exec. */
-#define BIRTH_PATIENCE_NS (100 * NS_PER_MS)
-/* A file outlives its processes a while, for the next one that runs it. */
+/* A file stays open for a while after its last process, since the next may run it too. */
 #define SWEEPS_PER_FILE_SWEEP 16
 
-struct subjects {
-	const struct capture_options *options;
-	struct bpf_loader *loader;
-	struct sideband *sideband;
-	struct recording *recording;
-	struct code_files *files;
+struct process_table {
 	GHashTable *by_pid;
-	GPtrArray *unpublished;
-	GArray *newcomers;
-	bool news_lost;
-	bool churned;
-	u64 as_of_ns;
-	u64 last_sweep_ns;
+	struct code_files *files;
+	struct {
+		const struct process_observer *callbacks; /* NULL in a free slot */
+		void *context;
+	} observers[PROCESS_OBSERVERS_MAX];
+	bool needs_sweep;
 	u32 sweeps;
-	u32 last_table;
+	u64 last_sweep_ns;
 };
 
-static void free_subject(void *pointer)
-{
-	struct subject *subject = pointer;
+#define PUBLISH(table, event, ...)                                                                 \
+	do {                                                                                       \
+		for (unsigned int each = 0; each < PROCESS_OBSERVERS_MAX; each++) {                \
+			const struct process_observer *observer =                                  \
+				(table)->observers[each].callbacks;                                \
+                                                                                                   \
+			if (observer && observer->event)                                           \
+				observer->event((table)->observers[each].context, __VA_ARGS__);    \
+		}                                                                                  \
+	} while (0)
 
-	image_free(subject->image);
-	stack_cache_clear(&subject->stacks);
-	code_cache_free(subject->codes);
-	g_free(subject);
+static void free_process(void *pointer)
+{
+	struct process *process = pointer;
+
+	identity_clear(&process->identity);
+	image_free(process->image);
+	code_cache_free(process->codes);
+	g_free(process);
 }
 
-struct subjects *subjects_new(const struct capture_options *options, struct bpf_loader *loader,
-			      struct sideband *sideband, struct recording *recording)
+struct process_table *process_table_new(void)
 {
-	struct subjects *subjects = g_new(struct subjects, 1);
+	struct process_table *table = g_new0(struct process_table, 1);
 
-	*subjects = (struct subjects){
-		.options = options,
-		.loader = loader,
-		.sideband = sideband,
-		.recording = recording,
-		.files = code_files_new(options->notice),
-		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_subject),
-		.unpublished = g_ptr_array_new(),
-		.newcomers = g_array_new(false, false, sizeof(pid_t)),
-	};
-	return subjects;
+	table->by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+	table->files = code_files_new();
+	return table;
 }
 
-void subjects_free(struct subjects *subjects)
+void process_table_free(struct process_table *table)
 {
-	if (!subjects)
-		return;
-	g_ptr_array_unref(subjects->unpublished);
-	g_array_unref(subjects->newcomers);
-	g_hash_table_unref(subjects->by_pid);
-	code_files_free(subjects->files);
-	g_free(subjects);
+	g_hash_table_unref(table->by_pid);
+	code_files_free(table->files);
+	g_free(table);
 }
 
-static struct subject *find(const struct subjects *subjects, pid_t pid)
+unsigned int process_table_add_observer(struct process_table *table,
+					const struct process_observer *observer, void *context)
 {
-	return g_hash_table_lookup(subjects->by_pid, GINT_TO_POINTER(pid));
+	unsigned int key = 0;
+
+	while (key < PROCESS_OBSERVERS_MAX && table->observers[key].callbacks)
+		key++;
+	g_assert(key < PROCESS_OBSERVERS_MAX);
+	table->observers[key].callbacks = observer;
+	table->observers[key].context = context;
+	return key;
 }
 
-static void mark_unpublished(struct subjects *subjects, struct subject *subject)
+static void remove_state(struct process_table *table, struct process *process, unsigned int key)
 {
-	if (!subject->unpublished && subject->pid)
-		g_ptr_array_add(subjects->unpublished, subject);
-	subject->unpublished = true;
+	if (process->states[key])
+		table->observers[key].callbacks->on_remove(table->observers[key].context, process,
+							   process->states[key]);
+	process->states[key] = NULL;
 }
 
-static struct subject *begin_image(struct subjects *subjects, pid_t pid, const struct image *parent,
-				   u64 start_ns)
+void process_table_remove_observer(struct process_table *table, unsigned int key)
 {
-	struct subject *subject = find(subjects, pid);
-	struct image *image = image_new(parent, start_ns);
+	g_autoptr(GPtrArray) processes = process_table_list(table, key);
 
-	if (!subject) {
-		subject = g_new0(struct subject, 1);
-		subject->pid = pid;
-		stack_cache_init(&subject->stacks);
-		subject->codes = code_cache_new();
-		g_hash_table_insert(subjects->by_pid, GINT_TO_POINTER(pid), subject);
+	for (guint index = 0; index < processes->len; index++)
+		remove_state(table, processes->pdata[index], key);
+	table->observers[key].callbacks = NULL;
+}
+
+struct process *process_table_find(const struct process_table *table, pid_t pid)
+{
+	return g_hash_table_lookup(table->by_pid, GINT_TO_POINTER(pid));
+}
+
+struct process *process_table_get(struct process_table *table, pid_t pid)
+{
+	return process_table_find(table, pid) ?: process_table_exec(table, pid, 0);
+}
+
+GPtrArray *process_table_list(const struct process_table *table, unsigned int key)
+{
+	GPtrArray *processes = g_ptr_array_new();
+	GHashTableIter iterator;
+	void *process;
+
+	g_hash_table_iter_init(&iterator, table->by_pid);
+	while (g_hash_table_iter_next(&iterator, NULL, &process))
+		if (process_state(process, key))
+			g_ptr_array_add(processes, process);
+	return processes;
+}
+
+void process_table_for_each(const struct process_table *table, process_callback *callback,
+			    void *context)
+{
+	GHashTableIter iterator;
+	struct process *process;
+
+	g_hash_table_iter_init(&iterator, table->by_pid);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process))
+		if (process->pid && !process->has_exited)
+			callback(process, context);
+}
+
+static struct process *begin_image(struct process_table *table, pid_t pid, struct process *parent,
+				   u64 time_ns)
+{
+	struct process *process = process_table_find(table, pid);
+	struct image *image = image_new(pid, parent ? parent->image : NULL, time_ns);
+	bool is_new = !process || parent || process->has_exited;
+
+	if (!process) {
+		process = g_new0(struct process, 1);
+		process->pid = pid;
+		process->codes = code_cache_new();
+		g_hash_table_insert(table->by_pid, GINT_TO_POINTER(pid), process);
 	}
-	if (!subject->image || parent)
-		g_array_append_val(subjects->newcomers, pid);
-	image->pid = pid;
-	image->previous = subject->image;
-	subject->image = image;
-	subject->exited = false;
-	subjects->churned |= start_ns != 0;
-	mark_unpublished(subjects, subject);
-	return subject;
+	image->previous = process->image;
+	process->image = image;
+	process->has_exited = false;
+	table->needs_sweep |= time_ns != 0;
+	if (is_new) {
+		identity_clear(&process->identity);
+		if (parent)
+			identity_inherit(&process->identity,
+					 identity_read(&parent->identity, parent->pid), time_ns);
+		PUBLISH(table, on_start, process, parent);
+	} else {
+		/* A container's runtime, or systemd, moves a process to its cgroup before the exec.
+		 */
+		process->identity.is_current = false;
+		g_clear_pointer(&process->identity.name, g_free);
+		PUBLISH(table, on_exec, process);
+	}
+	PUBLISH(table, on_change, process);
+	return process;
 }
 
-struct map_context {
-	struct subjects *subjects;
-	struct subject *subject;
+struct process *process_table_fork(struct process_table *table, pid_t pid, struct process *parent,
+				   u64 time_ns)
+{
+	return begin_image(table, pid, parent, time_ns);
+}
+
+struct process *process_table_exec(struct process_table *table, pid_t pid, u64 time_ns)
+{
+	return begin_image(table, pid, NULL, time_ns);
+}
+
+/* Returns false if the process had that mapping already. */
+static bool map(struct process_table *table, struct process *process, const struct mapping *mapping,
+		u64 time_ns, u32 stamp)
+{
+	struct region region = code_files_region(table->files, process->pid, mapping);
+
+	region.from_ns = time_ns;
+	region.stamp = stamp;
+	if (!image_map(process->image, &region))
+		return false;
+	PUBLISH(table, on_map, process, mapping, &region);
+	PUBLISH(table, on_change, process);
+	return true;
+}
+
+void process_table_map(struct process_table *table, struct process *process,
+		       const struct mapping *mapping, u64 time_ns, u32 stamp)
+{
+	map(table, process, mapping, time_ns, stamp);
+}
+
+struct maps_reader {
+	struct process_table *table;
+	struct process *process;
 	u64 time_ns;
-	bool changed;
+	u32 stamp;
+	bool found_new;
 };
 
-static void add_mapping(const struct mapping *mapping, void *pointer)
+static void map_listed(const struct mapping *mapping, void *context)
 {
-	struct map_context *context = pointer;
-	struct subjects *subjects = context->subjects;
+	struct maps_reader *reader = context;
 
-	if (!subjects->options->user_stacks)
-		return;
-
-	struct region region = code_files_region(subjects->files, context->subject->pid, mapping);
-
-	region.from_ns = context->time_ns;
-	/* Tables from this one on will have it. */
-	region.stamp = subjects->last_table + 1;
-	if (image_map(context->subject->image, &region)) {
-		mark_unpublished(subjects, context->subject);
-		context->changed = true;
-	}
+	reader->found_new |=
+		map(reader->table, reader->process, mapping, reader->time_ns, reader->stamp);
 }
 
-static void publish(struct subjects *subjects, struct subject *subject)
+bool process_table_read_maps(struct process_table *table, struct process *process, u64 time_ns,
+			     u32 stamp)
 {
-	bool done = tasks_publish(subjects->loader, subject->image, subjects->as_of_ns,
-				  ++subjects->last_table, &subject->table);
-
-	/* If not, the next sample brings us back here. */
-	subject->published_ns = done ? subjects->as_of_ns : 0;
-	subject->unpublished = false;
-	if (subject->image->runtime)
-		recording_add_runtime(subjects->recording, subject->image->runtime->name);
+	return mapping_list(process->pid, map_listed,
+			    &(struct maps_reader){ table, process, time_ns, stamp });
 }
 
-/*
- * The side-band record of a fork or exec is written before our tracepoint fires. A table as of a
- * time between the two is void, and would replace the good one that a child has from its parent.
- */
-static bool is_too_early(const struct subjects *subjects, const struct subject *subject)
+bool process_table_reread_maps(struct process_table *table, struct process *process, u32 stamp)
 {
-	u64 start_ns = subject->image->start_ns;
+	struct maps_reader reader = { table, process, clock_now_ns(), stamp };
+	struct image *image = process->image;
 
-	return subjects->as_of_ns < start_ns + BIRTH_PATIENCE_NS &&
-	       !tasks_have_caught_up(subjects->loader, subject->pid, start_ns, subjects->as_of_ns);
-}
-
-enum adoption {
-	ADOPT_RUNNING,
-	ADOPT_HELD,
-	/* The kernel has told of it. If that has let it go since, it must not be followed again. */
-	ADOPT_REPORTED,
-};
-
-static bool adopt(struct subjects *subjects, pid_t pid, enum adoption how, u64 start_ns)
-{
-	struct map_context context = { subjects, begin_image(subjects, pid, NULL, start_ns) };
-
-	if (!procfs_exists(pid)) {
-		errno = ESRCH;
+	if (reader.time_ns < image->next_reread_ns)
 		return false;
-	}
-	if (!privilege_may_observe(pid))
-		return false;
-	/* First, so that the kernel notes an exec that comes while we read. */
-	if (how != ADOPT_REPORTED && !tasks_add(subjects->loader, pid, how == ADOPT_HELD))
-		losses_add(subjects->recording, EVENTS_UNFOLLOWED, 1);
-	context.subject->image->born_ns = tasks_born_ns(subjects->loader, pid);
-	/* It may have run a set-id program before the kernel began to look out for that. */
-	if (!privilege_may_observe(pid)) {
-		int code = errno;
-
-		tasks_remove(subjects->loader, pid);
-		errno = code;
-		return false;
-	}
-	return how == ADOPT_HELD || mapping_list(pid, add_mapping, &context);
+	mapping_list(process->pid, map_listed, &reader);
+	image->reread_delay_ns = reader.found_new ? 0
+						  : CLAMP(2 * image->reread_delay_ns,
+							  REREAD_DELAY_MIN_NS, REREAD_DELAY_MAX_NS);
+	image->next_reread_ns = reader.time_ns + image->reread_delay_ns;
+	return reader.found_new;
 }
 
-bool subjects_adopt(struct subjects *subjects, pid_t pid, bool held)
+void process_table_add_code(struct process_table *table, struct process *process,
+			    const struct code_record *record, const struct snapshot *memory)
 {
-	if (adopt(subjects, pid, held ? ADOPT_HELD : ADOPT_RUNNING, 0))
-		return true;
-	if (errno == EACCES && privilege_is_confined()) {
-		losses_add(subjects->recording, EVENTS_LET_GO, 1);
-		errno = EACCES;
-	}
-	return false;
-}
+	const struct image *image = process_image_at(process, record->header.time_ns);
 
-/* The kernel detaches perf events at an exec of a program that is set-id, or unreadable. */
-static void watch_again(struct subjects *subjects, pid_t pid)
-{
-	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-
-	g_array_append_val(pids, pid);
-	if (subjects->sideband && subjects->options->pids &&
-	    !sideband_watch_processes(subjects->sideband, pids, NULL))
-		losses_add(subjects->recording, EVENTS_SIDEBAND_LOST, 1);
-}
-
-static void adopt_again(struct subjects *subjects, pid_t pid, u64 start_ns)
-{
-	watch_again(subjects, pid);
-	adopt(subjects, pid, ADOPT_REPORTED, start_ns);
-}
-
-static void apply_news(const struct sideband_event *event, void *pointer)
-{
-	struct subjects *subjects = pointer;
-	struct subject *subject = find(subjects, event->pid);
-	const struct subject *parent = find(subjects, event->parent_pid);
-
-	switch (event->type) {
-	case SIDEBAND_FORK:
-		if (event->pid && parent && parent->pid &&
-		    subjects->loader->settings.follow_children)
-			begin_image(subjects, event->pid, parent->image, event->time_ns);
-		break;
-	case SIDEBAND_EXEC:
-		if (event->pid && subject)
-			begin_image(subjects, event->pid, NULL, event->time_ns);
-		break;
-	case SIDEBAND_MAP:
-		if (event->pid && subject)
-			add_mapping(&event->mapping,
-				    &(struct map_context){ subjects, subject, event->time_ns });
-		/* It has joined the cgroup, say, and then called exec. */
-		else if (!subjects->options->pids && tasks_has(subjects->loader, event->pid))
-			adopt(subjects, event->pid, ADOPT_REPORTED, 0);
-		break;
-	case SIDEBAND_LOST:
-		subjects->news_lost = true;
-		losses_add(subjects->recording, EVENTS_SIDEBAND_LOST, 1);
-		break;
-	case SIDEBAND_THROTTLED:
-		losses_add(subjects->recording, EVENTS_THROTTLED, 1);
-		break;
-	}
-}
-
-static bool reread(struct subjects *subjects, struct subject *subject)
-{
-	struct map_context context = { subjects, subject, clock_now_ns() };
-
-	mapping_list(subject->pid, add_mapping, &context);
-	return context.changed;
-}
-
-static void reread_each(void *pid, void *subject, void *subjects)
-{
-	reread(subjects, subject);
-}
-
-static void take_news(struct subjects *subjects)
-{
-	subjects->as_of_ns = subjects->sideband
-				     ? sideband_drain(subjects->sideband, apply_news, subjects)
-				     : clock_now_ns();
-}
-
-/* A process whose perf events were detached: its exec has completed, and no mmap record came. */
-static struct subject *find_detached(const struct subjects *subjects)
-{
-	if (!subjects->sideband || !subjects->options->user_stacks)
-		return NULL;
-	for (guint index = 0; index < subjects->unpublished->len; index++) {
-		struct subject *subject = subjects->unpublished->pdata[index];
-		const struct image *image = subject->image;
-
-		if (!image->start_ns || image->space.regions->len || image->is_watched_again)
-			continue;
-
-		u64 born_ns = tasks_born_ns(subjects->loader, subject->pid);
-
-		if (born_ns >= image->start_ns && born_ns <= subjects->as_of_ns)
-			return subject;
-	}
-	return NULL;
-}
-
-/* Makes up for the news that was missed: its mappings, and the children that it has had since. */
-static void catch_up(struct subjects *subjects, struct subject *subject)
-{
-	g_autoptr(GArray) family = g_array_new(false, false, sizeof(pid_t));
-
-	subject->image->is_watched_again = true;
-	watch_again(subjects, subject->pid);
-	reread(subjects, subject);
-	g_array_append_val(family, subject->pid);
-	procfs_add_descendants_quickly(family);
-	take_news(subjects);
-	for (guint index = 1; index < family->len; index++) {
-		pid_t pid = g_array_index(family, pid_t, index);
-		u64 born_ns = tasks_born_ns(subjects->loader, pid);
-
-		if (born_ns && born_ns <= subjects->as_of_ns && !find(subjects, pid))
-			adopt_again(subjects, pid, born_ns);
-	}
-	take_news(subjects);
-}
-
-void subjects_update(struct subjects *subjects)
-{
-	take_news(subjects);
-	for (struct subject *detached; (detached = find_detached(subjects));)
-		catch_up(subjects, detached);
-	if (subjects->news_lost)
-		g_hash_table_foreach(subjects->by_pid, reread_each, subjects);
-	subjects->news_lost = false;
-	for (guint left = subjects->unpublished->len; left; left--)
-		if (!is_too_early(subjects, subjects->unpublished->pdata[left - 1]))
-			publish(subjects,
-				g_ptr_array_remove_index_fast(subjects->unpublished, left - 1));
-}
-
-struct subject *subjects_get(struct subjects *subjects, pid_t pid, u64 time_ns)
-{
-	if (time_ns > subjects->as_of_ns)
-		subjects_update(subjects);
-	if (!find(subjects, pid)) {
-		adopt_again(subjects, pid, 0);
-		subjects_update(subjects);
-	}
-	return find(subjects, pid);
-}
-
-struct subject *subjects_born_at(struct subjects *subjects, pid_t pid, u64 born_ns)
-{
-	if (!find(subjects, pid) || find(subjects, pid)->image->start_ns < born_ns) {
-		adopt(subjects, pid, ADOPT_REPORTED, born_ns);
-		subjects_update(subjects);
-	}
-	return find(subjects, pid);
-}
-
-void subject_take_code(const struct subject *subject, const struct code_record *record,
-		       const struct snapshot *memory)
-{
-	const struct image *image = subject_image_at(subject, record->header.time_ns);
-
-	if (!image->runtime || code_cache_find(subject->codes, record->key))
+	if (!image->runtime || code_cache_find(process->codes, record->key))
 		return;
 
 	struct script_code *code = image->runtime->type->read_code(
 		image->runtime, image->runtime_bias, memory, record);
 
 	if (code)
-		code_cache_add(subject->codes, record->key, code);
+		code_cache_add(process->codes, record->key, code);
+	PUBLISH(table, on_code, record, memory);
 }
 
-struct image *subject_image_at(const struct subject *subject, u64 time_ns)
+void process_table_exit(struct process_table *table, struct process *process)
 {
-	struct image *image = subject->image;
+	process->has_exited = table->needs_sweep = true;
+	process->exit_sweep = table->sweeps;
+	PUBLISH(table, on_exit, process);
+}
+
+void process_table_poll_exits(struct process_table *table)
+{
+	g_autoptr(GList) processes = g_hash_table_get_values(table->by_pid);
+
+	for (const GList *at = processes; at; at = at->next) {
+		struct process *process = at->data;
+
+		/* An id can be taken again by a process of whose fork we were not told. */
+		if (!process->pid || procfs_exists(process->pid))
+			process->has_exited = false;
+		else if (!process->has_exited)
+			process_table_exit(table, process);
+	}
+}
+
+static void publish_eviction(void *context, u64 key)
+{
+	PUBLISH((struct process_table *)context, on_code_evicted, key);
+}
+
+static void sweep_process(struct process_table *table, struct process *process)
+{
+	if (process->has_exited && process->exit_sweep != table->sweeps) {
+		/* The last to be added first: modes may still use what the backend keeps. */
+		for (unsigned int key = PROCESS_OBSERVERS_MAX; key--;)
+			remove_state(table, process, key);
+		g_hash_table_remove(table->by_pid, GINT_TO_POINTER(process->pid));
+		return;
+	}
+	table->needs_sweep |= process->has_exited;
+	if (!process->has_exited && image_drop_unmapped(process->image))
+		PUBLISH(table, on_change, process);
+	image_sweep(process->image, table->last_sweep_ns);
+	code_cache_sweep(process->codes, table->last_sweep_ns, publish_eviction, table);
+}
+
+void process_table_sweep(struct process_table *table, u64 drained_ns)
+{
+	g_autoptr(GList) processes = g_hash_table_get_values(table->by_pid);
+
+	PUBLISH(table, on_sweep, drained_ns);
+	table->needs_sweep = false;
+	for (const GList *at = processes; at; at = at->next)
+		sweep_process(table, at->data);
+	if (++table->sweeps % SWEEPS_PER_FILE_SWEEP == 0)
+		code_files_sweep(table->files);
+	table->last_sweep_ns = drained_ns;
+}
+
+bool process_table_needs_sweep(const struct process_table *table)
+{
+	return table->needs_sweep;
+}
+
+void process_table_invalidate_stacks(struct process_table *table, struct process *process)
+{
+	process->image->generation++;
+	PUBLISH(table, on_change, process);
+}
+
+struct process_info process_describe(struct process *process)
+{
+	const struct identity *identity = identity_read(&process->identity, process->pid);
+
+	return (struct process_info){ .pid = process->pid,
+				      .start_ns = identity->start_ns,
+				      .name = identity->name,
+				      .container_id = identity->container,
+				      .service = identity->service };
+}
+
+struct image *process_image_at(const struct process *process, u64 time_ns)
+{
+	struct image *image = process->image;
 
 	while (image->start_ns > time_ns && image->previous)
 		image = image->previous;
 	return image;
-}
-
-const struct image *subjects_image(const struct subjects *subjects, pid_t pid)
-{
-	const struct subject *subject = find(subjects, pid);
-
-	return subject ? subject->image : NULL;
-}
-
-void subjects_for_each_image(const struct subjects *subjects, image_callback *callback,
-			     void *context)
-{
-	GHashTableIter iterator;
-	struct subject *subject;
-
-	g_hash_table_iter_init(&iterator, subjects->by_pid);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&subject))
-		if (subject->pid && !subject->exited)
-			callback(subject->image, context);
-}
-
-struct image *subjects_image_of(struct subjects *subjects, struct subject *subject,
-				const struct sample_record *sample)
-{
-	struct image *image = subject_image_at(subject, sample->header.time_ns);
-
-	if (image != subject->image || sample->native_end == WALK_ABSENT || !subject->pid)
-		return image;
-	if (image->born_ns == IMAGE_BORN_UNKNOWN)
-		image->born_ns = sample->born_ns;
-	/* An exec that brought no news. */
-	if (sample->born_ns > image->born_ns) {
-		adopt_again(subjects, subject->pid, sample->born_ns);
-		subject->image->born_ns = MAX(subject->image->born_ns, sample->born_ns);
-		image = subject->image;
-	}
-	if (subject->unpublished || subject->published_ns <= sample->born_ns) {
-		mark_unpublished(subjects, subject);
-		subjects_update(subjects);
-	}
-	return image;
-}
-
-bool subjects_reread(struct subjects *subjects, struct subject *subject)
-{
-	struct image *image = subject->image;
-	u64 now_ns = clock_now_ns();
-
-	if (now_ns < image->next_reread_ns)
-		return false;
-	/* find_detached() misses an exec that takes longer than BIRTH_PATIENCE_NS. */
-	if (!image->space.regions->len && !image->is_watched_again)
-		watch_again(subjects, subject->pid);
-
-	bool changed = reread(subjects, subject);
-
-	image->reread_delay_ns = changed ? 0
-					 : CLAMP(2 * image->reread_delay_ns, REREAD_DELAY_MIN_NS,
-						 REREAD_DELAY_MAX_NS);
-	image->next_reread_ns = now_ns + image->reread_delay_ns;
-	subjects_update(subjects);
-	return changed;
-}
-
-static gboolean sweep_subject(void *pid, void *subject_pointer, void *subjects_pointer)
-{
-	struct subjects *subjects = subjects_pointer;
-	struct subject *subject = subject_pointer;
-	bool was_exited = subject->exited;
-
-	subject->exited = subject->pid && !procfs_exists(subject->pid);
-	if (was_exited && subject->exited) {
-		g_ptr_array_remove_fast(subjects->unpublished, subject);
-		tasks_withdraw(subjects->loader, subject->pid, &subject->table);
-		return true;
-	}
-	if (!subject->exited && image_drop_unmapped(subject->image))
-		mark_unpublished(subjects, subject);
-	image_sweep(subject->image, subjects->last_sweep_ns);
-	code_cache_sweep(subject->codes, subjects->loader, subjects->last_sweep_ns);
-	return false;
-}
-
-void subjects_forget_stacks(struct subjects *subjects, pid_t pid)
-{
-	struct subject *subject = find(subjects, pid);
-
-	if (!subject)
-		return;
-	subject->image->generation++;
-	mark_unpublished(subjects, subject);
-	subjects_update(subjects);
-}
-
-static void age_stacks(void *pid, void *subject, void *unused)
-{
-	stack_cache_age(&((struct subject *)subject)->stacks);
-}
-
-void subjects_age_stacks(struct subjects *subjects)
-{
-	g_hash_table_foreach(subjects->by_pid, age_stacks, NULL);
-}
-
-static void keep_stacks(void *pid, void *subject, void *compaction)
-{
-	stack_cache_keep(&((struct subject *)subject)->stacks, compaction);
-}
-
-void subjects_keep_stacks(struct subjects *subjects, struct compaction *compaction)
-{
-	g_hash_table_foreach(subjects->by_pid, keep_stacks, compaction);
-}
-
-GArray *subjects_take_newcomers(struct subjects *subjects)
-{
-	GArray *pids = subjects->newcomers;
-
-	subjects->newcomers = g_array_new(false, false, sizeof(pid_t));
-	return pids;
-}
-
-bool subjects_have_churned(const struct subjects *subjects)
-{
-	return subjects->churned;
-}
-
-void subjects_sweep(struct subjects *subjects)
-{
-	subjects->churned = false;
-	subjects_update(subjects);
-	tasks_reap(subjects->loader);
-	g_hash_table_foreach_remove(subjects->by_pid, sweep_subject, subjects);
-	if (++subjects->sweeps % SWEEPS_PER_FILE_SWEEP == 0)
-		code_files_sweep(subjects->files);
-	subjects->last_sweep_ns = subjects->as_of_ns;
-	if (subjects->unpublished->len)
-		subjects_update(subjects);
-}
-
-unsigned int subjects_count_running(const struct subjects *subjects)
-{
-	GHashTableIter iterator;
-	unsigned int count = 0;
-	void *pid;
-
-	g_hash_table_iter_init(&iterator, subjects->by_pid);
-	while (g_hash_table_iter_next(&iterator, &pid, NULL))
-		count += procfs_thread_is_alive(procfs_live_thread(GPOINTER_TO_INT(pid))) &&
-			 tasks_has(subjects->loader, GPOINTER_TO_INT(pid));
-	return count;
 }

@@ -124,23 +124,6 @@ static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size
 	return GPOINTER_TO_UINT(id);
 }
 
-/* TRANSITIONAL, with its one call. */
-static void convert_old_kinds(struct frame *frame)
-{
-	extern const struct language python_language, ruby_language;
-
-	if (frame->kind == FRAME_PYTHON)
-		frame->language = &python_language;
-	else if (frame->kind == FRAME_RUBY)
-		frame->language = &ruby_language;
-	else if (frame->kind != FRAME_SCRIPT)
-		return;
-	else if (language_equal(frame->language, &python_language))
-		frame->kind = FRAME_PYTHON;
-	else if (language_equal(frame->language, &ruby_language))
-		frame->kind = FRAME_RUBY;
-}
-
 static struct frame frame_key(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = *frame;
@@ -150,7 +133,7 @@ static struct frame frame_key(struct recording *recording, const struct frame *f
 	key.path = recording_transient_string(recording, frame->path);
 	key.module = recording_transient_string(recording, frame->module);
 	key.mapping = recording_add_mapping(recording, frame->mapping);
-	convert_old_kinds(&key);
+
 	key.language =
 		frame_is_script(&key) ? recording_add_language(recording, key.language) : NULL;
 	return key;
@@ -448,8 +431,7 @@ void recording_set_unit(struct recording *recording, enum unit_kind kind)
 
 void recording_set_unit_by_name(struct recording *recording, const char *name)
 {
-	recording->metadata.count_unit = unit_by_name(recording_string(recording, name));
-	recording->metadata.unit = recording->metadata.count_unit.name; /* TRANSITIONAL */
+	recording->metadata.unit = unit_by_name(recording_string(recording, name));
 }
 
 const char *recording_kind_name(enum recording_kind kind)

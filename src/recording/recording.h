@@ -28,12 +28,6 @@ enum frame_kind {
 	FRAME_MARKER,
 	FRAME_SCRIPT,
 	FRAME_KINDS,
-	/*
-	 * TRANSITIONAL. While these exist, a recording's frames of the two languages have them for
-	 * their kind, however they were added. frame_is_script() works before and after.
-	 */
-	FRAME_PYTHON,
-	FRAME_RUBY,
 };
 
 enum frame_flags {
@@ -77,8 +71,7 @@ struct frame {
 
 static inline bool frame_is_script(const struct frame *frame)
 {
-	return frame->kind == FRAME_SCRIPT ||
-	       frame->kind > FRAME_KINDS; /* TRANSITIONAL: the second */
+	return frame->kind == FRAME_SCRIPT;
 }
 
 /* A script function whose name was lost. It has no file, but must not pass for a method in C. */
@@ -224,10 +217,9 @@ enum roots_guess {
 /* Facts about the whole. Strings come from recording_string(), and may be NULL. */
 struct metadata {
 	enum recording_kind kind;
-	struct unit count_unit; /* set by recording_set_unit() */
+	struct unit unit; /* set by recording_set_unit() */
 	unsigned int traced_flags;
-	/* TRANSITIONAL: those three as text. Setting one overrides it; see metadata_kind(). */
-	const char *command, *unit, *traced;
+
 	const char *event; /* as given to -e */
 	const char *command_line; /* transect's */
 	const char *target; /* the profiled program's command line, or some other title */
@@ -374,11 +366,6 @@ bool frame_set_kind_by_name(struct frame *frame, const char *name, const struct 
 /* "profile", "trace" and so on; NULL for RECORDING_IMPORTED. */
 const char *recording_kind_name(enum recording_kind kind);
 
-/* TRANSITIONAL: once the texts are gone, each of these three is its field. */
-enum recording_kind metadata_kind(const struct metadata *metadata);
-struct unit metadata_unit(const struct metadata *metadata);
-unsigned int metadata_traced(const struct metadata *metadata);
-
 uint64_t recording_loss_total(const struct recording *recording, enum loss_effect effect);
 
 static inline const struct frame *recording_frame(const struct recording *recording, uint32_t id)
@@ -414,7 +401,7 @@ static inline const struct task_info *recording_task(const struct recording *rec
 
 static inline struct unit recording_unit(const struct recording *recording)
 {
-	return metadata_unit(&recording->metadata);
+	return recording->metadata.unit;
 }
 
 static inline bool recording_counts_samples(const struct recording *recording)
@@ -424,13 +411,7 @@ static inline bool recording_counts_samples(const struct recording *recording)
 
 static inline bool recording_is(const struct recording *recording, enum recording_kind kind)
 {
-	return metadata_kind(&recording->metadata) == kind;
-}
-
-/* TRANSITIONAL: use recording_is(). */
-static inline bool recording_is_of(const struct recording *recording, const char *command)
-{
-	return !g_strcmp0(recording_kind_name(metadata_kind(&recording->metadata)), command);
+	return recording->metadata.kind == kind;
 }
 
 /* Whether it has any of the tables of trace.h. */
@@ -441,5 +422,5 @@ static inline bool recording_has_trace(const struct recording *recording)
 
 static inline bool recording_traces(const struct recording *recording, enum traced_flags flag)
 {
-	return metadata_traced(&recording->metadata) & flag;
+	return recording->metadata.traced_flags & flag;
 }

@@ -1,10 +1,7 @@
-/* Captures with BPF where that works, and otherwise without. */
+/* Captures with BPF where that works, and otherwise with ptrace. */
 #pragma once
 
-#include "backend/driver.h"
-#include "backend/options.h"
-#include "recording/recording.h"
+#include "pipeline/pipeline.h"
 
-/* As capture_new(). Sets `options->backend` to the one in use. */
-struct driver *backend_open(struct capture_options *options, struct recording *recording,
-			    GError **error);
+/* Sets `open_backend` and `programs`. */
+void backend_choose(struct pipeline_options *options);

@@ -8,22 +8,23 @@
 #define HALVINGS_MAX 6
 #define NOTE_START "For --max-overhead, "
 
-static uint64_t spent_ns(const struct driver *driver)
+static uint64_t spent_ns(const struct pipeline *pipeline)
 {
 	struct timespec own;
 
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
-	return own.tv_sec * NS_PER_SECOND + own.tv_nsec + driver->spent_in_kernel_ns(driver);
+	return own.tv_sec * NS_PER_SECOND + own.tv_nsec + pipeline_kernel_cost_ns(pipeline);
 }
 
-void governor_step(struct governor *governor, struct driver *driver, struct recording *recording)
+void governor_step(struct governor *governor, struct pipeline *pipeline)
 {
+	struct recording *recording = pipeline->recording;
 	uint64_t now_ns = clock_now_ns();
 
 	if (!governor->limit_percent || now_ns - governor->since_ns < WINDOW_NS)
 		return;
 
-	uint64_t total_ns = spent_ns(driver);
+	uint64_t total_ns = spent_ns(pipeline);
 	double excess = 100 * (double)(total_ns - governor->spent_ns) /
 			(double)(now_ns - governor->since_ns) / governor->limit_percent;
 	unsigned int halvings = governor->halvings;
@@ -34,7 +35,7 @@ void governor_step(struct governor *governor, struct driver *driver, struct reco
 	for (; governor->since_ns && excess > 1 && halvings < HALVINGS_MAX; halvings++)
 		excess /= 2;
 	if (halvings != governor->halvings)
-		driver->thin(driver, 1U << halvings);
+		pipeline_set_rate_divisor(pipeline, 1U << halvings);
 	if (halvings) {
 		g_autofree char *note =
 			g_strdup_printf(NOTE_START "some samples were taken at 1/%u of "

@@ -1,8 +1,7 @@
 /* Keeps what capture costs within a limit, by taking only one sample in so many. */
 #pragma once
 
-#include "backend/driver.h"
-#include "recording/recording.h"
+#include "pipeline/pipeline.h"
 
 /* All zero but the first is a new one. */
 struct governor {
@@ -12,7 +11,7 @@ struct governor {
 };
 
 /* Call it often. */
-void governor_step(struct governor *governor, struct driver *driver, struct recording *recording);
+void governor_step(struct governor *governor, struct pipeline *pipeline);
 
 /* What it has noted holds for one period. */
 void governor_drop_notes(struct recording *recording);

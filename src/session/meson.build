@@ -3,5 +3,9 @@ core_sources += files(
   'governor.c',
   'launch.c',
   'lifetime.c',
+  'periods.c',
+  'session.c',
   'signal_helper.c',
+  'signals.c',
+  'worker.c',
 )

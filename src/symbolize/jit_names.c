@@ -1,11 +1,12 @@
 #include "symbolize/jit_names.h"
 
 #include "base/clock.h"
-#include "base/procfs.h"
+
 #include "symbolize/perf_map.h"
 
+#define JIT_NAME "[jit]"
+
 struct jit_process {
-	pid_t pid;
 	u64 image_start_ns;
 	struct perf_map *map; /* may be NULL */
 	u64 read_ns;
@@ -16,31 +17,9 @@ struct jit_process {
 struct jit_names {
 	struct recording *recording;
 	bool addresses;
-	GHashTable *by_pid;
+	struct process_table *processes;
+	unsigned int key; /* of struct jit_process */
 };
-
-static void free_process(void *pointer)
-{
-	struct jit_process *process = pointer;
-
-	perf_map_free(process->map);
-	g_hash_table_unref(process->nameless);
-	g_free(process);
-}
-
-struct jit_names *jit_names_new(struct recording *recording, bool addresses)
-{
-	struct jit_names names = { recording, addresses,
-				   g_hash_table_new_full(NULL, NULL, NULL, free_process) };
-
-	return g_memdup2(&names, sizeof(names));
-}
-
-void jit_names_free(struct jit_names *names)
-{
-	g_hash_table_unref(names->by_pid);
-	g_free(names);
-}
 
 static void read_map(struct jit_process *process)
 {
@@ -71,27 +50,59 @@ static bool is_new_code(struct jit_process *process, u64 address)
 	       !g_hash_table_contains(process->nameless, GSIZE_TO_POINTER(address));
 }
 
+static void free_process(struct jit_process *process)
+{
+	perf_map_free(process->map);
+	g_hash_table_unref(process->nameless);
+	g_free(process);
+}
+
+static struct jit_process *process_of(struct jit_names *names, const struct image *image)
+{
+	struct process *entry = process_table_get(names->processes, image->pid);
+	struct jit_process *process = process_state(entry, names->key);
+
+	if (process && process->image_start_ns == image->start_ns)
+		return process;
+	if (process)
+		free_process(process);
+	process = g_new(struct jit_process, 1);
+	*process = (struct jit_process){ image->start_ns, perf_map_new(image->pid),
+					 .nameless = g_hash_table_new(NULL, NULL) };
+	return process_set_state(entry, names->key, process);
+}
+
+/* Code that no other JIT has named is the interpreter's own, and its script frames say what runs.
+ */
+static struct frame name_beside_runtime(const struct jit_names *names, struct jit_process *process,
+					const struct image *image, u64 address,
+					struct frame nameless)
+{
+	struct frame named = nameless;
+
+	nameless.flags = FRAME_ENGINE;
+	if (!describe(names, process, address, &named) ||
+	    runtime_owns_perf_symbol(image->runtime->type, named.name))
+		return nameless;
+	return named;
+}
+
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 			 const struct native_frame *native)
 {
-	struct jit_process *process =
-		g_hash_table_lookup(names->by_pid, GINT_TO_POINTER(image->pid));
+	struct jit_process *process = process_of(names, image);
 	u64 address = native->address;
 	struct frame frame = { .name = JIT_NAME,
 			       .kind = FRAME_NATIVE,
 			       .address = names->addresses ? address + native->returned : 0 };
 	void *id;
 
-	if (!process || process->image_start_ns != image->start_ns) {
-		process = g_new(struct jit_process, 1);
-		*process =
-			(struct jit_process){ image->pid, image->start_ns, perf_map_new(image->pid),
-					      .nameless = g_hash_table_new(NULL, NULL) };
-		g_hash_table_insert(names->by_pid, GINT_TO_POINTER(image->pid), process);
-	}
-	if (clock_now_ns() - process->read_ns > NS_PER_MS || is_new_code(process, address))
+	if (clock_now_ns() - process->read_ns > NS_PER_MS ||
+	    (!image->runtime && is_new_code(process, address)))
 		read_map(process);
-	if (!process->map || describe(names, process, address, &frame))
+	if (image->runtime)
+		frame = name_beside_runtime(names, process, image, address, frame);
+	if (image->runtime || !process->map || describe(names, process, address, &frame))
 		return recording_add_frame(names->recording, &frame);
 	if (!g_hash_table_lookup_extended(process->nameless, GSIZE_TO_POINTER(address), NULL,
 					  &id)) {
@@ -117,12 +128,12 @@ static void name_late(struct jit_names *names, struct jit_process *process)
 	}
 }
 
-static void compact_nameless(void *pid, void *process, void *compaction)
+static void compact_nameless(struct jit_process *process, const struct compaction *compaction)
 {
 	GHashTableIter iterator;
 	void *id;
 
-	g_hash_table_iter_init(&iterator, ((struct jit_process *)process)->nameless);
+	g_hash_table_iter_init(&iterator, process->nameless);
 	while (g_hash_table_iter_next(&iterator, NULL, &id)) {
 		uint32_t frame = compaction_frame(compaction, GPOINTER_TO_UINT(id));
 
@@ -135,30 +146,48 @@ static void compact_nameless(void *pid, void *process, void *compaction)
 
 void jit_names_compact(struct jit_names *names, const struct compaction *compaction)
 {
-	g_hash_table_foreach(names->by_pid, compact_nameless, (void *)compaction);
+	g_autoptr(GPtrArray) processes = process_table_list(names->processes, names->key);
+
+	for (guint index = 0; index < processes->len; index++)
+		compact_nameless(process_state(processes->pdata[index], names->key), compaction);
 }
 
-GArray *jit_names_update(struct jit_names *names)
+/* An exited process's map is read too, until the table removes it: the JVM writes one as it exits.
+ */
+void jit_names_update(struct jit_names *names)
 {
-	GArray *replaced = g_array_new(false, false, sizeof(pid_t));
-	GHashTableIter iterator;
-	void *pointer;
+	g_autoptr(GPtrArray) processes = process_table_list(names->processes, names->key);
 
-	g_hash_table_iter_init(&iterator, names->by_pid);
-	while (g_hash_table_iter_next(&iterator, NULL, &pointer)) {
-		struct jit_process *process = pointer;
-		/* First, since the JVM writes its map as it exits. */
-		bool exited = !procfs_exists(process->pid);
+	for (guint index = 0; index < processes->len; index++) {
+		struct jit_process *process = process_state(processes->pdata[index], names->key);
 
 		read_map(process);
 		name_late(names, process);
 		if (process->map)
 			perf_map_sweep(process->map);
 		if (process->replaced)
-			g_array_append_val(replaced, process->pid);
+			process_table_invalidate_stacks(names->processes, processes->pdata[index]);
 		process->replaced = false;
-		if (exited)
-			g_hash_table_iter_remove(&iterator);
 	}
-	return replaced;
+}
+
+static void on_remove(void *context, struct process *entry, void *process)
+{
+	free_process(process);
+}
+
+struct jit_names *jit_names_new(struct recording *recording, struct process_table *processes,
+				bool addresses)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct jit_names names = { recording, addresses, processes,
+				   process_table_add_observer(processes, &observer, NULL) };
+
+	return g_memdup2(&names, sizeof(names));
+}
+
+void jit_names_free(struct jit_names *names)
+{
+	process_table_remove_observer(names->processes, names->key);
+	g_free(names);
 }

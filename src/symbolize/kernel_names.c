@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/bpf/maps/program_symbols.h"
+#include "abi/platform.h"
 #include "base/clock.h"
 #include "elf/binary.h"
 
@@ -13,6 +13,7 @@ struct kernel_names {
 	GThread *loader; /* while there is one, the next two are its own */
 	struct kernel_symbols *symbols;
 	guint modules; /* a digest of which are loaded where */
+	struct program_lister lister;
 	GArray *programs; /* of struct symbol */
 	GStringChunk *program_names;
 	u32 newest_program;
@@ -70,10 +71,11 @@ static void need_symbols(struct kernel_names *names)
 	await_loader(names);
 }
 
-struct kernel_names *kernel_names_new(void)
+struct kernel_names *kernel_names_new(struct program_lister programs)
 {
 	struct kernel_names *names = g_new0(struct kernel_names, 1);
 
+	names->lister = programs;
 	names->program_names = g_string_chunk_new(1024);
 	return names;
 }
@@ -98,12 +100,12 @@ bool kernel_names_are_hidden(struct kernel_names *names)
 static void refresh(struct kernel_names *names)
 {
 	if (names->programs && clock_now_ns() - names->refreshed_ns < REFRESH_INTERVAL_NS &&
-	    !bpf_programs_are_newer(names->newest_program))
+	    !names->lister.has_newer(names->newest_program))
 		return;
 	if (names->modules != digest_modules())
 		load_symbols(names);
 	g_clear_pointer(&names->programs, g_array_unref);
-	names->programs = bpf_programs_list(names->program_names, &names->newest_program);
+	names->programs = names->lister.list(names->program_names, &names->newest_program);
 	names->refreshed_ns = clock_now_ns();
 }
 
@@ -142,7 +144,8 @@ struct kernel_symbol kernel_names_find(struct kernel_names *names, const u64 *st
 	if (!index || symbol.address != stack[index])
 		return symbol;
 
-	bool interrupted = g_str_has_prefix(find(names, stack[index - 1]).name ?: "", "asm_");
+	bool interrupted = g_str_has_prefix(find(names, stack[index - 1]).name ?: "",
+					    PLATFORM_KERNEL_ENTRY_PREFIX);
 
 	return find(names, stack[index] - !interrupted);
 }

@@ -1,11 +1,21 @@
 /* Names kernel addresses, keeping up with modules and BPF programs that come and go. */
 #pragma once
 
+#include <glib.h>
+
 #include "symbolize/kallsyms.h"
 
 struct kernel_names;
 
-struct kernel_names *kernel_names_new(void);
+/* Lists the kernel's BPF programs, whose sizes kallsyms does not give. */
+struct program_lister {
+	/* A new array of struct symbol, with names in `names`. Sets the id of the newest program.
+	 */
+	GArray *(*list)(GStringChunk *names, u32 *newest);
+	bool (*has_newer)(u32 newest);
+};
+
+struct kernel_names *kernel_names_new(struct program_lister programs);
 void kernel_names_free(struct kernel_names *names);
 
 /* Has a thread read the symbols, once. That takes tens of milliseconds, which lookups wait for. */

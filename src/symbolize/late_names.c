@@ -11,7 +11,7 @@
 
 struct late_names {
 	struct recording *recording;
-	const struct capture_options *options;
+	bool source_lines;
 	struct sources *sources;
 	const char *directory;
 	GHashTable *by_file; /* struct code_file -> a table of frame id -> address */
@@ -23,14 +23,13 @@ static GHashTable *new_file_table(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
 }
 
-struct late_names *late_names_new(struct recording *recording,
-				  const struct capture_options *options, struct sources *sources,
-				  const char *directory)
+struct late_names *late_names_new(struct recording *recording, bool source_lines,
+				  struct sources *sources, const char *directory)
 {
-	struct late_names late = { recording, options, sources, directory,
+	struct late_names late = { recording, source_lines, sources, directory,
 				   .downloads = debug_file_has_servers() };
 
-	if (!late.downloads && !options->source_lines)
+	if (!late.downloads && !source_lines)
 		return NULL;
 	late.by_file = new_file_table();
 	return g_memdup2(&late, sizeof(late));
@@ -120,7 +119,7 @@ static void download(struct late_names *late, struct code_file *file)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!late->downloads || code_has_debug_info(file->code, late->options->source_lines))
+	if (!late->downloads || code_has_debug_info(file->code, late->source_lines))
 		return;
 
 	struct binary *debug = download_safely(file->binary, &error);
@@ -129,7 +128,7 @@ static void download(struct late_names *late, struct code_file *file)
 		code_add_debug_file(file->code, debug);
 	/* One time-out is enough. */
 	if (error) {
-		late->options->notice(error->message);
+		g_message("%s", error->message);
 		late->downloads = false;
 	}
 }
@@ -180,7 +179,7 @@ static void finish_file(void *file_pointer, void *frames, void *late_pointer)
 	if (!binary_is_intact(file->binary))
 		return;
 	download(late, file);
-	if (late->options->source_lines)
+	if (late->source_lines)
 		source = source_map_open(code_debug_binary(file->code), file->mapping.path,
 					 code_files_open_related, file);
 	g_hash_table_iter_init(&iterator, frames);

@@ -9,9 +9,8 @@ struct late_names;
 
 /* NULL if there will be nothing to do. Paths below `directory`, which may be NULL, are shortened.
  */
-struct late_names *late_names_new(struct recording *recording,
-				  const struct capture_options *options, struct sources *sources,
-				  const char *directory);
+struct late_names *late_names_new(struct recording *recording, bool source_lines,
+				  struct sources *sources, const char *directory);
 void late_names_free(struct late_names *late);
 
 /* Notes a frame, which must be used for nothing but this address or its function. Keeps the file.

@@ -20,7 +20,6 @@ struct owner {
 	u32 uid, gid;
 	struct file_access *access; /* NULL if it had gone by then */
 	GHashTable *tried; /* paths */
-	bool exited;
 };
 
 /*
@@ -45,7 +44,11 @@ struct queues {
 struct sources {
 	struct recording *recording;
 	bool outlast_processes;
-	GHashTable *owners; /* by pid */
+	struct process_table *processes;
+	unsigned int key; /* of struct owner */
+	int owner_count;
+	GHashTable
+		*departed; /* with `outlast_processes`: owners that the table has removed, by pid */
 	GHashTable *found; /* by path: when it was last read */
 	struct queues queues;
 	size_t pending;
@@ -96,35 +99,61 @@ static void *read_files(void *pointer)
 	return NULL;
 }
 
-struct sources *sources_new(struct recording *recording, bool outlast_processes)
+/* An owner keeps a container's file systems in use, so the reading thread releases it. */
+static void on_remove(void *context, struct process *process, void *state)
 {
-	struct sources sources = {
+	struct sources *sources = context;
+	struct owner *owner = state;
+
+	if (sources->outlast_processes) {
+		sources->owner_count -= !g_hash_table_insert(sources->departed,
+							     GINT_TO_POINTER(process->pid), owner);
+		return;
+	}
+
+	struct request release = { g_steal_pointer(&owner->access) };
+
+	if (release.access)
+		g_async_queue_push(sources->queues.requests, g_memdup2(&release, sizeof(release)));
+	free_owner(owner);
+	sources->owner_count--;
+}
+
+struct sources *sources_new(struct recording *recording, struct process_table *processes,
+			    bool outlast_processes)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct sources *sources = g_new(struct sources, 1);
+
+	*sources = (struct sources){
 		.recording = recording,
 		.outlast_processes = outlast_processes,
-		.owners = g_hash_table_new_full(NULL, NULL, NULL, free_owner),
+		.processes = processes,
+		.key = process_table_add_observer(processes, &observer, sources),
+		.departed = g_hash_table_new_full(NULL, NULL, NULL, free_owner),
 		.found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.queues = { g_async_queue_new_full(free_request),
 			    g_async_queue_new_full(free_request),
 			    g_atomic_rc_box_new0(atomic_size_t) },
 	};
-
-	g_async_queue_ref(sources.queues.requests);
-	g_async_queue_ref(sources.queues.answers);
-	g_atomic_rc_box_acquire((void *)sources.queues.bytes);
+	g_async_queue_ref(sources->queues.requests);
+	g_async_queue_ref(sources->queues.answers);
+	g_atomic_rc_box_acquire((void *)sources->queues.bytes);
 	g_thread_unref(g_thread_new("sources", read_files,
-				    g_memdup2(&sources.queues, sizeof(sources.queues))));
-	return g_memdup2(&sources, sizeof(sources));
+				    g_memdup2(&sources->queues, sizeof(sources->queues))));
+	return sources;
 }
 
 void sources_free(struct sources *sources)
 {
 	if (!sources)
 		return;
+	process_table_remove_observer(sources->processes, sources->key);
 	g_async_queue_push_front(sources->queues.requests, g_new0(struct request, 1));
 	g_async_queue_unref(sources->queues.requests);
 	g_async_queue_unref(sources->queues.answers);
 	g_atomic_rc_box_release(sources->queues.bytes);
-	g_hash_table_unref(sources->owners);
+	g_hash_table_unref(sources->departed);
 	g_hash_table_unref(sources->found);
 	g_free(sources);
 }
@@ -141,25 +170,32 @@ void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t 
 	if (!sources)
 		return;
 
-	void *pid = GINT_TO_POINTER(id);
-	const struct owner *known = g_hash_table_lookup(sources->owners, pid);
+	struct process *process = process_table_get(sources->processes, id);
+	struct owner *known = process_state(process, sources->key);
 	struct owner owner = { born_ns, uid, gid };
 
 	if (known ? known->born_ns == owner.born_ns && known->uid == owner.uid &&
 			    known->gid == owner.gid
-		  : (int)g_hash_table_size(sources->owners) +
-				    g_async_queue_length(sources->queues.requests) >=
+		  : sources->owner_count + g_async_queue_length(sources->queues.requests) >=
 			    OWNERS_MAX)
 		return;
 	owner.access = file_access_new(id, owner.uid, owner.gid);
 	owner.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_hash_table_insert(sources->owners, pid, g_memdup2(&owner, sizeof(owner)));
+	if (known)
+		free_owner(known);
+	sources->owner_count += !known;
+	process_set_state(process, sources->key, g_memdup2(&owner, sizeof(owner)));
+}
+
+static struct owner *find_owner(const struct sources *sources, pid_t pid)
+{
+	return process_state(process_table_find(sources->processes, pid), sources->key)
+		       ?: g_hash_table_lookup(sources->departed, GINT_TO_POINTER(pid));
 }
 
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
-	struct owner *owner =
-		sources ? g_hash_table_lookup(sources->owners, GINT_TO_POINTER(pid)) : NULL;
+	struct owner *owner = sources ? find_owner(sources, pid) : NULL;
 
 	/* What a relative path meant when the file was loaded is not known. */
 	if (!owner || !path || !g_path_is_absolute(path))
@@ -209,31 +245,10 @@ static void take_answers(struct sources *sources, int64_t patience_us)
 	}
 }
 
-static gboolean release_if_long_exited(void *pid, void *pointer, void *requests)
-{
-	struct owner *owner = pointer;
-	bool had_exited = owner->exited;
-
-	owner->exited = !procfs_exists(GPOINTER_TO_INT(pid));
-	if (!had_exited || !owner->exited)
-		return false;
-
-	struct request release = { g_steal_pointer(&owner->access) };
-
-	if (release.access)
-		g_async_queue_push(requests, g_memdup2(&release, sizeof(release)));
-	return true;
-}
-
 void sources_update(struct sources *sources)
 {
-	if (!sources)
-		return;
-	take_answers(sources, 0);
-	/* An owner keeps a container's file systems in use. */
-	if (!sources->outlast_processes)
-		g_hash_table_foreach_remove(sources->owners, release_if_long_exited,
-					    sources->queues.requests);
+	if (sources)
+		take_answers(sources, 0);
 }
 
 static gboolean is_dropped(void *path, void *value, void *kept)
@@ -241,9 +256,15 @@ static gboolean is_dropped(void *path, void *value, void *kept)
 	return !g_hash_table_contains(kept, path);
 }
 
-static void forget_tried(void *pid, void *owner, void *kept)
+static void forget_tried(const struct sources *sources, GHashTable *kept)
 {
-	g_hash_table_foreach_remove(((struct owner *)owner)->tried, is_dropped, kept);
+	g_autoptr(GPtrArray) processes = process_table_list(sources->processes, sources->key);
+
+	for (guint index = 0; index < processes->len; index++) {
+		const struct owner *owner = process_state(processes->pdata[index], sources->key);
+
+		g_hash_table_foreach_remove(owner->tried, is_dropped, kept);
+	}
 }
 
 void sources_compact(struct sources *sources)
@@ -263,7 +284,7 @@ void sources_compact(struct sources *sources)
 	g_hash_table_foreach_remove(sources->found, is_dropped, kept);
 	/* While a file system hangs, requests must not be repeated behind it. */
 	if (!sources->is_stalled)
-		g_hash_table_foreach(sources->owners, forget_tried, kept);
+		forget_tried(sources, kept);
 	sources->is_stalled = sources->pending;
 }
 

@@ -3,13 +3,13 @@
 
 #include <sys/types.h>
 
-#include "abi/sample.h"
-#include "recording/recording.h"
+#include "process/table.h"
 
 struct sources;
 
 /* With `outlast_processes`, a process's files can be asked for until the end. */
-struct sources *sources_new(struct recording *recording, bool outlast_processes);
+struct sources *sources_new(struct recording *recording, struct process_table *processes,
+			    bool outlast_processes);
 
 /* These do nothing if `sources` is NULL. */
 void sources_free(struct sources *sources);
@@ -23,7 +23,7 @@ void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t 
 /* Starts reading a file, by the path that the process has for it. `path` may be NULL. */
 void sources_want(struct sources *sources, pid_t pid, const char *path);
 
-/* Takes what has been read, and lets go of processes that exited before the call before. */
+/* Adds the files that have been read to the recording. */
 void sources_update(struct sources *sources);
 
 /* Forgets the files that a compaction has dropped, so that they are read again when wanted. */

@@ -1,7 +1,9 @@
 #include "symbolize/stack_builder.h"
 
+#include "abi/platform.h"
 #include "symbolize/interleave.h"
 
+#define MISSED_USER "[Missed User Stack]"
 #define MISSED_KERNEL "[Missed Kernel Stack]"
 #define PATH_KEPT 512
 #define LOCK_SPREAD 0x9e3779b97f4a7c15ULL
@@ -9,8 +11,7 @@
 struct stack_builder {
 	struct recording *recording;
 	struct symbolizer *symbolizer;
-	struct bpf_loader *loader;
-
+	struct stack_builder_options options;
 	uint32_t last_path[PATH_KEPT]; /* the stacks on the way to the last sample's, by depth */
 
 	/* The sample in hand. */
@@ -23,13 +24,13 @@ struct stack_builder {
 };
 
 struct stack_builder *stack_builder_new(struct recording *recording, struct symbolizer *symbolizer,
-					struct bpf_loader *loader)
+					const struct stack_builder_options *options)
 {
 	struct stack_builder *builder = g_new0(struct stack_builder, 1);
 
 	builder->recording = recording;
 	builder->symbolizer = symbolizer;
-	builder->loader = loader;
+	builder->options = *options;
 	return builder;
 }
 
@@ -70,8 +71,7 @@ static void push_cut(struct stack_builder *builder, uint32_t flags, enum capture
 
 static void push_missed(struct stack_builder *builder, bool user, enum capture_loss loss)
 {
-	push(builder, symbolizer_marker(builder->symbolizer,
-					user ? STACK_BUILDER_MISSED_USER : MISSED_KERNEL,
+	push(builder, symbolizer_marker(builder->symbolizer, user ? MISSED_USER : MISSED_KERNEL,
 					user ? FRAME_MARKER : FRAME_KERNEL, 0));
 	note_loss(builder, loss);
 }
@@ -138,25 +138,22 @@ static void push_natives(struct stack_builder *builder, size_t last)
 	}
 }
 
-static void push_script(struct stack_builder *builder, const struct subject *subject,
+static void push_script(struct stack_builder *builder, struct process *process,
 			const struct sample_record *sample, const struct script_frame *frame)
 {
-	const struct script_code *code = code_cache_find(subject->codes, frame->code);
+	const struct script_code *code = code_cache_find(process->codes, frame->code);
 
 	if (frame->flags & SCRIPT_COLLECTOR) {
 		push_marker(builder, FRAME_NAME_GC);
 		return;
 	}
-	if (!code)
+	if (!code) {
 		note_loss(builder, PARTIAL_SCRIPT_NAME);
-	if (!code && builder->loader) {
-		/* Its page may just have been away, as during a copy on write. */
-		bpf_loader_forget(builder->loader, builder->loader->known_code, frame->code);
-		bpf_loader_forget(builder->loader, builder->loader->known_stacks,
-				  sample->key.stack);
+		builder->options.on_missing_code(builder->options.context, frame->code,
+						 sample->key.stack);
 	}
 	push(builder,
-	     symbolizer_script(builder->symbolizer, subject->codes, sample->runtime, code, frame));
+	     symbolizer_script(builder->symbolizer, process, sample->runtime, code, frame));
 }
 
 static enum capture_loss script_loss(const struct interleave_input *input, enum walk_end end)
@@ -171,7 +168,7 @@ static enum capture_loss script_loss(const struct interleave_input *input, enum 
 	return LOST_NOTHING;
 }
 
-static void push_user(struct stack_builder *builder, const struct subject *subject,
+static void push_user(struct stack_builder *builder, struct process *process,
 		      const struct image *image, const struct sample_record *sample)
 {
 	struct interleave_input *input = &builder->input;
@@ -200,7 +197,7 @@ static void push_user(struct stack_builder *builder, const struct subject *subje
 		push_natives(builder, builder->hosts[index]);
 		if (script && index + 1 == input->script_count)
 			push_cut(builder, FRAME_CUTS_SCRIPT, script);
-		push_script(builder, subject, sample, &input->scripts[index]);
+		push_script(builder, process, sample, &input->scripts[index]);
 	}
 	if (sample->lock == LOCK_AWAITED && input->script_count)
 		push_marker(builder, FRAME_NAME_GIL);
@@ -212,6 +209,9 @@ static void push_user(struct stack_builder *builder, const struct subject *subje
 static bool kernel_frame_is(struct stack_builder *builder, const struct sample_record *sample,
 			    size_t index, const char *const *prefixes)
 {
+	if (!symbolizer_has_kernel(builder->symbolizer))
+		return false;
+
 	const char *name =
 		recording_frame(builder->recording,
 				symbolizer_kernel(builder->symbolizer, sample->words, index))
@@ -230,7 +230,7 @@ static size_t count_own_frames(struct stack_builder *builder, const struct sampl
 					   "__traceiter_", "bpf_get_stack", NULL };
 	size_t count = 0;
 
-	while (count < sample->kernel_count && builder->loader->settings.slots_per_cpu > 1 &&
+	while (count < sample->kernel_count && builder->options.has_bpf_frames &&
 	       kernel_frame_is(builder, sample, count, own))
 		count++;
 	return count;
@@ -241,8 +241,7 @@ static size_t count_own_frames(struct stack_builder *builder, const struct sampl
 static size_t count_interrupt_frames(struct stack_builder *builder,
 				     const struct sample_record *sample)
 {
-	static const char *const entries[] = { "asm_sysvec_", "asm_common_interrupt", "fred_extint",
-					       NULL };
+	static const char *const entries[] = { PLATFORM_KERNEL_INTERRUPT_PREFIXES, NULL };
 
 	for (size_t index = 0; sample->purpose == PURPOSE_WAKER && index < sample->kernel_count;
 	     index++)
@@ -251,10 +250,10 @@ static size_t count_interrupt_frames(struct stack_builder *builder,
 	return 0;
 }
 
-struct resolved_stack stack_builder_build(struct stack_builder *builder,
-					  const struct subject *subject, const struct image *image,
+struct resolved_stack stack_builder_build(struct stack_builder *builder, struct process *process,
 					  const struct sample_record *sample)
 {
+	const struct image *image = process_image_at(process, sample->header.time_ns);
 	size_t own = count_own_frames(builder, sample),
 	       interrupt = count_interrupt_frames(builder, sample);
 
@@ -268,8 +267,8 @@ struct resolved_stack stack_builder_build(struct stack_builder *builder,
 	if (sample->kernel_end == WALK_TOO_DEEP && !interrupt)
 		push_cut(builder, FRAME_CUTS_NATIVE, PARTIAL_TOO_DEEP);
 	if (!interrupt)
-		push_user(builder, subject, image, sample);
-	if (!builder->loader || !builder->loader->settings.kernel_stacks)
+		push_user(builder, process, image, sample);
+	if (!builder->options.kernel_stacks)
 		return builder->result;
 	if (sample->kernel_end == WALK_UNREADABLE)
 		push_missed(builder, false, MISSED_KERNEL_STACK);
@@ -278,9 +277,16 @@ struct resolved_stack stack_builder_build(struct stack_builder *builder,
 	return builder->result;
 }
 
-struct resolved_stack stack_builder_missed(struct stack_builder *builder, bool user_stacks)
+struct resolved_stack stack_builder_missed(struct stack_builder *builder, enum capture_loss loss)
 {
 	builder->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
-	push_missed(builder, user_stacks, MISSED_NO_ROOM);
+	push_missed(builder, builder->options.user_stacks, loss);
+	return builder->result;
+}
+
+struct resolved_stack stack_builder_in_kernel(struct stack_builder *builder)
+{
+	builder->result = (struct resolved_stack){ STACK_EMPTY, PARTIAL_IN_KERNEL };
+	push(builder, symbolizer_marker(builder->symbolizer, "[kernel]", FRAME_KERNEL, 0));
 	return builder->result;
 }

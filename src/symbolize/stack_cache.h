@@ -1,6 +1,10 @@
-/* What the kernel's ids of one process's stacks stand for in the recording. */
+/*
+ * Maps the kernel's stack ids to stacks of the recording. An id is unique to its process. In a long
+ * capture, an id that is not used for two periods is dropped.
+ */
 #pragma once
 
+#include "process/table.h"
 #include "recording/transform/compaction.h"
 
 #define LOCK_ID_BITS 21
@@ -13,25 +17,24 @@ struct resolved_stack {
 	uint32_t lock_id : LOCK_ID_BITS; /* a hash of the sample's `held_lock` */
 };
 
-struct stack_cache {
-	/* Private. From id to struct resolved_stack, which is packed into the pointer. */
-	GHashTable *current;
-	GHashTable *old; /* those of the period before */
-};
+struct stack_cache;
 
-void stack_cache_init(struct stack_cache *cache);
-void stack_cache_clear(struct stack_cache *cache);
+/* The table is borrowed. */
+struct stack_cache *stack_cache_new(struct process_table *processes);
+void stack_cache_free(struct stack_cache *cache);
 
-void stack_cache_add(struct stack_cache *cache, uint64_t id, struct resolved_stack stack);
+void stack_cache_add(struct stack_cache *cache, pid_t pid, uint64_t id,
+		     struct resolved_stack stack);
 
 /* Returns false, and leaves `stack` alone, if the id is not known. */
-bool stack_cache_find(const struct stack_cache *cache, uint64_t id, struct resolved_stack *stack);
+bool stack_cache_find(const struct stack_cache *cache, pid_t pid, uint64_t id,
+		      struct resolved_stack *stack);
 
 /* Keeps a stack through the next aging, if its id is known. */
-void stack_cache_refresh(struct stack_cache *cache, uint64_t id);
+void stack_cache_refresh(struct stack_cache *cache, pid_t pid, uint64_t id);
 
-/* Drops the old stacks, and makes the others old. */
+/* Drops the stacks that have been neither added nor refreshed since the previous call. */
 void stack_cache_age(struct stack_cache *cache);
 
 /* Keeps all its stacks through the compaction, and takes on their new numbers. */
-void stack_cache_keep(struct stack_cache *cache, struct compaction *compaction);
+void stack_cache_compact(struct stack_cache *cache, struct compaction *compaction);

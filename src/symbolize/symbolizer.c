@@ -8,8 +8,16 @@
 /* For one process, which can make positions up. */
 #define SCRIPT_FRAMES_KNOWN_MAX 65536
 
+/* The recording's frames for one process's script code, as of the symbolizer's `generation`. */
+struct script_frames {
+	GHashTable *by_position;
+	u32 generation;
+};
+
 struct symbolizer {
 	struct recording *recording;
+	struct process_table *processes;
+	unsigned int key; /* of struct script_frames */
 	struct kernel_names *kernel;
 	struct jit_names *jit;
 	struct late_names *late; /* may be NULL */
@@ -40,23 +48,31 @@ static GHashTable *current(const struct symbolizer *symbolizer, GHashTable *fram
 	return frames;
 }
 
-struct symbolizer *symbolizer_new(struct recording *recording,
-				  const struct capture_options *options,
-				  struct kernel_names *kernel, const char *directory)
+static void on_remove(void *context, struct process *process, void *state)
 {
+	g_hash_table_unref(((struct script_frames *)state)->by_position);
+	g_free(state);
+}
+
+struct symbolizer *symbolizer_new(struct recording *recording, struct process_table *processes,
+				  const struct symbolizer_options *options)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
 	struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
 
 	*symbolizer = (struct symbolizer){
 		.recording = recording,
-		.kernel = kernel,
-		.jit = jit_names_new(recording, options->addresses),
-		.directory = g_strdup(directory),
+		.processes = processes,
+		.key = process_table_add_observer(processes, &observer, NULL),
+		.kernel = options->kernel,
+		.jit = jit_names_new(recording, processes, options->addresses),
+		.directory = g_strdup(options->directory),
 		.addresses = options->addresses,
 	};
 	if (options->source_files)
-		symbolizer->sources = sources_new(recording, options->source_lines);
-	symbolizer->late =
-		late_names_new(recording, options, symbolizer->sources, symbolizer->directory);
+		symbolizer->sources = sources_new(recording, processes, options->source_lines);
+	symbolizer->late = late_names_new(recording, options->source_lines, symbolizer->sources,
+					  symbolizer->directory);
 	recording->frames_listener = (struct frames_listener){ on_compaction, symbolizer };
 	return symbolizer;
 }
@@ -66,18 +82,12 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	symbolizer->recording->frames_listener = (struct frames_listener){ 0 };
+	process_table_remove_observer(symbolizer->processes, symbolizer->key);
 	jit_names_free(symbolizer->jit);
 	late_names_free(symbolizer->late);
 	sources_free(symbolizer->sources);
 	g_free(symbolizer->directory);
 	g_free(symbolizer);
-}
-
-enum frame_kind symbolizer_frame_kind(enum runtime_id runtime)
-{
-	return runtime == RUNTIME_PYTHON ? FRAME_PYTHON
-	       : runtime == RUNTIME_RUBY ? FRAME_RUBY
-					 : FRAME_SCRIPT;
 }
 
 void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_record *sample)
@@ -107,6 +117,11 @@ static uint32_t add_at(struct symbolizer *symbolizer, struct frame frame, u64 ad
 {
 	frame = placed(symbolizer, frame, address, function);
 	return recording_add_frame(symbolizer->recording, &frame);
+}
+
+bool symbolizer_has_kernel(const struct symbolizer *symbolizer)
+{
+	return symbolizer->kernel;
 }
 
 bool symbolizer_kernel_would_wait(const struct symbolizer *symbolizer)
@@ -146,7 +161,15 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, struct co
 
 	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
 				       : g_strdup_printf("[%s+0x%llx]", file->name, named.function);
-	struct frame frame = { .name = name, .module = file->name, .kind = FRAME_NATIVE };
+	u64 start = file->mapping_address + (symbolizer->addresses ? bias : 0);
+	struct file_mapping mapping = { .path = file->mapping.path,
+					.build_id = file->build_id,
+					.start = start,
+					.end = start + file->mapping.end - file->mapping.start,
+					.offset = file->mapping.offset };
+	struct frame frame = {
+		.name = name, .module = file->name, .mapping = &mapping, .kind = FRAME_NATIVE
+	};
 
 	if (file->runtime) {
 		note_caveat(symbolizer, file->runtime);
@@ -170,14 +193,11 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 {
 	u64 pc = (u64)frame->address + frame->returned;
 
-	if (region && !region->file && !image->runtime)
+	if (region && !region->file)
 		return (struct named_native){ .frame = jit_names_frame(symbolizer->jit, image,
 								       frame) };
-	if (!region || !region->file) {
-		/* What an interpreter's JIT runs is told by the script frames. */
-		struct frame nameless = { .name = region ? JIT_NAME : FRAME_NAME_UNKNOWN,
-					  .kind = FRAME_NATIVE,
-					  .flags = region ? FRAME_ENGINE : 0 };
+	if (!region) {
+		struct frame nameless = { .name = FRAME_NAME_UNKNOWN, .kind = FRAME_NATIVE };
 
 		return (struct named_native){ .frame = add_at(symbolizer, nameless, pc, pc) };
 	}
@@ -220,19 +240,39 @@ static uint32_t name_script(struct symbolizer *symbolizer, const struct script_c
 							    symbolizer->directory),
 				 .path = path,
 				 .line = line,
-				 .kind = symbolizer_frame_kind(code->type->id) });
+				 .language = code->type->language,
+				 .kind = FRAME_SCRIPT });
 }
 
-uint32_t symbolizer_script(struct symbolizer *symbolizer, struct code_cache *codes,
+static GHashTable *script_frames_of(const struct symbolizer *symbolizer, struct process *process)
+{
+	struct script_frames *frames = process_state(process, symbolizer->key);
+
+	if (!frames) {
+		frames = process_set_state(process, symbolizer->key,
+					   g_new0(struct script_frames, 1));
+		frames->by_position = g_hash_table_new(NULL, NULL);
+	}
+	return current(symbolizer, frames->by_position, &frames->generation);
+}
+
+static uint32_t name_unknown_script(struct symbolizer *symbolizer, const struct runtime_type *type)
+{
+	return recording_add_frame(symbolizer->recording,
+				   &(struct frame){ .name = FRAME_NAME_UNKNOWN,
+						    .language = type ? type->language : NULL,
+						    .kind = FRAME_SCRIPT });
+}
+
+uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *process,
 			   enum runtime_id runtime, const struct script_code *code,
 			   const struct script_frame *frame)
 {
-	GHashTable *known = current(symbolizer, codes->frames, &codes->frames_generation);
+	GHashTable *known = script_frames_of(symbolizer, process);
 	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD), *id;
 
 	if (!code)
-		return symbolizer_marker(symbolizer, FRAME_NAME_UNKNOWN,
-					 symbolizer_frame_kind(runtime), 0);
+		return name_unknown_script(symbolizer, runtime_type_of(runtime));
 	if (!g_hash_table_lookup_extended(known, key, NULL, &id)) {
 		if (g_hash_table_size(known) == SCRIPT_FRAMES_KNOWN_MAX)
 			g_hash_table_remove_all(known);
@@ -242,15 +282,15 @@ uint32_t symbolizer_script(struct symbolizer *symbolizer, struct code_cache *cod
 	return GPOINTER_TO_UINT(id);
 }
 
-GArray *symbolizer_update(struct symbolizer *symbolizer)
+void symbolizer_update(struct symbolizer *symbolizer)
 {
 	sources_update(symbolizer->sources);
-	return jit_names_update(symbolizer->jit);
+	jit_names_update(symbolizer->jit);
 }
 
 void symbolizer_finish(struct symbolizer *symbolizer)
 {
-	g_array_unref(jit_names_update(symbolizer->jit));
+	jit_names_update(symbolizer->jit);
 	if (symbolizer->late)
 		late_names_finish(symbolizer->late);
 	sources_finish(symbolizer->sources);

@@ -1,8 +1,7 @@
 /* Gives addresses and script frames their names, as frames of the recording. */
 #pragma once
 
-#include "process/code_cache.h"
-#include "process/image.h"
+#include "process/table.h"
 #include "symbolize/interleave.h"
 #include "symbolize/kernel_names.h"
 #include "symbolize/sources.h"
@@ -11,13 +10,18 @@
 
 struct symbolizer;
 
-/* All but `directory` are borrowed; it and `kernel` may be NULL. Paths below it are shortened. */
-struct symbolizer *symbolizer_new(struct recording *recording,
-				  const struct capture_options *options,
-				  struct kernel_names *kernel, const char *directory);
-void symbolizer_free(struct symbolizer *symbolizer);
+struct symbolizer_options {
+	bool addresses; /* frames are of an address, not of a function */
+	bool source_lines; /* of native code, with inlined functions; needs `addresses` */
+	bool source_files; /* are copied into the recording */
+	const char *directory; /* paths below it are shortened; may be NULL, and is copied */
+	struct kernel_names *kernel; /* NULL without kernel frames; borrowed */
+};
 
-enum frame_kind symbolizer_frame_kind(enum runtime_id runtime);
+/* The recording and the table are borrowed. */
+struct symbolizer *symbolizer_new(struct recording *recording, struct process_table *processes,
+				  const struct symbolizer_options *options);
+void symbolizer_free(struct symbolizer *symbolizer);
 
 /* Says whose frames come next. */
 void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_record *sample);
@@ -25,7 +29,9 @@ void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_
 uint32_t symbolizer_marker(struct symbolizer *symbolizer, const char *name, enum frame_kind kind,
 			   uint32_t flags);
 
-/* Whether symbolizer_kernel() would have to wait for the kernel's symbols. */
+/* Whether symbolizer_kernel() may be called at all. */
+bool symbolizer_has_kernel(const struct symbolizer *symbolizer);
+/* Whether it would have to wait for the kernel's symbols. */
 bool symbolizer_kernel_would_wait(const struct symbolizer *symbolizer);
 
 /* `addresses` is a kernel stack, innermost first. */
@@ -37,15 +43,15 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 				      const struct native_frame *frame);
 
 /*
- * `code` is one of `codes`, or NULL. Returns FRAME_HIDDEN for a frame that the interpreter itself
- * hides.
+ * `code` is one of the process's, or NULL. Returns FRAME_HIDDEN for a frame that the interpreter
+ * itself hides.
  */
-uint32_t symbolizer_script(struct symbolizer *symbolizer, struct code_cache *codes,
+uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *process,
 			   enum runtime_id runtime, const struct script_code *code,
 			   const struct script_frame *frame);
 
-/* Adds the names and sources that have come meanwhile. Returns what jit_names_update() does. */
-GArray *symbolizer_update(struct symbolizer *symbolizer);
+/* Adds the perf map names and the sources that have come meanwhile. */
+void symbolizer_update(struct symbolizer *symbolizer);
 
 /* Adds the names that had to wait for the end of sampling. */
 void symbolizer_finish(struct symbolizer *symbolizer);

@@ -185,8 +185,8 @@ def main(build, folder):
         for index, seed in enumerate(inputs):
             (folder / name / str(index)).write_bytes(seed)
     for test in ("python_walk", "ruby_walk"):
-        output(build / "tests/unit" / test, env={**os.environ, "FUZZ_SEEDS": str(folder / "process")},
-               stderr=subprocess.STDOUT)
+        output(build / "tests/unit" / test, stderr=subprocess.STDOUT,
+               env={**os.environ, "FUZZ_SEEDS": str(folder / "process")})
 
 
 if __name__ == "__main__":

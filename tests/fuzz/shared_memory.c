@@ -71,9 +71,8 @@ void fuzz_shared_memory(struct input *input)
 	for (size_t part = 0; part < G_N_ELEMENTS(parts); part++)
 		memset(shm + parts[part], 0, PART_BYTES);
 	input_take(input, &how, sizeof(how));
-	recording->metadata.command = recording_string(recording, "trace");
-	recording->metadata.traced =
-		recording_string(recording, "calls lines gc objects imports flow");
+	recording->metadata.kind = RECORDING_TRACE;
+	recording->metadata.traced_flags = TRACED_SLOW_CALLS - 1;
 	recording->metadata.slice_ns = LOOK_NS;
 	recording->metadata.duration_ns = LOOKS_MAX * (u64)LOOK_NS;
 

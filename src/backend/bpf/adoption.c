@@ -9,20 +9,20 @@
 /* Children can start while we list them, and in a busy server never stop doing so. */
 #define DESCENDANT_ROUNDS_MAX 5
 
-static GArray *first_processes(const struct capture_options *options)
+static GArray *first_processes(const struct target *target)
 {
 	struct stat file;
 
-	if (options->executable && stat(options->executable, &file) == 0)
+	if (target->executable && stat(target->executable, &file) == 0)
 		return procfs_processes_running(&file);
-	return g_array_copy((GArray *)options->pids);
+	return g_array_copy((GArray *)target->pids);
 }
 
-static bool adopt_processes(const struct capture_options *options, struct sideband *sideband,
-			    struct subjects *subjects, GError **error)
+static bool adopt_processes(const struct target *target, struct sideband *sideband,
+			    struct process_sync *sync, GError **error)
 {
-	g_autoptr(GArray) pids = first_processes(options);
-	guint named = options->pids->len, adopted = 0, rounds = 0;
+	g_autoptr(GArray) pids = first_processes(target);
+	guint named = target->pids->len, adopted = 0, rounds = 0;
 
 	/* A process that we have adopted passes that on, so only the latest can have unseen
 	 * children. */
@@ -38,22 +38,22 @@ static bool adopt_processes(const struct capture_options *options, struct sideba
 
 			if (pid == getpid() && adopted >= named)
 				continue;
-			if (!subjects_adopt(subjects, pid, options->held) && adopted < named &&
+			if (!process_sync_adopt(sync, pid, target->held) && adopted < named &&
 			    errno != ESRCH) {
 				mapping_explain(pid, errno, error);
 				return false;
 			}
 		}
-		if (options->children && !options->held)
+		if (target->children && !target->held)
 			procfs_add_descendants(pids);
 	} while (adopted < pids->len && ++rounds < DESCENDANT_ROUNDS_MAX);
 	return true;
 }
 
-static bool adopt_everything(const struct capture_options *options, struct sideband *sideband,
-			     struct subjects *subjects, GError **error)
+static bool adopt_everything(const struct target *target, struct sideband *sideband,
+			     struct process_sync *sync, GError **error)
 {
-	const char *cgroup = options->cgroup;
+	const char *cgroup = target->cgroup;
 
 	if (!sideband_watch_machine(sideband, error))
 		return false;
@@ -61,13 +61,12 @@ static bool adopt_everything(const struct capture_options *options, struct sideb
 	g_autoptr(GArray) pids = cgroup ? procfs_cgroup_processes(cgroup) : procfs_processes();
 
 	for (guint index = 0; index < pids->len; index++)
-		subjects_adopt(subjects, g_array_index(pids, pid_t, index), false);
+		process_sync_adopt(sync, g_array_index(pids, pid_t, index), false);
 	return true;
 }
 
-bool adoption_run(const struct capture_options *options, struct sideband *sideband,
-		  struct subjects *subjects, GError **error)
+bool adoption_run(const struct target *target, struct sideband *sideband, struct process_sync *sync,
+		  GError **error)
 {
-	return (options->pids ? adopt_processes : adopt_everything)(options, sideband, subjects,
-								    error);
+	return (target->pids ? adopt_processes : adopt_everything)(target, sideband, sync, error);
 }

@@ -1,7 +1,8 @@
-/* Begins to follow the targets that are running already. */
+/* Begins to follow the target's processes that exist when a capture is set up. */
 #pragma once
 
-#include "process/table.h"
+#include "backend/bpf/process_sync.h"
 
-bool adoption_run(const struct capture_options *options, struct sideband *sideband,
-		  struct subjects *subjects, GError **error);
+/* Fails if a process that was named cannot be inspected, or perf events cannot be opened. */
+bool adoption_run(const struct target *target, struct sideband *sideband, struct process_sync *sync,
+		  GError **error);

@@ -1,41 +1,30 @@
-/* Moves what the kernel has seen, its ring buffer and its counts, into the recording. */
+/*
+ * Reads the BPF ring buffer and the map of counts. It finishes the walks that the kernel deferred,
+ * loads the unwind rows that those used, and emits the events.
+ */
 #pragma once
 
-#include "abi/threads.h"
-#include "symbolize/stack_builder.h"
+#include "backend/bpf/process_sync.h"
 
-struct collector;
+struct ring_reader;
 
-/* All arguments are borrowed. */
-struct collector *collector_new(const struct capture_options *options, struct bpf_loader *loader,
-				struct subjects *subjects, struct symbolizer *symbolizer,
-				struct recording *recording, GError **error);
-void collector_free(struct collector *collector);
+/* All are borrowed. */
+struct ring_reader *ring_reader_new(const struct backend_context *context,
+				    struct bpf_loader *loader, struct process_sync *sync,
+				    GError **error);
+void ring_reader_free(struct ring_reader *reader);
 
-struct collector_listener {
-	/* Told of each sample, as it arrives. May be NULL. */
-	void (*on_sample)(void *context, const struct count_key *key, struct resolved_stack stack);
-	/* Takes the records of threads, waits and taps. */
-	void (*on_record)(void *context, const struct record_header *header, size_t size);
-	void *context;
-};
+/* Readable when there are records that should not wait. */
+int ring_reader_fd(const struct ring_reader *reader);
 
-void collector_listen(struct collector *collector, const struct collector_listener *listener);
+/* Emits the records so far. It returns even if they come faster than it can take them. */
+void ring_reader_drain(struct ring_reader *reader);
 
-/* The stack that the kernel has described under this id. Returns false if it has not arrived. */
-bool collector_find_stack(struct collector *collector, pid_t pid, u64 id,
-			  struct resolved_stack *stack);
+/* Does that, and emits the counts so far. `is_last` says that sampling has stopped. */
+void ring_reader_collect(struct ring_reader *reader, bool is_last);
 
-/* Takes the stack of a thread that the iterator has listed. */
-struct resolved_stack collector_walk_blocked(struct collector *collector,
-					     const struct blocked_thread *blocked,
-					     const struct sample_record *record);
-
-/* Readable when records should not wait. */
-int collector_fd(const struct collector *collector);
-
-/* Takes the records so far. It returns even if they come faster than it can take them. */
-void collector_take_records(struct collector *collector);
-
-/* Takes the records and counts so far. `last` says that the timers have stopped. */
-void collector_take_counts(struct collector *collector, bool last);
+/* Walks a thread that the task iterator has listed. The result is valid until the next call here.
+ */
+const struct sample_record *ring_reader_walk_blocked(struct ring_reader *reader,
+						     const struct blocked_thread *thread,
+						     const struct sample_record *sample);

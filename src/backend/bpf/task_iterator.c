@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/process_memory.h"
+
 #define SAMPLE_BYTES (offsetof(struct sample_record, words) + KERNEL_FRAMES_MAX * sizeof(u64))
 #define ENTRY_BYTES (sizeof(struct blocked_thread) + SAMPLE_BYTES)
 
@@ -32,8 +34,8 @@ static const struct sample_record *sample_of(const struct blocked_thread *blocke
 	return (const void *)(blocked + 1);
 }
 
-/* A thread that has run since has been switched once more, or is on a CPU now. */
-static void drop_stacks_that_moved(const struct bpf_loader *loader, GArray *threads)
+/* A thread that ran during its walk has been switched once more, or is on a CPU now. */
+static void drop_inconsistent_stacks(const struct bpf_loader *loader, GPtrArray *snapshots)
 {
 	g_autoptr(GByteArray) list = read_list(loader);
 	g_autoptr(GHashTable) by_tid = g_hash_table_new(NULL, NULL);
@@ -42,35 +44,41 @@ static void drop_stacks_that_moved(const struct bpf_loader *loader, GArray *thre
 		g_hash_table_insert(by_tid,
 				    GUINT_TO_POINTER(sample_of(blocked_at(list, index))->key.tid),
 				    (void *)blocked_at(list, index));
-	for (guint index = 0; index < threads->len; index++) {
-		struct called_thread *thread = &g_array_index(threads, struct called_thread, index);
+	for (guint index = 0; index < snapshots->len; index++) {
+		struct thread_snapshot *snapshot = snapshots->pdata[index];
 		const struct blocked_thread *now =
-			g_hash_table_lookup(by_tid, GINT_TO_POINTER(thread->tid));
+			g_hash_table_lookup(by_tid, GUINT_TO_POINTER(snapshot->sample.key.tid));
 
-		thread->has_stack &= now && now->state != THREAD_RUNNING &&
-				     now->switches == thread->blocked.switches;
+		snapshot->has_stack &= now && now->state != THREAD_RUNNING &&
+				       now->switches == snapshot->thread.switches;
 	}
 }
 
-GArray *roll_call(struct bpf_loader *loader, struct collector *collector, roll_filter *wanted,
-		  void *context)
+void task_iterator_list(const struct backend_context *context, const struct bpf_loader *loader,
+			struct ring_reader *reader, thread_filter *wants_stack,
+			void *filter_context)
 {
+	g_autoptr(GPtrArray) snapshots = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GByteArray) list = read_list(loader);
-	GArray *threads = g_array_new(false, false, sizeof(struct called_thread));
 
 	for (size_t index = 0; index < list->len / ENTRY_BYTES; index++) {
-		const struct sample_record *sample = sample_of(blocked_at(list, index));
-		struct called_thread thread = { *blocked_at(list, index), (pid_t)sample->key.pid,
-						(pid_t)sample->key.tid };
+		const struct blocked_thread *thread = blocked_at(list, index);
+		const struct sample_record *sample = sample_of(thread);
+		pid_t tid = (pid_t)sample->key.tid;
+		bool walks = thread->state != THREAD_RUNNING && wants_stack &&
+			     wants_stack(filter_context, tid);
+		struct thread_snapshot *snapshot = thread_snapshot_new(
+			thread, walks ? ring_reader_walk_blocked(reader, thread, sample) : sample,
+			walks);
 
-		memcpy(thread.name, sample->key.comm, COMM_BYTES);
-		thread.has_stack = thread.blocked.state != THREAD_RUNNING && wanted &&
-				   wanted(context, &thread);
-		if (thread.has_stack)
-			thread.stack = collector_walk_blocked(collector, &thread.blocked, sample);
-		g_array_append_val(threads, thread);
+		if (context->config->features & FEATURE_TIMELINE)
+			snapshot->has_window =
+				memory_read(tid, snapshot->window, sizeof(snapshot->window),
+					    thread->thread_pointer + THREAD_WINDOW_OFFSET);
+		g_ptr_array_add(snapshots, snapshot);
 	}
-	if (wanted)
-		drop_stacks_that_moved(loader, threads);
-	return threads;
+	if (wants_stack)
+		drop_inconsistent_stacks(loader, snapshots);
+	for (guint index = 0; index < snapshots->len; index++)
+		event_emit_snapshot(&context->sink, snapshots->pdata[index]);
 }

@@ -1,73 +1,58 @@
 #include "backend/ptrace/backend.h"
 
-#include <inttypes.h>
-#include <unistd.h>
-
 #include "backend/ptrace/tracer_thread.h"
 #include "base/clock.h"
 
-struct sampler {
-	struct driver driver; /* first, so that its functions can find the rest */
-	const struct capture_options *options;
-	struct recording *recording;
-	struct stacks *stacks;
+struct ptrace_backend {
+	struct backend_context context;
+	struct stack_reader *stacks;
 	struct tracer_thread *tracer;
-	uint64_t start_ns, next_collect_ns;
+	uint64_t start_ns;
 };
 
-bool sampler_can(const struct capture_options *options, const char **reason)
+const char *ptrace_backend_find_unsupported(const struct backend_config *config)
 {
-	*reason = options->waits	  ? "waiting time"
-		  : options->event	  ? "-e"
-		  : options->probe_events ? "listening to static probes"
-		  : options->cgroup || options->cgroup_map || options->mount_namespace_map
-			  ? "a cgroup or a map of ids"
-		  : options->executable	  ? "--exe"
-		  : !options->pids	  ? "the whole machine"
-		  : options->cpu >= 0	  ? "-C"
-		  : !options->user_stacks ? "-K"
-		  : options->heap && !(options->held && options->sample_bytes)
-			  ? options->held ? "--exact" : "alloc of a running process"
-			  : NULL;
-	return !*reason;
+	const struct target *target = &config->target;
+	bool is_heap = config->features & FEATURE_HEAP;
+	const struct {
+		bool is_asked;
+		const char *what;
+	} cases[] = {
+		{ config->features & FEATURE_WAITS, "waiting time" },
+		{ config->features & FEATURE_EVENT, "-e" },
+		{ config->features & FEATURE_USDT, "tracing by USDT probes" },
+		{ target->cgroup || config->cgroup_map || config->mount_namespace_map,
+		  "a cgroup or a map of ids" },
+		{ target->executable, "--exe" },
+		{ !target->pids, "the whole machine" },
+		{ config->cpu >= 0, "-C" },
+		{ !config->user_stacks, "-K" },
+		{ is_heap && !target->held, "alloc of a running process" },
+		{ is_heap && !config->sample_bytes, "--exact" },
+	};
+
+	for (size_t index = 0; index < G_N_ELEMENTS(cases); index++)
+		if (cases[index].is_asked)
+			return cases[index].what;
+	return NULL;
 }
 
-char *sampler_describe(const struct capture_options *options)
+char *ptrace_backend_describe(const struct backend_config *config)
 {
-	const char *lacks =
-		options->heap	? "programs that are static or have their own malloc are not seen"
-		: options->dump ? "there are no kernel frames"
-		: sample_timer_has_timers()
-			? "time in the kernel has no stack"
-			: "there are no kernel frames; and without perf events, "
-			  "samples are less even, and can cut a blocking write short";
+	const char *lacks = "time in the kernel has no stack";
 
+	if (config->features & FEATURE_HEAP)
+		lacks = "programs that are static or have their own malloc are not seen";
+	else if (config->features & FEATURE_DUMP)
+		lacks = "there are no kernel frames";
+	else if (!sample_timer_has_timers())
+		lacks = "there are no kernel frames; and without perf events, samples are less "
+			"even, "
+			"and can cut a blocking write short";
 	return g_strdup_printf("each stack stops its thread for about 0.1 ms, and %s", lacks);
 }
 
-static void sampler_start(struct driver *driver)
-{
-	struct sampler *sampler = (struct sampler *)driver;
-
-	sampler->start_ns = clock_now_ns();
-	sampler->next_collect_ns = sampler->start_ns + COLLECT_INTERVAL_NS;
-	sampler->recording->metadata.start_unix_ns = g_get_real_time() * 1000;
-	tracer_thread_start(sampler->tracer, sampler->start_ns);
-}
-
-static void collect(struct sampler *sampler)
-{
-	struct recording *recording = sampler->recording;
-
-	stacks_tend(sampler->stacks);
-	recording->metadata.duration_ns = clock_now_ns() - sampler->start_ns;
-	recording_add_up(recording);
-	if (sampler->options->slice_ns)
-		recording_settle_samples(recording);
-	sampler->next_collect_ns = clock_now_ns() + COLLECT_INTERVAL_NS;
-}
-
-/* If one of these stopped us alone, the target would wait for us. */
+/* If one of these signals stopped transect alone, the target would wait for it. */
 static void mask_job_control(int how)
 {
 	sigset_t set;
@@ -79,124 +64,107 @@ static void mask_job_control(int how)
 	sigprocmask(how, &set, NULL);
 }
 
-static bool sampler_step(struct driver *driver, const int *fds, size_t fd_count, uint64_t until_ns)
+static void start(void *state)
 {
-	struct sampler *sampler = (struct sampler *)driver;
+	struct ptrace_backend *backend = state;
 
-	tracer_thread_unlock(sampler->tracer);
-	driver_wait(NULL, 0, fds, fd_count, MIN(until_ns, sampler->next_collect_ns));
-	tracer_thread_lock(sampler->tracer);
-	if (tracer_thread_command_is_stopped(sampler->tracer)) {
+	backend->start_ns = clock_now_ns();
+	event_emit_time(&backend->context.sink, RECORD_START, backend->start_ns);
+	if (!(backend->context.config->features & FEATURE_DUMP))
+		tracer_thread_start(backend->tracer, backend->start_ns);
+}
+
+/* The tracer thread emits its events while this one waits. */
+static void wait_for_events(void *state, struct poll_set *set)
+{
+	struct ptrace_backend *backend = state;
+
+	tracer_thread_unlock(backend->tracer);
+	poll_set_wait(set);
+	tracer_thread_lock(backend->tracer);
+	/* Job control has stopped the command, so a pending signal may stop transect too. */
+	if (tracer_thread_command_is_stopped(backend->tracer)) {
 		mask_job_control(SIG_UNBLOCK);
 		mask_job_control(SIG_BLOCK);
 	}
-	if (clock_now_ns() < sampler->next_collect_ns)
-		return false;
-	collect(sampler);
+}
+
+static bool collect(void *state, bool may_postpone)
+{
+	struct process_table *processes = ((struct ptrace_backend *)state)->context.processes;
+
+	process_table_poll_exits(processes);
+	process_table_sweep(processes, clock_now_ns());
 	return true;
 }
 
-static char *sampler_describe_progress(const struct driver *driver)
+static void stop(void *state)
 {
-	const struct recording *recording = ((const struct sampler *)driver)->recording;
+	struct ptrace_backend *backend = state;
 
-	return g_strdup_printf("%" PRIu64 " %s", recording->reported, recording->metadata.unit);
-}
-
-static bool sampler_has_had_target(const struct driver *driver)
-{
-	return true;
-}
-
-static unsigned int sampler_count_running(const struct driver *driver)
-{
-	return tracer_thread_count_processes(((const struct sampler *)driver)->tracer);
-}
-
-static void sampler_stop(struct driver *driver)
-{
-	struct sampler *sampler = (struct sampler *)driver;
-
-	tracer_thread_end(sampler->tracer, false);
+	tracer_thread_end(backend->tracer);
 	mask_job_control(SIG_UNBLOCK);
-	collect(sampler);
+	event_emit_time(&backend->context.sink, RECORD_STOP, clock_now_ns());
 }
 
-static unsigned int sampler_dump(struct driver *driver)
+static unsigned int count_running(void *state)
 {
-	struct sampler *sampler = (struct sampler *)driver;
-
-	tracer_thread_end(sampler->tracer, true);
-	return sampler->recording->timeline.lifetimes->len;
+	return tracer_thread_count_processes(((struct ptrace_backend *)state)->tracer);
 }
 
-static void sampler_finish(struct driver *driver)
+static void read_totals(void *state, struct backend_totals *totals)
 {
-	struct sampler *sampler = (struct sampler *)driver;
-
-	stacks_finish(sampler->stacks);
-	sampler->recording->metadata.complete = true;
+	totals->taken = tracer_thread_taken(((struct ptrace_backend *)state)->tracer);
 }
 
-static void sampler_free(struct driver *driver)
+static void set_rate_divisor(void *state, unsigned int divisor)
 {
-	struct sampler *sampler = (struct sampler *)driver;
-
-	tracer_thread_free(sampler->tracer);
-	stacks_free(sampler->stacks);
-	g_free(sampler);
+	tracer_thread_set_divisor(((struct ptrace_backend *)state)->tracer, divisor);
 }
 
-static void sampler_flush(struct driver *driver)
+/* With FEATURE_DUMP, the tracer thread lists every thread once, with its stack, and then ends. */
+static void list_threads(void *state, thread_filter *wants_stack, void *context)
 {
-	collect((struct sampler *)driver);
+	struct ptrace_backend *backend = state;
+
+	tracer_thread_start(backend->tracer, backend->start_ns);
+	tracer_thread_join(backend->tracer);
 }
 
-/* It keeps no stack from one sample to the next. */
-static void sampler_renew(struct driver *driver, struct compaction *compaction)
+static void free_backend(void *state)
 {
+	struct ptrace_backend *backend = state;
+
+	tracer_thread_free(backend->tracer);
+	stack_reader_free(backend->stacks);
+	g_free(backend);
 }
 
-static void sampler_thin(struct driver *driver, unsigned int factor)
+struct backend ptrace_backend_open(const struct backend_context *context, GError **error)
 {
-	tracer_thread_set_divisor(((struct sampler *)driver)->tracer, factor);
-}
-
-static uint64_t sampler_spent_in_kernel_ns(const struct driver *driver)
-{
-	return 0;
-}
-
-void sampler_listen(struct driver *driver, probe_callback *callback, void *context)
-{
-	tracer_thread_listen(((struct sampler *)driver)->tracer, callback, context);
-}
-
-struct driver *sampler_new(const struct capture_options *options, struct recording *recording,
-			   GError **error)
-{
-	struct sampler *sampler = g_new(struct sampler, 1);
+	static const struct backend_ops ops = {
+		.start = start,
+		.wait = wait_for_events,
+		.collect = collect,
+		.stop = stop,
+		.free = free_backend,
+		.count_running = count_running,
+		.read_totals = read_totals,
+		.set_rate_divisor = set_rate_divisor,
+		.list_threads = list_threads,
+	};
+	struct ptrace_backend *backend = g_new(struct ptrace_backend, 1);
 	sigset_t set;
 
-	/* Before any thread starts. */
 	sigemptyset(&set);
 	sigaddset(&set, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	mask_job_control(SIG_BLOCK);
 	signal(SIGCHLD, SIG_DFL);
-	driver_raise_file_limit();
-	*sampler = (struct sampler){ { sampler_start, sampler_step, sampler_describe_progress,
-				       sampler_has_had_target, sampler_count_running, sampler_stop,
-				       sampler_finish, sampler_free, sampler_dump, sampler_flush,
-				       sampler_renew, sampler_thin, sampler_spent_in_kernel_ns },
-				     options,
-				     recording,
-				     stacks_new(options, recording) };
-	recording->metadata.period_ns = options->dump ? 0 : options->period_ns;
-	recording->metadata.slice_ns = options->slice_ns;
-	sampler->tracer = tracer_thread_new(options, sampler->stacks, recording, error);
-	if (sampler->tracer)
-		return &sampler->driver;
-	sampler_free(&sampler->driver);
-	return NULL;
+	*backend = (struct ptrace_backend){ *context, stack_reader_new(context->processes) };
+	backend->tracer = tracer_thread_new(&backend->context, backend->stacks, error);
+	if (backend->tracer)
+		return (struct backend){ &ops, backend };
+	free_backend(backend);
+	return (struct backend){ 0 };
 }

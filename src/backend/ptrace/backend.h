@@ -1,21 +1,16 @@
 /*
- * A capture without BPF: stops each thread for its samples, with ptrace. It takes CPU time, dumps,
- * and the shim's allocations, of a launched command or of named processes.
+ * The ptrace backend, for where BPF cannot be used: it stops each thread for its samples. It takes
+ * CPU time, dumps and the shim's allocations, of a launched command or of named processes.
  */
 #pragma once
 
-#include "backend/bpf/attach/probe_events.h"
-#include "backend/driver.h"
+#include "backend/backend.h"
 
-/* Whether it can do what the options ask. If not, `reason` says what needs BPF. */
-bool sampler_can(const struct capture_options *options, const char **reason);
+/* What in the configuration needs BPF, for a message; or NULL if nothing does. */
+const char *ptrace_backend_find_unsupported(const struct backend_config *config);
 
-/* What it lacks and costs. The caller frees it. */
-char *sampler_describe(const struct capture_options *options);
+/* What this backend costs and lacks, as the end of a sentence. The caller frees it. */
+char *ptrace_backend_describe(const struct backend_config *config);
 
-/* As capture_new(). */
-struct driver *sampler_new(const struct capture_options *options, struct recording *recording,
-			   GError **error);
-
-/* With `options->heap`. The callback comes on another thread, but only during a step. */
-void sampler_listen(struct driver *driver, probe_callback *callback, void *context);
+/* Call it before starting any thread that does not block SIGCHLD. */
+backend_opener ptrace_backend_open;

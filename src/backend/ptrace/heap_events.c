@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/process_memory.h"
-#include "base/procfs.h"
 #include "ptrace/syscall_arguments.h"
+
+/* Each stack is used once, by the record that follows it, so all can have one id. */
+#define LATEST_STACK_ID (STACK_IN_KERNEL + 1)
 
 bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *sent)
 {
@@ -14,50 +16,43 @@ bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *s
 
 static u8 phase_of(const struct image *image, pid_t tid)
 {
-	const struct python_process *python = &image->process.python;
+	u64 address = image->process.initialised;
 	u32 initialised;
 
-	if (image->process.id != RUNTIME_PYTHON ||
-	    !memory_read(tid, &initialised, sizeof(initialised),
-			 python->runtime + python->layout.runtime.initialised))
+	if (!address || !memory_read(tid, &initialised, sizeof(initialised), address))
 		return HEAP_PHASE_UNKNOWN;
 	return initialised ? HEAP_PHASE_RUNNING : HEAP_PHASE_OUTSIDE;
 }
 
-void heap_events_take(const struct heap_listener *listener, const struct tracee *tracee,
-		      const struct heap_signal *sent)
+void heap_events_emit(const struct event_sink *sink, struct stack_reader *stacks,
+		      const struct tracee *tracee, const struct heap_signal *sent)
 {
-	struct procfs_thread thread = { 0 };
-	struct resolved_stack stack = { STACK_EMPTY };
 	const u64 *words = sent->arguments;
-	struct heap_record record = { { RECORD_HEAP, 0, tracee->pid, clock_now_ns() },
-				      words[1],
-				      words[2],
-				      words[3],
-				      words[4],
-				      (u8)words[0],
+	struct heap_record record = { .header = { RECORD_HEAP, 0, tracee->pid, clock_now_ns() },
+				      .event = (u8)words[0],
+				      .address = words[1],
+				      .size = words[2],
+				      .old_address = words[3],
+				      .old_before_ns = words[4],
 				      .tid = tracee->tid };
 
 	if (heap_has_stack(record.event)) {
-		stack = stacks_take(listener->stacks, tracee, record.receiver);
-		procfs_read_thread(tracee->tid, &thread);
-		memcpy(record.comm, thread.name, sizeof(record.comm));
+		struct sample_record *sample = stack_reader_walk(stacks, tracee);
+
+		sample->purpose = PURPOSE_WAIT;
+		sample->key.stack = record.stack = LATEST_STACK_ID;
+		memcpy(record.comm, sample->key.comm, COMM_BYTES);
+		stack_reader_read_receiver(stacks, record.receiver);
+		event_emit(sink, sample, sample_record_size(sample));
 	}
-
-	const struct image *image = stacks_image(listener->stacks, tracee);
-
-	record.phase = phase_of(image, tracee->tid);
-	losses_add(listener->recording, stack.loss, 1);
-	listener->callback(listener->context, &(struct probe_event){ &record.header, sizeof(record),
-								     image, stack.stack });
+	record.phase = phase_of(stack_reader_process(stacks, tracee)->image, tracee->tid);
+	event_emit(sink, &record, sizeof(record));
 }
 
-void heap_events_end(const struct heap_listener *listener, const struct tracee *tracee)
+void heap_events_emit_end(const struct event_sink *sink, const struct tracee *tracee)
 {
 	struct heap_record record = { { RECORD_HEAP, 0, tracee->pid, clock_now_ns() },
 				      .event = HEAP_EXITED };
 
-	listener->callback(listener->context,
-			   &(struct probe_event){ &record.header, sizeof(record),
-						  &(struct image){ .pid = tracee->pid } });
+	event_emit(sink, &record, sizeof(record));
 }

@@ -1,20 +1,13 @@
-/* The shim's allocations and frees, which without BPF come as signals. */
+/* The shim's allocations and frees, which without BPF it reports by a signal. */
 #pragma once
 
-#include "abi/heap.h"
-#include "backend/ptrace/stacks.h"
-
-struct heap_listener {
-	struct stacks *stacks;
-	struct recording *recording;
-	probe_callback *callback;
-	void *context;
-};
+#include "backend/events.h"
+#include "backend/ptrace/stack_reader.h"
 
 /* Whether a SIGURG is the shim's. If so, this fills `sent`. */
 bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *sent);
 
-/* These give the listener what the BPF programs would. */
-void heap_events_take(const struct heap_listener *listener, const struct tracee *tracee,
-		      const struct heap_signal *sent);
-void heap_events_end(const struct heap_listener *listener, const struct tracee *tracee);
+/* These emit what the BPF programs would: for that signal, and for a process's exit or exec. */
+void heap_events_emit(const struct event_sink *sink, struct stack_reader *stacks,
+		      const struct tracee *tracee, const struct heap_signal *sent);
+void heap_events_emit_end(const struct event_sink *sink, const struct tracee *tracee);

@@ -17,15 +17,15 @@
 #define STOPS_AT_A_TIME 64
 #define WAIT_FLAGS (__WALL | __WNOTHREAD | WNOHANG)
 
-struct process {
+struct thread_group {
 	uint64_t born_ns;
 	unsigned int threads;
 };
 
 struct tracees {
-	const struct capture_options *options;
+	const struct backend_config *config;
 	struct tracee_listener listener;
-	GHashTable *threads, *processes;
+	GHashTable *threads, *groups;
 	int process_count, command_is_stopped, signal_fd;
 	pid_t command; /* or 0 */
 	bool is_held; /* that is still a copy of ours */
@@ -36,25 +36,25 @@ struct tracee *tracees_find(const struct tracees *tracees, pid_t tid)
 	return g_hash_table_lookup(tracees->threads, GINT_TO_POINTER(tid));
 }
 
-static struct process *process_of(const struct tracees *tracees, pid_t pid)
+static struct thread_group *group_of(const struct tracees *tracees, pid_t pid)
 {
-	return g_hash_table_lookup(tracees->processes, GINT_TO_POINTER(pid));
+	return g_hash_table_lookup(tracees->groups, GINT_TO_POINTER(pid));
 }
 
 static struct tracee *add(struct tracees *tracees, pid_t pid, pid_t tid, uint64_t born_ns)
 {
-	struct process *process = process_of(tracees, pid);
+	struct thread_group *group = group_of(tracees, pid);
 
-	if (!process) {
-		process = g_memdup2(&(struct process){ born_ns }, sizeof(*process));
-		g_hash_table_insert(tracees->processes, GINT_TO_POINTER(pid), process);
+	if (!group) {
+		group = g_memdup2(&(struct thread_group){ born_ns }, sizeof(*group));
+		g_hash_table_insert(tracees->groups, GINT_TO_POINTER(pid), group);
 		g_atomic_int_inc(&tracees->process_count);
 	}
 
 	struct tracee *tracee = g_memdup2(
-		&(struct tracee){ pid, tid, process->born_ns, SAMPLE_TIMER_INIT }, sizeof(*tracee));
+		&(struct tracee){ pid, tid, group->born_ns, SAMPLE_TIMER_INIT }, sizeof(*tracee));
 
-	process->threads++;
+	group->threads++;
 	g_hash_table_insert(tracees->threads, GINT_TO_POINTER(tid), tracee);
 	if (!tracees->is_held)
 		tracees->listener.on_birth(tracees->listener.context, tracee);
@@ -66,11 +66,11 @@ static void drop(struct tracees *tracees, struct tracee *tracee)
 	if (!tracee)
 		return;
 
-	bool is_last = !--process_of(tracees, tracee->pid)->threads;
+	bool is_last = !--group_of(tracees, tracee->pid)->threads;
 
 	tracees->listener.on_end(tracees->listener.context, tracee, is_last);
 	if (is_last) {
-		g_hash_table_remove(tracees->processes, GINT_TO_POINTER(tracee->pid));
+		g_hash_table_remove(tracees->groups, GINT_TO_POINTER(tracee->pid));
 		g_atomic_int_add(&tracees->process_count, -1);
 	}
 	g_hash_table_remove(tracees->threads, GINT_TO_POINTER(tracee->tid));
@@ -107,11 +107,12 @@ static bool needs_no_seizing(pid_t tid)
 /* Returns how many are new, or -1. */
 static int seize_threads(struct tracees *tracees, pid_t pid, GError **error)
 {
-	const struct capture_options *options = tracees->options;
+	const struct backend_config *config = tracees->config;
+	bool is_dump = config->features & FEATURE_DUMP;
 	long follow =
 		PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD |
-		(options->tids || options->dump ? 0 : PTRACE_O_TRACECLONE) |
-		(options->children && !options->dump ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
+		(config->target.tids || is_dump ? 0 : PTRACE_O_TRACECLONE) |
+		(config->target.children && !is_dump ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK
 						     : 0);
 	g_autoptr(GArray) threads = procfs_threads(pid);
 	int count = 0;
@@ -120,7 +121,7 @@ static int seize_threads(struct tracees *tracees, pid_t pid, GError **error)
 		pid_t tid = g_array_index(threads, pid_t, index);
 
 		if (tracees_find(tracees, tid) ||
-		    (options->tids && !procfs_list_has(options->tids, tid)))
+		    (config->target.tids && !procfs_list_has(config->target.tids, tid)))
 			continue;
 		if (ptrace(PTRACE_SEIZE, tid, NULL, follow) == 0) {
 			add(tracees, pid, tid, 0);
@@ -135,15 +136,15 @@ static int seize_threads(struct tracees *tracees, pid_t pid, GError **error)
 
 static bool seize_all(struct tracees *tracees, GError **error)
 {
-	const struct capture_options *options = tracees->options;
-	g_autoptr(GArray) pids = g_array_copy((GArray *)options->pids);
+	const struct backend_config *config = tracees->config;
+	g_autoptr(GArray) pids = g_array_copy((GArray *)config->target.pids);
 
 	for (int round = 0, news = 1; news && round < LIST_ROUNDS_MAX; round++) {
-		if (options->children && !options->held)
+		if (config->target.children && !config->target.held)
 			procfs_add_descendants(pids);
 		news = 0;
 		for (guint index = 0; index < pids->len; index++) {
-			bool is_named = index < options->pids->len;
+			bool is_named = index < config->target.pids->len;
 			pid_t pid = g_array_index(pids, pid_t, index);
 			int count = pid == getpid() && !is_named
 					    ? 0
@@ -159,7 +160,7 @@ static bool seize_all(struct tracees *tracees, GError **error)
 	return true;
 }
 
-struct tracees *tracees_new(const struct capture_options *options,
+struct tracees *tracees_new(const struct backend_config *config,
 			    const struct tracee_listener *listener, GError **error)
 {
 	struct tracees *tracees = g_new(struct tracees, 1);
@@ -167,15 +168,15 @@ struct tracees *tracees_new(const struct capture_options *options,
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGCHLD);
-	*tracees =
-		(struct tracees){ options,
-				  *listener,
-				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
-				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
-				  .signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
-				  .command = options->held ? g_array_index(options->pids, pid_t, 0)
-							   : 0,
-				  .is_held = options->held };
+	*tracees = (struct tracees){
+		config,
+		*listener,
+		g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
+		.command = config->target.held ? g_array_index(config->target.pids, pid_t, 0) : 0,
+		.is_held = config->target.held
+	};
 	if (!seize_all(tracees, error))
 		g_clear_pointer(&tracees, tracees_free);
 	return tracees;
@@ -192,7 +193,7 @@ void tracees_free(struct tracees *tracees)
 		sample_timer_end(&((struct tracee *)at->data)->timer);
 	close(tracees->signal_fd);
 	g_hash_table_unref(tracees->threads);
-	g_hash_table_unref(tracees->processes);
+	g_hash_table_unref(tracees->groups);
 	g_free(tracees);
 }
 
@@ -210,8 +211,8 @@ static void take_exec(struct tracees *tracees, pid_t pid)
 	drop(tracees, tracees_find(tracees, (pid_t)former));
 	drop(tracees, tracees_find(tracees, pid));
 	tracees->is_held = false;
-	if (process_of(tracees, pid))
-		process_of(tracees, pid)->born_ns = clock_now_ns();
+	if (group_of(tracees, pid))
+		group_of(tracees, pid)->born_ns = clock_now_ns();
 
 	/* The registers are not final until the call returns. */
 	add(tracees, pid, pid, clock_now_ns());
@@ -221,13 +222,12 @@ static void take_exec(struct tracees *tracees, pid_t pid)
 static void let_go_set_id(struct tracees *tracees, struct tracee *tracee)
 {
 	pid_t tid = tracee->tid;
-	g_autofree char *message = g_strdup_printf("process %d runs a program that we may not "
-						   "read, and lacks any set-id rights of that\n"
-						   "If it needs them, run transect with sudo.",
-						   tid);
 
 	if (!set_id_repeat_exec(tid))
-		tracees->options->notice(message);
+		g_message("process %d runs a program that we may not read, and lacks any set-id "
+			  "rights of that\n"
+			  "If it needs them, run transect with sudo.",
+			  tid);
 	tracees->listener.on_loss(tracees->listener.context, EVENTS_LET_GO);
 	drop(tracees, tracee);
 	ptrace(PTRACE_DETACH, tid, NULL, NULL);
@@ -294,7 +294,7 @@ static void take_stop(struct tracees *tracees, struct tracee *tracee, int status
 	       tracee->tid, NULL, signal);
 }
 
-static void take_news(struct tracees *tracees, pid_t tid, int status)
+static void take_status(struct tracees *tracees, pid_t tid, int status)
 {
 	if (status >> 16 == PTRACE_EVENT_EXEC) {
 		take_exec(tracees, tid);
@@ -304,7 +304,7 @@ static void take_news(struct tracees *tracees, pid_t tid, int status)
 	struct tracee *tracee = tracees_find(tracees, tid);
 	pid_t pid = tracee ? tracee->pid : procfs_process_of(tid);
 
-	if (!tracee && !tracees->options->children && !process_of(tracees, pid))
+	if (!tracee && !tracees->config->target.children && !group_of(tracees, pid))
 		ptrace(PTRACE_DETACH, tid, NULL, NULL);
 	else
 		take_stop(tracees, tracee ?: add(tracees, pid, tid, clock_now_ns()), status);
@@ -336,7 +336,7 @@ bool tracees_serve(struct tracees *tracees)
 		siginfo_t stop = { 0 };
 
 		if (waitid(P_PID, news.si_pid, &stop, WSTOPPED | WAIT_FLAGS) == 0 && stop.si_pid)
-			take_news(tracees, stop.si_pid, stop.si_status << 8 | 0x7f);
+			take_status(tracees, stop.si_pid, stop.si_status << 8 | 0x7f);
 	}
 	/* So that the descriptor stays readable. */
 	raise(SIGCHLD);

@@ -6,7 +6,8 @@
 
 #include <signal.h>
 
-#include "backend/options.h"
+#include "abi/types.h"
+#include "backend/config.h"
 #include "backend/ptrace/sample_timer.h"
 #include "ptrace/blocked_call.h"
 #include "recording/losses.h"
@@ -15,7 +16,8 @@ struct tracee {
 	pid_t pid, tid;
 	uint64_t born_ns; /* of its process's last fork or exec; 0 if older than the capture */
 	struct sample_timer timer;
-	guint lifetime; /* in a dump */
+	bool awaits_dump;
+	u8 dumped_state; /* enum thread_state, from before it was stopped */
 
 	/* Private. */
 	bool is_interrupted;
@@ -34,8 +36,8 @@ struct tracee_listener {
 
 struct tracees;
 
-/* `options` is borrowed. SIGCHLD must be blocked in every thread. */
-struct tracees *tracees_new(const struct capture_options *options,
+/* `config` is borrowed. SIGCHLD must be blocked in every thread. */
+struct tracees *tracees_new(const struct backend_config *config,
 			    const struct tracee_listener *listener, GError **error);
 void tracees_free(struct tracees *tracees);
 

@@ -8,63 +8,69 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "backend/driver.h"
 #include "backend/ptrace/heap_events.h"
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "base/watchdog.h"
-#include "mode/dump.h"
+
 #include "ptrace/stopped.h"
 
-#define LOCK_PATIENCE_NS (50 * NS_PER_MS)
+#define LOCK_TIMEOUT_NS (50 * NS_PER_MS)
 /* A free that is lost looks like a leak. */
-#define HEAP_PATIENCE_NS (500 * NS_PER_MS)
-#define SETTLE_NS (50 * NS_PER_MS)
-#define SETTLE_NS_PER_THREAD 250000
+#define HEAP_TIMEOUT_NS (500 * NS_PER_MS)
+#define CHECK_MISSED_NS (50 * NS_PER_MS)
+#define CHECK_MISSED_NS_PER_THREAD 250000
 /* Of more, only those that have run lately are polled. */
 #define FEW_THREADS 8
-#define DUMP_PATIENCE_NS (100 * NS_PER_MS)
+#define DUMP_TIMEOUT_NS (100 * NS_PER_MS)
 /* A traced thread waits for us at each signal. So if SIGSTOP stops us, SIGCONT follows this soon.
  */
 #define WATCHDOG_NS (9 * NS_PER_MS)
 #define LAST_STOPS_NS (2 * NS_PER_MS)
 
 struct tracer_thread {
-	const struct capture_options *options;
-	struct stacks *stacks;
-	struct recording *recording;
-	struct heap_listener heap;
+	const struct backend_config *config;
+	const struct event_sink *sink;
+	struct stack_reader *stacks;
 	GThread *thread;
 	pid_t tid;
 	pthread_mutex_t lock;
 	sem_t is_ready, has_started;
 	int end_fd, process_count;
 	bool must_end;
-	int thinning;
+	int divisor;
 	GError *error;
+	uint64_t taken; /* under the lock */
 
 	/* The thread's own. */
 	struct tracees *tracees;
 	struct watchdog watchdog;
-	uint64_t start_ns, undumped;
-	uint64_t losses[CAPTURE_LOSSES]; /* since it last had the recording */
-	bool was_refused;
+	uint64_t start_ns;
+	uint64_t losses[CAPTURE_LOSSES]; /* since it last held the lock */
+	bool has_timed_out;
 };
 
-/* After one wait in vain, the target does not wait again. */
-static bool borrow(struct tracer_thread *tracer, bool at_any_cost)
+static bool has_feature(const struct tracer_thread *tracer, enum backend_feature feature)
 {
-	uint64_t patience_ns = tracer->heap.callback ? HEAP_PATIENCE_NS : LOCK_PATIENCE_NS;
-	uint64_t end_ns = clock_now_ns() + (tracer->was_refused ? 0 : patience_ns);
+	return tracer->config->features & feature;
+}
+
+/* Takes the lock. After one timeout, the target is not kept waiting again until the lock is free.
+ */
+static bool acquire(struct tracer_thread *tracer, bool without_timeout)
+{
+	uint64_t timeout_ns = has_feature(tracer, FEATURE_HEAP) ? HEAP_TIMEOUT_NS : LOCK_TIMEOUT_NS;
+	uint64_t end_ns = clock_now_ns() + (tracer->has_timed_out ? 0 : timeout_ns);
 	struct timespec end = { (time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND) };
 
-	tracer->was_refused =
-		at_any_cost ? pthread_mutex_lock(&tracer->lock)
-			    : pthread_mutex_clocklock(&tracer->lock, CLOCK_MONOTONIC, &end);
-	if (tracer->was_refused)
+	tracer->has_timed_out =
+		without_timeout ? pthread_mutex_lock(&tracer->lock)
+				: pthread_mutex_clocklock(&tracer->lock, CLOCK_MONOTONIC, &end);
+	if (tracer->has_timed_out)
 		return false;
 	for (enum capture_loss loss = 0; loss < CAPTURE_LOSSES; loss++)
-		losses_add(tracer->recording, loss, tracer->losses[loss]);
+		event_emit_loss(tracer->sink, loss, tracer->losses[loss]);
+	tracer->taken += tracer->losses[LOST_TOO_BUSY];
 	memset(tracer->losses, 0, sizeof(tracer->losses));
 	return true;
 }
@@ -79,45 +85,63 @@ void tracer_thread_lock(struct tracer_thread *tracer)
 	pthread_mutex_lock(&tracer->lock);
 }
 
-/* With a debt, the thread need not be stopped. */
+static void emit_stack(struct tracer_thread *tracer, const struct tracee *tracee, u32 slice,
+		       u64 weight)
+{
+	struct sample_record *sample = stack_reader_walk(tracer->stacks, tracee);
+
+	sample->key.slice = slice;
+	sample->weight = weight;
+	event_emit(tracer->sink, sample, sample_record_size(sample));
+}
+
+static void emit_without_stack(struct tracer_thread *tracer, const struct tracee *tracee, u32 slice,
+			       u64 weight, bool is_in_kernel)
+{
+	struct count_record record = {
+		.header = { RECORD_COUNT, 0, tracee->pid, clock_now_ns() },
+		.key = { is_in_kernel ? STACK_IN_KERNEL : STACK_NOT_CAUGHT, tracee->pid,
+			 tracee->tid, slice },
+		.weight = weight,
+	};
+	struct procfs_thread thread = { 0 };
+
+	procfs_read_thread(tracee->tid, &thread);
+	memcpy(record.key.comm, thread.name, COMM_BYTES);
+	event_emit(tracer->sink, &record, sizeof(record));
+}
+
+/* The thread must be stopped, unless these are `missed` samples, which have no stack. */
 static void add_sample(struct tracer_thread *tracer, const struct tracee *tracee, uint64_t count,
 		       const struct missed_samples *missed)
 {
-	uint64_t slice_ns = tracer->options->slice_ns, time_ns = clock_now_ns() - tracer->start_ns;
-	struct procfs_thread thread = { 0 };
+	uint64_t slice_ns = tracer->config->slice_ns;
+	u32 slice = slice_ns ? (clock_now_ns() - tracer->start_ns) / slice_ns : 0;
 
-	count *= tracee->timer.period_ns / MAX(tracer->options->period_ns, 1);
-	if (!count || !borrow(tracer, false)) {
+	count *= tracee->timer.period_ns / MAX(tracer->config->period_ns, 1);
+	if (!count || !acquire(tracer, false)) {
 		tracer->losses[LOST_TOO_BUSY] += count;
 		return;
 	}
-
-	struct resolved_stack stack = missed ? stacks_stand_in(tracer->stacks, missed->is_in_kernel)
-					     : stacks_take(tracer->stacks, tracee, NULL);
-
-	procfs_read_thread(tracee->tid, &thread);
-	recording_add_sample(
-		tracer->recording,
-		&(struct sample){ slice_ns ? time_ns / slice_ns * slice_ns : 0,
-				  recording_add_thread(tracer->recording,
-						       &(struct thread){ thread.name, tracee->pid,
-									 tracee->tid }),
-				  stack.stack, count });
-	losses_add(tracer->recording, stack.loss, count);
+	if (missed)
+		emit_without_stack(tracer, tracee, slice, count, missed->is_in_kernel);
+	else
+		emit_stack(tracer, tracee, slice, count);
+	tracer->taken += count;
 	tracer_thread_unlock(tracer);
 }
 
 static uint64_t period_of(const struct tracer_thread *tracer)
 {
-	return tracer->options->period_ns * g_atomic_int_get(&tracer->thinning);
+	return tracer->config->period_ns * g_atomic_int_get(&tracer->divisor);
 }
 
-void tracer_thread_set_divisor(struct tracer_thread *tracer, unsigned int factor)
+void tracer_thread_set_divisor(struct tracer_thread *tracer, unsigned int divisor)
 {
-	g_atomic_int_set(&tracer->thinning, (int)factor);
+	g_atomic_int_set(&tracer->divisor, (int)divisor);
 }
 
-static void settle(struct tracer_thread *tracer, struct tracee *tracee, bool is_last)
+static void add_missed_samples(struct tracer_thread *tracer, struct tracee *tracee, bool is_last)
 {
 	bool changes_rate = !is_last && tracee->timer.period_ns != period_of(tracer);
 	struct missed_samples missed =
@@ -134,23 +158,30 @@ static void on_birth(void *context, struct tracee *tracee)
 {
 	const struct tracer_thread *tracer = context;
 
-	if (tracer->start_ns && tracer->options->period_ns && !tracer->options->dump)
+	if (tracer->start_ns && tracer->config->period_ns && !has_feature(tracer, FEATURE_DUMP))
 		sample_timer_begin(&tracee->timer, tracee->tid, period_of(tracer), true);
+}
+
+static void emit_snapshot(struct tracer_thread *tracer, const struct tracee *tracee,
+			  const struct sample_record *sample, bool has_stack)
+{
+	g_autofree struct thread_snapshot *snapshot = thread_snapshot_new(
+		&(struct blocked_thread){ .state = tracee->dumped_state }, sample, has_stack);
+
+	event_emit_snapshot(tracer->sink, snapshot);
 }
 
 static void take_dump(struct tracer_thread *tracer, struct tracee *tracee)
 {
-	borrow(tracer, true);
-	dumper_record(tracer->recording, tracee->lifetime - 1,
-		      stacks_take(tracer->stacks, tracee, NULL));
+	acquire(tracer, true);
+	emit_snapshot(tracer, tracee, stack_reader_walk(tracer->stacks, tracee), true);
 	tracer_thread_unlock(tracer);
-	tracee->lifetime = 0;
-	tracer->undumped--;
+	tracee->awaits_dump = false;
 }
 
-static bool borrow_for_heap(struct tracer_thread *tracer)
+static bool acquire_for_heap(struct tracer_thread *tracer)
 {
-	bool has_it = borrow(tracer, false);
+	bool has_it = acquire(tracer, false);
 
 	tracer->losses[EVENTS_HEAP_TOO_BUSY] += !has_it;
 	return has_it;
@@ -161,7 +192,7 @@ static bool on_stop(void *context, struct tracee *tracee, const siginfo_t *signa
 	struct heap_signal sent;
 	struct tracer_thread *tracer = context;
 
-	if (!signal && tracee->lifetime) {
+	if (!signal && tracee->awaits_dump) {
 		take_dump(tracer, tracee);
 	} else if (!signal) {
 		add_sample(tracer, tracee,
@@ -179,9 +210,10 @@ static bool on_stop(void *context, struct tracee *tracee, const siginfo_t *signa
 		} else {
 			add_sample(tracer, tracee, sample_timer_take_signal(&tracee->timer), NULL);
 		}
-	} else if (tracer->heap.callback && heap_events_claim(tracee->tid, signal, &sent)) {
-		if (borrow_for_heap(tracer)) {
-			heap_events_take(&tracer->heap, tracee, &sent);
+	} else if (has_feature(tracer, FEATURE_HEAP) &&
+		   heap_events_claim(tracee->tid, signal, &sent)) {
+		if (acquire_for_heap(tracer)) {
+			heap_events_emit(tracer->sink, tracer->stacks, tracee, &sent);
 			tracer_thread_unlock(tracer);
 		}
 	} else {
@@ -194,10 +226,10 @@ static void on_end(void *context, struct tracee *tracee, bool is_last)
 {
 	struct tracer_thread *tracer = context;
 
-	settle(tracer, tracee, true);
+	add_missed_samples(tracer, tracee, true);
 	sample_timer_end(&tracee->timer);
-	if (is_last && tracer->heap.callback && borrow_for_heap(tracer)) {
-		heap_events_end(&tracer->heap, tracee);
+	if (is_last && has_feature(tracer, FEATURE_HEAP) && acquire_for_heap(tracer)) {
+		heap_events_emit_end(tracer->sink, tracee);
 		tracer_thread_unlock(tracer);
 	}
 }
@@ -209,20 +241,21 @@ static void on_loss(void *context, enum capture_loss loss)
 
 static bool serve_until(struct tracer_thread *tracer, uint64_t until_ns)
 {
-	const int fds[] = { tracees_fd(tracer->tracees), tracer->end_fd };
+	struct poll_set set = { MIN(until_ns, clock_now_ns() + WATCHDOG_NS / 3),
+				2,
+				{ tracees_fd(tracer->tracees), tracer->end_fd } };
 
 	/* When job control has stopped the command, we stop too, and nothing waits for us. */
 	watchdog_reset(&tracer->watchdog,
 		       tracees_command_is_stopped(tracer->tracees) ? 0 : WATCHDOG_NS);
-	driver_wait(fds, G_N_ELEMENTS(fds), NULL, 0,
-		    MIN(until_ns, clock_now_ns() + WATCHDOG_NS / 3));
+	poll_set_wait(&set);
 	return tracees_serve(tracer->tracees) &&
 	       !__atomic_load_n(&tracer->must_end, __ATOMIC_ACQUIRE);
 }
 
 static void sample(struct tracer_thread *tracer)
 {
-	uint64_t period_ns = tracer->options->period_ns, tick_ns = 0, settle_ns = 0;
+	uint64_t period_ns = tracer->config->period_ns, tick_ns = 0, check_ns = 0;
 	g_autoptr(GList) first = tracees_list(tracer->tracees);
 
 	for (const GList *at = first; at && period_ns; at = at->next) {
@@ -232,27 +265,28 @@ static void sample(struct tracer_thread *tracer)
 	}
 	/* A launched command has no thread to look at yet. */
 	for (bool polls = !sample_timer_has_timers();
-	     serve_until(tracer, !period_ns ? clock_now_ns() + SETTLE_NS
-				 : polls    ? MIN(tick_ns, settle_ns)
-					    : settle_ns);) {
+	     serve_until(tracer, !period_ns ? clock_now_ns() + CHECK_MISSED_NS
+				 : polls    ? MIN(tick_ns, check_ns)
+					    : check_ns);) {
 		uint64_t now_ns = clock_now_ns();
-		bool settles = now_ns >= settle_ns, ticks = now_ns >= tick_ns;
+		bool checks = now_ns >= check_ns, ticks = now_ns >= tick_ns;
 		g_autoptr(GList) all =
-			settles || (polls && ticks) ? tracees_list(tracer->tracees) : NULL;
+			checks || (polls && ticks) ? tracees_list(tracer->tracees) : NULL;
 		uint64_t count = g_list_length(all);
 
 		for (const GList *at = all; at; at = at->next) {
 			struct tracee *tracee = at->data;
 
-			if (settles)
-				settle(tracer, tracee, false);
+			if (checks)
+				add_missed_samples(tracer, tracee, false);
 			polls |= period_ns && tracee->timer.timer_fd < 0;
 			if (ticks &&
 			    sample_timer_is_due(&tracee->timer, tracee->tid, count <= FEW_THREADS))
 				tracees_interrupt(tracee);
 		}
-		if (settles)
-			settle_ns = now_ns + MAX(SETTLE_NS, count * SETTLE_NS_PER_THREAD);
+		if (checks)
+			check_ns =
+				now_ns + MAX(CHECK_MISSED_NS, count * CHECK_MISSED_NS_PER_THREAD);
 		/* Uneven, so as not to fall in step with the target. */
 		if (ticks)
 			tick_ns = clock_now_ns() + (uint64_t)(g_random_double_range(0.5, 1.5) *
@@ -262,7 +296,7 @@ static void sample(struct tracer_thread *tracer)
 	g_autoptr(GList) last = tracees_list(tracer->tracees);
 
 	for (const GList *at = last; at; at = at->next) {
-		settle(tracer, at->data, true);
+		add_missed_samples(tracer, at->data, true);
 		sample_timer_end(&((struct tracee *)at->data)->timer);
 	}
 }
@@ -278,41 +312,34 @@ static int compare_ids(const void *one, const void *other)
 static void dump(struct tracer_thread *tracer)
 {
 	g_autoptr(GList) all = g_list_sort(tracees_list(tracer->tracees), compare_ids);
-	GArray *lifetimes = tracer->recording->timeline.lifetimes;
+	g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
+	g_autofree struct sample_record *listed = g_new0(struct sample_record, 1);
 
-	borrow(tracer, true);
+	acquire(tracer, true);
 	for (const GList *at = all; at; at = at->next) {
 		struct tracee *tracee = at->data;
 		struct procfs_thread thread = { 0 };
 
 		procfs_read_thread(tracee->tid, &thread);
-		tracee->lifetime =
-			g_array_append_vals(
-				lifetimes,
-				&(struct thread_lifetime){
-					tracee->pid, tracee->tid,
-					recording_string(tracer->recording, thread.name),
-					.activity = (enum activity)(
-						thread.state == 'R'   ? THREAD_RUNNING
-						: thread.state == 'D' ? THREAD_IO
-								      : THREAD_SLEEPING) },
-				1)
-				->len;
+		tracee->awaits_dump = true;
+		tracee->dumped_state = thread.state == 'R'   ? THREAD_RUNNING
+				       : thread.state == 'D' ? THREAD_IO
+							     : THREAD_SLEEPING;
+		listed->key = (struct count_key){ .pid = tracee->pid, .tid = tracee->tid };
+		memcpy(listed->key.comm, thread.name, COMM_BYTES);
+		emit_snapshot(tracer, tracee, listed, false);
+		g_array_append_val(tids, tracee->tid);
 	}
 	tracer_thread_unlock(tracer);
-	tracer->undumped = lifetimes->len;
-	for (guint index = 0; index < lifetimes->len; index++) {
-		pid_t tid = timeline_lifetime(&tracer->recording->timeline, index)->tid;
-		uint64_t end_ns = clock_now_ns() + DUMP_PATIENCE_NS;
+	for (guint index = 0; index < tids->len; index++) {
+		pid_t tid = g_array_index(tids, pid_t, index);
+		uint64_t end_ns = clock_now_ns() + DUMP_TIMEOUT_NS;
 
 		for (struct tracee *tracee; (tracee = tracees_find(tracer->tracees, tid)) &&
-					    tracee->lifetime && clock_now_ns() < end_ns &&
+					    tracee->awaits_dump && clock_now_ns() < end_ns &&
 					    tracees_interrupt_harmlessly(tracee);)
 			serve_until(tracer, end_ns);
 	}
-	borrow(tracer, true);
-	losses_add(tracer->recording, EVENTS_THREADS_UNREAD, tracer->undumped);
-	tracer_thread_unlock(tracer);
 }
 
 static void begin_tracing(struct tracer_thread *tracer)
@@ -324,7 +351,7 @@ static void begin_tracing(struct tracer_thread *tracer)
 	}
 	watchdog_reset(&tracer->watchdog, WATCHDOG_NS);
 	tracer->tracees =
-		tracees_new(tracer->options,
+		tracees_new(tracer->config,
 			    &(struct tracee_listener){ on_birth, on_stop, on_end, on_loss, tracer },
 			    &tracer->error);
 	if (!tracer->tracees)
@@ -343,11 +370,11 @@ static void *run(void *context)
 		return NULL;
 	sem_wait(&tracer->has_started);
 	if (tracer->start_ns)
-		(tracer->options->dump ? dump : sample)(tracer);
+		(has_feature(tracer, FEATURE_DUMP) ? dump : sample)(tracer);
 	/* For the stops that we have already caused. */
 	g_usleep(LAST_STOPS_NS / 1000);
 	tracees_serve(tracer->tracees);
-	borrow(tracer, true);
+	acquire(tracer, true);
 	tracer->process_count = (int)tracees_count_processes(tracer->tracees);
 	g_clear_pointer(&tracer->tracees, tracees_free);
 	watchdog_clear(&tracer->watchdog);
@@ -355,18 +382,16 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct tracer_thread *tracer_thread_new(const struct capture_options *options,
-					struct stacks *stacks, struct recording *recording,
-					GError **error)
+struct tracer_thread *tracer_thread_new(const struct backend_context *context,
+					struct stack_reader *stacks, GError **error)
 {
 	struct tracer_thread *tracer = g_new(struct tracer_thread, 1);
 
-	*tracer = (struct tracer_thread){ options,
-					  stacks,
-					  recording,
-					  { stacks, recording },
+	*tracer = (struct tracer_thread){ .config = context->config,
+					  .sink = &context->sink,
+					  .stacks = stacks,
 					  .lock = PTHREAD_MUTEX_INITIALIZER,
-					  .thinning = 1,
+					  .divisor = 1,
 					  .end_fd = eventfd(0, EFD_CLOEXEC) };
 	sem_init(&tracer->is_ready, false, 0);
 	sem_init(&tracer->has_started, false, 0);
@@ -380,27 +405,16 @@ struct tracer_thread *tracer_thread_new(const struct capture_options *options,
 	return tracer;
 }
 
-void tracer_thread_listen(struct tracer_thread *tracer, probe_callback *callback, void *context)
-{
-	tracer->heap.callback = callback;
-	tracer->heap.context = context;
-}
-
 void tracer_thread_start(struct tracer_thread *tracer, uint64_t start_ns)
 {
 	tracer->start_ns = start_ns;
 	sem_post(&tracer->has_started);
 }
 
-void tracer_thread_end(struct tracer_thread *tracer, bool when_done)
+void tracer_thread_join(struct tracer_thread *tracer)
 {
 	if (!tracer->thread)
 		return;
-	if (!when_done) {
-		__atomic_store_n(&tracer->must_end, true, __ATOMIC_RELEASE);
-		eventfd_write(tracer->end_fd, 1);
-		sem_post(&tracer->has_started);
-	}
 	tracer_thread_unlock(tracer);
 	g_thread_join(g_steal_pointer(&tracer->thread));
 	/* The kernel lets go a moment later. Until then, waiting for the command could take a stop.
@@ -410,11 +424,24 @@ void tracer_thread_end(struct tracer_thread *tracer, bool when_done)
 	tracer_thread_lock(tracer);
 }
 
+void tracer_thread_end(struct tracer_thread *tracer)
+{
+	__atomic_store_n(&tracer->must_end, true, __ATOMIC_RELEASE);
+	eventfd_write(tracer->end_fd, 1);
+	sem_post(&tracer->has_started);
+	tracer_thread_join(tracer);
+}
+
+uint64_t tracer_thread_taken(const struct tracer_thread *tracer)
+{
+	return tracer->taken;
+}
+
 void tracer_thread_free(struct tracer_thread *tracer)
 {
 	if (!tracer)
 		return;
-	tracer_thread_end(tracer, false);
+	tracer_thread_end(tracer);
 	tracer_thread_unlock(tracer);
 	close(tracer->end_fd);
 	g_free(tracer);

@@ -3,10 +3,10 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
+#include "abi/platform.h"
 #include "cli/options/messages.h"
 
 #define FORMS "syscall:NAME, tracepoint:NAME, uprobe:LIBRARY:FUNCTION and usdt:[FILE:]PROVIDER:NAME"
-#define REGISTER_ARGUMENTS 6
 #define STATIC_PROBE_ARGUMENTS 12
 
 static const struct {
@@ -109,7 +109,8 @@ bool event_option_parse(struct event *event, const char *text, const char *weigh
 	if (every)
 		return usage_error(error, "-c and --weight conflict\nGive one or the other.");
 
-	int limit = event->kind == EVENT_STATIC_PROBE ? STATIC_PROBE_ARGUMENTS : REGISTER_ARGUMENTS;
+	int limit = event->kind == EVENT_STATIC_PROBE ? STATIC_PROBE_ARGUMENTS
+						      : PLATFORM_REGISTER_ARGUMENTS;
 
 	if (!g_str_has_prefix(weight, "arg") ||
 	    !g_ascii_string_to_unsigned(weight + strlen("arg"), 10, 0, limit - 1, &argument, NULL))

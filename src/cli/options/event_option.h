@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "backend/event.h"
+#include "process/event.h"
 
 /* `weight` is "argN" or NULL, and `every` 0 for the usual. Errors are G_OPTION_ERROR. */
 bool event_option_parse(struct event *event, const char *text, const char *weight, uint64_t every,

@@ -6,11 +6,14 @@
 #include "recording/escape.h"
 #include "session/launch.h"
 
+/* The worker and the push thread print too. */
+static GRecMutex lock;
 static bool progress_shown;
 static GString *held;
 
 static void print(const char *label, const char *message)
 {
+	g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
 	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
 	g_autoptr(GString) text = g_string_new(NULL);
 
@@ -51,6 +54,17 @@ void message_warn(const char *message)
 	print(" warning:", message);
 }
 
+static void print_logged(const char *domain, GLogLevelFlags level, const char *message,
+			 void *unused)
+{
+	message_warn(message);
+}
+
+void message_init(void)
+{
+	g_log_set_handler(NULL, G_LOG_LEVEL_MESSAGE, print_logged, NULL);
+}
+
 bool usage_error(GError **error, const char *format, ...)
 {
 	va_list arguments;
@@ -83,6 +97,7 @@ const char *message_bold(bool on)
 
 void message_progress(const char *line)
 {
+	g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
 	static int width;
 
 	/* A background job must leave the prompt alone. */

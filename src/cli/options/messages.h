@@ -6,6 +6,9 @@
 
 #define EXIT_USAGE 2
 
+/* Makes g_message() print a warning. That is how code outside cli/ tells the user something. */
+void message_init(void);
+
 /* Prints the error, and returns the exit status that it calls for. */
 int message_fail(const GError *error);
 void message_warn(const char *message);

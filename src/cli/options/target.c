@@ -12,7 +12,7 @@
 #include "cli/options/messages.h"
 
 #define DURATION_MAX_SECONDS 1e9
-#define FIELD(name) offsetof(struct target, name)
+#define FIELD(name) offsetof(struct target_arguments, name)
 
 const struct option_spec target_options[] = {
 	{ "pid", 'p', "PID,...", option_ids, FIELD(pids), "these processes" },
@@ -27,7 +27,8 @@ const struct option_spec target_options[] = {
 	{ 0 },
 };
 
-static bool parse_duration(struct target *target, const GPtrArray *positionals, GError **error)
+static bool parse_duration(struct target_arguments *target, const GPtrArray *positionals,
+			   GError **error)
 {
 	for (guint index = 0; index < positionals->len; index++) {
 		const char *text = positionals->pdata[index];
@@ -54,7 +55,7 @@ static bool parse_duration(struct target *target, const GPtrArray *positionals, 
 	return true;
 }
 
-bool target_check(struct target *target, const struct command_line *line, GError **error)
+bool target_check(struct target_arguments *target, const struct command_line *line, GError **error)
 {
 	const struct {
 		bool given;
@@ -132,7 +133,7 @@ static bool check_executable(const char *name, const char *path, GError **error)
 	return is_elf;
 }
 
-bool target_is_given(const struct target *target)
+bool target_is_given(const struct target_arguments *target)
 {
 	return target->command || target->pids || target->tids || target->cgroup ||
 	       target->executable;
@@ -148,7 +149,7 @@ static bool check_cgroup(const char *path, GError **error)
 }
 
 /* These targets take in processes of any user, which nobody has named and so none can check. */
-static bool check_reach(const struct target *target, GError **error)
+static bool check_reach(const struct target_arguments *target, GError **error)
 {
 	if (!privilege_is_confined() || target->pids || target->tids || target->command)
 		return true;
@@ -162,7 +163,7 @@ static bool check_reach(const struct target *target, GError **error)
 }
 
 /* With -p $(pidof NAME), unquoted, the second of two ids becomes the duration. */
-static void warn_if_duration_is_id(const struct target *target)
+static void warn_if_duration_is_id(const struct target_arguments *target)
 {
 	const GArray *ids = target->tids ?: target->pids;
 	uint64_t seconds = target->duration_ns / NS_PER_SECOND;
@@ -186,7 +187,7 @@ static void warn_if_duration_is_id(const struct target *target)
 		message_warn(message);
 }
 
-bool target_open(struct target *target, const struct user *user, struct capture_options *options,
+bool target_open(struct target_arguments *target, const struct user *user, struct target *opened,
 		 GError **error)
 {
 	if (!procfs_check(error) || (target->cgroup && !check_cgroup(target->cgroup, error)) ||
@@ -214,17 +215,18 @@ bool target_open(struct target *target, const struct user *user, struct capture_
 	if (target->pids && !target->executable)
 		target->lifetime = lifetime_new(target->tids ?: target->pids, target->tids);
 
-	options->pids = target->pids;
-	options->tids = target->tids;
-	options->cgroup = target->cgroup;
-	options->program = target->program;
-	options->executable = target->executable ? target->program : NULL;
-	options->held = target->command;
-	options->children = target->children || target->command || !target->pids;
+	*opened =
+		(struct target){ .pids = target->pids,
+				 .tids = target->tids,
+				 .cgroup = target->cgroup,
+				 .executable = target->executable ? target->program : NULL,
+				 .program = target->program,
+				 .held = target->command,
+				 .children = target->children || target->command || !target->pids };
 	return true;
 }
 
-char *target_describe(const struct target *target)
+char *target_describe(const struct target_arguments *target)
 {
 	const GArray *ids = target->tids ?: target->pids;
 
@@ -242,14 +244,14 @@ char *target_describe(const struct target *target)
 	return g_string_free(g_string_append_c(text, ']'), false);
 }
 
-char *target_describe_end(const struct target *target)
+char *target_describe_end(const struct target_arguments *target)
 {
 	if (!target->duration_ns)
 		return g_strdup("... Hit Ctrl-C to end.");
 	return g_strdup_printf(" for %.12g secs.", (double)target->duration_ns / NS_PER_SECOND);
 }
 
-char *target_title(const struct target *target)
+char *target_title(const struct target_arguments *target)
 {
 	if (target->command)
 		return g_strjoinv(" ", target->command);
@@ -261,7 +263,7 @@ char *target_title(const struct target *target)
 	return line && *line ? g_steal_pointer(&line) : target_describe(target);
 }
 
-void target_clear(struct target *target)
+void target_clear(struct target_arguments *target)
 {
 	g_free(target->program);
 	g_clear_pointer(&target->pids, g_array_unref);

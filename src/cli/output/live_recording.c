@@ -25,10 +25,22 @@ static bool take_rights(const struct live_recording *live, struct user_scope *sc
 	return false;
 }
 
-static bool commit(struct live_recording *live, bool last, GError **error)
+static bool stage(struct live_recording *live, bool last, GError **error)
 {
 	struct user_scope scope;
-	bool committed = take_rights(live, &scope, error) && store_commit(live->store, last, error);
+	bool has_rights = take_rights(live, &scope, error);
+
+	if (has_rights)
+		store_stage(live->store, last);
+	user_leave(&scope);
+	return has_rights;
+}
+
+static bool commit_staged(struct live_recording *live, GError **error)
+{
+	struct user_scope scope;
+	bool committed =
+		take_rights(live, &scope, error) && store_commit_staged(live->store, error);
 
 	user_leave(&scope);
 	return committed;
@@ -99,21 +111,34 @@ static bool begin(struct live_recording *live, GError **error)
 	return live->store;
 }
 
-void live_recording_commit(struct live_recording *live)
+static void commit_or_give_up(void *live)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (live && (live->begun ? live->store != NULL : begin(live, &error)))
-		commit(live, false, &error);
-	if (error)
+	if (!commit_staged(live, &error))
 		give_up(live, error);
+}
+
+void live_recording_commit(struct live_recording *live, struct worker *worker)
+{
+	g_autoptr(GError) error = NULL;
+
+	/* On a slow disk, the next commit takes what this one would have. */
+	if (!live || (worker && !worker_is_idle(worker)) || (live->begun && !live->store))
+		return;
+	if ((!live->begun && !begin(live, &error)) || !stage(live, false, &error))
+		give_up(live, error);
+	else if (worker)
+		worker_run(worker, commit_or_give_up, live);
+	else
+		commit_or_give_up(live);
 }
 
 void live_recording_finish(struct live_recording *live)
 {
 	if (!live)
 		return;
-	if (live->store && commit(live, true, NULL))
+	if (live->store && stage(live, true, NULL) && commit_staged(live, NULL))
 		g_ptr_array_add(live->outputs->written, g_strdup(live->path));
 	close_store(live);
 	g_free(live);

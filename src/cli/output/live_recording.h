@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/output/outputs.h"
+#include "session/worker.h"
 
 struct live_recording;
 
@@ -14,9 +15,10 @@ struct live_recording *live_recording_new(struct outputs *outputs,
 
 /*
  * The first call replaces the file. A failure is a warning: the file is then written at the end,
- * like any other.
+ * like any other. With a `worker`, which may be NULL, that does the writing, and nothing is done
+ * while it is busy. Without one, no worker may be using the file.
  */
-void live_recording_commit(struct live_recording *live);
+void live_recording_commit(struct live_recording *live, struct worker *worker);
 
 /* If it was begun, commits a last time, notes the file as written if it is, and frees. */
 void live_recording_finish(struct live_recording *live);

@@ -243,7 +243,7 @@ static bool write_all(struct outputs *outputs, struct rendering rendering)
 bool outputs_write(struct outputs *outputs, const struct recording *recording)
 {
 	/* A trace has its own table of functions. */
-	if (outputs->sort_names_table && recording_is_of(recording, "trace"))
+	if (outputs->sort_names_table && recording_is(recording, RECORDING_TRACE))
 		outputs->report.table = NULL;
 	return write_all(outputs, (struct rendering){ .recording = recording });
 }

@@ -1,10 +1,8 @@
-/* Follows the target's allocations, into a recording. */
+/* The alloc mode: who allocates, in what sizes, and what stays. */
 #pragma once
 
-#include "backend/driver.h"
 #include "mode/alloc/options.h"
-#include "recording/recording.h"
+#include "pipeline/pipeline.h"
 
-/* Both arguments are borrowed. The recording says what is to be measured. */
-struct driver *heap_driver_new(const struct heap_options *options, struct recording *recording,
-			       GError **error);
+/* `options` is borrowed. Running processes are probed, or injected into, as the mode is opened. */
+struct mode alloc_mode_new(const struct alloc_options *options);

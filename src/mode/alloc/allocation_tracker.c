@@ -1,6 +1,5 @@
 #include "mode/alloc/allocation_tracker.h"
 
-#include "base/clock.h"
 #include "base/procfs.h"
 #include "mode/alloc/blocks.h"
 #include "recording/heap.h"
@@ -8,10 +7,9 @@
 #include "recording/pair.h"
 #include "recording/view.h"
 
-/* Ruby sets hundreds of MiB aside as it starts, which would hide all else that is live. */
+/* An interpreter may map hundreds of MiB as it starts, which would hide all else that is live. */
 #define RESERVE_MIN_BYTES (8 << 20)
-#define PYTHON_ARENA_GRAIN_BYTES (256 << 10)
-#define RUBY_PAGE_MAX_BYTES (128 << 10)
+
 #define CHART_POINTS_MAX 4096
 #define ORIGINS_CACHED_MAX 262144
 
@@ -21,15 +19,14 @@ struct origin_key {
 };
 
 struct allocation_tracker {
-	const struct heap_options *options;
-	struct probe_events *probe_events;
+	const struct alloc_options *options;
+	struct pipeline *pipeline;
 	const struct allocators *allocators;
 	struct recording *recording;
 	uint64_t start_ns;
 	struct blocks *blocks;
-	GHashTable *processes; /* by pid */
+	unsigned int key; /* of struct heap_process */
 	GHashTable *operations; /* by struct origin_key */
-	GArray *exits;
 	uint64_t ticks, ticks_per_point, ended;
 };
 
@@ -45,32 +42,48 @@ static gboolean origins_equal(const void *one, const void *other)
 	return memcmp(one, other, sizeof(struct origin_key)) == 0;
 }
 
-static void end_process(struct allocation_tracker *tracker, struct heap_process *process,
-			uint64_t time_ns)
+static bool uses_shim(const struct allocation_tracker *tracker, pid_t pid)
 {
-	if (tracker->options->shim.sample_bytes &&
-	    !allocators_uses_shim(tracker->allocators, process->pid)) {
-		MAP_FOR_EACH(&process->blocks, slot)
-		probe_events_forget_block(tracker->probe_events, process->pid, slot->key);
-	}
-	blocks_end_process(tracker->blocks, process, time_ns);
-	g_hash_table_remove(tracker->processes, GINT_TO_POINTER(process->pid));
+	return allocators_uses_shim(tracker->allocators,
+				    process_table_find(tracker->pipeline->processes, pid));
 }
 
-static struct heap_process *process_of(struct allocation_tracker *tracker,
+/* `time_ns` counts from the start, as everywhere in this file. */
+static void end_process(struct allocation_tracker *tracker, struct process *entry, uint64_t time_ns)
+{
+	g_autofree struct heap_process *process = process_state(entry, tracker->key);
+	struct backend_probes probes = tracker->pipeline->backend.probes;
+
+	if (!tracker->pipeline->has_stopped && tracker->options->shim.sample_bytes &&
+	    !uses_shim(tracker, entry->pid)) {
+		MAP_FOR_EACH(&process->blocks, slot)
+			probes.ops->forget_block(probes.state, entry->pid, slot->key);
+	}
+	blocks_end_process(tracker->blocks, process, time_ns);
+	process_set_state(entry, tracker->key, NULL);
+}
+
+/* The record of its exit was lost. */
+static void on_remove(void *context, struct process *entry, void *process)
+{
+	struct allocation_tracker *tracker = context;
+
+	end_process(tracker, entry, tracker->recording->metadata.duration_ns);
+}
+
+/* An exec ends what the previous image had allocated. */
+static struct heap_process *process_of(struct allocation_tracker *tracker, struct process *entry,
 				       const struct image *image, uint64_t time_ns)
 {
-	struct heap_process *process =
-		g_hash_table_lookup(tracker->processes, GINT_TO_POINTER(image->pid));
+	struct heap_process *process = process_state(entry, tracker->key);
 
 	if (process && process->start_ns >= image->start_ns)
 		return process;
 	if (process)
-		end_process(tracker, process, time_ns);
+		end_process(tracker, entry, time_ns);
 	process =
 		g_memdup2(&(struct heap_process){ image->pid, image->start_ns }, sizeof(*process));
-	g_hash_table_insert(tracker->processes, GINT_TO_POINTER(image->pid), process);
-	return process;
+	return process_set_state(entry, tracker->key, process);
 }
 
 static const struct frame *innermost(const struct recording *recording, uint32_t stack)
@@ -123,13 +136,11 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 		g_hash_table_insert(tracker->operations, g_memdup2(&key, sizeof(key)),
 				    (void *)(operation = g_memdup2(&found, sizeof(found))));
 	}
-	return (struct origin){
-		string_in(recording, record->comm, sizeof(record->comm)), stack,
-		record->old_address ? 0
-				    : record->old_before_ns % HEAP_HALVINGS_LIMIT *
-					      allocators_uses_shim(tracker->allocators, image->pid),
-		*operation
-	};
+	return (struct origin){ string_in(recording, record->comm, sizeof(record->comm)), stack,
+				record->old_address ? 0
+						    : record->old_before_ns % HEAP_HALVINGS_LIMIT *
+							      uses_shim(tracker, image->pid),
+				*operation };
 }
 
 /* Memory that an allocator maps for itself is counted as it hands it out. */
@@ -137,7 +148,7 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 			     uint32_t stack, u64 size)
 {
 	const struct recording *recording = tracker->recording;
-	bool by_shim = allocators_uses_shim(tracker->allocators, image->pid);
+	bool by_shim = uses_shim(tracker, image->pid);
 	const struct frame *caller =
 		innermost(recording, by_shim || stack == STACK_EMPTY
 					     ? stack
@@ -145,11 +156,11 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 
 	if (operation_is_plumbing(caller->module) && !g_str_has_prefix(caller->module, "libc"))
 		return true;
-	return by_shim && caller->flags & FRAME_ENGINE && image->runtime &&
-	       (image->runtime->type->id == RUNTIME_PYTHON
-			? size % PYTHON_ARENA_GRAIN_BYTES == 0
-			: tracker->options->shim.hooked & TRACE_OBJECTS &&
-				  size <= RUBY_PAGE_MAX_BYTES);
+
+	const struct runtime_type *type = image->runtime ? image->runtime->type : NULL;
+
+	return by_shim && caller->flags & FRAME_ENGINE && type && type->is_sampled_arena &&
+	       type->is_sampled_arena(size, tracker->options->shim.hooked & TRACE_OBJECTS);
 }
 
 /* A mapping that grows counts anew, if it is one that we know. */
@@ -198,80 +209,78 @@ static void take_event(struct allocation_tracker *tracker, struct heap_process *
 	}
 }
 
-void allocation_tracker_take(void *context, const struct probe_event *probe_event)
+void allocation_tracker_take(struct allocation_tracker *tracker, const struct heap_record *record,
+			     uint32_t stack)
 {
-	struct allocation_tracker *tracker = context;
-	const struct heap_record *record = (const void *)probe_event->header;
+	struct process *entry =
+		process_table_get(tracker->pipeline->processes, (pid_t)record->header.pid);
+	const struct image *image = process_image_at(entry, record->header.time_ns);
 	uint64_t time_ns = record->header.time_ns - MIN(record->header.time_ns, tracker->start_ns);
-	struct heap_process *process = process_of(tracker, probe_event->image, time_ns);
+	struct heap_process *process = process_of(tracker, entry, image, time_ns);
 
 	if (record->event == HEAP_EXITED) {
-		g_array_append_vals(tracker->exits, record, 1);
+
 		if (process->blocks.count && ++tracker->ended == 2)
 			recording_add_note(tracker->recording,
 					   "Live bytes include what each process still held as it "
 					   "exited, and so may exceed the peak.");
-		end_process(tracker, process, time_ns);
+		end_process(tracker, entry, time_ns);
 		return;
+	}
+	if (!process->is_described) {
+		struct process_info info = process_describe(entry);
+
+		process->is_described = recording_add_process(tracker->recording, &info);
 	}
 	process->has_run |= record->phase == HEAP_PHASE_RUNNING;
 	if (record->phase != HEAP_PHASE_UNKNOWN)
 		process->is_ending = process->has_run && record->phase == HEAP_PHASE_OUTSIDE;
 	/* Anything larger has not been allocated: the shim's calls are the process's to make. */
 	if (record->size <= WEIGHT_MAX << 7)
-		take_event(tracker, process, probe_event->image, record,
-			   without_shim(tracker->recording, probe_event->stack), time_ns);
+		take_event(tracker, process, image, record, without_shim(tracker->recording, stack),
+			   time_ns);
 }
 
-void allocation_tracker_add_process(const struct image *image, void *context)
+void allocation_tracker_add_process(struct process *process, void *context)
 {
-	process_of(context, image, 0);
+	process_of(context, process, process->image, 0);
 }
 
-struct allocation_tracker *allocation_tracker_new(const struct heap_options *options,
-						  struct probe_events *probe_events,
-						  const struct allocators *allocators,
-						  struct recording *recording, uint64_t start_ns)
+struct allocation_tracker *allocation_tracker_new(const struct alloc_options *options,
+						  struct pipeline *pipeline,
+						  const struct allocators *allocators)
 {
+	static const struct process_observer observer = { .on_remove = on_remove };
 	struct allocation_tracker *tracker = g_new(struct allocation_tracker, 1);
 
 	*tracker = (struct allocation_tracker){
-		options,
-		probe_events,
-		allocators,
-		recording,
-		start_ns,
-		blocks_new(recording, options->shim.sample_bytes, options->live_blocks),
-		g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
-		g_array_new(false, false, sizeof(struct record_header)),
-		.ticks_per_point = 1
+		.options = options,
+		.pipeline = pipeline,
+		.allocators = allocators,
+		.recording = pipeline->recording,
+		.start_ns = pipeline->start_ns,
+		.blocks = blocks_new(pipeline->recording, options->shim.sample_bytes,
+				     options->live_blocks),
+		.key = process_table_add_observer(pipeline->processes, &observer, tracker),
+		.operations = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
+		.ticks_per_point = 1,
 	};
 	return tracker;
-}
-
-static void end_all(struct allocation_tracker *tracker, uint64_t time_ns)
-{
-	g_autoptr(GList) processes = g_hash_table_get_values(tracker->processes);
-
-	for (const GList *at = processes; at; at = at->next)
-		blocks_end_process(tracker->blocks, at->data, time_ns);
-	g_hash_table_remove_all(tracker->processes);
 }
 
 void allocation_tracker_free(struct allocation_tracker *tracker)
 {
 	if (!tracker)
 		return;
-	end_all(tracker, 0);
+	process_table_remove_observer(tracker->pipeline->processes, tracker->key);
 	blocks_free(tracker->blocks);
-	g_hash_table_unref(tracker->processes);
+
 	g_hash_table_unref(tracker->operations);
-	g_array_unref(tracker->exits);
+
 	g_free(tracker);
 }
 
-static void thin_chart(struct allocation_tracker *tracker)
+static void halve_chart(struct allocation_tracker *tracker)
 {
 	struct trace *trace = &tracker->recording->trace;
 	GArray *points = trace->tables[TABLE_MEMORY];
@@ -303,41 +312,39 @@ static u64 resident_bytes(struct heap_process *process)
 void allocation_tracker_tick(struct allocation_tracker *tracker)
 {
 	GArray *points = tracker->recording->trace.tables[TABLE_MEMORY];
-	uint64_t time_ns = clock_now_ns() - tracker->start_ns;
+	uint64_t time_ns = pipeline_now_ns(tracker->pipeline) - tracker->start_ns;
 	struct memory_row point = { (int64_t)time_ns,
 				    (int64_t)blocks_tick(tracker->blocks, time_ns) };
-	g_autoptr(GList) processes = g_hash_table_get_values(tracker->processes);
+	g_autoptr(GPtrArray) processes =
+		process_table_list(tracker->pipeline->processes, tracker->key);
 
 	if (tracker->ticks++ % tracker->ticks_per_point)
 		return;
-	for (const GList *at = processes; at; at = at->next)
-		point.rss_bytes += (int64_t)resident_bytes(at->data);
+	for (guint index = 0; index < processes->len; index++)
+		point.rss_bytes += (int64_t)resident_bytes(
+			process_state(processes->pdata[index], tracker->key));
 	if (g_array_append_val(points, point)->len == CHART_POINTS_MAX)
-		thin_chart(tracker);
-}
-
-GArray *allocation_tracker_take_exits(struct allocation_tracker *tracker)
-{
-	GArray *exits = tracker->exits;
-
-	tracker->exits = g_array_new(false, false, sizeof(struct record_header));
-	return exits;
+		halve_chart(tracker);
 }
 
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool is_last)
 {
 	struct recording *recording = tracker->recording;
 
-	if (g_hash_table_size(tracker->processes))
+	g_autoptr(GPtrArray) processes =
+		process_table_list(tracker->pipeline->processes, tracker->key);
+
+	if (processes->len)
 		allocation_tracker_tick(tracker);
-	if (is_last)
-		end_all(tracker, recording->metadata.duration_ns);
+	for (guint index = 0; is_last && index < processes->len; index++)
+		end_process(tracker, processes->pdata[index], recording->metadata.duration_ns);
 	blocks_finish(tracker->blocks, recording->metadata.duration_ns);
 	if (heap_measure_of(recording) != HEAP_ALLOCATED_BYTES)
 		heap_choose(recording, heap_measure_of(recording));
 }
 
-void allocation_tracker_renew(struct allocation_tracker *tracker, struct compaction *compaction)
+void allocation_tracker_begin_period(struct allocation_tracker *tracker,
+				     struct compaction *compaction)
 {
 	g_hash_table_remove_all(tracker->operations);
 	tracker->ticks_per_point = 1;

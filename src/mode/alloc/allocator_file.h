@@ -1,7 +1,7 @@
 /* What one file has by way of an allocator. */
 #pragma once
 
-#include "backend/bpf/attach/probe_events.h"
+#include "backend/backend.h"
 
 /* Any such file is probed: the first in use, and those that some library binds to instead. */
 bool allocator_file_is_one(const struct binary *binary);

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "backend/bpf/attach/uretprobe_safety.h"
-#include "backend/bpf/backend.h"
 #include "base/file/handle.h"
 #include "base/privilege.h"
 #include "base/procfs.h"
@@ -24,10 +22,11 @@ struct probed {
 };
 
 struct allocators {
-	const struct heap_options *options;
-	struct probe_events *probe_events;
+	const struct alloc_options *options;
+	struct backend_probes probes;
 	struct recording *recording;
-	GHashTable *processes; /* struct probed by pid */
+	struct process_table *processes;
+	unsigned int key; /* of struct probed */
 	GHashTable *plain; /* the ids of files that have nothing to probe */
 	struct blind_spots *blind_spots;
 };
@@ -38,24 +37,49 @@ static void free_probed(void *probed)
 	g_free(probed);
 }
 
-struct allocators *allocators_new(const struct heap_options *options,
-				  struct probe_events *probe_events, struct recording *recording)
+static void count_missed(const struct allocators *allocators, pid_t pid, struct probed *probed)
 {
-	struct allocators allocators = { options,
-					 probe_events,
-					 recording,
-					 g_hash_table_new_full(NULL, NULL, NULL, free_probed),
-					 g_hash_table_new(NULL, NULL),
-					 blind_spots_new(recording, options->shim.target->held) };
+	if (probed->has_exited)
+		return;
+	probed->has_exited = true;
+	losses_add(allocators->recording, EVENTS_NO_ALLOCATOR,
+		   !probed->is_covered && probed->regions);
+	losses_add(allocators->recording, EVENTS_SHIM_UNHEARD,
+		   probed->expects_shim && !probed->uses_shim && !probed->shim_has_failed);
+	/* A set-id program that ended before its mappings could be read, unless it was dropped. */
+	losses_add(allocators->recording, EVENTS_PROBED_LATE,
+		   probed->start_ns && !probed->regions && !probed->uses_shim &&
+			   !privilege_is_confined() && procfs_is_ending(pid));
+}
 
-	return g_memdup2(&allocators, sizeof(allocators));
+static void on_remove(void *allocators, struct process *process, void *probed)
+{
+	allocators_release(allocators, process);
+	free_probed(probed);
+}
+
+struct allocators *allocators_new(const struct alloc_options *options, struct pipeline *pipeline)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct allocators *allocators = g_new(struct allocators, 1);
+
+	*allocators = (struct allocators){
+		.options = options,
+		.probes = pipeline->backend.probes,
+		.recording = pipeline->recording,
+		.processes = pipeline->processes,
+		.key = process_table_add_observer(pipeline->processes, &observer, allocators),
+		.plain = g_hash_table_new(NULL, NULL),
+		.blind_spots = blind_spots_new(pipeline->recording, options->shim.target->held),
+	};
+	return allocators;
 }
 
 void allocators_free(struct allocators *allocators)
 {
 	if (!allocators)
 		return;
-	g_hash_table_unref(allocators->processes);
+	process_table_remove_observer(allocators->processes, allocators->key);
 	g_hash_table_unref(allocators->plain);
 	blind_spots_free(allocators->blind_spots);
 	g_free(allocators);
@@ -63,24 +87,33 @@ void allocators_free(struct allocators *allocators)
 
 static struct probed *probed_of(struct allocators *allocators, pid_t pid)
 {
-	struct probed *probed = g_hash_table_lookup(allocators->processes, GINT_TO_POINTER(pid));
+	struct process *process = process_table_get(allocators->processes, pid);
+	struct probed *probed = process_state(process, allocators->key);
 
 	if (!probed) {
 		probed = g_memdup2(&(struct probed){ g_hash_table_new(NULL, NULL) },
 				   sizeof(*probed));
-		g_hash_table_insert(allocators->processes, GINT_TO_POINTER(pid), probed);
+		process_set_state(process, allocators->key, probed);
 	}
 	return probed;
 }
 
-/* A process id may have come round again. */
-static struct probed *probed_for(struct allocators *allocators, const struct image *image)
+/* Starts afresh if a new process has taken the id. */
+static struct probed *probed_for(struct allocators *allocators, struct process *process)
 {
-	struct probed *probed = probed_of(allocators, image->pid);
+	struct probed *probed = probed_of(allocators, process->pid);
 
-	if (probed->has_exited && image->start_ns > probed->start_ns)
-		g_hash_table_remove(allocators->processes, GINT_TO_POINTER(image->pid));
-	return probed_of(allocators, image->pid);
+	if (probed->has_exited && process->image->start_ns > probed->start_ns) {
+		free_probed(probed);
+		process_set_state(process, allocators->key, NULL);
+	}
+	return probed_of(allocators, process->pid);
+}
+
+static bool attach(const struct allocators *allocators, pid_t pid, int fd,
+		   const struct heap_site *sites, size_t count)
+{
+	return allocators->probes.ops->attach_heap(allocators->probes.state, pid, fd, sites, count);
 }
 
 static void note_new(const struct allocators *allocators, const struct binary *binary,
@@ -101,12 +134,8 @@ static bool probe_allocator(struct allocators *allocators, pid_t pid, int fd,
 	const char *name = binary_soname(binary);
 
 	probed_of(allocators, pid)->is_covered = true;
-	if (!return_probes_are_safe(pid)) {
-		errno = EKEYREJECTED;
-		return false;
-	}
-	if (!probe_events_attach_heap(allocators->probe_events, pid, fd, (void *)sites->data,
-				      sites->len))
+
+	if (!attach(allocators, pid, fd, (void *)sites->data, sites->len))
 		return false;
 	probed_of(allocators, pid)->has_allocator_probes = true;
 	if (name && !g_str_has_prefix(name, "libc."))
@@ -134,9 +163,9 @@ static bool is_new_file(struct allocators *allocators, pid_t pid, ino_t inode)
 
 /* Takes `fd`, which may be -1. Without a shim, or if the program has its own malloc, that is
  * probed. */
-static bool foresee_file(struct allocators *allocators, int fd, GError **error)
+static bool probe_command_file(struct allocators *allocators, int fd, GError **error)
 {
-	pid_t pid = g_array_index(allocators->options->shim.target->pids, pid_t, 0);
+	pid_t pid = target_first_pid(allocators->options->shim.target);
 	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
 	struct stat status;
 	bool is_wanted = binary && allocator_file_is_one(binary) &&
@@ -158,11 +187,11 @@ static bool foresee_file(struct allocators *allocators, int fd, GError **error)
 static int find_malloc(const struct allocators *allocators, const char *file)
 {
 	struct event event = { "", EVENT_FUNCTION, .file = file, .name = "malloc" };
-	struct capture_options search = *allocators->options->shim.target;
+
 	struct probe_site site;
 
-	search.event = &event;
-	return probe_site_find(&site, &search, NULL) ? site.fd : -1;
+	return probe_site_find(&site, &event, allocators->options->shim.target, NULL) ? site.fd
+										      : -1;
 }
 
 static char *find_loader(const char *program)
@@ -177,18 +206,19 @@ static char *find_loader(const char *program)
 	return loader;
 }
 
-bool allocators_foresee(struct allocators *allocators, GError **error)
+bool allocators_probe_command(struct allocators *allocators, GError **error)
 {
 	g_auto(GStrv) preloads = g_strsplit_set(g_getenv("LD_PRELOAD") ?: "", ": ", -1);
 	g_autofree char *loader = find_loader(allocators->options->shim.target->program);
 
-	if (!foresee_file(allocators, find_malloc(allocators, NULL), error))
+	if (!probe_command_file(allocators, find_malloc(allocators, NULL), error))
 		return false;
 	for (char **path = preloads; *path; path++)
-		if (**path && !foresee_file(allocators, find_malloc(allocators, *path), error))
+		if (**path &&
+		    !probe_command_file(allocators, find_malloc(allocators, *path), error))
 			return false;
 	/* musl's loader is its C library. */
-	return foresee_file(
+	return probe_command_file(
 		allocators,
 		find_malloc(allocators, loader && strstr(loader, "musl") ? loader : "libc.so.6"),
 		error);
@@ -203,8 +233,7 @@ static bool probe_file(struct allocators *allocators, pid_t pid, const struct co
 		return true;
 
 	int fd = mapping_open(pid, &file->mapping);
-	bool worked = fd >= 0 && (function ? probe_events_attach_heap(allocators->probe_events, pid,
-								      fd, &site, 1)
+	bool worked = fd >= 0 && (function ? attach(allocators, pid, fd, &site, 1)
 					   : probe_allocator(allocators, pid, fd, file->binary));
 	int code = errno;
 
@@ -289,7 +318,7 @@ static bool must_say_hello(struct allocators *allocators, const struct image *im
 }
 
 /* Forgets what held only for the program before an exec. */
-static void move_on_to(struct probed *probed, const struct image *image)
+static void note_image(struct probed *probed, const struct image *image)
 {
 	if (probed->start_ns == image->start_ns)
 		return;
@@ -298,14 +327,15 @@ static void move_on_to(struct probed *probed, const struct image *image)
 	probed->start_ns = image->start_ns;
 }
 
-bool allocators_follow(struct allocators *allocators, const struct image *image, bool is_late)
+bool allocators_follow(struct allocators *allocators, struct process *process, bool is_late)
 {
-	struct probed *probed = probed_for(allocators, image);
+	const struct image *image = process->image;
+	struct probed *probed = probed_for(allocators, process);
 	bool was_late = false;
 
 	if (probed->has_exited)
 		return true;
-	move_on_to(probed, image);
+	note_image(probed, image);
 	if (probed->uses_shim)
 		blind_spots_search(allocators->blind_spots, &probed->search, image);
 	if (probed->regions == image->space.regions->len)
@@ -330,22 +360,17 @@ bool allocators_follow(struct allocators *allocators, const struct image *image,
 		     !probe_file(allocators, image->pid, file, NULL, 0)))
 			return false;
 	}
-	if (image->runtime)
-		recording_add_note(
-			allocators->recording,
-			image->runtime->type->id == RUNTIME_PYTHON
-				? "Probes see Python's small objects only as the arenas that they "
-				  "lie in. The shim, at launch or with --inject, samples each."
-				: "Probes see Ruby's object slots only as the pages that they lie "
-				  "in. The shim, with --objects, samples each.");
+	if (image->runtime && image->runtime->type->uprobe_note)
+		recording_add_note(allocators->recording, image->runtime->type->uprobe_note);
 	losses_add(allocators->recording, EVENTS_PROBED_LATE, was_late && !probed->was_late);
 	probed->was_late |= was_late;
 	return true;
 }
 
-bool allocators_take_on(struct allocators *allocators, const struct image *image)
+bool allocators_probe_shim(struct allocators *allocators, struct process *process)
 {
-	struct probed *probed = probed_for(allocators, image);
+	const struct image *image = process->image;
+	struct probed *probed = probed_for(allocators, process);
 
 	if (probed->has_allocator_probes || !counts_on_shim(allocators, image))
 		return false;
@@ -361,65 +386,41 @@ bool allocators_take_on(struct allocators *allocators, const struct image *image
 		    !probe_file(allocators, image->pid, file, SHIM_HEAP_EVENT, HEAP_SHIM))
 			losses_add(allocators->recording, EVENTS_UNPROBED, 1);
 	}
-	move_on_to(probed, image);
+	note_image(probed, image);
 	return probed->uses_shim = probed->is_covered = true;
 }
 
-void allocators_note_failure(struct allocators *allocators, const struct image *image)
+void allocators_note_failure(struct allocators *allocators, struct process *process)
 {
-	struct probed *probed = probed_for(allocators, image);
+	struct probed *probed = probed_for(allocators, process);
 
-	move_on_to(probed, image);
+	note_image(probed, process->image);
 	probed->shim_has_failed = true;
 }
 
-bool allocators_uses_shim(const struct allocators *allocators, pid_t pid)
+bool allocators_uses_shim(const struct allocators *allocators, const struct process *process)
 {
 	if (!allocators)
 		return true;
 
-	const struct probed *probed =
-		g_hash_table_lookup(allocators->processes, GINT_TO_POINTER(pid));
+	const struct probed *probed = process_state(process, allocators->key);
 
 	return probed && probed->uses_shim;
 }
 
-static void close_process(void *pid, void *pointer, void *allocators)
+void allocators_release(struct allocators *allocators, struct process *process)
 {
-	struct probed *probed = pointer;
-
-	losses_add(((struct allocators *)allocators)->recording, EVENTS_NO_ALLOCATOR,
-		   !probed->has_exited && !probed->is_covered && probed->regions);
-	losses_add(((struct allocators *)allocators)->recording, EVENTS_SHIM_UNHEARD,
-		   !probed->has_exited && probed->expects_shim && !probed->uses_shim &&
-			   !probed->shim_has_failed);
-	/* A set-id program that ended before its mappings could be read, unless it was let go. */
-	losses_add(((struct allocators *)allocators)->recording, EVENTS_PROBED_LATE,
-		   !probed->has_exited && probed->start_ns && !probed->regions &&
-			   !probed->uses_shim && !privilege_is_confined() &&
-			   procfs_is_ending(GPOINTER_TO_INT(pid)));
-	probed->has_exited = true;
-}
-
-void allocators_forget(struct allocators *allocators, pid_t pid)
-{
-	close_process(GINT_TO_POINTER(pid), probed_of(allocators, pid), allocators);
-	probe_events_detach_exited(allocators->probe_events, pid);
-}
-
-void allocators_sweep(struct allocators *allocators, struct driver *capture)
-{
-	g_autoptr(GList) pids = g_hash_table_get_keys(allocators->processes);
-
-	for (const GList *pid = pids; pid; pid = pid->next) {
-		if (capture_image(capture, GPOINTER_TO_INT(pid->data)))
-			continue;
-		allocators_forget(allocators, GPOINTER_TO_INT(pid->data));
-		g_hash_table_remove(allocators->processes, pid->data);
-	}
+	count_missed(allocators, process->pid, probed_of(allocators, process->pid));
+	allocators->probes.ops->detach(allocators->probes.state, process->pid);
 }
 
 void allocators_finish(struct allocators *allocators)
 {
-	g_hash_table_foreach(allocators->processes, close_process, allocators);
+	g_autoptr(GPtrArray) processes = process_table_list(allocators->processes, allocators->key);
+
+	for (guint index = 0; index < processes->len; index++) {
+		const struct process *process = processes->pdata[index];
+
+		count_missed(allocators, process->pid, process_state(process, allocators->key));
+	}
 }

@@ -1,36 +1,32 @@
-/* Finds the allocators among each process's files, and probes them or the shim. */
+/* Finds the allocators among each process's files, and attaches uprobes to them or to the shim. */
 #pragma once
 
-#include "backend/bpf/attach/probe_events.h"
-#include "backend/driver.h"
 #include "mode/alloc/options.h"
+#include "pipeline/pipeline.h"
 
 struct allocators;
 
-/* All are borrowed. */
-struct allocators *allocators_new(const struct heap_options *options,
-				  struct probe_events *probe_events, struct recording *recording);
+/* Both are borrowed. The pipeline's backend must have uprobes. */
+struct allocators *allocators_new(const struct alloc_options *options, struct pipeline *pipeline);
 void allocators_free(struct allocators *allocators);
 
-/* For a held command: probes what it is going to load. */
-bool allocators_foresee(struct allocators *allocators, GError **error);
+/* For a held command: probes the allocators that it is going to load. */
+bool allocators_probe_command(struct allocators *allocators, GError **error);
 
-/* Probes what is new in a process. Returns false, with errno, if the kernel refuses. */
-bool allocators_follow(struct allocators *allocators, const struct image *image, bool is_late);
-
+/* Probes what a process has mapped since. Returns false, with errno, if the kernel refuses. */
+bool allocators_follow(struct allocators *allocators, struct process *process, bool is_late);
+/* Sets the error for that errno. */
 void allocators_explain(pid_t pid, GError **error);
 
-/* Probes the shim in a process that has asked for it. False if its allocator itself is probed. */
-bool allocators_take_on(struct allocators *allocators, const struct image *image);
+/* Probes the shim of a process that has connected. Returns false if its allocator is probed
+ * instead. */
+bool allocators_probe_shim(struct allocators *allocators, struct process *process);
+/* The shim has said why it cannot start, so its silence is not counted as a second loss. */
+void allocators_note_failure(struct allocators *allocators, struct process *process);
+/* Whether the shim counts its allocations, as it must if `allocators` is NULL. */
+bool allocators_uses_shim(const struct allocators *allocators, const struct process *process);
 
-/* The shim has said why it cannot start, so its silence is not counted again. */
-void allocators_note_failure(struct allocators *allocators, const struct image *image);
-
-/* Whether the shim counts its allocations, as it must without `allocators`. */
-bool allocators_uses_shim(const struct allocators *allocators, pid_t pid);
-
-/* For a process that has exited; then for those that the capture has forgotten too; then for all.
- */
-void allocators_forget(struct allocators *allocators, pid_t pid);
-void allocators_sweep(struct allocators *allocators, struct driver *capture);
+/* Detaches from a process that has exited, and counts it if its allocations were missed. */
+void allocators_release(struct allocators *allocators, struct process *process);
+/* Counts that for the processes that are left. */
 void allocators_finish(struct allocators *allocators);

@@ -10,6 +10,7 @@
 struct heap_process {
 	pid_t pid;
 	u64 start_ns;
+	bool is_described; /* in the recording */
 	bool has_run; /* its interpreter has been seen running */
 	bool has_run_script; /* and seen allocating in a script */
 	bool is_ending; /* what it frees now, it would never have freed */

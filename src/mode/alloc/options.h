@@ -2,9 +2,12 @@
 #pragma once
 
 #include "inject/shim_options.h"
+#include "recording/heap.h"
 
-struct heap_options {
-	/* Its target, its `sample_bytes`, 0 for all, and its shim, if any. */
+struct alloc_options {
+	/* Its `sample_bytes` is 0 for every allocation, and its `shim_path` NULL for uprobes alone.
+	 */
 	struct shim_options shim;
-	uint32_t live_blocks;
+	enum heap_measure measure;
+	uint32_t live_blocks; /* the most that are followed to their free */
 };

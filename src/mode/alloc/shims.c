@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "backend/bpf/backend.h"
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "inject/shared_memory_registry.h"
@@ -17,90 +16,91 @@ struct shim {
 };
 
 struct shims {
-	const struct heap_options *options;
-	struct driver *capture;
+	const struct alloc_options *options;
+	struct pipeline *pipeline;
+	unsigned int key; /* of struct shim */
 	struct allocators *allocators;
 	struct recording *recording;
 	struct shim_server *shim_server;
 	struct handshakes *handshakes;
 	struct shm_registry *registry;
-	GHashTable *all; /* by pid */
 	unsigned int halvings;
 };
 
-struct shims *shims_new(const struct heap_options *options, struct driver *capture,
-			struct allocators *allocators, struct recording *recording, GError **error)
+static void take_losses(const struct shims *shims, const struct shim *shim)
 {
-	struct shims shims = { options, capture, allocators, recording,
-			       shim_server_new(&options->shim.settings, error) };
-
-	if (!shims.shim_server)
-		return NULL;
-	shims.handshakes = handshakes_new(shims.shim_server);
-	shims.registry = shm_registry_new();
-	shims.all = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	return g_memdup2(&shims, sizeof(shims));
-}
-
-static void take_losses(void *pid, void *shim, void *shims)
-{
-	u64 *losses = ((struct shim *)shim)->shm->losses;
-
 	for (enum shm_loss loss = 0; loss < SHM_LOSSES; loss++)
-		trace_losses_add(((struct shims *)shims)->recording, loss,
-				 __atomic_exchange_n(&losses[loss], 0, __ATOMIC_RELAXED) %
-					 RECORDING_COUNT_MAX);
+		trace_losses_add(
+			shims->recording, loss,
+			__atomic_exchange_n(&shim->shm->losses[loss], 0, __ATOMIC_RELAXED) %
+				RECORDING_COUNT_MAX);
 }
 
 void shims_take_losses(struct shims *shims)
 {
-	g_hash_table_foreach(shims->all, take_losses, shims);
+	g_autoptr(GPtrArray) processes = process_table_list(shims->pipeline->processes, shims->key);
+
+	for (guint index = 0; index < processes->len; index++)
+		take_losses(shims, process_state(processes->pdata[index], shims->key));
 }
 
-static void thin(void *pid, void *shim, void *shims)
+void shims_set_halvings(struct shims *shims, unsigned int halvings)
 {
-	((struct shim *)shim)->shm->halvings = ((struct shims *)shims)->halvings;
-}
+	g_autoptr(GPtrArray) processes = process_table_list(shims->pipeline->processes, shims->key);
 
-void shims_thin(struct shims *shims, unsigned int halvings)
-{
 	shims->halvings = halvings;
-	g_hash_table_foreach(shims->all, thin, shims);
+	for (guint index = 0; index < processes->len; index++)
+		((struct shim *)process_state(processes->pdata[index], shims->key))->shm->halvings =
+			halvings;
 }
 
-void shims_forget(struct shims *shims, pid_t pid)
+void shims_release(struct shims *shims, struct process *process)
 {
-	const struct shim *shim = g_hash_table_lookup(shims->all, GINT_TO_POINTER(pid));
+	g_autofree struct shim *shim = process_state(process, shims->key);
 
 	if (!shim)
 		return;
-	take_losses(NULL, (void *)shim, shims);
+	take_losses(shims, shim);
 	shm_registry_drop(shims->registry, shim->shm);
-	g_hash_table_remove(shims->all, GINT_TO_POINTER(pid));
+	process_set_state(process, shims->key, NULL);
 }
 
-void shims_sweep(struct shims *shims)
+static void on_remove(void *shims, struct process *process, void *shim)
 {
-	g_autoptr(GList) pids = g_hash_table_get_keys(shims->all);
+	shims_release(shims, process);
+}
 
-	for (const GList *pid = pids; pid; pid = pid->next)
-		if (!procfs_exists(GPOINTER_TO_INT(pid->data)))
-			shims_forget(shims, GPOINTER_TO_INT(pid->data));
+struct shims *shims_new(const struct alloc_options *options, struct pipeline *pipeline,
+			struct allocators *allocators, GError **error)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct shim_server *server = shim_server_new(&options->shim.settings, error);
+
+	if (!server)
+		return NULL;
+
+	struct shims *shims = g_new(struct shims, 1);
+
+	*shims = (struct shims){ .options = options,
+				 .pipeline = pipeline,
+				 .key = process_table_add_observer(pipeline->processes, &observer,
+								   shims),
+				 .allocators = allocators,
+				 .recording = pipeline->recording,
+				 .shim_server = server,
+				 .handshakes = handshakes_new(server),
+				 .registry = shm_registry_new() };
+	return shims;
 }
 
 void shims_free(struct shims *shims)
 {
 	if (!shims)
 		return;
-
-	g_autoptr(GList) pids = g_hash_table_get_keys(shims->all);
-
 	handshakes_free(shims->handshakes);
 	shim_server_free(shims->shim_server);
-	for (const GList *pid = pids; pid; pid = pid->next)
-		shims_forget(shims, GPOINTER_TO_INT(pid->data));
+	process_table_remove_observer(shims->pipeline->processes, shims->key);
 	shm_registry_free(shims->registry);
-	g_hash_table_unref(shims->all);
 	g_free(shims);
 }
 
@@ -128,10 +128,10 @@ static guint count_new_files(struct shim *shim, const struct image *image)
 }
 
 /* NULL if the process has gone, or has executed another program since. */
-static const struct image *image_of(const struct shims *shims,
+static const struct image *image_of(const struct process *process,
 				    const struct shim_connection *connection)
 {
-	const struct image *image = capture_image(shims->capture, connection->sender.pid);
+	const struct image *image = process ? process->image : NULL;
 	const struct region *region =
 		image ? address_space_find(&image->space, connection->code, clock_now_ns()) : NULL;
 	const struct code_file *file = region ? region->file : NULL;
@@ -144,14 +144,15 @@ static const struct image *image_of(const struct shims *shims,
 static int admit(struct shims *shims, const struct shim_connection *connection)
 {
 	pid_t pid = connection->sender.pid;
-	const struct image *image = shims->allocators ? image_of(shims, connection) : NULL;
+	struct process *process = pipeline_find_process(shims->pipeline, pid);
+	const struct image *image = shims->allocators ? image_of(process, connection) : NULL;
 	bool is_wanted = !shims->allocators || (image && !connection->failure &&
-						allocators_take_on(shims->allocators, image));
+						allocators_probe_shim(shims->allocators, process));
 
 	if (image && connection->failure)
-		allocators_note_failure(shims->allocators, image);
+		allocators_note_failure(shims->allocators, process);
 	if (connection->failure != EBUSY)
-		shims_forget(shims, pid);
+		shims_release(shims, process);
 
 	struct shim shim = { shm_registry_take(shims->registry, connection->memory,
 					       !shims->allocators) };
@@ -162,21 +163,22 @@ static int admit(struct shims *shims, const struct shim_connection *connection)
 				 connection->failure ? SHORT_NO_SHM : SHORT_TOO_MANY, 1);
 		return connection->failure ?: ENOMEM;
 	}
-	thin(NULL, &shim, shims);
+	shim.shm->halvings = shims->halvings;
 	if (is_wanted) {
-		g_hash_table_insert(shims->all, GINT_TO_POINTER(pid),
-				    g_memdup2(&shim, sizeof(shim)));
+		process = process_table_get(shims->pipeline->processes, pid);
+		shims_release(shims, process);
+		process_set_state(process, shims->key, g_memdup2(&shim, sizeof(shim)));
 		return 0;
 	}
 	/* It has gone or runs another program; or else probes see all that it allocates. */
 	if (!image)
-		take_losses(NULL, &shim, shims);
+		take_losses(shims, &shim);
 	shm_registry_drop(shims->registry, shim.shm);
 	return 0;
 }
 
 /* Returns what came of the greeting of `awaited`, or -1 if there was none. */
-static int greet(struct shims *shims, pid_t awaited)
+static int accept_all(struct shims *shims, pid_t awaited)
 {
 	struct shim_connection connection;
 	int result = -1;
@@ -189,9 +191,9 @@ static int greet(struct shims *shims, pid_t awaited)
 	return result;
 }
 
-void shims_greet(struct shims *shims)
+void shims_accept(struct shims *shims)
 {
-	greet(shims, 0);
+	accept_all(shims, 0);
 }
 
 bool shims_inject(struct shims *shims, pid_t pid, GError **error)
@@ -205,32 +207,34 @@ bool shims_inject(struct shims *shims, pid_t pid, GError **error)
 	if (!modules || !inject_attach(modules, options, shims->shim_server, error))
 		return false;
 
-	int code = greet(shims, pid);
-	const struct shim *shim = g_hash_table_lookup(shims->all, GINT_TO_POINTER(pid));
+	int code = accept_all(shims, pid);
+	const struct shim *shim =
+		process_state(process_table_find(shims->pipeline->processes, pid), shims->key);
 
 	if (code)
 		inject_explain_refusal(pid, MAX(code, 0), error);
 	else if (shim && options->hooked & TRACE_OBJECTS && modules->runtime &&
-		 modules->runtime->type->id == RUNTIME_RUBY)
+		 modules->runtime->type->needs_nudge)
 		inject_nudge(pid, shim->shm);
 	return !code;
 }
 
-void shims_refresh(struct shims *shims)
+void shims_hook_new_files(struct shims *shims)
 {
-	GHashTableIter iterator;
-	struct shim *shim;
-	void *pid;
+	/* A preloaded shim defines malloc itself, so it has no imports to redirect. */
+	if (shims->options->shim.target->held)
+		return;
+	BACKEND_CALL(shims->pipeline->backend, update);
 
-	for (g_hash_table_iter_init(&iterator, shims->all);
-	     !shims->options->shim.target->held &&
-	     g_hash_table_iter_next(&iterator, &pid, (void **)&shim);) {
-		guint files =
-			count_new_files(shim, capture_image(shims->capture, GPOINTER_TO_INT(pid)));
-		g_autoptr(ModuleList) modules = files ? modules_read(GPOINTER_TO_INT(pid)) : NULL;
+	g_autoptr(GPtrArray) processes = process_table_list(shims->pipeline->processes, shims->key);
+
+	for (guint index = 0; index < processes->len; index++) {
+		const struct process *process = processes->pdata[index];
+		guint files = count_new_files(process_state(process, shims->key), process->image);
+		g_autoptr(ModuleList) modules = files ? modules_read(process->pid) : NULL;
 
 		if (modules && inject_find_shim(modules)) {
-			inject_attach_again(modules->pid, &shims->options->shim,
+			inject_attach_again(process->pid, &shims->options->shim,
 					    shims->shim_server);
 			trace_losses_add(shims->recording, SHORT_FILES_LATE, files);
 		}

@@ -1,30 +1,26 @@
-/* The processes whose shims sample for us. */
+/* The processes in which the shim samples allocations, and their shared memory. */
 #pragma once
 
-#include "backend/driver.h"
 #include "mode/alloc/allocators.h"
 
 struct shims;
 
 /* All are borrowed. `allocators` is NULL without BPF. */
-struct shims *shims_new(const struct heap_options *options, struct driver *capture,
-			struct allocators *allocators, struct recording *recording, GError **error);
-
-/* Tells all to stop. */
+struct shims *shims_new(const struct alloc_options *options, struct pipeline *pipeline,
+			struct allocators *allocators, GError **error);
+/* Makes every shim stop. */
 void shims_free(struct shims *shims);
 
-/* Readable when one is waiting for shims_greet(). */
+/* Readable when a shim is waiting for shims_accept(). */
 int shims_fd(const struct shims *shims);
-void shims_greet(struct shims *shims);
+void shims_accept(struct shims *shims);
 
 bool shims_inject(struct shims *shims, pid_t pid, GError **error);
-
 /* Hooks the files that injected processes have loaded since, which takes another injection. */
-void shims_refresh(struct shims *shims);
+void shims_hook_new_files(struct shims *shims);
 
-void shims_forget(struct shims *shims, pid_t pid);
-/* The same for all whose exit we have missed. */
-void shims_sweep(struct shims *shims);
-
+/* Makes a process's shim stop, if it has one, and takes its losses. */
+void shims_release(struct shims *shims, struct process *process);
 void shims_take_losses(struct shims *shims);
-void shims_thin(struct shims *shims, unsigned int halvings);
+/* Every shim, present or future, samples at 1 / 2^halvings of the rate. */
+void shims_set_halvings(struct shims *shims, unsigned int halvings);

@@ -10,45 +10,22 @@
 #include "process/probe_site.h"
 
 #define SHM_PATH "/memfd:transect (deleted)"
-#define RING_BYTES (16U << 20)
-#define STACK_SLOTS 16384
+
 #define HOOK_PATIENCE_NS (3 * NS_PER_SECOND)
 #define ASLEEP_AFTER_NS (NS_PER_SECOND / 50)
 #define HOOK_POLL_US 200
 
-static bool start_capture(struct attacher *attacher, GError **error)
-{
-	struct recording *recording = attacher->trace_context->recording;
-	struct capture_options *options = &attacher->capture_options;
-	struct metadata metadata = recording->metadata;
-
-	*options = *attacher->trace_context->options->target;
-	options->probe_events = options->user_stacks = true;
-	options->cpu = -1;
-	options->count_slots = 1;
-	options->stack_slots = STACK_SLOTS;
-	options->ring_bytes = RING_BYTES;
-	options->source_files = false;
-	attacher->capture = capture_new(options, recording, error);
-	if (attacher->capture)
-		attacher->capture->start(attacher->capture);
-	recording->metadata = metadata;
-	return attacher->capture;
-}
-
 /* Takes the survey. */
-static bool listen_to(struct attacher *attacher, struct module_list *modules,
-		      const struct usdt_plan *plan, GError **error)
+static bool attach_usdt(struct attacher *attacher, struct module_list *modules,
+			const struct usdt_plan *plan, GError **error)
 {
-	if (attacher->capture || start_capture(attacher, error))
-		return traced_processes_listen(attacher->traced,
-					       capture_probe_events(attacher->capture), modules,
-					       plan, error);
+	if (pipeline_open_backend(attacher->pipeline, FEATURE_USDT, error))
+		return traced_processes_attach_usdt(attacher->traced, modules, plan, error);
 	modules_free(modules);
 	return false;
 }
 
-void attach_greet(struct attacher *attacher)
+void attach_accept_shims(struct attacher *attacher)
 {
 	struct shim_connection connection;
 
@@ -85,11 +62,10 @@ static u64 cpu_time_ns(pid_t pid)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
-/* A Python hooks itself when it next runs Python code. Waits for that as long as it uses the CPU.
- */
-static void await_hooks(pid_t pid, const struct shared_memory *shm,
-			const struct shim_options *options)
+/* The interpreter hooks itself when it next runs a script. Waits for that while it uses the CPU. */
+static void await_hooks(const struct module_list *modules, const struct shared_memory *shm)
 {
+	pid_t pid = modules->pid;
 	u64 start_ns = clock_now_ns(), ran_at_ns = start_ns, used_ns = cpu_time_ns(pid);
 
 	while (__atomic_load_n(&shm->state, __ATOMIC_ACQUIRE) == SHM_WAITING) {
@@ -101,13 +77,9 @@ static void await_hooks(pid_t pid, const struct shared_memory *shm,
 		if (!used_ns || now_ns - ran_at_ns > ASLEEP_AFTER_NS)
 			return;
 		if (now_ns - start_ns > HOOK_PATIENCE_NS) {
-			g_autofree char *message =
-				g_strdup_printf("process %d is busy in native code\nTracing begins "
-						"when it next runs "
-						"Python code.",
-						pid);
-
-			options->target->notice(message);
+			g_message("process %d is busy in native code\nTracing begins when it next "
+				  "runs %s code.",
+				  pid, modules->runtime->type->language->title);
 			return;
 		}
 		g_usleep(HOOK_POLL_US);
@@ -124,10 +96,10 @@ static bool inject(struct attacher *attacher, const struct module_list *modules,
 	if (!shm)
 		return false;
 	/* If all its threads sleep, the hooks go on when one wakes. */
-	if (modules->runtime->type->id == RUNTIME_RUBY)
+	if (modules->runtime->type->needs_nudge)
 		inject_nudge(modules->pid, shm);
 	else
-		await_hooks(modules->pid, shm, options);
+		await_hooks(modules, shm);
 	return true;
 }
 
@@ -135,6 +107,7 @@ static enum attach_result refuse(const struct module_list *modules, const struct
 				 unsigned int wanted, GError **error)
 {
 	g_autofree char *missing = trace_name_kinds(wanted & ~plan->kinds, "--", ", ");
+	g_autofree char *titles = runtime_list_titles("nor");
 	g_auto(UsdtPlan) anything = usdt_plan_make(modules, ~0U);
 
 	if (modules->runtime)
@@ -156,10 +129,10 @@ static enum attach_result refuse(const struct module_list *modules, const struct
 			    modules->pid, missing, modules->pid);
 	else
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-			    "process %d runs neither Python nor Ruby, and has no probes of "
+			    "process %d runs neither %s, and has no probes of "
 			    "transect/probes.h\n"
 			    "transect profile works on any program.",
-			    modules->pid);
+			    modules->pid, titles);
 	return modules->runtime || modules->refusal || anything.kinds ? ATTACH_FAILED
 								      : ATTACH_NOTHING;
 }
@@ -201,30 +174,28 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 
 	if (plan.kinds != options->counted)
 		return refuse(modules, &plan, options->counted, error);
-	return listen_to(attacher, g_steal_pointer(&modules), &plan, error) ? ATTACH_JOINED
-									    : ATTACH_FAILED;
+	return attach_usdt(attacher, g_steal_pointer(&modules), &plan, error) ? ATTACH_JOINED
+									      : ATTACH_FAILED;
 }
 
 bool attach_command(struct attacher *attacher, GError **error)
 {
 	const struct shim_options *options = attacher->trace_context->options;
 	struct event event = { "", EVENT_STATIC_PROBE, .provider = USDT_OWN_PROVIDER };
-	struct capture_options search = *options->target;
+
 	struct probe_site site;
 
-	search.event = &event;
-	if (!probe_site_find(&site, &search, NULL))
+	if (!probe_site_find(&site, &event, options->target, NULL))
 		return true;
 
-	g_autoptr(ModuleList) modules =
-		modules_of_file(g_array_index(search.pids, pid_t, 0), site.fd);
+	g_autoptr(ModuleList) modules = modules_of_file(target_first_pid(options->target), site.fd);
 	g_auto(UsdtPlan) plan = usdt_plan_make(modules, options->counted);
 	g_autofree char *missing = trace_name_kinds(options->counted & ~plan.kinds, "--", ", ");
 
 	if (plan.kinds == options->counted)
-		return listen_to(attacher, g_steal_pointer(&modules), &plan, error);
+		return attach_usdt(attacher, g_steal_pointer(&modules), &plan, error);
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
 		    "%s has no probes for %s\n'transect probes FILE' lists those that it has.",
-		    search.program, missing);
+		    options->target->program, missing);
 	return false;
 }

@@ -1,15 +1,13 @@
 /* Begins to trace a process: by the shim where that may be loaded, and else by what it offers. */
 #pragma once
 
-#include "backend/bpf/backend.h"
 #include "mode/trace/traced_processes.h"
 
 struct attacher {
 	struct trace_context *trace_context;
 	struct traced_processes *traced;
 	struct shim_server *shim_server; /* NULL without a shim */
-	struct driver *capture; /* made, and started, when the first process is to be listened to */
-	struct capture_options capture_options;
+	struct pipeline *pipeline;
 };
 
 enum attach_result {
@@ -27,4 +25,4 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 bool attach_command(struct attacher *attacher, GError **error);
 
 /* Admits the shims that have arrived. */
-void attach_greet(struct attacher *attacher);
+void attach_accept_shims(struct attacher *attacher);

@@ -2,12 +2,6 @@
 
 #include "runtime/runtime.h"
 
-/* TRANSITIONAL */
-const char caution_of_overflow[] =
-	"up to Ruby 3.4, a hook for objects hangs a process whose machine stack overflows while it "
-	"allocates\nThe hook comes off near a stack's end, unless that is reached with no "
-	"allocation in the 32 KiB before.";
-
 static void give(struct trace_context *trace_context, enum runtime_id id,
 		 const struct hook_cautions *cautions)
 {
@@ -16,7 +10,7 @@ static void give(struct trace_context *trace_context, enum runtime_id id,
 		    trace_context->warnings_given[id] & 1U << subject)
 			continue;
 		trace_context->warnings_given[id] |= 1U << subject;
-		trace_context->options->target->notice(cautions->warnings[subject]);
+		g_message("%s", cautions->warnings[subject]);
 	}
 	for (size_t index = 0; index < HOOK_NOTES_MAX; index++)
 		if (cautions->notes[index])

@@ -8,6 +8,3 @@ void cautions_give(struct trace_context *trace_context, const char *runtime, boo
 
 /* At the end, if traced processes are still running: notes what stays in them. */
 void cautions_note_aftermath(const struct trace_context *trace_context);
-
-/* TRANSITIONAL: use each descriptor's `objects_caution`. */
-extern const char caution_of_overflow[];

@@ -1,10 +1,7 @@
 #include "mode/trace/trace.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/file/mapping.h"
-#include "base/procfs.h"
 #include "inject/shim_loader.h"
 #include "mode/trace/attach.h"
 #include "mode/trace/cautions.h"
@@ -12,193 +9,90 @@
 #include "recording/trace_losses.h"
 #include "recording/trace_words.h"
 
-/* The rings last this long at several million events a second. */
+/* The shims' rings last this long at several million events a second. */
 #define EVENTS_INTERVAL_NS (20 * NS_PER_MS)
 #define DISCOVERY_INTERVAL_NS (200 * NS_PER_MS)
 #define COUNTS_INTERVAL_NS (500 * NS_PER_MS)
 
-struct tracer {
-	struct driver driver; /* first, so that its functions can find the rest */
-	struct trace_context trace_context;
+struct trace_mode {
+	struct trace_context context;
 	struct attacher attacher;
 	struct discovery *discovery;
-	uint64_t next_counts_ns, next_discovery_ns;
+	uint64_t next_discovery_ns;
 	unsigned int survivors, runtimes_seen;
-	bool is_busy, has_stopped;
+	bool source_files, is_busy;
 };
 
-static void look_around(struct tracer *tracer, bool is_late)
+static void attach_discovered(struct trace_mode *mode, bool is_late)
 {
-	g_autoptr(GArray) pids = discovery_look(tracer->discovery);
-	const struct capture_options *target = tracer->trace_context.options->target;
+	struct pipeline *pipeline = mode->attacher.pipeline;
+	const GArray *named = pipeline->config.target.pids;
+	g_autoptr(GPtrArray) processes =
+		discovery_poll(mode->discovery, !pipeline->config.features);
 
-	for (guint index = 0; index < pids->len; index++) {
-		pid_t pid = g_array_index(pids, pid_t, index);
+	for (guint index = 0; index < processes->len; index++) {
+		struct process *process = processes->pdata[index];
+		pid_t pid = process->pid;
 
-		if (traced_processes_check(tracer->attacher.traced, pid) ||
-		    (!is_late && target->pids && procfs_list_has(target->pids, pid))) {
-			discovery_settle(tracer->discovery, pid);
+		if (traced_processes_has_same_image(mode->attacher.traced, pid) ||
+		    (!is_late && named && procfs_list_has(named, pid))) {
+			discovery_dismiss(mode->discovery, process);
 			continue;
 		}
 
-		enum attach_result result = attach_running(&tracer->attacher, pid, is_late, NULL);
+		enum attach_result result = attach_running(&mode->attacher, pid, is_late, NULL);
 
 		if (result != ATTACH_NOTHING)
-			discovery_settle(tracer->discovery, pid);
+			discovery_dismiss(mode->discovery, process);
 		if (result == ATTACH_FAILED && procfs_thread_is_alive(procfs_live_thread(pid)))
-			trace_losses_add(tracer->trace_context.recording, SHORT_NOT_JOINED, 1);
+			trace_losses_add(pipeline->recording, SHORT_NOT_JOINED, 1);
 		if (result == ATTACH_BARE)
-			trace_losses_add(tracer->trace_context.recording, SHORT_BARE, 1);
+			trace_losses_add(pipeline->recording, SHORT_BARE, 1);
 		if (result == ATTACH_JOINED && is_late)
-			trace_losses_add(tracer->trace_context.recording, SHORT_JOINED_LATE, 1);
+			trace_losses_add(pipeline->recording, SHORT_JOINED_LATE, 1);
 	}
-	tracer->next_discovery_ns = clock_now_ns() + DISCOVERY_INTERVAL_NS;
+	mode->next_discovery_ns = clock_now_ns() + DISCOVERY_INTERVAL_NS;
 }
 
-/* A launched program is known to be Ruby only once its shim has connected. */
-static void caution_for_new_runtimes(struct tracer *tracer)
+/* A launched program's interpreter is known only once its shim has connected. */
+static void caution_for_new_runtimes(struct trace_mode *mode)
 {
-	const GPtrArray *runtimes = tracer->trace_context.recording->runtimes;
+	const GPtrArray *runtimes = mode->context.recording->runtimes;
 
-	for (; tracer->runtimes_seen < runtimes->len; tracer->runtimes_seen++)
-		cautions_give(&tracer->trace_context, runtimes->pdata[tracer->runtimes_seen],
-			      false);
+	for (; mode->runtimes_seen < runtimes->len; mode->runtimes_seen++)
+		cautions_give(&mode->context, runtimes->pdata[mode->runtimes_seen], false);
 }
 
-static void settle(struct tracer *tracer)
+/* It needs no feature, and so no privilege, until a process has to be traced by its probes. */
+static void configure(void *state, struct backend_config *config)
 {
-	struct recording *recording = tracer->trace_context.recording;
-
-	recording->metadata.taken = recording->reported;
-	if (recording->metadata.slice_ns)
-		recording_settle_samples(recording);
-}
-
-static void tracer_start(struct driver *driver)
-{
-	((struct tracer *)driver)->next_counts_ns = clock_now_ns() + COUNTS_INTERVAL_NS;
-}
-
-static bool tracer_step(struct driver *driver, const int *fds, size_t fd_count, uint64_t until_ns)
-{
-	struct tracer *tracer = (struct tracer *)driver;
-	struct attacher *attacher = &tracer->attacher;
-	g_autofree int *all = g_new(int, fd_count + 2);
-
-	all[0] = traced_processes_fd(attacher->traced);
-	all[1] = attacher->shim_server ? shim_server_fd(attacher->shim_server) : -1;
-	memcpy(all + 2, fds, fd_count * sizeof(*fds));
-	until_ns = MIN(until_ns, clock_now_ns() + (tracer->is_busy ? 0 : EVENTS_INTERVAL_NS));
-	if (attacher->capture)
-		attacher->capture->step(attacher->capture, all, fd_count + 2, until_ns);
-	else
-		driver_wait(NULL, 0, all, fd_count + 2, until_ns);
-	attach_greet(attacher);
-	tracer->is_busy = traced_processes_take_events(attacher->traced);
-	caution_for_new_runtimes(tracer);
-	if (clock_now_ns() >= tracer->next_discovery_ns)
-		look_around(tracer, true);
-	if (clock_now_ns() < tracer->next_counts_ns)
-		return false;
-	traced_processes_take_counts(attacher->traced);
-	sources_update(tracer->trace_context.sources);
-	settle(tracer);
-	tracer->next_counts_ns = clock_now_ns() + COUNTS_INTERVAL_NS;
-	return true;
-}
-
-static char *tracer_describe_progress(const struct driver *driver)
-{
-	return trace_describe_counts(((const struct tracer *)driver)->trace_context.recording);
-}
-
-static bool tracer_has_had_target(const struct driver *driver)
-{
-	return traced_processes_has_had_any(((const struct tracer *)driver)->attacher.traced);
-}
-
-static unsigned int tracer_count_running(const struct driver *driver)
-{
-	const struct tracer *tracer = (const struct tracer *)driver;
-
-	return tracer->has_stopped ? tracer->survivors
-				   : traced_processes_count(tracer->attacher.traced);
-}
-
-static void tracer_stop(struct driver *driver)
-{
-	struct tracer *tracer = (struct tracer *)driver;
-	struct attacher *attacher = &tracer->attacher;
-
-	if (attacher->capture)
-		attacher->capture->stop(attacher->capture);
-	attach_greet(attacher);
-	traced_processes_take_events(attacher->traced);
-	tracer->survivors = traced_processes_count(attacher->traced);
-	tracer->has_stopped = true;
-	/* With the doorway shut, no process that starts from now on is hooked. */
-	attach_greet(attacher);
-	g_clear_pointer(&attacher->shim_server, shim_server_free);
-	traced_processes_close_all(attacher->traced);
-	caution_for_new_runtimes(tracer);
-	if (tracer->survivors)
-		cautions_note_aftermath(&tracer->trace_context);
-	trace_note_unfinished(tracer->trace_context.recording);
-	settle(tracer);
-}
-
-static void tracer_finish(struct driver *driver)
-{
-	struct tracer *tracer = (struct tracer *)driver;
-
-	sources_finish(tracer->trace_context.sources);
-	if (!traced_processes_has_had_any(tracer->attacher.traced))
-		recording_add_note(tracer->trace_context.recording,
-				   "Nothing was traced: no Python or Ruby ran that could load the "
-				   "shim, and no program with probes.");
-	tracer->trace_context.recording->metadata.complete = true;
-}
-
-static void tracer_free(struct driver *driver)
-{
-	struct tracer *tracer = (struct tracer *)driver;
-
-	shim_server_free(tracer->attacher.shim_server);
-	traced_processes_free(tracer->attacher.traced);
-	if (tracer->attacher.capture)
-		tracer->attacher.capture->free(tracer->attacher.capture);
-	g_clear_pointer(&tracer->discovery, discovery_free);
-	sources_free(tracer->trace_context.sources);
-	g_free(tracer->trace_context.directory);
-	g_free(tracer);
+	config->kind = BACKEND_BPF;
+	config->kernel_stacks = config->addresses = false;
+	config->slice_ns = config->slice_ns ? COUNTS_INTERVAL_NS : 0;
 }
 
 static void describe(const struct shim_options *options, struct recording *recording)
 {
-	static const char *const units[] = { [TRACE_CALLS] = "self nanoseconds",
-					     [TRACE_IMPORTS] = "import nanoseconds",
-					     [TRACE_GC] = "pause nanoseconds",
-					     [TRACE_OBJECTS] = "objects" };
+	static const enum unit_kind units[] = { [TRACE_CALLS] = UNIT_SELF_NS,
+						[TRACE_IMPORTS] = UNIT_IMPORT_NS,
+						[TRACE_GC] = UNIT_PAUSE_NS,
+						[TRACE_OBJECTS] = UNIT_OBJECTS };
 	enum trace_kind graphed = counters_reader_graphed_kind(options);
 	struct metadata *metadata = &recording->metadata;
 
-	metadata->unit = units[graphed];
+	recording_set_unit(recording, units[graphed]);
 	metadata->period_ns = graphed != TRACE_OBJECTS;
-	metadata->slice_ns = options->target->slice_ns ? COUNTS_INTERVAL_NS : 0;
 	metadata->min_slice_ns =
 		options->min_slice_ns == SHIM_NO_SLICES ? 0 : options->min_slice_ns;
-	metadata->start_unix_ns = g_get_real_time() * 1000 - (clock_now_ns() - options->origin_ns);
 }
 
 /* A process that was named must be traced, unless it is only the way to its descendants. */
-static bool attach_named(struct tracer *tracer, GError **error)
+static bool attach_named(struct trace_mode *mode, const struct target *target, GError **error)
 {
-	const struct capture_options *target = tracer->trace_context.options->target;
-
 	for (guint index = 0; target->pids && index < target->pids->len; index++) {
 		g_autoptr(GError) failure = NULL;
 		enum attach_result result =
-			attach_running(&tracer->attacher, g_array_index(target->pids, pid_t, index),
+			attach_running(&mode->attacher, g_array_index(target->pids, pid_t, index),
 				       false, &failure);
 
 		if (result == ATTACH_FAILED || (result == ATTACH_NOTHING && !target->children)) {
@@ -209,47 +103,189 @@ static bool attach_named(struct tracer *tracer, GError **error)
 	return true;
 }
 
-static bool set_up(struct tracer *tracer, GError **error)
+static bool open_trace(void *state, struct pipeline *pipeline, GError **error)
 {
-	const struct shim_options *options = tracer->trace_context.options;
-	const struct capture_options *target = options->target;
+	struct trace_mode *mode = state;
+	struct trace_context *context = &mode->context;
+	const struct target *target = &pipeline->config.target;
 
-	driver_raise_file_limit();
-	if (options->shim_path &&
-	    !(tracer->attacher.shim_server = shim_server_new(&options->settings, error)))
+	pipeline->collect_interval_ns = COUNTS_INTERVAL_NS;
+	context->recording = pipeline->recording;
+	if (mode->source_files)
+		context->sources = sources_new(pipeline->recording, pipeline->processes, false);
+	if (target_first_pid(target))
+		context->directory = procfs_directory(target_first_pid(target));
+	mode->attacher = (struct attacher){ context, traced_processes_new(context, pipeline),
+					    .pipeline = pipeline };
+	describe(context->options, pipeline->recording);
+	if (context->options->shim_path) {
+		mode->attacher.shim_server = shim_server_new(&context->options->settings, error);
+		if (!mode->attacher.shim_server)
+			return false;
+	}
+	if (!(target->held ? attach_command(&mode->attacher, error)
+			   : attach_named(mode, target, error)))
 		return false;
-	if (!(target->held ? attach_command(&tracer->attacher, error)
-			   : attach_named(tracer, error)))
-		return false;
-	tracer->discovery = discovery_new(target, target->held && !tracer->attacher.capture);
-	look_around(tracer, false);
+	mode->discovery = discovery_new(pipeline->processes, target,
+					target->held && !pipeline->config.features);
+	attach_discovered(mode, false);
 	return true;
 }
 
-struct driver *tracer_new(const struct shim_options *options, struct recording *recording,
-			  GError **error)
+/* A trace's times count from when the shims' clock was set, which was earlier. */
+static void start(void *state)
 {
-	const struct capture_options *target = options->target;
-	struct tracer *tracer = g_new(struct tracer, 1);
+	const struct trace_context *context = &((struct trace_mode *)state)->context;
 
-	*tracer = (struct tracer){
-		{ tracer_start, tracer_step, tracer_describe_progress, tracer_has_had_target,
-		  tracer_count_running, tracer_stop, tracer_finish, tracer_free },
-		{ options, recording, target->source_files ? sources_new(recording, false) : NULL,
-		  target->pids && target->pids->len
-			  ? procfs_directory(g_array_index(target->pids, pid_t, 0))
-			  : NULL },
-	};
-	tracer->attacher = (struct attacher){ &tracer->trace_context,
-					      traced_processes_new(&tracer->trace_context) };
-	describe(options, recording);
-	if (set_up(tracer, error))
-		return &tracer->driver;
-	tracer_free(&tracer->driver);
-	return NULL;
+	context->recording->metadata.start_unix_ns =
+		g_get_real_time() * 1000 - (clock_now_ns() - context->options->origin_ns);
 }
 
-char *tracer_private_shim(pid_t pid)
+static void on_record(void *state, const struct record_header *header, size_t size)
+{
+	const struct probe_record *record = (const void *)header;
+	struct attacher *attacher = &((struct trace_mode *)state)->attacher;
+	struct pipeline *pipeline = attacher->pipeline;
+	struct resolved_stack stack = { STACK_EMPTY };
+
+	if (header->type != RECORD_PROBE)
+		return;
+	if (record->stack && !dispatcher_find_stack(&pipeline->dispatcher, (pid_t)header->pid,
+						    record->stack, &stack))
+		stack.loss = MISSED_NO_ROOM;
+	/* To a trace, only the script frames matter. */
+	if (stack.loss == MISSED_NO_ROOM || stack.loss >= PARTIAL_SCRIPT_CHANGING)
+		losses_add(pipeline->recording, stack.loss, 1);
+	losses_add(pipeline->recording, EVENTS_PROBE_EVENTS_UNREADABLE, record->is_unreadable);
+	traced_processes_take_probe(attacher->traced, record, size, stack.stack);
+}
+
+static void prepare_wait(void *state, struct poll_set *set)
+{
+	const struct trace_mode *mode = state;
+	const struct attacher *attacher = &mode->attacher;
+
+	poll_set_add(set, traced_processes_fd(attacher->traced));
+	poll_set_add(set, attacher->shim_server ? shim_server_fd(attacher->shim_server) : -1);
+	poll_set_limit(set, clock_now_ns() + (mode->is_busy ? 0 : EVENTS_INTERVAL_NS));
+}
+
+static void take_events(struct trace_mode *mode)
+{
+	attach_accept_shims(&mode->attacher);
+	mode->is_busy = traced_processes_take_events(mode->attacher.traced);
+}
+
+static void step(void *state)
+{
+	struct trace_mode *mode = state;
+
+	take_events(mode);
+	caution_for_new_runtimes(mode);
+	if (clock_now_ns() >= mode->next_discovery_ns)
+		attach_discovered(mode, true);
+}
+
+static void collect(void *state)
+{
+	struct trace_mode *mode = state;
+
+	/* First, so that a process which has exited is not counted up to now. */
+	take_events(mode);
+	if (mode->attacher.pipeline->has_stopped)
+		return;
+	traced_processes_take_counts(mode->attacher.traced);
+	sources_update(mode->context.sources);
+}
+
+static void stop(void *state)
+{
+	struct trace_mode *mode = state;
+	struct attacher *attacher = &mode->attacher;
+
+	mode->survivors = traced_processes_count(attacher->traced);
+	/* Close the shim server first, so that new processes are not hooked. */
+	attach_accept_shims(attacher);
+	g_clear_pointer(&attacher->shim_server, shim_server_free);
+	traced_processes_close_all(attacher->traced);
+	caution_for_new_runtimes(mode);
+	if (mode->survivors)
+		cautions_note_aftermath(&mode->context);
+	trace_note_unfinished(mode->context.recording);
+}
+
+static void finish(void *state)
+{
+	struct trace_mode *mode = state;
+	g_autofree char *titles = runtime_list_titles("or");
+	g_autofree char *note = g_strdup_printf("Nothing was traced: no %s ran that could load the "
+						"shim, and no program with probes.",
+						titles);
+
+	sources_finish(mode->context.sources);
+	if (!traced_processes_has_had_any(mode->attacher.traced))
+		recording_add_note(mode->context.recording, note);
+}
+
+static void free_trace(void *state)
+{
+	struct trace_mode *mode = state;
+
+	shim_server_free(mode->attacher.shim_server);
+	g_clear_pointer(&mode->attacher.traced, traced_processes_free);
+	g_clear_pointer(&mode->discovery, discovery_free);
+	sources_free(mode->context.sources);
+	g_free(mode->context.directory);
+	g_free(mode);
+}
+
+static u64 taken(void *state, const struct backend_totals *totals)
+{
+	return ((struct trace_mode *)state)->context.recording->reported;
+}
+
+static char *describe_progress(void *state)
+{
+	return trace_describe_counts(((struct trace_mode *)state)->context.recording);
+}
+
+static bool has_had_target(void *state)
+{
+	return traced_processes_has_had_any(((struct trace_mode *)state)->attacher.traced);
+}
+
+static unsigned int count_running(void *state)
+{
+	const struct trace_mode *mode = state;
+
+	return mode->attacher.pipeline->has_stopped ? mode->survivors
+						    : traced_processes_count(mode->attacher.traced);
+}
+
+struct mode trace_mode_new(const struct shim_options *options, bool source_files)
+{
+	static const struct mode_ops ops = {
+		.configure = configure,
+		.open = open_trace,
+		.start = start,
+		.on_record = on_record,
+		.prepare_wait = prepare_wait,
+		.step = step,
+		.collect = collect,
+		.stop = stop,
+		.finish = finish,
+		.free = free_trace,
+		.taken = taken,
+		.describe_progress = describe_progress,
+		.has_had_target = has_had_target,
+		.count_running = count_running,
+	};
+	struct trace_mode mode = { .context.options = options, .source_files = source_files };
+
+	return (struct mode){ &ops, g_memdup2(&mode, sizeof(mode)) };
+}
+
+char *trace_find_private_shim(pid_t pid)
 {
 	g_autoptr(ModuleList) modules = modules_read(pid);
 	const struct mapped_module *shim = modules ? inject_find_shim(modules) : NULL;

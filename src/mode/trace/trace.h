@@ -1,14 +1,16 @@
-/* A trace: exact events of the target, into a recording. */
+/*
+ * The trace mode: exact calls, lines, collections, objects and imports. The shim counts them inside
+ * a process. A process without it is traced by its USDT probes, for which the BPF backend is
+ * opened.
+ */
 #pragma once
 
-#include "backend/driver.h"
 #include "inject/shim_options.h"
-#include "recording/recording.h"
+#include "pipeline/pipeline.h"
 
-/* Running processes are being traced by the time this returns. Both arguments are borrowed. */
-struct driver *tracer_new(const struct shim_options *options, struct recording *recording,
-			  GError **error);
+/* `options` is borrowed. Running processes are being traced by the time that the mode is open. */
+struct mode trace_mode_new(const struct shim_options *options, bool source_files);
 
-/* Where we can open the shim of a process that was given a copy of its own; or NULL. The caller
- * frees it. */
-char *tracer_private_shim(pid_t pid);
+/* A path to the shim in a process that was given a copy of its own, for the caller to free; or
+ * NULL. */
+char *trace_find_private_shim(pid_t pid);

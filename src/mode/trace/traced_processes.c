@@ -18,34 +18,35 @@ struct member {
 	struct usdt_consumer *consumer; /* NULL with a shim */
 	u64 shim_code; /* an address in it; 0 with a listener */
 	u64 exec_ns; /* when it was found to have called exec, or else UINT64_MAX */
-	ino_t program; /* 0 for a held command */
+	ino_t program; /* the inode of its executable; 0 for a held command */
 	int pidfd; /* -1 if it had gone already */
+};
+
+/* A process can have the shim and USDT probes of its own. */
+struct members {
+	struct member *shim, *usdt; /* either may be NULL */
+	bool has_failed; /* its shim has connected, and could not be admitted */
 };
 
 struct traced_processes {
 	struct trace_context *trace_context;
+	struct pipeline *pipeline;
+	unsigned int key; /* of struct members */
 	struct shm_registry *registry;
-	struct probe_events *probe_events;
-	GHashTable *shims, *consumers; /* of struct member, by pid */
 	int epoll_fd;
-	GHashTable *failures; /* pids */
-	bool has_had_any;
+	GPtrArray *all; /* of struct member */
+	bool has_had_any, is_closing;
 };
 
-struct traced_processes *traced_processes_new(struct trace_context *trace_context)
+static struct members *members_of(const struct traced_processes *traced, pid_t pid)
 {
-	struct traced_processes traced = { trace_context,
-					   shm_registry_new(),
-					   NULL,
-					   g_hash_table_new(NULL, NULL),
-					   g_hash_table_new(NULL, NULL),
-					   epoll_create1(EPOLL_CLOEXEC),
-					   g_hash_table_new(NULL, NULL) };
+	struct process *process = process_table_get(traced->pipeline->processes, pid);
 
-	return g_memdup2(&traced, sizeof(traced));
+	return process_state(process, traced->key)
+		       ?: process_set_state(process, traced->key, g_new0(struct members, 1));
 }
 
-static uint64_t look_at_clock(struct traced_processes *traced)
+static uint64_t update_duration(struct traced_processes *traced)
 {
 	return traced->trace_context->recording->metadata.duration_ns =
 		       counters_clock_read(&traced->trace_context->options->settings.clock);
@@ -57,10 +58,16 @@ static void close_member(struct traced_processes *traced, struct member *member,
 	struct shared_memory *shm = reader->shm;
 	u32 state = shm->state;
 
-	if (member->consumer && traced->probe_events)
-		probe_events_detach(traced->probe_events, reader->pid);
-	g_hash_table_remove(member->consumer ? traced->consumers : traced->shims,
-			    GINT_TO_POINTER(reader->pid));
+	struct members *members = members_of(traced, reader->pid);
+	struct backend backend = traced->pipeline->backend;
+
+	/* At the end, probes are detached after the results are written, since that is slow. */
+	if (member->consumer && !traced->is_closing) {
+		BACKEND_CALL(backend, drain);
+		backend.probes.ops->detach(backend.probes.state, reader->pid);
+	}
+	*(member->consumer ? &members->usdt : &members->shim) = NULL;
+	g_ptr_array_remove_fast(traced->all, member);
 	counters_reader_take_events(reader, true);
 	counters_reader_take_counts(reader, MIN(end_ns, member->exec_ns), true);
 	if (state != SHM_HOOKED)
@@ -78,42 +85,64 @@ static void close_member(struct traced_processes *traced, struct member *member,
 	g_free(member);
 }
 
-static GList *list_members(const struct traced_processes *traced)
-{
-	return g_list_concat(g_hash_table_get_values(traced->shims),
-			     g_hash_table_get_values(traced->consumers));
-}
-
 void traced_processes_close_all(struct traced_processes *traced)
 {
-	g_autoptr(GList) members = list_members(traced);
-
-	if (!members)
+	if (!traced->all->len)
 		return;
-	for (const GList *at = members; at; at = at->next)
-		shm_registry_release(((struct member *)at->data)->reader->shm);
+	for (guint index = 0; index < traced->all->len; index++)
+		shm_registry_release(((struct member *)traced->all->pdata[index])->reader->shm);
 
-	uint64_t end_ns = look_at_clock(traced);
+	uint64_t end_ns = update_duration(traced);
 
-	/* The taps are taken off later, since that is slow. */
-	traced->probe_events = NULL;
-	for (const GList *at = members; at; at = at->next)
-		close_member(traced, at->data, end_ns);
+	traced->is_closing = true;
+	while (traced->all->len)
+		close_member(traced, traced->all->pdata[0], end_ns);
+}
+
+/* A member is closed as soon as its pidfd shows the exit. This is for one that has no pidfd. */
+static void on_remove(void *context, struct process *process, void *state)
+{
+	struct members *members = state;
+
+	if (members->shim)
+		close_member(context, members->shim, update_duration(context));
+	if (members->usdt)
+		close_member(context, members->usdt, update_duration(context));
+	g_free(members);
+}
+
+struct traced_processes *traced_processes_new(struct trace_context *trace_context,
+					      struct pipeline *pipeline)
+{
+	static const struct process_observer observer = { .on_remove = on_remove };
+	struct traced_processes *traced = g_new(struct traced_processes, 1);
+
+	*traced = (struct traced_processes){
+		.trace_context = trace_context,
+		.pipeline = pipeline,
+		.key = process_table_add_observer(pipeline->processes, &observer, traced),
+		.registry = shm_registry_new(),
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.all = g_ptr_array_new(),
+	};
+	return traced;
 }
 
 void traced_processes_free(struct traced_processes *traced)
 {
 	traced_processes_close_all(traced);
+	process_table_remove_observer(traced->pipeline->processes, traced->key);
 	shm_registry_free(traced->registry);
-	g_hash_table_unref(traced->shims);
-	g_hash_table_unref(traced->consumers);
-	g_hash_table_unref(traced->failures);
+	g_ptr_array_unref(traced->all);
 	close(traced->epoll_fd);
 	g_free(traced);
 }
 
-static void add_member(struct traced_processes *traced, GHashTable *table, struct member fresh)
+static void add_member(struct traced_processes *traced, struct member fresh)
 {
+	struct members *members = members_of(traced, fresh.reader->pid);
+	struct process_info info =
+		process_describe(process_table_get(traced->pipeline->processes, fresh.reader->pid));
 	struct member *member = g_memdup2(&fresh, sizeof(fresh));
 
 	member->exec_ns = UINT64_MAX;
@@ -124,7 +153,9 @@ static void add_member(struct traced_processes *traced, GHashTable *table, struc
 	member->pidfd = (int)syscall(SYS_pidfd_open, member->reader->pid, 0);
 	epoll_ctl(traced->epoll_fd, EPOLL_CTL_ADD, member->pidfd,
 		  &(struct epoll_event){ EPOLLIN, { member } });
-	g_hash_table_insert(table, GINT_TO_POINTER(member->reader->pid), member);
+	*(member->consumer ? &members->usdt : &members->shim) = member;
+	g_ptr_array_add(traced->all, member);
+	recording_add_process(traced->trace_context->recording, &info);
 	traced->has_had_any = true;
 }
 
@@ -133,8 +164,8 @@ struct shared_memory *traced_processes_admit(struct traced_processes *traced,
 {
 	pid_t pid = connection->sender.pid,
 	      own_pid = connection->memory < 0 ? 0 : procfs_own_id(pid);
-	struct member *earlier = g_hash_table_lookup(traced->shims, GINT_TO_POINTER(pid));
-	uint64_t now_ns = look_at_clock(traced);
+	struct member *earlier = members_of(traced, pid)->shim;
+	uint64_t now_ns = update_duration(traced);
 
 	/* We have injected into one whose own greeting was on its way. */
 	if (earlier && connection->failure == EBUSY && connection->memory < 0)
@@ -149,56 +180,48 @@ struct shared_memory *traced_processes_admit(struct traced_processes *traced,
 	struct shared_memory *shm = shm_registry_take(traced->registry, connection->memory, false);
 
 	if (!shm) {
-		g_hash_table_add(traced->failures, GINT_TO_POINTER(pid));
+		members_of(traced, pid)->has_failed = true;
 		trace_losses_add(traced->trace_context->recording,
 				 connection->memory < 0 ? SHORT_NO_SHM : SHORT_TOO_MANY, 1);
 		return NULL;
 	}
 	sources_note_process(traced->trace_context->sources, pid, connection->time_ns,
 			     connection->sender.uid, connection->sender.gid);
-	add_member(traced, traced->shims,
-		   (struct member){ counters_reader_new(traced->trace_context, shm, pid,
-							own_pid > 0 ? own_pid : pid),
-				    .shim_code = connection->code });
+	add_member(traced, (struct member){ counters_reader_new(traced->trace_context, shm, pid,
+								own_pid > 0 ? own_pid : pid),
+					    .shim_code = connection->code });
 	return shm;
 }
 
-static void pass_on(void *context, const struct probe_event *probe_event)
+void traced_processes_take_probe(struct traced_processes *traced, const struct probe_record *record,
+				 size_t size, uint32_t stack)
 {
-	const struct traced_processes *traced = context;
-	const struct member *member =
-		g_hash_table_lookup(traced->consumers, GUINT_TO_POINTER(probe_event->header->pid));
+	const struct member *member = members_of(traced, (pid_t)record->header.pid)->usdt;
 
 	if (member)
-		usdt_consumer_take(member->consumer, (const void *)probe_event->header,
-				   probe_event->size, probe_event->stack);
+		usdt_consumer_take(member->consumer, record, size, stack);
 }
 
-bool traced_processes_listen(struct traced_processes *traced, struct probe_events *probe_events,
-			     struct module_list *modules, const struct usdt_plan *plan,
-			     GError **error)
+bool traced_processes_attach_usdt(struct traced_processes *traced, struct module_list *modules,
+				  const struct usdt_plan *plan, GError **error)
 {
-	struct member *earlier =
-		g_hash_table_lookup(traced->consumers, GINT_TO_POINTER(modules->pid));
+	struct member *earlier = members_of(traced, modules->pid)->usdt;
 	g_autofree char *path = g_strdup_printf("/proc/%d", procfs_live_thread(modules->pid));
 	struct stat owner;
 
-	traced->probe_events = probe_events;
-	probe_events_listen(probe_events, pass_on, traced);
 	if (earlier)
-		close_member(traced, earlier, look_at_clock(traced));
+		close_member(traced, earlier, update_duration(traced));
 	/* That is root for a process with ids in doubt, and then no file is read unless all of its
 	 * ids are. */
 	if (stat(path, &owner) == 0 && !traced->trace_context->options->target->held)
 		sources_note_process(traced->trace_context->sources, modules->pid, 0, owner.st_uid,
 				     owner.st_gid);
 
-	struct usdt_consumer *consumer =
-		usdt_consumer_new(traced->trace_context, probe_events, modules, plan, error);
+	struct usdt_consumer *consumer = usdt_consumer_new(
+		traced->trace_context, traced->pipeline->backend.probes, modules, plan, error);
 
 	if (consumer)
-		add_member(traced, traced->consumers,
-			   (struct member){ usdt_consumer_reader(consumer), consumer });
+		add_member(traced, (struct member){ usdt_consumer_reader(consumer), consumer });
 	return consumer;
 }
 
@@ -210,31 +233,31 @@ static bool has_called_exec(const struct member *member)
 	       (member->program && member->program != procfs_program(pid));
 }
 
-bool traced_processes_check(struct traced_processes *traced, pid_t pid)
+bool traced_processes_has_same_image(struct traced_processes *traced, pid_t pid)
 {
-	struct member *member =
-		g_hash_table_lookup(traced->shims, GINT_TO_POINTER(pid))
-			?: g_hash_table_lookup(traced->consumers, GINT_TO_POINTER(pid));
+	struct member *member = members_of(traced, pid)->shim ?: members_of(traced, pid)->usdt;
 
 	if (!member)
 		return false;
 
 	bool is_same = !has_called_exec(member);
 
-	member->exec_ns = is_same ? UINT64_MAX : MIN(member->exec_ns, look_at_clock(traced));
+	member->exec_ns = is_same ? UINT64_MAX : MIN(member->exec_ns, update_duration(traced));
 	return is_same;
 }
 
 bool traced_processes_take_failure(struct traced_processes *traced, pid_t pid)
 {
-	return g_hash_table_remove(traced->failures, GINT_TO_POINTER(pid));
+	struct members *members = members_of(traced, pid);
+	bool has_failed = members->has_failed;
+
+	members->has_failed = false;
+	return has_failed;
 }
 
 unsigned int traced_processes_count(const struct traced_processes *traced)
 {
-	g_autoptr(GList) members = list_members(traced);
-
-	return g_list_length(members);
+	return traced->all->len;
 }
 
 bool traced_processes_has_had_any(const struct traced_processes *traced)
@@ -251,16 +274,14 @@ bool traced_processes_take_events(struct traced_processes *traced)
 {
 	struct epoll_event exits[EXITS_AT_A_TIME];
 	int count = epoll_wait(traced->epoll_fd, exits, EXITS_AT_A_TIME, 0);
-	uint64_t now_ns = look_at_clock(traced);
+	uint64_t now_ns = update_duration(traced);
 	bool is_busy = false;
 
 	for (int index = 0; index < count; index++)
 		close_member(traced, exits[index].data.ptr, now_ns);
 
-	g_autoptr(GList) members = list_members(traced);
-
-	for (const GList *at = members; at; at = at->next) {
-		struct member *member = at->data;
+	for (guint index = traced->all->len; index--;) {
+		struct member *member = traced->all->pdata[index];
 
 		if (member->pidfd < 0 && !procfs_exists(member->reader->pid))
 			close_member(traced, member, now_ns);
@@ -272,11 +293,9 @@ bool traced_processes_take_events(struct traced_processes *traced)
 
 void traced_processes_take_counts(struct traced_processes *traced)
 {
-	g_autoptr(GList) members = list_members(traced);
-
-	for (const GList *at = members; at; at = at->next) {
-		const struct member *member = at->data;
-		uint64_t now_ns = look_at_clock(traced);
+	for (guint index = 0; index < traced->all->len; index++) {
+		const struct member *member = traced->all->pdata[index];
+		uint64_t now_ns = update_duration(traced);
 
 		counters_reader_take_counts(member->reader, MIN(now_ns, member->exec_ns), false);
 	}

@@ -3,27 +3,31 @@
 
 #include "inject/shim_server.h"
 #include "mode/trace/usdt_consumer.h"
+#include "pipeline/pipeline.h"
 
 struct traced_processes;
 
-/* The books are borrowed. */
-struct traced_processes *traced_processes_new(struct trace_context *trace_context);
+/* Both are borrowed. */
+struct traced_processes *traced_processes_new(struct trace_context *trace_context,
+					      struct pipeline *pipeline);
 void traced_processes_free(struct traced_processes *traced);
 
 /* Takes its memory. Returns the segment, or NULL, having counted the loss. */
 struct shared_memory *traced_processes_admit(struct traced_processes *traced,
 					     const struct shim_connection *connection);
 
-/* Takes the survey. */
-bool traced_processes_listen(struct traced_processes *traced, struct probe_events *probe_events,
-			     struct module_list *modules, const struct usdt_plan *plan,
-			     GError **error);
+/* Takes `modules`. The pipeline's backend must have FEATURE_USDT. */
+bool traced_processes_attach_usdt(struct traced_processes *traced, struct module_list *modules,
+				  const struct usdt_plan *plan, GError **error);
+/* Hands an event of those probes to its process's consumer. `stack` is the recording's. */
+void traced_processes_take_probe(struct traced_processes *traced, const struct probe_record *record,
+				 size_t size, uint32_t stack);
 
 /*
  * Whether it runs the same program as when it was admitted or first listened to. If not, the calls
  * that were under way count only up to now.
  */
-bool traced_processes_check(struct traced_processes *traced, pid_t pid);
+bool traced_processes_has_same_image(struct traced_processes *traced, pid_t pid);
 /* Whether that process's shim has greeted us but could not be admitted. It is told once. */
 bool traced_processes_take_failure(struct traced_processes *traced, pid_t pid);
 

@@ -26,15 +26,15 @@ struct usdt_event {
 	uint32_t stack;
 };
 
-static bool attach(struct probe_events *probe_events, pid_t pid, const struct usdt_plan *plan,
+static bool attach(struct backend_probes probes, pid_t pid, const struct usdt_plan *plan,
 		   GError **error)
 {
 	for (guint index = 0; index < plan->probes->len; index++) {
 		const struct planned_probe *probe =
 			&g_array_index(plan->probes, struct planned_probe, index);
 
-		if (probe_events_attach(probe_events, probe->fd, probe->provider, probe->name,
-					probe->cookie))
+		if (probes.ops->attach_usdt(probes.state, probe->fd, probe->provider, probe->name,
+					    probe->cookie))
 			continue;
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 			    "cannot attach to %s:%s in process %d: %s\n"
@@ -42,7 +42,7 @@ static bool attach(struct probe_events *probe_events, pid_t pid, const struct us
 			    probe->provider, probe->name, pid, g_strerror(errno));
 		return false;
 	}
-	if (!plan->watched || probe_events_watch(probe_events, pid, plan->watched))
+	if (!plan->watched || probes.ops->attach_watchpoint(probes.state, pid, plan->watched))
 		return true;
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 		    "cannot set a watchpoint in process %d: %s\nA thread can have four. --inject "
@@ -52,12 +52,11 @@ static bool attach(struct probe_events *probe_events, pid_t pid, const struct us
 }
 
 struct usdt_consumer *usdt_consumer_new(struct trace_context *trace_context,
-					struct probe_events *probe_events,
-					struct module_list *modules, const struct usdt_plan *plan,
-					GError **error)
+					struct backend_probes probes, struct module_list *modules,
+					const struct usdt_plan *plan, GError **error)
 {
-	if (!attach(probe_events, modules->pid, plan, error)) {
-		probe_events_detach(probe_events, modules->pid);
+	if (!attach(probes, modules->pid, plan, error)) {
+		probes.ops->detach(probes.state, modules->pid);
 		modules_free(modules);
 		return NULL;
 	}

@@ -1,7 +1,7 @@
 /* Keeps the ledger of a process that has no shim, from the events that its taps pass on. */
 #pragma once
 
-#include "backend/bpf/attach/probe_events.h"
+#include "backend/backend.h"
 #include "mode/trace/counters_reader.h"
 #include "mode/trace/usdt_plan.h"
 
@@ -9,9 +9,8 @@ struct usdt_consumer;
 
 /* Attaches to what is offered. Takes the survey. */
 struct usdt_consumer *usdt_consumer_new(struct trace_context *trace_context,
-					struct probe_events *probe_events,
-					struct module_list *modules, const struct usdt_plan *plan,
-					GError **error);
+					struct backend_probes probes, struct module_list *modules,
+					const struct usdt_plan *plan, GError **error);
 void usdt_consumer_free(struct usdt_consumer *consumer);
 
 struct counters_reader *usdt_consumer_reader(struct usdt_consumer *consumer);

@@ -93,23 +93,6 @@ static const char *name_traced(unsigned int flags, char *buffer, size_t size)
 	return buffer;
 }
 
-/* TRANSITIONAL: these three. */
-enum recording_kind metadata_kind(const struct metadata *metadata)
-{
-	return metadata->command ? kind_by_name(metadata->command) : metadata->kind;
-}
-
-struct unit metadata_unit(const struct metadata *metadata)
-{
-	return metadata->unit == metadata->count_unit.name ? metadata->count_unit
-							   : unit_by_name(metadata->unit);
-}
-
-unsigned int metadata_traced(const struct metadata *metadata)
-{
-	return metadata->traced ? traced_by_names(metadata->traced) : metadata->traced_flags;
-}
-
 bool metadata_get(const struct metadata *metadata, size_t index, struct metadata_value *value)
 {
 	if (index >= G_N_ELEMENTS(fields))
@@ -137,14 +120,14 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 		value->text = view_frames_name(*(const enum view_frames *)at);
 		break;
 	case KIND:
-		value->text = recording_kind_name(metadata_kind(metadata));
+		value->text = recording_kind_name(metadata->kind);
 		break;
 	case UNIT:
-		value->text = metadata_unit(metadata).name;
+		value->text = metadata->unit.name;
 		break;
 	case TRACED:
-		if (metadata_kind(metadata) == RECORDING_TRACE)
-			value->text = name_traced(metadata_traced(metadata), value->buffer,
+		if (metadata->kind == RECORDING_TRACE)
+			value->text = name_traced(metadata->traced_flags, value->buffer,
 						  sizeof(value->buffer));
 	}
 	return true;

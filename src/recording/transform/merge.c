@@ -22,9 +22,9 @@ static bool adds_up(const struct recording *recording)
 char *merge_find_obstacle(const struct recording *one, const struct recording *other)
 {
 	if (!adds_up(one) || !adds_up(other))
-		return g_strdup_printf("what %s records does not add up",
-				       recording_kind_name(metadata_kind(
-					       &(adds_up(one) ? other : one)->metadata)));
+		return g_strdup_printf(
+			"what %s records does not add up",
+			recording_kind_name((adds_up(one) ? other : one)->metadata.kind));
 	if (!g_str_equal(recording_unit(one).name, recording_unit(other).name) &&
 	    !(is_cpu_time(one) && is_cpu_time(other)))
 		return g_strdup_printf("one has %s, and another %s", recording_unit(one).name,

@@ -17,25 +17,31 @@ struct followed {
 	u64 start_ns;
 	guint regions;
 	u32 generation;
-	bool is_current, was_late;
+	bool was_late;
 };
 
 struct event_uprobes {
-	const struct capture_options *options;
+	const struct backend_config *config;
 	struct bpf_program *program;
 	struct probe_site site;
-	GHashTable *processes; /* struct followed by pid */
+	struct process_table *processes;
+	unsigned int key; /* of struct followed */
 	struct detacher *detacher;
 };
 
-static struct followed *add_process(struct event_uprobes *perf_events, pid_t pid)
+static struct followed *add_process(struct event_uprobes *uprobes, struct process *process)
 {
 	struct followed *followed = g_new0(struct followed, 1);
 
-	followed->start_ticks = procfs_start_ticks(pid);
-	followed->is_current = true;
-	g_hash_table_insert(perf_events->processes, GINT_TO_POINTER(pid), followed);
-	return followed;
+	followed->start_ticks = procfs_start_ticks(process->pid);
+	return process_set_state(process, uprobes->key, followed);
+}
+
+static void on_remove(void *context, struct process *process, void *followed)
+{
+	uprobe_free(((struct followed *)followed)->probe,
+		    ((struct event_uprobes *)context)->detacher);
+	g_free(followed);
 }
 
 /* An overlay shows a file under another device number, and can show it under two inode numbers. */
@@ -48,11 +54,11 @@ static bool may_be_one_inode(int fd, const struct stat *status, const struct sta
 }
 
 /* Takes `own`, where its descriptor is not -1. Returns an errno. */
-static int attach_process(struct event_uprobes *perf_events, struct followed *followed, pid_t pid,
+static int attach_process(struct event_uprobes *uprobes, struct followed *followed, pid_t pid,
 			  const struct probe_site *own)
 {
-	const struct event *event = perf_events->options->event;
-	const struct probe_site *site = own->fd >= 0 ? own : &perf_events->site;
+	const struct event *event = uprobes->config->event;
+	const struct probe_site *site = own->fd >= 0 ? own : &uprobes->site;
 	struct uprobe *previous = followed->probe;
 	struct stat previous_file = followed->file;
 
@@ -63,85 +69,82 @@ static int attach_process(struct event_uprobes *perf_events, struct followed *fo
 	 * detacher's queue, where it could still be when its file is loaded and probed again.
 	 */
 	if (may_be_one_inode(site->fd, &followed->file, &previous_file) ||
-	    detacher_has_queue(perf_events->detacher))
+	    detacher_has_queue(uprobes->detacher))
 		uprobe_free(g_steal_pointer(&previous), NULL);
 	followed->probe = uprobe_attach(&(struct uprobe_request){
-		perf_events->program, pid, site->fd, pid, event->provider,
+		uprobes->program, pid, site->fd, pid, event->provider,
 		event->kind == EVENT_FUNCTION ? NULL : event->name, site->offset });
 
 	int code = followed->probe ? 0 : errno;
 
-	uprobe_free(previous, perf_events->detacher);
+	uprobe_free(previous, uprobes->detacher);
 	if (own->fd >= 0)
 		close(own->fd);
 	return code;
 }
 
-static bool attach_processes(struct event_uprobes *perf_events, GError **error)
+static bool attach_processes(struct event_uprobes *uprobes, GError **error)
 {
-	const struct capture_options *options = perf_events->options;
+	const struct backend_config *config = uprobes->config;
 
-	if (!probe_site_find(&perf_events->site, options, error))
+	if (!probe_site_find(&uprobes->site, config->event, &config->target, error))
 		return false;
-	for (guint index = 0; index < options->pids->len; index++) {
-		pid_t pid = g_array_index(options->pids, pid_t, index);
+	for (guint index = 0; index < config->target.pids->len; index++) {
+		pid_t pid = g_array_index(config->target.pids, pid_t, index);
+		struct process *process = process_table_get(uprobes->processes, pid);
 		struct probe_site own = { .fd = -1 };
 
-		if (g_hash_table_contains(perf_events->processes, GINT_TO_POINTER(pid)))
+		if (process_state(process, uprobes->key))
 			continue;
 		/* Each may have a copy of its own, as in a container. */
-		if (!options->held)
-			probe_site_find_mapped(&own, options->event, pid);
+		if (!config->target.held)
+			probe_site_find_mapped(&own, config->event, pid);
 
-		int code = attach_process(perf_events, add_process(perf_events, pid), pid, &own);
+		int code = attach_process(uprobes, add_process(uprobes, process), pid, &own);
 
 		if (code) {
 			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
 				    "cannot attach to %s: %s\nThe kernel needs "
 				    "CONFIG_UPROBE_EVENTS, and "
 				    "cannot probe every instruction.",
-				    options->event->text, g_strerror(code));
+				    config->event->text, g_strerror(code));
 			return false;
 		}
 	}
 	return true;
 }
 
-struct event_uprobes *event_uprobes_new(const struct capture_options *options,
+struct event_uprobes *event_uprobes_new(const struct backend_context *context,
 					const struct bpf_loader *loader, GError **error)
 {
-	enum event_kind kind = options->event->kind;
-	struct event_uprobes *perf_events = g_new(struct event_uprobes, 1);
+	static const struct process_observer observer = { .on_remove = on_remove };
+	const struct backend_config *config = context->config;
+	enum event_kind kind = config->event->kind;
+	struct event_uprobes *uprobes = g_new(struct event_uprobes, 1);
 
-	*perf_events = (struct event_uprobes){
-		.options = options,
+	*uprobes = (struct event_uprobes){
+		.config = config,
 		.program = bpf_loader_event_program(loader, kind),
 		.site = { .fd = -1 },
-		.processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.processes = context->processes,
+		.key = process_table_add_observer(context->processes, &observer, uprobes),
 		.detacher = kind == EVENT_FUNCTION ? detacher_new() : NULL,
 	};
-	if (!attach_processes(perf_events, error))
-		g_clear_pointer(&perf_events, event_uprobes_free);
-	return perf_events;
+	if (!attach_processes(uprobes, error))
+		g_clear_pointer(&uprobes, event_uprobes_free);
+	return uprobes;
 }
 
-static gboolean let_go(void *pid, void *followed, void *perf_events)
+void event_uprobes_free(struct event_uprobes *uprobes)
 {
-	uprobe_free(((struct followed *)followed)->probe,
-		    ((struct event_uprobes *)perf_events)->detacher);
-	return true;
-}
-
-void event_uprobes_free(struct event_uprobes *perf_events)
-{
-	if (!perf_events)
+	if (!uprobes)
 		return;
-	g_hash_table_foreach_remove(perf_events->processes, let_go, perf_events);
-	detacher_free(perf_events->detacher);
-	if (perf_events->site.fd >= 0)
-		close(perf_events->site.fd);
-	g_hash_table_unref(perf_events->processes);
-	g_free(perf_events);
+	process_table_remove_observer(uprobes->processes, uprobes->key);
+	detacher_free(uprobes->detacher);
+	if (uprobes->site.fd >= 0)
+		close(uprobes->site.fd);
+
+	g_free(uprobes);
 }
 
 static bool has_file(const struct image *image, const struct stat *wanted)
@@ -159,19 +162,18 @@ static bool has_file(const struct image *image, const struct stat *wanted)
 }
 
 /* NULL for a process that is new, even if its id is not. */
-static struct followed *find_process(struct event_uprobes *perf_events, const struct image *image)
+static struct followed *find_process(struct event_uprobes *uprobes, struct process *process)
 {
-	struct followed *followed =
-		g_hash_table_lookup(perf_events->processes, GINT_TO_POINTER(image->pid));
+	const struct image *image = process->image;
+	struct followed *followed = process_state(process, uprobes->key);
 	uint64_t start_ticks = followed && followed->start_ns != image->start_ns
 				       ? procfs_start_ticks(image->pid)
 				       : 0;
 
 	if (!start_ticks || start_ticks == followed->start_ticks)
 		return followed;
-	let_go(NULL, followed, perf_events);
-	g_hash_table_remove(perf_events->processes, GINT_TO_POINTER(image->pid));
-	return NULL;
+	on_remove(uprobes, process, followed);
+	return process_set_state(process, uprobes->key, NULL);
 }
 
 /* Returns whether its mappings have changed since the last look. */
@@ -184,24 +186,24 @@ static bool look_at(struct followed *followed, const struct image *image)
 	followed->start_ns = image->start_ns;
 	followed->regions = image->space.regions->len;
 	followed->generation = image->generation;
-	followed->is_current = true;
 	return has_changed;
 }
 
-enum capture_loss event_uprobes_follow(struct event_uprobes *perf_events, const struct image *image)
+enum capture_loss event_uprobes_follow(struct event_uprobes *uprobes, struct process *process)
 {
-	struct followed *known = find_process(perf_events, image);
-	struct followed *followed = known ?: add_process(perf_events, image->pid);
+	const struct image *image = process->image;
+	struct followed *known = find_process(uprobes, process);
+	struct followed *followed = known ?: add_process(uprobes, process);
 	struct probe_site own;
 
 	if (!look_at(followed, image) && known)
 		return LOST_NOTHING;
 	if (known && has_file(image, &followed->file))
 		return LOST_NOTHING;
-	if (!probe_site_find_in_image(&own, perf_events->options->event, image) && known)
+	if (!probe_site_find_in_image(&own, uprobes->config->event, image) && known)
 		return LOST_NOTHING;
 
-	int code = attach_process(perf_events, followed, image->pid, &own);
+	int code = attach_process(uprobes, followed, image->pid, &own);
 	bool was_late = followed->was_late;
 
 	followed->was_late = true;
@@ -210,30 +212,18 @@ enum capture_loss event_uprobes_follow(struct event_uprobes *perf_events, const 
 	return was_late ? LOST_NOTHING : EVENTS_PROBED_LATE;
 }
 
-unsigned int event_uprobes_renew(struct event_uprobes *perf_events, const struct bpf_loader *loader)
+unsigned int event_uprobes_reattach(struct event_uprobes *uprobes, const struct bpf_loader *loader)
 {
+	g_autoptr(GPtrArray) processes = process_table_list(uprobes->processes, uprobes->key);
 	g_autoptr(GHashTable) execs = bpf_loader_take_thread_execs(loader);
-	GHashTableIter iterator;
-	struct followed *followed;
 	unsigned int count = 0;
-	void *pid;
 
-	g_hash_table_iter_init(&iterator, perf_events->processes);
-	while (g_hash_table_iter_next(&iterator, &pid, (void **)&followed))
-		count += followed->probe && uprobe_renew(followed->probe, execs);
+	for (guint index = 0; index < processes->len; index++) {
+		const struct followed *followed =
+			process_state(processes->pdata[index], uprobes->key);
+
+		if (followed->probe)
+			count += uprobe_reattach(followed->probe, execs);
+	}
 	return count;
-}
-
-static gboolean let_go_if_gone(void *pid, void *pointer, void *perf_events)
-{
-	struct followed *followed = pointer;
-	bool is_current = followed->is_current;
-
-	followed->is_current = false;
-	return !is_current && let_go(pid, followed, perf_events);
-}
-
-void event_uprobes_sweep(struct event_uprobes *perf_events)
-{
-	g_hash_table_foreach_remove(perf_events->processes, let_go_if_gone, perf_events);
 }

@@ -8,7 +8,7 @@
 #include "base/procfs.h"
 
 struct perf_events {
-	const struct capture_options *options;
+	const struct backend_config *config;
 	struct bpf_program *program;
 	GArray *counters; /* their descriptors */
 	struct bpf_link *tracepoint;
@@ -21,21 +21,21 @@ struct perf_events {
 static bool open_counters(struct perf_events *perf_events, struct sideband *sideband,
 			  GError **error)
 {
-	const struct capture_options *options = perf_events->options;
-	const struct event *event = options->event;
+	const struct backend_config *config = perf_events->config;
+	const struct event *event = config->event;
 	g_autoptr(GArray) cpus = procfs_online_cpus();
 	struct perf_event_attr attributes = {
 		.type = event ? event->type : PERF_TYPE_SOFTWARE,
 		.config = event ? event->number : PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = event ? event->every : options->period_ns,
-		.exclude_idle = !event && !options->include_idle,
+		.sample_period = event ? event->every : config->period_ns,
+		.exclude_idle = !event && !config->include_idle,
 		.disabled = true
 	};
 
 	for (guint index = 0; index < cpus->len; index++) {
 		int cpu = g_array_index(cpus, int, index);
 
-		if (options->cpu >= 0 && options->cpu != cpu)
+		if (config->cpu >= 0 && config->cpu != cpu)
 			continue;
 
 		int fd = sideband_open_event(sideband, &attributes, -1, cpu);
@@ -64,7 +64,7 @@ static bool open_counters(struct perf_events *perf_events, struct sideband *side
 
 static bool attach_tracepoint(struct perf_events *perf_events, GError **error)
 {
-	const struct event *event = perf_events->options->event;
+	const struct event *event = perf_events->config->event;
 	struct bpf_link *link =
 		bpf_program__attach_raw_tracepoint(perf_events->program, event->name);
 
@@ -83,18 +83,17 @@ static bool attach_tracepoint(struct perf_events *perf_events, GError **error)
 	return link;
 }
 
-struct perf_events *perf_events_new(const struct capture_options *options,
-				    struct bpf_loader *loader, struct sideband *sideband,
-				    GError **error)
+struct perf_events *perf_events_new(const struct backend_config *config, struct bpf_loader *loader,
+				    struct sideband *sideband, GError **error)
 {
-	enum event_kind kind = options->event ? options->event->kind : EVENT_COUNTER;
+	enum event_kind kind = config->event ? config->event->kind : EVENT_COUNTER;
 	struct perf_events *perf_events = g_new(struct perf_events, 1);
 	bool ready = true;
 
-	*perf_events = (struct perf_events){ .options = options,
+	*perf_events = (struct perf_events){ .config = config,
 					     .program = bpf_loader_event_program(loader, kind),
 					     .counters = g_array_new(false, false, sizeof(int)) };
-	if (kind == EVENT_COUNTER && (options->event || options->period_ns))
+	if (kind == EVENT_COUNTER && config->features & (FEATURE_TIMER | FEATURE_EVENT))
 		ready = open_counters(perf_events, sideband, error);
 	else if (kind == EVENT_TRACEPOINT)
 		ready = attach_tracepoint(perf_events, error);

@@ -7,9 +7,8 @@
 struct perf_events;
 
 /* Gets them ready, so that starting cannot fail. All arguments are borrowed. */
-struct perf_events *perf_events_new(const struct capture_options *options,
-				    struct bpf_loader *loader, struct sideband *sideband,
-				    GError **error);
+struct perf_events *perf_events_new(const struct backend_config *config, struct bpf_loader *loader,
+				    struct sideband *sideband, GError **error);
 void perf_events_free(struct perf_events *perf_events);
 
 void perf_events_start(struct perf_events *perf_events);

@@ -69,7 +69,7 @@ bool uprobe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid, GHashTab
 	       procfs_goes_on(pid, start_ticks);
 }
 
-bool uprobe_renew(struct uprobe *probe, GHashTable *thread_execs)
+bool uprobe_reattach(struct uprobe *probe, GHashTable *thread_execs)
 {
 	if (!uprobe_has_lost_thread(probe->request.pid, probe->start_ticks, probe->tid,
 				    thread_execs))

@@ -40,4 +40,4 @@ bool uprobe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid, GHashTab
  * If its thread has gone and the process has not, attaches it again. Returns whether so. After a
  * failure, the next call tries again.
  */
-bool uprobe_renew(struct uprobe *probe, GHashTable *thread_execs);
+bool uprobe_reattach(struct uprobe *probe, GHashTable *thread_execs);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "abi/heap.h"
-#include "backend/bpf/attach/uprobe_multi.h"
+#include "backend/bpf/maps/uprobe_multi.h"
 #include "sampler.skel.h"
 
 #define PROCESS_SLOTS 16384
@@ -19,7 +19,7 @@
 #define DISK_SLOTS 16384
 #define CALLING_THREAD_SLOTS 8192
 /* One for each process, probe and way of passing its arguments. */
-#define STATIC_PROBE_SLOTS 8192
+#define USDT_SPEC_SLOTS 8192
 
 /* libbpf's callback has no context. */
 static GString *libbpf_log;
@@ -32,76 +32,81 @@ static G_GNUC_PRINTF(2, 0) int keep_log(enum libbpf_print_level level, const cha
 	return 0;
 }
 
-static void size_maps(struct bpf_loader *loader, const struct capture_options *options)
+#define ANY_FEATURE (~0U)
+#define UPROBE_FEATURES (FEATURE_USDT | FEATURE_HEAP | FEATURE_EVENT)
+
+/* A map that no feature in use needs gets one entry. */
+static void size_maps(struct bpf_loader *loader, const struct backend_config *config)
 {
-	struct sampler_bpf *skeleton = loader->skeleton;
+	const typeof(loader->skeleton->maps) *maps = &loader->skeleton->maps;
+	const GArray *tids = config->target.tids;
 	const struct {
 		struct bpf_map *map;
+		unsigned int features;
 		u32 entries;
 	} sizes[] = {
-		{ skeleton->maps.scratches, loader->slot_count },
-		{ skeleton->maps.counters, loader->slot_count },
-		{ skeleton->maps.tasks, PROCESS_SLOTS },
-		{ skeleton->maps.threads, options->tids ? options->tids->len : 1 },
-		{ skeleton->maps.spaces, PROCESS_SLOTS },
-		{ skeleton->maps.mapping_pages, 2 * PROCESS_SLOTS },
-		{ skeleton->maps.chunks, UNWIND_CHUNK_SLOTS },
-		{ skeleton->maps.rows, UNWIND_ROW_SLOTS },
-		{ skeleton->maps.known_stacks, options->stack_slots },
-		{ skeleton->maps.known_code, options->stack_slots },
-		{ skeleton->maps.counts, options->count_slots },
-		{ skeleton->maps.weights, WEIGHT_BUCKETS },
-		{ skeleton->maps.thread_times, options->waits ? THREAD_SLOTS : 1 },
-		{ skeleton->maps.disk_times, options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
-		{ skeleton->maps.disk_owners,
-		  options->waits == WAITS_IN_TIMELINE ? DISK_SLOTS : 1 },
-		{ skeleton->maps.__bpf_usdt_specs,
-		  options->probe_events || options->event ? STATIC_PROBE_SLOTS : 1 },
-		{ skeleton->maps.heap_calls, options->heap ? CALLING_THREAD_SLOTS : 1 },
-		{ skeleton->maps.sampled_blocks, options->sample_bytes ? HEAP_SAMPLED_MAX : 1 },
-		{ skeleton->maps.thread_execs,
-		  options->probe_events || options->heap || options->event ? PROCESS_SLOTS : 1 },
-		{ skeleton->maps.ring, options->ring_bytes },
+		{ maps->scratches, ANY_FEATURE, loader->slot_count },
+		{ maps->counters, ANY_FEATURE, loader->slot_count },
+		{ maps->tasks, ANY_FEATURE, PROCESS_SLOTS },
+		{ maps->threads, ANY_FEATURE, tids ? tids->len : 1 },
+		{ maps->spaces, ANY_FEATURE, PROCESS_SLOTS },
+		{ maps->mapping_pages, ANY_FEATURE, 2 * PROCESS_SLOTS },
+		{ maps->chunks, ANY_FEATURE, UNWIND_CHUNK_SLOTS },
+		{ maps->rows, ANY_FEATURE, UNWIND_ROW_SLOTS },
+		{ maps->known_stacks, ANY_FEATURE, config->stack_slots },
+		{ maps->known_code, ANY_FEATURE, config->stack_slots },
+		{ maps->ring, ANY_FEATURE, config->ring_bytes },
+		{ maps->counts, FEATURE_TIMER | FEATURE_EVENT, config->count_slots },
+		{ maps->weights, FEATURE_EVENT, WEIGHT_BUCKETS },
+		{ maps->thread_times, FEATURE_WAITS, THREAD_SLOTS },
+		{ maps->disk_times, FEATURE_TIMELINE, DISK_SLOTS },
+		{ maps->disk_owners, FEATURE_TIMELINE, DISK_SLOTS },
+		{ maps->__bpf_usdt_specs, FEATURE_USDT | FEATURE_EVENT, USDT_SPEC_SLOTS },
+		{ maps->heap_calls, FEATURE_HEAP, CALLING_THREAD_SLOTS },
+		{ maps->sampled_blocks, FEATURE_HEAP, config->sample_bytes ? HEAP_SAMPLED_MAX : 1 },
+		{ maps->thread_execs, UPROBE_FEATURES, PROCESS_SLOTS },
 	};
 
 	for (size_t index = 0; index < G_N_ELEMENTS(sizes); index++)
-		bpf_map__set_max_entries(sizes[index].map, sizes[index].entries);
+		bpf_map__set_max_entries(sizes[index].map, sizes[index].features & config->features
+								   ? sizes[index].entries
+								   : 1);
 }
 
 /* Each that walks a stack takes the verifier some 50 ms. */
-static void choose_programs(struct bpf_loader *loader, const struct capture_options *options)
+static void choose_programs(struct bpf_loader *loader, const struct backend_config *config)
 {
 	const typeof(loader->skeleton->progs) *programs = &loader->skeleton->progs;
-	bool timeline = options->waits == WAITS_IN_TIMELINE;
 	const struct {
 		struct bpf_program *program;
-		bool wanted;
+		unsigned int features;
 	} choices[] = {
-		{ programs->on_switch, options->waits },
-		{ programs->on_wakeup, options->waits },
-		{ programs->on_birth, options->waits },
-		{ programs->on_resume, loader->settings.walk_on_resume },
-		{ programs->on_waking, options->wakers },
-		{ programs->list_threads, options->waits || options->dump },
-		{ programs->on_bio_queue, timeline },
-		{ programs->on_bio_complete, timeline },
-		{ programs->on_request_complete, timeline },
-		{ programs->on_usdt, options->probe_events },
-		{ programs->on_watchpoint, options->probe_events },
-		{ programs->on_heap_entry, options->heap },
-		{ programs->on_heap_return, options->heap },
-		{ programs->keep_breakpoint, options->heap },
-		{ programs->on_heap_exit, options->heap },
-		{ programs->choose_executable, options->executable },
+		{ programs->on_switch, FEATURE_WAITS },
+		{ programs->on_wakeup, FEATURE_WAITS },
+		{ programs->on_birth, FEATURE_WAITS },
+		{ programs->on_resume, loader->settings.walk_on_resume ? FEATURE_WAITS : 0 },
+		{ programs->on_waking, FEATURE_WAKERS },
+		{ programs->list_threads, FEATURE_WAITS | FEATURE_DUMP },
+		{ programs->on_bio_queue, FEATURE_TIMELINE },
+		{ programs->on_bio_complete, FEATURE_TIMELINE },
+		{ programs->on_request_complete, FEATURE_TIMELINE },
+		{ programs->on_usdt, FEATURE_USDT },
+		{ programs->on_watchpoint, FEATURE_USDT },
+		{ programs->on_heap_entry, FEATURE_HEAP },
+		{ programs->on_heap_return, FEATURE_HEAP },
+		{ programs->keep_breakpoint, FEATURE_HEAP },
+		{ programs->on_heap_exit, FEATURE_HEAP },
+		{ programs->choose_executable, config->target.executable ? ANY_FEATURE : 0 },
 	};
 
 	for (size_t index = 0; index < G_N_ELEMENTS(choices); index++)
-		bpf_program__set_autoload(choices[index].program, choices[index].wanted);
+		bpf_program__set_autoload(choices[index].program,
+					  choices[index].features & config->features);
 	for (enum event_kind kind = EVENT_COUNTER; kind <= EVENT_STATIC_PROBE; kind++)
 		bpf_program__set_autoload(bpf_loader_event_program(loader, kind),
-					  options->event
-						  ? kind == options->event->kind
-						  : kind == EVENT_COUNTER && options->period_ns);
+					  config->event ? kind == config->event->kind
+							: kind == EVENT_COUNTER &&
+								  config->features & FEATURE_TIMER);
 }
 
 static bool choose_executable(struct bpf_loader *loader, const char *path)
@@ -196,7 +201,7 @@ static bool fill_filters(struct sampler_bpf *skeleton, const GArray *tids, int c
 						    &cgroup_fd, BPF_ANY) == 0;
 }
 
-static bool load(struct bpf_loader *loader, const struct capture_options *options, int cgroup_fd,
+static bool load(struct bpf_loader *loader, const struct backend_config *config, int cgroup_fd,
 		 GError **error)
 {
 	struct sampler_bpf *skeleton = loader->skeleton = sampler_bpf__open();
@@ -204,17 +209,18 @@ static bool load(struct bpf_loader *loader, const struct capture_options *option
 	if (!skeleton)
 		return load_failed(error);
 	skeleton->rodata->settings = loader->settings;
-	skeleton->bss->min_wait_ns = options->min_wait_ns;
-	choose_programs(loader, options);
-	for (int is_return = 0; options->heap && is_return < 2; is_return++)
-		uprobe_multi_prepare(bpf_loader_heap_program(loader, is_return), options->pids);
-	size_maps(loader, options);
-	if (!use_pinned_map(skeleton->maps.cgroup_ids, options->cgroup_map, error) ||
-	    !use_pinned_map(skeleton->maps.mount_namespaces, options->mount_namespace_map, error))
+	skeleton->bss->min_wait_ns = config->min_wait_ns;
+	choose_programs(loader, config);
+	for (int is_return = 0; config->features & FEATURE_HEAP && is_return < 2; is_return++)
+		uprobe_multi_prepare(bpf_loader_heap_program(loader, is_return),
+				     config->target.pids);
+	size_maps(loader, config);
+	if (!use_pinned_map(skeleton->maps.cgroup_ids, config->cgroup_map, error) ||
+	    !use_pinned_map(skeleton->maps.mount_namespaces, config->mount_namespace_map, error))
 		return false;
 	if (sampler_bpf__load(skeleton) < 0 || sampler_bpf__attach(skeleton) < 0 ||
-	    !fill_filters(skeleton, options->tids, cgroup_fd) ||
-	    !choose_executable(loader, options->executable))
+	    !fill_filters(skeleton, config->target.tids, cgroup_fd) ||
+	    !choose_executable(loader, config->target.executable))
 		return load_failed(error);
 
 	loader->tasks_fd = bpf_map__fd(skeleton->maps.tasks);
@@ -235,7 +241,7 @@ static bool load(struct bpf_loader *loader, const struct capture_options *option
 	       load_failed(error);
 }
 
-struct bpf_loader *bpf_loader_load(const struct capture_options *options, int cgroup_fd,
+struct bpf_loader *bpf_loader_load(const struct backend_config *config, int cgroup_fd,
 				   GError **error)
 {
 	g_autoptr(GString) log = g_string_new(NULL);
@@ -244,9 +250,9 @@ struct bpf_loader *bpf_loader_load(const struct capture_options *options, int cg
 	libbpf_log = log;
 	libbpf_set_print(keep_log);
 	loader->executable_fd = -1;
-	loader->settings = bpf_loader_settings(options);
+	loader->settings = bpf_loader_settings(config);
 	loader->slot_count = MAX(libbpf_num_possible_cpus(), 1) * loader->settings.slots_per_cpu;
-	if (!load(loader, options, cgroup_fd, error))
+	if (!load(loader, config, cgroup_fd, error))
 		g_clear_pointer(&loader, bpf_loader_free);
 	libbpf_log = NULL;
 	return loader;
@@ -279,9 +285,9 @@ void bpf_loader_stop(struct bpf_loader *loader)
 	loader->skeleton->bss->is_capturing = false;
 }
 
-void bpf_loader_set_thinning(struct bpf_loader *loader, u32 factor)
+void bpf_loader_set_rate_divisor(struct bpf_loader *loader, u32 divisor)
 {
-	loader->skeleton->bss->passed_over = factor - 1;
+	loader->skeleton->bss->passed_over = divisor - 1;
 }
 
 void bpf_loader_set_min_wait(struct bpf_loader *loader, u64 min_wait_ns)
@@ -340,8 +346,7 @@ u64 bpf_loader_misses(const struct bpf_loader *loader)
 	struct bpf_program *program;
 	u64 misses = 0;
 
-	bpf_object__for_each_program(program, loader->skeleton->obj)
-	{
+	bpf_object__for_each_program(program, loader->skeleton->obj) {
 		struct bpf_prog_info info = { 0 };
 		u32 size = sizeof(info);
 

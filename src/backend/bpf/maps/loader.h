@@ -31,7 +31,7 @@ struct bpf_loader {
 };
 
 /* Loads the programs, and starts to follow fork and exec. `cgroup_fd` may be -1. */
-struct bpf_loader *bpf_loader_load(const struct capture_options *options, int cgroup_fd,
+struct bpf_loader *bpf_loader_load(const struct backend_config *config, int cgroup_fd,
 				   GError **error);
 void bpf_loader_free(struct bpf_loader *loader);
 
@@ -39,13 +39,13 @@ void bpf_loader_free(struct bpf_loader *loader);
 void bpf_loader_start(struct bpf_loader *loader, u64 start_ns);
 void bpf_loader_stop(struct bpf_loader *loader);
 
-void bpf_loader_set_thinning(struct bpf_loader *loader, u32 factor);
+void bpf_loader_set_rate_divisor(struct bpf_loader *loader, u32 divisor);
 void bpf_loader_set_min_wait(struct bpf_loader *loader, u64 min_wait_ns);
 
-/* For triggers.c and event_uprobes.c to attach. The timer is a counter. */
+/* For perf_events.c and event_uprobes.c to attach. The timer is a counter. */
 struct bpf_program *bpf_loader_event_program(const struct bpf_loader *loader, enum event_kind kind);
 
-/* For taps.c to attach. */
+/* For probes.c to attach. */
 struct bpf_program *bpf_loader_probe_program(const struct bpf_loader *loader, bool is_watchpoint);
 struct bpf_program *bpf_loader_heap_program(const struct bpf_loader *loader, bool is_return);
 struct bpf_program *bpf_loader_empty_program(const struct bpf_loader *loader);

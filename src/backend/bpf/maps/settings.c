@@ -9,7 +9,7 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
-/* A Python thread waits a few times before it reaches its target. */
+/* An interpreter's new thread may wait a few times before it enters its own function. */
 #define FIRST_STACKS 8
 
 bool bpf_check_support(GError **error)
@@ -49,45 +49,45 @@ static u32 own_pid_namespace(void)
 	return status.st_ino;
 }
 
-struct sampler_settings bpf_loader_settings(const struct capture_options *options)
+struct sampler_settings bpf_loader_settings(const struct backend_config *config)
 {
-	const struct event *event = options->event;
+	const struct event *event = config->event;
+	unsigned int features = config->features;
 
 	return (struct sampler_settings){
-		.slice_ns = options->slice_ns,
+		.slice_ns = config->slice_ns,
 		.pid_namespace = own_pid_namespace(),
-		.known_slots = options->stack_slots,
-		.ring_bytes = options->ring_bytes,
-		.scope = options->pids	   ? SCOPE_PROCESSES
-			 : options->cgroup ? SCOPE_CGROUP
-					   : SCOPE_MACHINE,
-		.weight = event				       ? event->every
-			  : options->waits == WAITS_AS_SAMPLES ? (options->period_ns + 500) / 1000
-							       : 1,
+		.known_slots = config->stack_slots,
+		.ring_bytes = config->ring_bytes,
+		.scope = config->target.pids	 ? SCOPE_PROCESSES
+			 : config->target.cgroup ? SCOPE_CGROUP
+						 : SCOPE_MACHINE,
+		.weight = event				   ? event->every
+			  : config->weighs_in_microseconds ? (config->period_ns + 500) / 1000
+							   : 1,
 		.every = event && event->kind != EVENT_COUNTER ? event->every : 1,
-		.slots_per_cpu = event || options->waits || options->dump ||
-						 options->probe_events || options->heap
-					 ? SLOTS_PER_CPU_MAX
-					 : 1,
-		.sample_bytes = options->sample_bytes,
+		/* Only the timer's program is never interrupted by another of ours. */
+		.slots_per_cpu = features & ~FEATURE_TIMER ? SLOTS_PER_CPU_MAX : 1,
+		.sample_bytes = config->sample_bytes,
 		.weight_argument = event ? event->weight_argument : -1,
 		.system_call = event ? event->number : 0,
-		.at_function_entry = options->heap || (event && event->kind == EVENT_FUNCTION),
-		.measure_cost = options->measure_cost,
-		.by_executable = options->executable,
-		.leave_at_exec = options->executable && !options->children,
+		.at_function_entry =
+			features & FEATURE_HEAP || (event && event->kind == EVENT_FUNCTION),
+		.measure_cost = config->measure_cost,
+		.by_executable = config->target.executable,
+		.leave_at_exec = config->target.executable && !config->target.children,
 		.leave_privileged = privilege_is_confined(),
-		.follow_threads = options->waits,
-		.walk_on_resume = options->waits && has_tracepoint("sched_exit_tp"),
-		.tell_lock = options->dump,
-		.first_stacks = options->waits == WAITS_IN_TIMELINE ? FIRST_STACKS : 0,
-		.follow_children = options->children || options->executable,
-		.only_threads = options->tids,
-		.only_cgroup_ids = options->cgroup_map,
-		.only_mount_namespaces = options->mount_namespace_map,
-		.include_idle = options->include_idle,
-		.user_stacks = options->user_stacks,
-		.kernel_stacks = options->kernel_stacks,
-		.exact_addresses = options->addresses,
+		.follow_threads = features & FEATURE_WAITS,
+		.walk_on_resume = features & FEATURE_WAITS && has_tracepoint("sched_exit_tp"),
+		.tell_lock = features & FEATURE_DUMP,
+		.first_stacks = features & FEATURE_TIMELINE ? FIRST_STACKS : 0,
+		.follow_children = config->target.children || config->target.executable,
+		.only_threads = config->target.tids,
+		.only_cgroup_ids = config->cgroup_map,
+		.only_mount_namespaces = config->mount_namespace_map,
+		.include_idle = config->include_idle,
+		.user_stacks = config->user_stacks,
+		.kernel_stacks = config->kernel_stacks,
+		.exact_addresses = config->addresses,
 	};
 }

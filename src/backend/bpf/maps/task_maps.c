@@ -13,7 +13,7 @@ bool tasks_add(const struct bpf_loader *loader, pid_t pid, bool held)
 {
 	struct task_state state = { .held = held };
 
-	return !loader || bpf_map_update_elem(loader->tasks_fd, &pid, &state, BPF_NOEXIST) == 0 ||
+	return bpf_map_update_elem(loader->tasks_fd, &pid, &state, BPF_NOEXIST) == 0 ||
 	       tasks_has(loader, pid);
 }
 
@@ -21,63 +21,90 @@ u64 tasks_born_ns(const struct bpf_loader *loader, pid_t pid)
 {
 	struct task_state state;
 
-	return loader && look_up(loader, pid, &state) ? state.born_ns : 0;
+	return look_up(loader, pid, &state) ? state.born_ns : 0;
 }
 
 void tasks_remove(const struct bpf_loader *loader, pid_t pid)
 {
-	if (loader)
-		bpf_map_delete_elem(loader->tasks_fd, &pid);
+	bpf_map_delete_elem(loader->tasks_fd, &pid);
 }
 
 bool tasks_has(const struct bpf_loader *loader, pid_t pid)
 {
 	struct task_state state;
 
-	return !loader || look_up(loader, pid, &state);
+	return look_up(loader, pid, &state);
 }
 
 bool tasks_have_caught_up(const struct bpf_loader *loader, pid_t pid, u64 start_ns, u64 as_of_ns)
 {
 	struct task_state state;
 
-	return !loader ||
-	       (look_up(loader, pid, &state) && (!state.born_ns || state.born_ns >= start_ns) &&
-		state.born_ns <= as_of_ns);
+	return look_up(loader, pid, &state) && (!state.born_ns || state.born_ns >= start_ns) &&
+	       state.born_ns <= as_of_ns;
+}
+
+static void delete_pages(const struct bpf_loader *loader, u32 table, u32 page_count)
+{
+	for (struct mapping_page_key key = { .table = table }; key.page < page_count; key.page++)
+		bpf_map_delete_elem(loader->mapping_pages_fd, &key);
+}
+
+/* Returns how many pages the image's mappings take, or 0 on failure. */
+static u32 write_pages(const struct bpf_loader *loader, const struct image *image, u32 table)
+{
+	const GArray *regions = image->space.regions;
+	struct mapping_page_key key = { .table = table };
+	guint next = 0;
+
+	/* A walk through mappings beyond the last page is deferred to user space. */
+	do {
+		struct mapping_page page = { 0 };
+
+		for (; page.count < MAPPINGS_PER_PAGE && next < regions->len; next++) {
+			const struct region *region = &g_array_index(regions, struct region, next);
+			const struct code_file *file = region->file;
+
+			page.ranges[page.count++] =
+				(struct code_range){ .start = region->start,
+						     .end = region->end,
+						     .bias = region->bias,
+						     .file = file ? file->id : 0 };
+		}
+		if (bpf_map_update_elem(loader->mapping_pages_fd, &key, &page, BPF_ANY) < 0) {
+			delete_pages(loader, table, key.page);
+			return 0;
+		}
+	} while (++key.page < MAPPING_PAGES_MAX && next < regions->len);
+	return key.page;
 }
 
 bool tasks_publish(const struct bpf_loader *loader, const struct image *image, u64 as_of_ns, u32 id,
 		   struct task_table *table)
 {
-	if (!loader)
-		return true;
 
 	struct space space = { .generation = image->generation,
 			       .runtime = image->process,
 			       .as_of_ns = as_of_ns,
 			       .table = id };
-	u32 pages = image_publish_table(image, loader->mapping_pages_fd, id);
+	u32 pages = write_pages(loader, image, id);
 	bool done = pages && !bpf_map_update_elem(loader->spaces_fd, &image->pid, &space, BPF_ANY);
 
 	if (!done)
 		bpf_map_delete_elem(loader->spaces_fd, &image->pid);
-	image_withdraw_table(loader->mapping_pages_fd, table->id, table->pages);
+	delete_pages(loader, table->id, table->pages);
 	*table = (struct task_table){ id, pages };
 	return done;
 }
 
 void tasks_withdraw(const struct bpf_loader *loader, pid_t pid, const struct task_table *table)
 {
-	if (!loader)
-		return;
-	image_withdraw_table(loader->mapping_pages_fd, table->id, table->pages);
+	delete_pages(loader, table->id, table->pages);
 	bpf_map_delete_elem(loader->spaces_fd, &pid);
 }
 
 void tasks_reap(const struct bpf_loader *loader)
 {
-	if (!loader)
-		return;
 
 	g_autoptr(GArray) dead = g_array_new(false, false, sizeof(pid_t));
 	pid_t pid;

@@ -1,4 +1,5 @@
-/* What the BPF programs know of each process. Without `loader`, there is nothing to tell them. */
+/* The BPF maps that say which processes to follow (`tasks`), and what each has mapped (`spaces`).
+ */
 #pragma once
 
 #include "backend/bpf/maps/loader.h"

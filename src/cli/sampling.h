@@ -4,6 +4,7 @@
 
 #include "cli/options/target.h"
 #include "cli/output/outputs.h"
+#include "pipeline/pipeline.h"
 
 #define SLICE_NS 50000000
 
@@ -20,7 +21,7 @@ struct sampling {
 	int64_t count_slots;
 	int64_t stack_slots;
 	int64_t buffer_kib;
-	enum backend backend;
+	enum backend_kind backend;
 	bool user_only;
 	bool kernel_only;
 	bool include_idle;
@@ -34,12 +35,12 @@ extern const struct option_spec rate_options[], sampling_options[], backend_opti
 
 /* `hertz` is the rate if none is given; a launched command gets a higher one. With 0, there is no
  * timer. */
-bool sampling_check(struct sampling *sampling, const struct target *target,
+bool sampling_check(struct sampling *sampling, const struct target_arguments *target,
 		    const struct outputs *outputs, int64_t hertz, GError **error);
 
-/* All but the target's part. */
-struct capture_options sampling_capture_options(const struct sampling *sampling,
-						const struct outputs *outputs);
+/* All but the target and the modes. */
+struct pipeline_options sampling_pipeline_options(const struct sampling *sampling,
+						  const struct outputs *outputs);
 
 /* " of PID [185] by user stack for 5 secs.", for a heading. The caller frees it. */
-char *sampling_describe(const struct sampling *sampling, const struct target *target);
+char *sampling_describe(const struct sampling *sampling, const struct target_arguments *target);

@@ -1,4 +1,4 @@
-#include "cli/options/sampling.h"
+#include "cli/sampling.h"
 
 #include <inttypes.h>
 
@@ -26,10 +26,10 @@ static bool refuse_ebpf(const struct option_spec *spec, const char *text, void *
 static bool choose_backend(const struct option_spec *spec, const char *text, void *field,
 			   GError **error)
 {
-	*(enum backend *)field = g_str_equal(text, "bpf")    ? BACKEND_BPF
-				 : g_str_equal(text, "host") ? BACKEND_PTRACE
-							     : BACKEND_ANY;
-	return *(enum backend *)field || g_str_equal(text, "auto") ||
+	*(enum backend_kind *)field = g_str_equal(text, "bpf")	  ? BACKEND_BPF
+				      : g_str_equal(text, "host") ? BACKEND_PTRACE
+								  : BACKEND_ANY;
+	return *(enum backend_kind *)field || g_str_equal(text, "auto") ||
 	       usage_error(error, "--backend takes auto, bpf or host, not '%s'", text);
 }
 
@@ -96,7 +96,7 @@ static bool withhold_kernel_addresses(struct sampling *sampling, const struct ou
 	return true;
 }
 
-bool sampling_check(struct sampling *sampling, const struct target *target,
+bool sampling_check(struct sampling *sampling, const struct target_arguments *target,
 		    const struct outputs *outputs, int64_t hertz, GError **error)
 {
 	g_autoptr(GArray) cpus = procfs_online_cpus();
@@ -125,32 +125,36 @@ bool sampling_check(struct sampling *sampling, const struct target *target,
 	return withhold_kernel_addresses(sampling, outputs, error);
 }
 
-struct capture_options sampling_capture_options(const struct sampling *sampling,
-						const struct outputs *outputs)
+struct pipeline_options sampling_pipeline_options(const struct sampling *sampling,
+						  const struct outputs *outputs)
 {
 	bool timed = outputs->traits & FORMAT_TIMED || !g_strcmp0(outputs->report.table, "samples");
 
-	return (struct capture_options){
-		.backend = sampling->backend,
+	struct backend_config config = {
+		.kind = sampling->backend,
 		.cgroup_map = sampling->cgroup_map,
 		.mount_namespace_map = sampling->mount_namespace_map,
 		.cpu = (int)sampling->cpu,
 		.include_idle = sampling->include_idle,
-		.period_ns = sampling->period_ns,
+
 		.slice_ns = timed ? SLICE_NS : 0,
 		.user_stacks = !sampling->kernel_only,
 		.kernel_stacks = !sampling->user_only,
 		.addresses = outputs->report.view.addresses || sampling->source_lines,
-		.source_lines = sampling->source_lines,
-		.source_files = outputs->traits & FORMAT_SOURCE && !outputs->report.no_source,
+
 		.count_slots = sampling->count_slots,
 		.stack_slots = sampling->stack_slots,
 		.ring_bytes = 1U << g_bit_storage(sampling->buffer_kib * KIB - 1),
-		.notice = message_warn,
+	};
+
+	return (struct pipeline_options){
+		.config = config,
+		.source_lines = sampling->source_lines,
+		.source_files = outputs->traits & FORMAT_SOURCE && !outputs->report.no_source,
 	};
 }
 
-char *sampling_describe(const struct sampling *sampling, const struct target *target)
+char *sampling_describe(const struct sampling *sampling, const struct target_arguments *target)
 {
 	g_autofree char *whom = target_describe(target), *end = target_describe_end(target);
 	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);

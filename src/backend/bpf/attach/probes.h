@@ -1,0 +1,18 @@
+/* The uprobes, USDT probes and watchpoints that `trace` and `alloc` attach to single processes. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/bpf/maps/loader.h"
+
+struct probes;
+
+/* Their `state` is a struct probes. */
+extern const struct probe_ops probes_ops;
+
+/* `loader` is borrowed. */
+struct probes *probes_new(struct bpf_loader *loader);
+/* Detaches all. `probes` may be NULL. */
+void probes_free(struct probes *probes);
+
+/* Attaches again those that ended with the thread that they were tied to, and emits the losses. */
+void probes_reattach(struct probes *probes, const struct event_sink *sink);

@@ -1,0 +1,35 @@
+/* What the off-CPU and timeline modes share: gives each wait its stack and its waker's. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+/* `wait` has times that count from the start, and no lifetime yet. `loss` is its stacks'. */
+typedef void wait_callback(void *context, const struct wait_record *record,
+			   struct thread_wait *wait, enum capture_loss loss);
+
+struct waits {
+	struct pipeline *pipeline;
+	u64 short_ns; /* in waits that were left out; complete after the stop */
+
+	/* Private. */
+	wait_callback *callback;
+	void *context;
+	GHashTable *listed; /* thread id -> the stack of the wait that it was found in */
+};
+
+/* Asks the backend for waits of at least this length. */
+void waits_configure(struct backend_config *config, u64 min_wait_ns, bool wakers);
+
+void waits_init(struct waits *waits, struct pipeline *pipeline, wait_callback *callback,
+		void *context);
+/* `waits` may also be all zero. */
+void waits_clear(struct waits *waits);
+
+/* Takes every event of a mode's on_record(). At the stop, it ends the waits that are still going
+ * on. */
+void waits_take(struct waits *waits, const struct record_header *record);
+
+/* The stack of a thread's last snapshot, or STACK_EMPTY. */
+uint32_t waits_listed_stack(const struct waits *waits, u64 thread);
+
+void waits_compact(struct waits *waits, struct compaction *compaction);
