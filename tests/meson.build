@@ -7,7 +7,7 @@ endif
 
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 sanitized_core = declare_dependency(
-  link_with: static_library('sanitized', core_sources, c_args: sanitize,
+  link_with: static_library('sanitized', core_sources, replay_sources, c_args: sanitize,
     override_options: 'optimization=g', include_directories: source_root, dependencies: libraries,
     build_by_default: false),
   compile_args: sanitize, link_args: sanitize,
@@ -16,6 +16,9 @@ sanitized = declare_dependency(dependencies: [sanitized_core, cmocka])
 
 subdir('unit')
 subdir('sanitizers')
+
+# For test_replay.py.
+executable('replay', 'replay.c', dependencies: sanitized_core)
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []

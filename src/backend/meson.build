@@ -27,3 +27,9 @@ core_sources += files(
   'ptrace/tracees.c',
   'ptrace/tracer_thread.c',
 )
+
+# Only for tests.
+replay_sources = files(
+  'replay/backend.c',
+  'replay/event_log.c',
+)

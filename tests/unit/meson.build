@@ -1,8 +1,14 @@
+helpers = {
+  'modes': 'events.c',
+  'process_table': 'events.c',
+  'python_walk': 'heap.c',
+  'python_with_ruby': 'heap.c',
+  'ruby_walk': 'heap.c',
+}
 foreach name : ['address_space', 'allocation_site', 'counters', 'damaged_input', 'interleave',
-                'kallsyms', 'native_steps', 'native_walk', 'python_lines', 'python_walk',
-                'python_with_ruby', 'remote_call', 'report', 'ruby_walk', 'seccomp_filter',
-                'thread_entry', 'timeline']
-  helpers = name in ['python_walk', 'python_with_ruby', 'ruby_walk'] ? 'heap.c' : []
-  test(name, executable(name, name + '.c', helpers, dependencies: sanitized,
+                'kallsyms', 'modes', 'native_steps', 'native_walk', 'process_table', 'python_lines',
+                'python_walk', 'python_with_ruby', 'remote_call', 'report', 'ruby_walk',
+                'seccomp_filter', 'thread_entry', 'timeline']
+  test(name, executable(name, name + '.c', helpers.get(name, []), dependencies: sanitized,
     build_by_default: false), timeout: 120)
 endforeach
