@@ -9,7 +9,7 @@
 /* Holds the settings in hexadecimal, without the zeros at their end. */
 #define SHIM_VARIABLE "TRANSECT_SHIM"
 /* Called in a running process: the first with the settings; the second in each thread, if the
- * runtime's descriptor has `needs_nudge`. */
+ * runtime's descriptor has `needs_hook_request`. */
 #define SHIM_ATTACH "transect_shim_attach"
 #define SHIM_NUDGE "transect_shim_nudge"
 /* Called before those. It returns whether the process has an interpreter that has yet to start. */

@@ -44,7 +44,7 @@ struct unwind_row {
 	bool plain : 1;
 	u8 padding : 6;
 	s8 fp_slot;
-	s8 bx_slot;
+	s8 extra_slot;
 };
 ABI_SIZE(struct unwind_row, 16);
 

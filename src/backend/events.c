@@ -16,7 +16,7 @@ void event_emit_loss(const struct event_sink *sink, enum capture_loss loss, u64 
 {
 	struct loss_record record = { { .type = RECORD_LOSS }, loss, count };
 
-	if (count && loss != LOST_NOTHING)
+	if (count && loss != LOSS_NONE)
 		event_emit(sink, &record, sizeof(record));
 }
 

@@ -7,7 +7,7 @@ core_sources += files(
   'file/mapped_ranges.c',
   'file/mapping.c',
   'file/mount_namespace.c',
-  'file/place.c',
+  'file/safe_path.c',
   'poll.c',
   'priority.c',
   'privilege.c',

@@ -150,7 +150,7 @@ uint64_t procfs_cpu_ns(pid_t tid)
 	return procfs_read_number(path, 0);
 }
 
-pid_t procfs_own_id(pid_t tid)
+pid_t procfs_namespace_tid(pid_t tid)
 {
 	return (pid_t)status_last(tid, "NSpid");
 }
@@ -289,7 +289,7 @@ uint64_t procfs_start_ticks(pid_t pid)
 	return read_stat_field(pid, STAT_FIELD_START, &ticks) ? MAX(ticks, 1) : 0;
 }
 
-bool procfs_goes_on(pid_t pid, uint64_t start_ticks)
+bool procfs_is_still_running(pid_t pid, uint64_t start_ticks)
 {
 	pid_t tid = procfs_live_thread(pid);
 	uint64_t flags;
@@ -309,7 +309,7 @@ bool procfs_identify(pid_t pid, struct procfs_identity *identity)
 	if (!start_ticks)
 		return false;
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	identity->own_pid = procfs_own_id(pid);
+	identity->own_pid = procfs_namespace_tid(pid);
 	identity->uid = (uid_t)status_last(procfs_live_thread(pid), "Uid");
 	identity->started_unix_ns = (g_get_real_time() * 1000) -
 				    (uptime.tv_sec * (int64_t)NS_PER_SECOND + uptime.tv_nsec) +

@@ -34,7 +34,7 @@ bool procfs_is_ending(pid_t pid);
  * Whether the process with this procfs_start_ticks() still exists and has not begun to exit. This
  * notices an exit earlier than procfs_is_ending(): from the moment that SIGKILL is pending.
  */
-bool procfs_goes_on(pid_t pid, uint64_t start_ticks);
+bool procfs_is_still_running(pid_t pid, uint64_t start_ticks);
 
 /* Whether the pid is in use, if only by a zombie. */
 bool procfs_exists(pid_t pid);
@@ -64,7 +64,7 @@ bool procfs_read_thread(pid_t tid, struct procfs_thread *thread);
 uint64_t procfs_cpu_ns(pid_t tid);
 
 /* A thread's id in its own PID namespace, or -1. */
-pid_t procfs_own_id(pid_t tid);
+pid_t procfs_namespace_tid(pid_t tid);
 
 /* The start time in clock ticks, which distinguishes processes that reuse a pid; or 0. */
 uint64_t procfs_start_ticks(pid_t pid);

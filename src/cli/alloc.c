@@ -54,7 +54,7 @@ static char *heading(const struct run *run)
 	const struct alloc_command *command = run->command;
 	g_autofree char *whom = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
-	g_autofree char *distance = heap_spell_bytes((int64_t)command->options.shim.sample_bytes);
+	g_autofree char *distance = heap_format_bytes((int64_t)command->options.shim.sample_bytes);
 
 	if (command->exact)
 		return g_strdup_printf("Counting every allocation of %s%s", whom, end);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 #include "base/priority.h"
 #include "base/privilege.h"
 #include "base/procfs.h"
@@ -46,8 +46,7 @@ const struct option_spec continuous_options[] = {
 	{ "tenant", 0, "ID", option_string, FIELD(push.tenant), "the tenant to push as" },
 	{ "push-credentials", 0, "FILE", option_string, FIELD(push.credentials_path),
 	  "has USER:PASSWORD or a token; else " CREDENTIALS_VARIABLE " does" },
-	{ "push-ca", 0, "FILE", option_string, FIELD(push.authorities_path),
-	  "trust these certificates" },
+	{ "push-ca", 0, "FILE", option_string, FIELD(push.ca_path), "trust these certificates" },
 	{ "push-timeout", 0, "TIME", option_duration, FIELD(push.timeout_ns),
 	  "for each request, and for the last ones at the end (10s)", NS_PER_MS,
 	  3600 * NS_PER_SECOND },
@@ -59,9 +58,10 @@ const struct option_spec continuous_options[] = {
 /* It is read for each request, and a target could meanwhile make it a link to a file of root's. */
 static char *read_credentials_file(const char *path, const void *sudo_user, GError **error)
 {
-	g_auto(Place) place = PLACE_INIT;
-	int fd = place_find(&place, path, PLACE_READ, sudo_user) && S_ISREG(place.status.st_mode)
-			 ? place_open(&place, O_RDONLY | O_NONBLOCK)
+	g_auto(SafePath) resolved = SAFE_PATH_INIT;
+	int fd = safe_path_find(&resolved, path, SAFE_PATH_READ, sudo_user) &&
+				 S_ISREG(resolved.status.st_mode)
+			 ? safe_path_open(&resolved, O_RDONLY | O_NONBLOCK)
 			 : -1;
 	g_autofree char *text = g_malloc0(CREDENTIALS_MAX_BYTES + 1);
 	bool is_read = fd >= 0 && read(fd, text, CREDENTIALS_MAX_BYTES) >= 0;
@@ -71,8 +71,8 @@ static char *read_credentials_file(const char *path, const void *sudo_user, GErr
 	if (is_read)
 		return g_steal_pointer(&text);
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot read %s%s%s", path,
-		    place.refusal ? ": " : "\n",
-		    place.refusal ?: "Give the path of a file that transect may read.");
+		    resolved.refusal ? ": " : "\n",
+		    resolved.refusal ?: "Give the path of a file that transect may read.");
 	return NULL;
 }
 
@@ -124,7 +124,7 @@ bool continuous_check(struct continuous *continuous, struct outputs *outputs, GE
 
 	continuous->credentials = take_credentials();
 	if (!push->url && (continuous->labels || push->tenant || push->credentials_path ||
-			   push->authorities_path || push->timeout_ns || continuous->spool_bytes))
+			   push->ca_path || push->timeout_ns || continuous->spool_bytes))
 		return usage_error(error, "labels, a tenant and the --push-* options need --push");
 	continuous->every_ns = continuous->every_ns ?: push->url ? (int64_t)PUSH_EVERY_NS : 0;
 	if (continuous->keep && (!continuous->every_ns || !outputs->paths))

@@ -223,9 +223,9 @@ static bool check_process(pid_t pid)
 					 "first, to inject or to do without BPF."
 				       : NULL);
 	say("Safe for alloc --exact",
-	    return_probes_are_safe(pid) ? NULL
-					: "on this kernel, its seccomp filter would make it "
-					  "crash\nSample with --inject, or upgrade the kernel.");
+	    uretprobes_are_safe(pid) ? NULL
+				     : "on this kernel, its seccomp filter would make it "
+				       "crash\nSample with --inject, or upgrade the kernel.");
 	return true;
 }
 

@@ -60,7 +60,7 @@ static const char *find_signature(const struct usdt_provider *provider, const ch
 }
 
 /* NULL unless the probe is one that we know. */
-static const char *known_arguments(const struct static_probe *probe, guint count)
+static const char *known_arguments(const struct usdt_probe *probe, guint count)
 {
 	const char *own = find_signature(&usdt_own_provider, probe->name, count);
 
@@ -71,7 +71,7 @@ static const char *known_arguments(const struct static_probe *probe, guint count
 }
 
 /* A location may have spaces in it, so arguments are found by their sizes: "8@PLACE -4@PLACE". */
-static char *describe_arguments(const struct static_probe *probe)
+static char *describe_arguments(const struct usdt_probe *probe)
 {
 	g_auto(GStrv) parts = g_strsplit(probe->arguments, "@", -1);
 	guint count = MAX(g_strv_length(parts), 1) - 1;
@@ -105,7 +105,7 @@ static void add_escaped(struct table *table, const char *name)
 
 static int compare_probes(const void *one_pointer, const void *other_pointer)
 {
-	const struct static_probe *one = one_pointer, *other = other_pointer;
+	const struct usdt_probe *one = one_pointer, *other = other_pointer;
 
 	return strcmp(one->provider, other->provider) ?: strcmp(one->name, other->name);
 }
@@ -118,8 +118,7 @@ static struct table *tabulate(GArray *probes, bool sites)
 
 	g_array_sort(probes, compare_probes);
 	for (guint first = 0, end; first < probes->len; first = end) {
-		const struct static_probe *probe =
-			&g_array_index(probes, struct static_probe, first);
+		const struct usdt_probe *probe = &g_array_index(probes, struct usdt_probe, first);
 		g_autofree char *name = g_strconcat(probe->provider, ":", probe->name, NULL),
 				*arguments = describe_arguments(probe);
 		g_autofree char *address = g_strdup_printf("0x%llx", probe->address);
@@ -144,7 +143,7 @@ static struct table *tabulate(GArray *probes, bool sites)
 static bool list_file(const struct probes_command *command, const struct binary *binary,
 		      const char *path)
 {
-	g_autoptr(GArray) probes = static_probes_list(binary);
+	g_autoptr(GArray) probes = usdt_notes_list(binary);
 	g_autoptr(Table) table = tabulate(probes, command->sites);
 	g_autoptr(GString) title = g_string_new(NULL);
 	static bool is_first = true;
@@ -198,7 +197,7 @@ static bool list_process(const struct probes_command *command, pid_t pid, GError
 	bool has_any = false;
 
 	if (!modules) {
-		mapping_explain(pid, errno, error);
+		mapping_set_error(pid, errno, error);
 		return false;
 	}
 	for (guint index = 0; index < modules->files->len; index++) {

@@ -117,7 +117,7 @@ static void write_steps(void *context, FILE *file)
 	struct trace *trace = &recording->trace;
 	GArray *steps = trace->tables[TABLE_STEPS];
 
-	sheets_text_write_flow(recording, command->steps_shown, file);
+	summary_text_write_flow(recording, command->steps_shown, file);
 	command->steps_shown = MIN(steps->len, TRACE_STEPS_MAX);
 	trace->steps_shown_only += steps->len - command->steps_shown;
 	g_array_set_size(steps, command->steps_shown);

@@ -17,9 +17,9 @@ static const char *next_string(const char **at, const char *end)
 	return last ? string : NULL;
 }
 
-GArray *static_probes_list(const struct binary *binary)
+GArray *usdt_notes_list(const struct binary *binary)
 {
-	GArray *probes = g_array_new(false, false, sizeof(struct static_probe));
+	GArray *probes = g_array_new(false, false, sizeof(struct usdt_probe));
 	GElf_Shdr header, base;
 	Elf_Scn *section = binary_section(binary, ".note.stapsdt", &header);
 	Elf_Data *data = binary_table(section, sizeof(u32));
@@ -40,10 +40,10 @@ GArray *static_probes_list(const struct binary *binary)
 
 		/* Prelinking moves the code but not the notes; .stapsdt.base shows how far. */
 		u64 shift = has_base && addresses.base ? base.sh_addr - addresses.base : 0;
-		struct static_probe probe = { .address = addresses.address + shift,
-					      .semaphore = addresses.semaphore
-								   ? addresses.semaphore + shift
-								   : 0 };
+		struct usdt_probe probe = { .address = addresses.address + shift,
+					    .semaphore = addresses.semaphore
+								 ? addresses.semaphore + shift
+								 : 0 };
 
 		probe.provider = next_string(&text, start + note.n_descsz);
 		probe.name = next_string(&text, start + note.n_descsz);
@@ -54,11 +54,10 @@ GArray *static_probes_list(const struct binary *binary)
 	return probes;
 }
 
-bool static_probes_have(const GArray *probes, const char *provider, const char *name)
+bool usdt_notes_have(const GArray *probes, const char *provider, const char *name)
 {
 	for (guint index = 0; index < probes->len; index++) {
-		const struct static_probe *probe =
-			&g_array_index(probes, struct static_probe, index);
+		const struct usdt_probe *probe = &g_array_index(probes, struct usdt_probe, index);
 
 		if (g_str_equal(probe->provider, provider) &&
 		    (!name || g_str_equal(probe->name, name)))

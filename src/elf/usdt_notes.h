@@ -4,15 +4,15 @@
 #include "elf/binary.h"
 
 /* One probe site. The strings live as long as the binary. */
-struct static_probe {
+struct usdt_probe {
 	const char *provider, *name;
 	const char *arguments; /* each is SIZE@OPERAND in assembler syntax; spaces separate them */
 	u64 address;
 	u64 semaphore; /* 0 if it has none */
 };
 
-/* A new array of struct static_probe, in the file's order. */
-GArray *static_probes_list(const struct binary *binary);
+/* A new array of struct usdt_probe, in the file's order. */
+GArray *usdt_notes_list(const struct binary *binary);
 
 /* Whether the list has this probe. A `name` of NULL matches any probe of the provider. */
-bool static_probes_have(const GArray *probes, const char *provider, const char *name);
+bool usdt_notes_have(const GArray *probes, const char *provider, const char *name);

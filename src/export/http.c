@@ -64,7 +64,7 @@ static bool check_options(const struct http_options *options, GError **error)
 	if (!is_one_line(options->tenant) || !is_one_line(options->credentials))
 		return fail(error, G_OPTION_ERROR, "a tenant, or credentials, must be one line");
 	for (int index = 0; index < 2; index++) {
-		const char *path = index ? options->authorities_path : options->credentials_path;
+		const char *path = index ? options->ca_path : options->credentials_path;
 
 		if (path &&
 		    (access(path, R_OK) < 0 || !g_file_test(path, G_FILE_TEST_IS_REGULAR))) {
@@ -195,8 +195,8 @@ struct http_result http_post(struct http *http, GBytes *body, bool (*is_cancelle
 	http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, poll_cancel);
 	http->easy_setopt(handle, CURLOPT_XFERINFODATA, &transfer);
 	http->easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
-	if (http->options.authorities_path)
-		http->easy_setopt(handle, CURLOPT_CAINFO, http->options.authorities_path);
+	if (http->options.ca_path)
+		http->easy_setopt(handle, CURLOPT_CAINFO, http->options.ca_path);
 
 	CURLcode code = http->easy_perform(handle);
 

@@ -11,7 +11,7 @@ struct http_options {
 	const char *tenant;
 	const char *credentials; /* "user:password", or a token */
 	const char *credentials_path; /* a file of credentials, read again for each request */
-	const char *authorities_path;
+	const char *ca_path;
 	int64_t timeout_ns;
 	/* Reads `credentials_path`, on any thread. Returns text that the caller frees, or NULL. */
 	char *(*read_file)(const char *path, const void *context, GError **error);

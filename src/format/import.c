@@ -132,7 +132,7 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 		g_propagate_error(error, failure);
 		return NULL;
 	}
-	recording_settle_samples(recording);
+	recording_seal_samples(recording);
 	recording->metadata.taken = recording->reported;
 	recording->metadata.complete = true;
 	return within_limits(g_steal_pointer(&recording), error);

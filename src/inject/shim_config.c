@@ -150,7 +150,7 @@ static void list_thread_names(struct shim_settings *settings, pid_t pid)
 		if (!procfs_read_thread(tid, &thread) ||
 		    strncmp(thread.name, settings->process_name, COMM_BYTES) == 0)
 			continue;
-		settings->thread_names[count].tid = procfs_own_id(tid);
+		settings->thread_names[count].tid = procfs_namespace_tid(tid);
 		memcpy(settings->thread_names[count++].name, thread.name, COMM_BYTES);
 	}
 }
@@ -170,7 +170,8 @@ struct shim_settings shim_config_for(const struct shim_options *options, pid_t p
 		pid_t tid = g_array_index(tids, pid_t, index);
 
 		if (procfs_process_of(tid) == pid)
-			settings.tids[settings.tid_count++] = own_ids ? procfs_own_id(tid) : tid;
+			settings.tids[settings.tid_count++] =
+				own_ids ? procfs_namespace_tid(tid) : tid;
 	}
 	return settings;
 }

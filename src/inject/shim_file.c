@@ -12,7 +12,7 @@
 #include "abi/shim.h"
 #include "base/file/atomic_file.h"
 #include "base/file/handle.h"
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 #include "base/privilege.h"
 #include "base/procfs.h"
 
@@ -48,8 +48,8 @@ bool shim_file_is_safe_for(pid_t pid, const char *path)
 	/* An account that may ptrace other users' processes in its own right is as good as root. */
 	bool is_trusted =
 		root >= 0 && procfs_identify(pid, &identity) &&
-		(place_is_private(root, path, identity.uid, false) ||
-		 (!privilege_is_confined() && place_is_private(root, path, geteuid(), false)));
+		(safe_path_is_private(root, path, identity.uid, false) ||
+		 (!privilege_is_confined() && safe_path_is_private(root, path, geteuid(), false)));
 	int fd = is_trusted ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
 			    : -1;
 	bool is_safe = fd >= 0 && shim_file_matches(fd);
@@ -64,7 +64,7 @@ bool shim_file_is_safe_for(pid_t pid, const char *path)
 static bool is_private(const char *path, bool may_be_sticky)
 {
 	int root = open("/", O_PATH | O_CLOEXEC);
-	bool is_ours = root >= 0 && place_is_private(root, path, geteuid(), may_be_sticky);
+	bool is_ours = root >= 0 && safe_path_is_private(root, path, geteuid(), may_be_sticky);
 
 	if (root >= 0)
 		close(root);
@@ -99,7 +99,7 @@ static bool make_folder(const char *path)
 }
 
 /* Another transect may be doing the same, and a process may have the file mapped. */
-static bool place(const char *path, const unsigned char *shim_bytes, size_t shim_size)
+static bool resolved(const char *path, const unsigned char *shim_bytes, size_t shim_size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	bool is_there = fd >= 0 && is_private(path, false) && holds(fd, shim_bytes, shim_size);
@@ -151,7 +151,7 @@ char *shim_file_provide(bool replaces_malloc, GError **error)
 		errno = EINVAL;
 		if (g_path_is_absolute(path) && !strpbrk(path, " \t\n:$") &&
 		    make_folder(caches[index]) && make_folder(folder) &&
-		    place(path, shim_bytes, shim_size))
+		    resolved(path, shim_bytes, shim_size))
 			return g_steal_pointer(&path);
 	}
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),

@@ -265,7 +265,8 @@ static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GE
 			LOADING_BYTES + (is_trace ? SHIM_TRACE_DATA_BYTES : SHIM_HEAP_DATA_BYTES),
 		.descriptors = DESCRIPTORS,
 		/* If the borrowed thread is to set the hooks, it must be one that lives on. */
-		.prefers_main_thread = modules->runtime && modules->runtime->type->needs_nudge,
+		.prefers_main_thread =
+			modules->runtime && modules->runtime->type->needs_hook_request,
 	};
 
 	loading.remote = injection_borrow(loading.injection, &needs, error);
@@ -410,7 +411,7 @@ static void nudge_thread(const struct job *job, struct injection *injection, pid
 
 		if (remote) {
 			remote_call(remote, NULL, nudge, 0, 0, &(u64){ 0 });
-			injection_give_back(injection);
+			injection_return_thread(injection);
 			return;
 		}
 		g_usleep(is_final ? 0 : NUDGE_RETRY_US);
@@ -436,7 +437,7 @@ static bool nudge_job(void *context, void *cut_transfers, GError **error)
 	return true;
 }
 
-void inject_nudge(pid_t pid, const struct shared_memory *shm)
+void inject_request_hooks(pid_t pid, const struct shared_memory *shm)
 {
 	if (shm->state == SHM_WAITING)
 		run(&(struct job){ pid, NULL, shm }, nudge_job, NULL);

@@ -20,10 +20,10 @@ void inject_attach_again(pid_t pid, const struct shim_options *options,
 			 struct shim_server *shim_server);
 
 /*
- * For a runtime with `needs_nudge`: has one thread after another ask for the hooks, until the
- * shared memory says that they are on.
+ * For a runtime with `needs_hook_request`: has one thread after another ask for the hooks, until
+ * the shared memory says that they are on.
  */
-void inject_nudge(pid_t pid, const struct shared_memory *shm);
+void inject_request_hooks(pid_t pid, const struct shared_memory *shm);
 
 /* `code` is the failure in its greeting, or 0 if none came. */
 void inject_explain_refusal(pid_t pid, int code, GError **error);

@@ -2,8 +2,9 @@
 
 #include "runtime/runtime.h"
 
-struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct recording *recording,
-				   const struct image *image, const u64 *window)
+struct thread_entry thread_entry_from_descriptor(struct symbolizer *symbolizer,
+						 const struct recording *recording,
+						 const struct image *image, const u64 *window)
 {
 	u64 word = THREAD_WINDOW_WORDS;
 
@@ -21,16 +22,16 @@ struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct r
 			: NULL;
 
 	if (!region || !region->file)
-		return (struct entry){ 0 };
+		return (struct thread_entry){ 0 };
 
 	struct named_native named = symbolizer_native(
 		symbolizer, image, region, &(struct native_frame){ .address = window[word] });
 	const struct frame *frame = recording_frame(recording, named.frame);
 
-	return (struct entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
+	return (struct thread_entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
 }
 
-struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
+struct thread_entry thread_entry_from_stack(const struct recording *recording, uint32_t stack)
 {
 	g_autoptr(GPtrArray) scripts = g_ptr_array_new();
 	/* The outermost three: clone, start_thread and the start routine. */
@@ -42,7 +43,7 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 
 		/* A collection may have run a finaliser, and a gap may hide anything. */
 		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
-			return (struct entry){ 0 };
+			return (struct thread_entry){ 0 };
 		if (frame->kind == FRAME_MARKER)
 			g_ptr_array_set_size(scripts, 0);
 		if (frame_is_script(frame))
@@ -53,7 +54,7 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 	}
 	/* A fiber's stack starts in the interpreter, and with its own block. */
 	if (!scripts->len || !roots[2] || (roots[0]->flags | roots[1]->flags) & FRAME_ENGINE)
-		return (struct entry){ 0 };
+		return (struct thread_entry){ 0 };
 
 	const struct frame *const *frames = (const void *)scripts->pdata;
 	const struct runtime_type *type = runtime_type_of_frame(frames[0]);
@@ -62,6 +63,6 @@ struct entry entry_from_stack(const struct recording *recording, uint32_t stack)
 
 	/* A later stack may have the name that this one lacks. */
 	if (!g_strcmp0(name, FRAME_NAME_UNKNOWN))
-		return (struct entry){ 0 };
-	return (struct entry){ name, name };
+		return (struct thread_entry){ 0 };
+	return (struct thread_entry){ name, name };
 }

@@ -4,14 +4,15 @@
 #include "abi/threads.h"
 #include "symbolize/symbolizer.h"
 
-struct entry {
+struct thread_entry {
 	const char *name; /* the recording's; NULL if unknown */
 	bool is_final; /* it is not just the interpreter's own start routine */
 };
 
 /* From the words of its descriptor that a thread_record holds. */
-struct entry entry_from_descriptor(struct symbolizer *symbolizer, const struct recording *recording,
-				   const struct image *image, const u64 *window);
+struct thread_entry thread_entry_from_descriptor(struct symbolizer *symbolizer,
+						 const struct recording *recording,
+						 const struct image *image, const u64 *window);
 
 /* From any stack of the thread, if that goes far enough. */
-struct entry entry_from_stack(const struct recording *recording, uint32_t stack);
+struct thread_entry thread_entry_from_stack(const struct recording *recording, uint32_t stack);

@@ -37,7 +37,7 @@ static struct thread_lifetime *change_lifetime(struct timeline_mode *mode,
 	return lifetime;
 }
 
-static void set_entry(struct timeline_mode *mode, struct track *track, struct entry entry)
+static void set_entry(struct timeline_mode *mode, struct track *track, struct thread_entry entry)
 {
 	if (entry.name && !track->has_entry)
 		change_lifetime(mode, track)->entry = entry.name;
@@ -62,7 +62,7 @@ static struct track *track_of(struct timeline_mode *mode, u64 thread, pid_t pid,
 	g_hash_table_insert(mode->tracks, GSIZE_TO_POINTER(thread), track);
 	g_hash_table_insert(mode->by_tid, GINT_TO_POINTER(tid), track);
 	if (pid == tid)
-		set_entry(mode, track, (struct entry){ "main", true });
+		set_entry(mode, track, (struct thread_entry){ "main", true });
 	return track;
 }
 
@@ -74,8 +74,8 @@ static void find_entry_in_descriptor(struct timeline_mode *mode, struct track *t
 	const struct process *process = process_table_get(pipeline->processes, (pid_t)record->pid);
 
 	set_entry(mode, track,
-		  entry_from_descriptor(pipeline->symbolizer, pipeline->recording,
-					process_image_at(process, record->time_ns), window));
+		  thread_entry_from_descriptor(pipeline->symbolizer, pipeline->recording,
+					       process_image_at(process, record->time_ns), window));
 }
 
 static void find_entry_in_stack(struct timeline_mode *mode, pid_t tid, uint32_t stack)
@@ -83,7 +83,7 @@ static void find_entry_in_stack(struct timeline_mode *mode, pid_t tid, uint32_t 
 	struct track *track = g_hash_table_lookup(mode->by_tid, GINT_TO_POINTER(tid));
 
 	if (track && !track->has_entry)
-		set_entry(mode, track, entry_from_stack(mode->pipeline->recording, stack));
+		set_entry(mode, track, thread_entry_from_stack(mode->pipeline->recording, stack));
 }
 
 static void take_birth(struct timeline_mode *mode, const struct thread_record *record)

@@ -254,10 +254,10 @@ static void update_recording(struct pipeline *pipeline)
 /* What may have been written to a file must not be merged later. */
 static void seal_recording(struct pipeline *pipeline)
 {
-	timeline_settle(&pipeline->recording->timeline);
+	timeline_seal(&pipeline->recording->timeline);
 	/* Without time, samples go on merging, so that memory does not grow with the duration. */
 	if (pipeline->config.slice_ns)
-		recording_settle_samples(pipeline->recording);
+		recording_seal_samples(pipeline->recording);
 }
 
 static bool collect(struct pipeline *pipeline, bool may_postpone)

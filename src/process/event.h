@@ -9,7 +9,7 @@ enum event_kind {
 	EVENT_SYSTEM_CALL,
 	EVENT_TRACEPOINT,
 	EVENT_FUNCTION,
-	EVENT_STATIC_PROBE,
+	EVENT_USDT,
 };
 
 struct event {
@@ -29,5 +29,5 @@ struct event {
 
 static inline bool event_is_in_file(const struct event *event)
 {
-	return event->kind == EVENT_FUNCTION || event->kind == EVENT_STATIC_PROBE;
+	return event->kind == EVENT_FUNCTION || event->kind == EVENT_USDT;
 }

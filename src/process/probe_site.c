@@ -37,11 +37,11 @@ static bool is_named(const char *mapped, const char *wanted)
 	return false;
 }
 
-static bool has_static_probe(const struct binary *binary, const struct event *event)
+static bool has_usdt_probe(const struct binary *binary, const struct event *event)
 {
-	g_autoptr(GArray) probes = static_probes_list(binary);
+	g_autoptr(GArray) probes = usdt_notes_list(binary);
 
-	return static_probes_have(probes, event->provider, event->name);
+	return usdt_notes_have(probes, event->provider, event->name);
 }
 
 /* Of several versions of a symbol, programs are linked with the one that is not hidden. */
@@ -72,8 +72,8 @@ static bool find_function(struct search *search, const struct binary *binary, u3
 
 static bool has_site(struct search *search, const struct binary *binary)
 {
-	if (search->event->kind == EVENT_STATIC_PROBE)
-		return has_static_probe(binary, search->event);
+	if (search->event->kind == EVENT_USDT)
+		return has_usdt_probe(binary, search->event);
 	return find_function(search, binary, SHT_DYNSYM) ||
 	       find_function(search, binary, SHT_SYMTAB);
 }

@@ -45,7 +45,7 @@ enum stopped_transfer {
  * Restarts a TRANSFER_REPEATED call, if `may_repeat`, and otherwise reports it as TRANSFER_WHOLE. A
  * TRANSFER_CUT call keeps its short count, and is reported only once.
  */
-enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat);
+enum stopped_transfer stopped_repair_transfer(pid_t tid, bool may_repeat);
 
 /* Classifies the call without changing it, and sets `number` to its system call number. */
 enum stopped_transfer stopped_classify_transfer(pid_t tid, long *number);

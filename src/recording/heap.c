@@ -69,7 +69,7 @@ void heap_choose(struct recording *recording, enum heap_measure measure)
 	recording->metadata.taken = recording->reported;
 }
 
-char *heap_spell_bytes(int64_t bytes)
+char *heap_format_bytes(int64_t bytes)
 {
 	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB" };
 	double amount = (double)bytes;
@@ -100,7 +100,7 @@ char *heap_describe_totals(const struct recording *recording)
 						.bytes,
 				(int64_t)RECORDING_COUNT_MAX);
 
-		g_autofree char *size = heap_spell_bytes(bytes);
+		g_autofree char *size = heap_format_bytes(bytes);
 
 		if (bytes || measure != HEAP_PEAK_BYTES)
 			g_string_append_printf(text, "%s%s %s", measure ? ", " : "", size,

@@ -28,7 +28,7 @@ void heap_add_sample(struct recording *recording, const struct heap_row *row, ui
 void heap_choose(struct recording *recording, enum heap_measure measure);
 
 /* "12.0 MiB". The caller frees it. */
-char *heap_spell_bytes(int64_t bytes);
+char *heap_format_bytes(int64_t bytes);
 
 /* "about 1.20 GiB allocated, 12.0 MiB live". The caller frees it. */
 char *heap_describe_totals(const struct recording *recording);

@@ -122,9 +122,10 @@ static const struct loss kinds[] = {
 				"BPF misses none: run transect with sudo.", LOSS_MISSED },
 	[PARTIAL_IN_KERNEL] = { "in_kernel", "in the kernel, where only BPF can take a stack", NULL,
 				LOSS_PARTIAL },
-	[EVENTS_LET_GO] = { "privileged_process",
-			    "processes not followed, because they are set-id or another user's",
-			    NULL, LOSS_EVENTS },
+	[EVENTS_NOT_PERMITTED] = { "privileged_process",
+				   "processes not followed, because they are set-id or another "
+				   "user's",
+				   NULL, LOSS_EVENTS },
 	[EVENTS_CUT_SHORT] = { "writes_interrupted",
 			       "writes of the target's that a stop may have cut short, as a signal "
 			       "would",
@@ -138,12 +139,13 @@ static const struct loss kinds[] = {
 				   "allocations or frees lost, because transect was busy and did "
 				   "not keep the thread waiting",
 				   NULL, LOSS_EVENTS },
-	[EVENTS_SHIM_UNHEARD] = { "heap_shim_unconnected",
-				  "processes whose allocations are missing, because their shim "
-				  "could not reach transect",
-				  "It takes a free descriptor, /proc, and no seccomp filter beyond "
-				  "transect's own.",
-				  LOSS_EVENTS },
+	[EVENTS_SHIM_UNREACHED] = { "heap_shim_unconnected",
+				    "processes whose allocations are missing, because their shim "
+				    "could not reach transect",
+				    "It takes a free descriptor, /proc, and no seccomp filter "
+				    "beyond "
+				    "transect's own.",
+				    LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "too_many_processes",
 				"processes not followed, because too many ran at once", NULL,
 				LOSS_EVENTS },
@@ -158,7 +160,7 @@ void losses_add(struct recording *recording, enum capture_loss loss, uint64_t co
 	struct loss entry = kinds[loss];
 
 	entry.count = count;
-	if (loss != LOST_NOTHING)
+	if (loss != LOSS_NONE)
 		recording_add_loss(recording, &entry);
 }
 

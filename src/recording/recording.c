@@ -256,7 +256,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 		merge_samples(recording);
 }
 
-void recording_settle_samples(struct recording *recording)
+void recording_seal_samples(struct recording *recording)
 {
 	merge_samples(recording);
 	recording->settled = recording->samples->len;

@@ -333,7 +333,7 @@ void recording_set_unit(struct recording *recording, enum unit_kind kind);
 void recording_set_unit_by_name(struct recording *recording, const char *name);
 
 /* Merges the samples that were added since the last call, and then never moves them again. */
-void recording_settle_samples(struct recording *recording);
+void recording_seal_samples(struct recording *recording);
 
 /* Only while nothing follows the recording into a file. */
 void recording_drop_samples_before(struct recording *recording, uint64_t time_ns);

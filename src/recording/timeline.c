@@ -125,7 +125,7 @@ void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait
 		drop_shorter_waits(timeline);
 }
 
-void timeline_settle(struct timeline *timeline)
+void timeline_seal(struct timeline *timeline)
 {
 	timeline->settled_spans = timeline->spans->len;
 	timeline->updates++;

@@ -81,7 +81,7 @@ void timeline_add_span(struct timeline *timeline, const struct thread_span *span
 void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait);
 
 /* From now on, the spans so far change only in a compaction. */
-void timeline_settle(struct timeline *timeline);
+void timeline_seal(struct timeline *timeline);
 
 uint64_t thread_span_length_ns(const struct thread_span *span);
 

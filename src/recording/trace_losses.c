@@ -56,43 +56,46 @@ static const struct loss kinds[TRACE_LOSSES] = {
 			       "imports of allocation functions that could not be hooked "
 			       "safely, so that calls through them are missing",
 			       "--exact sees them." },
-	[SHORT_UNSUPPORTED] = { "unsupported_version",
-				"processes not traced, because transect does not know their "
-				"interpreter's version",
-				"docs/languages.md lists those that it knows." },
-	[SHORT_NO_SHM] = { "no_shm",
-			   "processes not traced, because they could not get shared memory",
-			   "Check their limits on address space, file size and open files." },
-	[SHORT_TOO_MANY] = { "too_many_traced_processes",
-			     "processes not traced, because too many ran at once" },
-	[SHORT_JOINED_LATE] = { "attached_late",
-				"processes whose first events are missing, because they were found "
-				"once they had started" },
-	[SHORT_NOT_JOINED] = { "attach_failed", "processes that could not be traced",
-			       "-p gives the reason." },
-	[SHORT_BARE] = { "no_preload",
-			 "processes not traced, because they were started without LD_PRELOAD or "
-			 "could not use it",
-			 "--inject joins those that live long enough." },
-	[SHORT_FILES_LATE] = { "files_hooked_late",
-			       "files whose first allocations are missing, because they were "
-			       "loaded after the shim" },
-	[SHORT_NAMESPACES] = { "dlmopen_namespaces",
-			       "processes with libraries loaded by dlmopen, whose allocations are "
-			       "missing",
-			       "--exact sees them." },
-	[SHORT_BYPASSED] = { "shim_bypassed",
-			     "processes with a library whose allocations and frees are missing, "
-			     "because it is bound past the shim, as by RTLD_DEEPBIND",
-			     "--inject or --exact sees them." },
-	[SHORT_DAMAGED] = { "shm_overwritten",
-			    "rows left out, because the process had overwritten them" },
-	[SHORT_UNTIMED_CALLS] = { "too_many_unfinished_calls",
-				  "unfinished calls missing from latencies and slow calls, "
-				  "because too many were under way",
-				  TRACE_LESS },
-	[SHORT_EVENTS_NOT_KEPT] = { "too_many_events",
-				    "collections or imports not kept, beyond the first 500,000" },
+	[TRACE_LOSS_UNSUPPORTED] = { "unsupported_version",
+				     "processes not traced, because transect does not know their "
+				     "interpreter's version",
+				     "docs/languages.md lists those that it knows." },
+	[TRACE_LOSS_NO_SHM] = { "no_shm",
+				"processes not traced, because they could not get shared memory",
+				"Check their limits on address space, file size and open files." },
+	[TRACE_LOSS_TOO_MANY] = { "too_many_traced_processes",
+				  "processes not traced, because too many ran at once" },
+	[TRACE_LOSS_JOINED_LATE] = { "attached_late", "processes whose first events are missing, "
+						      "because they were found "
+						      "once they had started" },
+	[TRACE_LOSS_NOT_JOINED] = { "attach_failed", "processes that could not be traced",
+				    "-p gives the reason." },
+	[TRACE_LOSS_BARE] = { "no_preload",
+			      "processes not traced, because they were started without LD_PRELOAD "
+			      "or "
+			      "could not use it",
+			      "--inject joins those that live long enough." },
+	[TRACE_LOSS_FILES_LATE] = { "files_hooked_late",
+				    "files whose first allocations are missing, because they were "
+				    "loaded after the shim" },
+	[TRACE_LOSS_NAMESPACES] = { "dlmopen_namespaces",
+				    "processes with libraries loaded by dlmopen, whose allocations "
+				    "are "
+				    "missing",
+				    "--exact sees them." },
+	[TRACE_LOSS_BYPASSED] = { "shim_bypassed",
+				  "processes with a library whose allocations and frees are "
+				  "missing, "
+				  "because it is bound past the shim, as by RTLD_DEEPBIND",
+				  "--inject or --exact sees them." },
+	[TRACE_LOSS_DAMAGED] = { "shm_overwritten",
+				 "rows left out, because the process had overwritten them" },
+	[TRACE_LOSS_UNTIMED_CALLS] = { "too_many_unfinished_calls",
+				       "unfinished calls missing from latencies and slow calls, "
+				       "because too many were under way",
+				       TRACE_LESS },
+	[TRACE_LOSS_EVENTS_NOT_KEPT] = { "too_many_events", "collections or imports not kept, "
+							    "beyond the first 500,000" },
 };
 
 static bool has_runtime(const struct recording *recording, const char *prefix)

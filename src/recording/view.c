@@ -96,7 +96,7 @@ static guint mark_run(const struct recording *recording, const GArray *frames, g
 	return end;
 }
 
-bool *view_mark_plumbing(const struct recording *recording, const GArray *frames)
+bool *view_mark_interpreter_frames(const struct recording *recording, const GArray *frames)
 {
 	bool *marks = g_new0(bool, frames->len + 1);
 
@@ -107,7 +107,7 @@ bool *view_mark_plumbing(const struct recording *recording, const GArray *frames
 
 static void hide_plumbing(const struct recording *recording, GArray *frames)
 {
-	g_autofree bool *hidden = view_mark_plumbing(recording, frames);
+	g_autofree bool *hidden = view_mark_interpreter_frames(recording, frames);
 	uint32_t *ids = frame_ids(frames);
 	guint kept = 0;
 

@@ -29,7 +29,7 @@ guint view_find_waker(const struct recording *recording, const GArray *frames);
  * For each of some frames, whether it is one of the interpreter's own that the mixed view hides.
  * The caller frees the array.
  */
-bool *view_mark_plumbing(const struct recording *recording, const GArray *frames);
+bool *view_mark_interpreter_frames(const struct recording *recording, const GArray *frames);
 
 /* "mixed", "all", "script" or "native". */
 const char *view_frames_name(enum view_frames frames);

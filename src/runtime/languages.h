@@ -16,7 +16,7 @@ RUNTIMES(DECLARE_LANGUAGE)
 #define DIALECT_RBSPY "rbspy"
 
 /* One way to spell a frame in folded stacks. */
-struct frame_spelling {
+struct frame_pattern {
 	const char *pattern; /* with the groups `name`, and optionally `file` and `line` */
 	const char *dialect; /* the only one in which it applies; NULL for all */
 };
@@ -42,7 +42,7 @@ struct import_hints {
 	bool (*is_likely_own)(const char *name, const char *file);
 	const char *const
 		*frame_marks; /* a field of folded stacks that contains one is no thread */
-	const struct frame_spelling *spellings;
+	const struct frame_pattern *spellings;
 	const char *perf_prefix; /* of its symbols in a perf map, before "FUNCTION:FILE" */
 	const char *dialect; /* of a profiler that sees only this language */
 	bool (*shows_dialect)(const char *folded); /* only that profiler would write this text */

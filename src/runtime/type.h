@@ -126,10 +126,11 @@ struct runtime_type {
 				 struct collection_sums sums[RUNTIME_GENERATIONS]);
 
 	/*
-	 * An injected shim is hooked only if a borrowed thread asks for it: see inject_nudge().
-	 * Otherwise the interpreter hooks itself when it next runs a script.
+	 * An injected shim is hooked only if a borrowed thread asks for it: see
+	 * inject_request_hooks(). Otherwise the interpreter hooks itself when it next runs a
+	 * script.
 	 */
-	bool needs_nudge;
+	bool needs_hook_request;
 
 	/* For `trace`. Each may be NULL. */
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 #include "elf/debug_file.h"
 #include "elf/source_map.h"
 #include "elf/symbols.h"
@@ -70,7 +70,7 @@ static bool cache_is_roots(void)
 		while (path && strrchr(path, '/') &&
 		       faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW))
 			*strrchr(path, '/') = '\0';
-		is_roots = !path || place_is_private(root, *path ? path : "/", 0, false);
+		is_roots = !path || safe_path_is_private(root, *path ? path : "/", 0, false);
 	}
 	if (root >= 0)
 		close(root);

@@ -58,7 +58,7 @@ static void push(struct stack_builder *builder, uint32_t frame)
 /* A sample is counted under one loss: the gravest, which comes first in the enum. */
 static void note_loss(struct stack_builder *builder, enum capture_loss loss)
 {
-	if (builder->result.loss == LOST_NOTHING || loss < builder->result.loss)
+	if (builder->result.loss == LOSS_NONE || loss < builder->result.loss)
 		builder->result.loss = loss;
 }
 
@@ -90,7 +90,7 @@ static enum capture_loss native_loss(enum walk_end end)
 	case WALK_INCONSISTENT:
 		return PARTIAL_BAD_ROW;
 	default:
-		return LOST_NOTHING;
+		return LOSS_NONE;
 	}
 }
 
@@ -161,11 +161,11 @@ static enum capture_loss script_loss(const struct interleave_input *input, enum 
 	if (end == WALK_TOO_DEEP)
 		return PARTIAL_TOO_DEEP;
 	if (end != WALK_ABSENT)
-		return end == WALK_WHOLE ? LOST_NOTHING : PARTIAL_SCRIPT_CHANGING;
+		return end == WALK_WHOLE ? LOSS_NONE : PARTIAL_SCRIPT_CHANGING;
 	for (size_t index = 0; index < input->native_count; index++)
 		if (input->named[index].role == ROLE_LOOP_ENTRY)
 			return PARTIAL_SCRIPT_EARLY;
-	return LOST_NOTHING;
+	return LOSS_NONE;
 }
 
 static void push_user(struct stack_builder *builder, struct process *process,
@@ -279,7 +279,7 @@ struct resolved_stack stack_builder_build(struct stack_builder *builder, struct 
 
 struct resolved_stack stack_builder_missed(struct stack_builder *builder, enum capture_loss loss)
 {
-	builder->result = (struct resolved_stack){ STACK_EMPTY, LOST_NOTHING };
+	builder->result = (struct resolved_stack){ STACK_EMPTY, LOSS_NONE };
 	push_missed(builder, builder->options.user_stacks, loss);
 	return builder->result;
 }

@@ -101,7 +101,7 @@ static void read_code(struct fuzzed_file *file)
 static void read_headers(const struct binary *binary)
 {
 	g_autoptr(GPtrArray) needed = binary_needed(binary);
-	g_autoptr(GArray) probes = static_probes_list(binary);
+	g_autoptr(GArray) probes = usdt_notes_list(binary);
 
 	binary_is_program(binary);
 	binary_code_address(binary, 0, PAGE_BYTES, &(u64){ 0 });
@@ -111,10 +111,10 @@ static void read_headers(const struct binary *binary)
 	for (guint index = 0; index < needed->len; index++)
 		fuzz_touch(needed->pdata[index]);
 	if (probes->len)
-		static_probes_have(probes, g_array_index(probes, struct static_probe, 0).provider,
-				   "line");
+		usdt_notes_have(probes, g_array_index(probes, struct usdt_probe, 0).provider,
+				"line");
 	for (guint index = 0; index < probes->len; index++)
-		fuzz_touch(g_array_index(probes, struct static_probe, index).arguments);
+		fuzz_touch(g_array_index(probes, struct usdt_probe, index).arguments);
 }
 
 static void recognise(const struct binary *binary)

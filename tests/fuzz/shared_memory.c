@@ -53,7 +53,7 @@ static void look(struct counters_reader *reader, u64 now_ns, bool last)
 		shm->rings[ring].head %= ROWS;
 	counters_reader_take_events(reader, last);
 	counters_reader_take_counts(reader, now_ns, last);
-	recording_settle_samples(reader->trace_context->recording);
+	recording_seal_samples(reader->trace_context->recording);
 }
 
 void fuzz_shared_memory(struct input *input)

@@ -22,7 +22,7 @@ enum {
 	KINDS
 };
 
-#define SAVES_NOTHING .fp_slot = SLOT_UNCHANGED, .bx_slot = SLOT_UNCHANGED
+#define SAVES_NOTHING .fp_slot = SLOT_UNCHANGED, .extra_slot = SLOT_UNCHANGED
 static const struct unwind_row usual_rows[KINDS] = {
 	[LEAF] = { .kind = ROW_OFFSET, .base = CPU_SP, .offset = 8, .function = 1, SAVES_NOTHING },
 	[CALLER] = { .kind = ROW_OFFSET, .base = CPU_SP, .offset = 16, SAVES_NOTHING },
@@ -192,7 +192,7 @@ static void garbage_stays_within_bounds(void **state)
 						    .slots_from_fp = g_rand_boolean(random),
 						    .plain = g_rand_boolean(random),
 						    .fp_slot = (s8)g_rand_int(random),
-						    .bx_slot = (s8)g_rand_int(random) };
+						    .extra_slot = (s8)g_rand_int(random) };
 		run(CODE(LEAF), stack[round % STACK_WORDS]);
 		assert_int_not_equal(walk.sample.native_end, WALK_ABSENT);
 		assert_in_range(walk.sample.native_count, 1, NATIVE_FRAMES_MAX);

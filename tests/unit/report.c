@@ -127,7 +127,7 @@ static struct recording *numbered(int first, int last)
 
 	for (int number = first; number <= last; number++)
 		add_numbered(recording, number);
-	recording_settle_samples(recording);
+	recording_seal_samples(recording);
 	return recording;
 }
 
@@ -181,7 +181,7 @@ static void only_samples_with_equal_tags_and_tasks_merge(void **state)
 			recording,
 			&(struct sample){ .count = 1,
 					  .tags = recording_add_tags(recording, tags + first, 2) });
-	recording_settle_samples(recording);
+	recording_seal_samples(recording);
 	assert_int_equal(recording->samples->len, 3);
 	assert_int_equal(recording_sample(recording, 2)->count, 2);
 }
@@ -264,7 +264,7 @@ static void a_staged_commit_runs_while_the_recording_grows(void **state)
 
 	recording_add_process(recording, &(struct process_info){ 2, 7, "n2" });
 	add_numbered(recording, 3);
-	recording_settle_samples(recording);
+	recording_seal_samples(recording);
 	assert_non_null(g_thread_join(worker));
 
 	g_autoptr(Recording) early = store_read_file(path, NULL);

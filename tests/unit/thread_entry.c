@@ -18,13 +18,13 @@ static void a_function_whose_name_was_lost_is_left_to_a_later_stack(void **state
 		root = recording_add_stack(recording, root,
 					   recording_add_frame(recording, &native));
 
-	struct entry entry = entry_from_stack(
+	struct thread_entry entry = thread_entry_from_stack(
 		recording,
 		recording_add_stack(recording, root, recording_add_frame(recording, &nameless)));
 
 	assert_null(entry.name);
 	assert_false(entry.is_final);
-	entry = entry_from_stack(
+	entry = thread_entry_from_stack(
 		recording,
 		recording_add_stack(recording, root, recording_add_frame(recording, &named)));
 	assert_string_equal(entry.name, "serve");

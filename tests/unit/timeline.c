@@ -23,7 +23,7 @@ static void spans_get_coarser_and_lose_no_time(void **state)
 					{ lifetime, [ACTIVITY_SLEEPING] = INTERVAL_NS - lifetime },
 					lifetime });
 		if (interval % 18 == 0)
-			timeline_settle(&timeline);
+			timeline_seal(&timeline);
 		assert_in_range(timeline.spans->len, 1, 200000);
 	}
 	for (guint index = 0; index < timeline.spans->len; index++) {

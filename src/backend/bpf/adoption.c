@@ -40,7 +40,7 @@ static bool adopt_processes(const struct target *target, struct sideband *sideba
 				continue;
 			if (!process_sync_adopt(sync, pid, target->held) && adopted < named &&
 			    errno != ESRCH) {
-				mapping_explain(pid, errno, error);
+				mapping_set_error(pid, errno, error);
 				return false;
 			}
 		}

@@ -122,7 +122,7 @@ static void emit_losses(struct bpf_backend *backend)
 	event_emit_loss(sink, LOST_NO_ROOM, now.dropped - before->dropped);
 	event_emit_loss(sink, EVENTS_DOUBTFUL, now.doubtful - before->doubtful);
 	event_emit_loss(sink, EVENTS_UNFOLLOWED, now.unfollowed - before->unfollowed);
-	event_emit_loss(sink, EVENTS_LET_GO, now.left_privileged - before->left_privileged);
+	event_emit_loss(sink, EVENTS_NOT_PERMITTED, now.left_privileged - before->left_privileged);
 	event_emit_loss(sink, EVENTS_THREADS_UNFOLLOWED,
 			now.threads_unfollowed - before->threads_unfollowed);
 	event_emit_loss(sink, EVENTS_REQUESTS_UNFOLLOWED,

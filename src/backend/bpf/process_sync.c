@@ -192,7 +192,7 @@ bool process_sync_adopt(struct process_sync *sync, pid_t pid, bool held)
 	if (adopt(sync, pid, held ? ADOPT_HELD : ADOPT_RUNNING, 0))
 		return true;
 	if (errno == EACCES && privilege_is_confined()) {
-		event_emit_loss(sync->sink, EVENTS_LET_GO, 1);
+		event_emit_loss(sync->sink, EVENTS_NOT_PERMITTED, 1);
 		errno = EACCES;
 	}
 	return false;

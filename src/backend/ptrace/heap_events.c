@@ -10,7 +10,7 @@
 bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *sent)
 {
 	return signal->si_code == SI_TKILL &&
-	       memory_read(tid, sent, sizeof(*sent), call_fourth_argument(tid)) &&
+	       memory_read(tid, sent, sizeof(*sent), syscall_fourth_argument(tid)) &&
 	       sent->mark == HEAP_SIGNAL_MARK;
 }
 

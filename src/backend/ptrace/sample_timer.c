@@ -134,7 +134,7 @@ uint64_t sample_timer_take_interruption(struct sample_timer *timer, pid_t tid)
 	return weight;
 }
 
-struct missed_samples sample_timer_settle(struct sample_timer *timer, pid_t tid, bool is_last)
+struct missed_samples sample_timer_take_missed(struct sample_timer *timer, pid_t tid, bool is_last)
 {
 	uint64_t before_ns = timer->cpu_ns;
 	bool has_timer = timer->timer_fd >= 0;

@@ -45,7 +45,7 @@ struct missed_samples {
 };
 
 /* The CPU time that no sample will now stand for. */
-struct missed_samples sample_timer_settle(struct sample_timer *timer, pid_t tid, bool is_last);
+struct missed_samples sample_timer_take_missed(struct sample_timer *timer, pid_t tid, bool is_last);
 
 /* The same, for a signal that the thread had blocked. */
 struct missed_samples sample_timer_take_late_signal(struct sample_timer *timer, pid_t tid);

@@ -153,7 +153,8 @@ static bool seize_all(struct tracees *tracees, GError **error)
 			if (count < 0 && is_named)
 				return false;
 			if (count < 0 && !round)
-				tracees->listener.on_loss(tracees->listener.context, EVENTS_LET_GO);
+				tracees->listener.on_loss(tracees->listener.context,
+							  EVENTS_NOT_PERMITTED);
 			news += MAX(count, 0);
 		}
 	}
@@ -228,15 +229,15 @@ static void let_go_set_id(struct tracees *tracees, struct tracee *tracee)
 			  "rights of that\n"
 			  "If it needs them, run transect with sudo.",
 			  tid);
-	tracees->listener.on_loss(tracees->listener.context, EVENTS_LET_GO);
+	tracees->listener.on_loss(tracees->listener.context, EVENTS_NOT_PERMITTED);
 	drop(tracees, tracee);
 	ptrace(PTRACE_DETACH, tid, NULL, NULL);
 }
 
 /* Untraced, it would not have left its system call for a stop of ours, or an ignored signal. */
-static void mend_call(struct tracees *tracees, struct tracee *tracee, bool is_fresh, bool is_ours)
+static void repair_call(struct tracees *tracees, struct tracee *tracee, bool is_fresh, bool is_ours)
 {
-	enum stopped_transfer transfer = stopped_mend_transfer(tracee->tid, is_ours);
+	enum stopped_transfer transfer = stopped_repair_transfer(tracee->tid, is_ours);
 
 	stopped_restart_call(tracee->tid, is_fresh);
 	if (transfer == TRANSFER_REPEATED)
@@ -253,7 +254,7 @@ static long take_signal(struct tracees *tracees, struct tracee *tracee, int numb
 		       ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &signal) == 0 &&
 		       tracees->listener.on_stop(tracees->listener.context, tracee, &signal);
 
-	mend_call(tracees, tracee, is_ours, is_ours);
+	repair_call(tracees, tracee, is_ours, is_ours);
 	if (!is_ours && stopped_call_has_failed(tracee->tid) &&
 	    procfs_ignores_signal(tracee->tid, number))
 		tracees->listener.on_loss(tracees->listener.context, EVENTS_WAITS_FAILED);
@@ -282,7 +283,7 @@ static void take_stop(struct tracees *tracees, struct tracee *tracee, int status
 	} else if (was_interrupted && event == PTRACE_EVENT_STOP) {
 		tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
 		blocked_call_restart(tracee->tid, &tracee->interrupted_call);
-		mend_call(tracees, tracee, true, true);
+		repair_call(tracees, tracee, true, true);
 	} else if (!event && !is_at_call) {
 		signal = take_signal(tracees, tracee, number);
 	}

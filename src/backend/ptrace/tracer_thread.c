@@ -145,7 +145,7 @@ static void add_missed_samples(struct tracer_thread *tracer, struct tracee *trac
 {
 	bool changes_rate = !is_last && tracee->timer.period_ns != period_of(tracer);
 	struct missed_samples missed =
-		sample_timer_settle(&tracee->timer, tracee->tid, is_last || changes_rate);
+		sample_timer_take_missed(&tracee->timer, tracee->tid, is_last || changes_rate);
 
 	add_sample(tracer, tracee, missed.samples, &missed);
 	if (changes_rate) {

@@ -69,7 +69,7 @@ bool mapping_list_all(pid_t pid, mapping_callback *callback, void *context)
 	return list(pid, false, callback, context);
 }
 
-void mapping_explain(pid_t pid, int code, GError **error)
+void mapping_set_error(pid_t pid, int code, GError **error)
 {
 	g_set_error(
 		error, G_FILE_ERROR, g_file_error_from_errno(code),

@@ -24,7 +24,7 @@ bool mapping_list(pid_t pid, mapping_callback *callback, void *context);
 bool mapping_list_all(pid_t pid, mapping_callback *callback, void *context);
 
 /* Sets `error` from the errno `code` of a failed mapping_list(). */
-void mapping_explain(pid_t pid, int code, GError **error);
+void mapping_set_error(pid_t pid, int code, GError **error);
 
 /* Whether the process has a mapping, executable or not, whose path starts with `prefix`. */
 bool mapping_exists(pid_t pid, const char *prefix);

@@ -82,7 +82,7 @@ static bool parse_name(struct event *event, GError **error)
 		event->kind = EVENT_FUNCTION;
 		event->file = parts[1];
 	} else if (g_str_equal(kind, "usdt") && (count == 3 || count == 4)) {
-		event->kind = EVENT_STATIC_PROBE;
+		event->kind = EVENT_USDT;
 		event->file = count == 4 ? parts[1] : NULL;
 		event->provider = parts[count - 2];
 	} else {
@@ -109,8 +109,8 @@ bool event_option_parse(struct event *event, const char *text, const char *weigh
 	if (every)
 		return usage_error(error, "-c and --weight conflict\nGive one or the other.");
 
-	int limit = event->kind == EVENT_STATIC_PROBE ? STATIC_PROBE_ARGUMENTS
-						      : PLATFORM_REGISTER_ARGUMENTS;
+	int limit =
+		event->kind == EVENT_USDT ? STATIC_PROBE_ARGUMENTS : PLATFORM_REGISTER_ARGUMENTS;
 
 	if (!g_str_has_prefix(weight, "arg") ||
 	    !g_ascii_string_to_unsigned(weight + strlen("arg"), 10, 0, limit - 1, &argument, NULL))

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 #include "cli/options/messages.h"
 
 bool file_series_check(const char *pattern, GError **error)
@@ -114,13 +114,14 @@ uint64_t file_series_last_number(const char *pattern)
 void file_series_trim(const char *pattern, uint64_t keep, const char *newest,
 		      const struct user *owner)
 {
-	g_auto(Place) place = PLACE_INIT;
+	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 	struct user_scope scope;
 
-	if (!place_find(&place, pattern, PLACE_FOLDER, owner) || !user_enter(place.user, &scope))
+	if (!safe_path_find(&resolved, pattern, SAFE_PATH_FOLDER, owner) ||
+	    !user_enter(resolved.user, &scope))
 		return;
 
-	g_autoptr(GArray) members = list_members(place.path);
+	g_autoptr(GArray) members = list_members(resolved.path);
 	g_autofree char *name = g_path_get_basename(newest), *ending = g_strconcat("/", name, NULL);
 	guint oldest = 0;
 

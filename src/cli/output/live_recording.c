@@ -13,13 +13,13 @@ struct live_recording {
 	const char *path;
 	const struct recording *recording;
 	bool begun;
-	struct place place; /* SQLite makes its journal there, with the place's rights */
+	struct safe_path resolved; /* SQLite makes its journal there, with the place's rights */
 	struct store *store; /* NULL after a failure */
 };
 
 static bool take_rights(const struct live_recording *live, struct user_scope *scope, GError **error)
 {
-	if (user_enter(live->place.user, scope))
+	if (user_enter(live->resolved.user, scope))
 		return true;
 	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PERM, g_strerror(errno));
 	return false;
@@ -55,7 +55,7 @@ static void close_store(struct live_recording *live)
 	take_rights(live, &scope, NULL);
 	g_clear_pointer(&live->store, store_close);
 	user_leave(&scope);
-	place_clear(&live->place);
+	safe_path_clear(&live->resolved);
 }
 
 static void give_up(struct live_recording *live, const GError *error)
@@ -84,7 +84,7 @@ struct live_recording *live_recording_new(struct outputs *outputs,
 					  const struct recording *recording)
 {
 	struct live_recording live = { outputs, first_recording(outputs), recording,
-				       .place = PLACE_INIT };
+				       .resolved = SAFE_PATH_INIT };
 
 	return live.path ? g_memdup2(&live, sizeof(live)) : NULL;
 }
@@ -99,14 +99,14 @@ static bool begin(struct live_recording *live, GError **error)
 	live->begun = true;
 	if (!outputs_replace(live->outputs, live->path, empty, &kept, error))
 		return false;
-	live->place = kept.place;
-	if (!store_file_guard(live->place.path, kept.fd)) {
+	live->resolved = kept.resolved;
+	if (!store_file_guard(live->resolved.path, kept.fd)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
 			    "this SQLite cannot open it safely");
 		return false;
 	}
 	if (take_rights(live, &scope, error))
-		live->store = store_open(live->place.path, live->recording, &contents, error);
+		live->store = store_open(live->resolved.path, live->recording, &contents, error);
 	user_leave(&scope);
 	return live->store;
 }

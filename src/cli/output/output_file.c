@@ -29,48 +29,48 @@ bool output_file_is_special(const char *path)
 	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-static bool find_place(struct place *place, const char *path, const struct user *owner,
+static bool find_place(struct safe_path *resolved, const char *path, const struct user *owner,
 		       GError **error)
 {
-	bool found = place_find(place, path, PLACE_REPLACE, owner);
+	bool found = safe_path_find(resolved, path, SAFE_PATH_REPLACE, owner);
 
-	if (place->refusal) {
+	if (resolved->refusal) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot write %s: %s", path,
-			    place->refusal);
+			    resolved->refusal);
 		return false;
 	}
-	if (found && place->handle >= 0 && S_ISDIR(place->status.st_mode)) {
+	if (found && resolved->handle >= 0 && S_ISDIR(resolved->status.st_mode)) {
 		errno = EISDIR;
 		found = false;
 	}
 	return found || cannot_write(error, path);
 }
 
-static bool is_special(const struct place *place)
+static bool is_special(const struct safe_path *resolved)
 {
-	return place->handle >= 0 && !S_ISREG(place->status.st_mode);
+	return resolved->handle >= 0 && !S_ISREG(resolved->status.st_mode);
 }
 
 /* This and the next two return false, with errno, on failure. */
-static bool begin_replacement(const struct place *place, struct atomic_file *file)
+static bool begin_replacement(const struct safe_path *resolved, struct atomic_file *file)
 {
 	struct user_scope scope;
 
 	*file = (struct atomic_file){ .fd = -1 };
-	if (!user_enter(place->user, &scope))
+	if (!user_enter(resolved->user, &scope))
 		return false;
-	*file = atomic_file_begin(place->path, DEFFILEMODE);
+	*file = atomic_file_begin(resolved->path, DEFFILEMODE);
 	user_leave(&scope);
 	return file->fd >= 0;
 }
 
 /* Discards the file unless it `is_whole`. */
-static bool end_replacement(const struct place *place, struct atomic_file *file, bool is_whole,
-			    const char *companion_ending)
+static bool end_replacement(const struct safe_path *resolved, struct atomic_file *file,
+			    bool is_whole, const char *companion_ending)
 {
-	g_autofree char *companion = g_strconcat(place->path, companion_ending, NULL);
+	g_autofree char *companion = g_strconcat(resolved->path, companion_ending, NULL);
 	struct user_scope scope;
-	bool committed = user_enter(place->user, &scope) && is_whole && atomic_file_commit(file);
+	bool committed = user_enter(resolved->user, &scope) && is_whole && atomic_file_commit(file);
 
 	if (committed && companion_ending)
 		unlink(companion);
@@ -79,25 +79,25 @@ static bool end_replacement(const struct place *place, struct atomic_file *file,
 	return committed;
 }
 
-static bool can_replace(const struct place *place)
+static bool can_replace(const struct safe_path *resolved)
 {
 	struct atomic_file file;
 
-	if (!begin_replacement(place, &file))
+	if (!begin_replacement(resolved, &file))
 		return false;
-	end_replacement(place, &file, false, NULL);
+	end_replacement(resolved, &file, false, NULL);
 	return true;
 }
 
 bool output_file_check(const char *path, const struct user *owner, GError **error)
 {
-	g_auto(Place) place = PLACE_INIT;
+	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 
-	if (!find_place(&place, path, owner, error))
+	if (!find_place(&resolved, path, owner, error))
 		return false;
-	if (!place.user && access(path, W_OK) < 0 && errno != ENOENT)
+	if (!resolved.user && access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_write(error, path);
-	return is_special(&place) || can_replace(&place) || cannot_write(error, path);
+	return is_special(&resolved) || can_replace(&resolved) || cannot_write(error, path);
 }
 
 /* Takes `fd`. Returns false, with errno, on failure. */
@@ -132,42 +132,42 @@ bool output_file_write_stdout(const struct output_job *job, GError **error)
 }
 
 /* Another user could leave a file there that anyone may read and write, for root to imitate. */
-static bool inherits_mode(const struct place *place, const struct user *owner)
+static bool inherits_mode(const struct safe_path *resolved, const struct user *owner)
 {
-	uid_t uid = place->status.st_uid;
+	uid_t uid = resolved->status.st_uid;
 
-	return place->handle >= 0 && (geteuid() || !uid || (owner && uid == owner->uid) ||
-				      uid == place->folder_status.st_uid);
+	return resolved->handle >= 0 && (geteuid() || !uid || (owner && uid == owner->uid) ||
+					 uid == resolved->folder_status.st_uid);
 }
 
 /* A file of root's, where only root could have replaced it, is not given away. */
-static bool stays_roots(const struct place *place)
+static bool stays_roots(const struct safe_path *resolved)
 {
-	return !place->user && place->handle >= 0 && !place->status.st_uid &&
-	       !place->folder_status.st_uid && !(place->folder_status.st_mode & S_IWOTH);
+	return !resolved->user && resolved->handle >= 0 && !resolved->status.st_uid &&
+	       !resolved->folder_status.st_uid && !(resolved->folder_status.st_mode & S_IWOTH);
 }
 
 bool output_file_write(const char *path, const struct output_job *job, GError **error)
 {
-	g_auto(Place) place = PLACE_INIT;
+	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 	struct atomic_file file;
 
-	if (!find_place(&place, path, job->owner, error))
+	if (!find_place(&resolved, path, job->owner, error))
 		return false;
-	if (is_special(&place) && !job->kept)
-		return fill(output_stream_open(&place, job->cancel_fd), NULL, job) ||
+	if (is_special(&resolved) && !job->kept)
+		return fill(output_stream_open(&resolved, job->cancel_fd), NULL, job) ||
 		       cannot_write(error, path);
 	errno = ESPIPE;
-	if (is_special(&place) || !begin_replacement(&place, &file))
+	if (is_special(&resolved) || !begin_replacement(&resolved, &file))
 		return cannot_write(error, path);
-	if (inherits_mode(&place, job->owner))
-		fchmod(file.fd, place.status.st_mode & ACCESSPERMS);
+	if (inherits_mode(&resolved, job->owner))
+		fchmod(file.fd, resolved.status.st_mode & ACCESSPERMS);
 
-	bool is_whole = fill(dup(file.fd), stays_roots(&place) ? NULL : job->owner, job);
+	bool is_whole = fill(dup(file.fd), stays_roots(&resolved) ? NULL : job->owner, job);
 	int kept_fd =
 		is_whole && job->kept ? fcntl(file.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
 
-	if (!end_replacement(&place, &file, is_whole && (!job->kept || kept_fd >= 0),
+	if (!end_replacement(&resolved, &file, is_whole && (!job->kept || kept_fd >= 0),
 			     job->companion)) {
 		cannot_write(error, path);
 		if (kept_fd >= 0)
@@ -175,8 +175,8 @@ bool output_file_write(const char *path, const struct output_job *job, GError **
 		return false;
 	}
 	if (job->kept) {
-		*job->kept = (struct output_kept){ place, kept_fd };
-		place = (struct place)PLACE_INIT;
+		*job->kept = (struct output_kept){ resolved, kept_fd };
+		resolved = (struct safe_path)SAFE_PATH_INIT;
 	}
 	return true;
 }
@@ -185,20 +185,20 @@ char *output_file_rescue(const char *ending, const struct output_job *job)
 {
 	g_autofree char *name = g_strconcat("transect-XXXXXX", ending, NULL);
 	g_autofree char *pattern = g_build_filename(g_get_tmp_dir(), name, NULL);
-	g_auto(Place) place = PLACE_INIT;
+	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 	struct user_scope scope;
 
-	if (!place_find(&place, pattern, PLACE_FOLDER, job->owner) ||
-	    !user_enter(place.user, &scope))
+	if (!safe_path_find(&resolved, pattern, SAFE_PATH_FOLDER, job->owner) ||
+	    !user_enter(resolved.user, &scope))
 		return NULL;
 
-	int fd = g_mkstemp_full(place.path, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	int fd = g_mkstemp_full(resolved.path, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
 	user_leave(&scope);
 	if (fill(fd, job->owner, job))
-		return g_build_filename(g_get_tmp_dir(), strrchr(place.path, '/'), NULL);
-	if (fd >= 0 && user_enter(place.user, &scope)) {
-		unlink(place.path);
+		return g_build_filename(g_get_tmp_dir(), strrchr(resolved.path, '/'), NULL);
+	if (fd >= 0 && user_enter(resolved.user, &scope)) {
+		unlink(resolved.path);
 		user_leave(&scope);
 	}
 	return NULL;

@@ -1,16 +1,16 @@
 /*
  * Files that we write: replaced whole or not at all, and owned by the user behind sudo. Their paths
- * are resolved as base/file/place.h says.
+ * are resolved as base/file/safe_path.h says.
  */
 #pragma once
 
 #include <stdio.h>
 
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 
 /* A file that has been written, for the caller to go on with. */
 struct output_kept {
-	struct place place;
+	struct safe_path resolved;
 	int fd;
 };
 

@@ -18,11 +18,11 @@ struct stream {
 	int failure;
 };
 
-int output_stream_open(const struct place *place, int cancel_fd)
+int output_stream_open(const struct safe_path *resolved, int cancel_fd)
 {
 	int fd;
 
-	while ((fd = place_open(place, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO) {
+	while ((fd = safe_path_open(resolved, O_WRONLY | O_NONBLOCK)) < 0 && errno == ENXIO) {
 		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, RETRY_MS) > 0) {
 			errno = ECANCELED;
 			break;

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 
 /* Waits for a FIFO's reader until `cancel_fd` has input. Returns -1, with errno, on failure. */
-int output_stream_open(const struct place *place, int cancel_fd);
+int output_stream_open(const struct safe_path *resolved, int cancel_fd);
 
 /*
  * Takes `fd`, which may be -1 or non-blocking. Once `cancel_fd` has input, a write that stays

@@ -106,7 +106,7 @@ void summary_print(const struct recording *recording, const GPtrArray *written)
 
 void summary_print_input(const struct recording *recording, const char *name)
 {
-	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
+	g_autoptr(GPtrArray) caveats = describe_warnings(recording);
 	g_autofree char *totals = describe_totals(recording);
 
 	fprintf(stderr, "%stransect:%s %s: %s\n", message_bold(true), message_bold(false), name,

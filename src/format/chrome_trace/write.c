@@ -140,7 +140,7 @@ static void write_head(const struct recording *recording, FILE *file)
 	g_autofree char *title = json_text_quote(describe_title(recording));
 	g_autofree char *totals = describe_totals(recording);
 	g_autofree char *quoted_totals = json_text_quote(totals);
-	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
+	g_autoptr(GPtrArray) caveats = describe_warnings(recording);
 
 	fprintf(file,
 		"{\"otherData\":{\"target\":%s,\"totals\":%s,\"period_ns\":%" PRIu64

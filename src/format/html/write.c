@@ -46,7 +46,7 @@ static void add_side(struct page *page, const struct recording *recording, const
 	const struct metadata *metadata = &recording->metadata;
 	struct json_object *side = add_to(page, "sides", json_object_new_object());
 	struct json_object *caveats = json_object_new_array();
-	g_autoptr(GPtrArray) lines = describe_caveats(recording);
+	g_autoptr(GPtrArray) lines = describe_warnings(recording);
 	g_autofree char *totals = describe_totals(recording);
 
 	for (guint index = 0; index < lines->len; index++)

@@ -9,7 +9,7 @@
 
 /* These patterns are tried before those in the languages' import hints. */
 static const struct {
-	struct frame_spelling syntax;
+	struct frame_pattern syntax;
 	enum frame_kind kind;
 } common_forms[] = {
 	/* transect and py-spy. Without a line, "<file>" is required, to exclude C++ parameters. */
@@ -56,7 +56,7 @@ const char *frame_parser_find_dialect(const char *text)
 	return NULL;
 }
 
-static void add_form(struct frame_parser *parser, const struct frame_spelling *syntax,
+static void add_form(struct frame_parser *parser, const struct frame_pattern *syntax,
 		     enum frame_kind kind, const struct language *language)
 {
 	if (syntax->dialect && g_strcmp0(syntax->dialect, parser->dialect) != 0)
@@ -76,8 +76,7 @@ struct frame_parser *frame_parser_new(const char *dialect)
 	for (size_t index = 0; index < G_N_ELEMENTS(common_forms); index++)
 		add_form(parser, &common_forms[index].syntax, common_forms[index].kind, NULL);
 	for (size_t index = 0; languages[index]; index++)
-		for (const struct frame_spelling *syntax =
-			     languages[index]->import_hints->spellings;
+		for (const struct frame_pattern *syntax = languages[index]->import_hints->spellings;
 		     syntax && syntax->pattern; syntax++)
 			add_form(parser, syntax, FRAME_SCRIPT, languages[index]);
 	parser->thread = g_regex_new(THREAD_FORM, G_REGEX_RAW | G_REGEX_DUPNAMES, 0, NULL);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "recording/heap.h"
-#include "recording/trace_words.h"
+#include "recording/text/trace_summary.h"
 #include "recording/transform/range.h"
 
 const char *describe_title(const struct recording *recording)
@@ -60,7 +60,7 @@ char *describe_loss(const struct loss *loss)
 			       loss->reason);
 }
 
-GPtrArray *describe_caveats(const struct recording *recording)
+GPtrArray *describe_warnings(const struct recording *recording)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	const struct metadata *metadata = &recording->metadata;

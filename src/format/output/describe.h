@@ -17,7 +17,7 @@ char *describe_totals(const struct recording *recording);
 char *describe_loss(const struct loss *loss);
 
 /* One sentence each for an interrupted capture, a filter, every loss and every note. */
-GPtrArray *describe_caveats(const struct recording *recording);
+GPtrArray *describe_warnings(const struct recording *recording);
 
 /* "Before: a.transect, 2991 samples ..." */
 char *describe_side(const struct comparison *comparison, enum side side);

@@ -81,7 +81,7 @@ void cell_format(const struct cell *cell, GString *text)
 {
 	char number[64] = "";
 	g_autofree char *amount = cell->type == CELL_DURATION ? table_format_duration(cell->integer)
-				  : cell->type == CELL_BYTES  ? heap_spell_bytes(cell->integer)
+				  : cell->type == CELL_BYTES  ? heap_format_bytes(cell->integer)
 							      : NULL;
 
 	if (cell->type == CELL_INTEGER)

@@ -206,7 +206,8 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 	if (!own_count && tree->flags & TREE_NO_EMPTY)
 		node = child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER, false));
 
-	g_autofree bool *is_interpreter = view_mark_plumbing(tree->recording, tree->frames);
+	g_autofree bool *is_interpreter =
+		view_mark_interpreter_frames(tree->recording, tree->frames);
 
 	for (guint index = 0; index < tree->frames->len; index++) {
 		uint32_t id = g_array_index(tree->frames, uint32_t, index);

@@ -40,7 +40,7 @@ static struct weight *weight_of(const struct graph *graph, uint32_t node)
 static void add_recording(struct graph *graph, const struct recording *recording, enum side side)
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_NAME });
-	g_autoptr(GPtrArray) caveats = describe_caveats(recording);
+	g_autoptr(GPtrArray) caveats = describe_warnings(recording);
 
 	tree_begin(graph->tree, recording);
 	for (guint index = 0; index < sums->len; index++) {

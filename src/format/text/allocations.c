@@ -15,9 +15,9 @@ static void write_histogram(const struct table *table, FILE *file)
 	fprintf(file, "%9s    %-8s %11s %10s\n", "SIZE", "", "BLOCKS", "BYTES");
 	for (size_t index = 0; index < table_row_count(table); index++) {
 		const struct cell *row = table_row(table, index);
-		g_autofree char *from = heap_spell_bytes(row[0].integer),
-				*to = heap_spell_bytes(row[1].integer),
-				*bytes = heap_spell_bytes(row[3].integer);
+		g_autofree char *from = heap_format_bytes(row[0].integer),
+				*to = heap_format_bytes(row[1].integer),
+				*bytes = heap_format_bytes(row[3].integer);
 
 		fprintf(file, "%9s -> %-8s %11" PRId64 " %10s", from, to, row[2].integer, bytes);
 		text_table_write_bar(row[2].integer, most, file);

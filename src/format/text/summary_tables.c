@@ -10,7 +10,7 @@
 #define CALLERS_SHOWN 5
 #define CAUSE_FRAMES 8
 
-void sheets_text_write_flow(const struct recording *recording, guint first, FILE *file)
+void summary_text_write_flow(const struct recording *recording, guint first, FILE *file)
 {
 	const GArray *steps = recording->trace.tables[TABLE_STEPS];
 	g_autoptr(GString) label = g_string_new(NULL);
@@ -124,7 +124,7 @@ void summary_text_write(const struct report_options *options, const struct recor
 	g_autoptr(GArray) summaries = summary_tables_new(options, recording);
 
 	if (!options->no_heading)
-		sheets_text_write_flow(recording, 0, file);
+		summary_text_write_flow(recording, 0, file);
 	for (guint index = 0; index < summaries->len; index++) {
 		const struct summary_table *summary =
 			&g_array_index(summaries, struct summary_table, index);

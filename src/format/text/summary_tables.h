@@ -4,7 +4,7 @@
 #include "format/summary_tables/summary_tables.h"
 
 /* Writes the flow log from step `first` on, with a header line if `first` is 0. */
-void sheets_text_write_flow(const struct recording *recording, guint first, FILE *file);
+void summary_text_write_flow(const struct recording *recording, guint first, FILE *file);
 
 void summary_text_write(const struct report_options *options, const struct recording *recording,
 			FILE *file);

@@ -39,7 +39,7 @@ u64 stub_address(const struct stub *stub, const u8 *label)
 bool stub_install(const struct stub *stub, const struct held_thread *thread, struct stub_data data)
 {
 	data.magic = MAGIC;
-	data.user = procfs_own_id(thread->tid);
+	data.user = procfs_namespace_tid(thread->tid);
 	data.stack = 0;
 	return held_thread_write_code(thread, stub->place.address, &data, sizeof(data)) &&
 	       held_thread_write_code(thread, stub->place.address + sizeof(data),
@@ -79,7 +79,7 @@ pid_t stub_user(const struct stub *stub, pid_t pid)
 	for (guint index = 0; index < threads->len; index++) {
 		pid_t tid = g_array_index(threads, pid_t, index);
 
-		if ((u64)procfs_own_id(tid) == data.user && procfs_thread_is_alive(tid))
+		if ((u64)procfs_namespace_tid(tid) == data.user && procfs_thread_is_alive(tid))
 			return tid;
 	}
 	return 0;

@@ -103,7 +103,7 @@ static void repair_transfer(struct attempts *attempts, const struct cursor *curs
 	bool is_finishing = cursor->pc == stub_address(stub, stub_written);
 
 	if (transfer == TRANSFER_REPEATED)
-		stopped_mend_transfer(tid, true);
+		stopped_repair_transfer(tid, true);
 	if (transfer != TRANSFER_CUT)
 		return;
 	if ((number == SYS_write || number == SYS_sendto) &&

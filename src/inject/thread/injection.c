@@ -124,7 +124,7 @@ void injection_end(struct injection *injection)
 {
 	struct attempts *attempts = &injection->attempts;
 
-	injection_give_back(injection);
+	injection_return_thread(injection);
 	if (attempts->maps >= 0)
 		close(attempts->maps);
 	libraries_free(attempts->libraries);
@@ -138,10 +138,10 @@ const struct libraries *injection_libraries(const struct injection *injection)
 	return injection->attempts.libraries;
 }
 
-void injection_give_back(struct injection *injection)
+void injection_return_thread(struct injection *injection)
 {
 	const struct attempts *attempts = &injection->attempts;
-	pid_t owner = attempts->remote ? procfs_own_id(attempts->thread.tid) : 0;
+	pid_t owner = attempts->remote ? procfs_namespace_tid(attempts->thread.tid) : 0;
 
 	attempt_release(&injection->attempts);
 	if (owner && injection->holds_locks)

@@ -17,7 +17,7 @@ struct injection;
  */
 struct injection *injection_begin(pid_t pid, unsigned int *cut_transfers, GError **error);
 
-/* Also ends any remote calls, as injection_give_back() does. */
+/* Also ends any remote calls, as injection_return_thread() does. */
 void injection_end(struct injection *injection);
 
 /* The result is valid until the next injection_borrow(), which may read the libraries again. */
@@ -35,7 +35,7 @@ struct remote_call *injection_borrow_thread(struct injection *injection, pid_t t
 					    const struct injection_needs *needs, bool *is_final);
 
 /* Ends the remote calls, and detaches from the thread. */
-void injection_give_back(struct injection *injection);
+void injection_return_thread(struct injection *injection);
 
 /* Sets `error` from the errno of a remote call that has just failed. Returns false. */
 bool injection_explain_call(const struct injection *injection, GError **error);

@@ -65,7 +65,7 @@ static enum library_role role_at(const struct thread_stack *stack, unsigned int 
 
 static bool is_pthread(const struct thread_stack *stack)
 {
-	pid_t words[DESCRIPTOR_BYTES / sizeof(pid_t)], own_id = procfs_own_id(stack->tid);
+	pid_t words[DESCRIPTOR_BYTES / sizeof(pid_t)], own_id = procfs_namespace_tid(stack->tid);
 	u64 descriptor = thread_descriptor_address(stack->tid, stack->thread_pointer);
 
 	if (!descriptor)

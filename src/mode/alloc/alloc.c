@@ -38,7 +38,7 @@ static bool attach_running(struct alloc_mode *mode, pid_t pid, GError **error)
 	if (!process || allocators_follow(mode->allocators, process, false))
 		return true;
 	if (is_named)
-		allocators_explain(pid, error);
+		allocators_set_error(pid, error);
 	else
 		losses_add(mode->pipeline->recording, EVENTS_UNPROBED, 1);
 	return !is_named;
@@ -198,7 +198,7 @@ static void stop(void *state)
 	}
 	g_clear_pointer(&mode->shims, shims_free);
 	allocation_tracker_finish(mode->tracker, true);
-	recording_settle_samples(mode->pipeline->recording);
+	recording_seal_samples(mode->pipeline->recording);
 }
 
 static void free_alloc(void *state)

@@ -6,7 +6,7 @@
 
 #define NOTHING "-"
 
-bool operation_is_plumbing(const char *module)
+bool operation_is_allocator_module(const char *module)
 {
 	static const char *const prefixes[] = { "libc.",      "ld-musl",     "libstdc++",
 						"libc++",     "libjemalloc", "libtcmalloc",
@@ -57,7 +57,7 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 			recording_frame(recording, recording_stack(recording, at)->frame);
 
 		if (frame->kind == FRAME_NATIVE &&
-		    (!native || operation_is_plumbing(native->module) ||
+		    (!native || operation_is_allocator_module(native->module) ||
 		     !g_strcmp0(native->module, SHIM_FILE_NAME) ||
 		     allocator_file_has_name(native->name)))
 			native = frame;

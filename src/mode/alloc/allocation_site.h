@@ -17,6 +17,6 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 			      const struct circumstances *circumstances);
 
 /* Whether a file is one whose functions only pass an allocation on. */
-bool operation_is_plumbing(const char *module);
+bool operation_is_allocator_module(const char *module);
 
 bool operation_is_scripted(const struct operation *operation);

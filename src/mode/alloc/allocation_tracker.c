@@ -154,7 +154,8 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 					     ? stack
 					     : recording_stack(recording, stack)->caller);
 
-	if (operation_is_plumbing(caller->module) && !g_str_has_prefix(caller->module, "libc"))
+	if (operation_is_allocator_module(caller->module) &&
+	    !g_str_has_prefix(caller->module, "libc"))
 		return true;
 
 	const struct runtime_type *type = image->runtime ? image->runtime->type : NULL;

@@ -44,7 +44,7 @@ static void count_missed(const struct allocators *allocators, pid_t pid, struct 
 	probed->has_exited = true;
 	losses_add(allocators->recording, EVENTS_NO_ALLOCATOR,
 		   !probed->is_covered && probed->regions);
-	losses_add(allocators->recording, EVENTS_SHIM_UNHEARD,
+	losses_add(allocators->recording, EVENTS_SHIM_UNREACHED,
 		   probed->expects_shim && !probed->uses_shim && !probed->shim_has_failed);
 	/* A set-id program that ended before its mappings could be read, unless it was dropped. */
 	losses_add(allocators->recording, EVENTS_PROBED_LATE,
@@ -144,7 +144,7 @@ static bool probe_allocator(struct allocators *allocators, pid_t pid, int fd,
 	return true;
 }
 
-void allocators_explain(pid_t pid, GError **error)
+void allocators_set_error(pid_t pid, GError **error)
 {
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
 		    "cannot probe the allocator of process %d: %s", pid,
@@ -176,7 +176,7 @@ static bool probe_command_file(struct allocators *allocators, int fd, GError **e
 		      probe_allocator(allocators, pid, fd, binary);
 
 	if (!worked)
-		allocators_explain(pid, error);
+		allocators_set_error(pid, error);
 	binary_free(binary);
 	if (fd >= 0)
 		close(fd);

@@ -16,7 +16,7 @@ bool allocators_probe_command(struct allocators *allocators, GError **error);
 /* Probes what a process has mapped since. Returns false, with errno, if the kernel refuses. */
 bool allocators_follow(struct allocators *allocators, struct process *process, bool is_late);
 /* Sets the error for that errno. */
-void allocators_explain(pid_t pid, GError **error);
+void allocators_set_error(pid_t pid, GError **error);
 
 /* Probes the shim of a process that has connected. Returns false if its allocator is probed
  * instead. */

@@ -100,7 +100,7 @@ static void note_bypass(struct blind_spots *spots, struct blind_spot_search *sea
 		"%s calls the allocator without passing through the shim.", file->name);
 
 	recording_add_note(spots->recording, note);
-	trace_losses_add(spots->recording, SHORT_BYPASSED, !search->has_bypass);
+	trace_losses_add(spots->recording, TRACE_LOSS_BYPASSED, !search->has_bypass);
 	search->has_bypass = true;
 }
 
@@ -143,7 +143,7 @@ void blind_spots_search(struct blind_spots *spots, struct blind_spot_search *sea
 		return;
 	if (!search->has_namespaces && has_namespaces(image)) {
 		search->has_namespaces = true;
-		trace_losses_add(spots->recording, SHORT_NAMESPACES, 1);
+		trace_losses_add(spots->recording, TRACE_LOSS_NAMESPACES, 1);
 	}
 
 	pid_t tid = procfs_live_thread(image->pid);

@@ -160,7 +160,7 @@ static int admit(struct shims *shims, const struct shim_connection *connection)
 	count_new_files(&shim, image);
 	if (!shim.shm) {
 		trace_losses_add(shims->recording,
-				 connection->failure ? SHORT_NO_SHM : SHORT_TOO_MANY, 1);
+				 connection->failure ? TRACE_LOSS_NO_SHM : TRACE_LOSS_TOO_MANY, 1);
 		return connection->failure ?: ENOMEM;
 	}
 	shim.shm->halvings = shims->halvings;
@@ -214,8 +214,8 @@ bool shims_inject(struct shims *shims, pid_t pid, GError **error)
 	if (code)
 		inject_explain_refusal(pid, MAX(code, 0), error);
 	else if (shim && options->hooked & TRACE_OBJECTS && modules->runtime &&
-		 modules->runtime->type->needs_nudge)
-		inject_nudge(pid, shim->shm);
+		 modules->runtime->type->needs_hook_request)
+		inject_request_hooks(pid, shim->shm);
 	return !code;
 }
 
@@ -236,7 +236,7 @@ void shims_hook_new_files(struct shims *shims)
 		if (modules && inject_find_shim(modules)) {
 			inject_attach_again(process->pid, &shims->options->shim,
 					    shims->shim_server);
-			trace_losses_add(shims->recording, SHORT_FILES_LATE, files);
+			trace_losses_add(shims->recording, TRACE_LOSS_FILES_LATE, files);
 		}
 	}
 }

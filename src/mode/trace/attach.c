@@ -96,8 +96,8 @@ static bool inject(struct attacher *attacher, const struct module_list *modules,
 	if (!shm)
 		return false;
 	/* If all its threads sleep, the hooks go on when one wakes. */
-	if (modules->runtime->type->needs_nudge)
-		inject_nudge(modules->pid, shm);
+	if (modules->runtime->type->needs_hook_request)
+		inject_request_hooks(modules->pid, shm);
 	else
 		await_hooks(modules, shm);
 	return true;
@@ -157,7 +157,7 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 	if (!modules) {
 		int code = errno;
 
-		mapping_explain(pid, code, error);
+		mapping_set_error(pid, code, error);
 		return code == ENOENT || code == ESRCH ? ATTACH_NOTHING : ATTACH_FAILED;
 	}
 	if ((is_late || options->target->held) && attacher->shim_server &&
@@ -181,7 +181,7 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 bool attach_command(struct attacher *attacher, GError **error)
 {
 	const struct shim_options *options = attacher->trace_context->options;
-	struct event event = { "", EVENT_STATIC_PROBE, .provider = USDT_OWN_PROVIDER };
+	struct event event = { "", EVENT_USDT, .provider = USDT_OWN_PROVIDER };
 
 	struct probe_site site;
 

@@ -86,7 +86,7 @@ pid_t counters_reader_tid(struct counters_reader *reader, u32 own_tid)
 		g_hash_table_insert(reader->tids, GINT_TO_POINTER(tid), NULL);
 		for (guint index = 0; index < threads->len; index++)
 			g_hash_table_insert(reader->tids,
-					    GINT_TO_POINTER(procfs_own_id(
+					    GINT_TO_POINTER(procfs_namespace_tid(
 						    g_array_index(threads, pid_t, index))),
 					    GINT_TO_POINTER(g_array_index(threads, pid_t, index)));
 	}
@@ -159,7 +159,7 @@ static void take_new_nodes(struct counters_reader *reader)
 		uint32_t frame = node.parent ? counters_reader_frame(reader, symbol) : 0;
 
 		if (node.parent >= id || frame == COUNTERS_READER_NONE) {
-			trace_losses_add(reader->trace_context->recording, SHORT_DAMAGED, 1);
+			trace_losses_add(reader->trace_context->recording, TRACE_LOSS_DAMAGED, 1);
 		} else if (node.parent) {
 			seen.symbol = symbol;
 			seen.start_is_unseen = node.symbol & NODE_START_UNSEEN;
@@ -410,7 +410,7 @@ static void take_unfinished_calls(struct counters_reader *reader, const GArray *
 		if (frame == COUNTERS_READER_NONE)
 			continue;
 		add(&SUMS(reader, TABLE_CALLS, call_row, frame)->unfinished, left);
-		trace_losses_add(reader->trace_context->recording, SHORT_UNTIMED_CALLS, left);
+		trace_losses_add(reader->trace_context->recording, TRACE_LOSS_UNTIMED_CALLS, left);
 	}
 }
 

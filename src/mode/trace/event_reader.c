@@ -25,7 +25,7 @@ static bool has_room(struct counters_reader *reader, enum trace_table table, gui
 {
 	bool has = trace_of(reader)->tables[table]->len < limit;
 
-	trace_losses_add(reader->trace_context->recording, SHORT_EVENTS_NOT_KEPT, !has);
+	trace_losses_add(reader->trace_context->recording, TRACE_LOSS_EVENTS_NOT_KEPT, !has);
 	return has;
 }
 
@@ -263,7 +263,7 @@ bool counters_reader_take_events(struct counters_reader *reader, bool last)
 
 			__asm__ volatile("" : "+m"(event));
 			if (!take_event(reader, id, &event))
-				trace_losses_add(recording, SHORT_DAMAGED, 1);
+				trace_losses_add(recording, TRACE_LOSS_DAMAGED, 1);
 		}
 		if (count)
 			__atomic_store_n(&ring->tail, *tail += count, __ATOMIC_RELEASE);

@@ -6,8 +6,8 @@
 #include "mode/trace/attach.h"
 #include "mode/trace/cautions.h"
 #include "process/discovery.h"
+#include "recording/text/trace_summary.h"
 #include "recording/trace_losses.h"
-#include "recording/trace_words.h"
 
 /* The shims' rings last this long at several million events a second. */
 #define EVENTS_INTERVAL_NS (20 * NS_PER_MS)
@@ -45,11 +45,11 @@ static void attach_discovered(struct trace_mode *mode, bool is_late)
 		if (result != ATTACH_NOTHING)
 			discovery_dismiss(mode->discovery, process);
 		if (result == ATTACH_FAILED && procfs_thread_is_alive(procfs_live_thread(pid)))
-			trace_losses_add(pipeline->recording, SHORT_NOT_JOINED, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_NOT_JOINED, 1);
 		if (result == ATTACH_BARE)
-			trace_losses_add(pipeline->recording, SHORT_BARE, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_BARE, 1);
 		if (result == ATTACH_JOINED && is_late)
-			trace_losses_add(pipeline->recording, SHORT_JOINED_LATE, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_JOINED_LATE, 1);
 	}
 	mode->next_discovery_ns = clock_now_ns() + DISCOVERY_INTERVAL_NS;
 }

@@ -72,7 +72,8 @@ static void close_member(struct traced_processes *traced, struct member *member,
 	counters_reader_take_counts(reader, MIN(end_ns, member->exec_ns), true);
 	if (state != SHM_HOOKED)
 		trace_losses_add(traced->trace_context->recording,
-				 state == SHM_UNSUPPORTED ? SHORT_UNSUPPORTED : SHORT_NEVER_HOOKED,
+				 state == SHM_UNSUPPORTED ? TRACE_LOSS_UNSUPPORTED
+							  : TRACE_LOSS_NEVER_HOOKED,
 				 1);
 	if (member->consumer) {
 		usdt_consumer_free(member->consumer);
@@ -163,7 +164,7 @@ struct shared_memory *traced_processes_admit(struct traced_processes *traced,
 					     const struct shim_connection *connection)
 {
 	pid_t pid = connection->sender.pid,
-	      own_pid = connection->memory < 0 ? 0 : procfs_own_id(pid);
+	      own_pid = connection->memory < 0 ? 0 : procfs_namespace_tid(pid);
 	struct member *earlier = members_of(traced, pid)->shim;
 	uint64_t now_ns = update_duration(traced);
 
@@ -182,7 +183,8 @@ struct shared_memory *traced_processes_admit(struct traced_processes *traced,
 	if (!shm) {
 		members_of(traced, pid)->has_failed = true;
 		trace_losses_add(traced->trace_context->recording,
-				 connection->memory < 0 ? SHORT_NO_SHM : SHORT_TOO_MANY, 1);
+				 connection->memory < 0 ? TRACE_LOSS_NO_SHM : TRACE_LOSS_TOO_MANY,
+				 1);
 		return NULL;
 	}
 	sources_note_process(traced->trace_context->sources, pid, connection->time_ns,

@@ -21,10 +21,10 @@ static void add_group(struct usdt_plan *plan, const struct usdt_provider *provid
 	const struct usdt_shape *end = group->probes;
 
 	for (; end < group->probes + USDT_GROUP_PROBES && end->name; end++)
-		if (!end->is_optional && !static_probes_have(present, provider->name, end->name))
+		if (!end->is_optional && !usdt_notes_have(present, provider->name, end->name))
 			return;
 	for (const struct usdt_shape *shape = group->probes; shape < end; shape++)
-		if (static_probes_have(present, provider->name, shape->name) &&
+		if (usdt_notes_have(present, provider->name, shape->name) &&
 		    !is_offered(plan, fd, shape->name))
 			g_array_append_vals(plan->probes,
 					    &(struct planned_probe){
@@ -56,7 +56,7 @@ struct usdt_plan usdt_plan_make(const struct module_list *modules, unsigned int 
 
 	for (guint index = 0; index < modules->files->len; index++) {
 		const struct mapped_module *file = modules_at(modules, index);
-		g_autoptr(GArray) present = file->binary ? static_probes_list(file->binary) : NULL;
+		g_autoptr(GArray) present = file->binary ? usdt_notes_list(file->binary) : NULL;
 
 		if (!present || !present->len)
 			continue;

@@ -43,7 +43,7 @@ bool comparison_prepare(struct comparison *comparison, GError **error)
 }
 
 /* How badly two counts fit the idea that they were drawn in proportion to `weights`. */
-static double misfit(double before, double after, const double weights[SIDES])
+static double g_statistic(double before, double after, const double weights[SIDES])
 {
 	const double seen[] = { before, after };
 	double sum = 0;
@@ -71,11 +71,11 @@ struct change comparison_change(const struct comparison *comparison, const uint6
 		change.percents[side] = inside[side] * comparison->percent_per_count[side];
 	}
 
-	double statistic = misfit(inside[SIDE_BEFORE], inside[SIDE_AFTER], weights);
+	double statistic = g_statistic(inside[SIDE_BEFORE], inside[SIDE_AFTER], weights);
 
 	/* A share is also a claim about the rest. */
 	if (!comparison->absolute)
-		statistic += misfit(outside[SIDE_BEFORE], outside[SIDE_AFTER], weights);
+		statistic += g_statistic(outside[SIDE_BEFORE], outside[SIDE_AFTER], weights);
 	/* Rounded, so that equal shares give 0 and never -0.0. */
 	change.points =
 		round((change.percents[SIDE_AFTER] - change.percents[SIDE_BEFORE]) * 1e9) / 1e9 +

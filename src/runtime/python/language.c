@@ -10,7 +10,7 @@ static bool is_likely_python(const char *name, const char *file)
 	return (file && file[0] == '<') || g_str_equal(name, "<module>");
 }
 
-static const struct frame_spelling spellings[] = {
+static const struct frame_pattern spellings[] = {
 	/* Ours and py-spy's, without a line. */
 	{ "^(?<name>.+) \\((?<file>.+\\.py)\\)$" },
 	/* Austin's. */
@@ -64,8 +64,9 @@ static const struct loss trace_losses[TRACE_LOSSES] = {
 	[SHM_LOST_GC_SLOT] = { "gc_callback_removed",
 			       "processes whose later collections are missing, because they "
 			       "emptied gc.callbacks" },
-	[SHORT_NEVER_HOOKED] = { "python_never_hooked", "processes never hooked, because they ran "
-							"no Python code meanwhile" },
+	[TRACE_LOSS_NEVER_HOOKED] = { "python_never_hooked",
+				      "processes never hooked, because they ran "
+				      "no Python code meanwhile" },
 };
 
 static const struct trace_note trace_notes[] = {

@@ -20,7 +20,7 @@ static bool shows_rbspy(const char *folded)
 	return strstr(folded, " - ") && g_regex_match_simple(RBSPY_FRAME, folded, G_REGEX_RAW, 0);
 }
 
-static const struct frame_spelling spellings[] = {
+static const struct frame_pattern spellings[] = {
 	/* Ours, without a line. */
 	{ "^(?<name>.+) \\((?<file>.+\\.(?:rb|erb|ru))\\)$" },
 	/* rbspy's. */
@@ -52,17 +52,18 @@ static const struct import_hints import_hints = {
 };
 
 static const struct loss trace_losses[TRACE_LOSSES] = {
-	[SHM_LOST_RACTOR_OBJECTS] = { "ractor_objects", "processes whose objects are not counted "
-							"from their first Ractor on" },
-	[SHM_LOST_RACTOR_GC] = { "ractor_gc",
-				 "processes whose collections are missing since they made a Ractor",
-				 "Ruby 3.3 and later miss none." },
+	[SHM_LOST_PARALLEL_OBJECTS] = { "ractor_objects", "processes whose objects are not counted "
+							  "from their first Ractor on" },
+	[SHM_LOST_PARALLEL_GC] = { "ractor_gc",
+				   "processes whose collections are missing since they made a "
+				   "Ractor",
+				   "Ruby 3.3 and later miss none." },
 	[SHM_LOST_DEEP_OBJECTS] = { "machine_stack_full",
 				    "times that a Ruby machine stack was nearly full, so that new "
 				    "objects were not counted until the next collection" },
-	[SHORT_NEVER_HOOKED] = { "ruby_never_hooked",
-				 "processes never hooked, because their interpreter ran nothing "
-				 "meanwhile, or ignores RUBYOPT" },
+	[TRACE_LOSS_NEVER_HOOKED] = { "ruby_never_hooked", "processes never hooked, because their "
+							   "interpreter ran nothing "
+							   "meanwhile, or ignores RUBYOPT" },
 };
 
 static const struct trace_note trace_notes[] = {

@@ -151,8 +151,9 @@ struct unwind_row cfi_unwind_row(Dwarf_Frame *cfi_row, u64 *end)
 	}
 	row.slots_from_fp = fp.kind == AT_FP;
 	row.fp_slot = slot_of(fp, row.slots_from_fp);
-	row.bx_slot = slot_of(find_saved(cfi_row, CPU_BX), row.slots_from_fp);
+	row.extra_slot = slot_of(find_saved(cfi_row, CPU_BX), row.slots_from_fp);
 	row.plain = row.kind == ROW_OFFSET && row.base == CPU_SP && row.offset > 0 &&
-		    !row.slots_from_fp && is_plain_slot(row.fp_slot) && is_plain_slot(row.bx_slot);
+		    !row.slots_from_fp && is_plain_slot(row.fp_slot) &&
+		    is_plain_slot(row.extra_slot);
 	return row;
 }

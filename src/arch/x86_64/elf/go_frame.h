@@ -16,5 +16,5 @@ static inline struct unwind_row go_frame_row(s64 depth)
 				    .offset = (s32)(depth + sizeof(u64)),
 				    .plain = true,
 				    .fp_slot = (s8)(depth ? -2 : SLOT_UNCHANGED),
-				    .bx_slot = SLOT_UNCHANGED };
+				    .extra_slot = SLOT_UNCHANGED };
 }

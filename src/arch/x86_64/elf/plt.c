@@ -19,7 +19,7 @@ static const struct unwind_row stub_row = { .kind = ROW_OFFSET,
 					    .base = CPU_SP,
 					    .offset = sizeof(u64),
 					    .fp_slot = SLOT_UNCHANGED,
-					    .bx_slot = SLOT_UNCHANGED };
+					    .extra_slot = SLOT_UNCHANGED };
 
 /* Returns a new table from the address of each GOT slot to the symbol name that is bound to it. */
 static GHashTable *read_got_names(const struct binary *binary)

@@ -221,7 +221,7 @@ enum stopped_transfer stopped_classify_transfer(pid_t tid, long *number)
 	return classify_transfer(tid, &saved);
 }
 
-enum stopped_transfer stopped_mend_transfer(pid_t tid, bool may_repeat)
+enum stopped_transfer stopped_repair_transfer(pid_t tid, bool may_repeat)
 {
 	struct user_regs_struct saved;
 	enum stopped_transfer transfer =

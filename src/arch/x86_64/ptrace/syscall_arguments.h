@@ -7,7 +7,7 @@
 #include "abi/types.h"
 
 /* Returns 0 if the registers cannot be read. */
-static inline u64 call_fourth_argument(pid_t tid)
+static inline u64 syscall_fourth_argument(pid_t tid)
 {
 	struct user_regs_struct registers;
 

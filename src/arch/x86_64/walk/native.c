@@ -89,7 +89,7 @@ WALK_FUNCTION int native_step_by_row(struct walk *walk)
 
 	u64 slots = row->slots_from_fp ? cursor->registers[CPU_FP] : cfa;
 
-	restore_register(walk, CPU_BX, row->bx_slot, slots);
+	restore_register(walk, CPU_BX, row->extra_slot, slots);
 	restore_register(walk, CPU_FP, row->fp_slot, slots);
 	return_to(cursor, pc, cfa, 0);
 	/* Coroutine libraries end their stacks this way. */
@@ -112,9 +112,9 @@ WALK_INLINE bool step_plain_frame(struct walk *walk)
 
 	if (!pc)
 		return false;
-	if (row->bx_slot != SLOT_UNCHANGED) {
+	if (row->extra_slot != SLOT_UNCHANGED) {
 		cursor->registers[CPU_BX] =
-			walk_field(top, ROW_PLAIN_BYTES + row->bx_slot * sizeof(u64));
+			walk_field(top, ROW_PLAIN_BYTES + row->extra_slot * sizeof(u64));
 		cursor->known |= BIT(CPU_BX);
 	}
 	if (row->fp_slot != SLOT_UNCHANGED) {

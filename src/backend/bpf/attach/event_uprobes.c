@@ -197,11 +197,11 @@ enum capture_loss event_uprobes_follow(struct event_uprobes *uprobes, struct pro
 	struct probe_site own;
 
 	if (!look_at(followed, image) && known)
-		return LOST_NOTHING;
+		return LOSS_NONE;
 	if (known && has_file(image, &followed->file))
-		return LOST_NOTHING;
+		return LOSS_NONE;
 	if (!probe_site_find_in_image(&own, uprobes->config->event, image) && known)
-		return LOST_NOTHING;
+		return LOSS_NONE;
 
 	int code = attach_process(uprobes, followed, image->pid, &own);
 	bool was_late = followed->was_late;
@@ -209,7 +209,7 @@ enum capture_loss event_uprobes_follow(struct event_uprobes *uprobes, struct pro
 	followed->was_late = true;
 	if (code && code != ESRCH)
 		return EVENTS_UNPROBED;
-	return was_late ? LOST_NOTHING : EVENTS_PROBED_LATE;
+	return was_late ? LOSS_NONE : EVENTS_PROBED_LATE;
 }
 
 unsigned int event_uprobes_reattach(struct event_uprobes *uprobes, const struct bpf_loader *loader)

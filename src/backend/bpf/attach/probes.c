@@ -23,7 +23,7 @@ struct attachment {
 	struct uprobe *probe;
 	int fd;
 	struct detacher *detacher; /* may be NULL */
-	struct set_sites *sites; /* of a set of entries, while its main thread lives */
+	struct uprobe_multi_sites *sites; /* of a set of entries, while its main thread lives */
 };
 
 struct probes {
@@ -36,7 +36,7 @@ static void clear_attachment(void *pointer)
 {
 	struct attachment *attachment = pointer;
 
-	g_clear_pointer(&attachment->sites, set_sites_free);
+	g_clear_pointer(&attachment->sites, uprobe_multi_sites_free);
 	if (attachment->probe)
 		uprobe_free(attachment->probe, attachment->detacher);
 	else if (attachment->detacher)
@@ -83,7 +83,7 @@ static bool attach_usdt(void *state, int fd, const char *provider, const char *n
 static bool attach_set(struct probes *probes, const struct uprobe_multi *set, int fd)
 {
 	const struct bpf_program *program = bpf_loader_heap_program(probes->loader, set->at_return);
-	bool at_once = uprobe_multi_take(program);
+	bool at_once = uprobe_multi_is_used(program);
 
 	for (uint32_t index = 0; index < set->count; index += at_once ? set->count : 1) {
 		struct uprobe_request request = { program,
@@ -102,7 +102,7 @@ static bool attach_set(struct probes *probes, const struct uprobe_multi *set, in
 		if (!attachment.probe && attachment.fd < 0)
 			return false;
 		if (at_once && !set->at_return)
-			attachment.sites = set_sites_new(set, fd);
+			attachment.sites = uprobe_multi_sites_new(set, fd);
 		g_array_append_val(probes->all, attachment);
 	}
 	return true;
@@ -123,7 +123,7 @@ static bool attach_heap(void *state, pid_t pid, int fd, const struct heap_site *
 			cookies[set.count] = (u64)site->role << 32 | pid;
 			set.count += !at_return || site->role < HEAP_NEW;
 		}
-		if (at_return && set.count && !return_probes_are_safe(pid)) {
+		if (at_return && set.count && !uretprobes_are_safe(pid)) {
 			errno = EKEYREJECTED;
 			return false;
 		}
@@ -185,7 +185,7 @@ static bool attach_watchpoint(void *state, pid_t pid, uint64_t address)
 }
 
 /* Frees `sites`. Returns false if some could not be probed. */
-static bool keep_breakpoints(struct probes *probes, pid_t pid, struct set_sites *sites)
+static bool keep_breakpoints(struct probes *probes, pid_t pid, struct uprobe_multi_sites *sites)
 {
 	bool kept = true;
 
@@ -199,7 +199,7 @@ static bool keep_breakpoints(struct probes *probes, pid_t pid, struct set_sites 
 		if (kept)
 			g_array_append_val(probes->all, attachment);
 	}
-	set_sites_free(sites);
+	uprobe_multi_sites_free(sites);
 	return kept || procfs_is_ending(pid);
 }
 

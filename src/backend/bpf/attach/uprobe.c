@@ -66,7 +66,7 @@ bool uprobe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid, GHashTab
 {
 	return (g_hash_table_contains(thread_execs, GINT_TO_POINTER(pid)) || !tid ||
 		!procfs_thread_is_alive(tid)) &&
-	       procfs_goes_on(pid, start_ticks);
+	       procfs_is_still_running(pid, start_ticks);
 }
 
 bool uprobe_reattach(struct uprobe *probe, GHashTable *thread_execs)

@@ -8,4 +8,4 @@
  * Some kernels make a probed function return through a system call, and let a seccomp filter refuse
  * that, which crashes the process.
  */
-bool return_probes_are_safe(pid_t pid);
+bool uretprobes_are_safe(pid_t pid);

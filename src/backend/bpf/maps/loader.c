@@ -102,7 +102,7 @@ static void choose_programs(struct bpf_loader *loader, const struct backend_conf
 	for (size_t index = 0; index < G_N_ELEMENTS(choices); index++)
 		bpf_program__set_autoload(choices[index].program,
 					  choices[index].features & config->features);
-	for (enum event_kind kind = EVENT_COUNTER; kind <= EVENT_STATIC_PROBE; kind++)
+	for (enum event_kind kind = EVENT_COUNTER; kind <= EVENT_USDT; kind++)
 		bpf_program__set_autoload(bpf_loader_event_program(loader, kind),
 					  config->event ? kind == config->event->kind
 							: kind == EVENT_COUNTER &&
@@ -302,7 +302,7 @@ struct bpf_program *bpf_loader_event_program(const struct bpf_loader *loader, en
 		[EVENT_SYSTEM_CALL] = loader->skeleton->progs.on_system_call,
 		[EVENT_TRACEPOINT] = loader->skeleton->progs.on_tracepoint,
 		[EVENT_FUNCTION] = loader->skeleton->progs.on_function,
-		[EVENT_STATIC_PROBE] = loader->skeleton->progs.on_static_probe,
+		[EVENT_USDT] = loader->skeleton->progs.on_usdt_event,
 	};
 
 	return programs[kind];

@@ -37,7 +37,7 @@ static int attach(int program_fd, const struct uprobe_multi *set)
 
 /* The first kernels that had sets took the id for a thread's. The fix also refuses a negative one.
  */
-static bool kernel_has_sets(void)
+static bool kernel_has_uprobe_multi(void)
 {
 	const struct bpf_insn nothing[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
 					    { BPF_JMP | BPF_EXIT } };
@@ -61,11 +61,11 @@ void uprobe_multi_prepare(struct bpf_program *program, const GArray *pids)
 	for (guint index = 0; pids && index < pids->len; index++)
 		if (!procfs_thread_is_alive(g_array_index(pids, pid_t, index)))
 			return;
-	if (kernel_has_sets())
+	if (kernel_has_uprobe_multi())
 		bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
-bool uprobe_multi_take(const struct bpf_program *program)
+bool uprobe_multi_is_used(const struct bpf_program *program)
 {
 	return bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI;
 }
@@ -77,17 +77,17 @@ int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_m
 	return procfs_thread_is_alive(set->pid) ? attach(bpf_program__fd(program), set) : -1;
 }
 
-struct set_sites *set_sites_new(const struct uprobe_multi *set, int fd)
+struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *set, int fd)
 {
-	struct set_sites *sites = g_malloc(sizeof(*sites) + set->count * sizeof(uint64_t));
+	struct uprobe_multi_sites *sites = g_malloc(sizeof(*sites) + set->count * sizeof(uint64_t));
 
-	*sites = (struct set_sites){ fcntl(fd, F_DUPFD_CLOEXEC, 0), procfs_start_ticks(set->pid),
-				     set->count };
+	*sites = (struct uprobe_multi_sites){ fcntl(fd, F_DUPFD_CLOEXEC, 0),
+					      procfs_start_ticks(set->pid), set->count };
 	memcpy(sites->offsets, set->offsets, set->count * sizeof(uint64_t));
 	return sites;
 }
 
-void set_sites_free(struct set_sites *sites)
+void uprobe_multi_sites_free(struct uprobe_multi_sites *sites)
 {
 	if (sites->fd >= 0)
 		close(sites->fd);

@@ -16,7 +16,7 @@ struct bpf_program;
  * be attached through a main thread, so each of `pids`, which may be NULL, must still have that.
  */
 void uprobe_multi_prepare(struct bpf_program *program, const GArray *pids);
-bool uprobe_multi_take(const struct bpf_program *program);
+bool uprobe_multi_is_used(const struct bpf_program *program);
 
 struct uprobe_multi {
 	const char *path;
@@ -34,7 +34,7 @@ int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_m
  * any other probe at their places is detached. Single probes on a live thread put them back, and
  * keep them. This holds what is needed to attach those.
  */
-struct set_sites {
+struct uprobe_multi_sites {
 	int fd; /* of the file */
 	uint64_t start_ticks; /* of the process */
 	uint32_t count;
@@ -42,5 +42,5 @@ struct set_sites {
 };
 
 /* The caller keeps `fd`. */
-struct set_sites *set_sites_new(const struct uprobe_multi *set, int fd);
-void set_sites_free(struct set_sites *sites);
+struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *set, int fd);
+void uprobe_multi_sites_free(struct uprobe_multi_sites *sites);

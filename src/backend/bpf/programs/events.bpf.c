@@ -105,7 +105,7 @@ int on_function(struct pt_regs *context)
 }
 
 SEC("usdt")
-int on_static_probe(struct pt_regs *context)
+int on_usdt_event(struct pt_regs *context)
 {
 	long argument = 0;
 

@@ -240,7 +240,8 @@ int on_heap_return(struct pt_regs *context)
 	return 0;
 }
 
-/* Attached to a live thread so that the kernel keeps the breakpoint: see struct set_sites. */
+/* Attached to a live thread so that the kernel keeps the breakpoint: see struct uprobe_multi_sites.
+ */
 SEC("uprobe")
 int keep_breakpoint(struct pt_regs *context)
 {

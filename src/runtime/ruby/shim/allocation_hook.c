@@ -52,7 +52,7 @@ void ruby_resume_allocations(struct ruby_allocation_hook *hook)
 	    ruby_stack_room(ruby_current_context()) < 2 * ALLOCATION_STACK_BYTES)
 		return;
 	if (ruby_has_ractors()) {
-		hook->lose(SHM_LOST_RACTOR_OBJECTS);
+		hook->lose(SHM_LOST_PARALLEL_OBJECTS);
 		ruby_unhook_allocations(hook);
 		return;
 	}

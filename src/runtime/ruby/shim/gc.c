@@ -77,7 +77,7 @@ static void on_ractor(ruby_value point, void *unused)
 	struct counters *counters = session_counters(HOOK_DELICATE);
 
 	if (rb_remove_event_hook(on_event) && counters)
-		counters_lose(counters, SHM_LOST_RACTOR_GC, 1);
+		counters_lose(counters, SHM_LOST_PARALLEL_GC, 1);
 }
 
 /* Before 3.3, a new Ractor crashes if it sets off a collection while this is hooked. */
@@ -94,7 +94,7 @@ static ruby_value watch_for_ractors(ruby_value unused)
 void ruby_hook_gc(struct counters *counters)
 {
 	if (ruby_layout.fragile_ractors && ruby_has_ractors()) {
-		counters_lose(counters, SHM_LOST_RACTOR_GC, 1);
+		counters_lose(counters, SHM_LOST_PARALLEL_GC, 1);
 		return;
 	}
 	if (ruby_layout.fragile_ractors && !ruby_call_privately(watch_for_ractors, RUBY_FALSE)) {

@@ -32,7 +32,7 @@ static void on_new(ruby_value unused, const struct ruby_event *event)
 		return;
 	/* See objects.c on Ractors. */
 	if (COUNTERS_UNLIKELY(ruby_word(event->data, sizeof(u64)) == rb_cRactor)) {
-		heap_lose(SHM_LOST_RACTOR_OBJECTS);
+		heap_lose(SHM_LOST_PARALLEL_OBJECTS);
 		ruby_unhook_heap();
 	} else if (heap_is_due(slot_bytes(event->data))) {
 		heap_object_allocated(object, slot_bytes(event->data));
@@ -57,7 +57,7 @@ void ruby_hook_heap(void)
 	if (ruby_heap_hook.is_on)
 		return;
 	if (ruby_has_ractors()) {
-		heap_lose(SHM_LOST_RACTOR_OBJECTS);
+		heap_lose(SHM_LOST_PARALLEL_OBJECTS);
 		return;
 	}
 	ruby_keep_watcher(&type, &watcher);

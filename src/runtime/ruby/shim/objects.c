@@ -35,7 +35,7 @@ static void on_creation(struct counters *counters, const struct ruby_event *even
 	/* A new Ractor allocates before it has a frame, which crashes some releases if this is on.
 	 */
 	if (class == rb_cRactor) {
-		counters_lose(counters, SHM_LOST_RACTOR_OBJECTS, 1);
+		counters_lose(counters, SHM_LOST_PARALLEL_OBJECTS, 1);
 		ruby_unhook_objects();
 		return;
 	}

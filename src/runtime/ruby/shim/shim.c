@@ -227,7 +227,7 @@ static void hook(struct counters *counters)
 	if (session_hooks(counters, TRACE_IMPORTS))
 		ruby_hook_requires();
 	if (session_hooks(counters, TRACE_OBJECTS) && has_ractors)
-		counters_lose(counters, SHM_LOST_RACTOR_OBJECTS, 1);
+		counters_lose(counters, SHM_LOST_PARALLEL_OBJECTS, 1);
 	else if (session_hooks(counters, TRACE_OBJECTS))
 		ruby_hook_objects();
 	if (session_hooks(counters, TRACE_STACK_KINDS))

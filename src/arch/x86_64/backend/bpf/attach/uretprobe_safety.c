@@ -58,7 +58,7 @@ static bool has_system_call(void)
 	       strstr(symbols, "sys_uretprobe");
 }
 
-bool return_probes_are_safe(pid_t pid)
+bool uretprobes_are_safe(pid_t pid)
 {
 	static int filters_apply = -1;
 	g_autofree char *mode = procfs_status(pid, "Seccomp");

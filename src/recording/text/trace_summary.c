@@ -1,4 +1,4 @@
-#include "recording/trace_words.h"
+#include "recording/text/trace_summary.h"
 
 #include <inttypes.h>
 

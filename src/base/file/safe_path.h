@@ -13,13 +13,14 @@
 
 #include "base/user.h"
 
-enum place_use {
-	PLACE_READ,
-	PLACE_REPLACE, /* replace the file by a rename, or write to a FIFO or device */
-	PLACE_FOLDER, /* create and remove files beside it; the last component is not looked up */
+enum safe_path_use {
+	SAFE_PATH_READ,
+	SAFE_PATH_REPLACE, /* replace the file by a rename, or write to a FIFO or device */
+	SAFE_PATH_FOLDER, /* create and remove files beside it; the last component is not looked up
+			   */
 };
 
-struct place {
+struct safe_path {
 	int folder; /* an O_PATH descriptor for the file's directory */
 	char *path; /* /proc/self/fd/`folder`/NAME; only for calls that follow no symlink */
 	int handle; /* an O_PATH descriptor for the file as found; -1 if it did not exist */
@@ -29,23 +30,24 @@ struct place {
 	char *refusal; /* the cause and remedy of a failure that errno does not explain */
 };
 
-#define PLACE_INIT                                                                                 \
+#define SAFE_PATH_INIT                                                                             \
 	{                                                                                          \
 		.folder = -1, .handle = -1                                                         \
 	}
 
-/* `sudo_user` may be NULL. Fails with errno set. Call place_clear() in either case. */
-bool place_find(struct place *place, const char *path, enum place_use use,
-		const struct user *sudo_user);
+/* `sudo_user` may be NULL. Fails with errno set. Call safe_path_clear() in either case. */
+bool safe_path_find(struct safe_path *resolved, const char *path, enum safe_path_use use,
+		    const struct user *sudo_user);
 
-/* Opens the file that place_find() found, as `place->user`. Returns -1, with errno set, if not. */
-int place_open(const struct place *place, int flags);
+/* Opens the file that safe_path_find() found, as `place->user`. Returns -1, with errno set, if not.
+ */
+int safe_path_open(const struct safe_path *resolved, int flags);
 
 /* Preserves errno. */
-void place_clear(struct place *place);
+void safe_path_clear(struct safe_path *resolved);
 
-typedef struct place Place;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
+typedef struct safe_path SafePath;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SafePath, safe_path_clear)
 
 /*
  * Whether only root and the user `uid` can change what the absolute `path` resolves to under the
@@ -53,4 +55,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
  * With `may_be_sticky`, it may end in a sticky directory such as /tmp, to which others can only
  * add.
  */
-bool place_is_private(int root, const char *path, uid_t uid, bool may_be_sticky);
+bool safe_path_is_private(int root, const char *path, uid_t uid, bool may_be_sticky);

@@ -1,4 +1,4 @@
-#include "base/file/place.h"
+#include "base/file/safe_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +15,8 @@
 #define HANDLE_FLAGS (O_PATH | O_CLOEXEC)
 
 struct path_walk {
-	struct place *place;
-	enum place_use use;
+	struct safe_path *resolved;
+	enum safe_path_use use;
 	int root;
 	GQueue names; /* the path components that remain */
 	unsigned int links;
@@ -45,33 +45,34 @@ static bool is_root(uid_t uid)
 	return map;
 }
 
-static bool is_trusted(const struct place *place, uid_t uid)
+static bool is_trusted(const struct safe_path *resolved, uid_t uid)
 {
-	return is_root(uid) || uid == (place->user ? place->user->uid : geteuid());
+	return is_root(uid) || uid == (resolved->user ? resolved->user->uid : geteuid());
 }
 
-static bool refuse(struct place *place, const char *what, const char *name, const char *remedy)
+static bool refuse(struct safe_path *resolved, const char *what, const char *name,
+		   const char *remedy)
 {
-	place->refusal = g_strdup_printf("%s is %s\n%s", name, what, remedy);
+	resolved->refusal = g_strdup_printf("%s is %s\n%s", name, what, remedy);
 	errno = EACCES;
 	return false;
 }
 
-static bool refuse_link(struct place *place, const char *name)
+static bool refuse_link(struct safe_path *resolved, const char *name)
 {
-	return refuse(place, "a symbolic link that another user controls", name,
+	return refuse(resolved, "a symbolic link that another user controls", name,
 		      "Remove it, or give the path that it leads to.");
 }
 
 /* Takes ownership of `fd`, which may be -1. */
-static bool enter_folder(struct place *place, int fd)
+static bool enter_folder(struct safe_path *resolved, int fd)
 {
 	if (fd < 0)
 		return false;
-	if (place->folder >= 0)
-		close(place->folder);
-	place->folder = fd;
-	return fstat(fd, &place->folder_status) == 0;
+	if (resolved->folder >= 0)
+		close(resolved->folder);
+	resolved->folder = fd;
+	return fstat(fd, &resolved->folder_status) == 0;
 }
 
 /* Puts the components of `path` in front of the remaining ones. */
@@ -85,17 +86,17 @@ static bool push_path(struct path_walk *walk, const char *path)
 		if (*names[index])
 			g_queue_push_head(&walk->names, g_strdup(names[index]));
 	errno = ENOENT;
-	return *path == '/' ? enter_folder(walk->place, fcntl(walk->root, F_DUPFD_CLOEXEC, 0))
+	return *path == '/' ? enter_folder(walk->resolved, fcntl(walk->root, F_DUPFD_CLOEXEC, 0))
 			    : *path;
 }
 
 /* The check of fs.protected_symlinks. That sysctl may be off, and readlink() bypasses it. */
-static bool is_foreign_in_sticky_folder(const struct place *place, const struct stat *file)
+static bool is_foreign_in_sticky_folder(const struct safe_path *resolved, const struct stat *file)
 {
-	const struct stat *folder = &place->folder_status;
+	const struct stat *folder = &resolved->folder_status;
 
 	return folder->st_mode & S_IWOTH && folder->st_mode & S_ISVTX &&
-	       !is_trusted(place, file->st_uid) && file->st_uid != folder->st_uid;
+	       !is_trusted(resolved, file->st_uid) && file->st_uid != folder->st_uid;
 }
 
 /* Anyone who can write to a directory can rename or hard-link a root-owned symlink into it. */
@@ -107,27 +108,27 @@ static bool may_be_relinked(const struct stat *folder, const struct stat *link, 
 
 static bool check_link(struct path_walk *walk, const char *name, const struct stat *link)
 {
-	struct place *place = walk->place;
-	const struct stat *folder = &place->folder_status;
-	uid_t controller = is_trusted(place, link->st_uid) ? folder->st_uid : link->st_uid;
+	struct safe_path *resolved = walk->resolved;
+	const struct stat *folder = &resolved->folder_status;
+	uid_t controller = is_trusted(resolved, link->st_uid) ? folder->st_uid : link->st_uid;
 	bool is_last = !walk->names.length;
 
-	if (is_foreign_in_sticky_folder(place, link))
-		return refuse_link(place, name);
+	if (is_foreign_in_sticky_folder(resolved, link))
+		return refuse_link(resolved, name);
 	if (geteuid())
 		return true;
 	if (may_be_relinked(folder, link, S_IWOTH))
-		return refuse_link(place, name);
+		return refuse_link(resolved, name);
 	if (is_last && folder->st_gid && may_be_relinked(folder, link, S_IWGRP))
 		return refuse(
-			place,
+			resolved,
 			"a symbolic link in a folder that a group other than root's may write to",
 			name, "Give the path that it leads to, or run chmod g-w on the folder.");
-	if (is_trusted(place, controller))
+	if (is_trusted(resolved, controller))
 		return true;
 	if (is_last || folder->st_mode & S_IWOTH ||
 	    (walk->foreign_link && walk->foreign_uid != controller))
-		return refuse_link(place, name);
+		return refuse_link(resolved, name);
 	walk->foreign_link = walk->foreign_link ?: g_strdup(name);
 	walk->foreign_uid = controller;
 	return true;
@@ -147,8 +148,8 @@ static bool push_link(struct path_walk *walk, int link)
 /* A magic link in /proc may lead where its text does not: to a pipe, or another mount namespace. */
 static bool follow_proc_link(struct path_walk *walk, const char *name, int link)
 {
-	struct place *place = walk->place;
-	int fd = openat(place->folder, name, HANDLE_FLAGS);
+	struct safe_path *resolved = walk->resolved;
+	int fd = openat(resolved->folder, name, HANDLE_FLAGS);
 
 	if (fd < 0)
 		return false;
@@ -158,10 +159,10 @@ static bool follow_proc_link(struct path_walk *walk, const char *name, int link)
 			close(fd);
 			return false;
 		}
-		return enter_folder(place, fd);
+		return enter_folder(resolved, fd);
 	}
-	if (fstat(fd, &place->status) == 0 && !S_ISREG(place->status.st_mode)) {
-		place->handle = fd;
+	if (fstat(fd, &resolved->status) == 0 && !S_ISREG(resolved->status.st_mode)) {
+		resolved->handle = fd;
 		return true;
 	}
 	close(fd);
@@ -182,7 +183,7 @@ static bool follow_link(struct path_walk *walk, const char *name, int link,
 	if (!check_link(walk, name, status))
 		return false;
 	/* A dangling symlink is not followed: the link itself gets replaced. */
-	if (!walk->names.length && faccessat(walk->place->folder, name, F_OK, AT_EACCESS) < 0 &&
+	if (!walk->names.length && faccessat(walk->resolved->folder, name, F_OK, AT_EACCESS) < 0 &&
 	    errno == ENOENT)
 		return true;
 	return push_link(walk, link);
@@ -190,7 +191,7 @@ static bool follow_link(struct path_walk *walk, const char *name, int link,
 
 static bool is_at_root(const struct path_walk *walk)
 {
-	const struct stat *folder = &walk->place->folder_status;
+	const struct stat *folder = &walk->resolved->folder_status;
 	struct stat root;
 
 	return fstat(walk->root, &root) == 0 && root.st_dev == folder->st_dev &&
@@ -199,22 +200,22 @@ static bool is_at_root(const struct path_walk *walk)
 
 static bool resolve_component(struct path_walk *walk, const char *name)
 {
-	struct place *place = walk->place;
+	struct safe_path *resolved = walk->resolved;
 	bool is_last = !walk->names.length;
 	struct stat status;
 	int fd = -1;
 
-	if (is_last && walk->use == PLACE_FOLDER)
+	if (is_last && walk->use == SAFE_PATH_FOLDER)
 		return true;
 	if (g_str_equal(name, "..") && is_at_root(walk))
 		name = ".";
 	/* With O_PATH, only O_DIRECTORY triggers an automount. */
 	if (!is_last) {
-		fd = openat(place->folder, name, HANDLE_FLAGS | O_NOFOLLOW | O_DIRECTORY);
+		fd = openat(resolved->folder, name, HANDLE_FLAGS | O_NOFOLLOW | O_DIRECTORY);
 		if (fd >= 0 || errno != ENOTDIR)
-			return enter_folder(place, fd);
+			return enter_folder(resolved, fd);
 	}
-	fd = openat(place->folder, name, HANDLE_FLAGS | O_NOFOLLOW);
+	fd = openat(resolved->folder, name, HANDLE_FLAGS | O_NOFOLLOW);
 	if (fd < 0)
 		return is_last && errno == ENOENT;
 
@@ -223,8 +224,8 @@ static bool resolve_component(struct path_walk *walk, const char *name)
 	if (succeeded && S_ISLNK(status.st_mode)) {
 		succeeded = follow_link(walk, name, fd, &status);
 	} else if (succeeded && is_last) {
-		place->handle = fd;
-		place->status = status;
+		resolved->handle = fd;
+		resolved->status = status;
 		return true;
 	} else if (succeeded) {
 		errno = ENOTDIR;
@@ -239,42 +240,43 @@ static bool resolve_component(struct path_walk *walk, const char *name)
 }
 
 /* Without fs.protected_hardlinks, any user can hard-link root's files into their directory. */
-static bool may_be_hard_link(const struct place *place)
+static bool may_be_hard_link(const struct safe_path *resolved)
 {
-	const struct stat *folder = &place->folder_status;
+	const struct stat *folder = &resolved->folder_status;
 	bool is_shared = folder->st_mode & (S_IWGRP | S_IWOTH);
 
 	if (procfs_read_number("/proc/sys/fs/protected_hardlinks", 0))
 		return false;
 	/* If another user can also unlink entries here, st_nlink proves nothing. */
-	if (!is_trusted(place, folder->st_uid) || (is_shared && !(folder->st_mode & S_ISVTX)))
-		return place->status.st_uid != folder->st_uid || !folder->st_uid;
-	return is_shared && place->status.st_nlink > 1;
+	if (!is_trusted(resolved, folder->st_uid) || (is_shared && !(folder->st_mode & S_ISVTX)))
+		return resolved->status.st_uid != folder->st_uid || !folder->st_uid;
+	return is_shared && resolved->status.st_nlink > 1;
 }
 
 static bool check_last_component(const struct path_walk *walk, const char *name)
 {
-	struct place *place = walk->place;
+	struct safe_path *resolved = walk->resolved;
 
-	if (walk->foreign_link && place->folder_status.st_uid != walk->foreign_uid)
-		return refuse_link(place, walk->foreign_link);
-	if (place->handle < 0 || geteuid())
+	if (walk->foreign_link && resolved->folder_status.st_uid != walk->foreign_uid)
+		return refuse_link(resolved, walk->foreign_link);
+	if (resolved->handle < 0 || geteuid())
 		return true;
-	if (S_ISFIFO(place->status.st_mode) && is_foreign_in_sticky_folder(place, &place->status))
-		return refuse(place, "another user's FIFO in a shared folder", name,
+	if (S_ISFIFO(resolved->status.st_mode) &&
+	    is_foreign_in_sticky_folder(resolved, &resolved->status))
+		return refuse(resolved, "another user's FIFO in a shared folder", name,
 			      "Remove it, or choose another name.");
-	if (walk->use == PLACE_READ && !place->user && may_be_hard_link(place))
-		return refuse(place, "in a folder where another user could have linked it", name,
+	if (walk->use == SAFE_PATH_READ && !resolved->user && may_be_hard_link(resolved))
+		return refuse(resolved, "in a folder where another user could have linked it", name,
 			      "Move it to a folder that only root may change.");
 	return true;
 }
 
-static bool resolve(struct place *place, const char *path, enum place_use use)
+static bool resolve(struct safe_path *resolved, const char *path, enum safe_path_use use)
 {
-	struct path_walk walk = { place, use, open("/", HANDLE_FLAGS) };
+	struct path_walk walk = { resolved, use, open("/", HANDLE_FLAGS) };
 	g_autofree char *name = NULL;
 	bool found = walk.root >= 0 &&
-		     (*path == '/' || enter_folder(place, open(".", HANDLE_FLAGS))) &&
+		     (*path == '/' || enter_folder(resolved, open(".", HANDLE_FLAGS))) &&
 		     push_path(&walk, path);
 
 	while (found && walk.names.length) {
@@ -288,7 +290,7 @@ static bool resolve(struct place *place, const char *path, enum place_use use)
 	int code = errno;
 
 	if (found)
-		place->path = g_strdup_printf("/proc/self/fd/%d/%s", place->folder, name);
+		resolved->path = g_strdup_printf("/proc/self/fd/%d/%s", resolved->folder, name);
 	g_queue_clear_full(&walk.names, g_free);
 	g_free(walk.foreign_link);
 	if (walk.root >= 0)
@@ -306,75 +308,75 @@ static int reopen(int handle, int flags)
 }
 
 /* Whether `place->user` may use the file. The calling thread must be in user_enter(). */
-static bool rights_suffice(const struct place *place, enum place_use use)
+static bool rights_suffice(const struct safe_path *resolved, enum safe_path_use use)
 {
-	g_autofree char *found = g_strdup_printf("/proc/self/fd/%d", place->handle);
-	bool is_regular = place->handle >= 0 && S_ISREG(place->status.st_mode);
+	g_autofree char *found = g_strdup_printf("/proc/self/fd/%d", resolved->handle);
+	bool is_regular = resolved->handle >= 0 && S_ISREG(resolved->status.st_mode);
 
-	if (use == PLACE_READ)
-		return place->handle < 0 || faccessat(AT_FDCWD, found, R_OK, AT_EACCESS) == 0;
-	if (place->handle >= 0 && place->status.st_uid != place->user->uid &&
+	if (use == SAFE_PATH_READ)
+		return resolved->handle < 0 || faccessat(AT_FDCWD, found, R_OK, AT_EACCESS) == 0;
+	if (resolved->handle >= 0 && resolved->status.st_uid != resolved->user->uid &&
 	    (faccessat(AT_FDCWD, found, W_OK, AT_EACCESS) < 0 ||
-	     (is_regular && place->folder_status.st_mode & S_ISVTX)))
+	     (is_regular && resolved->folder_status.st_mode & S_ISVTX)))
 		return false;
-	if (place->handle >= 0 && !is_regular)
+	if (resolved->handle >= 0 && !is_regular)
 		return true;
 
-	struct atomic_file trial = atomic_file_begin(place->path, 0);
+	struct atomic_file trial = atomic_file_begin(resolved->path, 0);
 
 	atomic_file_end(&trial);
 	return trial.fd >= 0 || (errno != EACCES && errno != EPERM);
 }
 
-bool place_find(struct place *place, const char *path, enum place_use use,
-		const struct user *sudo_user)
+bool safe_path_find(struct safe_path *resolved, const char *path, enum safe_path_use use,
+		    const struct user *sudo_user)
 {
 	struct user_scope scope;
 
-	*place = (struct place)PLACE_INIT;
+	*resolved = (struct safe_path)SAFE_PATH_INIT;
 	if (sudo_user && user_enter(sudo_user, &scope)) {
-		place->user = sudo_user;
+		resolved->user = sudo_user;
 
-		bool found = resolve(place, path, use);
-		bool is_final =
-			found ? rights_suffice(place, use) : errno != EACCES || place->refusal;
+		bool found = resolve(resolved, path, use);
+		bool is_final = found ? rights_suffice(resolved, use)
+				      : errno != EACCES || resolved->refusal;
 
 		user_leave(&scope);
 		if (is_final)
 			return found;
-		place_clear(place);
+		safe_path_clear(resolved);
 	}
-	return resolve(place, path, use);
+	return resolve(resolved, path, use);
 }
 
-int place_open(const struct place *place, int flags)
+int safe_path_open(const struct safe_path *resolved, int flags)
 {
 	struct user_scope scope;
 
-	if (!user_enter(place->user, &scope))
+	if (!user_enter(resolved->user, &scope))
 		return -1;
 
-	int fd = reopen(place->handle, flags);
+	int fd = reopen(resolved->handle, flags);
 
 	user_leave(&scope);
 	return fd;
 }
 
-void place_clear(struct place *place)
+void safe_path_clear(struct safe_path *resolved)
 {
 	int code = errno;
 
-	if (place->folder >= 0)
-		close(place->folder);
-	if (place->handle >= 0)
-		close(place->handle);
-	g_free(place->path);
-	g_free(place->refusal);
-	*place = (struct place)PLACE_INIT;
+	if (resolved->folder >= 0)
+		close(resolved->folder);
+	if (resolved->handle >= 0)
+		close(resolved->handle);
+	g_free(resolved->path);
+	g_free(resolved->refusal);
+	*resolved = (struct safe_path)SAFE_PATH_INIT;
 	errno = code;
 }
 
-bool place_is_private(int root, const char *path, uid_t uid, bool may_be_sticky)
+bool safe_path_is_private(int root, const char *path, uid_t uid, bool may_be_sticky)
 {
 	g_auto(GStrv) names = g_strsplit(path, "/", -1);
 	int fd = *path == '/' ? fcntl(root, F_DUPFD_CLOEXEC, 0) : -1;
