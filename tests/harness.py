@@ -237,6 +237,7 @@ def await_cpu(pid, seconds):
 
 def profile_busy(tmp_path, pid, seconds, *arguments):
     """For so much of the process's CPU time, so that load does not lower the count of samples."""
+    assert {"-p", "-L", "--cgroup", "--exe"} & set(arguments), "that would be the whole machine"
     path = tmp_path / "profile.folded"
     with sampling("-o", path, *arguments) as tool:
         await_cpu(pid, seconds)

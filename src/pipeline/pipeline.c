@@ -51,9 +51,11 @@ static void on_process_start(void *context, struct process *process, const struc
 
 static void on_process_change(void *context, struct process *process)
 {
-	if (process->image->runtime)
+	const struct loaded_runtime *runtimes = process->image->runtimes;
+
+	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS && runtimes[slot].runtime; slot++)
 		recording_add_runtime(((struct pipeline *)context)->recording,
-				      process->image->runtime->name);
+				      runtimes[slot].runtime->name);
 }
 
 static void on_missing_code(void *context, u64 code, u64 stack)

@@ -14,10 +14,10 @@ struct region {
 	uint64_t start;
 	uint64_t end;
 	uint64_t bias; /* address - the file's own address */
-	void *file; /* the caller's; NULL for anonymous memory */
+	void *file; /* a struct code_file; NULL for generated code */
 	uint64_t from_ns;
 	uint64_t until_ns; /* set when it is replaced */
-	uint32_t stamp; /* the caller's; kept only if the region replaced other code */
+	uint32_t stamp; /* the first BPF mapping table that has it; kept only if it replaced code */
 };
 
 struct address_space {

@@ -7,7 +7,10 @@
 
 /* Some thousands of ordinary functions. */
 #define LIMIT_MIN_BYTES (2UL << 20)
-/* A walker uses a leased key without asking whether it is known. One lease can follow another. */
+/*
+ * During a lease (walk/lease.h), a walker uses a key without checking that it is known. One lease
+ * can follow another.
+ */
 #define GRACE_NS (2ULL * LEASE_METHOD_MAX_NS)
 
 struct code_cache {

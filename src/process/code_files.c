@@ -73,7 +73,7 @@ static struct binary *find_debug_file(void *pointer)
 	return debug_file_find(file->binary, file->mapping.path, code_files_open_related, pointer);
 }
 
-/* glibc describes its structures for debuggers: a field's bits, its count, and its offset. */
+/* glibc describes struct pthread for libthread_db: each field's bits, count and offset. */
 static u32 start_routine_offset(const struct binary *binary, const char *name)
 {
 	struct symbol symbol;
@@ -151,7 +151,7 @@ struct region code_files_region(struct code_files *files, pid_t pid, const struc
 	}
 	if (!file || (!file->binary && mapping_is_memory(mapping->path)))
 		return region;
-	/* Executable memory that the file does not call code has been written by the program. */
+	/* An executable mapping outside the file's code segments holds generated code. */
 	if (file->binary &&
 	    !binary_code_address(file->binary, address, region.end - region.start, &address))
 		return region;

@@ -13,14 +13,14 @@ struct code_file {
 	char *name; /* the soname, or else the base name */
 	struct binary *binary; /* NULL if the file cannot be read as ELF */
 	bool is_program;
-	u32 start_routine; /* glibc's: where a thread's descriptor has that; or 0 */
+	u32 start_routine; /* for glibc, the offset of start_routine in struct pthread; or 0 */
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */
 	GHashTable *frames; /* for the symbolizer: address -> struct named_native */
 	u32 frames_generation; /* the symbolizer's, as of those */
 	bool in_use; /* see code_files_sweep() */
-	bool kept; /* never swept */
-	pid_t pid; /* among whose files its debug file is looked for: set it to who was sampled */
+	bool kept; /* the symbolizer still needs it, so it is not swept */
+	pid_t pid; /* the last process sampled in it, in whose root its debug file is sought */
 	struct mapping mapping; /* the latest */
 	u64 mapping_address; /* of its start, among the file's own addresses */
 	char *build_id; /* may be NULL */

@@ -1,11 +1,11 @@
-/* An event at which stacks are counted, as the user names it. */
+/* The event of -e, at which stacks are sampled in place of the timer. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum event_kind {
-	EVENT_COUNTER, /* one of perf's */
+	EVENT_COUNTER, /* a perf hardware or software event */
 	EVENT_SYSTEM_CALL,
 	EVENT_TRACEPOINT,
 	EVENT_FUNCTION,
@@ -15,12 +15,12 @@ enum event_kind {
 struct event {
 	const char *text; /* as given; borrowed */
 	enum event_kind kind;
-	uint32_t type; /* of a counter */
-	uint64_t number; /* of a counter or a system call */
-	const char *file; /* NULL to look for a static probe everywhere */
+	uint32_t type; /* perf_event_attr.type */
+	uint64_t number; /* perf_event_attr.config, or a system call number */
+	const char *file; /* NULL to look for a USDT probe in every file */
 	const char *provider;
 	const char *name;
-	uint64_t every; /* a stack is taken at every so many */
+	uint64_t every; /* the sample period, in events */
 	int weight_argument; /* -1 for none */
 
 	/* What the names above point into, if they were parsed. */

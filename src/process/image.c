@@ -15,8 +15,8 @@ struct image *image_new(pid_t pid, const struct image *parent, u64 start_ns)
 	if (parent) {
 		image->generation = parent->generation;
 		image->runtime = parent->runtime;
-		image->runtime_bias = parent->runtime_bias;
-		image->process = parent->process;
+		memcpy(image->runtimes, parent->runtimes, sizeof(image->runtimes));
+		image->other_jit_ns = parent->other_jit_ns;
 	}
 	return image;
 }
@@ -49,38 +49,34 @@ static struct loaded_binary find_program(const GArray *regions)
 	return (struct loaded_binary){ 0 };
 }
 
-/* Of several interpreters, the one that runs is the program's own, or else the first to come. */
-static int claim_of(const struct image *image, const struct code_file *file,
-		    const struct binary *program)
+static void choose_runtimes(struct image *image)
 {
-	if (!file || !file->runtime)
-		return 0;
-
-	bool is_own = file->binary == program;
-	bool is_needed = program && binary_needs(program, file->name);
-
-	return 1 + 4 * is_own + 2 * is_needed + (file->runtime == image->runtime);
-}
-
-static void choose_runtime(struct image *image)
-{
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct loaded_runtime));
 	const GArray *regions = image->space.regions;
 	struct loaded_binary program = find_program(regions);
-	const struct region *best = NULL;
-	int best_claim = 0;
+	const struct runtime *second = image->runtimes[1].runtime;
 
 	for (guint index = 0; index < regions->len; index++) {
-		int claim = claim_of(image, region_at(regions, index)->file, program.binary);
+		const struct code_file *file = region_at(regions, index)->file;
 
-		if (claim > best_claim) {
-			best_claim = claim;
-			best = region_at(regions, index);
-		}
+		if (file && file->runtime)
+			g_array_append_vals(
+				candidates,
+				&(struct loaded_runtime){ file->runtime,
+							  region_at(regions, index)->bias },
+				1);
 	}
-	image->runtime = best ? ((const struct code_file *)best->file)->runtime : NULL;
-	image->runtime_bias = best ? best->bias : 0;
-	image->process = best ? runtime_describe(image->runtime, best->bias, &program)
-			      : (struct runtime_process){ 0 };
+	runtimes_choose(candidates, &program, image->runtimes);
+	image->runtime = image->runtimes[0].runtime;
+	image->runtimes[0].process.jit.has_other_jit = image->other_jit_ns != 0;
+	/* A stack that lacked the second runtime's frames must not be matched again. */
+	image->generation += image->runtimes[1].runtime != second;
+}
+
+void image_note_other_jit(struct image *image, u64 time_ns)
+{
+	image->other_jit_ns = time_ns;
+	image->runtimes[0].process.jit.has_other_jit = true;
 }
 
 bool image_map(struct image *image, const struct region *region)
@@ -94,7 +90,7 @@ bool image_map(struct image *image, const struct region *region)
 	const struct code_file *file = region->file;
 
 	if (change == REGION_REPLACED || (file && (file->runtime || file->is_program)))
-		choose_runtime(image);
+		choose_runtimes(image);
 	return true;
 }
 
@@ -112,7 +108,7 @@ bool image_drop_unmapped(struct image *image)
 		return false;
 	/* Other code can now come to those addresses without replacing a region. */
 	image->generation++;
-	choose_runtime(image);
+	choose_runtimes(image);
 	return true;
 }
 

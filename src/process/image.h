@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/code_files.h"
+#include "process/runtimes.h"
 
 struct image {
 	struct image *previous; /* the one before it under this pid, kept for late samples */
@@ -9,10 +10,11 @@ struct image {
 	u64 start_ns; /* of the fork or exec; 0 if that was before the capture */
 	struct address_space space;
 	u32 generation; /* part of every stack id: changes when old names no longer hold */
-	const struct runtime *runtime; /* NULL unless it has an interpreter that we know */
-	u64 runtime_bias;
-	struct runtime_process process;
-	/* For reading /proc again, less and less often while that brings nothing. */
+	const struct runtime *runtime; /* TRANSITIONAL */
+	struct loaded_runtime runtimes[RUNTIMES_PER_PROCESS];
+	/* When its perf map was seen to name code of another JIT than its runtimes'; or 0. */
+	u64 other_jit_ns;
+	/* For process_table_reread_maps(). */
 	u64 next_reread_ns;
 	u64 reread_delay_ns;
 
@@ -27,6 +29,11 @@ void image_free(struct image *image);
 
 /* Returns false if that changes nothing. */
 bool image_map(struct image *image, const struct region *region);
+
+/*
+ * Sets `other_jit_ns`, and has the kernel tell stacks apart by their addresses in generated code.
+ */
+void image_note_other_jit(struct image *image, u64 time_ns);
 
 /*
  * The kernel does not report munmap, so once regions have piled up, this looks in /proc. Returns

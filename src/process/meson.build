@@ -7,5 +7,6 @@ core_sources += files(
   'image.c',
   'modules.c',
   'probe_site.c',
+  'runtimes.c',
   'table.c',
 )

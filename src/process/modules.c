@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include "base/file/mapping.h"
+#include "process/runtimes.h"
 
 static void clear_file(void *pointer)
 {
 	struct mapped_module *file = pointer;
 
 	g_free(file->path);
+	g_free(file->runtime);
 	binary_free(file->binary);
 	if (file->fd >= 0)
 		close(file->fd);
@@ -38,7 +40,7 @@ static void add_mapping(const struct mapping *mapping, void *pointer)
 	if (file.binary &&
 	    binary_code_address(file.binary, mapping->offset, file.code.size, &address))
 		file.bias = mapping->start - address;
-	/* Of the rest, only what a JIT has made is of interest. */
+	/* Anonymous code may be a JIT's. [vdso] and [vsyscall] are of no use here. */
 	if (file.binary || (!mapping->inode && !g_str_has_prefix(mapping->path, "[v")))
 		g_array_append_val(modules->files, file);
 	else
@@ -47,26 +49,35 @@ static void add_mapping(const struct mapping *mapping, void *pointer)
 
 static void find_interpreter(struct module_list *modules)
 {
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct loaded_runtime));
+	struct loaded_runtime chosen[RUNTIMES_PER_PROCESS] = { 0 };
 	struct loaded_binary program = { 0 };
 
 	for (guint index = 0; index < modules->files->len; index++) {
-		const struct mapped_module *file = modules_at(modules, index);
+		struct mapped_module *file =
+			&g_array_index(modules->files, struct mapped_module, index);
 		g_autoptr(GError) refusal = NULL;
 
-		if (file->binary && !program.binary && binary_is_program(file->binary))
-			program = (struct loaded_binary){ file->binary, file->bias };
-		if (!file->binary || modules->runtime)
+		if (!file->binary)
 			continue;
-		modules->runtime = runtime_recognise(file->binary, &refusal);
-		modules->interpreter = modules->runtime ? file : NULL;
-		/* Without what that means for sampling. */
+		if (!program.binary && binary_is_program(file->binary))
+			program = (struct loaded_binary){ file->binary, file->bias };
+		file->runtime = runtime_recognise(file->binary, &refusal);
+		if (file->runtime)
+			g_array_append_vals(candidates,
+					    &(struct loaded_runtime){ file->runtime, file->bias },
+					    1);
+		/* What follows the comma is about sampling. */
 		if (refusal && !modules->refusal)
 			modules->refusal =
 				g_strndup(refusal->message, strcspn(refusal->message, ","));
 	}
-	if (modules->runtime)
-		modules->process =
-			runtime_describe(modules->runtime, modules->interpreter->bias, &program);
+	runtimes_choose(candidates, &program, chosen);
+	modules->process = chosen[0].process;
+	for (guint index = 0; chosen[0].runtime && index < modules->files->len; index++)
+		if (modules_at(modules, index)->runtime == chosen[0].runtime)
+			modules->interpreter = modules_at(modules, index);
+	modules->runtime = modules->interpreter ? modules->interpreter->runtime : NULL;
 }
 
 struct module_list *modules_read(pid_t pid)
@@ -96,7 +107,7 @@ struct module_list *modules_of_file(pid_t pid, int fd)
 
 void modules_free(struct module_list *modules)
 {
-	g_free(modules->runtime);
+
 	g_free(modules->refusal);
 	g_array_unref(modules->files);
 	g_free(modules);

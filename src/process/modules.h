@@ -1,4 +1,7 @@
-/* The files that a running process has code from, and its interpreter. */
+/*
+ * The ELF files that a running process has code from, as /proc shows them at one moment, and its
+ * primary runtime. Each file is open, as injection and USDT probes need. It takes no backend.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -11,12 +14,13 @@ struct mapped_module {
 	char *path; /* as the process has it; may be NULL */
 	int fd;
 	struct binary *binary; /* NULL, and `fd` -1, for code without a file */
+	struct runtime *runtime; /* if it is an interpreter */
 };
 
 struct module_list {
 	pid_t pid;
 	GArray *files;
-	struct runtime *runtime; /* NULL without one that we know */
+	struct runtime *runtime; /* its `interpreter`'s; NULL without one that we know */
 	const struct mapped_module *interpreter;
 	struct runtime_process process;
 	char *refusal; /* why its interpreter is not known, if it has one */

@@ -18,7 +18,7 @@ struct search {
 	struct probe_site *site;
 	pid_t pid;
 	const char *real_path; /* what the event's path leads to for that process; may be NULL */
-	bool saw_file, saw_chooser;
+	bool saw_file, saw_ifunc;
 };
 
 /* "c", "libc" and "libc.so.6" all name libc.so.6. */
@@ -62,7 +62,7 @@ static bool find_function(struct search *search, const struct binary *binary, u3
 		    (versions && gelf_getversym(versions, (int)index, &version) &&
 		     version & 0x8000))
 			continue;
-		search->saw_chooser |= ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+		search->saw_ifunc |= ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
 			return binary_file_offset(binary, symbol->st_value,
 						  (u64 *)&search->site->offset);
@@ -117,7 +117,7 @@ static int find_in_root(const struct event *event, pid_t pid)
 	return event->file && event->file[0] == '/' ? handle_in_root_of(pid, event->file) : -1;
 }
 
-/* Mappings go by paths without links. */
+/* The paths in /proc/PID/maps have no symbolic links. */
 static char *follow_links(const struct event *event, pid_t pid)
 {
 	int handle = find_in_root(event, pid);
@@ -142,8 +142,10 @@ static void try_mappings(struct search *search, pid_t pid)
 	search->real_path = NULL;
 }
 
-/* In the folder that belongs to the program, which its run path mostly names, and then the
- * system's. */
+/*
+ * Searches LD_LIBRARY_PATH, the ../lib that the program's RUNPATH usually names, and the system's
+ * folders.
+ */
 static void try_libraries(struct search *search, const char *program, const char *name)
 {
 	g_autofree char *bin = g_path_get_dirname(program),
@@ -225,7 +227,7 @@ bool probe_site_find(struct probe_site *site, const struct event *event,
 			 handle_reopen_regular(
 				 find_in_root(event, g_array_index(target->pids, pid_t, index)),
 				 &(struct stat){ 0 }));
-	/* Our own file at that path is not the target's, if that has one. */
+	/* The path is tried in our own root only if the target has no file there. */
 	if (has_path(event) && !search.saw_file)
 		try_file(&search, handle_open_regular(event->file));
 	else if (!has_path(event) && target->program)
@@ -234,9 +236,9 @@ bool probe_site_find(struct probe_site *site, const struct event *event,
 		return true;
 	g_set_error(
 		error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "cannot find %s: %s", event->text,
-		!search.saw_file     ? "the target has no such file\nGive the file by its path."
-		: search.saw_chooser ? "that symbol only chooses among several functions\nName the "
-				       "one that is chosen."
+		!search.saw_file   ? "the target has no such file\nGive the file by its path."
+		: search.saw_ifunc ? "that symbol only chooses among several functions\nName the "
+				     "one that is chosen."
 		: event->kind == EVENT_FUNCTION
 			? "the file has no such function\n'nm -D FILE' lists those that it exports."
 			: "there is no such probe\n'transect probes FILE' lists a file's. Give the "

@@ -1,4 +1,4 @@
-/* Finds the file in which a function or a static probe lies. */
+/* Finds the ELF file that has a function or a USDT probe, for a uprobe to be attached to. */
 #pragma once
 
 #include "process/event.h"
@@ -10,7 +10,10 @@ struct probe_site {
 	uint64_t offset; /* of a function in the file */
 };
 
-/* Looks among what the targets have mapped, or what a held command will. The caller closes `fd`. */
+/*
+ * Searches the files that the target has mapped, or that a held command will. The caller closes
+ * `fd`.
+ */
 bool probe_site_find(struct probe_site *site, const struct event *event,
 		     const struct target *target, GError **error);
 

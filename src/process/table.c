@@ -146,7 +146,8 @@ static struct process *begin_image(struct process_table *table, pid_t pid, struc
 					 identity_read(&parent->identity, parent->pid), time_ns);
 		PUBLISH(table, on_start, process, parent);
 	} else {
-		/* A container's runtime, or systemd, moves a process to its cgroup before the exec.
+		/*
+		 * A container's runtime, or systemd, moves a process to its cgroup before the exec.
 		 */
 		process->identity.is_current = false;
 		g_clear_pointer(&process->identity.name, g_free);
@@ -229,13 +230,14 @@ bool process_table_reread_maps(struct process_table *table, struct process *proc
 void process_table_add_code(struct process_table *table, struct process *process,
 			    const struct code_record *record, const struct snapshot *memory)
 {
-	const struct image *image = process_image_at(process, record->header.time_ns);
+	const struct loaded_runtime *loaded = runtimes_find(
+		process_image_at(process, record->header.time_ns)->runtimes, record->runtime);
 
-	if (!image->runtime || code_cache_find(process->codes, record->key))
+	if (!loaded || code_cache_find(process->codes, record->key))
 		return;
 
-	struct script_code *code = image->runtime->type->read_code(
-		image->runtime, image->runtime_bias, memory, record);
+	struct script_code *code =
+		loaded->runtime->type->read_code(loaded->runtime, loaded->bias, memory, record);
 
 	if (code)
 		code_cache_add(process->codes, record->key, code);

@@ -1,8 +1,15 @@
 #include "symbolize/interleave.h"
 
+/* Another runtime's evaluation loop is native code like any other. */
+static bool has_role(const struct interleave_input *input, size_t index, enum runtime_role role)
+{
+	return input->named[index].role == role &&
+	       input->named[index].runtime == input->scripts[0].runtime;
+}
+
 static bool is_entry(const struct interleave_input *input, size_t index)
 {
-	return index < input->native_count && input->named[index].role == ROLE_LOOP_ENTRY;
+	return index < input->native_count && has_role(input, index, ROLE_LOOP_ENTRY);
 }
 
 static size_t next_entry(const struct interleave_input *input, size_t from)
@@ -28,7 +35,8 @@ static size_t frame_around(const struct interleave_input *input, size_t from, u6
 }
 
 /*
- * Without markers, runs and loops pair off. Returns 1 if the innermost loop has no frame, being in
+ * A run is the script frames that one call of the evaluation loop executes. Without markers, runs
+ * and calls of the loop are paired in order. Returns 1 if the innermost loop has no frame, being in
  * its prologue or epilogue; -1 if the innermost run has been pushed and has no loop yet; or else 0.
  */
 static int spare_loops(const struct interleave_input *input)
@@ -48,7 +56,7 @@ static int spare_loops(const struct interleave_input *input)
 }
 
 /* Places the frames that a loop runs. Those in C get the place of the run that they are in. */
-static void place_runs(const struct interleave_input *input, u16 *hosts)
+static void place_runs(const struct interleave_input *input, u16 *native_indexes)
 {
 	int spare = spare_loops(input);
 	size_t from = spare > 0 ? next_entry(input, 0) + 1 : 0;
@@ -63,22 +71,22 @@ static void place_runs(const struct interleave_input *input, u16 *hosts)
 
 		size_t entry = ends_run && frame->marker ? frame_around(input, from, frame->marker)
 							 : next_entry(input, from);
-		size_t host = entry;
+		size_t native_index = entry;
 
 		if (spare < 0 && !first)
-			entry = host = 0;
-		while (host > from && is_entry(input, entry) &&
-		       input->named[host - 1].role == ROLE_LOOP)
-			host--;
+			entry = native_index = 0;
+		while (native_index > from && is_entry(input, entry) &&
+		       has_role(input, native_index - 1, ROLE_LOOP))
+			native_index--;
 		for (; first <= last; first++)
-			hosts[first] = host;
+			native_indexes[first] = native_index;
 		/* A frame-pointer walk can skip frames, and leave several runs in one. */
 		from = entry + is_entry(input, entry);
 	}
 }
 
 /* A method in C goes just outside its own function, unless that has left by a tail call. */
-static void place_c_methods(const struct interleave_input *input, u16 *hosts)
+static void place_c_methods(const struct interleave_input *input, u16 *native_indexes)
 {
 	size_t outer = input->native_count, unclaimed = outer;
 
@@ -87,13 +95,13 @@ static void place_c_methods(const struct interleave_input *input, u16 *hosts)
 		size_t inner = index, at = unclaimed;
 
 		if (!(frame->flags & SCRIPT_NATIVE)) {
-			unclaimed = outer = hosts[index];
+			unclaimed = outer = native_indexes[index];
 			continue;
 		}
 		while (inner && input->scripts[inner - 1].flags & SCRIPT_NATIVE)
 			inner--;
 
-		size_t limit = inner ? hosts[inner - 1] : 0;
+		size_t limit = inner ? native_indexes[inner - 1] : 0;
 
 		while (at > limit &&
 		       (!frame->marker || input->named[at - 1].function != frame->marker))
@@ -102,12 +110,44 @@ static void place_c_methods(const struct interleave_input *input, u16 *hosts)
 			outer = at;
 			unclaimed = at - 1;
 		}
-		hosts[index] = outer;
+		native_indexes[index] = outer;
 	}
 }
 
-void interleave(const struct interleave_input *input, u16 *hosts)
+void interleave(const struct interleave_input *input, u16 *native_indexes)
 {
-	place_runs(input, hosts);
-	place_c_methods(input, hosts);
+	place_runs(input, native_indexes);
+	place_c_methods(input, native_indexes);
+}
+
+void interleave_runtimes(const struct interleave_input *input, struct placed_script *placed)
+{
+	u16 native_indexes[SCRIPT_FRAMES_MAX];
+
+	for (size_t first = 0, end; first < input->script_count; first = end) {
+		struct interleave_input own = *input;
+
+		for (end = first; end < input->script_count &&
+				  input->scripts[end].runtime == input->scripts[first].runtime;)
+			end++;
+		own.scripts += first;
+		own.script_count = end - first;
+		interleave(&own, native_indexes);
+		/*
+		 * Merges from the outermost frame. In a tie, the earlier runtime is taken to be the
+		 * caller.
+		 */
+		for (size_t earlier = first, left = own.script_count; left;) {
+			struct placed_script *next = &placed[earlier + left - 1];
+
+			if (earlier &&
+			    placed[earlier - 1].native_index >= native_indexes[left - 1]) {
+				*next = placed[--earlier];
+			} else {
+				left--;
+				*next = (struct placed_script){ first + left,
+								native_indexes[left] };
+			}
+		}
+	}
 }

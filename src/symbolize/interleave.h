@@ -3,11 +3,12 @@
 
 #include "runtime/runtime.h"
 
-/* What the host knows of a native frame. */
+/* A native frame, once it has been symbolized. */
 struct named_native {
 	u64 function; /* where it starts */
 	u32 frame; /* in the recording */
 	enum runtime_role role;
+	enum runtime_id runtime; /* whose role that is */
 };
 
 struct interleave_input {
@@ -21,7 +22,15 @@ struct interleave_input {
 };
 
 /*
- * Sets, for each script frame, the index of the native frame that runs or calls it, or
+ * For one runtime's frames. Sets, for each, the index of the native frame that runs or calls it, or
  * `native_count` if that frame is beyond the end of the native walk. The indexes never decrease.
  */
-void interleave(const struct interleave_input *input, u16 *hosts);
+void interleave(const struct interleave_input *input, u16 *native_indexes);
+
+struct placed_script {
+	u16 frame; /* its index in `scripts` */
+	u16 native_index; /* as interleave() sets it */
+};
+
+/* The same for the frames of several runtimes, one after another. The result is innermost first. */
+void interleave_runtimes(const struct interleave_input *input, struct placed_script *placed);

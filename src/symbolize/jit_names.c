@@ -5,12 +5,15 @@
 #include "symbolize/perf_map.h"
 
 #define JIT_NAME "[jit]"
+/* A change to an image has reached the kernel by the next collection. */
+#define PUBLISH_MAX_NS NS_PER_SECOND
 
 struct jit_process {
 	u64 image_start_ns;
 	struct perf_map *map; /* may be NULL */
 	u64 read_ns;
 	bool replaced;
+	bool is_withholding; /* some stacks lack a name that could not yet be trusted */
 	GHashTable *nameless; /* address -> frame id */
 };
 
@@ -72,24 +75,42 @@ static struct jit_process *process_of(struct jit_names *names, const struct imag
 	return process_set_state(entry, names->key, process);
 }
 
-/* Code that no other JIT has named is the interpreter's own, and its script frames say what runs.
- */
+static bool is_runtimes_own(const struct image *image, const char *name)
+{
+	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS && image->runtimes[slot].runtime; slot++)
+		if (runtime_owns_perf_symbol(image->runtimes[slot].runtime->type, name))
+			return true;
+	return false;
+}
+
+/* Code that no other JIT has named is the interpreter's own, and script frames say what it runs. */
 static struct frame name_beside_runtime(const struct jit_names *names, struct jit_process *process,
 					const struct image *image, u64 address,
-					struct frame nameless)
+					struct frame nameless, u64 id_time_ns)
 {
+	struct process *entry = process_table_find(names->processes, image->pid);
 	struct frame named = nameless;
 
-	nameless.flags = FRAME_ENGINE;
-	if (!describe(names, process, address, &named) ||
-	    runtime_owns_perf_symbol(image->runtime->type, named.name))
+	if (!describe(names, process, address, &named) || is_runtimes_own(image, named.name)) {
+		nameless.flags = FRAME_ENGINE;
 		return nameless;
-	return named;
+	}
+	if (!image->other_jit_ns && image == entry->image) {
+		image_note_other_jit(entry->image, clock_now_ns());
+		process_table_invalidate_stacks(names->processes, entry);
+	}
+	/* Until the kernel knows, other functions' samples would be counted under this name. */
+	if (!id_time_ns ||
+	    (image->other_jit_ns && id_time_ns > image->other_jit_ns + PUBLISH_MAX_NS))
+		return named;
+	process->is_withholding = true;
+	return nameless;
 }
 
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
-			 const struct native_frame *native)
+			 const struct native_frame *native, u64 id_time_ns)
 {
+	bool has_runtime = image->runtimes[0].runtime;
 	struct jit_process *process = process_of(names, image);
 	u64 address = native->address;
 	struct frame frame = { .name = JIT_NAME,
@@ -98,11 +119,11 @@ uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 	void *id;
 
 	if (clock_now_ns() - process->read_ns > NS_PER_MS ||
-	    (!image->runtime && is_new_code(process, address)))
+	    (!has_runtime && is_new_code(process, address)))
 		read_map(process);
-	if (image->runtime)
-		frame = name_beside_runtime(names, process, image, address, frame);
-	if (image->runtime || !process->map || describe(names, process, address, &frame))
+	if (has_runtime)
+		frame = name_beside_runtime(names, process, image, address, frame, id_time_ns);
+	if (has_runtime || !process->map || describe(names, process, address, &frame))
 		return recording_add_frame(names->recording, &frame);
 	if (!g_hash_table_lookup_extended(process->nameless, GSIZE_TO_POINTER(address), NULL,
 					  &id)) {
@@ -152,7 +173,8 @@ void jit_names_compact(struct jit_names *names, const struct compaction *compact
 		compact_nameless(process_state(processes->pdata[index], names->key), compaction);
 }
 
-/* An exited process's map is read too, until the table removes it: the JVM writes one as it exits.
+/*
+ * An exited process's map is read too, until the table removes it: the JVM writes one as it exits.
  */
 void jit_names_update(struct jit_names *names)
 {
@@ -165,9 +187,9 @@ void jit_names_update(struct jit_names *names)
 		name_late(names, process);
 		if (process->map)
 			perf_map_sweep(process->map);
-		if (process->replaced)
+		if (process->replaced || process->is_withholding)
 			process_table_invalidate_stacks(names->processes, processes->pdata[index]);
-		process->replaced = false;
+		process->replaced = process->is_withholding = false;
 	}
 }
 

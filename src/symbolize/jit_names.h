@@ -1,4 +1,6 @@
-/* Names generated code from its process's perf map. A name that comes late is put in then. */
+/*
+ * Names generated code from its process's perf map. A frame whose entry comes late is revised then.
+ */
 #pragma once
 
 #include "process/table.h"
@@ -10,8 +12,12 @@ struct jit_names *jit_names_new(struct recording *recording, struct process_tabl
 				bool addresses);
 void jit_names_free(struct jit_names *names);
 
+/*
+ * `id_time_ns` is when the sample was taken, if the kernel goes on to count others under its id by
+ * function, and otherwise 0. Beside a runtime, such an id may cover all generated code.
+ */
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
-			 const struct native_frame *frame);
+			 const struct native_frame *frame, u64 id_time_ns);
 
 void jit_names_compact(struct jit_names *names, const struct compaction *compaction);
 

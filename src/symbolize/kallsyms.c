@@ -104,7 +104,7 @@ struct kernel_symbols *kernel_symbols_load(const char *kallsyms_path, const char
 	symbols->modules = g_hash_table_new(g_str_hash, g_str_equal);
 	read_lines(symbols, modules_path, add_module_line);
 	read_lines(symbols, kallsyms_path, add_symbol_line);
-	/* Code for exit follows the last mark, and nothing says where that ends. */
+	/* The kernel's .exit.text follows _einittext, and no symbol marks its end. */
 	if (symbols->last_of_kernel)
 		add(symbols, symbols->last_of_kernel + 1, NULL, NULL);
 	g_array_sort(symbols->sorted, compare_symbols);

@@ -10,7 +10,7 @@
 #define REFRESH_INTERVAL_NS (NS_PER_SECOND / 4)
 
 struct kernel_names {
-	GThread *loader; /* while there is one, the next two are its own */
+	GThread *loader; /* while it runs, the next two members are its own */
 	struct kernel_symbols *symbols;
 	guint modules; /* a digest of which are loaded where */
 	struct program_lister lister;
@@ -139,7 +139,8 @@ struct kernel_symbol kernel_names_find(struct kernel_names *names, const u64 *st
 
 	struct kernel_symbol symbol = find(names, stack[index]);
 
-	/* A return address follows a call that may end its function; an interrupted one does not.
+	/*
+	 * A return address follows a call that may end its function; an interrupted one does not.
 	 */
 	if (!index || symbol.address != stack[index])
 		return symbol;

@@ -9,7 +9,8 @@ struct kernel_names;
 
 /* Lists the kernel's BPF programs, whose sizes kallsyms does not give. */
 struct program_lister {
-	/* A new array of struct symbol, with names in `names`. Sets the id of the newest program.
+	/*
+	 * A new array of struct symbol, with names in `names`. Sets the id of the newest program.
 	 */
 	GArray *(*list)(GStringChunk *names, u32 *newest);
 	bool (*has_newer)(u32 newest);

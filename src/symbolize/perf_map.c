@@ -31,7 +31,7 @@ struct entry {
 struct perf_map {
 	pid_t pid;
 	uint64_t opened_ns;
-	int sweep_entries; /* so many call for a sweep */
+	int sweep_entries; /* the number of entries at which the next sweep is due */
 	bool has_unmapped;
 	int folder;
 	char *name;
@@ -194,7 +194,7 @@ void perf_map_sweep(struct perf_map *map)
 	for (guint index = 0; index < gone->len; index++) {
 		const struct entry *entry = gone->pdata[index];
 
-		/* Stacks that have its name must not be met again when other code comes there. */
+		/* Stacks with this name must get new ids before other code comes to its address. */
 		map->replaced |= entry->used;
 		g_tree_remove(map->entries, GSIZE_TO_POINTER(entry->start));
 	}

@@ -14,8 +14,10 @@ struct perf_map;
 struct perf_map *perf_map_new(pid_t pid);
 void perf_map_free(struct perf_map *map);
 
-/* Reads what has been added. Returns whether a name that perf_map_find() gave has been replaced or
- * forgotten since the last call. */
+/*
+ * Reads the new entries. Returns whether a name that perf_map_find() gave has been replaced or
+ * dropped since the last call.
+ */
 bool perf_map_update(struct perf_map *map);
 
 /*

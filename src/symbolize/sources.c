@@ -11,11 +11,11 @@
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
 /* Each holds a descriptor, as does each request that waits. */
-#define OWNERS_MAX 2048
-#define PATIENCE_US (2 * G_TIME_SPAN_SECOND)
+#define READERS_MAX 2048
+#define TIMEOUT_US (2 * G_TIME_SPAN_SECOND)
 
-/* A process, as of its latest sample. */
-struct owner {
+/* The root and the ids with which a process's files are read, as of its latest sample. */
+struct process_reader {
 	u64 born_ns;
 	u32 uid, gid;
 	struct file_access *access; /* NULL if it had gone by then */
@@ -23,8 +23,8 @@ struct owner {
 };
 
 /*
- * The reading thread lets go of `access`, which can unmount file systems. Without `path`, that is
- * all it does. Without `access`, it ends.
+ * A job for the reading thread. That thread releases `access`, since doing so can unmount file
+ * systems. Without `path`, that is the whole job. Without `access`, the thread ends.
  */
 struct request {
 	struct file_access *access;
@@ -35,9 +35,9 @@ struct request {
 	bool changed;
 };
 
-/* Shared with the reading thread, which a file system that hangs can keep beyond our end. */
+/* Shared with the reading thread, which outlives `sources` if a file system hangs. */
 struct queues {
-	GAsyncQueue *requests, *answers;
+	GAsyncQueue *requests, *results;
 	atomic_size_t *bytes; /* of the files that are kept; a GLib box with an atomic count */
 };
 
@@ -45,21 +45,20 @@ struct sources {
 	struct recording *recording;
 	bool outlast_processes;
 	struct process_table *processes;
-	unsigned int key; /* of struct owner */
-	int owner_count;
-	GHashTable
-		*departed; /* with `outlast_processes`: owners that the table has removed, by pid */
+	unsigned int key; /* of struct process_reader */
+	int reader_count;
+	GHashTable *departed; /* with `outlast_processes`: readers of removed processes, by pid */
 	GHashTable *found; /* by path: when it was last read */
 	struct queues queues;
 	size_t pending;
-	bool is_stalled; /* no answer has come since the last compaction */
+	bool is_stalled; /* no result has come since the last compaction */
 };
 
-static void free_owner(void *owner)
+static void free_reader(void *reader)
 {
-	file_access_unref(((struct owner *)owner)->access);
-	g_hash_table_unref(((struct owner *)owner)->tried);
-	g_free(owner);
+	file_access_unref(((struct process_reader *)reader)->access);
+	g_hash_table_unref(((struct process_reader *)reader)->tried);
+	g_free(reader);
 }
 
 static void free_request(void *pointer)
@@ -90,33 +89,33 @@ static void *read_files(void *pointer)
 						 MIN(FILE_MAX_BYTES, room), &request->changed);
 		*queues->bytes += request->text && !request->is_again ? strlen(request->text) : 0;
 		g_clear_pointer(&request->access, file_access_unref);
-		g_async_queue_push(queues->answers, request);
+		g_async_queue_push(queues->results, request);
 	}
 	free_request(request);
 	g_async_queue_unref(queues->requests);
-	g_async_queue_unref(queues->answers);
+	g_async_queue_unref(queues->results);
 	g_atomic_rc_box_release(queues->bytes);
 	return NULL;
 }
 
-/* An owner keeps a container's file systems in use, so the reading thread releases it. */
+/* `access` keeps a container's file systems mounted, so the reading thread releases it. */
 static void on_remove(void *context, struct process *process, void *state)
 {
 	struct sources *sources = context;
-	struct owner *owner = state;
+	struct process_reader *reader = state;
 
 	if (sources->outlast_processes) {
-		sources->owner_count -= !g_hash_table_insert(sources->departed,
-							     GINT_TO_POINTER(process->pid), owner);
+		sources->reader_count -= !g_hash_table_insert(
+			sources->departed, GINT_TO_POINTER(process->pid), reader);
 		return;
 	}
 
-	struct request release = { g_steal_pointer(&owner->access) };
+	struct request release = { g_steal_pointer(&reader->access) };
 
 	if (release.access)
 		g_async_queue_push(sources->queues.requests, g_memdup2(&release, sizeof(release)));
-	free_owner(owner);
-	sources->owner_count--;
+	free_reader(reader);
+	sources->reader_count--;
 }
 
 struct sources *sources_new(struct recording *recording, struct process_table *processes,
@@ -130,14 +129,14 @@ struct sources *sources_new(struct recording *recording, struct process_table *p
 		.outlast_processes = outlast_processes,
 		.processes = processes,
 		.key = process_table_add_observer(processes, &observer, sources),
-		.departed = g_hash_table_new_full(NULL, NULL, NULL, free_owner),
+		.departed = g_hash_table_new_full(NULL, NULL, NULL, free_reader),
 		.found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 		.queues = { g_async_queue_new_full(free_request),
 			    g_async_queue_new_full(free_request),
 			    g_atomic_rc_box_new0(atomic_size_t) },
 	};
 	g_async_queue_ref(sources->queues.requests);
-	g_async_queue_ref(sources->queues.answers);
+	g_async_queue_ref(sources->queues.results);
 	g_atomic_rc_box_acquire((void *)sources->queues.bytes);
 	g_thread_unref(g_thread_new("sources", read_files,
 				    g_memdup2(&sources->queues, sizeof(sources->queues))));
@@ -151,7 +150,7 @@ void sources_free(struct sources *sources)
 	process_table_remove_observer(sources->processes, sources->key);
 	g_async_queue_push_front(sources->queues.requests, g_new0(struct request, 1));
 	g_async_queue_unref(sources->queues.requests);
-	g_async_queue_unref(sources->queues.answers);
+	g_async_queue_unref(sources->queues.results);
 	g_atomic_rc_box_release(sources->queues.bytes);
 	g_hash_table_unref(sources->departed);
 	g_hash_table_unref(sources->found);
@@ -171,23 +170,23 @@ void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t 
 		return;
 
 	struct process *process = process_table_get(sources->processes, id);
-	struct owner *known = process_state(process, sources->key);
-	struct owner owner = { born_ns, uid, gid };
+	struct process_reader *known = process_state(process, sources->key);
+	struct process_reader reader = { born_ns, uid, gid };
 
-	if (known ? known->born_ns == owner.born_ns && known->uid == owner.uid &&
-			    known->gid == owner.gid
-		  : sources->owner_count + g_async_queue_length(sources->queues.requests) >=
-			    OWNERS_MAX)
+	if (known ? known->born_ns == reader.born_ns && known->uid == reader.uid &&
+			    known->gid == reader.gid
+		  : sources->reader_count + g_async_queue_length(sources->queues.requests) >=
+			    READERS_MAX)
 		return;
-	owner.access = file_access_new(id, owner.uid, owner.gid);
-	owner.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	reader.access = file_access_new(id, reader.uid, reader.gid);
+	reader.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (known)
-		free_owner(known);
-	sources->owner_count += !known;
-	process_set_state(process, sources->key, g_memdup2(&owner, sizeof(owner)));
+		free_reader(known);
+	sources->reader_count += !known;
+	process_set_state(process, sources->key, g_memdup2(&reader, sizeof(reader)));
 }
 
-static struct owner *find_owner(const struct sources *sources, pid_t pid)
+static struct process_reader *find_reader(const struct sources *sources, pid_t pid)
 {
 	return process_state(process_table_find(sources->processes, pid), sources->key)
 		       ?: g_hash_table_lookup(sources->departed, GINT_TO_POINTER(pid));
@@ -195,60 +194,60 @@ static struct owner *find_owner(const struct sources *sources, pid_t pid)
 
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
-	struct owner *owner = sources ? find_owner(sources, pid) : NULL;
+	struct process_reader *reader = sources ? find_reader(sources, pid) : NULL;
 
-	/* What a relative path meant when the file was loaded is not known. */
-	if (!owner || !path || !g_path_is_absolute(path))
+	/* The working directory at the time that the file was loaded is not known. */
+	if (!reader || !path || !g_path_is_absolute(path))
 		return;
 
 	/* A later process may run a later version. */
 	const u64 *read_ns = g_hash_table_lookup(sources->found, path);
 
-	if ((read_ns && *read_ns > owner->born_ns) ||
-	    !g_hash_table_add(owner->tried, g_strdup(path)))
+	if ((read_ns && *read_ns > reader->born_ns) ||
+	    !g_hash_table_add(reader->tried, g_strdup(path)))
 		return;
 
 	/* It may have changed its root, or given up rights, since we last looked. */
-	struct file_access *present = file_access_new(pid, owner->uid, owner->gid);
+	struct file_access *present = file_access_new(pid, reader->uid, reader->gid);
 
 	if (present) {
-		file_access_unref(owner->access);
-		owner->access = present;
-	} else if (!owner->access || !procfs_is_ending(pid)) {
+		file_access_unref(reader->access);
+		reader->access = present;
+	} else if (!reader->access || !procfs_is_ending(pid)) {
 		return;
 	}
 
-	struct request request = { file_access_ref(owner->access), !present, read_ns,
+	struct request request = { file_access_ref(reader->access), !present, read_ns,
 				   g_strdup(path), clock_now_ns() };
 
 	g_async_queue_push(sources->queues.requests, g_memdup2(&request, sizeof(request)));
 	sources->pending++;
 }
 
-static void take_answers(struct sources *sources, int64_t patience_us)
+static void take_results(struct sources *sources, int64_t timeout_us)
 {
-	int64_t end_us = g_get_monotonic_time() + patience_us;
-	struct request *answer;
+	int64_t end_us = g_get_monotonic_time() + timeout_us;
+	struct request *result;
 
 	while (sources->pending &&
-	       (answer = g_async_queue_timeout_pop(sources->queues.answers,
+	       (result = g_async_queue_timeout_pop(sources->queues.results,
 						   MAX(0, end_us - g_get_monotonic_time())))) {
-		if (answer->text) {
-			g_hash_table_insert(sources->found, g_strdup(answer->path),
-					    g_memdup2(&answer->asked_ns, sizeof(u64)));
-			recording_update_source(sources->recording, answer->path, answer->text,
-						answer->changed);
+		if (result->text) {
+			g_hash_table_insert(sources->found, g_strdup(result->path),
+					    g_memdup2(&result->asked_ns, sizeof(u64)));
+			recording_update_source(sources->recording, result->path, result->text,
+						result->changed);
 		}
 		sources->pending--;
 		sources->is_stalled = false;
-		free_request(answer);
+		free_request(result);
 	}
 }
 
 void sources_update(struct sources *sources)
 {
 	if (sources)
-		take_answers(sources, 0);
+		take_results(sources, 0);
 }
 
 static gboolean is_dropped(void *path, void *value, void *kept)
@@ -261,9 +260,10 @@ static void forget_tried(const struct sources *sources, GHashTable *kept)
 	g_autoptr(GPtrArray) processes = process_table_list(sources->processes, sources->key);
 
 	for (guint index = 0; index < processes->len; index++) {
-		const struct owner *owner = process_state(processes->pdata[index], sources->key);
+		const struct process_reader *reader =
+			process_state(processes->pdata[index], sources->key);
 
-		g_hash_table_foreach_remove(owner->tried, is_dropped, kept);
+		g_hash_table_foreach_remove(reader->tried, is_dropped, kept);
 	}
 }
 
@@ -292,6 +292,6 @@ void sources_finish(struct sources *sources)
 {
 	if (!sources)
 		return;
-	take_answers(sources, PATIENCE_US);
+	take_results(sources, TIMEOUT_US);
 	losses_add(sources->recording, EVENTS_SOURCES_LATE, sources->pending);
 }

@@ -14,13 +14,13 @@ struct stack_builder {
 	struct stack_builder_options options;
 	uint32_t last_path[PATH_KEPT]; /* the stacks on the way to the last sample's, by depth */
 
-	/* The sample in hand. */
+	/* Of the sample that is being built. */
 	size_t depth;
 	struct resolved_stack result;
 	struct interleave_input input;
 	struct named_native named[NATIVE_FRAMES_MAX];
 	size_t natives_left;
-	u16 hosts[SCRIPT_FRAMES_MAX];
+	struct placed_script placed[SCRIPT_FRAMES_MAX];
 };
 
 struct stack_builder *stack_builder_new(struct recording *recording, struct symbolizer *symbolizer,
@@ -55,7 +55,7 @@ static void push(struct stack_builder *builder, uint32_t frame)
 	builder->result.stack = *id;
 }
 
-/* A sample is counted under one loss: the gravest, which comes first in the enum. */
+/* A sample is counted under one loss: the worst, which comes first in the enum. */
 static void note_loss(struct stack_builder *builder, enum capture_loss loss)
 {
 	if (builder->result.loss == LOSS_NONE || loss < builder->result.loss)
@@ -107,7 +107,10 @@ static enum capture_loss name_natives(struct stack_builder *builder, const struc
 
 		builder->named[index] =
 			symbolizer_native(builder->symbolizer, image, region, frame);
-		/* The kernel unwound this frame by the rules of the code that was there before. */
+		/*
+		 * The kernel unwound this frame by the unwind rows of the code that was there
+		 * before.
+		 */
 		if (region && sample->table && sample->table < region->stamp) {
 			input->native_count = index + 1;
 			return PARTIAL_REMAPPED;
@@ -121,7 +124,7 @@ static void push_marker(struct stack_builder *builder, const char *name)
 	push(builder, symbolizer_marker(builder->symbolizer, name, FRAME_MARKER, 0));
 }
 
-/* Pushes the native frames down to index `last`. A collection goes right under its script frame. */
+/* Pushes the native frames down to index `last`. [gc] goes right under its script frame. */
 static void push_natives(struct stack_builder *builder, size_t last)
 {
 	bool after_script = builder->natives_left < builder->input.native_count;
@@ -152,8 +155,7 @@ static void push_script(struct stack_builder *builder, struct process *process,
 		builder->options.on_missing_code(builder->options.context, frame->code,
 						 sample->key.stack);
 	}
-	push(builder,
-	     symbolizer_script(builder->symbolizer, process, sample->runtime, code, frame));
+	push(builder, symbolizer_script(builder->symbolizer, process, code, frame));
 }
 
 static enum capture_loss script_loss(const struct interleave_input *input, enum walk_end end)
@@ -186,7 +188,7 @@ static void push_user(struct stack_builder *builder, struct process *process,
 
 	builder->natives_left = input->native_count;
 	input->whole = !native && !script;
-	interleave(input, builder->hosts);
+	interleave_runtimes(input, builder->placed);
 	if (native && !input->native_count && !input->script_count)
 		push_missed(builder, true, MISSED_USER_STACK);
 	else if (native)
@@ -194,10 +196,11 @@ static void push_user(struct stack_builder *builder, struct process *process,
 	if (script && !input->script_count)
 		push_cut(builder, FRAME_CUTS_SCRIPT, script);
 	for (size_t index = input->script_count; index--;) {
-		push_natives(builder, builder->hosts[index]);
+		push_natives(builder, builder->placed[index].native_index);
 		if (script && index + 1 == input->script_count)
 			push_cut(builder, FRAME_CUTS_SCRIPT, script);
-		push_script(builder, process, sample, &input->scripts[index]);
+		push_script(builder, process, sample,
+			    &input->scripts[builder->placed[index].frame]);
 	}
 	if (sample->lock == LOCK_AWAITED && input->script_count)
 		push_marker(builder, FRAME_NAME_GIL);
@@ -236,7 +239,9 @@ static size_t count_own_frames(struct stack_builder *builder, const struct sampl
 	return count;
 }
 
-/* How many of the innermost frames are an interrupt's, which has nothing to do with the task; or 0.
+/*
+ * A waker's stack may be that of an interrupt handler, which has nothing to do with the task that
+ * it interrupted. Returns how many of the innermost frames are the handler's, or 0.
  */
 static size_t count_interrupt_frames(struct stack_builder *builder,
 				     const struct sample_record *sample)

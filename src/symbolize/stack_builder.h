@@ -27,7 +27,8 @@ void stack_builder_free(struct stack_builder *builder);
 struct resolved_stack stack_builder_build(struct stack_builder *builder, struct process *process,
 					  const struct sample_record *sample);
 
-/* Stacks of one marker frame: for samples whose stack was lost, or lies in the kernel without BPF.
+/*
+ * Stacks of one marker frame: for samples whose stack was lost, or lies in the kernel without BPF.
  */
 struct resolved_stack stack_builder_missed(struct stack_builder *builder, enum capture_loss loss);
 struct resolved_stack stack_builder_in_kernel(struct stack_builder *builder);

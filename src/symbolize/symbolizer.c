@@ -5,7 +5,7 @@
 #include "symbolize/late_names.h"
 
 #define KEY_SPREAD 0x9e3779b97f4a7c15ULL
-/* For one process, which can make positions up. */
+/* Bounds one process's table, since a hostile target can invent bytecode positions. */
 #define SCRIPT_FRAMES_KNOWN_MAX 65536
 
 /* The recording's frames for one process's script code, as of the symbolizer's `generation`. */
@@ -22,7 +22,9 @@ struct symbolizer {
 	struct jit_names *jit;
 	struct late_names *late; /* may be NULL */
 	struct sources *sources; /* may be NULL */
-	pid_t pid; /* of the sample in hand */
+	/* Of the sample that is being named. */
+	pid_t pid;
+	u64 id_time_ns; /* see jit_names_frame() */
 	char *directory; /* with a final slash, or NULL */
 	bool addresses;
 	u32 generation; /* how often the recording's frames have been numbered anew */
@@ -93,6 +95,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
 void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_record *sample)
 {
 	symbolizer->pid = (pid_t)sample->key.pid;
+	symbolizer->id_time_ns =
+		sample->key.stack && !symbolizer->addresses ? sample->header.time_ns : 0;
 	sources_note_sample(symbolizer->sources, sample);
 }
 
@@ -174,6 +178,7 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, struct co
 	if (file->runtime) {
 		note_caveat(symbolizer, file->runtime);
 		named.role = runtime_role(file->runtime, named.function);
+		named.runtime = file->runtime->type->id;
 		frame.flags = FRAME_ENGINE;
 		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
 			frame.flags |= FRAME_LOOP;
@@ -194,8 +199,9 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 	u64 pc = (u64)frame->address + frame->returned;
 
 	if (region && !region->file)
-		return (struct named_native){ .frame = jit_names_frame(symbolizer->jit, image,
-								       frame) };
+		return (struct named_native){ .frame =
+						      jit_names_frame(symbolizer->jit, image, frame,
+								      symbolizer->id_time_ns) };
 	if (!region) {
 		struct frame nameless = { .name = FRAME_NAME_UNKNOWN, .kind = FRAME_NATIVE };
 
@@ -265,14 +271,13 @@ static uint32_t name_unknown_script(struct symbolizer *symbolizer, const struct 
 }
 
 uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *process,
-			   enum runtime_id runtime, const struct script_code *code,
-			   const struct script_frame *frame)
+			   const struct script_code *code, const struct script_frame *frame)
 {
 	GHashTable *known = script_frames_of(symbolizer, process);
 	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD), *id;
 
 	if (!code)
-		return name_unknown_script(symbolizer, runtime_type_of(runtime));
+		return name_unknown_script(symbolizer, runtime_type_of(frame->runtime));
 	if (!g_hash_table_lookup_extended(known, key, NULL, &id)) {
 		if (g_hash_table_size(known) == SCRIPT_FRAMES_KNOWN_MAX)
 			g_hash_table_remove_all(known);

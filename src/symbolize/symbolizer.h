@@ -1,4 +1,4 @@
-/* Gives addresses and script frames their names, as frames of the recording. */
+/* The symbolizer: turns addresses and script frames into named frames of the recording. */
 #pragma once
 
 #include "process/table.h"
@@ -23,7 +23,7 @@ struct symbolizer *symbolizer_new(struct recording *recording, struct process_ta
 				  const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/* Says whose frames come next. */
+/* Call it for each sample, before the sample's frames are named. */
 void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_record *sample);
 
 uint32_t symbolizer_marker(struct symbolizer *symbolizer, const char *name, enum frame_kind kind,
@@ -47,8 +47,7 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
  * itself hides.
  */
 uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *process,
-			   enum runtime_id runtime, const struct script_code *code,
-			   const struct script_frame *frame);
+			   const struct script_code *code, const struct script_frame *frame);
 
 /* Adds the perf map names and the sources that have come meanwhile. */
 void symbolizer_update(struct symbolizer *symbolizer);

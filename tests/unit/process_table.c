@@ -33,7 +33,8 @@ static void code_that_is_mapped_over_keeps_its_name_in_earlier_samples(void **st
 	events_write_sample(events_sample(PARENT, AT(10), 0, STACK(inner_function)));
 	events_write_sample(events_sample(PARENT, AT(30), 0, STACK(inner_function)));
 
-	/* The kernel unwound this one by the rows of the old code, so its callers are not trusted.
+	/*
+	 * The kernel unwound this one by the rows of the old code, so its callers are not trusted.
 	 */
 	struct sample_record *stale =
 		events_sample(PARENT, AT(30), 0, STACK(inner_function, outer_function));

@@ -16,7 +16,7 @@ bool heap_events_claim(pid_t tid, const siginfo_t *signal, struct heap_signal *s
 
 static u8 phase_of(const struct image *image, pid_t tid)
 {
-	u64 address = image->process.initialised;
+	u64 address = image->runtimes[0].process.initialised;
 	u32 initialised;
 
 	if (!address || !memory_read(tid, &initialised, sizeof(initialised), address))

@@ -105,7 +105,7 @@ static void begin(struct user_walk *user, const struct sample_record *sample,
 {
 	memcpy(&user->walk.sample, sample,
 	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
-	user->walk.runtime = image->process;
+	runtimes_export(image->runtimes, &user->walk.runtime, user->walk.other_runtimes);
 	user->image = image;
 	user->memory = memory;
 }
@@ -147,6 +147,7 @@ const struct sample_record *user_walk_native(struct user_walk *user,
 {
 	memcpy(&user->walk.sample, sample, offsetof(struct sample_record, words));
 	user->walk.runtime = *process;
+	memset(user->walk.other_runtimes, 0, sizeof(user->walk.other_runtimes));
 	user->memory = NULL;
 	user->find_row = find_row;
 	user->finder_context = context;

@@ -45,6 +45,5 @@ const struct sample_record *user_walk_native(struct user_walk *user,
 					     const struct runtime_process *process,
 					     row_finder *find_row, void *context);
 
-/* After user_walk_blocked(): the name of the class that the innermost script frame works on, if it
- * can tell. */
+/* After user_walk_blocked(): the class of the innermost script frame's receiver, or "". */
 void user_walk_read_receiver(struct user_walk *user, char *name, size_t size);

@@ -84,9 +84,12 @@ bool tasks_publish(const struct bpf_loader *loader, const struct image *image, u
 {
 
 	struct space space = { .generation = image->generation,
-			       .runtime = image->process,
+
 			       .as_of_ns = as_of_ns,
 			       .table = id };
+
+	runtimes_export(image->runtimes, &space.runtime, space.other_runtimes);
+
 	u32 pages = write_pages(loader, image, id);
 	bool done = pages && !bpf_map_update_elem(loader->spaces_fd, &image->pid, &space, BPF_ANY);
 
