@@ -1,13 +1,13 @@
 /*
- * Static probes with which a C or C++ program, such as an interpreter, tells `transect trace` of
- * its calls, lines, collections, objects and imports. They are ordinary USDT probes, so bpftrace
- * and SystemTap see them too. There is nothing to link.
+ * USDT probes with which a C or C++ program, such as an interpreter, reports its calls, lines,
+ * garbage collections, objects and imports to `transect trace`. They are ordinary USDT probes, so
+ * bpftrace and SystemTap see them too. There is nothing to link.
  *
- * While nobody listens, a probe costs one test of a word, and its arguments are not evaluated. Each
- * has a test of its own, NAME_ENABLED(), for work that only the probe needs. With TRANSECT_PROBES
- * defined as 0, nothing at all is compiled in, and <sys/sdt.h> is not needed.
+ * While no tracer is attached, a probe costs one test of its semaphore, and its arguments are not
+ * evaluated. NAME_ENABLED() makes the same test, for work that only the probe needs. With
+ * TRANSECT_PROBES defined as 0, nothing at all is compiled in, and <sys/sdt.h> is not needed.
  *
- * Strings end in NUL, and need last only as long as the probe.
+ * Strings are NUL-terminated, and need stay valid only until the probe returns.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -18,13 +18,15 @@
 #define TRANSECT_PROBES 1
 #endif
 
-/* Under any other provider's name, the probes are for other tools only. */
+/* transect traces only this provider. Under another name, the probes serve other tools only. */
 #ifndef TRANSECT_PROVIDER
 #define TRANSECT_PROVIDER transect
 #endif
 
-/* A function is known by the file, name and line of its entry. A return ends the innermost call of
- * that file and name, and any calls inside it that have not returned. */
+/*
+ * A function is identified by the file, name and line of its entry probe. A return ends the
+ * innermost call with that file and name, and any calls inside it that have not returned.
+ */
 #define TRANSECT_FUNCTION_ENTRY(file, name, line) TRANSECT_PLACE_(function__entry, file, name, line)
 #define TRANSECT_FUNCTION_RETURN(file, name, line)                                                 \
 	TRANSECT_PLACE_(function__return, file, name, line)
@@ -33,7 +35,7 @@
 #define TRANSECT_GC_START(generation) TRANSECT_FIRE_(gc__start, 1, (int)(generation))
 #define TRANSECT_GC_DONE(collected) TRANSECT_FIRE_(gc__done, 1, (long)(collected))
 
-/* An object counts as made, or as freed, at the second of each pair. */
+/* An object is counted as created, or as freed, at the _DONE probe of each pair. */
 #define TRANSECT_INSTANCE_NEW_START(type, module) TRANSECT_TYPE_(instance__new__start, type, module)
 #define TRANSECT_INSTANCE_NEW_DONE(type, module) TRANSECT_TYPE_(instance__new__done, type, module)
 #define TRANSECT_INSTANCE_DELETE_START(type, module)                                               \
@@ -79,7 +81,7 @@
 #endif
 #include <sys/sdt.h>
 
-/* The kernel cannot read a page that the program has never touched. */
+/* BPF cannot take a page fault, so fault the string's page in first. */
 static __inline__ const char *transect_touch_(const char *text)
 {
 	if (text)

@@ -1,9 +1,9 @@
-/* Allocations and frees, on their way from a probe to the host; and how they are sampled. */
+/* The allocation and free events that uprobes send to user space, and allocation sampling. */
 #pragma once
 
 #include "abi/sample.h"
 
-/* What a probed function does, and so what its arguments are. */
+/* Which allocator function a uprobe is on, and so what its arguments mean. */
 enum heap_role {
 	HEAP_MALLOC,
 	HEAP_CALLOC,
@@ -13,7 +13,7 @@ enum heap_role {
 	HEAP_POSIX_MEMALIGN,
 	HEAP_MMAP,
 	HEAP_MREMAP,
-	/* These have no return probe. One on a function that throws would crash the program. */
+	/* These get no uretprobe. One on a function that throws would crash the program. */
 	HEAP_NEW,
 	HEAP_FREE,
 	HEAP_MUNMAP,
@@ -27,7 +27,7 @@ enum heap_event {
 	HEAP_MAPPED,
 	HEAP_UNMAPPED,
 	HEAP_REMAPPED,
-	HEAP_MOVED, /* by a collector */
+	HEAP_MOVED, /* by a compacting GC */
 	HEAP_ENDING, /* the interpreter has begun to shut down */
 	HEAP_EXITED,
 };
@@ -40,12 +40,12 @@ static inline bool heap_has_stack(u8 event)
 #define HEAP_SIGNAL_MARK 0x74727363
 
 /*
- * Without BPF, the shim raises SIGURG with tgkill, which nearly every seccomp filter allows, and
- * gives the address of this as a fourth argument.
+ * Without BPF, the shim reports a heap event by raising SIGURG with tgkill, which nearly every
+ * seccomp filter allows. It passes the address of this struct as a fourth argument.
  */
 struct heap_signal {
 	u64 arguments[5]; /* of SHIM_HEAP_EVENT */
-	u64 mark; /* HEAP_SIGNAL_MARK while the signal is on its way */
+	u64 mark; /* HEAP_SIGNAL_MARK while the signal is pending */
 };
 
 enum heap_phase {
@@ -60,21 +60,22 @@ struct heap_record {
 	struct record_header header;
 	u64 address; /* 0 if it is not known */
 	u64 size;
-	/* A block that this replaces, if it was allocated before that time; of a mapping, its size.
+	/*
+	 * The block that this replaces, if allocated before `old_before_ns`. For mremap, they are
+	 * the old address and size. For a sample from the shim, 0 and shared_memory.halvings.
 	 */
-	u64 old_address, old_before_ns; /* of the shim's sample: 0, and the segment's `halvings` */
+	u64 old_address, old_before_ns;
 	u8 event;
 	u8 phase;
 	u16 padding;
 	u32 tid;
-	/* A free ends here. */
+	/* The record of a free is truncated here. */
 	u64 stack;
 	char comm[COMM_BYTES];
-	char receiver[HEAP_RECEIVER_BYTES]; /* the innermost frame's class, where no frame's name
-					       has it */
+	char receiver[HEAP_RECEIVER_BYTES]; /* see walk_receiver() */
 };
 
-/* A call that has yet to return. */
+/* An allocator call, between its uprobe and its uretprobe. */
 struct heap_call {
 	struct heap_record record;
 	u64 sp, result_at;
@@ -86,14 +87,14 @@ struct heap_block_key {
 	u64 pid, address;
 };
 
-/* Sampled blocks that are alive, in a process's shim or for all that have none. */
+/* The most live sampled blocks: per process with a shim, and in total for those without one. */
 #define HEAP_SAMPLED_MAX (1U << 18)
 #define HEAP_HALVINGS_LIMIT 8
 #define HEAP_SAMPLE_BYTES_MAX (1U << 30)
 
 /*
- * The bytes up to the next that is sampled: exponential, with this mean, and at least 1. So a block
- * of S bytes is sampled with probability 1 - exp(-S / mean), whatever came before it.
+ * Draws the number of bytes until the next sample: exponential with this mean, and at least 1. So a
+ * block of S bytes is sampled with probability 1 - exp(-S / mean), whatever came before it.
  */
 static inline __attribute__((always_inline)) u64 heap_gap(u32 random, u64 mean)
 {
@@ -107,7 +108,7 @@ static inline __attribute__((always_inline)) u64 heap_gap(u32 random, u64 mean)
 		mantissa <<= step;
 		logarithm += step << fraction_bits;
 	}
-	/* That makes it -log2 of random / 2^32: each squaring gives one more bit. */
+	/* Compute the fraction of -log2(random / 2^32): each squaring gives one more bit. */
 	logarithm += 1ULL << fraction_bits;
 	for (u64 bit = fraction_bits; bit--;) {
 		mantissa = mantissa * mantissa >> 31;

@@ -1,4 +1,4 @@
-/* A stack as the walkers leave it, and the records that carry it from the kernel to the host. */
+/* The stack that the walkers produce, and the ring buffer records that carry it to user space. */
 #pragma once
 
 #include "abi/registers.h"
@@ -6,14 +6,14 @@
 
 #define KERNEL_FRAMES_MAX 127
 #define SCRIPT_FRAMES_MAX 1536
-/* An interpreter may spend up to five native frames on each of its own. */
+/* An interpreter may use up to five native frames for each script frame. */
 #define NATIVE_FRAMES_MAX 5120
 
 enum script_frame_flags {
-	SCRIPT_ENTRY = 1 << 0, /* the oldest frame that one call of the evaluation loop runs */
+	SCRIPT_ENTRY = 1 << 0, /* the outermost frame of one call of the evaluation loop */
 	SCRIPT_GENERATOR = 1 << 1,
-	SCRIPT_NATIVE = 1 << 2, /* a method written in C, which no loop runs */
-	SCRIPT_COLLECTOR = 1 << 3, /* with SCRIPT_NATIVE: not code, but the garbage collector */
+	SCRIPT_NATIVE = 1 << 2, /* a method written in C, so outside any evaluation loop */
+	SCRIPT_COLLECTOR = 1 << 3, /* with SCRIPT_NATIVE: a pseudo-frame for the GC */
 };
 
 struct script_frame {
@@ -29,7 +29,7 @@ struct script_frame {
 };
 
 struct native_frame {
-	u64 address : 62; /* inside the instruction being run: for a caller, its call */
+	u64 address : 62; /* inside the current instruction: for a caller, the call */
 	u64 returned : 1; /* the program counter was `address` + 1 */
 	u64 signal : 1; /* a signal trampoline */
 	u64 sp;
@@ -45,11 +45,11 @@ _Static_assert(KERNEL_FRAMES_MAX + SCRIPT_FRAMES_MAX * SCRIPT_FRAME_WORDS +
 		       SAMPLE_WORDS,
 	       "the deepest stack must fit");
 
-/* Why a walk stopped. Of two script walks, the later value here stands for both. */
+/* Why a walk stopped. With two runtimes, the sample gets the greater of their two values. */
 enum walk_end {
 	WALK_ABSENT, /* there is no such stack, or it was not asked for */
 	WALK_WHOLE,
-	WALK_DEFERRED, /* the kernel lacks rules or mappings: the host carries on */
+	WALK_DEFERRED, /* BPF lacks unwind rows or mappings: user space finishes the walk */
 	WALK_TOO_DEEP,
 	WALK_NO_ROW,
 	WALK_UNREADABLE,
@@ -61,7 +61,7 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_SAMPLE,
 	RECORD_COUNT,
-	RECORD_PROCESS, /* just a header: it has begun to be followed */
+	RECORD_PROCESS, /* only a header: the process is now followed */
 	RECORD_THREAD,
 	RECORD_WAIT,
 	RECORD_PROBE,
@@ -72,7 +72,7 @@ enum record_type {
 /* Records with the same `slot` and `time_ns` come from one run of a program. */
 struct record_header {
 	u16 type;
-	u16 slot; /* a CPU has one for each program that can be under way on it */
+	u16 slot; /* a CPU has one slot for each BPF program that can be running on it at once */
 	u32 pid;
 	u64 time_ns;
 };
@@ -81,21 +81,21 @@ struct record_header {
 struct memory_record {
 	struct record_header header;
 	u64 address;
-	u8 bytes[PAGE_BYTES]; /* cut to size */
+	u8 bytes[PAGE_BYTES]; /* only the used part is sent */
 };
 
 #define STACK_BLOCK_BYTES 256UL
 #define STACK_PAGE_BLOCKS (PAGE_BYTES / STACK_BLOCK_BYTES)
 #define STACK_MIRROR_PAGES 256
 
-/* A page of a deferred sample's stack, as its changes to one that the slot has sent before. */
+/* A stack page of a deferred sample, as a delta against a page that the slot sent earlier. */
 struct stack_page_record {
 	struct record_header header;
 	u64 address; /* the blocks below it in the page are not part of the stack */
 	u32 mirror_page;
 	u32 changed; /* a bit for each block of the page */
 	u64 blocks[STACK_PAGE_BLOCKS]
-		  [STACK_BLOCK_BYTES / sizeof(u64)]; /* only those; cut to size */
+		  [STACK_BLOCK_BYTES / sizeof(u64)]; /* the changed ones, packed */
 };
 
 #define CODE_SPANS 8
@@ -111,7 +111,7 @@ struct code_record {
 	u64 values[CODE_VALUES];
 };
 
-/* The stack of samples that could be counted but not described. */
+/* The stack id of samples that were counted, but whose stack could not be sent. */
 #define STACK_MISSED 1
 
 struct count_key {
@@ -119,12 +119,12 @@ struct count_key {
 	u32 pid;
 	u32 tid;
 	u32 slice;
-	u32 epoch; /* the host collects counts whose epoch it has closed */
+	u32 epoch; /* user space drains the counts of an epoch after ending it */
 	char comm[COMM_BYTES];
 };
 ABI_SIZE(struct count_key, 40);
 
-/* One sample of a known stack, when the table of counts is full. */
+/* One sample of a known stack, sent when the `counts` map is full. */
 struct count_record {
 	struct record_header header;
 	struct count_key key;
@@ -133,26 +133,26 @@ struct count_record {
 
 enum sample_purpose {
 	PURPOSE_COUNT,
-	PURPOSE_WAIT, /* these only describe a stack, for another record to refer to */
+	PURPOSE_WAIT, /* this and the next only define a stack id for another record to use */
 	PURPOSE_WAKER,
 };
 
-/* Where a thread stands with its interpreter's global lock. Of two, the later value counts. */
+/* A thread's relation to its interpreter's global lock. With two runtimes, the greater wins. */
 enum lock_state {
 	LOCK_NONE,
 	LOCK_HELD,
 	LOCK_AWAITED,
 };
 
-/* One sample of a stack the host has not seen. */
+/* One sample of a stack that user space has not seen. */
 struct sample_record {
 	struct record_header header;
-	struct count_key key; /* `stack` is 0 if the kernel will not refer to it again */
+	struct count_key key; /* `stack` is 0 if BPF will not refer to this stack again */
 	u64 weight;
 	u64 born_ns; /* of the process's last fork or exec; 0 if older than the capture */
 	u64 stack_start; /* the main thread's first stack pointer */
 	u32 uid, gid; /* the real ones */
-	u32 table; /* the mappings the walk used; 0 if the kernel had none */
+	u32 table; /* the mapping table that the walk used; 0 if BPF had none */
 	u16 kernel_count;
 	u16 script_count;
 	u16 native_count;
@@ -165,8 +165,8 @@ struct sample_record {
 	u64 held_lock; /* with LOCK_HELD: which, since an interpreter may have several */
 	struct cursor cursor;
 	/*
-	 * Kernel addresses, script frames of one runtime after another, and native frames; each
-	 * innermost first. Cut to size.
+	 * Kernel addresses, then the script frames of each runtime in turn, then native frames;
+	 * each innermost first. Only the used words are sent.
 	 */
 	u64 words[SAMPLE_WORDS + SCRIPT_FRAME_WORDS];
 };

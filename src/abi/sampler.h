@@ -1,4 +1,4 @@
-/* How the host steers the BPF programs, and what they count. */
+/* The settings that user space gives the BPF programs, and the counters that they keep. */
 #pragma once
 
 #include "abi/types.h"
@@ -16,7 +16,7 @@ struct sampler_settings {
 	u64 slice_ns; /* 0: one slice for the whole capture */
 	u64 ring_bytes;
 	u32 pid_namespace; /* its inode; 0 for the initial namespace */
-	u32 known_slots; /* of the known stacks and the known code, each */
+	u32 known_slots; /* the size of each of the `known_stacks` and `known_code` maps */
 	u64 weight; /* of a sample, or of every `every`th event */
 	u64 every;
 	u64 sample_bytes; /* 0 for every allocation */
@@ -31,35 +31,34 @@ struct sampler_settings {
 	bool include_idle;
 	bool user_stacks;
 	bool kernel_stacks;
-	bool exact_addresses; /* tell stacks apart by address, not just by function */
-	bool at_function_entry; /* every stack is taken at one */
+	bool exact_addresses; /* hash native frames by address, not just by function */
+	bool at_function_entry; /* every stack is taken at a function's first instruction */
 	bool measure_cost;
 	bool by_executable;
-	bool leave_at_exec; /* a process that runs another file is no longer followed */
-	bool leave_privileged; /* nor is one whose exec gains rights, or hides its memory */
+	bool leave_at_exec; /* stop following a process that execs another file */
+	bool leave_privileged; /* or whose exec gains privileges or makes it non-dumpable */
 	bool follow_threads;
 	bool walk_on_resume; /* the kernel has sched_exit_tp, so only long waits need a walk */
-	bool tell_lock; /* in every sample, not just in waits */
+	bool tell_lock; /* record the lock_state of every sample, not just of waits */
 	u8 first_stacks; /* see thread_times.stacks_wanted */
 };
 
-/* A followed process, by pid. The kernel keeps these; the host adds the first and reaps the dead.
- */
+/* A followed process in the `tasks` map. User space adds the first ones and removes the dead. */
 struct task_state {
 	u64 born_ns;
-	u64 mm; /* tells that an exec is under way; 0 until first seen */
-	u32 held; /* a launched command that is still our own fork */
+	u64 mm; /* differs from task->mm during an exec; 0 until first seen */
+	u32 held; /* a launched command between our fork and its exec */
 	u32 reuses_code; /* it has broken a lease: see walk/lease.h */
 };
 
 /* One for each slot, in cache lines of its own. */
 struct cpu_counters {
-	u64 entered; /* runs ahead of `finished` while a sample is in hand */
+	u64 entered; /* exceeds `finished` while a program is using the slot */
 	u64 finished;
-	/* These three are in weight. */
+	/* These three are sums of sample weights. */
 	u64 taken;
-	u64 counted; /* settled by a counter update */
-	u64 dropped; /* neither table nor ring buffer had room, or no slot was free */
+	u64 counted; /* added to the `counts` map, with no record sent */
+	u64 dropped; /* `counts` and the ring buffer were both full, or no slot was free */
 	u64 unfollowed; /* processes the `tasks` map had no room for */
 	u64 doubtful; /* samples that relied on a lease which was then found broken */
 	u64 threads_unfollowed;
@@ -70,14 +69,14 @@ struct cpu_counters {
 	u64 occurrences;
 	u64 probe_events_dropped;
 	u64 blocks_unfollowed;
-	u64 bytes_to_sample; /* 0 until it is drawn */
+	u64 bytes_to_sample; /* until the next sampled allocation; 0 until it is drawn */
 	u64 spent_ns;
 	u64 left_privileged; /* see settings.leave_privileged */
 	u64 padding[6];
 };
 ABI_SIZE(struct cpu_counters, 192);
 
-/* Anything larger is an address or negative, and would soon make sums inexact. */
+/* A larger weight is an address or negative, and would soon make sums inexact. */
 #define WEIGHT_MAX (1ULL << 40)
 /* Bucket 0 has the zeros, and bucket N the weights from 2^(N-1). */
 #define WEIGHT_BUCKETS 42
@@ -88,8 +87,8 @@ struct weight_bucket {
 };
 
 /*
- * The sets of stacks and code that the host has been sent are caches with two places for a key.
- * A key that is pushed out is only sent again.
+ * `known_stacks` and `known_code` hold the keys already sent to user space. Each is a cache with
+ * two candidate slots per key. An evicted key is simply sent again.
  */
 static inline u32 known_slot(u64 key, u32 slots, bool second)
 {

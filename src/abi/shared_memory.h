@@ -1,8 +1,8 @@
 /*
- * The memory in which one traced process counts, and which the host reads. It is shared, so it
- * outlasts the process however that ends. Tables only grow; row 0 of each stands for "none".
+ * The shared memory in which the shim keeps one traced process's counters, for transect to read. It
+ * outlives the process, however that ends. Tables only grow; row 0 of each means "none".
  *
- * The process can write anything here at any time. The host copies a row before it checks it.
+ * The process can write anything here at any time, so transect copies a row before validating it.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #define SHM_THREADS (1 + 4096)
 #define SHM_SYMBOLS (1U << 18)
 #define SHM_TEXT_BYTES (16U << 20)
-/* Beyond the first figure, a call is counted under its caller alone. */
+/* Once SHM_WHOLE_NODES are in use, a new stack is truncated to a call and its caller. */
 #define SHM_WHOLE_NODES (1U << 20)
 #define SHM_NODES (SHM_WHOLE_NODES + (1U << 18))
 #define SHM_TALLIES (1U << 20)
@@ -30,7 +30,7 @@ enum trace_kind {
 	TRACE_OBJECTS = 1 << 3,
 	TRACE_IMPORTS = 1 << 4,
 	TRACE_FLOW = 1 << 5,
-	/* No event of its own: --only keeps methods in C, even if that takes a global hook. */
+	/* Not an event: --only includes methods written in C, even if that takes a global hook. */
 	TRACE_C_METHODS = 1 << 6,
 };
 
@@ -51,7 +51,7 @@ struct shm_symbol {
 	u32 file; /* as the interpreter has it */
 	u32 path; /* in full */
 	u32 line;
-	u32 owner; /* with `bare_name`, the parts that static probes give */
+	u32 owner; /* this and `bare_name` are the parts of the name that USDT probes pass */
 	u32 bare_name;
 	u16 kind;
 	bool chosen; /* by --only and --skip */
@@ -63,12 +63,10 @@ struct shm_latency {
 	u64 buckets[SHM_BUCKETS];
 };
 
-/* Set in a node's symbol if the calls that it counts began before tracing did, or without an event.
- */
+/* Set in shm_node.symbol for calls that began before tracing did, or without an entry event. */
 #define NODE_START_UNSEEN (1U << 31)
 
-/* A stack. A root has no parent, and a thread for its symbol. A parent comes before its children.
- */
+/* A call tree node. A root has no parent, and its `symbol` is a thread. Parents come first. */
 struct shm_node {
 	u32 parent;
 	u32 symbol;
@@ -79,25 +77,24 @@ struct shm_node {
 };
 
 /*
- * A stopwatch is one word, so that it is right at any instant: twice the nanoseconds so far; or,
- * while it runs, 1 + twice those less the time at which it was started.
+ * A stopwatch is one word, so a reader always sees a consistent value. Stopped, it holds 2 *
+ * total_ns. Running, it holds 2 * (total_ns - start_ns) + 1.
  */
 static inline u64 stopwatch_read(u64 word, u64 now_ns)
 {
 	return (word + (word & 1 ? 2 * now_ns : 0)) >> 1;
 }
 
-/* One thread's time in a function, with recursion counted once. */
+/* One thread's inclusive time in a function, with recursion counted once. */
 struct shm_tally {
 	u64 stopwatch;
 	u32 symbol;
 	u32 thread;
 };
 
-/* A call that has not returned. It is written before the call is counted, and cleared after its
- * latency is. Rows are reused. */
+/* An open call: written before it is counted, cleared after its latency is. Rows are reused. */
 struct shm_call {
-	u64 stopwatch; /* stands still while its fiber does */
+	u64 stopwatch; /* stopped while its fiber is suspended */
 	u64 start_ns;
 	u32 node; /* 0 while the row holds no call */
 	u32 tid;
@@ -108,23 +105,23 @@ struct shm_call {
 struct shm_line {
 	u64 stopwatch;
 	u64 hits;
-	u32 symbol; /* a function in its file */
+	u32 symbol; /* any function in the line's file */
 	u32 line;
 };
 
 struct shm_site {
 	u32 class;
-	u32 place; /* a function, with the line that made the objects */
+	u32 place; /* a symbol: the function, with the line that created the objects */
 	u64 created;
 	u64 freed;
 };
 
 struct shm_thread {
-	u64 since_ns; /* from when `node` is owed time */
+	u64 since_ns; /* time since then has yet to be added to `node` */
 	u32 node;
 	u32 tid; /* in the process's namespace; 0 once several threads have had this row */
 	char name[COMM_BYTES];
-	u64 padding[4]; /* threads may run in parallel */
+	u64 padding[4]; /* avoids false sharing between threads */
 };
 
 enum event_type {
@@ -147,15 +144,15 @@ enum import_result {
 struct shm_event {
 	u64 start_ns;
 	u64 length_ns;
-	/* Objects collected; an import_result; a slice's fiber; the steps lost before this one. */
+	/* Objects collected; an import_result; a slice's fiber; or flow steps lost before this. */
 	s64 value;
-	u32 subject; /* a node for a collection or a slice, and else a symbol */
+	u32 subject; /* a node for a collection or a slice, otherwise a symbol */
 	u32 tid;
-	s32 level; /* a generation; the depth of a step */
+	s32 level; /* a GC generation, or the depth of a flow step */
 	u32 type;
 };
 
-/* Each has its own ring, so that a flood of one kind costs the others nothing. */
+/* Each class of event has its own ring, so that a flood of one cannot crowd out the others. */
 enum ring_id {
 	RING_RARE,
 	RING_SLICES,
@@ -164,9 +161,9 @@ enum ring_id {
 };
 
 struct shm_ring {
-	u64 head; /* the process's */
+	u64 head; /* written by the traced process */
 	u64 padding[7];
-	u64 tail; /* the host's */
+	u64 tail; /* written by transect */
 	u64 more_padding[7];
 	struct shm_event events[SHM_RING_EVENTS];
 };
@@ -212,10 +209,10 @@ enum shm_state {
 	SHM_UNSUPPORTED,
 };
 
-/* What `owner` holds once tracing is to end. The kernel sets this bit if the host dies. */
+/* The value of `owner` that ends tracing: FUTEX_OWNER_DIED, which the kernel sets if we die. */
 #define SHM_RELEASED 0x40000000U
 
-/* A heartbeat that stands still for so long shows that transect is stopped, or has died. */
+/* If `heartbeat` does not advance for this long, transect is stopped or has died. */
 #define SHM_SILENCE_NS 20000000
 
 struct shm_counts {
@@ -223,7 +220,7 @@ struct shm_counts {
 };
 
 struct shared_memory {
-	u32 owner; /* a robust futex: 0, then the id of a thread of the host's */
+	u32 owner; /* a robust futex: 0, then the tid of one of transect's threads */
 	u32 state;
 	u32 runtime; /* enum runtime_id */
 	u32 notes;
@@ -231,7 +228,7 @@ struct shared_memory {
 	u32 halvings; /* of the rate at which allocations are sampled */
 	u32 wants_signals; /* see HEAP_SIGNAL_MARK */
 	u32 heartbeat; /* a futex, which advances until `owner` is set */
-	u64 min_slice_ns; /* either side raises it when there are too many */
+	u64 min_slice_ns; /* either side raises it when there are too many slices */
 	struct shm_counts counts;
 	u64 losses[SHM_LOSSES];
 

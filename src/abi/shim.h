@@ -1,24 +1,25 @@
-/* What the host tells the shim, and how the shim answers. Both come from one build. */
+/* The settings that transect gives the shim, and the shim's hello. Both come from one build. */
 #pragma once
 
 #include "abi/types.h"
 
-/* An interpreter that loads the shim as an extension calls a function that is named after the file.
- */
+/* An interpreter that loads the shim as an extension derives its init function from this name. */
 #define SHIM_FILE_NAME "transect_shim.so"
-/* Holds the settings in hexadecimal, without the zeros at their end. */
+/* The environment variable that holds shim_settings in hexadecimal, without trailing zeros. */
 #define SHIM_VARIABLE "TRANSECT_SHIM"
-/* Called in a running process: the first with the settings; the second in each thread, if the
- * runtime's descriptor has `needs_hook_request`. */
+/*
+ * Entry points for remote calls in a running process. SHIM_ATTACH takes the settings. SHIM_NUDGE is
+ * then called in each thread, if the runtime's descriptor has `needs_hook_request`.
+ */
 #define SHIM_ATTACH "transect_shim_attach"
 #define SHIM_NUDGE "transect_shim_nudge"
-/* Called before those. It returns whether the process has an interpreter that has yet to start. */
+/* Called before those two. Returns whether the process's interpreter has yet to start. */
 #define SHIM_IS_EARLY "transect_shim_is_early"
 
-/* A byte that is set once the loader has finished with the shim. */
+/* A byte that is set once the dynamic loader has finished loading the shim. */
 #define SHIM_IS_LOADED "transect_shim_is_loaded"
 
-/* The host probes this. */
+/* The function in the shim on which transect sets a uprobe to receive heap events. */
 #define SHIM_HEAP_EVENT "transect_heap_event"
 
 #define SHIM_NAME_BYTES 32
@@ -28,7 +29,7 @@
 #define SHIM_PATTERN_BYTES 4096
 #define SHIM_NO_SLICES (~0ULL)
 
-/* Nanoseconds from the start: of the CPU's counter, or without a scale of CLOCK_MONOTONIC. */
+/* Converts the CPU's counter to ns since `origin`. With `scale` 0, CLOCK_MONOTONIC is used. */
 struct shim_clock {
 	u64 origin;
 	u64 scale; /* nanoseconds in 2^32 ticks */
@@ -42,18 +43,18 @@ struct shim_thread_name {
 struct shim_settings {
 	u32 size; /* of this struct */
 	u16 counted; /* enum trace_kind */
-	u16 hooked; /* those, and any that are wanted only for static probes */
-	char socket_name[SHIM_NAME_BYTES]; /* abstract */
+	u16 hooked; /* `counted`, plus the kinds that are hooked only to fire USDT probes */
+	char socket_name[SHIM_NAME_BYTES]; /* in the abstract namespace */
 	u8 secret[SHIM_SECRET_BYTES];
 	struct shim_clock clock;
 	u64 min_slice_ns;
-	u64 sample_bytes; /* if not 0, it samples allocations and traces nothing */
+	u64 sample_bytes; /* if not 0, the shim samples allocations and traces nothing */
 	u32 host_pid;
-	u32 seccomp_filters; /* so many are known to allow the shim's system calls */
+	u32 seccomp_filters; /* this many filters are known to allow the shim's system calls */
 	bool children;
 	u8 tid_count; /* 0 for all threads */
 	u32 tids[SHIM_TIDS_MAX];
-	/* Strings, each starting with + for --only or - for --skip, up to an empty one. */
+	/* NUL-terminated strings, prefixed with + for --only or - for --skip. An empty one ends. */
 	char patterns[SHIM_PATTERN_BYTES];
 	/* For injection. A thread that is not listed has the name of its process. */
 	struct shim_thread_name thread_names[SHIM_THREAD_NAMES_MAX];
@@ -61,11 +62,11 @@ struct shim_settings {
 	u64 runtime_word; /* from the descriptor's `shim_word` */
 };
 
-/* A process sends this, with its segment's descriptor if it could make one, and hangs up. */
+/* Sent to the shim server, with the shared memory's fd if there is one, before disconnecting. */
 struct shim_hello {
 	u8 secret[SHIM_SECRET_BYTES];
 	u64 time_ns;
-	u64 code; /* an address in the shim's code, which an exec is all but sure to move */
+	u64 code; /* an address in the shim's code: a change almost surely means an exec */
 	s32 failure; /* an errno */
 	u32 padding;
 };

@@ -21,7 +21,7 @@ enum call_need {
 	CALL_MAY_FAIL, /* a filter may answer it with an error, but not with a signal */
 };
 
-/* Pointers, descriptors and sizes are left at 0. A filter is asked about these very arguments. */
+/* Seccomp filters are evaluated on exactly these arguments. Pointers, fds and sizes are left 0. */
 struct needed_call {
 	const char *name;
 	u32 number;
@@ -35,9 +35,9 @@ struct needed_call {
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 /*
- * Those of the shim itself, from transect_shim_attach() until its hooks are off, in forked children
- * too. A test compares this with what strace sees. A filter that comes later has not been checked:
- * after set-up, the shim makes the first group of calls only if it finds no such filter.
+ * The shim's own system calls, from transect_shim_attach() until it is unhooked, in forked children
+ * too. A test compares this list with strace. A seccomp filter installed later has not been
+ * checked, so after set-up the shim makes the first group of calls only if it finds no new filter.
  */
 #define SHIM_CALLS \
 	NEEDED_CALL(socket, CALL_MUST_SUCCEED, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC), \
@@ -67,15 +67,15 @@ struct needed_call {
 	NEEDED_CALL(futex, CALL_MUST_SUCCEED, 0, FUTEX_WAKE_PRIVATE), \
 	NEEDED_CALL(futex, CALL_MAY_FAIL, 0, FUTEX_WAKE_OP_PRIVATE), \
 	NEEDED_CALL(futex, CALL_MAY_FAIL, 0, FUTEX_WAIT), \
-	NEEDED_CALL(clock_gettime, CALL_MAY_FAIL, CLOCK_MONOTONIC) /* where the vDSO cannot */
+	NEEDED_CALL(clock_gettime, CALL_MAY_FAIL, CLOCK_MONOTONIC) /* if the vDSO falls back */
 
-/* And those that only `trace` makes. */
+/* The additional system calls of `trace`. */
 #define SHIM_TRACE_CALLS NEEDED_CALL(gettid, CALL_MUST_SUCCEED)
 /* clang-format on */
 
 /*
- * The shim's tables may always grow to these sizes. Under a limit on address space or data, they
- * grow further only up to an eighth of what the process had left. What does not fit is counted.
+ * The shim's tables may always grow to these sizes. Under RLIMIT_AS or RLIMIT_DATA, they grow
+ * further only up to an eighth of what the process had left. What does not fit counts as a loss.
  */
 #define SHIM_COUNTERS_BYTES (1UL << 20)
 #define SHIM_HEAP_TABLE_BYTES (160UL << 10)
@@ -83,7 +83,7 @@ struct needed_call {
 /* The shim's own variables, which stay mapped with its file. */
 #define SHIM_STATIC_BYTES (512UL << 10)
 
-/* So it needs this much beyond its file's size: in all, and of what RLIMIT_DATA counts. */
+/* What the shim needs beyond its file's size, against RLIMIT_DATA and against RLIMIT_AS. */
 #define SHIM_TRACE_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_COUNTERS_BYTES)
 #define SHIM_TRACE_ADDRESS_BYTES (SHIM_TRACE_DATA_BYTES + sizeof(struct shared_memory))
 #define SHIM_HEAP_DATA_BYTES (SHIM_STATIC_BYTES + SHIM_HEAP_TABLE_BYTES)

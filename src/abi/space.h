@@ -1,4 +1,4 @@
-/* What the host tells the kernel about one process's address space. */
+/* A process's executable mappings and interpreters, as user space describes them to BPF. */
 #pragma once
 
 #include "abi/types.h"
@@ -20,7 +20,7 @@ struct mapping_page_key {
 	u32 page;
 };
 
-/* A table is a process's ranges, sorted, in pages. It never changes: a new one replaces it. */
+/* A mapping table is a process's sorted ranges, in pages. It is replaced, never modified. */
 struct mapping_page {
 	u64 count;
 	struct code_range ranges[MAPPINGS_PER_PAGE];
@@ -29,9 +29,9 @@ struct mapping_page {
 #define JIT_CALLER_RANGES 2
 
 /*
- * An interpreter's JIT leaves neither rules nor frame pointers, but only the interpreter calls its
- * code. So the return address is the first word of the stack that lies in the evaluation loop, or
- * the word in the usual place if that lies anywhere in the interpreter.
+ * Code from an interpreter's JIT has neither CFI nor frame pointers, but only the interpreter calls
+ * it. So its return address is the first stack word that points into the evaluation loop, or the
+ * word at index `usual_word` if that points anywhere into the interpreter.
  */
 struct jit_callers {
 	struct span loops[JIT_CALLER_RANGES];
@@ -39,9 +39,8 @@ struct jit_callers {
 	u32 usual_word;
 	u16 search_words;
 	/*
-	 * Generated code normally counts as one function in a stack's id, since script frames say
-	 * what it runs. Set this in the primary runtime if a perf map names some, to keep its
-	 * addresses.
+	 * JIT code is normally hashed into the stack id as one function, since script frames say
+	 * what it runs. Set this in the primary runtime to keep the addresses for a perf map.
 	 */
 	u16 has_other_jit;
 };
@@ -51,11 +50,10 @@ struct jit_callers {
 /* The interpreter in a process, for the walker that `id` names. */
 struct runtime_process {
 	u64 id; /* enum runtime_id */
-	/* Its layout and addresses, in a struct that only its own folder knows. */
+	/* Its layout and addresses, in the struct that runtime/NAME/abi.h defines. */
 	_Alignas(u64) u8 data[RUNTIME_DATA_BYTES];
 	struct jit_callers jit;
-	/* The address of a u32 that is not 0 from the interpreter's start-up to its shutdown; or 0.
-	 */
+	/* The address of a u32 that is non-zero between start-up and shutdown; 0 if unknown. */
 	u64 initialised;
 };
 
@@ -63,16 +61,16 @@ struct runtime_process {
 #define OTHER_RUNTIMES (RUNTIMES_PER_PROCESS - 1)
 
 struct space {
-	/* When the host last looked. A space older than the process's last exec is void. */
+	/* When user space read the mappings. The entry is stale if the process has exec'd since. */
 	u64 as_of_ns;
 	u32 table;
 	/*
-	 * Changes when code is mapped over other code, or `other_runtimes` change, so that old
-	 * stack ids are not met again.
+	 * Part of every stack id. It changes when code is mapped over other code, or when
+	 * `other_runtimes` change, so that old ids are not reused.
 	 */
 	u32 generation;
 	struct runtime_process runtime; /* the primary one */
-	/* Each of another language, up to the first whose id is 0. */
+	/* The interpreters of other languages. An id of 0 ends the list. */
 	struct runtime_process other_runtimes[OTHER_RUNTIMES];
 };
 ABI_SIZE(struct space, 432);

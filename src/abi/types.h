@@ -1,4 +1,4 @@
-/* Fixed-width types and small helpers that mean the same in BPF and on the host. */
+/* Fixed-width types and small helpers that are the same in BPF and in user space. */
 #pragma once
 
 #include <linux/types.h>

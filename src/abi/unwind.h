@@ -1,8 +1,8 @@
 /*
- * Unwind rules in the form the native walker runs them.
+ * Unwind rows: the compact form of DWARF CFI that the native walker uses.
  *
- * A file's code is cut into chunks. A chunk is a sorted run of rules that covers every byte of it,
- * compiled from the file's CFI when a sample first needs it and shared by all processes.
+ * A file's code is divided into chunks. A chunk's rows are sorted and cover every byte of it. They
+ * are compiled from the file's CFI when a sample first needs them, and shared by all processes.
  */
 #pragma once
 
@@ -13,9 +13,9 @@
 
 /* CFA is the canonical frame address: the stack pointer just before the call. */
 enum row_kind {
-	ROW_NONE, /* the file says nothing about this code: try the frame pointer */
-	ROW_GENERATED, /* there is no file: a JIT made it */
-	ROW_UNSUPPORTED, /* the file says something these rules cannot express */
+	ROW_NONE, /* the file has no CFI for this code: try the frame pointer */
+	ROW_GENERATED, /* JIT code, with no file behind it */
+	ROW_UNSUPPORTED, /* the CFI is more than a row can express */
 	ROW_ROOT, /* the outermost frame of a thread */
 	ROW_OFFSET, /* CFA = base + offset */
 	ROW_DEREFERENCE, /* CFA = *(base + offset) + 8 * operand */
@@ -24,7 +24,7 @@ enum row_kind {
 	ROW_SIGNAL, /* a signal trampoline: the interrupted registers are on the stack */
 };
 
-/* A slot counts 8-byte words from the CFA to a saved register, or is one of these. */
+/* A slot is a saved register's offset from the CFA, in 8-byte words, or one of these. */
 #define SLOT_UNCHANGED 127
 #define SLOT_LOST (-128)
 
@@ -34,13 +34,12 @@ struct unwind_row {
 	/* The start of the function, or 0 where only the exact address identifies it. */
 	u32 function;
 	s32 offset;
-	u16 start; /* the first byte of the chunk this rule holds for */
+	u16 start; /* the offset in the chunk from which this row applies */
 	u8 kind;
 	u8 base; /* enum cpu_register */
 	u8 operand;
 	bool slots_from_fp : 1; /* slots count from the frame pointer, as in a realigned frame */
-	/* ROW_OFFSET from the stack pointer, with its slots in the ROW_PLAIN_BYTES below the CFA.
-	 */
+	/* Fast path: ROW_OFFSET from SP, with all slots within ROW_PLAIN_BYTES below the CFA. */
 	bool plain : 1;
 	u8 padding : 6;
 	s8 fp_slot;
@@ -53,7 +52,7 @@ struct chunk_key {
 	u32 index; /* ELF virtual address >> CHUNK_SHIFT */
 };
 
-/* Where a chunk lies in the kernel's array of rules. */
+/* Where a chunk's rows are in the `rows` map. */
 struct chunk_place {
 	u32 first;
 	u32 count;

@@ -26,8 +26,7 @@ enum cpu_register {
 
 #define CPU_ALL_REGISTERS ((1U << CPU_REGISTERS) - 1)
 
-/* Leaf functions may keep data, and popped registers still lie, this far below the stack pointer.
- */
+/* The red zone below the stack pointer holds leaf functions' data and just-popped registers. */
 #define CPU_RED_ZONE_BYTES 128
 #define CPU_USER_64_BIT_CS 0x33
 
@@ -36,17 +35,17 @@ enum cursor_flags {
 	CURSOR_RETURNED = 1 << 0,
 	/* `pc` follows a system call instruction that has not returned yet. */
 	CURSOR_IN_SYSCALL = 1 << 1,
-	/* `pc` was found without unwind rules. */
+	/* `pc` was found by a heuristic, without an unwind row. */
 	CURSOR_GUESSED = 1 << 2,
-	/* A probe has stopped it at a function's first instruction. */
+	/* A uprobe stopped the thread at a function's first instruction. */
 	CURSOR_AT_ENTRY = 1 << 3,
 };
 
-/* Where a native walk stands. A walk begun in the kernel continues on the host from this alone. */
+/* The state of a native walk. User space needs only this to continue a walk begun in BPF. */
 struct cursor {
 	u64 pc;
 	u64 registers[CPU_REGISTERS];
-	u32 known; /* a bit for each register whose value is right in this frame */
+	u32 known; /* a bit for each register whose value is valid in this frame */
 	u32 flags;
 };
 ABI_SIZE(struct cursor, 144);
