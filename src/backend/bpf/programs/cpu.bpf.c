@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The handler of the timer, and of other perf events: samples the running task if it is a target.
- */
+/* The perf_event program, for the CPU clock and other events: samples the current task. */
 #include "backend/bpf/programs/stack.h"
 #include "backend/bpf/programs/times.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Samples, for each that is taken, while the timer is slowed. */
+/* How many samples are skipped for each one taken, while the sample timer is slowed. */
 u32 passed_over;
 
 SEC("perf_event")
@@ -19,11 +18,11 @@ int on_timer(struct bpf_perf_event_data *context)
 	if (!task_is_target(task, pid, &state))
 		return 0;
 	if (settings.follow_threads) {
-		/* A thread that keeps its CPU would never tell of its bytes. */
+		/* Otherwise a thread that is never switched out would not update its I/O bytes. */
 		struct thread_times *times = times_of(task);
 
 		if (times)
-			times_note_bytes(times, task);
+			times_update_bytes(times, task);
 	}
 	stack_count(context, task, pid, state, settings.weight * (1 + passed_over),
 		    registers_in_kernel(context));

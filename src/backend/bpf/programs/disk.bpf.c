@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * The time for which a process has block I/O in flight. It goes by bios, since requests are often
- * made and issued by other tasks.
+ * Measures the time for which a process has block I/O in flight. It tracks bios, since requests are
+ * often created and issued by other tasks.
  */
 #include "backend/bpf/programs/times.h"
 
@@ -9,7 +9,7 @@
 #define EXCHANGE_TRIES 16
 
 /* `step` is 1 or -1. See DISK_FLIGHT_BITS. */
-__noinline int disk_change_flight(u32 pid, s64 step)
+__noinline int disk_add_in_flight(u32 pid, s64 step)
 {
 	u64 *word = map_at(&disk_times, pid), now = disk_time_word(bpf_ktime_get_ns());
 
@@ -28,13 +28,13 @@ __noinline int disk_change_flight(u32 pid, s64 step)
 	return false;
 }
 
-static __always_inline void land(u64 bio)
+static __always_inline void finish_bio(u64 bio)
 {
 	const u32 *owner = bpf_map_lookup_elem(&disk_owners, &bio);
 	u32 pid = owner ? *owner : 0;
 
 	if (pid && !bpf_map_delete_elem(&disk_owners, &bio))
-		disk_change_flight(pid, -1);
+		disk_add_in_flight(pid, -1);
 }
 
 SEC("tp_btf/block_bio_queue")
@@ -43,9 +43,8 @@ int on_bio_queue(u64 *arguments)
 	const struct thread_times *times = times_of(bpf_get_current_task_btf());
 	u64 bio = arguments[0], zero = 0;
 
-	/* If it is there still, it has been passed down a stack of devices, or we missed its end.
-	 */
-	land(bio);
+	/* A bio that is still tracked was passed down stacked devices, or we missed its end. */
+	finish_bio(bio);
 	if (!times)
 		return 0;
 
@@ -54,7 +53,7 @@ int on_bio_queue(u64 *arguments)
 	bpf_map_update_elem(&disk_times, &pid, &zero, BPF_NOEXIST);
 	if (bpf_map_update_elem(&disk_owners, &bio, &pid, BPF_ANY)) {
 		COUNT(requests_unfollowed, 1);
-	} else if (!disk_change_flight(pid, 1)) {
+	} else if (!disk_add_in_flight(pid, 1)) {
 		bpf_map_delete_elem(&disk_owners, &bio);
 		COUNT(requests_unfollowed, 1);
 	}
@@ -64,17 +63,17 @@ int on_bio_queue(u64 *arguments)
 SEC("tp_btf/block_bio_complete")
 int on_bio_complete(u64 *arguments)
 {
-	land(arguments[1]);
+	finish_bio(arguments[1]);
 	return 0;
 }
 
-static long land_next(u32 index, struct bio **bio)
+static long finish_next_bio(u32 index, struct bio **bio)
 {
 	struct bio *this = *bio;
 
 	if (!this)
 		return 1;
-	land((u64)this);
+	finish_bio((u64)this);
 	*bio = BPF_CORE_READ(this, bi_next);
 	return 0;
 }
@@ -85,6 +84,6 @@ int on_request_complete(u64 *arguments)
 	const struct request *request = (const void *)arguments[0];
 	struct bio *bio = BPF_CORE_READ(request, bio);
 
-	bpf_loop(BIOS_PER_REQUEST_MAX, land_next, &bio, 0);
+	bpf_loop(BIOS_PER_REQUEST_MAX, finish_next_bio, &bio, 0);
 	return 0;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Implements emit.h, and the callbacks through which the walkers send code to user space. */
 #include "backend/bpf/programs/emit.h"
 #include "backend/bpf/programs/maps.h"
 #include "backend/bpf/programs/stack_copy.h"
@@ -27,8 +28,7 @@ static __always_inline void known_add(void *set, u64 key)
 	u64 *first = map_at(set, known_slot(key, settings.known_slots, false));
 	u64 *second = map_at(set, known_slot(key, settings.known_slots, true));
 
-	/* With both taken, chance picks, so that two hot keys do not push each other out for ever.
-	 */
+	/* If both are taken, pick at random, so two hot keys do not keep evicting each other. */
 	if (first && second)
 		*(!*first || (*second && bpf_get_prandom_u32() & 1) ? first : second) = key;
 }
@@ -96,7 +96,7 @@ static __always_inline bool count(const struct walk *walk)
 	u64 *value = bpf_map_lookup_elem(&counts, key);
 	u64 weight = walk->sample.weight;
 
-	/* A thread runs on one CPU at a time, but every CPU's idle task has id 0. */
+	/* The insert can race: every CPU's idle task has tid 0, and so can have the same key. */
 	if (!value && !bpf_map_update_elem(&counts, key, &weight, BPF_NOEXIST))
 		return true;
 	if (!value)
@@ -106,7 +106,7 @@ static __always_inline bool count(const struct walk *walk)
 	return value;
 }
 
-static __always_inline bool spill(const struct walk *walk)
+static __always_inline bool send_count(const struct walk *walk)
 {
 	struct count_record record = { header_for(walk, RECORD_COUNT), walk->sample.key,
 				       walk->sample.weight };
@@ -125,7 +125,7 @@ static __always_inline bool send_stack(struct walk *walk, bool urgent)
 			 urgent);
 }
 
-/* 0 if the same stack may not come out the same again; and never STACK_MISSED. */
+/* Returns 0 if the same stack may not get the same id again. Never returns STACK_MISSED. */
 static __always_inline u64 stack_id(struct walk *walk)
 {
 	const struct sample_record *sample = &walk->sample;
@@ -157,11 +157,11 @@ int emit_sample(struct walk *walk)
 	if (stack && known_has(&known_stacks, stack)) {
 		if (counts_itself && count(walk))
 			counter->counted += sample->weight;
-		else if (counts_itself && !spill(walk))
+		else if (counts_itself && !send_count(walk))
 			__sync_fetch_and_add(&counter->dropped, sample->weight);
 		return 0;
 	}
-	/* Later samples must not be counted under a stack that is cut. */
+	/* Later samples must not be counted under a stack whose copy is incomplete. */
 	if (deferred && !stack_copy_send(walk))
 		stack = sample->key.stack = 0;
 	if (!stack && !counts_itself)

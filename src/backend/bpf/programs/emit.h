@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Gets a walked stack to the host: as a count if it is known, through the ring buffer if not. */
+/* Sends a walked stack to user space: as a count if it is known, or else in the ring buffer. */
 #pragma once
 
 #include "walk/walk.h"
 
-/* Settles the sample in `walk`, whose key has all but its stack. Counts it if it is dropped. One
- * that only describes a stack leaves the id to refer to in its key. */
+/*
+ * Counts or sends the sample in `walk`, or counts it as dropped. The caller fills in its key,
+ * except `key.stack`, which this sets to the stack id that other records can refer to.
+ */
 int emit_sample(struct walk *walk);
 
 int emit_hash_kernel_stack(struct walk *walk);

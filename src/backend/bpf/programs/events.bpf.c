@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Counts stacks at a system call, a tracepoint, a function or a static probe. */
+/* Counts stacks at a system call, a tracepoint, a uprobe or a USDT probe. */
 #include "backend/bpf/programs/stack.h"
 
 #include <bpf/usdt.bpf.h>
 
-static __always_inline void note_weight(u64 weight)
+static __always_inline void add_to_histogram(u64 weight)
 {
 	u32 index = 0;
 
@@ -19,8 +19,7 @@ static __always_inline void note_weight(u64 weight)
 	}
 }
 
-/* A probe in a file is attached for one process, but also fires in a child that shares its memory.
- */
+/* `only_pid`: a uprobe attached to one process also fires in a child that shares its mm. */
 static __always_inline void count_event(void *context, u64 argument, bool in_kernel, u32 only_pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -35,7 +34,7 @@ static __always_inline void count_event(void *context, u64 argument, bool in_ker
 			COUNT(overweight, 1);
 			return;
 		}
-		note_weight(argument);
+		add_to_histogram(argument);
 		weight = argument;
 	} else if (settings.every > 1) {
 		struct cpu_counters *counter = map_at(&counters, first_slot());
@@ -57,7 +56,7 @@ int on_system_call(u64 *arguments)
 
 	const struct pt_regs *saved = (const void *)arguments[0];
 
-	/* A 32-bit program has other numbers. */
+	/* A 32-bit program has different system call numbers. */
 	if (!registers_are_64_bit(saved))
 		return 0;
 	if (settings.weight_argument >= 0)
@@ -69,8 +68,7 @@ int on_system_call(u64 *arguments)
 	return 0;
 }
 
-/* The verifier sees only the case that is chosen, so attaching fails if there is no such argument.
- */
+/* The verifier sees only the chosen case, so attaching fails only if that argument is missing. */
 #define ARGUMENT_CASE(number)                                                                      \
 	if (settings.weight_argument == (number))                                                  \
 	argument = walk_opaque(arguments[number])
@@ -109,7 +107,7 @@ int on_usdt_event(struct pt_regs *context)
 {
 	long argument = 0;
 
-	/* One that cannot be read is counted with those that make no sense. */
+	/* An unreadable argument is counted as `overweight`. */
 	if (settings.weight_argument >= 0 &&
 	    bpf_usdt_arg(context, settings.weight_argument, &argument))
 		argument = -1;

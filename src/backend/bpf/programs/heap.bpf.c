@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Passes on allocations, each with its stack, and frees: from an allocator itself, or from the
- * shim. */
+/* Sends allocations, with their stacks, and frees, from uprobes on an allocator or on the shim. */
 #include "backend/bpf/programs/stack.h"
 #include "walk/receiver.h"
 
@@ -36,7 +35,7 @@ static __always_inline u8 phase_of(u32 pid)
 	return initialised ? HEAP_PHASE_RUNNING : HEAP_PHASE_OUTSIDE;
 }
 
-static __always_inline void describe(struct heap_record *record)
+static __always_inline void capture_stack(struct heap_record *record)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = map_at(&tasks, record->header.pid);
@@ -62,7 +61,7 @@ static __always_inline void describe(struct heap_record *record)
 	stack_release(scratch);
 }
 
-/* The count belongs to the CPU. It has no memory, so who else uses it makes no difference. */
+/* The byte countdown is per CPU. It is memoryless, so sharing it between tasks adds no bias. */
 static __always_inline bool is_sampled(u64 size)
 {
 	struct cpu_counters *counter = map_at(&counters, first_slot());
@@ -77,15 +76,15 @@ static __always_inline bool is_sampled(u64 size)
 	return size >= left;
 }
 
-/* Whether the host knows the block. */
-static __always_inline bool forget(u32 pid, u64 address)
+/* Stops tracking a freed block. Returns whether its allocation was sent to user space. */
+static __always_inline bool untrack_block(u32 pid, u64 address)
 {
 	struct heap_block_key key = { pid, address };
 
 	return address && (!settings.sample_bytes || !bpf_map_delete_elem(&sampled_blocks, &key));
 }
 
-static __always_inline void remember(struct heap_record *record)
+static __always_inline void track_block(struct heap_record *record)
 {
 	struct heap_block_key key = { record->header.pid, record->address };
 	u8 nothing = 0;
@@ -97,7 +96,7 @@ static __always_inline void remember(struct heap_record *record)
 	}
 }
 
-/* Returns whether the event is one to pass on. */
+/* Returns whether the event should be sent. */
 static __always_inline bool read_arguments(struct pt_regs *context, struct heap_call *call)
 {
 	struct heap_record *record = &call->record;
@@ -134,7 +133,7 @@ static __always_inline bool read_arguments(struct pt_regs *context, struct heap_
 						.event = HEAP_MAPPED };
 		if (fourth & MAP_IS_ANONYMOUS && (u32)third != PROTECTION_NONE)
 			return true;
-		/* Anything else at a fixed place ends what was there. */
+		/* Any other MAP_FIXED mapping unmaps what was there. */
 		record->event = HEAP_UNMAPPED;
 		return fourth & MAP_IS_FIXED;
 	case HEAP_MREMAP:
@@ -147,7 +146,7 @@ static __always_inline bool read_arguments(struct pt_regs *context, struct heap_
 		return true;
 	case HEAP_FREE:
 		*record = (struct heap_record){ record->header, first, .event = HEAP_FREED };
-		return forget(record->header.pid, first);
+		return untrack_block(record->header.pid, first);
 	case HEAP_SHIM:
 		*record =
 			(struct heap_record){ record->header, second, third, fourth, fifth, first };
@@ -159,7 +158,7 @@ static __always_inline bool read_arguments(struct pt_regs *context, struct heap_
 	return is_sampled(record->size);
 }
 
-/* The cookie has the role above the id of the process that the probe is attached for. */
+/* The cookie is the enum heap_role << 32 | the pid that the uprobe is attached to. */
 SEC("uprobe")
 int on_heap_entry(struct pt_regs *context)
 {
@@ -170,18 +169,18 @@ int on_heap_entry(struct pt_regs *context)
 	u32 pid = task_pid(task), role = cookie >> 32;
 	struct task_state *state;
 
-	/* What an allocator calls, or jumps to, on its way is part of the same allocation. */
+	/* A nested call or tail call within the allocator is part of the same allocation. */
 	if (!is_capturing || pid != (u32)cookie ||
 	    (call && PT_REGS_SP(context) <= call->sp &&
 	     now_ns - call->record.header.time_ns < CALL_MAX_NS))
 		return 0;
 
-	/* Another thread may free what one of -L's has allocated. */
+	/* With -L, a thread that is no target may still free a target's blocks. */
 	bool is_target = task_is_target(task, pid, &state);
 
 	if (!state || state->held)
 		return 0;
-	/* The walkers leave little of the stack, so the record lies in the map. */
+	/* The walkers use most of the BPF stack, so the record is built in the map. */
 	if (!call && (bpf_map_update_elem(&heap_calls, &thread, &no_heap_call, BPF_ANY) ||
 		      !(call = bpf_map_lookup_elem(&heap_calls, &thread)))) {
 		COUNT(probe_events_dropped, 1);
@@ -195,7 +194,7 @@ int on_heap_entry(struct pt_regs *context)
 	if (call->is_wanted || call->record.old_address)
 		call->record.phase = phase_of(pid);
 	if (call->is_wanted && heap_has_stack(call->record.event))
-		describe(&call->record);
+		capture_stack(&call->record);
 	if (role < HEAP_NEW)
 		call->sp = PT_REGS_SP(context);
 	else if (call->is_wanted && heap_has_stack(call->record.event))
@@ -221,15 +220,15 @@ int on_heap_return(struct pt_regs *context)
 	    ((u32)result ||
 	     bpf_probe_read_user(&result, sizeof(result), (const void *)call->result_at)))
 		return 0;
-	/* realloc() to no size frees, and returns NULL. */
+	/* realloc() to size 0 frees the block and returns NULL. */
 	if (result == MAP_HAS_FAILED || (!result && record->size))
 		return 0;
-	if (call->role == HEAP_REALLOC && !forget(record->header.pid, record->old_address))
+	if (call->role == HEAP_REALLOC && !untrack_block(record->header.pid, record->old_address))
 		record->old_address = 0;
 	record->address = result;
 	if (result && call->is_wanted) {
 		if (record->event == HEAP_ALLOCATED)
-			remember(record);
+			track_block(record);
 		send_event(record,
 			   heap_has_stack(record->event) ? sizeof(*record) : FREE_RECORD_BYTES);
 	} else if (call->role == HEAP_REALLOC && record->old_address) {
@@ -240,15 +239,14 @@ int on_heap_return(struct pt_regs *context)
 	return 0;
 }
 
-/* Attached to a live thread so that the kernel keeps the breakpoint: see struct uprobe_multi_sites.
- */
+/* Attached to a live thread so that the kernel keeps the breakpoint. See uprobe_multi_sites. */
 SEC("uprobe")
 int keep_breakpoint(struct pt_regs *context)
 {
 	return 0;
 }
 
-/* In its place among the frees, so that what a process held no longer counts toward the peak. */
+/* Sends the exit in order with the frees, so the process's blocks stop counting toward the peak. */
 SEC("tp_btf/sched_process_exit")
 int on_heap_exit(u64 *arguments)
 {

@@ -136,7 +136,7 @@ struct task_struct {
 	struct signal_struct *signal;
 };
 
-/* An int in some kernels and a byte in others. */
+/* `on_cpu` is an int in some kernels and a byte in others. */
 struct task_struct___running {
 	int on_cpu;
 };

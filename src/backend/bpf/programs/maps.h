@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The maps and settings that the BPF programs share. The host sets the sizes left out here. */
+/* The maps and settings that the BPF programs share. The loader sets the maps' real sizes. */
 #pragma once
 
 #include "abi/heap.h"
@@ -16,11 +16,11 @@
 struct stack_copy {
 	u64 digest;
 	u64 last_place, last_digest;
-	u32 first_mirror_page; /* of the range in hand */
+	u32 first_mirror_page; /* of the range being copied */
 	u32 changed_count;
 	bool is_sending;
 	struct stack_page_record page;
-	u64 sent[STACK_MIRROR_PAGES][STACK_PAGE_BLOCKS]; /* digests of what the host has; or 0 */
+	u64 sent[STACK_MIRROR_PAGES][STACK_PAGE_BLOCKS]; /* digests of the blocks sent, or 0 */
 };
 
 /* Too large for a per-CPU map, so an ordinary array holds one for each slot. */
@@ -49,29 +49,29 @@ struct scratch {
 DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, u32, struct scratch, 0);
 DEFINE_MAP(counters, BPF_MAP_TYPE_ARRAY, u32, struct cpu_counters, BPF_F_MMAPABLE);
 
-/* Whom to sample. */
+/* Which tasks to sample. */
 DEFINE_MAP(tasks, BPF_MAP_TYPE_HASH, u32, struct task_state, 0);
 DEFINE_MAP(threads, BPF_MAP_TYPE_HASH, u32, u32, 0);
 DEFINE_MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, u32, u32, 0);
 DEFINE_MAP(cgroup_ids, BPF_MAP_TYPE_HASH, u64, u64, 0);
 DEFINE_MAP(mount_namespaces, BPF_MAP_TYPE_HASH, u64, u32, 0);
 
-/* How to walk them. */
+/* How to unwind their stacks. */
 DEFINE_MAP(spaces, BPF_MAP_TYPE_HASH, u32, struct space, BPF_F_NO_PREALLOC);
 DEFINE_MAP(mapping_pages, BPF_MAP_TYPE_HASH, struct mapping_page_key, struct mapping_page,
 	   BPF_F_NO_PREALLOC);
 DEFINE_MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_place, 0);
 DEFINE_MAP(rows, BPF_MAP_TYPE_ARRAY, u32, struct unwind_row, BPF_F_MMAPABLE);
 
-/* What was seen. */
+/* The results. */
 DEFINE_MAP(known_stacks, BPF_MAP_TYPE_ARRAY, u32, u64, BPF_F_MMAPABLE);
 DEFINE_MAP(known_code, BPF_MAP_TYPE_ARRAY, u32, u64, BPF_F_MMAPABLE);
 DEFINE_MAP(counts, BPF_MAP_TYPE_HASH, struct count_key, u64, 0);
 DEFINE_MAP(weights, BPF_MAP_TYPE_ARRAY, u32, struct weight_bucket, 0);
 
-/* By the task's address while it lives, and then by an odd number until the host has seen it. */
+/* Keyed by task_struct address; after exit, by an odd number until user space has read it. */
 DEFINE_MAP(thread_times, BPF_MAP_TYPE_HASH, u64, struct thread_times, 0);
-/* By pid; and for each bio in flight, its pid. */
+/* The I/O state of each pid (see DISK_FLIGHT_BITS), and the pid of each bio in flight. */
 DEFINE_MAP(disk_times, BPF_MAP_TYPE_HASH, u32, u64, 0);
 DEFINE_MAP(disk_owners, BPF_MAP_TYPE_HASH, u64, u32, 0);
 
@@ -88,7 +88,7 @@ struct {
 
 const volatile struct sampler_settings settings __weak = { 0 };
 
-/* Written by the host. */
+/* Written by user space. */
 volatile u64 start_ns __weak;
 volatile u64 min_wait_ns __weak;
 volatile u32 epoch __weak;
@@ -104,7 +104,7 @@ static __always_inline u32 first_slot(void)
 	return bpf_get_smp_processor_id() * settings.slots_per_cpu;
 }
 
-/* Adds to a counter from outside any slot. */
+/* Adds to one of this CPU's counters atomically, so the caller need not hold a slot. */
 #define COUNT(field, amount)                                                                       \
 	do {                                                                                       \
 		struct cpu_counters *counters_here = map_at(&counters, first_slot());              \
@@ -113,7 +113,7 @@ static __always_inline u32 first_slot(void)
 			__sync_fetch_and_add(&counters_here->field, amount);                       \
 	} while (0)
 
-/* Waking the host costs more than a sample, so it mostly comes by itself. */
+/* A wakeup costs more than a sample, so user space polls, unless the ring is a quarter full. */
 static __always_inline bool ring_send(void *record, u64 size, bool urgent)
 {
 	bool wake = urgent ||
@@ -123,7 +123,7 @@ static __always_inline bool ring_send(void *record, u64 size, bool urgent)
 				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-/* For copies of the target's memory. The last quarter is kept for samples themselves. */
+/* Sends a copy of the target's memory. The ring's last quarter is reserved for samples. */
 static __always_inline bool ring_send_memory(void *record, u64 size)
 {
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size <= settings.ring_bytes / 4 * 3 &&

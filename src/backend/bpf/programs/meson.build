@@ -1,7 +1,7 @@
 clang = find_program('clang')
 bpftool = find_program('bpftool', dirs: '/usr/sbin')
 
-# The kernel's <asm/types.h> lies in the host's own include folder.
+# The kernel's <asm/types.h> is in the build machine's multiarch include directory.
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 
 bpf_flags = ['-target', 'bpf', '-mcpu=v3', arch_bpf_flags, '-std=gnu11', '-O2', '-g', '-Wall', '-Wextra',
@@ -15,7 +15,7 @@ bpf_sources = walk_sources + files('cpu.bpf.c', 'disk.bpf.c', 'emit.bpf.c', 'eve
 
 bpf_objects = []
 foreach source : bpf_sources
-  # Several folders have a file of one name.
+  # Several folders have files with the same name.
   name = '@0@-@1@'.format(bpf_objects.length(), import('fs').stem(source))
   bpf_objects += custom_target(
     input: source, output: name + '.o', depfile: name + '.d',

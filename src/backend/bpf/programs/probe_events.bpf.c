@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Passes on the events of static probes and watchpoints, one by one. */
+/* Sends each hit of a USDT probe or a hardware watchpoint to user space. */
 #include "abi/probe_events.h"
 #include "backend/bpf/programs/stack.h"
 
 #include <bpf/usdt.bpf.h>
 
-/* Returns NULL, having counted the loss, if no slot is free. The record lies in `memory`. */
+/* Starts a probe_record in `scratch->memory`. Counts a loss and returns NULL if no slot is free. */
 static __always_inline struct scratch *begin_record(u32 pid, u8 role, u64 stack)
 {
 	struct scratch *scratch = stack_claim();
@@ -36,7 +36,7 @@ static __always_inline void send_record(struct scratch *scratch, u64 bytes)
 	stack_release(scratch);
 }
 
-/* The id of the running process, or 0 if it is no target. */
+/* The pid of the current process, or 0 if it is not a target. */
 static __always_inline u32 target_pid(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -66,7 +66,7 @@ int on_usdt(struct pt_regs *context)
 {
 	union probe_cookie cookie = { .word = bpf_usdt_cookie(context) };
 
-	/* It is attached for one process, but also fires in a child that shares its memory. */
+	/* A probe attached to one process also fires in a child that shares its mm. */
 	if (target_pid() != cookie.pid)
 		return 0;
 

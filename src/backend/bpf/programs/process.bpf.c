@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Keeps the set of followed processes right across fork and exec, before they run again. */
+/* Updates the set of followed processes at fork and exec, before the task runs user code again. */
 #include "backend/bpf/programs/times.h"
 
-/* With settings.by_executable, the file. The host keeps it open. */
+/* With settings.by_executable, the file's struct inode. User space keeps the file open. */
 u64 executable_inode;
 
 static __always_inline void follow(u32 pid, struct task_struct *task, u64 now_ns)
@@ -28,7 +28,7 @@ int on_fork(u64 *arguments)
 	if (!pid)
 		return 0;
 	if (!parent || !settings.follow_children) {
-		/* The id may have been a target's. */
+		/* The pid may be a dead target's, reused. */
 		bpf_map_delete_elem(&tasks, &pid);
 		bpf_map_delete_elem(&spaces, &pid);
 		return 0;
@@ -42,7 +42,7 @@ int on_fork(u64 *arguments)
 	    bpf_map_update_elem(&spaces, &pid, inherited, BPF_ANY))
 		return 0;
 
-	/* It is too large for the stack, and the child has yet to run. */
+	/* Edit it in the map: it is too large for the BPF stack, and the child has yet to run. */
 	struct space *space = map_at(&spaces, pid);
 
 	if (space)
@@ -91,13 +91,12 @@ int on_exec(u64 *arguments)
 	/* A thread that calls exec becomes the main one. */
 	if (times) {
 		times->tid = pid;
-		times_note_name(times, task);
+		times_update_comm(times, task);
 	}
 	return 0;
 }
 
-/* The host runs this on a descriptor of its own. Device and inode numbers are not always the
- * kernel's. */
+/* User space runs this on one of its own fds: stat()'s numbers are not always the kernel's. */
 SEC("raw_tp")
 int choose_executable(u64 *arguments)
 {

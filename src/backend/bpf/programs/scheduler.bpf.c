@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Follows threads through the scheduler: adds up their states, and tells of their longer waits. */
+/* Scheduler tracepoints that add up thread states and report long waits; and the task iterator. */
 #include "backend/bpf/programs/stack.h"
 #include "backend/bpf/programs/times.h"
 
-static __always_inline bool is_worth_telling(const struct thread_times *times, u64 end_ns)
+static __always_inline bool should_report_wait(const struct thread_times *times, u64 end_ns)
 {
 	return times->stacks_wanted || end_ns - times->wait.start_ns >= min_wait_ns;
 }
 
-/* The wait ended when the thread began to run. */
-__noinline int scheduler_tell_wait(struct thread_times *times)
+/* Reports the thread's latest wait, which ended at `since_ns`, when the thread began to run. */
+__noinline int scheduler_report_wait(struct thread_times *times)
 {
 	if (!times)
 		return 0;
@@ -28,7 +28,7 @@ __noinline int scheduler_tell_wait(struct thread_times *times)
 	return 0;
 }
 
-/* For the running task, which is about to sleep. */
+/* Whether the current task, which is about to sleep, is waiting for its interpreter's lock. */
 __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -54,7 +54,7 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 	return awaits;
 }
 
-/* What is awaited is as it was found when the wait began: a waker may wipe the signs of it. */
+/* Uses the lock state found when the wait began, since the waker may have erased the evidence. */
 static __always_inline void describe_wait(void *context, struct thread_times *times)
 {
 	times->wait.stack =
@@ -78,18 +78,18 @@ static __always_inline struct thread_times *find_or_follow(struct task_struct *t
 		       : NULL;
 }
 
-/* Some kernels leave a switch untraced, so this is also called once a thread is seen to run. */
+/* Some kernels do not trace every switch, so this is also called when a thread is seen running. */
 static __always_inline void switch_in(struct thread_times *times, u64 now_ns)
 {
 	if (!times || times->state == THREAD_RUNNING)
 		return;
 	times_enter(times, THREAD_RUNNING, now_ns);
-	if (!is_worth_telling(times, times->since_ns))
+	if (!should_report_wait(times, times->since_ns))
 		times->short_ns += times->since_ns - times->wait.start_ns;
 	else if (settings.walk_on_resume)
 		times->resumed = true;
 	else
-		scheduler_tell_wait(times);
+		scheduler_report_wait(times);
 }
 
 static __always_inline void switch_out(void *context, struct task_struct *task, u32 state,
@@ -101,13 +101,13 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 		return;
 	switch_in(times, now_ns - (task->se.sum_exec_runtime - times->cpu_ns));
 	times->cpu_ns = task->se.sum_exec_runtime;
-	/* It has not passed sched_exit_tp since. */
+	/* It has not passed sched_exit_tp since it was switched in. */
 	if (times->resumed)
-		scheduler_tell_wait(times);
+		scheduler_report_wait(times);
 	times->resumed = false;
-	/* Its name changes before we learn whether the new program is followed. */
+	/* In exec, comm changes before we learn whether the new program is followed. */
 	if (!BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-		times_note_name(times, task);
+		times_update_comm(times, task);
 	if (state == TASK_DEAD) {
 		times_end(times, task, now_ns);
 		return;
@@ -117,7 +117,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 
 	if (next == THREAD_SLEEPING && scheduler_awaits_lock(times->pid, times->tid))
 		next = THREAD_LOCK;
-	times_note_bytes(times, task);
+	times_update_bytes(times, task);
 	times_enter(times, next, now_ns);
 	times->switches = task->nvcsw + task->nivcsw;
 	times->wait = (struct wait){ .start_ns = times->since_ns, .state = next };
@@ -139,7 +139,7 @@ int on_switch(u64 *arguments)
 	return 0;
 }
 
-/* The stack is as it was when the thread went to sleep, and now its wait is known to be long. */
+/* The stack is still the one that the thread slept in, and the wait is now known to be long. */
 SEC("tp_btf/sched_exit_tp")
 int on_resume(u64 *arguments)
 {
@@ -151,7 +151,7 @@ int on_resume(u64 *arguments)
 		return 0;
 	describe_wait(arguments, times);
 	times->resumed = false;
-	scheduler_tell_wait(times);
+	scheduler_report_wait(times);
 	return 0;
 }
 
@@ -181,7 +181,7 @@ int on_waking(u64 *arguments)
 
 	struct task_struct *waker = bpf_get_current_task_btf();
 	const struct thread_times *followed = times_of(waker);
-	/* With -L, the other threads of the process are still its own. */
+	/* With -L, a waker in the same process is not followed, but its stack can be walked. */
 	u32 pid = followed ? followed->pid : task_pid(waker) == times->pid ? times->pid : 0;
 
 	times->wait.waker_process = pid;
@@ -191,7 +191,7 @@ int on_waking(u64 *arguments)
 	return 0;
 }
 
-/* Runs in the parent, after sched_process_fork and before the child does. */
+/* Runs in the parent, after sched_process_fork and before the child first runs. */
 SEC("tp_btf/sched_wakeup_new")
 int on_birth(u64 *arguments)
 {
@@ -218,7 +218,7 @@ int on_birth(u64 *arguments)
 	return 0;
 }
 
-/* Lists the targets' threads with what the host needs to walk them, and begins to follow them. */
+/* The task iterator: lists target threads for user space to unwind, and starts following them. */
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *context)
 {
@@ -245,7 +245,7 @@ int list_threads(struct bpf_iter__task *context)
 					     : NULL;
 
 	if (times) {
-		times_note_bytes(times, task);
+		times_update_bytes(times, task);
 		blocked.thread = times->id;
 	} else if (settings.follow_threads) {
 		COUNT(threads_unfollowed, 1);
@@ -255,7 +255,8 @@ int list_threads(struct bpf_iter__task *context)
 	walk->sample.uid = BPF_CORE_READ(task, cred, uid.val);
 	walk->sample.gid = BPF_CORE_READ(task, cred, gid.val);
 	if (settings.kernel_stacks && !on_cpu)
-		stack_note_kernel(walk, bpf_get_task_stack(task, walk->sample.words,
+		stack_set_kernel_frames(walk,
+					bpf_get_task_stack(task, walk->sample.words,
 							   KERNEL_FRAMES_MAX * sizeof(u64), 0));
 	if (settings.user_stacks && stack_load_registers(walk, task, state)) {
 		blocked.thread_pointer = walk->thread_pointer;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Takes the running task's stack, for any kind of event. All is inline: calls nest only so deep. */
+/* Captures the current task's stack, for any event. All inline, since BPF limits call depth. */
 #pragma once
 
 #include "backend/bpf/programs/emit.h"
@@ -7,7 +7,7 @@
 #include "backend/bpf/programs/task.h"
 #include "walk/common.h"
 
-/* A program can be interrupted or preempted by another, so each takes a slot that is free. */
+/* Claims a free scratch slot, since one BPF program can interrupt or preempt another on a CPU. */
 static __always_inline struct scratch *stack_claim(void)
 {
 	for (u32 index = 0; index < SLOTS_PER_CPU_MAX && index < settings.slots_per_cpu; index++) {
@@ -19,7 +19,7 @@ static __always_inline struct scratch *stack_claim(void)
 			break;
 		if (settings.slots_per_cpu > 1 && __sync_val_compare_and_swap(&scratch->busy, 0, 1))
 			continue;
-		/* Atomic for its barrier: the host must see this before we read the epoch. */
+		/* Atomic for its barrier: user space must see this before we read the epoch. */
 		__sync_fetch_and_add(&counter->entered, 1);
 		scratch->walk.sample.header.slot = slot;
 		return scratch;
@@ -62,8 +62,8 @@ static __always_inline void stack_begin(struct walk *walk, u32 pid, u32 tid, u64
 	walk->exact_addresses = settings.exact_addresses;
 }
 
-/* `bytes` is what the helper that filled the sample's words returned. */
-static __always_inline void stack_note_kernel(struct walk *walk, long bytes)
+/* `bytes` is the result of the bpf_get_stack() or bpf_get_task_stack() that filled `words`. */
+static __always_inline void stack_set_kernel_frames(struct walk *walk, long bytes)
 {
 	struct sample_record *sample = &walk->sample;
 
@@ -78,8 +78,8 @@ static __always_inline void stack_note_kernel(struct walk *walk, long bytes)
 
 static __always_inline void stack_take_kernel(struct walk *walk, void *context)
 {
-	stack_note_kernel(walk, bpf_get_stack(context, walk->sample.words,
-					      KERNEL_FRAMES_MAX * sizeof(u64), 0));
+	stack_set_kernel_frames(walk, bpf_get_stack(context, walk->sample.words,
+						    KERNEL_FRAMES_MAX * sizeof(u64), 0));
 }
 
 /* Returns whether there is a user stack to walk. If not, `native_end` says why. */
@@ -106,7 +106,7 @@ static __always_inline bool stack_load_registers(struct walk *walk, struct task_
 	return sample->native_end == WALK_WHOLE;
 }
 
-/* Returns false if the host has not described the process since its last exec. */
+/* Returns false if user space has not described the process since its last exec. */
 static __always_inline bool stack_load_space(struct walk *walk, const struct task_state *state)
 {
 	const struct space *space = map_at(&spaces, walk->sample.key.pid);
@@ -181,7 +181,7 @@ static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_pu
 	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->born_ns : 0);
 	scratch->walk.sample.purpose = purpose;
 	scratch->walk.sample.lock = lock;
-	/* It is the kernel's frames that tell whether a waker is only an interrupt. */
+	/* Only kernel frames show whether the waker is an interrupt handler. */
 	if (settings.kernel_stacks || purpose == PURPOSE_WAKER)
 		stack_take_kernel(&scratch->walk, context);
 	if (settings.user_stacks && (pid || purpose == PURPOSE_WAIT))

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Implements stack_copy.h: sends a deferred sample's stack as deltas, in blocks. */
 #include "backend/bpf/programs/stack_copy.h"
 #include "backend/bpf/programs/maps.h"
 #include "walk/common.h"
 
-/* Of a stack whose end is unknown: a coroutine's, or an alternate signal stack. */
+/* How much to copy of a stack whose end is unknown: a coroutine's, or a sigaltstack. */
 #define FOREIGN_STACK_PAGES 32
 #define BLOCK_WORDS (STACK_BLOCK_BYTES / sizeof(u64))
 #define TRIED_BYTES (COPY_TRIED_PAGES_MAX * PAGE_BYTES)
@@ -23,7 +24,7 @@ static __always_inline u64 *sent_digests(struct stack_copy *copy)
 	return copy->sent[walk_opaque(copy->page.mirror_page) & (STACK_MIRROR_PAGES - 1)];
 }
 
-/* Digests a block of the page in hand. One that the host lacks is moved up behind the last such. */
+/* Hashes one block of the current page. If it changed, packs it after the last changed block. */
 __noinline int stack_copy_block(struct walk *walk, u64 index)
 {
 	struct scratch *scratch = scratch_of(walk);
@@ -91,7 +92,7 @@ WALK_INLINE int stack_copy_page(struct walk *walk)
 }
 WALK_DEFINE_LOOP(stack_copy_page)
 
-/* `start` is that of a block, and `end` that of a page. */
+/* `start` is aligned to a block, and `end` to a page. */
 __noinline int stack_copy_range(struct walk *walk, u64 start, u64 end, u32 first_mirror_page)
 {
 	struct scratch *scratch = scratch_of(walk);
@@ -108,10 +109,10 @@ __noinline int stack_copy_range(struct walk *walk, u64 start, u64 end, u32 first
 
 static __always_inline void copy_stack(struct walk *walk)
 {
-	/* The walker reads a little below what it needs. What is further down is left over. */
+	/* The walker reads a little below the stack pointer. Anything lower is dead data. */
 	u64 start = (walk->sample.cursor.registers[CPU_SP] - CPU_RED_ZONE_BYTES - ROW_PLAIN_BYTES) &
 		    -STACK_BLOCK_BYTES;
-	/* A thread's descriptor lies at the top of its stack. */
+	/* A thread's struct pthread is at the top of its stack. */
 	bool is_main = walk->sample.key.tid == walk->sample.key.pid;
 	u64 main_end = walk_page_start(walk->sample.stack_start) + PAGE_BYTES;
 	u64 thread_end = walk_page_start(walk->thread_pointer) + PAGE_BYTES;
@@ -129,7 +130,7 @@ static __always_inline void copy_stack(struct walk *walk)
 	}
 }
 
-/* A register can locate a frame only if it points into the stack. Others change at each event. */
+/* Hashes a register only if it points into the stack: others cannot locate a frame, and vary. */
 __noinline u64 stack_copy_mix_register(struct walk *walk, u64 digest, u64 number)
 {
 	if (!walk)
@@ -154,7 +155,7 @@ u64 stack_copy_find_repeat(struct walk *walk)
 
 	place = walk_mix(walk_mix(place, cursor->registers[CPU_SP]),
 			 (u64)cursor->flags << 32 | cursor->known);
-	/* Outside a burst, the stack is read only once. */
+	/* Hash the stack only if this looks like a repeat, so that others are read only once. */
 	if (place != copy->last_place) {
 		copy->last_place = place;
 		return 0;

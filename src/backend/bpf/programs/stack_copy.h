@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Sends the stack of a deferred sample, so that the host can finish its walk.
+ * Sends a copy of a deferred sample's stack, so that user space can finish the walk.
  *
- * Thousands of events can come before the host has loaded the rules that the first one lacked. The
- * host therefore keeps the pages that each slot has sent, and gets only the blocks that differ.
+ * Thousands of events can arrive before the missing unwind rows are loaded. So user space mirrors
+ * the pages that each slot has sent, and is sent only the blocks that differ.
  */
 #pragma once
 
 #include "walk/walk.h"
 
 /*
- * A digest of all that the rest of the walk depends on, if the slot's last deferred sample had the
- * same; otherwise 0. It lets a burst of equal stacks be counted under one id.
+ * Hashes all that the rest of the walk depends on. Returns the hash if the slot's last deferred
+ * sample had the same one, or else 0. This lets a burst of equal stacks be counted under one id.
  */
 u64 stack_copy_find_repeat(struct walk *walk);
 

@@ -23,7 +23,7 @@ static __always_inline u32 task_id_in_namespace(struct task_struct *task)
 	return 0;
 }
 
-/* For the running task, when no list of processes is the target. */
+/* Whether the current task is in a whole-machine or cgroup scope. False for SCOPE_PROCESSES. */
 static __always_inline bool task_is_in_scope(void)
 {
 	return settings.scope == SCOPE_MACHINE ||
@@ -62,8 +62,8 @@ static __always_inline bool task_passes_filters(struct task_struct *task)
 }
 
 /*
- * Whether a task is a target: the running one, or a child that it is making. Sets `state`, which
- * stays NULL for a target outside our PID namespace, or one process too many.
+ * Whether `task`, the current task or a child that it is forking, is a target. Sets `state`, which
+ * stays NULL for a target outside our PID namespace, or if the `tasks` map is full.
  */
 static __always_inline bool task_is_target(struct task_struct *task, u32 pid,
 					   struct task_state **state)

@@ -21,7 +21,7 @@ static __always_inline void times_enter(struct thread_times *times, u8 state, u6
 	times->state = state;
 }
 
-static __always_inline void times_note_bytes(struct thread_times *times, struct task_struct *task)
+static __always_inline void times_update_bytes(struct thread_times *times, struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->ioac.rchar))
 		return;
@@ -29,12 +29,12 @@ static __always_inline void times_note_bytes(struct thread_times *times, struct 
 	times->write_bytes = task->ioac.wchar;
 }
 
-static __always_inline void times_note_name(struct thread_times *times, struct task_struct *task)
+static __always_inline void times_update_comm(struct thread_times *times, struct task_struct *task)
 {
 	bpf_probe_read_kernel(times->comm, sizeof(times->comm), task->comm);
 }
 
-/* The bytes of a thread that is not `new` count from now. Returns NULL if there is no room. */
+/* Starts following a thread; its I/O bytes count from now unless `new`. NULL if the map is full. */
 static __always_inline struct thread_times *times_begin(struct task_struct *task, u32 pid, u8 state,
 							bool new)
 {
@@ -55,11 +55,11 @@ static __always_inline struct thread_times *times_begin(struct task_struct *task
 	times->pid = pid;
 	times->tid = task_tid(task);
 	times->stacks_wanted = settings.first_stacks;
-	times_note_name(times, task);
-	times_note_bytes(times, task);
+	times_update_comm(times, task);
+	times_update_bytes(times, task);
 	times->read_base = new ? 0 : times->read_bytes;
 	times->write_base = new ? 0 : times->write_bytes;
-	/* Last: the host ignores an entry without one. */
+	/* Written last, since user space ignores an entry without an id. */
 	*(volatile u64 *)&times->id = (now_ns << 20) + times->tid;
 	return times;
 }
@@ -69,19 +69,19 @@ static __always_inline void times_end(struct thread_times *times, struct task_st
 {
 	u64 key = (u64)task, last_key = times->id << 1 | 1;
 
-	times_note_bytes(times, task);
+	times_update_bytes(times, task);
 	times_enter(times, THREAD_ENDED, now_ns);
 	if (bpf_map_update_elem(&thread_times, &last_key, times, BPF_ANY))
 		COUNT(threads_unfollowed, 1);
 	bpf_map_delete_elem(&thread_times, &key);
 }
 
-/* Of a task that is not running, by the kernel's own word for its state. */
+/* Maps the kernel's TASK_* state of a task that is off the CPU to an enum thread_state. */
 static __always_inline u8 times_state_of(struct task_struct *task, u32 state)
 {
 	if (!state)
 		return THREAD_RUNNABLE;
-	/* Waits for the journal are not marked, but nothing ends them either. */
+	/* Waits for a file system's journal do not set in_iowait, but are uninterruptible. */
 	if (state == TASK_UNINTERRUPTIBLE || BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return THREAD_IO;
 	return THREAD_SLEEPING;

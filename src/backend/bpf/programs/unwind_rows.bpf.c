@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Finds the unwind rule for an address: mapping, then chunk, then rule. */
+/* Finds the unwind row for an address: first its mapping, then its chunk, then the row. */
 #include "backend/bpf/programs/maps.h"
 #include "walk/common.h"
 
@@ -24,8 +24,7 @@ __noinline s64 rows_find_file(struct walk *walk, u64 address)
 
 	u64 at = 0;
 
-	/* Without branches, so that the verifier follows one path and not 64. Addresses have 57
-	 * bits. */
+	/* Branchless search: the verifier follows one path, not 64. Addresses fit in 57 bits. */
 	for (u64 stride = MAPPINGS_PER_PAGE / 2; stride; stride /= 2) {
 		u64 start = page->ranges[walk_opaque(at + stride) & (MAPPINGS_PER_PAGE - 1)].start;
 

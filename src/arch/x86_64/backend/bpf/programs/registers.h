@@ -30,7 +30,7 @@ static __always_inline bool registers_in_kernel(const struct bpf_perf_event_data
 	return !(context->regs.cs & PRIVILEGE_MASK);
 }
 
-/* These two take the kernel's own pt_regs, and read only what they need. */
+/* These two take a pointer to the kernel's pt_regs, and read only the field they need. */
 static __always_inline bool registers_are_64_bit(const struct pt_regs *saved)
 {
 	u64 segment;
@@ -62,7 +62,7 @@ static __always_inline u64 registers_futex(const struct pt_regs *saved)
 	return saved->rdi;
 }
 
-/* Where pt_regs has an argument of a function that is being entered, or of a system call. */
+/* The offset in pt_regs of an argument of a function at its entry, or of a system call. */
 static __always_inline u64 registers_argument_offset(u32 number, bool of_system_call)
 {
 	switch (number) {
@@ -91,7 +91,7 @@ static __always_inline enum walk_end registers_load(struct walk *walk, struct ta
 
 	if (bpf_probe_read_kernel(walk->object, sizeof(*saved), (void *)bpf_task_pt_regs(task)))
 		return WALK_UNREADABLE;
-	/* The workers of io_uring and vhost are threads of a process, but never run its code. */
+	/* io_uring and vhost workers are threads of a process, but never run in user mode. */
 	if (!saved->rip)
 		return WALK_ABSENT;
 	if ((u16)saved->cs != CPU_USER_64_BIT_CS)
