@@ -93,7 +93,7 @@ WALK_INLINE struct walk_memo *walk_memo_slot(struct walk *walk, u64 address)
 	return &walk->memo[walk_opaque(walk_mix(0, address) >> 32) & (WALK_MEMO_SLOTS - 1)];
 }
 
-/* What walk_remember() was told about `address` during this sample, or 0. */
+/* The value that walk_remember() stored for `address` during this sample, or 0. */
 WALK_INLINE u64 walk_recall(struct walk *walk, u64 address)
 {
 	const struct walk_memo *memo = walk_memo_slot(walk, address);
@@ -110,7 +110,7 @@ WALK_INLINE u64 walk_remember(struct walk *walk, u64 address, u64 value)
 	return value;
 }
 
-/* The tag changes every 17 ms, so that nothing is inherited along with a reused id or address. */
+/* The tag changes every 17 ms, so that a cached value does not survive a reused id or address. */
 WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
 {
 	return walk_mix(walk->salt + owner, walk->sample.header.time_ns >> 24) | 1;
@@ -120,10 +120,10 @@ WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
 
 #define WALK_STATE(type, walk, id) STORED_AS(type, (walk)->states[(id)-1])
 
-/* Mixes in `size` bytes of `text`, and none of what lies behind them. */
+/* Hashes exactly `size` bytes of `walk->text`, from `offset`. */
 u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size);
 
-/* Has `code` described as this runtime's. Returns false if out of room. */
+/* Calls walk_describe_code() for the current runtime. Returns false if out of room. */
 WALK_INLINE bool walk_announce_code(struct walk *walk, u64 key, u64 address)
 {
 	walk->code.runtime = walk->runtime.id;
@@ -161,7 +161,7 @@ WALK_INLINE struct script_frame *walk_last_script(struct walk *walk)
 	return walk_sample_word(walk, sample_native_start(&walk->sample) - SCRIPT_FRAME_WORDS);
 }
 
-/* Ends a run at the last frame pushed, unless the run is empty. */
+/* Marks the last frame pushed, if any, as the outermost of one call of the evaluation loop. */
 WALK_INLINE void walk_mark_entry(struct walk *walk, u64 marker)
 {
 	if (!walk->sample.script_count)

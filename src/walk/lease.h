@@ -1,13 +1,14 @@
 /*
- * Leases spare a walk the reads that identify the code of a caller which has been there all along.
+ * A lease caches the code key of a caller whose frame has not changed, so that a walk can skip the
+ * reads that identify the code. Those reads are most of what a sample costs.
  *
- * Those reads are most of what a sample costs. A place is a frame's address, its code's address and
- * its instruction. Once a place has given the same key for a while, the key is taken on trust for a
- * small part of that while. The innermost frames, and any frame that has moved, are always read.
+ * A "place" is a frame's address, its code's address and its instruction. Once a place has given
+ * the same key for some time, the key is trusted for at most 1/32 of that time. The innermost
+ * frames, and any frame that has moved, are always read.
  *
- * A lease is wrong only if a long-lived function is freed, and another takes its address, its frame
- * and its instruction within milliseconds. The next check sees that, counts the samples that may
- * have had the old name, and ends leases for the process.
+ * A lease is wrong only if a long-lived function is freed, and another takes its place within
+ * milliseconds. The next read detects that, counts the samples that may have had the old name, and
+ * disables leases for the process.
  */
 #pragma once
 
@@ -17,7 +18,7 @@
 #define LEASE_FRAME_MIN_BYTES 64
 #define LEASE_AGE_SHIFT 5
 #define LEASE_FRAME_MAX_NS 16000000
-/* The longest lease: on the names of a method's class and file, if its own id is read each time. */
+/* The longest lease: on a method's class and file names, when its ID is still read each time. */
 #define LEASE_METHOD_MAX_NS 256000000
 
 WALK_INLINE u64 lease_place(u64 salt, u64 frame, u64 code, u32 instruction)
@@ -44,7 +45,7 @@ WALK_INLINE bool lease_holds(const struct walk *walk, const struct lease *lease,
 	return lease->place == place && walk->sample.header.time_ns < lease->until_ns;
 }
 
-/* Notes the frame that reading gave. */
+/* Stores a frame that was just read, and detects whether the previous lease was wrong. */
 WALK_INLINE void lease_renew(struct walk *walk, struct lease *lease, u64 place,
 			     const struct script_frame *frame, u64 max_ns)
 {

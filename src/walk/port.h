@@ -1,4 +1,4 @@
-/* The few primitives that differ between the BPF and the host build of the walkers. */
+/* The few primitives that differ between the BPF and user-space builds of the walkers. */
 #pragma once
 
 #include "walk/walk.h"
@@ -18,7 +18,7 @@ enum {
 
 #include <bpf/bpf_helpers.h>
 
-/* Global, so that it is verified on its own. Calls, and loops, nest eight deep at the most. */
+/* A BPF global function, which is verified on its own. Calls and bpf_loop() nest at most 8 deep. */
 #define WALK_FUNCTION __attribute__((noinline))
 
 WALK_INLINE bool walk_read(struct walk *walk, void *to, u32 size, u64 address)

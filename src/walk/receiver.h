@@ -1,9 +1,9 @@
-/* The class that a script works on, which not every frame's name tells. */
+/* Finds the receiver: the class that a script frame works on, which its name may not include. */
 #pragma once
 
 #include "walk/common.h"
 
-/* Where the name is of the class that the innermost frame of the walk just made is working on. */
+/* After a walk, returns where the target has the name of the innermost frame's receiver. */
 WALK_INLINE struct span receiver_find(struct walk *walk)
 {
 	walk_receiver(walk);

@@ -57,8 +57,8 @@ WALK_FUNCTION int script_swap_runtime(struct walk *walk, u64 other)
 }
 
 /*
- * A script walker starts at sample_script_start() with no frames. So the frames that are there
- * already count as kernel words until it is done.
+ * A script walker expects to start at sample_script_start() with no frames. So the frames of
+ * earlier runtimes are counted as kernel words until it is done.
  */
 WALK_INLINE void walk_more_frames(struct walk *walk)
 {

@@ -1,9 +1,9 @@
 /*
- * The stack walkers: freestanding C, compiled both for BPF and for the host.
+ * The stack walkers: freestanding C, compiled both for BPF and for user space.
  *
- * A walk fills `sample` with script frames, then native frames, and folds what identifies them
- * into `hash`. All state lives in `struct walk`, because the verifier explores loop callbacks again
- * for each change to the stack. It holds no pointers and every function checks it for NULL, because
+ * A walk fills `sample` with script frames, then native frames, and folds what identifies them into
+ * `hash`. All state lives in `struct walk`, because the verifier explores loop callbacks again for
+ * each change to the stack. It holds no pointers and every function checks it for NULL, because
  * that is what BPF's global functions require; those are verified once, however deep the stack.
  */
 #pragma once
@@ -37,7 +37,7 @@ struct lease {
 	u64 padding;
 };
 
-/* A fact about an object, good for one sample: the thread cannot free it meanwhile. */
+/* A value cached by object address for one sample, during which the thread cannot free it. */
 struct walk_memo {
 	u64 address;
 	u64 time_ns;
@@ -50,7 +50,7 @@ struct walk_constant {
 	u64 value;
 };
 
-/* Indexes are masked for the verifier, so what starts at the last one must still fit. */
+/* A cached range of target memory. The slack lets a read start at the last masked index. */
 struct walk_window {
 	u64 start;
 	u64 size;
@@ -62,25 +62,24 @@ struct walk {
 	/* As in struct space. A script walker finds its own in `runtime`, whichever it is. */
 	struct runtime_process runtime, other_runtimes[OTHER_RUNTIMES];
 	u64 thread_pointer;
-	u64 futex; /* that the thread is waiting on, or 0 */
+	u64 futex; /* the address that the thread is waiting on, or 0 */
 	u64 salt; /* differs between processes */
 	bool exact_addresses;
-	bool cache_rows; /* they depend on nothing but `sample.table` and the address */
+	bool cache_rows; /* rows depend only on `sample.table` and the address */
 	bool use_leases; /* cleared by a walk that finds one broken */
 
 	/* Results, with `sample`. */
-	bool incomplete; /* the host could not be told of some code in this stack */
+	bool incomplete; /* some code in this stack could not be sent to user space */
 	u64 hash;
 	struct span receiver; /* of walk_receiver() */
-	u64 doubtful; /* grows by the earlier samples that relied on a lease found broken */
+	u64 doubtful; /* counts earlier samples that relied on a lease later found broken */
 
 	/* Set by walk_find_row(). */
 	struct unwind_row row;
 	u64 row_bias;
 
 	struct walk_constant tls_address;
-	/* Each script walker's own state, which lasts from one walk to the next. See WALK_STATE().
-	 */
+	/* Each script walker's own state, kept from one walk to the next. See WALK_STATE(). */
 	_Alignas(u64) u8 states[RUNTIME_IDS - 1][WALK_STATE_BYTES];
 	struct code_record code; /* for walk_describe_code() */
 	struct walk_memo memo[WALK_MEMO_SLOTS];
@@ -102,8 +101,7 @@ int walk_lock(struct walk *walk);
 
 /*
  * After walk_script(): sets `receiver` to the name of the class that the innermost frame works on,
- * which not every frame's name tells. Its address is 0 if there is none, or if the stack
- * has frames of two runtimes.
+ * which the frame's name may lack. Its address is 0 if there is none, or with two runtimes' frames.
  */
 int walk_receiver(struct walk *walk);
 
@@ -135,8 +133,8 @@ int walk_find_row(struct walk *walk, u64 address);
 /* Whether the code with this key has been described already. */
 int walk_code_is_known(struct walk *walk, u64 key);
 
-/* Preserves memory that the next walk_describe_code() needs. Returns false if out of room. */
+/* Copies target memory that the next walk_describe_code() needs. Returns false if out of room. */
 int walk_keep_memory(struct walk *walk, u64 address, u64 size);
 
-/* Announces `code`, with this key and address. Returns false if out of room. */
+/* Sends `walk->code` to the symbolizer, with this key and address. Returns false if out of room. */
 int walk_describe_code(struct walk *walk, u64 key, u64 address);

@@ -1,18 +1,18 @@
-/* The native walker for x86-64: unwind rules first, the frame pointer where there are none. */
+/* The native walker for x86-64. It uses unwind rows, and the frame pointer where there are none. */
 #include "walk/common.h"
 
 #define BIT(number) (1U << (number))
 
-/* A frame pointer further than this from the stack pointer is taken for some other value. */
+/* A frame pointer further than this from the stack pointer is assumed not to be one. */
 #define GUESSED_FRAME_MAX_BYTES (16UL << 20)
-/* How far below the first stack pointer an entry point has moved when it makes its calls. */
+/* How far below the initial stack pointer _start is when it makes its calls. */
 #define ENTRY_FRAME_MAX_BYTES 16
 #define JIT_SEARCH_WORDS_MAX 64
 
 /* What a step returns when there is a caller; otherwise it returns an enum walk_end. */
 #define STEPPED WALK_ABSENT
 
-/* The kernel's struct sigcontext, which a signal trampoline finds this far above its stack. */
+/* The kernel's struct sigcontext, which is this far above a signal trampoline's stack pointer. */
 #define SIGNAL_CONTEXT_OFFSET 40
 struct signal_context {
 	u64 r8, r9, r10, r11, r12, r13, r14, r15, di, si, fp, bx, dx, ax, cx, sp, pc;
@@ -96,7 +96,7 @@ WALK_FUNCTION int native_step_by_row(struct walk *walk)
 	return pc ? STEPPED : WALK_WHOLE;
 }
 
-/* Nearly every frame: a fixed size, saved registers near its top, and all that in the window. */
+/* The fast path, for nearly every frame: a `plain` row whose slots are already in the window. */
 WALK_INLINE bool step_plain_frame(struct walk *walk)
 {
 	struct cursor *cursor = &walk->sample.cursor;
@@ -224,15 +224,15 @@ WALK_INLINE bool within(const struct span *span, u64 address)
 	return address - span->address < span->size;
 }
 
-/* What a word of the stack means to the search for a JIT's return address. The later value wins. */
+/* How the search for JIT code's return address classifies a stack word. The greater value wins. */
 enum jit_word {
 	JIT_WORD_BEYOND, /* further than a JIT's frame goes */
 	JIT_WORD_DATA,
-	JIT_WORD_BARRIER, /* a call from a loop, but not to this frame: it must not be skipped */
+	JIT_WORD_BARRIER, /* a return into an evaluation loop, but an outer frame's: stop here */
 	JIT_WORD_RETURN,
 };
 
-WALK_INLINE int judge_word(const struct jit_callers *jit, u64 index, u64 word)
+WALK_INLINE int classify_word(const struct jit_callers *jit, u64 index, u64 word)
 {
 	bool is_in_loop = within(&jit->loops[0], word) || within(&jit->loops[1], word);
 
@@ -244,20 +244,20 @@ WALK_INLINE int judge_word(const struct jit_callers *jit, u64 index, u64 word)
 }
 
 /*
- * Generated code may be any runtime's, so all are asked. A function of its own, so that the
- * verifier sees it once and not for each word.
+ * JIT code may belong to any runtime, so each is tried. This is a global function so that the
+ * verifier checks it once, not once per word.
  */
-WALK_FUNCTION int native_judge_slot(struct walk *walk, u64 slot, u64 index)
+WALK_FUNCTION int native_classify_slot(struct walk *walk, u64 slot, u64 index)
 {
 	u64 word;
 
 	if (!walk || !read_stack(walk, slot, &word))
 		return JIT_WORD_BEYOND;
 
-	int meaning = judge_word(&walk->runtime.jit, index, word);
+	int meaning = classify_word(&walk->runtime.jit, index, word);
 
 	for (u64 other = 0; walk_has_other_runtime(walk, other); other++) {
-		int other_meaning = judge_word(&walk->other_runtimes[other].jit, index, word);
+		int other_meaning = classify_word(&walk->other_runtimes[other].jit, index, word);
 
 		meaning = other_meaning > meaning ? other_meaning : meaning;
 	}
@@ -283,11 +283,11 @@ WALK_FUNCTION int native_step_out_of_jit(struct walk *walk)
 	u64 slot = cursor->registers[CPU_SP];
 	int meaning = has_script_jit(walk) ? JIT_WORD_DATA : JIT_WORD_BEYOND;
 
-	/* At the frame pointer, the JIT does keep one, or it is not the interpreter's own. */
+	/* Stop at the frame pointer: then the JIT does keep one, or is not an interpreter's. */
 	for (u64 index = 0; index < JIT_SEARCH_WORDS_MAX && meaning == JIT_WORD_DATA &&
 			    slot != cursor->registers[CPU_FP];
 	     index++, slot += sizeof(u64))
-		meaning = native_judge_slot(walk, slot, index);
+		meaning = native_classify_slot(walk, slot, index);
 	if (meaning != JIT_WORD_RETURN)
 		return native_step_by_guess(walk);
 	cursor->known &= ~BIT(CPU_BX);
@@ -308,8 +308,7 @@ WALK_INLINE void push_frame(struct walk *walk, u64 address)
 		.sp = cursor->registers[CPU_SP],
 	};
 	walk->sample.native_count++;
-	/* An interpreter's own frames say what its JIT is running, so all of that is one function.
-	 */
+	/* Script frames say what an interpreter's JIT code runs, so hash it all as one function. */
 	if (walk->row.kind == ROW_GENERATED && !walk->exact_addresses &&
 	    !walk->runtime.jit.has_other_jit && has_script_jit(walk))
 		address = 0;
@@ -346,7 +345,7 @@ WALK_INLINE int step(struct walk *walk)
 
 	int lookup = find_row(walk, address);
 
-	/* A guess that leads outside all code is a bad guess, not a library still to be loaded. */
+	/* After a guess, an unmapped address means a bad guess, not a library yet to be loaded. */
 	if (lookup == ROW_NOT_MAPPED && cursor->flags & CURSOR_GUESSED)
 		return WALK_NO_ROW;
 	if (lookup != ROW_FOUND)

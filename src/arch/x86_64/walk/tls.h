@@ -3,7 +3,7 @@
 
 #include "walk/common.h"
 
-/* In glibc's thread descriptor, which the thread pointer names. */
+/* Offsets in glibc's struct pthread, which the thread pointer points to. */
 #define GLIBC_DTV 8
 #define GLIBC_DTV_ENTRY_BYTES 16
 #define GLIBC_DTV_UNALLOCATED (~0ULL)
@@ -26,7 +26,7 @@ WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
 				    GLIBC_KEY_ENTRY_DATA);
 }
 
-/* Returns 0 if the thread has no block for the variable's library yet. */
+/* The variable's address, or 0 if the thread has no TLS block for its library yet. */
 WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable *variable)
 {
 	if (variable->model == TLS_GOT_OFFSET)
