@@ -11,19 +11,19 @@
 RUNTIMES(DECLARE_LANGUAGE)
 #undef DECLARE_LANGUAGE
 
-/* Profilers whose folded stacks have spellings that could be plain names in other files. */
+/* Profilers whose folded frames are ambiguous: in other files they could be plain names. */
 #define DIALECT_AUSTIN "austin"
 #define DIALECT_RBSPY "rbspy"
 
-/* One way to spell a frame in folded stacks. */
+/* A regular expression for one way to write a frame in folded stacks. */
 struct frame_pattern {
 	const char *pattern; /* with the groups `name`, and optionally `file` and `line` */
-	const char *dialect; /* the only one in which it applies; NULL for all */
+	const char *dialect; /* the only dialect in which it applies; NULL for all */
 };
 
 /* A format that transect recognises and does not read. */
 struct foreign_format {
-	const char *pattern; /* of the file's first bytes */
+	const char *pattern; /* a regular expression for the file's first bytes */
 	const char *name;
 	const char *remedy;
 	const char *mark; /* if given, it must be somewhere in the file too */
@@ -32,16 +32,14 @@ struct foreign_format {
 /* The end of a remedy that converts a file. */
 #define PIPE_TO_REPORT " | transect report -"
 
-/* Any field may be NULL. A list ends with an element of zeros. */
+/* How to recognise a language in imported files. Any field may be NULL. Lists end with zeros. */
 struct import_hints {
 	const char *const *file_suffixes;
-	const char
-		*builtin_file_prefix; /* of script files that are compiled into the interpreter */
+	const char *builtin_file_prefix; /* of scripts built into the interpreter */
 	bool (*is_own_name)(const char *name); /* no other language would spell a function so */
 	/* Asked only about a frame that no language has claimed. `file` may be NULL. */
 	bool (*is_likely_own)(const char *name, const char *file);
-	const char *const
-		*frame_marks; /* a field of folded stacks that contains one is no thread */
+	const char *const *frame_marks; /* a folded field with one is not a thread name */
 	const struct frame_pattern *spellings;
 	const char *perf_prefix; /* of its symbols in a perf map, before "FUNCTION:FILE" */
 	const char *dialect; /* of a profiler that sees only this language */
@@ -49,7 +47,7 @@ struct import_hints {
 	const struct foreign_format *foreign_formats;
 };
 
-/* Whether a script's file is part of an interpreter, and so says little to a user. */
+/* Whether a script file is built into an interpreter, so that its name means little to a user. */
 bool languages_have_builtin_file(const char *file);
 
 /* The language whose profiler has this dialect, or NULL. */

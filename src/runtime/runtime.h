@@ -9,7 +9,7 @@
 /* The descriptors, in the registry's order. Ends with NULL. */
 extern const struct runtime_type *const runtime_types[];
 
-/* NULL for RUNTIME_NONE, or a number that is no runtime's. */
+/* NULL for RUNTIME_NONE, or an id that is not in the registry. */
 const struct runtime_type *runtime_type_of(u64 id);
 
 /* NULL unless it is a script frame in one of the registry's languages. */
@@ -21,19 +21,18 @@ char *runtime_list_titles(const char *conjunction);
 /* Whether a name in a perf map is one that this interpreter wrote for its own scripts. */
 bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name);
 
-/* Tries every type, and fails as `recognise` does. */
+/* Tries each descriptor's `recognise`, and fails as that does. */
 struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 
 /* What the walkers must know of a process that has the interpreter at `bias`. */
 struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 					const struct loaded_binary *executable);
 
-/* What this build does not let us show, to follow its name in a sentence; or NULL. */
+/* What cannot be shown for this build, worded to follow its name in a sentence; or NULL. */
 const char *runtime_caveat(struct runtime *runtime);
 
 /* The role of the function that starts at this address of the file. */
 enum runtime_role runtime_role(struct runtime *runtime, u64 function);
 
-/* A source file within its library, or below `directory`, which ends in a slash. Both may be NULL.
- */
+/* Shortens `path` relative to its library, or to `directory` (ending in /). Both may be NULL. */
 const char *runtime_shown_path(enum runtime_id id, const char *path, const char *directory);

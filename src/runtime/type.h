@@ -15,7 +15,7 @@
 struct frame;
 struct runtime;
 
-/* A file and where one process has it. */
+/* An ELF file and its load bias in one process. */
 struct loaded_binary {
 	const struct binary *binary;
 	u64 bias;
@@ -26,7 +26,7 @@ struct script_code {
 	const struct runtime_type *type;
 	char *name;
 	char *path; /* NULL for a function written in C */
-	char *real_path; /* the same in full, if that differs and is known */
+	char *real_path; /* the resolved path, if it differs and is known */
 };
 
 void script_code_free(struct script_code *code);
@@ -39,7 +39,7 @@ struct collection_sums {
 
 /* What `trace` is about to hook in one process. */
 struct hook_request {
-	const char *build; /* the name of a struct runtime, perhaps of another language */
+	const char *build; /* runtime.name, perhaps of another language's interpreter */
 	unsigned int counted, hooked; /* enum trace_kind */
 	bool has_only; /* --only */
 	bool is_injected;
@@ -50,8 +50,7 @@ struct hook_request {
 
 /* What those hooks cost, risk or miss. Each text is static, or NULL. */
 struct hook_cautions {
-	const char
-		*warnings[HOOK_WARNINGS_MAX]; /* each index is a subject, printed once in a run */
+	const char *warnings[HOOK_WARNINGS_MAX]; /* one topic per index, printed once */
 	const char *notes[HOOK_NOTES_MAX]; /* for the recording */
 	const char *aftermath; /* a note for the end, if traced processes are still running */
 };
@@ -60,13 +59,12 @@ struct hook_cautions {
 struct site_rules {
 	/* False for a frame whose allocations count as its caller's. */
 	bool (*is_site)(const struct frame *frame);
-	/* The end of the frame's name that names its method. NULL if that is always all of it. */
+	/* The suffix of the frame's name that names its method. NULL if that is the whole name. */
 	const char *(*method_of)(const struct frame *frame);
 	/*
-	 * The class of the object that `frame` is making: "" if it has no name, and NULL if there
-	 * is none. The caller frees it. `called` are the first two frames, if any, that are no
-	 * sites between `frame` and the allocation, outermost first. `receiver` is from
-	 * walk_receiver().
+	 * The class of the object that `frame` is constructing: "" if it has no name, and NULL if
+	 * there is none. The caller frees it. `called` holds up to two non-site frames between
+	 * `frame` and the allocation, outermost first. `receiver` is from walk_receiver().
 	 */
 	char *(*class_being_made)(const struct frame *frame, const struct frame *const called[2],
 				  const char *receiver);
@@ -76,65 +74,59 @@ struct runtime_type {
 	enum runtime_id id;
 	const struct language *language;
 	/*
-	 * Returns NULL if the file is not this interpreter; and also, with `error`, if it is a
-	 * build whose layout we do not know. The binary must outlive the result, which g_free()
-	 * frees.
+	 * Returns NULL if the file is not this interpreter, or, setting `error`, if it is a build
+	 * whose layout we do not know. The binary must outlive the result, which g_free() frees.
 	 */
 	struct runtime *(*recognise)(const struct binary *binary, GError **error);
-	/* Tells the walker about a process. Its executable may hold copies of exported variables.
-	 */
+	/* Fills in `process` for the walker. `executable` may have copy relocations. */
 	void (*describe_process)(const struct runtime *runtime, u64 bias,
 				 const struct loaded_binary *executable,
 				 struct runtime_process *process);
-	/* Decodes what the walker kept of a code object. NULL if that is not enough. */
+	/* Decodes the memory that the walker copied for a code_record. NULL if incomplete. */
 	struct script_code *(*read_code)(const struct runtime *runtime, u64 bias,
 					 const struct snapshot *memory,
 					 const struct code_record *record);
-	/* The line that a frame is on, 0 for none, or -1 if the interpreter itself hides the frame.
-	 */
+	/* A frame's line number, 0 for none, or -1 if the interpreter itself hides the frame. */
 	int (*frame_line)(const struct script_code *code, const struct script_frame *frame);
 	/* The part of a path that names a file within its library, or NULL. */
 	const char *(*library_path)(const char *path);
-	/* Adds the functions that take a while to find, before the first is asked for. May be NULL.
-	 */
+	/* Adds the functions that are slow to find. Called once, on first use. May be NULL. */
 	void (*find_functions)(struct runtime *runtime);
 
 	/*
 	 * The function that a thread was started with, from its script frames, outermost first; or
-	 * NULL if they do not show it. Without this, it is the outermost.
+	 * NULL if they do not show it. If this member is NULL, the outermost frame is used.
 	 */
 	const char *(*thread_entry)(const struct frame *const *scripts, size_t count);
 	/*
-	 * How the interpreter's own entries in a perf map begin, up to a NULL. They only repeat
-	 * what its walker finds. May be NULL.
+	 * The NULL-terminated prefixes of the interpreter's own symbols in a perf map, which only
+	 * repeat what its walker finds. May be NULL.
 	 */
 	const char *const *perf_map_prefixes;
 
-	/* Exported, and called first as it shuts down. NULL if the walker can tell that. */
+	/* The exported function that begins shutdown. NULL if `initialised` shows shutdown. */
 	const char *shutdown_function;
-	/* The exported function that frees the VM. A thread inside it is never borrowed. May be
-	 * NULL. */
+	/* Exported, and frees the VM, so a thread in it never gets a remote call. May be NULL. */
 	const char *destroy_function;
 
-	/* The address of a word that is not 0 during a collection; or 0. May be NULL, with the
-	 * next. */
+	/* The address of a word that is non-zero during GC, or 0. This and the next may be NULL. */
 	u64 (*collection_flag)(const struct runtime *runtime, const struct runtime_process *process,
 			       pid_t pid);
 
-	/* From the bytes of a probe_record of a watchpoint on that word. */
+	/* Decodes probe_record.bytes of a watchpoint on that word. */
 	void (*read_collections)(const struct runtime *runtime, const void *watched,
 				 struct collection_sums sums[RUNTIME_GENERATIONS]);
 
 	/*
-	 * An injected shim is hooked only if a borrowed thread asks for it: see
-	 * inject_request_hooks(). Otherwise the interpreter hooks itself when it next runs a
-	 * script.
+	 * Whether an injected shim sets its hooks only on a remote call: see
+	 * inject_request_hooks(). Otherwise it sets them when the interpreter next runs script
+	 * code.
 	 */
 	bool needs_hook_request;
 
 	/* For `trace`. Each may be NULL. */
 
-	/* What an injected shim cannot find for itself. It gets this as `runtime_word`. */
+	/* A value that an injected shim cannot find for itself: shim_settings.runtime_word. */
 	u64 (*shim_word)(const struct runtime_process *process);
 	/* Fills in zeroed `cautions`, if the request is for a build of this interpreter. */
 	void (*list_cautions)(const struct hook_request *request, struct hook_cautions *cautions);
@@ -157,8 +149,7 @@ struct runtime_type {
 
 enum runtime_role {
 	ROLE_NONE,
-	ROLE_LOOP_ENTRY, /* the evaluation loop: each call runs script frames up to an entry frame
-			  */
+	ROLE_LOOP_ENTRY, /* the evaluation loop: a call runs frames up to a SCRIPT_ENTRY */
 	ROLE_LOOP, /* a part of the loop that its entry calls */
 	ROLE_COLLECTOR,
 };
@@ -169,7 +160,7 @@ struct runtime {
 	const struct runtime_type *type;
 	const struct binary *binary;
 	char name[48]; /* of the implementation, with its version */
-	/* What this build does not let us show, or NULL. `find_functions` may set it too. */
+	/* What cannot be shown for this build, or NULL. `find_functions` may set it too. */
 	const char *caveat;
 	u16 jit_usual_word, jit_search_words; /* see struct jit_callers */
 
@@ -183,26 +174,28 @@ struct runtime {
 	bool functions_found;
 };
 
-/* For the types themselves. */
+/* Helpers for the descriptors. */
 
 /* Sets `error` to say why an interpreter gets native stacks only, and returns NULL. */
 struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
 			       const char *supported);
 
-/* Gives a function its role, and also the parts that have been split off it. */
+/* Gives a role to a function, and to the parts that the compiler split off it, such as .cold. */
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,
 			  enum runtime_role role);
 
-/* Where an exported variable is: at `in_library`, unless the executable has a copy. */
+/* An exported variable's address: `in_library`, unless the executable has a copy relocation. */
 u64 runtime_variable(const struct runtime *runtime, const struct loaded_binary *executable,
 		     const char *name, u64 in_library);
 
-/* Reads kept memory, or else the interpreter's constants, whose pages may never have been touched.
- */
+/* Reads copied memory, or else the ELF file: constants' pages may never have been faulted in. */
 bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot *memory, void *to,
 		  size_t size, u64 address);
 
-/* What follows the folder that the last matching one of `roots` (ended by NULL) runs into. */
+/*
+ * The rest of `path` below a directory that begins with one of `roots`, a NULL-terminated list in
+ * which the last match wins. NULL if none matches.
+ */
 const char *runtime_path_below(const char *path, const char *const *roots);
 
 /*

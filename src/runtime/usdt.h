@@ -31,14 +31,14 @@ struct usdt_shape {
 
 /* Probes that are attached together, or not at all. */
 struct usdt_group {
-	unsigned int kinds; /* enum trace_kind: what they give */
+	unsigned int kinds; /* enum trace_kind: what these probes can count */
 	struct usdt_shape probes[USDT_GROUP_PROBES];
-	const char *note; /* on what they cannot tell; may be NULL */
+	const char *note; /* on their limitations; may be NULL */
 };
 
 /* For `transect probes`. */
 struct usdt_signature {
-	const char *probes; /* their names, between spaces */
+	const char *probes; /* their names, separated by spaces */
 	const char *arguments; /* as in C */
 };
 
@@ -47,7 +47,7 @@ struct usdt_provider {
 	const char *name;
 	const struct usdt_group *groups; /* only of probes that really fire */
 	const struct usdt_signature *signatures; /* beside those of `usdt_own_provider` */
-	u32 shm_notes; /* enum shm_note: what holds for counts that come from these probes */
+	u32 shm_notes; /* enum shm_note: the caveats of counts that come from these probes */
 };
 
 #define USDT_OWN_PROVIDER "transect"

@@ -1,4 +1,4 @@
-/* Decodes code objects from the memory that the walker kept. */
+/* Decodes a PyCodeObject from the memory that the walker copied. */
 #include <string.h>
 
 #include "runtime/python/lines.h"
@@ -60,7 +60,7 @@ static char *read_string(const struct reader *reader, u64 field)
 	return g_strdup(text);
 }
 
-/* Starts a code object with its line table. Without one it still has a name. */
+/* Allocates a python_code with its line table. If that is unreadable, the code has no lines. */
 static struct python_code *read_line_table(const struct reader *reader, u64 field)
 {
 	const struct python_layout *layout = reader->layout;
@@ -74,7 +74,7 @@ static struct python_code *read_line_table(const struct reader *reader, u64 fiel
 		code->line_format = reader->python->version->line_format;
 		code->table_size = size;
 	} else {
-		/* In this format, unlike the oldest, an empty table gives no line. */
+		/* In this format, unlike lnotab, an empty table gives no line. */
 		code->line_format = PYTHON_LINES_LOCATIONS;
 	}
 	return code;

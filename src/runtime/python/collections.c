@@ -1,15 +1,16 @@
-/* What can be told of CPython's collections from outside. */
+/* Reads CPython's GC state from outside the process, for a watchpoint on gc.collecting. */
 #include <string.h>
 
 #include "abi/probe_events.h"
 #include "base/process_memory.h"
 #include "runtime/python/python.h"
 
+/* CPython's struct gc_generation_stats. */
 struct statistics {
 	u64 collections, collected, uncollectable;
 };
 
-/* From 3.15, a generation keeps its last few, each with the sums up to it, and then an index. */
+/* From 3.15, a generation has a ring of recent collections with running totals, then an index. */
 struct recent_statistics {
 	u64 times[2];
 	struct statistics sums;
@@ -25,7 +26,7 @@ u64 python_collection_flag(const struct runtime *runtime, const struct runtime_p
 	const struct python_process *own = STORED_AS(const struct python_process, process->data);
 	u64 main = 0;
 
-	/* It follows the head of the list. */
+	/* _PyRuntime.interpreters.main follows interpreters.head. */
 	memory_read(pid, &main, sizeof(main),
 		    own->runtime + version->layout.runtime.interpreters + sizeof(main));
 	return main ? main + version->tracing.collecting : 0;

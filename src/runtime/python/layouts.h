@@ -11,12 +11,12 @@ enum python_line_format {
 
 /* More byte offsets, which only tracing needs. */
 struct python_tracing {
-	u16 bare_name; /* in a code object */
-	u16 profile_function, trace_function; /* in a thread's state, up to 3.11 */
-	u16 use_tracing; /* the same: the flag, or the pointer to the cframe that starts with it */
+	u16 bare_name; /* co_name in PyCodeObject */
+	u16 profile_function, trace_function; /* c_profilefunc, c_tracefunc; up to 3.11 */
+	u16 use_tracing; /* in PyThreadState: the flag, or the cframe pointer that leads to it */
 	u16 tracing_is_in_cframe;
-	u16 collecting; /* in the interpreter's */
-	u16 gc_statistics; /* the same; from 3.15 they lie elsewhere */
+	u16 collecting; /* gc.collecting in PyInterpreterState */
+	u16 gc_statistics; /* gc.generation_stats in the same; from 3.15 they are elsewhere */
 };
 
 struct python_version {

@@ -8,13 +8,13 @@
 #define INSTRUCTION_BYTES 2
 
 enum location_kind {
-	LOCATION_ONE_LINE = 10, /* to 12: 0, 1 or 2 lines on */
+	LOCATION_ONE_LINE = 10, /* 10 to 12: the line advances by 0, 1 or 2 */
 	LOCATION_NO_COLUMNS = 13,
 	LOCATION_LONG = 14,
 	LOCATION_NONE = 15,
 };
 
-/* Pairs: how far the next line's code starts, and how far that line is. */
+/* co_lnotab (3.9): pairs of a bytecode offset delta and a line delta. */
 static s64 from_lnotab(const u8 *table, size_t size, struct python_line_cursor *cursor, s64 offset)
 {
 	for (; cursor->at + 1 < size && offset >= cursor->offset + table[cursor->at];
@@ -25,7 +25,7 @@ static s64 from_lnotab(const u8 *table, size_t size, struct python_line_cursor *
 	return cursor->line;
 }
 
-/* Pairs: the length of a range, and how far its line is from the last. */
+/* co_linetable (3.10): pairs of a bytecode range's length and its line delta. */
 static s64 from_ranges(const u8 *table, size_t size, struct python_line_cursor *cursor, s64 offset)
 {
 	for (; cursor->at + 1 < size; cursor->at += 2) {
@@ -53,7 +53,7 @@ static s64 signed_varint(const u8 *table, size_t size, size_t at)
 	return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
 }
 
-/* Entries of varying length, of which only the first byte has its top bit set. */
+/* The location table (from 3.11): only the first byte of each entry has its top bit set. */
 static s64 from_locations(const u8 *table, size_t size, struct python_line_cursor *cursor,
 			  s64 offset)
 {

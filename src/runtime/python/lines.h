@@ -7,12 +7,12 @@
 int python_line_at(enum python_line_format format, const u8 *table, size_t size, int first_line,
 		   int offset);
 
-/* A place in a table, with the offset and line up to there. At the start, only `line` is not 0. */
+/* A position in a table, with the offset and line there. To start, set `line` to the first line. */
 struct python_line_cursor {
 	size_t at;
 	s64 offset, line;
 };
 
-/* The same, going on from a cursor whose offset is not beyond `offset`, and moving it. */
+/* Like python_line_at(), but resumes from `cursor` and moves it. It must not be past `offset`. */
 int python_line_from(enum python_line_format format, const u8 *table, size_t size,
 		     struct python_line_cursor *cursor, int offset);

@@ -16,7 +16,7 @@
 #define JIT_USUAL_WORD 1
 #define JIT_SEARCH_WORDS 64
 
-/* How _PyRuntime starts from 3.13. */
+/* The start of _Py_DebugOffsets, with which _PyRuntime begins from 3.13. */
 struct debug_offsets {
 	char cookie[8];
 	u64 version;
@@ -176,7 +176,7 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	return g_memdup2(&python, sizeof(python));
 }
 
-/* The collector starts by setting gc.collecting with a compare-and-exchange. */
+/* Among PyGC_Collect()'s callees, the collector sets gc.collecting with a compare-and-exchange. */
 static struct symbol find_collector_by_caller(const struct python *python)
 {
 	const struct binary *binary = python->runtime.binary;
@@ -192,15 +192,15 @@ static struct symbol find_collector_by_caller(const struct python *python)
 }
 
 /*
- * The collector has no exported name, but no other function has this message. The incremental
- * collector of 3.14.0 to 3.14.4 lacks it.
+ * The collector is not exported, but it is the only function that uses this string. The incremental
+ * collector of 3.14.0 to 3.14.4 lacks the string.
  */
 static void find_functions(struct runtime *runtime)
 {
 	const struct python *python = (const struct python *)runtime;
 	struct symbol collector = decode_user_of(runtime->binary, "in garbage collection");
 
-	/* Without a GIL, any function that counts references has such an instruction. */
+	/* Without a GIL, any function that counts references has a compare-and-exchange. */
 	if (!collector.address && !python->version->free_threaded)
 		collector = find_collector_by_caller(python);
 	if (!collector.address)

@@ -1,4 +1,4 @@
-/* CPython. */
+/* The descriptor of CPython, and the parts of it that the files of this folder implement. */
 #pragma once
 
 #include "runtime/python/layouts.h"
@@ -6,13 +6,11 @@
 
 extern const struct runtime_type python_type;
 
-/* The rest is shared by the files of this folder. */
-
 struct python {
 	struct runtime runtime;
 	const struct python_version *version;
 	struct symbol collect; /* PyGC_Collect() */
-	/* As in a process that has the file at its own addresses. */
+	/* With the file's own ELF addresses: describe_process() adds the load bias. */
 	struct python_process process;
 };
 

@@ -1,10 +1,10 @@
-/* Reads a thread's entry function, and an allocation's site, from named Python frames. */
+/* Finds a thread's entry function, and an allocation's site, in symbolized Python frames. */
 #include <string.h>
 
 #include "recording/recording.h"
 #include "runtime/python/python.h"
 
-/* Before 3.11 a name has no class. */
+/* Whether the frame is this method of threading.Thread. Before 3.11, names lack the class. */
 static bool is_threading(const struct frame *frame, const char *method)
 {
 	const char *name = g_str_has_prefix(frame->name, "Thread.")
@@ -14,7 +14,7 @@ static bool is_threading(const struct frame *frame, const char *method)
 	return !g_strcmp0(frame->file, "threading.py") && g_str_equal(name, method);
 }
 
-/* A Thread's target, or the run() that a subclass has in its place. */
+/* A Thread's target, or the run() of a subclass that overrides it. */
 const char *python_thread_entry(const struct frame *const *scripts, size_t count)
 {
 	if (!is_threading(scripts[0], "_bootstrap"))
@@ -29,7 +29,7 @@ const char *python_thread_entry(const struct frame *const *scripts, size_t count
 		       : NULL;
 }
 
-/* Python 3.12 has folded comprehensions into the function around them, and so do we. */
+/* Python 3.12 inlines comprehensions (PEP 709), so we attribute them to their function in all. */
 static bool is_site(const struct frame *frame)
 {
 	return !g_str_has_suffix(frame->name, "<listcomp>") &&
@@ -40,9 +40,9 @@ static bool is_site(const struct frame *frame)
 static char *class_being_made(const struct frame *frame, const struct frame *const called[2],
 			      const char *receiver)
 {
-	/* The last is only a convention. */
+	/* "initialize" is only a convention. */
 	static const char *const initialisers[] = { "__init__", "__new__", "initialize", NULL };
-	/* The first local is not always the object itself. */
+	/* The first local is not always `self`: it may be `cls`, `*args` or a closure cell. */
 	static const char *const holders[] = { "type", "tuple", "cell", NULL };
 	char *class = runtime_class_in(frame->name, initialisers);
 

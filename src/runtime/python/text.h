@@ -6,7 +6,6 @@
 /* The text ends once fewer than this many bytes are left. */
 #define PYTHON_TEXT_SPARE_BYTES 5
 
-/* Each character is `width` bytes wide. A byte that was escaped in a file's name comes out as it
- * was. */
+/* Each character is `width` bytes wide. Bytes escaped by surrogateescape are restored. */
 void python_text_encode(const void *characters, size_t length, size_t width, char *text,
 			size_t size);

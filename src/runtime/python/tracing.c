@@ -11,7 +11,7 @@ void python_list_cautions(const struct hook_request *request, struct hook_cautio
 }
 
 static const struct usdt_group groups[] = {
-	/* In 3.11 the first fires only while the last is attached. */
+	/* In 3.11, function__entry fires only while `line` is attached. */
 	{ TRACE_STACK_KINDS,
 	  { USDT_ENTRY_AND_RETURN, USDT_PLACE("line", PROBE_LINE) },
 	  "Python's own probes give bare names and no functions in C, tell a generator's "

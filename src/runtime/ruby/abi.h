@@ -1,32 +1,32 @@
-/* What the Ruby walker must know about an interpreter, and what it tells the host of a method. */
+/* What the Ruby walker must know about an interpreter, and how it describes a method. */
 #pragma once
 
 #include "abi/tls.h"
 
-/* Where a class keeps its name, and a singleton class its object. */
+/* Where a class stores its name (classpath), and a singleton class its attached object. */
 enum ruby_class_storage {
 	RUBY_CLASS_FIELDS,
-	RUBY_CLASS_TABLE, /* 3.1: hidden instance variables in a hash table */
+	RUBY_CLASS_TABLE, /* 3.1: hidden instance variables in an st_table */
 	RUBY_CLASS_SHAPE, /* 3.2: hidden instance variables placed by the class's shape */
 };
 
-/* Byte offsets that differ between versions. Those that do not are in ruby_structures.h. */
+/* Byte offsets that differ between versions. Those that do not are in structures.h. */
 struct ruby_layout {
-	u16 frame_size;
-	u16 thread_context;
-	u16 thread_native; /* 0 where that is part of the thread */
-	u16 lock_holder; /* from a Ractor's count of threads to the one that holds its GVL */
-	u16 body_lines; /* insns_info */
+	u16 frame_size; /* sizeof(rb_control_frame_t) */
+	u16 thread_context; /* rb_thread_t.ec */
+	u16 thread_native; /* rb_thread_t.nt; 0 where the native thread is embedded */
+	u16 lock_holder; /* from rb_ractor_t.threads.cnt to the thread that holds the GVL */
+	u16 body_lines; /* insns_info in the iseq's body */
 	u16 string_embedded;
 	u16 class_storage;
 	u16 class_path;
 	u16 class_attached;
 	u16 singleton_flag;
-	/* 3.1 keeps an embedded string's length in its flags, and a first line as a Fixnum. */
+	/* 3.1 keeps an embedded string's length in its flags, and first_lineno as a Fixnum. */
 	bool oldest_objects;
-	/* From 3.4 a rescue or ensure clause stands for its method, and is no frame beside it. */
+	/* From 3.4, a rescue or ensure clause's frame replaces its method's in a backtrace. */
 	bool merges_clauses;
-	/* Up to 3.2 a new Ractor crashes in a hook of the collector's. */
+	/* Up to 3.2, a new Ractor crashes in a GC event hook. */
 	bool fragile_ractors;
 };
 
@@ -37,10 +37,10 @@ struct ruby_process {
 	u64 symbols; /* &ruby_global_symbols */
 	u32 last_operator_id;
 	u32 vm_shapes; /* with RUBY_CLASS_SHAPE */
-	u32 vm_objspace; /* 0 if collections cannot be told */
+	u32 vm_objspace; /* 0 if garbage collection cannot be detected */
 	u32 objspace_flags;
-	u16 thread_blocking_region; /* 0 if waits for the GVL cannot be told */
-	u16 ractor_lock_holder; /* 0 if its holder cannot be told */
+	u16 thread_blocking_region; /* 0 if waits for the GVL cannot be detected */
+	u16 ractor_lock_holder; /* 0 if the GVL's holder cannot be found */
 	struct ruby_layout layout;
 };
 ABI_SIZE(struct ruby_process, 80);
@@ -50,7 +50,7 @@ enum ruby_span {
 	RUBY_LABEL,
 	RUBY_BASE_LABEL,
 	RUBY_PATH,
-	RUBY_REAL_PATH, /* only if it is not the same */
+	RUBY_REAL_PATH, /* only if it differs from RUBY_PATH */
 	RUBY_OWNER,
 	RUBY_LINES,
 	RUBY_RANKS,
@@ -67,7 +67,7 @@ enum ruby_value {
 #define RUBY_LINE_ENTRIES_MAX 32768
 #define RUBY_BYTECODE_WORDS_MAX (1U << 21)
 
-/* A table of ranks: words of nine 7-bit ranks for the first positions, and then blocks. */
+/* CRuby's succ_index_table: words of nine 7-bit ranks for the first positions, then blocks. */
 #define RUBY_RANKS_DIRECT 54
 #define RUBY_RANKS_PER_WORD 9
 #define RUBY_RANKS_PER_BLOCK 512

@@ -1,4 +1,4 @@
-/* Finds Ruby's names and lines from what the walker kept. */
+/* Decodes a Ruby method's name and line table from the memory that the walker copied. */
 #include <string.h>
 
 #include "runtime/ruby/ruby.h"
@@ -10,11 +10,11 @@
 
 struct ruby_code {
 	struct script_code code;
-	u32 bytecode; /* the low half of its address, as a frame's position is */
+	u32 bytecode; /* the low 32 bits of iseq_encoded, as `position` is of the pc */
 	u64 words;
 	size_t entry_count;
 	size_t rank_words;
-	s32 *lines; /* these lie behind the struct */
+	s32 *lines; /* allocated after `ranks` */
 	u64 ranks[];
 };
 
@@ -25,7 +25,7 @@ struct reader {
 	const struct code_record *record;
 };
 
-/* A copy with a NUL behind it; or NULL. The names of built-in methods lie in the binary itself. */
+/* A NUL-terminated copy, or NULL. The names of built-in methods are in the ELF file itself. */
 static void *read_span(const struct reader *reader, enum ruby_span which)
 {
 	struct span span = reader->record->spans[which];
@@ -91,7 +91,7 @@ static u64 bit_field(u64 word, u64 index, u64 bits)
 	return word >> index * bits & ((1U << bits) - 1);
 }
 
-/* How many line entries start at or before this word of the bytecode; 0 if there is no telling. */
+/* As succ_index_lookup(): the number of insns_info entries up to `position`; 0 if unknown. */
 static size_t rank_at(const struct ruby_code *code, u64 position)
 {
 	const size_t block_words = RUBY_RANK_BLOCK_BYTES / sizeof(u64);
@@ -108,7 +108,7 @@ static size_t rank_at(const struct ruby_code *code, u64 position)
 	}
 	position -= RUBY_RANKS_DIRECT;
 
-	/* A block: the rank before it, the ranks before each word of its bits, and those bits. */
+	/* A succ_dict_block: its starting rank, the rank before each word of bits, and the bits. */
 	size_t start = RUBY_RANKS_DIRECT / RUBY_RANKS_PER_WORD +
 		       position / RUBY_RANKS_PER_BLOCK * block_words;
 	size_t word = position % RUBY_RANKS_PER_BLOCK / BITS_PER_WORD;
@@ -132,7 +132,7 @@ int ruby_frame_line(const struct script_code *script_code, const struct script_f
 	if (position > code->words)
 		return 0;
 
-	/* It points behind the instruction that is running. */
+	/* The pc points past the instruction that is running. */
 	size_t rank = rank_at(code, position ? position - 1 : 0);
 
 	return rank && rank <= code->entry_count ? MAX(code->lines[rank - 1], 0) : 0;

@@ -72,8 +72,7 @@ static const char *library_path(const char *path)
 	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby", NULL };
 	const char *gem = g_strrstr(path, "/gems/");
 
-	/* With a version, or Bundler's commit: an application may have a folder of that name too.
-	 */
+	/* Require a version or Bundler's commit: an application may have a gems folder too. */
 	if (gem && g_regex_match_simple("^/gems/[^/]+-([0-9]+[.][^/]*|[0-9a-f]{12})/", gem,
 					G_REGEX_RAW, 0))
 		return gem + strlen("/gems/");

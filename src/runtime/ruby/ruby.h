@@ -1,4 +1,4 @@
-/* CRuby. */
+/* The descriptor of CRuby, and the parts of it that the files of this folder implement. */
 #pragma once
 
 #include "runtime/ruby/layouts.h"
@@ -6,11 +6,9 @@
 
 extern const struct runtime_type ruby_type;
 
-/* The rest is shared by the files of this folder. */
-
 struct ruby {
 	struct runtime runtime;
-	/* As in a process that has the file at its own addresses. */
+	/* With the file's own ELF addresses: describe_process() adds the load bias. */
 	struct ruby_process process;
 };
 

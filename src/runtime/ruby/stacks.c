@@ -1,10 +1,10 @@
-/* Reads an allocation's site from named Ruby frames. */
+/* Finds an allocation's site in symbolized Ruby frames. */
 #include <string.h>
 
 #include "recording/recording.h"
 #include "runtime/ruby/ruby.h"
 
-/* Built-in methods are not, whether in C or in a file such as <internal:array>. */
+/* Built-in methods are not sites, whether written in C or in a file such as <internal:array>. */
 static bool is_site(const struct frame *frame)
 {
 	/* A method in C has no line, unlike one whose file could not be read. */
@@ -26,7 +26,7 @@ static const char *method_of(const struct frame *frame)
 static char *class_being_made(const struct frame *frame, const struct frame *const called[2],
 			      const char *receiver)
 {
-	/* The last two are only conventions. */
+	/* "__init__" and "__new__" are only conventions. */
 	static const char *const initialisers[] = { "initialize", "__init__", "__new__", NULL };
 	static const char *const makers[] = { "new", NULL };
 	char *class = runtime_class_in(method_of(frame), initialisers);

@@ -1,8 +1,9 @@
-/* CRuby's structures, as far as they are the same in every supported version. */
+/* The parts of CRuby's structures that are the same in every supported version. */
 #pragma once
 
 #include "abi/types.h"
 
+/* The start of rb_execution_context_t. */
 struct ruby_context {
 	u64 stack;
 	u64 stack_words;
@@ -13,16 +14,17 @@ struct ruby_context {
 	u64 thread;
 };
 
-/* The part of a thread that starts at RUBY_THREAD_OWNERS. */
+/* The part of rb_thread_t that starts at offset RUBY_THREAD_OWNERS. */
 struct ruby_thread_owners {
 	u64 ractor;
 	u64 vm;
 };
 
 #define RUBY_THREAD_OWNERS 24
-/* The Ractor that holds the VM lock. It stays 0 while there is only one Ractor. */
+/* rb_vm_t's ractor.sync.lock_owner. It stays 0 while there is only one Ractor. */
 #define RUBY_VM_LOCK_OWNER 88
 
+/* The start of rb_control_frame_t. */
 struct ruby_frame {
 	u64 pc;
 	u64 sp;
@@ -31,9 +33,9 @@ struct ruby_frame {
 	u64 environment;
 };
 
-/* The words that end with the one a frame's environment pointer names. */
+/* ep[-2] to ep[0], where ep is a control frame's environment pointer. */
 struct ruby_environment {
-	u64 method; /* a method entry, or something else */
+	u64 method; /* a method entry, an svar or a cref */
 	u64 outer;
 	u64 flags;
 };
@@ -42,13 +44,14 @@ struct ruby_environment {
 #define RUBY_ENVIRONMENT_LOCAL 0x2
 #define RUBY_ENVIRONMENT_TAG_MASK 3ULL
 
-/* In any object's first word. */
+/* In RBasic.flags, any object's first word. */
 #define RUBY_TYPE_MASK 0x1f
 #define RUBY_TYPE_CLASS 0x02
 #define RUBY_TYPE_MODULE 0x03
 #define RUBY_TYPE_STRING 0x05
 #define RUBY_TYPE_ARRAY 0x07
 
+/* rb_callable_method_entry_t */
 struct ruby_method {
 	u64 flags;
 	u64 class;
@@ -57,7 +60,7 @@ struct ruby_method {
 	u64 owner;
 };
 
-/* In the flags of a frame's environment. */
+/* VM_FRAME_MAGIC_* and VM_FRAME_FLAG_*, in the flags of a frame's environment. */
 #define RUBY_FRAME_KIND_MASK 0x7fff0001
 #define RUBY_FRAME_METHOD 0x11110001
 #define RUBY_FRAME_BLOCK 0x22220001
@@ -69,9 +72,9 @@ struct ruby_method {
 #define RUBY_FRAME_CLAUSE 0x78880001
 #define RUBY_FRAME_DUMMY 0x79990001
 #define RUBY_FRAME_FINISHES_LOOP 0x20
-#define RUBY_FRAME_DEFINED_METHOD 0x40 /* a block that define_method has made a method of */
+#define RUBY_FRAME_DEFINED_METHOD 0x40 /* a block that define_method turned into a method */
 
-/* Internal objects share one type, and have their kind in these bits. */
+/* Internal objects all have type T_IMEMO, and their imemo_type in these bits. */
 #define RUBY_INTERNAL(kind) ((kind) << 12 | 0x1a)
 #define RUBY_INTERNAL_MASK 0xf01f
 #define RUBY_INTERNAL_SPECIAL_VARIABLES RUBY_INTERNAL(2)
@@ -85,7 +88,7 @@ struct ruby_method {
 #define RUBY_BODY_BASE_LABEL 72
 #define RUBY_BODY_LABEL 80
 #define RUBY_BODY_FIRST_LINE 88
-/* From the layout's body_lines. */
+/* Offsets within insns_info, which is at the layout's `body_lines`. */
 #define RUBY_LINES_COUNT 16
 #define RUBY_LINES_RANKS 24
 #define RUBY_LINES_BYTES 32

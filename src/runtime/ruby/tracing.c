@@ -46,9 +46,9 @@ void ruby_list_cautions(const struct hook_request *request, struct hook_cautions
 		return;
 
 	bool hooks_code = request->hooked & TRACE_STACK_KINDS;
-	/* Keeping methods in C takes a global hook. */
+	/* Including methods written in C takes a global hook. */
 	bool is_targeted = hooks_code && request->has_only && !(request->hooked & TRACE_C_METHODS);
-	/* In 3.1 any hook for threads drops compiled code, and in 3.2 the one that guards --gc. */
+	/* Any thread hook invalidates JIT code in 3.1; in 3.2, the one that guards --gc does. */
 	bool recompiles =
 		is_targeted || request->hooked & TRACE_IMPORTS ||
 		g_str_has_prefix(request->build, "Ruby 3.1.") ||

@@ -1,4 +1,4 @@
-/* Identifies Python code objects, and preserves the names of new ones. */
+/* Computes the key of a PyCodeObject, and sends the names of new ones to user space. */
 #include "runtime/python/walk/walk.h"
 
 #define HASH_NOT_COMPUTED (~0ULL)
@@ -41,8 +41,7 @@ WALK_INLINE u64 read_text(struct walk *walk, u64 address, bool is_string, struct
 	return size;
 }
 
-/* A digest of the contents of a str or bytes object; for a long one, of its length and both ends.
- */
+/* Hashes the contents of a str or bytes object; for a long one, its length and both ends. */
 WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_string)
 {
 	if (!walk)
@@ -76,7 +75,7 @@ WALK_FUNCTION u64 python_text_digest(struct walk *walk, u64 address, int is_stri
 	return walk_remember(walk, address, digest);
 }
 
-/* Returns false if there was no room. What cannot be read is left for the host to find. */
+/* Returns false if out of room. User space reads from the ELF file what is unreadable here. */
 WALK_INLINE int python_keep_text(struct walk *walk, u64 address, int is_string)
 {
 	u64 limit = is_string ? PYTHON_STRING_MAX_BYTES : PYTHON_LINE_TABLE_MAX_BYTES;
@@ -88,7 +87,7 @@ WALK_INLINE int python_keep_text(struct walk *walk, u64 address, int is_string)
 				data.offset + (data.size < limit ? data.size : limit));
 }
 
-/* Tells apart the code objects that have had the address of the one in `object`. */
+/* Distinguishes the code object in `walk->object` from others that have had its address. */
 WALK_INLINE u64 python_code_fingerprint(struct walk *walk)
 {
 	const struct python_layout *layout = python_layout(walk);
@@ -104,7 +103,7 @@ WALK_INLINE u64 python_code_fingerprint(struct walk *walk)
 			return walk_mix(hash, version);
 	}
 
-	/* Without a version, even the pointers repeat: only contents will do. */
+	/* Without co_version, hash the contents, since even the pointers get reused. */
 	u64 file = python_text_digest(walk, walk_object_field(walk, layout->code.file), true);
 
 	hash = walk_mix(hash, walk_object_field(walk, layout->object.length));

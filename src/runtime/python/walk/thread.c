@@ -1,4 +1,4 @@
-/* Finds the interpreter's state for the sampled thread. */
+/* Finds the sampled thread's PyThreadState, and whether it holds or awaits the GIL. */
 #include "runtime/python/walk/walk.h"
 #include "walk/tls.h"
 
@@ -10,7 +10,7 @@ struct thread_key {
 	u32 key;
 };
 
-/* A state is this thread's only if it says so: its thread id is glibc's and musl's pthread_t. */
+/* Reads a PyThreadState, and checks its thread_id: in glibc and musl, the thread pointer. */
 WALK_INLINE bool load_if_ours(struct walk *walk, u64 thread)
 {
 	u64 thread_id = python_layout(walk)->thread.thread_id;
@@ -42,7 +42,7 @@ int python_find_thread(struct walk *walk)
 	const struct python_layout *layout = &process->layout;
 	struct thread_key key;
 
-	/* Up to 3.11 the key names a thread's first state, not that of a subinterpreter it runs. */
+	/* Up to 3.11 the TSS key gives a thread's first state, not its current subinterpreter's. */
 	if (layout->runtime.gil_holder &&
 	    load_if_ours(walk, walk_pointer(walk, process->runtime + layout->runtime.gil_holder)))
 		return true;

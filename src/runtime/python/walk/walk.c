@@ -1,19 +1,19 @@
 /*
- * Walks CPython's chain of frames.
+ * Walks CPython's linked list of frames. A "run" is the frames of one _PyEval_EvalFrameDefault().
  *
- * The interrupt can fall between any two stores of a call or return, so a chain is reported whole
- * only if it ends the way this version ends them.
+ * A sample can interrupt a call or return between any two stores, so the list is reported as whole
+ * only if it ends as this version's lists do.
  */
 #include "runtime/python/walk/walk.h"
 #include "abi/heap.h"
 #include "walk/lease.h"
 
-/* From 3.11 callers lie just below their callees, in one array. */
+/* From 3.11, callers' frames are just below their callees', in the thread's data stack. */
 #define FRAMES_BELOW_BYTES (WALK_WINDOW_BYTES - 128)
 #define CFRAME_BYTES 24
-#define SKIM_FRAMES_MAX 32
+#define FAST_PATH_FRAMES 32
 
-/* Notes the frame that the loop at `cframe` is running: the run within it ends there. */
+/* Loads the _PyCFrame of the next outer evaluation loop. Its current frame ends the present run. */
 WALK_INLINE bool load_outer_cframe(struct walk *walk, u64 cframe)
 {
 	const struct python_layout *layout = python_layout(walk);
@@ -41,10 +41,10 @@ WALK_INLINE bool enter_outer_run(struct walk *walk)
 }
 
 /*
- * 3.11 and 3.12 publish a cframe before its frame is set. If the very first frame makes no sense,
- * that loop is only just starting, and the stack is that of the loop around it.
+ * 3.11 and 3.12 publish a cframe before setting its current_frame. So if the very first frame is
+ * invalid, that loop is only just starting: retry from the loop around it instead of failing.
  */
-WALK_FUNCTION int python_give_up(struct walk *walk, int end)
+WALK_FUNCTION int python_retry_or_fail(struct walk *walk, int end)
 {
 	if (!walk)
 		return WALK_STOP;
@@ -54,14 +54,14 @@ WALK_FUNCTION int python_give_up(struct walk *walk, int end)
 	return enter_outer_run(walk) ? WALK_CONTINUE : walk_end_script(walk, end);
 }
 
-/* Brent's method. A frame that is current before its link is set can have a stale one. */
+/* Brent's cycle detection. A frame can become current while its `previous` link is still stale. */
 WALK_INLINE bool closes_cycle(struct python_walk *state)
 {
-	if (state->frame == state->landmark)
+	if (state->frame == state->cycle_checkpoint)
 		return true;
 	state->steps++;
 	if (!(state->steps & (state->steps - 1)))
-		state->landmark = state->frame;
+		state->cycle_checkpoint = state->frame;
 	return false;
 }
 
@@ -96,20 +96,20 @@ WALK_INLINE u64 frame_place(const struct walk *walk, const u8 *frame, u64 addres
 }
 
 /*
- * The fast way down a run of callers that are leased and in the window, with the state in
+ * The fast path for consecutive callers that are leased and in the window, with the walk's state in
  * registers. It leaves everything else, and the last frame of a run, to python_step().
  */
-WALK_FUNCTION int python_skim(struct walk *walk)
+WALK_FUNCTION int python_fast_path(struct walk *walk)
 {
 	if (!walk || !lease_is_allowed(walk) ||
-	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
+	    walk->sample.script_count > SCRIPT_FRAMES_MAX - FAST_PATH_FRAMES)
 		return 0;
 
 	u64 address = python_state(walk)->frame, hash = walk->hash;
 	u64 word = sample_native_start(&walk->sample);
 	u64 count = 0;
 
-	for (; count < SKIM_FRAMES_MAX && address >= walk->window.start; count++) {
+	for (; count < FAST_PATH_FRAMES && address >= walk->window.start; count++) {
 		const u8 *frame = walk_window_at(&walk->window, address);
 		u64 previous = walk_field(frame, python_layout(walk)->frame.previous);
 		struct lease *lease = lease_slot(walk, address);
@@ -136,7 +136,7 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 	u8 owner = layout->frame.owner ? walk_field(frame, layout->frame.owner) : 0;
 
 	if (layout->entry_owner && owner >= layout->entry_owner) {
-		/* Not code, but a mark that the loop keeps on the C stack. */
+		/* An entry frame: it has no code, and the loop keeps it on the C stack. */
 		walk_mark_entry(walk, python_state(walk)->frame);
 		return WALK_WHOLE;
 	}
@@ -161,7 +161,7 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 	}
 	if (!walk_push_script(walk, &lease->frame))
 		return WALK_TOO_DEEP;
-	/* Before 3.11 each frame has a loop of its own, and no mark: five native frames in 3.9. */
+	/* Before 3.11 each frame is a run, without an entry frame: five native frames in 3.9. */
 	if (layout->instruction_bytes)
 		walk_mark_entry(walk, 0);
 	return WALK_WHOLE;
@@ -179,7 +179,7 @@ WALK_INLINE int python_step(struct walk *walk)
 
 	if (!state->frame) {
 		if (run_is_open(walk) || state->outer_frame)
-			return python_give_up(walk, WALK_INCONSISTENT);
+			return python_retry_or_fail(walk, WALK_INCONSISTENT);
 		return walk_end_script(walk, WALK_WHOLE);
 	}
 	if (closes_cycle(state)) {
@@ -189,7 +189,7 @@ WALK_INLINE int python_step(struct walk *walk)
 	}
 	if (!walk_window_cover(walk, &walk->window, state->frame, layout->frame.size,
 			       layout->instruction_bytes ? 0 : FRAMES_BELOW_BYTES, 0))
-		return python_give_up(walk, WALK_UNREADABLE);
+		return python_retry_or_fail(walk, WALK_UNREADABLE);
 
 	const u8 *frame = walk_window_at(&walk->window, state->frame);
 	int end = python_push_frame(walk, frame);
@@ -197,7 +197,7 @@ WALK_INLINE int python_step(struct walk *walk)
 	if (end == WALK_TOO_DEEP)
 		return walk_end_script(walk, end);
 	if (end != WALK_WHOLE)
-		return python_give_up(walk, end);
+		return python_retry_or_fail(walk, end);
 
 	state->frame = walk_field(frame, layout->frame.previous);
 	if (layout->thread.cframe && state->frame == state->outer_frame) {
@@ -209,11 +209,11 @@ WALK_INLINE int python_step(struct walk *walk)
 		if (!enter_outer_run(walk))
 			return walk_end_script(walk, WALK_UNREADABLE);
 	} else if (state->in_first_run && !walk->sample.script_count) {
-		/* An entry mark that does not lead to the loop around it is an earlier call's. */
-		return python_give_up(walk, WALK_INCONSISTENT);
+		/* An entry frame that does not link to the outer loop is an earlier call's. */
+		return python_retry_or_fail(walk, WALK_INCONSISTENT);
 	} else if (!layout->instruction_bytes &&
 		   walk_window_holds(&walk->window, state->frame, layout->frame.size)) {
-		python_skim(walk);
+		python_fast_path(walk);
 	}
 	return WALK_CONTINUE;
 }
@@ -237,20 +237,20 @@ int walk_python(struct walk *walk)
 	} else {
 		return walk_end_script(walk, WALK_UNREADABLE);
 	}
-	/* Stands if the loop runs out. Each frame may come with an entry mark. */
+	/* This result stands if the loop hits its limit. Each frame may have an entry frame too. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	python_step_loop(walk, 2 * SCRIPT_FRAMES_MAX + 4);
 	return 0;
 }
 
-/* The type of the frame's first local. */
+/* The receiver is the tp_name of the type of the innermost frame's first local. */
 int walk_python_receiver(struct walk *walk)
 {
 	if (!walk)
 		return 0;
 
 	const struct python_layout *layout = python_layout(walk);
-	/* From 3.11 the locals end a frame, and from 3.14 they have tags. */
+	/* From 3.11 localsplus is at the end of the frame, and from 3.14 it is tagged. */
 	u64 first = walk_pointer(walk, python_state(walk)->innermost +
 					       (layout->frame.locals ?: layout->frame.size));
 	u64 type = walk_pointer(walk, (first & ~3ULL) + layout->object.type);

@@ -1,4 +1,4 @@
-/* The parts of the Python walker. */
+/* The state and functions that the files of the Python walker share. */
 #pragma once
 
 #include "runtime/python/abi.h"
@@ -8,14 +8,14 @@ struct python_walk {
 	u64 thread;
 	u64 innermost;
 	u64 frame;
-	/* 3.11 and 3.12: the loop that runs `frame`, and the loop that called it. */
+	/* 3.11 and 3.12: the _PyCFrame of the loop that runs `frame`, and that of its caller. */
 	u64 cframe;
 	u64 outer_cframe;
 	u64 outer_frame;
 	u64 outer_previous;
 	bool in_first_run;
-	/* To notice a cycle. */
-	u64 landmark;
+	/* For cycle detection: see closes_cycle(). */
+	u64 cycle_checkpoint;
 	u64 steps;
 };
 
@@ -41,7 +41,7 @@ WALK_INLINE const struct python_layout *python_layout(const struct walk *walk)
 int python_find_thread(struct walk *walk);
 
 /*
- * Returns the key of the code object at `address`, having described it to the host if it is new,
- * or 0 if no code object is there. Addresses are reused at once, so the key covers more than that.
+ * Returns the key of the code object at `address`, or 0 if there is none, and sends a new one to
+ * user space. Addresses are reused at once, so the key depends on more than the address.
  */
 u64 python_code_key(struct walk *walk, u64 address);

@@ -1,8 +1,8 @@
 /*
- * Identifies Ruby's methods and blocks, and preserves the names of new ones.
+ * Computes the key of a Ruby method or block, and sends the names of new ones to user space.
  *
- * The collector frees and moves what a frame points to, and new code then gets the very same
- * addresses. So a key covers the contents of the names too. What has moved is only described again.
+ * The GC frees and moves what a frame points to, and new code then gets the very same addresses. So
+ * a key covers the contents of the names too. Code that has moved is simply sent again.
  */
 #include "runtime/ruby/walk/walk.h"
 #include "walk/lease.h"
@@ -34,8 +34,7 @@ WALK_INLINE void load_method(struct walk *walk, u64 entry, u64 outer)
 	method->class = entry;
 	if (outer)
 		ruby_leave_block_loop(walk, BLOCK_NESTING_MAX);
-	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second
-	 * word. */
+	/* After a method uses $~ or $_, an svar replaces its entry, and holds it in word 1. */
 	for (int hop = 0; hop < 2; hop++) {
 		if (!method->class || !walk_read(walk, method, sizeof(*method), method->class))
 			break;
@@ -56,7 +55,7 @@ WALK_INLINE u64 ranks_bytes(u64 words)
 		       RUBY_RANK_BLOCK_BYTES;
 }
 
-/* From the body in `object`. */
+/* Fills `walk->code` from the iseq body in `walk->object`. */
 WALK_INLINE void find_iseq_parts(struct walk *walk)
 {
 	struct code_record *code = &walk->code;
@@ -79,8 +78,7 @@ WALK_INLINE void find_iseq_parts(struct walk *walk)
 	ruby_find_real_path(walk, walk_object_field(walk, RUBY_BODY_PATH));
 }
 
-/* Mixes in a name's length and its end. A built-in method's may be unreadable, and never changes.
- */
+/* Hashes a name's length and tail. A built-in method's name may be unreadable, but is constant. */
 WALK_FUNCTION u64 ruby_mix_name(struct walk *walk, u64 hash, u64 address, u64 size)
 {
 	u64 tail = size < WALK_OBJECT_BYTES ? size : WALK_OBJECT_BYTES;
@@ -114,8 +112,7 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
 	return walk_announce_code(walk, key, 0);
 }
 
-/* `object` holds an iseq's body, or else a C method's definition. Returns 0 while names are moving.
- */
+/* `walk->object` is an iseq body or a C method's definition. Returns 0 while GC moves a name. */
 WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
 {
 	u64 owner = ruby_state(walk)->method.owner, digest = walk_recall(walk, owner);
@@ -137,7 +134,7 @@ WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
 		}
 		key = walk_mix(key, digest);
 	}
-	/* A method's id stands for its label, and is never reused. */
+	/* A method's ID determines its label, and is never reused. */
 	if (is_iseq && !owner) {
 		ruby_find_string(walk, walk_object_field(walk, RUBY_BODY_LABEL), RUBY_LABEL);
 		key = mix_span(walk, key, RUBY_LABEL);
@@ -148,7 +145,7 @@ WALK_INLINE u64 key_with_names(struct walk *walk, u64 key, bool is_iseq)
 	return key;
 }
 
-/* Of a pair, so that two hot methods do not keep ending each other's lease. */
+/* The cache is two-way, so that two hot methods do not keep evicting each other's lease. */
 WALK_INLINE struct lease *name_lease(struct walk *walk, u64 key)
 {
 	struct lease *pair =
@@ -189,8 +186,8 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
 	}
 
 	/*
-	 * A method's id and addresses are read each time. The names behind addresses that have long
-	 * been the same are leased, as a caller's are.
+	 * A method's ID and addresses are read each time. Once they have been stable for a while,
+	 * the names that they point to are leased, as a caller's frame is.
 	 */
 	struct lease *lease = name_lease(walk, key);
 

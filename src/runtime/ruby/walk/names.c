@@ -12,7 +12,7 @@
 #define SYMBOLS_TABLE 16
 #define SYMBOLS_PER_ROW 512
 #define ID_SCOPE_SHIFT 4
-/* Instance and class variables have a scope. Hidden ones have none. */
+/* Instance and class variables have scope bits in their ID. Hidden variables have none. */
 #define ID_SCOPE_MASK 0xe
 
 #define VARIABLES_SEARCH_MAX 256
@@ -86,7 +86,7 @@ WALK_INLINE u64 array_entry(struct walk *walk, u64 array, u64 index)
 	return walk_pointer(walk, data + index * sizeof(u64));
 }
 
-/* A string, or the path as given and the real one. */
+/* An iseq's pathobj is a string, or an array of the path as given and the real path. */
 int ruby_find_path(struct walk *walk, u64 path_object)
 {
 	if (!walk)
@@ -109,12 +109,11 @@ int ruby_find_symbol(struct walk *walk, u64 id, u32 span)
 	u64 table = walk_pointer(walk, process->symbols + SYMBOLS_TABLE);
 	u64 row = array_entry(walk, table, serial / SYMBOLS_PER_ROW);
 
-	/* A row holds a string and a symbol for each. */
+	/* A row of ruby_global_symbols.ids holds a string and a symbol for each ID. */
 	return ruby_find_string(walk, array_entry(walk, row, serial % SYMBOLS_PER_ROW * 2), span);
 }
 
-/* A hidden variable's id depends on the build, so it is known by its name. Uses the owner's span.
- */
+/* Compares by name, since a hidden variable's ID varies by build. Clobbers the RUBY_OWNER span. */
 WALK_INLINE bool is_named(struct walk *walk, u64 id)
 {
 	const struct span *name = &walk->code.spans[RUBY_OWNER];
@@ -153,7 +152,7 @@ WALK_INLINE int ruby_search_variable(struct walk *walk)
 }
 WALK_DEFINE_LOOP(ruby_search_variable)
 
-/* A class's field, or before 3.3 its hidden variable of the name that starts so; or 0. */
+/* A class's `field`, or before 3.3 the hidden variable whose name has this start and length. */
 WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 start, u64 length)
 {
 	const struct ruby_process *process = ruby_process(walk);
@@ -178,7 +177,7 @@ WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 star
 	return search->value;
 }
 
-/* During compaction an object has left a forwarding address, or its page is unreadable. */
+/* During compaction, a moved object is T_MOVED, or its page is unreadable. */
 WALK_INLINE bool is_moving(u64 flags)
 {
 	return !flags || (flags & RUBY_TYPE_MASK) == TYPE_MOVED;

@@ -1,16 +1,19 @@
-/* Walks CRuby's control frames. They lie in one array, at the end of the running fiber's stack. */
+/* Walks CRuby's control frames, which form one array at the end of the running fiber's VM stack. */
 #include "runtime/ruby/walk/walk.h"
 #include "walk/lease.h"
 #include "walk/tls.h"
 
 #define DURING_GC (1 << 5)
-/* From a thread's blocking region to the function that would interrupt its wait. */
+/* In rb_thread_t, from blocking_region_buffer to unblock.func, which interrupts a wait. */
 #define THREAD_UNBLOCK_DISTANCE 80
 #define NATIVE_THREAD_BYTES 192
 #define BLOCK_BYTES (WALK_WINDOW_BYTES - 128)
-#define SKIM_FRAMES_MAX 32
+#define FAST_PATH_FRAMES 32
 
-/* Each Ractor has a GVL. A thread that sleeps or has just yielded shows no sign of lacking it. */
+/*
+ * Each Ractor has a GVL and records its holder. A thread that sleeps or has just yielded has no
+ * field of its own which shows that it released the GVL.
+ */
 WALK_INLINE bool holds_lock(struct walk *walk, u64 thread, struct ruby_thread_owners *owners)
 {
 	u64 holder = ruby_process(walk)->ractor_lock_holder;
@@ -26,7 +29,7 @@ WALK_INLINE bool collection_is_running(struct walk *walk)
 	       DURING_GC;
 }
 
-/* The flag is the whole VM's. The collecting thread holds its Ractor's GVL, and the VM lock. */
+/* during_gc is VM-wide. The collecting thread is the one with its Ractor's GVL and the VM lock. */
 WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 {
 	const struct ruby_process *process = ruby_process(walk);
@@ -67,20 +70,20 @@ WALK_INLINE u64 frame_place(const struct walk *walk, u64 address, u64 iseq, u32 
 	return lease_place(walk->salt, address, iseq ^ environment->method << 16, position);
 }
 
-/* Ruby's frames are shorter than a lease's unit. */
+/* Control frames are smaller than LEASE_FRAME_MIN_BYTES, so spread them out. */
 WALK_INLINE struct lease *frame_lease(struct walk *walk, u64 address)
 {
 	return lease_slot(walk, address * 2);
 }
 
 /*
- * The fast way up a run of methods and blocks that are leased and in both windows, with the state
- * in registers. It leaves everything else to ruby_step().
+ * The fast path for consecutive methods and blocks that are leased and in both windows, with the
+ * walk's state in registers. It leaves everything else to ruby_step().
  */
-WALK_FUNCTION int ruby_skim(struct walk *walk)
+WALK_FUNCTION int ruby_fast_path(struct walk *walk)
 {
 	if (!walk || !lease_is_allowed(walk) || ruby_state(walk)->after_clause ||
-	    walk->sample.script_count > SCRIPT_FRAMES_MAX - SKIM_FRAMES_MAX)
+	    walk->sample.script_count > SCRIPT_FRAMES_MAX - FAST_PATH_FRAMES)
 		return 0;
 
 	u64 address = ruby_state(walk)->frame, hash = walk->hash;
@@ -88,7 +91,7 @@ WALK_FUNCTION int ruby_skim(struct walk *walk)
 	u64 end = walk->window.start + walk->window.size - sizeof(struct ruby_frame);
 	u64 count = 0;
 
-	for (; count < SKIM_FRAMES_MAX && address <= end; count++) {
+	for (; count < FAST_PATH_FRAMES && address <= end; count++) {
 		const struct ruby_frame *frame =
 			(const void *)walk_window_at(&walk->window, address);
 		u64 below = frame->environment - RUBY_ENVIRONMENT_BELOW;
@@ -166,8 +169,7 @@ WALK_INLINE int visit_frame(struct walk *walk)
 	if ((state->frame | state->stack | address) % sizeof(u64))
 		return WALK_INCONSISTENT;
 
-	/* Environments lie in the same stack, below one another, unless a closure has captured
-	 * them. */
+	/* Environments are on the VM stack, unless a closure has moved them to the heap. */
 	bool on_stack = address - state->stack < state->end - state->stack;
 	struct walk_window *window = on_stack ? &walk->second_window : &walk->third_window;
 
@@ -206,12 +208,12 @@ WALK_INLINE int ruby_step(struct walk *walk)
 		return walk_end_script(walk, end);
 	state->frame += ruby_layout(walk)->frame_size;
 	if (walk_window_holds(&walk->window, state->frame, sizeof(struct ruby_frame)))
-		ruby_skim(walk);
+		ruby_fast_path(walk);
 	return WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(ruby_step)
 
-/* Returns NULL unless the thread is one of Ruby's. */
+/* Reads ruby_current_ec into `walk->object`. Returns NULL unless the thread is a Ruby thread. */
 WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
 {
 	const struct ruby_context *context = (const void *)walk->object;
@@ -224,8 +226,8 @@ WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
 }
 
 /*
- * A thread waits for the GVL on its own condition variable, which it also sleeps on. But any other
- * wait can be interrupted, and sets a function for that.
+ * A thread waits for the GVL on its own condition variable, which it also uses to sleep. But any
+ * other wait is interruptible, and so sets the thread's unblock function.
  */
 int walk_ruby_lock(struct walk *walk)
 {
@@ -265,13 +267,13 @@ int walk_ruby(struct walk *walk)
 		walk_push_script(walk,
 				 &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR,
 							 .runtime = RUNTIME_RUBY });
-	/* Stands if the loop runs out. Not every frame is shown. */
+	/* This result stands if the loop hits its limit, which allows for hidden frames. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);
 	return 0;
 }
 
-/* `self`, if that is a class. */
+/* The receiver is the innermost frame's `self`, if that is a class. */
 int walk_ruby_receiver(struct walk *walk)
 {
 	if (!walk)

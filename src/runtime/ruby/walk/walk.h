@@ -1,19 +1,19 @@
-/* The parts of the Ruby walker. */
+/* The state and functions that the files of the Ruby walker share. */
 #pragma once
 
 #include "runtime/ruby/abi.h"
 #include "runtime/ruby/structures.h"
 #include "walk/common.h"
 
-/* For one of a class's hidden variables. */
+/* The state of a search for one of a class's hidden instance variables. */
 struct ruby_search {
 	u64 start; /* the first bytes of its name */
 	u64 length;
 	u64 base;
 	u64 next;
-	u64 end; /* of a table; with shapes, where the values are */
+	u64 end; /* the st_table's entries_bound; with shapes, the array of values */
 	u64 value;
-	u64 item[4]; /* the entry or shape in hand */
+	u64 item[4]; /* the current st_table entry or shape */
 };
 
 struct ruby_walk {
@@ -45,9 +45,9 @@ WALK_INLINE const struct ruby_layout *ruby_layout(const struct walk *walk)
 }
 
 /*
- * Returns the key of a method or block, having described it to the host if it is new, or 0 if it
- * makes no sense. A method has an `entry`, and a block an `outer` environment. `iseq` is 0 for a
- * method in C, whose function is then left in `ruby_state(walk)->function`.
+ * Returns the key of a method or block, or 0 if it is invalid, and sends a new one to user space. A
+ * method has a method `entry`, and a block an `outer` environment. `iseq` is 0 for a method in C,
+ * whose function is then left in `ruby_state(walk)->function`.
  */
 u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer);
 

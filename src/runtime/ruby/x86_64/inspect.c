@@ -1,10 +1,10 @@
-/* Reads from Ruby's machine code what stripping removes and what patch releases move. */
+/* Recovers from Ruby's machine code its stripped symbols, and offsets that patch releases move. */
 #include "elf/decode.h"
 #include "runtime/ruby/ruby.h"
 
 /* vm_exec_core() is about 20 KiB, and nothing else that rb_vm_exec() calls comes near. */
 #define CORE_MIN_BYTES 8192
-/* The functions that are searched are short. These keep an impostor from taking long. */
+/* The functions that are searched are short. These limits bound the work on a crafted file. */
 #define ADDRESSES_MAX 1024
 #define CALLEES_MAX 64
 #define ACCESSOR_MAX_BYTES 32
@@ -31,7 +31,7 @@ static bool operand_in(const struct ruby *ruby, const char *function, const char
 	return decode_operand(ruby->runtime.binary, &symbol, pattern, bytes, operand);
 }
 
-/* The lookup reads the count at the start of ruby_global_symbols, and then its table. */
+/* rb_id2str() reads last_id, at the start of ruby_global_symbols, and then its `ids` table. */
 static u64 symbols_in(const struct binary *binary, const struct symbol *function)
 {
 	g_autoptr(GArray) addresses = decode_addresses(binary, function);
@@ -122,7 +122,7 @@ static void find_blocking_region(struct ruby *ruby)
 		ruby->process.thread_blocking_region = region;
 }
 
-/* The GVL follows a Ractor's count of threads, which rb_thread_alone() compares with 1. */
+/* The GVL is at a fixed distance from threads.cnt, which rb_thread_alone() compares with 1. */
 static void find_lock_holder(struct ruby *ruby)
 {
 	const struct binary *binary = ruby->runtime.binary;
