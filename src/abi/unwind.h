@@ -39,7 +39,7 @@ struct unwind_row {
 	u8 base; /* enum cpu_register */
 	u8 operand;
 	bool slots_from_fp : 1; /* slots count from the frame pointer, as in a realigned frame */
-	/* Fast path: ROW_OFFSET from SP, with all slots within ROW_PLAIN_BYTES below the CFA. */
+	/* ROW_OFFSET from the stack pointer, with slots at most ROW_PLAIN_BYTES below the CFA. */
 	bool plain : 1;
 	u8 padding : 6;
 	s8 fp_slot;
