@@ -53,6 +53,6 @@ void backend_choose(struct pipeline_options *options)
 {
 	options->open_backend = open_either;
 	if (options->config.kind != BACKEND_PTRACE && bpf_check_support(NULL))
-		options->programs =
-			(struct program_lister){ bpf_programs_list, bpf_programs_are_newer };
+		options->programs = (struct program_lister){ .list = bpf_programs_list,
+							     .has_newer = bpf_programs_are_newer };
 }

@@ -1,7 +1,7 @@
-/* Captures with BPF where that works, and otherwise with ptrace. */
+/* Chooses the backend: BPF where it is usable, and otherwise ptrace. */
 #pragma once
 
 #include "pipeline/pipeline.h"
 
-/* Sets `open_backend` and `programs`. */
+/* Sets `options->open_backend` and `options->programs`. */
 void backend_choose(struct pipeline_options *options);

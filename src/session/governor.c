@@ -29,7 +29,7 @@ void governor_step(struct governor *governor, struct pipeline *pipeline)
 			(double)(now_ns - governor->since_ns) / governor->limit_percent;
 	unsigned int halvings = governor->halvings;
 
-	/* Twice the rate must leave room, or it would swing. */
+	/* Double the rate only if that leaves headroom, or it would oscillate. */
 	if (governor->since_ns && halvings && excess < 0.4)
 		halvings--;
 	for (; governor->since_ns && excess > 1 && halvings < HALVINGS_MAX; halvings++)

@@ -31,7 +31,7 @@ static bool cannot_run(GError **error, const char *command, int code)
 	return false;
 }
 
-/* Finds the usual mistakes before any probe is loaded. exec has the last word. */
+/* Predicts exec's errno, to report common mistakes before BPF is loaded. 0 is no guarantee. */
 static int predict_exec(const char *command)
 {
 	g_autofree char *found = g_find_program_in_path(command);
@@ -97,9 +97,9 @@ bool launch_prepare(struct launch *launch, char *const *arguments, const struct 
 		close(ends[0]);
 		return cannot_run(error, arguments[0], code);
 	}
-	/* While it has our file capabilities, it is not a process that we may observe. */
+	/* Wait for the child to drop our file capabilities: until then, we may not observe it. */
 	recv(ends[0], &(char){ 0 }, 1, 0);
-	/* If our parent left it ignored, the exit status would be thrown away. */
+	/* If SIGCHLD was inherited as ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 	return true;
 }

@@ -7,7 +7,7 @@
 
 #include "base/user.h"
 
-/* As a shell's. */
+/* The exit statuses that a shell uses. */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
@@ -25,13 +25,13 @@ struct launch {
 bool launch_prepare(struct launch *launch, char *const *arguments, const struct user *user,
 		    bool without_input, char *const *variables, GError **error);
 
-/* Lets the command exec, without waiting for that. */
+/* Lets the command exec, and does not wait for the exec. */
 void launch_release(struct launch *launch);
 
-/* Whether its exec is known to have failed. */
+/* Whether the command's exec is known to have failed. */
 bool launch_has_failed(const struct launch *launch);
 
-/* Ends a command that was never released. */
+/* Ends and reaps a command that was never released. */
 void launch_cancel(struct launch *launch);
 
 /*

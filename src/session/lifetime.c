@@ -10,7 +10,7 @@ struct lifetime {
 	int epoll_fd;
 	GArray *pidfds;
 	GArray *polled; /* the ids that have no pidfd */
-	guint running; /* of the pidfds */
+	guint running; /* how many of the pidfds' processes have not exited */
 };
 
 struct lifetime *lifetime_new(const GArray *ids, bool are_threads)

@@ -1,4 +1,4 @@
-/* Tells when a set of processes, or of threads, has exited. */
+/* Detects when all of a set of processes, or of threads, have exited. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@ struct lifetime;
 struct lifetime *lifetime_new(const GArray *ids, bool are_threads);
 void lifetime_free(struct lifetime *lifetime);
 
-/* Readable when a process exits. Threads give no sign, so ask now and then regardless. */
+/* Readable when a process exits. Threads have no pidfd, so also check on a timer. */
 int lifetime_fd(const struct lifetime *lifetime);
 
 bool lifetime_has_ended(struct lifetime *lifetime);

@@ -17,7 +17,7 @@ uint64_t periods_end_ns(const struct periods *periods)
 	return periods->every_ns ? (periods->count_due + 1) * periods->every_ns : UINT64_MAX;
 }
 
-/* The machine may have slept, or its clock been set. */
+/* Resynchronises with CLOCK_REALTIME, which jumps when it is set or after a suspend. */
 static void follow_clock(struct metadata *metadata)
 {
 	int64_t step_ns = g_get_real_time() * 1000 -

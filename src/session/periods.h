@@ -1,4 +1,4 @@
-/* Continuous mode: cuts a capture's recording into periods, by a fixed timetable. */
+/* Continuous mode: cuts a capture's recording into periods, on a fixed schedule. */
 #pragma once
 
 #include "pipeline/pipeline.h"
@@ -13,15 +13,15 @@ struct periods {
 
 struct period {
 	struct recording *recording; /* the caller frees it */
-	uint64_t unix_ns; /* its start by the timetable, so that no two have the same */
+	uint64_t unix_ns; /* its scheduled start, which is unique to the period */
 };
 
 void periods_clear(struct periods *periods);
 
-/* When this period ends, from the start of capture. UINT64_MAX for never. */
+/* When the current period ends, from the start of capture. UINT64_MAX without periods. */
 uint64_t periods_end_ns(const struct periods *periods);
 
 /* Ends a period of a running capture, and frees what only that period needed. */
 struct period periods_cut(struct periods *periods, struct pipeline *pipeline);
-/* Takes what is left after the capture. */
+/* Takes the last period, once the capture has ended. */
 struct period periods_cut_last(struct periods *periods, struct recording *recording);

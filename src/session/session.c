@@ -13,7 +13,7 @@ static bool has_input(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-/* With a duration, --exe goes on to catch later runs. */
+/* With a duration, --exe keeps waiting for later runs of the program. */
 static bool executable_has_ended(const struct session *session)
 {
 	return session->options.config.target.executable && !session->duration_ns &&
@@ -31,7 +31,7 @@ static bool show_step(struct session *session, bool is_updated)
 	return goes_on;
 }
 
-static void hand_over_period(void *context)
+static void deliver_period(void *context)
 {
 	struct session *session = context;
 
@@ -43,12 +43,12 @@ static void end_period(struct session *session)
 {
 	bool was_raised = priority_restore();
 
-	/* An output that blocks holds up capture from here, so that periods do not pile up. */
+	/* A blocked output stalls the capture here, so that periods do not pile up in memory. */
 	worker_wait(&session->worker);
 	if (was_raised)
 		priority_raise();
 	session->period = periods_cut(&session->periods, session->pipeline);
-	worker_run(&session->worker, hand_over_period, session);
+	worker_run(&session->worker, deliver_period, session);
 }
 
 void session_end_last_period(struct session *session)
@@ -59,7 +59,7 @@ void session_end_last_period(struct session *session)
 	recording_free(period.recording);
 }
 
-/* Ticks are for the terminal, and for targets whose exit gives no sign. */
+/* Ticks refresh the terminal, and poll for the exit of targets that have no pidfd. */
 static uint64_t tick_interval_ns(const struct session *session)
 {
 	const struct target *target = &session->options.config.target;

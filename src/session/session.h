@@ -13,7 +13,7 @@
 
 struct session;
 
-/* In the order in which they come. Each gets the session, and none but `on_step` may be NULL. */
+/* Callbacks, in the order in which they are first called. Only `on_step` may be NULL. */
 struct session_listener {
 	/* The pipeline is ready. A failure ends the session before it starts. */
 	bool (*on_open)(struct session *session, GError **error);
@@ -21,15 +21,13 @@ struct session_listener {
 	void (*on_start)(struct session *session);
 	/* The recording has been brought up to date. */
 	void (*on_update)(struct session *session);
-	/* Often, at the usual priority, for what is shown live. Returns false to end the capture.
-	 */
+	/* On each pass of the loop, at normal priority, for live output. False ends the capture. */
 	bool (*on_step)(struct session *session, bool is_updated);
-	/* Now and then, without `on_step`. */
+	/* On each tick, if there is no `on_step`. */
 	void (*on_progress)(struct session *session, uint64_t elapsed_ns);
-	/* A period has ended. This one is called on the worker's thread, except for the last
-	 * period. */
+	/* A period has ended. Called on the worker thread, except for the last period. */
 	void (*on_period)(struct session *session, const struct period *period, bool is_last);
-	/* Capture has ended, and the worker is idle. Slow names are yet to be added. */
+	/* Capture has ended, and the worker is idle. Slow symbolization is still to come. */
 	void (*on_stop)(struct session *session);
 	/* The recording is complete, and the pipeline is about to be freed. */
 	void (*on_finish)(struct session *session, bool target_has_exited);
@@ -44,9 +42,9 @@ struct session {
 	uint64_t duration_ns; /* 0 for no limit */
 	struct periods periods;
 	struct governor governor;
-	int cancel_fd; /* input on it ends the capture */
-	int input_fd; /* input on it calls for a step; may be -1 */
-	bool is_interactive; /* progress is shown, so it is worth waking for */
+	int cancel_fd; /* the capture ends when it is readable */
+	int input_fd; /* wakes the loop for `on_step` when readable; may be -1 */
+	bool is_interactive; /* progress is shown, so ticks are more frequent */
 	struct session_listener listener;
 	void *context; /* the listener's */
 
@@ -55,7 +53,7 @@ struct session {
 	struct worker worker;
 
 	/* Private. */
-	struct period period; /* the worker's */
+	struct period period; /* owned by the worker's job */
 };
 
 /* Returns false if the capture could not be set up. The modes are freed in any case. */
@@ -64,5 +62,5 @@ bool session_run(struct session *session, GError **error);
 /* Whether the launched command's exec failed, so that nothing was captured. */
 bool session_never_ran(const struct session *session);
 
-/* After session_run(), with periods: hands over what is left as the last. */
+/* In continuous mode, after session_run(): passes the last period to `on_period`. */
 void session_end_last_period(struct session *session);

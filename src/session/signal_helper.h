@@ -1,13 +1,13 @@
 /*
- * Tells a signal that was sent to our whole process group from one sent to us alone. Nothing in the
- * signal says which, so a small child in the group keeps the ones that it gets.
+ * Distinguishes a signal sent to our whole process group from one sent to transect alone. siginfo
+ * does not say which it was, so a helper process in the group keeps its own signals pending.
  */
 #pragma once
 
 #include <stdbool.h>
 
-/* Block the signals first. Returns the descriptor to ask with; closing it ends the child. */
+/* Block the signals first. Returns a socket to the helper, or -1. Closing it ends the helper. */
 int signal_helper_start(void);
 
-/* Whether the group has had this signal since it was last asked about. Waits a moment for it. */
+/* Whether the helper received this signal since the last query. Waits briefly for it. */
 bool signal_helper_saw_signal(int signal_helper, int number);

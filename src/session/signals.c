@@ -40,8 +40,7 @@ void signals_close(struct signals *signals)
 		close(signals->helper);
 }
 
-/* A signal to transect alone is meant for the command too. One to the process group has reached it.
- */
+/* A signal sent to the process group has already reached the command. Any other is forwarded. */
 void signals_forward(const struct signals *signals)
 {
 	struct signalfd_siginfo signal;

@@ -5,23 +5,23 @@
 #include "session/lifetime.h"
 
 struct signals {
-	int fd; /* readable while one is pending */
+	int fd; /* a signalfd */
 
 	/* Private. */
 	struct launch *launch; /* NULL without a command */
 	int helper;
 };
 
-/* Blocks them, so call it before any thread is started. `launch` is borrowed, and may be NULL. */
+/* Blocks the signals, so call it before starting threads. `launch` is borrowed; it may be NULL. */
 struct signals signals_catch(struct launch *launch);
 void signals_close(struct signals *signals);
 
-/* Takes those that are pending, and passes them on to the command unless it has had them. */
+/* Consumes pending signals, and forwards to the command those that it did not receive itself. */
 void signals_forward(const struct signals *signals);
 
 /*
- * Does that until the command ends, and returns as launch_poll() does. With `returns_if_idle`, it
- * returns -1 if nothing happens for a moment.
+ * Forwards signals until the command ends, and returns as launch_poll() does. With
+ * `returns_if_idle`, it returns -1 once nothing has happened for 250 ms.
  */
 int signals_wait_for_command(const struct signals *signals, const struct lifetime *lifetime,
 			     bool returns_if_idle, GError **error);

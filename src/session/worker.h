@@ -1,13 +1,13 @@
 /*
- * Runs slow work, such as rendering and fsync, on a thread of its own at the usual priority. The
- * thread that drains the kernel's buffers then neither waits for it nor does it at nice -20.
+ * Runs slow work, such as rendering and fsync, on its own thread at normal priority. The thread
+ * that drains the kernel's buffers then neither waits for that work nor does it at nice -20.
  */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-/* All zero is an idle one. It runs one job at a time, for one calling thread. */
+/* A zeroed worker is idle. It runs one job at a time, and only one thread may control it. */
 struct worker {
 	/* Private. */
 	GThread *thread;
@@ -16,10 +16,9 @@ struct worker {
 	bool is_busy;
 };
 
-/* First waits for the previous job. What the job uses is its own until it is known to have ended.
- */
+/* Waits for the previous job first. The job owns its data until it is known to have ended. */
 void worker_run(struct worker *worker, void (*job)(void *context), void *context);
 
-/* Both establish that the job has ended; the first only if it returns true. */
+/* Both synchronise with the end of the job; worker_is_idle() only if it returns true. */
 bool worker_is_idle(struct worker *worker);
 void worker_wait(struct worker *worker);
