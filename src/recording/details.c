@@ -1,11 +1,11 @@
-/* The structs that frames, threads and samples refer to: how a recording interns them. */
+/* Interns the languages, mappings, processes, tags and tasks that other objects refer to. */
 #include <stdlib.h>
 
 #include "recording/recording.h"
 
 G_STATIC_ASSERT(sizeof(struct file_mapping) == 40 && sizeof(struct task_info) == 24);
 
-/* Any number of frames or threads can share one text, and each copy of one hashes it again. */
+/* Bounds the cost of hashing a string again for every frame or thread that shares it. */
 #define TEXT_MAX_BYTES 16384
 
 static const char *add_text(struct recording *recording, const char *text)

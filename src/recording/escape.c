@@ -10,7 +10,7 @@ static bool is_unsafe(gunichar character)
 	       type == G_UNICODE_PARAGRAPH_SEPARATOR ||
 	       (character >= 0x202a && character <= 0x202e) ||
 	       (character >= 0x2066 && character <= 0x2069) ||
-	       /* XML has no way to hold these. */
+	       /* XML cannot represent these. */
 	       character == 0xfffe || character == 0xffff;
 }
 

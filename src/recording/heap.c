@@ -41,7 +41,7 @@ void heap_add_sample(struct recording *recording, const struct heap_row *row, ui
 	uint64_t slice_ns = recording->metadata.slice_ns,
 		 count = MIN((uint64_t)MAX(bytes, 0), RECORDING_COUNT_MAX - recording->reported);
 
-	/* It was allocated since the tick before. */
+	/* The bytes were allocated since the previous tick, so date them half a slice back. */
 	if (count)
 		recording_add_sample(
 			recording,

@@ -1,4 +1,4 @@
-/* A recording of allocations. Its rows have three measures, and its samples are of one of them. */
+/* A recording of allocations. Its rows hold three measures, and its samples hold one of those. */
 #pragma once
 
 #include "recording/recording.h"
@@ -14,7 +14,7 @@ struct heap_amount {
 	int64_t count, bytes;
 };
 
-/* It is told by the unit. */
+/* The measure that the samples hold, according to the recording's unit. */
 enum heap_measure heap_measure_of(const struct recording *recording);
 bool heap_measure_by_name(const char *name, enum heap_measure *measure); /* "inuse_space" */
 void heap_set_measure(struct recording *recording, enum heap_measure measure);
@@ -24,7 +24,7 @@ struct heap_amount heap_amount_of(const struct heap_row *row, enum heap_measure 
 void heap_add_sample(struct recording *recording, const struct heap_row *row, uint64_t time_ns,
 		     int64_t bytes);
 
-/* Replaces the samples with those of a measure, which then have no time. */
+/* Rebuilds the samples from the rows, for one measure. They then have no timestamps. */
 void heap_choose(struct recording *recording, enum heap_measure measure);
 
 /* "12.0 MiB". The caller frees it. */

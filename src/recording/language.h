@@ -1,4 +1,4 @@
-/* What a recording says about a scripting language. Outputs know a language by this alone. */
+/* A scripting language as a recording describes it. Output formats know nothing else of it. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 
 struct language {
 	const char *name; /* in lower case, as the `kind` column of the public views has it */
-	const char *title; /* as a person writes it */
+	const char *title; /* for display */
 	const char *color; /* of its frames in a flame graph, as "#rrggbb" */
 	const char *lock_name; /* of the interpreter's global lock; NULL if it has none */
 
@@ -15,7 +15,7 @@ struct language {
 	const struct trace_texts *trace_texts;
 };
 
-/* The languages of this build, up to a NULL. runtime/languages.c defines it from the registry. */
+/* This build's languages, NULL-terminated. runtime/languages.c defines it from the registry. */
 extern const struct language *const languages[];
 
 /* NULL if this build has no such language. */

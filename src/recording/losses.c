@@ -12,8 +12,7 @@ static const struct loss kinds[] = {
 			     LOSS_MISSED },
 	[MISSED_USER_STACK] = { "user_stack_unreachable",
 				"the user stack is out of reach: 32-bit code, another PID "
-				"namespace, "
-				"or unknown mappings",
+				"namespace, or unknown mappings",
 				"-K shows only kernel stacks.", LOSS_MISSED },
 	[MISSED_KERNEL_STACK] = { "kernel_stack_unavailable", "the kernel would not give its stack",
 				  "-U shows only user stacks.", LOSS_MISSED },
@@ -132,8 +131,7 @@ static const struct loss kinds[] = {
 			       "BPF stops nothing: run transect with sudo.", LOSS_EVENTS },
 	[EVENTS_WAITS_FAILED] = { "waits_interrupted",
 				  "timed waits of the target's that failed with EINTR, because "
-				  "under "
-				  "ptrace even an ignored signal ends them",
+				  "under ptrace even an ignored signal ends them",
 				  "BPF stops nothing: run transect with sudo.", LOSS_EVENTS },
 	[EVENTS_HEAP_TOO_BUSY] = { "heap_tracer_busy",
 				   "allocations or frees lost, because transect was busy and did "
@@ -143,8 +141,7 @@ static const struct loss kinds[] = {
 				    "processes whose allocations are missing, because their shim "
 				    "could not reach transect",
 				    "It takes a free descriptor, /proc, and no seccomp filter "
-				    "beyond "
-				    "transect's own.",
+				    "beyond transect's own.",
 				    LOSS_EVENTS },
 	[EVENTS_UNFOLLOWED] = { "too_many_processes",
 				"processes not followed, because too many ran at once", NULL,

@@ -1,4 +1,4 @@
-/* Every way in which a capture can fall short. Each is counted in the recording. */
+/* The kinds of data that a capture can lose. Each is counted in the recording. */
 #pragma once
 
 #include "recording/recording.h"
@@ -55,6 +55,7 @@ enum capture_loss {
 	CAPTURE_LOSSES,
 };
 
+/* Adds `count` to that loss in the recording. LOSS_NONE is ignored. */
 void losses_add(struct recording *recording, enum capture_loss loss, uint64_t count);
 
 /* The code of the loss with this reason, or NULL. For files that have no codes. */

@@ -9,7 +9,7 @@
 
 #define MERGE_SAMPLES_MIN 4096
 
-/* Strings are interned and the structs have no padding, so equal things have equal bytes. */
+/* Strings are interned and the structs have no padding, so they can be compared as bytes. */
 G_STATIC_ASSERT(sizeof(struct frame) == 72 && sizeof(struct thread) == 32);
 
 #define DEFINE_KEY(name, size)                                                                     \
@@ -228,13 +228,13 @@ static int compare_samples(const void *one_pointer, const void *other_pointer)
 
 static void merge_samples(struct recording *recording)
 {
-	guint count = recording->samples->len - recording->settled, kept = 0;
+	guint count = recording->samples->len - recording->sealed, kept = 0;
 
 	if (!count)
 		return;
 
 	struct sample *samples =
-		&g_array_index(recording->samples, struct sample, recording->settled);
+		&g_array_index(recording->samples, struct sample, recording->sealed);
 
 	qsort(samples, count, sizeof(*samples), compare_samples);
 	for (guint index = 0; index < count; index++) {
@@ -243,7 +243,7 @@ static void merge_samples(struct recording *recording)
 		else
 			samples[kept++] = samples[index];
 	}
-	g_array_set_size(recording->samples, recording->settled + kept);
+	g_array_set_size(recording->samples, recording->sealed + kept);
 	recording->merged = kept;
 }
 
@@ -251,15 +251,14 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 {
 	recording->reported += sample->count;
 	g_array_append_vals(recording->samples, sample, 1);
-	if (recording->samples->len - recording->settled >
-	    2 * recording->merged + MERGE_SAMPLES_MIN)
+	if (recording->samples->len - recording->sealed > 2 * recording->merged + MERGE_SAMPLES_MIN)
 		merge_samples(recording);
 }
 
 void recording_seal_samples(struct recording *recording)
 {
 	merge_samples(recording);
-	recording->settled = recording->samples->len;
+	recording->sealed = recording->samples->len;
 	recording->merged = 0;
 }
 
@@ -278,7 +277,7 @@ void recording_drop_samples_before(struct recording *recording, uint64_t time_ns
 		}
 	}
 	g_array_set_size(recording->samples, kept);
-	recording->settled = kept;
+	recording->sealed = kept;
 }
 
 static int64_t shifted(int64_t time_ns, int64_t offset_ns)
@@ -323,7 +322,7 @@ void recording_empty(struct recording *recording)
 	g_array_set_size(recording->revised_processes, 0);
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++)
 		g_array_set_size(recording->trace.tables[table], 0);
-	recording->reported = recording->settled = recording->merged = 0;
+	recording->reported = recording->sealed = recording->merged = 0;
 	recording->metadata.filtered_out = recording->metadata.spent_in_kernel_ns = 0;
 }
 
@@ -331,7 +330,7 @@ void recording_append_sample(struct recording *recording, const struct sample *s
 {
 	recording->reported += sample->count;
 	g_array_append_vals(recording->samples, sample, 1);
-	recording->settled = recording->samples->len;
+	recording->sealed = recording->samples->len;
 }
 
 void recording_add_loss(struct recording *recording, const struct loss *loss)

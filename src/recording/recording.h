@@ -1,12 +1,13 @@
 /*
- * What a capture saw: frames, stacks, threads, samples and losses. It stands on its own, with no
- * reference to a live process or a binary, and keeps every frame so that any view can be made.
+ * The in-memory model of a capture: frames, stacks, threads, samples and losses. It refers to no
+ * live process or binary, and keeps every frame so that any view can be made from it.
  *
- * Things are interned and known by index. Strings are escaped on the way in (see escape.h), so all
- * are valid UTF-8 without control characters; but they are the target's, and may hold any markup.
+ * Objects are interned and referred to by index. Strings are escaped on the way in (see escape.h),
+ * so all are valid UTF-8 without control characters; but they come from the target, and may hold
+ * any markup.
  *
- * A frame or thread that is being added points to the caller's own language, mapping or process,
- * or to none. The recording copies those, so the caller holds nothing that a compaction could free.
+ * A frame or thread that is being added points to the caller's own language, mapping or process, or
+ * to none. The recording copies those, so the caller holds nothing that a compaction could free.
  */
 #pragma once
 
@@ -33,11 +34,10 @@ enum frame_kind {
 enum frame_flags {
 	FRAME_ENGINE = 1 << 0, /* an interpreter's own code */
 	FRAME_LOOP = 1 << 1, /* its evaluation loop */
-	/* On `[truncated]`: which frames are missing. It matters only to views that show those. */
+	/* On `[truncated]`: which frames are missing. Views that hide those hide the marker too. */
 	FRAME_CUTS_NATIVE = 1 << 2,
 	FRAME_CUTS_SCRIPT = 1 << 3,
-	FRAME_WAKER =
-		1 << 4, /* a marker: the frames after it are of the thread that ended the wait */
+	FRAME_WAKER = 1 << 4, /* a marker: the frames after it are the waking thread's */
 };
 
 #define FRAME_NAME_GC "[gc]"
@@ -45,7 +45,7 @@ enum frame_flags {
 #define FRAME_NAME_TRUNCATED "[truncated]"
 #define FRAME_NAME_UNKNOWN "[unknown]"
 
-/* Where a file's code is mapped: at its own virtual addresses, or at those of a process. */
+/* A mapping of a file's code, in the file's own virtual addresses or in those of a process. */
 struct file_mapping {
 	const char *path;
 	const char *build_id; /* in hex; may be NULL */
@@ -57,14 +57,14 @@ struct frame {
 	const char *name;
 	/* These may be NULL. */
 	const char *file; /* the source file as shown */
-	const char *path; /* the same in full */
+	const char *path; /* the source file's full path */
 	const char *module; /* of native code */
-	const struct file_mapping *mapping; /* the same */
+	const struct file_mapping *mapping; /* of native code */
 	const struct language *language; /* of FRAME_SCRIPT, unless known only by USDT probes */
 	uint64_t address; /* 0 unless addresses were asked for */
 	uint32_t offset; /* of `address` in the function */
 	uint32_t line; /* 0 if unknown */
-	uint32_t inlined_in; /* 1 + the frame that this is part of, which no stack holds; or 0 */
+	uint32_t inlined_in; /* 1 + the id of the frame it is inlined in (in no stack), or 0 */
 	uint16_t kind;
 	uint16_t flags;
 };
@@ -74,7 +74,7 @@ static inline bool frame_is_script(const struct frame *frame)
 	return frame->kind == FRAME_SCRIPT;
 }
 
-/* A script function whose name was lost. It has no file, but must not pass for a method in C. */
+/* A script function whose name was lost. It has no file, but must not be taken for a C method. */
 static inline bool frame_is_nameless_script(const struct frame *frame)
 {
 	return frame_is_script(frame) && g_str_equal(frame->name, FRAME_NAME_UNKNOWN);
@@ -88,7 +88,7 @@ struct stack {
 	uint32_t frame;
 };
 
-/* The first two fields identify a process. The texts may be NULL. */
+/* `pid` and `start_ns` identify a process. The strings may be NULL. */
 struct process_info {
 	int64_t pid;
 	uint64_t start_ns; /* since boot; 0 if unknown */
@@ -118,7 +118,7 @@ struct tag_set {
 	struct tag tags[]; /* sorted by name */
 };
 
-/* What an interpreter schedules on a thread: a coroutine or a fiber. The texts may be NULL. */
+/* What an interpreter schedules on a thread: a coroutine or a fiber. The strings may be NULL. */
 struct task_info {
 	const char *name;
 	const char *kind; /* the runtime's word for it */
@@ -138,14 +138,14 @@ struct sample {
 
 enum loss_effect {
 	LOSS_DROPPED, /* samples that were taken and are not in the recording */
-	LOSS_MISSED, /* samples that are, with a half of the stack missing */
-	LOSS_PARTIAL, /* samples that are, with frames or names missing */
+	LOSS_MISSED, /* recorded samples whose user or kernel stack is missing */
+	LOSS_PARTIAL, /* recorded samples with frames or names missing */
 	LOSS_EVENTS, /* anything other than samples */
 	LOSS_EFFECTS,
 };
 
 struct loss {
-	const char *code; /* its key here, in files and in merges; never changes once released */
+	const char *code; /* its key, also in files and merges; never changes once released */
 	const char *reason;
 	const char *remedy; /* may be NULL */
 	enum loss_effect effect;
@@ -159,9 +159,8 @@ struct weight_range {
 
 struct source {
 	const char *path; /* as in frames */
-	char *text; /* escaped, but for tabs and the ends of lines */
-	bool changed; /* it was written after the process had started, so its lines may have moved
-		       */
+	char *text; /* escaped, except for tabs and newlines */
+	bool changed; /* modified after the process started, so line numbers may be off */
 };
 
 enum view_frames {
@@ -180,8 +179,8 @@ struct view {
 	bool annotated; /* _[k] on kernel frames, _[i] on inlined ones */
 	bool addresses;
 	bool by_stack; /* allocations in text, which are otherwise by operation */
-	uint32_t depth; /* only so many innermost frames; 0 for all */
-	uint32_t top; /* only so many of the most frequent stacks; 0 for all */
+	uint32_t depth; /* the number of innermost frames shown; 0 for all */
+	uint32_t top; /* the number of most frequent stacks shown; 0 for all */
 };
 
 /* The command that made a recording. */
@@ -207,14 +206,14 @@ enum traced_flags {
 	TRACED_SLOW_CALLS = 1 << 6, /* --slower-than */
 };
 
-/* What an importer took the first field of folded stacks for, without being sure. */
+/* An importer's guess at what the first field of folded stacks is. */
 enum roots_guess {
 	GUESSED_NOTHING,
 	GUESSED_THREADS,
 	GUESSED_FRAMES,
 };
 
-/* Facts about the whole. Strings come from recording_string(), and may be NULL. */
+/* Describes the whole recording. Strings come from recording_string(), and may be NULL. */
 struct metadata {
 	enum recording_kind kind;
 	struct unit unit; /* set by recording_set_unit() */
@@ -240,15 +239,15 @@ struct metadata {
 	uint64_t sample_bytes; /* of allocations: the mean distance, or 0 if all are counted */
 	uint64_t peak_ns;
 	uint64_t spent_in_kernel_ns; /* by the BPF programs; measured only with --max-overhead */
-	uint64_t counted_in_kernel; /* those that cost one counter update */
-	bool complete; /* capture came to its end */
+	uint64_t counted_in_kernel; /* samples that cost only an increment in a BPF map */
+	bool complete; /* capture ended normally */
 	enum roots_guess guess; /* not stored */
 	struct view view; /* what the recording command was asked to show */
 };
 
 struct compaction;
 
-/* Whoever has frame ids must follow them through a compaction. */
+/* Lets a holder of frame ids remap them during a compaction. */
 struct frames_listener {
 	void (*on_compaction)(void *context, const struct compaction *compaction);
 	void *context;
@@ -262,10 +261,10 @@ struct recording {
 	GArray *samples; /* in no order; several may have the same time, thread and stack */
 	GPtrArray *languages; /* of struct language */
 	struct intern_table mappings, processes, tag_sets, tasks;
-	GArray *revised_processes; /* the id of each process whose texts have changed, in order */
+	GArray *revised_processes; /* ids of the processes whose strings changed, in order */
 	GArray *losses;
 	GPtrArray *runtimes; /* their names */
-	GPtrArray *notes; /* sentences on what this way of capturing cannot tell */
+	GPtrArray *notes; /* sentences on the limits of this kind of capture */
 	GArray *sources;
 	guint source_updates;
 	GArray *weights; /* of struct weight_range */
@@ -280,8 +279,8 @@ struct recording {
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;
-	guint settled; /* samples before this one stay as they are */
-	guint merged; /* how many were left after it by the last merge */
+	guint sealed; /* samples before this index are never merged or moved */
+	guint merged; /* how many unsealed samples the last merge left */
 };
 
 typedef struct recording Recording; /* for g_autoptr */
@@ -294,7 +293,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 /* The escaped copy of a string, or NULL for NULL. Equal strings give the same pointer. */
 const char *recording_string(struct recording *recording, const char *string);
 
-/* The same, but a compaction frees it unless it is kept. So are those in frames and threads. */
+/* The same, but freed by a compaction that does not keep it. Frames and threads use these. */
 const char *recording_transient_string(struct recording *recording, const char *string);
 
 /* These copy what they are given. Tags beyond TAGS_MAX are ignored. */
@@ -307,7 +306,7 @@ uint32_t recording_add_task(struct recording *recording, const struct task_info 
 void recording_add_loss(struct recording *recording, const struct loss *loss);
 void recording_add_runtime(struct recording *recording, const char *name);
 void recording_add_note(struct recording *recording, const char *note);
-/* The second is for a new path. With the first, another text replaces the old, as changed. */
+/* "add" is for a new path. "update" also replaces a different text, and marks it changed. */
 void recording_update_source(struct recording *recording, const char *path, const char *text,
 			     bool changed);
 void recording_add_source(struct recording *recording, const char *path, const char *text,
@@ -315,8 +314,8 @@ void recording_add_source(struct recording *recording, const char *path, const c
 
 /*
  * Adding a frame or a thread calls these. Each returns the recording's copy, or NULL for NULL. A
- * language is identified by its name. A known process takes the texts that are not NULL, so it has
- * the name of its last exec. The texts of mappings, processes, tags and tasks are cut at 16 KiB.
+ * language is identified by its name. A known process is updated from the non-NULL strings, so it
+ * has the name of its last exec. Strings of mappings, processes, tags and tasks are cut at 16 KiB.
  */
 const struct language *recording_add_language(struct recording *recording,
 					      const struct language *language);
@@ -328,30 +327,27 @@ const struct process_info *recording_add_process(struct recording *recording,
 /* NULL if the recording has no language of that name. */
 const struct language *recording_find_language(const struct recording *recording, const char *name);
 
-/* The second is for any unit, such as "arg2 units": see struct unit. It copies the name. */
+/* By name, any unit can be set, such as "arg2 units": see struct unit. The name is copied. */
 void recording_set_unit(struct recording *recording, enum unit_kind kind);
 void recording_set_unit_by_name(struct recording *recording, const char *name);
 
 /* Merges the samples that were added since the last call, and then never moves them again. */
 void recording_seal_samples(struct recording *recording);
 
-/* Only while nothing follows the recording into a file. */
+/* These three must not be used while a store is open on the recording. */
 void recording_drop_samples_before(struct recording *recording, uint64_t time_ns);
+void recording_shift(struct recording *recording, int64_t offset_ns); /* moves timestamps */
+void recording_empty(struct recording *recording); /* keeps frames, stacks, sources and notes */
 
-/* The same. The first moves all in time, and the second keeps only frames, stacks, sources and
- * notes. */
-void recording_shift(struct recording *recording, int64_t offset_ns);
-void recording_empty(struct recording *recording);
-
-/* Sets `about.taken` to all that is reported, filtered out or lost. */
+/* Sets `metadata.taken` to the sum of what is reported, filtered out and dropped. */
 void recording_add_up(struct recording *recording);
 
-/* For a reader, whose ids are given: these add at the end, and merge with nothing. */
+/* For readers of files, where ids are given: these append, and never deduplicate. */
 void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame);
 void recording_append_thread(struct recording *recording, const struct thread *thread);
 void recording_append_sample(struct recording *recording, const struct sample *sample);
 
-/* A frame that is shared with no equal one, because it may yet get a name of its own. */
+/* Adds a frame without interning it, because it may be revised with a name of its own later. */
 uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame);
 
 /* Changes a frame in every stack that has it. */

@@ -4,7 +4,7 @@
 
 #define SPANS_MAX 200000
 #define WAITS_MAX 200000
-#define FIRST_GRAIN_NS 100000000
+#define FIRST_RESOLUTION_NS 100000000
 
 void timeline_init(struct timeline *timeline)
 {
@@ -42,19 +42,18 @@ static bool can_join(const struct timeline *timeline, const struct thread_span *
 
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		activities += one->ns[activity] || next->ns[activity];
-	return activities <= 1 ||
-	       (timeline->grain_ns &&
-		one->start_ns / timeline->grain_ns ==
-			(next->start_ns + thread_span_length_ns(next) / 2) / timeline->grain_ns);
+	return activities <= 1 || (timeline->resolution_ns &&
+				   one->start_ns / timeline->resolution_ns ==
+					   (next->start_ns + thread_span_length_ns(next) / 2) /
+						   timeline->resolution_ns);
 }
 
-/* Puts a span at `index`, which is at most the length, or into its thread's last. Returns whether
- * the first. */
-static bool place_span(struct timeline *timeline, struct thread_span span, guint index)
+/* Merges the span into its thread's last, or stores it at `index` (<= len) and returns true. */
+static bool put_span(struct timeline *timeline, struct thread_span span, guint index)
 {
 	guint *last = &timeline_lifetime(timeline, span.lifetime)->last_span;
 
-	if (*last > timeline->settled_spans &&
+	if (*last > timeline->sealed_spans &&
 	    can_join(timeline, timeline_span(timeline, *last - 1), &span)) {
 		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 			timeline_span(timeline, *last - 1)->ns[activity] += span.ns[activity];
@@ -70,25 +69,25 @@ static void rejoin_spans(struct timeline *timeline)
 {
 	guint kept = 0;
 
-	timeline->settled_spans = 0;
+	timeline->sealed_spans = 0;
 	for (guint index = 0; index < timeline->lifetimes->len; index++)
 		timeline_lifetime(timeline, index)->last_span = 0;
 	for (guint index = 0; index < timeline->spans->len; index++)
-		kept += place_span(timeline, *timeline_span(timeline, index), kept);
+		kept += put_span(timeline, *timeline_span(timeline, index), kept);
 	g_array_set_size(timeline->spans, kept);
 }
 
 void timeline_add_span(struct timeline *timeline, const struct thread_span *span)
 {
-	place_span(timeline, *span, timeline->spans->len);
+	put_span(timeline, *span, timeline->spans->len);
 	if (timeline->spans->len <= timeline->spans_max)
 		return;
-	/* Each thread keeps a span, however many there are. */
+	/* Each thread needs a span of its own, so the limit grows with the threads. */
 	timeline->spans_max = MAX(SPANS_MAX, 4 * timeline->lifetimes->len);
 	timeline->compactions++;
 	for (rejoin_spans(timeline); timeline->spans->len > timeline->spans_max / 3 * 2;
 	     rejoin_spans(timeline))
-		timeline->grain_ns = MAX(2 * timeline->grain_ns, FIRST_GRAIN_NS);
+		timeline->resolution_ns = MAX(2 * timeline->resolution_ns, FIRST_RESOLUTION_NS);
 }
 
 static int compare_numbers(const void *one, const void *other)
@@ -127,7 +126,7 @@ void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait
 
 void timeline_seal(struct timeline *timeline)
 {
-	timeline->settled_spans = timeline->spans->len;
+	timeline->sealed_spans = timeline->spans->len;
 	timeline->updates++;
 }
 

@@ -46,14 +46,14 @@ struct thread_lifetime {
 	guint last_span; /* 1 + its index */
 };
 
-/* How a thread spent a stretch of time, in no particular order. */
+/* A thread's time in each activity from `start_ns` on. Their order is not recorded. */
 struct thread_span {
 	uint64_t start_ns;
 	uint64_t ns[ACTIVITIES];
 	uint32_t lifetime;
 };
 
-/* A spell off the CPU: in `activity` until `woken_ns`, and then runnable. */
+/* One off-CPU wait: in `activity` until `woken_ns`, and then runnable. */
 struct thread_wait {
 	uint64_t start_ns, woken_ns, end_ns;
 	const char *waker; /* its name, or NULL */
@@ -65,22 +65,22 @@ struct thread_wait {
 struct timeline {
 	GArray *intervals, *lifetimes, *spans, *waits;
 	uint64_t min_wait_ns; /* shorter waits are only in the spans */
-	uint64_t updates; /* how often it has been settled */
+	uint64_t updates; /* the number of calls of timeline_seal() */
 	uint64_t compactions; /* how often earlier spans or waits have been changed */
 
 	/* Private. */
-	guint settled_spans, spans_max;
-	uint64_t grain_ns;
+	guint sealed_spans, spans_max;
+	uint64_t resolution_ns;
 };
 
 void timeline_init(struct timeline *timeline);
 void timeline_clear(struct timeline *timeline);
 
-/* A thread's spans come in order. */
+/* Each thread's spans must be added in order of time. */
 void timeline_add_span(struct timeline *timeline, const struct thread_span *span);
 void timeline_add_wait(struct timeline *timeline, const struct thread_wait *wait);
 
-/* From now on, the spans so far change only in a compaction. */
+/* Seals the existing spans: from now on, only a compaction changes them. */
 void timeline_seal(struct timeline *timeline);
 
 uint64_t thread_span_length_ns(const struct thread_span *span);

@@ -4,7 +4,7 @@
 
 #include "recording/pair.h"
 
-#define FIRST_BAR_NS 100
+#define FIRST_THRESHOLD_NS 100
 
 const struct trace_layout trace_layouts[TRACE_TABLES] = {
 	[TABLE_CALLS] = { "calls", "frame, calls, total_ns, self_ns, max_ns", "fnnnnnn", 1,
@@ -110,7 +110,7 @@ uint64_t trace_thin_slices(struct trace *trace, uint64_t min_ns)
 {
 	drop_slices(trace, min_ns);
 	while (trace->tables[TABLE_SLICES]->len > TRACE_SLICES_MAX) {
-		min_ns = MAX(2 * min_ns, FIRST_BAR_NS);
+		min_ns = MAX(2 * min_ns, FIRST_THRESHOLD_NS);
 		drop_slices(trace, min_ns);
 	}
 	return min_ns;

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* For the numbers that say they may be. */
+/* Allowed only in the fields that are marked "may be unknown". */
 #define TRACE_UNKNOWN (-1)
 
 #define TRACE_COLLECTIONS_MAX 500000
@@ -20,8 +20,7 @@ struct call_row {
 	int64_t frame;
 	int64_t calls, total_ns, self_ns, max_ns;
 	int64_t unfinished; /* of `calls`: they count as if they had ended when the trace did */
-	int64_t earlier_self_ns; /* of `self_ns`: in calls whose start was not seen, and which are
-				    not counted */
+	int64_t earlier_self_ns; /* of `self_ns`: in uncounted calls, whose entry was not seen */
 };
 
 struct caller_row {
@@ -73,7 +72,7 @@ struct step_row {
 	int64_t pid, tid, time_ns;
 	int64_t length_ns; /* unknown for an entry */
 	int64_t frame, depth;
-	int64_t lost; /* steps of its process just before it */
+	int64_t lost; /* how many steps of its process were lost just before it */
 };
 
 /* The allocations of one size class, made under one stack. When sampled, all are estimates. */
@@ -109,11 +108,10 @@ enum trace_table {
 struct trace_layout {
 	const char *name;
 	const char *columns;
-	/* For each column: t for text, n a number, f a frame, s a stack. A capital may be unknown.
-	 */
+	/* Per column: t is text, n a number, f a frame, s a stack. Upper case may be unknown. */
 	const char *types;
-	unsigned int key_columns; /* of a table of sums: so many, from the first, tell rows apart */
-	/* An older file lacks these, which follow `columns` and are 0 then. May be NULL. */
+	unsigned int key_columns; /* for a table of sums: how many leading columns form the key */
+	/* Columns after `columns` that older files lack, and that then read as 0. May be NULL. */
 	const char *later_columns;
 };
 
@@ -126,9 +124,9 @@ union trace_cell {
 
 struct trace {
 	GArray *tables[TRACE_TABLES];
-	/* Of a table of events: those before this one have not changed since it was last stored. */
+	/* For a table of events: the rows before this index are unchanged since the last store. */
 	guint unchanged[TRACE_TABLES];
-	GByteArray *is_stored; /* for each row of TABLE_HEAP, or only the first ones */
+	GByteArray *is_stored; /* per row of TABLE_HEAP; rows past its end are dirty */
 	uint64_t steps_shown_only; /* beyond the limit; not stored */
 
 	/* Private. */
@@ -144,14 +142,13 @@ void trace_clear(struct trace *trace);
 /* The index of the row of sums that has the same key as `row`, which is added if there is none. */
 guint trace_find_row(struct trace *trace, enum trace_table table, const void *row);
 
-/* Says that an event has been changed or removed. */
+/* Marks a table of events dirty from this row on, after a change or a removal. */
 void trace_touch(struct trace *trace, enum trace_table table, guint index);
 
-/* Says that a row of TABLE_HEAP has been changed. */
+/* Marks one row of TABLE_HEAP dirty. */
 void trace_revise(struct trace *trace, guint index);
 
-/* Drops the slices below `min_ns`, and more if there are too many. Returns the bar that then holds.
- */
+/* Drops slices shorter than `min_ns`, raising it while too many remain. Returns its final value. */
 uint64_t trace_thin_slices(struct trace *trace, uint64_t min_ns);
 
 static inline union trace_cell *trace_cells(const struct trace *trace, enum trace_table table,

@@ -65,28 +65,26 @@ static const struct loss kinds[TRACE_LOSSES] = {
 				"Check their limits on address space, file size and open files." },
 	[TRACE_LOSS_TOO_MANY] = { "too_many_traced_processes",
 				  "processes not traced, because too many ran at once" },
-	[TRACE_LOSS_JOINED_LATE] = { "attached_late", "processes whose first events are missing, "
-						      "because they were found "
-						      "once they had started" },
+	[TRACE_LOSS_JOINED_LATE] = { "attached_late",
+				     "processes whose first events are missing, because they were "
+				     "found once they had started" },
 	[TRACE_LOSS_NOT_JOINED] = { "attach_failed", "processes that could not be traced",
 				    "-p gives the reason." },
 	[TRACE_LOSS_BARE] = { "no_preload",
 			      "processes not traced, because they were started without LD_PRELOAD "
-			      "or "
-			      "could not use it",
+			      "or could not use it",
 			      "--inject joins those that live long enough." },
 	[TRACE_LOSS_FILES_LATE] = { "files_hooked_late",
 				    "files whose first allocations are missing, because they were "
 				    "loaded after the shim" },
 	[TRACE_LOSS_NAMESPACES] = { "dlmopen_namespaces",
 				    "processes with libraries loaded by dlmopen, whose allocations "
-				    "are "
-				    "missing",
+				    "are missing",
 				    "--exact sees them." },
 	[TRACE_LOSS_BYPASSED] = { "shim_bypassed",
 				  "processes with a library whose allocations and frees are "
-				  "missing, "
-				  "because it is bound past the shim, as by RTLD_DEEPBIND",
+				  "missing, because it is bound past the shim, as by "
+				  "RTLD_DEEPBIND",
 				  "--inject or --exact sees them." },
 	[TRACE_LOSS_DAMAGED] = { "shm_overwritten",
 				 "rows left out, because the process had overwritten them" },
@@ -106,7 +104,7 @@ static bool has_runtime(const struct recording *recording, const char *prefix)
 	return false;
 }
 
-/* Of several languages' texts, the last wins whose runtime was seen, or else the first. */
+/* If several languages word this loss, use the last whose runtime was seen, or else the first. */
 static struct loss describe(const struct recording *recording, unsigned int kind)
 {
 	struct loss loss = kinds[kind];

@@ -1,10 +1,10 @@
-/* Every way in which a trace can fall short, in words. */
+/* The kinds of data that `trace` and the shim can lose, and their messages. */
 #pragma once
 
 #include "abi/shared_memory.h"
 #include "recording/recording.h"
 
-/* These follow enum shm_loss. */
+/* These continue the numbering of enum shm_loss. */
 enum trace_loss {
 	TRACE_LOSS_NEVER_HOOKED = SHM_LOSSES,
 	TRACE_LOSS_UNSUPPORTED,
@@ -27,17 +27,17 @@ struct trace_note {
 	const char *text;
 };
 
-/* The texts that name a language. If it can be traced, its language.c has them. */
+/* Messages specific to a language. One that can be traced defines them in its language.c. */
 struct trace_texts {
 	const char *runtime_prefix; /* how the names of its runtimes start */
 	const struct loss *losses; /* TRACE_LOSSES of them, of which most have no code */
-	const struct trace_note *notes; /* up to one without text */
+	const struct trace_note *notes; /* ends with a NULL text */
 };
 
-/* `kind` is of either enum. */
+/* `kind` is an enum shm_loss or an enum trace_loss. */
 void trace_losses_add(struct recording *recording, unsigned int kind, uint64_t count);
 
-/* `notes` is of enum shm_note. */
+/* `notes` is a mask of enum shm_note. */
 void trace_losses_add_notes(struct recording *recording, uint32_t notes);
 
 /* As losses_code_of(). */

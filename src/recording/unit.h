@@ -1,4 +1,4 @@
-/* What the count of a sample counts. */
+/* The unit of a sample's count. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,7 +27,7 @@ enum unit_scale {
 	SCALE_MILLISECONDS,
 	SCALE_SECONDS,
 	SCALE_BYTES,
-	SCALE_OTHER, /* a plain count too */
+	SCALE_OTHER, /* including a plain count */
 };
 
 /*

@@ -16,7 +16,7 @@ static bool shows(const struct view *view, const struct frame *frame)
 	return view->frames != VIEW_SCRIPT;
 }
 
-static bool is_gap(const struct frame *frame)
+static bool is_truncation(const struct frame *frame)
 {
 	return frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT);
 }
@@ -51,26 +51,26 @@ static void append_with_inlined_callers(const struct recording *recording, uint3
 		g_array_append_val(frames, id);
 }
 
-/* Lists the frames of the layers shown, innermost first. A mark of truncation comes last. */
+/* Lists the frames of the layers shown, innermost first. A `[truncated]` marker ends a stack. */
 static void select_layers(const struct view *view, const struct recording *recording,
 			  uint32_t stack, GArray *frames)
 {
-	bool in_gap = false;
+	bool is_truncated = false;
 
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
 		uint32_t id = recording_stack(recording, stack)->frame;
 		const struct frame *frame = recording_frame(recording, id);
 
-		in_gap &= !(frame->flags & FRAME_WAKER);
-		if (in_gap || !shows(view, frame))
+		is_truncated &= !(frame->flags & FRAME_WAKER);
+		if (is_truncated || !shows(view, frame))
 			continue;
 		append_with_inlined_callers(recording, id, frames);
-		/* What lies outside a gap would seem to have called what lies inside it. */
-		in_gap = is_gap(frame);
+		/* Frames beyond a truncation would seem to have called those inside it. */
+		is_truncated = is_truncation(frame);
 	}
 }
 
-/* Marks the frames from `first` up to the next waker or gap, and returns where they end. */
+/* Marks the frames from `first` up to the next waker or truncation, and returns where they end. */
 static guint mark_run(const struct recording *recording, const GArray *frames, guint first,
 		      bool *marks)
 {
@@ -79,7 +79,7 @@ static guint mark_run(const struct recording *recording, const GArray *frames, g
 	for (; end < frames->len; end++) {
 		const struct frame *frame = recording_frame(recording, frame_ids(frames)[end]);
 
-		if (end > first && (frame->flags & FRAME_WAKER || is_gap(frame)))
+		if (end > first && (frame->flags & FRAME_WAKER || is_truncation(frame)))
 			break;
 		if (frame_is_script(frame)) {
 			first_script = MIN(first_script, end);
@@ -105,7 +105,7 @@ bool *view_mark_interpreter_frames(const struct recording *recording, const GArr
 	return marks;
 }
 
-static void hide_plumbing(const struct recording *recording, GArray *frames)
+static void hide_interpreter_frames(const struct recording *recording, GArray *frames)
 {
 	g_autofree bool *hidden = view_mark_interpreter_frames(recording, frames);
 	uint32_t *ids = frame_ids(frames);
@@ -151,7 +151,7 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 	g_array_set_size(frames, 0);
 	select_layers(view, recording, stack, frames);
 	if (view->frames == VIEW_MIXED)
-		hide_plumbing(recording, frames);
+		hide_interpreter_frames(recording, frames);
 	if (view->depth)
 		limit_depth(recording, view->depth, frames);
 	reverse(frames);

@@ -3,11 +3,11 @@
 
 #include "recording/recording.h"
 
-/* Stands for a stack of which the view shows nothing, in outputs that must add up. */
+/* A placeholder for a stack with no visible frames, in outputs whose counts must add up. */
 extern const struct frame view_no_frames;
 
 /*
- * The stack of a wait can go on with a FRAME_WAKER marker and the waker's stack. This is the part
+ * A wait's stack may continue with a FRAME_WAKER marker and the waker's stack. Returns the part
  * before the marker, or the whole stack without one. Only these frames count in self and total.
  */
 uint32_t view_own_stack(const struct recording *recording, uint32_t stack);
@@ -22,13 +22,10 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 /* The same for every frame, even beyond a `[truncated]`, for a reader that applies views itself. */
 void view_unfiltered_stack(const struct recording *recording, uint32_t stack, GArray *frames);
 
-/* The index of the waker's marker among some frames, or their number if there is none. */
+/* The index of the FRAME_WAKER marker in `frames`, or `frames->len` if there is none. */
 guint view_find_waker(const struct recording *recording, const GArray *frames);
 
-/*
- * For each of some frames, whether it is one of the interpreter's own that the mixed view hides.
- * The caller frees the array.
- */
+/* Per frame, whether the mixed view hides it as interpreter code. The caller frees the array. */
 bool *view_mark_interpreter_frames(const struct recording *recording, const GArray *frames);
 
 /* "mixed", "all", "script" or "native". */

@@ -11,7 +11,7 @@ void string_pool_free(struct string_pool *pool);
 /* Equal strings give the same pointer. A string that was once pinned lasts as long as the pool. */
 const char *string_pool_add(struct string_pool *pool, const char *text, bool pins);
 
-/* Keeps a string of a pool through the next sweep. It may be NULL. */
+/* Keeps a pooled string through the next sweep. `string` may be NULL. */
 void string_pool_mark(const char *string);
 
 /* Frees the strings that are neither pinned nor marked, and clears the marks. */

@@ -21,7 +21,7 @@ void intern_table_clear(struct intern_table *table);
  */
 void *intern_table_add(struct intern_table *table, const void *item, size_t size, size_t key_size);
 
-/* Frees the items that are not marked, numbers the others anew, and clears the marks. */
+/* Frees the items that are not marked, renumbers the others, and clears the marks. */
 void intern_table_sweep(struct intern_table *table);
 
 /* These two take an item of any table, or NULL. */

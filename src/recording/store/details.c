@@ -1,4 +1,4 @@
-/* The tables of languages, mappings, processes, tags and tasks, both ways. */
+/* Writes and reads the tables of languages, mappings, processes, tags and tasks. */
 #include "recording/store/store_private.h"
 
 #define LANGUAGES_MAX 64
@@ -151,7 +151,7 @@ static bool read_language(struct reader *reader, sqlite3_stmt *row)
 	       strlen(copy->lock_name ?: "") <= LANGUAGE_TEXT_MAX_BYTES;
 }
 
-/* A row's id must be the one that interning gives it, here and below. So no two rows are equal. */
+/* Here and below, a row's id must be the one that interning assigns, which rejects duplicates. */
 static bool read_mapping(struct reader *reader, sqlite3_stmt *row)
 {
 	struct file_mapping mapping = { .path = text_at(row, 1),
@@ -233,7 +233,7 @@ static bool read_thread_details(struct reader *reader, sqlite3_stmt *row)
 	if (id >= recording->threads->len || process >= intern_table_end(&recording->processes))
 		return false;
 
-	/* A reader's threads are in no hash table, so they may change. */
+	/* Threads that were read from a file are not interned, so they can be modified. */
 	struct thread *thread = recording->threads->pdata[id];
 
 	thread->process = intern_table_get(&recording->processes, process);

@@ -9,7 +9,7 @@
 
 static sqlite3_vfs *unix_vfs;
 
-/* SQLite gives a replaced system call no context. */
+/* Global, because xSetSystemCall() passes no context to the replacement. */
 static struct {
 	char *path;
 	int fd; /* until SQLite takes it */
@@ -62,7 +62,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 	return SQLITE_CANTOPEN;
 }
 
-/* Resolving /proc/self/fd/N/NAME would undo the point of it. */
+/* The guarded path may be /proc/self/fd/N/NAME, which pins its folder and must not be resolved. */
 static int full_path(sqlite3_vfs *vfs, const char *path, int size, char *full)
 {
 	if (g_strcmp0(path, guarded.path) != 0)

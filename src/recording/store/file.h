@@ -1,15 +1,16 @@
 /*
- * Guards a recording's SQLite file where other users may change the folder. SQLite opens the
+ * A SQLite VFS that protects a recording in a folder that other users may write. SQLite opens the
  * journal by name at each commit, writes to whatever is there, and deletes any file that a journal
- * names as its super-journal. Under the guard a journal is always made anew, and one that is found
- * is played back only if root or the database's owner wrote it. One file at a time, on one thread.
+ * names as its super-journal. With this VFS a journal is always newly created, and an existing one
+ * is played back only if root or the database's owner owns it. It guards one file at a time, and
+ * has no locking.
  */
 #pragma once
 
 #include <stdbool.h>
 
 /*
- * Guards the database that is next opened by this absolute path, which SQLite then uses as it is.
- * Takes `fd`: unless it is -1, it is the file, whatever the path leads to by then.
+ * Guards the database that is next opened by this absolute path, which SQLite will not resolve.
+ * Takes ownership of `fd`: unless it is -1, SQLite gets it instead of opening the path.
  */
 bool store_file_guard(const char *path, int fd);

@@ -1,4 +1,4 @@
-/* A recording comes from another machine, so every id, count and length in it is checked. */
+/* Reads a .transect file. It is untrusted, so every id, count and length in it is checked. */
 #include "recording/store/store_private.h"
 
 #include <errno.h>
@@ -12,12 +12,12 @@
 
 #define BUSY_MS 5000
 #define INLINE_DEPTH_MAX 1024
-/* Each of these is compared with all before it. */
-#define REMARKS_MAX 4096
+/* Losses, runtimes and notes together. Adding one is linear in their number. */
+#define MESSAGES_MAX 4096
 #define ROW_MIN_BYTES 4
 #define COPY_AGAIN "It may have been cut short or changed in copying. Copy it again, as binary."
 
-static bool read_fact(struct reader *reader, sqlite3_stmt *row)
+static bool read_metadata(struct reader *reader, sqlite3_stmt *row)
 {
 	struct metadata_value value = { text_at(row, 0),
 					sqlite3_column_type(row, 1) != SQLITE_INTEGER };
@@ -164,7 +164,7 @@ static bool database_error(sqlite3 *database, GError **error)
 	return false;
 }
 
-static bool ask(sqlite3 *database, const char *sql, int64_t *answer, GError **error)
+static bool query_integer(sqlite3 *database, const char *sql, int64_t *answer, GError **error)
 {
 	sqlite3_stmt *statement = NULL;
 	bool answered = sqlite3_prepare_v2(database, sql, -1, &statement, NULL) == SQLITE_OK &&
@@ -178,7 +178,7 @@ static bool ask(sqlite3 *database, const char *sql, int64_t *answer, GError **er
 	return answered;
 }
 
-/* A generated column is an expression of the file's, which would run for each row. */
+/* A generated column would run an expression from the file for each row. */
 static bool has_generated_column(sqlite3 *database, const char *table)
 {
 	g_autofree char *sql = g_strdup_printf("PRAGMA table_xinfo(_%s)", table);
@@ -193,8 +193,8 @@ static bool has_generated_column(sqlite3 *database, const char *table)
 	return found;
 }
 
-/* Shared pages, or a column's default, can make a small file give rows and text without end. */
-static bool fits(struct reader *reader, sqlite3_stmt *row)
+/* Shared b-tree pages or a column default can make a small file yield unbounded rows and text. */
+static bool is_within_limits(struct reader *reader, sqlite3_stmt *row)
 {
 	const struct recording *recording = reader->recording;
 
@@ -207,7 +207,7 @@ static bool fits(struct reader *reader, sqlite3_stmt *row)
 	}
 	return reader->unread_bytes >= 0 &&
 	       recording->losses->len + recording->runtimes->len + recording->notes->len <=
-		       REMARKS_MAX;
+		       MESSAGES_MAX;
 }
 
 bool store_read_rows(struct reader *reader, const char *table, const char *columns,
@@ -222,7 +222,7 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 	int status = sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL);
 
 	while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW &&
-	       fits(reader, statement) && read_row(reader, statement))
+	       is_within_limits(reader, statement) && read_row(reader, statement))
 		;
 	if (status == SQLITE_ROW) {
 		g_autofree char *detail = g_strdup_printf("its table of %s makes no sense", table);
@@ -240,8 +240,8 @@ static bool check_identity(struct reader *reader, GError **error)
 	sqlite3 *database = reader->database;
 	int64_t application, version;
 
-	if (!ask(database, "PRAGMA application_id", &application, error) ||
-	    !ask(database, "PRAGMA user_version", &version, error))
+	if (!query_integer(database, "PRAGMA application_id", &application, error) ||
+	    !query_integer(database, "PRAGMA user_version", &version, error))
 		return false;
 	reader->version = version;
 	if (application != SCHEMA_APPLICATION_ID)
@@ -266,8 +266,8 @@ static bool check_size(struct reader *reader, size_t size, GError **error)
 	int64_t pages, page_bytes;
 	struct stat status;
 
-	if (!ask(database, "PRAGMA page_count", &pages, error) ||
-	    !ask(database, "PRAGMA page_size", &page_bytes, error))
+	if (!query_integer(database, "PRAGMA page_count", &pages, error) ||
+	    !query_integer(database, "PRAGMA page_size", &page_bytes, error))
 		return false;
 	if (!size && stat(path, &status) == 0)
 		size = status.st_size;
@@ -275,7 +275,7 @@ static bool check_size(struct reader *reader, size_t size, GError **error)
 	return (int64_t)size >= pages * page_bytes || store_damaged(error, "its end is missing");
 }
 
-static bool inlining_ends(const struct recording *recording)
+static bool inlining_is_bounded(const struct recording *recording)
 {
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
 		uint32_t outer = recording_frame(recording, id)->inlined_in;
@@ -303,7 +303,7 @@ static bool read_tables(struct reader *reader, GError **error)
 {
 	bool is_version_1 = reader->version == 1;
 
-	return store_read_rows(reader, "about", "key, value", read_fact, error) &&
+	return store_read_rows(reader, "about", "key, value", read_metadata, error) &&
 	       store_read_rows(reader, "runtimes", "name", read_runtime, error) &&
 	       (is_version_1 ? store_read_version_1_losses(reader, error)
 			     : store_read_rows(reader, "losses", LOSS_COLUMNS ", code", read_loss,
@@ -321,7 +321,7 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
 	       read_notes(reader, error) &&
-	       (inlining_ends(reader->recording) ||
+	       (inlining_is_bounded(reader->recording) ||
 		store_damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||
 		store_damaged(error, "its samples do not add up"));
@@ -359,8 +359,7 @@ struct recording *store_read_file(const char *path, GError **error)
 					  : g_strerror(errno));
 		return NULL;
 	}
-	/* Writing serves only to undo an interrupted commit. Without the right, SQLite just reads.
-	 */
+	/* Read-write only to roll back a hot journal. SQLite falls back to read-only by itself. */
 	if (sqlite3_open_v2(plain, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ==
 	    SQLITE_OK)
 		return read_database(database, 0, error);

@@ -55,7 +55,7 @@ const char schema_sql[] =
 "CREATE TABLE _tasks (id INTEGER PRIMARY KEY, name TEXT, kind TEXT, runtime_id INT);"
 "CREATE TABLE _tags (tag_set INT, name TEXT, value TEXT);"
 "CREATE TABLE _thread_details (thread INTEGER PRIMARY KEY, process INT, script_name TEXT);"
-/* Only for samples with tags or a task, so that others pay nothing. `sample` counts from 0. */
+/* Only samples with tags or a task have a row. `sample` counts from 0. */
 "CREATE TABLE _sample_details (sample INTEGER PRIMARY KEY, tag_set INT, task INT);"
 
 "CREATE VIEW processes AS SELECT pid, nullif(start_ns, 0) AS start_boot_ns, name, container_id,"

@@ -12,7 +12,7 @@ extern const char schema_sql[];
 
 struct schema_view {
 	const char *name; /* NULL ends the list */
-	bool needs_samples; /* or stacks or frames, which are most of a recording */
+	bool needs_samples; /* it needs samples, stacks or frames: most of a recording */
 };
 
 extern const struct schema_view schema_views[];

@@ -1,4 +1,4 @@
-/* What the parts of the store share. */
+/* State and helpers shared by the files of store/. */
 #pragma once
 
 #include "recording/store/store.h"
@@ -10,7 +10,7 @@ struct store {
 	struct function_table *functions;
 	int status; /* the first failure, after which nothing more is tried */
 	int system_error;
-	bool is_last; /* the staged commit cannot be put off */
+	bool is_last; /* the staged commit cannot be deferred */
 	/* How many of each are written. */
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
 	guint languages, process_revisions;
@@ -21,8 +21,8 @@ struct store {
 	guint source_updates;
 	/* Of the trace. */
 	bool is_file, has_trace;
-	enum trace_table trace_table; /* in hand */
-	GArray *chosen; /* the stacks or rows in hand */
+	enum trace_table trace_table; /* the one being written */
+	GArray *chosen; /* the ids of the stacks or rows being inserted */
 	GHashTable *causes_written;
 };
 
@@ -36,7 +36,7 @@ void store_execute(struct store *store, const char *sql);
 void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
 		  guint *done, guint end);
 
-/* Must come before the threads and samples are written, since it goes by their counts. */
+/* Call it before writing threads and samples: it starts from `threads` and `samples`. */
 void store_write_details(struct store *store);
 void store_write_timeline(struct store *store);
 void store_write_trace(struct store *store);
@@ -57,12 +57,12 @@ struct reader {
 	int64_t version;
 	uint64_t stated_total;
 	int64_t unread_bytes; /* the most that the rest of the rows can hold */
-	enum trace_table trace_table; /* in hand */
+	enum trace_table trace_table; /* the one being read */
 	struct tag tags[TAGS_MAX]; /* of the set being read */
 	size_t tag_count;
 };
 
-/* Returns false if the row makes no sense. */
+/* Returns false if the row is invalid. */
 typedef bool row_reader(struct reader *reader, sqlite3_stmt *row);
 
 bool store_read_rows(struct reader *reader, const char *table, const char *columns,
@@ -70,11 +70,11 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 bool store_read_timeline(struct reader *reader, GError **error);
 bool store_read_trace(struct reader *reader, GError **error);
 
-/* The first reads what frames, threads and samples refer to. The second follows those three. */
+/* Call "read" before frames, threads and samples are read, and "link" after them. */
 bool store_read_details(struct reader *reader, GError **error);
 bool store_link_details(struct reader *reader, GError **error);
 
-/* The first takes a row that starts with these columns. */
+/* store_read_loss() takes a row that starts with these columns. */
 #define LOSS_COLUMNS "reason, remedy, effect, count"
 bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code);
 bool store_read_version_1_losses(struct reader *reader, GError **error);
@@ -87,7 +87,7 @@ static inline const char *text_at(sqlite3_stmt *row, int column)
 	return (const char *)sqlite3_column_text(row, column);
 }
 
-/* A negative number comes out too large for any check. */
+/* A negative number becomes huge, and so fails any range check. */
 static inline uint64_t number_at(sqlite3_stmt *row, int column)
 {
 	return sqlite3_column_int64(row, column);

@@ -1,8 +1,8 @@
-/* The tables of a timeline, both ways. */
+/* Writes and reads the tables of a timeline. */
 #include "recording/store/store_private.h"
 
 #define ACTIVITY_COLUMNS "running, runnable, io, gil, sleeping"
-/* So that no sum of a few can overflow. */
+/* Low enough that a sum of a few values cannot overflow. */
 #define NUMBER_MAX (1ULL << 59)
 
 static void bind_numbers(sqlite3_stmt *statement, int column, const uint64_t *numbers, size_t count)
@@ -89,7 +89,7 @@ void store_write_timeline(struct store *store)
 	store_insert(store, "_waits", 9, bind_wait, &store->waits, timeline->waits->len);
 }
 
-/* Returns false if one is negative or absurd. */
+/* Returns false if a value is negative, or not below NUMBER_MAX. */
 static bool numbers_at(sqlite3_stmt *row, int column, uint64_t *numbers, size_t count)
 {
 	uint64_t all = 0;

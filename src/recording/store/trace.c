@@ -1,4 +1,4 @@
-/* The tables of a trace, both ways. */
+/* Writes and reads the tables of a trace. */
 #include <string.h>
 
 #include "recording/store/store_private.h"
@@ -50,7 +50,7 @@ static void bind_chosen(const struct store *store, sqlite3_stmt *statement, int 
 	bind_cells(store, statement, column, g_array_index(store->chosen, uint32_t, index));
 }
 
-/* There can be very many, of which few change. */
+/* Heap rows can be very many, and few change, so only the dirty ones are written. */
 static void write_heap(struct store *store, struct trace *trace)
 {
 	GByteArray *is_stored = trace->is_stored;
@@ -68,7 +68,7 @@ static void write_heap(struct store *store, struct trace *trace)
 
 void store_write_trace(struct store *store)
 {
-	/* The marks are for the one store that follows the recording as it grows. */
+	/* Cast away const for the dirty marks, which only the one file-backed store updates. */
 	struct trace *trace = (struct trace *)&store->recording->trace;
 
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
@@ -88,7 +88,7 @@ void store_write_trace(struct store *store)
 		store_execute(store, removal);
 		if (table == TABLE_COLLECTIONS)
 			write_causes(store, first);
-		/* The rest are only on their way to the terminal. */
+		/* Steps beyond the limit are only waiting to be printed. */
 		if (table == TABLE_STEPS)
 			count = MIN(count, TRACE_STEPS_MAX);
 		store_insert(store, name, 1 + (int)strlen(layout->types), bind_cells, &first,

@@ -7,8 +7,8 @@
 #include "recording/trace_losses.h"
 
 /*
- * Reasons that a format 1 file may have, and that this build words differently.
- * tests/test_recording.py tries every reason, and fails if a rewording is missing here.
+ * Reasons that a format 1 file may have, and that this build words differently. The recording tests
+ * try every reason, and fail if a rewording is missing here.
  */
 static const struct loss former_losses[] = {
 	{ "tool_ids_taken", "processes without calls or lines, because tools 3 and 4 of "

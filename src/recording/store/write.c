@@ -11,7 +11,7 @@
 #define BUSY_LAST_MS 3000
 /* Each table takes a page even while it is empty, and most are. */
 #define PAGE_BYTES "2048"
-/* Most of a small row's cost is its statement's, so the two large tables take many in each. */
+/* Executing a statement costs more than a small row does, so rows are inserted in batches. */
 #define ROWS_PER_INSERT 64
 
 static bool check(struct store *store, int status)
@@ -206,8 +206,8 @@ static void write_waiters(struct store *store)
 	sqlite3_finalize(statement);
 }
 
-static void write_fact(struct store *store, sqlite3_stmt *statement,
-		       const struct metadata_value *value)
+static void write_metadata_value(struct store *store, sqlite3_stmt *statement,
+				 const struct metadata_value *value)
 {
 	if (store->status)
 		return;
@@ -228,9 +228,10 @@ static void write_metadata(struct store *store)
 
 	metadata.view = store->contents.view;
 	for (size_t index = 0; metadata_get(&metadata, index, &value); index++)
-		write_fact(store, statement, &value);
-	write_fact(store, statement,
-		   &(struct metadata_value){ "reported", .number = store->recording->reported });
+		write_metadata_value(store, statement, &value);
+	write_metadata_value(
+		store, statement,
+		&(struct metadata_value){ "reported", .number = store->recording->reported });
 	sqlite3_finalize(statement);
 }
 
@@ -333,9 +334,9 @@ struct store *store_open(const char *path, const struct recording *recording,
 	check(store, sqlite3_open_v2(name, &store->database,
 				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
 	/*
-	 * A commit must survive our death, not the machine's: waiting for the disk would let the
-	 * ring buffer fill. And a reader can refuse only the commit itself if nothing spills
-	 * before.
+	 * synchronous = OFF: a commit must survive a crash of transect, not of the machine, and
+	 * waiting for the disk would let the ring buffer fill. cache_spill = OFF: only COMMIT then
+	 * needs the exclusive lock, so a reader can block nothing else.
 	 */
 	sqlite3_busy_timeout(store->database, BUSY_LIVE_MS);
 	store_execute(store,
@@ -364,7 +365,7 @@ sqlite3 *store_in_memory(const struct recording *recording, const struct store_c
 	g_autoptr(GError) error = NULL;
 	struct store *store = store_open(NULL, recording, contents, &error);
 
-	/* Only for want of memory, which GLib takes as fatal everywhere else too. */
+	/* Only an out-of-memory error is possible, which is fatal in GLib too. */
 	if (!store || !store_commit(store, true, &error))
 		g_error("cannot build the recording in memory: %s", error->message);
 

@@ -1,4 +1,4 @@
-/* How frames are spelled. `reserved` is as for escape_append(). */
+/* Formats frames and stacks as text. `reserved` is as for escape_append(). */
 #pragma once
 
 #include "recording/view.h"
@@ -7,12 +7,11 @@
 void label_append_place(const struct view *view, const struct frame *frame, const char *reserved,
 			GString *text);
 
-/* Appends the frame's usual spelling. */
+/* Appends "name (file:line)", with the view's annotations. */
 void label_append(const struct view *view, const struct frame *frame, const char *reserved,
 		  GString *text);
 
-/* A stack's script frames, folded: outermost first, with semicolons between. The caller frees it.
- */
+/* A stack's script frames, folded: outermost first, joined by ";". The caller frees it. */
 char *label_script_stack(const struct recording *recording, uint32_t stack);
 
 /* The pprof label whose value is a wait's waker: the marker and its stack, folded. */

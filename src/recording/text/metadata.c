@@ -59,7 +59,7 @@ static const struct field {
 	FIELD(view.top, SMALL_NUMBER),
 };
 
-/* By the bits of enum traced_flags. */
+/* Indexed by the bit numbers of enum traced_flags. */
 static const char *const traced_names[] = { "calls",   "lines", "gc",	      "objects",
 					    "imports", "flow",	"slower-than" };
 

@@ -2,7 +2,7 @@
 
 #include "recording/intern/string_pool.h"
 
-/* A file that is read again may have changed or gone, so unused sources stay up to this much. */
+/* A source file may change or vanish before it is reread, so this much unused text is kept. */
 #define UNUSED_SOURCES_MAX_BYTES (2UL << 20)
 #define SOURCE_OVERHEAD_BYTES 1024
 
@@ -75,8 +75,7 @@ static uint32_t *compact_frames(struct recording *recording)
 	return ids;
 }
 
-/* Of the unused ones, the first to have been read stay: they are likeliest to be a program's own.
- */
+/* Of unused sources, the earliest read are kept: they are likeliest to be the program's own. */
 static void compact_sources(struct recording *recording)
 {
 	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);

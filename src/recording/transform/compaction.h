@@ -1,10 +1,10 @@
 /*
- * Frees what a long capture no longer refers to, and numbers the rest anew.
+ * Garbage-collects a recording: frees what a long capture no longer uses, and renumbers the rest.
  *
- * The recording's samples keep their stacks, threads, processes, tags and tasks. Anyone else who
- * has a stack, or a transient string, must keep it between the beginning and the end. A frame, with
- * its mapping, stays for as long as a stack had it at the beginning. Only for a recording that no
- * file follows, without a timeline, and with no rows in its trace.
+ * The recording's samples keep their stacks, threads, processes, tags and tasks. Any other holder
+ * of a stack or a transient string must keep it, between compaction_begin() and compaction_end(). A
+ * frame and its mapping survive if any stack had the frame at compaction_begin(). The recording
+ * must have no open store, no timeline, and no rows in its trace.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct compaction;
 /* Calls the recording's `frames_listener` once frames and sources are done. */
 struct compaction *compaction_begin(struct recording *recording);
 
-/* Returns the stack's new id. */
+/* Keeps a stack, and returns its new id. */
 uint32_t compaction_keep(struct compaction *compaction, uint32_t stack);
 void compaction_keep_string(struct compaction *compaction, const char *string);
 

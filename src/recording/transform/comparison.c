@@ -42,7 +42,7 @@ bool comparison_prepare(struct comparison *comparison, GError **error)
 	return true;
 }
 
-/* How badly two counts fit the idea that they were drawn in proportion to `weights`. */
+/* The G statistic of two counts, under the hypothesis that they are proportional to `weights`. */
 static double g_statistic(double before, double after, const double weights[SIDES])
 {
 	const double seen[] = { before, after };
@@ -73,7 +73,7 @@ struct change comparison_change(const struct comparison *comparison, const uint6
 
 	double statistic = g_statistic(inside[SIDE_BEFORE], inside[SIDE_AFTER], weights);
 
-	/* A share is also a claim about the rest. */
+	/* A test of shares also needs the samples outside the function. */
 	if (!comparison->absolute)
 		statistic += g_statistic(outside[SIDE_BEFORE], outside[SIDE_AFTER], weights);
 	/* Rounded, so that equal shares give 0 and never -0.0. */
@@ -104,25 +104,25 @@ static int compare_rows(const void *one_pointer, const void *other_pointer, void
 	       ?: strcmp(one->name, other->name) ?: g_strcmp0(one->file, other->file);
 }
 
-static void add_side(GArray *rows, GHashTable *places, const struct function_table *table,
+static void add_side(GArray *rows, GHashTable *indexes, const struct function_table *table,
 		     enum side side)
 {
 	for (guint index = 0; index < table->rows->len; index++) {
 		const struct function_row *function = table->rows->pdata[index];
 		char *key = g_strjoin("\n", function->name, function->file, NULL);
-		void *place;
+		void *row_index;
 
-		if (!g_hash_table_lookup_extended(places, key, NULL, &place)) {
+		if (!g_hash_table_lookup_extended(indexes, key, NULL, &row_index)) {
 			struct comparison_row row = { function->name, function->file,
 						      function->kind };
 
-			place = GUINT_TO_POINTER(rows->len);
+			row_index = GUINT_TO_POINTER(rows->len);
 			g_array_append_val(rows, row);
 		}
-		g_hash_table_insert(places, key, place);
+		g_hash_table_insert(indexes, key, row_index);
 
 		struct comparison_row *row =
-			&g_array_index(rows, struct comparison_row, GPOINTER_TO_UINT(place));
+			&g_array_index(rows, struct comparison_row, GPOINTER_TO_UINT(row_index));
 
 		row->self.counts[side] += function->self;
 		row->total.counts[side] += function->total;
@@ -131,7 +131,8 @@ static void add_side(GArray *rows, GHashTable *places, const struct function_tab
 
 GArray *comparison_rows(const struct comparison *comparison, enum view_frames frames, bool by_total)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) indexes =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	GArray *rows = g_array_new(false, false, sizeof(struct comparison_row));
 
 	for (enum side side = 0; side < SIDES; side++) {
@@ -139,7 +140,7 @@ GArray *comparison_rows(const struct comparison *comparison, enum view_frames fr
 			function_table_new(comparison->recordings[side], frames);
 
 		function_table_update(table);
-		add_side(rows, places, table, side);
+		add_side(rows, indexes, table, side);
 		function_table_free(table);
 	}
 	for (guint index = 0; index < rows->len; index++) {

@@ -1,10 +1,9 @@
-/* Two recordings side by side: which functions are the same, and which changes are more than
- * chance. */
+/* Compares two recordings by function, and tests whether each change exceeds sampling noise. */
 #pragma once
 
 #include "recording/recording.h"
 
-/* A G-test's statistic passes this by chance once in 10,000 times. */
+/* The G-test's critical value for p = 0.0001. */
 #define COMPARISON_NOISE_LIMIT 15.137
 
 enum side {
@@ -26,7 +25,7 @@ struct comparison {
 struct change {
 	uint64_t counts[SIDES];
 	double percents[SIDES];
-	double points; /* after less before */
+	double points; /* after minus before, in percentage points */
 	bool is_noise;
 };
 
@@ -37,7 +36,7 @@ struct comparison_row {
 	struct change self, total;
 };
 
-/* Revises the frames of both recordings, so that a function is spelled the same in each. */
+/* Unifies both recordings' frames (matching.h). Fails if units differ, or one has no samples. */
 bool comparison_prepare(struct comparison *comparison, GError **error);
 
 struct change comparison_change(const struct comparison *comparison, const uint64_t counts[SIDES]);

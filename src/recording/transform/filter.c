@@ -228,7 +228,7 @@ static void copy_timeline(const struct filter *filter, struct copier *copier,
 	}
 }
 
-/* Whether one of a trace's events passes. Its columns say whose it is. */
+/* Whether a trace event passes. Its first two numeric columns are its pid and tid. */
 static bool passes_event(const struct filter *filter, enum trace_table table,
 			 const union trace_cell *cells, const uint8_t *found)
 {

@@ -1,4 +1,4 @@
-/* Picks some of a recording's samples. */
+/* Copies the parts of a recording that pass a filter into another recording. */
 #pragma once
 
 #include "recording/recording.h"
@@ -25,5 +25,5 @@ struct filter {
 /* A new recording of the samples that pass, with only the frames and sources that they need. */
 struct recording *filter_apply(const struct filter *filter, const struct recording *recording);
 
-/* Copies all but its facts and weights. Equal stacks become one, if `whole` got all of its so. */
+/* Copies all but metadata and weights. Equal stacks merge if `whole` was built only by this. */
 void filter_add_all(struct recording *whole, const struct recording *part);

@@ -87,8 +87,8 @@ static void count_stack(struct function_table *table, const GArray *frames, uint
 	row->self += count;
 }
 
-/* A revised frame takes its samples to another function. */
-static void start_over(struct function_table *table)
+/* A revised frame moves its samples to another function, so everything is counted again. */
+static void reset_counts(struct function_table *table)
 {
 	for (guint index = 0; index < table->rows->len; index++) {
 		struct function_row *row = table->rows->pdata[index];
@@ -107,7 +107,7 @@ void function_table_update(struct function_table *table)
 
 	table->updates++;
 	if (table->revisions_seen != recording->revised->len)
-		start_over(table);
+		reset_counts(table);
 
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) sums =

@@ -1,7 +1,4 @@
-/*
- * Self and total counts by function, which can follow a recording as it grows. A waker's frames
- * count in neither.
- */
+/* Self and total counts by function, updated incrementally. A waker's frames count in neither. */
 #pragma once
 
 #include "recording/recording.h"
@@ -37,5 +34,5 @@ struct function_table *function_table_new(const struct recording *recording,
 					  enum view_frames frames);
 void function_table_free(struct function_table *table);
 
-/* Counts what is new. Samples that it has counted must have been settled. */
+/* Counts the new samples. Those counted by an earlier call must have been sealed. */
 void function_table_update(struct function_table *table);

@@ -9,20 +9,20 @@ enum {
 };
 
 /* The functions that share a name and a base name of their file. */
-struct family {
-	const char *files[BOTH]; /* one of them on each side */
+struct name_group {
+	const char *files[BOTH]; /* one of their files on each side */
 	bool has_several;
 	enum frame_kind kind;
 	const struct language *language;
 };
 
-static const char *file_that_counts(const struct frame *frame)
+static const char *script_file(const struct frame *frame)
 {
 	return frame_is_script(frame) ? frame->file : NULL;
 }
 
 /* "[libz.so.1+0x4a10]" moves with every build, and becomes "[libz.so.1]". */
-static char *lasting_name(const struct frame *frame)
+static char *stable_name(const struct frame *frame)
 {
 	const char *module = g_str_has_prefix(frame->name, "0x") ? strstr(frame->name, " (") : NULL;
 
@@ -37,63 +37,63 @@ static char *lasting_name(const struct frame *frame)
 	return g_strdup_printf("%.*s]", (int)(offset - frame->name), frame->name);
 }
 
-static struct family *family_of(GHashTable *families, const struct frame *frame)
+static struct name_group *group_of(GHashTable *groups, const struct frame *frame)
 {
-	g_autofree char *name = lasting_name(frame);
-	const char *file = file_that_counts(frame), *slash = file ? strrchr(file, '/') : NULL;
+	g_autofree char *name = stable_name(frame);
+	const char *file = script_file(frame), *slash = file ? strrchr(file, '/') : NULL;
 	g_autofree char *key = g_strjoin("\n", name, slash ? slash + 1 : file, NULL);
-	struct family *family = g_hash_table_lookup(families, key);
+	struct name_group *group = g_hash_table_lookup(groups, key);
 
-	if (!family) {
-		family = g_new0(struct family, 1);
-		g_hash_table_insert(families, g_steal_pointer(&key), family);
+	if (!group) {
+		group = g_new0(struct name_group, 1);
+		g_hash_table_insert(groups, g_steal_pointer(&key), group);
 	}
-	return family;
+	return group;
 }
 
-static void note_frames(GHashTable *families, const struct recording *recording, int side)
+static void group_frames(GHashTable *groups, const struct recording *recording, int side)
 {
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
 		const struct frame *frame = recording_frame(recording, id);
-		struct family *family = family_of(families, frame);
-		const char *file = file_that_counts(frame);
+		struct name_group *group = group_of(groups, frame);
+		const char *file = script_file(frame);
 
-		family->has_several |= family->files[side] && family->files[side] != file;
-		family->files[side] = file;
+		group->has_several |= group->files[side] && group->files[side] != file;
+		group->files[side] = file;
 		/* Folded stacks may not say that a frame is the kernel's. */
 		if (frame->kind != FRAME_NATIVE) {
-			family->kind = frame->kind;
-			family->language = frame->language;
+			group->kind = frame->kind;
+			group->language = frame->language;
 		}
 	}
 }
 
-static void revise_frames(GHashTable *families, struct recording *recording)
+static void revise_frames(GHashTable *groups, struct recording *recording)
 {
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
 		const struct frame *old = recording_frame(recording, id);
-		const struct family *family = family_of(families, old);
-		g_autofree char *name = lasting_name(old);
+		const struct name_group *group = group_of(groups, old);
+		g_autofree char *name = stable_name(old);
 		struct frame frame = { .name = name,
-				       .file = file_that_counts(old),
-				       .language = family->language,
+				       .file = script_file(old),
+				       .language = group->language,
 				       .inlined_in = old->inlined_in,
-				       .kind = family->kind,
+				       .kind = group->kind,
 				       .flags = old->flags };
 
-		if (!family->has_several && family->files[AFTER])
-			frame.file = family->files[AFTER];
+		if (!group->has_several && group->files[AFTER])
+			frame.file = group->files[AFTER];
 		recording_revise_frame(recording, id, &frame);
 	}
 }
 
 void matching_unify(struct recording *before, struct recording *after)
 {
-	g_autoptr(GHashTable) families =
+	g_autoptr(GHashTable) groups =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
-	note_frames(families, before, BEFORE);
-	note_frames(families, after, AFTER);
-	revise_frames(families, before);
-	revise_frames(families, after);
+	group_frames(groups, before, BEFORE);
+	group_frames(groups, after, AFTER);
+	revise_frames(groups, before);
+	revise_frames(groups, after);
 }

@@ -12,7 +12,7 @@ static bool is_cpu_time(const struct recording *recording)
 						 recording_unit(recording).kind == UNIT_CPU_US);
 }
 
-static bool adds_up(const struct recording *recording)
+static bool is_mergeable(const struct recording *recording)
 {
 	return recording_is(recording, RECORDING_IMPORTED) ||
 	       recording_is(recording, RECORDING_PROFILE) ||
@@ -21,10 +21,10 @@ static bool adds_up(const struct recording *recording)
 
 char *merge_find_obstacle(const struct recording *one, const struct recording *other)
 {
-	if (!adds_up(one) || !adds_up(other))
+	if (!is_mergeable(one) || !is_mergeable(other))
 		return g_strdup_printf(
 			"what %s records does not add up",
-			recording_kind_name((adds_up(one) ? other : one)->metadata.kind));
+			recording_kind_name((is_mergeable(one) ? other : one)->metadata.kind));
 	if (!g_str_equal(recording_unit(one).name, recording_unit(other).name) &&
 	    !(is_cpu_time(one) && is_cpu_time(other)))
 		return g_strdup_printf("one has %s, and another %s", recording_unit(one).name,
@@ -45,8 +45,8 @@ char *merge_find_obstacle(const struct recording *one, const struct recording *o
 	return NULL;
 }
 
-/* Samples at different rates have only time in common. */
-static void count_in_time(struct recording *recording)
+/* Converts counts to microseconds of CPU time, so that samples at different rates add up. */
+static void convert_to_cpu_time(struct recording *recording)
 {
 	double factor = (double)recording->metadata.period_ns / MICROSECOND_NS;
 
@@ -70,7 +70,7 @@ static void count_in_time(struct recording *recording)
 		(double)recording->metadata.filtered_out * factor, (double)RECORDING_COUNT_MAX);
 }
 
-/* The time from the first that either covers to the last, counted from `start_ns`. */
+/* The smallest range that covers both recordings, counted from `start_ns`. */
 static struct range join_ranges(const struct recording *whole, const struct recording *part,
 				uint64_t start_ns)
 {
@@ -85,7 +85,7 @@ static struct range join_ranges(const struct recording *whole, const struct reco
 				       : RANGE_NO_END };
 }
 
-static void agree_on_times(struct recording *whole, struct recording *part)
+static void align_times(struct recording *whole, struct recording *part)
 {
 	struct metadata *ours = &whole->metadata, *theirs = &part->metadata;
 	bool has_times = ours->start_unix_ns && theirs->start_unix_ns;
@@ -93,7 +93,7 @@ static void agree_on_times(struct recording *whole, struct recording *part)
 	uint64_t end_ns = MAX(ours->start_unix_ns + ours->duration_ns,
 			      theirs->start_unix_ns + theirs->duration_ns);
 	uint64_t slice_ns = has_times && ours->slice_ns == theirs->slice_ns ? ours->slice_ns : 0;
-	/* Moving the whole for each of many files would take quadratic time. */
+	/* Shifting `whole` for each of many files would take quadratic time. */
 	bool moves = slice_ns != ours->slice_ns || start_ns != ours->start_unix_ns;
 	struct range joined =
 		has_times ? join_ranges(whole, part, start_ns) : (struct range){ 0, RANGE_NO_END };
@@ -129,10 +129,10 @@ void merge_add(struct recording *whole, struct recording *part)
 
 	if (is_cpu_time(whole) && is_cpu_time(part) &&
 	    metadata->period_ns != part->metadata.period_ns) {
-		count_in_time(whole);
-		count_in_time(part);
+		convert_to_cpu_time(whole);
+		convert_to_cpu_time(part);
 	}
-	agree_on_times(whole, part);
+	align_times(whole, part);
 	/* A pprof file has samples of allocations, but no rows. */
 	if (!recording_is(part, metadata->kind))
 		metadata->kind = RECORDING_IMPORTED;

@@ -3,11 +3,11 @@
 
 #include "recording/recording.h"
 
-/* NULL if they can be merged, and otherwise why not. The caller frees it. */
+/* NULL if the recordings can be merged, and otherwise the reason. The caller frees it. */
 char *merge_find_obstacle(const struct recording *one, const struct recording *other);
 
-/* A copy, to which others can be added. */
+/* A copy of `first`, to which others can be added. The caller frees it. */
 struct recording *merge_begin(const struct recording *first);
 
-/* Changes `part` too. */
+/* Adds `part` to `whole`. It may rescale and shift the samples of both. */
 void merge_add(struct recording *whole, struct recording *part);

@@ -4,9 +4,9 @@
 #include "recording/transform/compaction.h"
 
 /*
- * Moves all but frames and stacks into a new recording, whose times count from `from_ns`.
- * `earlier_weights` has those of the periods before, and is brought up to date. A compaction
- * should follow.
+ * Moves all but frames and stacks into a new recording, which the caller frees, and whose times
+ * count from `from_ns`. `earlier_weights` holds the weights of the earlier periods, and is updated.
+ * A compaction should follow.
  */
 struct recording *period_cut(struct recording *recording, uint64_t from_ns,
 			     GArray *earlier_weights);

@@ -28,7 +28,7 @@ struct range range_intersect(struct range one, struct range other)
 	return (struct range){ from_ns, MAX(from_ns, MIN(one.to_ns, other.to_ns)) };
 }
 
-/* Something without a length is in the range if its start is. */
+/* An empty `other` overlaps the range if its start is in it. */
 static bool overlaps(struct range range, struct range other)
 {
 	return other.from_ns < range.to_ns && MAX(other.to_ns, other.from_ns + 1) > range.from_ns;
@@ -54,7 +54,7 @@ static uint64_t prorate(uint64_t amount, struct range extent, struct range range
 	       share_of(amount, common_ns(extent, (struct range){ 0, range.from_ns }), length_ns);
 }
 
-/* A trace's imports and collections are samples of time too, but each is whole where it began. */
+/* Imports and collections are in units of time too, but count whole in the slice of their start. */
 static bool spreads_time_over_slices(const struct recording *recording)
 {
 	return recording_unit(recording).scale == SCALE_MICROSECONDS ||
@@ -94,7 +94,7 @@ static void count_wait(struct cut_span *cut, struct range range, const struct th
 	}
 }
 
-/* Two for each life. The caller frees the array. */
+/* Two entries per thread lifetime, one for each end of the range. The caller frees the array. */
 static struct cut_span *find_cut_spans(struct range range, const struct timeline *timeline)
 {
 	struct cut_span *cuts = g_new0(struct cut_span, (size_t)timeline->lifetimes->len * ENDS);
@@ -120,8 +120,8 @@ static struct cut_span *find_cut_spans(struct range range, const struct timeline
 }
 
 /*
- * A span has no order within it, but recorded waits have exact times. The time that they leave is
- * shared among the activities as in the rest of the span.
+ * A span does not order its activities, but recorded waits have exact times. The time outside the
+ * waits is divided among the activities in the same proportions as in the rest of the span.
  */
 static struct thread_span clip_span(struct range range, const struct cut_span *cut)
 {
@@ -172,7 +172,7 @@ static void clip_spans(struct range range, const struct timeline *whole, struct 
 	}
 }
 
-/* `part` has its spans. A life that is cut gets its totals from those. */
+/* `part` already has its spans. A thread lifetime that is clipped gets its totals from them. */
 static void clip_lifetimes(struct range range, const struct timeline *whole, struct timeline *part)
 {
 	g_autofree struct thread_span *sums = g_new0(struct thread_span, whole->lifetimes->len);
@@ -277,7 +277,7 @@ static bool clip_row(struct range range, enum trace_table table, void *pointer)
 	}
 }
 
-/* An import loses the self time that is cut from it, but not what is cut from those it caused. */
+/* Subtracts what is clipped from an import's self time, except what is clipped from nested ones. */
 static void clip_self_times(struct range range, GArray *imports)
 {
 	g_autoptr(GPtrArray) open = g_ptr_array_new();

@@ -1,12 +1,12 @@
 /*
- * Cuts what has a duration to a range of time. Times stay counted from the start of capture, so a
- * range can be cut again by the same numbers.
+ * Clips samples, timelines and trace events to a time range. Times stay relative to the start of
+ * capture, so the result can be clipped again with the same numbers.
  */
 #pragma once
 
 #include "recording/recording.h"
 
-/* From `from_ns` up to, and without, `to_ns`. */
+/* Half-open: [from_ns, to_ns). */
 struct range {
 	uint64_t from_ns, to_ns;
 };
@@ -16,7 +16,7 @@ struct range {
 /* The time that a recording covers. It has no end if the duration is unknown. */
 struct range range_of_recording(const struct recording *recording);
 
-/* It is empty if they have nothing in common. */
+/* The result is empty if the ranges are disjoint. */
 struct range range_intersect(struct range one, struct range other);
 
 static inline uint64_t range_length_ns(struct range range)
@@ -25,15 +25,15 @@ static inline uint64_t range_length_ns(struct range range)
 }
 
 /*
- * A sample's count within the range. Time that was measured is shared out evenly over the sample's
- * slice. Any other count belongs to the slice's start.
+ * A sample's count within the range. A measured time is prorated over the sample's slice. Any other
+ * count belongs to the slice's start.
  */
 uint64_t range_clip_sample(struct range range, const struct recording *recording,
 			   const struct sample *sample);
 
 /*
- * Fills an empty timeline with the part of another that is in the range. Lives keep their indexes,
- * and those outside the range get a NULL name. Strings and stacks stay those of `whole`.
+ * Fills an empty timeline with the part of `whole` that is in the range. Thread lifetimes keep
+ * their indexes, and those outside the range get a NULL name. Strings and stacks remain `whole`'s.
  */
 void range_clip_timeline(struct range range, const struct timeline *whole, struct timeline *part);
 

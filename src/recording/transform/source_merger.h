@@ -16,6 +16,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceMerger, source_merger_free)
 
 /*
  * Adds the part's source of this path to the whole, unless it is there. Returns its path in the
- * whole, such as "/app/main.py (version 2)"; or NULL if the part has no such source.
+ * whole, such as "/app/main.c (version 2)"; or NULL if the part has no such source.
  */
 const char *source_merger_add(struct source_merger *merger, const char *path);

@@ -2,7 +2,7 @@
 
 #include "recording/pair.h"
 
-/* For each thread, the one that stands for its group. The caller frees the array. */
+/* For each thread, the id of the thread that represents its group. The caller frees the array. */
 static uint32_t *group_threads(const struct recording *recording, enum sums_threads by)
 {
 	g_autoptr(GHashTable) lasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -34,7 +34,7 @@ static int compare_sums(const void *one_pointer, const void *other_pointer)
 	return (one->stack > other->stack) - (one->stack < other->stack);
 }
 
-/* Numbers keys from 0 in the order in which they come. */
+/* Numbers keys from 0, in order of first appearance. */
 static guint number_of(GHashTable *numbers, void *key)
 {
 	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
@@ -50,7 +50,7 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 {
 	g_autofree uint32_t *groups = group_threads(recording, grouping.threads);
 	g_autoptr(GHashTable) cells = pair_table_new();
-	g_autoptr(GHashTable) places = pair_table_new();
+	g_autoptr(GHashTable) positions = pair_table_new();
 	GArray *sums = g_array_new(false, false, sizeof(struct sample));
 
 	for (guint index = grouping.first; index < recording->samples->len; index++) {
@@ -63,12 +63,12 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 
 		guint cell = grouping.step_ns ? number_of(cells, pair_key(sample.thread, step))
 					      : sample.thread;
-		guint place = number_of(places, pair_key(cell, sample.stack));
+		guint position = number_of(positions, pair_key(cell, sample.stack));
 
-		if (place == sums->len)
+		if (position == sums->len)
 			g_array_append_val(sums, sample);
 		else
-			g_array_index(sums, struct sample, place).count += sample.count;
+			g_array_index(sums, struct sample, position).count += sample.count;
 	}
 	g_array_sort(sums, compare_sums);
 	return sums;

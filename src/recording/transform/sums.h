@@ -1,4 +1,4 @@
-/* Samples, added up over whatever an output does not tell apart. */
+/* Aggregates samples over the dimensions that an output does not distinguish. */
 #pragma once
 
 #include "recording/recording.h"
@@ -8,7 +8,7 @@ enum sums_threads {
 	SUMS_BY_NAME,
 	SUMS_BY_PROCESS, /* and name */
 	SUMS_BY_THREAD, /* and name */
-	SUMS_BY_TRACK, /* a thread under all its names; one without an id goes by name */
+	SUMS_BY_TRACK, /* by tid, whatever its names; by name if there is no tid */
 };
 
 struct sums_grouping {
