@@ -1,4 +1,4 @@
-/* transect alloc: who allocates, in what sizes, and what stays. */
+/* transect alloc: which stacks allocate, in what sizes, and what is not freed. */
 #include "mode/alloc/alloc.h"
 #include "abi/heap.h"
 #include "cli/commands.h"
@@ -21,11 +21,11 @@ struct alloc_command {
 static const char introduction[] =
 	"usage: transect alloc [options] [SECONDS] TARGET\n"
 	"\n"
-	"Ties allocations to the Python, Ruby or native code that makes them.\n"
+	"Attributes allocations to the script or native code that makes them.\n"
 	"TARGET is one of the first options, or -- COMMAND.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo transect alloc -- python3 app.py                 sizes, for each operation\n"
+	"  sudo transect alloc -- ./app                          sizes, for each operation\n"
 	"  sudo transect alloc --live --inject -p 185 -o a.html  what is not freed, and grows\n"
 	"  sudo transect alloc --exact --by stack -p 185 5       every call; loads nothing; slow\n";
 
@@ -39,29 +39,30 @@ static const struct option_spec alloc_options[] = {
 	{ "inject", 0, NULL, option_flag, FIELD(options.shim.inject),
 	  "load the shim into a running process" },
 	{ "objects", 0, NULL, option_flag, FIELD(objects),
-	  "sample the slots of Ruby's objects too" },
+	  "sample the slots of an interpreter's object heap too" },
 	{ "live", 0, NULL, option_flag, FIELD(live), "show what was not freed, with its age" },
 	{ "peak", 0, NULL, option_flag, FIELD(peak), "show what was held at the high-water mark" },
 	{ "live-blocks", 0, "N", option_number, FIELD(live_blocks),
-	  "follow so many blocks to their end (2097152)", 1, 1 << 24 },
+	  "track up to N blocks until they are freed (2097152)", 1, 1 << 24 },
 	{ "buffer-size", 0, "KIB", option_number, FIELD(run.sampling.buffer_kib),
-	  "of the ring buffer (16384)", 64, 1 << 20 },
+	  "the size of the ring buffer (16384)", 64, 1 << 20 },
 	{ 0 },
 };
 
 static char *heading(const struct run *run)
 {
 	const struct alloc_command *command = run->command;
-	g_autofree char *whom = target_describe(&run->target),
+	g_autofree char *target_name = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 	g_autofree char *distance = heap_format_bytes((int64_t)command->options.shim.sample_bytes);
 
 	if (command->exact)
-		return g_strdup_printf("Counting every allocation of %s%s", whom, end);
-	return g_strdup_printf("Sampling at every %s allocated by %s%s", distance, whom, end);
+		return g_strdup_printf("Counting every allocation of %s%s", target_name, end);
+	return g_strdup_printf("Sampling at every %s allocated by %s%s", distance, target_name,
+			       end);
 }
 
-/* After the heading, which tells a script that capture has begun. */
+/* Printed after the heading, which scripts wait for as the sign that capture has begun. */
 static void warn_of_cost(struct run *run)
 {
 	const struct alloc_command *command = run->command;
@@ -73,8 +74,8 @@ static void warn_of_cost(struct run *run)
 				       "Sampling at launch, or with --inject, adds nanoseconds."
 				     : "without --inject, each call of the allocator is slowed by "
 				       "a probe, sampled or not\n"
-				       "--inject adds nanoseconds, and sees Python's small objects "
-				       "too.");
+				       "--inject adds nanoseconds, and sees an interpreter's "
+				       "small objects too.");
 }
 
 static bool check(const struct alloc_command *command, GError **error)

@@ -33,7 +33,7 @@ static bool option_overhead(const struct option_spec *spec, const char *text, vo
 
 const struct option_spec continuous_options[] = {
 	{ "every", 0, "TIME", option_duration, FIELD(every_ns),
-	  "close a profile so often; -o then takes %n and %t", NS_PER_SECOND,
+	  "write a profile at this interval; -o then takes %n and %t", NS_PER_SECOND,
 	  86400 * NS_PER_SECOND },
 	{ "keep", 0, "N", option_number, FIELD(keep), "only the newest N files of each -o", 1,
 	  G_MAXINT32 },
@@ -45,17 +45,17 @@ const struct option_spec continuous_options[] = {
 	  "add a label to what is pushed; repeatable" },
 	{ "tenant", 0, "ID", option_string, FIELD(push.tenant), "the tenant to push as" },
 	{ "push-credentials", 0, "FILE", option_string, FIELD(push.credentials_path),
-	  "has USER:PASSWORD or a token; else " CREDENTIALS_VARIABLE " does" },
+	  "holds USER:PASSWORD or a token (default: " CREDENTIALS_VARIABLE ")" },
 	{ "push-ca", 0, "FILE", option_string, FIELD(push.ca_path), "trust these certificates" },
 	{ "push-timeout", 0, "TIME", option_duration, FIELD(push.timeout_ns),
 	  "for each request, and for the last ones at the end (10s)", NS_PER_MS,
 	  3600 * NS_PER_SECOND },
 	{ "push-spool", 0, "SIZE", option_size, FIELD(spool_bytes),
-	  "memory for profiles that wait (32M)", 1, 1LL << 32 },
+	  "memory for profiles not yet pushed (32M)", 1, 1LL << 32 },
 	{ 0 },
 };
 
-/* It is read for each request, and a target could meanwhile make it a link to a file of root's. */
+/* The file is reread for each request, and a target could swap in a symlink to a file of root's. */
 static char *read_credentials_file(const char *path, const void *sudo_user, GError **error)
 {
 	g_auto(SafePath) resolved = SAFE_PATH_INIT;
@@ -107,7 +107,7 @@ static bool open_spool(struct continuous *continuous, const struct user *sudo_us
 	return http;
 }
 
-/* A command that we launch has no business with them, and could read them in our /proc too. */
+/* Erases the credentials, which a launched command could inherit or read from /proc/PID/environ. */
 static char *take_credentials(void)
 {
 	char *value = getenv(CREDENTIALS_VARIABLE), *copy = g_strdup(value);
@@ -164,7 +164,7 @@ static void write_files(struct continuous *continuous, const struct outputs *out
 	for (guint index = 0; outputs->paths && index < outputs->paths->len; index++)
 		g_ptr_array_add(paths, file_series_name(outputs->paths->pdata[index],
 							continuous->number, unix_ns));
-	/* Saving every period in the temporary folder would fill that too. */
+	/* Rescuing every period would fill the temporary folder too. */
 	named.irreplaceable = is_last || continuous->failures < RESCUES_MAX;
 	if (!outputs_write(&named, period)) {
 		continuous->failures++;

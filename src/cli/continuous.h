@@ -8,7 +8,7 @@
 
 struct continuous {
 	/* From the command line. */
-	int64_t every_ns; /* 0 for one profile of the whole */
+	int64_t every_ns; /* 0 for one profile of the whole capture */
 	int64_t keep, spool_bytes;
 	double max_overhead_percent;
 	struct http_options push;
@@ -19,12 +19,12 @@ struct continuous {
 	char *credentials, *service;
 	bool has_begun;
 	uint64_t number;
-	unsigned int failures, unsaved; /* periods */
+	unsigned int failures, unsaved; /* periods not written, and of those, not rescued */
 };
 
 extern const struct option_spec continuous_options[];
 
-/* After outputs_check(), and before a command is launched. */
+/* Checks the options, and opens the spool. Call it after outputs_check() and before any launch. */
 bool continuous_check(struct continuous *continuous, struct outputs *outputs, GError **error);
 void continuous_begin(struct continuous *continuous, const struct target_arguments *target);
 
@@ -32,5 +32,5 @@ void continuous_begin(struct continuous *continuous, const struct target_argumen
 void continuous_write_period(struct continuous *continuous, const struct outputs *outputs,
 			     const struct period *period, bool is_last);
 
-/* Waits a little for the server. Returns whether everything was written and pushed. */
+/* Drains the spool for up to --push-timeout. Returns whether all was written and pushed. */
 bool continuous_end(struct continuous *continuous);

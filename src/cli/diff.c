@@ -1,4 +1,4 @@
-/* transect diff: what has changed between two profiles, and whether that is too much. */
+/* transect diff: compares two profiles, and optionally fails on a regression. */
 #include "cli/commands.h"
 #include "cli/options/messages.h"
 #include "cli/output/summary.h"
@@ -7,7 +7,7 @@
 #define REGRESSIONS_SHOWN 10
 
 struct diff_command {
-	struct reading reading; /* first, so that its work can find the rest */
+	struct reading reading; /* first, so that diff() can cast it to the command */
 	bool absolute;
 	double limit; /* -1 if not given */
 };
@@ -35,7 +35,8 @@ static bool exceeds(const struct change *change, double limit)
 	return !change->is_noise && change->points > limit;
 }
 
-static bool passes(const struct comparison *comparison, enum view_frames frames, double limit)
+static bool check_regressions(const struct comparison *comparison, enum view_frames frames,
+			      double limit)
 {
 	g_autoptr(GArray) rows = comparison_rows(comparison, frames, true);
 	g_autoptr(GString) list = g_string_new(NULL);
@@ -97,14 +98,15 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 	if (!outputs->frames_name)
 		outputs->report.view.frames = after->metadata.view.frames;
 
-	bool well = outputs_write_comparison(outputs, &comparison);
+	bool succeeded = outputs_write_comparison(outputs, &comparison);
 
 	for (enum side side = 0; side < SIDES; side++)
 		summary_print_input(comparison.recordings[side], comparison.names[side]);
 	summary_print_written(outputs->written);
 	if (command->limit >= 0)
-		well &= passes(&comparison, outputs->report.view.frames, command->limit);
-	return well ? EXIT_SUCCESS : EXIT_FAILURE;
+		succeeded &=
+			check_regressions(&comparison, outputs->report.view.frames, command->limit);
+	return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_diff(int count, char **arguments)

@@ -1,5 +1,4 @@
-/* transect doctor: what works here, and how to fix what does not. Each check tries the real thing.
- */
+/* transect doctor: tries each kernel feature and privilege, and says how to fix what fails. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -39,8 +38,8 @@ static const struct option_spec doctor_options[] = {
 	{ 0 },
 };
 
-/* `problem` is NULL if all is well, and otherwise a cause and a remedy, on a line each. */
-static bool say(const char *what, const char *problem)
+/* Prints a check's result. `problem` is NULL, or a cause and a remedy on a line each. */
+static bool print_check(const char *what, const char *problem)
 {
 	g_auto(GStrv) lines = g_strsplit(problem ?: "", "\n", 3);
 	g_autoptr(GString) text = g_string_new(problem ? "  no   " : "  yes  ");
@@ -59,8 +58,7 @@ static bool ignore_event(void *context, const struct record_header *record, size
 	return true;
 }
 
-/* Opens the BPF backend on our own process, and never starts it. `event` and `examine` may be NULL.
- */
+/* Opens the BPF backend on our own pid without starting it. `event` and `examine` may be NULL. */
 static bool try_bpf(const char *what, unsigned int features, const struct event *event,
 		    const char *(*examine)(struct backend_probes probes))
 {
@@ -78,7 +76,9 @@ static bool try_bpf(const char *what, unsigned int features, const struct event 
 	struct backend_context context = { &config, process_table_new(), { ignore_event } };
 	g_autoptr(GError) error = NULL;
 	struct backend backend = bpf_backend_open(&context, &error);
-	bool works = say(what, error ? error->message : examine ? examine(backend.probes) : NULL);
+	bool works = print_check(what, error	 ? error->message
+				       : examine ? examine(backend.probes)
+						 : NULL);
 
 	if (backend.ops)
 		backend.ops->free(backend.state);
@@ -86,7 +86,7 @@ static bool try_bpf(const char *what, unsigned int features, const struct event 
 	return works;
 }
 
-/* On our own entry point, which does not run again. */
+/* Attaches a uprobe to our own ELF entry point, which does not run again. */
 static const char *try_uprobe(struct backend_probes probes)
 {
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -123,13 +123,13 @@ static bool check_bpf(void)
 		try_uprobe);
 	try_bpf("Hardware counters, for -e cycles", FEATURE_EVENT, &event, NULL);
 
-	struct kernel_names *names = kernel_names_new(
-		(struct program_lister){ bpf_programs_list, bpf_programs_are_newer });
+	struct kernel_names *names = kernel_names_new((struct program_lister){
+		.list = bpf_programs_list, .has_newer = bpf_programs_are_newer });
 
-	say("Names of kernel frames", kernel_names_are_hidden(names)
-					      ? "the kernel hides its addresses\nThey need "
-						"CAP_SYSLOG, and kernel.kptr_restrict below 2."
-					      : NULL);
+	print_check("Names of kernel frames",
+		    kernel_names_are_hidden(names) ? "the kernel hides its addresses\nThey need "
+						     "CAP_SYSLOG, and kernel.kptr_restrict below 2."
+						   : NULL);
 	kernel_names_free(names);
 	return true;
 }
@@ -164,20 +164,21 @@ static void check_without_bpf(void)
 	g_autoptr(GError) error = NULL;
 	g_autofree char *shim = shim_file_provide(false, &error);
 
-	say("ptrace of a launched command, for profile, top and alloc without BPF",
-	    scope >= 2 + is_root
-		    ? "kernel.yama.ptrace_scope forbids it\nLower that to 1, or use BPF."
-		    : refusal);
-	say("ptrace of a running process, for --inject, and -p without BPF",
-	    scope >= 1 + 2 * is_root ? "kernel.yama.ptrace_scope forbids it\nRun transect with "
-				       "sudo, with that below 3; or launch the program."
-				     : refusal);
-	say("Perf events on one's own threads, for even samples without BPF",
-	    sample_timer_has_timers()
-		    ? NULL
-		    : "the kernel refuses them\nSet kernel.perf_event_paranoid to 2, and "
-		      "allow perf_event_open in any seccomp filter.");
-	say("A place for the shim, for trace and alloc", shim ? NULL : error->message);
+	print_check("ptrace of a launched command, for profile, top and alloc without BPF",
+		    scope >= 2 + is_root
+			    ? "kernel.yama.ptrace_scope forbids it\nLower that to 1, or use BPF."
+			    : refusal);
+	print_check("ptrace of a running process, for --inject, and -p without BPF",
+		    scope >= 1 + 2 * is_root
+			    ? "kernel.yama.ptrace_scope forbids it\nRun transect with "
+			      "sudo, with that below 3; or launch the program."
+			    : refusal);
+	print_check("Perf events on one's own threads, for even samples without BPF",
+		    sample_timer_has_timers()
+			    ? NULL
+			    : "the kernel refuses them\nSet kernel.perf_event_paranoid to 2, and "
+			      "allow perf_event_open in any seccomp filter.");
+	print_check("A place for the shim, for trace and alloc", shim ? NULL : error->message);
 }
 
 static char *find_unreadable(const struct module_list *modules)
@@ -200,10 +201,11 @@ static bool check_process(pid_t pid)
 	g_autofree char *tracer = procfs_status(pid, "TracerPid");
 
 	printf("\nProcess %d\n", pid);
-	if (!say("Its mappings",
-		 modules ? NULL
-		 : error ? error->message
-			 : "they may not be read\nRun transect with sudo, or as its user.") ||
+	if (!print_check(
+		    "Its mappings",
+		    modules ? NULL
+		    : error ? error->message
+			    : "they may not be read\nRun transect with sudo, or as its user.") ||
 	    !modules)
 		return false;
 
@@ -215,17 +217,19 @@ static bool check_process(pid_t pid)
 					       "the interpreters that transect knows.",
 					       NULL);
 
-	say("Its files", unreadable);
-	say(modules->runtime ? modules->runtime->name : "Script frames",
-	    !modules->runtime ? refusal : runtime_caveat(modules->runtime));
-	say("Free for ptrace", tracer && !g_str_equal(tracer, "0")
-				       ? "a debugger or strace is attached to it\nDetach that "
-					 "first, to inject or to do without BPF."
-				       : NULL);
-	say("Safe for alloc --exact",
-	    uretprobes_are_safe(pid) ? NULL
-				     : "on this kernel, its seccomp filter would make it "
-				       "crash\nSample with --inject, or upgrade the kernel.");
+	print_check("Its files", unreadable);
+	print_check(modules->runtime ? modules->runtime->name : "Script frames",
+		    !modules->runtime ? refusal : runtime_caveat(modules->runtime));
+	print_check("Free for ptrace",
+		    tracer && !g_str_equal(tracer, "0")
+			    ? "a debugger or strace is attached to it\nDetach that "
+			      "first, to inject or to do without BPF."
+			    : NULL);
+	print_check("Safe for alloc --exact",
+		    uretprobes_are_safe(pid)
+			    ? NULL
+			    : "on this kernel, its seccomp filter would make it "
+			      "crash\nSample with --inject, or upgrade the kernel.");
 	return true;
 }
 
@@ -246,14 +250,15 @@ int command_doctor(int count, char **arguments)
 		return error ? message_fail(error) : EXIT_SUCCESS;
 	uname(&system);
 	printf("Linux %s, as user %u\n", system.release, geteuid());
-	if (!say("/proc", procfs_check(&error) ? NULL : error->message))
+	if (!print_check("/proc", procfs_check(&error) ? NULL : error->message))
 		return EXIT_FAILURE;
 	if (!check_bpf())
 		puts("       Meanwhile profile, top, dump, and launched trace and alloc do without "
 		     "it.");
 	if (privilege_is_confined())
-		say("Other users' processes, cgroups and the whole machine",
-		    "file capabilities reach only your own processes\nRun transect with sudo.");
+		print_check(
+			"Other users' processes, cgroups and the whole machine",
+			"file capabilities reach only your own processes\nRun transect with sudo.");
 	check_without_bpf();
 	for (guint index = 0; pids && index < pids->len; index++)
 		all_exist &= check_process(g_array_index(pids, pid_t, index));

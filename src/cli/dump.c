@@ -4,7 +4,7 @@
 #include "cli/run.h"
 #include "mode/modes.h"
 
-/* Only threads that are running need the timer, and only once. */
+/* Only running threads need the sampling timer, and for one sample each. */
 #define HERTZ 997
 
 static const char introduction[] =

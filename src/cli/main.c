@@ -1,10 +1,11 @@
-/* Picks the subcommand. */
+/* The entry point: sets up privileges, and dispatches to a subcommand. */
 #include <stdio.h>
 
 #include "base/privilege.h"
 #include "base/user.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
+#include "runtime/runtime.h"
 
 static const struct {
 	const char *name;
@@ -26,14 +27,14 @@ static const struct {
 static const char introduction[] =
 	"usage: transect COMMAND [options]\n"
 	"\n"
-	"Profiles Python, Ruby, native code and the kernel, as one stack.\n"
+	"Profiles %s, with native code and the kernel, as one stack.\n"
 	"Each command has its own --help.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo transect profile -o app.html -- python3 app.py   a command, as a flame graph\n"
+	"  sudo transect profile -o app.html -- ./app            a command, as a flame graph\n"
 	"  sudo transect profile -p 185 -o app.transect 30       record a live process for 30 s\n"
 	"  transect report app.transect -o app.html              and explore it anywhere\n"
-	"  transect trace --calls --gc -- ruby app.rb            exact calls and collections\n"
+	"  transect trace --calls --gc -- ./app                  exact calls and collections\n"
 	"  sudo transect top -p 185                              the hottest functions, live\n";
 
 static const char options[] = "\nOptions:\n"
@@ -42,7 +43,10 @@ static const char options[] = "\nOptions:\n"
 
 static void print_usage(FILE *stream)
 {
-	fprintf(stream, "%s\nCommands:\n", introduction);
+	g_autofree char *titles = runtime_list_titles("and");
+
+	fprintf(stream, introduction, titles);
+	fputs("\nCommands:\n", stream);
 	for (size_t index = 0; index < G_N_ELEMENTS(commands); index++)
 		fprintf(stream, "  %-10s %s\n", commands[index].name, commands[index].purpose);
 	fputs(options, stream);

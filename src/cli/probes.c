@@ -1,4 +1,4 @@
-/* transect probes: the static probes of a file or a process. */
+/* transect probes: lists the USDT probes of a file or a process. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ static const struct option_spec probes_options[] = {
 	{ "pid", 'p', "PID,...", option_ids, offsetof(struct probes_command, pids),
 	  "all the files that these processes run code from" },
 	{ "sites", 0, NULL, option_flag, offsetof(struct probes_command, sites),
-	  "each place in the code, and where its arguments are" },
+	  "each probe site, with the locations of its arguments" },
 	{ 0 },
 };
 
@@ -59,7 +59,7 @@ static const char *find_signature(const struct usdt_provider *provider, const ch
 	return NULL;
 }
 
-/* NULL unless the probe is one that we know. */
+/* The names of a known probe's arguments, or NULL. */
 static const char *known_arguments(const struct usdt_probe *probe, guint count)
 {
 	const char *own = find_signature(&usdt_own_provider, probe->name, count);
@@ -70,7 +70,7 @@ static const char *known_arguments(const struct usdt_probe *probe, guint count)
 	return g_str_equal(USDT_OWN_PROVIDER, probe->provider) ? own : NULL;
 }
 
-/* A location may have spaces in it, so arguments are found by their sizes: "8@PLACE -4@PLACE". */
+/* A location may contain spaces, so arguments are split at the @ of "8@LOCATION -4@LOCATION". */
 static char *describe_arguments(const struct usdt_probe *probe)
 {
 	g_auto(GStrv) parts = g_strsplit(probe->arguments, "@", -1);
@@ -139,7 +139,7 @@ static struct table *tabulate(GArray *probes, bool sites)
 	return table;
 }
 
-/* Returns whether it has any. */
+/* Returns whether the file has any probes. */
 static bool list_file(const struct probes_command *command, const struct binary *binary,
 		      const char *path)
 {
@@ -157,12 +157,12 @@ static bool list_file(const struct probes_command *command, const struct binary 
 	return true;
 }
 
-static void say_none(const char *whom)
+static void warn_no_probes(const char *name)
 {
 	g_autofree char *titles = runtime_list_titles("or");
 	g_autofree char *message = g_strdup_printf("%s has no static probes\ntransect trace "
 						   "--probes gives them to any %s.",
-						   whom, titles);
+						   name, titles);
 
 	message_warn(message);
 }
@@ -181,7 +181,7 @@ static bool list_path(const struct probes_command *command, const char *path, GE
 			    : fd < 0 ? "it is not a readable file"
 				     : "it is not an ELF file for this machine");
 	else if (!list_file(command, binary, path))
-		say_none(path);
+		warn_no_probes(path);
 	binary_free(binary);
 	if (fd >= 0)
 		close(fd);
@@ -206,10 +206,10 @@ static bool list_process(const struct probes_command *command, pid_t pid, GError
 		has_any |= file->binary && list_file(command, file->binary, file->path);
 	}
 
-	g_autofree char *whom = g_strdup_printf("process %d", pid);
+	g_autofree char *name = g_strdup_printf("process %d", pid);
 
 	if (!has_any)
-		say_none(whom);
+		warn_no_probes(name);
 	return true;
 }
 

@@ -26,7 +26,7 @@ static const char introduction[] =
 	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo transect profile -- python3 app.py       a command, from start to end\n"
+	"  sudo transect profile -- ./app                a command, from start to end\n"
 	"  sudo transect profile -p 185 --children 30    a server and its workers, for 30 s\n"
 	"  sudo transect profile -p 185 -o app.html      until Ctrl-C, as a flame graph\n"
 	"  sudo transect profile -p 185 -o app.transect  a recording, for transect report\n"

@@ -6,7 +6,7 @@
 #include "cli/options/messages.h"
 #include "cli/output/output_stream.h"
 
-/* `outputs` may be NULL. */
+/* Fails if an output is also an input. `outputs` may be NULL. */
 static bool check_overlap(const GPtrArray *inputs, const GPtrArray *outputs, GError **error)
 {
 	struct stat input, output;

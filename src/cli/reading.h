@@ -1,4 +1,4 @@
-/* The life of a command that reads profiles: parse, check, do its work, and clean up. */
+/* What report and diff share: parsing and checking the command line, and cleaning up. */
 #pragma once
 
 #include "cli/options/inputs.h"

@@ -25,8 +25,9 @@ static bool on_open(struct session *session, GError **error)
 		run->live = live_recording_new(&run->outputs, recording);
 	continuous_begin(&run->continuous, &run->target);
 	/*
-	 * Replacing a file can take longer than the ring buffer lasts at a cold start, so it is
-	 * done now. But a command may yet fail to start, so there it waits for the first update.
+	 * At a cold start, the ring buffer can fill in the time that replacing a file takes, so
+	 * replace it before capture starts. But a launched command may still fail to exec, so then
+	 * the file is replaced at the first update.
 	 */
 	if (!session->launch)
 		live_recording_commit(run->live, NULL);

@@ -20,12 +20,11 @@ struct run {
 	struct outputs outputs;
 	struct continuous continuous;
 
-	/* Once those are checked, the command sets the session's `options`, and any of these. */
+	/* `prepare` sets `session.options`, and any of the callbacks. */
 	struct session session;
 	char *(*heading)(const struct run *run); /* the caller frees the result */
-	void (*opening)(
-		struct run *run); /* the target is known, and the session is about to open */
-	/* Called as the session's on_open(), on_start(), on_step() and on_stop() are. */
+	void (*opening)(struct run *run); /* after the target is found, before session_run() */
+	/* Called from the session's on_open(), on_start(), on_step() and on_stop(), in order. */
 	bool (*begin)(struct run *run, GError **error);
 	void (*announced)(struct run *run);
 	bool (*step)(struct run *run, bool is_updated);

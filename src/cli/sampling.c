@@ -11,7 +11,7 @@
 #define LAUNCHED_HERTZ 997
 #define DEFAULT_BUFFER_KIB 8192
 #define LAUNCHED_BUFFER_KIB 16384
-/* The kernel's timer does not go faster. */
+/* perf's cpu-clock timer has a minimum period of 10 us. */
 #define PERIOD_MIN_NS 10000
 #define TABLE_SLOTS_MAX (1 << 26)
 #define KIB 1024
@@ -63,9 +63,9 @@ const struct option_spec sampling_options[] = {
 	{ "mntnsmap", 0, "PATH", option_string, FIELD(mount_namespace_map),
 	  "only mount namespace ids in this pinned BPF hash" },
 	{ "hash-storage-size", 0, "N", option_number, FIELD(count_slots),
-	  "counters in the kernel (40960)", 1, TABLE_SLOTS_MAX },
+	  "entries in the BPF map of counts (40960)", 1, TABLE_SLOTS_MAX },
 	{ "stack-storage-size", 0, "N", option_number, FIELD(stack_slots),
-	  "stacks that the kernel remembers (16384)", 1, TABLE_SLOTS_MAX },
+	  "entries in the BPF map of known stacks (16384)", 1, TABLE_SLOTS_MAX },
 	{ "buffer-size", 0, "KIB", option_number, FIELD(buffer_kib),
 	  "the ring buffer for new stacks (8192; 16384 for a command)", 4, 1 << 20 },
 	{ "ebpf", 0, NULL, refuse_ebpf },
@@ -117,7 +117,7 @@ bool sampling_check(struct sampling *sampling, const struct target_arguments *ta
 				   PERIOD_MIN_NS, sampling->count);
 	if (hertz && !sampling->hertz && !sampling->count)
 		sampling->hertz = target->command ? LAUNCHED_HERTZ : hertz;
-	/* A program's start meets the most code that has no rules loaded yet. */
+	/* Start-up runs the most code whose unwind rows are not loaded yet. */
 	if (!sampling->buffer_kib)
 		sampling->buffer_kib = target->command ? LAUNCHED_BUFFER_KIB : DEFAULT_BUFFER_KIB;
 	if (hertz)
@@ -156,10 +156,10 @@ struct pipeline_options sampling_pipeline_options(const struct sampling *samplin
 
 char *sampling_describe(const struct sampling *sampling, const struct target_arguments *target)
 {
-	g_autofree char *whom = target_describe(target), *end = target_describe_end(target);
+	g_autofree char *target_name = target_describe(target), *end = target_describe_end(target);
 	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);
 
-	return g_strdup_printf(" of %s by %s stack%s%s", whom,
+	return g_strdup_printf(" of %s by %s stack%s%s", target_name,
 			       sampling->user_only     ? "user"
 			       : sampling->kernel_only ? "kernel"
 						       : "user + kernel",

@@ -1,5 +1,4 @@
-/* The options of every command that takes stacks: how often, which halves, and the tables' sizes.
- */
+/* Options of the commands that take stacks: the rate, user or kernel stacks, and BPF map sizes. */
 #pragma once
 
 #include "cli/options/target.h"
@@ -16,7 +15,7 @@
 struct sampling {
 	int64_t hertz;
 	int64_t count;
-	int64_t period_ns; /* from those two; 0 without a timer */
+	int64_t period_ns; /* from `hertz` or `count`; 0 without a timer */
 	int64_t cpu;
 	int64_t count_slots;
 	int64_t stack_slots;
@@ -33,12 +32,11 @@ struct sampling {
 /* Not every command has all three. */
 extern const struct option_spec rate_options[], sampling_options[], backend_options[];
 
-/* `hertz` is the rate if none is given; a launched command gets a higher one. With 0, there is no
- * timer. */
+/* `hertz` is the default rate, or 0 for no timer. A launched command's default is higher. */
 bool sampling_check(struct sampling *sampling, const struct target_arguments *target,
 		    const struct outputs *outputs, int64_t hertz, GError **error);
 
-/* All but the target and the modes. */
+/* Fills in everything but the target and the modes. */
 struct pipeline_options sampling_pipeline_options(const struct sampling *sampling,
 						  const struct outputs *outputs);
 

@@ -10,7 +10,7 @@
 #include "mode/modes.h"
 
 #define DEFAULT_HERTZ 99
-/* Each wait costs two walks. This is just below the 5 ms for which a thread waits for the GIL. */
+/* Each wait costs two stack walks. This is just below the GIL's 5 ms switch interval. */
 #define DEFAULT_MIN_WAIT_NS (4 * NS_PER_MS)
 
 struct timeline_command {
@@ -28,7 +28,7 @@ static const char introduction[] =
 	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo transect timeline -- python3 app.py           a live table\n"
+	"  sudo transect timeline -- ./app                    a live table\n"
 	"  sudo transect timeline -p 185 -o app.html 30       charts and a lane for each thread\n"
 	"  sudo transect timeline --exe ./server -o run.csv   wait for it to start; for gnuplot\n";
 
@@ -43,10 +43,10 @@ static const struct option_spec timeline_options[] = {
 static char *heading(const struct run *run)
 {
 	const struct timeline_command *command = run->command;
-	g_autofree char *whom = target_describe(&run->target),
+	g_autofree char *target_name = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 
-	return g_strdup_printf("Following %s every %g ms%s", whom,
+	return g_strdup_printf("Following %s every %g ms%s", target_name,
 			       (double)command->interval_ns / NS_PER_MS, end);
 }
 

@@ -10,6 +10,7 @@
 #include "format/text/summary_tables.h"
 #include "inject/shim_config.h"
 #include "mode/trace/trace.h"
+#include "runtime/runtime.h"
 
 #define BUFFER_KIB 16384
 
@@ -27,12 +28,12 @@ struct trace_command {
 static const char introduction[] =
 	"usage: transect trace [options] [SECONDS] TARGET\n"
 	"\n"
-	"Counts every call, line, collection, object or import of a Python or Ruby program.\n"
+	"Counts every call, line, collection, object or import of a %s program.\n"
 	"TARGET is one of the first options, or -- COMMAND.\n"
 	"\n"
 	"Examples:\n"
-	"  transect trace -- python3 app.py                         calls, with their times\n"
-	"  transect trace --lines --only cart.rb -- ruby app.rb     each line of one file\n"
+	"  transect trace -- ./app                                  calls, with their times\n"
+	"  transect trace --lines --only lib/ -- ./app              each line in one folder\n"
 	"  sudo transect trace --gc -p 185 30                       pauses; loads nothing\n"
 	"  sudo transect trace --inject --slower-than 50ms -p 185   slow calls, with stacks\n";
 
@@ -43,9 +44,9 @@ static const struct option_spec trace_options[] = {
 	  "counts, times, latencies and callers (the default)" },
 	{ "lines", 0, NULL, option_flag, FIELD(kinds[1]), "each line's hits and time" },
 	{ "gc", 0, NULL, option_flag, FIELD(kinds[2]),
-	  "each collection, and the stack that set it off" },
+	  "each collection, and the stack that triggered it" },
 	{ "objects", 0, NULL, option_flag, FIELD(kinds[3]),
-	  "objects created and freed, by class and place" },
+	  "objects created and freed, by class and allocation site" },
 	{ "imports", 0, NULL, option_flag, FIELD(kinds[4]),
 	  "imports and requires, as a timed tree" },
 	{ "flow", 0, NULL, option_flag, FIELD(kinds[5]), "a live log of entries and returns" },
@@ -53,11 +54,11 @@ static const struct option_spec trace_options[] = {
 	  "only this function, file or folder/; a glob, repeatable" },
 	{ "skip", 0, "PATTERN", option_strings, FIELD(options.skip), "all but this one" },
 	{ "c-methods", 0, NULL, option_flag, FIELD(c_methods),
-	  "with --only, count Ruby's built-ins (default for a command)" },
+	  "with --only, count built-in methods (default for a command)" },
 	{ "no-c-methods", 0, NULL, option_flag, FIELD(no_c_methods),
 	  "do not, so other code keeps its speed (default with --inject)" },
 	{ "slower-than", 0, "TIME", option_duration, FIELD(slower_than_ns),
-	  "keep each call that takes so long, with its stack", 0, 3600 * NS_PER_SECOND },
+	  "keep each call of at least TIME, with its stack", 0, 3600 * NS_PER_SECOND },
 	{ "inject", 0, NULL, option_flag, FIELD(options.inject),
 	  "load the shim into a running process" },
 	{ "probes", 0, NULL, option_flag, FIELD(options.probes),
@@ -69,10 +70,10 @@ static char *heading(const struct run *run)
 {
 	g_autofree char *what = trace_name_kinds(
 		((const struct trace_command *)run->command)->options.counted, "", ", ");
-	g_autofree char *whom = target_describe(&run->target),
+	g_autofree char *target_name = target_describe(&run->target),
 			*end = target_describe_end(&run->target);
 
-	return g_strdup_printf("Tracing %s of %s%s", what, whom, end);
+	return g_strdup_printf("Tracing %s of %s%s", what, target_name, end);
 }
 
 static void show_private_shims(const struct trace_command *command)
@@ -88,8 +89,8 @@ static void show_private_shims(const struct trace_command *command)
 	}
 }
 
-/* Before any warning, since scripts read it from the first line. */
-static void say_shim_path(struct run *run)
+/* Printed before any warning, since scripts read the path from the first line. */
+static void print_shim_path(struct run *run)
 {
 	const struct trace_command *command = run->command;
 
@@ -101,7 +102,7 @@ static bool begin(struct run *run, GError **error)
 {
 	const struct trace_command *command = run->command;
 
-	/* The two enums have the same bits. */
+	/* enum traced_flags has the same bits as the shim's TRACE_* flags. */
 	run->session.recording->metadata.traced_flags =
 		command->options.counted | (command->slower_than_ns < 0 ? 0 : TRACED_SLOW_CALLS);
 	if (command->options.probes)
@@ -109,7 +110,7 @@ static bool begin(struct run *run, GError **error)
 	return true;
 }
 
-/* Beyond what a recording keeps, steps are dropped once they have been shown. */
+/* Flow events beyond TRACE_STEPS_MAX are dropped once they have been printed. */
 static void write_steps(void *context, FILE *file)
 {
 	struct trace_command *command = context;
@@ -188,12 +189,12 @@ static void choose_kinds(struct trace_command *command)
 		named |= (unsigned int)command->kinds[bit] << bit;
 	options->counted = named ?: TRACE_CALLS;
 	options->hooked = named || !options->probes ? options->counted : (1U << TRACE_KINDS) - 1;
-	/* Counting them slows Ruby until it exits, so a running process is spared by default. */
+	/* Hooking C methods slows the interpreter until it exits, so it is opt-in for --inject. */
 	if (command->c_methods ||
 	    (options->only && command->run.target.command && !command->no_c_methods))
 		options->hooked |= TRACE_C_METHODS;
 	options->min_slice_ns = command->slower_than_ns;
-	/* For a Chrome trace, now or later. The bar rises by itself. */
+	/* Keep single calls for a Chrome trace, now or later. The threshold adapts upwards. */
 	if (command->slower_than_ns < 0 && options->counted & TRACE_CALLS &&
 	    (outputs->traits & FORMAT_SLICES || !g_strcmp0(outputs->report.table, "slices")))
 		options->min_slice_ns = 0;
@@ -221,7 +222,7 @@ static bool prepare(struct run *run, GError **error)
 		trace_mode_new(options, run->session.options.source_files || has_lines);
 	run->session.options.source_files = false;
 	run->heading = heading;
-	run->opening = say_shim_path;
+	run->opening = print_shim_path;
 	run->begin = begin;
 	run->end = end;
 	if (options->counted & TRACE_FLOW && outputs->stdout_format == &text_format &&
@@ -243,7 +244,9 @@ int command_trace(int count, char **arguments)
 		{ "Output", output_options, &command.run.outputs },
 		{ NULL, view_options, &command.run.outputs },
 	};
-	struct command_line line = { "trace", introduction, groups, G_N_ELEMENTS(groups) };
+	g_autofree char *titles = runtime_list_titles("or");
+	g_autofree char *help = g_strdup_printf(introduction, titles);
+	struct command_line line = { "trace", help, groups, G_N_ELEMENTS(groups) };
 	command.run.sampling.buffer_kib = BUFFER_KIB;
 
 	int status = run_command(&command.run, &line, count, arguments, prepare);

@@ -7,13 +7,13 @@
 #include "cli/options/messages.h"
 
 #define FORMS "syscall:NAME, tracepoint:NAME, uprobe:LIBRARY:FUNCTION and usdt:[FILE:]PROVIDER:NAME"
-#define STATIC_PROBE_ARGUMENTS 12
+#define USDT_ARGUMENT_LIMIT 12
 
 static const struct {
 	const char *name;
 	uint32_t type;
 	uint64_t number;
-	uint64_t every; /* prime, so that it does not keep step with a loop */
+	uint64_t every; /* the default period; prime, to avoid aliasing with a loop */
 } counters[] = {
 	{ "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 1 },
 	{ "minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1 },
@@ -109,8 +109,7 @@ bool event_option_parse(struct event *event, const char *text, const char *weigh
 	if (every)
 		return usage_error(error, "-c and --weight conflict\nGive one or the other.");
 
-	int limit =
-		event->kind == EVENT_USDT ? STATIC_PROBE_ARGUMENTS : PLATFORM_REGISTER_ARGUMENTS;
+	int limit = event->kind == EVENT_USDT ? USDT_ARGUMENT_LIMIT : PLATFORM_REGISTER_ARGUMENTS;
 
 	if (!g_str_has_prefix(weight, "arg") ||
 	    !g_ascii_string_to_unsigned(weight + strlen("arg"), 10, 0, limit - 1, &argument, NULL))

@@ -1,4 +1,4 @@
-/* Turns -e, --weight and -c into an event. */
+/* Parses -e, --weight and -c into a struct event. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +6,7 @@
 
 #include "process/event.h"
 
-/* `weight` is "argN" or NULL, and `every` 0 for the usual. Errors are G_OPTION_ERROR. */
+/* `weight` is "argN" or NULL; `every` is 0 for the default period. Errors are G_OPTION_ERROR. */
 bool event_option_parse(struct event *event, const char *text, const char *weight, uint64_t every,
 			GError **error);
 void event_option_clear(struct event *event);

@@ -83,7 +83,7 @@ static void append_pattern(GString *text, const char *option, const GRegex *patt
 		g_string_append_printf(text, " %s '%s'", option, g_regex_get_pattern(pattern));
 }
 
-/* Each with a space before it. */
+/* Appends the filters as command-line options, each after a space. */
 static void append_filters(GString *text, const struct inputs *inputs)
 {
 	append_ids(text, " --pid ", inputs->pids);
@@ -97,7 +97,7 @@ static void append_filters(GString *text, const struct inputs *inputs)
 	append_pattern(text, "--ignore", inputs->ignore);
 }
 
-/* A filter on what a file does not record would leave out everything, or nothing. */
+/* Rejects a filter on a field that the file lacks: it would drop everything, or nothing. */
 static bool check_filters(const struct inputs *inputs, struct recording *recording,
 			  const char *path, GError **error)
 {

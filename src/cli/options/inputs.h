@@ -1,4 +1,4 @@
-/* The profiles that report and diff read: the options for reading and filtering, and both steps. */
+/* The input files of report and diff: their options, and reading, merging and filtering them. */
 #pragma once
 
 #include "cli/options/options.h"
@@ -21,14 +21,14 @@ struct inputs {
 
 extern const struct option_spec filter_options[], measure_options[], import_options[];
 
-/* Checks the options, and that `count` files are named. Those after "--" join the positionals. */
+/* Checks the options, and that `count` files (0: any) are named. Those after "--" count too. */
 bool inputs_check(struct inputs *inputs, struct command_line *line, guint count, GError **error);
 
-/* Reads and filters a file, or standard input for "-". */
+/* Reads, merges and filters files; "-" is stdin. The caller frees the result. NULL on failure. */
 struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
 			      GError **error);
 
-/* The same for two files that are to be compared. On failure, it sets neither recording. */
+/* Reads and filters two files to be compared. On failure, both recordings are NULL. */
 bool inputs_read_pair(const struct inputs *inputs, const char *const *paths,
 		      struct recording **first, struct recording **second, GError **error);
 

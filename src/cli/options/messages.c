@@ -81,7 +81,7 @@ bool message_is_terminal(void)
 	return isatty(STDERR_FILENO);
 }
 
-static bool takes_escapes(void)
+static bool supports_escapes(void)
 {
 	return message_is_terminal() && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
@@ -90,7 +90,7 @@ const char *message_bold(bool on)
 {
 	const char *no_color = g_getenv("NO_COLOR");
 
-	if (!takes_escapes() || (no_color && *no_color))
+	if (!supports_escapes() || (no_color && *no_color))
 		return "";
 	return on ? "\033[1m" : "\033[0m";
 }
@@ -103,11 +103,10 @@ void message_progress(const char *line)
 	/* A background job must leave the prompt alone. */
 	pid_t foreground = line ? tcgetpgrp(STDERR_FILENO) : -1;
 
-	if (line ? !takes_escapes() || (foreground > 0 && foreground != getpgrp())
+	if (line ? !supports_escapes() || (foreground > 0 && foreground != getpgrp())
 		 : !progress_shown)
 		return;
-	/* The cursor stays at the start, so that a launched command's own output overwrites this.
-	 */
+	/* The cursor stays in column 0, so that a launched command's output overwrites the line. */
 	width = fprintf(stderr, "\r%-*s\r", width, line ?: "") - 2;
 	progress_shown = line;
 }

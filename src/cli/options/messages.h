@@ -1,4 +1,4 @@
-/* Everything that goes to stderr. A message's first line is the cause, and the rest the remedy. */
+/* Errors, warnings and progress on stderr. A message is a line of cause, and then a remedy. */
 #pragma once
 
 #include <glib.h>
@@ -13,7 +13,7 @@ void message_init(void);
 int message_fail(const GError *error);
 void message_warn(const char *message);
 
-/* While the screen is in use, messages wait. */
+/* While `hold` is set, as when top has the screen, messages are buffered. */
 void message_hold(bool hold);
 
 /* Sets a G_OPTION_ERROR, and returns false. */

@@ -62,7 +62,7 @@ bool option_duration(const struct option_spec *spec, const char *text, void *fie
 	static const char *const units[] = { "ns", "us", "ms", "s", "m", "h" };
 	char *end;
 	double value = g_ascii_strtod(text, &end), scale = 1;
-	/* "0.1" is plainly seconds, but "50" might be anything. */
+	/* Without a unit, "0.1" is taken as seconds, but "50" is ambiguous. */
 	const char *unit = !*end && (strchr(text, '.') || value == 0) ? "s" : end;
 
 	for (size_t index = 0; end != text && index < G_N_ELEMENTS(units);
@@ -119,7 +119,7 @@ bool option_pattern(const struct option_spec *spec, const char *text, void *fiel
 bool option_ids(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
 	g_autofree char *list = g_strstrip(g_strdup(text));
-	/* pidof puts spaces between them, and pgrep line ends. */
+	/* pidof separates ids with spaces, and pgrep with newlines. */
 	g_auto(GStrv) parts = g_regex_split_simple("\\s*,\\s*|\\s+", list, G_REGEX_RAW, 0);
 	GArray **ids = field;
 
@@ -163,7 +163,7 @@ static void print_help(const struct command_line *line)
 				g_strdup_printf("%3s --%s %s", spec->letter ? letter : "",
 						spec->name, spec->value ?: "");
 
-			/* packaging/describe.py reads these lines, and needs both spaces. */
+			/* The man page generator in packaging/ splits these at two spaces. */
 			if (spec->help)
 				printf("  %-26s  %s\n", usage, spec->help);
 		}
@@ -212,7 +212,7 @@ bool options_parse(struct command_line *line, int count, char **arguments, GErro
 	static const struct option_spec help = { .name = "help", .letter = 'h' };
 	g_autoptr(GArray) bound = g_array_new(false, false, sizeof(struct bound_option));
 	g_autoptr(GArray) longs = g_array_new(true, true, sizeof(struct option));
-	/* Positionals come in order, and a missing value is told apart from an unknown option. */
+	/* "-" returns positionals in order; ":" reports a missing value as ':', not '?'. */
 	g_autoptr(GString) letters = g_string_new("-:");
 
 	for (size_t group = 0; group < line->group_count; group++) {

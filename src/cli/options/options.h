@@ -1,4 +1,4 @@
-/* Command lines, parsed from tables that also make the help. Errors are G_OPTION_ERROR. */
+/* Parses command lines from tables that also generate --help. Errors are G_OPTION_ERROR. */
 #pragma once
 
 #include <glib.h>
@@ -17,25 +17,25 @@ struct option_spec {
 	const char *value; /* its name in the help; NULL for a flag */
 	option_parser *parse;
 	size_t offset; /* of the field in the group's struct */
-	const char *help; /* if it is, or ends after a colon in, "a, b or c", shells offer those */
+	const char *help; /* completion offers the values in "a, b or c" or "...: a, b or c" */
 	int64_t min, max; /* for numbers and durations */
 };
 
 /* A table of options, and the struct that it fills. */
 struct option_group {
-	const char *title; /* NULL continues the group before */
+	const char *title; /* NULL continues the previous group */
 	const struct option_spec *specs;
 	void *values;
 };
 
 option_parser option_flag; /* bool */
 option_parser option_string; /* const char *, borrowed */
-option_parser option_strings; /* GPtrArray * of those, made on first use */
+option_parser option_strings; /* GPtrArray * of borrowed strings, made on first use */
 option_parser option_number; /* int64_t */
 option_parser option_real; /* double */
 option_parser option_duration; /* int64_t, in nanoseconds */
 option_parser option_size; /* int64_t, in bytes: "4096", "512K", "2MiB" */
-option_parser option_pattern; /* GRegex *, which matches if any that was given does */
+option_parser option_pattern; /* GRegex *; repeated options are joined with | */
 option_parser option_ids; /* GArray * of pid_t from comma lists, made on first use */
 
 struct command_line {

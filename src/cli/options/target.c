@@ -115,7 +115,7 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 	return privilege_check_observe(pid, error);
 }
 
-/* The kernel runs a script's interpreter, so a script would never be seen. */
+/* For a script, the kernel executes its interpreter, so --exe would never match. */
 static bool check_executable(const char *name, const char *path, GError **error)
 {
 	int fd = path ? handle_open_regular(path) : -1;
@@ -148,8 +148,8 @@ static bool check_cgroup(const char *path, GError **error)
 	return fd >= 0;
 }
 
-/* These targets take in processes of any user, which nobody has named and so none can check. */
-static bool check_reach(const struct target_arguments *target, GError **error)
+/* A cgroup, --exe or the whole machine includes any user's processes, with no check of each. */
+static bool check_confinement(const struct target_arguments *target, GError **error)
 {
 	if (!privilege_is_confined() || target->pids || target->tids || target->command)
 		return true;
@@ -191,7 +191,7 @@ bool target_open(struct target_arguments *target, const struct user *user, struc
 		 GError **error)
 {
 	if (!procfs_check(error) || (target->cgroup && !check_cgroup(target->cgroup, error)) ||
-	    !check_reach(target, error))
+	    !check_confinement(target, error))
 		return false;
 	warn_if_duration_is_id(target);
 	for (guint index = 0; target->pids && index < target->pids->len; index++)

@@ -1,4 +1,4 @@
-/* The TARGET of a command: its options, and from them the processes to capture and to wait for. */
+/* A command's TARGET: its options, and the processes that they select to capture and wait for. */
 #pragma once
 
 #include "cli/options/options.h"
@@ -17,7 +17,7 @@ struct target_arguments {
 	char **command;
 	uint64_t duration_ns; /* 0 for no limit */
 
-	bool without_input; /* the command gets /dev/null, because the keys are ours */
+	bool without_input; /* the command's stdin is /dev/null, since top reads the keys */
 
 	char **variables; /* "NAME=VALUE" for the command; may be NULL */
 	char *program; /* the path of `executable` or of the command */
@@ -30,13 +30,13 @@ extern const struct option_spec target_options[];
 /* Takes the command and the duration from a parsed line, and checks that the options agree. */
 bool target_check(struct target_arguments *target, const struct command_line *line, GError **error);
 
-/* Fails unless the id is that of a live process, which our privilege may be used on. */
+/* Fails unless `pid` is a live process that privilege_check_observe() allows. */
 bool target_check_process(pid_t pid, GError **error);
 
 /* False for the whole machine. */
 bool target_is_given(const struct target_arguments *target);
 
-/* Finds the processes, or forks the command and holds it. Fills `opened`. */
+/* Finds the processes, or forks the command and holds it. `opened` borrows from `target`. */
 bool target_open(struct target_arguments *target, const struct user *user, struct target *opened,
 		 GError **error);
 
@@ -46,7 +46,7 @@ char *target_describe(const struct target_arguments *target);
 /* How a heading ends: " for 5 secs.". The caller frees it. */
 char *target_describe_end(const struct target_arguments *target);
 
-/* The command line of the target, or of its first process; or else the same. */
+/* The command line of the command or first process, else target_describe(). The caller frees it. */
 char *target_title(const struct target_arguments *target);
 
 void target_clear(struct target_arguments *target);

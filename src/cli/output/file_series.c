@@ -47,7 +47,7 @@ char *file_series_name(const char *pattern, uint64_t number, uint64_t unix_ns)
 {
 	char *name = name_at(pattern, number, unix_ns);
 
-	/* An earlier run may have had this second. */
+	/* An earlier run may have written a file in the same second. */
 	while (g_file_test(name, G_FILE_TEST_EXISTS)) {
 		g_autofree char *taken = name;
 
@@ -76,7 +76,7 @@ static int compare_members(const void *one_pointer, const void *other_pointer)
 		       ?: strcmp(one->path, other->path);
 }
 
-/* The oldest first. */
+/* The existing files that match the pattern, oldest first. */
 static GArray *list_members(const char *pattern)
 {
 	g_autofree char *folder = g_path_get_dirname(pattern), *base = g_path_get_basename(pattern);
@@ -125,7 +125,7 @@ void file_series_trim(const char *pattern, uint64_t keep, const char *newest,
 	g_autofree char *name = g_path_get_basename(newest), *ending = g_strconcat("/", name, NULL);
 	guint oldest = 0;
 
-	/* Names that come after it are from before the clock was set back. */
+	/* Names that sort after `newest` date from before the clock was set back. */
 	for (guint index = 0; index < members->len; index++)
 		if (g_str_has_suffix(g_array_index(members, struct member, index).path, ending))
 			oldest = index + 1;

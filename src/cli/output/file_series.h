@@ -9,12 +9,12 @@
 
 bool file_series_check(const char *pattern, GError **error);
 
-/* The highest number among the files that are there, or 0. */
+/* The highest number among the existing files, or 0. */
 uint64_t file_series_last_number(const char *pattern);
 
-/* With %t, a later second if the name is taken. The caller frees it. */
+/* Expands the pattern. If the name exists, %t moves to a later second. The caller frees it. */
 char *file_series_name(const char *pattern, uint64_t number, uint64_t unix_ns);
 
-/* Removes all but the newest so many, those of earlier runs too. `owner` may be NULL. */
+/* Removes all but the newest `keep` files, including those of earlier runs. `owner` may be NULL. */
 void file_series_trim(const char *pattern, uint64_t keep, const char *newest,
 		      const struct user *owner);

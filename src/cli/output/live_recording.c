@@ -13,11 +13,11 @@ struct live_recording {
 	const char *path;
 	const struct recording *recording;
 	bool begun;
-	struct safe_path resolved; /* SQLite makes its journal there, with the place's rights */
+	struct safe_path resolved; /* SQLite creates its journal there, as `resolved.user` */
 	struct store *store; /* NULL after a failure */
 };
 
-static bool take_rights(const struct live_recording *live, struct user_scope *scope, GError **error)
+static bool enter_user(const struct live_recording *live, struct user_scope *scope, GError **error)
 {
 	if (user_enter(live->resolved.user, scope))
 		return true;
@@ -28,19 +28,18 @@ static bool take_rights(const struct live_recording *live, struct user_scope *sc
 static bool stage(struct live_recording *live, bool last, GError **error)
 {
 	struct user_scope scope;
-	bool has_rights = take_rights(live, &scope, error);
+	bool has_entered = enter_user(live, &scope, error);
 
-	if (has_rights)
+	if (has_entered)
 		store_stage(live->store, last);
 	user_leave(&scope);
-	return has_rights;
+	return has_entered;
 }
 
 static bool commit_staged(struct live_recording *live, GError **error)
 {
 	struct user_scope scope;
-	bool committed =
-		take_rights(live, &scope, error) && store_commit_staged(live->store, error);
+	bool committed = enter_user(live, &scope, error) && store_commit_staged(live->store, error);
 
 	user_leave(&scope);
 	return committed;
@@ -50,9 +49,8 @@ static void close_store(struct live_recording *live)
 {
 	struct user_scope scope;
 
-	/* Closing may roll back and remove the journal. With our own rights, that is still guarded.
-	 */
-	take_rights(live, &scope, NULL);
+	/* Closing may roll back the journal. If enter_user() fails, our VFS still guards that. */
+	enter_user(live, &scope, NULL);
 	g_clear_pointer(&live->store, store_close);
 	user_leave(&scope);
 	safe_path_clear(&live->resolved);
@@ -105,7 +103,7 @@ static bool begin(struct live_recording *live, GError **error)
 			    "this SQLite cannot open it safely");
 		return false;
 	}
-	if (take_rights(live, &scope, error))
+	if (enter_user(live, &scope, error))
 		live->store = store_open(live->resolved.path, live->recording, &contents, error);
 	user_leave(&scope);
 	return live->store;
@@ -123,7 +121,7 @@ void live_recording_commit(struct live_recording *live, struct worker *worker)
 {
 	g_autoptr(GError) error = NULL;
 
-	/* On a slow disk, the next commit takes what this one would have. */
+	/* If a slow disk keeps the worker busy, the next commit includes these changes. */
 	if (!live || (worker && !worker_is_idle(worker)) || (live->begun && !live->store))
 		return;
 	if ((!live->begun && !begin(live, &error)) || !stage(live, false, &error))

@@ -1,4 +1,4 @@
-/* The .transect file of a capture, written as it goes, so that our death loses next to nothing. */
+/* Commits a capture's .transect file as it grows, so that little is lost if transect is killed. */
 #pragma once
 
 #include "cli/output/outputs.h"
@@ -7,18 +7,18 @@
 struct live_recording;
 
 /*
- * For the first such file among the outputs. Returns NULL, which the others accept, if there is
- * none. Nothing is written yet.
+ * Uses the first .transect file among the outputs, and writes nothing yet. Returns NULL if there is
+ * none, which the functions below accept. Both arguments are borrowed.
  */
 struct live_recording *live_recording_new(struct outputs *outputs,
 					  const struct recording *recording);
 
 /*
  * The first call replaces the file. A failure is a warning: the file is then written at the end,
- * like any other. With a `worker`, which may be NULL, that does the writing, and nothing is done
- * while it is busy. Without one, no worker may be using the file.
+ * like any other. If `worker` is not NULL, it does the writing, and the call does nothing while it
+ * is busy. If it is NULL, no worker may be using the file.
  */
 void live_recording_commit(struct live_recording *live, struct worker *worker);
 
-/* If it was begun, commits a last time, notes the file as written if it is, and frees. */
+/* Makes the last commit, if there was a first; on success, adds the file to `written`. Frees. */
 void live_recording_finish(struct live_recording *live);

@@ -16,12 +16,12 @@ bool live_text_step(struct live_text *live)
 
 		if (!file)
 			return true;
-		live->write_news(live->context, file);
+		live->write_new(live->context, file);
 		fclose(file);
 	}
 
 	ssize_t written =
-		output_stream_offer(live->fd, live->text + live->done, live->size - live->done);
+		output_stream_try_write(live->fd, live->text + live->done, live->size - live->done);
 
 	live->done += MAX(written, 0);
 	return written >= 0;
@@ -34,7 +34,7 @@ void live_text_finish(struct live_text *live, int cancel_fd)
 	if (file) {
 		if (live->text)
 			fwrite(live->text + live->done, 1, live->size - live->done, file);
-		live->write_news(live->context, file);
+		live->write_new(live->context, file);
 		fclose(file);
 	}
 	g_clear_pointer(&live->text, free);

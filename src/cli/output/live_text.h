@@ -1,13 +1,13 @@
-/* Text that is shown during capture. It waits for a slow reader, and capture does not. */
+/* Text that is printed during capture. It is buffered, so a slow reader does not block capture. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Start with only the first three set, and end with live_text_finish(). */
+/* Set the first three fields, zero the rest, and end with live_text_finish(). */
 struct live_text {
 	int fd;
-	void (*write_news)(void *context, FILE *file);
+	void (*write_new)(void *context, FILE *file);
 	void *context;
 
 	/* Private. */
@@ -15,9 +15,8 @@ struct live_text {
 	size_t size, done;
 };
 
-/* Asks for news only once the last has gone out. Returns false if the reader has left, as head
- * does. */
+/* Calls `write_new` only once the buffer is flushed. Returns false if the pipe was closed. */
 bool live_text_step(struct live_text *live);
 
-/* Writes all that is left, unless `cancel_fd` has input meanwhile. */
+/* Writes what is left. It blocks, but gives up once `cancel_fd` is readable. */
 void live_text_finish(struct live_text *live, int cancel_fd);

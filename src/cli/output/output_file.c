@@ -29,8 +29,8 @@ bool output_file_is_special(const char *path)
 	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-static bool find_place(struct safe_path *resolved, const char *path, const struct user *owner,
-		       GError **error)
+static bool resolve_output(struct safe_path *resolved, const char *path, const struct user *owner,
+			   GError **error)
 {
 	bool found = safe_path_find(resolved, path, SAFE_PATH_REPLACE, owner);
 
@@ -52,7 +52,7 @@ static bool is_special(const struct safe_path *resolved)
 }
 
 /* This and the next two return false, with errno, on failure. */
-static bool begin_replacement(const struct safe_path *resolved, struct atomic_file *file)
+static bool begin_atomic_file(const struct safe_path *resolved, struct atomic_file *file)
 {
 	struct user_scope scope;
 
@@ -65,7 +65,7 @@ static bool begin_replacement(const struct safe_path *resolved, struct atomic_fi
 }
 
 /* Discards the file unless it `is_whole`. */
-static bool end_replacement(const struct safe_path *resolved, struct atomic_file *file,
+static bool end_atomic_file(const struct safe_path *resolved, struct atomic_file *file,
 			    bool is_whole, const char *companion_ending)
 {
 	g_autofree char *companion = g_strconcat(resolved->path, companion_ending, NULL);
@@ -83,9 +83,9 @@ static bool can_replace(const struct safe_path *resolved)
 {
 	struct atomic_file file;
 
-	if (!begin_replacement(resolved, &file))
+	if (!begin_atomic_file(resolved, &file))
 		return false;
-	end_replacement(resolved, &file, false, NULL);
+	end_atomic_file(resolved, &file, false, NULL);
 	return true;
 }
 
@@ -93,22 +93,22 @@ bool output_file_check(const char *path, const struct user *owner, GError **erro
 {
 	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 
-	if (!find_place(&resolved, path, owner, error))
+	if (!resolve_output(&resolved, path, owner, error))
 		return false;
 	if (!resolved.user && access(path, W_OK) < 0 && errno != ENOENT)
 		return cannot_write(error, path);
 	return is_special(&resolved) || can_replace(&resolved) || cannot_write(error, path);
 }
 
-/* Takes `fd`. Returns false, with errno, on failure. */
-static bool fill(int fd, const struct user *new_owner, const struct output_job *job)
+/* Writes the job to `fd`, and closes it. Returns false, with errno, on failure. */
+static bool write_job(int fd, const struct user *new_owner, const struct output_job *job)
 {
 	FILE *file = output_stream_new(fd, job->cancel_fd);
 	char buffer[1 << 16];
 
 	if (!file)
 		return false;
-	/* Only we use it, and large outputs are millions of small writes. */
+	/* Skip stdio's locks: one thread uses the stream, for up to millions of small writes. */
 	__fsetlocking(file, FSETLOCKING_BYCALLER);
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	/* Some file systems have no owners, which is no reason to lose a profile. */
@@ -127,11 +127,11 @@ static bool fill(int fd, const struct user *new_owner, const struct output_job *
 
 bool output_file_write_stdout(const struct output_job *job, GError **error)
 {
-	return fill(dup(STDOUT_FILENO), NULL, job) || errno == EPIPE ||
+	return write_job(dup(STDOUT_FILENO), NULL, job) || errno == EPIPE ||
 	       cannot_write(error, "to stdout");
 }
 
-/* Another user could leave a file there that anyone may read and write, for root to imitate. */
+/* Whether to copy the old file's mode. Another user could plant a 0666 file for root to copy. */
 static bool inherits_mode(const struct safe_path *resolved, const struct user *owner)
 {
 	uid_t uid = resolved->status.st_uid;
@@ -140,8 +140,8 @@ static bool inherits_mode(const struct safe_path *resolved, const struct user *o
 					 uid == resolved->folder_status.st_uid);
 }
 
-/* A file of root's, where only root could have replaced it, is not given away. */
-static bool stays_roots(const struct safe_path *resolved)
+/* A root-owned file, in a folder that only root may write, is not chowned to the sudo user. */
+static bool stays_root_owned(const struct safe_path *resolved)
 {
 	return !resolved->user && resolved->handle >= 0 && !resolved->status.st_uid &&
 	       !resolved->folder_status.st_uid && !(resolved->folder_status.st_mode & S_IWOTH);
@@ -152,22 +152,23 @@ bool output_file_write(const char *path, const struct output_job *job, GError **
 	g_auto(SafePath) resolved = SAFE_PATH_INIT;
 	struct atomic_file file;
 
-	if (!find_place(&resolved, path, job->owner, error))
+	if (!resolve_output(&resolved, path, job->owner, error))
 		return false;
 	if (is_special(&resolved) && !job->kept)
-		return fill(output_stream_open(&resolved, job->cancel_fd), NULL, job) ||
+		return write_job(output_stream_open(&resolved, job->cancel_fd), NULL, job) ||
 		       cannot_write(error, path);
 	errno = ESPIPE;
-	if (is_special(&resolved) || !begin_replacement(&resolved, &file))
+	if (is_special(&resolved) || !begin_atomic_file(&resolved, &file))
 		return cannot_write(error, path);
 	if (inherits_mode(&resolved, job->owner))
 		fchmod(file.fd, resolved.status.st_mode & ACCESSPERMS);
 
-	bool is_whole = fill(dup(file.fd), stays_roots(&resolved) ? NULL : job->owner, job);
+	bool is_whole =
+		write_job(dup(file.fd), stays_root_owned(&resolved) ? NULL : job->owner, job);
 	int kept_fd =
 		is_whole && job->kept ? fcntl(file.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
 
-	if (!end_replacement(&resolved, &file, is_whole && (!job->kept || kept_fd >= 0),
+	if (!end_atomic_file(&resolved, &file, is_whole && (!job->kept || kept_fd >= 0),
 			     job->companion)) {
 		cannot_write(error, path);
 		if (kept_fd >= 0)
@@ -195,7 +196,7 @@ char *output_file_rescue(const char *ending, const struct output_job *job)
 	int fd = g_mkstemp_full(resolved.path, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
 	user_leave(&scope);
-	if (fill(fd, job->owner, job))
+	if (write_job(fd, job->owner, job))
 		return g_build_filename(g_get_tmp_dir(), strrchr(resolved.path, '/'), NULL);
 	if (fd >= 0 && user_enter(resolved.user, &scope)) {
 		unlink(resolved.path);

@@ -1,6 +1,6 @@
 /*
- * Files that we write: replaced whole or not at all, and owned by the user behind sudo. Their paths
- * are resolved as base/file/safe_path.h says.
+ * Output files: replaced atomically, and owned by the user who ran sudo. Their paths are resolved
+ * as base/file/safe_path.h describes.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #include "base/file/safe_path.h"
 
-/* A file that has been written, for the caller to go on with. */
+/* A written file that stays open. The caller owns both fields. */
 struct output_kept {
 	struct safe_path resolved;
 	int fd;
@@ -19,7 +19,7 @@ struct output_job {
 	const void *context;
 	const struct user *owner; /* may be NULL */
 	int cancel_fd; /* see output_stream.h */
-	const char *companion; /* the ending of a file that must go with the old one; may be NULL */
+	const char *companion; /* the suffix of a file to remove with the old one; may be NULL */
 	struct output_kept *kept; /* filled in on success, for a regular file; may be NULL */
 };
 
@@ -31,7 +31,7 @@ bool output_file_check(const char *path, const struct user *owner, GError **erro
 
 bool output_file_write(const char *path, const struct output_job *job, GError **error);
 
-/* A reader that has gone, as head does, is no failure. */
+/* EPIPE, as when piped to head, is not a failure. */
 bool output_file_write_stdout(const struct output_job *job, GError **error);
 
 /* Writes to a new private file in the temporary folder. Returns its path to free, or NULL. */

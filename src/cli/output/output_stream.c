@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #define RETRY_MS 50
-/* The same signal often comes twice, which must not cut off a reader that is only slow. */
-#define PATIENCE_MS 1000
+/* A signal often arrives twice, which must not cancel a write to a reader that is only slow. */
+#define CANCEL_GRACE_MS 1000
 
 struct stream {
 	int fd;
@@ -38,12 +38,12 @@ static ssize_t write_stream(void *cookie, const char *bytes, size_t size)
 				{ .fd = stream->cancel_fd, .events = POLLIN } };
 
 	for (size_t done = 0; done < size && !stream->failure;) {
-		if (poll(fds, 2, -1) > 0 && !fds[0].revents && poll(fds, 1, PATIENCE_MS) == 0) {
+		if (poll(fds, 2, -1) > 0 && !fds[0].revents && poll(fds, 1, CANCEL_GRACE_MS) == 0) {
 			stream->failure = ECANCELED;
 			break;
 		}
 
-		/* A pipe that is ready takes this much without blocking. */
+		/* A pipe that polls writable accepts PIPE_BUF bytes without blocking. */
 		ssize_t written = write(stream->fd, bytes + done, MIN(size - done, PIPE_BUF));
 
 		if (written >= 0)
@@ -77,7 +77,7 @@ FILE *output_stream_new(int fd, int cancel_fd)
 			   (cookie_io_functions_t){ .write = write_stream, .close = close_stream });
 }
 
-ssize_t output_stream_offer(int fd, const char *bytes, size_t size)
+ssize_t output_stream_try_write(int fd, const char *bytes, size_t size)
 {
 	size_t done = 0;
 

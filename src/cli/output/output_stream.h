@@ -1,21 +1,21 @@
-/* Writing to what may block: a pipe, a terminal or a FIFO. A signal can end the wait. */
+/* Cancellable writes to a descriptor that may block: a pipe, a terminal or a FIFO. */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/file/safe_path.h"
 
-/* Waits for a FIFO's reader until `cancel_fd` has input. Returns -1, with errno, on failure. */
+/* Waits for a FIFO's reader until `cancel_fd` is readable. Returns -1, with errno, on failure. */
 int output_stream_open(const struct safe_path *resolved, int cancel_fd);
 
 /*
- * Takes `fd`, which may be -1 or non-blocking. Once `cancel_fd` has input, a write that stays
- * blocked fails with ECANCELED. Returns NULL, with errno, on failure.
+ * Takes ownership of `fd`, which may be -1 or non-blocking. Once `cancel_fd` is readable, a write
+ * that stays blocked fails with ECANCELED. Returns NULL, with errno, on failure.
  */
 FILE *output_stream_new(int fd, int cancel_fd);
 
-/* Writes as much as `fd` takes without a wait. Returns how much that was, or -1. */
-ssize_t output_stream_offer(int fd, const char *bytes, size_t size);
+/* Writes as much as `fd` accepts without blocking. Returns the number of bytes, or -1. */
+ssize_t output_stream_try_write(int fd, const char *bytes, size_t size);
 
-/* Makes a closed pipe or a limit on file size an error, not our death. Children inherit that. */
+/* Ignores SIGPIPE and SIGXFSZ, so that the write fails instead. Children inherit that. */
 void output_stream_ignore_signals(void);

@@ -165,7 +165,7 @@ void outputs_announce(struct outputs *outputs, const char *heading)
 struct rendering {
 	const struct format *format;
 	struct report_options options;
-	/* One of these. */
+	/* Only one of these is set. */
 	const struct recording *recording;
 	const struct comparison *comparison;
 };

@@ -24,34 +24,34 @@ struct outputs {
 
 	/* Set by the command. */
 	bool comparing;
-	bool irreplaceable; /* what cannot be written is saved in the temporary folder */
+	bool irreplaceable; /* on a failed write, save to the temporary folder instead */
 	const struct user *owner; /* of new files; may be NULL */
-	int cancel_fd; /* input on it gives up on an output that blocks */
+	int cancel_fd; /* a blocked write is abandoned when it is readable */
 
 	const struct format *stdout_format; /* NULL if everything goes to files */
 	unsigned int traits; /* of all the formats together */
 	bool sort_names_table; /* --sort without --table */
 	bool announced;
-	GPtrArray *written; /* the paths so far */
+	GPtrArray *written; /* the paths written so far */
 };
 
-/* Every command has the first. The second is for those that show one recording. */
+/* Every command has `output_options`. `view_options` are for those that show one recording. */
 extern const struct option_spec output_options[], view_options[], heap_view_options[];
 
 /* Checks the options, and then that every path can be written. */
 bool outputs_check(struct outputs *outputs, GError **error);
 
-/* Takes from a recorded view what the command line leaves open. --frames leaves nothing open. */
+/* Uses the recorded view for the options that were not given. --frames overrides all of it. */
 void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
 
-/* Says that capture has begun. */
+/* Prints the heading, which signals that capture has begun. */
 void outputs_announce(struct outputs *outputs, const char *heading);
 
 /* Replaces one regular file, which stays open in `kept`, and does nothing else. */
 bool outputs_replace(const struct outputs *outputs, const char *path,
 		     const struct recording *recording, struct output_kept *kept, GError **error);
 
-/* These write all that is not in `written` yet, print what fails, and return whether none did. */
+/* These write each output not yet in `written`, print failures, and return true if none failed. */
 bool outputs_write(struct outputs *outputs, const struct recording *recording);
 bool outputs_write_comparison(struct outputs *outputs, const struct comparison *comparison);
 

@@ -65,7 +65,7 @@ static void append_losses(GString *text, const struct recording *recording)
 					       loss->remedy);
 		g_string_append_c(text, '\n');
 	}
-	/* BCC's words, which count stacks. */
+	/* BCC's warning counts stack traces, so it fits only if the unit is samples. */
 	if (missed && !recording_counts_samples(recording))
 		g_string_append_printf(text, " %s\n", remedies->str);
 	else if (missed)
@@ -115,8 +115,7 @@ void summary_print_input(const struct recording *recording, const char *name)
 		fprintf(stderr, "  %s\n", (const char *)caveats->pdata[index]);
 	if (recording->metadata.guess == GUESSED_THREADS)
 		fputs("  Each stack's first field was taken for a thread's name. If it is a "
-		      "function, "
-		      "give --roots frames.\n",
+		      "function, give --roots frames.\n",
 		      stderr);
 }
 

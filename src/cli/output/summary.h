@@ -1,4 +1,4 @@
-/* The closing summary on stderr: what was taken, what was lost, and where it went. */
+/* The closing summary on stderr: samples taken, losses, and the files written. */
 #pragma once
 
 #include "recording/recording.h"
