@@ -102,6 +102,16 @@ def test_ruby_is_hooked_by_whichever_thread_wakes(tmp_path):
     assert attached(tmp_path, ["--inject"], ["ruby", "-e", program]).calls()["Object#after"] == 5
 
 
+def test_a_ruby_thread_that_cannot_request_the_hooks_is_reported():
+    program = "$stdout.sync = true; Thread.new { puts :ready; print 'x' * 1000000 }.join"
+    with running("ruby", "-e", program) as target:
+        tasks = Path(f"/proc/{target.pid}/task")
+        wait_for(lambda: any(call.read_text().startswith("1 ") for call in tasks.glob("*/syscall")))
+        result = checked(TRANSECT, "trace", "--inject", "-p", target.pid, 0.05)
+        assert "of its threads could not be stopped safely" in result.stderr
+        assert len(target.stdout.read()) == 1000000
+
+
 @pytest.mark.parametrize("command, name", [([SYSTEM_PYTHON, "exact.py"], "fib"),
                                            (["/usr/bin/ruby", "exact.rb"], "Object#fib")],
                          ids=["python", "ruby"])

@@ -27,8 +27,11 @@
 #define START_WAIT_LAST_US 640000
 #define START_WAIT_LAST_IF_OLD_US 40000
 #define OLD_AFTER_NS (5 * (int64_t)NS_PER_SECOND)
-#define NUDGE_TRIES 20
-#define NUDGE_RETRY_US 500
+/* The pauses between rounds double, to 0.9 s in all: on a busy CPU a woken thread is slow to run.
+ */
+#define REQUEST_ROUNDS 20
+#define REQUEST_PAUSE_FIRST_US 500
+#define REQUEST_PAUSE_MAX_US 64000
 /* The calls' stack, the shim's file, and what dlopen() allocates. */
 #define LOADING_BYTES (STUB_STACK_BYTES + (512UL << 10))
 /* The shim's file if it is loaded from memory, the socket, and the shared memory. */
@@ -399,26 +402,37 @@ static bool is_waiting(const struct shared_memory *shm)
 	       !helper_is_orphaned();
 }
 
-static void nudge_thread(const struct job *job, struct injection *injection, pid_t tid, u64 nudge)
+/*
+ * Tries a remote call of `function` on each of `threads`, and keeps only those that are worth a
+ * retry. Returns how many live threads it has given up on.
+ */
+static unsigned int request_round(const struct job *job, struct injection *injection,
+				  GArray *threads, u64 function)
 {
 	static const struct needed_call calls[] = { REMOTE_CALL_CALLS };
 	const struct injection_needs needs = { calls, G_N_ELEMENTS(calls), .is_signal_safe = true };
-	bool is_final = false;
+	unsigned int missed = 0;
 
-	for (int tries = 0; tries < NUDGE_TRIES && !is_final && is_waiting(job->shm); tries++) {
+	for (guint index = 0; index < threads->len && is_waiting(job->shm);) {
+		pid_t tid = g_array_index(threads, pid_t, index);
+		bool is_final;
 		struct remote_call *remote =
 			injection_borrow_thread(injection, tid, &needs, &is_final);
 
-		if (remote) {
-			remote_call(remote, NULL, nudge, 0, 0, &(u64){ 0 });
-			injection_return_thread(injection);
-			return;
+		if (!remote && !is_final) {
+			index++;
+			continue;
 		}
-		g_usleep(is_final ? 0 : NUDGE_RETRY_US);
+		if (!remote || !remote_call(remote, NULL, function, 0, 0, &(u64){ 0 }))
+			missed += procfs_thread_is_alive(tid);
+		injection_return_thread(injection);
+		g_array_remove_index(threads, index);
 	}
+	return missed;
 }
 
-static bool nudge_job(void *context, void *cut_transfers, GError **error)
+/* Fails unless every live thread has made the call. */
+static bool request_job(void *context, void *cut_transfers, GError **error)
 {
 	const struct job *job = context;
 	struct injection *injection = injection_begin(job->pid, cut_transfers, error);
@@ -428,19 +442,33 @@ static bool nudge_job(void *context, void *cut_transfers, GError **error)
 
 	const struct mapped_module *shim =
 		inject_find_shim(injection_libraries(injection)->modules);
-	u64 nudge = shim ? modules_function(shim, SHIM_NUDGE) : 0;
+	u64 function = shim ? modules_function(shim, SHIM_NUDGE) : 0;
 	g_autoptr(GArray) threads = procfs_threads(job->pid);
+	unsigned int missed = 0;
 
-	for (guint index = 0; nudge && index < threads->len; index++)
-		nudge_thread(job, injection, g_array_index(threads, pid_t, index), nudge);
+	for (int round = 0;
+	     function && round < REQUEST_ROUNDS && threads->len && is_waiting(job->shm); round++) {
+		if (round)
+			g_usleep(MIN(REQUEST_PAUSE_FIRST_US << (round - 1), REQUEST_PAUSE_MAX_US));
+		missed += request_round(job, injection, threads, function);
+	}
 	injection_end(injection);
-	return true;
+	missed += threads->len;
+	return !missed ||
+	       inject_fail(error, "%u of its threads could not be stopped safely", missed);
 }
 
 void inject_request_hooks(pid_t pid, const struct shared_memory *shm)
 {
-	if (shm->state == SHM_WAITING)
-		run(&(struct job){ pid, NULL, shm }, nudge_job, NULL);
+	g_autoptr(GError) failure = NULL;
+
+	if (shm->state != SHM_WAITING ||
+	    run(&(struct job){ pid, NULL, shm }, request_job, &failure))
+		return;
+	if (shm->state == SHM_WAITING && !procfs_is_ending(pid))
+		g_message("process %d is not hooked yet: %.*s\nEvents are missed until a thread "
+			  "that was reached runs script code.",
+			  pid, (int)strcspn(failure->message, "\n"), failure->message);
 }
 
 static const char *refusal_of(pid_t pid, int code)
