@@ -12,7 +12,7 @@
 
 G_STATIC_ASSERT(SHM_RELEASED == FUTEX_OWNER_DIED);
 
-/* The list's links lie in a private page before each segment, where no target can change them. */
+/* Each robust list entry is in a private page before its shared memory, out of a target's reach. */
 #define MAPPED_BYTES (PAGE_BYTES + sizeof(struct shared_memory))
 
 struct shm_registry {
@@ -23,8 +23,8 @@ struct shm_registry {
 	GAsyncQueue *to_thread, *from_thread;
 };
 
-/* It has a thread to itself, since the C library has its own use for the list of any other. */
-static void *keep(void *pointer)
+/* The list needs a thread of its own, since the C library uses any other thread's robust list. */
+static void *own_robust_list(void *pointer)
 {
 	struct shm_registry *registry = pointer;
 
@@ -41,7 +41,7 @@ struct shm_registry *shm_registry_new(void)
 					     PAGE_BYTES + offsetof(struct shared_memory, owner) },
 					   .to_thread = g_async_queue_new(),
 					   .from_thread = g_async_queue_new() };
-	registry->thread = g_thread_new("keeper", keep, registry);
+	registry->thread = g_thread_new("shm-registry", own_robust_list, registry);
 	registry->tid = GPOINTER_TO_INT(g_async_queue_pop(registry->from_thread));
 	return registry;
 }

@@ -1,6 +1,6 @@
 /*
- * Holds segments, so that their processes hear at once if we die, however that happens. Each has a
- * robust futex, owned by a thread of ours, which the kernel marks when that thread ends.
+ * Maps the shims' shared memory, so that each shim sees at once if transect dies, however it dies.
+ * `owner` is a robust futex, held by a thread of transect's; the kernel marks it when that exits.
  */
 #pragma once
 
@@ -11,20 +11,20 @@ struct shm_registry;
 struct shm_registry *shm_registry_new(void);
 void shm_registry_free(struct shm_registry *registry);
 
-/* Whether the file is a sealed segment. Any other could fault while we read it. */
+/* Whether the file is a memfd of the right size that cannot shrink. Any other could SIGBUS. */
 bool shm_registry_is_sealed(int fd);
 
-/* Shows a process that waits for shm_registry_take() that we are still running. */
+/* Advances the heartbeat, to show a shim that awaits shm_registry_take() that transect runs. */
 void shm_registry_beat(struct shared_memory *shm);
 
 /*
- * Maps a segment. Takes `fd`, which may be -1. Returns NULL if it is no sealed segment, or if there
- * are too many, which then stops it.
+ * Maps shared memory, until shm_registry_drop(), and closes `fd`, which may be -1. Returns NULL if
+ * the file is not sealed, or if the robust list is full, in which case the shim is released.
  */
 struct shared_memory *shm_registry_take(struct shm_registry *registry, int fd, bool wants_signals);
 
-/* Tells the process to stop. */
+/* Sets SHM_RELEASED, which makes the shim stop and remove its hooks. */
 void shm_registry_release(struct shared_memory *shm);
 
-/* Does that too, and unmaps it. */
+/* Releases the shared memory, and unmaps it. */
 void shm_registry_drop(struct shm_registry *registry, struct shared_memory *shm);

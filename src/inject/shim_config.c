@@ -17,7 +17,7 @@ struct instant {
 	u64 ticks, ns;
 };
 
-/* The pair that was read closest together. */
+/* Of several readings, returns the pair that was read closest together. */
 static struct instant read_both_clocks(void)
 {
 	struct instant best = { 0 };
@@ -41,8 +41,7 @@ static void start_clock(struct shim_options *options)
 
 	options->origin_ns = first.ns;
 	options->settings.clock = (struct shim_clock){ first.ns };
-	/* The kernel takes the counter off this list if it finds it unsteady, or out of step among
-	 * CPUs. */
+	/* The kernel drops the TSC from this list if it is unstable, or differs between CPUs. */
 	if (!g_file_get_contents(CLOCK_SOURCE, &sources, NULL, NULL) || !strstr(sources, "tsc "))
 		return;
 	g_usleep(CALIBRATION_US);
@@ -62,7 +61,7 @@ static void add_patterns(GString *all, char sign, const GPtrArray *patterns)
 			'\0');
 }
 
-/* Before Linux 5.9, any number is 1. */
+/* Before Linux 5.9, /proc has no count, so any number of filters gives 1. */
 static u32 count_filters(pid_t tid)
 {
 	g_autofree char *count = procfs_status(tid, "Seccomp_filters");
@@ -127,7 +126,7 @@ char **shim_config_variables(const struct shim_options *options)
 		options->replaces_malloc
 			? joined("LD_PRELOAD", options->shim_path, g_getenv("LD_PRELOAD"))
 			: joined("LD_PRELOAD", g_getenv("LD_PRELOAD"), options->shim_path),
-		/* Or a child that was built with AddressSanitizer would refuse to start. */
+		/* Otherwise a child that was built with AddressSanitizer would refuse to start. */
 		joined("ASAN_OPTIONS", "verify_asan_link_order=0", g_getenv("ASAN_OPTIONS")),
 		NULL,
 	};
@@ -135,7 +134,7 @@ char **shim_config_variables(const struct shim_options *options)
 	return g_memdup2(variables, sizeof(variables));
 }
 
-/* The shim does not ask the kernel for them, since a seccomp filter might forbid that later. */
+/* The shim does not ask the kernel for names, since a seccomp filter might forbid that later. */
 static void list_thread_names(struct shim_settings *settings, pid_t pid)
 {
 	g_autoptr(GArray) tids = procfs_threads(pid);
@@ -160,7 +159,7 @@ struct shim_settings shim_config_for(const struct shim_options *options, pid_t p
 	struct shim_settings settings = options->settings;
 	const GArray *tids = options->target->tids;
 
-	/* Injection checks those that it has now. */
+	/* Injection checks the filters that the process has now. */
 	settings.seccomp_filters = count_filters(procfs_live_thread(pid));
 	if (own_ids && !settings.sample_bytes)
 		list_thread_names(&settings, pid);

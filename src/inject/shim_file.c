@@ -28,7 +28,7 @@ bool shim_file_write(int fd, bool for_musl)
 	return pwrite(fd, for_musl ? shim_musl : shim_imports, size, 0) == (ssize_t)size;
 }
 
-static bool holds(int fd, const unsigned char *shim_bytes, size_t shim_size)
+static bool has_contents(int fd, const unsigned char *shim_bytes, size_t shim_size)
 {
 	g_autofree void *bytes = g_malloc(shim_size + 1);
 
@@ -38,7 +38,8 @@ static bool holds(int fd, const unsigned char *shim_bytes, size_t shim_size)
 
 bool shim_file_matches(int fd)
 {
-	return holds(fd, shim_imports, shim_imports_size) || holds(fd, shim_musl, shim_musl_size);
+	return has_contents(fd, shim_imports, shim_imports_size) ||
+	       has_contents(fd, shim_musl, shim_musl_size);
 }
 
 bool shim_file_is_safe_for(pid_t pid, const char *path)
@@ -72,8 +73,8 @@ static bool is_private(const char *path, bool may_be_sticky)
 }
 
 /*
- * Everyone may enter it. Nobody else may change it or a folder above it: whoever could would run
- * code in our targets.
+ * Everyone may enter the folder. Nobody else may be able to write to it or to a folder above it:
+ * whoever could would run code in transect's targets.
  */
 static bool make_folder(const char *path)
 {
@@ -98,11 +99,12 @@ static bool make_folder(const char *path)
 	return is_good;
 }
 
-/* Another transect may be doing the same, and a process may have the file mapped. */
-static bool resolved(const char *path, const unsigned char *shim_bytes, size_t shim_size)
+/* Writes atomically: another transect may do the same, and a process may have the file mapped. */
+static bool ensure_file(const char *path, const unsigned char *shim_bytes, size_t shim_size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	bool is_there = fd >= 0 && is_private(path, false) && holds(fd, shim_bytes, shim_size);
+	bool is_there =
+		fd >= 0 && is_private(path, false) && has_contents(fd, shim_bytes, shim_size);
 
 	if (fd >= 0)
 		close(fd);
@@ -111,7 +113,7 @@ static bool resolved(const char *path, const unsigned char *shim_bytes, size_t s
 
 	struct atomic_file file = atomic_file_begin(path, 0644);
 
-	/* What a short write means. */
+	/* The errno for a short write. */
 	if (file.fd >= 0)
 		errno = ENOSPC;
 	is_there = file.fd >= 0 && write(file.fd, shim_bytes, shim_size) == (ssize_t)shim_size &&
@@ -138,20 +140,20 @@ char *shim_file_provide(bool replaces_malloc, GError **error)
 	g_autofree char *name = g_strdup_printf("transect-%u", geteuid());
 	g_autofree char *temporary = without_links(g_get_tmp_dir(), name);
 	/* TMPDIR may be writable by all without being sticky, as a Kubernetes emptyDir is. */
-	g_autofree char *lasting = without_links("/var/tmp", name),
+	g_autofree char *persistent = without_links("/var/tmp", name),
 			*shared = without_links("/dev/shm", name);
-	const char *const caches[] = { personal, temporary, lasting, shared };
+	const char *const caches[] = { personal, temporary, persistent, shared };
 
 	for (size_t index = 0; index < G_N_ELEMENTS(caches); index++) {
 		g_autofree char *folder =
 			g_strdup_printf("%s/shim-%.*s", caches[index], DIGEST_DIGITS, digest);
 		g_autofree char *path = g_build_filename(folder, SHIM_FILE_NAME, NULL);
 
-		/* Neither LD_PRELOAD nor an interpreter's variable of options can quote. */
+		/* Neither LD_PRELOAD nor an interpreter's options variable can quote a path. */
 		errno = EINVAL;
 		if (g_path_is_absolute(path) && !strpbrk(path, " \t\n:$") &&
 		    make_folder(caches[index]) && make_folder(folder) &&
-		    resolved(path, shim_bytes, shim_size))
+		    ensure_file(path, shim_bytes, shim_size))
 			return g_steal_pointer(&path);
 	}
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),

@@ -1,4 +1,4 @@
-/* The shim, which this program carries, as a file that a target can load. */
+/* Provides the shim, whose builds are embedded in transect, as a file that a target can load. */
 #pragma once
 
 #include <glib.h>
@@ -6,17 +6,19 @@
 #include <sys/types.h>
 
 /*
- * Returns its path in a cache, for the caller to free. The path follows from the contents, and the
- * file stays: a command's descendants may load it long after we have gone.
+ * Returns its path in a cache, for the caller to free; or NULL, with `error`. The path has a hash
+ * of the contents. The file stays, since a command's descendants may load it after transect exits.
  */
 char *shim_file_provide(bool replaces_malloc, GError **error);
 
-/* These two are of the builds that do not: the cache's, and one for injection into musl. */
+/* Writes a build that does not replace malloc: the one for musl, or else the usual one. */
 bool shim_file_write(int fd, bool for_musl);
 
-/* Whether the file is one of these very builds. */
+/* Whether the file is identical to one of those two builds. */
 bool shim_file_matches(int fd);
 
-/* Whether a process has such a file at that path, which only its own user and root can change,
- * or an account with ambient capabilities that runs us. */
+/*
+ * Whether the process has such a file at that path, and only its own user, root, or the account
+ * that runs transect with ambient capabilities can change it.
+ */
 bool shim_file_is_safe_for(pid_t pid, const char *path);

@@ -27,12 +27,11 @@
 #define START_WAIT_LAST_US 640000
 #define START_WAIT_LAST_IF_OLD_US 40000
 #define OLD_AFTER_NS (5 * (int64_t)NS_PER_SECOND)
-/* The pauses between rounds double, to 0.9 s in all: on a busy CPU a woken thread is slow to run.
- */
+/* The pauses between rounds double, to 0.9 s in all: under load a woken thread is slow to run. */
 #define REQUEST_ROUNDS 20
 #define REQUEST_PAUSE_FIRST_US 500
 #define REQUEST_PAUSE_MAX_US 64000
-/* The calls' stack, the shim's file, and what dlopen() allocates. */
+/* The remote calls' stack, the shim's file, and what dlopen() allocates. */
 #define LOADING_BYTES (STUB_STACK_BYTES + (512UL << 10))
 /* The shim's file if it is loaded from memory, the socket, and the shared memory. */
 #define DESCRIPTORS 3
@@ -40,8 +39,7 @@
 
 #define PRIVATE_FILE (MAP_PRIVATE | MAP_FIXED | MAP_DENYWRITE)
 
-/* Those of dlopen() and malloc(). Which of the ones that may fail are made depends on the version.
- */
+/* The system calls of dlopen() and malloc(). The optional ones vary with the C library. */
 #define LOADING_CALLS                                                                              \
 	NEEDED_CALL(read, CALL_MUST_SUCCEED),                                                      \
 		NEEDED_CALL(mmap, CALL_MUST_SUCCEED, 0, 0, PROT_READ | PROT_EXEC, PRIVATE_FILE),   \
@@ -86,13 +84,13 @@ static bool has_half_a_shim(const struct module_list *modules)
 	return shim && !is_loaded;
 }
 
-/* The state of loading the shim on a borrowed thread. */
+/* The state of loading the shim by remote calls on one thread. */
 struct loading {
 	const struct job *job;
 	struct injection *injection;
 	struct remote_call *remote;
 	u64 attach, is_early; /* the shim's entry points, once it is loaded */
-	char complaint[DLERROR_BYTES];
+	char load_error[DLERROR_BYTES];
 };
 
 static void find_entry_points(struct loading *loading, const struct module_list *modules)
@@ -121,7 +119,7 @@ static bool push(const struct loading *loading, const void *bytes, size_t size, 
 	return *address || injection_explain_call(loading->injection, error);
 }
 
-/* Takes the message, so that the program's next dlerror() does not find it. */
+/* Consumes the message, so that the program's next dlerror() does not return it. */
 static bool take_dlerror(struct loading *loading, GError **error)
 {
 	pid_t tid = procfs_live_thread(loading->job->pid);
@@ -130,14 +128,14 @@ static bool take_dlerror(struct loading *loading, GError **error)
 	if (!remote_call(loading->remote, NULL, injection_libraries(loading->injection)->dlerror, 0,
 			 0, &text))
 		return injection_explain_call(loading->injection, error);
-	memset(loading->complaint, 0, sizeof(loading->complaint));
-	if (!memory_read(tid, loading->complaint, DLERROR_BYTES - 1, text))
-		memory_read(tid, loading->complaint, MIN(DLERROR_BYTES - 1, -text % PAGE_BYTES),
+	memset(loading->load_error, 0, sizeof(loading->load_error));
+	if (!memory_read(tid, loading->load_error, DLERROR_BYTES - 1, text))
+		memory_read(tid, loading->load_error, MIN(DLERROR_BYTES - 1, -text % PAGE_BYTES),
 			    text);
 	return true;
 }
 
-/* Returns true too if the loader declines, which leaves `attach` at 0. */
+/* Also returns true if dlopen() fails, which leaves `attach` at 0. */
 static bool load(struct loading *loading, const char *path, GError **error)
 {
 	u64 name, handle;
@@ -161,7 +159,7 @@ static bool fill_memfd(pid_t pid, int number, bool for_musl)
 	int handle = handle_of_descriptor(pid, number);
 	g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", handle),
 			*name = g_file_read_link(held, NULL);
-	/* Another of its threads may have put something else there. */
+	/* Another thread of the target may have reused the descriptor. */
 	int fd = name && g_str_has_prefix(name, "/memfd:" SHIM_FILE_NAME)
 			 ? open(held, O_WRONLY | O_CLOEXEC)
 			 : -1;
@@ -174,8 +172,7 @@ static bool fill_memfd(pid_t pid, int number, bool for_musl)
 	return is_filled;
 }
 
-/* In a container, or wherever else our file is out of its reach. Nothing is left in its file
- * systems. */
+/* For a target that cannot reach the shim's file, as in a container. A memfd leaves no file. */
 static bool load_from_memory(struct loading *loading, GError **error)
 {
 	bool is_musl = injection_libraries(loading->injection)->is_musl;
@@ -187,7 +184,7 @@ static bool load_from_memory(struct loading *loading, GError **error)
 	if (!remote_call_create_memfd(loading->remote, name, &number))
 		return injection_explain_call(loading->injection, error);
 	if (number < 0 || !fill_memfd(loading->job->pid, number, is_musl)) {
-		g_snprintf(loading->complaint, sizeof(loading->complaint), "no memfd: %s",
+		g_snprintf(loading->load_error, sizeof(loading->load_error), "no memfd: %s",
 			   g_strerror(number < 0 ? -number : errno));
 		return true;
 	}
@@ -203,7 +200,7 @@ static bool load_and_attach(struct loading *loading, GError **error)
 	const struct libraries *libraries = injection_libraries(loading->injection);
 	const struct runtime *runtime = libraries->modules->runtime;
 	struct shim_settings settings = shim_config_for(job->options, job->pid, true);
-	u64 given, unused, is_early = false;
+	u64 address, unused, is_early = false;
 
 	if (runtime && runtime->type->shim_word)
 		settings.runtime_word = runtime->type->shim_word(&libraries->modules->process);
@@ -217,12 +214,12 @@ static bool load_and_attach(struct loading *loading, GError **error)
 	if (!loading->attach && !load_from_memory(loading, error))
 		return false;
 	if (!loading->attach) {
-		g_autofree char *complaint = g_strescape(loading->complaint, NULL);
+		g_autofree char *load_error = g_strescape(loading->load_error, NULL);
 
 		return inject_fail(error,
 				   "its loader would not load the shim: %s\n"
 				   "It needs %s%s%s/proc. A security module may forbid it too.",
-				   complaint, libraries->is_musl ? "" : "either ",
+				   load_error, libraries->is_musl ? "" : "either ",
 				   libraries->is_musl ? "" : job->options->shim_path,
 				   libraries->is_musl ? "" : " or ");
 	}
@@ -231,8 +228,9 @@ static bool load_and_attach(struct loading *loading, GError **error)
 		return false;
 	if (is_early)
 		return inject_error(error, INJECT_TOO_EARLY, "its interpreter has not started");
-	return helper_is_orphaned() || (push(loading, &settings, sizeof(settings), &given, error) &&
-					call(loading, loading->attach, given, 0, &unused, error));
+	return helper_is_orphaned() ||
+	       (push(loading, &settings, sizeof(settings), &address, error) &&
+		call(loading, loading->attach, address, 0, &unused, error));
 }
 
 /* The caller frees the array. */
@@ -267,7 +265,7 @@ static bool try_to_attach(const struct job *job, unsigned int *cut_transfers, GE
 		.data_bytes =
 			LOADING_BYTES + (is_trace ? SHIM_TRACE_DATA_BYTES : SHIM_HEAP_DATA_BYTES),
 		.descriptors = DESCRIPTORS,
-		/* If the borrowed thread is to set the hooks, it must be one that lives on. */
+		/* If this thread is to install the hooks, it must be one that lives on. */
 		.prefers_main_thread =
 			modules->runtime && modules->runtime->type->needs_hook_request,
 	};
@@ -296,7 +294,7 @@ struct listening {
 	pid_t tid;
 };
 
-/* Returns an errno. It has a thread of its own, which may be left in the other namespace. */
+/* Returns an errno. Runs on a thread of its own, which setns() may leave in another namespace. */
 static void *listen_in_namespace(void *pointer)
 {
 	const struct listening *listening = pointer;

@@ -1,4 +1,4 @@
-/* What to trace. */
+/* The options of `trace` and `alloc` from which the shim's settings are made. */
 #pragma once
 
 #include <stdint.h>
@@ -13,15 +13,15 @@ struct shim_options {
 	GPtrArray *only, *skip; /* patterns; may be NULL */
 	uint64_t min_slice_ns; /* SHIM_NO_SLICES for none */
 	uint64_t sample_bytes; /* for `alloc`, which uses the shim too */
-	bool replaces_malloc; /* the same */
+	bool replaces_malloc; /* for `alloc` too */
 	bool inject;
 	bool probes;
-	bool steps_are_taken; /* someone removes those beyond TRACE_STEPS_MAX as they come */
+	bool steps_are_taken; /* a consumer drains the steps beyond TRACE_STEPS_MAX */
 
 	/* Set by shim_config_prepare(). */
 	struct shim_settings settings;
 	char *shim_path; /* NULL if no shim is needed */
-	uint64_t origin_ns; /* the clock's, as CLOCK_MONOTONIC */
+	uint64_t origin_ns; /* the origin of the shim's clock, in CLOCK_MONOTONIC */
 };
 
 /* The options for these kinds, each after `prefix` in place of its dashes. The caller frees it. */

@@ -12,19 +12,19 @@
 #include "base/procfs.h"
 
 #define BACKLOG 4096
-/* Beyond so many that have yet to speak, the oldest is dropped. */
-#define CALLERS_MAX 512
-#define TURNS_MAX 256
+/* If more clients than this have yet to send their hello, the oldest is dropped. */
+#define CLIENTS_MAX 512
+#define EVENTS_MAX 256
 
 struct shim_server {
 	const struct shim_settings *settings;
 	int epoll_fd;
-	GHashTable *namespaces; /* their inodes */
+	GHashTable *namespaces; /* the inodes of the network namespaces listened in */
 	GMutex mutex; /* for these two */
-	GQueue listeners, callers;
+	GQueue listeners, clients;
 };
 
-static void watch(struct shim_server *shim_server, GQueue *queue, int fd)
+static void add_to_epoll(struct shim_server *shim_server, GQueue *queue, int fd)
 {
 	epoll_ctl(shim_server->epoll_fd, EPOLL_CTL_ADD, fd,
 		  &(struct epoll_event){ EPOLLIN, { .fd = fd } });
@@ -41,7 +41,7 @@ static bool listen_here(struct shim_server *shim_server)
 	if (fd >= 0 &&
 	    bind(fd, &address, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 &&
 	    listen(fd, BACKLOG) == 0) {
-		watch(shim_server, &shim_server->listeners, fd);
+		add_to_epoll(shim_server, &shim_server->listeners, fd);
 		return true;
 	}
 	if (fd >= 0)
@@ -77,7 +77,7 @@ void shim_server_free(struct shim_server *shim_server)
 	if (!shim_server)
 		return;
 	g_queue_clear_full(&shim_server->listeners, close_pointer);
-	g_queue_clear_full(&shim_server->callers, close_pointer);
+	g_queue_clear_full(&shim_server->clients, close_pointer);
 	g_hash_table_unref(shim_server->namespaces);
 	g_mutex_clear(&shim_server->mutex);
 	close(shim_server->epoll_fd);
@@ -107,13 +107,14 @@ int shim_server_fd(const struct shim_server *shim_server)
 	return shim_server->epoll_fd;
 }
 
-static void hang_up(struct shim_server *shim_server, int fd)
+static void close_client(struct shim_server *shim_server, int fd)
 {
-	g_queue_remove(&shim_server->callers, GINT_TO_POINTER(fd));
+	g_queue_remove(&shim_server->clients, GINT_TO_POINTER(fd));
 	close(fd);
 }
 
-static bool hear(const struct shim_server *shim_server, int fd, struct shim_connection *connection)
+static bool read_hello(const struct shim_server *shim_server, int fd,
+		       struct shim_connection *connection)
 {
 	struct shim_hello hello;
 	/* There is room for one descriptor only, and the kernel drops any more. */
@@ -150,22 +151,22 @@ bool shim_server_take(struct shim_server *shim_server, struct shim_connection *c
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shim_server->mutex);
 	struct epoll_event event;
 
-	for (int turn = 0; turn < TURNS_MAX && epoll_wait(shim_server->epoll_fd, &event, 1, 0) == 1;
-	     turn++) {
+	for (int count = 0;
+	     count < EVENTS_MAX && epoll_wait(shim_server->epoll_fd, &event, 1, 0) == 1; count++) {
 		int fd = event.data.fd;
 
 		if (!g_queue_find(&shim_server->listeners, GINT_TO_POINTER(fd))) {
-			bool heard = hear(shim_server, fd, connection);
+			bool has_hello = read_hello(shim_server, fd, connection);
 
-			hang_up(shim_server, fd);
-			if (heard)
+			close_client(shim_server, fd);
+			if (has_hello)
 				return true;
 		} else if ((fd = accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
-			watch(shim_server, &shim_server->callers, fd);
+			add_to_epoll(shim_server, &shim_server->clients, fd);
 		}
-		if (shim_server->callers.length > CALLERS_MAX)
-			hang_up(shim_server,
-				GPOINTER_TO_INT(g_queue_peek_head(&shim_server->callers)));
+		if (shim_server->clients.length > CLIENTS_MAX)
+			close_client(shim_server,
+				     GPOINTER_TO_INT(g_queue_peek_head(&shim_server->clients)));
 	}
 	return false;
 }

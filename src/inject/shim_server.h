@@ -1,5 +1,4 @@
-/* The socket at which shims hand over their segments. Anyone can connect, so each must know the
- * secret. */
+/* The socket at which shims pass their memfds. Anyone can connect, so a hello needs the secret. */
 #pragma once
 
 #include <glib.h>
@@ -8,7 +7,7 @@
 #include "abi/shim.h"
 
 struct shim_connection {
-	struct ucred sender; /* as the kernel has it */
+	struct ucred sender; /* from SO_PEERCRED */
 	u64 time_ns, code;
 	int memory; /* the caller closes it; -1 after a failure */
 	int failure;
@@ -16,7 +15,7 @@ struct shim_connection {
 
 struct shim_server;
 
-/* The settings are borrowed. */
+/* The settings are borrowed. Returns NULL, with `error`, on failure. */
 struct shim_server *shim_server_new(const struct shim_settings *settings, GError **error);
 void shim_server_free(struct shim_server *shim_server);
 
@@ -26,8 +25,8 @@ void shim_server_free(struct shim_server *shim_server);
  */
 bool shim_server_open_to(struct shim_server *shim_server, pid_t pid);
 
-/* Readable when there may be an arrival. */
+/* Readable when a hello may be waiting. */
 int shim_server_fd(const struct shim_server *shim_server);
 
-/* Returns false when there are no more. Any thread may call it. */
+/* Takes the next hello, without blocking, or returns false. Any thread may call it. */
 bool shim_server_take(struct shim_server *shim_server, struct shim_connection *connection);
