@@ -1,9 +1,9 @@
-/* What happens at each entry, return and line. */
+/* Updates the call tree, the timers and the shadow stack at each entry, return and line. */
 #include "counters/calls.h"
 
 #define FIRST_DEPTH 16
 #define FIRST_SLICE_NS 1000
-/* Once the ring of slices is half full, the bar doubles after every so many. */
+/* Once the ring of slices is half full, `min_slice_ns` doubles after every so many slices. */
 #define SLICES_PER_RAISE (SHM_RING_EVENTS / 64)
 
 static u32 tally_of(struct counters_thread *thread, u32 symbol)
@@ -59,7 +59,7 @@ u32 counters_node(struct counters_thread *thread, u32 parent, u32 symbol)
 	return COUNTERS_UNLIKELY(!node) ? add_node(thread, parent, symbol) : node;
 }
 
-static __attribute__((noinline)) bool deepen(struct counters_thread *thread)
+static __attribute__((noinline)) bool grow_stack(struct counters_thread *thread)
 {
 	struct shadow_stack *shadow_stack = &thread->shadow_stack;
 	u32 capacity = shadow_stack->capacity ? 2 * shadow_stack->capacity : FIRST_DEPTH;
@@ -91,7 +91,7 @@ static __attribute__((noinline)) void send_step(struct counters_thread *thread,
 		counters_lose(thread->counters, SHM_LOST_STEPS, 1);
 }
 
-/* Without a row, a call is missed only if it stays unfinished, which the host then says. */
+/* A call that gets no row is missed only if it never returns, which transect then reports. */
 static __attribute__((noinline)) void hold_row(struct counters_thread *thread)
 {
 	struct counters *counters = thread->counters;
@@ -134,7 +134,7 @@ void counters_enter(struct counters_thread *thread, u32 symbol, u64 token, bool 
 	struct shared_memory *shm = thread->counters->shm;
 	struct shadow_stack *shadow_stack = &thread->shadow_stack;
 
-	if (COUNTERS_UNLIKELY(shadow_stack->depth == shadow_stack->capacity) && !deepen(thread))
+	if (COUNTERS_UNLIKELY(shadow_stack->depth == shadow_stack->capacity) && !grow_stack(thread))
 		return;
 	if (COUNTERS_UNLIKELY(shadow_stack->depth == shadow_stack->rows_held))
 		hold_row(thread);
@@ -143,11 +143,11 @@ void counters_enter(struct counters_thread *thread, u32 symbol, u64 token, bool 
 				 counted ? symbol : symbol | NODE_START_UNSEEN);
 	u32 tally = shm->nodes[node].tally, row = shadow_stack->calls[shadow_stack->depth].row;
 
-	counters_turn_to(thread, node, now_ns);
+	counters_switch_node(thread, node, now_ns);
 	if (counted)
 		open_row(thread, &shm->calls[row], node, now_ns);
 	shm->nodes[node].calls += counted;
-	/* If it runs already, this is recursion. */
+	/* If the function's stopwatch is already running, this call is recursive. */
 	if (!tally || shm->tallies[tally].stopwatch & 1)
 		tally = 0;
 	else
@@ -176,7 +176,7 @@ static void count_latency(const struct counters *counters, u32 symbol, u64 lengt
 		;
 }
 
-/* When slices come faster than the host takes them, it is the short ones that give way. */
+/* When slices come faster than transect reads them, the shortest ones are dropped. */
 static __attribute__((noinline)) void send_slice(struct counters_thread *thread,
 						 const struct counters_call *call, u64 length_ns)
 {
@@ -184,13 +184,14 @@ static __attribute__((noinline)) void send_slice(struct counters_thread *thread,
 	const struct shm_ring *ring = &shm->rings[RING_SLICES];
 	struct shm_event slice = { call->start_ns, length_ns,	thread->shadow_stack.number,
 				   call->node,	   thread->tid, .type = EVENT_SLICE };
-	u64 bar_ns = shm->min_slice_ns;
+	u64 threshold_ns = shm->min_slice_ns;
 
 	if (!counters_send(thread->counters, RING_SLICES, &slice))
 		counters_lose(thread->counters, SHM_LOST_SLICES, 1);
 	else if (ring->head - ring->tail > SHM_RING_EVENTS / 2 &&
 		 ring->head % SLICES_PER_RAISE == 0)
-		shm->min_slice_ns = bar_ns < FIRST_SLICE_NS ? FIRST_SLICE_NS : 2 * bar_ns;
+		shm->min_slice_ns =
+			threshold_ns < FIRST_SLICE_NS ? FIRST_SLICE_NS : 2 * threshold_ns;
 }
 
 void counters_pop(struct counters_thread *thread, u64 now_ns)
@@ -199,14 +200,14 @@ void counters_pop(struct counters_thread *thread, u64 now_ns)
 	struct shadow_stack *shadow_stack = &thread->shadow_stack;
 	const struct counters_call *call = &shadow_stack->calls[--shadow_stack->depth];
 
-	/* Two CPUs' counters can differ by a few ticks. */
+	/* The cycle counters of two CPUs can differ by a few ticks. */
 	now_ns = now_ns < thread->row->since_ns ? thread->row->since_ns : now_ns;
 
 	u64 span_ns = now_ns - call->start_ns,
 	    paused_ns = shadow_stack->paused_ns - call->paused_ns;
 	u64 length_ns = span_ns > paused_ns ? span_ns - paused_ns : 0;
 
-	counters_turn_to(thread, counters_top_node(thread), now_ns);
+	counters_switch_node(thread, counters_top_node(thread), now_ns);
 	if (call->tally)
 		stopwatch_stop(&shm->tallies[call->tally].stopwatch, now_ns);
 	if (call->line)
@@ -272,7 +273,7 @@ void counters_line(struct counters_thread *thread, u32 function, u32 number, u64
 {
 	struct shared_memory *shm = thread->counters->shm;
 	struct counters_call *call = &thread->shadow_stack.calls[thread->shadow_stack.depth - 1];
-	/* By file, since a block or a comprehension shares a line with the code around it. */
+	/* Keyed by file, since a block or a comprehension shares a line with the code around it. */
 	u64 key = (shm->symbols[function].path + 1ULL) << 32 | number;
 	u32 line = map_get(&thread->lines, key) ?: add_line(thread, key, function, number);
 

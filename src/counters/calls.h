@@ -1,9 +1,9 @@
 /*
- * A thread's calls and lines. It keeps a copy of the part of its stack that is traced.
+ * Counts a thread's calls and lines, on a shadow stack: a copy of the traced frames of its stack.
  *
  * Events alone do not keep that copy right: tracing starts in the middle of calls, some frames come
- * and go without one, and fibers and greenlets swap whole stacks. So each event names its frame by
- * a token, and when that is not the one on top, counters_align() looks at the real stack.
+ * and go without an event, and fibers and greenlets swap whole stacks. So each event identifies its
+ * frame by a token, and when that is not the top one, counters_align() reads the real stack.
  */
 #pragma once
 
@@ -15,37 +15,37 @@
 struct counters_call {
 	u64 token;
 	u64 start_ns;
-	u64 paused_ns; /* the strand's, at the start */
+	u64 paused_ns; /* the shadow stack's `paused_ns` at the start */
 	u32 node, symbol;
-	u32 tally, line; /* those whose stopwatch this call started, or 0 */
-	u32 row; /* in the segment's calls, or 0. It stays with this depth for the next call */
+	u32 tally, line; /* the rows whose stopwatch this call started, or 0 */
+	u32 row; /* in `shm->calls`, or 0. The next call at this depth reuses it */
 	bool counted; /* its entry was seen */
 };
 
-/* The stack of a thread, or of one of its fibers. */
+/* The shadow stack of a thread, or of one of its fibers. */
 struct shadow_stack {
 	struct counters_call *calls;
 	u32 depth, capacity;
-	u32 rows_held; /* so many of `calls` have been given a row */
+	u32 rows_held; /* how many of `calls` have been given a row */
 	u64 key;
-	u64 paused_ns; /* while others ran */
-	u64 parked_ns; /* when it last stopped */
-	u32 number; /* tells it from the thread's others */
+	u64 paused_ns; /* total time for which other fibers ran */
+	u64 suspended_ns; /* when it was last switched out */
+	u32 number; /* distinguishes it from the thread's other fibers */
 };
 
 struct counters_thread {
 	struct counters *counters;
 	u32 tid;
-	/* For the caller to remember things in. */
-	struct map known_symbols, known_sites;
-	u64 known_as_of;
+	/* Caches for the runtime's own use. */
+	struct map symbol_cache, site_cache;
+	u64 cache_epoch;
 
 	/* Private. */
-	struct shadow_stack shadow_stack; /* the one that runs */
+	struct shadow_stack shadow_stack; /* of the running fiber */
 	struct shm_thread *row;
 	u32 root, shadow_stacks_begun;
-	u32 free_row; /* the first of a list of rows of calls */
-	struct map nodes, tallies, lines, parked;
+	u32 free_row; /* the head of a free list in `shm->calls` */
+	struct map nodes, tallies, lines, suspended;
 	struct counters_frame *frames;
 	u32 frame_capacity;
 	struct counters_thread *next_spare;
@@ -54,12 +54,12 @@ struct counters_thread {
 /* The thread that was begun under this key, which is not 0; or NULL. */
 struct counters_thread *counters_find_thread(struct counters *counters, u64 key);
 
-/* NULL if that thread is not traced. */
+/* `counters` owns the result. Returns NULL if the thread is not traced, or does not fit. */
 struct counters_thread *counters_begin_thread(struct counters *counters, u64 key, u32 tid,
 					      const char *name);
 void counters_end_thread(struct counters *counters, u64 key, u64 now_ns);
 
-/* 0 for an empty stack. */
+/* The top call's token, or 0 for an empty stack. */
 static inline u64 counters_top(const struct counters_thread *thread)
 {
 	return thread->shadow_stack.depth
@@ -72,10 +72,10 @@ static inline bool counters_is_in(const struct counters_thread *thread, u64 toke
 	return (counters_top(thread) & ~TOKEN_FRAMELESS) == token;
 }
 
-/* Whether its stack has been looked at, and none of its fibers is in a call now. */
+/* Whether the real stack has been read once, and no fiber of the thread is in a traced call. */
 static inline bool counters_is_idle(const struct counters_thread *thread)
 {
-	return thread->shadow_stack.key && !thread->shadow_stack.depth && !thread->parked.count;
+	return thread->shadow_stack.key && !thread->shadow_stack.depth && !thread->suspended.count;
 }
 
 /* `counted` is false for a call that was already under way. */
@@ -85,11 +85,10 @@ void counters_enter(struct counters_thread *thread, u32 symbol, u64 token, bool 
 /* Ends the call on top, of which there must be one. */
 void counters_pop(struct counters_thread *thread, u64 now_ns);
 
-/* Ends all calls inside the innermost with this token. Returns false, and does nothing, if there is
- * none. */
+/* Ends all calls above the innermost with this token. Without one, only returns false. */
 bool counters_return_to(struct counters_thread *thread, u64 token, u64 now_ns);
 
-/* The same, and then ends that one too. */
+/* The same, and then ends that call too. */
 void counters_leave(struct counters_thread *thread, u64 token, u64 now_ns);
 
 /* The call on top, of which there must be one, begins a line in the file of `function`. */
@@ -103,31 +102,30 @@ struct counters_frame {
 
 /* Reads a real stack, innermost frame first. */
 struct counters_chain {
-	/* Returns false at the end. With `places`, a symbol has the line that is running. */
+	/* Returns false at the end. With `places`, each symbol has the current line number. */
 	bool (*next)(struct counters_chain *chain, bool places, struct counters_frame *frame);
-	u64 shadow_stack; /* by the end, something that no other live fiber has */
+	u64 shadow_stack; /* by the end of the walk, a key that is unique among live fibers */
 };
 
-/* Makes the thread's copy agree with the chosen frames of the chain. */
+/* Makes the shadow stack match the chosen frames of the chain. */
 void counters_align(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns);
 
-/* The node for all of a chain's frames, with their lines; or without a chain, for the copy. */
+/* The node for all of a chain's frames, with their lines; without a chain, the shadow stack's. */
 u32 counters_stack(struct counters_thread *thread, struct counters_chain *chain);
 
 /* For the files of this folder. */
 
-/* Gives back the rows that the running strand holds beyond its depth. */
+/* Frees the rows that the running shadow stack holds beyond its depth. */
 void counters_release_rows(struct counters_thread *thread);
 
-/* Ends all calls of the running strand, and leaves their rows for the host to count as unfinished.
- */
+/* Ends all calls on the shadow stack, but leaves their rows for transect to count as unfinished. */
 void counters_abandon_calls(struct counters_thread *thread, u64 now_ns);
 
-/* The child of a node. 0 if there is no room. */
+/* Finds or adds a child of a node. Returns 0 if the table is full. */
 u32 counters_node(struct counters_thread *thread, u32 parent, u32 symbol);
 
-/* Gives the time up to now to the node that has been running, and makes `node` the one that is. */
-static inline void counters_turn_to(struct counters_thread *thread, u32 node, u64 now_ns)
+/* Adds the elapsed time to the current node's self time, and makes `node` current. */
+static inline void counters_switch_node(struct counters_thread *thread, u32 node, u64 now_ns)
 {
 	struct shm_thread *row = thread->row;
 	u64 spent_ns = now_ns > row->since_ns ? now_ns - row->since_ns : 0;

@@ -1,6 +1,6 @@
 /*
- * Counts one process's events into its segment. The shim keeps a ledger inside the process, and the
- * host keeps one for a process whose events come from static probes.
+ * Counts one process's events into its shared memory. The shim runs this inside the process, and
+ * transect runs it for a process whose events come from USDT probes.
  *
  * Nothing here blocks or fails: what does not fit is counted as a loss. Threads may call in
  * parallel, each with its own counters_thread.
@@ -18,7 +18,7 @@
 struct counters {
 	struct shared_memory *shm;
 	const struct shim_settings *settings;
-	bool parallel; /* no global lock keeps the interpreter's threads apart */
+	bool parallel; /* the interpreter has no global lock, so hooks run concurrently */
 
 	/* Private. */
 	u32 lock;
@@ -28,7 +28,7 @@ struct counters {
 	u64 steps_lost;
 };
 
-/* The segment is all zero. Both it and the settings are borrowed. */
+/* `shm` must be zeroed. It and the settings are borrowed. */
 void counters_init(struct counters *counters, struct shared_memory *shm,
 		   const struct shim_settings *settings);
 void counters_clear(struct counters *counters);
@@ -41,7 +41,7 @@ static inline void counters_lose(struct counters *counters, enum shm_loss loss, 
 /* Returns false, and counts nothing, if the ring is full. */
 bool counters_send(struct counters *counters, enum ring_id ring, const struct shm_event *event);
 
-/* For RING_RARE. */
+/* Sends to RING_RARE, and counts a loss if that is full. */
 void counters_report(struct counters *counters, const struct shm_event *event);
 
 /* Symbols. */
@@ -54,10 +54,10 @@ struct symbol_names {
 	const char *file, *path, *owner, *bare_name;
 };
 
-/* Equal names give the same symbol. 0 if there is no room. */
+/* Interns a symbol: equal names give the same id. Returns 0 if the tables are full. */
 u32 counters_symbol(struct counters *counters, const struct symbol_names *names);
 
-/* The same function at another line. */
+/* The symbol for the same function at another line. */
 u32 counters_place(struct counters *counters, u32 function, u32 line);
 
 static inline const struct shm_symbol *counters_symbol_at(const struct counters *counters,
@@ -74,16 +74,16 @@ static inline const char *counters_text(const struct counters *counters, u32 off
 /* Whether a pattern of --only or --skip names this function or its file, which may be NULL. */
 bool counters_pattern_matches(const char *pattern, const char *name, const char *path);
 
-/* Objects. One that was not seen being made is not counted when it is freed. */
+/* Objects. A free is counted only if the object's allocation was seen. */
 
-/* 0 if such objects are not counted. `place` may be 0. */
+/* The allocation site, or 0 if such objects are not counted. `place` may be 0. */
 u32 counters_site(struct counters *counters, u32 class, u32 place);
 void counters_create(struct counters *counters, u32 site, u64 address);
 
 /* Returns the object's site, or 0. */
 u32 counters_destroy(struct counters *counters, u64 address);
 
-/* After a collector has moved objects. */
+/* Call this after a GC has moved objects. */
 void counters_relocate(struct counters *counters,
 		       unsigned long (*new_address)(unsigned long address));
 
@@ -99,7 +99,7 @@ static inline void counters_unlock(struct counters *counters)
 	lock_release(&counters->lock);
 }
 
-/* As realloc(), for what counters_allocate() gave. */
+/* Like realloc(), for a block from counters_allocate(). */
 void *counters_enlarge(void *block, size_t old_size, size_t size);
 
 void counters_free_threads(struct counters *counters);

@@ -26,7 +26,7 @@ static bool grow(struct map *map)
 	if (!larger.slots)
 		return false;
 	MAP_FOR_EACH(map, slot)
-	*find(&larger, slot->key) = *slot;
+		*find(&larger, slot->key) = *slot;
 	map_clear(map);
 	*map = larger;
 	return true;
@@ -54,7 +54,7 @@ u64 map_take(struct map *map, u64 key)
 	u64 value = slot->value;
 	u32 hole = slot - map->slots;
 
-	/* Whatever was pushed past the hole moves back, so that no search stops short. */
+	/* Backward-shift deletion: later entries fill the hole, so that no probe ends early. */
 	for (u32 at = (hole + 1) & map->mask; map->slots[at].key; at = (at + 1) & map->mask) {
 		if (((at - map_home(map, map->slots[at].key)) & map->mask) >=
 		    ((at - hole) & map->mask)) {

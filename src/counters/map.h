@@ -8,7 +8,7 @@ struct map_slot {
 	u64 value;
 };
 
-/* All zero is an empty one. */
+/* A zeroed struct is an empty map. */
 struct map {
 	struct map_slot *slots;
 	u32 mask;
@@ -39,16 +39,16 @@ static inline u64 map_get(const struct map *map, u64 key)
 	return map->slots[at].value;
 }
 
-/* Returns false for want of memory. */
+/* Returns false if memory runs out. */
 bool map_put(struct map *map, u64 key, u64 value);
 
-/* Returns what the key had. */
+/* Removes the key. Returns its value, or 0. */
 u64 map_take(struct map *map, u64 key);
 
-/* Keeps the memory, for one that will soon be as full again. */
+/* Removes all entries but keeps the memory, for a map that will soon refill. */
 void map_empty(struct map *map);
 
-/* Leaves it empty, and holding no memory. */
+/* Removes all entries, and frees the memory. */
 void map_clear(struct map *map);
 
 #define MAP_FOR_EACH(map, slot)                                                                    \

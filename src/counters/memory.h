@@ -1,12 +1,12 @@
 /*
- * Where ledgers and maps get their memory. In transect itself that is malloc. The shim has its own
+ * The allocator for counters and maps. In transect itself that is malloc. The shim has its own
  * implementation, which stays out of the traced program's heap.
  */
 #pragma once
 
 #include <stddef.h>
 
-/* Zeroed, or NULL. */
+/* Returns zeroed memory, or NULL. */
 void *counters_allocate(size_t size);
 
 /* `block` may be NULL. `size` is the one that it was allocated with. */

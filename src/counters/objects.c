@@ -1,6 +1,6 @@
 /*
- * Objects, by class and by where they were made. Each is remembered until it is freed: by then its
- * class may be gone, and where it was made is not written on it.
+ * Counts objects by class and allocation site. Each is tracked by address until it is freed: by
+ * then its class may be gone, and the object does not record its site.
  */
 #include "counters/counters.h"
 
@@ -34,7 +34,7 @@ static u32 forget(struct counters *counters, u64 address)
 void counters_create(struct counters *counters, u32 site, u64 address)
 {
 	counters_lock(counters);
-	/* If the interpreter did not tell of the last one's end, this does. */
+	/* A reused address shows that an earlier object was freed without an event. */
 	forget(counters, address);
 	if (site) {
 		counters->shm->sites[site].created++;
@@ -61,8 +61,8 @@ void counters_relocate(struct counters *counters,
 
 	counters_lock(counters);
 	MAP_FOR_EACH(&counters->objects, slot)
-	if (!map_put(&moved, new_address(slot->key), slot->value))
-		counters_lose(counters, SHM_LOST_FATES, 1);
+		if (!map_put(&moved, new_address(slot->key), slot->value))
+			counters_lose(counters, SHM_LOST_FATES, 1);
 	map_clear(&counters->objects);
 	counters->objects = moved;
 	counters_unlock(counters);

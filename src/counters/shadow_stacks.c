@@ -1,13 +1,12 @@
-/* Threads and their fibers, and how their copies of a stack are brought in line with the real one.
- */
+/* Threads and their fibers, and how a shadow stack is aligned with the real stack. */
 #include <string.h>
 
 #include "counters/calls.h"
 
-/* From here on, a thread takes over the rows of one that has ended, so that they do not run out. */
-#define THREADS_KEPT_APART 128
+/* Beyond this many, a new thread reuses the rows of an ended one, so that they do not run out. */
+#define SEPARATE_THREADS_MAX 128
 #define FIRST_FRAMES 64
-#define PARKED_MAX (1U << 17)
+#define SUSPENDED_MAX (1U << 17)
 
 struct counters_thread *counters_find_thread(struct counters *counters, u64 key)
 {
@@ -69,7 +68,7 @@ struct counters_thread *counters_begin_thread(struct counters *counters, u64 key
 	counters_lock(counters);
 
 	struct counters_thread *thread =
-		counters->spare_threads && counters->shm->counts.threads > THREADS_KEPT_APART
+		counters->spare_threads && counters->shm->counts.threads > SEPARATE_THREADS_MAX
 			? reuse_thread(counters, name)
 			: add_thread(counters, tid, name);
 
@@ -86,14 +85,13 @@ static void free_calls(const struct shadow_stack *shadow_stack)
 	counters_free(shadow_stack->calls, shadow_stack->capacity * sizeof(*shadow_stack->calls));
 }
 
-static void free_parked(struct counters_thread *thread)
+static void free_suspended(struct counters_thread *thread)
 {
-	MAP_FOR_EACH(&thread->parked, slot)
-	{
+	MAP_FOR_EACH(&thread->suspended, slot) {
 		free_calls((struct shadow_stack *)slot->value);
 		counters_free((struct shadow_stack *)slot->value, sizeof(struct shadow_stack));
 	}
-	map_clear(&thread->parked);
+	map_clear(&thread->suspended);
 }
 
 void counters_end_thread(struct counters *counters, u64 key, u64 now_ns)
@@ -103,7 +101,7 @@ void counters_end_thread(struct counters *counters, u64 key, u64 now_ns)
 	if (!thread)
 		return;
 	counters_abandon_calls(thread, now_ns);
-	free_parked(thread);
+	free_suspended(thread);
 	counters_lock(counters);
 	map_take(&counters->threads, key);
 	thread->next_spare = counters->spare_threads;
@@ -113,9 +111,9 @@ void counters_end_thread(struct counters *counters, u64 key, u64 now_ns)
 
 static void free_thread(struct counters_thread *thread)
 {
-	free_parked(thread);
-	map_clear(&thread->known_symbols);
-	map_clear(&thread->known_sites);
+	free_suspended(thread);
+	map_clear(&thread->symbol_cache);
+	map_clear(&thread->site_cache);
 	map_clear(&thread->nodes);
 	map_clear(&thread->tallies);
 	map_clear(&thread->lines);
@@ -127,7 +125,7 @@ static void free_thread(struct counters_thread *thread)
 void counters_free_threads(struct counters *counters)
 {
 	MAP_FOR_EACH(&counters->threads, slot)
-	free_thread((struct counters_thread *)slot->value);
+		free_thread((struct counters_thread *)slot->value);
 	map_clear(&counters->threads);
 	while (counters->spare_threads) {
 		struct counters_thread *thread = counters->spare_threads;
@@ -154,46 +152,46 @@ static void switch_stopwatches(struct counters_thread *thread,
 	}
 }
 
-/* Leaves the thread with an empty strand. */
-static void park(struct counters_thread *thread, u64 now_ns)
+/* Leaves the thread with an empty shadow stack. */
+static void suspend(struct counters_thread *thread, u64 now_ns)
 {
-	struct shadow_stack *parked =
-		thread->shadow_stack.depth ? counters_allocate(sizeof(*parked)) : NULL;
+	struct shadow_stack *suspended =
+		thread->shadow_stack.depth ? counters_allocate(sizeof(*suspended)) : NULL;
 
 	counters_release_rows(thread);
-	/* Nothing tells of a fiber that is dropped unfinished. The live ones are found again. */
-	if (thread->parked.count >= PARKED_MAX)
-		free_parked(thread);
-	if (parked && thread->shadow_stack.key &&
-	    map_put(&thread->parked, thread->shadow_stack.key, (u64)parked)) {
+	/* No event marks an abandoned fiber. So drop all; live ones are rebuilt when they run. */
+	if (thread->suspended.count >= SUSPENDED_MAX)
+		free_suspended(thread);
+	if (suspended && thread->shadow_stack.key &&
+	    map_put(&thread->suspended, thread->shadow_stack.key, (u64)suspended)) {
 		switch_stopwatches(thread, stopwatch_stop, now_ns);
-		*parked = thread->shadow_stack;
-		parked->parked_ns = now_ns;
+		*suspended = thread->shadow_stack;
+		suspended->suspended_ns = now_ns;
 		thread->shadow_stack =
 			(struct shadow_stack){ .number = ++thread->shadow_stacks_begun };
 		return;
 	}
-	counters_free(parked, sizeof(*parked));
+	counters_free(suspended, sizeof(*suspended));
 	while (thread->shadow_stack.depth)
 		counters_pop(thread, now_ns);
 }
 
-/* A call's time leaves out that for which its fiber was not the one running. */
+/* A call's time excludes the time for which its fiber was suspended. */
 static void switch_shadow_stack(struct counters_thread *thread, u64 key, u64 now_ns)
 {
-	park(thread, now_ns);
+	suspend(thread, now_ns);
 
-	struct shadow_stack *parked = (struct shadow_stack *)map_take(&thread->parked, key);
+	struct shadow_stack *suspended = (struct shadow_stack *)map_take(&thread->suspended, key);
 
-	if (parked) {
+	if (suspended) {
 		free_calls(&thread->shadow_stack);
-		thread->shadow_stack = *parked;
-		thread->shadow_stack.paused_ns += now_ns - parked->parked_ns;
+		thread->shadow_stack = *suspended;
+		thread->shadow_stack.paused_ns += now_ns - suspended->suspended_ns;
 		switch_stopwatches(thread, stopwatch_start, now_ns);
-		counters_free(parked, sizeof(*parked));
+		counters_free(suspended, sizeof(*suspended));
 	}
 	thread->shadow_stack.key = key;
-	counters_turn_to(thread, counters_top_node(thread), now_ns);
+	counters_switch_node(thread, counters_top_node(thread), now_ns);
 }
 
 static bool keep_frame(struct counters_thread *thread, u32 index,
@@ -215,7 +213,7 @@ static bool keep_frame(struct counters_thread *thread, u32 index,
 	return true;
 }
 
-/* Ends the calls that the `count` real frames no longer have. Returns how many of those are new. */
+/* Ends calls that are not among the `count` real frames. Returns how many frames are new. */
 static u32 drop_stale_calls(struct counters_thread *thread, u32 count, u64 now_ns)
 {
 	const struct shadow_stack *shadow_stack = &thread->shadow_stack;

@@ -1,4 +1,4 @@
-/* Names, each stored once, and whether --only and --skip let them through. */
+/* Interns strings and symbols, and matches symbols against --only and --skip. */
 #include <fnmatch.h>
 #include <string.h>
 
@@ -18,7 +18,7 @@ static bool matches_path(const char *pattern, const char *path)
 	char folder[SHIM_PATTERN_BYTES];
 	int flags = strchr(pattern, '/') ? FNM_LEADING_DIR : 0;
 
-	/* Or "test_*" would take in all that lies below a folder of such a name. */
+	/* Match the basename only, or "test_*" would match all below a folder of such a name. */
 	if (!flags && *pattern != '*')
 		return fnmatch(pattern, strrchr(path, '/') ? strrchr(path, '/') + 1 : path, 0) == 0;
 	if (length > 1 && pattern[length - 1] == '/') {
@@ -56,7 +56,7 @@ static void choose(const struct counters *counters, struct shm_symbol *symbol)
 	symbol->chosen = (wanted || !has_only) && !symbol->skipped;
 }
 
-/* Returns 0 for NULL, and also sets `full` if there is no room. */
+/* Returns 0 for NULL or "". If the text table is full, returns 0 and sets `full`. */
 static u32 intern_string(struct counters *counters, const char *string, bool *full)
 {
 	struct shared_memory *shm = counters->shm;

@@ -1,4 +1,4 @@
-/* The two ways into the shim: being preloaded, and being called by an injected thread. */
+/* The shim's entry points: a constructor for LD_PRELOAD, and functions for remote calls. */
 #include <errno.h>
 
 #include "shim/base/channel.h"
@@ -14,7 +14,7 @@ static __attribute__((constructor)) void begin_at_launch(void)
 	int saved_errno = errno;
 
 	transect_shim_is_loaded = true;
-	/* A process that could not preload us still has our variable when we are injected. */
+	/* A process in which LD_PRELOAD failed still has SHIM_VARIABLE at an injection. */
 	if (!linkage_was_preloaded())
 		return;
 	if (channel_read_settings(&settings) && settings.sample_bytes) {
@@ -26,7 +26,7 @@ static __attribute__((constructor)) void begin_at_launch(void)
 	errno = saved_errno;
 }
 
-/* For the rest, the thread has been interrupted outside the shim, the loader and any allocator. */
+/* The next two run on a thread that was stopped outside the shim, the loader and any allocator. */
 long transect_shim_is_early(void)
 {
 	int saved_errno = errno;
@@ -50,5 +50,5 @@ void transect_shim_attach(const struct shim_settings *settings)
 
 void transect_shim_nudge(void)
 {
-	session_nudge();
+	session_request_hook();
 }

@@ -21,7 +21,7 @@ shim_common = static_library('shim_common', shim_sources,
   pic: true, gnu_symbol_visibility: 'hidden', c_args: shim_flags,
   include_directories: [source_root, public_headers])
 
-# The second build takes the place of malloc, and is only for a command that `alloc` launches.
+# The second build interposes on malloc, and is only for a command that `alloc` launches.
 # No library is named, not even the C library, so that each loads into any program on any distribution.
 shim_link_flags = ['-O2', '-flto', cc.get_supported_arguments('-flto-partition=one'), '-nostdlib',
                    '-Wl,-soname,transect_shim.so',

@@ -1,6 +1,6 @@
 /*
- * A launched program may lower its own limits after the shim has mapped its memory. These take the
- * place of the C library's functions, so that the shim can make way.
+ * A launched program may lower its rlimits after the shim has mapped its memory. These interpose on
+ * the C library's functions, so that the shim can shrink its budget or end the session.
  */
 #include <errno.h>
 #include <sys/syscall.h>
@@ -27,8 +27,7 @@ static int change_own_limit(int resource, const void *limit)
 	return change_limit(0, resource, limit, NULL);
 }
 
-/* <sys/resource.h> is left out, since C libraries rename some of these and differ in their types.
- */
+/* No <sys/resource.h>: C libraries rename some of these, and differ in their types. */
 #define EXPORT_AS(name, function)                                                                  \
 	SHIM_EXPORT typeof(function)(name) __attribute__((alias(#function)))
 

@@ -15,12 +15,12 @@
 #include "shim/base/limits.h"
 #include "shim/base/status.h"
 
-/* Many calls here are raw, since the C library would let the thread be cancelled in them. */
+/* This file uses syscall() where the C library's wrapper is a cancellation point. */
 
-/* How long a process that may not ask after transect waits for it to take a segment. */
-#define FILTERED_PATIENCE_NS 10000000000ULL
+/* How long to wait for an `owner` when seccomp may forbid connecting to the shim server. */
+#define FILTERED_TIMEOUT_NS 10000000000ULL
 
-/* To sample allocations, the part before the tables will do. */
+/* Allocation sampling needs only the header, and none of the tables. */
 static size_t bytes_to_map(const struct shim_settings *settings)
 {
 	return settings->sample_bytes ? offsetof(struct shared_memory, threads)
@@ -37,7 +37,7 @@ bool channel_read_settings(struct shim_settings *settings)
 	const char *text = getenv(SHIM_VARIABLE);
 	u8 *bytes = memset(settings, 0, sizeof(*settings));
 
-	/* The patterns keep their end. */
+	/* Stop short of the end of `patterns`, so that the list stays terminated. */
 	for (size_t at = 0;
 	     text && text[0] && text[1] && at < offsetof(struct shim_settings, thread_names) - 8;
 	     text += 2)
@@ -58,8 +58,8 @@ enum channel_access channel_check(const struct shim_settings *settings, char nam
 	return CHANNEL_ALLOWED;
 }
 
-/* The host need not answer: a connection and what is sent on it wait in the kernel. */
-static int connect_to_host(const struct shim_settings *settings)
+/* This does not wait for transect: the kernel queues the connection and its message. */
+static int connect_to_server(const struct shim_settings *settings)
 {
 	struct sockaddr_un address = { AF_UNIX };
 	size_t length = strnlen(settings->socket_name, SHIM_NAME_BYTES);
@@ -73,8 +73,8 @@ static int connect_to_host(const struct shim_settings *settings)
 	return -1;
 }
 
-/* Takes `host`. `memory` may be -1. */
-static bool greet(int host, const struct shim_settings *settings, int memory, int failure)
+/* Closes `server`. `memory` is the memfd to pass, or -1. */
+static bool send_hello(int server, const struct shim_settings *settings, int memory, int failure)
 {
 	struct shim_hello hello = { .time_ns = counters_clock_read(&settings->clock),
 				    .code = (u64)channel_open,
@@ -91,20 +91,20 @@ static bool greet(int host, const struct shim_settings *settings, int memory, in
 	memcpy(hello.secret, settings->secret, sizeof(hello.secret));
 	memcpy(CMSG_DATA(&control.header), &memory, sizeof(memory));
 
-	bool sent = syscall(SYS_sendmsg, host, &message, MSG_NOSIGNAL) > 0;
+	bool sent = syscall(SYS_sendmsg, server, &message, MSG_NOSIGNAL) > 0;
 
-	syscall(SYS_close, host);
+	syscall(SYS_close, server);
 	return sent;
 }
 
 /* Returns -1, with errno, on failure. */
-static int make_memory(size_t mapped_bytes)
+static int create_memfd(size_t mapped_bytes)
 {
 	if (!limits_allow_shm(mapped_bytes)) {
 		errno = ENOMEM;
 		return -1;
 	}
-	/* Going beyond it would raise SIGXFSZ. */
+	/* Exceeding RLIMIT_FSIZE would raise SIGXFSZ. */
 	if (limits_get(RLIMIT_FSIZE) < sizeof(struct shared_memory)) {
 		errno = EFBIG;
 		return -1;
@@ -123,28 +123,28 @@ static int make_memory(size_t mapped_bytes)
 struct shared_memory *channel_open(const struct shim_settings *settings,
 				   struct shared_memory *earlier)
 {
-	int host = connect_to_host(settings);
+	int server = connect_to_server(settings);
 
-	if (host < 0)
+	if (server < 0)
 		return NULL;
 
-	int memory = make_memory(bytes_to_map(settings));
+	int memory = create_memfd(bytes_to_map(settings));
 	int flags = MAP_SHARED | (earlier ? MAP_FIXED : 0);
 	void *shm = memory < 0 ? MAP_FAILED
 			       : (void *)syscall(SYS_mmap, earlier, bytes_to_map(settings),
 						 PROT_READ | PROT_WRITE, flags, memory, 0L);
 
 	if (shm == MAP_FAILED) {
-		greet(host, settings, -1, errno);
+		send_hello(server, settings, -1, errno);
 		shm = NULL;
 		/* Before Linux 6.12, a fixed mapping that fails may have unmapped the old one. */
 		if (earlier && memory >= 0)
-			channel_empty(settings, earlier);
+			channel_make_private(settings, earlier);
 		errno = ECANCELED;
-	} else if (greet(host, settings, memory, 0)) {
+	} else if (send_hello(server, settings, memory, 0)) {
 		madvise(shm, bytes_to_map(settings), MADV_DONTDUMP);
 	} else {
-		(earlier ? channel_empty : channel_close)(settings, shm);
+		(earlier ? channel_make_private : channel_close)(settings, shm);
 		shm = NULL;
 	}
 	if (memory >= 0)
@@ -157,27 +157,27 @@ void channel_close(const struct shim_settings *settings, struct shared_memory *s
 	syscall(SYS_munmap, shm, bytes_to_map(settings));
 }
 
-void channel_empty(const struct shim_settings *settings, struct shared_memory *shm)
+void channel_make_private(const struct shim_settings *settings, struct shared_memory *shm)
 {
 	syscall(SYS_mmap, shm, bytes_to_map(settings), PROT_READ | PROT_WRITE,
 		MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0L);
 }
 
-bool channel_has_host(const struct shim_settings *settings)
+bool channel_server_is_alive(const struct shim_settings *settings)
 {
-	int host = connect_to_host(settings);
+	int server = connect_to_server(settings);
 
-	if (host >= 0)
-		syscall(SYS_close, host);
-	return host >= 0 || errno != ECONNREFUSED;
+	if (server >= 0)
+		syscall(SYS_close, server);
+	return server >= 0 || errno != ECONNREFUSED;
 }
 
 void channel_refuse(const struct shim_settings *settings, int code)
 {
-	int host = connect_to_host(settings);
+	int server = connect_to_server(settings);
 
-	if (host >= 0)
-		greet(host, settings, -1, code);
+	if (server >= 0)
+		send_hello(server, settings, -1, code);
 }
 
 struct channel_timer channel_start_timer(const struct shim_settings *settings, u64 first_ns)
@@ -199,11 +199,11 @@ u32 channel_owner(const struct shim_settings *settings, struct shared_memory *sh
 
 	enum channel_access access = channel_check(settings, NULL);
 	bool gives_up =
-		access == CHANNEL_FILTERED && now_ns - timer->opened_ns > FILTERED_PATIENCE_NS;
+		access == CHANNEL_FILTERED && now_ns - timer->opened_ns > FILTERED_TIMEOUT_NS;
 
 	if (gives_up)
 		shm->losses[SHM_LOST_FILTERED] = 1;
-	if (gives_up || (access == CHANNEL_ALLOWED && !channel_has_host(settings)))
+	if (gives_up || (access == CHANNEL_ALLOWED && !channel_server_is_alive(settings)))
 		__atomic_compare_exchange_n(&shm->owner, &owner, SHM_RELEASED, false,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 	return __atomic_load_n(&shm->owner, __ATOMIC_ACQUIRE);

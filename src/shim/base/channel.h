@@ -1,8 +1,7 @@
 /*
- * How a segment is made and handed to transect. No descriptor stays open, and nothing waits.
- *
- * This takes system calls that a sandbox may answer by killing the process. So they are made only
- * after a look at /proc has shown no more seccomp filters than transect has vouched for.
+ * Creates the shared memory, and passes its memfd to the shim server in a hello. No descriptor
+ * stays open, and nothing blocks. A seccomp filter may kill the process for these system calls, so
+ * they are made only after /proc has shown no more filters than transect has checked.
  */
 #pragma once
 
@@ -14,34 +13,33 @@ bool channel_read_settings(struct shim_settings *settings);
 
 enum channel_access {
 	CHANNEL_ALLOWED,
-	CHANNEL_FILTERED, /* by a new filter; or there is no /proc to tell */
-	CHANNEL_UNDECIDED, /* for lack of a descriptor, say */
+	CHANNEL_FILTERED, /* by a new seccomp filter; or /proc is unreadable */
+	CHANNEL_UNDECIDED, /* the process or the system is out of descriptors */
 };
 
-/* Call it before each of the next three, except during injection. `name` is NULL, or gets the
- * calling thread's. */
+/* Must precede the next three, except in injection. `name`, if given, gets the thread's comm. */
 enum channel_access channel_check(const struct shim_settings *settings, char name[COMM_BYTES]);
 
 /*
- * Returns NULL, with errno, on failure: ECONNREFUSED if transect has gone, and ECANCELED if it has
- * been told the cause. Given an `earlier` segment of the same size, it takes that one's address,
- * which stays readable whatever happens.
+ * Returns NULL, with errno, on failure: ECONNREFUSED if transect has gone, and ECANCELED if the
+ * cause has been sent to it. The new mapping replaces `earlier`, if that is given, which must have
+ * the same size. That address stays readable even after a failure.
  */
 struct shared_memory *channel_open(const struct shim_settings *settings,
 				   struct shared_memory *earlier);
 
-/* False only if transect has certainly gone. */
-bool channel_has_host(const struct shim_settings *settings);
+/* Connects to the shim server. Returns false only if transect has certainly gone. */
+bool channel_server_is_alive(const struct shim_settings *settings);
 
-/* Tells transect why it gets no segment. */
+/* Sends a hello that carries the errno `code` in place of shared memory. */
 void channel_refuse(const struct shim_settings *settings, int code);
 
 void channel_close(const struct shim_settings *settings, struct shared_memory *shm);
 
-/* Lets go of a heap segment's memory, while another thread may still look at it. */
-void channel_empty(const struct shim_settings *settings, struct shared_memory *shm);
+/* Replaces the shared memory with anonymous pages, since another thread may still read it. */
+void channel_make_private(const struct shim_settings *settings, struct shared_memory *shm);
 
-/* When to ask next whether transect is alive. */
+/* When to check next whether transect is alive. */
 struct channel_timer {
 	u64 opened_ns, next_ns;
 };
@@ -49,8 +47,8 @@ struct channel_timer {
 struct channel_timer channel_start_timer(const struct shim_settings *settings, u64 first_ns);
 
 /*
- * The segment's `owner`. If transect dies before it has taken a segment, the kernel does not mark
- * it. So until then, this asks at growing intervals, and releases the segment itself.
+ * Returns `shm->owner`. The kernel marks that robust futex at transect's death only once transect
+ * owns it. Until then, this polls the server at growing intervals, and sets SHM_RELEASED itself.
  */
 u32 channel_owner(const struct shim_settings *settings, struct shared_memory *shm,
 		  struct channel_timer *timer);

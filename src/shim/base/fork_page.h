@@ -10,7 +10,7 @@ struct fork_page {
 	u32 memory_lock; /* memory.c */
 	u32 slot_lock; /* redirect.c */
 	u32 sample_users; /* heap/samples.c */
-	u32 heap_lock; /* heap/host.c, as is the next */
+	u32 heap_lock; /* heap/connection.c, as is the next */
 	bool heap_is_connected;
 } __attribute__((aligned(PAGE_BYTES)));
 

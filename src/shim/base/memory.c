@@ -38,7 +38,7 @@ void memory_set_budget(u64 bytes)
 	budget_bytes = bytes;
 }
 
-/* These are raw calls, so that `alloc` does not count them as the program's. */
+/* Raw system calls, so that `alloc` does not count these mappings as the program's. */
 static void *map(size_t size)
 {
 	int saved_errno = errno;

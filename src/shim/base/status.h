@@ -13,5 +13,5 @@ struct status {
 	u64 address_bytes, data_bytes;
 };
 
-/* With a `pid` of 0, it is the calling thread's. Returns false, with errno, on failure. */
+/* A `pid` of 0 means the calling thread. Returns false, with errno, on failure. */
 bool status_read(u32 pid, struct status *status);

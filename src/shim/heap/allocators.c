@@ -9,7 +9,7 @@
 
 static struct span code[CODE_MAX];
 
-/* musl is not one of them: its calloc calls malloc through the PLT. */
+/* musl is not listed, because its calloc calls malloc through the PLT. */
 static bool is_self_contained(const char *path)
 {
 	static const char *const names[] = { "libc.so.6", "libjemalloc.so", "libtcmalloc",

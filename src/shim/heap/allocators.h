@@ -1,13 +1,13 @@
 /*
- * A malloc may be a wrapper that calls calloc, say, through another hook. So the inner hooks are
- * switched off while it runs. That costs a little, and is skipped for the allocators that are known
- * never to call a hook.
+ * Recognises the allocators that never call a hooked function. Any other malloc may be a wrapper
+ * that calls calloc, say, through another hook, so nested hooks are disabled while it runs. That
+ * costs a little, and is skipped for the known allocators.
  */
 #pragma once
 
 #include <stdbool.h>
 
-/* Looks for them among the loaded files. It takes the loader's lock. */
+/* Finds the known allocators among the loaded files. Takes the dynamic loader's lock. */
 void allocators_find(void);
 
 bool allocators_include(const void *function);

@@ -17,7 +17,7 @@
 #include "shim/heap/samples.h"
 
 /* The longest that a new process waits for a transect that is running, but busy. */
-#define ADOPTION_NS 2000000000ULL
+#define HANDSHAKE_NS 2000000000ULL
 
 __attribute__((weak, visibility("default"))) int __register_atfork(void (*before)(void),
 								   void (*in_parent)(void),
@@ -26,17 +26,17 @@ __attribute__((weak, visibility("default"))) int __register_atfork(void (*before
 __attribute__((visibility("default"))) void transect_heap_event(u64 event, u64 address, u64 size,
 								u64 old_address, u64 old_before_ns);
 
-struct heap_host heap_host;
+struct heap_connection heap_connection;
 u32 heap_epoch;
 
-/* Of the present segment, until transect has taken it. */
-static struct adoption {
+/* The wait for transect to register the current shared memory, which sets its `owner`. */
+static struct handshake {
 	struct channel_timer timer;
-	bool is_due; /* capture is under way, so that samples are lost meanwhile */
-	bool is_stalled; /* transect has stopped at this heartbeat */
+	bool is_due; /* capture has begun, so samples are lost during the wait */
+	bool is_stalled; /* transect's heartbeat has stopped, at `stalled_beat` */
 	u32 stalled_beat;
-} adoption;
-/* From before this process had a segment. */
+} handshake;
+/* Samples that were lost before this process had shared memory to count them in. */
 static u64 unsent_samples;
 
 __attribute__((noinline, weak)) void transect_heap_event(u64 event, u64 address, u64 size,
@@ -47,10 +47,10 @@ __attribute__((noinline, weak)) void transect_heap_event(u64 event, u64 address,
 
 static u32 owner(void)
 {
-	return __atomic_load_n(&heap_host.shm->owner, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&heap_connection.shm->owner, __ATOMIC_ACQUIRE);
 }
 
-/* transect takes the signal away again. Should it have died just now, the signal is ignored. */
+/* transect, as the tracer, suppresses the SIGURG. If it has just died, the signal is ignored. */
 static void stop_for_host(volatile struct heap_signal *signal)
 {
 	u64 only = 1ULL << (SIGURG - 1), mask;
@@ -64,91 +64,94 @@ static void stop_for_host(volatile struct heap_signal *signal)
 	errno = saved_errno;
 }
 
-void host_tell(enum heap_event event, u64 address, u64 size, u64 old_address, u64 old_before_ns)
+void connection_send(enum heap_event event, u64 address, u64 size, u64 old_address,
+		     u64 old_before_ns)
 {
-	if (!heap_host.shm || !heap_host.shm->wants_signals)
+	if (!heap_connection.shm || !heap_connection.shm->wants_signals)
 		transect_heap_event(event, address, size, old_address, old_before_ns);
 	else if (owner() < SHM_RELEASED)
 		stop_for_host(&(struct heap_signal){
 			{ event, address, size, old_address, old_before_ns }, HEAP_SIGNAL_MARK });
 }
 
-void host_lose(enum shm_loss loss, u64 count)
+void connection_lose(enum shm_loss loss, u64 count)
 {
-	if (heap_host.shm)
-		__atomic_fetch_add(&heap_host.shm->losses[loss], count, __ATOMIC_RELAXED);
+	if (heap_connection.shm)
+		__atomic_fetch_add(&heap_connection.shm->losses[loss], count, __ATOMIC_RELAXED);
 	else if (loss == SHM_LOST_SAMPLES)
 		__atomic_fetch_add(&unsent_samples, count, __ATOMIC_RELAXED);
 }
 
-/* False in a forked child that has yet to have its own segment. */
+/* False in a forked child that does not have its own shared memory yet. */
 static bool is_connected(void)
 {
 	return __atomic_load_n(&fork_page.heap_is_connected, __ATOMIC_ACQUIRE);
 }
 
-bool host_is_wanted(void)
+bool connection_is_active(void)
 {
-	return heap_host.is_on && (!is_connected() || owner() < SHM_RELEASED);
+	return heap_connection.is_on && (!is_connected() || owner() < SHM_RELEASED);
 }
 
-/* This and the next three run with fork_page.heap_lock. */
+/* This and the next three functions run under fork_page.heap_lock. */
 static void stop(void)
 {
-	heap_host.is_on = false;
-	heap_host.on_stop();
+	heap_connection.is_on = false;
+	heap_connection.on_stop();
 	samples_close();
-	if (heap_host.shm) {
-		channel_empty(&heap_host.settings, heap_host.shm);
-		heap_host.shm->owner = SHM_RELEASED;
+	if (heap_connection.shm) {
+		channel_make_private(&heap_connection.settings, heap_connection.shm);
+		heap_connection.shm->owner = SHM_RELEASED;
 	}
 	__atomic_store_n(&fork_page.heap_is_connected, false, __ATOMIC_RELEASE);
 }
 
-static bool host_is_stopped(void)
+static bool transect_is_stopped(void)
 {
 	struct status status;
 
-	return status_read(heap_host.settings.host_pid, &status) && status.state == 'T';
+	return status_read(heap_connection.settings.host_pid, &status) && status.state == 'T';
 }
 
 /* Returns false, with errno, on failure. */
 static bool open_shm(bool is_capturing)
 {
-	struct shared_memory *shm = channel_open(&heap_host.settings, heap_host.shm);
+	struct shared_memory *shm = channel_open(&heap_connection.settings, heap_connection.shm);
 
 	if (!shm)
 		return false;
-	heap_host.shm = shm;
+	heap_connection.shm = shm;
 	shm->state = SHM_HOOKED;
-	host_lose(SHM_LOST_SAMPLES, __atomic_exchange_n(&unsent_samples, 0, __ATOMIC_RELAXED));
-	adoption = (struct adoption){ channel_start_timer(&heap_host.settings, ADOPTION_NS),
-				      is_capturing, is_capturing && host_is_stopped() };
+	connection_lose(SHM_LOST_SAMPLES,
+			__atomic_exchange_n(&unsent_samples, 0, __ATOMIC_RELAXED));
+	handshake =
+		(struct handshake){ channel_start_timer(&heap_connection.settings, HANDSHAKE_NS),
+				    is_capturing, is_capturing && transect_is_stopped() };
 	limits_set_budget(SHIM_HEAP_TABLE_BYTES);
 	__atomic_store_n(&fork_page.heap_is_connected, true, __ATOMIC_RELEASE);
 	return true;
 }
 
 /*
- * A forked child counts its failure in the segment that it has inherited. After an exec there is
- * none, and transect notices by itself. One that is short of descriptors tries at each sample.
+ * A forked child counts a failure in its parent's shared memory. After an exec there is none, and
+ * transect notices by itself. A process that is out of descriptors retries at each sample.
  */
 static void connect_new_process(void)
 {
-	if (!heap_host.settings.children) {
+	if (!heap_connection.settings.children) {
 		stop();
 		return;
 	}
 
-	enum channel_access access = channel_check(&heap_host.settings, NULL);
+	enum channel_access access = channel_check(&heap_connection.settings, NULL);
 
 	if (access == CHANNEL_ALLOWED && open_shm(true)) {
 		samples_open();
 	} else if (access == CHANNEL_FILTERED) {
-		host_lose(SHM_LOST_FILTERED, 1);
+		connection_lose(SHM_LOST_FILTERED, 1);
 		stop();
 	} else if (errno != EMFILE && errno != ENFILE && errno != EAGAIN) {
-		host_lose(SHM_LOST_CHILDREN, errno != ECONNREFUSED && errno != ECANCELED);
+		connection_lose(SHM_LOST_CHILDREN, errno != ECONNREFUSED && errno != ECANCELED);
 		stop();
 	}
 }
@@ -157,19 +160,19 @@ static void try_to_connect(void)
 {
 	int saved_errno = errno;
 
-	if (!heap_host.is_on || !lock_try(&fork_page.heap_lock))
+	if (!heap_connection.is_on || !lock_try(&fork_page.heap_lock))
 		return;
-	if (heap_host.is_on && !is_connected())
+	if (heap_connection.is_on && !is_connected())
 		connect_new_process();
 	lock_release(&fork_page.heap_lock);
 	errno = saved_errno;
 }
 
-/* Connecting now gives transect time to attach its probe before the first sample. */
+/* Connecting now gives transect time to attach its uprobe before the first sample. */
 static void after_fork(void)
 {
 	unsent_samples = 0;
-	if (heap_host.settings.children)
+	if (heap_connection.settings.children)
 		try_to_connect();
 }
 
@@ -177,55 +180,55 @@ static void try_to_stop(void)
 {
 	if (!lock_try(&fork_page.heap_lock))
 		return;
-	if (heap_host.is_on && !host_is_wanted())
+	if (heap_connection.is_on && !connection_is_active())
 		stop();
 	lock_release(&fork_page.heap_lock);
 }
 
-/* transect advances the heartbeat, and wakes us, until and when it takes the segment. */
-static void await_adoption(void)
+/* transect advances the heartbeat futex, and wakes its waiters, until it has set `owner`. */
+static void await_handshake(void)
 {
-	u32 *heartbeat = &heap_host.shm->heartbeat;
-	const struct timespec patience = { 0, SHM_SILENCE_NS };
-	u64 end_ns = adoption.timer.opened_ns + ADOPTION_NS;
+	u32 *heartbeat = &heap_connection.shm->heartbeat;
+	const struct timespec timeout = { 0, SHM_SILENCE_NS };
+	u64 end_ns = handshake.timer.opened_ns + HANDSHAKE_NS;
 
 	for (;;) {
 		u32 beat = __atomic_load_n(heartbeat, __ATOMIC_ACQUIRE);
 
-		if (owner() || (adoption.is_stalled && beat == adoption.stalled_beat) ||
-		    counters_clock_read(&heap_host.settings.clock) > end_ns)
+		if (owner() || (handshake.is_stalled && beat == handshake.stalled_beat) ||
+		    counters_clock_read(&heap_connection.settings.clock) > end_ns)
 			return;
-		if (syscall(SYS_futex, heartbeat, FUTEX_WAIT, beat, &patience) < 0 &&
+		if (syscall(SYS_futex, heartbeat, FUTEX_WAIT, beat, &timeout) < 0 &&
 		    errno != EAGAIN && errno != EINTR) {
-			adoption.stalled_beat = beat;
-			adoption.is_stalled = true;
+			handshake.stalled_beat = beat;
+			handshake.is_stalled = true;
 		}
 	}
 }
 
-bool host_is_listening(void)
+bool connection_await_ready(void)
 {
 	if (!is_connected())
 		try_to_connect();
 	if (!is_connected()) {
-		host_lose(SHM_LOST_SAMPLES, 1);
+		connection_lose(SHM_LOST_SAMPLES, 1);
 		return false;
 	}
-	if (!owner() && adoption.is_due)
-		await_adoption();
+	if (!owner() && handshake.is_due)
+		await_handshake();
 
-	u32 state = channel_owner(&heap_host.settings, heap_host.shm, &adoption.timer);
+	u32 state = channel_owner(&heap_connection.settings, heap_connection.shm, &handshake.timer);
 
 	if (state >= SHM_RELEASED)
 		try_to_stop();
-	else if (!state && adoption.is_due)
-		host_lose(SHM_LOST_SAMPLES, 1);
+	else if (!state && handshake.is_due)
+		connection_lose(SHM_LOST_SAMPLES, 1);
 	return state && state < SHM_RELEASED;
 }
 
-bool host_is_ready(void)
+bool connection_is_ready(void)
 {
-	return is_connected() && owner() && host_is_listening();
+	return is_connected() && owner() && connection_await_ready();
 }
 
 static bool set_up(void)
@@ -242,29 +245,29 @@ static bool set_up(void)
 
 static void switch_on(void)
 {
-	heap_host.is_on = true;
+	heap_connection.is_on = true;
 	__atomic_fetch_add(&heap_epoch, 1, __ATOMIC_RELEASE);
 }
 
-void host_begin_at_launch(const struct shim_settings *settings)
+void connection_begin_at_launch(const struct shim_settings *settings)
 {
-	heap_host.settings = *settings;
-	if (channel_check(&heap_host.settings, NULL) == CHANNEL_FILTERED || !set_up())
+	heap_connection.settings = *settings;
+	if (channel_check(&heap_connection.settings, NULL) == CHANNEL_FILTERED || !set_up())
 		return;
 	switch_on();
 	try_to_connect();
 }
 
-/* With the lock. A failure to open the segment has been reported already. */
+/* Needs fork_page.heap_lock. On failure, the cause has been sent to transect. */
 static bool replace_session(const struct shim_settings *settings)
 {
-	if (host_is_wanted() && channel_has_host(&heap_host.settings)) {
+	if (connection_is_active() && channel_server_is_alive(&heap_connection.settings)) {
 		channel_refuse(settings, EBUSY);
 		return false;
 	}
-	if (heap_host.is_on)
+	if (heap_connection.is_on)
 		stop();
-	heap_host.settings = *settings;
+	heap_connection.settings = *settings;
 	unsent_samples = 0;
 	if (!samples_open()) {
 		channel_refuse(settings, EBUSY);
@@ -278,7 +281,7 @@ static bool replace_session(const struct shim_settings *settings)
 	return true;
 }
 
-bool host_attach(const struct shim_settings *settings)
+bool connection_attach(const struct shim_settings *settings)
 {
 	if (!set_up()) {
 		channel_refuse(settings, ENOMEM);

@@ -4,15 +4,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* The most stack that an allocator is taken to use before it calls another. */
+/* The most stack that an allocator is assumed to use before it calls another. */
 #define NESTING_BYTES (64UL << 10)
 
 __thread struct heap_local heap_local;
 
 /*
- * Whether another hook is under way further up this stack. One that is not was left by a longjmp(),
- * as when an interpreter recovers from a stack overflow. If that hook had put the thread's gap
- * aside, a new one is drawn.
+ * Whether another hook is running further up this stack. If `outer_frame` is elsewhere, its hook
+ * was left by longjmp(), as when an interpreter recovers from a stack overflow. If that hook had
+ * saved and zeroed the thread's gap, a new gap is drawn.
  */
 static inline __attribute__((always_inline)) bool is_nested(void)
 {
@@ -26,10 +26,10 @@ static inline __attribute__((always_inline)) bool is_nested(void)
 	return false;
 }
 
-/* Returns false if the thread is in here already. */
+/* Returns false if sampling is off, or if the thread is already inside a hook. */
 static inline __attribute__((always_inline)) bool enter(int *saved_errno)
 {
-	if (!heap_host.is_on || is_nested())
+	if (!heap_connection.is_on || is_nested())
 		return false;
 	heap_local.outer_frame = (u64)__builtin_frame_address(0);
 	*saved_errno = errno;
@@ -42,22 +42,22 @@ static void leave(int saved_errno)
 	heap_local.outer_frame = 0;
 }
 
-/* A sample is weighed by the rate at which its gap was drawn. */
+/* A sample's weight follows from the rate at which its gap was drawn, so that is kept. */
 static u64 draw_gap(u8 *halvings)
 {
-	const struct shared_memory *shm = heap_host.shm;
+	const struct shared_memory *shm = heap_connection.shm;
 
 	*halvings = shm ? shm->halvings % HEAP_HALVINGS_LIMIT : 0;
 	heap_local.random += 0x9e3779b97f4a7c15ULL;
 	return heap_gap(map_mix(map_mix(0, heap_local.random), heap_local.random) >> 32,
-			heap_host.settings.sample_bytes)
+			heap_connection.settings.sample_bytes)
 	       << *halvings;
 }
 
 /* Returns whether the block is really to be sampled, and starts the next gap. */
 static bool draw(size_t size)
 {
-	if (!heap_host.is_on) {
+	if (!heap_connection.is_on) {
 		heap_local = (struct heap_local){ ~0ULL, .epoch = heap_epoch };
 		return false;
 	}
@@ -75,25 +75,25 @@ static bool draw(size_t size)
 	return true;
 }
 
-static bool remember(const void *block, enum block_kind kind)
+static bool track_block(const void *block, enum block_kind kind)
 {
 	bool has_room = samples_add((u64)block, kind);
 
 	if (!has_room)
-		host_lose(SHM_LOST_BLOCKS, 1);
+		connection_lose(SHM_LOST_BLOCKS, 1);
 	return has_room;
 }
 
-static void announce(void *block, size_t size, enum block_kind kind)
+static void send_sample(void *block, size_t size, enum block_kind kind)
 {
 	int saved_errno;
 
 	if (!enter(&saved_errno))
 		return;
-	if (host_is_listening()) {
-		host_tell(HEAP_ALLOCATED, remember(block, kind) ? (u64)block : 0, size, 0,
-			  heap_local.due_halvings);
-		session_mend_heap();
+	if (connection_await_ready()) {
+		connection_send(HEAP_ALLOCATED, track_block(block, kind) ? (u64)block : 0, size, 0,
+				heap_local.due_halvings);
+		session_repair_heap();
 	}
 	leave(saved_errno);
 }
@@ -101,7 +101,7 @@ static void announce(void *block, size_t size, enum block_kind kind)
 __attribute__((noinline)) void *heap_allocated(void *block, size_t size)
 {
 	if (!is_nested() && draw(size) && block)
-		announce(block, size, BLOCK_PLAIN);
+		send_sample(block, size, BLOCK_PLAIN);
 	return block;
 }
 
@@ -111,27 +111,27 @@ bool heap_redraw(u64 *bytes_to_sample)
 
 	heap_local.random += counters_ticks();
 	heap_local.due_halvings = halvings;
-	*bytes_to_sample = heap_host.is_on ? draw_gap(&halvings) - 1 : ~0ULL;
-	return heap_host.is_on;
+	*bytes_to_sample = heap_connection.is_on ? draw_gap(&halvings) - 1 : ~0ULL;
+	return heap_connection.is_on;
 }
 
-void *heap_announce(void *block, size_t size)
+void *heap_send_sample(void *block, size_t size)
 {
 	if (block)
-		announce(block, size, BLOCK_PLAIN);
+		send_sample(block, size, BLOCK_PLAIN);
 	return block;
 }
 
 void heap_object_allocated(void *object, size_t size)
 {
 	if (!is_nested() && draw(size))
-		announce(object, size, BLOCK_OBJECT);
+		send_sample(object, size, BLOCK_OBJECT);
 }
 
 __attribute__((noinline)) void heap_freeing(const void *block)
 {
 	if (samples_take((u64)block))
-		host_tell(HEAP_FREED, (u64)block, 0, 0, 0);
+		connection_send(HEAP_FREED, (u64)block, 0, 0, 0);
 }
 
 void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size)
@@ -146,9 +146,9 @@ void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size)
 
 	heap_leave_allocator(guard);
 	if (was_sampled && (moved || !size))
-		host_tell(HEAP_FREED, 0, 0, (u64)block, before_ns);
+		connection_send(HEAP_FREED, 0, 0, (u64)block, before_ns);
 	else if (was_sampled)
-		remember(block, BLOCK_PLAIN);
+		track_block(block, BLOCK_PLAIN);
 	return heap_count(moved, size);
 }
 
@@ -158,9 +158,9 @@ void heap_report(enum heap_event event, u64 address, u64 size, u64 old_address, 
 
 	if (!enter(&saved_errno))
 		return;
-	/* Until transect has heard of a mapping, it has no use for the end of one. */
-	if (event == HEAP_MAPPED ? host_is_listening() : host_is_ready())
-		host_tell(event, address, size, old_address, old_size);
+	/* Only a new mapping is worth a wait: transect ignores the end of an unknown one. */
+	if (event == HEAP_MAPPED ? connection_await_ready() : connection_is_ready())
+		connection_send(event, address, size, old_address, old_size);
 	leave(saved_errno);
 }
 
@@ -184,7 +184,7 @@ struct relocation {
 	unsigned long (*new_address)(unsigned long address);
 };
 
-/* No object moves to where another was before this collection. */
+/* No object moves to an address that another object had before this collection. */
 static void relocate(u64 old, void *context)
 {
 	u64 new = ((struct relocation *)context)->new_address(old);
@@ -192,10 +192,10 @@ static void relocate(u64 old, void *context)
 	if (new == old)
 		return;
 	samples_take(old);
-	if (remember((void *)new, BLOCK_OBJECT))
-		host_tell(HEAP_MOVED, new, 0, old, 0);
+	if (track_block((void *)new, BLOCK_OBJECT))
+		connection_send(HEAP_MOVED, new, 0, old, 0);
 	else
-		host_tell(HEAP_FREED, old, 0, 0, 0);
+		connection_send(HEAP_FREED, old, 0, 0, 0);
 }
 
 void heap_relocate(unsigned long (*new_address)(unsigned long address))
@@ -205,13 +205,13 @@ void heap_relocate(unsigned long (*new_address)(unsigned long address))
 
 void heap_lose(enum shm_loss loss)
 {
-	if (host_is_wanted())
-		host_lose(loss, 1);
+	if (connection_is_active())
+		connection_lose(loss, 1);
 }
 
 bool heap_wants_objects(void)
 {
-	return host_is_wanted() && heap_host.settings.hooked & TRACE_OBJECTS;
+	return connection_is_active() && heap_connection.settings.hooked & TRACE_OBJECTS;
 }
 
 static void unhook(void)
@@ -222,21 +222,22 @@ static void unhook(void)
 
 bool heap_begin_at_launch(const struct shim_settings *settings)
 {
-	heap_host.on_stop = unhook;
-	host_begin_at_launch(settings);
-	return heap_host.is_on;
+	heap_connection.on_stop = unhook;
+	connection_begin_at_launch(settings);
+	return heap_connection.is_on;
 }
 
-/* transect calls again, with the same secret, when the process has loaded more files. */
+/* transect calls this again, with the same secret, when the process has loaded more files. */
 bool heap_attach(const struct shim_settings *settings)
 {
 	static u32 slots_reported;
-	bool is_new = memcmp(settings->secret, heap_host.settings.secret, SHIM_SECRET_BYTES) != 0;
+	bool is_new =
+		memcmp(settings->secret, heap_connection.settings.secret, SHIM_SECRET_BYTES) != 0;
 	struct heap_guard guard = heap_enter_allocator();
 
-	heap_host.on_stop = unhook;
+	heap_connection.on_stop = unhook;
 
-	bool is_on = is_new ? host_attach(settings) : host_is_wanted();
+	bool is_on = is_new ? connection_attach(settings) : connection_is_active();
 
 	if (is_on && is_new)
 		slots_reported = 0;
@@ -244,7 +245,7 @@ bool heap_attach(const struct shim_settings *settings)
 	u32 slots_missed = is_on ? heap_redirect_imports() : 0;
 
 	if (slots_missed > slots_reported) {
-		host_lose(SHM_LOST_IMPORTS, slots_missed - slots_reported);
+		connection_lose(SHM_LOST_IMPORTS, slots_missed - slots_reported);
 		slots_reported = slots_missed;
 	}
 	heap_leave_allocator(guard);

@@ -1,6 +1,6 @@
 /*
- * Samples allocations inside the process, so that one which is not sampled costs a subtraction. One
- * that is calls a function on which the host has a probe, and the kernel takes its stack.
+ * Samples allocations inside the process, so that an unsampled one costs only a subtraction. A
+ * sampled one calls transect_heap_event(), where transect's uprobe captures the stack.
  */
 #pragma once
 
@@ -14,9 +14,9 @@
 struct heap_local {
 	u64 bytes_to_sample;
 	u64 random;
-	u64 outer_frame; /* of a hook that has counted already what the next might see; or 0 */
+	u64 outer_frame; /* of the outer hook, which counts for any nested ones; or 0 */
 	u32 epoch;
-	u8 halvings, due_halvings; /* of the gap under way, and of the one that has just ended */
+	u8 halvings, due_halvings; /* of the rate, for the current gap and the last one */
 };
 
 extern __thread struct heap_local heap_local __attribute__((tls_model(SHIM_TLS_MODEL)));
@@ -35,7 +35,7 @@ static inline bool heap_may_be_sampled(const void *block)
 	return COUNTERS_UNLIKELY(*heap_filter_slot(block));
 }
 
-/* After heap_is_due(), with the block or NULL. Returns the block. */
+/* Call this if heap_is_due(). `block` is NULL if the allocation failed. Returns `block`. */
 void *heap_allocated(void *block, size_t size);
 
 static inline void *heap_count(void *block, size_t size)
@@ -49,8 +49,8 @@ struct heap_guard {
 };
 
 /*
- * Between these two, allocations are part of an outer one, and do not count. Each is made due, so
- * that it finds out if the outer one was left by a longjmp().
+ * Between these two calls, allocations are part of an outer one, and are not counted. Each takes
+ * the slow path, which detects whether the outer one was left by longjmp().
  */
 static inline __attribute__((always_inline)) struct heap_guard heap_enter_allocator(void)
 {
@@ -67,12 +67,11 @@ static inline void heap_leave_allocator(struct heap_guard guard)
 	heap_local.outer_frame = guard.outer_frame;
 }
 
-/* For a count that is not the thread's, and is due when it goes below 0. False if sampling is off.
- */
+/* Restarts a caller's own countdown, which is due below 0. Returns false if sampling is off. */
 bool heap_redraw(u64 *bytes_to_sample);
-void *heap_announce(void *block, size_t size);
+void *heap_send_sample(void *block, size_t size);
 
-/* After heap_may_be_sampled(), and before the block is freed. */
+/* Call this if heap_may_be_sampled(), before the block is freed. */
 void heap_freeing(const void *block);
 
 typedef void *heap_resizer(void *context, void *block, size_t size);
@@ -80,14 +79,14 @@ typedef void *heap_resizer(void *context, void *block, size_t size);
 /* Calls `resize`, and counts that as a free and an allocation, whatever it calls. */
 void *heap_resize(heap_resizer *resize, void *context, void *block, size_t size);
 
-/* For mappings, all of which are reported. */
+/* Reports an mmap(), munmap() or mremap(). These are not sampled: all are reported. */
 void heap_report(enum heap_event event, u64 address, u64 size, u64 old_address, u64 old_size);
 
-/* After mmap() and mremap(), with their result, which these return. */
+/* Call these with the result of mmap() or mremap(), which they return. */
 void *heap_mapped(void *mapped, size_t size, int protection, int flags);
 void *heap_remapped(void *mapped, size_t size, void *old_address, size_t old_size);
 
-/* As heap_allocated(), for what a collector may move; and after it has. */
+/* Like heap_allocated(), for an object that a GC may move. Call heap_relocate() once it has. */
 void heap_object_allocated(void *object, size_t size);
 void heap_relocate(unsigned long (*new_address)(unsigned long address));
 
@@ -98,7 +97,7 @@ bool heap_wants_objects(void);
 bool heap_begin_at_launch(const struct shim_settings *settings);
 bool heap_attach(const struct shim_settings *settings);
 
-/* hooks.c: what stands in for the C library's functions. */
+/* hooks.c: the replacements for the C library's functions. */
 
 struct heap_functions {
 	void *(*malloc)(size_t size);
@@ -118,16 +117,15 @@ struct heap_functions {
 	each(malloc) each(calloc) each(realloc) each(free) each(aligned_alloc) each(memalign)      \
 		each(posix_memalign) each(valloc) each(mmap) each(munmap) each(mremap)
 
-/* The real ones. */
+/* The functions that the hooks forward to. */
 extern struct heap_functions heap_next;
 
 #define HEAP_DECLARE_HOOK(name) extern typeof(*heap_next.name) heap_on_##name;
 HEAP_FOR_EACH_FUNCTION(HEAP_DECLARE_HOOK)
 
-/* These are made of the others. */
+/* This one is built on the hook for valloc(). */
 void *heap_on_pvalloc(size_t size);
 
-/* In a running process: makes every loaded file call the hooks. Returns how many slots it could
- * not. */
+/* After injection: points each loaded file's GOT at the hooks. Returns how many slots failed. */
 u32 heap_redirect_imports(void);
 void heap_restore_imports(void);

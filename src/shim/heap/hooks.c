@@ -1,4 +1,4 @@
-/* What stands in for the C library's functions. Without a sample, each is a test and a jump. */
+/* Replacements for the C library's allocators. Without a sample, each is a test and a jump. */
 #include <errno.h>
 
 #include "shim/heap/heap.h"

@@ -1,6 +1,6 @@
 /*
- * The hooks of a running process, which is reached through each file's GOT. A slot that is bound to
- * a well-known allocator gets the direct hook of hooks.c. Any other gets one of these.
+ * An injected shim's allocation hooks, installed in each file's GOT. A slot that is bound to a
+ * well-known allocator gets the direct hook of hooks.c. Any other gets one of these, by a stub.
  */
 #include "shim/heap/allocators.h"
 #include "shim/heap/heap.h"
@@ -93,7 +93,7 @@ static u64 on_mremap(const struct stub_call *call)
 
 #define DIRECT(name) heap_on_##name, (void **)&heap_next.name
 
-/* Frees come first, so that no block that is sampled meanwhile is missed. */
+/* Frees are hooked first, so that the free of a block that is sampled meanwhile is not missed. */
 static const struct redirection redirections[REDIRECTIONS_MAX] = {
 	{ "free", on_free, DIRECT(free) },
 	{ "realloc", on_realloc, DIRECT(realloc) },
@@ -116,7 +116,7 @@ static struct redirection_set hooks = { redirections, allocators_include };
 u32 heap_redirect_imports(void)
 {
 	allocators_find();
-	return redirect_begin(&hooks, NULL).left_alone;
+	return redirect_begin(&hooks, NULL).failed;
 }
 
 void heap_restore_imports(void)

@@ -1,6 +1,6 @@
 /*
- * The hooks of a launched command, under the C library's own names. Only one of the shim's two
- * builds has this file, in place of imports.c.
+ * The allocation hooks of a launched command, interposed by LD_PRELOAD under the C library's own
+ * names. Only the shim_preload build has this file, in place of imports.c.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include "shim/heap/allocators.h"
 #include "shim/heap/heap.h"
 
-/* An old C library has it only in a program that loads libraries. */
+/* Before glibc 2.34 it is in libdl, which not every program links. */
 #pragma weak dlsym
 
 /* Each C library has the plain functions under these names too, or else has dlsym(). */
@@ -23,11 +23,10 @@ SHIM_WEAK void *__libc_valloc(size_t size);
 
 static void find_next(void);
 
-/* The functions that ours take the place of. */
+/* The functions that these hooks interpose on. */
 static struct heap_functions found;
 
-/* The exported function, and what it goes on to until the first call, which can come before any
- * constructor. */
+/* Defines an export, and its target for a first call, which may precede any constructor. */
 #define FIRST_CALL(type, name, parameters, ...)                                                    \
 	static type first_##name parameters                                                        \
 	{                                                                                          \
@@ -40,7 +39,7 @@ static struct heap_functions found;
 		return heap_on_##name(__VA_ARGS__);                                                \
 	}
 
-/* The same, and what it goes on to if the next function may be a wrapper. */
+/* Also defines the export's target for when the next function may be a wrapper. */
 #define GUARDED(type, name, parameters, ...)                                                       \
 	FIRST_CALL(type, name, parameters, __VA_ARGS__)                                            \
 	static type guarded_##name parameters                                                      \
@@ -76,7 +75,7 @@ SHIM_EXPORT void *pvalloc(size_t size);
 
 void *reallocarray(void *block, size_t count, size_t size)
 {
-	/* Through the loader, since the program may have a realloc() of its own before ours. */
+	/* Call through the GOT, since the program may interpose a realloc() before the shim's. */
 	static void *(*const volatile global_realloc)(void *, size_t) = realloc;
 
 	if (!__builtin_mul_overflow(count, size, &size))
@@ -94,7 +93,7 @@ void *pvalloc(size_t size)
 
 struct heap_functions heap_next = { HEAP_FOR_EACH_FUNCTION(FIRST) };
 
-/* An old dlsym() allocates, and makes do if it gets nothing. */
+/* An old dlsym() calls calloc(), and tolerates NULL. */
 static void *no_memory(size_t count, size_t size)
 {
 	return NULL;

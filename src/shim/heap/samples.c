@@ -1,6 +1,6 @@
 /*
  * An address hashes to one bucket in each of a few levels, and lies in the first that had room. A
- * level is mapped when it is first needed. Only a block's owner adds or takes its address, so
+ * level is mapped when it is first needed. Only a block's owner adds or removes its address, so
  * threads compete only for empty slots.
  */
 #include "shim/heap/samples.h"
@@ -21,11 +21,11 @@
 #define LEVELS 5
 #define BUCKET_SLOTS 16
 #define SLOT_IS_OBJECT (1ULL << 63)
-#define FILTER_STUCK 0xff
-/* In fork_page.sample_users, above the number of threads inside. */
+#define FILTER_SATURATED 0xff
+/* A flag in fork_page.sample_users. The lower bits count the threads that are using the table. */
 #define IS_OPEN (1U << 31)
 
-/* All are too large for the small blocks of memory.c, which take a lock. */
+/* Every level is too large for the small blocks of memory.c, which take a lock. */
 static const u32 level_slots[LEVELS] = { 1 << 12, 1 << 14, 1 << 16, HEAP_SAMPLED_MAX,
 					 HEAP_SAMPLED_MAX };
 
@@ -95,13 +95,13 @@ void samples_close(void)
 	leave();
 }
 
-/* A count that has reached its limit stays there. */
+/* A count saturates at FILTER_SATURATED, and is then never decremented. */
 static void change_filter(u64 address, int change)
 {
 	u8 *slot = heap_filter_slot((void *)address);
 	u8 value = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
-	while (value != FILTER_STUCK)
+	while (value != FILTER_SATURATED)
 		if (__atomic_compare_exchange_n(slot, &value, value + change, false,
 						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			return;

@@ -1,6 +1,6 @@
 /*
- * The sampled blocks that are alive. Any thread, or signal handler, can call in at any time: there
- * is no lock. The table grows as needed, and the last thread to leave a closed table unmaps it.
+ * The set of live sampled blocks. It is lock-free, so any thread or signal handler can use it at
+ * any time. The table grows as needed, and the last thread to leave a closed table unmaps it.
  */
 #pragma once
 
@@ -9,8 +9,7 @@
 #define HEAP_FILTER_SLOTS (1U << 18)
 #define HEAP_GRAIN_SHIFT 4
 
-/* How many of them have an address of each hash. Neighbours stay neighbours, for the cache's sake.
- */
+/* A counting filter of the sampled addresses. Nearby addresses share cache lines. */
 extern u8 heap_filter[HEAP_FILTER_SLOTS];
 
 static inline u8 *heap_filter_slot(const void *block)
@@ -21,17 +20,17 @@ static inline u8 *heap_filter_slot(const void *block)
 enum block_kind {
 	BLOCK_NONE,
 	BLOCK_PLAIN,
-	BLOCK_OBJECT, /* which a collector may move */
+	BLOCK_OBJECT, /* an object that a GC may move */
 };
 
 /*
- * One thread at a time calls these two, in turn. In a forked child the table is closed, and either
- * drops what it had. Opening fails if a thread stays inside the old table for a second.
+ * One thread at a time calls these two, alternately. In a forked child the table is closed, and
+ * either call discards its contents. Opening fails if a thread stays in the old table for a second.
  */
 bool samples_open(void);
 void samples_close(void);
 
-/* Returns false if there is no room. */
+/* Returns false if the table is full or closed. */
 bool samples_add(u64 address, enum block_kind kind);
 
 enum block_kind samples_take(u64 address);

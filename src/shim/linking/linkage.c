@@ -6,7 +6,7 @@
 
 #include "shim/linking/loaded_file.h"
 
-/* An old C library has them only in a program that loads libraries. */
+/* Before glibc 2.34 they are in libdl, which not every program links. */
 #pragma weak dlsym
 #pragma weak dlerror
 
@@ -38,7 +38,7 @@ void linkage_bind_weak(void)
 	if (!dlsym || !dlerror || !dl_iterate_phdr(find_shim, &shim))
 		return;
 	loaded_file_visit_imports(&shim, bind_slot, NULL);
-	/* The program must not find our failures there. */
+	/* Clear the error, so that the program's next dlerror() does not return it. */
 	dlerror();
 }
 

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* Binds the shim's own weak references to what has been loaded since it was. */
+/* Binds the shim's unresolved weak references to libraries that were loaded after the shim. */
 void linkage_bind_weak(void);
 
-/* Whether the shim came by LD_PRELOAD, not by injection. */
+/* Whether the shim was loaded by LD_PRELOAD, rather than by injection. */
 bool linkage_was_preloaded(void);

@@ -1,4 +1,4 @@
-/* An ELF file as the dynamic loader has mapped it: its segments, and its slots for imports. */
+/* An ELF file as the dynamic loader has mapped it: its segments, and its GOT and PLT slots. */
 #pragma once
 
 #include <link.h>
@@ -23,11 +23,11 @@ struct import_slot {
 typedef void import_visitor(const struct dl_phdr_info *file, const struct import_slot *slot,
 			    void *context);
 
-/* The segment of that type that holds the address, or NULL. */
+/* The segment of that type that contains `address`, or the first if that is NULL; else NULL. */
 const Elf64_Phdr *loaded_file_segment(const struct dl_phdr_info *file, u32 type,
 				      const void *address);
 
-/* The PLT's slots come first. */
+/* Visits the PLT's slots first. */
 void loaded_file_visit_imports(const struct dl_phdr_info *file, import_visitor *visit,
 			       void *context);
 

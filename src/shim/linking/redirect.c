@@ -9,7 +9,7 @@
 #include "shim/base/fork_page.h"
 #include "shim/linking/loaded_file.h"
 
-/* An old C library has it only in a program that loads libraries. */
+/* Before glibc 2.34 it is in libdl, which not every program links. */
 #pragma weak dladdr
 
 #define RESTORABLE_MAX 1024
@@ -32,9 +32,8 @@ struct pass {
 	const struct redirection_set *set;
 	const void *inside;
 	size_t files_left;
-	bool is_permanent; /* the file in hand cannot be unloaded */
-	/* For each redirection, the program's PLT entry if that serves as the function's address.
-	 */
+	bool is_permanent; /* the current file cannot be unloaded */
+	/* For each redirection, the executable's canonical PLT entry, if it has one. */
 	void *canonical[REDIRECTIONS_MAX];
 	struct redirect_counts counts;
 };
@@ -50,7 +49,7 @@ static void *load(void **slot)
 	return __atomic_load_n(slot, __ATOMIC_ACQUIRE);
 }
 
-/* NULL if all are taken. Two threads may make one each for the same binding, which is harmless. */
+/* Returns NULL if no stub is left. Two threads may each take one for a binding, harmlessly. */
 static void *stub_for(struct binding wanted)
 {
 	u32 count = __atomic_load_n(&binding_count, __ATOMIC_RELAXED);
@@ -86,7 +85,7 @@ static void *hook_for(struct binding wanted)
 								 : stub_for(wanted);
 }
 
-/* Where the hook at `address` goes on to; or NULL, if that is not a hook of this redirection. */
+/* The target of the hook at `address`; or NULL, if that is not a hook of this redirection. */
 static void *target_of(const struct redirection *redirection, const void *address)
 {
 	u32 number = stub_number(address);
@@ -96,7 +95,7 @@ static void *target_of(const struct redirection *redirection, const void *addres
 	return address && address == redirection->direct ? load(redirection->direct_target) : NULL;
 }
 
-/* Another set's stub may be in front of ours. */
+/* Another set's stub may be in front of this redirection's. */
 static bool is_hooked(const struct redirection *redirection, const void *address)
 {
 	while (!target_of(redirection, address) && stub_number(address) < STUB_COUNT)
@@ -104,7 +103,7 @@ static bool is_hooked(const struct redirection *redirection, const void *address
 	return target_of(redirection, address);
 }
 
-/* Only the loader knows the scope and version that a lazy slot is bound by, so it does that. */
+/* Only the loader knows a lazy slot's scope and symbol version. So it binds; then this rehooks. */
 static void hook_again(const struct binding *lazy)
 {
 	void *target = load(lazy->lazy_slot);
@@ -146,7 +145,7 @@ static void note_restorable(struct restorable fresh)
 	}
 }
 
-/* Until it is bound, such a slot points into its own file's PLT. */
+/* Until it is bound, a lazy slot points into its own file's PLT. */
 static bool may_be_lazy(const struct dl_phdr_info *file, const struct import_slot *slot,
 			const void *target)
 {
@@ -211,7 +210,7 @@ static void hook_import(struct pass *pass, size_t index, const struct dl_phdr_in
 	if (hook_slot(pass, &pass->set->list[index], file, slot))
 		pass->counts.hooked++;
 	else
-		pass->counts.left_alone++;
+		pass->counts.failed++;
 	lock_release(&fork_page.slot_lock);
 }
 
@@ -220,7 +219,7 @@ static void hook_file(struct pass *pass, const struct dl_phdr_info *file)
 	struct file_slots slots = { pass->set->list };
 
 	loaded_file_visit_imports(file, collect_slot, &slots);
-	pass->counts.left_alone += slots.surplus;
+	pass->counts.failed += slots.surplus;
 	for (size_t index = 0; slots.list[index].name; index++) {
 		hook_import(pass, index, file, &slots.found[index][0]);
 		hook_import(pass, index, file, &slots.found[index][1]);
@@ -241,7 +240,7 @@ static int visit_file(struct dl_phdr_info *file, size_t size, void *context)
 	if (pass->inside ? loaded_file_segment(file, PT_LOAD, pass->inside) != NULL
 			 : !loaded_file_segment(file, PT_LOAD, count_file))
 		hook_file(pass, file);
-	/* All that is listed before the loader itself was loaded at start-up. */
+	/* Every file that is listed before the loader itself was loaded at start-up. */
 	if (!loader || file->dlpi_addr == loader)
 		pass->is_permanent = false;
 	return !--pass->files_left;
@@ -260,7 +259,7 @@ struct redirect_counts redirect_begin(struct redirection_set *set, const void *i
 	return pass.counts;
 }
 
-/* A slot that has been hooked again since is left to whoever did that. */
+/* A slot that someone else has hooked since is left alone. */
 static void restore(const struct restorable *restorable)
 {
 	void *hook = load(restorable->slot), *target = target_of(restorable->redirection, hook);

@@ -1,6 +1,6 @@
 /*
  * Hooks the calls that loaded files make through their GOTs. Each slot keeps its own binding: the
- * hook goes on to whatever the slot held, be that a library's private allocator, a certain version
+ * hook forwards to whatever the slot held, be that a library's private allocator, a certain version
  * of a symbol, another tool's hook, or the loader's code for lazy binding.
  *
  * A program may copy a slot, so a hook stays callable, with the same target, for ever.
@@ -27,7 +27,7 @@ struct redirection_set {
 };
 
 struct redirect_counts {
-	u32 hooked, left_alone;
+	u32 hooked, failed;
 };
 
 /*
@@ -37,7 +37,7 @@ struct redirect_counts {
 struct redirect_counts redirect_begin(struct redirection_set *set, const void *inside);
 
 /*
- * Puts back the slots of the files that the program started with. Any other file could be unloaded
+ * Restores the slots of the files that the program started with. Any other file could be unloaded
  * meanwhile, so its hooks stay. This waits for no lock, and can be called from any hook.
  */
 void redirect_end(struct redirection_set *set);

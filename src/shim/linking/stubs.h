@@ -1,6 +1,6 @@
 /*
  * Numbered entry points, built in so that no executable memory has to be made. Each saves the
- * registers of a call and passes them on with its number.
+ * registers of a call and passes them to stub_on_call() with its number.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct stub_call {
 
 void *stub_address(u32 number);
 
-/* STUB_COUNT if the address is no stub's. */
+/* Returns STUB_COUNT if the address is not in a stub. */
 u32 stub_number(const void *address);
 
 /* Calls `call->target` with the saved registers. */

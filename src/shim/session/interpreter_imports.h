@@ -1,9 +1,9 @@
 /*
- * Two hooks on the interpreter's own imports, which serve any language.
+ * Two hooks in the interpreter's GOT, which work for any language.
  *
- * One learns threads' names as they are set: asking the kernel later could break a seccomp filter.
- * The other is on malloc and mmap, so that the end of tracing is noticed soon even if events are
- * rare.
+ * One, on pthread_setname_np(), records thread names: asking the kernel later could violate a
+ * seccomp filter. The other, on malloc and mmap, calls `tick`, so that the end of tracing is
+ * noticed soon even if events are rare.
  */
 #pragma once
 
@@ -13,5 +13,5 @@
 void interpreter_imports_hook(const void *interpreter, void (*tick)(void));
 void interpreter_imports_unhook(void);
 
-/* The name that the calling thread has given itself since the hooks went on, or NULL. */
+/* The name that the calling thread has given itself since the hooks were installed, or NULL. */
 const char *interpreter_imports_thread_name(void);

@@ -13,8 +13,8 @@
 #include "shim/linking/linkage.h"
 #include "shim/session/interpreter_imports.h"
 
-#define FIRST_DOUBT_NS 50000000
-/* No thread stays in a hook for so long. */
+#define FIRST_LIVENESS_CHECK_NS 50000000
+/* How long an ended session is kept. No thread stays in a hook for so long. */
 #define RETIREMENT_NS 10000000000ULL
 
 struct session {
@@ -22,18 +22,18 @@ struct session {
 	struct shim_settings settings;
 	struct channel_timer timer;
 	u64 retired_ns;
-	bool has_successor; /* which has taken over the address of its segment */
+	bool has_successor; /* a later session has reused the address of its shared memory */
 	struct session *next_retired;
 };
 
 enum phase {
 	UNHOOKED,
 	HOOKED,
-	ENDED, /* the hooks are yet to come off */
+	ENDED, /* the hooks have yet to be removed */
 	CHANGING,
 };
 
-/* NULL for a language that has no part in the shim. */
+/* These are weak: a language that the shim does not support has a NULL address. */
 #define DECLARE_SHIM(NAME, name)                                                                   \
 	extern const struct shim_runtime shim_##name __attribute__((weak, visibility("hidden")));
 RUNTIMES(DECLARE_SHIM)
@@ -47,7 +47,7 @@ static const struct shim_runtime *runtime;
 static char runtime_name[sizeof(((struct shared_memory *)0)->runtime_name)];
 static bool runtime_is_known = true;
 static struct shim_settings launch_settings;
-/* In a forked child, this is the parent's until the first event. */
+/* In a forked child, this is the parent's session until the first event. */
 static struct session *current;
 static int phase;
 /* Ended sessions that a hook may still be using, newest first. */
@@ -55,12 +55,12 @@ static struct session *retired;
 
 void session_lock(void)
 {
-	lock_take(&session_state.gate->lock);
+	lock_take(&session_state.page->lock);
 }
 
 void session_unlock(void)
 {
-	lock_release(&session_state.gate->lock);
+	lock_release(&session_state.page->lock);
 }
 
 static bool change_phase(int from, int to)
@@ -102,7 +102,7 @@ static void free_retired(void)
 	}
 }
 
-/* A late hook does no harm to the new segment, so it can lie where a retired one does. */
+/* New shared memory can reuse a retired session's address: a late hook does it no harm. */
 static struct shared_memory *open_shm(const struct shim_settings *settings)
 {
 	session_lock();
@@ -120,7 +120,7 @@ static struct shared_memory *open_shm(const struct shim_settings *settings)
 	return shm;
 }
 
-/* `name` is the process's, or NULL if the settings have it. */
+/* `name` is the process's comm, or NULL if the settings already have it. */
 static struct session *open_session(const struct shim_settings *settings, const char *name)
 {
 	free_retired();
@@ -147,7 +147,7 @@ static struct session *open_session(const struct shim_settings *settings, const 
 	/* The analyser takes a constant argument to mean that nothing in `session` changes. */
 	counters_init(&session->counters, shm, settings);
 	session->counters.settings = &session->settings;
-	session->timer = channel_start_timer(settings, FIRST_DOUBT_NS);
+	session->timer = channel_start_timer(settings, FIRST_LIVENESS_CHECK_NS);
 	shm->runtime = runtime->id;
 	memcpy(shm->runtime_name, runtime_name, sizeof(runtime_name));
 	__atomic_store_n(&shm->state, runtime_is_known ? SHM_WAITING : SHM_UNSUPPORTED,
@@ -155,7 +155,7 @@ static struct session *open_session(const struct shim_settings *settings, const 
 	return session;
 }
 
-/* In a process that transect has not looked at. Sets `loss` if it fails. */
+/* For a process whose seccomp filters transect has not checked. Sets `loss` if it fails. */
 static struct session *open_if_allowed(const struct shim_settings *settings, enum shm_loss *loss)
 {
 	char name[COMM_BYTES];
@@ -165,7 +165,7 @@ static struct session *open_if_allowed(const struct shim_settings *settings, enu
 	return access == CHANNEL_ALLOWED ? open_session(settings, name) : NULL;
 }
 
-/* If a hook may still be running, the segment stays mapped, and the next session's replaces it. */
+/* If a hook may still be running, the shared memory stays mapped until the next replaces it. */
 static void close_session(struct session *session)
 {
 	if (!session)
@@ -182,18 +182,19 @@ static void close_session(struct session *session)
 	session_unlock();
 }
 
-static bool is_kept(struct session *session)
+static bool is_active(struct session *session)
 {
 	return channel_owner(&session->settings, session->counters.shm, &session->timer) <
 	       SHM_RELEASED;
 }
 
 /* Only during injection, for which transect has checked the seccomp filters. */
-static bool is_surely_kept(struct session *session)
+static bool recheck_active(struct session *session)
 {
 	u32 *owner = &session->counters.shm->owner;
 
-	if (!__atomic_load_n(owner, __ATOMIC_RELAXED) && !channel_has_host(&session->settings))
+	if (!__atomic_load_n(owner, __ATOMIC_RELAXED) &&
+	    !channel_server_is_alive(&session->settings))
 		__atomic_compare_exchange_n(owner, &(u32){ 0 }, SHM_RELEASED, false,
 					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 	return __atomic_load_n(owner, __ATOMIC_RELAXED) < SHM_RELEASED;
@@ -205,11 +206,11 @@ static void make_current(struct session *session)
 	current = session;
 	session_state.generation++;
 	session_state.thread_epoch++;
-	session_state.gate->counters = session ? &session->counters : NULL;
+	session_state.page->counters = session ? &session->counters : NULL;
 	session_unlock();
 }
 
-static void carry_on_in_child(void)
+static void reopen_in_child(void)
 {
 	struct session *parent = current;
 	struct shared_memory *inherited = parent->counters.shm;
@@ -226,24 +227,24 @@ static void carry_on_in_child(void)
 	}
 	make_current(own);
 	channel_close(&parent->settings, inherited);
-	/* Unless one of the parent's other threads may have been changing it. */
+	/* Leak the counters if another thread may have been changing them at the fork. */
 	if (!parent->counters.parallel && !session_state.keep_memory)
 		free_session(parent);
 }
 
-struct counters *session_counters_slowly(enum hook_context context)
+struct counters *session_counters_slow_path(enum hook_context context)
 {
 	int saved_errno = errno;
 
 	/* A child may have started threads before its first event. */
-	lock_take(&session_state.gate->handover_lock);
-	if (!session_state.gate->counters && current && phase != CHANGING)
-		carry_on_in_child();
-	lock_release(&session_state.gate->handover_lock);
+	lock_take(&session_state.page->handover_lock);
+	if (!session_state.page->counters && current && phase != CHANGING)
+		reopen_in_child();
+	lock_release(&session_state.page->handover_lock);
 
-	struct counters *counters = session_state.gate->counters;
+	struct counters *counters = session_state.page->counters;
 
-	if (!counters || !current || !is_kept(current)) {
+	if (!counters || !current || !is_active(current)) {
 		counters = NULL;
 		if (context == HOOK_SAFE)
 			session_unhook();
@@ -254,16 +255,16 @@ struct counters *session_counters_slowly(enum hook_context context)
 	return counters;
 }
 
-/* From the interpreter's malloc, on any thread. The lock keeps the session from being closed. */
+/* Called from the interpreter's malloc, on any thread. The lock keeps the session open. */
 static void tick(void)
 {
-	if (!lock_try(&session_state.gate->lock))
+	if (!lock_try(&session_state.page->lock))
 		return;
 
 	int saved_errno = errno;
 	/* A forked child has its parent's session until its first event. */
-	bool has_ended = current && (!is_kept(current) || (!session_state.gate->counters &&
-							   !current->settings.children));
+	bool has_ended = current && (!is_active(current) || (!session_state.page->counters &&
+							     !current->settings.children));
 
 	session_unlock();
 	if (has_ended && change_phase(HOOKED, ENDED))
@@ -290,8 +291,7 @@ struct counters_thread *session_find_thread(struct counters *counters, u64 key)
 	if (!thread) {
 		u32 tid = syscall(SYS_gettid);
 
-		/* A new thread has the memory of one that has ended, which is how that is noticed.
-		 */
+		/* A thread that reuses another's key shows that the other has ended. */
 		counters_end_thread(counters, own_key, session_now(counters));
 		thread = counters_begin_thread(counters, own_key, tid,
 					       thread_name(counters->settings, tid));
@@ -304,13 +304,12 @@ void session_unhook(void)
 {
 	struct session *session = current;
 
-	if ((session && session_state.gate->counters && is_kept(session)) ||
+	if ((session && session_state.page->counters && is_active(session)) ||
 	    !(change_phase(HOOKED, CHANGING) || change_phase(ENDED, CHANGING)))
 		return;
 
-	/* A forked child that has had no event still has its parent's, which may be half changed.
-	 */
-	bool is_inherited = session && !session_state.gate->counters;
+	/* Until its first event, a child has its parent's session, perhaps half updated. */
+	bool is_inherited = session && !session_state.page->counters;
 
 	runtime->unhook();
 	interpreter_imports_unhook();
@@ -329,21 +328,21 @@ bool session_hook(void)
 		return phase != CHANGING;
 	session_lock();
 
-	struct session *session = session_state.gate->waiting;
+	struct session *session = session_state.page->waiting;
 
-	session_state.gate->waiting = NULL;
+	session_state.page->waiting = NULL;
 	session_unlock();
 	/* A program may fork before it starts its interpreter. */
 	if (!session && launch_settings.size)
 		session = open_if_allowed(&launch_settings, &(enum shm_loss){ 0 });
 	launch_settings.size = 0;
-	if (session && !is_kept(session)) {
+	if (session && !is_active(session)) {
 		close_session(session);
 		session = NULL;
 	}
 	if (session) {
 		make_current(session);
-		/* With calls or lines, the next event comes soon enough. */
+		/* With unfiltered calls or lines, events are frequent enough without tick(). */
 		interpreter_imports_hook(runtime->file_address(),
 					 session_hooks(&session->counters, TRACE_STACK_KINDS) &&
 							 !*session->settings.patterns
@@ -364,7 +363,7 @@ static bool set_up(void)
 		    runtimes[index]->recognise(runtime_name, sizeof(runtime_name),
 					       &runtime_is_known))
 			runtime = runtimes[index];
-	if (!runtime || session_state.gate)
+	if (!runtime || session_state.page)
 		return runtime;
 	if (!fork_page_set_up())
 		return false;
@@ -373,8 +372,8 @@ static bool set_up(void)
 				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 
 	if (page != MAP_FAILED && madvise(page, PAGE_BYTES, MADV_WIPEONFORK) == 0)
-		session_state.gate = page;
-	return session_state.gate;
+		session_state.page = page;
+	return session_state.page;
 }
 
 /* Returns whether there is now a session that waits for its hooks. */
@@ -388,9 +387,9 @@ static bool begin(const struct shim_settings *settings, const char *name)
 	}
 	session_lock();
 
-	struct session *stale = session_state.gate->waiting;
+	struct session *stale = session_state.page->waiting;
 
-	session_state.gate->waiting = session;
+	session_state.page->waiting = session;
 	session_unlock();
 	close_session(stale);
 	return session;
@@ -406,17 +405,17 @@ void session_begin_at_launch(const struct shim_settings *settings)
 		launch_settings = *settings;
 		runtime->await_start();
 	} else if (!runtime) {
-		/* An interpreter may have become this program, and its calls end here. */
+		/* A traced interpreter may have exec'd this program, which ends its trace. */
 		channel_refuse(settings, ENOEXEC);
 	}
 }
 
 void session_review_limits(void)
 {
-	if (!session_state.gate || !lock_try(&session_state.gate->lock))
+	if (!session_state.page || !lock_try(&session_state.page->lock))
 		return;
 
-	struct counters *counters = session_state.gate->counters;
+	struct counters *counters = session_state.page->counters;
 	bool must_end = current && !limits_allow_shm(sizeof(struct shared_memory));
 
 	if (counters && must_end) {
@@ -436,10 +435,10 @@ void session_sample_heap(bool at_launch)
 		runtime->sample_heap(at_launch);
 }
 
-void session_mend_heap(void)
+void session_repair_heap(void)
 {
-	if (runtime && runtime_is_known && runtime->mend_heap)
-		runtime->mend_heap();
+	if (runtime && runtime_is_known && runtime->repair_heap)
+		runtime->repair_heap();
 }
 
 void session_release_heap(void)
@@ -452,15 +451,15 @@ static bool is_busy(void)
 {
 	session_lock();
 
-	const struct session_gate *gate = session_state.gate;
-	bool busy = (gate->counters && is_surely_kept(current)) ||
-		    (gate->waiting && is_surely_kept(gate->waiting));
+	const struct session_page *page = session_state.page;
+	bool busy = (page->counters && recheck_active(current)) ||
+		    (page->waiting && recheck_active(page->waiting));
 
 	session_unlock();
 	return busy;
 }
 
-/* A program may have loaded its interpreter after us. */
+/* A program may have loaded its interpreter after the shim. */
 static bool set_up_when_injected(void)
 {
 	if (!runtime)
@@ -473,10 +472,10 @@ bool session_is_early(void)
 	return set_up_when_injected() && runtime_is_known && !runtime->has_started();
 }
 
-void session_nudge(void)
+void session_request_hook(void)
 {
-	if (runtime && runtime->nudge)
-		runtime->nudge();
+	if (runtime && runtime->request_hook)
+		runtime->request_hook();
 }
 
 void session_attach(const struct shim_settings *settings)
@@ -486,5 +485,5 @@ void session_attach(const struct shim_settings *settings)
 	else if (is_busy())
 		channel_refuse(settings, EBUSY);
 	else if (begin(settings, NULL))
-		runtime->await_turn();
+		runtime->hook_later();
 }

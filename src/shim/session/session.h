@@ -1,7 +1,7 @@
 /*
- * The shim is the small library that counts exact events inside an interpreter. This is its life:
- * a session is opened, waits until the interpreter can be hooked, and lasts until the host lets go
- * of it or dies. The next event then takes the hooks off. The library itself is never unloaded.
+ * The shim is the small library that counts exact events inside an interpreter. A session is one
+ * trace: it is opened, waits until the interpreter can be hooked, and lasts until transect releases
+ * its shared memory or dies. The next event then removes the hooks. The shim is never unloaded.
  *
  * It links against nothing. Weak references find the interpreter, and any C library will do.
  */
@@ -20,34 +20,30 @@
 /* A language that can be traced defines one of these as shim_NAME. */
 struct shim_runtime {
 	u32 id; /* enum runtime_id */
-	/* Whether this process has the interpreter. If it is one that we do not know, clears
-	 * `known`. */
+	/* Whether the process has this interpreter. Clears `known` for an unsupported build. */
 	bool (*recognise)(char *name, size_t size, bool *known);
 	/* Any address in the interpreter's own file. */
 	const void *(*file_address)(void);
-	/* Whether it is initialised enough for await_turn() and sample_heap(). From any thread. */
+	/* Whether it is initialised enough for hook_later() and sample_heap(). From any thread. */
 	bool (*has_started)(void);
-	/* These arrange for session_hook(): before main(), and in a running process from any
-	 * thread. */
+	/* These schedule session_hook(): before main(); and after injection, from any thread. */
 	void (*await_start)(void);
-	void (*await_turn)(void);
-	/* For SHIM_NUDGE: asks for session_hook() on the calling thread. May be NULL. */
-	void (*nudge)(void);
+	void (*hook_later)(void);
+	/* For SHIM_NUDGE: schedules session_hook() on the calling thread. May be NULL. */
+	void (*request_hook)(void);
 	/* These run holding the interpreter's lock. */
 	void (*hook)(struct counters *counters);
 	void (*unhook)(void);
-	/* From any hook, and from malloc on any thread: arranges for session_unhook() where that is
-	 * safe. */
+	/* Schedules session_unhook() for a safe point. Called from any hook, or any malloc. */
 	void (*unhook_later)(void);
-	/* For the allocations that it serves itself: before main() or from any thread; and from any
-	 * hook. */
+	/* For its own allocator. Called before main() or on any thread; and from any hook. */
 	void (*sample_heap)(bool is_starting);
 	void (*release_heap)(void);
-	void (*mend_heap)(void); /* after each sample; may be NULL */
+	void (*repair_heap)(void); /* reinstalls lost hooks after each sample; may be NULL */
 };
 
-/* The kernel wipes this in a forked child, which is how the child finds out. */
-struct session_gate {
+/* A forked child detects the fork by finding this zeroed (MADV_WIPEONFORK). */
+struct session_page {
 	struct counters *counters;
 	struct session *waiting;
 	u32 lock;
@@ -55,11 +51,11 @@ struct session_gate {
 };
 
 struct session_state {
-	struct session_gate *gate;
-	u64 runtime_word; /* of the settings; 0 before the first injection */
-	u32 generation; /* of the ledger: ids from an earlier one mean nothing */
+	struct session_page *page;
+	u64 runtime_word; /* copied from the settings; 0 before the first injection */
+	u32 generation; /* of the counters: ids from an earlier generation are invalid */
 	u32 thread_epoch; /* a change makes each thread look itself up again */
-	bool keep_memory; /* threads that our lock does not stop may be in a hook */
+	bool keep_memory; /* threads that no lock excludes may still be in a hook */
 };
 
 extern struct session_state session_state;
@@ -72,30 +68,29 @@ struct session_local {
 
 extern __thread struct session_local session_local __attribute__((tls_model(SHIM_TLS_MODEL)));
 
-/* Whether the hook that asks is one in which the interpreter may be called freely. */
+/* Whether the calling hook may call into the interpreter freely. */
 enum hook_context {
 	HOOK_SAFE,
-	HOOK_DELICATE,
+	HOOK_UNSAFE,
 };
 
-struct counters *session_counters_slowly(enum hook_context context);
+struct counters *session_counters_slow_path(enum hook_context context);
 
-/* Every hook starts with this. NULL once tracing has ended. */
+/* Every hook calls this first. Returns NULL once tracing has ended. */
 static inline struct counters *session_counters(enum hook_context context)
 {
-	struct counters *counters = session_state.gate->counters;
+	struct counters *counters = session_state.page->counters;
 
 	if (COUNTERS_UNLIKELY(!counters ||
 			      __atomic_load_n(&counters->shm->owner, __ATOMIC_RELAXED) - 1 >=
 				      SHM_RELEASED - 1))
-		return session_counters_slowly(context);
+		return session_counters_slow_path(context);
 	return counters;
 }
 
 struct counters_thread *session_find_thread(struct counters *counters, u64 key);
 
-/* NULL if the thread is not traced. `key` is the interpreter's own thread, or 0 for the system's.
- */
+/* Returns NULL for an untraced thread. `key` is the interpreter's thread, or 0 for the OS's. */
 static inline struct counters_thread *session_thread(struct counters *counters, u64 key)
 {
 	if (COUNTERS_UNLIKELY(session_local.epoch != session_state.thread_epoch ||
@@ -119,27 +114,27 @@ static inline bool session_hooks(const struct counters *counters, unsigned int k
 	return counters->settings->hooked & kinds;
 }
 
-/* Takes the waiting session, if any. Returns false if an earlier one is still on its way out. */
+/* Hooks the waiting session, if any. Returns false if an earlier one is still being unhooked. */
 bool session_hook(void);
 
-/* Does nothing while a session is under way. */
+/* Removes the hooks of a session that has ended. Does nothing while it is active. */
 void session_unhook(void);
 
 /* For entry.c. `size` is 0 in settings that could not be read. */
 void session_begin_at_launch(const struct shim_settings *settings);
 void session_attach(const struct shim_settings *settings);
 bool session_is_early(void);
-void session_nudge(void);
+void session_request_hook(void);
 
-/* After the program has changed a limit on its memory. */
+/* Call this after the program has changed a resource limit on its memory. */
 void session_review_limits(void);
 
-/* The interpreter's own heap, if there is one. */
+/* These forward to the runtime's functions for its own allocator, if there is a runtime. */
 void session_sample_heap(bool at_launch);
 void session_release_heap(void);
-void session_mend_heap(void);
+void session_repair_heap(void);
 
-/* For what no lock of the interpreter's covers. Nothing that could call a hook may run under it. */
+/* Protects what no interpreter lock does. Nothing that could call a hook may run under it. */
 void session_lock(void);
 void session_unlock(void);
 

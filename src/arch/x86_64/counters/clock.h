@@ -1,4 +1,4 @@
-/* The clock of traced events. Reading the CPU's counter takes half as long as clock_gettime(). */
+/* The clock for traced events. RDTSC takes half as long as clock_gettime(). */
 #pragma once
 
 #include <time.h>

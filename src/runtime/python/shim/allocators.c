@@ -1,7 +1,7 @@
 /*
  * Wraps an allocator beside other users of PyMem_SetAllocator(). Each of those restores what it
- * found, which drops every wrapper that was added later. tracemalloc does so all the time, so ours
- * go underneath it, into the copies that it calls and later restores.
+ * found, which drops every wrapper that was added later. tracemalloc does so all the time, so the
+ * shim's wrappers go underneath it, into the copies that it calls and later restores.
  */
 #include "runtime/python/shim/shim.h"
 
@@ -78,7 +78,7 @@ bool python_wrapper_is_on(struct python_wrapper *wrapper)
 	if (is_outermost(wrapper))
 		return true;
 
-	/* Only a call shows whether another's wrapper leads to ours. */
+	/* Only a test call shows whether someone else's wrapper forwards to this one. */
 	struct py_allocator present = python_allocator(wrapper->domain);
 
 	wrapper->was_reached = false;
@@ -91,7 +91,7 @@ void python_wrap(struct python_wrapper *wrapper, const struct py_allocator *hook
 	struct py_allocator inner = python_allocator(wrapper->domain);
 
 	wrapper->inner = inner;
-	/* With the same context, a thread that sees only half of the change comes to no harm. */
+	/* Keep the context, so that a thread that sees half of the update is still safe. */
 	wrapper->hooks =
 		(struct py_allocator){ inner.context, hooks->malloc ?: inner.malloc,
 				       hooks->calloc ?: inner.calloc,

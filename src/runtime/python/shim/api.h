@@ -1,4 +1,4 @@
-/* What the shim uses of CPython. Each is NULL where the process, or its version, lacks it. */
+/* Weak references to CPython's API. Each is NULL where the process, or its version, lacks it. */
 #pragma once
 
 #include "runtime/python/shim/internals.h"

@@ -1,4 +1,4 @@
-/* Python's calls and lines. A generator is entered each time that it is resumed. */
+/* Counts Python's calls and lines. A generator is entered each time that it is resumed. */
 #include <stdio.h>
 #include <string.h>
 
@@ -11,7 +11,7 @@
 	probe(counters_text(counters, counters_symbol_at(counters, symbol)->file),                 \
 	      counters_text(counters, counters_symbol_at(counters, symbol)->bare_name), number)
 
-/* `root` stands for the stack if none of its frames is traced. */
+/* `root` is the key of the shadow stack if none of the frames is traced. */
 static __attribute__((noinline)) void align(struct counters_thread *thread, void *frame, void *root,
 					    u64 now_ns)
 {
@@ -28,7 +28,7 @@ static struct counters_thread *counting_thread(struct counters *counters, unsign
 
 static u32 current_line(void *frame)
 {
-	int position = python_settle_frame(&frame);
+	int position = python_skip_incomplete(&frame);
 
 	return frame ? python_line(python_code(frame), position) : 0;
 }
@@ -45,8 +45,7 @@ bool python_on_entry(struct counters *counters, void *frame)
 	void *caller = python_caller(frame);
 
 	if (thread) {
-		/* Every call that is traced has an event, so with none under way the callers need
-		 * no look. */
+		/* Every traced call has an event, so an idle thread has no traced callers. */
 		if (COUNTERS_UNLIKELY(!caller || !counters_is_in(thread, (u64)caller)))
 			align(thread, counters_is_idle(thread) ? NULL : caller, frame,
 			      session_now(counters));
@@ -104,7 +103,7 @@ bool python_on_line(struct counters *counters, void *frame, u32 line)
 	return true;
 }
 
-/* The one among a type and its bases that defines a method, or NULL. */
+/* The type, or the base of it, whose tp_methods has this method; or NULL. */
 static struct py_object *definer_of(const struct py_method *method, struct py_object *type)
 {
 	for (; type; type = python_type(type)->base)
@@ -145,7 +144,7 @@ static __attribute__((noinline)) u32 describe_built_in(struct counters *counters
 	return counters_symbol(counters, &(struct symbol_names){ SYMBOL_BUILT_IN, 0, name });
 }
 
-/* NULL unless it is a function or a method in C. A call of a class is neither. */
+/* Returns NULL unless the callable is a C function or method. A class is neither. */
 static const struct py_method *method_of(struct py_object *callable)
 {
 	struct py_object *type = python_type_of(callable);
@@ -172,14 +171,14 @@ bool python_on_call(struct counters *counters, void *frame, struct py_object *ca
 	if (!thread)
 		return true;
 
-	/* Some extensions make and free these as they go. */
+	/* Some extensions allocate and free PyMethodDefs, so the address alone is no key. */
 	u64 key = map_mix((u64)method ^ (u64)method->name << 20,
 			  (u64)method->function + *method->name) |
 		  1;
-	u32 symbol = map_get(&thread->known_symbols, key);
+	u32 symbol = map_get(&thread->symbol_cache, key);
 
 	if (COUNTERS_UNLIKELY(!symbol) && (symbol = describe_built_in(counters, callable, method)))
-		map_put(&thread->known_symbols, key, symbol);
+		map_put(&thread->symbol_cache, key, symbol);
 	if (counters_symbol_at(counters, symbol)->skipped)
 		return true;
 

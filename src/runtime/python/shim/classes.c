@@ -1,15 +1,14 @@
 /*
- * Instances of Python classes before 3.13. Each comes from its class's tp_alloc, so that is
- * replaced.
+ * Counts instances of Python classes before 3.13, by replacing each class's tp_alloc.
  *
  * A new class is an instance too, of `type`, but its tp_alloc is filled in only afterwards. It then
- * allocates while it is made ready, before it can have an instance, and is patched at that moment.
+ * allocates during PyType_Ready(), before it can have an instance, and is patched at that moment.
  */
 #include <string.h>
 
 #include "runtime/python/shim/shim.h"
 
-static void *class_dealloc; /* what every class statement's class has */
+static void *class_dealloc; /* subtype_dealloc, which every `class` statement sets */
 static struct map unfinished; /* block -> class */
 static bool is_hooked;
 
@@ -26,7 +25,7 @@ static struct py_object *on_alloc(struct py_object *type, long items)
 	if (!object || !is_hooked || !python_is_traced(python.current_thread()))
 		return object;
 	if (python_allocations == allocations)
-		python_regain_allocator();
+		python_rewrap_allocator();
 	if (python_type(type)->flags & PY_TYPE_IS_TYPE) {
 		python_classes_made++;
 		map_put(&unfinished, python_block_of(object), (u64)object);
@@ -47,7 +46,7 @@ static void patch(struct py_object *object)
 		type->alloc = on_alloc;
 }
 
-/* A type that C code has made may get its instances elsewhere. It has its module in its name. */
+/* A type from C code may allocate its instances elsewhere. Its tp_name has a module and a dot. */
 static void patch_old(struct py_object *object)
 {
 	if (!strchr(python_type(object)->name, '.') || python_type(object)->flags & PY_TYPE_IS_TYPE)
@@ -64,8 +63,7 @@ void python_patch_new_classes(void)
 {
 	if (!unfinished.count || !python_is_traced(python.current_thread()))
 		return;
-	MAP_FOR_EACH(&unfinished, slot)
-	{
+	MAP_FOR_EACH(&unfinished, slot) {
 		struct py_object *object = (struct py_object *)slot->value;
 
 		if (python_type(object)->flags & (PY_TYPE_READY | PY_TYPE_READYING)) {
@@ -87,7 +85,7 @@ void python_forget_class(u64 block)
 		map_take(&unfinished, block);
 }
 
-/* Each is visited under its main base alone. */
+/* Visits each type once, under its tp_base. */
 static bool visit_types(struct py_object *type, void (*visit)(struct py_object *type))
 {
 	struct py_object *below = PyObject_CallMethod(&PyType_Type, "__subclasses__", "O", type);

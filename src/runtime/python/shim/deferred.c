@@ -3,18 +3,18 @@
  * The shim starts no thread: one would race tracemalloc.stop(), make fork() warn, and leave its
  * stack mapped.
  *
- * All jobs share one pending call. Up to 3.11 only the main thread runs those, and it may sleep for
- * good. So there a thread also gets a one-shot trace and profile function, in the slots that are
- * free. A thread can safely set only its own. It does so in pthread_self(), which is intercepted:
- * while a call is pending, the interpreter calls that whenever a thread takes the GIL or handles
- * the eval breaker, to see whether it is the main thread.
+ * All jobs share one pending call. Up to 3.11 only the main thread runs those, and it may sleep
+ * forever. So there a thread also gets a one-shot trace and profile function, in the slots that are
+ * free. A thread can safely set only its own. It does so in pthread_self(), which is hooked in the
+ * GOT: while a call is pending, the interpreter calls that whenever a thread takes the GIL or
+ * handles the eval breaker, to see whether it is the main thread.
  */
 #include <stdint.h>
 
 #include "runtime/python/shim/shim.h"
 #include "shim/linking/redirect.h"
 
-/* More than there are kinds of job. */
+/* More than the number of distinct job functions. */
 #define JOB_SLOTS 16
 
 bool python_has_jobs;
@@ -109,7 +109,7 @@ static int on_pending_call(void *unused)
 	return 0;
 }
 
-/* Returns false if the interpreter's queue is full or locked, so that it must be asked again. */
+/* Returns false if the queue of pending calls is full or locked, so that a retry is needed. */
 static bool request(void)
 {
 	if (!Py_IsInitialized())
@@ -129,17 +129,17 @@ static bool request(void)
 }
 
 /*
- * The interpreter never clears an eval breaker that it did not set. While it is set, a thread of
- * 3.11's that has a trace or profile function cannot get past the start of any function.
+ * The interpreter never clears an eval breaker that it did not set. While it is set, a 3.11 thread
+ * that has a trace or profile function cannot get past the start of any function.
  */
 static void release_breaker(void)
 {
-	/* This recomputes it. The main thread then finds that no signal has come. */
+	/* This recomputes the eval breaker. The main thread then finds no signal pending. */
 	if (__atomic_exchange_n(&is_breaker_forced, false, __ATOMIC_SEQ_CST) && Py_IsInitialized())
 		_PyEval_SignalReceived(PyInterpreterState_Main());
 }
 
-/* The interpreter sets it only for the main thread, and another may never drop the GIL. */
+/* CPython sets the eval breaker only for the main thread, and another may never drop the GIL. */
 static void force_breaker(void)
 {
 	__atomic_store_n(interpreter_field(python.offsets.eval_breaker), 1, __ATOMIC_SEQ_CST);
@@ -156,7 +156,7 @@ static u64 on_pthread_self(const struct stub_call *call)
 	return stub_forward(call);
 }
 
-/* Returns whether there is a hook. */
+/* Returns whether pthread_self() is now hooked. */
 static bool intercept(bool is_wanted)
 {
 	static const struct redirection list[] = { { "pthread_self", on_pthread_self }, { 0 } };

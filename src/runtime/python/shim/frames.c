@@ -24,7 +24,7 @@ void python_read_text(struct py_object *string, char *text, size_t size)
 		(char *)string + (state & PYTHON_STRING_ASCII && state & PYTHON_STRING_COMPACT
 					  ? layout->string.ascii_data
 					  : layout->string.compact_data);
-	/* An instance of a subclass has a pointer there. */
+	/* An instance of a str subclass is not compact, and has a pointer to its characters. */
 	const void *characters = state & PYTHON_STRING_COMPACT ? behind : python_field(behind, 0);
 
 	if (characters)
@@ -75,7 +75,7 @@ static inline u64 code_key(struct py_object *code)
 	u64 place =
 		(u64)session_state.generation << 32 | (u32)int_field(code, layout->code.first_line);
 
-	/* The factors keep the same strings apart in other roles. */
+	/* The factors make the key depend on which string is in which field. */
 	return map_mix(text_key(name) + 2 * text_key(bare_name) +
 			       5 * text_key(python_field(code, layout->code.file)),
 		       place);
@@ -86,17 +86,16 @@ static __attribute__((noinline)) u32 find_symbol(struct counters *counters, stru
 {
 	struct counters_thread *thread =
 		session_local.epoch == session_state.thread_epoch ? session_local.thread : NULL;
-	u32 symbol = thread ? map_get(&thread->known_symbols, key | 1) : 0;
+	u32 symbol = thread ? map_get(&thread->symbol_cache, key | 1) : 0;
 
 	if (!symbol && (symbol = describe_code(counters, code)) && thread)
-		map_put(&thread->known_symbols, key | 1, symbol);
+		map_put(&thread->symbol_cache, key | 1, symbol);
 	return symbol;
 }
 
 u32 python_symbol(struct counters *counters, struct py_object *code)
 {
-	/* An entry is one word, so threads need no lock: a symbol, below the high bits of its key.
-	 */
+	/* An entry is one word, so it needs no lock: the key's high bits, then the symbol. */
 	static u64 cache[CACHE_ENTRIES];
 	u64 key = code_key(code), *slot = &cache[key % CACHE_ENTRIES];
 	u64 entry = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
@@ -123,7 +122,7 @@ static int position_of(void *frame, struct py_object *code)
 	return (int)((char *)python_field(frame, layout->frame.instruction) - bytecode);
 }
 
-int python_settle_frame(void **frame)
+int python_skip_incomplete(void **frame)
 {
 	const struct python_layout *layout = &python.version.layout;
 
@@ -145,7 +144,7 @@ int python_settle_frame(void **frame)
 
 bool python_is_at_start(void *frame)
 {
-	int position = python_settle_frame(&frame);
+	int position = python_skip_incomplete(&frame);
 
 	return frame && position == int_field(python_code(frame),
 					      python.version.layout.code.first_traceable) *
@@ -154,7 +153,7 @@ bool python_is_at_start(void *frame)
 
 u32 python_line(struct py_object *code, int position)
 {
-	/* Without this, a module of generated data would take quadratic time. */
+	/* Caches a position in a long line table, or a generated module takes quadratic time. */
 	static struct {
 		bool is_in_use;
 		u64 key;
@@ -186,7 +185,7 @@ u32 python_line(struct py_object *code, int position)
 static bool next_frame(struct counters_chain *base, bool places, struct counters_frame *result)
 {
 	struct python_chain *chain = (struct python_chain *)base;
-	int position = python_settle_frame(&chain->frame);
+	int position = python_skip_incomplete(&chain->frame);
 
 	if (!chain->frame)
 		return false;
@@ -199,7 +198,7 @@ static bool next_frame(struct counters_chain *base, bool places, struct counters
 								   python_line(code, position))
 						  : symbol,
 					   counters_symbol_at(chain->counters, symbol)->chosen };
-	/* A greenlet is known by its outermost frame that is traced. */
+	/* A greenlet is identified by its outermost traced frame. */
 	if (result->chosen)
 		base->shadow_stack = (u64)chain->frame;
 	chain->frame = python_caller(chain->frame);

@@ -1,29 +1,29 @@
-/* Collections, by an entry in gc.callbacks. Only one is under way at a time. */
+/* Traces garbage collections, by an entry in gc.callbacks. Only one runs at a time. */
 #include "runtime/python/shim/probes.h"
 #include "runtime/python/shim/shim.h"
 
 #include <string.h>
 
 static struct py_object *callbacks, *generation_key, *collected_key;
-static struct py_object *callback; /* only the list holds it, so that we hear if it is dropped */
+static struct py_object *callback; /* only the list owns it, so a removal calls on_dropped() */
 static bool is_hooked;
 static struct shm_event collection;
-static u32 collection_generation; /* of the ledger that it is for */
+static u32 collection_generation; /* of the counters that `collection` is for */
 
-static long number_in(struct py_object *facts, struct py_object *key)
+static long number_in(struct py_object *info, struct py_object *key)
 {
-	struct py_object *number = PyDict_GetItem(facts, key);
+	struct py_object *number = PyDict_GetItem(info, key);
 
 	return number ? PyLong_AsLong(number) : EVENT_UNKNOWN;
 }
 
-static void on_start(struct counters *counters, struct py_object *facts)
+static void on_start(struct counters *counters, struct py_object *info)
 {
 	struct counters_thread *thread =
 		session_counts(counters, TRACE_GC) ? session_thread(counters, 0) : NULL;
 	struct python_chain chain =
 		python_chain(counters, python_innermost_frame(python.current_thread()));
-	long generation = number_in(facts, generation_key);
+	long generation = number_in(info, generation_key);
 
 	TRANSECT_GC_START(generation);
 	if (!thread)
@@ -36,10 +36,10 @@ static void on_start(struct counters *counters, struct py_object *facts)
 	collection.start_ns = session_now(counters);
 }
 
-static void on_stop(struct counters *counters, struct py_object *facts)
+static void on_stop(struct counters *counters, struct py_object *info)
 {
 	collection.length_ns = session_now(counters) - collection.start_ns;
-	collection.value = number_in(facts, collected_key);
+	collection.value = number_in(info, collected_key);
 	if (collection_generation == session_state.generation)
 		counters_report(counters, &collection);
 	collection_generation = 0;
@@ -49,8 +49,7 @@ static void on_stop(struct counters *counters, struct py_object *facts)
 static struct py_object *on_collection(struct py_object *self, struct py_object *const *arguments,
 				       long count)
 {
-	struct counters *counters =
-		is_hooked && count == 2 ? session_counters(HOOK_DELICATE) : NULL;
+	struct counters *counters = is_hooked && count == 2 ? session_counters(HOOK_UNSAFE) : NULL;
 	char phase[16];
 
 	if (counters && Py_IsInitialized() && session_hooks(counters, TRACE_GC)) {
@@ -64,7 +63,7 @@ static struct py_object *on_collection(struct py_object *self, struct py_object 
 static void on_dropped(struct py_object *capsule)
 {
 	struct counters *counters =
-		is_hooked && Py_IsInitialized() ? session_counters(HOOK_DELICATE) : NULL;
+		is_hooked && Py_IsInitialized() ? session_counters(HOOK_UNSAFE) : NULL;
 
 	callback = NULL;
 	if (counters)
@@ -82,13 +81,13 @@ static bool add_callback(void)
 	if (!python_succeeded(module) || !callbacks || !generation_key || !collected_key)
 		return false;
 
-	struct py_object *signal_helper = PyCapsule_New(&method, NULL, on_dropped);
+	struct py_object *capsule = PyCapsule_New(&method, NULL, on_dropped);
 
-	callback = signal_helper ? PyCFunction_NewEx(&method, signal_helper, NULL) : NULL;
+	callback = capsule ? PyCFunction_NewEx(&method, capsule, NULL) : NULL;
 
 	bool added = callback && PyList_Append(callbacks, callback) == 0;
 
-	python_succeeded(signal_helper);
+	python_succeeded(capsule);
 	python_succeeded(callback);
 	return added;
 }
@@ -107,8 +106,7 @@ void python_unhook_gc(void)
 	long count = is_hooked ? PyList_Size(callbacks) : 0;
 
 	is_hooked = false;
-	/* A collection that is going through the list would skip one that moved up. So it stays,
-	 * idle. */
+	/* Remove it only if it is last: a GC that is iterating the list would skip a callback. */
 	if (count > 0 && PyList_GetItem(callbacks, count - 1) == callback)
 		PyList_SetSlice(callbacks, count - 1, count, NULL);
 	PyErr_Clear();

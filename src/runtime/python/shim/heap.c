@@ -1,4 +1,4 @@
-/* What Python serves from memory of its own, and malloc never sees. */
+/* Samples the allocations that pymalloc or mimalloc serves, which malloc never sees. */
 #include <stdint.h>
 #include <string.h>
 
@@ -8,8 +8,8 @@
 #define PYMALLOC_MAX_BYTES 512
 
 static struct python_wrapper memory = { PY_MEMORY_DOMAIN }, object = { PY_OBJECT_DOMAIN };
-static size_t largest; /* anything above it goes on to malloc */
-static bool is_wanted, is_settled = true, is_over_another;
+static size_t largest; /* larger requests are forwarded to malloc */
+static bool is_wanted, is_applied = true, wraps_foreign;
 
 static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size,
 						       const struct py_allocator *inner)
@@ -54,35 +54,34 @@ static __attribute__((noinline)) void free_slowly(void *context, void *block,
 	}
 
 /*
- * pymalloc, under the GIL, allows better. It passes what is too large on to malloc, and any block
- * that is not its own to free. So a sampled block is made too large, and frees need no hook here.
+ * pymalloc, under the GIL, allows cheaper hooks. It forwards large requests to malloc, and foreign
+ * blocks to free. So a sampled block is made too large, and frees need no hook here.
  */
 static u64 bytes_to_sample;
 
-/* Keeps malloc's own hooks from sampling, until the result is put back. They still see frees. */
-static struct heap_local pass_over(void)
+/* Stops malloc's hooks from sampling until the result is restored. They still see frees. */
+static struct heap_local pause_malloc_sampling(void)
 {
-	struct heap_local kept = heap_local;
+	struct heap_local saved = heap_local;
 
 	heap_local.bytes_to_sample = ~0ULL;
 	heap_local.epoch = heap_epoch;
-	return kept;
+	return saved;
 }
 
 static __attribute__((noinline)) void *sample_small(const struct py_allocator *inner, void *context,
 						    size_t size, bool is_zeroed)
 {
-	/* A large block is counted by malloc. Whether it would have been due here has no bearing.
-	 */
+	/* malloc's hook counts a large block, whether or not it was due here. */
 	if (!heap_redraw(&bytes_to_sample) || size > PYMALLOC_MAX_BYTES)
 		return is_zeroed ? inner->calloc(context, 1, size) : inner->malloc(context, size);
 
-	struct heap_local kept = pass_over();
+	struct heap_local saved = pause_malloc_sampling();
 	void *block = is_zeroed ? inner->calloc(context, 1, PYMALLOC_MAX_BYTES + 1)
 				: inner->malloc(context, PYMALLOC_MAX_BYTES + 1);
 
-	heap_local = kept;
-	return heap_announce(block, size);
+	heap_local = saved;
+	return heap_send_sample(block, size);
 }
 
 static void *resize_small(const struct py_allocator *inner, void *context, void *block, size_t size)
@@ -93,11 +92,11 @@ static void *resize_small(const struct py_allocator *inner, void *context, void 
 	if (size > PYMALLOC_MAX_BYTES)
 		return inner->realloc(context, block, size);
 
-	struct heap_local kept = pass_over();
+	struct heap_local saved = pause_malloc_sampling();
 
 	block = inner->realloc(context, block, is_due ? PYMALLOC_MAX_BYTES + 1 : size);
-	heap_local = kept;
-	return is_due ? heap_announce(block, size) : block;
+	heap_local = saved;
+	return is_due ? heap_send_sample(block, size) : block;
 }
 
 #define DEFINE_PYMALLOC_HOOKS(domain)                                                              \
@@ -164,7 +163,7 @@ static void wrap(void)
 		largest = python.version.free_threaded || (name && strstr(name, "mimalloc"))
 				  ? SIZE_MAX
 				  : PYMALLOC_MAX_BYTES;
-		is_over_another = is_foreign;
+		wraps_foreign = is_foreign;
 		python_wrap(domains[index].wrapper,
 			    is_pymalloc ? &domains[index].small : &domains[index].general);
 	}
@@ -176,7 +175,7 @@ static void unwrap(void)
 	python_unwrap(&object);
 }
 
-/* These functions of sys report nothing of an allocator that has hooks. */
+/* These functions of sys report nothing while the allocator is wrapped. */
 static py_unary *real__debugmallocstats, *real_getallocatedblocks;
 
 static struct py_object *call_unwrapped(py_unary *function, struct py_object *module)
@@ -214,9 +213,9 @@ static void intercept_statistics(void)
 }
 
 /* Without the GIL, a change could interleave with tracemalloc.start() or tracemalloc.stop(). */
-static void settle(void)
+static void apply_change(void)
 {
-	if (__atomic_exchange_n(&is_settled, true, __ATOMIC_SEQ_CST))
+	if (__atomic_exchange_n(&is_applied, true, __ATOMIC_SEQ_CST))
 		return;
 	python_stop_other_threads();
 	heap_redraw(&bytes_to_sample);
@@ -229,10 +228,10 @@ static void settle(void)
 	python_resume_other_threads();
 }
 
-static void want(bool hooks)
+static void set_wanted(bool hooks)
 {
 	is_wanted = hooks;
-	__atomic_store_n(&is_settled, false, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&is_applied, false, __ATOMIC_SEQ_CST);
 }
 
 /* The interpreter is starting, and has one thread. */
@@ -246,35 +245,35 @@ void python_hook_heap(void)
 
 static void begin(void)
 {
-	settle();
+	apply_change();
 	intercept_statistics();
 }
 
 void python_hook_heap_later(void)
 {
-	want(true);
+	set_wanted(true);
 	python_defer_from_injection(begin);
 }
 
 void python_unhook_heap(void)
 {
-	want(false);
-	python_defer(settle);
+	set_wanted(false);
+	python_defer(apply_change);
 }
 
-/* When the wrapper under ours is removed, ours goes with it. */
-static void regain(void)
+/* Removing the wrapper beneath the shim's removes the shim's too. */
+static void rewrap(void)
 {
-	if (!is_wanted || !is_settled || python_wrapper_is_on(&object))
+	if (!is_wanted || !is_applied || python_wrapper_is_on(&object))
 		return;
 	heap_lose(SHM_LOST_ALLOCATOR);
-	want(true);
-	settle();
+	set_wanted(true);
+	apply_change();
 }
 
-void python_mend_heap(void)
+void python_repair_heap(void)
 {
-	if (!is_wanted || (is_settled && !is_over_another) || !Py_IsInitialized())
+	if (!is_wanted || (is_applied && !wraps_foreign) || !Py_IsInitialized())
 		return;
 
 	struct py_thread *thread = python.current_thread();
@@ -282,9 +281,9 @@ void python_mend_heap(void)
 			 thread == PyGILState_GetThisThreadState() &&
 			 python_is_in_main_interpreter(thread);
 
-	/* One long call of a function in C would keep the job waiting. */
-	if (!is_settled && holds_gil)
-		settle();
-	else if (is_settled && (!holds_gil || !python_allocator_is_foreign()))
-		python_defer(regain);
+	/* Apply it now if possible: one long C call would delay the job. */
+	if (!is_applied && holds_gil)
+		apply_change();
+	else if (is_applied && (!holds_gil || !python_allocator_is_foreign()))
+		python_defer(rewrap);
 }

@@ -1,6 +1,6 @@
 /*
- * Imports, by wrapping the function of importlib's that every one goes through. The wrapper is in
- * C, so it shows in no traceback.
+ * Traces imports by wrapping importlib's _find_and_load(), which every import goes through. The
+ * wrapper is in C, so it shows in no traceback.
  */
 #include "runtime/python/shim/probes.h"
 #include "runtime/python/shim/shim.h"
@@ -12,7 +12,7 @@ static struct py_object *importlib, *wrapper;
 
 static void report(const char *name, enum event_type type, enum import_result result)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 	struct counters_thread *thread = counters && session_counts(counters, TRACE_IMPORTS)
 						 ? session_thread(counters, 0)
 						 : NULL;
@@ -34,7 +34,7 @@ static struct py_object *on_import(struct py_object *original, struct py_object 
 	char name[NAME_BYTES];
 
 	python_read_text(first, name, sizeof(name));
-	/* importlib.import_module() comes here for what is loaded already too. */
+	/* importlib.import_module() also calls this for a module that is already loaded. */
 	if (!*name || PyDict_GetItem(PyImport_GetModuleDict(), first))
 		return PyObject_Call(original, arguments, keywords);
 	TRANSECT_IMPORT_START(name);
@@ -42,7 +42,7 @@ static struct py_object *on_import(struct py_object *original, struct py_object 
 
 	struct py_object *module = PyObject_Call(original, arguments, keywords);
 
-	/* None is for a lazy import's guess at a submodule. */
+	/* The result is None when a lazy import only guessed that a name was a submodule. */
 	report(name, EVENT_IMPORT_END,
 	       !module			   ? IMPORT_FAILED
 	       : module == &_Py_NoneStruct ? IMPORT_NEEDLESS
@@ -75,7 +75,7 @@ void python_unhook_imports(void)
 	struct py_object *present =
 		wrapper ? PyObject_GetAttrString(importlib, FUNCTION_NAME) : NULL;
 
-	/* If the program has wrapped it in turn, ours stays where it is. */
+	/* If the program has wrapped this wrapper in turn, it stays in place. */
 	if (present && present == wrapper &&
 	    PyObject_SetAttrString(importlib, FUNCTION_NAME,
 				   ((struct py_built_in *)python_body(wrapper))->self) == 0) {

@@ -55,10 +55,10 @@ struct py_tracemalloc_saved {
 #define PY_PENDING_CALLS 300
 #define PY_CALLS_TO_DO_BIT (1U << 2)
 #define PY_THREAD_EVAL_BREAKER 24
-/* The PyMutex of the thread lists lies so far before the head of the list of interpreters. */
+/* The PyMutex for the thread lists is this many bytes before `interpreters.head`. */
 #define PY_HEAD_MUTEX_DISTANCE 8
 
-/* In a build with a GIL. */
+/* The start of struct _gil_runtime_state, in a build with a GIL. */
 struct py_gil {
 	unsigned long interval;
 	struct py_thread *last_holder;

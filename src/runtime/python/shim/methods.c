@@ -1,5 +1,4 @@
-/* Replaces a function in C in its PyMethodDef, so that references which the program holds follow.
- */
+/* Replaces a C function in its PyMethodDef, which also affects the program's references to it. */
 #include <string.h>
 
 #include "runtime/python/shim/shim.h"

@@ -1,5 +1,4 @@
-/* Calls and lines from 3.12, by sys.monitoring. Code that is not traced is left to run at full
- * speed. */
+/* Traces calls and lines from 3.12, by sys.monitoring. Untraced code runs at full speed. */
 #include "runtime/python/shim/shim.h"
 
 static struct py_object *monitoring, *disable;
@@ -13,8 +12,8 @@ static void *frame_of(struct py_object *const *arguments, long count)
 	return frame && count > 0 && python_code(frame) == arguments[0] ? frame : NULL;
 }
 
-/* None needs no reference. */
-static struct py_object *answer(bool is_wanted)
+/* Returns None, which is immortal and needs no reference, or sys.monitoring.DISABLE. */
+static struct py_object *none_or_disable(bool is_wanted)
 {
 	if (is_wanted)
 		return &_Py_NoneStruct;
@@ -29,7 +28,7 @@ static struct py_object *on_entry(struct py_object *self, struct py_object *cons
 	struct counters *counters = session_counters(HOOK_SAFE);
 	void *frame = frame_of(arguments, count);
 
-	return answer(!counters || !frame || python_on_entry(counters, frame));
+	return none_or_disable(!counters || !frame || python_on_entry(counters, frame));
 }
 
 static struct py_object *on_return(struct py_object *self, struct py_object *const *arguments,
@@ -38,30 +37,30 @@ static struct py_object *on_return(struct py_object *self, struct py_object *con
 	struct counters *counters = session_counters(HOOK_SAFE);
 	void *frame = frame_of(arguments, count);
 
-	return answer(!counters || !frame || python_on_return(counters, frame));
+	return none_or_disable(!counters || !frame || python_on_return(counters, frame));
 }
 
 /* The events of exceptions cannot be disabled. */
 static struct py_object *on_throw(struct py_object *self, struct py_object *const *arguments,
 				  long count)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 	void *frame = frame_of(arguments, count);
 
 	if (counters && frame)
 		python_on_entry(counters, frame);
-	return answer(true);
+	return none_or_disable(true);
 }
 
 static struct py_object *on_unwind(struct py_object *self, struct py_object *const *arguments,
 				   long count)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 	void *frame = frame_of(arguments, count);
 
 	if (counters && frame)
 		python_on_return(counters, frame);
-	return answer(true);
+	return none_or_disable(true);
 }
 
 static struct py_object *on_line(struct py_object *self, struct py_object *const *arguments,
@@ -70,8 +69,8 @@ static struct py_object *on_line(struct py_object *self, struct py_object *const
 	struct counters *counters = session_counters(HOOK_SAFE);
 	void *frame = frame_of(arguments, count);
 
-	return answer(!counters || !frame || count < 2 ||
-		      python_on_line(counters, frame, PyLong_AsLong(arguments[1])));
+	return none_or_disable(!counters || !frame || count < 2 ||
+			       python_on_line(counters, frame, PyLong_AsLong(arguments[1])));
 }
 
 static struct py_object *on_call(struct py_object *self, struct py_object *const *arguments,
@@ -80,19 +79,19 @@ static struct py_object *on_call(struct py_object *self, struct py_object *const
 	struct counters *counters = session_counters(HOOK_SAFE);
 	void *frame = frame_of(arguments, count);
 
-	return answer(!counters || !frame || count < 3 ||
-		      python_on_call(counters, frame, arguments[2]));
+	return none_or_disable(!counters || !frame || count < 3 ||
+			       python_on_call(counters, frame, arguments[2]));
 }
 
 static struct py_object *on_call_return(struct py_object *self, struct py_object *const *arguments,
 					long count)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 	void *frame = frame_of(arguments, count);
 
 	if (counters && frame)
 		python_on_call_return(counters, frame);
-	return answer(true);
+	return none_or_disable(true);
 }
 
 #define EVENT(name, function, kinds)                                                               \
@@ -136,7 +135,7 @@ static bool look_up(void)
 	return true;
 }
 
-/* Takes `callback`, which is NULL after a failure. */
+/* Steals the reference to `callback`, which is NULL after a failure. */
 static bool set_callback(int id, long bit, struct py_object *callback)
 {
 	return python_succeeded(callback ? PyObject_CallMethod(monitoring, "register_callback",
@@ -160,7 +159,7 @@ static void start(int id)
 	    python_succeeded(PyObject_CallMethod(monitoring, "set_events", "il", id, wanted)))
 		return;
 
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (counters)
 		counters_lose(counters, SHM_LOST_HOOK, 1);
@@ -184,25 +183,25 @@ void python_hook_monitoring(struct counters *counters)
 		return;
 	}
 	hooked_kinds = counters->settings->hooked;
-	tool.hears_calls = session_hooks(counters, TRACE_CALLS | TRACE_FLOW);
-	if (tool.hears_calls)
+	tool.monitors_calls = session_hooks(counters, TRACE_CALLS | TRACE_FLOW);
+	if (tool.monitors_calls)
 		python_hook_profile_setters();
-	python_borrow_tool_id(monitoring, &tool);
+	python_acquire_tool_id(monitoring, &tool);
 }
 
 void python_report_missed_entry(void)
 {
-	struct counters *counters = hooked_kinds ? session_counters(HOOK_DELICATE) : NULL;
+	struct counters *counters = hooked_kinds ? session_counters(HOOK_UNSAFE) : NULL;
 	void *frame = python_innermost_frame(python.current_thread());
 
-	/* RESUME runs pending calls after the point at which it would have given the event. */
+	/* RESUME runs pending calls after the point at which it would have fired the event. */
 	if (counters && python_is_at_start(frame))
 		python_on_entry(counters, frame);
 }
 
 void python_unhook_monitoring(void)
 {
-	python_return_tool_id();
+	python_release_tool_id();
 	python_unhook_profile_setters();
 	hooked_kinds = 0;
 }

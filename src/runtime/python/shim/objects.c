@@ -1,9 +1,9 @@
 /*
- * Objects. From 3.13 the reference tracer tells of each one that is made; before that, classes.c
- * does.
+ * Counts objects. From 3.13 the reference tracer (PyRefTracer) reports each new object; before
+ * that, classes.c does.
  *
- * The end of an object is seen when its memory is freed, by a hook in the allocator. The reference
- * tracer is needed too, for objects that go to a free list, but some releases have it miss others.
+ * An object's end is seen when its memory is freed, by a hook in the allocator. The reference
+ * tracer is needed too, for objects that go to a free list, but in some releases it misses others.
  */
 #include <string.h>
 
@@ -13,7 +13,7 @@
 #define GC_HEADER_BYTES 16
 #define MANAGED_HEADER_BYTES 16
 #define NAME_BYTES 256
-#define KNOWN_SITES_MAX 65536
+#define SITE_CACHE_MAX 65536
 #define OBJECTS_PER_CHECK 1024
 
 enum {
@@ -23,9 +23,9 @@ enum {
 
 u64 python_allocations, python_classes_made;
 
-static bool is_hooked, is_over_another, lost_tracer;
+static bool is_hooked, wraps_foreign, lost_tracer;
 static struct python_wrapper allocator = { PY_OBJECT_DOMAIN };
-static python_job regain_hooks;
+static python_job reinstall_hooks;
 static struct py_object *module_key;
 
 u64 python_block_of(struct py_object *object)
@@ -40,20 +40,19 @@ u64 python_block_of(struct py_object *object)
 	       (flags & PY_TYPE_COLLECTED && !python.version.free_threaded ? GC_HEADER_BYTES : 0);
 }
 
-/* NULL for the objects of another interpreter, and for those that are freed as this one shuts down.
- */
+/* Returns NULL for another interpreter's objects, and during finalization. */
 static struct counters *object_counters(struct py_thread *thread)
 {
 	if (!is_hooked || !thread || !Py_IsInitialized())
 		return NULL;
 	if (python_is_traced(thread))
-		return session_counters(HOOK_DELICATE);
+		return session_counters(HOOK_UNSAFE);
 
-	/* That one may have a GIL of its own. */
+	/* The other interpreter may have a GIL of its own. */
 	session_state.keep_memory = true;
 	session_lock();
-	if (session_state.gate->counters)
-		session_state.gate->counters->shm->losses[SHM_LOST_INTERPRETERS] = 1;
+	if (session_state.page->counters)
+		session_state.page->counters->shm->losses[SHM_LOST_INTERPRETERS] = 1;
 	session_unlock();
 	return NULL;
 }
@@ -94,22 +93,21 @@ static void count_creation(struct counters *counters, struct py_thread *state,
 	if (!thread)
 		return;
 	/* A new class may have the address of an old one. */
-	if (thread->known_as_of != python_classes_made ||
-	    thread->known_sites.count > KNOWN_SITES_MAX)
-		map_clear(&thread->known_sites);
-	thread->known_as_of = python_classes_made;
+	if (thread->cache_epoch != python_classes_made || thread->site_cache.count > SITE_CACHE_MAX)
+		map_clear(&thread->site_cache);
+	thread->cache_epoch = python_classes_made;
 
 	void *frame = python_innermost_frame(state);
-	int position = python_settle_frame(&frame);
+	int position = python_skip_incomplete(&frame);
 	u32 function = frame ? python_symbol(counters, python_code(frame)) : 0;
 	u64 key = map_mix(map_mix((u64)type, (u64)python_type(type)->name << 16),
 			  (u64)function << 32 | (u32)position) |
 		  1;
-	u64 known = map_get(&thread->known_sites, key);
+	u64 known = map_get(&thread->site_cache, key);
 
 	if (!known) {
 		known = describe_site(counters, type, function, frame, position) + 1ULL;
-		map_put(&thread->known_sites, key, known);
+		map_put(&thread->site_cache, key, known);
 	}
 
 	u32 site = known - 1;
@@ -139,7 +137,7 @@ static int on_reference(struct py_object *object, int what, void *unused)
 
 	if (!counters)
 		return 0;
-	/* This comes before __del__, which may keep the object. A class has no free list. */
+	/* This event precedes __del__, which may resurrect. A heap type has no free list. */
 	if (what == REFERENCE_DESTROYED &&
 	    !(python_type(python_type_of(object))->flags & PY_TYPE_ON_HEAP)) {
 		count_end(counters, python_block_of(object));
@@ -147,8 +145,8 @@ static int on_reference(struct py_object *object, int what, void *unused)
 		if (python_type(python_type_of(object))->flags & PY_TYPE_IS_TYPE)
 			__atomic_fetch_add(&python_classes_made, 1, __ATOMIC_RELAXED);
 		count_creation(counters, state, object);
-		if (is_over_another && ++creations % OBJECTS_PER_CHECK == 0)
-			python_defer(regain_hooks);
+		if (wraps_foreign && ++creations % OBJECTS_PER_CHECK == 0)
+			python_defer(reinstall_hooks);
 	}
 	return 0;
 }
@@ -160,8 +158,8 @@ static void *on_malloc(void *context, size_t size)
 	return allocator.inner.malloc(context, size);
 }
 
-/* The program is welcome to the reference tracer. We have it again when it is free. */
-static void watch_tracer(struct counters *counters)
+/* The program may take the reference tracer. The shim reinstalls its own once that is unset. */
+static void check_tracer(struct counters *counters)
 {
 	void *unused;
 	py_reference_tracer *holder = PyRefTracer_GetTracer(&unused);
@@ -171,7 +169,7 @@ static void watch_tracer(struct counters *counters)
 	if (lost_tracer != (holder != on_reference))
 		lost_tracer = holder != on_reference;
 	if (!holder && !python_has_jobs)
-		python_defer(regain_hooks);
+		python_defer(reinstall_hooks);
 }
 
 static void on_free(void *context, void *block)
@@ -183,11 +181,11 @@ static void on_free(void *context, void *block)
 	if (counters)
 		count_end(counters, (u64)block);
 	if (counters && PyRefTracer_GetTracer)
-		watch_tracer(counters);
+		check_tracer(counters);
 	allocator.inner.free(context, block);
 }
 
-/* Returns false if ours was on already. */
+/* Returns false if the wrapper was already installed. */
 static bool wrap_allocator(void)
 {
 	python_stop_other_threads();
@@ -195,7 +193,7 @@ static bool wrap_allocator(void)
 	bool was_off = !python_wrapper_is_on(&allocator);
 
 	if (was_off) {
-		is_over_another = python_allocator_is_foreign();
+		wraps_foreign = python_allocator_is_foreign();
 		python_wrap(&allocator, &(struct py_allocator){
 						.malloc = PyRefTracer_SetTracer ? NULL : on_malloc,
 						.free = on_free });
@@ -213,8 +211,8 @@ void python_on_instance(struct py_object *object)
 		count_creation(counters, state, object);
 }
 
-/* When the wrapper under ours is removed, ours goes with it. */
-void python_regain_allocator(void)
+/* Removing the wrapper beneath the shim's removes the shim's too. */
+void python_rewrap_allocator(void)
 {
 	struct counters *counters = object_counters(python.current_thread());
 
@@ -231,10 +229,10 @@ static void take_tracer_if_free(void)
 		PyRefTracer_SetTracer(on_reference, NULL);
 }
 
-static void regain_hooks(void)
+static void reinstall_hooks(void)
 {
-	if (is_hooked && is_over_another)
-		python_regain_allocator();
+	if (is_hooked && wraps_foreign)
+		python_rewrap_allocator();
 	if (is_hooked)
 		take_tracer_if_free();
 }
@@ -251,7 +249,7 @@ void python_hook_objects(struct counters *counters)
 	lost_tracer = false;
 	if (PyRefTracer_SetTracer) {
 		take_tracer_if_free();
-		watch_tracer(counters);
+		check_tracer(counters);
 	} else {
 		python_hook_classes(counters);
 	}

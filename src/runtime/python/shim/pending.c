@@ -7,8 +7,7 @@
 #pragma weak pthread_mutex_trylock
 #pragma weak pthread_mutex_unlock
 
-/* Other threads hold these locks for a few instructions. The interrupted one holds them for good.
- */
+/* Other threads hold these locks briefly. The interrupted thread cannot release one. */
 #define LOCK_TRIES 2000
 
 static bool try_mutex(u8 *mutex)
@@ -37,7 +36,7 @@ static bool add_by_interpreter(void *interpreter, int (*function)(void *context)
 	return false;
 }
 
-/* From 3.13 that function also waits for the GIL's mutex, whose holder may wait for this thread. */
+/* From 3.13 _PyEval_AddPendingCall() also takes the GIL's mutex, whose holder may wait for us. */
 static bool add_directly(struct py_pending_calls *pending, int (*function)(void *context))
 {
 	if (!try_mutex(&pending->mutex))

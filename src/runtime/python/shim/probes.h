@@ -1,4 +1,4 @@
-/* CPython's traditional static probes, which are also those of our own header. */
+/* CPython's traditional USDT probes, which are also those of <transect/probes.h>. */
 #pragma once
 
 #define TRANSECT_PROVIDER python

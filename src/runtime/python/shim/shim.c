@@ -11,7 +11,7 @@ struct python_shim python;
 
 static struct py_object *(*initialise_posix)(void);
 static void (*when_starting)(void);
-static bool awaits_start, has_finalised, listens;
+static bool awaits_start, has_finalised, has_audit_hook;
 
 bool python_succeeded(struct py_object *result)
 {
@@ -54,8 +54,7 @@ static bool recognise(char *name, size_t size, bool *known)
 	return true;
 }
 
-/* Whether an interpreter that has finished starting is about to run code: source, compiled or a
- * module. */
+/* Whether an initialised interpreter is about to run its program: source, bytecode or a module. */
 static bool starts_program(const char *event, struct py_object *arguments)
 {
 	char module[sizeof("site") + 8];
@@ -76,26 +75,25 @@ static int on_audit(const char *event, struct py_object *arguments, void *unused
 		session_hook();
 	} else if (python.version.minor < 12 && event[0] == 's' &&
 		   (strcmp(event, "sys.setprofile") == 0 || strcmp(event, "sys.settrace") == 0)) {
-		python_review_threads(strcmp(event, "sys.setprofile") == 0);
+		python_on_set_hook(strcmp(event, "sys.setprofile") == 0);
 	}
 	return 0;
 }
 
 /* An audit hook slows every audited call, so it is added only where nothing else would do. */
-void python_listen_to_audits(void)
+void python_add_audit_hook(void)
 {
-	if (!listens && !(listens = PySys_AddAuditHook(on_audit, NULL) == 0))
+	if (!has_audit_hook && !(has_audit_hook = PySys_AddAuditHook(on_audit, NULL) == 0))
 		PyErr_Clear();
 }
 
-/* CPython has no function for this. A thread may be at our entry, so that is freed only next time.
- */
-void python_stop_listening_to_audits(void)
+/* CPython has no API for this. A thread may be using the entry, so it is freed only next time. */
+void python_remove_audit_hook(void)
 {
 	static struct py_audit_entry *removed;
 	struct py_audit_entry **link = (void *)(_PyRuntime + python.offsets.audit_hooks);
 
-	if (!listens || !python.offsets.audit_hooks)
+	if (!has_audit_hook || !python.offsets.audit_hooks)
 		return;
 	while (*link && (*link)->function != on_audit)
 		link = &(*link)->next;
@@ -104,7 +102,7 @@ void python_stop_listening_to_audits(void)
 	PyMem_RawFree(removed);
 	removed = *link;
 	*link = removed->next;
-	listens = false;
+	has_audit_hook = false;
 }
 
 static struct py_object *on_posix(void)
@@ -115,8 +113,8 @@ static struct py_object *on_posix(void)
 
 /*
  * Before main(), the interpreter has yet to choose its allocators, and under -X dev would free an
- * audit hook with the wrong one. So this waits until it imports posix, which no option keeps it
- * from.
+ * audit hook with the wrong one. So this waits until it imports posix, which it does under any
+ * options.
  */
 static void call_when_starting(void (*function)(void))
 {
@@ -132,7 +130,7 @@ static void call_when_starting(void (*function)(void))
 static void await_start(void)
 {
 	awaits_start = true;
-	call_when_starting(python_listen_to_audits);
+	call_when_starting(python_add_audit_hook);
 }
 
 static void sample_heap(bool is_starting)
@@ -153,12 +151,12 @@ static void hook_now(void)
 		python_report_missed_entry();
 }
 
-static void await_turn(void)
+static void hook_later(void)
 {
 	python_defer_from_injection(hook_now);
 }
 
-/* If the program starts another interpreter, nothing that we hold is of that one. */
+/* If the program initialises Python again, all the objects that the shim holds are stale. */
 static void on_finalised(void)
 {
 	has_finalised = true;
@@ -173,7 +171,7 @@ static void hook(struct counters *counters)
 	counters->parallel = python.version.free_threaded;
 	if (PyInterpreterState_Head() != python.interpreter)
 		counters->shm->losses[SHM_LOST_INTERPRETERS] = 1;
-	/* This one may import gc, which is not the program's doing. */
+	/* Hook the GC first: that may import gc, which must not count as the program's import. */
 	if (session_hooks(counters, TRACE_GC))
 		python_hook_gc(counters);
 	if (session_hooks(counters, TRACE_IMPORTS))
@@ -219,7 +217,7 @@ static bool has_started(void)
 	return Py_IsInitialized();
 }
 
-/* For the hooks on its imports. A free-threaded build hardly calls malloc, but does call mmap. */
+/* For the hooks in its GOT. A free-threaded build hardly calls malloc, but does call mmap. */
 static const void *file_address(void)
 {
 	return Py_GetVersion();
@@ -231,11 +229,11 @@ const struct shim_runtime shim_python = {
 	.file_address = file_address,
 	.has_started = has_started,
 	.await_start = await_start,
-	.await_turn = await_turn,
+	.hook_later = hook_later,
 	.hook = hook,
 	.unhook = unhook,
 	.unhook_later = unhook_later,
 	.sample_heap = sample_heap,
 	.release_heap = python_unhook_heap,
-	.mend_heap = python_mend_heap,
+	.repair_heap = python_repair_heap,
 };

@@ -39,26 +39,26 @@ static inline bool python_is_traced(struct py_thread *thread)
 	return thread && python_field(thread, PY_THREAD_INTERPRETER) == python.interpreter;
 }
 
-/* Unlike that, this needs no session. */
+/* Unlike python_is_traced(), this needs no session. */
 static inline bool python_is_in_main_interpreter(struct py_thread *thread)
 {
 	return thread && python_field(thread, PY_THREAD_INTERPRETER) == PyInterpreterState_Main();
 }
 
-/* Drops a result that is not needed. Returns false, and clears the exception, if there is none. */
+/* Drops the reference to a result. If that is NULL, clears the exception and returns false. */
 bool python_succeeded(struct py_object *result);
 
-/* A module that has been imported, borrowed; or NULL. */
+/* A borrowed reference to an entry of sys.modules, or NULL. */
 struct py_object *python_module(const char *name);
 
-/* Makes sure that python_review_threads() hears of the program setting a hook of its own. */
-void python_listen_to_audits(void);
-void python_stop_listening_to_audits(void);
+/* The audit hook calls python_on_set_hook() for sys.setprofile() and sys.settrace(). */
+void python_add_audit_hook(void);
+void python_remove_audit_hook(void);
 
 /* pending.c: neither waits for a lock. Each returns false if it must be called again later. */
 
 bool python_add_pending_call(int (*function)(void *context));
-/* Makes a running thread look at the pending calls. */
+/* Sets the eval breaker, so that a running thread handles the pending calls. */
 bool python_signal_pending_calls(void);
 
 /* deferred.c: jobs run with the GIL, where the interpreter may be called freely. */
@@ -93,8 +93,7 @@ static inline void python_enable_tracing(struct py_thread *thread)
 
 bool python_slot_is_free(struct py_thread *thread, bool is_profile);
 
-/* 3.9 runs slower while its count of trace functions is above 0, and an exit does not lower that.
- */
+/* 3.9 runs slower while `tracing_possible` is above 0, and a thread's exit does not lower it. */
 void python_recount_tracers(void);
 
 /* allocators.c: these need the GIL. They look through tracemalloc, if it is on. */
@@ -105,7 +104,7 @@ struct python_wrapper {
 	bool was_set, was_reached;
 };
 
-/* For the wrapper's realloc or free. */
+/* The wrapper's realloc or free must call this, for python_wrapper_is_on(). */
 static inline void python_wrapper_reached(struct python_wrapper *wrapper)
 {
 	if (COUNTERS_UNLIKELY(!wrapper->was_reached))
@@ -113,9 +112,9 @@ static inline void python_wrapper_reached(struct python_wrapper *wrapper)
 }
 
 struct py_allocator python_allocator(int domain);
-/* NULL if it has any wrapper, even tracemalloc's. */
+/* Returns NULL if the allocator has any wrapper, even tracemalloc's. */
 const char *python_allocator_name(void);
-/* Whether it has a wrapper whose removal would drop one that we add now. */
+/* Whether the allocator has a wrapper whose removal would also drop one that is added now. */
 bool python_allocator_is_foreign(void);
 
 /* Hooks that are NULL are left as they are. */
@@ -124,7 +123,7 @@ bool python_wrapper_is_on(struct python_wrapper *wrapper);
 /* A wrapper that the program has wrapped in turn stays where it is. */
 void python_unwrap(struct python_wrapper *wrapper);
 
-/* In a job, these stand in for the GIL of a free-threaded build, if it exports a way to. */
+/* In a job, these stop the world in a free-threaded build, if it exports the functions. */
 void python_stop_other_threads(void);
 void python_resume_other_threads(void);
 
@@ -133,7 +132,7 @@ void python_resume_other_threads(void);
 /* Leaves `text` empty if the object is no str. */
 void python_read_text(struct py_object *string, char *text, size_t size);
 
-/* Passes over the marks that the evaluation loop leaves in the chain. */
+/* Skips the entry frames that the evaluation loop links into the chain. */
 static inline void *python_real_frame(void *frame)
 {
 	const struct python_layout *layout = &python.version.layout;
@@ -167,9 +166,8 @@ static inline struct py_object *python_code(void *frame)
 
 u32 python_symbol(struct counters *counters, struct py_object *code);
 
-/* Moves `*frame` out past those that are still being set up. Returns the offset of its instruction.
- */
-int python_settle_frame(void **frame);
+/* Advances `*frame` past incomplete frames. Returns the offset of its current instruction. */
+int python_skip_incomplete(void **frame);
 bool python_is_at_start(void *frame);
 u32 python_line(struct py_object *code, int position);
 
@@ -181,7 +179,7 @@ struct python_chain {
 
 struct python_chain python_chain(struct counters *counters, void *frame);
 
-/* calls.c: the events, however they are had. */
+/* calls.c: the events, whether from sys.monitoring or from profile and trace functions. */
 
 /* These return false for code that is not traced. */
 bool python_on_entry(struct counters *counters, void *frame);
@@ -196,7 +194,7 @@ struct python_interception {
 	const char *name; /* NULL ends a list */
 	int flags; /* of the calling convention */
 	void *own, **real;
-	struct py_method *method; /* while ours is called */
+	struct py_method *method; /* set while the interception is installed */
 };
 
 /* For on_NAME() and real_NAME. */
@@ -206,7 +204,7 @@ struct python_interception {
 		.real = (void **)&real_##function                                                  \
 	}
 
-/* A function that this version lacks is passed over. */
+/* A function that this version lacks is skipped. */
 void python_intercept(struct py_object *module, struct python_interception *list);
 void python_end_interceptions(struct python_interception *list);
 bool python_is_intercepted_by(struct py_object *function, const struct python_interception *list);
@@ -223,31 +221,31 @@ void python_end_return_filter(void);
 /* tools.c: from 3.12. */
 
 struct python_tool {
-	bool hears_calls;
-	/* These are called each time that we get an id, and before we give it up. */
+	bool monitors_calls;
+	/* These are called each time that the shim gets a tool id, and before it frees one. */
 	void (*start)(int id);
 	void (*stop)(int id);
 };
 
 /* `monitoring` is the module. While the program has every id, that is counted as a loss. */
-void python_borrow_tool_id(struct py_object *monitoring, const struct python_tool *tool);
-void python_return_tool_id(void);
+void python_acquire_tool_id(struct py_object *monitoring, const struct python_tool *tool);
+void python_release_tool_id(void);
 /* A callback is about to return DISABLE. */
 void python_tool_has_disabled(void);
 
-/* One part for each way of hooking. Taking off what is not on does nothing. */
+/* One pair of functions for each kind of hook. Removing a hook that is not on does nothing. */
 
 void python_hook_monitoring(struct counters *counters);
 void python_unhook_monitoring(void);
-/* After hooking from a pending call, which may have run as a function began. */
+/* Call this after hooking from a pending call, which may have run as a function began. */
 void python_report_missed_entry(void);
 
 void python_hook_threads(struct counters *counters);
 void python_unhook_threads(void);
-/* Told that the program is about to set a hook of the running thread. */
-void python_review_threads(bool is_profile);
+/* Called when the program is about to set the running thread's profile or trace function. */
+void python_on_set_hook(bool is_profile);
 bool python_is_own_profile_function(py_tracer *function);
-/* Gives an event to our function in the running thread's slot, if that has just been set. */
+/* Passes an event to the shim's function in the running thread's slot, if that was just set. */
 void python_forward_event(bool is_profile, struct py_object *frame, int what,
 			  struct py_object *argument);
 
@@ -262,7 +260,7 @@ extern struct py_method python_import_method;
 void python_hook_heap(void);
 void python_hook_heap_later(void);
 void python_unhook_heap(void);
-void python_mend_heap(void);
+void python_repair_heap(void);
 
 void python_hook_objects(struct counters *counters);
 void python_unhook_objects(void);
@@ -274,11 +272,11 @@ extern u64 python_allocations, python_classes_made;
 /* Where the object's memory starts. */
 u64 python_block_of(struct py_object *object);
 void python_on_instance(struct py_object *object);
-void python_regain_allocator(void);
+void python_rewrap_allocator(void);
 
 void python_hook_classes(struct counters *counters);
 void python_unhook_classes(void);
 void python_patch_new_classes(void);
-/* For classes that were never finished. */
+/* For classes that never reached PyType_Ready(). */
 void python_forget_class(u64 block);
 void python_forget_classes(void);

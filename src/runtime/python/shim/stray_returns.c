@@ -1,12 +1,12 @@
 /*
- * CPython reports the return of a function in C if any hook saw its call. So while ours see calls,
- * a profiler that the program switches on would first hear of the return from the function that did
- * so. That breaks those that keep a stack, such as the module `profile`. A one-shot filter drops
- * it.
+ * CPython reports the return of a C function if any hook saw its call. So while the shim sees
+ * calls, a profiler that the program enables would first get the return from the function that
+ * enabled it. That breaks those that keep a stack, such as the module `profile`. A one-shot filter
+ * drops it.
  */
 #include "runtime/python/shim/shim.h"
 
-/* sys.setprofile() and its like. All of them put the same function of CPython's in the slot. */
+/* sys.setprofile() and its variants, which all put CPython's profile_trampoline in the slot. */
 
 static py_tracer *trampoline;
 static py_unary *real_setprofile, *real__setprofileallthreads;

@@ -1,8 +1,8 @@
 /*
- * Calls and lines up to 3.11, by each thread's profile and trace functions.
+ * Traces calls and lines up to 3.11, by each thread's profile and trace functions.
  *
- * A new thread has neither, and nothing announces it. But before it runs any Python it files its
- * state under a pthread key, whether Python started it or C did. That call is intercepted.
+ * A new thread has neither, and there is no event for it. But before it runs any Python it stores
+ * its thread state by pthread_setspecific(), whether Python or C started it. That call is hooked.
  */
 #include <pthread.h>
 
@@ -37,17 +37,16 @@ static bool set_slot(struct py_thread *thread, bool is_profile, py_tracer *trace
 	return set;
 }
 
-static void note_taken(bool is_profile)
+static void count_lost_slot(bool is_profile)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (counters)
 		counters_lose(counters, is_profile ? SHM_LOST_PROFILE_SLOT : SHM_LOST_TRACE_SLOT,
 			      1);
 }
 
-/* The state with the lowest id above `id`. Any may go while a slot is set, so none is held on to.
- */
+/* The thread state with the next id above `id`. Any may be freed while a slot is being set. */
 static struct py_thread *thread_after(u64 id)
 {
 	u16 cframe = python.version.layout.thread.cframe;
@@ -65,8 +64,8 @@ static struct py_thread *thread_after(u64 id)
 	return found;
 }
 
-/* Takes each slot that is free while we are hooked, and gives up each of ours when we are not. */
-static void settle_slots(bool is_first)
+/* While hooked, fills each free slot. Otherwise, clears each slot that has the shim's function. */
+static void update_slots(bool is_first)
 {
 	for (int is_profile = !wants_lines; is_profile < 2; is_profile++) {
 		u64 id = 0;
@@ -83,15 +82,15 @@ static void settle_slots(bool is_first)
 			if (python_slot_is_free(thread, is_profile))
 				is_ours = set_slot(thread, is_profile, own);
 			if (!is_ours && is_first)
-				note_taken(is_profile);
+				count_lost_slot(is_profile);
 		}
 	}
 }
 
-static void review(void)
+static void refill_slots(void)
 {
 	if (is_hooked)
-		settle_slots(false);
+		update_slots(false);
 }
 
 static struct counters *begin_event(void)
@@ -108,7 +107,7 @@ static int on_profile(struct py_object *self, struct py_object *frame_object, in
 	struct py_thread *thread = python.current_thread();
 	void *frame = python_innermost_frame(thread);
 
-	/* A thread that has just begun: it may have been given this as the hooks came off. */
+	/* A new thread may have been given this function while the hooks were being removed. */
 	if (COUNTERS_UNLIKELY(what == PY_TRACE_CALL && frame && !python_caller(frame))) {
 		if (!is_hooked)
 			set_slot(thread, true, NULL);
@@ -149,7 +148,7 @@ void python_forward_event(bool is_profile, struct py_object *frame, int what,
 		own_function(is_profile)(NULL, frame, what, argument);
 }
 
-/* The thread has no GIL, and so cannot use the interpreter's own function for this. */
+/* The thread does not hold the GIL, so it cannot call _PyEval_SetProfile(). */
 static u64 on_set_specific(const struct stub_call *call)
 {
 	const pthread_key_t *own_key =
@@ -165,14 +164,14 @@ static u64 on_set_specific(const struct stub_call *call)
 	return stub_forward(call);
 }
 
-/* The program is welcome to the slot. We have it again when it is free. */
-void python_review_threads(bool is_profile)
+/* The program may take the slot. The shim reinstalls its function once the slot is free. */
+void python_on_set_hook(bool is_profile)
 {
 	if (!is_hooked || is_setting)
 		return;
 	if (*python_slot(python.current_thread(), is_profile) == own_function(is_profile))
-		note_taken(is_profile);
-	python_defer(review);
+		count_lost_slot(is_profile);
+	python_defer(refill_slots);
 }
 
 static struct redirection_set key_setter = { (const struct redirection[]){
@@ -180,13 +179,13 @@ static struct redirection_set key_setter = { (const struct redirection[]){
 
 void python_hook_threads(struct counters *counters)
 {
-	python_listen_to_audits();
+	python_add_audit_hook();
 	python_hook_profile_setters();
 	is_hooked = true;
 	wants_lines = session_hooks(counters, TRACE_LINES);
 	if (!redirect_begin(&key_setter, Py_GetVersion()).hooked)
 		counters_lose(counters, SHM_LOST_HOOK, 1);
-	settle_slots(true);
+	update_slots(true);
 }
 
 void python_unhook_threads(void)
@@ -195,8 +194,8 @@ void python_unhook_threads(void)
 		return;
 	is_hooked = false;
 	redirect_end(&key_setter);
-	settle_slots(false);
+	update_slots(false);
 	python_recount_tracers();
 	python_unhook_profile_setters();
-	python_stop_listening_to_audits();
+	python_remove_audit_hook();
 }

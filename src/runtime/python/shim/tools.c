@@ -1,7 +1,7 @@
 /*
- * Borrows a tool id of sys.monitoring. The program can use every id as if we had none: the
- * functions that take one are intercepted, so that ours looks free, and we move to another when it
- * is asked for.
+ * Takes a sys.monitoring tool id, unseen. The program can still use every id: the functions that
+ * take one are intercepted, so that the shim's looks free, and the shim moves to another id when
+ * the program asks for its own.
  */
 #include "runtime/python/shim/shim.h"
 
@@ -11,9 +11,9 @@ static const int preferred_ids[] = { 4, 3, 5, 2, 1, 0 };
 static struct py_object *monitoring;
 static const struct python_tool *tool;
 static int own_id = -1;
-static bool own_tool_hears_calls;
-static unsigned int ids_with_disabled; /* a bit for each id under which we have disabled events */
-static struct py_thread *mover; /* its calls go straight to the interpreter */
+static bool own_tool_monitors_calls;
+static unsigned int ids_with_disabled; /* a bit for each id under which DISABLE was returned */
+static struct py_thread *mover; /* the thread that is changing id; it is not intercepted */
 
 void python_tool_has_disabled(void)
 {
@@ -36,7 +36,7 @@ static bool is_unused(int id)
 	return unused;
 }
 
-/* This enables again what other tools have disabled too, so it is put off while there are any. */
+/* This also re-enables the events that other tools disabled, so it is avoided while any exist. */
 static void restart_events(void)
 {
 	if (python_succeeded(PyObject_CallMethod(monitoring, "restart_events", NULL)))
@@ -51,7 +51,7 @@ static int find_id(unsigned int excluded)
 	return -1;
 }
 
-/* Returns false if there is none. */
+/* Returns false if no id is free. */
 static bool take_id(unsigned int excluded)
 {
 	int id = find_id(excluded | ids_with_disabled);
@@ -75,9 +75,9 @@ static void free_id(void)
 	own_id = -1;
 }
 
-static void note_no_id(void)
+static void count_lost_id(void)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (counters)
 		counters_lose(counters, SHM_LOST_TOOL_SLOT, 1);
@@ -127,7 +127,7 @@ static void end_filter(struct py_object *argument)
 	}
 }
 
-static void give_way(struct py_object *const *arguments, long count)
+static void vacate_id(struct py_object *const *arguments, long count)
 {
 	struct py_object *argument = count > 0 ? arguments[0] : NULL;
 	int id = id_asked_for(argument);
@@ -138,7 +138,7 @@ static void give_way(struct py_object *const *arguments, long count)
 	if (id == own_id) {
 		free_id();
 		if (!take_id(1U << id))
-			note_no_id();
+			count_lost_id();
 	}
 	if (ids_with_disabled & 1U << id)
 		restart_events();
@@ -166,7 +166,7 @@ static struct py_object *on_get_events(struct py_object *module, struct py_objec
 	return is_own_id(id) ? PyLong_FromLong(0) : real_get_events(module, id);
 }
 
-/* It gives a mask of ids for each event. */
+/* _all_events() returns a mask of tool ids for each event. */
 static struct py_object *on__all_events(struct py_object *module, struct py_object *unused)
 {
 	struct py_object *all = real__all_events(module, unused), *name, *ids;
@@ -210,19 +210,19 @@ static struct py_object *on_free_tool_id(struct py_object *module, struct py_obj
 static struct py_object *on_use_tool_id(struct py_object *module,
 					struct py_object *const *arguments, long count)
 {
-	give_way(arguments, count);
+	vacate_id(arguments, count);
 	return real_use_tool_id(module, arguments, count);
 }
 
 static struct py_object *on_register_callback(struct py_object *module,
 					      struct py_object *const *arguments, long count)
 {
-	give_way(arguments, count);
+	vacate_id(arguments, count);
 	return real_register_callback(module, arguments, count);
 }
 
-/* Whether a tool hears of the calls that the running code makes. */
-static bool hears_calls(int id)
+/* Whether a tool gets CALL events for the running code. */
+static bool monitors_calls(int id)
 {
 	void *frame = python_innermost_frame(python.current_thread());
 	struct py_object *global = PyObject_CallMethod(monitoring, "get_events", "i", id);
@@ -230,24 +230,25 @@ static bool hears_calls(int id)
 					  ? PyObject_CallMethod(monitoring, "get_local_events",
 								"iO", id, python_code(frame))
 					  : NULL;
-	bool hears = local && (PyLong_AsLong(global) | PyLong_AsLong(local)) & PY_EVENT_CALL;
+	bool monitors = local && (PyLong_AsLong(global) | PyLong_AsLong(local)) & PY_EVENT_CALL;
 
 	python_succeeded(global);
 	python_succeeded(local);
-	return hears;
+	return monitors;
 }
 
 static struct py_object *set_events(py_fast *real, struct py_object *module,
 				    struct py_object *const *arguments, long count)
 {
 	int id = id_asked_for(count > 0 ? arguments[0] : NULL);
-	bool only_we_saw_call = id >= 0 && own_id >= 0 && own_tool_hears_calls && !hears_calls(id);
+	bool only_shim_saw_call =
+		id >= 0 && own_id >= 0 && own_tool_monitors_calls && !monitors_calls(id);
 
-	give_way(arguments, count);
+	vacate_id(arguments, count);
 
 	struct py_object *result = real(module, arguments, count);
 
-	if (result && only_we_saw_call && hears_calls(id) && begin_move()) {
+	if (result && only_shim_saw_call && monitors_calls(id) && begin_move()) {
 		python_filter_next_return(monitoring, id, event_setters);
 		end_move();
 	}
@@ -277,22 +278,22 @@ static struct python_interception interceptions[] = {
 	{ 0 },
 };
 
-void python_borrow_tool_id(struct py_object *module, const struct python_tool *given)
+void python_acquire_tool_id(struct py_object *module, const struct python_tool *given)
 {
 	bool is_mover = begin_move();
 
 	monitoring = module;
 	tool = given;
-	own_tool_hears_calls = given->hears_calls;
+	own_tool_monitors_calls = given->monitors_calls;
 	python_intercept(module, interceptions);
 	python_intercept(module, event_setters);
 	if (!take_id(0))
-		note_no_id();
+		count_lost_id();
 	if (is_mover)
 		end_move();
 }
 
-void python_return_tool_id(void)
+void python_release_tool_id(void)
 {
 	if (!tool)
 		return;

@@ -1,13 +1,13 @@
 /*
- * The hook for new and freed objects, which `trace --objects` and `alloc --objects` share.
+ * The NEWOBJ and FREEOBJ hooks, which `trace --objects` and `alloc --objects` share.
  *
  * Up to Ruby 3.4, any hook for new objects makes every allocation take the VM lock. If the machine
- * stack overflows there, rb_ec_vm_lock_rec_release() spins for good: it releases the lock by a
- * macro that does nothing while there is one Ractor. In every version, an overflow inside a hook
- * also leaves trace_arg set, which silences all of that thread's hooks. Allocation is the deepest
- * call of most recursions, so that is where they overflow.
+ * stack overflows there, rb_ec_vm_lock_rec_release() spins forever: it releases the lock by a macro
+ * that does nothing while there is one Ractor. In every version, an overflow inside a hook also
+ * leaves trace_arg set, which silences all of that thread's hooks. Allocation is the deepest call
+ * of most recursions, so that is where they overflow.
  *
- * So the hook for new objects comes off while a stack is nearly full. A postponed job puts it back:
+ * So the hook for new objects is removed while a stack is nearly full. A postponed job restores it:
  * at once if the stack has shrunk by then, or else after a collection.
  */
 #include "runtime/ruby/shim/shim.h"
@@ -33,16 +33,16 @@ void ruby_pause_allocations(struct ruby_allocation_hook *hook)
 {
 	hook->is_paused = true;
 	hook->lose(SHM_LOST_DEEP_OBJECTS);
-	hook->asked_at_collection = rb_gc_count();
+	hook->requested_at_gc = rb_gc_count();
 	rb_remove_event_hook(hook->on_new);
 	ruby_postpone(JOB_RESUME_ALLOCATIONS);
 }
 
-void ruby_ask_to_resume(struct ruby_allocation_hook *hook)
+void ruby_request_resume(struct ruby_allocation_hook *hook)
 {
-	if (hook->asked_at_collection == rb_gc_count())
+	if (hook->requested_at_gc == rb_gc_count())
 		return;
-	hook->asked_at_collection = rb_gc_count();
+	hook->requested_at_gc = rb_gc_count();
 	ruby_postpone(JOB_RESUME_ALLOCATIONS);
 }
 

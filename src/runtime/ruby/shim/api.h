@@ -1,4 +1,4 @@
-/* What the shim uses of CRuby. Each is NULL where the process, or its version, lacks it. */
+/* Weak references to CRuby's API. Each is NULL where the process, or its version, lacks it. */
 #pragma once
 
 #include "runtime/ruby/structures.h"
@@ -23,7 +23,7 @@ enum ruby_event_flag {
 	RUBY_EVENT_THREAD_BEGIN = 0x400,
 	RUBY_EVENT_THREAD_END = 0x800,
 	RUBY_EVENT_SCRIPT_COMPILED = 0x2000,
-	/* A hook for these may neither allocate nor call Ruby, nor also be for any of the above. */
+	/* Internal events. Their hooks may not allocate, call Ruby, or take any event above. */
 	RUBY_EVENT_NEW_OBJECT = 0x100000,
 	RUBY_EVENT_FREE_OBJECT = 0x200000,
 	RUBY_EVENT_GC_START = 0x400000,
@@ -33,7 +33,7 @@ enum ruby_event_flag {
 	RUBY_EVENT_GC_EXIT = 0x4000000,
 };
 
-/* How rb_trace_arg_t starts. */
+/* The start of rb_trace_arg_t. */
 struct ruby_event {
 	u32 flag;
 	const struct ruby_context *context;

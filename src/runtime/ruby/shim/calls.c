@@ -1,4 +1,4 @@
-/* Ruby's methods, blocks and lines. */
+/* Counts Ruby's method calls, block calls and lines. */
 #include "runtime/ruby/shim/probes.h"
 #include "runtime/ruby/shim/shim.h"
 
@@ -14,11 +14,11 @@ static __attribute__((noinline)) void align(struct counters_thread *thread,
 	counters_align(thread, &chain.chain, now_ns);
 }
 
-/* `frame` is the innermost that the thread's copy of the stack should have. */
-static void settle(struct counters_thread *thread, const struct ruby_event *event,
-		   const struct ruby_frame *frame)
+/* `frame` is the innermost frame that the shadow stack should have. */
+static void align_if_needed(struct counters_thread *thread, const struct ruby_event *event,
+			    const struct ruby_frame *frame)
 {
-	frame = ruby_shown_frame(event->context, frame, sees_c);
+	frame = ruby_visible_frame(event->context, frame, sees_c);
 	if (COUNTERS_UNLIKELY(!frame || counters_top(thread) != ruby_frame_token(frame)))
 		align(thread, event, frame, session_now(thread->counters));
 }
@@ -48,7 +48,7 @@ static void on_entry(struct counters_thread *thread, const struct ruby_event *ev
 		return;
 	if (TRANSECT_ENABLED_(method__entry) && is_method(frame))
 		FIRE(method__entry, thread, symbol, frame);
-	settle(thread, event, ruby_caller(frame));
+	align_if_needed(thread, event, ruby_caller(frame));
 	counters_enter(thread, symbol, ruby_iseq_token(frame), true, session_now(thread->counters));
 }
 
@@ -68,7 +68,7 @@ static void on_return(struct counters_thread *thread, const struct ruby_event *e
 		FIRE(method__return, thread, ruby_frame_symbol(thread, frame), frame);
 }
 
-/* Its frame is pushed after this event, and mostly popped before the next. An accessor has none. */
+/* A cfunc's frame is pushed after c_call, and mostly popped before c_return. An attr has none. */
 static u64 c_token(const struct ruby_event *event)
 {
 	return ruby_token((const void *)((const char *)event->frame - ruby_layout.frame_size),
@@ -83,11 +83,11 @@ static void on_c_entry(struct counters_thread *thread, const struct ruby_event *
 		return;
 	if (TRANSECT_ENABLED_(cmethod__entry)) {
 		const struct ruby_frame *caller =
-			ruby_shown_frame(event->context, event->frame, false);
+			ruby_visible_frame(event->context, event->frame, false);
 
 		FIRE(cmethod__entry, thread, symbol, caller);
 	}
-	settle(thread, event, event->frame);
+	align_if_needed(thread, event, event->frame);
 	counters_enter(thread, symbol, c_token(event), true, session_now(thread->counters));
 }
 
@@ -103,14 +103,14 @@ static void on_c_return(struct counters_thread *thread, const struct ruby_event 
 		if (!ruby_c_is_chosen(thread, event->context, event->frame,
 				      ruby_c_symbol(thread, event->owner, event->id)))
 			return;
-		/* If it comes back from another fiber, this ends it. */
+		/* If the call returns from another fiber, this ends it. */
 		align(thread, event, event->frame, session_now(thread->counters));
 	}
 	if (is_on_top(thread, event))
 		counters_pop(thread, session_now(thread->counters));
 	if (TRANSECT_ENABLED_(cmethod__return)) {
 		const struct ruby_frame *caller =
-			ruby_shown_frame(event->context, event->frame, false);
+			ruby_visible_frame(event->context, event->frame, false);
 
 		FIRE(cmethod__return, thread, ruby_c_symbol(thread, event->owner, event->id),
 		     caller);
@@ -120,7 +120,7 @@ static void on_c_return(struct counters_thread *thread, const struct ruby_event 
 static void on_line(struct counters_thread *thread, const struct ruby_event *event)
 {
 	struct counters *counters = thread->counters;
-	const struct ruby_frame *frame = ruby_shown_frame(event->context, event->frame, false);
+	const struct ruby_frame *frame = ruby_visible_frame(event->context, event->frame, false);
 	u32 symbol = frame ? ruby_frame_symbol(thread, frame) : 0;
 
 	if (!counters_symbol_at(counters, symbol)->chosen)
@@ -129,7 +129,7 @@ static void on_line(struct counters_thread *thread, const struct ruby_event *eve
 		      ruby_line(event->frame));
 	if (!session_counts(counters, TRACE_LINES))
 		return;
-	settle(thread, event, frame);
+	align_if_needed(thread, event, frame);
 	if (counters_top(thread))
 		counters_line(thread, symbol, ruby_line(event->frame), session_now(counters));
 }
@@ -142,7 +142,7 @@ static void on_event(ruby_value unused, const struct ruby_event *event)
 	if (!thread)
 		return;
 	ruby_check_stack(event);
-	/* What define_method has made has the events of both a method and a block. */
+	/* A method from define_method fires both method and block events. Count the latter. */
 	if (event->flag & (RUBY_EVENT_CALL | RUBY_EVENT_RETURN) &&
 	    (ruby_frame_flags(event->frame) & RUBY_FRAME_KIND_MASK) != RUBY_FRAME_METHOD)
 		return;

@@ -1,5 +1,4 @@
-/* The running thread's execution context: its machine stack, and calls that the program must not
- * see. */
+/* The running thread's execution context: its machine stack, hidden calls and postponed jobs. */
 #include "runtime/ruby/shim/shim.h"
 
 #define DATA_POINTER 32
@@ -30,7 +29,7 @@ bool ruby_is_in_any_hook(void)
 	return *(const u32 *)(ruby_ractor_of(ruby_current_context()) + RACTOR_HOOKS_RUNNING);
 }
 
-/* 0 if the context has no such word. */
+/* Returns the offset of the word with this value, or 0. */
 static u16 find_word(const struct ruby_context *context, u64 value)
 {
 	for (size_t index = sizeof(*context) / sizeof(u64); index < CONTEXT_WORDS; index++)
@@ -71,8 +70,7 @@ bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument
 	bool was_private = ruby_call_is_private;
 	int failure = 0;
 
-	/* Or rb_protect() would swallow a Timeout or a Thread#kill that is meant for the program.
-	 */
+	/* Otherwise rb_protect() would swallow a Timeout or Thread#kill meant for the program. */
 	*mask = ~0U;
 
 	bool gc_was_off = rb_gc_disable() == RUBY_TRUE;
@@ -92,7 +90,7 @@ bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument
 
 /*
  * An overflow inside a hook skips Ruby's clean-up after it, which silences all hooks of that thread
- * for good, the program's too. A hook is the deepest call of a recursion, so it raises the error
+ * permanently, the program's too. A hook is the deepest call of a recursion, so it raises the error
  * itself, a little early, as Ruby does where it checks the stack.
  */
 void ruby_overflow(const struct ruby_event *event)
@@ -109,7 +107,7 @@ static void run_jobs(void *unused)
 		ruby_run_jobs(jobs);
 }
 
-/* From 3.3 each function takes one of 32 slots for good, so all jobs share one. */
+/* From 3.3 each job function takes one of 32 slots permanently, so all jobs share one. */
 void ruby_postpone(enum ruby_job job)
 {
 	if (!ruby_is_running())

@@ -5,7 +5,7 @@
 #include "runtime/ruby/spelling.h"
 
 #define BUILT_IN_PREFIX "<internal:"
-/* It is being compiled, or has yet to be loaded. */
+/* ISEQ_NOT_LOADED_YET or ISEQ_USE_COMPILE_DATA: it has yet to be loaded, or is being compiled. */
 #define ISEQ_NOT_READY (3 << 17)
 
 static ruby_value attached_id;
@@ -76,7 +76,7 @@ bool ruby_read_owner(ruby_value owner, char *name)
 	return is_singleton;
 }
 
-/* Completes `names` with the owner's. */
+/* Interns `names`, qualified with the name of the class or module `owner`. */
 static u32 add_symbol(struct counters *counters, struct symbol_names names, ruby_value owner)
 {
 	char owner_name[RUBY_NAME_BYTES], name[2 * RUBY_NAME_BYTES + 1];
@@ -105,7 +105,7 @@ u32 ruby_class_symbol(struct counters *counters, ruby_value class)
 u32 ruby_c_symbol(struct counters_thread *thread, ruby_value owner, ruby_value id)
 {
 	u64 key = map_mix(owner, id << 32) | 1;
-	u32 symbol = map_get(&thread->known_symbols, key);
+	u32 symbol = map_get(&thread->symbol_cache, key);
 	char label[RUBY_NAME_BYTES];
 
 	if (COUNTERS_UNLIKELY(!symbol)) {
@@ -115,15 +115,14 @@ u32 ruby_c_symbol(struct counters_thread *thread, ruby_value owner, ruby_value i
 			(struct symbol_names){ SYMBOL_BUILT_IN, 0, label, .bare_name = label },
 			owner);
 		if (symbol)
-			map_put(&thread->known_symbols, key, symbol);
+			map_put(&thread->symbol_cache, key, symbol);
 	}
 	return symbol;
 }
 
 static const struct ruby_method *as_method(u64 object)
 {
-	/* Once a method has used $~ or $_, those stand in its place, and hold it in their second
-	 * word. */
+	/* Once a method has used $~ or $_, an svar replaces its entry, and points to it. */
 	if (object &&
 	    (ruby_word(object, 0) & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_SPECIAL_VARIABLES)
 		object = ruby_word(object, sizeof(u64));
@@ -191,17 +190,16 @@ u32 ruby_frame_symbol(struct counters_thread *thread, const struct ruby_frame *f
 	if (is_in_c(frame))
 		return method ? ruby_c_symbol(thread, method->owner, id_of(method)) : 0;
 
-	/* What dies while the collector marks can be swept, and its address reused, within one
-	 * count. */
+	/* An iseq's address can be reused within one rb_gc_count(), so the key has more. */
 	u64 body = ruby_word(frame->iseq, RUBY_ISEQ_BODY);
 	u64 key = map_mix(map_mix(body, (u64)method << 16 ^ ruby_word(body, RUBY_BODY_LABEL)),
 			  ruby_word(body, RUBY_BODY_FIRST_LINE) << 40 ^
 				  ruby_word(body, RUBY_BODY_PATH)) |
 		  1;
-	u32 symbol = map_get(&thread->known_symbols, key);
+	u32 symbol = map_get(&thread->symbol_cache, key);
 
 	if (COUNTERS_UNLIKELY(!symbol) && (symbol = describe_iseq(thread->counters, frame, method)))
-		map_put(&thread->known_symbols, key, symbol);
+		map_put(&thread->symbol_cache, key, symbol);
 	return symbol;
 }
 
@@ -223,8 +221,8 @@ u32 ruby_line(const struct ruby_frame *frame)
 							: 0;
 }
 
-const struct ruby_frame *ruby_shown_frame(const struct ruby_context *context,
-					  const struct ruby_frame *frame, bool with_c)
+const struct ruby_frame *ruby_visible_frame(const struct ruby_context *context,
+					    const struct ruby_frame *frame, bool with_c)
 {
 	for (; frame && (u64)frame < context->stack + context->stack_words * sizeof(u64);
 	     frame = ruby_caller(frame)) {
@@ -247,7 +245,7 @@ bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_context 
 
 	if (!*counters->settings->patterns)
 		return symbol;
-	caller = ruby_shown_frame(context, caller, false);
+	caller = ruby_visible_frame(context, caller, false);
 	return caller && !counters_symbol_at(counters, symbol)->skipped &&
 	       counters_symbol_at(counters, ruby_frame_symbol(thread, caller))->chosen;
 }
@@ -256,7 +254,7 @@ static bool next_frame(struct counters_chain *base, bool places, struct counters
 {
 	struct ruby_chain *chain = (struct ruby_chain *)base;
 	const struct ruby_frame *frame =
-		ruby_shown_frame(chain->context, chain->frame, chain->with_c);
+		ruby_visible_frame(chain->context, chain->frame, chain->with_c);
 	struct counters *counters = chain->thread->counters;
 
 	if (!frame)

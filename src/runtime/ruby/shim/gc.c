@@ -1,13 +1,13 @@
 /*
- * Collections. One may mark and sweep in many short steps, with the program running between them.
- * Its pause is their sum, and it is reported after each, since nothing says that another will come.
+ * Traces garbage collections. One may mark and sweep in many short steps, while the program runs in
+ * between. Its pause is their sum, and is reported after each step, since any may be the last.
  */
 #include "runtime/ruby/shim/probes.h"
 #include "runtime/ruby/shim/shim.h"
 
 static ruby_value majors_key, freed_key, ractor_watch;
 static struct shm_event collection;
-static u32 collection_generation; /* of the ledger that it is for; 0 between collections */
+static u32 collection_generation; /* of the counters that it is for; 0 between collections */
 static u64 step_start_ns, majors_before, freed_before;
 static bool is_swept;
 
@@ -53,7 +53,7 @@ static void on_start(struct counters *counters, const struct ruby_event *event, 
 
 static void on_event(ruby_value unused, const struct ruby_event *event)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (!counters)
 		return;
@@ -74,13 +74,13 @@ static void on_event(ruby_value unused, const struct ruby_event *event)
 
 static void on_ractor(ruby_value point, void *unused)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (rb_remove_event_hook(on_event) && counters)
 		counters_lose(counters, SHM_LOST_PARALLEL_GC, 1);
 }
 
-/* Before 3.3, a new Ractor crashes if it sets off a collection while this is hooked. */
+/* Before 3.3, a new Ractor crashes if it triggers a collection while this is hooked. */
 static ruby_value watch_for_ractors(ruby_value unused)
 {
 	if (!ractor_watch) {
@@ -103,7 +103,7 @@ void ruby_hook_gc(struct counters *counters)
 	}
 	majors_key = rb_id2sym(rb_intern("major_gc_count"));
 	freed_key = rb_id2sym(rb_intern("total_freed_objects"));
-	/* The first call allocates. */
+	/* The first call allocates, so it must not be made from a GC hook. */
 	rb_gc_stat(majors_key);
 	ruby_add_hook(on_event, RUBY_EVENT_GC_START | RUBY_EVENT_GC_END_MARK |
 					RUBY_EVENT_GC_END_SWEEP | RUBY_EVENT_GC_ENTER |

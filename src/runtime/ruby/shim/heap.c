@@ -1,5 +1,5 @@
 /*
- * The slots of Ruby's objects, which it serves from pages of its own. Ruby recovers from a stack
+ * Samples Ruby's object slots, which come from its own heap pages. Ruby recovers from a stack
  * overflow by longjmp(), even out of a hook on malloc: see is_nested() in shim/heap/heap.c.
  */
 #include "shim/heap/heap.h"
@@ -8,7 +8,7 @@
 #define OLDEST_SLOT_BYTES 40
 #define PAGE_MASK 0xffffULL
 
-/* A page starts with a pointer to its description, which starts with the size of its slots. */
+/* A heap page starts with a pointer to its struct heap_page, which starts with the slot size. */
 static size_t slot_bytes(ruby_value object)
 {
 	return ruby_layout.oldest_objects ? OLDEST_SLOT_BYTES

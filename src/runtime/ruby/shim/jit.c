@@ -17,7 +17,7 @@ static ruby_value enabled_yjit(void)
 	return yjit && ruby_send(yjit, "enabled?") == RUBY_TRUE ? yjit : RUBY_FALSE;
 }
 
-/* Of total_calls in the body of an instruction sequence, which follows jit_func. 0 from 3.3. */
+/* The offset of total_calls, which follows jit_func, in an iseq's body. 0 from 3.3. */
 static size_t call_count_offset(void)
 {
 	return ruby_series() == 301 ? 288 : ruby_series() == 302 ? 296 : 0;
@@ -28,7 +28,7 @@ static u64 *call_count(u64 iseq)
 	return (u64 *)(ruby_word(iseq, RUBY_ISEQ_BODY) + call_count_offset());
 }
 
-/* The offset depends on how Ruby was configured, so it is tried on code of our own. */
+/* The offset depends on how Ruby was configured, so it is tested on a new iseq. */
 static bool call_count_is_known(void)
 {
 	u64 iseq = rb_iseqw_to_iseq(ruby_compile(rb_str_new_cstr("nil")));

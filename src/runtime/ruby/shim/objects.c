@@ -1,24 +1,23 @@
-/* Objects that a program could see. The interpreter's own have no class. */
+/* Counts the objects that a program could see. The interpreter's internal ones have no class. */
 #include "runtime/ruby/shim/probes.h"
 #include "runtime/ruby/shim/shim.h"
 
-/* These and all above them are the interpreter's own, and have other things where a class would be.
- */
+/* T_IMEMO. Objects of this type and above are internal, and have no class pointer. */
 #define TYPE_INTERNAL 0x1a
 
 static u32 site_of(struct counters_thread *thread, const struct ruby_event *event, ruby_value class)
 {
 	struct counters *counters = thread->counters;
-	const struct ruby_frame *frame = ruby_shown_frame(event->context, event->frame, false);
+	const struct ruby_frame *frame = ruby_visible_frame(event->context, event->frame, false);
 	u32 function = frame ? ruby_frame_symbol(thread, frame) : 0;
 	u64 key = map_mix(map_mix(class, (u64)function << 40), frame ? frame->pc : 0) | 1;
-	u64 known = map_get(&thread->known_sites, key);
+	u64 known = map_get(&thread->site_cache, key);
 
 	if (!known) {
 		known = 1ULL + counters_site(counters, ruby_class_symbol(counters, class),
 					     counters_place(counters, function,
 							    frame ? ruby_line(frame) : 0));
-		map_put(&thread->known_sites, key, known);
+		map_put(&thread->site_cache, key, known);
 	}
 	return known - 1;
 }
@@ -32,8 +31,7 @@ static void on_creation(struct counters *counters, const struct ruby_event *even
 
 	if (ruby_type_of(event->data) >= TYPE_INTERNAL || ruby_type_of(class) != RUBY_TYPE_CLASS)
 		return;
-	/* A new Ractor allocates before it has a frame, which crashes some releases if this is on.
-	 */
+	/* A new Ractor allocates before it has a frame, which crashes some releases if hooked. */
 	if (class == rb_cRactor) {
 		counters_lose(counters, SHM_LOST_PARALLEL_OBJECTS, 1);
 		ruby_unhook_objects();
@@ -57,7 +55,7 @@ static void on_creation(struct counters *counters, const struct ruby_event *even
 static void on_new(ruby_value unused, const struct ruby_event *event)
 {
 	struct counters *counters =
-		ruby_admit_new(&ruby_objects_hook, event) ? session_counters(HOOK_DELICATE) : NULL;
+		ruby_admit_new(&ruby_objects_hook, event) ? session_counters(HOOK_UNSAFE) : NULL;
 
 	if (counters)
 		on_creation(counters, event);
@@ -65,7 +63,7 @@ static void on_new(ruby_value unused, const struct ruby_event *event)
 
 static void on_freed(ruby_value unused, const struct ruby_event *event)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 	u32 site = counters ? counters_destroy(counters, event->data) : 0;
 
 	ruby_note_freed(&ruby_objects_hook);
@@ -77,7 +75,7 @@ static void on_freed(ruby_value unused, const struct ruby_event *event)
 
 static void lose(enum shm_loss loss)
 {
-	struct counters *counters = session_counters(HOOK_DELICATE);
+	struct counters *counters = session_counters(HOOK_UNSAFE);
 
 	if (counters)
 		counters_lose(counters, loss, 1);
@@ -89,8 +87,7 @@ struct ruby_allocation_hook ruby_objects_hook = { .on_new = on_new,
 
 static void on_compaction(void *unused)
 {
-	struct counters *counters =
-		ruby_objects_hook.is_on ? session_counters(HOOK_DELICATE) : NULL;
+	struct counters *counters = ruby_objects_hook.is_on ? session_counters(HOOK_UNSAFE) : NULL;
 
 	if (counters)
 		counters_relocate(counters, rb_gc_location);

@@ -1,4 +1,4 @@
-/* CRuby's traditional static probes, beside those of our own header. */
+/* CRuby's traditional USDT probes, in addition to those of <transect/probes.h>. */
 #pragma once
 
 #define TRANSECT_PROVIDER ruby

@@ -1,7 +1,7 @@
 /*
- * Requires, by wrapping Kernel's own methods, in which every other wrapper of them ends. Ruby names
- * a file only when it has loaded it. RubyGems tries each name, and fails, before it looks in the
- * gems.
+ * Traces requires by wrapping Kernel's own methods, which every other wrapper ends up calling. Ruby
+ * names a file only once it has loaded it. RubyGems tries each name, and fails, before it looks in
+ * the gems.
  */
 #include <string.h>
 
@@ -18,8 +18,8 @@ struct require_call {
 static struct ruby_wrapper require_wrapper, relative_wrapper;
 
 /*
- * What has just been loaded, as a program would ask for it. The argument is out of a hook's reach,
- * but Ruby has just added the file to its list.
+ * The feature that has just been loaded, as a program would require it. The argument is out of a
+ * hook's reach, but Ruby has just added the file to $LOADED_FEATURES.
  */
 static const char *last_feature(char *path)
 {

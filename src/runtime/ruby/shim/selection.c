@@ -30,7 +30,7 @@ enum iseq_kind {
 /* What is known of the class that a method belongs to. */
 struct owner {
 	const char *name; /* may be NULL */
-	/* The separators with which that class, and any other, may have it. */
+	/* The separators ('#', '.') that are possible with that class, and with any other. */
 	const char *separators, *other_separators;
 };
 
@@ -119,7 +119,7 @@ static bool has_words_of(const char *pattern, const char *const *texts)
 	return true;
 }
 
-/* `method` is the name that define_method has given it, or false. */
+/* `method` is the name that define_method has given the iseq, or false. */
 static __attribute__((noinline)) bool may_be_chosen(u64 iseq, ruby_value method,
 						    const struct owner *owner)
 {
@@ -217,7 +217,7 @@ static bool is_singleton_body(u64 iseq)
 	return kind_of(iseq) == ISEQ_CLASS && strcmp(label, "singleton class") == 0;
 }
 
-/* Of a class body that starts. From 3.4, its `class << self` has no event of its own. */
+/* For a class body that is starting. From 3.4, its `class << self` has no event of its own. */
 static void consider_members(u64 iseq, const struct owner *owner)
 {
 	ruby_value children = targets_children(iseq), child;
@@ -321,7 +321,7 @@ static void search_heap(void)
 	defined = RUBY_FALSE;
 }
 
-/* Other Ractors are not traced, which is said once a hook has seen Ractor.new. */
+/* Other Ractors are not traced. That loss is recorded once a hook has seen Ractor.new. */
 static void watch_for_ractors(struct counters *counters)
 {
 	u64 iseq = rb_method_iseq(rb_obj_method(rb_cRactor, rb_id2sym(rb_intern("new"))));
@@ -398,7 +398,7 @@ static void on_new_code(ruby_value unused, const struct ruby_event *event)
 	search_privately((struct search){ .event = event });
 }
 
-/* No event tells of what InstructionSequence#eval runs, or of what define_method makes. */
+/* No event reports the code that InstructionSequence#eval runs, or that define_method defines. */
 static struct ruby_wrapper eval_wrapper, method_wrapper, singleton_wrapper, main_wrapper;
 
 static ruby_value traced_eval(ruby_value self)
@@ -460,7 +460,7 @@ bool ruby_is_targeted(const struct counters *counters)
 	return false;
 }
 
-/* "cart.rb" and "shop/" cannot. */
+/* Whether a pattern could match a method's name. "cart.rb" and "shop/" cannot. */
 static bool may_match_name(const char *pattern)
 {
 	const char *slash = strchr(pattern, '/');

@@ -10,11 +10,11 @@
 #include "shim/heap/heap.h"
 
 #define HOOK_GETS_RAW_EVENT 5
-/* It has no way to quote a path. */
+/* RUBYOPT has no way to quote a path. */
 #define OPTIONS_VARIABLE "RUBYOPT"
 #define FIXNUM_ONE 3
 
-/* An old C library has it only in a program that loads libraries, as CRuby does. */
+/* Before glibc 2.34 it is in libdl, which CRuby links but other programs may not. */
 #pragma weak dladdr
 
 struct ruby_layout ruby_layout;
@@ -103,7 +103,7 @@ static bool recognise(char *name, size_t size, bool *known)
 	return true;
 }
 
-/* Set here, and not by the host, the option reaches only a Ruby that has this very file. */
+/* The shim sets RUBYOPT, not transect, so that -r reaches only a Ruby that has this file. */
 static void await_start(void)
 {
 	const char *given = getenv(OPTIONS_VARIABLE);
@@ -195,10 +195,10 @@ static void hook_when_complete(void)
 }
 
 /*
- * A thread of our own could not get the GVL. A job runs when the thread that asked for it next runs
- * Ruby code, so the host has each thread ask. It is safe wherever a signal handler is.
+ * A shim thread could not get the GVL. A postponed job runs when the thread that registered it next
+ * runs Ruby code, so transect calls this on each thread. It is async-signal-safe.
  */
-static void nudge(void)
+static void request_hook(void)
 {
 	if (ruby_layout.frame_size && ruby_native_thread_p())
 		ruby_postpone(JOB_HOOK);
@@ -208,7 +208,7 @@ static void on_thread(ruby_value unused, const struct ruby_event *event)
 {
 	struct counters *counters = session_counters(HOOK_SAFE);
 
-	/* One that was killed has no last event, and the next may have its address. */
+	/* A killed thread has no thread_end event, and a new one may reuse its address. */
 	if (counters) {
 		counters_end_thread(counters, event->context->thread, session_now(counters));
 		session_state.thread_epoch++;
@@ -246,7 +246,7 @@ static void unhook(void)
 	ruby_unhook_objects();
 	ruby_remove_wrappers();
 	ruby_unhook_gc();
-	/* This may be a hook, and Ruby takes none off until that has returned. */
+	/* This may run inside a hook, and Ruby frees no hook until that has returned. */
 	ruby_postpone(JOB_CLEAN_UP);
 }
 
@@ -282,14 +282,14 @@ static void unhook_later(void)
 static void sample_heap(bool is_starting)
 {
 	if (heap_wants_objects())
-		(is_starting ? await_start : nudge)();
+		(is_starting ? await_start : request_hook)();
 }
 
-/* A Ruby that was never hooked has no hooks to take off, and we would not hear of its exit. */
+/* A Ruby that was never hooked has no hooks to remove, and its exit would go undetected. */
 static void release_heap(void)
 {
 	if (exit_watcher)
-		nudge();
+		request_hook();
 }
 
 static const void *file_address(void)
@@ -303,8 +303,8 @@ const struct shim_runtime shim_ruby = {
 	.file_address = file_address,
 	.has_started = has_started,
 	.await_start = await_start,
-	.await_turn = nudge,
-	.nudge = nudge,
+	.hook_later = request_hook,
+	.request_hook = request_hook,
 	.hook = hook,
 	.unhook = unhook,
 	.unhook_later = unhook_later,

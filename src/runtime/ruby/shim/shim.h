@@ -30,8 +30,7 @@ ruby_value ruby_compile(ruby_value source);
 void ruby_enable_on(ruby_value point, ruby_value target);
 void ruby_each_object(void (*visit)(ruby_value object));
 
-/* Makes an object of that type, once, which stays for good: it hears of each compaction, and of the
- * exit. */
+/* Creates, once, a permanent object whose callbacks run at each compaction and at VM exit. */
 void ruby_keep_watcher(const struct ruby_data_type *type, ruby_value *watcher);
 
 /* Ruby calls the function that is named after SHIM_FILE_NAME. */
@@ -78,7 +77,7 @@ static inline u32 ruby_definition_kind(const struct ruby_method *method)
 	return ruby_word(method->definition, 0) & 0xf;
 }
 
-/* False past the end of an array that holds only objects. */
+/* Returns false past the end of an array that holds only heap objects. */
 static inline ruby_value ruby_list_at(ruby_value list, long index)
 {
 	ruby_value item = rb_ary_entry(list, index);
@@ -117,11 +116,11 @@ static inline u64 ruby_iseq_token(const struct ruby_frame *frame)
 
 /* context.c */
 
-/* What an allocation may take, with a collection and our hooks; and what a call's hooks may. */
+/* The stack that an allocation may need, with a GC and the hooks; and that a call's hooks may. */
 #define ALLOCATION_STACK_BYTES (32UL << 10)
 #define CALL_STACK_BYTES (12UL << 10)
 
-/* In an execution context. 0 if not found. */
+/* Offsets in rb_execution_context_t. 0 if not found. */
 extern struct ruby_context_offsets {
 	u16 machine_stack; /* its start, its end, and its size */
 	u16 error;
@@ -173,7 +172,7 @@ enum ruby_job {
 /* Whether the VM has been made, and not yet freed. From any thread. */
 bool ruby_is_running(void);
 
-/* Has this thread call ruby_run_jobs() when it next runs Ruby code. Safe in a signal handler. */
+/* Makes this thread call ruby_run_jobs() when it next runs Ruby code. Async-signal-safe. */
 void ruby_postpone(enum ruby_job job);
 void ruby_run_jobs(u32 jobs);
 
@@ -185,7 +184,7 @@ void ruby_restart_jit(void);
 /* Drops and frees all of YJIT's code first. */
 void ruby_recompile(void);
 
-/* Under ruby_call_privately(): keeps YJIT from dropping code. If true, ruby_reveal_jit() is due. */
+/* Under ruby_call_privately(): keeps YJIT from dropping code. If true, call ruby_reveal_jit(). */
 bool ruby_hide_jit(void);
 void ruby_reveal_jit(void);
 
@@ -220,13 +219,13 @@ struct ruby_allocation_hook {
 	ruby_hook *on_new, *on_freed;
 	void (*lose)(enum shm_loss loss);
 	bool is_on, is_paused;
-	size_t asked_at_collection;
+	size_t requested_at_gc;
 };
 
 void ruby_hook_allocations(struct ruby_allocation_hook *hook);
 void ruby_unhook_allocations(struct ruby_allocation_hook *hook);
 void ruby_pause_allocations(struct ruby_allocation_hook *hook);
-void ruby_ask_to_resume(struct ruby_allocation_hook *hook);
+void ruby_request_resume(struct ruby_allocation_hook *hook);
 void ruby_resume_allocations(struct ruby_allocation_hook *hook);
 
 /* `on_new` starts with this, and returns if it is false. */
@@ -239,11 +238,11 @@ static inline bool ruby_admit_new(struct ruby_allocation_hook *hook, const struc
 	return !ruby_call_is_private;
 }
 
-/* And `on_freed` with this. */
+/* `on_freed` must call this. */
 static inline void ruby_note_freed(struct ruby_allocation_hook *hook)
 {
 	if (COUNTERS_UNLIKELY(hook->is_paused))
-		ruby_ask_to_resume(hook);
+		ruby_request_resume(hook);
 }
 
 extern struct ruby_allocation_hook ruby_objects_hook, ruby_heap_hook;
@@ -267,33 +266,33 @@ bool ruby_is_built_in(const char *file);
 /* The id of the frame's method, or 0. */
 ruby_value ruby_frame_method(const struct ruby_frame *frame);
 
-/* The thread, with what it knows dropped if the collector may have freed or moved that. */
+/* Returns the thread, with its caches emptied if a GC may have freed or moved their keys. */
 static inline struct counters_thread *ruby_thread(struct counters *counters,
 						  const struct ruby_event *event)
 {
 	struct counters_thread *thread = session_thread(counters, event->context->thread);
 
-	if (thread && COUNTERS_UNLIKELY(thread->known_as_of != rb_gc_count())) {
-		map_empty(&thread->known_symbols);
-		map_empty(&thread->known_sites);
-		thread->known_as_of = rb_gc_count();
+	if (thread && COUNTERS_UNLIKELY(thread->cache_epoch != rb_gc_count())) {
+		map_empty(&thread->symbol_cache);
+		map_empty(&thread->site_cache);
+		thread->cache_epoch = rb_gc_count();
 	}
 	return thread;
 }
 
 /*
  * The first frame from this one outwards that is a call of its own, or NULL. A rescue clause is
- * part of its method. Without `with_c`, methods in C are passed over too.
+ * part of its method. Without `with_c`, methods in C are skipped too.
  */
-const struct ruby_frame *ruby_shown_frame(const struct ruby_context *context,
-					  const struct ruby_frame *frame, bool with_c);
+const struct ruby_frame *ruby_visible_frame(const struct ruby_context *context,
+					    const struct ruby_frame *frame, bool with_c);
 u64 ruby_frame_token(const struct ruby_frame *frame);
 u32 ruby_frame_symbol(struct counters_thread *thread, const struct ruby_frame *frame);
 u32 ruby_c_symbol(struct counters_thread *thread, ruby_value owner, ruby_value id);
 u32 ruby_class_symbol(struct counters *counters, ruby_value class);
 u32 ruby_line(const struct ruby_frame *frame);
 
-/* A method in C goes with the Ruby code that calls it. */
+/* A C method is chosen if the Ruby code that calls it is, unless --skip matches it. */
 bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_context *context,
 		      const struct ruby_frame *caller, u32 symbol);
 
@@ -309,13 +308,13 @@ struct ruby_chain {
 struct ruby_chain ruby_chain(struct counters_thread *thread, const struct ruby_context *context,
 			     const struct ruby_frame *frame, bool with_c);
 
-/* One part for each kind of event. */
+/* The hooks for each kind of event. */
 
 /* Whether --only is served by hooks on the chosen code alone. */
 bool ruby_is_targeted(const struct counters *counters);
 void ruby_hook_selection(struct counters *counters, ruby_hook *hook, u32 events);
 void ruby_unhook_selection(void);
-/* Afterwards, from a postponed job. Returns whether it has taken hooks off. */
+/* Call this afterwards, from a postponed job. Returns whether it has removed hooks. */
 bool ruby_release_selection(void);
 
 void ruby_hook_calls(struct counters *counters);

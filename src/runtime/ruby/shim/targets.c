@@ -4,12 +4,12 @@
  *
  * A TracePoint takes one target, with all that is nested in it, and each one that is enabled makes
  * YJIT walk the heap and drop its code. So targets are hooked in batches: the TracePoint is aimed
- * at a parent of our own, whose children are the batch for the length of that call. Ruby finds
- * children in a copy of the bytecode that is never run, and only that copy is changed.
+ * at a dummy parent, whose children are the batch for the length of that call. Ruby finds children
+ * in a copy of the bytecode that is never run, and only that copy is changed.
  */
 #include "runtime/ruby/shim/targets.h"
 
-/* Each keeps its code from being collected. */
+/* Each batch keeps its code from being collected. */
 #define BATCHES_MAX 20000
 #define FIRST_CAPACITY 16
 /* This compiles to three words: an instruction, the name and the child. */
@@ -190,7 +190,7 @@ bool targets_add(ruby_value candidates, bool may_be_compiled)
 	if (!adopt_targets(batch))
 		return false;
 
-	/* Code that has never run has none to drop. */
+	/* Code that has never run has no JIT code to drop. */
 	bool is_hidden = !may_be_compiled && ruby_hide_jit();
 	bool is_enabled = ruby_call_privately(enable_batch, batch);
 
@@ -215,8 +215,8 @@ void targets_end(void)
 }
 
 /*
- * Taking a targeted hook off a block also takes off the instruction by which a global hook for
- * calls sees it as a method of define_method. This has Ruby put in again what global hooks need.
+ * Removing a targeted hook from a block also removes the trace instruction by which a global hook
+ * for calls sees it as a define_method method. This makes Ruby reinsert what global hooks need.
  */
 static void restore_global_events(u64 iseq)
 {
@@ -258,7 +258,7 @@ bool targets_release(void)
 {
 	/*
 	 * Disabling frees a list of hooks. Ruby holds a pointer to that list while it runs a global
-	 * hook, and another Ractor may be going through it. The next event asks again.
+	 * hook, and another Ractor may be going through it. The next event retries.
 	 */
 	if (!ended_count || ruby_is_in_any_hook())
 		return false;

@@ -24,5 +24,5 @@ bool targets_are_full(void);
 /* From any hook. No event is passed on after this. */
 void targets_end(void);
 
-/* From a postponed job. Returns whether it has taken hooks off. */
+/* From a postponed job. Returns whether it has removed hooks. */
 bool targets_release(void);

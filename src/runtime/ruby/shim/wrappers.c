@@ -1,6 +1,6 @@
 /*
- * Replaces the C function of a built-in method. A hook for calls of C methods would see those calls
- * too, but would slow all code for good. The method itself, and so every backtrace, stays the same.
+ * Replaces the C function of a built-in method. A c_call hook would see those calls too, but would
+ * slow all code permanently. The method itself, and so every backtrace, stays the same.
  */
 #include "runtime/ruby/shim/shim.h"
 

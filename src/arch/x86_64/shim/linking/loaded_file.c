@@ -29,7 +29,7 @@ static u64 dynamic_value(const struct dl_phdr_info *file, s64 tag)
 	return 0;
 }
 
-/* glibc's loader adds the bias to these, and musl's does not. */
+/* glibc's loader adds the load bias to addresses in the dynamic section; musl's does not. */
 static const void *dynamic_table(const struct dl_phdr_info *file, s64 tag)
 {
 	u64 value = dynamic_value(file, tag);
@@ -70,7 +70,7 @@ void loaded_file_visit_imports(const struct dl_phdr_info *file, import_visitor *
 	visit_table(file, DT_RELA, DT_RELASZ, visit, context);
 }
 
-/* The loader leaves the last page of that segment writable, unless it is a whole one. */
+/* The loader leaves a partial last page of PT_GNU_RELRO writable. */
 bool loaded_file_is_relro(const struct dl_phdr_info *file, void **slot)
 {
 	return loaded_file_segment(file, PT_GNU_RELRO, slot) &&
@@ -78,8 +78,8 @@ bool loaded_file_is_relro(const struct dl_phdr_info *file, void **slot)
 }
 
 /*
- * Another interposer may have changed the page's protection, and may rely on that. This has the
- * kernel add 0 to the slot, which fails on a read-only page where a store would crash.
+ * Another interposer may have changed the page's protection, and may rely on that. FUTEX_WAKE_OP
+ * makes the kernel add 0 to the slot, which fails on a read-only page where a store would crash.
  */
 static bool is_writable(void **slot, bool is_relro)
 {
