@@ -24,11 +24,11 @@ struct backend_context {
 /* Sums since the start. */
 struct backend_totals {
 	u64 taken; /* the weight of all samples, whether or not they arrive */
-	u64 counted_in_kernel; /* the part of that which cost one counter update */
+	u64 counted_in_kernel; /* the part of `taken` that cost only a counter update in BPF */
 	u64 waits_dropped, waits_dropped_ns;
-	u64 measured_ns; /* in BPF programs; with `measure_cost` */
-	u64 cost_ns; /* that, with an estimate for the interrupts */
-	struct weight_bucket weights[WEIGHT_BUCKETS]; /* of an event's argument */
+	u64 measured_ns; /* time in BPF programs; only with `measure_cost` */
+	u64 cost_ns; /* `measured_ns`, plus an estimate for the interrupts */
+	struct weight_bucket weights[WEIGHT_BUCKETS]; /* the histogram of an event's argument */
 };
 
 struct heap_site {
@@ -41,8 +41,8 @@ typedef bool thread_filter(void *context, pid_t tid);
 thread_filter thread_filter_all;
 
 /*
- * Uprobes and watchpoints, each for one process. `fd` is the file to probe, and stays the caller's.
- * Those that attach return false, with errno, on failure.
+ * Uprobes, USDT probes and watchpoints, each for one process. `fd` is the file to probe, and stays
+ * the caller's. The attach functions return false, with errno, on failure.
  */
 struct probe_ops {
 	bool (*attach_usdt)(void *state, int fd, const char *provider, const char *name,
@@ -53,7 +53,7 @@ struct probe_ops {
 	/* On writes to a 32-bit word, by the process's present and future threads. */
 	bool (*attach_watchpoint)(void *state, pid_t pid, uint64_t address);
 	void (*detach)(void *state, pid_t pid);
-	/* Makes room in the kernel's table of sampled blocks, whose frees it reports. */
+	/* Deletes a block from the BPF map of sampled blocks, whose frees are reported. */
 	void (*forget_block)(void *state, pid_t pid, uint64_t address);
 };
 
@@ -64,13 +64,13 @@ struct backend_probes {
 
 /* Each function takes the backend's `state`. */
 struct backend_ops {
-	/* Emits RECORD_START. It cannot fail: all that can has been done by opening the backend. */
+	/* Emits RECORD_START. It cannot fail: whatever can is done when the backend is opened. */
 	void (*start)(void *state);
 	/* Waits for `set`, or for events of its own. */
 	void (*wait)(void *state, struct poll_set *set);
 	/*
-	 * Emits what it has only counted so far, and sweeps the process table. Returns false if it
-	 * has used `may_postpone` to put that off.
+	 * Emits the samples that have only been counted so far, and sweeps the process table.
+	 * Returns false if it has put that off, which `may_postpone` allows.
 	 */
 	bool (*collect)(void *state, bool may_postpone);
 	/* Emits RECORD_STOP, and all that is left. */
@@ -86,13 +86,12 @@ struct backend_ops {
 	/* Emits the events so far. It returns even if they come faster than they can be taken. */
 	void (*drain)(void *state);
 	void (*read_totals)(void *state, struct backend_totals *totals);
-	/* From now on takes one sample in so many, with so many times the weight. */
+	/* From now on takes one sample in `divisor`, with `divisor` times the weight. */
 	void (*set_rate_divisor)(void *state, unsigned int divisor);
-	/* Has the kernel describe that script function and that stack again, when it next meets
-	 * them. */
+	/* Makes the BPF programs send this script function and stack again when next seen. */
 	void (*resend)(void *state, u64 code, u64 stack);
 	void (*resend_all_stacks)(void *state);
-	/* Emits a thread_snapshot for each thread; or two, if its stack comes later. */
+	/* Emits a thread_snapshot for each thread, and a second one if its stack comes later. */
 	void (*list_threads)(void *state, thread_filter *wants_stack, void *context);
 	/* With FEATURE_WAITS. A thread that has ended is reported once. */
 	void (*read_threads)(void *state, enum threads_read occasion);

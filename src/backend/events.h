@@ -35,7 +35,7 @@ struct loss_record {
 	u64 count;
 };
 
-/* What this way of capturing cannot show. */
+/* A note for the recording, on what this backend cannot show. */
 struct note_record {
 	struct record_header header;
 	char text[512];
@@ -48,7 +48,7 @@ struct thread_snapshot {
 	bool has_stack; /* it did not run while its stack was read */
 	bool has_window;
 	u64 window[THREAD_WINDOW_WORDS]; /* as in struct thread_record; with FEATURE_TIMELINE */
-	struct sample_record sample; /* has its id and name in any case; cut to size */
+	struct sample_record sample; /* always has the thread's ids and name; cut to size */
 };
 
 enum threads_read {
@@ -57,7 +57,7 @@ enum threads_read {
 	THREADS_AT_STOP,
 };
 
-/* read_threads() emits one for each thread, and at the end a threads_read_record. */
+/* read_threads() emits one for each thread, and then a threads_read_record. */
 struct thread_times_record {
 	struct record_header header;
 	u64 occasion; /* enum threads_read */
@@ -67,7 +67,7 @@ struct thread_times_record {
 /* With FEATURE_TIMELINE, one for each process of those threads. */
 struct usage_record {
 	struct record_header header;
-	u64 io_ns; /* with block I/O in flight, since its previous record */
+	u64 io_ns; /* time with block I/O in flight, since the previous record */
 	struct procfs_memory memory; /* the last that could be read */
 };
 

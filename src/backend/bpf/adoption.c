@@ -24,8 +24,7 @@ static bool adopt_processes(const struct target *target, struct sideband *sideba
 	g_autoptr(GArray) pids = first_processes(target);
 	guint named = target->pids->len, adopted = 0, rounds = 0;
 
-	/* A process that we have adopted passes that on, so only the latest can have unseen
-	 * children. */
+	/* BPF follows an adopted process's forks, so only the latest can have unseen children. */
 	do {
 		g_autoptr(GArray) fresh = g_array_new(false, false, sizeof(pid_t));
 

@@ -1,4 +1,4 @@
-/* Begins to follow the target's processes that exist when a capture is set up. */
+/* Adopts the target's existing processes: adds them to the process table and the BPF maps. */
 #pragma once
 
 #include "backend/bpf/process_sync.h"

@@ -13,7 +13,7 @@
 #include "base/file/cgroup.h"
 #include "base/priority.h"
 
-/* Collecting visits every bucket of two maps, so it is put off while nothing calls for it. */
+/* Collecting visits every bucket of two maps, so it is put off while nothing needs it. */
 #define COLLECT_POSTPONED_MAX 8
 /* About what an interrupt or a uprobe costs, outside the time that a BPF program can measure. */
 #define EVENT_NS 6000
@@ -83,8 +83,7 @@ static void start(void *state)
 	unsigned int features = backend->context.config->features;
 
 	update(backend);
-	/* Until this thread has run, a new process's samples are deferred and lack script frames.
-	 */
+	/* Until this thread runs, a new process's walks are deferred and lack script frames. */
 	priority_raise();
 	process_sync_update(backend->sync);
 
@@ -95,7 +94,7 @@ static void start(void *state)
 	bpf_loader_start(backend->loader, start_ns);
 	perf_events_start(backend->perf_events);
 
-	/* A wait that is under way gets no stack from a kernel that walks only as a wait begins. */
+	/* A wait in progress needs a snapshot's stack if BPF walks only as a wait begins. */
 	bool walks = features & FEATURE_TIMELINE || !backend->loader->settings.walk_on_resume;
 
 	if (features & FEATURE_WAITS)
@@ -168,7 +167,7 @@ static bool collect(void *state, bool may_postpone)
 	return true;
 }
 
-/* Gives the waits that are still going on their stacks, and the threads their final times. */
+/* Emits stacks for the waits that are still in progress, and the threads' final times. */
 static void stop_waits(struct bpf_backend *backend)
 {
 	ring_reader_drain(backend->reader);

@@ -14,10 +14,10 @@
 struct followed {
 	struct process *process;
 	struct task_table table;
-	u64 published_ns; /* as of when the kernel has its mappings; 0 after a failure */
+	u64 published_ns; /* the BPF maps have its mappings as of then; 0 after a failure */
 	bool is_queued; /* in `unpublished` */
 	/* Of its latest image. */
-	u64 born_ns; /* what the kernel's samples call that; BORN_UNKNOWN before the first */
+	u64 born_ns; /* as in its samples; BORN_UNKNOWN before the first */
 	bool has_reopened_events;
 };
 
@@ -61,7 +61,7 @@ static void on_remove(void *context, struct process *process, void *state)
 	struct process_sync *sync = context;
 	struct followed *followed = state;
 
-	/* The maps are about to be closed if the process is still there. */
+	/* If it has not exited, the backend is being freed, and the maps with it. */
 	if (process->has_exited) {
 		g_ptr_array_remove_fast(sync->unpublished, followed);
 		tasks_withdraw(sync->loader, process->pid, &followed->table);
@@ -117,7 +117,7 @@ static struct followed *follow(struct process_sync *sync, struct process *proces
 	return followed;
 }
 
-/* The first table of mappings that will have a region which is added now. */
+/* The number of the first table of mappings that will have a region that is added now. */
 static u32 next_table(const struct process_sync *sync)
 {
 	return sync->last_table + 1;
@@ -141,8 +141,8 @@ static void publish(struct process_sync *sync, struct followed *followed)
 }
 
 /*
- * The side-band record of a fork or exec is written before our tracepoint fires. A table as of a
- * time between the two is void, and would replace the good one that a child has from its parent.
+ * The side-band record of a fork or exec is written before our tracepoint fires. BPF rejects a
+ * table dated between the two, which would replace the valid one that a child inherits.
  */
 static bool is_too_early(const struct process_sync *sync, const struct followed *followed)
 {
@@ -156,8 +156,7 @@ static bool is_too_early(const struct process_sync *sync, const struct followed 
 enum adoption {
 	ADOPT_RUNNING,
 	ADOPT_HELD,
-	/* The BPF programs reported it. If they have dropped it since, it must not be added again.
-	 */
+	/* BPF reported it. If BPF has dropped it since, it must not be added again. */
 	ADOPT_REPORTED,
 };
 
@@ -172,7 +171,7 @@ static bool adopt(struct process_sync *sync, pid_t pid, enum adoption how, u64 s
 	}
 	if (!privilege_may_observe(pid))
 		return false;
-	/* Before /proc is read, so that the kernel notes an exec that comes meanwhile. */
+	/* Add it before /proc is read, so that BPF notices an exec that comes meanwhile. */
 	if (how != ADOPT_REPORTED && !tasks_add(sync->loader, pid, how == ADOPT_HELD))
 		event_emit_loss(sync->sink, EVENTS_UNFOLLOWED, 1);
 	followed->born_ns = tasks_born_ns(sync->loader, pid);
@@ -235,7 +234,7 @@ static void apply_record(const struct sideband_event *event, void *context)
 		if (followed && sync->config->user_stacks)
 			process_table_map(sync->processes, followed->process, &event->mapping,
 					  event->time_ns, next_table(sync));
-		/* It has joined the cgroup, say, and then called exec. */
+		/* It has been moved into the cgroup, for example, and then called exec. */
 		if (!followed && !sync->config->target.pids && tasks_has(sync->loader, event->pid))
 			adopt(sync, event->pid, ADOPT_REPORTED, 0);
 		break;
@@ -273,7 +272,7 @@ static struct followed *find_detached(const struct process_sync *sync)
 	return NULL;
 }
 
-/* Reads from /proc what its records would have said: its mappings, and its children since. */
+/* Reads from /proc what the side-band records would have had: its mappings and new children. */
 static void recover_detached(struct process_sync *sync, struct followed *followed)
 {
 	g_autoptr(GArray) family = g_array_new(false, false, sizeof(pid_t));

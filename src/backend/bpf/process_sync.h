@@ -24,15 +24,14 @@ void process_sync_update(struct process_sync *sync);
 /* The process of a BPF record, with the table updated to that time. Adopts it if it is unknown. */
 struct process *process_sync_get(struct process_sync *sync, pid_t pid, u64 time_ns);
 
-/* The same for a sample, which also shows whether an exec was missed or the maps are out of date.
- */
+/* The same for a sample, which can also show a missed exec, or maps that are out of date. */
 struct process *process_sync_get_sampled(struct process_sync *sync,
 					 const struct sample_record *sample);
 
 /* After a walk has met an unknown address. Returns whether /proc showed new mappings. */
 bool process_sync_reread(struct process_sync *sync, struct process *process);
 
-/* Sweeps the table and the maps. Emit all records and counts between two sweeps. */
+/* Sweeps the table and the maps. All records and counts must be emitted between two sweeps. */
 void process_sync_sweep(struct process_sync *sync);
 
 unsigned int process_sync_count_running(const struct process_sync *sync);

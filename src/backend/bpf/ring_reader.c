@@ -67,7 +67,7 @@ static void take_sample(struct ring_reader *reader, const struct sample_record *
 	event_emit(reader->sink, sample, sample_record_size(sample));
 }
 
-/* Returns false if its stack has not arrived. */
+/* Returns false if the count's stack has not arrived. */
 static bool emit_count(struct ring_reader *reader, const struct count_key *key, u64 weight)
 {
 	struct count_record record = { { .type = RECORD_COUNT, .pid = key->pid }, *key, weight };
@@ -114,7 +114,7 @@ static int take_record(void *context, void *data, size_t size)
 				 header->type == RECORD_WAIT ? 0 : header->time_ns);
 		event_emit(reader->sink, data, size);
 	}
-	/* For libbpf, an error consumes this record and ends the round. */
+	/* After an error, libbpf consumes this record and returns from ring_buffer__consume(). */
 	return header->time_ns > reader->stop_after_ns ? -EAGAIN : 0;
 }
 
@@ -194,8 +194,7 @@ void ring_reader_collect(struct ring_reader *reader, bool is_last)
 		for (u32 index = 0; index < size && (status == 0 || status == -ENOENT); index++) {
 			if (keys[index].epoch == open_epoch)
 				continue;
-			/* Its stack may be in the ring behind a record that is still being written.
-			 */
+			/* Its stack may be in the ring, behind an uncommitted record. */
 			if (emit_count(reader, &keys[index], counts[index]))
 				g_array_append_val(taken, keys[index]);
 			else if (is_last)

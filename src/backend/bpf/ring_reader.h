@@ -20,11 +20,10 @@ int ring_reader_fd(const struct ring_reader *reader);
 /* Emits the records so far. It returns even if they come faster than it can take them. */
 void ring_reader_drain(struct ring_reader *reader);
 
-/* Does that, and emits the counts so far. `is_last` says that sampling has stopped. */
+/* Drains the ring, and emits the counts so far. `is_last` says that sampling has stopped. */
 void ring_reader_collect(struct ring_reader *reader, bool is_last);
 
-/* Walks a thread that the task iterator has listed. The result is valid until the next call here.
- */
+/* Walks a thread from the task iterator. The result is valid until the reader's next use. */
 const struct sample_record *ring_reader_walk_blocked(struct ring_reader *reader,
 						     const struct blocked_thread *thread,
 						     const struct sample_record *sample);

@@ -70,8 +70,7 @@ void thread_times_read(struct thread_times_reader *reader)
 		for (u32 index = 0; index < size && (status == 0 || status == -ENOENT); index++) {
 			bool has_ended = values[index].state == THREAD_ENDED;
 
-			/* The kernel moves an ended thread to an odd key. Skip one that is between.
-			 */
+			/* BPF moves an exited thread to an odd key. Skip one in mid-move. */
 			if (!values[index].id || has_ended != (keys[index] & 1))
 				continue;
 			g_array_append_val(reader->threads, values[index]);

@@ -74,7 +74,7 @@ static void start(void *state)
 		tracer_thread_start(backend->tracer, backend->start_ns);
 }
 
-/* The tracer thread emits its events while this one waits. */
+/* The tracer thread emits its events while the main thread waits here. */
 static void wait_for_events(void *state, struct poll_set *set)
 {
 	struct ptrace_backend *backend = state;

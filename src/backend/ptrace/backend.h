@@ -1,5 +1,5 @@
 /*
- * The ptrace backend, for where BPF cannot be used: it stops each thread for its samples. It takes
+ * The ptrace backend, for where BPF cannot be used: it stops a thread for each sample. It supports
  * CPU time, dumps and the shim's allocations, of a launched command or of named processes.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* The shim's allocations and frees, which without BPF it reports by a signal. */
+/* Allocations and frees without BPF: the shim reports each to the tracer by a signal. */
 #pragma once
 
 #include "backend/events.h"

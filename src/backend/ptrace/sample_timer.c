@@ -10,14 +10,14 @@
 #include "base/procfs.h"
 
 #define PERIOD_MIN_NS 10000
-/* /proc learns of a running thread's time only at the scheduler's ticks. */
+/* /proc updates a running thread's CPU time only at scheduler ticks. */
 #define CLOCK_LAG_NS (10 * NS_PER_MS)
 /* A thread that works in bursts may be polled several times before it is found running. */
 #define CARRIED_SAMPLES 8
 #define CARRIED_NS (50 * NS_PER_MS)
-/* A thread that blocks the signal for so long, and for such a share of its time, is polled. */
-#define UNHEARD_MAX_NS (40 * NS_PER_MS)
-#define UNHEARD_ONE_IN 10
+/* A thread is polled once it has blocked the signal this long, and for this share of its time. */
+#define BLOCKED_MAX_NS (40 * NS_PER_MS)
+#define BLOCKED_ONE_IN 10
 
 static int open_timer(pid_t tid, uint64_t period_ns)
 {
@@ -56,9 +56,9 @@ static uint64_t read_cpu_ns(struct sample_timer *timer, pid_t tid)
 	return timer->cpu_ns = MAX(timer->cpu_ns, cpu_ns);
 }
 
-static int64_t owed(const struct sample_timer *timer)
+static int64_t samples_due(const struct sample_timer *timer)
 {
-	return (int64_t)((timer->cpu_ns + timer->base_ns) / timer->period_ns - timer->given);
+	return (int64_t)((timer->cpu_ns + timer->base_ns) / timer->period_ns - timer->counted);
 }
 
 /* The first period is random, or a thread that lives for less than one would never be seen. */
@@ -96,7 +96,7 @@ uint64_t sample_timer_take_signal(struct sample_timer *timer)
 	if (timer->is_first)
 		ioctl(timer->timer_fd, PERF_EVENT_IOC_PERIOD, &timer->period_ns);
 	timer->is_first = false;
-	timer->given++;
+	timer->counted++;
 	return 1;
 }
 
@@ -106,7 +106,7 @@ struct missed_samples sample_timer_take_late_signal(struct sample_timer *timer, 
 
 	if (missed.samples)
 		missed.samples += sample_timer_take_interruption(timer, tid);
-	timer->unheard += missed.samples;
+	timer->blocked += missed.samples;
 	return missed;
 }
 
@@ -118,19 +118,18 @@ bool sample_timer_is_due(struct sample_timer *timer, pid_t tid, bool even_if_idl
 		return false;
 	read_cpu_ns(timer, tid);
 	/* The state comes last, so that the thread has little time to fall asleep. */
-	return owed(timer) + (int64_t)(CLOCK_LAG_NS / timer->period_ns) > 0 &&
+	return samples_due(timer) + (int64_t)(CLOCK_LAG_NS / timer->period_ns) > 0 &&
 	       procfs_read_thread(tid, &thread) && thread.state == 'R';
 }
 
-/* Now that it has left the CPU, its time is exact. One that was only waiting for a CPU gets
- * nothing. */
+/* A stopped thread's CPU time is exact. One that only waited for a CPU gets no weight. */
 uint64_t sample_timer_take_interruption(struct sample_timer *timer, pid_t tid)
 {
 	read_cpu_ns(timer, tid);
 
-	uint64_t weight = MAX(owed(timer), 0);
+	uint64_t weight = MAX(samples_due(timer), 0);
 
-	timer->given += weight;
+	timer->counted += weight;
 	return weight;
 }
 
@@ -141,22 +140,22 @@ struct missed_samples sample_timer_take_missed(struct sample_timer *timer, pid_t
 
 	if (!timer->period_ns)
 		return (struct missed_samples){ 0 };
-	timer->is_idle = read_cpu_ns(timer, tid) == before_ns && owed(timer) <= 0;
+	timer->is_idle = read_cpu_ns(timer, tid) == before_ns && samples_due(timer) <= 0;
 
-	/* A signal may be on its way. */
+	/* Leave some samples for a signal or a poll that is yet to come. */
 	int64_t carried = is_last     ? 0
 			  : has_timer ? 1
 				      : CARRIED_SAMPLES + (int64_t)(CARRIED_NS / timer->period_ns);
-	struct missed_samples missed = { MAX(owed(timer) - carried, 0), has_timer };
+	struct missed_samples missed = { MAX(samples_due(timer) - carried, 0), has_timer };
 
-	timer->given += missed.samples;
+	timer->counted += missed.samples;
 	if (missed.samples && has_timer && procfs_has_signal(tid, "SigPnd", SAMPLE_TIMER_SIGNAL) &&
 	    procfs_has_signal(tid, "SigBlk", SAMPLE_TIMER_SIGNAL)) {
 		missed.is_in_kernel = false;
-		timer->unheard += missed.samples;
+		timer->blocked += missed.samples;
 	}
-	if (timer->unheard * timer->period_ns >= UNHEARD_MAX_NS &&
-	    timer->unheard > timer->given / UNHEARD_ONE_IN) {
+	if (timer->blocked * timer->period_ns >= BLOCKED_MAX_NS &&
+	    timer->blocked > timer->counted / BLOCKED_ONE_IN) {
 		uint64_t period_ns = timer->period_ns;
 
 		sample_timer_end(timer);

@@ -1,11 +1,11 @@
-/* A traced process does not get its program's set-id rights. For one that is stopped after exec. */
+/* Under ptrace, exec does not grant set-id privileges. These are for a process stopped after it. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether its program has such rights, or is closed to us so that we cannot tell. */
+/* Whether its program has such privileges, or is unreadable so that it might. */
 bool set_id_may_be_missed(pid_t pid);
 
-/* Makes it repeat the exec once it is let go. Returns false if it cannot. */
+/* Makes the process repeat the exec once it is detached. Returns false if it cannot. */
 bool set_id_repeat_exec(pid_t pid);

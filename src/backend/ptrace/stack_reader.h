@@ -20,5 +20,5 @@ struct process *stack_reader_process(struct stack_reader *reader, const struct t
 /* The sample has the thread's ids and name. It is the caller's to change until the next walk. */
 struct sample_record *stack_reader_walk(struct stack_reader *reader, const struct tracee *tracee);
 
-/* After a walk: what a heap_record has as its `receiver`. */
+/* After a walk: reads the `receiver` of a heap_record. */
 void stack_reader_read_receiver(struct stack_reader *reader, char name[HEAP_RECEIVER_BYTES]);

@@ -24,11 +24,11 @@ struct thread_group {
 
 struct tracees {
 	const struct backend_config *config;
-	struct tracee_listener listener;
+	struct tracee_callbacks callbacks;
 	GHashTable *threads, *groups;
 	int process_count, command_is_stopped, signal_fd;
 	pid_t command; /* or 0 */
-	bool is_held; /* that is still a copy of ours */
+	bool is_held; /* the command has not called exec, and is still a copy of transect */
 };
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t tid)
@@ -57,7 +57,7 @@ static struct tracee *add(struct tracees *tracees, pid_t pid, pid_t tid, uint64_
 	group->threads++;
 	g_hash_table_insert(tracees->threads, GINT_TO_POINTER(tid), tracee);
 	if (!tracees->is_held)
-		tracees->listener.on_birth(tracees->listener.context, tracee);
+		tracees->callbacks.on_new_thread(tracees->callbacks.context, tracee);
 	return tracee;
 }
 
@@ -68,7 +68,7 @@ static void drop(struct tracees *tracees, struct tracee *tracee)
 
 	bool is_last = !--group_of(tracees, tracee->pid)->threads;
 
-	tracees->listener.on_end(tracees->listener.context, tracee, is_last);
+	tracees->callbacks.on_end(tracees->callbacks.context, tracee, is_last);
 	if (is_last) {
 		g_hash_table_remove(tracees->groups, GINT_TO_POINTER(tracee->pid));
 		g_atomic_int_add(&tracees->process_count, -1);
@@ -95,7 +95,7 @@ static bool refuse(pid_t pid, pid_t tid, GError **error)
 	return false;
 }
 
-/* A thread that has exited, or that we have by way of its maker, cannot be seized. */
+/* PTRACE_SEIZE fails for a thread that has exited, or that was auto-attached at its clone. */
 static bool needs_no_seizing(pid_t tid)
 {
 	g_autofree char *tracer = procfs_status(tid, "TracerPid"),
@@ -104,7 +104,7 @@ static bool needs_no_seizing(pid_t tid)
 	return !procfs_thread_is_alive(tid) || !g_strcmp0(tracer, own);
 }
 
-/* Returns how many are new, or -1. */
+/* Returns how many threads were newly seized, or -1. */
 static int seize_threads(struct tracees *tracees, pid_t pid, GError **error)
 {
 	const struct backend_config *config = tracees->config;
@@ -139,10 +139,10 @@ static bool seize_all(struct tracees *tracees, GError **error)
 	const struct backend_config *config = tracees->config;
 	g_autoptr(GArray) pids = g_array_copy((GArray *)config->target.pids);
 
-	for (int round = 0, news = 1; news && round < LIST_ROUNDS_MAX; round++) {
+	for (int round = 0, seized = 1; seized && round < LIST_ROUNDS_MAX; round++) {
 		if (config->target.children && !config->target.held)
 			procfs_add_descendants(pids);
-		news = 0;
+		seized = 0;
 		for (guint index = 0; index < pids->len; index++) {
 			bool is_named = index < config->target.pids->len;
 			pid_t pid = g_array_index(pids, pid_t, index);
@@ -153,16 +153,16 @@ static bool seize_all(struct tracees *tracees, GError **error)
 			if (count < 0 && is_named)
 				return false;
 			if (count < 0 && !round)
-				tracees->listener.on_loss(tracees->listener.context,
-							  EVENTS_NOT_PERMITTED);
-			news += MAX(count, 0);
+				tracees->callbacks.on_loss(tracees->callbacks.context,
+							   EVENTS_NOT_PERMITTED);
+			seized += MAX(count, 0);
 		}
 	}
 	return true;
 }
 
 struct tracees *tracees_new(const struct backend_config *config,
-			    const struct tracee_listener *listener, GError **error)
+			    const struct tracee_callbacks *callbacks, GError **error)
 {
 	struct tracees *tracees = g_new(struct tracees, 1);
 	sigset_t set;
@@ -171,7 +171,7 @@ struct tracees *tracees_new(const struct backend_config *config,
 	sigaddset(&set, SIGCHLD);
 	*tracees = (struct tracees){
 		config,
-		*listener,
+		*callbacks,
 		g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
@@ -220,7 +220,7 @@ static void take_exec(struct tracees *tracees, pid_t pid)
 	ptrace(PTRACE_SYSCALL, pid, NULL, NULL);
 }
 
-static void let_go_set_id(struct tracees *tracees, struct tracee *tracee)
+static void detach_set_id(struct tracees *tracees, struct tracee *tracee)
 {
 	pid_t tid = tracee->tid;
 
@@ -229,12 +229,12 @@ static void let_go_set_id(struct tracees *tracees, struct tracee *tracee)
 			  "rights of that\n"
 			  "If it needs them, run transect with sudo.",
 			  tid);
-	tracees->listener.on_loss(tracees->listener.context, EVENTS_NOT_PERMITTED);
+	tracees->callbacks.on_loss(tracees->callbacks.context, EVENTS_NOT_PERMITTED);
 	drop(tracees, tracee);
 	ptrace(PTRACE_DETACH, tid, NULL, NULL);
 }
 
-/* Untraced, it would not have left its system call for a stop of ours, or an ignored signal. */
+/* Without ptrace, neither our stop nor an ignored signal would have interrupted its syscall. */
 static void repair_call(struct tracees *tracees, struct tracee *tracee, bool is_fresh, bool is_ours)
 {
 	enum stopped_transfer transfer = stopped_repair_transfer(tracee->tid, is_ours);
@@ -243,7 +243,7 @@ static void repair_call(struct tracees *tracees, struct tracee *tracee, bool is_
 	if (transfer == TRANSFER_REPEATED)
 		tracee->call_stops = 2;
 	else if (transfer == TRANSFER_CUT)
-		tracees->listener.on_loss(tracees->listener.context, EVENTS_CUT_SHORT);
+		tracees->callbacks.on_loss(tracees->callbacks.context, EVENTS_CUT_SHORT);
 }
 
 /* Returns the signal to pass on. */
@@ -252,12 +252,12 @@ static long take_signal(struct tracees *tracees, struct tracee *tracee, int numb
 	siginfo_t signal;
 	bool is_ours = number == SAMPLE_TIMER_SIGNAL &&
 		       ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &signal) == 0 &&
-		       tracees->listener.on_stop(tracees->listener.context, tracee, &signal);
+		       tracees->callbacks.on_stop(tracees->callbacks.context, tracee, &signal);
 
 	repair_call(tracees, tracee, is_ours, is_ours);
 	if (!is_ours && stopped_call_has_failed(tracee->tid) &&
 	    procfs_ignores_signal(tracee->tid, number))
-		tracees->listener.on_loss(tracees->listener.context, EVENTS_WAITS_FAILED);
+		tracees->callbacks.on_loss(tracees->callbacks.context, EVENTS_WAITS_FAILED);
 	return is_ours ? 0 : number;
 }
 
@@ -268,20 +268,20 @@ static void take_stop(struct tracees *tracees, struct tracee *tracee, int status
 	bool is_job_stop = event == PTRACE_EVENT_STOP && number != SIGTRAP;
 	long signal = 0;
 
-	/* Any stop uses up an interruption. */
+	/* Any stop consumes a pending PTRACE_INTERRUPT. */
 	tracee->is_interrupted = false;
 	if (tracee->pid == tracees->command)
 		g_atomic_int_set(&tracees->command_is_stopped, is_job_stop);
 	if (is_at_call && !tracee->call_stops && set_id_may_be_missed(tracee->pid)) {
-		let_go_set_id(tracees, tracee);
+		detach_set_id(tracees, tracee);
 		return;
 	}
 	if (is_at_call && tracee->call_stops) {
-		/* The call's time is due to this place. */
+		/* The repeated system call has returned: attribute its time to this stack. */
 		if (!--tracee->call_stops)
-			tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
+			tracees->callbacks.on_stop(tracees->callbacks.context, tracee, NULL);
 	} else if (was_interrupted && event == PTRACE_EVENT_STOP) {
-		tracees->listener.on_stop(tracees->listener.context, tracee, NULL);
+		tracees->callbacks.on_stop(tracees->callbacks.context, tracee, NULL);
 		blocked_call_restart(tracee->tid, &tracee->interrupted_call);
 		repair_call(tracees, tracee, true, true);
 	} else if (!event && !is_at_call) {
@@ -318,28 +318,27 @@ bool tracees_serve(struct tracees *tracees)
 	if (read(tracees->signal_fd, &unused, sizeof(unused)) < 0 && errno != EAGAIN)
 		return false;
 	for (int stops = 0; stops < STOPS_AT_A_TIME; stops++) {
-		siginfo_t news = { 0 };
+		siginfo_t child = { 0 };
 		int status;
 
-		/* A look first: a command's exit status is not ours to take, and a thread's times
-		 * go with it. */
-		if (waitid(P_ALL, 0, &news, WEXITED | WSTOPPED | WNOWAIT | WAIT_FLAGS) < 0 ||
-		    !news.si_pid)
+		/* WNOWAIT: the session reaps a command, and reaping loses a thread's times. */
+		if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOWAIT | WAIT_FLAGS) < 0 ||
+		    !child.si_pid)
 			return true;
-		if (news.si_code != CLD_TRAPPED && news.si_code != CLD_STOPPED) {
-			drop(tracees, tracees_find(tracees, news.si_pid));
-			if (news.si_pid == tracees->command)
+		if (child.si_code != CLD_TRAPPED && child.si_code != CLD_STOPPED) {
+			drop(tracees, tracees_find(tracees, child.si_pid));
+			if (child.si_pid == tracees->command)
 				return false;
-			waitpid(news.si_pid, &status, WAIT_FLAGS);
+			waitpid(child.si_pid, &status, WAIT_FLAGS);
 			continue;
 		}
 
 		siginfo_t stop = { 0 };
 
-		if (waitid(P_PID, news.si_pid, &stop, WSTOPPED | WAIT_FLAGS) == 0 && stop.si_pid)
+		if (waitid(P_PID, child.si_pid, &stop, WSTOPPED | WAIT_FLAGS) == 0 && stop.si_pid)
 			take_status(tracees, stop.si_pid, stop.si_status << 8 | 0x7f);
 	}
-	/* So that the descriptor stays readable. */
+	/* More stops may be waiting, so keep the signalfd readable. */
 	raise(SIGCHLD);
 	return true;
 }

@@ -1,6 +1,6 @@
 /*
- * Threads under ptrace. They run on, and all signals but ours reach them. One thread of ours must
- * do all of this: when it exits, the kernel lets go of them without stopping any.
+ * The threads under ptrace. They keep running, and get every signal but the timer's and the shim's.
+ * One thread must make all these calls: when it exits, the kernel detaches without stopping any.
  */
 #pragma once
 
@@ -22,12 +22,12 @@ struct tracee {
 	/* Private. */
 	bool is_interrupted;
 	struct blocked_call interrupted_call;
-	int call_stops; /* still to come in a system call that is being made again */
+	int call_stops; /* syscall stops still to come in a system call that is being repeated */
 };
 
-struct tracee_listener {
-	void (*on_birth)(void *context, struct tracee *tracee);
-	/* `signal` is NULL after tracees_interrupt(). Returns whether it was one of ours. */
+struct tracee_callbacks {
+	void (*on_new_thread)(void *context, struct tracee *tracee);
+	/* `signal` is NULL after tracees_interrupt(). Returns true to suppress the signal. */
 	bool (*on_stop)(void *context, struct tracee *tracee, const siginfo_t *signal);
 	void (*on_end)(void *context, struct tracee *tracee, bool is_last);
 	void (*on_loss)(void *context, enum capture_loss loss);
@@ -36,12 +36,12 @@ struct tracee_listener {
 
 struct tracees;
 
-/* `config` is borrowed. SIGCHLD must be blocked in every thread. */
+/* Seizes the target, or returns NULL. `config` is borrowed. Every thread must block SIGCHLD. */
 struct tracees *tracees_new(const struct backend_config *config,
-			    const struct tracee_listener *listener, GError **error);
+			    const struct tracee_callbacks *callbacks, GError **error);
 void tracees_free(struct tracees *tracees);
 
-/* Readable when one has stopped. */
+/* Readable when a tracee has stopped. */
 int tracees_fd(const struct tracees *tracees);
 
 /* Handles some of the stops so far. Returns false once a launched command has exited. */
@@ -56,11 +56,11 @@ GList *tracees_list(const struct tracees *tracees);
 void tracees_interrupt(struct tracee *tracee);
 
 /*
- * For any thread. Returns false, and leaves it alone, if the stop would change what it does. It is
- * to be called until the thread has stopped.
+ * For a thread in any state. Returns false, and leaves the thread alone, if a stop would change its
+ * behaviour. Call it until the thread has stopped.
  */
 bool tracees_interrupt_harmlessly(struct tracee *tracee);
 
-/* Any thread may call these. The first is about job control. */
+/* Any thread may call these. The first means a stop by job control. */
 bool tracees_command_is_stopped(const struct tracees *tracees);
 unsigned int tracees_count_processes(const struct tracees *tracees);

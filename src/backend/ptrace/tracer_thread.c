@@ -20,11 +20,10 @@
 #define HEAP_TIMEOUT_NS (500 * NS_PER_MS)
 #define CHECK_MISSED_NS (50 * NS_PER_MS)
 #define CHECK_MISSED_NS_PER_THREAD 250000
-/* Of more, only those that have run lately are polled. */
+/* With more threads than this, only those that have run lately are polled. */
 #define FEW_THREADS 8
 #define DUMP_TIMEOUT_NS (100 * NS_PER_MS)
-/* A traced thread waits for us at each signal. So if SIGSTOP stops us, SIGCONT follows this soon.
- */
+/* A tracee waits for the tracer at each signal, so a SIGSTOP of transect is undone this soon. */
 #define WATCHDOG_NS (9 * NS_PER_MS)
 #define LAST_STOPS_NS (2 * NS_PER_MS)
 
@@ -42,7 +41,7 @@ struct tracer_thread {
 	GError *error;
 	uint64_t taken; /* under the lock */
 
-	/* The thread's own. */
+	/* Used only by the tracer thread. */
 	struct tracees *tracees;
 	struct watchdog watchdog;
 	uint64_t start_ns;
@@ -55,8 +54,7 @@ static bool has_feature(const struct tracer_thread *tracer, enum backend_feature
 	return tracer->config->features & feature;
 }
 
-/* Takes the lock. After one timeout, the target is not kept waiting again until the lock is free.
- */
+/* Takes the lock. After one timeout, tracees are not kept waiting again until the lock is free. */
 static bool acquire(struct tracer_thread *tracer, bool without_timeout)
 {
 	uint64_t timeout_ns = has_feature(tracer, FEATURE_HEAP) ? HEAP_TIMEOUT_NS : LOCK_TIMEOUT_NS;
@@ -154,7 +152,7 @@ static void add_missed_samples(struct tracer_thread *tracer, struct tracee *trac
 	}
 }
 
-static void on_birth(void *context, struct tracee *tracee)
+static void on_new_thread(void *context, struct tracee *tracee)
 {
 	const struct tracer_thread *tracer = context;
 
@@ -201,7 +199,7 @@ static bool on_stop(void *context, struct tracee *tracee, const siginfo_t *signa
 				   : 0,
 			   NULL);
 	} else if (sample_timer_claim(signal)) {
-		/* The timer never fires in a system call, so this one has unblocked its signal. */
+		/* The timer never fires in a system call, so this call has unblocked the signal. */
 		if (stopped_is_in_call(tracee->tid)) {
 			struct missed_samples missed =
 				sample_timer_take_late_signal(&tracee->timer, tracee->tid);
@@ -245,7 +243,7 @@ static bool serve_until(struct tracer_thread *tracer, uint64_t until_ns)
 				2,
 				{ tracees_fd(tracer->tracees), tracer->end_fd } };
 
-	/* When job control has stopped the command, we stop too, and nothing waits for us. */
+	/* If job control has stopped the command, transect may stop too: no tracee waits for it. */
 	watchdog_reset(&tracer->watchdog,
 		       tracees_command_is_stopped(tracer->tracees) ? 0 : WATCHDOG_NS);
 	poll_set_wait(&set);
@@ -263,7 +261,7 @@ static void sample(struct tracer_thread *tracer)
 
 		sample_timer_begin(&tracee->timer, tracee->tid, period_ns, false);
 	}
-	/* A launched command has no thread to look at yet. */
+	/* Without perf events, poll from the start: a held command has no thread listed yet. */
 	for (bool polls = !sample_timer_has_timers();
 	     serve_until(tracer, !period_ns ? clock_now_ns() + CHECK_MISSED_NS
 				 : polls    ? MIN(tick_ns, check_ns)
@@ -287,7 +285,7 @@ static void sample(struct tracer_thread *tracer)
 		if (checks)
 			check_ns =
 				now_ns + MAX(CHECK_MISSED_NS, count * CHECK_MISSED_NS_PER_THREAD);
-		/* Uneven, so as not to fall in step with the target. */
+		/* Jittered, so as not to run in lockstep with the target. */
 		if (ticks)
 			tick_ns = clock_now_ns() + (uint64_t)(g_random_double_range(0.5, 1.5) *
 							      (double)period_of(tracer));
@@ -350,10 +348,10 @@ static void begin_tracing(struct tracer_thread *tracer)
 		return;
 	}
 	watchdog_reset(&tracer->watchdog, WATCHDOG_NS);
-	tracer->tracees =
-		tracees_new(tracer->config,
-			    &(struct tracee_listener){ on_birth, on_stop, on_end, on_loss, tracer },
-			    &tracer->error);
+	tracer->tracees = tracees_new(
+		tracer->config,
+		&(struct tracee_callbacks){ on_new_thread, on_stop, on_end, on_loss, tracer },
+		&tracer->error);
 	if (!tracer->tracees)
 		watchdog_clear(&tracer->watchdog);
 }
@@ -371,7 +369,7 @@ static void *run(void *context)
 	sem_wait(&tracer->has_started);
 	if (tracer->start_ns)
 		(has_feature(tracer, FEATURE_DUMP) ? dump : sample)(tracer);
-	/* For the stops that we have already caused. */
+	/* Handle the stops that have already been requested. */
 	g_usleep(LAST_STOPS_NS / 1000);
 	tracees_serve(tracer->tracees);
 	acquire(tracer, true);
@@ -417,8 +415,7 @@ void tracer_thread_join(struct tracer_thread *tracer)
 		return;
 	tracer_thread_unlock(tracer);
 	g_thread_join(g_steal_pointer(&tracer->thread));
-	/* The kernel lets go a moment later. Until then, waiting for the command could take a stop.
-	 */
+	/* The kernel detaches a moment later. Until then, a wait on the command may get a stop. */
 	while (procfs_thread_is_alive(tracer->tid))
 		g_usleep(100);
 	tracer_thread_lock(tracer);

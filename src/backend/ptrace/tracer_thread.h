@@ -1,7 +1,7 @@
 /*
  * The one thread that makes all ptrace calls. It emits events only under a lock, which the main
- * thread holds at all times but between tracer_thread_unlock() and tracer_thread_lock(). A stopped
- * thread of the target does not wait long for that: its sample is counted as lost instead.
+ * thread holds except between tracer_thread_unlock() and tracer_thread_lock(). A stopped tracee is
+ * not kept waiting long for the lock: its sample is counted as lost instead.
  */
 #pragma once
 

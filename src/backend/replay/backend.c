@@ -125,7 +125,7 @@ static bool collect(void *state, bool may_postpone)
 	return true;
 }
 
-/* Snapshots come with the script functions and mappings that their walks found. */
+/* Plays the snapshots, with the script functions and mappings that their walks found. */
 static void list_threads(void *state, thread_filter *wants_stack, void *context)
 {
 	while (count_running(state) && next_record(state)->type != LOG_SWEEP &&

@@ -78,7 +78,7 @@ static void on_sweep(void *file, u64 drained_ns)
 	write_header(file, LOG_SWEEP, 0, drained_ns);
 }
 
-/* A count that is refused is emitted again later, or counted as lost. */
+/* A count that the sink refuses is not logged: it is emitted again, or counted as lost. */
 static bool take_event(void *context, const struct record_header *record, size_t size)
 {
 	const struct event_recorder *recorder = context;

@@ -1,4 +1,4 @@
-/* Detaches probes side by side, since each waits some 50 ms for the whole kernel. */
+/* Detaches uprobes in a thread pool, since each detach waits some 50 ms for RCU grace periods. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +14,5 @@ void detacher_free(struct detacher *detacher);
 /* Whether some probes still wait for a free thread. */
 bool detacher_has_queue(struct detacher *detacher);
 
-/* Takes the link, or without one `fd`. Not a static probe's: libbpf's bookkeeping of those is not
- * safe for threads. */
+/* Takes `link`, or `fd` if that is NULL. Not for USDT: libbpf's USDT manager is not thread-safe. */
 void detacher_take(struct detacher *detacher, struct bpf_link *link, int fd);

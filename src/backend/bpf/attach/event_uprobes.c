@@ -13,7 +13,7 @@ struct followed {
 	struct uprobe *probe; /* NULL if it could not be attached */
 	struct stat file;
 	uint64_t start_ticks;
-	/* Of its image, at the last look. */
+	/* Of its image, when that was last examined. */
 	u64 start_ns;
 	guint regions;
 	u32 generation;
@@ -44,7 +44,7 @@ static void on_remove(void *context, struct process *process, void *followed)
 	g_free(followed);
 }
 
-/* An overlay shows a file under another device number, and can show it under two inode numbers. */
+/* Overlayfs shows a file under another device number, and can show it under two inode numbers. */
 static bool may_be_one_inode(int fd, const struct stat *status, const struct stat *other)
 {
 	struct statfs system;
@@ -53,7 +53,7 @@ static bool may_be_one_inode(int fd, const struct stat *status, const struct sta
 	       fstatfs(fd, &system) < 0 || system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-/* Takes `own`, where its descriptor is not -1. Returns an errno. */
+/* Closes `own->fd`, the process's own copy of the file, unless it is -1. Returns an errno. */
 static int attach_process(struct event_uprobes *uprobes, struct followed *followed, pid_t pid,
 			  const struct probe_site *own)
 {
@@ -161,7 +161,7 @@ static bool has_file(const struct image *image, const struct stat *wanted)
 	return false;
 }
 
-/* NULL for a process that is new, even if its id is not. */
+/* Returns NULL for a new process, even one that has reused a pid. */
 static struct followed *find_process(struct event_uprobes *uprobes, struct process *process)
 {
 	const struct image *image = process->image;
@@ -176,8 +176,8 @@ static struct followed *find_process(struct event_uprobes *uprobes, struct proce
 	return process_set_state(process, uprobes->key, NULL);
 }
 
-/* Returns whether its mappings have changed since the last look. */
-static bool look_at(struct followed *followed, const struct image *image)
+/* Returns whether the process's mappings have changed since the last call. */
+static bool note_image(struct followed *followed, const struct image *image)
 {
 	bool has_changed = followed->start_ns != image->start_ns ||
 			   followed->regions != image->space.regions->len ||
@@ -196,7 +196,7 @@ enum capture_loss event_uprobes_follow(struct event_uprobes *uprobes, struct pro
 	struct followed *followed = known ?: add_process(uprobes, process);
 	struct probe_site own;
 
-	if (!look_at(followed, image) && known)
+	if (!note_image(followed, image) && known)
 		return LOSS_NONE;
 	if (known && has_file(image, &followed->file))
 		return LOSS_NONE;

@@ -17,5 +17,5 @@ void event_uprobes_free(struct event_uprobes *uprobes);
  */
 enum capture_loss event_uprobes_follow(struct event_uprobes *uprobes, struct process *process);
 
-/* Attaches again those that ended with the thread that they were tied to. Returns how many. */
+/* Reattaches the uprobes whose thread has exited (see uprobe.h). Returns how many. */
 unsigned int event_uprobes_reattach(struct event_uprobes *uprobes, const struct bpf_loader *loader);

@@ -15,8 +15,8 @@ struct perf_events {
 };
 
 /*
- * Counters belong to CPUs, not to threads. A thread's own timer starts from zero with the thread,
- * so one that lives for less than a period would never be seen, however many there are.
+ * The events are per CPU, not per thread. A thread's own timer starts from zero with the thread, so
+ * threads that live for less than a period would never be sampled, however many there are.
  */
 static bool open_counters(struct perf_events *perf_events, struct sideband *sideband,
 			  GError **error)

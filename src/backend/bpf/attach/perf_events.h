@@ -1,4 +1,4 @@
-/* What sets off a sample in the kernel: the timers, other counters, or a tracepoint. */
+/* Attaches the sampling program to perf events (the timer or a counter), or to a tracepoint. */
 #pragma once
 
 #include "backend/bpf/attach/sideband.h"
@@ -6,7 +6,7 @@
 
 struct perf_events;
 
-/* Gets them ready, so that starting cannot fail. All arguments are borrowed. */
+/* Opens the events disabled, so that starting cannot fail. All arguments are borrowed. */
 struct perf_events *perf_events_new(const struct backend_config *config, struct bpf_loader *loader,
 				    struct sideband *sideband, GError **error);
 void perf_events_free(struct perf_events *perf_events);

@@ -23,7 +23,7 @@ struct attachment {
 	struct uprobe *probe;
 	int fd;
 	struct detacher *detacher; /* may be NULL */
-	struct uprobe_multi_sites *sites; /* of a set of entries, while its main thread lives */
+	struct uprobe_multi_sites *sites; /* of a link on entries, while the main thread lives */
 };
 
 struct probes {
@@ -80,29 +80,30 @@ static bool attach_usdt(void *state, int fd, const char *provider, const char *n
 	return attachment.probe;
 }
 
-static bool attach_set(struct probes *probes, const struct uprobe_multi *set, int fd)
+static bool attach_sites(struct probes *probes, const struct uprobe_multi *multi, int fd)
 {
-	const struct bpf_program *program = bpf_loader_heap_program(probes->loader, set->at_return);
-	bool at_once = uprobe_multi_is_used(program);
+	const struct bpf_program *program =
+		bpf_loader_heap_program(probes->loader, multi->at_return);
+	bool is_multi = uprobe_multi_is_used(program);
 
-	for (uint32_t index = 0; index < set->count; index += at_once ? set->count : 1) {
+	for (uint32_t index = 0; index < multi->count; index += is_multi ? multi->count : 1) {
 		struct uprobe_request request = { program,
-						  set->pid,
+						  multi->pid,
 						  fd,
-						  set->cookies[index],
-						  .offset = set->offsets[index],
-						  .at_return = set->at_return };
-		struct attachment attachment = { set->pid,
-						 .fd = at_once ? uprobe_multi_attach(program, set)
-							       : -1,
-						 .detacher = probes->detacher };
+						  multi->cookies[index],
+						  .offset = multi->offsets[index],
+						  .at_return = multi->at_return };
+		struct attachment attachment = {
+			multi->pid, .fd = is_multi ? uprobe_multi_attach(program, multi) : -1,
+			.detacher = probes->detacher
+		};
 
-		if (!at_once)
+		if (!is_multi)
 			attachment.probe = uprobe_attach(&request);
 		if (!attachment.probe && attachment.fd < 0)
 			return false;
-		if (at_once && !set->at_return)
-			attachment.sites = uprobe_multi_sites_new(set, fd);
+		if (is_multi && !multi->at_return)
+			attachment.sites = uprobe_multi_sites_new(multi, fd);
 		g_array_append_val(probes->all, attachment);
 	}
 	return true;
@@ -114,20 +115,20 @@ static bool attach_heap(void *state, pid_t pid, int fd, const struct heap_site *
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_autofree uint64_t *offsets = g_new(uint64_t, count), *cookies = g_new(uint64_t, count);
 
-	/* Returns come first, or a call would seem never to end. */
+	/* Attach the uretprobes first, or a call would seem never to end. */
 	for (int at_return = 1; at_return >= 0; at_return--) {
-		struct uprobe_multi set = { path, offsets, cookies, 0, at_return, pid };
+		struct uprobe_multi multi = { path, offsets, cookies, 0, at_return, pid };
 
 		for (const struct heap_site *site = sites; site < sites + count; site++) {
-			offsets[set.count] = site->offset;
-			cookies[set.count] = (u64)site->role << 32 | pid;
-			set.count += !at_return || site->role < HEAP_NEW;
+			offsets[multi.count] = site->offset;
+			cookies[multi.count] = (u64)site->role << 32 | pid;
+			multi.count += !at_return || site->role < HEAP_NEW;
 		}
-		if (at_return && set.count && !uretprobes_are_safe(pid)) {
+		if (at_return && multi.count && !uretprobes_are_safe(pid)) {
 			errno = EKEYREJECTED;
 			return false;
 		}
-		if (!attach_set(probes, &set, fd))
+		if (!attach_sites(probes, &multi, fd))
 			return false;
 	}
 	return true;
@@ -164,7 +165,7 @@ static bool watch_thread(struct probes *probes, pid_t pid, pid_t tid, uint64_t a
 		     bpf_program__fd(bpf_loader_probe_program(probes->loader, true))) == 0;
 }
 
-/* A thread that has inherited one already then reports each write twice, which does no harm. */
+/* A thread that has already inherited the watchpoint reports each write twice, harmlessly. */
 static bool attach_watchpoint(void *state, pid_t pid, uint64_t address)
 {
 	struct probes *probes = state;

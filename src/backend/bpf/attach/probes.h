@@ -14,5 +14,5 @@ struct probes *probes_new(struct bpf_loader *loader);
 /* Detaches all. `probes` may be NULL. */
 void probes_free(struct probes *probes);
 
-/* Attaches again those that ended with the thread that they were tied to, and emits the losses. */
+/* Reattaches the uprobes whose thread has exited (see uprobe.h), and emits the losses. */
 void probes_reattach(struct probes *probes, const struct event_sink *sink);

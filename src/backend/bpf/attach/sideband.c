@@ -14,8 +14,7 @@
 #include "base/procfs.h"
 
 #define RING_DATA_BYTES (256UL * 1024)
-/* A thread needs an event for each CPU. Beyond this many, watching the CPUs themselves is cheaper.
- */
+/* A thread needs an event for each CPU. Beyond this many, CPU-wide events are cheaper. */
 #define THREAD_EVENTS_MAX 8192
 /* Threads can start while we list them. */
 #define THREAD_LIST_ROUNDS_MAX 8
@@ -76,7 +75,7 @@ static size_t ring_mapped_bytes(void)
 	return getpagesize() + RING_DATA_BYTES;
 }
 
-/* A ring belongs to a silent event on ourselves, so that it outlives any target. */
+/* A ring belongs to a dummy event on transect itself, so that it outlives any target. */
 static bool add_ring(struct sideband *sideband, int cpu, GError **error)
 {
 	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
@@ -187,7 +186,7 @@ static GArray *unseen_threads(const GArray *pids, GHashTable *seen)
 	return unseen;
 }
 
-/* An event hangs up once its thread, and every one that inherited it, has gone or been detached. */
+/* An event gives POLLHUP once its thread, and all that inherited it, have exited or detached. */
 static void close_ended_events(struct sideband *sideband)
 {
 	for (guint left = sideband->event_fds->len; left > sideband->rings->len; left--) {
@@ -296,7 +295,7 @@ static bool decode(const struct perf_event_header *record, struct sideband_event
 
 uint64_t sideband_drain(struct sideband *sideband, sideband_callback *callback, void *context)
 {
-	/* A later record waits, since what caused it may be in a ring that was read before. */
+	/* A later record must wait: its cause may have reached a ring that was already read. */
 	uint64_t now_ns = clock_now_ns();
 	GPtrArray *pending = sideband->pending;
 	struct sideband_event event;

@@ -1,4 +1,4 @@
-/* News of fork, exec and mmap, from perf's side-band records, in the order it happened. */
+/* Reads perf's side-band records (PERF_RECORD_FORK, _COMM and _MMAP2), in order of time. */
 #pragma once
 
 #include <glib.h>
@@ -10,8 +10,8 @@ enum sideband_type {
 	SIDEBAND_FORK,
 	SIDEBAND_EXEC,
 	SIDEBAND_MAP,
-	SIDEBAND_LOST, /* some news was dropped */
-	SIDEBAND_THROTTLED, /* the kernel paused an event that fired too often */
+	SIDEBAND_LOST, /* PERF_RECORD_LOST: a ring was full */
+	SIDEBAND_THROTTLED, /* PERF_RECORD_THROTTLE: an event fired too often */
 };
 
 struct sideband_event {
@@ -29,8 +29,8 @@ struct sideband *sideband_new(GError **error);
 void sideband_free(struct sideband *sideband);
 
 /*
- * Watches every thread of these processes, and all that they start. Drain afterwards: this can take
- * the wake-up for news that is waiting.
+ * Watches every thread of these processes, and all that they start. Drain afterwards: this can
+ * consume the wake-up for records that are waiting.
  */
 bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GError **error);
 
@@ -41,13 +41,13 @@ bool sideband_watch_processes(struct sideband *sideband, const GArray *pids, GEr
 bool sideband_watch_machine(struct sideband *sideband, GError **error);
 
 /*
- * Opens an event whose records, such as those of throttling, arrive here. The caller owns the
- * descriptor. Returns -1, with errno, on failure.
+ * Opens a perf event whose records, such as PERF_RECORD_THROTTLE, go to these rings. The caller
+ * owns the descriptor. Returns -1, with errno, on failure.
  */
 int sideband_open_event(struct sideband *sideband, struct perf_event_attr *attributes, pid_t pid,
 			int cpu);
 
-/* Readable when there is news. */
+/* Readable when there are records. */
 int sideband_fd(const struct sideband *sideband);
 
 /* Delivers everything up to the present, and returns that time. */

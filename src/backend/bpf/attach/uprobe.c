@@ -74,7 +74,7 @@ bool uprobe_reattach(struct uprobe *probe, GHashTable *thread_execs)
 	if (!uprobe_has_lost_thread(probe->request.pid, probe->start_ticks, probe->tid,
 				    thread_execs))
 		return false;
-	/* First, or both would fire. */
+	/* Destroy the old link first, or both would fire. */
 	bpf_link__destroy(probe->link);
 	if (!attach(probe))
 		probe->tid = 0;

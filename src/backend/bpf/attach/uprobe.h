@@ -1,6 +1,6 @@
 /*
- * A probe on a function or a static probe in a file, for one process. The kernel ties it to one of
- * the threads, and though it fires in all, it stops when that one exits.
+ * A uprobe, uretprobe or USDT probe in a file, for one process. The kernel ties it to one thread:
+ * it fires in all threads of the process, but stops when that one exits.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct uprobe_request {
 	pid_t pid;
 	int fd; /* of the file */
 	uint64_t cookie;
-	const char *provider, *name; /* of a static probe; these must outlive it */
+	const char *provider, *name; /* of a USDT probe; the strings must outlive it */
 	uint64_t offset; /* of a function, if there is no `name` */
 	bool at_return;
 };
@@ -37,7 +37,7 @@ void uprobe_free(struct uprobe *probe, struct detacher *detacher);
 bool uprobe_has_lost_thread(pid_t pid, uint64_t start_ticks, pid_t tid, GHashTable *thread_execs);
 
 /*
- * If its thread has gone and the process has not, attaches it again. Returns whether so. After a
- * failure, the next call tries again.
+ * Reattaches the probe if its thread has exited and the process has not. Returns whether it tried.
+ * After a failure, the next call tries again.
  */
 bool uprobe_reattach(struct uprobe *probe, GHashTable *thread_execs);

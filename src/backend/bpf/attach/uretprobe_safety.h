@@ -1,11 +1,11 @@
-/* Whether a return probe would harm a process. */
+/* Whether a uretprobe would crash a process. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
 /*
- * Some kernels make a probed function return through a system call, and let a seccomp filter refuse
- * that, which crashes the process.
+ * From Linux 6.11, a probed function returns through the uretprobe system call. Some kernels let a
+ * seccomp filter refuse that call, which crashes the process.
  */
 bool uretprobes_are_safe(pid_t pid);

@@ -18,7 +18,7 @@
 #define THREAD_SLOTS 32768
 #define DISK_SLOTS 16384
 #define CALLING_THREAD_SLOTS 8192
-/* One for each process, probe and way of passing its arguments. */
+/* One for each process, USDT probe and layout of its arguments. */
 #define USDT_SPEC_SLOTS 8192
 
 /* libbpf's callback has no context. */
@@ -73,7 +73,7 @@ static void size_maps(struct bpf_loader *loader, const struct backend_config *co
 								   : 1);
 }
 
-/* Each that walks a stack takes the verifier some 50 ms. */
+/* Loads only the programs needed: each that walks a stack takes the verifier some 50 ms. */
 static void choose_programs(struct bpf_loader *loader, const struct backend_config *config)
 {
 	const typeof(loader->skeleton->progs) *programs = &loader->skeleton->progs;
@@ -170,23 +170,23 @@ static bool load_failed(GError **error)
 	return false;
 }
 
-static size_t shared_bytes(const struct bpf_map *map)
+static size_t map_bytes(const struct bpf_map *map)
 {
 	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 }
 
-static void *share(const struct bpf_map *map)
+static void *mmap_map(const struct bpf_map *map)
 {
-	void *memory = mmap(NULL, shared_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(map), 0);
+	void *memory =
+		mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static void unshare_map(const struct bpf_map *map, const volatile void *memory)
+static void munmap_map(const struct bpf_map *map, const volatile void *memory)
 {
 	if (memory)
-		munmap((void *)memory, shared_bytes(map));
+		munmap((void *)memory, map_bytes(map));
 }
 
 static bool fill_filters(struct sampler_bpf *skeleton, const GArray *tids, int cgroup_fd)
@@ -233,10 +233,10 @@ static bool load(struct bpf_loader *loader, const struct backend_config *config,
 	loader->disk_times_fd = bpf_map__fd(skeleton->maps.disk_times);
 	loader->sampled_blocks_fd = bpf_map__fd(skeleton->maps.sampled_blocks);
 	loader->ring_fd = bpf_map__fd(skeleton->maps.ring);
-	loader->rows = share(skeleton->maps.rows);
-	loader->counters = share(skeleton->maps.counters);
-	loader->known_code = share(skeleton->maps.known_code);
-	loader->known_stacks = share(skeleton->maps.known_stacks);
+	loader->rows = mmap_map(skeleton->maps.rows);
+	loader->counters = mmap_map(skeleton->maps.counters);
+	loader->known_code = mmap_map(skeleton->maps.known_code);
+	loader->known_stacks = mmap_map(skeleton->maps.known_stacks);
 	return (loader->rows && loader->counters && loader->known_code && loader->known_stacks) ||
 	       load_failed(error);
 }
@@ -265,10 +265,10 @@ void bpf_loader_free(struct bpf_loader *loader)
 	if (loader->executable_fd >= 0)
 		close(loader->executable_fd);
 	if (loader->skeleton) {
-		unshare_map(loader->skeleton->maps.rows, loader->rows);
-		unshare_map(loader->skeleton->maps.counters, loader->counters);
-		unshare_map(loader->skeleton->maps.known_code, loader->known_code);
-		unshare_map(loader->skeleton->maps.known_stacks, loader->known_stacks);
+		munmap_map(loader->skeleton->maps.rows, loader->rows);
+		munmap_map(loader->skeleton->maps.counters, loader->counters);
+		munmap_map(loader->skeleton->maps.known_code, loader->known_code);
+		munmap_map(loader->skeleton->maps.known_stacks, loader->known_stacks);
 	}
 	sampler_bpf__destroy(loader->skeleton);
 	g_free(loader);

@@ -1,4 +1,4 @@
-/* The BPF programs and their maps: loading, attaching, and the parts we share memory with. */
+/* Loads the BPF programs, sizes their maps, and mmaps the maps that user space uses directly. */
 #pragma once
 
 #include "abi/unwind.h"
@@ -35,7 +35,7 @@ struct bpf_loader *bpf_loader_load(const struct backend_config *config, int cgro
 				   GError **error);
 void bpf_loader_free(struct bpf_loader *loader);
 
-/* All but the timers act only between these two. Time slices count from `start_ns`. */
+/* All programs but the timer's act only between these two. Time slices count from `start_ns`. */
 void bpf_loader_start(struct bpf_loader *loader, u64 start_ns);
 void bpf_loader_stop(struct bpf_loader *loader);
 
@@ -59,10 +59,10 @@ GHashTable *bpf_loader_take_thread_execs(const struct bpf_loader *loader);
 /* A descriptor from which the targets' threads can be read: see struct blocked_thread. */
 int bpf_loader_list_threads(const struct bpf_loader *loader);
 
-/* How often the kernel has skipped a program, because that was already running on the CPU. */
+/* The sum of recursion_misses: runs skipped because the program was already running on the CPU. */
 u64 bpf_loader_misses(const struct bpf_loader *loader);
 
-/* Returns once every sample that was in hand at the call has been settled. */
+/* Returns once the BPF programs have finished every sample that they had begun at the call. */
 void bpf_loader_wait_for_samples(const struct bpf_loader *loader);
 
 /* Returns the new epoch. Counts from earlier ones will not change again. */
@@ -71,5 +71,5 @@ u32 bpf_loader_close_epoch(struct bpf_loader *loader);
 /* The sum over all slots. */
 struct cpu_counters bpf_loader_totals(const struct bpf_loader *loader);
 
-/* Takes a key out of `known_code` or `known_stacks`, so that the kernel sends it again. */
+/* Removes a key from `known_code` or `known_stacks`, so that BPF sends it again. */
 void bpf_loader_forget(struct bpf_loader *loader, u64 *known, u64 key);

@@ -1,4 +1,4 @@
-/* Where the kernel's compiled BPF programs are. kallsyms gives no sizes for them, or omits them. */
+/* Symbols of the JIT-compiled BPF programs. kallsyms gives no sizes for them, or omits them. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* What this kernel offers the BPF programs, and how they are set up for a capture. */
+/* Checks the kernel's support for the BPF programs, and derives their read-only settings. */
 #pragma once
 
 #include "abi/sampler.h"
@@ -10,4 +10,4 @@ bool bpf_check_support(GError **error);
 struct sampler_settings bpf_loader_settings(const struct backend_config *config);
 
 /* The domain of errors which say that BPF cannot be used at all. */
-#define BPF_UNUSABLE g_quark_from_static_string("probes-unusable")
+#define BPF_UNUSABLE g_quark_from_static_string("bpf-unusable")

@@ -23,51 +23,51 @@ static guint hash_key(const void *pointer)
 
 struct unwind_row_map *unwind_row_map_new(struct bpf_loader *loader)
 {
-	struct unwind_row_map *store = g_new0(struct unwind_row_map, 1);
+	struct unwind_row_map *map = g_new0(struct unwind_row_map, 1);
 
-	store->loader = loader;
-	store->loaded = g_hash_table_new(hash_key, NULL);
-	return store;
+	map->loader = loader;
+	map->loaded = g_hash_table_new(hash_key, NULL);
+	return map;
 }
 
-void unwind_row_map_free(struct unwind_row_map *store)
+void unwind_row_map_free(struct unwind_row_map *map)
 {
-	if (!store)
+	if (!map)
 		return;
-	g_hash_table_unref(store->loaded);
-	g_free(store);
+	g_hash_table_unref(map->loaded);
+	g_free(map);
 }
 
-/* Code that is still hot comes back with its next sample. */
-static void empty(struct unwind_row_map *store)
+/* The rows of code that is still hot are loaded again at its next sample. */
+static void empty(struct unwind_row_map *map)
 {
 	GHashTableIter iterator;
 	union packed_key packed;
 
-	g_hash_table_iter_init(&iterator, store->loaded);
+	g_hash_table_iter_init(&iterator, map->loaded);
 	while (g_hash_table_iter_next(&iterator, &packed.pointer, NULL))
-		bpf_map_delete_elem(store->loader->chunks_fd, &packed.key);
-	g_hash_table_remove_all(store->loaded);
-	bpf_loader_wait_for_samples(store->loader);
-	store->rows_used = 0;
+		bpf_map_delete_elem(map->loader->chunks_fd, &packed.key);
+	g_hash_table_remove_all(map->loaded);
+	bpf_loader_wait_for_samples(map->loader);
+	map->rows_used = 0;
 }
 
-void unwind_row_map_add(struct unwind_row_map *store, u32 file, const struct chunk *chunk)
+void unwind_row_map_add(struct unwind_row_map *map, u32 file, const struct chunk *chunk)
 {
 	union packed_key packed = { .key = { file, chunk->index } };
 
-	if (g_hash_table_contains(store->loaded, packed.pointer))
+	if (g_hash_table_contains(map->loaded, packed.pointer))
 		return;
-	if (store->rows_used + chunk->count > UNWIND_ROW_SLOTS ||
-	    g_hash_table_size(store->loaded) == UNWIND_CHUNK_SLOTS)
-		empty(store);
+	if (map->rows_used + chunk->count > UNWIND_ROW_SLOTS ||
+	    g_hash_table_size(map->loaded) == UNWIND_CHUNK_SLOTS)
+		empty(map);
 
-	struct chunk_place place = { store->rows_used, chunk->count };
+	struct chunk_place place = { map->rows_used, chunk->count };
 
-	memcpy(store->loader->rows + place.first, chunk->rows,
+	memcpy(map->loader->rows + place.first, chunk->rows,
 	       place.count * sizeof(struct unwind_row));
-	if (bpf_map_update_elem(store->loader->chunks_fd, &packed.key, &place, BPF_ANY) == 0) {
-		store->rows_used += place.count;
-		g_hash_table_add(store->loaded, packed.pointer);
+	if (bpf_map_update_elem(map->loader->chunks_fd, &packed.key, &place, BPF_ANY) == 0) {
+		map->rows_used += place.count;
+		g_hash_table_add(map->loaded, packed.pointer);
 	}
 }

@@ -1,4 +1,4 @@
-/* The chunks of unwind rules that the kernel holds. When it is full, it starts again empty. */
+/* The chunks of unwind rows in the BPF maps. When those are full, they are emptied. */
 #pragma once
 
 #include "backend/bpf/maps/loader.h"
@@ -7,7 +7,7 @@
 struct unwind_row_map;
 
 struct unwind_row_map *unwind_row_map_new(struct bpf_loader *loader);
-void unwind_row_map_free(struct unwind_row_map *store);
+void unwind_row_map_free(struct unwind_row_map *map);
 
-/* Gives the kernel this chunk of a file, unless it has it. */
-void unwind_row_map_add(struct unwind_row_map *store, u32 file, const struct chunk *chunk);
+/* Loads this chunk of a file, unless it is loaded. */
+void unwind_row_map_add(struct unwind_row_map *map, u32 file, const struct chunk *chunk);

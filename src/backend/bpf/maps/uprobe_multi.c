@@ -10,7 +10,7 @@
 
 #include "base/procfs.h"
 
-/* The kernel's, from 6.6, which the oldest libbpf that we build with does not know. */
+/* BPF_TRACE_UPROBE_MULTI and BPF_F_UPROBE_MULTI_RETURN (Linux 6.6), which older libbpf lacks. */
 #define ATTACH_UPROBE_MULTI 48
 #define UPROBE_MULTI_RETURN 1
 
@@ -21,21 +21,23 @@ struct link_request {
 	uint32_t count, probe_flags, pid, padding;
 };
 
-static int attach(int program_fd, const struct uprobe_multi *set)
+static int attach(int program_fd, const struct uprobe_multi *multi)
 {
 	struct link_request request = { program_fd,
 					.attach_type = ATTACH_UPROBE_MULTI,
-					.path = set->path,
-					.offsets = set->offsets,
-					.cookies = set->cookies,
-					.count = set->count,
-					.probe_flags = set->at_return ? UPROBE_MULTI_RETURN : 0,
-					.pid = set->pid };
+					.path = multi->path,
+					.offsets = multi->offsets,
+					.cookies = multi->cookies,
+					.count = multi->count,
+					.probe_flags = multi->at_return ? UPROBE_MULTI_RETURN : 0,
+					.pid = multi->pid };
 
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
-/* The first kernels that had sets took the id for a thread's. The fix also refuses a negative one.
+/*
+ * At first, uprobe_multi filtered by thread instead of by process. The fix, in Linux 6.10, also
+ * refuses a negative pid with EINVAL, which is how it is detected here.
  */
 static bool kernel_has_uprobe_multi(void)
 {
@@ -49,11 +51,11 @@ static bool kernel_has_uprobe_multi(void)
 	if (fd < 0)
 		return false;
 
-	bool has_sets = attach(fd, &no_file) < 0 && errno == EBADF && attach(fd, &no_process) < 0 &&
-			errno == EINVAL;
+	bool is_supported = attach(fd, &no_file) < 0 && errno == EBADF &&
+			    attach(fd, &no_process) < 0 && errno == EINVAL;
 
 	close(fd);
-	return has_sets;
+	return is_supported;
 }
 
 void uprobe_multi_prepare(struct bpf_program *program, const GArray *pids)
@@ -70,20 +72,21 @@ bool uprobe_multi_is_used(const struct bpf_program *program)
 	return bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI;
 }
 
-int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_multi *set)
+int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_multi *multi)
 {
 	/* The kernel would accept it, and place no probe. */
 	errno = ESRCH;
-	return procfs_thread_is_alive(set->pid) ? attach(bpf_program__fd(program), set) : -1;
+	return procfs_thread_is_alive(multi->pid) ? attach(bpf_program__fd(program), multi) : -1;
 }
 
-struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *set, int fd)
+struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *multi, int fd)
 {
-	struct uprobe_multi_sites *sites = g_malloc(sizeof(*sites) + set->count * sizeof(uint64_t));
+	struct uprobe_multi_sites *sites =
+		g_malloc(sizeof(*sites) + multi->count * sizeof(uint64_t));
 
 	*sites = (struct uprobe_multi_sites){ fcntl(fd, F_DUPFD_CLOEXEC, 0),
-					      procfs_start_ticks(set->pid), set->count };
-	memcpy(sites->offsets, set->offsets, set->count * sizeof(uint64_t));
+					      procfs_start_ticks(multi->pid), multi->count };
+	memcpy(sites->offsets, multi->offsets, multi->count * sizeof(uint64_t));
 	return sites;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Probes on many functions of a file under one link. A probe of its own takes the kernel as long to
- * detach as a whole set does.
+ * uprobe_multi links: uprobes on many functions of a file. The kernel takes as long to detach a
+ * single uprobe as a whole link.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 struct bpf_program;
 
 /*
- * Before it is loaded: makes a program one that takes sets, if the kernel has them. A set can only
- * be attached through a main thread, so each of `pids`, which may be NULL, must still have that.
+ * Call it before loading: makes the program a uprobe_multi one, if the kernel supports that. A link
+ * attaches only through a main thread, so each of `pids` (may be NULL) must still have its own.
  */
 void uprobe_multi_prepare(struct bpf_program *program, const GArray *pids);
 bool uprobe_multi_is_used(const struct bpf_program *program);
@@ -27,12 +27,12 @@ struct uprobe_multi {
 };
 
 /* Returns the link's descriptor, or -1 with errno. */
-int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_multi *set);
+int uprobe_multi_attach(const struct bpf_program *program, const struct uprobe_multi *multi);
 
 /*
- * A set fires after the main thread has exited, but the kernel then removes its breakpoints when
- * any other probe at their places is detached. Single probes on a live thread put them back, and
- * keep them. This holds what is needed to attach those.
+ * A link still fires after the main thread has exited, but the kernel then removes its breakpoints
+ * when any other uprobe at the same addresses is detached. Single uprobes on a live thread restore
+ * and keep them. This holds what is needed to attach those.
  */
 struct uprobe_multi_sites {
 	int fd; /* of the file */
@@ -42,5 +42,5 @@ struct uprobe_multi_sites {
 };
 
 /* The caller keeps `fd`. */
-struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *set, int fd);
+struct uprobe_multi_sites *uprobe_multi_sites_new(const struct uprobe_multi *multi, int fd);
 void uprobe_multi_sites_free(struct uprobe_multi_sites *sites);
