@@ -1,4 +1,4 @@
-/* The modes whose samples go straight into the recording: CPU time, and -e. */
+/* The modes whose samples go straight into the recording: CPU time, and events (-e). */
 #include "mode/modes.h"
 
 struct samples {

@@ -1,4 +1,4 @@
-/* The dump mode. A blocked thread is read in place, and a running one is sampled by the timer. */
+/* The dump mode. A blocked thread's stack is read directly; a running thread is sampled. */
 #include "base/clock.h"
 #include "mode/modes.h"
 
@@ -45,7 +45,7 @@ static void set_lock_holder(const struct timeline *timeline, struct thread_lifet
 	holder->lock_id = lock_id;
 }
 
-/* The thread must be missing. */
+/* The thread must be in `missing`. */
 static void add_stack(struct dump *dump, pid_t tid, enum thread_state state,
 		      struct resolved_stack stack)
 {
@@ -72,7 +72,7 @@ static void add_stack(struct dump *dump, pid_t tid, enum thread_state state,
 static void on_sample(void *state, const struct count_key *key, struct resolved_stack stack,
 		      u64 weight)
 {
-	/* If the interpreter's frames were changing, a later sample may well be whole. */
+	/* If the interpreter's frames were changing, wait for a later sample that is complete. */
 	if (is_missing(state, (pid_t)key->tid) && stack.loss != PARTIAL_SCRIPT_CHANGING)
 		add_stack(state, (pid_t)key->tid, THREAD_RUNNING, stack);
 }
@@ -113,7 +113,7 @@ static void take_round(struct dump *dump, bool is_first)
 {
 	struct backend backend = dump->pipeline->backend;
 
-	/* Samples from before the first round are of no use, and no thread is missing yet. */
+	/* Before the first round, this discards the earlier samples: no thread is missing yet. */
 	backend.ops->collect(backend.state, false);
 	dump->is_listing = is_first;
 	dump->saw_missing = false;

@@ -9,7 +9,7 @@ struct off_cpu {
 	uint64_t min_wait_ns;
 	bool wakers;
 	struct waits waits;
-	GHashTable *joined; /* (stack, waker's stack) -> both in one */
+	GHashTable *concatenated; /* (stack, waker's stack) -> the two as one stack */
 	u64 added_us;
 };
 
@@ -18,13 +18,13 @@ static u64 microseconds(u64 ns)
 	return (ns + NS_PER_US / 2) / NS_PER_US;
 }
 
-/* The frames of `stack` on top of those of `onto`. */
-static uint32_t join(struct off_cpu *mode, uint32_t onto, uint32_t stack)
+/* Returns the stack that has the frames of `stack` on top of those of `onto`. */
+static uint32_t concatenate(struct off_cpu *mode, uint32_t onto, uint32_t stack)
 {
 	struct recording *recording = mode->waits.pipeline->recording;
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	void *key = pair_key(onto, stack);
-	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(mode->joined, key));
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(mode->concatenated, key));
 
 	if (known)
 		return known;
@@ -32,11 +32,11 @@ static uint32_t join(struct off_cpu *mode, uint32_t onto, uint32_t stack)
 		g_array_append_vals(frames, &recording_stack(recording, stack)->frame, 1);
 	for (guint index = frames->len; index--;)
 		onto = recording_add_stack(recording, onto, g_array_index(frames, uint32_t, index));
-	g_hash_table_insert(mode->joined, key, GUINT_TO_POINTER(onto));
+	g_hash_table_insert(mode->concatenated, key, GUINT_TO_POINTER(onto));
 	return onto;
 }
 
-/* Each time slice gets its part. Times are rounded, not lengths, so that the parts add up. */
+/* Splits a wait among time slices. It rounds times, not lengths, so that the parts add up. */
 static void add_wait(void *state, const struct wait_record *record, struct thread_wait *wait,
 		     enum capture_loss loss)
 {
@@ -52,9 +52,9 @@ static void add_wait(void *state, const struct wait_record *record, struct threa
 		uint32_t marker =
 			symbolizer_marker(pipeline->symbolizer, name, FRAME_MARKER, FRAME_WAKER);
 
-		sample.stack =
-			join(mode, recording_add_stack(pipeline->recording, sample.stack, marker),
-			     wait->waker_stack);
+		sample.stack = concatenate(
+			mode, recording_add_stack(pipeline->recording, sample.stack, marker),
+			wait->waker_stack);
 	}
 	for (u64 at_ns = wait->start_ns, next_ns; at_ns < wait->end_ns; at_ns = next_ns) {
 		sample.time_ns = slice_ns ? at_ns / slice_ns * slice_ns : 0;
@@ -95,7 +95,7 @@ static void on_record(void *state, const struct record_header *record, size_t si
 	if (record->type != RECORD_THREAD_TIMES)
 		return;
 
-	/* A wait refers to its stacks only as it ends, which may be many periods later. */
+	/* Keep a wait's stacks cached: its record comes as it ends, maybe many periods later. */
 	const struct wait *wait = &((const struct thread_times_record *)record)->times.wait;
 
 	stack_cache_refresh(waits->pipeline->stacks, (pid_t)record->pid, wait->stack);
@@ -111,7 +111,7 @@ static void collect(void *state)
 {
 	struct pipeline *pipeline = ((struct off_cpu *)state)->waits.pipeline;
 
-	/* That also deletes ended threads from the kernel's map. */
+	/* This also deletes exited threads from the BPF map. */
 	if (!pipeline->has_stopped)
 		BACKEND_CALL(pipeline->backend, read_threads, THREADS_POLLED);
 	losses_add(pipeline->recording, LOST_WAITS,
@@ -122,7 +122,7 @@ static void compact(void *state, struct compaction *compaction)
 {
 	struct off_cpu *mode = state;
 
-	g_hash_table_remove_all(mode->joined);
+	g_hash_table_remove_all(mode->concatenated);
 	waits_compact(&mode->waits, compaction);
 }
 
@@ -138,7 +138,7 @@ static void free_off_cpu(void *state)
 	struct off_cpu *mode = state;
 
 	waits_clear(&mode->waits);
-	g_hash_table_unref(mode->joined);
+	g_hash_table_unref(mode->concatenated);
 	g_free(mode);
 }
 
@@ -157,7 +157,7 @@ struct mode off_cpu_mode_new(uint64_t min_wait_ns, bool wakers)
 					     .stop = stop,
 					     .free = free_off_cpu,
 					     .taken = taken };
-	struct off_cpu mode = { min_wait_ns, wakers, .joined = pair_table_new() };
+	struct off_cpu mode = { min_wait_ns, wakers, .concatenated = pair_table_new() };
 
 	return (struct mode){ &ops, g_memdup2(&mode, sizeof(mode)) };
 }

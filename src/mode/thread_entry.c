@@ -41,7 +41,7 @@ struct thread_entry thread_entry_from_stack(const struct recording *recording, u
 		const struct frame *frame =
 			recording_frame(recording, recording_stack(recording, stack)->frame);
 
-		/* A collection may have run a finaliser, and a gap may hide anything. */
+		/* A cut stack may hide anything, and a garbage collection may run a finaliser. */
 		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT))
 			return (struct thread_entry){ 0 };
 		if (frame->kind == FRAME_MARKER)
@@ -52,7 +52,7 @@ struct thread_entry thread_entry_from_stack(const struct recording *recording, u
 		roots[1] = roots[0];
 		roots[0] = frame;
 	}
-	/* A fiber's stack starts in the interpreter, and with its own block. */
+	/* Skip a fiber's stack: it starts in the interpreter, with the fiber's own block. */
 	if (!scripts->len || !roots[2] || (roots[0]->flags | roots[1]->flags) & FRAME_ENGINE)
 		return (struct thread_entry){ 0 };
 

@@ -1,4 +1,4 @@
-/* The function that a thread was started with. */
+/* Finds the function that a thread was started with, for the timeline. */
 #pragma once
 
 #include "abi/threads.h"
@@ -9,10 +9,10 @@ struct thread_entry {
 	bool is_final; /* it is not just the interpreter's own start routine */
 };
 
-/* From the words of its descriptor that a thread_record holds. */
+/* From the part of its pthread descriptor that a thread_record holds. */
 struct thread_entry thread_entry_from_descriptor(struct symbolizer *symbolizer,
 						 const struct recording *recording,
 						 const struct image *image, const u64 *window);
 
-/* From any stack of the thread, if that goes far enough. */
+/* From any stack of the thread that was walked to its root. */
 struct thread_entry thread_entry_from_stack(const struct recording *recording, uint32_t stack);

@@ -1,5 +1,4 @@
-/* The timeline mode: fills the recording's timeline from the threads' times, an interval at a time.
- */
+/* The timeline mode: fills the recording's timeline from the threads' times, by interval. */
 #include "mode/modes.h"
 #include "mode/thread_entry.h"
 #include "mode/waits.h"
@@ -86,7 +85,7 @@ static void find_entry_in_stack(struct timeline_mode *mode, pid_t tid, uint32_t 
 		set_entry(mode, track, thread_entry_from_stack(mode->pipeline->recording, stack));
 }
 
-static void take_birth(struct timeline_mode *mode, const struct thread_record *record)
+static void take_new_thread(struct timeline_mode *mode, const struct thread_record *record)
 {
 	find_entry_in_descriptor(
 		mode, track_of(mode, record->thread, (pid_t)record->header.pid, (pid_t)record->tid),
@@ -180,8 +179,7 @@ static void count_thread(struct timeline_mode *mode, const struct thread_times *
 
 	struct thread_span span = { lifetime->end_ns, .lifetime = track->lifetime };
 
-	/* An entry can change while it is read, so a span is what the kernel's totals have gained.
-	 */
+	/* A map entry can change while it is read, so a span is the growth of its totals. */
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++) {
 		u64 total_ns = times->state_ns[activity] +
 			       (times->state == activity ? end_ns - times->since_ns : 0);
@@ -202,7 +200,7 @@ static void count_thread(struct timeline_mode *mode, const struct thread_times *
 	track->has_ended = times->state == THREAD_ENDED;
 }
 
-/* By the interval after its end, all of a thread's records have been taken. */
+/* One interval after a thread's exit, all its records have been handled. */
 static gboolean forget_if_ended(void *id, void *pointer, void *by_tid)
 {
 	const struct track *track = pointer;
@@ -234,7 +232,7 @@ static void end_interval(struct timeline_mode *mode, u64 now_ns)
 	g_tree_unref(mode->rows);
 	mode->rows = new_rows();
 	mode->last_ns = now_ns;
-	/* The timeline raises this bound by itself, to keep its size in check. */
+	/* The timeline raises this threshold by itself, to limit its size. */
 	pipeline->recording->metadata.min_wait_ns = mode->timeline->min_wait_ns;
 	BACKEND_CALL(pipeline->backend, set_min_wait, mode->timeline->min_wait_ns);
 }
@@ -248,7 +246,7 @@ static void on_record(void *state, const struct record_header *record, size_t si
 	waits_take(&mode->waits, record);
 	switch (record->type) {
 	case RECORD_THREAD:
-		take_birth(mode, (const void *)record);
+		take_new_thread(mode, (const void *)record);
 		break;
 	case RECORD_THREAD_SNAPSHOT:
 		take_snapshot(mode, (const void *)record);
@@ -310,7 +308,7 @@ static void step(void *state)
 
 	if (now_ns < mode->next_ns)
 		return;
-	/* An interval that this thread was too late for becomes part of the one before. */
+	/* If this step is late, the intervals that it missed are merged into one. */
 	mode->next_ns += ((now_ns - mode->next_ns) / mode->interval_ns + 1) * mode->interval_ns;
 	BACKEND_CALL(mode->pipeline->backend, read_threads, THREADS_AT_INTERVAL);
 }
@@ -320,7 +318,7 @@ static void collect(void *state)
 	const struct timeline_mode *mode = state;
 	struct pipeline *pipeline = mode->pipeline;
 
-	/* During a long interval, ended threads would fill the kernel's map. */
+	/* During a long interval, exited threads would fill the BPF map. */
 	if (!pipeline->has_stopped && mode->interval_ns > pipeline->collect_interval_ns)
 		BACKEND_CALL(pipeline->backend, read_threads, THREADS_POLLED);
 	/* A wait that was dropped still counts in its thread's time. */

@@ -1,6 +1,6 @@
 #include "mode/waits.h"
 
-/* For a wait that has no stack from the kernel: it was under way at the start, or at the stop. */
+/* A snapshot's stack, for a wait that was in progress at the start or the stop and has none. */
 struct listed_wait {
 	struct resolved_stack stack;
 	u64 switches;
@@ -102,7 +102,7 @@ static void end_wait(struct waits *waits, const struct thread_times *times, u64 
 	u64 length_ns = now_ns - MIN(now_ns, times->wait.start_ns);
 
 	memcpy(record.comm, times->comm, COMM_BYTES);
-	/* Without a stack, it began while the other threads' stacks were being read. */
+	/* A wait without a stack began while the snapshots were being taken. */
 	if (length_ns >= waits->pipeline->config.min_wait_ns &&
 	    (times->wait.stack || (listed && listed->switches == times->switches)))
 		take_wait(waits, &record);

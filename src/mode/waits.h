@@ -1,20 +1,20 @@
-/* What the off-CPU and timeline modes share: gives each wait its stack and its waker's. */
+/* Shared by the off-CPU and timeline modes: finds the stack of each wait, and of its waker. */
 #pragma once
 
 #include "pipeline/pipeline.h"
 
-/* `wait` has times that count from the start, and no lifetime yet. `loss` is its stacks'. */
+/* `wait`'s times count from the start, and its `lifetime` is unset. `loss` is of its stacks. */
 typedef void wait_callback(void *context, const struct wait_record *record,
 			   struct thread_wait *wait, enum capture_loss loss);
 
 struct waits {
 	struct pipeline *pipeline;
-	u64 short_ns; /* in waits that were left out; complete after the stop */
+	u64 short_ns; /* the time in waits that were left out; complete after the stop */
 
 	/* Private. */
 	wait_callback *callback;
 	void *context;
-	GHashTable *listed; /* thread id -> the stack of the wait that it was found in */
+	GHashTable *listed; /* thread id -> the stack of the wait that list_threads() found it in */
 };
 
 /* Asks the backend for waits of at least this length. */
@@ -25,8 +25,7 @@ void waits_init(struct waits *waits, struct pipeline *pipeline, wait_callback *c
 /* `waits` may also be all zero. */
 void waits_clear(struct waits *waits);
 
-/* Takes every event of a mode's on_record(). At the stop, it ends the waits that are still going
- * on. */
+/* Call it for every event of on_record(). At the stop, it ends the waits in progress. */
 void waits_take(struct waits *waits, const struct record_header *record);
 
 /* The stack of a thread's last snapshot, or STACK_EMPTY. */

@@ -24,7 +24,7 @@ static void configure(void *state, struct backend_config *config)
 	config->slice_ns = config->slice_ns ? TICK_NS : 0;
 }
 
-/* A process that was named must be followed. Any other that cannot be injected into is probed. */
+/* Failing on a named process is an error. Any other is probed if injection fails. */
 static bool attach_running(struct alloc_mode *mode, pid_t pid, GError **error)
 {
 	const GArray *named = mode->pipeline->config.target.pids;
@@ -94,7 +94,7 @@ static void on_record(void *state, const struct record_header *header, size_t si
 
 	if (header->type != RECORD_HEAP)
 		return;
-	/* A free is cut short, before its `stack`. */
+	/* The record of a free ends before its `stack`. */
 	if (size == sizeof(*record) && record->stack &&
 	    !dispatcher_find_stack(&mode->pipeline->dispatcher, (pid_t)header->pid, record->stack,
 				   &stack))
@@ -116,7 +116,7 @@ static void follow_process(struct process *process, void *state)
 		losses_add(mode->pipeline->recording, EVENTS_UNPROBED, 1);
 }
 
-/* Takes new shims' connections, and probes the files that processes have mapped since. */
+/* Accepts new shims' connections, and probes the files that processes have mapped since. */
 static void follow_processes(struct alloc_mode *mode)
 {
 	if (mode->shims)
@@ -125,7 +125,7 @@ static void follow_processes(struct alloc_mode *mode)
 		process_table_for_each(mode->pipeline->processes, follow_process, mode);
 }
 
-/* Releases the probes and shims of those exited processes whose id is, or is not, in use again. */
+/* Releases the probes and shims of the exited processes whose pid is, or is not, `reused`. */
 static void release_exited(struct alloc_mode *mode, bool reused)
 {
 	for (guint index = 0; index < mode->exits->len; index++) {
@@ -161,7 +161,7 @@ static void step(void *state)
 {
 	struct alloc_mode *mode = state;
 
-	/* One whose id a new process has taken must go first. Any other's hello may be waiting. */
+	/* Release a reused pid before new hellos; any other after, as its own hello may wait. */
 	release_exited(mode, true);
 	follow_processes(mode);
 	release_exited(mode, false);

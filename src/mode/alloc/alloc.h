@@ -1,4 +1,4 @@
-/* The alloc mode: who allocates, in what sizes, and what stays. */
+/* The alloc mode: which code allocates, in what sizes, and what stays allocated. */
 #pragma once
 
 #include "mode/alloc/options.h"

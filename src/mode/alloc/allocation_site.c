@@ -6,7 +6,7 @@
 
 #define NOTHING "-"
 
-bool operation_is_allocator_module(const char *module)
+bool module_is_allocator(const char *module)
 {
 	static const char *const prefixes[] = { "libc.",      "ld-musl",     "libstdc++",
 						"libc++",     "libjemalloc", "libtcmalloc",
@@ -18,13 +18,15 @@ bool operation_is_allocator_module(const char *module)
 	return false;
 }
 
-static struct operation spell(struct recording *recording, const char *path, const char *type,
-			      const char *name)
+static struct allocation_site make_site(struct recording *recording, const char *path,
+					const char *type, const char *name)
 {
 	const char *slash = path ? strrchr(path, '/') : NULL;
+	const char *file = slash ? slash + 1 : path ?: NOTHING;
 
-	return (struct operation){ recording_transient_string(recording, slash ? slash + 1 : path ?: NOTHING),
-				   recording_transient_string(recording, type), recording_transient_string(recording, name) };
+	return (struct allocation_site){ recording_transient_string(recording, file),
+					 recording_transient_string(recording, type),
+					 recording_transient_string(recording, name) };
 }
 
 /* NULL if the frame's language has none. */
@@ -35,20 +37,22 @@ static const struct site_rules *rules_of(const struct frame *frame)
 	return type ? type->sites : NULL;
 }
 
-static struct operation spell_script(struct recording *recording, const struct frame *frame,
-				     const struct frame *const called[2], const char *receiver)
+static struct allocation_site make_script_site(struct recording *recording,
+					       const struct frame *frame,
+					       const struct frame *const called[2],
+					       const char *receiver)
 {
 	const struct site_rules *rules = rules_of(frame);
 	g_autofree char *class = rules ? rules->class_being_made(frame, called, receiver) : NULL;
 
 	if (class)
-		return spell(recording, frame->file, "objnew", *class ? class : NOTHING);
-	return spell(recording, frame->file, "method",
-		     rules && rules->method_of ? rules->method_of(frame) : frame->name);
+		return make_site(recording, frame->file, "objnew", *class ? class : NOTHING);
+	return make_site(recording, frame->file, "method",
+			 rules && rules->method_of ? rules->method_of(frame) : frame->name);
 }
 
-struct operation operation_of(struct recording *recording, uint32_t stack,
-			      const struct circumstances *circumstances)
+struct allocation_site allocation_site_of(struct recording *recording, uint32_t stack,
+					  const struct site_context *context)
 {
 	const struct frame *called[2] = { NULL }, *native = NULL;
 
@@ -57,29 +61,29 @@ struct operation operation_of(struct recording *recording, uint32_t stack,
 			recording_frame(recording, recording_stack(recording, at)->frame);
 
 		if (frame->kind == FRAME_NATIVE &&
-		    (!native || operation_is_allocator_module(native->module) ||
+		    (!native || module_is_allocator(native->module) ||
 		     !g_strcmp0(native->module, SHIM_FILE_NAME) ||
 		     allocator_file_has_name(native->name)))
 			native = frame;
 		if (frame_is_nameless_script(frame) || frame->flags & FRAME_CUTS_SCRIPT)
-			return spell(recording, NULL, "method", FRAME_NAME_UNKNOWN);
+			return make_site(recording, NULL, "method", FRAME_NAME_UNKNOWN);
 		if (!frame_is_script(frame))
 			continue;
 
 		const struct site_rules *rules = rules_of(frame);
 
 		if (!rules || rules->is_site(frame))
-			return spell_script(recording, frame, called, circumstances->receiver);
+			return make_script_site(recording, frame, called, context->receiver);
 		called[1] = called[0];
 		called[0] = frame;
 	}
-	if (circumstances->is_starting)
-		return spell(recording, NULL, "startup", NOTHING);
-	return spell(recording, native ? native->module : NULL, "native",
-		     native ? native->name : NOTHING);
+	if (context->is_starting)
+		return make_site(recording, NULL, "startup", NOTHING);
+	return make_site(recording, native ? native->module : NULL, "native",
+			 native ? native->name : NOTHING);
 }
 
-bool operation_is_scripted(const struct operation *operation)
+bool allocation_site_is_script(const struct allocation_site *site)
 {
-	return g_str_equal(operation->type, "method") || g_str_equal(operation->type, "objnew");
+	return g_str_equal(site->type, "method") || g_str_equal(site->type, "objnew");
 }

@@ -1,22 +1,22 @@
-/* What a program was doing when it allocated, read from its stack. */
+/* Finds an allocation's site in its stack: the "operation" in the output of `alloc`. */
 #pragma once
 
 #include "recording/recording.h"
 
 /* The strings are the recording's. */
-struct operation {
+struct allocation_site {
 	const char *file, *type, *name;
 };
 
-struct circumstances {
+struct site_context {
 	const char *receiver; /* the class of the innermost frame's first argument, or "" */
-	bool is_starting; /* without script frames, this would be an interpreter getting ready */
+	bool is_starting; /* a stack without script frames counts as the interpreter's start-up */
 };
 
-struct operation operation_of(struct recording *recording, uint32_t stack,
-			      const struct circumstances *circumstances);
+struct allocation_site allocation_site_of(struct recording *recording, uint32_t stack,
+					  const struct site_context *context);
 
-/* Whether a file is one whose functions only pass an allocation on. */
-bool operation_is_allocator_module(const char *module);
+/* Whether a module is a C, C++ or allocator library, whose frames are not the site. */
+bool module_is_allocator(const char *module);
 
-bool operation_is_scripted(const struct operation *operation);
+bool allocation_site_is_script(const struct allocation_site *site);

@@ -26,7 +26,7 @@ struct allocation_tracker {
 	uint64_t start_ns;
 	struct blocks *blocks;
 	unsigned int key; /* of struct heap_process */
-	GHashTable *operations; /* by struct origin_key */
+	GHashTable *sites; /* by struct origin_key */
 	uint64_t ticks, ticks_per_point, ended;
 };
 
@@ -63,7 +63,7 @@ static void end_process(struct allocation_tracker *tracker, struct process *entr
 	process_set_state(entry, tracker->key, NULL);
 }
 
-/* The record of its exit was lost. */
+/* For a process whose HEAP_EXITED record was lost. */
 static void on_remove(void *context, struct process *entry, void *process)
 {
 	struct allocation_tracker *tracker = context;
@@ -71,7 +71,7 @@ static void on_remove(void *context, struct process *entry, void *process)
 	end_process(tracker, entry, tracker->recording->metadata.duration_ns);
 }
 
-/* An exec ends what the previous image had allocated. */
+/* An exec ends the blocks of the previous image. */
 static struct heap_process *process_of(struct allocation_tracker *tracker, struct process *entry,
 				       const struct image *image, uint64_t time_ns)
 {
@@ -119,31 +119,30 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 			       const struct heap_record *record, uint32_t stack)
 {
 	struct recording *recording = tracker->recording;
-	/* The interpreter may not be known yet, but the process is then younger than the capture.
-	 */
+	/* Only a process that is younger than the capture can be seen starting up. */
 	bool is_starting = image->runtime && image->start_ns && record->tid == record->header.pid &&
 			   !process->is_ending;
 	struct origin_key key = { string_in(recording, record->receiver, sizeof(record->receiver)),
 				  stack, is_starting };
-	const struct operation *operation = g_hash_table_lookup(tracker->operations, &key);
+	const struct allocation_site *site = g_hash_table_lookup(tracker->sites, &key);
 
-	if (!operation) {
-		struct operation found = operation_of(
-			recording, stack, &(struct circumstances){ key.receiver, is_starting });
+	if (!site) {
+		struct allocation_site found = allocation_site_of(
+			recording, stack, &(struct site_context){ key.receiver, is_starting });
 
-		if (g_hash_table_size(tracker->operations) == ORIGINS_CACHED_MAX)
-			g_hash_table_remove_all(tracker->operations);
-		g_hash_table_insert(tracker->operations, g_memdup2(&key, sizeof(key)),
-				    (void *)(operation = g_memdup2(&found, sizeof(found))));
+		if (g_hash_table_size(tracker->sites) == ORIGINS_CACHED_MAX)
+			g_hash_table_remove_all(tracker->sites);
+		g_hash_table_insert(tracker->sites, g_memdup2(&key, sizeof(key)),
+				    (void *)(site = g_memdup2(&found, sizeof(found))));
 	}
 	return (struct origin){ string_in(recording, record->comm, sizeof(record->comm)), stack,
 				record->old_address ? 0
 						    : record->old_before_ns % HEAP_HALVINGS_LIMIT *
 							      uses_shim(tracker, image->pid),
-				*operation };
+				*site };
 }
 
-/* Memory that an allocator maps for itself is counted as it hands it out. */
+/* Memory that an allocator maps for itself is counted later, as it is allocated from. */
 static bool is_counted_later(const struct allocation_tracker *tracker, const struct image *image,
 			     uint32_t stack, u64 size)
 {
@@ -154,8 +153,7 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 					     ? stack
 					     : recording_stack(recording, stack)->caller);
 
-	if (operation_is_allocator_module(caller->module) &&
-	    !g_str_has_prefix(caller->module, "libc"))
+	if (module_is_allocator(caller->module) && !g_str_has_prefix(caller->module, "libc"))
 		return true;
 
 	const struct runtime_type *type = image->runtime ? image->runtime->type : NULL;
@@ -164,7 +162,7 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 	       type->is_sampled_arena(size, tracker->options->shim.hooked & TRACE_OBJECTS);
 }
 
-/* A mapping that grows counts anew, if it is one that we know. */
+/* A mapping that mremap moves or resizes counts as a new one, if the old one was tracked. */
 static bool is_new_memory(struct allocation_tracker *tracker, struct heap_process *process,
 			  const struct image *image, const struct heap_record *record,
 			  uint32_t stack)
@@ -189,7 +187,7 @@ static void take_event(struct allocation_tracker *tracker, struct heap_process *
 	if (record->event == HEAP_FREED) {
 		blocks_release(blocks, process, record->address, G_MAXUINT64);
 	} else if (record->event == HEAP_UNMAPPED) {
-		/* Or the call is about to fail. */
+		/* With an unaligned address, munmap is about to fail. */
 		if (record->address % PAGE_BYTES == 0)
 			blocks_unmap(blocks, process, record->address, record->size);
 	} else if (record->event == HEAP_MOVED) {
@@ -199,9 +197,9 @@ static void take_event(struct allocation_tracker *tracker, struct heap_process *
 	} else if (is_new_memory(tracker, process, image, record, stack)) {
 		struct origin origin = origin_of(tracker, process, image, record, stack);
 		bool is_reserve = !process->has_run_script && record->size >= RESERVE_MIN_BYTES &&
-				  g_str_equal(origin.operation.type, "startup");
+				  g_str_equal(origin.site.type, "startup");
 
-		process->has_run_script |= operation_is_scripted(&origin.operation);
+		process->has_run_script |= allocation_site_is_script(&origin.site);
 		losses_add(tracker->recording, EVENTS_RESERVED,
 			   is_reserve ? record->size >> 20 : 0);
 		(record->event == HEAP_ALLOCATED ? blocks_allocate : blocks_map)(
@@ -236,7 +234,7 @@ void allocation_tracker_take(struct allocation_tracker *tracker, const struct he
 	process->has_run |= record->phase == HEAP_PHASE_RUNNING;
 	if (record->phase != HEAP_PHASE_UNKNOWN)
 		process->is_ending = process->has_run && record->phase == HEAP_PHASE_OUTSIDE;
-	/* Anything larger has not been allocated: the shim's calls are the process's to make. */
+	/* A larger size is bogus: the process can call the shim with any arguments. */
 	if (record->size <= WEIGHT_MAX << 7)
 		take_event(tracker, process, image, record, without_shim(tracker->recording, stack),
 			   time_ns);
@@ -263,7 +261,7 @@ struct allocation_tracker *allocation_tracker_new(const struct alloc_options *op
 		.blocks = blocks_new(pipeline->recording, options->shim.sample_bytes,
 				     options->live_blocks),
 		.key = process_table_add_observer(pipeline->processes, &observer, tracker),
-		.operations = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
+		.sites = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
 		.ticks_per_point = 1,
 	};
 	return tracker;
@@ -276,7 +274,7 @@ void allocation_tracker_free(struct allocation_tracker *tracker)
 	process_table_remove_observer(tracker->pipeline->processes, tracker->key);
 	blocks_free(tracker->blocks);
 
-	g_hash_table_unref(tracker->operations);
+	g_hash_table_unref(tracker->sites);
 
 	g_free(tracker);
 }
@@ -286,7 +284,7 @@ static void halve_chart(struct allocation_tracker *tracker)
 	struct trace *trace = &tracker->recording->trace;
 	GArray *points = trace->tables[TABLE_MEMORY];
 
-	/* Of each two, the higher stays. */
+	/* Of each two points, the higher stays. */
 	for (guint index = 0; index < points->len / 2; index++) {
 		const struct memory_row *pair =
 			TRACE_ROW(trace, TABLE_MEMORY, memory_row, 2UL * index);
@@ -347,8 +345,8 @@ void allocation_tracker_finish(struct allocation_tracker *tracker, bool is_last)
 void allocation_tracker_begin_period(struct allocation_tracker *tracker,
 				     struct compaction *compaction)
 {
-	g_hash_table_remove_all(tracker->operations);
+	g_hash_table_remove_all(tracker->sites);
 	tracker->ticks_per_point = 1;
 	tracker->ended = 0;
-	blocks_renew(tracker->blocks, compaction, tracker->recording->metadata.duration_ns);
+	blocks_begin_period(tracker->blocks, compaction, tracker->recording->metadata.duration_ns);
 }

@@ -1,4 +1,4 @@
-/* Takes the records of allocations and frees, in the order in which they happened. */
+/* Turns heap records, in the order in which they happened, into blocks and a memory chart. */
 #pragma once
 
 #include "mode/alloc/allocators.h"
@@ -11,7 +11,7 @@ struct allocation_tracker *allocation_tracker_new(const struct alloc_options *op
 						  const struct allocators *allocators);
 void allocation_tracker_free(struct allocation_tracker *tracker);
 
-/* `stack` is the record's, in the recording. */
+/* `stack` is the recording's id for the record's stack. */
 void allocation_tracker_take(struct allocation_tracker *tracker, const struct heap_record *record,
 			     uint32_t stack);
 

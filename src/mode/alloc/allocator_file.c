@@ -4,7 +4,7 @@
 #include "elf/decode.h"
 
 #define OPERATOR_NEW "_Znwm"
-/* A function that is no longer only jumps to another. */
+/* A function of at most this size only jumps to another. */
 #define JUMP_BYTES 16
 
 static const struct {
@@ -52,7 +52,7 @@ bool allocator_file_is_shim(const struct binary *binary)
 	return find_function(binary, SHIM_HEAP_EVENT, &(struct symbol){ 0 });
 }
 
-/* An old glibc's exports a malloc that only it uses, and is mapped before the shim. */
+/* An old glibc's ld.so exports a malloc that only it uses, and is mapped before the shim. */
 static bool is_loader(const struct binary *binary)
 {
 	return g_str_has_prefix(binary_soname(binary) ?: "", "ld-linux");

@@ -12,13 +12,13 @@
 #include "recording/losses.h"
 
 struct probed {
-	GHashTable *files; /* the inodes of those that have been looked at */
+	GHashTable *files; /* the inodes of the files that have been examined */
 	bool uses_shim, has_allocator_probes, was_late;
 	bool is_covered; /* it has had a shim, or probes */
 	bool has_exited, expects_shim, shim_has_failed;
 	struct blind_spot_search search;
-	guint regions; /* that it had at the last look */
-	u64 start_ns; /* of the image that these are of */
+	guint regions; /* how many it had when it was last examined */
+	u64 start_ns; /* of the image that this state describes */
 };
 
 struct allocators {
@@ -27,7 +27,7 @@ struct allocators {
 	struct recording *recording;
 	struct process_table *processes;
 	unsigned int key; /* of struct probed */
-	GHashTable *plain; /* the ids of files that have nothing to probe */
+	GHashTable *nothing_to_probe; /* the ids of files that have nothing to probe */
 	struct blind_spots *blind_spots;
 };
 
@@ -46,7 +46,7 @@ static void count_missed(const struct allocators *allocators, pid_t pid, struct 
 		   !probed->is_covered && probed->regions);
 	losses_add(allocators->recording, EVENTS_SHIM_UNREACHED,
 		   probed->expects_shim && !probed->uses_shim && !probed->shim_has_failed);
-	/* A set-id program that ended before its mappings could be read, unless it was dropped. */
+	/* A set-id program that exited before its maps were read, unless BPF dropped it. */
 	losses_add(allocators->recording, EVENTS_PROBED_LATE,
 		   probed->start_ns && !probed->regions && !probed->uses_shim &&
 			   !privilege_is_confined() && procfs_is_ending(pid));
@@ -69,7 +69,7 @@ struct allocators *allocators_new(const struct alloc_options *options, struct pi
 		.recording = pipeline->recording,
 		.processes = pipeline->processes,
 		.key = process_table_add_observer(pipeline->processes, &observer, allocators),
-		.plain = g_hash_table_new(NULL, NULL),
+		.nothing_to_probe = g_hash_table_new(NULL, NULL),
 		.blind_spots = blind_spots_new(pipeline->recording, options->shim.target->held),
 	};
 	return allocators;
@@ -80,7 +80,7 @@ void allocators_free(struct allocators *allocators)
 	if (!allocators)
 		return;
 	process_table_remove_observer(allocators->processes, allocators->key);
-	g_hash_table_unref(allocators->plain);
+	g_hash_table_unref(allocators->nothing_to_probe);
 	blind_spots_free(allocators->blind_spots);
 	g_free(allocators);
 }
@@ -98,7 +98,7 @@ static struct probed *probed_of(struct allocators *allocators, pid_t pid)
 	return probed;
 }
 
-/* Starts afresh if a new process has taken the id. */
+/* Resets the state if a new process has reused the pid. */
 static struct probed *probed_for(struct allocators *allocators, struct process *process)
 {
 	struct probed *probed = probed_of(allocators, process->pid);
@@ -155,14 +155,13 @@ void allocators_set_error(pid_t pid, GError **error)
 				      : "the kernel refuses\nIt needs CONFIG_UPROBE_EVENTS.");
 }
 
-/* Returns whether the process had not had that file. */
+/* Marks a file as examined for the process. Returns false if it already was. */
 static bool is_new_file(struct allocators *allocators, pid_t pid, ino_t inode)
 {
 	return g_hash_table_add(probed_of(allocators, pid)->files, GSIZE_TO_POINTER(inode));
 }
 
-/* Takes `fd`, which may be -1. Without a shim, or if the program has its own malloc, that is
- * probed. */
+/* Takes `fd`, which may be -1. With a shim, it probes only if the program has its own malloc. */
 static bool probe_command_file(struct allocators *allocators, int fd, GError **error)
 {
 	pid_t pid = target_first_pid(allocators->options->shim.target);
@@ -183,7 +182,7 @@ static bool probe_command_file(struct allocators *allocators, int fd, GError **e
 	return worked;
 }
 
-/* `file` may be NULL for the first of the program's that has it. */
+/* With a NULL `file`, it searches the program and its libraries. Returns a descriptor, or -1. */
 static int find_malloc(const struct allocators *allocators, const char *file)
 {
 	struct event event = { "", EVENT_FUNCTION, .file = file, .name = "malloc" };
@@ -243,15 +242,16 @@ static bool probe_file(struct allocators *allocators, pid_t pid, const struct co
 	return worked || !procfs_thread_is_alive(procfs_live_thread(pid));
 }
 
-static bool is_plain(struct allocators *allocators, const struct code_file *file)
+static bool has_nothing_to_probe(struct allocators *allocators, const struct code_file *file)
 {
 	void *known;
 
-	if (!g_hash_table_lookup_extended(allocators->plain, GUINT_TO_POINTER(file->id), NULL,
-					  &known)) {
+	if (!g_hash_table_lookup_extended(allocators->nothing_to_probe, GUINT_TO_POINTER(file->id),
+					  NULL, &known)) {
 		known = GINT_TO_POINTER(!file->runtime && !allocator_file_is_one(file->binary) &&
 					!allocator_file_is_shim(file->binary));
-		g_hash_table_insert(allocators->plain, GUINT_TO_POINTER(file->id), known);
+		g_hash_table_insert(allocators->nothing_to_probe, GUINT_TO_POINTER(file->id),
+				    known);
 	}
 	return known;
 }
@@ -262,7 +262,7 @@ static const struct code_file *file_at(struct allocators *allocators, const stru
 	const struct code_file *file =
 		g_array_index(image->space.regions, struct region, index).file;
 
-	return file && file->binary && !is_plain(allocators, file) ? file : NULL;
+	return file && file->binary && !has_nothing_to_probe(allocators, file) ? file : NULL;
 }
 
 static bool probe_shutdown(struct allocators *allocators, pid_t pid, const struct code_file *file)
@@ -273,7 +273,7 @@ static bool probe_shutdown(struct allocators *allocators, pid_t pid, const struc
 }
 
 /* A preloaded shim is mapped before any library, and after the program. */
-static bool counts_on_shim(struct allocators *allocators, const struct image *image)
+static bool relies_on_shim(struct allocators *allocators, const struct image *image)
 {
 	const struct shim_options *shim = &allocators->options->shim;
 	bool has_shim = shim->shim_path && !shim->target->held &&
@@ -286,7 +286,7 @@ static bool counts_on_shim(struct allocators *allocators, const struct image *im
 			return false;
 		has_shim |= file && allocator_file_is_shim(file->binary);
 	}
-	/* From another network namespace, a preloaded shim cannot reach us. */
+	/* From another network namespace, a preloaded shim cannot reach the shim server. */
 	return has_shim && (!shim->target->held || procfs_shares_network(image->pid));
 }
 
@@ -300,11 +300,11 @@ static bool has_allocator(struct allocators *allocators, const struct image *ima
 }
 
 /*
- * Whether silence means that the shim could not reach us. A forked child reports that through its
- * parent's segment, and one made by vfork has nothing to report before an exec. A program whose C
- * library is not mapped may yet fail in the loader.
+ * Whether a missing hello means that the shim could not connect. A forked child reports that
+ * through its parent's shared memory, and a child of vfork has nothing to report before its exec. A
+ * program whose C library is not mapped may yet fail in the dynamic loader.
  */
-static bool must_say_hello(struct allocators *allocators, const struct image *image)
+static bool expects_hello(struct allocators *allocators, const struct image *image)
 {
 	for (guint index = 0; index < image->space.regions->len; index++) {
 		const struct code_file *file = file_at(allocators, image, index);
@@ -317,7 +317,7 @@ static bool must_say_hello(struct allocators *allocators, const struct image *im
 	return has_allocator(allocators, image);
 }
 
-/* Forgets what held only for the program before an exec. */
+/* After an exec, resets the state that described the previous program. */
 static void note_image(struct probed *probed, const struct image *image)
 {
 	if (probed->start_ns == image->start_ns)
@@ -342,9 +342,9 @@ bool allocators_follow(struct allocators *allocators, struct process *process, b
 		return true;
 	probed->expects_shim = false;
 	probed->regions = image->space.regions->len;
-	if (!probed->has_allocator_probes && counts_on_shim(allocators, image)) {
+	if (!probed->has_allocator_probes && relies_on_shim(allocators, image)) {
 		probed->is_covered = true;
-		probed->expects_shim = must_say_hello(allocators, image);
+		probed->expects_shim = expects_hello(allocators, image);
 		return true;
 	}
 	if (!probed->has_allocator_probes && !has_allocator(allocators, image))
@@ -372,7 +372,7 @@ bool allocators_probe_shim(struct allocators *allocators, struct process *proces
 	const struct image *image = process->image;
 	struct probed *probed = probed_for(allocators, process);
 
-	if (probed->has_allocator_probes || !counts_on_shim(allocators, image))
+	if (probed->has_allocator_probes || !relies_on_shim(allocators, image))
 		return false;
 	for (guint index = 0; index < image->space.regions->len; index++) {
 		const struct code_file *file = file_at(allocators, image, index);

@@ -18,15 +18,14 @@ bool allocators_follow(struct allocators *allocators, struct process *process, b
 /* Sets the error for that errno. */
 void allocators_set_error(pid_t pid, GError **error);
 
-/* Probes the shim of a process that has connected. Returns false if its allocator is probed
- * instead. */
+/* Probes a connected process's shim. Returns false if its allocator is probed instead. */
 bool allocators_probe_shim(struct allocators *allocators, struct process *process);
-/* The shim has said why it cannot start, so its silence is not counted as a second loss. */
+/* For a shim that has reported a failure, so that a missing hello is not counted as well. */
 void allocators_note_failure(struct allocators *allocators, struct process *process);
-/* Whether the shim counts its allocations, as it must if `allocators` is NULL. */
+/* Whether the shim samples the process's allocations. Always true if `allocators` is NULL. */
 bool allocators_uses_shim(const struct allocators *allocators, const struct process *process);
 
 /* Detaches from a process that has exited, and counts it if its allocations were missed. */
 void allocators_release(struct allocators *allocators, struct process *process);
-/* Counts that for the processes that are left. */
+/* Counts the same losses for the processes that are left. */
 void allocators_finish(struct allocators *allocators);

@@ -61,7 +61,7 @@ static const struct malloc_symbol *malloc_of(struct blind_spots *spots,
 	return known;
 }
 
-/* A library that is linked with -Bsymbolic has no slot for the functions that it defines. */
+/* A library linked with -Bsymbolic has no GOT slot for the functions that it defines. */
 static void note_own_malloc(struct blind_spots *spots, const struct code_file *file)
 {
 	const struct malloc_symbol *symbol = malloc_of(spots, file);
@@ -78,7 +78,7 @@ static void note_own_malloc(struct blind_spots *spots, const struct code_file *f
 	recording_add_note(spots->recording, note);
 }
 
-/* The loader binds the slot of a library with RTLD_DEEPBIND past whatever was preloaded. */
+/* With RTLD_DEEPBIND, the dynamic loader binds a library's GOT slot past any preloaded file. */
 static bool bypasses_shim(struct blind_spots *spots, const struct image *image, pid_t tid,
 			  const struct region *region)
 {

@@ -1,4 +1,4 @@
-/* Finds the libraries whose calls of malloc do not pass through the shim, and says so. */
+/* Finds the libraries whose calls of malloc bypass the shim, and notes them in the recording. */
 #pragma once
 
 #include "process/image.h"
@@ -18,8 +18,8 @@ struct blind_spots *blind_spots_new(struct recording *recording, bool is_preload
 void blind_spots_free(struct blind_spots *spots);
 
 /*
- * For a process that has the shim. An import may be bound long after its library was loaded, so
- * call this often: it looks at once if files have been mapped, and then less and less frequently.
+ * For a process that has the shim. Lazy binding can fill a GOT slot long after its library was
+ * loaded, so call this often: it searches at once if files have been mapped, and then backs off.
  */
 void blind_spots_search(struct blind_spots *spots, struct blind_spot_search *search,
 			const struct image *image);

@@ -10,52 +10,52 @@ struct amount {
 	double count, bytes;
 };
 
-struct tally_key {
-	struct operation operation;
+struct row_key {
+	struct allocation_site site;
 	const char *thread;
 	int64_t pid, stack, bucket;
 };
 
-/* What lies behind a row of the recording, in estimates that are not yet rounded. */
-struct tally {
-	struct tally_key key;
+/* The unrounded estimates behind one heap_row. `left` is what exited processes still held. */
+struct sums {
+	struct row_key key;
 	guint row;
 	struct amount allocated, held, left, at_peak;
 	uint64_t held_blocks;
-	uint64_t peak_seen; /* `at_peak` is of that peak. For any later one, `held` is */
-	double most_held, aged_bytes; /* the second: bytes times their age, of those left */
+	uint64_t peak_seen; /* the peak that `at_peak` is for; at any later one, it equals `held` */
+	double most_held, aged_bytes; /* the second: bytes times their age, of those never freed */
 	uint64_t oldest_ns, rises, last_rise_ns;
 	bool is_changed;
 };
 
 struct block {
-	struct tally *tally;
+	struct sums *sums;
 	u64 size, born_ns;
-	double count; /* that it stands for */
+	double count; /* how many allocations this sampled block stands for */
 };
 
 struct blocks {
 	struct recording *recording;
 	double sample_bytes;
 	uint32_t limit;
-	GHashTable *tallies;
+	GHashTable *all_sums;
 	GPtrArray *changed;
-	GArray *all, *spare; /* struct block, and the places among them that are free */
+	GArray *all, *spare; /* of struct block, and of the free places in `all` */
 	double held_bytes, peak_bytes;
 	uint64_t peaks, peak_ns;
 };
 
 static guint hash_key(const void *pointer)
 {
-	const struct tally_key *key = pointer;
+	const struct row_key *key = pointer;
 
 	return pair_hash(pair_key(key->stack, key->bucket ^ key->pid << 8)) +
-	       pair_hash(key->operation.name);
+	       pair_hash(key->site.name);
 }
 
 static gboolean keys_equal(const void *one, const void *other)
 {
-	return memcmp(one, other, sizeof(struct tally_key)) == 0;
+	return memcmp(one, other, sizeof(struct row_key)) == 0;
 }
 
 struct blocks *blocks_new(struct recording *recording, uint64_t sample_bytes, uint32_t limit)
@@ -73,51 +73,50 @@ struct blocks *blocks_new(struct recording *recording, uint64_t sample_bytes, ui
 
 void blocks_free(struct blocks *blocks)
 {
-	g_hash_table_unref(blocks->tallies);
+	g_hash_table_unref(blocks->all_sums);
 	g_ptr_array_unref(blocks->changed);
 	g_array_unref(blocks->all);
 	g_array_unref(blocks->spare);
 	g_free(blocks);
 }
 
-static void add_row(const struct blocks *blocks, struct tally *tally)
+static void add_row(const struct blocks *blocks, struct sums *sums)
 {
-	const struct tally_key *key = &tally->key;
+	const struct row_key *key = &sums->key;
 	GArray *rows = blocks->recording->trace.tables[TABLE_HEAP];
 
-	tally->row = rows->len;
+	sums->row = rows->len;
 	g_array_append_vals(rows,
-			    &(struct heap_row){ key->pid, key->thread, key->operation.file,
-						key->operation.type, key->operation.name,
-						key->bucket, .stack = key->stack },
+			    &(struct heap_row){ key->pid, key->thread, key->site.file,
+						key->site.type, key->site.name, key->bucket,
+						.stack = key->stack },
 			    1);
 }
 
-static struct tally *tally_for(struct blocks *blocks, pid_t pid, const struct origin *origin,
-			       u64 size)
+static struct sums *sums_for(struct blocks *blocks, pid_t pid, const struct origin *origin,
+			     u64 size)
 {
-	struct tally_key key = { origin->operation, origin->thread, pid, origin->stack,
-				 size ? 1LL << (g_bit_storage(size) - 1) : 0 };
-	struct tally *tally = g_hash_table_lookup(blocks->tallies, &key);
+	struct row_key key = { origin->site, origin->thread, pid, origin->stack,
+			       size ? 1LL << (g_bit_storage(size) - 1) : 0 };
+	struct sums *sums = g_hash_table_lookup(blocks->all_sums, &key);
 
-	if (!tally) {
-		tally = g_memdup2(&(struct tally){ key, .peak_seen = blocks->peaks },
-				  sizeof(*tally));
-		g_hash_table_add(blocks->tallies, tally);
-		add_row(blocks, tally);
+	if (!sums) {
+		sums = g_memdup2(&(struct sums){ key, .peak_seen = blocks->peaks }, sizeof(*sums));
+		g_hash_table_add(blocks->all_sums, sums);
+		add_row(blocks, sums);
 	}
-	return tally;
+	return sums;
 }
 
-/* Call it before any change. */
-static void touch(struct blocks *blocks, struct tally *tally)
+/* Call it before changing the sums, so that it can save their value at the last peak. */
+static void mark_changed(struct blocks *blocks, struct sums *sums)
 {
-	if (tally->peak_seen != blocks->peaks)
-		tally->at_peak = tally->held;
-	tally->peak_seen = blocks->peaks;
-	if (!tally->is_changed)
-		g_ptr_array_add(blocks->changed, tally);
-	tally->is_changed = true;
+	if (sums->peak_seen != blocks->peaks)
+		sums->at_peak = sums->held;
+	sums->peak_seen = blocks->peaks;
+	if (!sums->is_changed)
+		g_ptr_array_add(blocks->changed, sums);
+	sums->is_changed = true;
 }
 
 static void add(struct amount *amount, const struct block *block, double sign)
@@ -131,8 +130,8 @@ static struct block *block_at(const struct blocks *blocks, u64 place)
 	return &g_array_index(blocks->all, struct block, place - 1);
 }
 
-/* Returns 1 + its place, or 0. */
-static guint hold(struct blocks *blocks, struct block block)
+/* Starts to track a block. Returns 1 + its index in `all`, or 0 if that is full. */
+static guint track(struct blocks *blocks, struct block block)
 {
 	guint place;
 
@@ -146,9 +145,9 @@ static guint hold(struct blocks *blocks, struct block block)
 		return 0;
 	}
 	*block_at(blocks, place) = block;
-	touch(blocks, block.tally);
-	add(&block.tally->held, &block, 1);
-	block.tally->held_blocks++;
+	mark_changed(blocks, block.sums);
+	add(&block.sums->held, &block, 1);
+	block.sums->held_blocks++;
 	blocks->held_bytes += block.count * (double)block.size;
 	return place;
 }
@@ -162,17 +161,17 @@ static void note_peak(struct blocks *blocks, u64 time_ns)
 	}
 }
 
-static struct block let_go(struct blocks *blocks, guint place)
+static struct block untrack(struct blocks *blocks, guint place)
 {
 	struct block block = *block_at(blocks, place);
 
-	touch(blocks, block.tally);
-	add(&block.tally->held, &block, -1);
-	/* So that rounding leaves nothing behind. */
-	if (!--block.tally->held_blocks)
-		block.tally->held = (struct amount){ 0 };
+	mark_changed(blocks, block.sums);
+	add(&block.sums->held, &block, -1);
+	/* So that no floating-point error is left over. */
+	if (!--block.sums->held_blocks)
+		block.sums->held = (struct amount){ 0 };
 	blocks->held_bytes -= block.count * (double)block.size;
-	block_at(blocks, place)->tally = NULL;
+	block_at(blocks, place)->sums = NULL;
 	g_array_append_val(blocks->spare, place);
 	return block;
 }
@@ -180,14 +179,14 @@ static struct block let_go(struct blocks *blocks, guint place)
 static struct block count(struct blocks *blocks, pid_t pid, const struct origin *origin, u64 size,
 			  u64 time_ns, bool is_sample)
 {
-	struct block block = { tally_for(blocks, pid, origin, size), size, time_ns,
+	struct block block = { sums_for(blocks, pid, origin, size), size, time_ns,
 			       is_sample && size
 				       ? -1 / expm1(-(double)size / ldexp(blocks->sample_bytes,
 									  (int)origin->halvings))
 				       : 1 };
 
-	touch(blocks, block.tally);
-	add(&block.tally->allocated, &block, 1);
+	mark_changed(blocks, block.sums);
+	add(&block.sums->allocated, &block, 1);
 	return block;
 }
 
@@ -199,13 +198,13 @@ void blocks_allocate(struct blocks *blocks, struct heap_process *process,
 
 	if (!address || process->is_ending)
 		return;
-	/* One that is still there was freed unseen, or is being resized by another thread. */
+	/* A block still at this address was freed unseen, or is being resized by another thread. */
 	blocks_release(blocks, process, address, G_MAXUINT64);
 
-	guint place = hold(blocks, block);
+	guint place = track(blocks, block);
 
 	if (place && !map_put(&process->blocks, address, place))
-		let_go(blocks, place);
+		untrack(blocks, place);
 	note_peak(blocks, time_ns);
 }
 
@@ -214,7 +213,7 @@ void blocks_release(struct blocks *blocks, struct heap_process *process, u64 add
 	u64 place = address && !process->is_ending ? map_get(&process->blocks, address) : 0;
 
 	if (place && block_at(blocks, place)->born_ns <= before_ns)
-		let_go(blocks, map_take(&process->blocks, address));
+		untrack(blocks, map_take(&process->blocks, address));
 }
 
 void blocks_move(struct heap_process *process, u64 from, u64 to)
@@ -231,10 +230,10 @@ static int compare_addresses(const void *one, const void *other)
 	return (one > other) - (one < other);
 }
 
-static void hold_mapping(struct blocks *blocks, struct heap_process *process, u64 address,
-			 struct block block)
+static void track_mapping(struct blocks *blocks, struct heap_process *process, u64 address,
+			  struct block block)
 {
-	guint place = hold(blocks, block);
+	guint place = track(blocks, block);
 
 	process->mappings = process->mappings ?: g_tree_new(compare_addresses);
 	if (place)
@@ -249,14 +248,14 @@ void blocks_map(struct blocks *blocks, struct heap_process *process, const struc
 	if (!address || process->is_ending)
 		return;
 	blocks_unmap(blocks, process, address, size);
-	hold_mapping(blocks, process, address, block);
+	track_mapping(blocks, process, address, block);
 	note_peak(blocks, time_ns);
 }
 
 bool blocks_unmap(struct blocks *blocks, struct heap_process *process, u64 address, u64 size)
 {
 	u64 end = (address + size + PAGE_BYTES - 1) & -PAGE_BYTES;
-	bool knew = false;
+	bool was_tracked = false;
 
 	while (process->mappings && !process->is_ending && end > address) {
 		GTreeNode *after = g_tree_lower_bound(process->mappings, (void *)end);
@@ -268,45 +267,45 @@ bool blocks_unmap(struct blocks *blocks, struct heap_process *process, u64 addre
 		if (!node || start + block_at(blocks, place)->size <= address)
 			break;
 
-		struct block before = let_go(blocks, place), behind = before;
+		struct block before = untrack(blocks, place), behind = before;
 
 		g_tree_remove(process->mappings, (void *)start);
 		behind.size = start + before.size - MIN(end, start + before.size);
 		before.size = address - MIN(address, start);
 		if (behind.size)
-			hold_mapping(blocks, process, end, behind);
+			track_mapping(blocks, process, end, behind);
 		if (before.size)
-			hold_mapping(blocks, process, start, before);
-		knew = true;
+			track_mapping(blocks, process, start, before);
+		was_tracked = true;
 	}
-	return knew;
+	return was_tracked;
 }
 
 static void note_age(struct blocks *blocks, const struct block *block, u64 time_ns)
 {
 	u64 age_ns = time_ns - MIN(time_ns, block->born_ns);
 
-	touch(blocks, block->tally);
-	block->tally->aged_bytes += block->count * (double)block->size * (double)age_ns;
-	block->tally->oldest_ns = MAX(block->tally->oldest_ns, age_ns);
+	mark_changed(blocks, block->sums);
+	block->sums->aged_bytes += block->count * (double)block->size * (double)age_ns;
+	block->sums->oldest_ns = MAX(block->sums->oldest_ns, age_ns);
 }
 
-static void leave(struct blocks *blocks, guint place, u64 time_ns)
+static void keep_as_live(struct blocks *blocks, guint place, u64 time_ns)
 {
-	struct block block = let_go(blocks, place);
+	struct block block = untrack(blocks, place);
 
-	add(&block.tally->left, &block, 1);
+	add(&block.sums->left, &block, 1);
 	note_age(blocks, &block, time_ns);
 }
 
 void blocks_end_process(struct blocks *blocks, struct heap_process *process, u64 time_ns)
 {
 	MAP_FOR_EACH(&process->blocks, slot)
-	leave(blocks, slot->value, time_ns);
+		keep_as_live(blocks, slot->value, time_ns);
 	map_clear(&process->blocks);
 	for (GTreeNode *node = process->mappings ? g_tree_node_first(process->mappings) : NULL;
 	     node; node = g_tree_node_next(node))
-		leave(blocks, GPOINTER_TO_UINT(g_tree_node_value(node)), time_ns);
+		keep_as_live(blocks, GPOINTER_TO_UINT(g_tree_node_value(node)), time_ns);
 	g_clear_pointer(&process->mappings, g_tree_unref);
 }
 
@@ -315,9 +314,9 @@ static int64_t rounded(double estimate)
 	return llround(CLAMP(estimate, 0, (double)RECORDING_COUNT_MAX));
 }
 
-static struct heap_row *row_of(const struct blocks *blocks, const struct tally *tally)
+static struct heap_row *row_of(const struct blocks *blocks, const struct sums *sums)
 {
-	return TRACE_ROW(&blocks->recording->trace, TABLE_HEAP, heap_row, tally->row);
+	return TRACE_ROW(&blocks->recording->trace, TABLE_HEAP, heap_row, sums->row);
 }
 
 uint64_t blocks_tick(struct blocks *blocks, u64 time_ns)
@@ -325,28 +324,28 @@ uint64_t blocks_tick(struct blocks *blocks, u64 time_ns)
 	struct recording *recording = blocks->recording;
 
 	for (guint index = 0; index < blocks->changed->len; index++) {
-		struct tally *tally = blocks->changed->pdata[index];
-		struct heap_row *row = row_of(blocks, tally);
-		double live_bytes = tally->held.bytes + tally->left.bytes;
+		struct sums *sums = blocks->changed->pdata[index];
+		struct heap_row *row = row_of(blocks, sums);
+		double live_bytes = sums->held.bytes + sums->left.bytes;
 
 		if (heap_measure_of(recording) == HEAP_ALLOCATED_BYTES)
 			heap_add_sample(recording, row, time_ns,
-					rounded(tally->allocated.bytes) - row->allocated_bytes);
-		if (live_bytes > tally->most_held + 0.5) {
-			tally->most_held = live_bytes;
-			tally->rises++;
-			tally->last_rise_ns = time_ns;
+					rounded(sums->allocated.bytes) - row->allocated_bytes);
+		if (live_bytes > sums->most_held + 0.5) {
+			sums->most_held = live_bytes;
+			sums->rises++;
+			sums->last_rise_ns = time_ns;
 		}
-		row->allocated_count = rounded(tally->allocated.count);
-		row->allocated_bytes = rounded(tally->allocated.bytes);
-		row->live_count = rounded(tally->held.count + tally->left.count);
+		row->allocated_count = rounded(sums->allocated.count);
+		row->allocated_bytes = rounded(sums->allocated.bytes);
+		row->live_count = rounded(sums->held.count + sums->left.count);
 		row->live_bytes = rounded(live_bytes);
-		row->mean_age_ns = live_bytes > 0 ? rounded(tally->aged_bytes / live_bytes) : 0;
-		row->oldest_age_ns = rounded((double)tally->oldest_ns);
-		row->rises = (int64_t)tally->rises;
-		row->last_rise_ns = (int64_t)tally->last_rise_ns;
-		tally->is_changed = false;
-		trace_revise(&recording->trace, tally->row);
+		row->mean_age_ns = live_bytes > 0 ? rounded(sums->aged_bytes / live_bytes) : 0;
+		row->oldest_age_ns = rounded((double)sums->oldest_ns);
+		row->rises = (int64_t)sums->rises;
+		row->last_rise_ns = (int64_t)sums->last_rise_ns;
+		sums->is_changed = false;
+		trace_revise(&recording->trace, sums->row);
 	}
 	g_ptr_array_set_size(blocks->changed, 0);
 	return rounded(blocks->held_bytes);
@@ -355,51 +354,51 @@ uint64_t blocks_tick(struct blocks *blocks, u64 time_ns)
 void blocks_finish(struct blocks *blocks, u64 time_ns)
 {
 	GHashTableIter iterator;
-	struct tally *tally;
+	struct sums *sums;
 
 	for (guint place = 1; place <= blocks->all->len; place++)
-		if (block_at(blocks, place)->tally)
+		if (block_at(blocks, place)->sums)
 			note_age(blocks, block_at(blocks, place), time_ns);
 	blocks_tick(blocks, time_ns);
 	blocks->recording->metadata.peak_ns = blocks->peak_ns;
-	for (g_hash_table_iter_init(&iterator, blocks->tallies);
-	     g_hash_table_iter_next(&iterator, (void **)&tally, NULL);) {
+	for (g_hash_table_iter_init(&iterator, blocks->all_sums);
+	     g_hash_table_iter_next(&iterator, (void **)&sums, NULL);) {
 		struct amount amount =
-			tally->peak_seen == blocks->peaks ? tally->at_peak : tally->held;
+			sums->peak_seen == blocks->peaks ? sums->at_peak : sums->held;
 
-		row_of(blocks, tally)->peak_count = rounded(amount.count);
-		row_of(blocks, tally)->peak_bytes = rounded(amount.bytes);
-		trace_revise(&blocks->recording->trace, tally->row);
+		row_of(blocks, sums)->peak_count = rounded(amount.count);
+		row_of(blocks, sums)->peak_bytes = rounded(amount.bytes);
+		trace_revise(&blocks->recording->trace, sums->row);
 	}
 }
 
-void blocks_renew(struct blocks *blocks, struct compaction *compaction, u64 time_ns)
+void blocks_begin_period(struct blocks *blocks, struct compaction *compaction, u64 time_ns)
 {
-	g_autoptr(GList) tallies = g_hash_table_get_keys(blocks->tallies);
+	g_autoptr(GList) all_sums = g_hash_table_get_keys(blocks->all_sums);
 
-	g_hash_table_steal_all(blocks->tallies);
+	g_hash_table_steal_all(blocks->all_sums);
 	blocks->peak_bytes = blocks->held_bytes;
 	blocks->peak_ns = time_ns;
-	for (const GList *at = tallies; at; at = at->next) {
-		struct tally *tally = at->data;
+	for (const GList *at = all_sums; at; at = at->next) {
+		struct sums *sums = at->data;
 
-		if (!tally->held_blocks) {
-			g_free(tally);
+		if (!sums->held_blocks) {
+			g_free(sums);
 			continue;
 		}
-		*tally = (struct tally){ tally->key,
-					 .held = tally->held,
-					 .at_peak = tally->held,
-					 .held_blocks = tally->held_blocks,
-					 .peak_seen = blocks->peaks,
-					 .most_held = tally->held.bytes };
-		tally->key.stack = compaction_keep(compaction, tally->key.stack);
-		compaction_keep_string(compaction, tally->key.thread);
-		compaction_keep_string(compaction, tally->key.operation.file);
-		compaction_keep_string(compaction, tally->key.operation.type);
-		compaction_keep_string(compaction, tally->key.operation.name);
-		g_hash_table_add(blocks->tallies, tally);
-		add_row(blocks, tally);
-		touch(blocks, tally);
+		*sums = (struct sums){ sums->key,
+				       .held = sums->held,
+				       .at_peak = sums->held,
+				       .held_blocks = sums->held_blocks,
+				       .peak_seen = blocks->peaks,
+				       .most_held = sums->held.bytes };
+		sums->key.stack = compaction_keep(compaction, sums->key.stack);
+		compaction_keep_string(compaction, sums->key.thread);
+		compaction_keep_string(compaction, sums->key.site.file);
+		compaction_keep_string(compaction, sums->key.site.type);
+		compaction_keep_string(compaction, sums->key.site.name);
+		g_hash_table_add(blocks->all_sums, sums);
+		add_row(blocks, sums);
+		mark_changed(blocks, sums);
 	}
 }

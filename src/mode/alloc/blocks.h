@@ -1,4 +1,4 @@
-/* What has been allocated, by whom, and what of it is still alive. */
+/* Tracks the live heap blocks and mappings, and sums them by origin into the recording's rows. */
 #pragma once
 
 #include "abi/heap.h"
@@ -13,32 +13,32 @@ struct heap_process {
 	bool is_described; /* in the recording */
 	bool has_run; /* its interpreter has been seen running */
 	bool has_run_script; /* and seen allocating in a script */
-	bool is_ending; /* what it frees now, it would never have freed */
+	bool is_ending; /* its interpreter is shutting down, and what it frees now counts as live */
 	u64 rss_bytes; /* as last charted */
 
 	/* Private. */
-	struct map blocks; /* by address: 1 + the place of each */
-	GTree *mappings; /* the same, by their start */
+	struct map blocks; /* address -> 1 + the block's index */
+	GTree *mappings; /* the same for mappings, by start address */
 };
 
 struct origin {
 	const char *thread; /* one of the recording's strings */
 	uint32_t stack;
-	uint32_t halvings; /* of the rate at which it was sampled */
-	struct operation operation;
+	uint32_t halvings; /* how often the sampling rate had been halved */
+	struct allocation_site site;
 };
 
 struct blocks;
 
-/* A sampled block stands for those that were passed over at `sample_bytes`. */
+/* With `sample_bytes`, each block also stands for those not sampled. It tracks `limit` blocks. */
 struct blocks *blocks_new(struct recording *recording, uint64_t sample_bytes, uint32_t limit);
 void blocks_free(struct blocks *blocks);
 
-/* Times count from the start. `address` is 0 for a block whose end will not be told. */
+/* Times count from the start. `address` is 0 for a block whose free will not be reported. */
 void blocks_allocate(struct blocks *blocks, struct heap_process *process,
 		     const struct origin *origin, u64 address, u64 size, u64 time_ns);
 
-/* Does nothing unless it knows a block there that is older than `before_ns`. */
+/* Does nothing unless a block that is older than `before_ns` is tracked at the address. */
 void blocks_release(struct blocks *blocks, struct heap_process *process, u64 address,
 		    u64 before_ns);
 void blocks_move(struct heap_process *process, u64 from, u64 to);
@@ -46,18 +46,17 @@ void blocks_move(struct heap_process *process, u64 from, u64 to);
 void blocks_map(struct blocks *blocks, struct heap_process *process, const struct origin *origin,
 		u64 address, u64 size, u64 time_ns);
 
-/* Returns whether it knew any of that. */
+/* Returns whether any of the range was tracked. */
 bool blocks_unmap(struct blocks *blocks, struct heap_process *process, u64 address, u64 size);
 
-/* What it has not freed stays live in the report, at the age that it had, but is no longer held. */
+/* The process's blocks stay live in the report, at their present age, but are no longer held. */
 void blocks_end_process(struct blocks *blocks, struct heap_process *process, u64 time_ns);
 
-/* Brings the recording's rows up to date, and notes which have grown. Returns the bytes that are
- * held. */
+/* Updates the recording's rows, and notes which have grown. Returns the bytes held. */
 uint64_t blocks_tick(struct blocks *blocks, u64 time_ns);
 
-/* The same for what is known only at the end, also of a period: ages and the peak. */
+/* Also adds what is known only at the end of a capture or period: ages and the peak. */
 void blocks_finish(struct blocks *blocks, u64 time_ns);
 
 /* Begins the next period with the blocks that are held. */
-void blocks_renew(struct blocks *blocks, struct compaction *compaction, u64 time_ns);
+void blocks_begin_period(struct blocks *blocks, struct compaction *compaction, u64 time_ns);

@@ -8,42 +8,42 @@
 
 #include "inject/shared_memory_registry.h"
 
-#define BEAT_MS 2
-/* Each holds a descriptor. Any more wait in the socket's backlog. */
+#define HEARTBEAT_MS 2
+/* Each waiting connection holds a descriptor. Any more stay in the socket's backlog. */
 #define WAITING_MAX 256
 #define NICENESS (-20)
 
 struct handshake {
 	struct shim_connection connection;
-	struct shared_memory *header; /* the segment's first page, or NULL */
+	struct shared_memory *header; /* the first page of the shared memory, or NULL */
 };
 
 struct handshakes {
 	struct shim_server *shim_server;
-	int arrived_fd, quit_fd;
+	int ready_fd, quit_fd;
 	GThread *thread;
 	GMutex mutex; /* for the rest */
 	GQueue waiting;
-	struct handshake *in_hand;
+	struct handshake *current;
 };
 
 static void accept_all(struct handshakes *handshakes)
 {
-	struct handshake fresh;
+	struct handshake handshake;
 
 	while (handshakes->waiting.length < WAITING_MAX &&
-	       shim_server_take(handshakes->shim_server, &fresh.connection)) {
-		int fd = fresh.connection.memory;
+	       shim_server_take(handshakes->shim_server, &handshake.connection)) {
+		int fd = handshake.connection.memory;
 		void *header =
 			shm_registry_is_sealed(fd)
 				? mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
 				: MAP_FAILED;
 
-		fresh.header = header == MAP_FAILED ? NULL : header;
-		if (fresh.header)
-			shm_registry_beat(fresh.header);
-		g_queue_push_tail(&handshakes->waiting, g_memdup2(&fresh, sizeof(fresh)));
-		eventfd_write(handshakes->arrived_fd, 1);
+		handshake.header = header == MAP_FAILED ? NULL : header;
+		if (handshake.header)
+			shm_registry_beat(handshake.header);
+		g_queue_push_tail(&handshakes->waiting, g_memdup2(&handshake, sizeof(handshake)));
+		eventfd_write(handshakes->ready_fd, 1);
 	}
 }
 
@@ -67,7 +67,7 @@ static void *serve(void *pointer)
 	struct handshakes *handshakes = pointer;
 	struct pollfd fds[] = { { handshakes->quit_fd, POLLIN },
 				{ shim_server_fd(handshakes->shim_server), POLLIN },
-				{ handshakes->arrived_fd, POLLIN } };
+				{ handshakes->ready_fd, POLLIN } };
 	nfds_t count = G_N_ELEMENTS(fds);
 	int timeout_ms = -1;
 
@@ -79,13 +79,13 @@ static void *serve(void *pointer)
 
 		accept_all(handshakes);
 		g_queue_foreach(&handshakes->waiting, beat, NULL);
-		beat(handshakes->in_hand, NULL);
+		beat(handshakes->current, NULL);
 
-		bool is_idle = !handshakes->waiting.length && !handshakes->in_hand;
+		bool is_idle = !handshakes->waiting.length && !handshakes->current;
 
-		/* While idle, it must also hear of what the main thread accepts by itself. */
+		/* While idle, also wake up for connections that the main thread accepts. */
 		count = is_idle ? 3 : handshakes->waiting.length < WAITING_MAX ? 2 : 1;
-		timeout_ms = is_idle ? -1 : BEAT_MS;
+		timeout_ms = is_idle ? -1 : HEARTBEAT_MS;
 	}
 	return NULL;
 }
@@ -96,7 +96,7 @@ struct handshakes *handshakes_new(struct shim_server *shim_server)
 
 	*handshakes = (struct handshakes){ shim_server, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 					   eventfd(0, EFD_CLOEXEC) };
-	if (handshakes->arrived_fd < 0 || handshakes->quit_fd < 0)
+	if (handshakes->ready_fd < 0 || handshakes->quit_fd < 0)
 		g_error("no file descriptors are left");
 	handshakes->thread = g_thread_new("handshakes", serve, handshakes);
 	return handshakes;
@@ -106,7 +106,7 @@ void handshakes_free(struct handshakes *handshakes)
 {
 	eventfd_write(handshakes->quit_fd, 1);
 	g_thread_join(handshakes->thread);
-	g_clear_pointer(&handshakes->in_hand, free_handshake);
+	g_clear_pointer(&handshakes->current, free_handshake);
 	for (struct handshake *left; (left = g_queue_pop_head(&handshakes->waiting));) {
 		if (left->header)
 			shm_registry_release(left->header);
@@ -114,7 +114,7 @@ void handshakes_free(struct handshakes *handshakes)
 			close(left->connection.memory);
 		free_handshake(left);
 	}
-	close(handshakes->arrived_fd);
+	close(handshakes->ready_fd);
 	close(handshakes->quit_fd);
 	g_mutex_clear(&handshakes->mutex);
 	g_free(handshakes);
@@ -122,19 +122,19 @@ void handshakes_free(struct handshakes *handshakes)
 
 int handshakes_fd(const struct handshakes *handshakes)
 {
-	return handshakes->arrived_fd;
+	return handshakes->ready_fd;
 }
 
 bool handshakes_take(struct handshakes *handshakes, struct shim_connection *connection)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&handshakes->mutex);
 
-	g_clear_pointer(&handshakes->in_hand, free_handshake);
+	g_clear_pointer(&handshakes->current, free_handshake);
 	accept_all(handshakes);
-	handshakes->in_hand = g_queue_pop_head(&handshakes->waiting);
-	if (handshakes->in_hand)
-		*connection = handshakes->in_hand->connection;
+	handshakes->current = g_queue_pop_head(&handshakes->waiting);
+	if (handshakes->current)
+		*connection = handshakes->current->connection;
 	else
-		eventfd_read(handshakes->arrived_fd, &(eventfd_t){ 0 });
-	return handshakes->in_hand;
+		eventfd_read(handshakes->ready_fd, &(eventfd_t){ 0 });
+	return handshakes->current;
 }

@@ -1,7 +1,7 @@
 /*
- * New processes that wait for us to attach their probe. A thread accepts their connections and
- * advances each one's heartbeat, however busy the main thread is. So a process can tell a transect
- * that is slow, and worth waiting for, from one that has been stopped.
+ * Queues the new processes that wait for their uprobe. A thread accepts their connections and
+ * advances each one's heartbeat, however busy the main thread is. A shim can thus distinguish a
+ * transect that is slow, and worth waiting for, from one that has been stopped.
  */
 #pragma once
 
@@ -9,12 +9,12 @@
 
 struct handshakes;
 
-/* The doorway is borrowed. */
+/* `shim_server` is borrowed. */
 struct handshakes *handshakes_new(struct shim_server *shim_server);
 void handshakes_free(struct handshakes *handshakes);
 
-/* Readable when there may be an arrival. */
+/* Readable when a connection may be waiting. */
 int handshakes_fd(const struct handshakes *handshakes);
 
-/* As shim_server_take(). The heartbeat of this arrival goes on until the next call. */
+/* As shim_server_take(). This connection's heartbeat continues until the next call. */
 bool handshakes_take(struct handshakes *handshakes, struct shim_connection *connection);

@@ -1,13 +1,12 @@
-/* How to follow allocations. */
+/* The options of the alloc mode. */
 #pragma once
 
 #include "inject/shim_options.h"
 #include "recording/heap.h"
 
 struct alloc_options {
-	/* Its `sample_bytes` is 0 for every allocation, and its `shim_path` NULL for uprobes alone.
-	 */
+	/* `sample_bytes` is 0 for every allocation; `shim_path` is NULL for uprobes alone. */
 	struct shim_options shim;
 	enum heap_measure measure;
-	uint32_t live_blocks; /* the most that are followed to their free */
+	uint32_t live_blocks; /* the most blocks that are tracked until their free */
 };

@@ -12,7 +12,7 @@
 
 struct shim {
 	struct shared_memory *shm;
-	u64 newest_ns; /* of the files that it had when its imports were last redirected */
+	u64 newest_ns; /* when the newest file whose imports are redirected was mapped */
 };
 
 struct shims {
@@ -109,7 +109,7 @@ int shims_fd(const struct shims *shims)
 	return handshakes_fd(shims->handshakes);
 }
 
-/* Counts those that are newer than the shim knows of, which may lie where others did. */
+/* Counts the files mapped since the last call. It goes by time, since addresses are reused. */
 static guint count_new_files(struct shim *shim, const struct image *image)
 {
 	u64 known_ns = shim->newest_ns;
@@ -139,9 +139,8 @@ static const struct image *image_of(const struct process *process,
 	return file && file->binary && allocator_file_is_shim(file->binary) ? image : NULL;
 }
 
-/* The process waits until its segment has a keeper, so the probe goes in first. Returns an errno.
- */
-static int admit(struct shims *shims, const struct shim_connection *connection)
+/* The process waits until its shared memory has an owner, so probe it first. Returns an errno. */
+static int accept_one(struct shims *shims, const struct shim_connection *connection)
 {
 	pid_t pid = connection->sender.pid;
 	struct process *process = pipeline_find_process(shims->pipeline, pid);
@@ -170,21 +169,21 @@ static int admit(struct shims *shims, const struct shim_connection *connection)
 		process_set_state(process, shims->key, g_memdup2(&shim, sizeof(shim)));
 		return 0;
 	}
-	/* It has gone or runs another program; or else probes see all that it allocates. */
+	/* The process has exited or called exec, or else uprobes see all that it allocates. */
 	if (!image)
 		take_losses(shims, &shim);
 	shm_registry_drop(shims->registry, shim.shm);
 	return 0;
 }
 
-/* Returns what came of the greeting of `awaited`, or -1 if there was none. */
+/* Returns the errno for the connection of `awaited`, or -1 if that has not connected. */
 static int accept_all(struct shims *shims, pid_t awaited)
 {
 	struct shim_connection connection;
 	int result = -1;
 
 	while (handshakes_take(shims->handshakes, &connection)) {
-		int code = admit(shims, &connection);
+		int code = accept_one(shims, &connection);
 
 		result = connection.sender.pid == awaited ? code : result;
 	}

@@ -19,7 +19,7 @@ bool shims_inject(struct shims *shims, pid_t pid, GError **error);
 /* Hooks the files that injected processes have loaded since, which takes another injection. */
 void shims_hook_new_files(struct shims *shims);
 
-/* Makes a process's shim stop, if it has one, and takes its losses. */
+/* Makes a process's shim stop, if it has one, and adds its losses to the recording. */
 void shims_release(struct shims *shims, struct process *process);
 void shims_take_losses(struct shims *shims);
 /* Every shim, present or future, samples at 1 / 2^halvings of the rate. */

@@ -11,11 +11,11 @@
 
 #define SHM_PATH "/memfd:transect (deleted)"
 
-#define HOOK_PATIENCE_NS (3 * NS_PER_SECOND)
+#define HOOK_TIMEOUT_NS (3 * NS_PER_SECOND)
 #define ASLEEP_AFTER_NS (NS_PER_SECOND / 50)
 #define HOOK_POLL_US 200
 
-/* Takes the survey. */
+/* Takes `modules`. */
 static bool attach_usdt(struct attacher *attacher, struct module_list *modules,
 			const struct usdt_plan *plan, GError **error)
 {
@@ -30,7 +30,7 @@ void attach_accept_shims(struct attacher *attacher)
 	struct shim_connection connection;
 
 	while (attacher->shim_server && shim_server_take(attacher->shim_server, &connection))
-		traced_processes_admit(attacher->traced, &connection);
+		traced_processes_accept(attacher->traced, &connection);
 }
 
 static struct shared_memory *await_hello(struct attacher *attacher, pid_t pid, GError **error)
@@ -41,9 +41,9 @@ static struct shared_memory *await_hello(struct attacher *attacher, pid_t pid, G
 
 	while (!shm && !failure && shim_server_take(attacher->shim_server, &connection)) {
 		if (connection.sender.pid != pid)
-			traced_processes_admit(attacher->traced, &connection);
+			traced_processes_accept(attacher->traced, &connection);
 		else if (!(failure = connection.failure) &&
-			 !(shm = traced_processes_admit(attacher->traced, &connection)))
+			 !(shm = traced_processes_accept(attacher->traced, &connection)))
 			failure = ENOMEM;
 	}
 	if (!shm)
@@ -51,7 +51,7 @@ static struct shared_memory *await_hello(struct attacher *attacher, pid_t pid, G
 	return shm;
 }
 
-/* 0 once the process is gone. */
+/* Returns 0 once the process is gone. */
 static u64 cpu_time_ns(pid_t pid)
 {
 	struct timespec used;
@@ -62,7 +62,7 @@ static u64 cpu_time_ns(pid_t pid)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
-/* The interpreter hooks itself when it next runs a script. Waits for that while it uses the CPU. */
+/* The interpreter installs the hooks when it next runs a script. Waits while it uses CPU time. */
 static void await_hooks(const struct module_list *modules, const struct shared_memory *shm)
 {
 	pid_t pid = modules->pid;
@@ -76,7 +76,7 @@ static void await_hooks(const struct module_list *modules, const struct shared_m
 		used_ns = now_used_ns;
 		if (!used_ns || now_ns - ran_at_ns > ASLEEP_AFTER_NS)
 			return;
-		if (now_ns - start_ns > HOOK_PATIENCE_NS) {
+		if (now_ns - start_ns > HOOK_TIMEOUT_NS) {
 			g_message("process %d is busy in native code\nTracing begins when it next "
 				  "runs %s code.",
 				  pid, modules->runtime->type->language->title);
@@ -95,7 +95,7 @@ static bool inject(struct attacher *attacher, const struct module_list *modules,
 
 	if (!shm)
 		return false;
-	/* If all its threads sleep, the hooks go on when one wakes. */
+	/* If all its threads are asleep, the hooks are installed when one wakes. */
 	if (modules->runtime->type->needs_hook_request)
 		inject_request_hooks(modules->pid, shm);
 	else
@@ -138,8 +138,8 @@ static enum attach_result refuse(const struct module_list *modules, const struct
 }
 
 /*
- * Having the shim is not enough: it is idle in a program that loaded its interpreter later, and in
- * another network namespace. A forked child has its parent's segment until its first event.
+ * A mapped shim may be idle: in a program that loaded its interpreter later, or in another network
+ * namespace. A forked child has its parent's shared memory until its first event.
  */
 static bool shim_has_started(struct attacher *attacher, const struct module_list *modules)
 {
@@ -164,17 +164,17 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 	    (modules->runtime || modules->refusal) && shim_has_started(attacher, modules))
 		return ATTACH_ALREADY;
 	if (modules->runtime && options->target->held && !options->inject)
-		return ATTACH_BARE;
+		return ATTACH_NO_SHIM;
 	if (modules->runtime && options->inject) {
 		cautions_give(attacher->trace_context, modules->runtime->name, true);
-		return inject(attacher, modules, error) ? ATTACH_JOINED : ATTACH_FAILED;
+		return inject(attacher, modules, error) ? ATTACH_DONE : ATTACH_FAILED;
 	}
 
 	g_auto(UsdtPlan) plan = usdt_plan_make(modules, options->counted);
 
 	if (plan.kinds != options->counted)
 		return refuse(modules, &plan, options->counted, error);
-	return attach_usdt(attacher, g_steal_pointer(&modules), &plan, error) ? ATTACH_JOINED
+	return attach_usdt(attacher, g_steal_pointer(&modules), &plan, error) ? ATTACH_DONE
 									      : ATTACH_FAILED;
 }
 

@@ -1,4 +1,4 @@
-/* Begins to trace a process: by the shim where that may be loaded, and else by what it offers. */
+/* Begins to trace a process: with the shim if that may be loaded, or else by its USDT probes. */
 #pragma once
 
 #include "mode/trace/traced_processes.h"
@@ -11,9 +11,9 @@ struct attacher {
 };
 
 enum attach_result {
-	ATTACH_JOINED,
+	ATTACH_DONE,
 	ATTACH_ALREADY, /* it has the shim from a parent that we trace */
-	ATTACH_BARE, /* a launched interpreter that has not loaded it */
+	ATTACH_NO_SHIM, /* a launched interpreter that has not loaded the shim */
 	ATTACH_NOTHING, /* it has neither an interpreter nor probes; with `error` */
 	ATTACH_FAILED, /* with `error` */
 };
@@ -21,8 +21,8 @@ enum attach_result {
 enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_late,
 				  GError **error);
 
-/* Listens to a held command if its program has our probes. Its shims come by themselves. */
+/* For a held command: attaches to its program's transect/probes.h probes, if it has any. */
 bool attach_command(struct attacher *attacher, GError **error);
 
-/* Admits the shims that have arrived. */
+/* Accepts the connections that wait at the shim server, and traces their processes. */
 void attach_accept_shims(struct attacher *attacher);

@@ -5,12 +5,11 @@
 static void give(struct trace_context *trace_context, enum runtime_id id,
 		 const struct hook_cautions *cautions)
 {
-	for (unsigned int subject = 0; subject < HOOK_WARNINGS_MAX; subject++) {
-		if (!cautions->warnings[subject] ||
-		    trace_context->warnings_given[id] & 1U << subject)
+	for (unsigned int topic = 0; topic < HOOK_WARNINGS_MAX; topic++) {
+		if (!cautions->warnings[topic] || trace_context->warnings_given[id] & 1U << topic)
 			continue;
-		trace_context->warnings_given[id] |= 1U << subject;
-		g_message("%s", cautions->warnings[subject]);
+		trace_context->warnings_given[id] |= 1U << topic;
+		g_message("%s", cautions->warnings[topic]);
 	}
 	for (size_t index = 0; index < HOOK_NOTES_MAX; index++)
 		if (cautions->notes[index])

@@ -1,4 +1,4 @@
-/* The sums. What was last seen of each row is kept here, and the recording gets the difference. */
+/* Reads the counters. It keeps each row's last value, and adds the growth to the recording. */
 #include "mode/trace/counters_reader.h"
 
 #include "base/procfs.h"
@@ -7,7 +7,7 @@
 
 #define STORE_DELAY_NS 100000000
 
-/* A copy of a row, which the compiler may not read again from where the process can change it. */
+/* Copies a row. The barrier stops the compiler from reading the shared memory a second time. */
 #define ROW(reader, table, index)                                                                  \
 	({                                                                                         \
 		typeof(*(reader)->shm->table) copy = (reader)->shm->table[index];                  \
@@ -45,7 +45,7 @@ struct counters_reader *counters_reader_new(struct trace_context *trace_context,
 		.tids = g_hash_table_new(NULL, NULL),
 		.frames = g_array_new(false, true, sizeof(uint32_t)),
 		.nodes = g_array_new(false, true, sizeof(struct seen_node)),
-		.tallies = g_array_new(false, true, sizeof(uint64_t)),
+		.total_times = g_array_new(false, true, sizeof(uint64_t)),
 		.latencies = g_ptr_array_new_with_free_func(g_free),
 		.untimed = g_array_new(false, true, sizeof(int64_t)),
 		.lines = g_array_new(false, true, sizeof(struct seen_pair)),
@@ -62,7 +62,7 @@ void counters_reader_free(struct counters_reader *reader)
 	g_hash_table_unref(reader->tids);
 	g_array_unref(reader->frames);
 	g_array_unref(reader->nodes);
-	g_array_unref(reader->tallies);
+	g_array_unref(reader->total_times);
 	g_ptr_array_unref(reader->latencies);
 	g_array_unref(reader->untimed);
 	g_array_unref(reader->lines);
@@ -82,7 +82,7 @@ pid_t counters_reader_tid(struct counters_reader *reader, u32 own_tid)
 	if (!g_hash_table_contains(reader->tids, GINT_TO_POINTER(tid))) {
 		g_autoptr(GArray) threads = procfs_threads(reader->pid);
 
-		/* One that has ended has no id in our namespace any more. */
+		/* A thread that has exited has no id in our PID namespace, and stays 0. */
 		g_hash_table_insert(reader->tids, GINT_TO_POINTER(tid), NULL);
 		for (guint index = 0; index < threads->len; index++)
 			g_hash_table_insert(reader->tids,
@@ -100,7 +100,7 @@ const struct language *counters_reader_language(const struct counters_reader *re
 	return type ? type->language : NULL;
 }
 
-/* NULL for none. The caller frees it. */
+/* Returns NULL for no text. The caller frees the result. */
 static char *text_at(const struct counters_reader *reader, u32 offset)
 {
 	return offset && offset < SHM_TEXT_BYTES
@@ -109,7 +109,7 @@ static char *text_at(const struct counters_reader *reader, u32 offset)
 		       : NULL;
 }
 
-/* With a `line`, only the place: a frame without a name. */
+/* Adds a symbol's frame. With a `line`, the frame has only the file and line, and no name. */
 static uint32_t name_symbol(struct counters_reader *reader, u32 id, u32 line)
 {
 	struct shm_symbol symbol = ROW(reader, symbols, id);
@@ -179,8 +179,7 @@ uint32_t counters_reader_stack(struct counters_reader *reader, u32 node)
 	return node < reader->nodes->len ? node_at(reader, node)->stack : COUNTERS_READER_NONE;
 }
 
-/* How much a count has grown. One that has shrunk, or is absurd, was caught halfway or overwritten.
- */
+/* A counter's growth. A value that has shrunk or is absurd was torn or overwritten: ignore it. */
 static int64_t growth(uint64_t *seen, uint64_t value)
 {
 	uint64_t before = *seen;
@@ -266,8 +265,10 @@ static void take_node(struct counters_reader *reader, u32 id, uint64_t now_ns, b
 	struct shm_node node = ROW(reader, nodes, id);
 	const struct shm_thread *thread = &reader->shm->threads[seen->thread];
 
-	/* Time is added at a thread's next event, which may be far off, or may be just about to be
-	 * stored. */
+	/*
+	 * The shim adds time only at a thread's next event, which may be far off, so add it here.
+	 * Stop short of the present, since the shim may be about to store it.
+	 */
 	uint64_t until_ns = last ? now_ns : now_ns - MIN(now_ns, STORE_DELAY_NS);
 
 	if (thread->node == id)
@@ -280,9 +281,9 @@ static void take_node(struct counters_reader *reader, u32 id, uint64_t now_ns, b
 		return;
 	if (reader->trace_context->options->counted & TRACE_CALLS)
 		add_calls(reader, seen, calls, self_ns);
-	/* It was spent since the last look. */
+	/* The time was spent since the previous read. */
 	counters_reader_add_sample(reader, TRACE_CALLS, counters_reader_tid(reader, thread->tid),
-				   thread->name, seen->stack, reader->looked_ns, self_ns);
+				   thread->name, seen->stack, reader->last_read_ns, self_ns);
 }
 
 static void add_latency(struct counters_reader *reader, int64_t frame, int bucket, int64_t calls)
@@ -314,12 +315,13 @@ static void take_latency(struct counters_reader *reader, u32 symbol, struct call
 	}
 }
 
-static void take_tallies(struct counters_reader *reader, uint64_t now_ns, bool last)
+static void take_total_times(struct counters_reader *reader, uint64_t now_ns, bool last)
 {
-	g_array_set_size(reader->tallies, MAX(reader->tallies->len, COUNT(reader, tallies)));
-	for (u32 id = 1; id < reader->tallies->len; id++) {
+	g_array_set_size(reader->total_times,
+			 MAX(reader->total_times->len, COUNT(reader, tallies)));
+	for (u32 id = 1; id < reader->total_times->len; id++) {
 		struct shm_tally tally = ROW(reader, tallies, id);
-		int64_t total_ns = growth(&g_array_index(reader->tallies, uint64_t, id),
+		int64_t total_ns = growth(&g_array_index(reader->total_times, uint64_t, id),
 					  stopwatch_read(tally.stopwatch, now_ns));
 		uint32_t frame = total_ns || (last && tally.stopwatch)
 					 ? counters_reader_frame(reader, tally.symbol)
@@ -347,7 +349,7 @@ static void add_unfinished_call(struct counters_reader *reader, const struct shm
 	/* A thread may have begun a call just after the clock was read. */
 	int64_t length_ns =
 		(int64_t)MIN(stopwatch_read(call->stopwatch, now_ns), (uint64_t)span_ns);
-	/* One that a fiber has left waiting took only as long as it ran. */
+	/* A call in a suspended fiber lasted only as long as it ran. */
 	int64_t slice_ns = call->stopwatch & 1 ? span_ns : length_ns;
 
 	add(&function->unfinished, 1);
@@ -370,7 +372,7 @@ static int compare_starts(const void *one, const void *other)
 	return (first->start_ns < second->start_ns) - (first->start_ns > second->start_ns);
 }
 
-/* Slices are kept in the order in which they end, which is the innermost first. */
+/* Sorted with the innermost call first, since slices are kept in the order in which they end. */
 static GArray *copy_open_calls(const struct counters_reader *reader)
 {
 	GArray *calls = g_array_new(false, false, sizeof(struct shm_call));
@@ -387,8 +389,8 @@ static GArray *copy_open_calls(const struct counters_reader *reader)
 }
 
 /*
- * Calls that have been counted but have not returned end now. A process may have been stopped
- * in the middle of an event, so no more are taken than the latencies lack.
+ * Ends the calls that were counted but have not returned. The process may have been stopped in the
+ * middle of an event, so this takes no more calls than are missing from the latency histogram.
  */
 static void take_unfinished_calls(struct counters_reader *reader, const GArray *calls,
 				  uint64_t now_ns)
@@ -466,7 +468,7 @@ static void take_sites(struct counters_reader *reader)
 			add(&row->freed, freed);
 		counters_reader_add_sample(reader, TRACE_OBJECTS, reader->pid, NULL,
 					   recording_add_stack(recording, stack, class),
-					   reader->looked_ns, created);
+					   reader->last_read_ns, created);
 	}
 }
 
@@ -492,13 +494,12 @@ void counters_reader_take_counts(struct counters_reader *reader, uint64_t now_ns
 	for (u32 id = 1; counted & TRACE_STACK_KINDS && id < reader->nodes->len; id++)
 		take_node(reader, id, now_ns, last);
 
-	/* Read between the counts and the latencies, so that no call that ends just now is missed.
-	 */
+	/* Read between the counts and the latencies, so that a call ending now is not missed. */
 	g_autoptr(GArray) open_calls =
 		counted & TRACE_CALLS && last ? copy_open_calls(reader) : NULL;
 
 	if (counted & TRACE_CALLS)
-		take_tallies(reader, now_ns, last);
+		take_total_times(reader, now_ns, last);
 	if (open_calls)
 		take_unfinished_calls(reader, open_calls, now_ns);
 	take_lines(reader, now_ns);
@@ -511,5 +512,5 @@ void counters_reader_take_counts(struct counters_reader *reader, uint64_t now_ns
 				 growth(&reader->losses[loss], reader->shm->losses[loss]));
 	if (last)
 		counters_reader_end_imports(reader, now_ns);
-	reader->looked_ns = now_ns;
+	reader->last_read_ns = now_ns;
 }

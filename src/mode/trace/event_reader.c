@@ -1,4 +1,4 @@
-/* The part of an account that takes single events from the rings. */
+/* The part of the counters reader that reads single events from the shim's rings. */
 #include "mode/trace/counters_reader.h"
 #include "recording/trace_losses.h"
 
@@ -7,13 +7,13 @@
 #define IMPORT_UNFINISHED (-1)
 #define NAMELESS_IMPORT "[unfinished]"
 #define FAILED_IMPORT "[failed]"
-/* So many may wait for the terminal. The ring then fills, and the process counts what it drops. */
+/* Steps that may wait to be printed. Then the ring fills, and the shim counts what it drops. */
 #define STEPS_WAITING_MAX 32768
 
 struct open_import {
 	uint64_t start_ns, inner_ns;
 	uint32_t frame; /* COUNTERS_READER_NONE until it has a name */
-	GArray *inner; /* of struct import_row, each before those that it caused */
+	GArray *inner; /* of struct import_row, each before the imports that it caused */
 };
 
 static struct trace *trace_of(const struct counters_reader *reader)
@@ -70,7 +70,7 @@ static GArray *open_imports(struct counters_reader *reader, pid_t tid)
 	return open;
 }
 
-/* A tree is recorded once it is whole: an interpreter may name a file only after loading it. */
+/* A tree is recorded once it is complete: an interpreter may name a file only after loading it. */
 static void add_import_tree(struct counters_reader *reader, const GArray *rows)
 {
 	struct recording *recording = reader->trace_context->recording;
@@ -152,7 +152,7 @@ static int64_t or_unknown(int64_t number)
 	return number < 0 || number > (int64_t)RECORDING_COUNT_MAX ? TRACE_UNKNOWN : number;
 }
 
-/* Returns false if it makes no sense. */
+/* Returns false if the event is invalid. */
 static bool take_import(struct counters_reader *reader, const struct shm_event *event, pid_t tid)
 {
 	uint32_t frame = event->subject ? counters_reader_frame(reader, event->subject)
@@ -184,30 +184,29 @@ static bool take_event(struct counters_reader *reader, enum ring_id ring,
 	if (ring == RING_RARE && event->type != EVENT_COLLECTION)
 		return take_import(reader, event, (pid_t)tid);
 
-	uint32_t subject = (ring == RING_STEPS ? counters_reader_frame
-					       : counters_reader_stack)(reader, event->subject);
+	uint32_t id = (ring == RING_STEPS ? counters_reader_frame
+					  : counters_reader_stack)(reader, event->subject);
 
-	if (subject == COUNTERS_READER_NONE)
+	if (id == COUNTERS_READER_NONE)
 		return false;
 	if (ring == RING_RARE)
 		counters_reader_add_collection(
 			reader, &(struct collection_row){ pid, tid, start_ns, length_ns,
 							  or_unknown(event->level),
-							  or_unknown(event->value), subject });
+							  or_unknown(event->value), id });
 	else if (ring == RING_STEPS)
 		g_array_append_vals(
 			tables[TABLE_STEPS],
 			&(struct step_row){ pid, tid, start_ns,
 					    event->type == EVENT_ENTRY ? TRACE_UNKNOWN : length_ns,
-					    subject, MAX(event->level, 0),
+					    id, MAX(event->level, 0),
 					    MAX(or_unknown(event->value), 0) },
 			1);
-	else if (subject != STACK_EMPTY &&
+	else if (id != STACK_EMPTY &&
 		 event->length_ns >= reader->trace_context->recording->metadata.min_slice_ns)
 		g_array_append_vals(tables[TABLE_SLICES],
 				    &(struct slice_row){ pid, tid, start_ns, length_ns,
-							 MAX(or_unknown(event->value), 0),
-							 subject },
+							 MAX(or_unknown(event->value), 0), id },
 				    1);
 	return true;
 }
@@ -220,19 +219,20 @@ static uint64_t room_for_steps(const struct counters_reader *reader)
 	return limit - MIN(limit, trace_of(reader)->tables[TABLE_STEPS]->len);
 }
 
-/* The bar is the same for all processes, so that no call above it is missing. */
-static void agree_on_bar(struct counters_reader *reader)
+/* All processes share one minimum slice length, so that no call longer than it is missing. */
+static void sync_min_slice(struct counters_reader *reader)
 {
 	struct metadata *metadata = &reader->trace_context->recording->metadata;
 	struct trace *trace = trace_of(reader);
-	uint64_t theirs = MIN(reader->shm->min_slice_ns, RECORDING_COUNT_MAX);
+	uint64_t shim_min_ns = MIN(reader->shm->min_slice_ns, RECORDING_COUNT_MAX);
 
 	if (reader->trace_context->options->min_slice_ns == SHIM_NO_SLICES)
 		return;
-	if (theirs > metadata->min_slice_ns || trace->tables[TABLE_SLICES]->len > TRACE_SLICES_MAX)
+	if (shim_min_ns > metadata->min_slice_ns ||
+	    trace->tables[TABLE_SLICES]->len > TRACE_SLICES_MAX)
 		metadata->min_slice_ns =
-			trace_thin_slices(trace, MAX(theirs, metadata->min_slice_ns));
-	if (metadata->min_slice_ns > theirs)
+			trace_thin_slices(trace, MAX(shim_min_ns, metadata->min_slice_ns));
+	if (metadata->min_slice_ns > shim_min_ns)
 		reader->shm->min_slice_ns = metadata->min_slice_ns;
 }
 
@@ -249,8 +249,7 @@ bool counters_reader_take_events(struct counters_reader *reader, bool last)
 
 		waiting = MIN(waiting, SHM_RING_EVENTS);
 
-		/* At the end, nothing more is coming, so the terminal can have all that there is.
-		 */
+		/* At the end no more steps will come, so all that are left can be printed. */
 		uint64_t count =
 			id != RING_STEPS ||
 					(last && reader->trace_context->options->steps_are_taken &&
@@ -271,6 +270,6 @@ bool counters_reader_take_events(struct counters_reader *reader, bool last)
 			trace_losses_add(recording, SHM_LOST_STEPS, waiting - count);
 		is_busy |= count > SHM_RING_EVENTS / 16;
 	}
-	agree_on_bar(reader);
+	sync_min_slice(reader);
 	return is_busy;
 }

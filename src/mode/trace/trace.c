@@ -19,7 +19,7 @@ struct trace_mode {
 	struct attacher attacher;
 	struct discovery *discovery;
 	uint64_t next_discovery_ns;
-	unsigned int survivors, runtimes_seen;
+	unsigned int still_running, runtimes_seen;
 	bool source_files, is_busy;
 };
 
@@ -46,16 +46,16 @@ static void attach_discovered(struct trace_mode *mode, bool is_late)
 			discovery_dismiss(mode->discovery, process);
 		if (result == ATTACH_FAILED && procfs_thread_is_alive(procfs_live_thread(pid)))
 			trace_losses_add(pipeline->recording, TRACE_LOSS_NOT_JOINED, 1);
-		if (result == ATTACH_BARE)
+		if (result == ATTACH_NO_SHIM)
 			trace_losses_add(pipeline->recording, TRACE_LOSS_BARE, 1);
-		if (result == ATTACH_JOINED && is_late)
+		if (result == ATTACH_DONE && is_late)
 			trace_losses_add(pipeline->recording, TRACE_LOSS_JOINED_LATE, 1);
 	}
 	mode->next_discovery_ns = clock_now_ns() + DISCOVERY_INTERVAL_NS;
 }
 
 /* A launched program's interpreter is known only once its shim has connected. */
-static void caution_for_new_runtimes(struct trace_mode *mode)
+static void warn_about_new_runtimes(struct trace_mode *mode)
 {
 	const GPtrArray *runtimes = mode->context.recording->runtimes;
 
@@ -63,7 +63,7 @@ static void caution_for_new_runtimes(struct trace_mode *mode)
 		cautions_give(&mode->context, runtimes->pdata[mode->runtimes_seen], false);
 }
 
-/* It needs no feature, and so no privilege, until a process has to be traced by its probes. */
+/* A trace needs no backend feature, and so no privilege, until it has to use USDT probes. */
 static void configure(void *state, struct backend_config *config)
 {
 	config->kind = BACKEND_BPF;
@@ -86,7 +86,7 @@ static void describe(const struct shim_options *options, struct recording *recor
 		options->min_slice_ns == SHIM_NO_SLICES ? 0 : options->min_slice_ns;
 }
 
-/* A process that was named must be traced, unless it is only the way to its descendants. */
+/* A named process must be traced, unless it has nothing to trace and its children are followed. */
 static bool attach_named(struct trace_mode *mode, const struct target *target, GError **error)
 {
 	for (guint index = 0; target->pids && index < target->pids->len; index++) {
@@ -181,7 +181,7 @@ static void step(void *state)
 	struct trace_mode *mode = state;
 
 	take_events(mode);
-	caution_for_new_runtimes(mode);
+	warn_about_new_runtimes(mode);
 	if (clock_now_ns() >= mode->next_discovery_ns)
 		attach_discovered(mode, true);
 }
@@ -203,13 +203,13 @@ static void stop(void *state)
 	struct trace_mode *mode = state;
 	struct attacher *attacher = &mode->attacher;
 
-	mode->survivors = traced_processes_count(attacher->traced);
+	mode->still_running = traced_processes_count(attacher->traced);
 	/* Close the shim server first, so that new processes are not hooked. */
 	attach_accept_shims(attacher);
 	g_clear_pointer(&attacher->shim_server, shim_server_free);
 	traced_processes_close_all(attacher->traced);
-	caution_for_new_runtimes(mode);
-	if (mode->survivors)
+	warn_about_new_runtimes(mode);
+	if (mode->still_running)
 		cautions_note_aftermath(&mode->context);
 	trace_note_unfinished(mode->context.recording);
 }
@@ -258,7 +258,7 @@ static unsigned int count_running(void *state)
 {
 	const struct trace_mode *mode = state;
 
-	return mode->attacher.pipeline->has_stopped ? mode->survivors
+	return mode->attacher.pipeline->has_stopped ? mode->still_running
 						    : traced_processes_count(mode->attacher.traced);
 }
 

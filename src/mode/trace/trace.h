@@ -1,16 +1,14 @@
 /*
- * The trace mode: exact calls, lines, collections, objects and imports. The shim counts them inside
- * a process. A process without it is traced by its USDT probes, for which the BPF backend is
- * opened.
+ * The trace mode: exact calls, lines, garbage collections, objects and imports. The shim counts
+ * them inside a process. A process without the shim is traced by its USDT probes, through BPF.
  */
 #pragma once
 
 #include "inject/shim_options.h"
 #include "pipeline/pipeline.h"
 
-/* `options` is borrowed. Running processes are being traced by the time that the mode is open. */
+/* `options` is borrowed. Opening the mode attaches to the running processes. */
 struct mode trace_mode_new(const struct shim_options *options, bool source_files);
 
-/* A path to the shim in a process that was given a copy of its own, for the caller to free; or
- * NULL. */
+/* A path to the process's own copy of the shim (a memfd), or NULL. The caller frees it. */
 char *trace_find_private_shim(pid_t pid);

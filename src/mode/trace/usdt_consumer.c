@@ -11,11 +11,11 @@ struct usdt_consumer {
 	struct shim_settings settings;
 	struct counters counters;
 	struct counters_reader *reader;
-	/* A process has one collection at a time. */
+	/* A process has one garbage collection at a time. */
 	struct collection_row collection;
 	bool has_collection;
 	u64 phase_start_ns; /* 0 between phases */
-	struct collection_sums sums[RUNTIME_GENERATIONS]; /* before it */
+	struct collection_sums sums[RUNTIME_GENERATIONS]; /* from before the collection */
 };
 
 struct usdt_event {
@@ -98,10 +98,10 @@ struct counters_reader *usdt_consumer_reader(struct usdt_consumer *consumer)
 	return consumer->reader;
 }
 
-static void take_place(struct counters *counters, enum probe_role role,
-		       const struct usdt_event *event)
+static void take_call_or_line(struct counters *counters, enum probe_role role,
+			      const struct usdt_event *event)
 {
-	/* A return has another line than its entry. */
+	/* A return has another line than its entry, so the line is not part of the symbol. */
 	u32 function =
 		counters_symbol(counters, &(struct symbol_names){ SYMBOL_FUNCTION, 0, event->second,
 								  event->first });
@@ -160,7 +160,7 @@ static void begin_collection(struct usdt_consumer *consumer, const struct usdt_e
 			     int64_t generation)
 {
 	struct counters_reader *reader = consumer->reader;
-	/* We can walk the stacks of the interpreters that we know. Any other tells of its own. */
+	/* BPF walks the stacks of known interpreters. For others, use the shadow stack. */
 	uint32_t stack =
 		reader->shm->runtime
 			? event->stack
@@ -190,10 +190,9 @@ static void end_phase(struct usdt_consumer *consumer, const struct usdt_event *e
 	consumer->phase_start_ns = 0;
 }
 
-/* The flag is also raised to see whether a collection is due. The statistics tell if there was one.
- */
-static void take_write(struct usdt_consumer *consumer, const struct usdt_event *event,
-		       const void *memory)
+/* The collector also sets its flag to check if a collection is due. Its totals show if one ran. */
+static void take_watchpoint_hit(struct usdt_consumer *consumer, const struct usdt_event *event,
+				const void *memory)
 {
 	const struct runtime *runtime = consumer->modules->runtime;
 	struct collection_sums sums[RUNTIME_GENERATIONS];
@@ -241,7 +240,7 @@ void usdt_consumer_take(struct usdt_consumer *consumer, const struct probe_recor
 	case PROBE_ENTRY:
 	case PROBE_RETURN:
 	case PROBE_LINE:
-		take_place(counters, record->role, &event);
+		take_call_or_line(counters, record->role, &event);
 		break;
 	case PROBE_CREATED:
 	case PROBE_DELETED:
@@ -266,6 +265,6 @@ void usdt_consumer_take(struct usdt_consumer *consumer, const struct probe_recor
 			  record->role == PROBE_GC_DONE ? event.number : TRACE_UNKNOWN);
 		break;
 	default:
-		take_write(consumer, &event, record->bytes);
+		take_watchpoint_hit(consumer, &event, record->bytes);
 	}
 }

@@ -1,4 +1,4 @@
-/* Keeps the ledger of a process that has no shim, from the events that its taps pass on. */
+/* Keeps the counters of a process that has no shim, from its USDT and watchpoint events. */
 #pragma once
 
 #include "backend/backend.h"
@@ -7,7 +7,7 @@
 
 struct usdt_consumer;
 
-/* Attaches to what is offered. Takes the survey. */
+/* Attaches the plan's probes, or returns NULL. Takes `modules` in either case. */
 struct usdt_consumer *usdt_consumer_new(struct trace_context *trace_context,
 					struct backend_probes probes, struct module_list *modules,
 					const struct usdt_plan *plan, GError **error);

@@ -3,7 +3,7 @@
 #include "base/procfs.h"
 #include "elf/usdt_notes.h"
 
-static bool is_offered(const struct usdt_plan *plan, int fd, const char *name)
+static bool is_planned(const struct usdt_plan *plan, int fd, const char *name)
 {
 	for (guint index = 0; index < plan->probes->len; index++) {
 		const struct planned_probe *probe =
@@ -25,7 +25,7 @@ static void add_group(struct usdt_plan *plan, const struct usdt_provider *provid
 			return;
 	for (const struct usdt_shape *shape = group->probes; shape < end; shape++)
 		if (usdt_notes_have(present, provider->name, shape->name) &&
-		    !is_offered(plan, fd, shape->name))
+		    !is_planned(plan, fd, shape->name))
 			g_array_append_vals(plan->probes,
 					    &(struct planned_probe){
 						    fd,
@@ -61,8 +61,7 @@ struct usdt_plan usdt_plan_make(const struct module_list *modules, unsigned int 
 		if (!present || !present->len)
 			continue;
 		add_provider(&plan, &usdt_own_provider, wanted, present, file->fd, modules->pid);
-		/* The shim has the interpreters' probes too, but they are silent without its hooks.
-		 */
+		/* The shim has probes of the same names, which fire only with its hooks. */
 		if (runtime && runtime->type->usdt && file == modules->interpreter)
 			add_provider(&plan, runtime->type->usdt, wanted, present, file->fd,
 				     modules->pid);

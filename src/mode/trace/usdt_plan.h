@@ -1,22 +1,21 @@
-/* What a process tells of itself with nothing loaded into it: by static probes, or to a watchpoint.
- */
+/* What can be traced in a process without the shim: by its USDT probes, or by a watchpoint. */
 #pragma once
 
 #include "abi/probe_events.h"
 #include "process/modules.h"
 
 struct planned_probe {
-	int fd; /* the survey's */
+	int fd; /* borrowed from the module list */
 	const char *provider, *name;
 	union probe_cookie cookie;
 };
 
 struct usdt_plan {
-	unsigned int kinds; /* enum trace_kind: those of the wanted that it can give */
+	unsigned int kinds; /* enum trace_kind: the wanted kinds that the plan covers */
 	GArray *probes; /* of struct planned_probe */
-	u64 watched; /* the address of a collector's flag, or 0 */
+	u64 watched; /* the address of the garbage collector's flag, or 0 */
 	bool is_own; /* the probes are those of transect/probes.h */
-	GPtrArray *notes; /* on what they cannot tell */
+	GPtrArray *notes; /* on what the probes cannot show */
 };
 
 struct usdt_plan usdt_plan_make(const struct module_list *modules, unsigned int wanted);
