@@ -38,10 +38,10 @@ struct counters_reader *counters_reader_new(struct trace_context *trace_context,
 					    struct shared_memory *shm, pid_t pid, pid_t own_pid)
 {
 	struct counters_reader reader = {
-		trace_context,
-		shm,
-		pid,
-		own_pid,
+		.trace_context = trace_context,
+		.shm = shm,
+		.pid = pid,
+		.own_pid = own_pid,
 		.tids = g_hash_table_new(NULL, NULL),
 		.frames = g_array_new(false, true, sizeof(uint32_t)),
 		.nodes = g_array_new(false, true, sizeof(struct seen_node)),
@@ -225,10 +225,11 @@ void counters_reader_add_sample(struct counters_reader *reader, enum trace_kind 
 		recording,
 		&(struct sample){
 			slice_ns ? time_ns / slice_ns * slice_ns : 0,
-			recording_add_thread(recording, &(struct thread){ .name = copy,
-									  .pid = reader->pid,
-									  .tid = tid,
-									  .process = NULL }),
+			recording_add_thread(recording,
+					     &(struct thread){ .name = copy,
+							       .pid = reader->pid,
+							       .tid = tid,
+							       .process = reader->process }),
 			stack, count });
 }
 

@@ -25,6 +25,7 @@ struct counters_reader {
 	struct trace_context *trace_context;
 	struct shared_memory *shm;
 	pid_t pid;
+	const struct process_info *process; /* the recording's, for its threads; set by the owner */
 
 	/* Private. */
 	pid_t own_pid;

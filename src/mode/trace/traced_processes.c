@@ -58,13 +58,14 @@ static void close_trace(struct traced_processes *traced, struct process_trace *t
 	struct counters_reader *reader = trace->reader;
 	struct shared_memory *shm = reader->shm;
 	u32 state = shm->state;
-
 	struct process_traces *traces = traces_of(traced, reader->pid);
 	struct backend backend = traced->pipeline->backend;
 
 	/* At the end, probes are detached after the results are written, since that is slow. */
 	if (trace->consumer && !traced->is_closing) {
-		BACKEND_CALL(backend, drain);
+		/* Never during a sweep. The ring has been drained since the table saw the exit. */
+		if (!process_table_get(traced->pipeline->processes, reader->pid)->has_exited)
+			BACKEND_CALL(backend, drain);
 		backend.probes.ops->detach(backend.probes.state, reader->pid);
 	}
 	*(trace->consumer ? &traces->usdt : &traces->shim) = NULL;
@@ -158,7 +159,7 @@ static void add_trace(struct traced_processes *traced, struct process_trace fres
 		  &(struct epoll_event){ EPOLLIN, { trace } });
 	*(trace->consumer ? &traces->usdt : &traces->shim) = trace;
 	g_ptr_array_add(traced->all, trace);
-	recording_add_process(traced->trace_context->recording, &info);
+	trace->reader->process = recording_add_process(traced->trace_context->recording, &info);
 	traced->has_had_any = true;
 }
 
