@@ -221,16 +221,13 @@ void counters_reader_add_sample(struct counters_reader *reader, enum trace_kind 
 		return;
 	memcpy(copy, name ?: reader->shm->threads[1].name, COMM_BYTES);
 	time_ns = MIN(time_ns, recording->metadata.duration_ns);
-	recording_add_sample(
-		recording,
-		&(struct sample){
-			slice_ns ? time_ns / slice_ns * slice_ns : 0,
-			recording_add_thread(recording,
-					     &(struct thread){ .name = copy,
-							       .pid = reader->pid,
-							       .tid = tid,
-							       .process = reader->process }),
-			stack, count });
+
+	struct thread thread = { copy, reader->pid, tid, .process = reader->process };
+
+	recording_add_sample(recording,
+			     &(struct sample){ slice_ns ? time_ns / slice_ns * slice_ns : 0,
+					       recording_add_thread(recording, &thread), stack,
+					       count });
 }
 
 static int64_t *untimed_calls(struct counters_reader *reader, u32 symbol)

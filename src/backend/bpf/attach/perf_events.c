@@ -113,25 +113,24 @@ void perf_events_free(struct perf_events *perf_events)
 	g_free(perf_events);
 }
 
-static void switch_counters(const struct perf_events *perf_events, unsigned long request)
+static void control_counters(const struct perf_events *perf_events, unsigned long request,
+			     void *value)
 {
 	for (guint index = 0; index < perf_events->counters->len; index++)
-		ioctl(g_array_index(perf_events->counters, int, index), request, 0);
+		ioctl(g_array_index(perf_events->counters, int, index), request, value);
 }
 
 void perf_events_set_period(struct perf_events *perf_events, uint64_t period_ns)
 {
-	for (guint index = 0; index < perf_events->counters->len; index++)
-		ioctl(g_array_index(perf_events->counters, int, index), PERF_EVENT_IOC_PERIOD,
-		      &period_ns);
+	control_counters(perf_events, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
 void perf_events_start(struct perf_events *perf_events)
 {
-	switch_counters(perf_events, PERF_EVENT_IOC_ENABLE);
+	control_counters(perf_events, PERF_EVENT_IOC_ENABLE, NULL);
 }
 
 void perf_events_stop(struct perf_events *perf_events)
 {
-	switch_counters(perf_events, PERF_EVENT_IOC_DISABLE);
+	control_counters(perf_events, PERF_EVENT_IOC_DISABLE, NULL);
 }
