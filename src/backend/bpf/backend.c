@@ -150,7 +150,6 @@ static bool collect(void *state, bool may_postpone)
 	const struct event_sink *sink = &backend->context.sink;
 
 	process_sync_update(backend->sync);
-	process_table_poll_exits(backend->context.processes);
 	if (backend->probes)
 		probes_reattach(backend->probes, sink);
 	if (backend->event_uprobes)
@@ -161,6 +160,7 @@ static bool collect(void *state, bool may_postpone)
 		return false;
 	}
 	backend->postponed = 0;
+	process_table_poll_exits(backend->context.processes);
 	ring_reader_collect(backend->reader, false);
 	process_sync_sweep(backend->sync);
 	emit_losses(backend);
