@@ -10,7 +10,7 @@
 static const char introduction[] =
 	"usage: transect dump [options] -p PID\n"
 	"\n"
-	"Shows every thread's stack and state, and which holds the GIL or GVL.\n"
+	"Shows every thread's stack and state, and which holds its interpreter's global lock.\n"
 	"With BPF, no thread is stopped.\n"
 	"\n"
 	"Examples:\n"
