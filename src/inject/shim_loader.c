@@ -323,7 +323,7 @@ static bool run(const struct job *job, helper_job *work, GError **error)
 	bool succeeded = helper_run(job->pid, work, (void *)job, &cut_transfers,
 				    sizeof(cut_transfers), error);
 
-	if (cut_transfers && job->options)
+	if (cut_transfers)
 		g_message("a thread of process %d was stopped just as it began a blocking read or "
 			  "write, which returned a short count\nA signal would have done the same.",
 			  job->pid);

@@ -387,7 +387,8 @@ struct remote_call *injection_borrow_thread(struct injection *injection, pid_t t
 	enum attempt_result result =
 		attempt_begin_calls(&injection->attempts, tid, &call, needs, NULL);
 
+	/* `call` may be stale: a stop to read the stack leaves the thread ATTEMPT_IN_KERNEL. */
 	*is_final = result == ATTEMPT_FAILED || result == ATTEMPT_GONE ||
-		    (call.is_blocked && result < ATTEMPT_IN_STUB);
+		    (call.is_blocked && result > ATTEMPT_IN_KERNEL && result < ATTEMPT_IN_STUB);
 	return injection->attempts.remote;
 }
