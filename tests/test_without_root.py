@@ -210,7 +210,7 @@ def test_alloc(home, command, name):
     result = Trace(home / "a.transect", "")
     assert result.rows("allocations")[0]["name"] == name
     assert 700 < result.blocks(name, "live", 16384)[0] < 1300
-    assert not result.rows("stacks", "function = 'stop_for_host' AND stack IN "
+    assert not result.rows("stacks", "function = 'signal_tracer' AND stack IN "
                                      "(SELECT stack FROM allocation_stacks)")
 
 

@@ -133,7 +133,7 @@ struct count_record {
 
 enum sample_purpose {
 	PURPOSE_COUNT,
-	PURPOSE_WAIT, /* this and the next only define a stack id for another record to use */
+	PURPOSE_DESCRIBE, /* this and the next only define a stack id for another record to use */
 	PURPOSE_WAKER,
 };
 

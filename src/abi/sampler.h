@@ -39,7 +39,7 @@ struct sampler_settings {
 	bool leave_privileged; /* or whose exec gains privileges or makes it non-dumpable */
 	bool follow_threads;
 	bool walk_on_resume; /* the kernel has sched_exit_tp, so only long waits need a walk */
-	bool tell_lock; /* record the lock_state of every sample, not just of waits */
+	bool report_lock; /* record the lock_state of every sample, not just of waits */
 	u8 first_stacks; /* see thread_times.stacks_wanted */
 };
 
@@ -60,7 +60,7 @@ struct cpu_counters {
 	u64 counted; /* added to the `counts` map, with no record sent */
 	u64 dropped; /* `counts` and the ring buffer were both full, or no slot was free */
 	u64 unfollowed; /* processes the `tasks` map had no room for */
-	u64 doubtful; /* samples that relied on a lease which was then found broken */
+	u64 stale_lease_samples; /* samples that relied on a lease which was then found broken */
 	u64 threads_unfollowed;
 	u64 requests_unfollowed;
 	u64 waits_dropped;

@@ -14,7 +14,7 @@
 /* Once SHM_WHOLE_NODES are in use, a new stack is truncated to a call and its caller. */
 #define SHM_WHOLE_NODES (1U << 20)
 #define SHM_NODES (SHM_WHOLE_NODES + (1U << 18))
-#define SHM_TALLIES (1U << 20)
+#define SHM_TOTALS (1U << 20)
 #define SHM_CALLS (1U << 18)
 #define SHM_LINES (1U << 20)
 #define SHM_SITES (1U << 18)
@@ -70,7 +70,7 @@ struct shm_latency {
 struct shm_node {
 	u32 parent;
 	u32 symbol;
-	u32 tally;
+	u32 total_row;
 	u32 padding;
 	u64 calls;
 	u64 self_ns;
@@ -86,7 +86,7 @@ static inline u64 stopwatch_read(u64 word, u64 now_ns)
 }
 
 /* One thread's inclusive time in a function, with recursion counted once. */
-struct shm_tally {
+struct shm_total {
 	u64 stopwatch;
 	u32 symbol;
 	u32 thread;
@@ -136,7 +136,7 @@ enum event_type {
 enum import_result {
 	IMPORT_LOADED,
 	IMPORT_FAILED,
-	IMPORT_NEEDLESS, /* it had been loaded before */
+	IMPORT_ALREADY_LOADED, /* it had been loaded before */
 };
 
 #define EVENT_UNKNOWN (-1)
@@ -146,7 +146,7 @@ struct shm_event {
 	u64 length_ns;
 	/* Objects collected; an import_result; a slice's fiber; or flow steps lost before this. */
 	s64 value;
-	u32 subject; /* a node for a collection or a slice, otherwise a symbol */
+	u32 id; /* a node for a collection or a slice, otherwise a symbol */
 	u32 tid;
 	s32 level; /* a GC generation, or the depth of a flow step */
 	u32 type;
@@ -169,12 +169,12 @@ struct shm_ring {
 };
 
 enum shm_loss {
-	SHM_LOST_ROOM,
+	SHM_LOST_TABLE_FULL,
 	SHM_LOST_STACKS,
 	SHM_LOST_EVENTS,
 	SHM_LOST_SLICES,
 	SHM_LOST_STEPS,
-	SHM_LOST_FATES,
+	SHM_LOST_FREES,
 	SHM_LOST_CHILDREN,
 	SHM_LOST_PROFILE_SLOT,
 	SHM_LOST_TRACE_SLOT,
@@ -216,7 +216,7 @@ enum shm_state {
 #define SHM_SILENCE_NS 20000000
 
 struct shm_counts {
-	u32 threads, symbols, text_bytes, nodes, tallies, lines, sites, calls;
+	u32 threads, symbols, text_bytes, nodes, totals, lines, sites, calls;
 };
 
 struct shared_memory {
@@ -236,7 +236,7 @@ struct shared_memory {
 	struct shm_symbol symbols[SHM_SYMBOLS];
 	struct shm_latency latencies[SHM_SYMBOLS];
 	struct shm_node nodes[SHM_NODES];
-	struct shm_tally tallies[SHM_TALLIES];
+	struct shm_total totals[SHM_TOTALS];
 	struct shm_call calls[SHM_CALLS];
 	struct shm_line lines[SHM_LINES];
 	struct shm_site sites[SHM_SITES];

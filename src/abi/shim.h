@@ -8,11 +8,12 @@
 /* The environment variable that holds shim_settings in hexadecimal, without trailing zeros. */
 #define SHIM_VARIABLE "TRANSECT_SHIM"
 /*
- * Entry points for remote calls in a running process. SHIM_ATTACH takes the settings. SHIM_NUDGE is
- * then called in each thread, if the runtime's descriptor has `needs_hook_request`.
+ * Entry points for remote calls in a running process. SHIM_ATTACH takes the settings.
+ * SHIM_REQUEST_HOOKS is then called in each thread, if the runtime's descriptor has
+ * `needs_hook_request`.
  */
 #define SHIM_ATTACH "transect_shim_attach"
-#define SHIM_NUDGE "transect_shim_nudge"
+#define SHIM_REQUEST_HOOKS "transect_shim_request_hooks"
 /* Called before those two. Returns whether the process's interpreter has yet to start. */
 #define SHIM_IS_EARLY "transect_shim_is_early"
 
@@ -49,7 +50,7 @@ struct shim_settings {
 	struct shim_clock clock;
 	u64 min_slice_ns;
 	u64 sample_bytes; /* if not 0, the shim samples allocations and traces nothing */
-	u32 host_pid;
+	u32 server_pid;
 	u32 seccomp_filters; /* this many filters are known to allow the shim's system calls */
 	bool children;
 	u8 tid_count; /* 0 for all threads */

@@ -125,7 +125,7 @@ static bool prepare(struct run *run, GError **error)
 				   : command->peak ? HEAP_PEAK_BYTES
 						   : HEAP_ALLOCATED_BYTES;
 	run->session.options.modes[0] = alloc_mode_new(&command->options);
-	run->announced = warn_of_cost;
+	run->on_start = warn_of_cost;
 	return true;
 }
 

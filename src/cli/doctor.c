@@ -174,7 +174,7 @@ static void check_without_bpf(void)
 			      "sudo, with that below 3; or launch the program."
 			    : refusal);
 	print_check("Perf events on one's own threads, for even samples without BPF",
-		    sample_timer_has_timers()
+		    sample_timer_has_perf_events()
 			    ? NULL
 			    : "the kernel refuses them\nSet kernel.perf_event_paranoid to 2, and "
 			      "allow perf_event_open in any seccomp filter.");

@@ -60,7 +60,7 @@ static bool prepare(struct run *run, GError **error)
 	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
 	run->session.options.modes[0] = dump_mode_new(run->sampling.period_ns, run->command);
 	run->outputs.report.as_dump = true;
-	run->step = step;
+	run->on_step = step;
 	return true;
 }
 

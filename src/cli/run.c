@@ -14,7 +14,7 @@ static bool on_open(struct session *session, GError **error)
 	struct run *run = session->context;
 	struct recording *recording = session->recording;
 
-	if (run->begin && !run->begin(run, error))
+	if (run->on_open && !run->on_open(run, error))
 		return false;
 	run->sampling.user_only |= !session->pipeline->backend.ops->has_kernel_stacks;
 
@@ -40,8 +40,8 @@ static void on_start(struct session *session)
 
 	if (session->recording->metadata.heading)
 		outputs_announce(&run->outputs, session->recording->metadata.heading);
-	if (run->announced)
-		run->announced(run);
+	if (run->on_start)
+		run->on_start(run);
 }
 
 static void on_update(struct session *session)
@@ -53,7 +53,7 @@ static bool on_step(struct session *session, bool is_updated)
 {
 	struct run *run = session->context;
 
-	return run->step(run, is_updated);
+	return run->on_step(run, is_updated);
 }
 
 static void on_progress(struct session *session, uint64_t elapsed_ns)
@@ -81,8 +81,8 @@ static void on_stop(struct session *session)
 {
 	struct run *run = session->context;
 
-	if (run->end)
-		run->end(run);
+	if (run->on_stop)
+		run->on_stop(run);
 	if (!session_never_ran(session))
 		live_recording_commit(run->live, NULL);
 }
@@ -136,7 +136,7 @@ static void set_up_session(struct run *run)
 	session->listener = (struct session_listener){ .on_open = on_open,
 						       .on_start = on_start,
 						       .on_update = on_update,
-						       .on_step = run->step ? on_step : NULL,
+						       .on_step = run->on_step ? on_step : NULL,
 						       .on_progress = on_progress,
 						       .on_period = on_period,
 						       .on_stop = on_stop,
@@ -186,8 +186,8 @@ static int run_session(struct run *run)
 
 	session->cancel_fd = run->outputs.cancel_fd = signals.fd;
 	run->outputs.irreplaceable = true;
-	if (run->opening)
-		run->opening(run);
+	if (run->before_open)
+		run->before_open(run);
 	if (session_run(session, &error)) {
 		signals_forward(&signals);
 

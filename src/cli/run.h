@@ -23,12 +23,12 @@ struct run {
 	/* `prepare` sets `session.options`, and any of the callbacks. */
 	struct session session;
 	char *(*heading)(const struct run *run); /* the caller frees the result */
-	void (*opening)(struct run *run); /* after the target is found, before session_run() */
+	void (*before_open)(struct run *run); /* after the target is found, before session_run() */
 	/* Called from the session's on_open(), on_start(), on_step() and on_stop(), in order. */
-	bool (*begin)(struct run *run, GError **error);
-	void (*announced)(struct run *run);
-	bool (*step)(struct run *run, bool is_updated);
-	void (*end)(struct run *run);
+	bool (*on_open)(struct run *run, GError **error);
+	void (*on_start)(struct run *run);
+	bool (*on_step)(struct run *run, bool is_updated);
+	void (*on_stop)(struct run *run);
 
 	/* Private. */
 	struct live_recording *live;

@@ -85,8 +85,8 @@ static bool prepare(struct run *run, GError **error)
 		timeline_mode_new(command->interval_ns, command->min_wait_ns);
 	if (run->outputs.stdout_format == &text_format && !run->outputs.report.table) {
 		command->text = (struct live_text){ STDOUT_FILENO, write_rows, command };
-		run->step = show_rows;
-		run->end = show_last_rows;
+		run->on_step = show_rows;
+		run->on_stop = show_last_rows;
 	}
 	return true;
 }

@@ -50,7 +50,8 @@ static size_t size_of(const struct recording *recording)
 	return (size_t)recording->stacks->len + recording->frames->len + recording->threads->len;
 }
 
-/* Unused things outlast three compactions, so the growth between two must stay well below a third.
+/*
+ * Unused things outlast three compactions, so the growth between two must stay well below a third.
  */
 static void compact_if_grown(struct top *top, struct pipeline *pipeline)
 {
@@ -99,9 +100,9 @@ static bool prepare(struct run *run, GError **error)
 	run->outputs.stdout_format = NULL;
 	run->target.without_input = true;
 	run->session.input_fd = STDIN_FILENO;
-	run->begin = begin;
-	run->step = step;
-	run->end = end;
+	run->on_open = begin;
+	run->on_step = step;
+	run->on_stop = end;
 	return true;
 }
 

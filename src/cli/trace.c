@@ -134,7 +134,7 @@ static void end(struct run *run)
 	struct trace_command *command = run->command;
 	struct recording *recording = run->session.recording;
 
-	if (run->step)
+	if (run->on_step)
 		live_text_finish(&command->flow, run->outputs.cancel_fd);
 	if (recording->trace.steps_shown_only && run->outputs.paths)
 		recording_add_note(recording, "Files have only the first " G_STRINGIFY(
@@ -222,14 +222,14 @@ static bool prepare(struct run *run, GError **error)
 		trace_mode_new(options, run->session.options.source_files || has_lines);
 	run->session.options.source_files = false;
 	run->heading = heading;
-	run->opening = print_shim_path;
-	run->begin = begin;
-	run->end = end;
+	run->before_open = print_shim_path;
+	run->on_open = begin;
+	run->on_stop = end;
 	if (options->counted & TRACE_FLOW && outputs->stdout_format == &text_format &&
 	    (!outputs->report.table || outputs->sort_names_table)) {
 		command->flow = (struct live_text){ STDOUT_FILENO, write_steps, command };
-		options->steps_are_taken = true;
-		run->step = show_flow;
+		options->steps_are_printed = true;
+		run->on_step = show_flow;
 	}
 	return true;
 }

@@ -6,15 +6,15 @@
 /* Once the ring of slices is half full, `min_slice_ns` doubles after every so many slices. */
 #define SLICES_PER_RAISE (SHM_RING_EVENTS / 64)
 
-static u32 tally_of(struct counters_thread *thread, u32 symbol)
+static u32 total_row_of(struct counters_thread *thread, u32 symbol)
 {
 	struct counters *counters = thread->counters;
-	u32 tally = map_get(&thread->tallies, symbol + 1ULL);
+	u32 total_row = map_get(&thread->totals, symbol + 1ULL);
 
-	if (!tally && (tally = COUNTERS_APPEND(counters, tallies, 0, symbol,
-					       thread->row - counters->shm->threads)))
-		map_put(&thread->tallies, symbol + 1ULL, tally);
-	return tally;
+	if (!total_row && (total_row = COUNTERS_APPEND(counters, totals, 0, symbol,
+						       thread->row - counters->shm->threads)))
+		map_put(&thread->totals, symbol + 1ULL, total_row);
+	return total_row;
 }
 
 static u32 child_of(struct counters_thread *thread, u32 parent, u32 symbol)
@@ -27,9 +27,9 @@ static u32 child_of(struct counters_thread *thread, u32 parent, u32 symbol)
 		return node;
 	counters_lock(counters);
 
-	u32 tally = tally_of(thread, symbol & ~NODE_START_UNSEEN);
+	u32 total_row = total_row_of(thread, symbol & ~NODE_START_UNSEEN);
 
-	node = COUNTERS_APPEND(counters, nodes, parent, symbol, tally);
+	node = COUNTERS_APPEND(counters, nodes, parent, symbol, total_row);
 	counters_unlock(counters);
 	if (node)
 		map_put(&thread->nodes, key, node);
@@ -68,7 +68,7 @@ static __attribute__((noinline)) bool grow_stack(struct counters_thread *thread)
 				 capacity * sizeof(*calls));
 
 	if (!calls) {
-		counters_lose(thread->counters, SHM_LOST_ROOM, 1);
+		counters_lose(thread->counters, SHM_LOST_TABLE_FULL, 1);
 		return false;
 	}
 	shadow_stack->calls = calls;
@@ -82,7 +82,7 @@ static __attribute__((noinline)) void send_step(struct counters_thread *thread,
 {
 	struct shm_event step = { now_ns,
 				  length_ns,
-				  .subject = symbol,
+				  .id = symbol,
 				  .tid = thread->tid,
 				  .level = (s32)thread->shadow_stack.depth,
 				  .type = type };
@@ -141,22 +141,24 @@ void counters_enter(struct counters_thread *thread, u32 symbol, u64 token, bool 
 
 	u32 node = counters_node(thread, counters_top_node(thread),
 				 counted ? symbol : symbol | NODE_START_UNSEEN);
-	u32 tally = shm->nodes[node].tally, row = shadow_stack->calls[shadow_stack->depth].row;
+	u32 total_row = shm->nodes[node].total_row,
+	    row = shadow_stack->calls[shadow_stack->depth].row;
 
 	counters_switch_node(thread, node, now_ns);
 	if (counted)
 		open_row(thread, &shm->calls[row], node, now_ns);
 	shm->nodes[node].calls += counted;
 	/* If the function's stopwatch is already running, this call is recursive. */
-	if (!tally || shm->tallies[tally].stopwatch & 1)
-		tally = 0;
+	if (!total_row || shm->totals[total_row].stopwatch & 1)
+		total_row = 0;
 	else
-		stopwatch_start(&shm->tallies[tally].stopwatch, now_ns);
+		stopwatch_start(&shm->totals[total_row].stopwatch, now_ns);
 	if (COUNTERS_UNLIKELY(thread->counters->settings->counted & TRACE_FLOW) && counted)
 		send_step(thread, EVENT_ENTRY, symbol, now_ns, 0);
-	shadow_stack->calls[shadow_stack->depth++] =
-		(struct counters_call){ token, now_ns,	   shadow_stack->paused_ns, node, symbol,
-					tally, .row = row, .counted = counted };
+	shadow_stack->calls[shadow_stack->depth++] = (struct counters_call){
+		token,	   now_ns,     shadow_stack->paused_ns, node, symbol,
+		total_row, .row = row, .counted = counted
+	};
 }
 
 static void count_latency(const struct counters *counters, u32 symbol, u64 length_ns)
@@ -208,8 +210,8 @@ void counters_pop(struct counters_thread *thread, u64 now_ns)
 	u64 length_ns = span_ns > paused_ns ? span_ns - paused_ns : 0;
 
 	counters_switch_node(thread, counters_top_node(thread), now_ns);
-	if (call->tally)
-		stopwatch_stop(&shm->tallies[call->tally].stopwatch, now_ns);
+	if (call->total_row)
+		stopwatch_stop(&shm->totals[call->total_row].stopwatch, now_ns);
 	if (call->line)
 		stopwatch_stop(&shm->lines[call->line].stopwatch, now_ns);
 	if (!call->counted)

@@ -17,7 +17,7 @@ struct counters_call {
 	u64 start_ns;
 	u64 paused_ns; /* the shadow stack's `paused_ns` at the start */
 	u32 node, symbol;
-	u32 tally, line; /* the rows whose stopwatch this call started, or 0 */
+	u32 total_row, line; /* the rows whose stopwatch this call started, or 0 */
 	u32 row; /* in `shm->calls`, or 0. The next call at this depth reuses it */
 	bool counted; /* its entry was seen */
 };
@@ -45,7 +45,7 @@ struct counters_thread {
 	struct shm_thread *row;
 	u32 root, shadow_stacks_begun;
 	u32 free_row; /* the head of a free list in `shm->calls` */
-	struct map nodes, tallies, lines, suspended;
+	struct map nodes, totals, lines, suspended;
 	struct counters_frame *frames;
 	u32 frame_capacity;
 	struct counters_thread *next_spare;

@@ -38,7 +38,7 @@ u32 counters_append(struct counters *counters, void *table, size_t table_bytes, 
 	u32 index = *count;
 
 	if (index >= table_bytes / row_bytes) {
-		counters_lose(counters, SHM_LOST_ROOM, 1);
+		counters_lose(counters, SHM_LOST_TABLE_FULL, 1);
 		return 0;
 	}
 	memcpy((char *)table + index * row_bytes, row, row_bytes);

@@ -39,7 +39,7 @@ void counters_create(struct counters *counters, u32 site, u64 address)
 	if (site) {
 		counters->shm->sites[site].created++;
 		if (address && !map_put(&counters->objects, address, site))
-			counters_lose(counters, SHM_LOST_FATES, 1);
+			counters_lose(counters, SHM_LOST_FREES, 1);
 	}
 	counters_unlock(counters);
 }
@@ -62,7 +62,7 @@ void counters_relocate(struct counters *counters,
 	counters_lock(counters);
 	MAP_FOR_EACH(&counters->objects, slot)
 		if (!map_put(&moved, new_address(slot->key), slot->value))
-			counters_lose(counters, SHM_LOST_FATES, 1);
+			counters_lose(counters, SHM_LOST_FREES, 1);
 	map_clear(&counters->objects);
 	counters->objects = moved;
 	counters_unlock(counters);

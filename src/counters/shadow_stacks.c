@@ -47,7 +47,7 @@ static struct counters_thread *add_thread(struct counters *counters, u32 tid, co
 	struct counters_thread *thread = counters_allocate(sizeof(*thread));
 
 	if (!thread) {
-		counters_lose(counters, SHM_LOST_ROOM, 1);
+		counters_lose(counters, SHM_LOST_TABLE_FULL, 1);
 		return NULL;
 	}
 
@@ -115,7 +115,7 @@ static void free_thread(struct counters_thread *thread)
 	map_clear(&thread->symbol_cache);
 	map_clear(&thread->site_cache);
 	map_clear(&thread->nodes);
-	map_clear(&thread->tallies);
+	map_clear(&thread->totals);
 	map_clear(&thread->lines);
 	free_calls(&thread->shadow_stack);
 	counters_free(thread->frames, thread->frame_capacity * sizeof(*thread->frames));
@@ -145,8 +145,8 @@ static void switch_stopwatches(struct counters_thread *thread,
 
 		if (call->counted)
 			change(&shm->calls[call->row].stopwatch, now_ns);
-		if (call->tally)
-			change(&shm->tallies[call->tally].stopwatch, now_ns);
+		if (call->total_row)
+			change(&shm->totals[call->total_row].stopwatch, now_ns);
 		if (call->line)
 			change(&shm->lines[call->line].stopwatch, now_ns);
 	}
@@ -203,7 +203,7 @@ static bool keep_frame(struct counters_thread *thread, u32 index,
 			thread->frames, index * sizeof(*frames), capacity * sizeof(*frames));
 
 		if (!frames) {
-			counters_lose(thread->counters, SHM_LOST_ROOM, 1);
+			counters_lose(thread->counters, SHM_LOST_TABLE_FULL, 1);
 			return false;
 		}
 		thread->frames = frames;

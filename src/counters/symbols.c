@@ -125,7 +125,7 @@ u32 counters_symbol(struct counters *counters, const struct symbol_names *names)
 
 	counters_unlock(counters);
 	if (full)
-		counters_lose(counters, SHM_LOST_ROOM, 1);
+		counters_lose(counters, SHM_LOST_TABLE_FULL, 1);
 	return id;
 }
 

@@ -231,7 +231,7 @@ static bool choose_measure(struct recording *recording, const char *name, GError
 		recording_add_note(recording,
 				   "What was held at the peak is worked out only as capture ends.");
 	if (measure != heap_measure_of(recording) || !recording->samples->len)
-		heap_choose(recording, measure);
+		heap_select_measure(recording, measure);
 	return true;
 }
 

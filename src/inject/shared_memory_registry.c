@@ -66,7 +66,7 @@ bool shm_registry_is_sealed(int fd)
 	       status.st_size == sizeof(struct shared_memory);
 }
 
-void shm_registry_beat(struct shared_memory *shm)
+void shm_registry_heartbeat(struct shared_memory *shm)
 {
 	__atomic_fetch_add(&shm->heartbeat, 1, __ATOMIC_SEQ_CST);
 	syscall(SYS_futex, &shm->heartbeat, FUTEX_WAKE, G_MAXINT);
@@ -97,7 +97,7 @@ static struct shared_memory *map_shm(struct shm_registry *registry, int fd, bool
 	__atomic_store_n(&registry->head.list.next, link, __ATOMIC_RELEASE);
 	__atomic_compare_exchange_n(&shm->owner, &(u32){ 0 }, registry->tid, false,
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-	shm_registry_beat(shm);
+	shm_registry_heartbeat(shm);
 	registry->count++;
 	return shm;
 }
@@ -116,7 +116,7 @@ struct shared_memory *shm_registry_take(struct shm_registry *registry, int fd, b
 void shm_registry_release(struct shared_memory *shm)
 {
 	__atomic_store_n(&shm->owner, SHM_RELEASED, __ATOMIC_SEQ_CST);
-	shm_registry_beat(shm);
+	shm_registry_heartbeat(shm);
 }
 
 void shm_registry_drop(struct shm_registry *registry, struct shared_memory *shm)

@@ -15,7 +15,7 @@ void shm_registry_free(struct shm_registry *registry);
 bool shm_registry_is_sealed(int fd);
 
 /* Advances the heartbeat, to show a shim that awaits shm_registry_take() that transect runs. */
-void shm_registry_beat(struct shared_memory *shm);
+void shm_registry_heartbeat(struct shared_memory *shm);
 
 /*
  * Maps shared memory, until shm_registry_drop(), and closes `fd`, which may be -1. Returns NULL if

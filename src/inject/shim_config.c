@@ -89,7 +89,7 @@ bool shim_config_prepare(struct shim_options *options, bool needs_shim, GError *
 					    options->hooked,
 					    .min_slice_ns = options->min_slice_ns,
 					    .sample_bytes = options->sample_bytes,
-					    .host_pid = getpid(),
+					    .server_pid = getpid(),
 					    .seccomp_filters = count_filters(getpid()) };
 	memcpy(settings->patterns, patterns->str, patterns->len);
 	if (getrandom(settings->secret, sizeof(settings->secret), 0) < 0 ||

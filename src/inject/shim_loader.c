@@ -440,7 +440,7 @@ static bool request_job(void *context, void *cut_transfers, GError **error)
 
 	const struct mapped_module *shim =
 		inject_find_shim(injection_libraries(injection)->modules);
-	u64 function = shim ? modules_function(shim, SHIM_NUDGE) : 0;
+	u64 function = shim ? modules_function(shim, SHIM_REQUEST_HOOKS) : 0;
 	g_autoptr(GArray) threads = procfs_threads(job->pid);
 	unsigned int missed = 0;
 

@@ -16,7 +16,7 @@ struct shim_options {
 	bool replaces_malloc; /* for `alloc` too */
 	bool inject;
 	bool probes;
-	bool steps_are_taken; /* a consumer drains the steps beyond TRACE_STEPS_MAX */
+	bool steps_are_printed; /* a consumer drains the steps beyond TRACE_STEPS_MAX */
 
 	/* Set by shim_config_prepare(). */
 	struct shim_settings settings;

@@ -28,7 +28,7 @@ struct thread_entry thread_entry_from_descriptor(struct symbolizer *symbolizer,
 		symbolizer, image, region, &(struct native_frame){ .address = window[word] });
 	const struct frame *frame = recording_frame(recording, named.frame);
 
-	return (struct thread_entry){ frame->name, !(frame->flags & FRAME_ENGINE) };
+	return (struct thread_entry){ frame->name, !(frame->flags & FRAME_INTERPRETER) };
 }
 
 struct thread_entry thread_entry_from_stack(const struct recording *recording, uint32_t stack)
@@ -53,7 +53,7 @@ struct thread_entry thread_entry_from_stack(const struct recording *recording, u
 		roots[0] = frame;
 	}
 	/* Skip a fiber's stack: it starts in the interpreter, with the fiber's own block. */
-	if (!scripts->len || !roots[2] || (roots[0]->flags | roots[1]->flags) & FRAME_ENGINE)
+	if (!scripts->len || !roots[2] || (roots[0]->flags | roots[1]->flags) & FRAME_INTERPRETER)
 		return (struct thread_entry){ 0 };
 
 	const struct frame *const *frames = (const void *)scripts->pdata;

@@ -245,7 +245,7 @@ static void update_recording(struct pipeline *pipeline)
 	pipeline->totals = read_totals(pipeline);
 	MODES_CALL(pipeline->options->modes, collect);
 	/* While the timers run, the backend's totals are ahead of what has arrived. */
-	recording_add_up(pipeline->recording);
+	recording_update_taken(pipeline->recording);
 	metadata->spent_in_kernel_ns +=
 		pipeline->totals.measured_ns - pipeline->previous_totals.measured_ns;
 	metadata->counted_in_kernel =

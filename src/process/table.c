@@ -274,7 +274,7 @@ static void publish_eviction(void *context, u64 key)
 static void sweep_process(struct process_table *table, struct process *process)
 {
 	if (process->has_exited && process->exit_sweep != table->sweeps) {
-		/* The last to be added first: modes may still use what the backend keeps. */
+		/* The last to be added first, since it may still use what earlier ones keep. */
 		for (unsigned int key = PROCESS_OBSERVERS_MAX; key--;)
 			remove_state(table, process, key);
 		g_hash_table_remove(table->by_pid, GINT_TO_POINTER(process->pid));

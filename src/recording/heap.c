@@ -54,7 +54,7 @@ void heap_add_sample(struct recording *recording, const struct heap_row *row, ui
 					  row->stack, count });
 }
 
-void heap_choose(struct recording *recording, enum heap_measure measure)
+void heap_select_measure(struct recording *recording, enum heap_measure measure)
 {
 	const GArray *rows = recording->trace.tables[TABLE_HEAP];
 

@@ -25,7 +25,7 @@ void heap_add_sample(struct recording *recording, const struct heap_row *row, ui
 		     int64_t bytes);
 
 /* Rebuilds the samples from the rows, for one measure. They then have no timestamps. */
-void heap_choose(struct recording *recording, enum heap_measure measure);
+void heap_select_measure(struct recording *recording, enum heap_measure measure);
 
 /* "12.0 MiB". The caller frees it. */
 char *heap_format_bytes(int64_t bytes);

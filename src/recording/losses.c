@@ -42,10 +42,10 @@ static const struct loss kinds[] = {
 				   NULL, LOSS_EVENTS },
 	[EVENTS_THROTTLED] = { "timer_throttled", "times that the kernel paused the timer",
 			       "Consider lowering -F.", LOSS_EVENTS },
-	[EVENTS_DOUBTFUL] = { "name_maybe_stale",
-			      "frames may bear the name of a function that theirs had just "
-			      "replaced",
-			      NULL, LOSS_EVENTS },
+	[EVENTS_NAME_MAYBE_STALE] = { "name_maybe_stale",
+				      "frames may bear the name of a function that theirs had just "
+				      "replaced",
+				      NULL, LOSS_EVENTS },
 	[EVENTS_SOURCES_LATE] = { "sources_too_slow",
 				  "source files left out, because reading them took too long", NULL,
 				  LOSS_EVENTS },

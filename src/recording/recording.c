@@ -366,7 +366,7 @@ void recording_add_runtime(struct recording *recording, const char *name)
 	add_once(recording, recording->runtimes, name);
 }
 
-void recording_add_up(struct recording *recording)
+void recording_update_taken(struct recording *recording)
 {
 	recording->metadata.taken = recording->reported + recording->metadata.filtered_out +
 				    recording_loss_total(recording, LOSS_DROPPED);

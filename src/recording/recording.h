@@ -32,8 +32,8 @@ enum frame_kind {
 };
 
 enum frame_flags {
-	FRAME_ENGINE = 1 << 0, /* an interpreter's own code */
-	FRAME_LOOP = 1 << 1, /* its evaluation loop */
+	FRAME_INTERPRETER = 1 << 0, /* an interpreter's own code */
+	FRAME_EVAL_LOOP = 1 << 1, /* its evaluation loop */
 	/* On `[truncated]`: which frames are missing. Views that hide those hide the marker too. */
 	FRAME_CUTS_NATIVE = 1 << 2,
 	FRAME_CUTS_SCRIPT = 1 << 3,
@@ -340,7 +340,7 @@ void recording_shift(struct recording *recording, int64_t offset_ns); /* moves t
 void recording_empty(struct recording *recording); /* keeps frames, stacks, sources and notes */
 
 /* Sets `metadata.taken` to the sum of what is reported, filtered out and dropped. */
-void recording_add_up(struct recording *recording);
+void recording_update_taken(struct recording *recording);
 
 /* For readers of files, where ids are given: these append, and never deduplicate. */
 void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame);

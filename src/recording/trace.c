@@ -79,7 +79,7 @@ guint trace_find_row(struct trace *trace, enum trace_table table, const void *ro
 	return GPOINTER_TO_UINT(index);
 }
 
-void trace_touch(struct trace *trace, enum trace_table table, guint index)
+void trace_mark_dirty_from(struct trace *trace, enum trace_table table, guint index)
 {
 	trace->unchanged[table] = MIN(trace->unchanged[table], index);
 }
@@ -101,12 +101,12 @@ static void drop_slices(struct trace *trace, uint64_t min_ns)
 		if ((uint64_t)slice->length_ns >= min_ns)
 			g_array_index(slices, struct slice_row, kept++) = *slice;
 		else
-			trace_touch(trace, TABLE_SLICES, index);
+			trace_mark_dirty_from(trace, TABLE_SLICES, index);
 	}
 	g_array_set_size(slices, kept);
 }
 
-uint64_t trace_thin_slices(struct trace *trace, uint64_t min_ns)
+uint64_t trace_drop_short_slices(struct trace *trace, uint64_t min_ns)
 {
 	drop_slices(trace, min_ns);
 	while (trace->tables[TABLE_SLICES]->len > TRACE_SLICES_MAX) {

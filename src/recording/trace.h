@@ -143,13 +143,13 @@ void trace_clear(struct trace *trace);
 guint trace_find_row(struct trace *trace, enum trace_table table, const void *row);
 
 /* Marks a table of events dirty from this row on, after a change or a removal. */
-void trace_touch(struct trace *trace, enum trace_table table, guint index);
+void trace_mark_dirty_from(struct trace *trace, enum trace_table table, guint index);
 
 /* Marks one row of TABLE_HEAP dirty. */
 void trace_revise(struct trace *trace, guint index);
 
 /* Drops slices shorter than `min_ns`, raising it while too many remain. Returns its final value. */
-uint64_t trace_thin_slices(struct trace *trace, uint64_t min_ns);
+uint64_t trace_drop_short_slices(struct trace *trace, uint64_t min_ns);
 
 static inline union trace_cell *trace_cells(const struct trace *trace, enum trace_table table,
 					    guint index)

@@ -5,8 +5,9 @@
 #define TRACE_LESS "--only and --skip trace less."
 
 static const struct loss kinds[TRACE_LOSSES] = {
-	[SHM_LOST_ROOM] = { "shm_full", "times that a process had no room to count something new",
-			    TRACE_LESS },
+	[SHM_LOST_TABLE_FULL] = { "shm_full",
+				  "times that a process had no room to count something new",
+				  TRACE_LESS },
 	[SHM_LOST_STACKS] = { "too_many_stacks",
 			      "calls counted under their caller alone, since a process had "
 			      "over a million stacks",
@@ -21,7 +22,7 @@ static const struct loss kinds[TRACE_LOSSES] = {
 			     "entries and returns missing from the flow, because it could not "
 			     "keep up",
 			     TRACE_LESS },
-	[SHM_LOST_FATES] = { "too_many_live_objects",
+	[SHM_LOST_FREES] = { "too_many_live_objects",
 			     "objects that do not count when freed, because too many were "
 			     "alive",
 			     TRACE_LESS },
@@ -65,15 +66,16 @@ static const struct loss kinds[TRACE_LOSSES] = {
 				"Check their limits on address space, file size and open files." },
 	[TRACE_LOSS_TOO_MANY] = { "too_many_traced_processes",
 				  "processes not traced, because too many ran at once" },
-	[TRACE_LOSS_JOINED_LATE] = { "attached_late",
-				     "processes whose first events are missing, because they were "
-				     "found once they had started" },
-	[TRACE_LOSS_NOT_JOINED] = { "attach_failed", "processes that could not be traced",
-				    "-p gives the reason." },
-	[TRACE_LOSS_BARE] = { "no_preload",
-			      "processes not traced, because they were started without LD_PRELOAD "
-			      "or could not use it",
-			      "--inject joins those that live long enough." },
+	[TRACE_LOSS_ATTACHED_LATE] = { "attached_late", "processes whose first events are missing, "
+							"because they were "
+							"found once they had started" },
+	[TRACE_LOSS_NOT_ATTACHED] = { "attach_failed", "processes that could not be traced",
+				      "-p gives the reason." },
+	[TRACE_LOSS_NO_SHIM] = { "no_preload",
+				 "processes not traced, because they were started without "
+				 "LD_PRELOAD "
+				 "or could not use it",
+				 "--inject joins those that live long enough." },
 	[TRACE_LOSS_FILES_LATE] = { "files_hooked_late",
 				    "files whose first allocations are missing, because they were "
 				    "loaded after the shim" },

@@ -91,7 +91,7 @@ static guint mark_run(const struct recording *recording, const GArray *frames, g
 
 		marks[index] = first_script <= last_script &&
 			       recording_frame(recording, frame_ids(frames)[index])->flags &
-				       (between ? FRAME_ENGINE : FRAME_LOOP);
+				       (between ? FRAME_INTERPRETER : FRAME_EVAL_LOOP);
 	}
 	return end;
 }

@@ -52,7 +52,7 @@ struct hook_request {
 struct hook_cautions {
 	const char *warnings[HOOK_WARNINGS_MAX]; /* one topic per index, printed once */
 	const char *notes[HOOK_NOTES_MAX]; /* for the recording */
-	const char *aftermath; /* a note for the end, if traced processes are still running */
+	const char *final_note; /* a note for the end, if traced processes are still running */
 };
 
 /* How `alloc` reads an allocation site from the language's frames. */

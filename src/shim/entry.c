@@ -48,7 +48,7 @@ void transect_shim_attach(const struct shim_settings *settings)
 	errno = saved_errno;
 }
 
-void transect_shim_nudge(void)
+void transect_shim_request_hooks(void)
 {
 	session_request_hook();
 }

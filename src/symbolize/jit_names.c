@@ -92,7 +92,7 @@ static struct frame name_beside_runtime(const struct jit_names *names, struct ji
 	struct frame named = nameless;
 
 	if (!describe(names, process, address, &named) || is_runtimes_own(image, named.name)) {
-		nameless.flags = FRAME_ENGINE;
+		nameless.flags = FRAME_INTERPRETER;
 		return nameless;
 	}
 	if (!image->other_jit_ns && image == entry->image) {

@@ -179,9 +179,9 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, struct co
 		note_caveat(symbolizer, file->runtime);
 		named.role = runtime_role(file->runtime, named.function);
 		named.runtime = file->runtime->type->id;
-		frame.flags = FRAME_ENGINE;
+		frame.flags = FRAME_INTERPRETER;
 		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
-			frame.flags |= FRAME_LOOP;
+			frame.flags |= FRAME_EVAL_LOOP;
 	}
 	frame = placed(symbolizer, frame, pc, bias + named.function);
 	if (symbolizer->late && file->code && (symbolizer->addresses || !symbol)) {

@@ -53,7 +53,7 @@ WALK_INLINE void lease_renew(struct walk *walk, struct lease *lease, u64 place,
 	bool same_code = lease->frame.code == frame->code;
 
 	if (lease->place == place && !same_code && lease->uses) {
-		walk->doubtful += lease->uses;
+		walk->stale_lease_samples += lease->uses;
 		walk->use_leases = false;
 	}
 	if (lease->place != place || !same_code)

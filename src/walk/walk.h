@@ -72,7 +72,8 @@ struct walk {
 	bool incomplete; /* some code in this stack could not be sent to user space */
 	u64 hash;
 	struct span receiver; /* of walk_receiver() */
-	u64 doubtful; /* counts earlier samples that relied on a lease later found broken */
+	u64 stale_lease_samples; /* counts earlier samples that relied on a lease later found broken
+				  */
 
 	/* Set by walk_find_row(). */
 	struct unwind_row row;

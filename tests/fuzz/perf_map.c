@@ -1,4 +1,5 @@
-/* Our own perf map. An input is its text, which a form feed divides into what is written at once.
+/*
+ * Our own perf map. An input is its text, which a form feed divides into what is written at once.
  */
 #include "fuzz.h"
 

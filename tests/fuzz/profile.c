@@ -14,7 +14,8 @@ enum mode {
 	MODE_RANGE = 1 << 3,
 };
 
-/* Nothing is NULL, digits are a number, ^N is the largest number of N bits, and the rest is text.
+/*
+ * Nothing is NULL, digits are a number, ^N is the largest number of N bits, and the rest is text.
  */
 static void bind_cell(sqlite3_stmt *statement, int column, const char *cell)
 {
@@ -95,7 +96,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 	if (!recording)
 		return 0;
 	if (mode & MODE_VALUE && recording_is(recording, RECORDING_ALLOC))
-		heap_choose(recording, HEAP_PEAK_BYTES);
+		heap_select_measure(recording, HEAP_PEAK_BYTES);
 
 	/* Both ends fall inside the events of the seeds. */
 	g_autoptr(Recording) part =

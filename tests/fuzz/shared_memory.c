@@ -26,7 +26,7 @@ static const size_t parts[] = {
 	AT(symbols),
 	AT(latencies),
 	AT(nodes),
-	AT(tallies),
+	AT(totals),
 	AT(lines),
 	AT(sites),
 	AT(text),

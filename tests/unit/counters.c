@@ -44,9 +44,9 @@ static u64 total_of(const struct bench *bench, u32 symbol, u64 now_ns)
 {
 	const struct shared_memory *shm = bench->counters.shm;
 
-	for (u32 index = 1; index < shm->counts.tallies; index++)
-		if (shm->tallies[index].symbol == symbol)
-			return stopwatch_read(shm->tallies[index].stopwatch, now_ns);
+	for (u32 index = 1; index < shm->counts.totals; index++)
+		if (shm->totals[index].symbol == symbol)
+			return stopwatch_read(shm->totals[index].stopwatch, now_ns);
 	return 0;
 }
 

@@ -91,7 +91,7 @@ void events_describe(pid_t pid, u64 id, const void *const *stack)
 {
 	struct sample_record *sample = events_sample(pid, START_NS, id, stack);
 
-	sample->purpose = PURPOSE_WAIT;
+	sample->purpose = PURPOSE_DESCRIBE;
 	events_write_sample(sample);
 }
 

@@ -92,8 +92,10 @@ static void wall_time_is_two_modes_and_has_the_waits_that_never_end(void **state
 	events_count(PARENT, 77, 30000);
 	write_wait(AT(30), AT(100), 77, 0);
 	events_snapshot(WORKER, blocked, LOCK_NONE, STACK(other_function));
-	/* The first has waited since before the start. The second began to wait after the
-	 * snapshots. */
+	/*
+	 * The first has waited since before the start. The second began to wait after the
+	 * snapshots.
+	 */
 	for (u64 thread = 2; thread <= 3; thread++)
 		write_times(THREADS_AT_STOP, AT(100),
 			    (struct thread_times){ .id = thread,

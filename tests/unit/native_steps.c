@@ -1,4 +1,5 @@
-/* Single-steps real code, and at every instruction unwinds it with the rules from the real files.
+/*
+ * Single-steps real code, and at every instruction unwinds it with the rules from the real files.
  */
 #include "unit.h"
 

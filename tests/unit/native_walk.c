@@ -211,7 +211,8 @@ static void generated_code_returns_to_the_nearest_loop_of_any_runtime(void **sta
 	stack[5] = CODE(ROOT);
 	run(CODE(GENERATED), 0);
 	assert_walk(WALK_WHOLE, 3);
-	/* The second runtime's JIT has no such frame, and its loop is not skipped for the first's.
+	/*
+	 * The second runtime's JIT has no such frame, and its loop is not skipped for the first's.
 	 */
 	runtimes[1].jit.search_words = 4;
 	run(CODE(GENERATED), 0);

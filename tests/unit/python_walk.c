@@ -201,7 +201,7 @@ static void leases_change_nothing_until_one_breaks(void **state)
 	walker.sample.header.time_ns += LEASE_FRAME_MAX_NS;
 	heap_walk();
 	assert_string_equal(heap_name(50), "new");
-	assert_int_equal(walker.doubtful, 2);
+	assert_int_equal(walker.stale_lease_samples, 2);
 	assert_false(walker.use_leases);
 }
 

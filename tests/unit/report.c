@@ -18,8 +18,8 @@ static struct recording *recording_of(const char *comm, const char *letters)
 {
 	static const struct frame kinds[128] = {
 		['n'] = { .kind = FRAME_NATIVE },
-		['e'] = { .kind = FRAME_NATIVE, .flags = FRAME_ENGINE },
-		['l'] = { .kind = FRAME_NATIVE, .flags = FRAME_ENGINE | FRAME_LOOP },
+		['e'] = { .kind = FRAME_NATIVE, .flags = FRAME_INTERPRETER },
+		['l'] = { .kind = FRAME_NATIVE, .flags = FRAME_INTERPRETER | FRAME_EVAL_LOOP },
 		['p'] = { .kind = FRAME_SCRIPT },
 		['k'] = { .kind = FRAME_KERNEL },
 		['N'] = { .kind = FRAME_MARKER, .flags = FRAME_CUTS_NATIVE },

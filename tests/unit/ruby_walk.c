@@ -229,7 +229,7 @@ static void a_class_name_is_leased_for_a_while_and_a_broken_lease_is_counted(voi
 	walker.sample.header.time_ns += LEASE_METHOD_MAX_NS / 2;
 	heap_walk();
 	assert_string_equal(heap_name(0), "New#run");
-	assert_int_equal(walker.doubtful, 1);
+	assert_int_equal(walker.stale_lease_samples, 1);
 	assert_false(walker.use_leases);
 }
 

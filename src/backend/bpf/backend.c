@@ -119,7 +119,8 @@ static void emit_losses(struct bpf_backend *backend)
 	bool is_heap = backend->context.config->features & FEATURE_HEAP;
 
 	event_emit_loss(sink, LOST_NO_ROOM, now.dropped - before->dropped);
-	event_emit_loss(sink, EVENTS_DOUBTFUL, now.doubtful - before->doubtful);
+	event_emit_loss(sink, EVENTS_NAME_MAYBE_STALE,
+			now.stale_lease_samples - before->stale_lease_samples);
 	event_emit_loss(sink, EVENTS_UNFOLLOWED, now.unfollowed - before->unfollowed);
 	event_emit_loss(sink, EVENTS_NOT_PERMITTED, now.left_privileged - before->left_privileged);
 	event_emit_loss(sink, EVENTS_THREADS_UNFOLLOWED,

@@ -45,7 +45,7 @@ char *ptrace_backend_describe(const struct backend_config *config)
 		lacks = "programs that are static or have their own malloc are not seen";
 	else if (config->features & FEATURE_DUMP)
 		lacks = "there are no kernel frames";
-	else if (!sample_timer_has_timers())
+	else if (!sample_timer_has_perf_events())
 		lacks = "there are no kernel frames; and without perf events, samples are less "
 			"even, "
 			"and can cut a blocking write short";

@@ -39,7 +39,7 @@ void heap_events_emit(const struct event_sink *sink, struct stack_reader *stacks
 	if (heap_has_stack(record.event)) {
 		struct sample_record *sample = stack_reader_walk(stacks, tracee);
 
-		sample->purpose = PURPOSE_WAIT;
+		sample->purpose = PURPOSE_DESCRIBE;
 		sample->key.stack = record.stack = LATEST_STACK_ID;
 		memcpy(record.comm, sample->key.comm, COMM_BYTES);
 		stack_reader_read_receiver(stacks, record.receiver);

@@ -36,7 +36,7 @@ static int open_timer(pid_t tid, uint64_t period_ns)
 	return -1;
 }
 
-bool sample_timer_has_timers(void)
+bool sample_timer_has_perf_events(void)
 {
 	int fd = open_timer(0, NS_PER_SECOND);
 

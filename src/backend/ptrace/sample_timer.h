@@ -24,7 +24,7 @@ struct sample_timer {
 	bool is_first, is_idle;
 };
 
-bool sample_timer_has_timers(void);
+bool sample_timer_has_perf_events(void);
 
 /* `is_new` for a thread that has yet to run. */
 void sample_timer_begin(struct sample_timer *timer, pid_t tid, uint64_t period_ns, bool is_new);

@@ -60,7 +60,7 @@ static void add_marked_frame(struct table *table, const struct recording *record
 	if (frame && (*frame->name || !frame->file))
 		label_append(&(struct view){ 0 }, frame, "", text);
 	else if (frame)
-		label_append_place(&(struct view){ 0 }, frame, "", text);
+		label_append_location(&(struct view){ 0 }, frame, "", text);
 	table_add_text(table, frame ? g_string_append(text, marks)->str : "-");
 }
 

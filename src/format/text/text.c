@@ -25,7 +25,7 @@ static void label_with_address(const struct view *view, const struct frame *fram
 	}
 	if (frame->file) {
 		g_string_append(text, " (");
-		label_append_place(view, frame, "", text);
+		label_append_location(view, frame, "", text);
 		g_string_append_c(text, ')');
 	}
 }
@@ -34,7 +34,7 @@ static void label_script_frame(const struct view *view, const struct frame *fram
 {
 	g_string_append(text, "  [ ");
 	if (frame->file) {
-		label_append_place(view, frame, "", text);
+		label_append_location(view, frame, "", text);
 		g_string_append_c(text, ' ');
 	}
 	g_string_append_c(text, '(');

@@ -158,7 +158,7 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 
 	const struct runtime_type *type = image->runtime ? image->runtime->type : NULL;
 
-	return by_shim && caller->flags & FRAME_ENGINE && type && type->is_sampled_arena &&
+	return by_shim && caller->flags & FRAME_INTERPRETER && type && type->is_sampled_arena &&
 	       type->is_sampled_arena(size, tracker->options->shim.hooked & TRACE_OBJECTS);
 }
 
@@ -293,7 +293,7 @@ static void halve_chart(struct allocation_tracker *tracker)
 			pair[pair[1].live_bytes > pair[0].live_bytes];
 	}
 	g_array_set_size(points, points->len / 2);
-	trace_touch(trace, TABLE_MEMORY, 0);
+	trace_mark_dirty_from(trace, TABLE_MEMORY, 0);
 	tracker->ticks_per_point *= 2;
 }
 
@@ -339,7 +339,7 @@ void allocation_tracker_finish(struct allocation_tracker *tracker, bool is_last)
 		end_process(tracker, processes->pdata[index], recording->metadata.duration_ns);
 	blocks_finish(tracker->blocks, recording->metadata.duration_ns);
 	if (heap_measure_of(recording) != HEAP_ALLOCATED_BYTES)
-		heap_choose(recording, heap_measure_of(recording));
+		heap_select_measure(recording, heap_measure_of(recording));
 }
 
 void allocation_tracker_begin_period(struct allocation_tracker *tracker,

@@ -41,7 +41,7 @@ static void accept_all(struct handshakes *handshakes)
 
 		handshake.header = header == MAP_FAILED ? NULL : header;
 		if (handshake.header)
-			shm_registry_beat(handshake.header);
+			shm_registry_heartbeat(handshake.header);
 		g_queue_push_tail(&handshakes->waiting, g_memdup2(&handshake, sizeof(handshake)));
 		eventfd_write(handshakes->ready_fd, 1);
 	}
@@ -52,7 +52,7 @@ static void beat(void *pointer, void *unused)
 	struct handshake *handshake = pointer;
 
 	if (handshake && handshake->header)
-		shm_registry_beat(handshake->header);
+		shm_registry_heartbeat(handshake->header);
 }
 
 static void free_handshake(struct handshake *handshake)

@@ -14,8 +14,8 @@ static void give(struct trace_context *trace_context, enum runtime_id id,
 	for (size_t index = 0; index < HOOK_NOTES_MAX; index++)
 		if (cautions->notes[index])
 			recording_add_note(trace_context->recording, cautions->notes[index]);
-	if (cautions->aftermath)
-		trace_context->aftermaths[id] = cautions->aftermath;
+	if (cautions->final_note)
+		trace_context->aftermaths[id] = cautions->final_note;
 }
 
 void cautions_give(struct trace_context *trace_context, const char *runtime, bool is_injected)
@@ -37,7 +37,7 @@ void cautions_give(struct trace_context *trace_context, const char *runtime, boo
 	}
 }
 
-void cautions_note_aftermath(const struct trace_context *trace_context)
+void cautions_add_final_notes(const struct trace_context *trace_context)
 {
 	for (size_t id = 0; id < RUNTIME_IDS; id++)
 		if (trace_context->aftermaths[id])

@@ -7,4 +7,4 @@
 void cautions_give(struct trace_context *trace_context, const char *runtime, bool is_injected);
 
 /* At the end, if traced processes are still running: notes what stays in them. */
-void cautions_note_aftermath(const struct trace_context *trace_context);
+void cautions_add_final_notes(const struct trace_context *trace_context);

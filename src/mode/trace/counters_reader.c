@@ -315,14 +315,13 @@ static void take_latency(struct counters_reader *reader, u32 symbol, struct call
 
 static void take_total_times(struct counters_reader *reader, uint64_t now_ns, bool last)
 {
-	g_array_set_size(reader->total_times,
-			 MAX(reader->total_times->len, COUNT(reader, tallies)));
+	g_array_set_size(reader->total_times, MAX(reader->total_times->len, COUNT(reader, totals)));
 	for (u32 id = 1; id < reader->total_times->len; id++) {
-		struct shm_tally tally = ROW(reader, tallies, id);
+		struct shm_total row = ROW(reader, totals, id);
 		int64_t total_ns = growth(&g_array_index(reader->total_times, uint64_t, id),
-					  stopwatch_read(tally.stopwatch, now_ns));
-		uint32_t frame = total_ns || (last && tally.stopwatch)
-					 ? counters_reader_frame(reader, tally.symbol)
+					  stopwatch_read(row.stopwatch, now_ns));
+		uint32_t frame = total_ns || (last && row.stopwatch)
+					 ? counters_reader_frame(reader, row.symbol)
 					 : COUNTERS_READER_NONE;
 
 		if (frame == COUNTERS_READER_NONE)
@@ -331,7 +330,7 @@ static void take_total_times(struct counters_reader *reader, uint64_t now_ns, bo
 		struct call_row *function = SUMS(reader, TABLE_CALLS, call_row, frame);
 
 		add(&function->total_ns, total_ns);
-		take_latency(reader, tally.symbol, function);
+		take_latency(reader, row.symbol, function);
 	}
 }
 

@@ -43,7 +43,7 @@ void counters_reader_add_collection(struct counters_reader *reader,
 	    TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index)->start_ns == row->start_ns) {
 		before_ns = TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index)->pause_ns;
 		*TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index) = *row;
-		trace_touch(trace, TABLE_COLLECTIONS, index);
+		trace_mark_dirty_from(trace, TABLE_COLLECTIONS, index);
 	} else if (has_room(reader, TABLE_COLLECTIONS, TRACE_COLLECTIONS_MAX)) {
 		reader->last_collection =
 			g_array_append_vals(trace->tables[TABLE_COLLECTIONS], row, 1)->len;
@@ -121,7 +121,7 @@ static void end_import(struct counters_reader *reader, pid_t tid, uint32_t frame
 				  result == IMPORT_UNFINISHED };
 
 	/* A package loader may try each name, and fail, before it looks among its packages. */
-	if ((result != IMPORT_NEEDLESS &&
+	if ((result != IMPORT_ALREADY_LOADED &&
 	     (result != IMPORT_FAILED || frame != COUNTERS_READER_NONE)) ||
 	    import->inner->len) {
 		g_array_prepend_val(import->inner, row);
@@ -155,8 +155,8 @@ static int64_t or_unknown(int64_t number)
 /* Returns false if the event is invalid. */
 static bool take_import(struct counters_reader *reader, const struct shm_event *event, pid_t tid)
 {
-	uint32_t frame = event->subject ? counters_reader_frame(reader, event->subject)
-					: COUNTERS_READER_NONE;
+	uint32_t frame =
+		event->id ? counters_reader_frame(reader, event->id) : COUNTERS_READER_NONE;
 	GArray *open = open_imports(reader, tid);
 
 	if (event->type == EVENT_IMPORT_END)
@@ -185,7 +185,7 @@ static bool take_event(struct counters_reader *reader, enum ring_id ring,
 		return take_import(reader, event, (pid_t)tid);
 
 	uint32_t id = (ring == RING_STEPS ? counters_reader_frame
-					  : counters_reader_stack)(reader, event->subject);
+					  : counters_reader_stack)(reader, event->id);
 
 	if (id == COUNTERS_READER_NONE)
 		return false;
@@ -214,7 +214,7 @@ static bool take_event(struct counters_reader *reader, enum ring_id ring,
 static uint64_t room_for_steps(const struct counters_reader *reader)
 {
 	guint limit = TRACE_STEPS_MAX +
-		      (reader->trace_context->options->steps_are_taken ? STEPS_WAITING_MAX : 0);
+		      (reader->trace_context->options->steps_are_printed ? STEPS_WAITING_MAX : 0);
 
 	return limit - MIN(limit, trace_of(reader)->tables[TABLE_STEPS]->len);
 }
@@ -231,7 +231,7 @@ static void sync_min_slice(struct counters_reader *reader)
 	if (shim_min_ns > metadata->min_slice_ns ||
 	    trace->tables[TABLE_SLICES]->len > TRACE_SLICES_MAX)
 		metadata->min_slice_ns =
-			trace_thin_slices(trace, MAX(shim_min_ns, metadata->min_slice_ns));
+			trace_drop_short_slices(trace, MAX(shim_min_ns, metadata->min_slice_ns));
 	if (metadata->min_slice_ns > shim_min_ns)
 		reader->shm->min_slice_ns = metadata->min_slice_ns;
 }
@@ -251,9 +251,9 @@ bool counters_reader_take_events(struct counters_reader *reader, bool last)
 
 		/* At the end no more steps will come, so all that are left can be printed. */
 		uint64_t count =
-			id != RING_STEPS ||
-					(last && reader->trace_context->options->steps_are_taken &&
-					 room_for_steps(reader))
+			id != RING_STEPS || (last &&
+					     reader->trace_context->options->steps_are_printed &&
+					     room_for_steps(reader))
 				? waiting
 				: MIN(waiting, room_for_steps(reader));
 

@@ -45,11 +45,11 @@ static void attach_discovered(struct trace_mode *mode, bool is_late)
 		if (result != ATTACH_NOTHING)
 			discovery_dismiss(mode->discovery, process);
 		if (result == ATTACH_FAILED && procfs_thread_is_alive(procfs_live_thread(pid)))
-			trace_losses_add(pipeline->recording, TRACE_LOSS_NOT_JOINED, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_NOT_ATTACHED, 1);
 		if (result == ATTACH_NO_SHIM)
-			trace_losses_add(pipeline->recording, TRACE_LOSS_BARE, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_NO_SHIM, 1);
 		if (result == ATTACH_DONE && is_late)
-			trace_losses_add(pipeline->recording, TRACE_LOSS_JOINED_LATE, 1);
+			trace_losses_add(pipeline->recording, TRACE_LOSS_ATTACHED_LATE, 1);
 	}
 	mode->next_discovery_ns = clock_now_ns() + DISCOVERY_INTERVAL_NS;
 }
@@ -210,7 +210,7 @@ static void stop(void *state)
 	traced_processes_close_all(attacher->traced);
 	warn_about_new_runtimes(mode);
 	if (mode->still_running)
-		cautions_note_aftermath(&mode->context);
+		cautions_add_final_notes(&mode->context);
 	trace_note_unfinished(mode->context.recording);
 }
 

@@ -2,8 +2,8 @@
 
 #include "recording/escape.h"
 
-void label_append_place(const struct view *view, const struct frame *frame, const char *reserved,
-			GString *text)
+void label_append_location(const struct view *view, const struct frame *frame, const char *reserved,
+			   GString *text)
 {
 	escape_append(text, frame->file, reserved);
 	if (frame->line && !view->no_lines)
@@ -16,7 +16,7 @@ void label_append(const struct view *view, const struct frame *frame, const char
 	escape_append(text, frame->name, reserved);
 	if (frame->file) {
 		g_string_append(text, " (");
-		label_append_place(view, frame, reserved, text);
+		label_append_location(view, frame, reserved, text);
 		g_string_append_c(text, ')');
 	}
 	if (frame->kind == FRAME_KERNEL && view->annotated && frame->name[0] != '[')

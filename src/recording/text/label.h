@@ -4,8 +4,8 @@
 #include "recording/view.h"
 
 /* Appends "file:line", or what is known of that. */
-void label_append_place(const struct view *view, const struct frame *frame, const char *reserved,
-			GString *text);
+void label_append_location(const struct view *view, const struct frame *frame, const char *reserved,
+			   GString *text);
 
 /* Appends "name (file:line)", with the view's annotations. */
 void label_append(const struct view *view, const struct frame *frame, const char *reserved,

@@ -157,5 +157,5 @@ void merge_add(struct recording *whole, struct recording *part)
 	filter_add_all(whole, part);
 	g_array_set_size(whole->weights, 0);
 	g_array_set_size(whole->trace.tables[TABLE_MEMORY], 0);
-	recording_add_up(whole);
+	recording_update_taken(whole);
 }

@@ -33,7 +33,7 @@ struct recording *period_cut(struct recording *recording, uint64_t from_ns, GArr
 	metadata->start_unix_ns += from_ns;
 	metadata->duration_ns -= MIN(metadata->duration_ns, from_ns);
 	metadata->filtered_out = 0;
-	recording_add_up(period);
+	recording_update_taken(period);
 	metadata->complete = true;
 	subtract_weights(period->weights, earlier_weights);
 	recording_empty(recording);

@@ -60,8 +60,8 @@ void ruby_list_cautions(const struct hook_request *request, struct hook_cautions
 	else if (recompiles && request->is_injected)
 		cautions->warnings[WARNING_RECOMPILING] = recompiling;
 	if (hooks_code && !is_targeted && request->is_injected)
-		cautions->aftermath = "A Ruby process that is still running stays " LASTING_COST
-				      ". Restart the worker to undo that.";
+		cautions->final_note = "A Ruby process that is still running stays " LASTING_COST
+				       ". Restart the worker to undo that.";
 	if (request->hooked & TRACE_OBJECTS && g_str_has_prefix(request->build, "Ruby 3."))
 		cautions->warnings[WARNING_OVERFLOW] = ruby_overflow_caution;
 	if (is_targeted)

@@ -51,7 +51,7 @@ static u32 owner(void)
 }
 
 /* transect, as the tracer, suppresses the SIGURG. If it has just died, the signal is ignored. */
-static void stop_for_host(volatile struct heap_signal *signal)
+static void signal_tracer(volatile struct heap_signal *signal)
 {
 	u64 only = 1ULL << (SIGURG - 1), mask;
 	int saved_errno = errno;
@@ -70,7 +70,7 @@ void connection_send(enum heap_event event, u64 address, u64 size, u64 old_addre
 	if (!heap_connection.shm || !heap_connection.shm->wants_signals)
 		transect_heap_event(event, address, size, old_address, old_before_ns);
 	else if (owner() < SHM_RELEASED)
-		stop_for_host(&(struct heap_signal){
+		signal_tracer(&(struct heap_signal){
 			{ event, address, size, old_address, old_before_ns }, HEAP_SIGNAL_MARK });
 }
 
@@ -110,7 +110,7 @@ static bool transect_is_stopped(void)
 {
 	struct status status;
 
-	return status_read(heap_connection.settings.host_pid, &status) && status.state == 'T';
+	return status_read(heap_connection.settings.server_pid, &status) && status.state == 'T';
 }
 
 /* Returns false, with errno, on failure. */

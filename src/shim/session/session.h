@@ -29,7 +29,7 @@ struct shim_runtime {
 	/* These schedule session_hook(): before main(); and after injection, from any thread. */
 	void (*await_start)(void);
 	void (*hook_later)(void);
-	/* For SHIM_NUDGE: schedules session_hook() on the calling thread. May be NULL. */
+	/* For SHIM_REQUEST_HOOKS: schedules session_hook() on the calling thread. May be NULL. */
 	void (*request_hook)(void);
 	/* These run holding the interpreter's lock. */
 	void (*hook)(struct counters *counters);
@@ -140,4 +140,4 @@ void session_unlock(void);
 
 SHIM_EXPORT long transect_shim_is_early(void);
 SHIM_EXPORT void transect_shim_attach(const struct shim_settings *settings);
-SHIM_EXPORT void transect_shim_nudge(void);
+SHIM_EXPORT void transect_shim_request_hooks(void);

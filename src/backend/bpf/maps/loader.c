@@ -83,7 +83,7 @@ static void choose_programs(struct bpf_loader *loader, const struct backend_conf
 	} choices[] = {
 		{ programs->on_switch, FEATURE_WAITS },
 		{ programs->on_wakeup, FEATURE_WAITS },
-		{ programs->on_birth, FEATURE_WAITS },
+		{ programs->on_new_thread, FEATURE_WAITS },
 		{ programs->on_resume, loader->settings.walk_on_resume ? FEATURE_WAITS : 0 },
 		{ programs->on_waking, FEATURE_WAKERS },
 		{ programs->list_threads, FEATURE_WAITS | FEATURE_DUMP },
@@ -287,7 +287,7 @@ void bpf_loader_stop(struct bpf_loader *loader)
 
 void bpf_loader_set_rate_divisor(struct bpf_loader *loader, u32 divisor)
 {
-	loader->skeleton->bss->passed_over = divisor - 1;
+	loader->skeleton->bss->skipped_per_sample = divisor - 1;
 }
 
 void bpf_loader_set_min_wait(struct bpf_loader *loader, u64 min_wait_ns)

@@ -79,7 +79,7 @@ struct sampler_settings bpf_loader_settings(const struct backend_config *config)
 		.leave_privileged = privilege_is_confined(),
 		.follow_threads = features & FEATURE_WAITS,
 		.walk_on_resume = features & FEATURE_WAITS && has_tracepoint("sched_exit_tp"),
-		.tell_lock = features & FEATURE_DUMP,
+		.report_lock = features & FEATURE_DUMP,
 		.first_stacks = features & FEATURE_TIMELINE ? FIRST_STACKS : 0,
 		.follow_children = config->target.children || config->target.executable,
 		.only_threads = config->target.tids,

@@ -1,4 +1,5 @@
-/* The BPF maps that say which processes to follow (`tasks`), and what each has mapped (`spaces`).
+/*
+ * The BPF maps that say which processes to follow (`tasks`), and what each has mapped (`spaces`).
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* How many samples are skipped for each one taken, while the sample timer is slowed. */
-u32 passed_over;
+u32 skipped_per_sample;
 
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
@@ -24,7 +24,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		if (times)
 			times_update_bytes(times, task);
 	}
-	stack_count(context, task, pid, state, settings.weight * (1 + passed_over),
+	stack_count(context, task, pid, state, settings.weight * (1 + skipped_per_sample),
 		    registers_in_kernel(context));
 	return 0;
 }

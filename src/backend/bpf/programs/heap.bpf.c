@@ -47,7 +47,7 @@ static __always_inline void capture_stack(struct heap_record *record)
 	if (!scratch)
 		return;
 	stack_begin(&scratch->walk, record->header.pid, record->tid, state ? state->born_ns : 0);
-	scratch->walk.sample.purpose = PURPOSE_WAIT;
+	scratch->walk.sample.purpose = PURPOSE_DESCRIBE;
 	stack_take_user(&scratch->walk, task, state);
 
 	struct span name = receiver_find(&scratch->walk);

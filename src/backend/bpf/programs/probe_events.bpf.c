@@ -71,7 +71,7 @@ int on_usdt(struct pt_regs *context)
 		return 0;
 
 	u64 stack = cookie.takes_stack
-			    ? stack_describe(context, cookie.pid, PURPOSE_WAIT, LOCK_NONE)
+			    ? stack_describe(context, cookie.pid, PURPOSE_DESCRIBE, LOCK_NONE)
 			    : 0;
 	struct scratch *scratch = begin_record(cookie.pid, cookie.role, stack);
 	long number = 0;
@@ -102,7 +102,7 @@ int on_watchpoint(struct bpf_perf_event_data *context)
 	if (!pid || bpf_probe_read_user(&value, sizeof(value), (const void *)address))
 		return 0;
 
-	u64 stack = value ? stack_describe(context, pid, PURPOSE_WAIT, LOCK_NONE) : 0;
+	u64 stack = value ? stack_describe(context, pid, PURPOSE_DESCRIBE, LOCK_NONE) : 0;
 	struct scratch *scratch = begin_record(pid, PROBE_WATCHPOINT, stack);
 
 	if (!scratch)

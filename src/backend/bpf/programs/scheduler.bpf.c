@@ -58,7 +58,7 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 static __always_inline void describe_wait(void *context, struct thread_times *times)
 {
 	times->wait.stack =
-		stack_describe(context, times->pid, PURPOSE_WAIT,
+		stack_describe(context, times->pid, PURPOSE_DESCRIBE,
 			       times->wait.state == THREAD_LOCK ? LOCK_AWAITED : LOCK_NONE);
 }
 
@@ -193,7 +193,7 @@ int on_waking(u64 *arguments)
 
 /* Runs in the parent, after sched_process_fork and before the child first runs. */
 SEC("tp_btf/sched_wakeup_new")
-int on_birth(u64 *arguments)
+int on_new_thread(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	u32 pid = task_pid(task);

@@ -32,7 +32,7 @@ static __always_inline void stack_release(struct scratch *scratch)
 	struct cpu_counters *counter = map_at(&counters, scratch->walk.sample.header.slot);
 
 	if (counter) {
-		counter->doubtful = scratch->walk.doubtful;
+		counter->stale_lease_samples = scratch->walk.stale_lease_samples;
 		if (settings.measure_cost)
 			counter->spent_ns +=
 				bpf_ktime_get_ns() - scratch->walk.sample.header.time_ns;
@@ -134,7 +134,7 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 	if (settings.at_function_entry)
 		walk->sample.cursor.flags = CURSOR_AT_ENTRY;
 	if (stack_load_space(walk, state)) {
-		if (settings.tell_lock) {
+		if (settings.report_lock) {
 			walk->sample.lock = walk_lock(walk);
 			walk->hash = walk_mix(walk->hash, walk->sample.held_lock);
 		}
@@ -184,7 +184,7 @@ static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_pu
 	/* Only kernel frames show whether the waker is an interrupt handler. */
 	if (settings.kernel_stacks || purpose == PURPOSE_WAKER)
 		stack_take_kernel(&scratch->walk, context);
-	if (settings.user_stacks && (pid || purpose == PURPOSE_WAIT))
+	if (settings.user_stacks && (pid || purpose == PURPOSE_DESCRIBE))
 		stack_take_user(&scratch->walk, task, state);
 	emit_sample(&scratch->walk);
 

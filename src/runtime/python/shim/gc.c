@@ -28,7 +28,7 @@ static void on_start(struct counters *counters, struct py_object *info)
 	TRANSECT_GC_START(generation);
 	if (!thread)
 		return;
-	collection = (struct shm_event){ .subject = counters_stack(thread, &chain.chain),
+	collection = (struct shm_event){ .id = counters_stack(thread, &chain.chain),
 					 .tid = thread->tid,
 					 .level = (s32)generation,
 					 .type = EVENT_COLLECTION };

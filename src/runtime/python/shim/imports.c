@@ -45,7 +45,7 @@ static struct py_object *on_import(struct py_object *original, struct py_object 
 	/* The result is None when a lazy import only guessed that a name was a submodule. */
 	report(name, EVENT_IMPORT_END,
 	       !module			   ? IMPORT_FAILED
-	       : module == &_Py_NoneStruct ? IMPORT_NEEDLESS
+	       : module == &_Py_NoneStruct ? IMPORT_ALREADY_LOADED
 					   : IMPORT_LOADED);
 	TRANSECT_IMPORT_DONE(name, module && module != &_Py_NoneStruct);
 	return module;

@@ -39,7 +39,7 @@ static void on_start(struct counters *counters, const struct ruby_event *event, 
 		/* Ruby aborts if the stack overflows during a collection. */
 		bool has_room = ruby_stack_room(event->context) >= CALL_STACK_BYTES;
 
-		collection.subject = counters_stack(thread, has_room ? &chain.chain : NULL);
+		collection.id = counters_stack(thread, has_room ? &chain.chain : NULL);
 		collection.tid = thread->tid;
 	}
 	collection_generation = session_state.generation;

@@ -61,10 +61,10 @@ static __attribute__((noinline)) void report(const struct require_call *call)
 
 	if (call)
 		import.value = call->result == RUBY_TRUE    ? IMPORT_LOADED
-			       : call->result == RUBY_FALSE ? IMPORT_NEEDLESS
+			       : call->result == RUBY_FALSE ? IMPORT_ALREADY_LOADED
 							    : IMPORT_FAILED;
 	if (call && call->result == RUBY_TRUE)
-		import.subject = counters_symbol(
+		import.id = counters_symbol(
 			counters, &(struct symbol_names){ SYMBOL_MODULE, 0, last_feature(path) });
 	counters_report(counters, &import);
 }
