@@ -19,6 +19,8 @@ struct backend_context {
 	const struct backend_config *config;
 	struct process_table *processes;
 	struct event_sink sink;
+	/* Called with the sink's context if BPF fails, before ptrace stops any thread. */
+	void (*on_fallback)(void *context);
 };
 
 /* Sums since the start. */

@@ -113,6 +113,7 @@ static void take_round(struct dump *dump, bool is_first)
 {
 	struct backend backend = dump->pipeline->backend;
 
+	symbolizer_update(dump->pipeline->symbolizer);
 	/* Before the first round, this discards the earlier samples: no thread is missing yet. */
 	backend.ops->collect(backend.state, false);
 	dump->is_listing = is_first;

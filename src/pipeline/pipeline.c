@@ -73,11 +73,16 @@ static void check_kernel_names(struct pipeline *pipeline)
 			  "They need CAP_SYSLOG, and kernel.kptr_restrict below 2.");
 }
 
+static void drop_kernel_names(void *context)
+{
+	g_clear_pointer(&((struct pipeline *)context)->kernel_names, kernel_names_free);
+}
+
 static struct backend open_backend(struct pipeline *pipeline, GError **error)
 {
-	struct backend_context context = { &pipeline->config,
-					   pipeline->processes,
-					   { take_event, pipeline } };
+	struct backend_context context = {
+		&pipeline->config, pipeline->processes, { take_event, pipeline }, drop_kernel_names
+	};
 
 	return (pipeline->config.features ? pipeline->options->open_backend
 					  : backend_open_idle)(&context, error);
@@ -103,7 +108,7 @@ static bool open_backend_and_kernel_names(struct pipeline *pipeline, GError **er
 	if (!pipeline->backend.ops)
 		return false;
 	if (!pipeline->backend.ops->has_kernel_stacks)
-		g_clear_pointer(&pipeline->kernel_names, kernel_names_free);
+		drop_kernel_names(pipeline);
 	if (names_first)
 		check_kernel_names(pipeline);
 	return true;
@@ -265,8 +270,7 @@ static void seal_recording(struct pipeline *pipeline)
 static bool collect(struct pipeline *pipeline, bool may_postpone)
 {
 	pipeline->next_collect_ns = clock_now_ns() + pipeline->collect_interval_ns;
-	/* A held sample's process must still be in the table when the sample is named. */
-	dispatcher_release_held(&pipeline->dispatcher);
+
 	symbolizer_update(pipeline->symbolizer);
 	if (pipeline->kernel_names && kernel_names_are_loaded(pipeline->kernel_names))
 		check_kernel_names(pipeline);
@@ -416,6 +420,10 @@ uint32_t pipeline_add_thread(struct pipeline *pipeline, pid_t pid, pid_t tid,
 	char name[COMM_BYTES + 1] = "";
 
 	memcpy(name, comm, COMM_BYTES);
+	/* The process ended before /proc was read. Its name is its main thread's. */
+	if (!process.name && pid == tid)
+		process.name = name;
+
 	return recording_add_thread(
 		pipeline->recording,
 		&(struct thread){

@@ -76,6 +76,14 @@ const struct identity *identity_read(struct identity *identity, pid_t pid)
 	return identity;
 }
 
+void identity_exec(struct identity *identity)
+{
+	uint64_t start_ns = identity->start_ns;
+
+	identity_clear(identity);
+	identity->start_ns = start_ns;
+}
+
 void identity_clear(struct identity *identity)
 {
 	g_free(identity->name);

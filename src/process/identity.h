@@ -26,5 +26,11 @@ const struct identity *identity_read(struct identity *identity, pid_t pid);
 /* Sets the container and the service from the text of /proc/PID/cgroup. */
 void identity_parse_cgroups(struct identity *identity, const char *text);
 
+/*
+ * Forgets all but the start time. A container runtime or systemd moves a process to another cgroup
+ * between fork and exec, so what it inherited may be wrong.
+ */
+void identity_exec(struct identity *identity);
+
 /* Frees the strings, and leaves an identity that is yet to be read. */
 void identity_clear(struct identity *identity);

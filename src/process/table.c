@@ -146,11 +146,8 @@ static struct process *begin_image(struct process_table *table, pid_t pid, struc
 					 identity_read(&parent->identity, parent->pid), time_ns);
 		PUBLISH(table, on_start, process, parent);
 	} else {
-		/*
-		 * A container's runtime, or systemd, moves a process to its cgroup before the exec.
-		 */
-		process->identity.is_current = false;
-		g_clear_pointer(&process->identity.name, g_free);
+		identity_exec(&process->identity);
+
 		PUBLISH(table, on_exec, process);
 	}
 	PUBLISH(table, on_change, process);
@@ -257,12 +254,15 @@ void process_table_poll_exits(struct process_table *table)
 
 	for (const GList *at = processes; at; at = at->next) {
 		struct process *process = at->data;
+		bool exists = !process->pid || procfs_exists(process->pid);
 
-		/* An id can be taken again by a process of whose fork we were not told. */
-		if (!process->pid || procfs_exists(process->pid))
+		/* The pid was reused by a process whose fork was not reported. */
+		if (exists && process->has_exited) {
 			process->has_exited = false;
-		else if (!process->has_exited)
+			identity_clear(&process->identity);
+		} else if (!exists && !process->has_exited) {
 			process_table_exit(table, process);
+		}
 	}
 }
 

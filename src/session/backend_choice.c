@@ -42,8 +42,10 @@ static struct backend open_either(const struct backend_context *context, GError 
 
 	struct backend backend = bpf_backend_open(context, &failure);
 
-	if (failure && kind == BACKEND_ANY && failure->domain == BPF_UNUSABLE)
+	if (failure && kind == BACKEND_ANY && failure->domain == BPF_UNUSABLE) {
+		context->on_fallback(context->sink.context);
 		return open_ptrace(context, failure, error);
+	}
 	if (failure)
 		g_propagate_error(error, g_steal_pointer(&failure));
 	return backend;

@@ -134,6 +134,28 @@ static void a_process_outlives_its_exit_until_its_samples_have_come(void **state
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
+static void a_child_that_ends_unread_after_its_exec_is_not_in_its_parents_service(void **state)
+{
+	/* No process has these ids, so /proc adds nothing. */
+	enum {
+		LAUNCHER = INT32_MAX - 1,
+		LAUNCHED
+	};
+	struct process_table *table = process_table_new();
+	struct process *parent = process_table_get(table, LAUNCHER);
+
+	identity_parse_cgroups(&parent->identity, "0::/system.slice/cron.service\n");
+
+	struct process *child = process_table_fork(table, LAUNCHED, parent, AT(1));
+	struct process_info before = process_describe(child);
+
+	assert_string_equal(before.service, "cron.service");
+	process_table_exec(table, LAUNCHED, AT(2));
+	assert_null(process_describe(child).service);
+	assert_int_equal(process_describe(child).start_ns, before.start_ns);
+	process_table_free(table);
+}
+
 static void cgroups_name_the_container_and_the_service(void **state)
 {
 	static const struct {
@@ -169,6 +191,8 @@ int main(void)
 		cmocka_unit_test(an_address_outside_all_code_gets_no_name),
 		cmocka_unit_test(frames_have_their_mapping_and_threads_their_process),
 		cmocka_unit_test(a_process_outlives_its_exit_until_its_samples_have_come),
+		cmocka_unit_test(
+			a_child_that_ends_unread_after_its_exec_is_not_in_its_parents_service),
 		cmocka_unit_test(cgroups_name_the_container_and_the_service),
 	};
 

@@ -134,7 +134,7 @@ void thread_times_emit(struct thread_times_reader *reader, enum threads_read occ
 		};
 
 		event_emit(&context->sink, &record, sizeof(record));
-		if (context->config->features & FEATURE_TIMELINE)
+		if (context->config->features & FEATURE_TIMELINE && occasion != THREADS_POLLED)
 			emit_usage(reader, (pid_t)times->pid);
 	}
 	event_emit(&context->sink, &end, sizeof(end));
