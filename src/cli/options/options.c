@@ -118,17 +118,17 @@ bool option_pattern(const struct option_spec *spec, const char *text, void *fiel
 
 bool option_ids(const struct option_spec *spec, const char *text, void *field, GError **error)
 {
-	g_autofree char *list = g_strstrip(g_strdup(text));
-	/* pidof separates ids with spaces, and pgrep with newlines. */
-	g_auto(GStrv) parts = g_regex_split_simple("\\s*,\\s*|\\s+", list, G_REGEX_RAW, 0);
 	GArray **ids = field;
+	bool has_more = true;
 
 	if (!*ids)
 		*ids = g_array_new(false, false, sizeof(pid_t));
-	for (char **part = parts; *part || part == parts; part++) {
-		gint64 value;
+	/* pidof separates ids with spaces, and pgrep with newlines. */
+	for (char *at = (char *)text; has_more; at += *at == ',') {
+		gint64 value = g_ascii_strtoll(at, &at, 10);
+		size_t spaces = strspn(at, " \t\r\n");
 
-		if (!*part || !g_ascii_string_to_signed(*part, 10, 1, G_MAXINT32, &value, NULL))
+		if (value < 1 || value > G_MAXINT32 || (!spaces && *at && *at != ','))
 			return usage_error(error,
 					   "--%s takes positive numbers with commas or spaces "
 					   "between, not '%s'",
@@ -138,6 +138,8 @@ bool option_ids(const struct option_spec *spec, const char *text, void *field, G
 
 		if (!procfs_list_has(*ids, id))
 			g_array_append_val(*ids, id);
+		at += spaces;
+		has_more = *at;
 	}
 	return true;
 }
