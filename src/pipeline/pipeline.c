@@ -8,7 +8,7 @@
 #define COLLECT_INTERVAL_NS (900 * NS_PER_MS)
 
 #define FOR_EACH_MODE(pipeline, mode)                                                              \
-	for (const struct mode *mode = (pipeline)->options->modes; (mode)->ops; (mode)++)
+	for (const struct mode *(mode) = (pipeline)->options->modes; (mode)->ops; (mode)++)
 
 static void note_start(struct pipeline *pipeline, u64 start_ns)
 {

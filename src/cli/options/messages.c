@@ -13,7 +13,7 @@ static GString *held;
 
 static void print(const char *label, const char *message)
 {
-	g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
 	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
 	g_autoptr(GString) text = g_string_new(NULL);
 
@@ -97,7 +97,7 @@ const char *message_bold(bool on)
 
 void message_progress(const char *line)
 {
-	g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
 	static int width;
 
 	/* A background job must leave the prompt alone. */
