@@ -142,7 +142,7 @@ export function readProfile() {
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),
     memory: /** @type {number[][]} time in ns, live bytes, resident bytes */ (data.memory ?? []),
-    summaries: /** @type {import("./summary_tables.js").SummaryTable[]} */ (data.sheets ?? []),
+    summaries: /** @type {import("./summary_tables.js").SummaryTable[]} */ (data.summary_tables ?? []),
     frames: /** @type {string} */ (data.frames),
     /** The flame graph's depth limit; 0 for none. */
     depth: /** @type {number} */ (data.depth),

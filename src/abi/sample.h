@@ -153,7 +153,7 @@ struct sample_record {
 	u64 stack_start; /* the main thread's first stack pointer */
 	u32 uid, gid; /* the real ones */
 	u32 table; /* the mapping table that the walk used; 0 if BPF had none */
-	u16 kernel_count;
+	u16 kernel_count; /* during walk_script(), it includes an earlier runtime's frames */
 	u16 script_count;
 	u16 native_count;
 	u8 kernel_end;

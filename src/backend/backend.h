@@ -1,7 +1,7 @@
 /*
  * A backend is a source of raw events: BPF, ptrace, or a file that is replayed. It reports fork,
- * exec, mmap and exit to the process table, and emits all else (events.h) to a sink. It knows
- * nothing of names, modes or the recording.
+ * exec, mmap and exit to the process table, and emits all else (events.h) to a sink. It neither
+ * symbolizes nor writes to the recording, with which it shares only the loss codes.
  *
  * The sink and the table's observers are called only during one of these functions, and never by
  * two threads at once.

@@ -1,7 +1,7 @@
 /* What a backend is asked to capture. */
 #pragma once
 
-#include "process/event.h"
+#include "process/event_spec.h"
 #include "process/target.h"
 
 /* What modes can ask for. With BPF, each stands for some programs and maps: see maps/loader.c. */

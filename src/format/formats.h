@@ -38,7 +38,7 @@ struct format {
 };
 
 extern const struct format recording_format, text_format, folded_format, html_format, svg_format,
-	pprof_format, speedscope_format, trace_format, csv_format, json_format;
+	pprof_format, speedscope_format, chrome_trace_format, csv_format, json_format;
 
 /* These return NULL if there is no such format. */
 const struct format *format_by_name(const char *name);

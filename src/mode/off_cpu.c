@@ -114,7 +114,7 @@ static void collect(void *state)
 	/* This also deletes exited threads from the BPF map. */
 	if (!pipeline->has_stopped)
 		BACKEND_CALL(pipeline->backend, read_threads, THREADS_POLLED);
-	losses_add(pipeline->recording, LOST_WAITS,
+	losses_add(pipeline->recording, DROPPED_WAITS,
 		   dropped_us(&pipeline->totals) - dropped_us(&pipeline->previous_totals));
 }
 

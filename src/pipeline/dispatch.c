@@ -1,10 +1,10 @@
 #include "pipeline/dispatch.h"
 
-#define HELD_SAMPLES_MAX 16384
+#define PENDING_SAMPLES_MAX 16384
 
 void dispatcher_clear(struct dispatcher *dispatcher)
 {
-	g_clear_pointer(&dispatcher->held, g_ptr_array_unref);
+	g_clear_pointer(&dispatcher->pending, g_ptr_array_unref);
 }
 
 static struct resolved_stack build(struct dispatcher *dispatcher,
@@ -32,32 +32,32 @@ static void symbolize(struct dispatcher *dispatcher, const struct sample_record 
 		MODES_CALL(dispatcher->modes, on_sample, &sample->key, stack, sample->weight);
 }
 
-void dispatcher_release_held(struct dispatcher *dispatcher)
+void dispatcher_release_pending(struct dispatcher *dispatcher)
 {
-	g_autoptr(GPtrArray) held = g_steal_pointer(&dispatcher->held);
+	g_autoptr(GPtrArray) pending = g_steal_pointer(&dispatcher->pending);
 
-	for (guint index = 0; held && index < held->len; index++)
-		symbolize(dispatcher, held->pdata[index]);
+	for (guint index = 0; pending && index < pending->len; index++)
+		symbolize(dispatcher, pending->pdata[index]);
 }
 
 static void take_sample(struct dispatcher *dispatcher, const struct sample_record *sample,
 			size_t size)
 {
 	if (!sample->kernel_count || !symbolizer_kernel_would_wait(dispatcher->symbolizer) ||
-	    (dispatcher->held && dispatcher->held->len == HELD_SAMPLES_MAX)) {
+	    (dispatcher->pending && dispatcher->pending->len == PENDING_SAMPLES_MAX)) {
 		symbolize(dispatcher, sample);
 		return;
 	}
 	/* While this thread waited, the ring buffer would fill with deferred walks. */
-	if (!dispatcher->held)
-		dispatcher->held = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(dispatcher->held, g_memdup2(sample, size));
+	if (!dispatcher->pending)
+		dispatcher->pending = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(dispatcher->pending, g_memdup2(sample, size));
 }
 
 bool dispatcher_find_stack(struct dispatcher *dispatcher, pid_t pid, u64 id,
 			   struct resolved_stack *stack)
 {
-	dispatcher_release_held(dispatcher);
+	dispatcher_release_pending(dispatcher);
 	if (id == STACK_MISSED)
 		*stack = stack_builder_missed(dispatcher->builder, MISSED_NO_ROOM);
 	else if (id == STACK_NOT_CAUGHT)

@@ -21,7 +21,7 @@ struct dispatcher {
 	struct stack_cache *stacks;
 
 	/* Private, and NULL at first. Samples that wait for the kernel's symbols. */
-	GPtrArray *held;
+	GPtrArray *pending;
 };
 
 void dispatcher_clear(struct dispatcher *dispatcher);
@@ -30,8 +30,8 @@ void dispatcher_clear(struct dispatcher *dispatcher);
 bool dispatcher_take(struct dispatcher *dispatcher, const struct record_header *record,
 		     size_t size);
 
-/* Symbolizes the samples that were held, which may have to wait for the kernel's symbols. */
-void dispatcher_release_held(struct dispatcher *dispatcher);
+/* Symbolizes the samples that are pending, which may have to wait for the kernel's symbols. */
+void dispatcher_release_pending(struct dispatcher *dispatcher);
 
 /* The stack that has been described under this id. Returns false if it has not arrived. */
 bool dispatcher_find_stack(struct dispatcher *dispatcher, pid_t pid, u64 id,

@@ -245,7 +245,7 @@ static void update_recording(struct pipeline *pipeline)
 {
 	struct metadata *metadata = &pipeline->recording->metadata;
 
-	dispatcher_release_held(&pipeline->dispatcher);
+	dispatcher_release_pending(&pipeline->dispatcher);
 	pipeline->previous_totals = pipeline->totals;
 	pipeline->totals = read_totals(pipeline);
 	MODES_CALL(pipeline->options->modes, collect);
@@ -288,7 +288,7 @@ bool pipeline_step(struct pipeline *pipeline, struct poll_set *set)
 	pipeline->backend.ops->wait(pipeline->backend.state, set);
 	BACKEND_CALL(pipeline->backend, update);
 	if (!symbolizer_kernel_would_wait(pipeline->symbolizer))
-		dispatcher_release_held(&pipeline->dispatcher);
+		dispatcher_release_pending(&pipeline->dispatcher);
 	BACKEND_CALL(pipeline->backend, drain);
 
 	bool is_new = clock_now_ns() >= pipeline->next_collect_ns &&

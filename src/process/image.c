@@ -14,7 +14,7 @@ struct image *image_new(pid_t pid, const struct image *parent, u64 start_ns)
 	address_space_init(&image->space, parent ? &parent->space : NULL);
 	if (parent) {
 		image->generation = parent->generation;
-		image->runtime = parent->runtime;
+
 		memcpy(image->runtimes, parent->runtimes, sizeof(image->runtimes));
 		image->other_jit_ns = parent->other_jit_ns;
 	}
@@ -67,7 +67,7 @@ static void choose_runtimes(struct image *image)
 				1);
 	}
 	runtimes_choose(candidates, &program, image->runtimes);
-	image->runtime = image->runtimes[0].runtime;
+
 	image->runtimes[0].process.jit.has_other_jit = image->other_jit_ns != 0;
 	/* A stack that lacked the second runtime's frames must not be matched again. */
 	image->generation += image->runtimes[1].runtime != second;

@@ -10,8 +10,8 @@ struct image {
 	u64 start_ns; /* of the fork or exec; 0 if that was before the capture */
 	struct address_space space;
 	u32 generation; /* part of every stack id: changes when old names no longer hold */
-	const struct runtime *runtime; /* TRANSITIONAL */
-	struct loaded_runtime runtimes[RUNTIMES_PER_PROCESS];
+
+	struct loaded_runtime runtimes[RUNTIMES_PER_PROCESS]; /* the primary one first */
 	/* When its perf map was seen to name code of another JIT than its runtimes'; or 0. */
 	u64 other_jit_ns;
 	/* For process_table_reread_maps(). */

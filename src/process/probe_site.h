@@ -1,7 +1,7 @@
 /* Finds the ELF file that has a function or a USDT probe, for a uprobe to be attached to. */
 #pragma once
 
-#include "process/event.h"
+#include "process/event_spec.h"
 #include "process/image.h"
 #include "process/target.h"
 

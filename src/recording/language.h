@@ -10,7 +10,10 @@ struct language {
 	const char *color; /* of its frames in a flame graph, as "#rrggbb" */
 	const char *lock_name; /* of the interpreter's global lock; NULL if it has none */
 
-	/* See runtime/languages.h and trace_losses.h. A recording's copy has NULL for both. */
+	/*
+	 * See runtime/languages.h and trace_losses.h. A language must give `import_hints`, if only
+	 * as a zeroed struct. A recording's copy has NULL for both.
+	 */
 	const struct import_hints *import_hints;
 	const struct trace_texts *trace_texts;
 };

@@ -1,12 +1,13 @@
 #include "recording/losses.h"
 
 static const struct loss kinds[] = {
-	[LOST_NO_ROOM] = { "counts_and_ring_full",
-			   "the table of counts and the ring buffer were both full",
-			   "Consider increasing --hash-storage-size or --buffer-size.",
-			   LOSS_DROPPED },
-	[LOST_STACK_UNKNOWN] = { "stack_never_arrived", "counted under a stack that never arrived",
-				 NULL, LOSS_DROPPED },
+	[DROPPED_NO_ROOM] = { "counts_and_ring_full",
+			      "the table of counts and the ring buffer were both full",
+			      "Consider increasing --hash-storage-size or --buffer-size.",
+			      LOSS_DROPPED },
+	[DROPPED_STACK_UNKNOWN] = { "stack_never_arrived",
+				    "counted under a stack that never arrived", NULL,
+				    LOSS_DROPPED },
 	[MISSED_NO_ROOM] = { "ring_full_for_stack", "the ring buffer had no room for a new stack",
 			     "Consider increasing --buffer-size or --stack-storage-size.",
 			     LOSS_MISSED },
@@ -49,8 +50,8 @@ static const struct loss kinds[] = {
 	[EVENTS_SOURCES_LATE] = { "sources_too_slow",
 				  "source files left out, because reading them took too long", NULL,
 				  LOSS_EVENTS },
-	[LOST_WAITS] = { "ring_full_for_wait", "the ring buffer had no room for a wait",
-			 "Consider increasing --min-wait or --buffer-size.", LOSS_DROPPED },
+	[DROPPED_WAITS] = { "ring_full_for_wait", "the ring buffer had no room for a wait",
+			    "Consider increasing --min-wait or --buffer-size.", LOSS_DROPPED },
 	[EVENTS_SHORT_WAITS] = { "short_waits",
 				 "microseconds left out, in waits shorter than --min-wait or begun "
 				 "as capture ended",
@@ -115,8 +116,9 @@ static const struct loss kinds[] = {
 			      "MiB that the interpreter set aside as it started count as "
 			      "allocated, but not as live",
 			      NULL, LOSS_EVENTS },
-	[LOST_TOO_BUSY] = { "tracer_busy", "transect was busy, and did not keep the thread waiting",
-			    NULL, LOSS_DROPPED },
+	[DROPPED_TOO_BUSY] = { "tracer_busy",
+			       "transect was busy, and did not keep the thread waiting", NULL,
+			       LOSS_DROPPED },
 	[MISSED_NOT_CAUGHT] = { "not_caught_running", "the thread ran, but was not caught running",
 				"BPF misses none: run transect with sudo.", LOSS_MISSED },
 	[PARTIAL_IN_KERNEL] = { "in_kernel", "in the kernel, where only BPF can take a stack", NULL,

@@ -3,12 +3,13 @@
 
 #include "recording/recording.h"
 
+/* The prefix is the loss's effect. EVENTS_ is for a loss of something other than samples. */
 enum capture_loss {
 	LOSS_NONE,
-	LOST_NO_ROOM,
-	LOST_STACK_UNKNOWN,
-	LOST_WAITS,
-	LOST_TOO_BUSY,
+	DROPPED_NO_ROOM,
+	DROPPED_STACK_UNKNOWN,
+	DROPPED_WAITS,
+	DROPPED_TOO_BUSY,
 	MISSED_NOT_CAUGHT,
 	MISSED_NO_ROOM,
 	MISSED_USER_STACK,

@@ -133,7 +133,8 @@ struct sample {
 	uint32_t thread;
 	uint32_t stack;
 	uint64_t count;
-	uint32_t tags, task; /* from recording_add_tags() and recording_add_task(); 0 for none */
+	/* From recording_add_tags() and recording_add_task(); 0 for none. No mode sets them. */
+	uint32_t tags, task;
 };
 
 enum loss_effect {

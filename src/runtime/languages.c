@@ -27,5 +27,9 @@ const struct language *language_by_dialect(const char *dialect)
 
 const char *languages_default_lock_name(void)
 {
-	return languages[0]->lock_name;
+	size_t index = 0;
+
+	while (languages[index + 1] && !languages[index]->lock_name)
+		index++;
+	return languages[index]->lock_name;
 }

@@ -5,7 +5,7 @@
  *   name_language                                    how recordings show it  runtime/languages.h
  *   name_type                                        its descriptor          runtime/type.h
  *   walk_name, walk_name_lock, walk_name_receiver    its walker              walk/walk.h
- *   shim_name (optional)                             its part of the shim    shim/session/session.h
+ *   shim_name (optional)                             its part of the shim    shim/trace/session.h
  */
 #pragma once
 

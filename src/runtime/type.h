@@ -71,6 +71,7 @@ struct site_rules {
 };
 
 struct runtime_type {
+	/* Required: the members up to `library_path`. */
 	enum runtime_id id;
 	const struct language *language;
 	/*
@@ -88,7 +89,7 @@ struct runtime_type {
 					 const struct code_record *record);
 	/* A frame's line number, 0 for none, or -1 if the interpreter itself hides the frame. */
 	int (*frame_line)(const struct script_code *code, const struct script_frame *frame);
-	/* The part of a path that names a file within its library, or NULL. */
+	/* Returns the part of a path that names a file within its library, or NULL. */
 	const char *(*library_path)(const char *path);
 	/* Adds the functions that are slow to find. Called once, on first use. May be NULL. */
 	void (*find_functions)(struct runtime *runtime);

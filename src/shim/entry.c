@@ -4,7 +4,7 @@
 #include "shim/base/channel.h"
 #include "shim/heap/heap.h"
 #include "shim/linking/linkage.h"
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 SHIM_EXPORT bool transect_shim_is_loaded;
 

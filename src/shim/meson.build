@@ -14,8 +14,8 @@ shim_sources += core_and_shim_sources + files(
   'heap/samples.c',
   'linking/linkage.c',
   'linking/redirect.c',
-  'session/interpreter_imports.c',
-  'session/session.c',
+  'trace/interpreter_imports.c',
+  'trace/session.c',
 )
 shim_common = static_library('shim_common', shim_sources,
   pic: true, gnu_symbol_visibility: 'hidden', c_args: shim_flags,

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "shim/base/limits.h"
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 static int change_limit(pid_t pid, int resource, const void *limit, void *old_limit)
 {

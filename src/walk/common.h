@@ -123,11 +123,11 @@ WALK_INLINE u64 walk_constant_tag(const struct walk *walk, u64 owner)
 /* Hashes exactly `size` bytes of `walk->text`, from `offset`. */
 u64 walk_mix_text(struct walk *walk, u64 hash, u64 offset, u64 size);
 
-/* Calls walk_describe_code() for the current runtime. Returns false if out of room. */
-WALK_INLINE bool walk_announce_code(struct walk *walk, u64 key, u64 address)
+/* Calls walk_emit_code() for the current runtime. Returns false if out of room. */
+WALK_INLINE bool walk_send_code(struct walk *walk, u64 key, u64 address)
 {
 	walk->code.runtime = walk->runtime.id;
-	return walk_describe_code(walk, key, address);
+	return walk_emit_code(walk, key, address);
 }
 
 WALK_INLINE int walk_end_script(struct walk *walk, enum walk_end end)

@@ -1,9 +1,9 @@
-/* Finds the receiver: the class that a script frame works on, which its name may not include. */
+/* Finds the class name of `self` in the innermost script frame. Only `alloc` needs it. */
 #pragma once
 
 #include "walk/common.h"
 
-/* After a walk, returns where the target has the name of the innermost frame's receiver. */
+/* After a walk, returns where that name is in the target's memory. */
 WALK_INLINE struct span receiver_find(struct walk *walk)
 {
 	walk_receiver(walk);

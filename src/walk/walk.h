@@ -82,7 +82,7 @@ struct walk {
 	struct walk_constant tls_address;
 	/* Each script walker's own state, kept from one walk to the next. See WALK_STATE(). */
 	_Alignas(u64) u8 states[RUNTIME_IDS - 1][WALK_STATE_BYTES];
-	struct code_record code; /* for walk_describe_code() */
+	struct code_record code; /* for walk_emit_code() */
 	struct walk_memo memo[WALK_MEMO_SLOTS];
 	struct walk_window window, second_window, third_window;
 	u8 object[WALK_OBJECT_BYTES + sizeof(u64)];
@@ -101,7 +101,7 @@ int walk_script(struct walk *walk);
 int walk_lock(struct walk *walk);
 
 /*
- * After walk_script(): sets `receiver` to the name of the class that the innermost frame works on,
+ * After walk_script(): sets `receiver` to the class name of `self` in the innermost frame,
  * which the frame's name may lack. Its address is 0 if there is none, or with two runtimes' frames.
  */
 int walk_receiver(struct walk *walk);
@@ -134,8 +134,8 @@ int walk_find_row(struct walk *walk, u64 address);
 /* Whether the code with this key has been described already. */
 int walk_code_is_known(struct walk *walk, u64 key);
 
-/* Copies target memory that the next walk_describe_code() needs. Returns false if out of room. */
-int walk_keep_memory(struct walk *walk, u64 address, u64 size);
+/* Copies target memory that the next walk_emit_code() needs. Returns false if out of room. */
+int walk_send_memory(struct walk *walk, u64 address, u64 size);
 
 /* Sends `walk->code` to the symbolizer, with this key and address. Returns false if out of room. */
-int walk_describe_code(struct walk *walk, u64 key, u64 address);
+int walk_emit_code(struct walk *walk, u64 key, u64 address);

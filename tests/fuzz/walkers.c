@@ -45,7 +45,7 @@ int walk_code_is_known(struct walk *walk, u64 key)
 	return g_hash_table_contains(codes, GSIZE_TO_POINTER(key));
 }
 
-int walk_keep_memory(struct walk *walk, u64 address, u64 size)
+int walk_send_memory(struct walk *walk, u64 address, u64 size)
 {
 	g_assert_true(size <= (u64)RUBY_LINE_ENTRIES_MAX * RUBY_LINE_ENTRY_BYTES + PAGE_BYTES);
 	if (available_at(address))
@@ -54,7 +54,7 @@ int walk_keep_memory(struct walk *walk, u64 address, u64 size)
 	return true;
 }
 
-int walk_describe_code(struct walk *walk, u64 key, u64 address)
+int walk_emit_code(struct walk *walk, u64 key, u64 address)
 {
 	walk->code.address = address;
 	g_hash_table_insert(codes, GSIZE_TO_POINTER(key),

@@ -26,7 +26,7 @@ int walk_code_is_known(struct walk *unused, u64 key)
 	return g_hash_table_contains(heap_codes, GSIZE_TO_POINTER(key));
 }
 
-int walk_keep_memory(struct walk *unused, u64 address, u64 size)
+int walk_send_memory(struct walk *unused, u64 address, u64 size)
 {
 	assert_in_range(size, 0, sizeof(heap));
 	if (address - HEAP < sizeof(heap))
@@ -35,7 +35,7 @@ int walk_keep_memory(struct walk *unused, u64 address, u64 size)
 	return !heap_out_of_room;
 }
 
-int walk_describe_code(struct walk *unused, u64 key, u64 address)
+int walk_emit_code(struct walk *unused, u64 key, u64 address)
 {
 	const struct runtime *decoder = decoders[walker.code.runtime];
 

@@ -9,7 +9,7 @@
 
 extern struct walk walker;
 extern u64 heap_used;
-/* Makes walk_keep_memory() fail. */
+/* Makes walk_send_memory() fail. */
 extern bool heap_out_of_room;
 /* Key -> struct script_code, for all that the walker has described. */
 extern GHashTable *heap_codes;

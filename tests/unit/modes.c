@@ -39,7 +39,7 @@ static void end_times(enum threads_read occasion, u64 time_ns)
 
 static void every_sample_is_reported_or_counted_as_lost(void **state)
 {
-	struct loss_record loss = { { RECORD_LOSS }, LOST_NO_ROOM, 7 };
+	struct loss_record loss = { { RECORD_LOSS }, DROPPED_NO_ROOM, 7 };
 
 	events_begin();
 	events_write_sample(

@@ -129,7 +129,7 @@ static void a_process_outlives_its_exit_until_its_samples_have_come(void **state
 	g_autoptr(Recording) recording = events_finish(pipeline);
 
 	assert_folded(recording, "app;inner_function 5");
-	assert_int_equal(loss_count(recording, LOST_STACK_UNKNOWN), 2);
+	assert_int_equal(loss_count(recording, DROPPED_STACK_UNKNOWN), 2);
 }
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

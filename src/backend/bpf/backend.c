@@ -118,7 +118,7 @@ static void emit_losses(struct bpf_backend *backend)
 	const struct event_sink *sink = &backend->context.sink;
 	bool is_heap = backend->context.config->features & FEATURE_HEAP;
 
-	event_emit_loss(sink, LOST_NO_ROOM, now.dropped - before->dropped);
+	event_emit_loss(sink, DROPPED_NO_ROOM, now.dropped - before->dropped);
 	event_emit_loss(sink, EVENTS_NAME_MAYBE_STALE,
 			now.stale_lease_samples - before->stale_lease_samples);
 	event_emit_loss(sink, EVENTS_UNFOLLOWED, now.unfollowed - before->unfollowed);

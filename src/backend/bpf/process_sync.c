@@ -13,7 +13,7 @@
 /* A process that the BPF programs follow. */
 struct followed {
 	struct process *process;
-	struct task_table table;
+	struct mapping_table table;
 	u64 published_ns; /* the BPF maps have its mappings as of then; 0 after a failure */
 	bool is_queued; /* in `unpublished` */
 	/* Of its latest image. */

@@ -103,7 +103,7 @@ static int take_record(void *context, void *data, size_t size)
 		break;
 	case RECORD_COUNT:
 		if (!emit_count(reader, &count->key, count->weight))
-			event_emit_loss(reader->sink, LOST_STACK_UNKNOWN, count->weight);
+			event_emit_loss(reader->sink, DROPPED_STACK_UNKNOWN, count->weight);
 		break;
 	case RECORD_PROCESS:
 		process_sync_get(reader->sync, pid, header->time_ns);
@@ -198,7 +198,7 @@ void ring_reader_collect(struct ring_reader *reader, bool is_last)
 			if (emit_count(reader, &keys[index], counts[index]))
 				g_array_append_val(taken, keys[index]);
 			else if (is_last)
-				event_emit_loss(reader->sink, LOST_STACK_UNKNOWN, counts[index]);
+				event_emit_loss(reader->sink, DROPPED_STACK_UNKNOWN, counts[index]);
 		}
 	}
 	size = taken->len;

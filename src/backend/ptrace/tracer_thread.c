@@ -68,7 +68,7 @@ static bool acquire(struct tracer_thread *tracer, bool without_timeout)
 		return false;
 	for (enum capture_loss loss = 0; loss < CAPTURE_LOSSES; loss++)
 		event_emit_loss(tracer->sink, loss, tracer->losses[loss]);
-	tracer->taken += tracer->losses[LOST_TOO_BUSY];
+	tracer->taken += tracer->losses[DROPPED_TOO_BUSY];
 	memset(tracer->losses, 0, sizeof(tracer->losses));
 	return true;
 }
@@ -118,7 +118,7 @@ static void add_sample(struct tracer_thread *tracer, const struct tracee *tracee
 
 	count *= tracee->timer.period_ns / MAX(tracer->config->period_ns, 1);
 	if (!count || !acquire(tracer, false)) {
-		tracer->losses[LOST_TOO_BUSY] += count;
+		tracer->losses[DROPPED_TOO_BUSY] += count;
 		return;
 	}
 	if (missed)

@@ -42,11 +42,11 @@ static void emit(struct replay *replay, const struct record_header *record, size
 	if (record->type == RECORD_COUNT)
 		replay->totals.taken += count->weight;
 	if (record->type == RECORD_LOSS &&
-	    (loss->loss == LOST_NO_ROOM || loss->loss == LOST_STACK_UNKNOWN ||
-	     loss->loss == LOST_TOO_BUSY))
+	    (loss->loss == DROPPED_NO_ROOM || loss->loss == DROPPED_STACK_UNKNOWN ||
+	     loss->loss == DROPPED_TOO_BUSY))
 		replay->totals.taken += loss->count;
 	if (!event_emit(&replay->context.sink, record, size))
-		event_emit_loss(&replay->context.sink, LOST_STACK_UNKNOWN, count->weight);
+		event_emit_loss(&replay->context.sink, DROPPED_STACK_UNKNOWN, count->weight);
 }
 
 static void play_map(struct process_table *processes, const struct map_record *record)

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "process/event.h"
+#include "process/event_spec.h"
 
 /* `weight` is "argN" or NULL; `every` is 0 for the default period. Errors are G_OPTION_ERROR. */
 bool event_option_parse(struct event *event, const char *text, const char *weight, uint64_t every,

@@ -153,7 +153,7 @@ static void write_imports(struct writer *writer, const GArray *rows)
 	write_nested(writer, slices, write_import);
 }
 
-void trace_events_write(const struct recording *recording, FILE *file)
+void chrome_events_write(const struct recording *recording, FILE *file)
 {
 	g_autoptr(GHashTable) tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -5,4 +5,4 @@
 
 #include "recording/recording.h"
 
-void trace_events_write(const struct recording *recording, FILE *file);
+void chrome_events_write(const struct recording *recording, FILE *file);

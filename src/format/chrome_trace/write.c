@@ -186,13 +186,13 @@ static void write_trace(const struct report_options *options, const struct recor
 {
 	write_head(recording, file);
 	if (recording_is(recording, RECORDING_TRACE))
-		trace_events_write(recording, file);
+		chrome_events_write(recording, file);
 	else
 		write_samples(options, recording, file);
 	fputs("\n]}\n", file);
 }
 
-const struct format trace_format = { .name = "trace",
-				     .ending = ".trace.json",
-				     .write = write_trace,
-				     .traits = FORMAT_TIMED | FORMAT_SLICES };
+const struct format chrome_trace_format = { .name = "trace",
+					    .ending = ".trace.json",
+					    .write = write_trace,
+					    .traits = FORMAT_TIMED | FORMAT_SLICES };

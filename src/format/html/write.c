@@ -266,7 +266,7 @@ static void write_html(const struct report_options *options, const struct record
 	if (recording_is(recording, RECORDING_ALLOC))
 		json_object_object_add(page.data, "memory", html_memory_json(recording));
 	if (recording_has_trace(recording))
-		json_object_object_add(page.data, "sheets",
+		json_object_object_add(page.data, "summary_tables",
 				       html_summary_tables_json(options, recording));
 	add_places(&page, recording);
 	page_write(&page, file);

@@ -120,8 +120,8 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 {
 	struct recording *recording = tracker->recording;
 	/* Only a process that is younger than the capture can be seen starting up. */
-	bool is_starting = image->runtime && image->start_ns && record->tid == record->header.pid &&
-			   !process->is_ending;
+	bool is_starting = image->runtimes[0].runtime && image->start_ns &&
+			   record->tid == record->header.pid && !process->is_ending;
 	struct origin_key key = { string_in(recording, record->receiver, sizeof(record->receiver)),
 				  stack, is_starting };
 	const struct allocation_site *site = g_hash_table_lookup(tracker->sites, &key);
@@ -156,7 +156,8 @@ static bool is_counted_later(const struct allocation_tracker *tracker, const str
 	if (module_is_allocator(caller->module) && !g_str_has_prefix(caller->module, "libc"))
 		return true;
 
-	const struct runtime_type *type = image->runtime ? image->runtime->type : NULL;
+	const struct runtime *runtime = image->runtimes[0].runtime;
+	const struct runtime_type *type = runtime ? runtime->type : NULL;
 
 	return by_shim && caller->flags & FRAME_INTERPRETER && type && type->is_sampled_arena &&
 	       type->is_sampled_arena(size, tracker->options->shim.hooked & TRACE_OBJECTS);

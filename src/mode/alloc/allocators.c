@@ -360,8 +360,11 @@ bool allocators_follow(struct allocators *allocators, struct process *process, b
 		     !probe_file(allocators, image->pid, file, NULL, 0)))
 			return false;
 	}
-	if (image->runtime && image->runtime->type->uprobe_note)
-		recording_add_note(allocators->recording, image->runtime->type->uprobe_note);
+
+	const struct runtime *runtime = image->runtimes[0].runtime;
+
+	if (runtime && runtime->type->uprobe_note)
+		recording_add_note(allocators->recording, runtime->type->uprobe_note);
 	losses_add(allocators->recording, EVENTS_PROBED_LATE, was_late && !probed->was_late);
 	probed->was_late |= was_late;
 	return true;

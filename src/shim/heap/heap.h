@@ -9,7 +9,7 @@
 #include "abi/heap.h"
 #include "shim/heap/connection.h"
 #include "shim/heap/samples.h"
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 struct heap_local {
 	u64 bytes_to_sample;

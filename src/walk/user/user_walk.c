@@ -46,7 +46,7 @@ int walk_code_is_known(struct walk *walk, u64 key)
 	return code_cache_find(((struct user_walk *)walk)->process->codes, key) != NULL;
 }
 
-int walk_keep_memory(struct walk *walk, u64 address, u64 size)
+int walk_send_memory(struct walk *walk, u64 address, u64 size)
 {
 	u8 page[PAGE_BYTES];
 
@@ -58,7 +58,7 @@ int walk_keep_memory(struct walk *walk, u64 address, u64 size)
 	return true;
 }
 
-int walk_describe_code(struct walk *walk, u64 key, u64 address)
+int walk_emit_code(struct walk *walk, u64 key, u64 address)
 {
 	const struct user_walk *user = (struct user_walk *)walk;
 

@@ -80,7 +80,7 @@ static u32 write_pages(const struct bpf_loader *loader, const struct image *imag
 }
 
 bool tasks_publish(const struct bpf_loader *loader, const struct image *image, u64 as_of_ns, u32 id,
-		   struct task_table *table)
+		   struct mapping_table *table)
 {
 
 	struct space space = { .generation = image->generation,
@@ -96,11 +96,11 @@ bool tasks_publish(const struct bpf_loader *loader, const struct image *image, u
 	if (!done)
 		bpf_map_delete_elem(loader->spaces_fd, &image->pid);
 	delete_pages(loader, table->id, table->pages);
-	*table = (struct task_table){ id, pages };
+	*table = (struct mapping_table){ id, pages };
 	return done;
 }
 
-void tasks_withdraw(const struct bpf_loader *loader, pid_t pid, const struct task_table *table)
+void tasks_withdraw(const struct bpf_loader *loader, pid_t pid, const struct mapping_table *table)
 {
 	delete_pages(loader, table->id, table->pages);
 	bpf_map_delete_elem(loader->spaces_fd, &pid);

@@ -12,7 +12,7 @@ SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 	struct task_state *state;
 
 	if (!task_is_target(task, pid, &state))
@@ -24,7 +24,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		if (times)
 			times_update_bytes(times, task);
 	}
-	stack_count(context, task, pid, state, settings.weight * (1 + skipped_per_sample),
-		    registers_in_kernel(context));
+	stack_capture(context, task, pid, state, settings.weight * (1 + skipped_per_sample),
+		      registers_in_kernel(context));
 	return 0;
 }

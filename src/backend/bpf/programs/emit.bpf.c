@@ -56,7 +56,7 @@ WALK_INLINE int emit_copy_page(struct walk *walk)
 }
 WALK_DEFINE_LOOP(emit_copy_page)
 
-int walk_keep_memory(struct walk *walk, u64 address, u64 size)
+int walk_send_memory(struct walk *walk, u64 address, u64 size)
 {
 	struct scratch *scratch = walk ? map_at(&scratches, walk->sample.header.slot) : NULL;
 
@@ -75,7 +75,7 @@ int walk_code_is_known(struct walk *walk, u64 key)
 	return known_has(&known_code, key);
 }
 
-int walk_describe_code(struct walk *walk, u64 key, u64 address)
+int walk_emit_code(struct walk *walk, u64 key, u64 address)
 {
 	if (!walk)
 		return false;

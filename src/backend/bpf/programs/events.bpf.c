@@ -23,7 +23,7 @@ static __always_inline void add_to_histogram(u64 weight)
 static __always_inline void count_event(void *context, u64 argument, bool in_kernel, u32 only_pid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 	u64 weight = settings.weight;
 	struct task_state *state;
 
@@ -43,7 +43,7 @@ static __always_inline void count_event(void *context, u64 argument, bool in_ker
 			return;
 	}
 	if (weight)
-		stack_count(context, task, pid, state, weight, in_kernel);
+		stack_capture(context, task, pid, state, weight, in_kernel);
 }
 
 SEC("tp_btf/sys_enter")

@@ -166,7 +166,7 @@ int on_heap_entry(struct pt_regs *context)
 	u64 cookie = bpf_get_attach_cookie(context), thread = bpf_get_current_pid_tgid(),
 	    now_ns = bpf_ktime_get_ns();
 	struct heap_call *call = bpf_map_lookup_elem(&heap_calls, &thread);
-	u32 pid = task_pid(task), role = cookie >> 32;
+	u32 pid = task_tgid(task), role = cookie >> 32;
 	struct task_state *state;
 
 	/* A nested call or tail call within the allocator is part of the same allocation. */
@@ -251,7 +251,7 @@ SEC("tp_btf/sched_process_exit")
 int on_heap_exit(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	struct heap_record record = { { RECORD_HEAP, 0, task_pid(task) }, .event = HEAP_EXITED };
+	struct heap_record record = { { RECORD_HEAP, 0, task_tgid(task) }, .event = HEAP_EXITED };
 	u64 thread = bpf_get_current_pid_tgid();
 
 	if (!map_at(&tasks, record.header.pid))

@@ -27,7 +27,7 @@ struct stack_copy {
 struct scratch {
 	struct walk walk;
 	struct memory_record memory;
-	/* For walk_keep_memory(), and for copying a stack. */
+	/* For walk_send_memory(), and for copying a stack. */
 	u64 copy_next;
 	u64 copy_end;
 	u32 copy_pages_left;

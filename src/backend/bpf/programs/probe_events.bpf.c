@@ -41,7 +41,7 @@ static __always_inline u32 target_pid(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state;
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 
 	return is_capturing && task_is_target(task, pid, &state) ? pid : 0;
 }

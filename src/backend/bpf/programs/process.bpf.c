@@ -21,8 +21,8 @@ int on_fork(u64 *arguments)
 	if (child->pid != child->tgid)
 		return 0;
 
-	u32 pid = task_pid(child);
-	u32 parent_pid = task_pid((struct task_struct *)arguments[0]);
+	u32 pid = task_tgid(child);
+	u32 parent_pid = task_tgid((struct task_struct *)arguments[0]);
 	const struct task_state *parent = map_at(&tasks, parent_pid);
 
 	if (!pid)
@@ -61,7 +61,7 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 	bool followed = map_at(&tasks, pid);
 	bool matches = settings.by_executable && executable_inode &&
 		       (u64)BPF_CORE_READ(task, mm, exe_file, f_inode) == executable_inode;

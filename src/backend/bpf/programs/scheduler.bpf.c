@@ -71,7 +71,7 @@ static __always_inline struct thread_times *find_or_follow(struct task_struct *t
 		return times;
 
 	/* It may have joined the cgroup. */
-	u32 pid = settings.scope == SCOPE_PROCESSES ? 0 : task_pid(task);
+	u32 pid = settings.scope == SCOPE_PROCESSES ? 0 : task_tgid(task);
 
 	return pid && task_is_target(task, pid, &state)
 		       ? times_begin(task, pid, THREAD_RUNNING, false)
@@ -182,7 +182,7 @@ int on_waking(u64 *arguments)
 	struct task_struct *waker = bpf_get_current_task_btf();
 	const struct thread_times *followed = times_of(waker);
 	/* With -L, a waker in the same process is not followed, but its stack can be walked. */
-	u32 pid = followed ? followed->pid : task_pid(waker) == times->pid ? times->pid : 0;
+	u32 pid = followed ? followed->pid : task_tgid(waker) == times->pid ? times->pid : 0;
 
 	times->wait.waker_process = pid;
 	times->wait.waker_tid = task_tid(waker);
@@ -196,7 +196,7 @@ SEC("tp_btf/sched_wakeup_new")
 int on_new_thread(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 	struct task_state *state;
 
 	if (!is_capturing || !pid || !task_is_target(task, pid, &state))
@@ -227,7 +227,7 @@ int list_threads(struct bpf_iter__task *context)
 	if (!task || task->flags & PF_EXITING)
 		return 0;
 
-	u32 pid = task_pid(task);
+	u32 pid = task_tgid(task);
 	struct task_state *state = map_at(&tasks, pid);
 	struct scratch *scratch;
 

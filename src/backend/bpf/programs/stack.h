@@ -148,8 +148,8 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 }
 
 /* Counts the stack of the running task, which is a target. */
-static __always_inline void stack_count(void *context, struct task_struct *task, u32 pid,
-					struct task_state *state, u64 weight, bool in_kernel)
+static __always_inline void stack_capture(void *context, struct task_struct *task, u32 pid,
+					  struct task_state *state, u64 weight, bool in_kernel)
 {
 	struct scratch *scratch = stack_claim();
 

@@ -180,7 +180,7 @@ int stack_copy_send(struct walk *walk)
 		return false;
 	scratch->copy_failed = false;
 	if (!(walk->sample.cursor.flags & CURSOR_RETURNED))
-		walk_keep_memory(walk, walk->sample.cursor.pc, sizeof(u64));
+		walk_send_memory(walk, walk->sample.cursor.pc, sizeof(u64));
 	scratch->stack.is_sending = true;
 	copy_stack(walk);
 	return !scratch->copy_failed;

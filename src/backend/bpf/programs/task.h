@@ -30,7 +30,7 @@ static __always_inline bool task_is_in_scope(void)
 	       (settings.scope == SCOPE_CGROUP && bpf_current_task_under_cgroup(&cgroup, 0) == 1);
 }
 
-static __always_inline u32 task_pid(struct task_struct *task)
+static __always_inline u32 task_tgid(struct task_struct *task)
 {
 	return settings.pid_namespace ? task_id_in_namespace(task->group_leader) : task->tgid;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/python/shim/internals.h"
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 typedef int py_tracer(struct py_object *self, struct py_object *frame, int what,
 		      struct py_object *argument);

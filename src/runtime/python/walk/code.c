@@ -83,7 +83,7 @@ WALK_INLINE int python_keep_text(struct walk *walk, u64 address, int is_string)
 
 	if (!read_text(walk, address, is_string, &data))
 		return true;
-	return walk_keep_memory(walk, address,
+	return walk_send_memory(walk, address,
 				data.offset + (data.size < limit ? data.size : limit));
 }
 
@@ -115,11 +115,11 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, u64 address)
 {
 	const struct python_layout *layout = python_layout(walk);
 
-	return walk_keep_memory(walk, address, layout->code.size) &&
+	return walk_send_memory(walk, address, layout->code.size) &&
 	       python_keep_text(walk, walk_object_field(walk, layout->code.name), true) &&
 	       python_keep_text(walk, walk_object_field(walk, layout->code.file), true) &&
 	       python_keep_text(walk, walk_object_field(walk, layout->code.line_table), false) &&
-	       walk_announce_code(walk, key, address);
+	       walk_send_code(walk, key, address);
 }
 
 u64 python_code_key(struct walk *walk, u64 address)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/ruby/structures.h"
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 typedef unsigned long ruby_value;
 

@@ -106,10 +106,10 @@ WALK_INLINE bool describe(struct walk *walk, u64 key, bool is_iseq)
 	if (ruby_state(walk)->method.owner)
 		ruby_find_owner(walk, ruby_state(walk)->method.owner);
 	for (u64 index = 0; index <= RUBY_RANKS; index++)
-		if (!walk_keep_memory(walk, walk->code.spans[index].address,
+		if (!walk_send_memory(walk, walk->code.spans[index].address,
 				      walk->code.spans[index].size))
 			return false;
-	return walk_announce_code(walk, key, 0);
+	return walk_send_code(walk, key, 0);
 }
 
 /* `walk->object` is an iseq body or a C method's definition. Returns 0 while GC moves a name. */

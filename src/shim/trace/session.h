@@ -1,5 +1,5 @@
 /*
- * The shim is the small library that counts exact events inside an interpreter. A session is one
+ * The shim's part in `trace`: counting exact events inside an interpreter. Here a session is one
  * trace: it is opened, waits until the interpreter can be hooked, and lasts until transect releases
  * its shared memory or dies. The next event then removes the hooks. The shim is never unloaded.
  *

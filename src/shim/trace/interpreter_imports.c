@@ -1,4 +1,4 @@
-#include "shim/session/interpreter_imports.h"
+#include "shim/trace/interpreter_imports.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "shim/session/session.h"
+#include "shim/trace/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "shim/base/fork_page.h"
 #include "shim/base/limits.h"
 #include "shim/linking/linkage.h"
-#include "shim/session/interpreter_imports.h"
+#include "shim/trace/interpreter_imports.h"
 
 #define FIRST_LIVENESS_CHECK_NS 50000000
 /* How long an ended session is kept. No thread stays in a hook for so long. */
