@@ -7,8 +7,7 @@ struct kernel_symbols;
 
 struct kernel_symbol {
 	u64 address;
-	const char *name; /* NULL where a function ends and no other begins */
-	const char *module;
+	const char *name, *module; /* NULL if no function is known there */
 };
 
 /* Never NULL; empty if the kernel hides its addresses. Takes tens of milliseconds. */
@@ -17,5 +16,5 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 
 bool kernel_symbols_are_empty(const struct kernel_symbols *symbols);
 
-/* The function around `address`, or NULL. */
-const struct kernel_symbol *kernel_symbols_find(const struct kernel_symbols *symbols, u64 address);
+/* The function around `address`. The strings belong to `symbols`. */
+struct kernel_symbol kernel_symbols_find(const struct kernel_symbols *symbols, u64 address);

@@ -112,10 +112,10 @@ static void refresh(struct kernel_names *names)
 /* Its strings are valid until the next call. */
 static struct kernel_symbol find(struct kernel_names *names, u64 address)
 {
-	const struct kernel_symbol *symbol = kernel_symbols_find(names->symbols, address);
+	struct kernel_symbol symbol = kernel_symbols_find(names->symbols, address);
 
-	if (symbol && g_str_equal(symbol->module, "kernel"))
-		return *symbol;
+	if (symbol.name && g_str_equal(symbol.module, "kernel"))
+		return symbol;
 	refresh(names);
 	for (guint index = 0; index < names->programs->len; index++) {
 		const struct symbol *program =
@@ -126,11 +126,11 @@ static struct kernel_symbol find(struct kernel_names *names, u64 address)
 	}
 	symbol = kernel_symbols_find(names->symbols, address);
 	/* A new module cannot wait for the next refresh: its stacks are named only once. */
-	if (!symbol && names->modules != digest_modules()) {
+	if (!symbol.name && names->modules != digest_modules()) {
 		load_symbols(names);
 		symbol = kernel_symbols_find(names->symbols, address);
 	}
-	return symbol ? *symbol : (struct kernel_symbol){ address };
+	return symbol;
 }
 
 struct kernel_symbol kernel_names_find(struct kernel_names *names, const u64 *stack, size_t index)

@@ -16,9 +16,7 @@ static char *file_with(const char *text)
 
 static const char *name_at(const struct kernel_symbols *symbols, u64 address)
 {
-	const struct kernel_symbol *symbol = kernel_symbols_find(symbols, address);
-
-	return symbol ? symbol->name : "";
+	return kernel_symbols_find(symbols, address).name ?: "";
 }
 
 static void names_end_with_their_code(void **state)
@@ -36,7 +34,8 @@ static void names_end_with_their_code(void **state)
 	assert_string_equal(name_at(symbols, 0x4000), "");
 	assert_string_equal(name_at(symbols, 0x8000), "");
 	assert_string_equal(name_at(symbols, 0x9fff), "in_module");
-	assert_string_equal(kernel_symbols_find(symbols, 0x9000)->module, "disk");
+	assert_string_equal(kernel_symbols_find(symbols, 0x9000).module, "disk");
+	assert_string_equal(kernel_symbols_find(symbols, 0x1000).module, "kernel");
 	assert_string_equal(name_at(symbols, 0xa000), "");
 	kernel_symbols_free(symbols);
 	unlink(kallsyms);
