@@ -15,7 +15,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	u32 pid = task_tgid(task);
 	struct task_state *state;
 
-	if (!task_is_target(task, pid, &state))
+	if (!task_is_target(task, pid, true, &state))
 		return 0;
 	if (settings.follow_threads) {
 		/* Otherwise a thread that is never switched out would not update its I/O bytes. */

@@ -67,14 +67,20 @@ int on_bio_complete(u64 *arguments)
 	return 0;
 }
 
-static long finish_next_bio(u32 index, struct bio **bio)
-{
-	struct bio *this = *bio;
+/* Every capture relocates the loop's callback, so the program gives it the field's offset. */
+struct bio_list {
+	const char *next;
+	u64 link_offset;
+};
 
-	if (!this)
+static long finish_next_bio(u32 index, struct bio_list *list)
+{
+	const char *bio = list->next;
+
+	if (!bio)
 		return 1;
-	finish_bio((u64)this);
-	*bio = BPF_CORE_READ(this, bi_next);
+	finish_bio((u64)bio);
+	bpf_probe_read_kernel(&list->next, sizeof(list->next), bio + list->link_offset);
 	return 0;
 }
 
@@ -82,8 +88,9 @@ SEC("tp_btf/block_rq_complete")
 int on_request_complete(u64 *arguments)
 {
 	const struct request *request = (const void *)arguments[0];
-	struct bio *bio = BPF_CORE_READ(request, bio);
+	const struct bio *bio = BPF_CORE_READ(request, bio);
+	struct bio_list list = { (const char *)bio, bpf_core_field_offset(bio->bi_next) };
 
-	bpf_loop(BIOS_PER_REQUEST_MAX, finish_next_bio, &bio, 0);
+	bpf_loop(BIOS_PER_REQUEST_MAX, finish_next_bio, &list, 0);
 	return 0;
 }

@@ -27,7 +27,8 @@ static __always_inline void count_event(void *context, u64 argument, bool in_ker
 	u64 weight = settings.weight;
 	struct task_state *state;
 
-	if (!is_capturing || (only_pid && pid != only_pid) || !task_is_target(task, pid, &state))
+	if (!is_capturing || (only_pid && pid != only_pid) ||
+	    !task_is_target(task, pid, true, &state))
 		return;
 	if (settings.weight_argument >= 0) {
 		if (argument > WEIGHT_MAX) {

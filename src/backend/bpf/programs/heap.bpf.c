@@ -176,7 +176,7 @@ int on_heap_entry(struct pt_regs *context)
 		return 0;
 
 	/* With -L, a thread that is no target may still free a target's blocks. */
-	bool is_target = task_is_target(task, pid, &state);
+	bool is_target = task_is_target(task, pid, true, &state);
 
 	if (!state || state->held)
 		return 0;

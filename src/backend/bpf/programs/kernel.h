@@ -2,6 +2,9 @@
 /*
  * The few kernel types we read. libbpf fits their offsets to the running kernel (CO-RE), so the
  * build needs neither kernel headers nor BTF.
+ *
+ * It searches the kernel's BTF once for each struct that a loaded program or any subprogram reads
+ * through a pointer. Each search adds about a millisecond to start-up.
  */
 #pragma once
 
@@ -11,6 +14,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "abi/types.h"
+#include "backend/bpf/programs/thread_struct.h"
 
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
@@ -134,6 +138,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	const struct cred *cred;
 	struct signal_struct *signal;
+	struct thread_struct thread;
 };
 
 /* `on_cpu` is an int in some kernels and a byte in others. */

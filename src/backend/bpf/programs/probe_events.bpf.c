@@ -43,7 +43,7 @@ static __always_inline u32 target_pid(void)
 	struct task_state *state;
 	u32 pid = task_tgid(task);
 
-	return is_capturing && task_is_target(task, pid, &state) ? pid : 0;
+	return is_capturing && task_is_target(task, pid, true, &state) ? pid : 0;
 }
 
 static __always_inline u64 read_string(struct pt_regs *context, u32 argument,

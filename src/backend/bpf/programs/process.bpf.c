@@ -86,7 +86,7 @@ int on_exec(u64 *arguments)
 	if (matches && !followed)
 		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns },
 			  sizeof(struct record_header), true);
-	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task))
+	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task, true))
 		times = times_begin(task, pid, THREAD_RUNNING, true);
 	/* A thread that calls exec becomes the main one. */
 	if (times) {

@@ -73,7 +73,7 @@ static __always_inline struct thread_times *find_or_follow(struct task_struct *t
 	/* It may have joined the cgroup. */
 	u32 pid = settings.scope == SCOPE_PROCESSES ? 0 : task_tgid(task);
 
-	return pid && task_is_target(task, pid, &state)
+	return pid && task_is_target(task, pid, false, &state)
 		       ? times_begin(task, pid, THREAD_RUNNING, false)
 		       : NULL;
 }
@@ -199,7 +199,7 @@ int on_new_thread(u64 *arguments)
 	u32 pid = task_tgid(task);
 	struct task_state *state;
 
-	if (!is_capturing || !pid || !task_is_target(task, pid, &state))
+	if (!is_capturing || !pid || !task_is_target(task, pid, false, &state))
 		return 0;
 
 	const struct thread_times *times = times_begin(task, pid, THREAD_RUNNABLE, true);
@@ -231,7 +231,8 @@ int list_threads(struct bpf_iter__task *context)
 	struct task_state *state = map_at(&tasks, pid);
 	struct scratch *scratch;
 
-	if (!state || state->held || !task_passes_filters(task) || !(scratch = stack_claim()))
+	if (!state || state->held || !task_passes_filters(task, false) ||
+	    !(scratch = stack_claim()))
 		return 0;
 
 	struct walk *walk = &scratch->walk;

@@ -11,14 +11,14 @@ static __always_inline u32 task_id_in_namespace(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	u32 levels = BPF_CORE_READ(pid, level) + 1;
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
 
 	for (u64 level = 0; level < PID_NAMESPACE_LEVELS_MAX && level < levels; level++) {
-		const struct upid *id =
-			(const void *)(numbers + level * bpf_core_type_size(struct upid));
+		/* numbers[level], since CO-RE takes only constant indexes. */
+		const struct pid *shifted =
+			(const void *)pid + level * bpf_core_field_size(pid->numbers[0]);
 
-		if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace)
-			return BPF_CORE_READ(id, nr);
+		if (BPF_CORE_READ(shifted, numbers[0].ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(shifted, numbers[0].nr);
 	}
 	return 0;
 }
@@ -40,14 +40,16 @@ static __always_inline u32 task_tid(struct task_struct *task)
 	return settings.pid_namespace ? task_id_in_namespace(task) : task->pid;
 }
 
-static __always_inline bool task_passes_filters(struct task_struct *task)
+/* `is_current` is a constant, so that most programs need no relocations for cgroups. */
+static __always_inline bool task_passes_filters(struct task_struct *task, bool is_current)
 {
 	if (!task->pid && !settings.include_idle)
 		return false;
 	if (settings.only_threads && !map_at(&threads, task_tid(task)))
 		return false;
 	if (settings.only_cgroup_ids) {
-		u64 id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+		u64 id = is_current ? bpf_get_current_cgroup_id()
+				    : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 
 		if (!bpf_map_lookup_elem(&cgroup_ids, &id))
 			return false;
@@ -65,14 +67,14 @@ static __always_inline bool task_passes_filters(struct task_struct *task)
  * Whether `task`, the current task or a child that it is forking, is a target. Sets `state`, which
  * stays NULL for a target outside our PID namespace, or if the `tasks` map is full.
  */
-static __always_inline bool task_is_target(struct task_struct *task, u32 pid,
+static __always_inline bool task_is_target(struct task_struct *task, u32 pid, bool is_current,
 					   struct task_state **state)
 {
 	*state = map_at(&tasks, pid);
 	if (*state ? (*state)->held : settings.scope == SCOPE_PROCESSES)
 		return false;
 	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) ||
-	    !task_passes_filters(task))
+	    !task_passes_filters(task, is_current))
 		return false;
 	if (!*state && pid) {
 		struct task_state fresh = { 0 };

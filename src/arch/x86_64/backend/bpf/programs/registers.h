@@ -11,18 +11,9 @@
 
 #define PRIVILEGE_MASK 3
 
-/* The part of task_struct that differs between architectures. See kernel.h. */
-struct thread_struct {
-	unsigned long fsbase;
-} __attribute__((preserve_access_index));
-
-struct task_struct___thread {
-	struct thread_struct thread;
-} __attribute__((preserve_access_index));
-
 static __always_inline u64 registers_thread_pointer(const struct task_struct *task)
 {
-	return ((const struct task_struct___thread *)task)->thread.fsbase;
+	return task->thread.fsbase;
 }
 
 static __always_inline bool registers_in_kernel(const struct bpf_perf_event_data *context)
