@@ -130,16 +130,22 @@ static enum seccomp_verdict try_call(const struct needed_call *call)
 
 bool seccomp_check_by_trial(pid_t tid, const struct injection_needs *needs, GError **error)
 {
-	static bool has_tried;
+	static GHashTable *allowed; /* GBytes of each call that has passed its trial */
 
 	if (!has_our_filters(tid))
 		return inject_refuse(error,
 				     "it has a seccomp filter, which transect can check only with "
 				     "CAP_SYS_ADMIN and no filter of its own");
-	for (size_t index = 0; !has_tried && index < needs->call_count; index++)
+	allowed = allowed ?: g_hash_table_new(g_bytes_hash, g_bytes_equal);
+	for (size_t index = 0; index < needs->call_count; index++) {
+		g_autoptr(GBytes) key = g_bytes_new(&needs->calls[index], sizeof(needs->calls[0]));
+
+		if (g_hash_table_contains(allowed, key))
+			continue;
 		if (!accept_verdict(&needs->calls[index], try_call(&needs->calls[index]), error))
 			return false;
-	has_tried = true;
+		g_hash_table_add(allowed, g_steal_pointer(&key));
+	}
 	return true;
 }
 
