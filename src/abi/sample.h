@@ -23,7 +23,7 @@ struct script_frame {
 	 * the C function. 0 if there is none.
 	 */
 	u64 marker;
-	s32 position; /* in the bytecode */
+	s32 position; /* an offset in the bytecode, or the low 32 bits of an address in it */
 	u16 flags;
 	u16 runtime; /* enum runtime_id */
 };
@@ -185,4 +185,10 @@ static inline u64 sample_native_start(const struct sample_record *sample)
 static inline u64 sample_word_count(const struct sample_record *sample)
 {
 	return sample_native_start(sample) + sample->native_count * NATIVE_FRAME_WORDS;
+}
+
+/* A sample_record is cut after its last frame. */
+static inline u64 sample_record_size(const struct sample_record *sample)
+{
+	return offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64);
 }

@@ -4,7 +4,7 @@
 #include "process/event_spec.h"
 #include "process/target.h"
 
-/* What modes can ask for. With BPF, each stands for some programs and maps: see maps/loader.c. */
+/* What modes can ask for. With BPF, each stands for some programs and maps: see load/loader.c. */
 enum backend_feature {
 	FEATURE_TIMER = 1 << 0, /* a sample every `period_ns` of CPU time */
 	FEATURE_EVENT = 1 << 1, /* a sample at `event` */

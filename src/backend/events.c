@@ -20,11 +20,6 @@ void event_emit_loss(const struct event_sink *sink, enum capture_loss loss, u64 
 		event_emit(sink, &record, sizeof(record));
 }
 
-size_t sample_record_size(const struct sample_record *sample)
-{
-	return offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64);
-}
-
 struct thread_snapshot *thread_snapshot_new(const struct blocked_thread *thread,
 					    const struct sample_record *sample, bool has_stack)
 {

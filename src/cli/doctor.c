@@ -10,7 +10,7 @@
 
 #include "backend/bpf/attach/uretprobe_safety.h"
 #include "backend/bpf/backend.h"
-#include "backend/bpf/maps/program_symbols.h"
+#include "backend/bpf/load/program_symbols.h"
 #include "backend/ptrace/sample_timer.h"
 #include "base/clock.h"
 #include "base/privilege.h"

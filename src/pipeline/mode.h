@@ -18,7 +18,7 @@ struct mode_ops {
 	/* The pipeline's `start_ns` is set, and events follow. */
 	void (*start)(void *state);
 
-	/* A sample of the timer or of an event, or so many with one stack. */
+	/* A sample of the timer or of an event, or several with one stack. */
 	void (*on_sample)(void *state, const struct count_key *key, struct resolved_stack stack,
 			  u64 weight);
 	/* Any other event of backend/events.h, but for the start, the stop, losses and notes. */

@@ -68,7 +68,7 @@ void pipeline_finish(struct pipeline *pipeline);
 void pipeline_flush(struct pipeline *pipeline);
 void pipeline_compact(struct pipeline *pipeline, bool is_new_period);
 
-/* From now on takes one sample in so many, with so many times the weight. */
+/* From now on takes one sample in `divisor`, and multiplies its weight by `divisor`. */
 void pipeline_set_rate_divisor(struct pipeline *pipeline, unsigned int divisor);
 /* The CPU time that capture has cost outside this process. */
 uint64_t pipeline_kernel_cost_ns(const struct pipeline *pipeline);

@@ -28,7 +28,6 @@ static void free_code(void *code)
 struct code_cache *code_cache_new(void)
 {
 	struct code_cache cache = {
-
 		.current = g_hash_table_new_full(NULL, NULL, NULL, free_code),
 		.limit_bytes = LIMIT_MIN_BYTES,
 	};
@@ -38,7 +37,6 @@ struct code_cache *code_cache_new(void)
 
 void code_cache_free(struct code_cache *cache)
 {
-
 	g_hash_table_unref(cache->current);
 	g_clear_pointer(&cache->retired, g_hash_table_unref);
 	g_free(cache);

@@ -107,7 +107,6 @@ struct module_list *modules_of_file(pid_t pid, int fd)
 
 void modules_free(struct module_list *modules)
 {
-
 	g_free(modules->refusal);
 	g_array_unref(modules->files);
 	g_free(modules);

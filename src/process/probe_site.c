@@ -215,7 +215,6 @@ bool probe_site_find_in_image(struct probe_site *site, const struct event *event
 bool probe_site_find(struct probe_site *site, const struct event *event,
 		     const struct target *target, GError **error)
 {
-
 	struct search search = { event, site };
 
 	site->fd = -1;

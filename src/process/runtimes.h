@@ -16,8 +16,8 @@ struct loaded_runtime {
 /*
  * `candidates` has the `runtime` and `bias` of each interpreter, in the order of their addresses.
  * `chosen` holds the previous choice, or zeros, and gets one runtime for each language. The first
- * is the primary one: the program's own, or else one that it links with, or else the first to be
- * loaded.
+ * is the primary one: the program's own, or else one that it links with, or else the previous
+ * choice, or else the one at the lowest address.
  */
 void runtimes_choose(const GArray *candidates, const struct loaded_binary *program,
 		     struct loaded_runtime chosen[RUNTIMES_PER_PROCESS]);

@@ -72,7 +72,7 @@ unsigned int process_table_add_observer(struct process_table *table,
 
 static void remove_state(struct process_table *table, struct process *process, unsigned int key)
 {
-	if (process->states[key])
+	if (process->states[key] && table->observers[key].callbacks->on_remove)
 		table->observers[key].callbacks->on_remove(table->observers[key].context, process,
 							   process->states[key]);
 	process->states[key] = NULL;
@@ -165,9 +165,8 @@ struct process *process_table_exec(struct process_table *table, pid_t pid, u64 t
 	return begin_image(table, pid, NULL, time_ns);
 }
 
-/* Returns false if the process had that mapping already. */
-static bool map(struct process_table *table, struct process *process, const struct mapping *mapping,
-		u64 time_ns, u32 stamp)
+bool process_table_map(struct process_table *table, struct process *process,
+		       const struct mapping *mapping, u64 time_ns, u32 stamp)
 {
 	struct region region = code_files_region(table->files, process->pid, mapping);
 
@@ -178,12 +177,6 @@ static bool map(struct process_table *table, struct process *process, const stru
 	PUBLISH(table, on_map, process, mapping, &region);
 	PUBLISH(table, on_change, process);
 	return true;
-}
-
-void process_table_map(struct process_table *table, struct process *process,
-		       const struct mapping *mapping, u64 time_ns, u32 stamp)
-{
-	map(table, process, mapping, time_ns, stamp);
 }
 
 struct maps_reader {
@@ -198,8 +191,8 @@ static void map_listed(const struct mapping *mapping, void *context)
 {
 	struct maps_reader *reader = context;
 
-	reader->found_new |=
-		map(reader->table, reader->process, mapping, reader->time_ns, reader->stamp);
+	reader->found_new |= process_table_map(reader->table, reader->process, mapping,
+					       reader->time_ns, reader->stamp);
 }
 
 bool process_table_read_maps(struct process_table *table, struct process *process, u64 time_ns,

@@ -91,8 +91,8 @@ struct process *process_table_fork(struct process_table *table, pid_t pid, struc
 				   u64 time_ns);
 /* Begins an image without mappings. `time_ns` is 0 for a process that is older than the capture. */
 struct process *process_table_exec(struct process_table *table, pid_t pid, u64 time_ns);
-/* Adds an executable mapping. For `stamp`, see struct region. */
-void process_table_map(struct process_table *table, struct process *process,
+/* Adds an executable mapping, unless it is known. For `stamp`, see struct region. */
+bool process_table_map(struct process_table *table, struct process *process,
 		       const struct mapping *mapping, u64 time_ns, u32 stamp);
 /* Adds those in /proc/PID/maps. Returns false, with errno, if that cannot be read. */
 bool process_table_read_maps(struct process_table *table, struct process *process, u64 time_ns,

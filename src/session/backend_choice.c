@@ -1,8 +1,8 @@
 #include "session/backend_choice.h"
 
 #include "backend/bpf/backend.h"
-#include "backend/bpf/maps/program_symbols.h"
-#include "backend/bpf/maps/settings.h"
+#include "backend/bpf/load/program_symbols.h"
+#include "backend/bpf/load/settings.h"
 #include "backend/ptrace/backend.h"
 
 /* `failure` is why BPF cannot be used, or NULL if the user asked to do without it. */

@@ -72,8 +72,7 @@ struct walk {
 	bool incomplete; /* some code in this stack could not be sent to user space */
 	u64 hash;
 	struct span receiver; /* of walk_receiver() */
-	u64 stale_lease_samples; /* counts earlier samples that relied on a lease later found broken
-				  */
+	u64 stale_lease_samples; /* earlier ones, which relied on a lease later found broken */
 
 	/* Set by walk_find_row(). */
 	struct unwind_row row;
@@ -137,5 +136,5 @@ int walk_code_is_known(struct walk *walk, u64 key);
 /* Copies target memory that the next walk_emit_code() needs. Returns false if out of room. */
 int walk_send_memory(struct walk *walk, u64 address, u64 size);
 
-/* Sends `walk->code` to the symbolizer, with this key and address. Returns false if out of room. */
+/* Sends `walk->code`, with this key and address, to the code cache. False if out of room. */
 int walk_emit_code(struct walk *walk, u64 key, u64 address);

@@ -7,7 +7,7 @@
 #include "runtime/python/python.h"
 #include "runtime/ruby/ruby.h"
 #include "runtime/ruby/structures.h"
-#include "walk/receiver.h"
+#include "walk/common.h"
 
 #define OBJECT_BYTES 256UL
 #define RUNTIME_BYTES 8192
@@ -231,10 +231,12 @@ static void only_a_stack_of_one_runtime_has_a_receiver(void **state)
 	PUT(u64, object + layout->object.type, type);
 	PUT(u64, type + layout->object.type_size - sizeof(u64), name);
 	heap_walk();
-	assert_int_equal(receiver_find(&walker).address, name);
+	walk_receiver(&walker);
+	assert_int_equal(walker.receiver.address, name);
 	call_ruby("render", 1);
 	heap_walk();
-	assert_int_equal(receiver_find(&walker).address, 0);
+	walk_receiver(&walker);
+	assert_int_equal(walker.receiver.address, 0);
 }
 
 #define BOTH_WAYS(test)                                                                            \

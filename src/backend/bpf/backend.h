@@ -3,5 +3,5 @@
 
 #include "backend/backend.h"
 
-/* An error in the domain BPF_UNUSABLE (maps/settings.h) says that another backend may yet work. */
+/* An error in the domain BPF_UNUSABLE (load/settings.h) says that another backend may yet work. */
 backend_opener bpf_backend_open;

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/privilege.h"
 
-/* So long after a fork or exec, mappings are published even if our tracepoint has not seen it. */
+/* Mappings are published anyway if our tracepoint has not seen a fork or exec within this time. */
 #define TRACEPOINT_TIMEOUT_NS (100 * NS_PER_MS)
 #define BORN_UNKNOWN (~0ULL)
 

@@ -6,7 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/bpf/attach/sideband.h"
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 
 struct process_sync;
 

@@ -13,13 +13,9 @@ struct stack_reader {
 	struct sample_record start; /* without frames */
 };
 
-static void on_remove(void *context, struct process *process, void *state)
-{
-}
-
 struct stack_reader *stack_reader_new(struct process_table *processes)
 {
-	static const struct process_observer observer = { .on_remove = on_remove };
+	static const struct process_observer observer = { 0 };
 	struct stack_reader *reader = g_new0(struct stack_reader, 1);
 
 	reader->processes = processes;

@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "base/watchdog.h"
-
 #include "ptrace/stopped.h"
 
 #define LOCK_TIMEOUT_NS (50 * NS_PER_MS)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/process_memory.h"
-#include "walk/receiver.h"
+#include "walk/common.h"
 
 struct user_walk {
 	struct walk walk; /* first, so that the walker's callbacks can find the rest */
@@ -103,8 +103,7 @@ int walk_find_row(struct walk *walk, u64 address)
 static void begin(struct user_walk *user, const struct sample_record *sample,
 		  const struct image *image, const struct snapshot *memory)
 {
-	memcpy(&user->walk.sample, sample,
-	       offsetof(struct sample_record, words) + sample_word_count(sample) * sizeof(u64));
+	memcpy(&user->walk.sample, sample, sample_record_size(sample));
 	runtimes_export(image->runtimes, &user->walk.runtime, user->walk.other_runtimes);
 	user->image = image;
 	user->memory = memory;
@@ -158,7 +157,9 @@ const struct sample_record *user_walk_native(struct user_walk *user,
 
 void user_walk_read_receiver(struct user_walk *user, char *name, size_t size)
 {
-	struct span found = receiver_find(&user->walk);
+	walk_receiver(&user->walk);
+
+	struct span found = user->walk.receiver;
 	size_t length = found.address ? MIN(found.size, size - 1) : 0;
 
 	/* A string without a length may end just before a page that is not there. */

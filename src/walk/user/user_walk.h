@@ -5,7 +5,6 @@
 #pragma once
 
 #include "abi/threads.h"
-
 #include "process/table.h"
 
 struct user_walk;

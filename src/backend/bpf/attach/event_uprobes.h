@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 
 struct event_uprobes;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/bpf/attach/sideband.h"
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 
 struct perf_events;
 

@@ -11,7 +11,7 @@
 
 #include "backend/bpf/attach/uprobe.h"
 #include "backend/bpf/attach/uretprobe_safety.h"
-#include "backend/bpf/maps/uprobe_multi.h"
+#include "backend/bpf/load/uprobe_multi.h"
 #include "base/procfs.h"
 
 /* Threads can start while we list them. */

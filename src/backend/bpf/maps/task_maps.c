@@ -82,11 +82,7 @@ static u32 write_pages(const struct bpf_loader *loader, const struct image *imag
 bool tasks_publish(const struct bpf_loader *loader, const struct image *image, u64 as_of_ns, u32 id,
 		   struct mapping_table *table)
 {
-
-	struct space space = { .generation = image->generation,
-
-			       .as_of_ns = as_of_ns,
-			       .table = id };
+	struct space space = { .generation = image->generation, .as_of_ns = as_of_ns, .table = id };
 
 	runtimes_export(image->runtimes, &space.runtime, space.other_runtimes);
 
@@ -108,7 +104,6 @@ void tasks_withdraw(const struct bpf_loader *loader, pid_t pid, const struct map
 
 void tasks_reap(const struct bpf_loader *loader)
 {
-
 	g_autoptr(GArray) dead = g_array_new(false, false, sizeof(pid_t));
 	pid_t pid;
 

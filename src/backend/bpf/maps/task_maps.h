@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 #include "process/image.h"
 
 /* Adds `pid` to `tasks`, if absent. `held`: count nothing before its exec. False if full. */

@@ -1,7 +1,7 @@
 /* The chunks of unwind rows in the BPF maps. When those are full, they are emptied. */
 #pragma once
 
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 #include "elf/code.h"
 
 struct unwind_row_map;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Sends allocations, with their stacks, and frees, from uprobes on an allocator or on the shim. */
 #include "backend/bpf/programs/stack.h"
-#include "walk/receiver.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -50,7 +49,9 @@ static __always_inline void capture_stack(struct heap_record *record)
 	scratch->walk.sample.purpose = PURPOSE_DESCRIBE;
 	stack_take_user(&scratch->walk, task, state);
 
-	struct span name = receiver_find(&scratch->walk);
+	walk_receiver(&scratch->walk);
+
+	struct span name = scratch->walk.receiver;
 	u64 size =
 		walk_opaque(name.size < HEAP_RECEIVER_BYTES ? name.size + 1 : HEAP_RECEIVER_BYTES);
 

@@ -1,4 +1,4 @@
-#include "backend/bpf/maps/loader.h"
+#include "backend/bpf/load/loader.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "abi/heap.h"
-#include "backend/bpf/maps/uprobe_multi.h"
+#include "backend/bpf/load/uprobe_multi.h"
 #include "sampler.skel.h"
 
 #define PROCESS_SLOTS 16384

@@ -1,4 +1,4 @@
-#include "backend/bpf/maps/settings.h"
+#include "backend/bpf/load/settings.h"
 
 #include <bpf/libbpf.h>
 #include <sys/stat.h>

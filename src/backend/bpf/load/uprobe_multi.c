@@ -1,4 +1,4 @@
-#include "backend/bpf/maps/uprobe_multi.h"
+#include "backend/bpf/load/uprobe_multi.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

@@ -1,4 +1,4 @@
-#include "backend/bpf/maps/program_symbols.h"
+#include "backend/bpf/load/program_symbols.h"
 
 #include <bpf/bpf.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/unwind.h"
-#include "backend/bpf/maps/settings.h"
+#include "backend/bpf/load/settings.h"
 
 #define UNWIND_ROW_SLOTS (1U << 19)
 #define UNWIND_CHUNK_SLOTS (1U << 13)
@@ -42,7 +42,7 @@ void bpf_loader_stop(struct bpf_loader *loader);
 void bpf_loader_set_rate_divisor(struct bpf_loader *loader, u32 divisor);
 void bpf_loader_set_min_wait(struct bpf_loader *loader, u64 min_wait_ns);
 
-/* For perf_events.c and event_uprobes.c to attach. The timer is a counter. */
+/* For perf_events.c and event_uprobes.c to attach. The CPU timer is an EVENT_COUNTER. */
 struct bpf_program *bpf_loader_event_program(const struct bpf_loader *loader, enum event_kind kind);
 
 /* For probes.c to attach. */
