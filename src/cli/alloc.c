@@ -83,9 +83,8 @@ static bool check(const struct alloc_command *command, GError **error)
 	const struct target_arguments *target = &command->run.target;
 	bool inject = command->options.shim.inject;
 
-	if (!target_is_given(target))
-		return usage_error(error,
-				   "alloc needs a target\nGive -p PID, or a command after '--'.");
+	if (!target_require(target, "alloc", error))
+		return false;
 	if (command->objects && !command->exact && !target->command && !inject)
 		return usage_error(
 			error, "--objects needs the shim\nAdd --inject, or launch the program.");
@@ -148,7 +147,6 @@ int command_alloc(int count, char **arguments)
 
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
-	g_strfreev(command.run.target.variables);
 	g_free(command.options.shim.shim_path);
 	return status;
 }

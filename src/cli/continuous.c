@@ -70,8 +70,7 @@ static char *read_credentials_file(const char *path, const void *sudo_user, GErr
 		close(fd);
 	if (is_read)
 		return g_steal_pointer(&text);
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot read %s%s%s", path,
-		    resolved.refusal ? ": " : "\n",
+	set_failure(error, "cannot read %s%s%s", path, resolved.refusal ? ": " : "\n",
 		    resolved.refusal ?: "Give the path of a file that transect may read.");
 	return NULL;
 }

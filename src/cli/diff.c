@@ -36,7 +36,7 @@ static bool exceeds(const struct change *change, double limit)
 }
 
 static bool check_regressions(const struct comparison *comparison, enum view_frames frames,
-			      double limit)
+			      double limit, GError **error)
 {
 	g_autoptr(GArray) rows = comparison_rows(comparison, frames, true);
 	g_autoptr(GString) list = g_string_new(NULL);
@@ -54,15 +54,10 @@ static bool check_regressions(const struct comparison *comparison, enum view_fra
 					       row->file ? " (" : "", row->file ?: "",
 					       row->file ? ")" : "");
 	}
-	if (count) {
-		g_autoptr(GError) error =
-			g_error_new(G_FILE_ERROR, G_FILE_ERROR_FAILED,
-				    "%u function%s grew by more than %g percentage points:%s%s",
-				    count, count == 1 ? "" : "s", limit, list->str,
-				    count > REGRESSIONS_SHOWN ? "\n..." : "");
-
-		message_fail(error);
-	}
+	if (count)
+		set_failure(error, "%u function%s grew by more than %g percentage points:%s%s",
+			    count, count == 1 ? "" : "s", limit, list->str,
+			    count > REGRESSIONS_SHOWN ? "\n..." : "");
 	return !count;
 }
 
@@ -104,8 +99,8 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 		summary_print_input(comparison.recordings[side], comparison.names[side]);
 	summary_print_written(outputs->written);
 	if (command->limit >= 0)
-		succeeded &=
-			check_regressions(&comparison, outputs->report.view.frames, command->limit);
+		succeeded &= check_regressions(&comparison, outputs->report.view.frames,
+					       command->limit, error);
 	return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -160,11 +160,9 @@ static bool list_file(const struct probes_command *command, const struct binary 
 static void warn_no_probes(const char *name)
 {
 	g_autofree char *titles = runtime_list_titles("or");
-	g_autofree char *message = g_strdup_printf("%s has no static probes\ntransect trace "
-						   "--probes gives them to any %s.",
-						   name, titles);
 
-	message_warn(message);
+	g_message("%s has no static probes\ntransect trace --probes gives them to any %s.", name,
+		  titles);
 }
 
 static bool list_path(const struct probes_command *command, const char *path, GError **error)
@@ -174,7 +172,7 @@ static bool list_path(const struct probes_command *command, const char *path, GE
 	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
 
 	if (!binary)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+		set_failure(error,
 			    "cannot read %s: %s\nGive the path of a program or a shared library.",
 			    path,
 			    code     ? g_strerror(code)
@@ -231,9 +229,8 @@ static bool list(const struct probes_command *command, const struct command_line
 		if (!list_process(command, g_array_index(command->pids, pid_t, index), error))
 			return false;
 	if (fflush(stdout) != 0)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "cannot write to stdout: %s", g_strerror(errno));
-	return !*error;
+		return set_failure(error, "cannot write to stdout: %s", g_strerror(errno));
+	return true;
 }
 
 int command_probes(int count, char **arguments)

@@ -78,20 +78,15 @@ static bool withhold_kernel_addresses(struct sampling *sampling, const struct ou
 {
 	static const char cause[] =
 		"-A and --inline would show the kernel's addresses, which need CAP_SYSLOG\n";
-	g_autofree char *warning =
-		g_strconcat(cause, "Kernel frames are left out, as with -U.", NULL);
 	struct capabilities sets;
 
 	capabilities_get(&sets);
 	if (!privilege_is_confined() || sets.effective & CAPABILITY_BIT(CAP_SYSLOG) ||
 	    sampling->user_only || !(outputs->report.view.addresses || sampling->source_lines))
 		return true;
-	if (sampling->kernel_only) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "%sRun transect with sudo.",
-			    cause);
-		return false;
-	}
-	message_warn(warning);
+	if (sampling->kernel_only)
+		return set_failure(error, "%sRun transect with sudo.", cause);
+	g_message("%sKernel frames are left out, as with -U.", cause);
 	sampling->user_only = true;
 	return true;
 }

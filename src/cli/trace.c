@@ -156,9 +156,8 @@ static bool check(const struct trace_command *command, GError **error)
 	const struct shim_options *options = &command->options;
 	const struct target_arguments *target = &command->run.target;
 
-	if (!target_is_given(target))
-		return usage_error(error,
-				   "trace needs a target\nGive -p PID, or a command after '--'.");
+	if (!target_require(target, "trace", error))
+		return false;
 	if (options->probes && !target->command && !options->inject)
 		return usage_error(error,
 				   "--probes needs the shim\nAdd --inject, or launch the program.");
@@ -251,7 +250,6 @@ int command_trace(int count, char **arguments)
 
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
-	g_strfreev(command.run.target.variables);
 	g_free(command.options.shim_path);
 	g_clear_pointer(&command.options.only, g_ptr_array_unref);
 	g_clear_pointer(&command.options.skip, g_ptr_array_unref);

@@ -122,8 +122,8 @@ static bool check_filters(const struct inputs *inputs, struct recording *recordi
 	if ((inputs->from_seconds > 0 || inputs->to_seconds >= 0) && !recording->metadata.slice_ns)
 		lacking = "times";
 	if (lacking)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-			    "%s has no %s to filter by\n%s", inputs_name(recording, path), lacking,
+		set_failure(error, "%s has no %s to filter by\n%s", inputs_name(recording, path),
+			    lacking,
 			    recording_is(recording, RECORDING_ALLOC)
 				    ? "Allocations have names of threads, and times unless --live "
 				      "or --peak is given."
@@ -146,7 +146,7 @@ static struct recording *read_merged(const struct inputs *inputs, const char *co
 		g_autofree char *obstacle = part ? merge_find_obstacle(whole, part) : NULL;
 
 		if (obstacle)
-			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			set_failure(error,
 				    "cannot merge %s with those before it: %s\nReport on each by "
 				    "itself.",
 				    inputs_name(part, paths[index]), obstacle);

@@ -76,6 +76,17 @@ bool usage_error(GError **error, const char *format, ...)
 	return false;
 }
 
+bool set_failure(GError **error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_propagate_error(error,
+			  g_error_new_valist(G_FILE_ERROR, G_FILE_ERROR_FAILED, format, arguments));
+	va_end(arguments);
+	return false;
+}
+
 bool message_is_terminal(void)
 {
 	return isatty(STDERR_FILENO);

@@ -16,8 +16,9 @@ void message_warn(const char *message);
 /* While `hold` is set, as when top has the screen, messages are buffered. */
 void message_hold(bool hold);
 
-/* Sets a G_OPTION_ERROR, and returns false. */
+/* These set `error`, and return false. The first calls for EXIT_USAGE, the second EXIT_FAILURE. */
 bool usage_error(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+bool set_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool message_is_terminal(void);
 

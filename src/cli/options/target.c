@@ -86,30 +86,27 @@ bool target_check_process(pid_t pid, GError **error)
 	pid_t process = procfs_process_of(pid);
 
 	if (process && process != pid)
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+		return set_failure(
+			error,
 			"%d is a thread of process %d\nUse -p %d, or -L %d for the thread alone.",
 			pid, process, process, pid);
-	else if (!procfs_thread_is_alive(procfs_live_thread(pid)))
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "no such process: %d\nIt may have exited. Look for its id with ps or "
-			    "pgrep.",
-			    pid);
-	else
-		return privilege_check_observe(pid, error);
-	return false;
+	if (!procfs_thread_is_alive(procfs_live_thread(pid)))
+		return set_failure(error,
+				   "no such process: %d\nIt may have exited. Look for its id with "
+				   "ps or pgrep.",
+				   pid);
+	return privilege_check_observe(pid, error);
 }
 
 static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 {
 	pid_t pid = procfs_process_of(tid);
 
-	if (!pid || !procfs_thread_is_alive(tid)) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "no such thread: %d\nIt may have exited. Look for its id with ps -eL.",
-			    tid);
-		return false;
-	}
+	if (!pid || !procfs_thread_is_alive(tid))
+		return set_failure(
+			error,
+			"no such thread: %d\nIt may have exited. Look for its id with ps -eL.",
+			tid);
 	if (!procfs_list_has(pids, pid))
 		g_array_append_val(pids, pid);
 	return privilege_check_observe(pid, error);
@@ -126,17 +123,17 @@ static bool check_executable(const char *name, const char *path, GError **error)
 	if (fd >= 0)
 		close(fd);
 	if (!is_elf)
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "%s is not a program that can be read\n%s", name,
+		set_failure(error, "%s is not a program that can be read\n%s", name,
 			    start[0] == '#' ? "It is a script: give --exe its interpreter."
 					    : "Give --exe the path of an executable file.");
 	return is_elf;
 }
 
-bool target_is_given(const struct target_arguments *target)
+bool target_require(const struct target_arguments *target, const char *name, GError **error)
 {
-	return target->command || target->pids || target->tids || target->cgroup ||
-	       target->executable;
+	if (target->command || target->pids || target->tids || target->cgroup || target->executable)
+		return true;
+	return usage_error(error, "%s needs a target\nGive -p PID, or a command after '--'.", name);
 }
 
 static bool check_cgroup(const char *path, GError **error)
@@ -153,13 +150,12 @@ static bool check_confinement(const struct target_arguments *target, GError **er
 {
 	if (!privilege_is_confined() || target->pids || target->tids || target->command)
 		return true;
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
-		    "file capabilities reach only your own processes, not %s\n"
-		    "Give -p or a command, or run transect with sudo.",
-		    target->cgroup	 ? "a cgroup"
-		    : target->executable ? "all that run a file"
-					 : "the whole machine");
-	return false;
+	return set_failure(error,
+			   "file capabilities reach only your own processes, not %s\n"
+			   "Give -p or a command, or run transect with sudo.",
+			   target->cgroup	? "a cgroup"
+			   : target->executable ? "all that run a file"
+						: "the whole machine");
 }
 
 /* With -p $(pidof NAME), unquoted, the second of two ids becomes the duration. */
@@ -178,13 +174,12 @@ static void warn_if_duration_is_id(const struct target_arguments *target)
 	ino_t program = procfs_program(last);
 	bool has_same_name = procfs_read_thread(last, &named) && procfs_read_thread(id, &other) &&
 			     g_str_equal(named.name, other.name);
-	g_autofree char *message = g_strdup_printf(
-		"%d is taken as the duration in seconds, but is also the id of a %s of the same "
-		"program\nFor both, quote the list or use commas: %s %d,%d",
-		id, target->tids ? "thread" : "process", target->tids ? "-L" : "-p", last, id);
 
 	if (has_same_name || (program && program == procfs_program(id)))
-		message_warn(message);
+		g_message("%d is taken as the duration in seconds, but is also the id of a %s of "
+			  "the same program\nFor both, quote the list or use commas: %s %d,%d",
+			  id, target->tids ? "thread" : "process", target->tids ? "-L" : "-p", last,
+			  id);
 }
 
 bool target_open(struct target_arguments *target, const struct user *user, struct target *opened,
@@ -266,6 +261,7 @@ char *target_title(const struct target_arguments *target)
 void target_clear(struct target_arguments *target)
 {
 	g_free(target->program);
+	g_strfreev(target->variables);
 	g_clear_pointer(&target->pids, g_array_unref);
 	g_clear_pointer(&target->tids, g_array_unref);
 	g_clear_pointer(&target->lifetime, lifetime_free);

@@ -19,7 +19,7 @@ struct target_arguments {
 
 	bool without_input; /* the command's stdin is /dev/null, since top reads the keys */
 
-	char **variables; /* "NAME=VALUE" for the command; may be NULL */
+	char **variables; /* "NAME=VALUE" for the command; owned, and may be NULL */
 	char *program; /* the path of `executable` or of the command */
 	struct launch launch; /* with `command` */
 	struct lifetime *lifetime; /* NULL for a cgroup, an executable or the whole machine */
@@ -33,8 +33,8 @@ bool target_check(struct target_arguments *target, const struct command_line *li
 /* Fails unless `pid` is a live process that privilege_check_observe() allows. */
 bool target_check_process(pid_t pid, GError **error);
 
-/* False for the whole machine. */
-bool target_is_given(const struct target_arguments *target);
+/* Fails for the whole machine, which the subcommand `name` does not take. */
+bool target_require(const struct target_arguments *target, const char *name, GError **error);
 
 /* Finds the processes, or forks the command and holds it. `opened` borrows from `target`. */
 bool target_open(struct target_arguments *target, const struct user *user, struct target *opened,

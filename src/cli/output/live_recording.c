@@ -19,10 +19,9 @@ struct live_recording {
 
 static bool enter_user(const struct live_recording *live, struct user_scope *scope, GError **error)
 {
-	if (user_enter(live->resolved.user, scope))
-		return true;
-	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PERM, g_strerror(errno));
-	return false;
+	if (!user_enter(live->resolved.user, scope))
+		return set_failure(error, "%s", g_strerror(errno));
+	return true;
 }
 
 static bool stage(struct live_recording *live, bool last, GError **error)
@@ -58,12 +57,9 @@ static void close_store(struct live_recording *live)
 
 static void give_up(struct live_recording *live, const GError *error)
 {
-	g_autofree char *message = g_strdup_printf(
-		"cannot keep %s up to date: %.*s\n"
-		"Capture goes on in memory, and the file is tried again at the end.",
-		live->path, (int)strcspn(error->message, "\n"), error->message);
-
-	message_warn(message);
+	g_message("cannot keep %s up to date: %.*s\n"
+		  "Capture goes on in memory, and the file is tried again at the end.",
+		  live->path, (int)strcspn(error->message, "\n"), error->message);
 	close_store(live);
 }
 
@@ -98,11 +94,8 @@ static bool begin(struct live_recording *live, GError **error)
 	if (!outputs_replace(live->outputs, live->path, empty, &kept, error))
 		return false;
 	live->resolved = kept.resolved;
-	if (!store_file_guard(live->resolved.path, kept.fd)) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-			    "this SQLite cannot open it safely");
-		return false;
-	}
+	if (!store_file_guard(live->resolved.path, kept.fd))
+		return set_failure(error, "this SQLite cannot open it safely");
 	if (enter_user(live, &scope, error))
 		live->store = store_open(live->resolved.path, live->recording, &contents, error);
 	user_leave(&scope);

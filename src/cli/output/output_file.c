@@ -8,18 +8,17 @@
 #include <unistd.h>
 
 #include "base/file/atomic_file.h"
+#include "cli/options/messages.h"
 #include "cli/output/output_stream.h"
 
 static bool cannot_write(GError **error, const char *path)
 {
 	int code = errno;
 
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s\n%s",
-		    path, g_strerror(code),
-		    code == ENOSPC || code == EDQUOT
-			    ? "Free some space, or give -o a path on another disk."
-			    : "Give -o a file in a folder that exists and may be written.");
-	return false;
+	return set_failure(error, "cannot write %s: %s\n%s", path, g_strerror(code),
+			   code == ENOSPC || code == EDQUOT
+				   ? "Free some space, or give -o a path on another disk."
+				   : "Give -o a file in a folder that exists and may be written.");
 }
 
 bool output_file_is_special(const char *path)
@@ -34,11 +33,8 @@ static bool resolve_output(struct safe_path *resolved, const char *path, const s
 {
 	bool found = safe_path_find(resolved, path, SAFE_PATH_REPLACE, owner);
 
-	if (resolved->refusal) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_ACCES, "cannot write %s: %s", path,
-			    resolved->refusal);
-		return false;
-	}
+	if (resolved->refusal)
+		return set_failure(error, "cannot write %s: %s", path, resolved->refusal);
 	if (found && resolved->handle >= 0 && S_ISDIR(resolved->status.st_mode)) {
 		errno = EISDIR;
 		found = false;

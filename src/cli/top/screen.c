@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
+#include "cli/options/messages.h"
 #include "cli/top/rows.h"
 #include "format/output/describe.h"
 #include "recording/escape.h"
@@ -38,7 +39,7 @@ struct screen *screen_open(enum view_frames frames, GError **error)
 	SCREEN *terminal = newterm(NULL, stdout, stdin);
 
 	if (!terminal) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+		set_failure(error,
 			    "cannot draw on a terminal of type '%s'\nSet TERM to one that is "
 			    "installed, such as xterm.",
 			    g_getenv("TERM") ?: "");
