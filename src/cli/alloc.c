@@ -49,17 +49,14 @@ static const struct option_spec alloc_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run)
+static char *heading(const struct run *run, const char *target_name)
 {
 	const struct alloc_command *command = run->command;
-	g_autofree char *target_name = target_describe(&run->target),
-			*end = target_describe_end(&run->target);
 	g_autofree char *distance = heap_format_bytes((int64_t)command->options.shim.sample_bytes);
 
 	if (command->exact)
-		return g_strdup_printf("Counting every allocation of %s%s", target_name, end);
-	return g_strdup_printf("Sampling at every %s allocated by %s%s", distance, target_name,
-			       end);
+		return g_strdup_printf("Counting every allocation of %s", target_name);
+	return g_strdup_printf("Sampling at every %s allocated by %s", distance, target_name);
 }
 
 /* Printed after the heading, which scripts wait for as the sign that capture has begun. */

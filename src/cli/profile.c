@@ -50,10 +50,16 @@ static const struct option_spec measure_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run)
+static char *heading(const struct run *run, const char *target_name)
 {
 	const struct profile *profile = run->command;
-	g_autofree char *rest = sampling_describe(&run->sampling, &run->target);
+	const struct sampling *sampling = &run->sampling;
+	const char *stacks = sampling->user_only     ? "user"
+			     : sampling->kernel_only ? "kernel"
+						     : "user + kernel";
+	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);
+	g_autofree char *rest = g_strdup_printf(" of %s by %s stack%s", target_name, stacks,
+						sampling->cpu >= 0 ? cpu : "");
 
 	if (profile->off_cpu || profile->wall)
 		return g_strconcat("Tracing ", profile->wall ? "wall" : "off-CPU", " time (us)",
@@ -63,10 +69,9 @@ static char *heading(const struct run *run)
 				   NULL);
 	if (profile->event_name)
 		return g_strconcat("Counting ", profile->event_name, rest, NULL);
-	if (run->sampling.hertz)
-		return g_strdup_printf("Sampling at %" PRId64 " Hertz%s", run->sampling.hertz,
-				       rest);
-	return g_strdup_printf("Sampling at every %" PRId64 " events%s", run->sampling.count, rest);
+	if (sampling->hertz)
+		return g_strdup_printf("Sampling at %" PRId64 " Hertz%s", sampling->hertz, rest);
+	return g_strdup_printf("Sampling at every %" PRId64 " events%s", sampling->count, rest);
 }
 
 static bool check_waits(const struct profile *profile, GError **error)

@@ -9,6 +9,16 @@
 #include "cli/output/summary.h"
 #include "session/signals.h"
 
+static char *make_heading(const struct run *run)
+{
+	g_autofree char *target_name = target_describe(&run->target);
+	g_autofree char *start = run->heading(run, target_name);
+	double seconds = (double)run->target.duration_ns / NS_PER_SECOND;
+
+	return run->target.duration_ns ? g_strdup_printf("%s for %.12g secs.", start, seconds)
+				       : g_strconcat(start, "... Hit Ctrl-C to end.", NULL);
+}
+
 static bool on_open(struct session *session, GError **error)
 {
 	struct run *run = session->context;
@@ -18,7 +28,7 @@ static bool on_open(struct session *session, GError **error)
 		return false;
 	run->sampling.user_only |= !session->pipeline->backend.ops->has_kernel_stacks;
 
-	g_autofree char *heading = run->heading ? run->heading(run) : NULL;
+	g_autofree char *heading = run->heading ? make_heading(run) : NULL;
 
 	recording->metadata.heading = recording_string(recording, heading);
 	if (!run->continuous.every_ns)
@@ -53,7 +63,9 @@ static bool on_step(struct session *session, bool is_updated)
 {
 	struct run *run = session->context;
 
-	return run->on_step(run, is_updated);
+	if (run->on_step)
+		return run->on_step(run, is_updated);
+	return live_text_step(&run->text) || run->outputs.paths;
 }
 
 static void on_progress(struct session *session, uint64_t elapsed_ns)
@@ -81,6 +93,8 @@ static void on_stop(struct session *session)
 {
 	struct run *run = session->context;
 
+	if (run->text.write_new)
+		live_text_finish(&run->text, run->outputs.cancel_fd);
 	if (run->on_stop)
 		run->on_stop(run);
 	if (!session_never_ran(session))
@@ -124,6 +138,7 @@ static struct recording *begin_recording(const struct run *run)
 static void set_up_session(struct run *run)
 {
 	struct session *session = &run->session;
+	bool has_steps = run->on_step || run->text.write_new;
 
 	session->recording = begin_recording(run);
 	session->launch = run->target.command ? &run->target.launch : NULL;
@@ -136,7 +151,7 @@ static void set_up_session(struct run *run)
 	session->listener = (struct session_listener){ .on_open = on_open,
 						       .on_start = on_start,
 						       .on_update = on_update,
-						       .on_step = run->on_step ? on_step : NULL,
+						       .on_step = has_steps ? on_step : NULL,
 						       .on_progress = on_progress,
 						       .on_period = on_period,
 						       .on_stop = on_stop,

@@ -3,6 +3,7 @@
 
 #include "cli/continuous.h"
 #include "cli/output/live_recording.h"
+#include "cli/output/live_text.h"
 #include "cli/sampling.h"
 #include "session/session.h"
 
@@ -22,13 +23,15 @@ struct run {
 
 	/* `prepare` sets `session.options`, and any of the callbacks. */
 	struct session session;
-	char *(*heading)(const struct run *run); /* the caller frees the result */
+	/* Says what is captured, but not for how long. The caller frees the result. */
+	char *(*heading)(const struct run *run, const char *target_name);
 	void (*before_open)(struct run *run); /* after the target is found, before session_run() */
 	/* Called from the session's on_open(), on_start(), on_step() and on_stop(), in order. */
 	bool (*on_open)(struct run *run, GError **error);
 	void (*on_start)(struct run *run);
 	bool (*on_step)(struct run *run, bool is_updated);
 	void (*on_stop)(struct run *run);
+	struct live_text text; /* in place of `on_step`; it is finished before `on_stop` */
 
 	/* Private. */
 	struct live_recording *live;

@@ -148,15 +148,3 @@ struct pipeline_options sampling_pipeline_options(const struct sampling *samplin
 		.source_files = outputs->traits & FORMAT_SOURCE && !outputs->report.no_source,
 	};
 }
-
-char *sampling_describe(const struct sampling *sampling, const struct target_arguments *target)
-{
-	g_autofree char *target_name = target_describe(target), *end = target_describe_end(target);
-	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);
-
-	return g_strdup_printf(" of %s by %s stack%s%s", target_name,
-			       sampling->user_only     ? "user"
-			       : sampling->kernel_only ? "kernel"
-						       : "user + kernel",
-			       sampling->cpu >= 0 ? cpu : "", end);
-}

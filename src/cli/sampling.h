@@ -39,6 +39,3 @@ bool sampling_check(struct sampling *sampling, const struct target_arguments *ta
 /* Fills in everything but the target and the modes. */
 struct pipeline_options sampling_pipeline_options(const struct sampling *sampling,
 						  const struct outputs *outputs);
-
-/* " of PID [185] by user stack for 5 secs.", for a heading. The caller frees it. */
-char *sampling_describe(const struct sampling *sampling, const struct target_arguments *target);

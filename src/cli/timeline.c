@@ -1,12 +1,9 @@
 /* transect timeline: what each process and thread did, and when. */
-#include <unistd.h>
-
+#include "format/text/timeline.h"
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
-#include "cli/output/live_text.h"
 #include "cli/run.h"
-#include "format/text/timeline.h"
 #include "mode/modes.h"
 
 #define DEFAULT_HERTZ 99
@@ -17,7 +14,6 @@ struct timeline_command {
 	struct run run;
 	int64_t interval_ns, min_wait_ns;
 	struct timeline_rows rows;
-	struct live_text text;
 };
 
 static const char introduction[] =
@@ -40,14 +36,12 @@ static const struct option_spec timeline_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run)
+static char *heading(const struct run *run, const char *target_name)
 {
 	const struct timeline_command *command = run->command;
-	g_autofree char *target_name = target_describe(&run->target),
-			*end = target_describe_end(&run->target);
 
-	return g_strdup_printf("Following %s every %g ms%s", target_name,
-			       (double)command->interval_ns / NS_PER_MS, end);
+	return g_strdup_printf("Following %s every %g ms", target_name,
+			       (double)command->interval_ns / NS_PER_MS);
 }
 
 static void write_rows(void *context, FILE *file)
@@ -55,20 +49,6 @@ static void write_rows(void *context, FILE *file)
 	struct timeline_command *command = context;
 
 	timeline_text_write_rows(&command->rows, command->run.session.recording, file);
-}
-
-static bool show_rows(struct run *run, bool is_updated)
-{
-	struct timeline_command *command = run->command;
-
-	return live_text_step(&command->text) || run->outputs.paths;
-}
-
-static void show_last_rows(struct run *run)
-{
-	struct timeline_command *command = run->command;
-
-	live_text_finish(&command->text, run->outputs.cancel_fd);
 }
 
 static bool prepare(struct run *run, GError **error)
@@ -83,11 +63,8 @@ static bool prepare(struct run *run, GError **error)
 	run->session.options.modes[0] = cpu_mode_new(run->sampling.period_ns);
 	run->session.options.modes[1] =
 		timeline_mode_new(command->interval_ns, command->min_wait_ns);
-	if (run->outputs.stdout_format == &text_format && !run->outputs.report.table) {
-		command->text = (struct live_text){ STDOUT_FILENO, write_rows, command };
-		run->on_step = show_rows;
-		run->on_stop = show_last_rows;
-	}
+	if (run->outputs.stdout_format == &text_format && !run->outputs.report.table)
+		run->text = (struct live_text){ write_rows, command };
 	return true;
 }
 

@@ -1,15 +1,11 @@
 /* transect trace: exact calls, lines, collections, objects and imports. */
-#include <inttypes.h>
-#include <unistd.h>
-
+#include "mode/trace/trace.h"
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
-#include "cli/output/live_text.h"
 #include "cli/run.h"
 #include "format/text/summary_tables.h"
 #include "inject/shim_config.h"
-#include "mode/trace/trace.h"
 #include "runtime/runtime.h"
 
 #define BUFFER_KIB 16384
@@ -21,7 +17,6 @@ struct trace_command {
 	bool kinds[TRACE_KINDS], c_methods, no_c_methods;
 	int64_t slower_than_ns; /* -1 if not given */
 	struct shim_options options;
-	struct live_text flow;
 	guint steps_shown;
 };
 
@@ -66,14 +61,12 @@ static const struct option_spec trace_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run)
+static char *heading(const struct run *run, const char *target_name)
 {
-	g_autofree char *what = trace_name_kinds(
-		((const struct trace_command *)run->command)->options.counted, "", ", ");
-	g_autofree char *target_name = target_describe(&run->target),
-			*end = target_describe_end(&run->target);
+	const struct trace_command *command = run->command;
+	g_autofree char *what = trace_name_kinds(command->options.counted, "", ", ");
 
-	return g_strdup_printf("Tracing %s of %s%s", what, target_name, end);
+	return g_strdup_printf("Tracing %s of %s", what, target_name);
 }
 
 static void show_private_shims(const struct trace_command *command)
@@ -124,18 +117,11 @@ static void write_steps(void *context, FILE *file)
 	g_array_set_size(steps, command->steps_shown);
 }
 
-static bool show_flow(struct run *run, bool is_updated)
-{
-	return live_text_step(&((struct trace_command *)run->command)->flow) || run->outputs.paths;
-}
-
 static void end(struct run *run)
 {
 	struct trace_command *command = run->command;
 	struct recording *recording = run->session.recording;
 
-	if (run->on_step)
-		live_text_finish(&command->flow, run->outputs.cancel_fd);
 	if (recording->trace.steps_shown_only && run->outputs.paths)
 		recording_add_note(recording, "Files have only the first " G_STRINGIFY(
 						      TRACE_STEPS_MAX) " events of the flow.");
@@ -226,9 +212,8 @@ static bool prepare(struct run *run, GError **error)
 	run->on_stop = end;
 	if (options->counted & TRACE_FLOW && outputs->stdout_format == &text_format &&
 	    (!outputs->report.table || outputs->sort_names_table)) {
-		command->flow = (struct live_text){ STDOUT_FILENO, write_steps, command };
+		run->text = (struct live_text){ write_steps, command };
 		options->steps_are_printed = true;
-		run->on_step = show_flow;
 	}
 	return true;
 }

@@ -239,13 +239,6 @@ char *target_describe(const struct target_arguments *target)
 	return g_string_free(g_string_append_c(text, ']'), false);
 }
 
-char *target_describe_end(const struct target_arguments *target)
-{
-	if (!target->duration_ns)
-		return g_strdup("... Hit Ctrl-C to end.");
-	return g_strdup_printf(" for %.12g secs.", (double)target->duration_ns / NS_PER_SECOND);
-}
-
 char *target_title(const struct target_arguments *target)
 {
 	if (target->command)

@@ -43,9 +43,6 @@ bool target_open(struct target_arguments *target, const struct user *user, struc
 /* "PID [185, 186]", "all threads". The caller frees it. */
 char *target_describe(const struct target_arguments *target);
 
-/* How a heading ends: " for 5 secs.". The caller frees it. */
-char *target_describe_end(const struct target_arguments *target);
-
 /* The command line of the command or first process, else target_describe(). The caller frees it. */
 char *target_title(const struct target_arguments *target);
 

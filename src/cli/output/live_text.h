@@ -1,12 +1,11 @@
-/* Text that is printed during capture. It is buffered, so a slow reader does not block capture. */
+/* Text for stdout during capture. It is buffered, so a slow reader does not block capture. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Set the first three fields, zero the rest, and end with live_text_finish(). */
+/* Set the first two fields, zero the rest, and end with live_text_finish(). */
 struct live_text {
-	int fd;
 	void (*write_new)(void *context, FILE *file);
 	void *context;
 

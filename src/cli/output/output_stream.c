@@ -77,20 +77,6 @@ FILE *output_stream_new(int fd, int cancel_fd)
 			   (cookie_io_functions_t){ .write = write_stream, .close = close_stream });
 }
 
-ssize_t output_stream_try_write(int fd, const char *bytes, size_t size)
-{
-	size_t done = 0;
-
-	while (done < size && poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, 0) > 0) {
-		ssize_t written = write(fd, bytes + done, MIN(size - done, PIPE_BUF));
-
-		if (written < 0 && errno != EAGAIN && errno != EINTR)
-			return -1;
-		done += MAX(written, 0);
-	}
-	return (ssize_t)done;
-}
-
 void output_stream_ignore_signals(void)
 {
 	signal(SIGPIPE, SIG_IGN);

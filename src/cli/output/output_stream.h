@@ -14,8 +14,5 @@ int output_stream_open(const struct safe_path *resolved, int cancel_fd);
  */
 FILE *output_stream_new(int fd, int cancel_fd);
 
-/* Writes as much as `fd` accepts without blocking. Returns the number of bytes, or -1. */
-ssize_t output_stream_try_write(int fd, const char *bytes, size_t size);
-
 /* Ignores SIGPIPE and SIGXFSZ, so that the write fails instead. Children inherit that. */
 void output_stream_ignore_signals(void);
