@@ -64,19 +64,18 @@ static bool check_regressions(const struct comparison *comparison, enum view_fra
 static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 {
 	const struct diff_command *command = (struct diff_command *)reading;
-	const struct inputs *inputs = &reading->inputs;
 	struct outputs *outputs = &reading->outputs;
 	const char *const *paths = (void *)files->pdata;
 
 	if (g_str_equal(paths[SIDE_BEFORE], "-") && g_str_equal(paths[SIDE_AFTER], "-"))
 		return usage_error(error, "only one of the two can be standard input");
 
-	g_autoptr(Recording) before = NULL;
-	g_autoptr(Recording) after = NULL;
+	g_autoptr(GPtrArray) pair = inputs_read(&reading->inputs, files, 1, error);
 
-	if (!inputs_read_pair(inputs, paths, &before, &after, error))
+	if (!pair)
 		return EXIT_FAILURE;
 
+	struct recording *before = pair->pdata[SIDE_BEFORE], *after = pair->pdata[SIDE_AFTER];
 	struct comparison comparison = {
 		{ before, after },
 		{ inputs_name(before, paths[SIDE_BEFORE]), inputs_name(after, paths[SIDE_AFTER]) },
@@ -106,7 +105,7 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 
 int command_diff(int count, char **arguments)
 {
-	struct diff_command command = { READING_INIT(SIDES), .limit = -1 };
+	struct diff_command command = { { INPUTS_INIT, OUTPUTS_INIT }, .limit = -1 };
 	const struct option_group groups[] = {
 		{ "Comparing", gate_options, &command },
 		{ "Filters, for both", filter_options, &command.reading.inputs },

@@ -33,7 +33,7 @@ int reading_command(struct reading *reading, struct command_line *line, int coun
 	reading->outputs.owner = user;
 	output_stream_ignore_signals();
 	if (options_parse(line, count, arguments, &error) && !line->help_shown &&
-	    inputs_check(&reading->inputs, line, reading->file_count, &error) &&
+	    inputs_check(&reading->inputs, line, reading->outputs.comparing, &error) &&
 	    outputs_check(&reading->outputs, &error) &&
 	    check_overlap(line->positionals, reading->outputs.paths, &error))
 		status = work(reading, line->positionals, &error);

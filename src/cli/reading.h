@@ -4,13 +4,7 @@
 #include "cli/options/inputs.h"
 #include "cli/output/outputs.h"
 
-#define READING_INIT(count)                                                                        \
-	{                                                                                          \
-		count, INPUTS_INIT, OUTPUTS_INIT                                                   \
-	}
-
 struct reading {
-	guint file_count; /* 0 for one or more */
 	struct inputs inputs;
 	struct outputs outputs;
 };

@@ -17,8 +17,8 @@ static const char introduction[] =
 static int report(struct reading *reading, const GPtrArray *paths, GError **error)
 {
 	struct outputs *outputs = &reading->outputs;
-	g_autoptr(Recording) recording =
-		inputs_read(&reading->inputs, (void *)paths->pdata, paths->len, error);
+	g_autoptr(GPtrArray) merged = inputs_read(&reading->inputs, paths, paths->len, error);
+	struct recording *recording = merged ? merged->pdata[0] : NULL;
 	g_autofree char *several = g_strdup_printf("%u files", paths->len);
 
 	if (!recording)
@@ -35,7 +35,7 @@ static int report(struct reading *reading, const GPtrArray *paths, GError **erro
 
 int command_report(int count, char **arguments)
 {
-	struct reading reading = READING_INIT(0);
+	struct reading reading = { INPUTS_INIT, OUTPUTS_INIT };
 	const struct option_group groups[] = {
 		{ "Filters", filter_options, &reading.inputs },
 		{ NULL, measure_options, &reading.inputs },

@@ -51,13 +51,13 @@ const struct option_spec import_options[] = {
 	{ 0 },
 };
 
-bool inputs_check(struct inputs *inputs, struct command_line *line, guint count, GError **error)
+bool inputs_check(struct inputs *inputs, struct command_line *line, bool is_pair, GError **error)
 {
 	for (char **name = line->command; name && *name; name++)
 		g_ptr_array_add(line->positionals, *name);
-	if (count ? line->positionals->len != count : !line->positionals->len)
+	if (is_pair ? line->positionals->len != 2 : !line->positionals->len)
 		return usage_error(error, "%s takes %s, not %u\nSee 'transect %s --help'.",
-				   line->name, count ? "two files" : "one file or more",
+				   line->name, is_pair ? "two files" : "one file or more",
 				   line->positionals->len, line->name);
 	if (inputs->to_seconds >= 0 && inputs->to_seconds <= inputs->from_seconds)
 		return usage_error(error, "--to must be later than %g seconds",
@@ -187,50 +187,32 @@ static struct recording *read_filtered(const struct inputs *inputs, const char *
 	return part;
 }
 
-/* Merges `count` paths into each of `groups` recordings. On failure, all are NULL. */
-static void read_groups(const struct inputs *given, const char *const *paths, guint count,
-			struct recording **recordings, guint groups, GError **error)
+GPtrArray *inputs_read(const struct inputs *given, const GPtrArray *paths, guint count,
+		       GError **error)
 {
 	g_autoptr(GHashTable) streams =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
-	struct import_batch batch = { .streams = count * groups > 1 ? streams : NULL };
+	g_autoptr(GPtrArray) recordings =
+		g_ptr_array_new_with_free_func((GDestroyNotify)recording_free);
+	struct import_batch batch = { .streams = paths->len > 1 ? streams : NULL };
 	struct inputs inputs = *given;
 
 	inputs.import.batch = &batch;
 	for (;; batch.has_unscaled = false) {
-		for (size_t index = 0; index < groups && (!index || recordings[index - 1]); index++)
-			recordings[index] =
-				read_filtered(&inputs, paths + index * count, count, error);
+		for (guint first = 0; first < paths->len; first += count) {
+			struct recording *recording =
+				read_filtered(&inputs, (void *)&paths->pdata[first], count, error);
 
-		bool again = batch.in_millionths && batch.has_unscaled;
-
-		if (again || !recordings[groups - 1])
-			for (guint index = 0; index < groups; index++)
-				g_clear_pointer(&recordings[index], recording_free);
-		if (!again)
-			return;
+			if (!recording)
+				break;
+			g_ptr_array_add(recordings, recording);
+		}
+		if (!batch.in_millionths || !batch.has_unscaled)
+			return recordings->len * count == paths->len ? g_steal_pointer(&recordings)
+								     : NULL;
+		g_ptr_array_set_size(recordings, 0);
 		g_clear_error(error);
 	}
-}
-
-struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
-			      GError **error)
-{
-	struct recording *recording = NULL;
-
-	read_groups(inputs, paths, count, &recording, 1, error);
-	return recording;
-}
-
-bool inputs_read_pair(const struct inputs *inputs, const char *const *paths,
-		      struct recording **first, struct recording **second, GError **error)
-{
-	struct recording *pair[2] = { NULL };
-
-	read_groups(inputs, paths, 1, pair, G_N_ELEMENTS(pair), error);
-	*first = pair[0];
-	*second = pair[1];
-	return *second;
 }
 
 const char *inputs_name(struct recording *recording, const char *path)

@@ -21,16 +21,15 @@ struct inputs {
 
 extern const struct option_spec filter_options[], measure_options[], import_options[];
 
-/* Checks the options, and that `count` files (0: any) are named. Those after "--" count too. */
-bool inputs_check(struct inputs *inputs, struct command_line *line, guint count, GError **error);
+/* Checks the options, and that two files or at least one are named. Those after "--" count too. */
+bool inputs_check(struct inputs *inputs, struct command_line *line, bool is_pair, GError **error);
 
-/* Reads, merges and filters files; "-" is stdin. The caller frees the result. NULL on failure. */
-struct recording *inputs_read(const struct inputs *inputs, const char *const *paths, guint count,
-			      GError **error);
-
-/* Reads and filters two files to be compared. On failure, both recordings are NULL. */
-bool inputs_read_pair(const struct inputs *inputs, const char *const *paths,
-		      struct recording **first, struct recording **second, GError **error);
+/*
+ * Merges each `count` of the paths into one recording, and filters it; "-" is stdin. Returns a new
+ * array that owns the recordings, or NULL on failure.
+ */
+GPtrArray *inputs_read(const struct inputs *inputs, const GPtrArray *paths, guint count,
+		       GError **error);
 
 /* The file's name for messages, which is safe to print and lives as long as the recording. */
 const char *inputs_name(struct recording *recording, const char *path);
