@@ -25,7 +25,6 @@ cli_sources += files(
   'sampling.c',
   'timeline.c',
   'top.c',
-  'top/rows.c',
   'top/screen.c',
   'trace.c',
 )
