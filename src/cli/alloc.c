@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
-#include "inject/shim_config.h"
 
 #define DEFAULT_SAMPLE_BYTES (512 * 1024L)
 #define DEFAULT_LIVE_BLOCKS (1 << 21)

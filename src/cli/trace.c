@@ -5,7 +5,6 @@
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "format/text/summary_tables.h"
-#include "inject/shim_config.h"
 #include "runtime/runtime.h"
 
 #define BUFFER_KIB 16384

@@ -9,7 +9,6 @@ core_sources += files(
   'shim_config.c',
   'shim_file.c',
   'shim_loader.c',
-  'shim_options.c',
   'shim_server.c',
   'thread/attempt.c',
   'thread/injection.c',

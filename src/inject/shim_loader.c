@@ -14,7 +14,6 @@
 #include "base/procfs.h"
 #include "inject/remote_call/errors.h"
 #include "inject/remote_call/helper.h"
-#include "inject/shim_config.h"
 #include "inject/shim_file.h"
 #include "inject/thread/injection.h"
 

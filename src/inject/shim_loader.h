@@ -1,7 +1,7 @@
 /* Injects the shim into a running process by remote calls, and makes it open a session. */
 #pragma once
 
-#include "inject/shim_options.h"
+#include "inject/shim_config.h"
 #include "inject/shim_server.h"
 #include "process/modules.h"
 

@@ -1,7 +1,7 @@
 /* The options of the alloc mode. */
 #pragma once
 
-#include "inject/shim_options.h"
+#include "inject/shim_config.h"
 #include "recording/heap.h"
 
 struct alloc_options {

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "inject/shim_options.h"
+#include "inject/shim_config.h"
 #include "runtime/registry.h"
 #include "symbolize/sources.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "inject/shim_options.h"
+#include "inject/shim_config.h"
 #include "pipeline/pipeline.h"
 
 /* `options` is borrowed. Opening the mode attaches to the running processes. */

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "counters/calls.h"
-#include "inject/shim_config.h"
 
 struct usdt_consumer {
 	struct module_list *modules;
