@@ -12,7 +12,6 @@ cli_sources += files(
   'options/target.c',
   'output/file_series.c',
   'output/live_recording.c',
-  'output/live_text.c',
   'output/output_file.c',
   'output/output_stream.c',
   'output/outputs.c',

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "cli/options/messages.h"
-#include "cli/output/output_stream.h"
 #include "cli/output/summary.h"
 #include "session/signals.h"
 

@@ -3,7 +3,7 @@
 
 #include "cli/continuous.h"
 #include "cli/output/live_recording.h"
-#include "cli/output/live_text.h"
+#include "cli/output/output_stream.h"
 #include "cli/sampling.h"
 #include "session/session.h"
 

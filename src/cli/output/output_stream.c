@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,6 +76,53 @@ FILE *output_stream_new(int fd, int cancel_fd)
 		return fdopen(fd, "w");
 	return fopencookie(g_memdup2(&stream, sizeof(stream)), "w",
 			   (cookie_io_functions_t){ .write = write_stream, .close = close_stream });
+}
+
+/* Writes as much as stdout accepts without blocking. Returns false if a write fails. */
+static bool write_without_blocking(struct live_text *live)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO, .events = POLLOUT };
+	size_t done = live->done;
+
+	while (done < live->size && poll(&output, 1, 0) > 0) {
+		ssize_t written =
+			write(output.fd, live->text + done, MIN(live->size - done, PIPE_BUF));
+
+		if (written < 0 && errno != EAGAIN && errno != EINTR)
+			return false;
+		done += MAX(written, 0);
+	}
+	live->done = done;
+	return true;
+}
+
+bool live_text_step(struct live_text *live)
+{
+	if (live->done == live->size) {
+		g_clear_pointer(&live->text, free);
+		live->size = live->done = 0;
+
+		FILE *file = open_memstream(&live->text, &live->size);
+
+		if (!file)
+			return true;
+		live->write_new(live->context, file);
+		fclose(file);
+	}
+	return write_without_blocking(live);
+}
+
+void live_text_finish(struct live_text *live, int cancel_fd)
+{
+	FILE *file = output_stream_new(dup(STDOUT_FILENO), cancel_fd);
+
+	if (file) {
+		if (live->text)
+			fwrite(live->text + live->done, 1, live->size - live->done, file);
+		live->write_new(live->context, file);
+		fclose(file);
+	}
+	g_clear_pointer(&live->text, free);
 }
 
 void output_stream_ignore_signals(void)
