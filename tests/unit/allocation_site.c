@@ -22,8 +22,7 @@ static void check(const struct frame *const *frames, const char *expected)
 		stack = recording_add_stack(recording, stack,
 					    recording_add_frame(recording, *frames));
 
-	struct allocation_site found =
-		allocation_site_of(recording, stack, &(struct site_context){ "" });
+	struct allocation_site found = allocation_site_of(recording, stack, "", false);
 	g_autofree char *text = g_strjoin(", ", found.file, found.type, found.name, NULL);
 
 	assert_string_equal(text, expected);

@@ -81,9 +81,6 @@ static void start(void *state)
 	struct alloc_mode *mode = state;
 
 	mode->tracker = allocation_tracker_new(mode->options, mode->pipeline, mode->allocators);
-	if (!mode->pipeline->config.target.held)
-		process_table_for_each(mode->pipeline->processes, allocation_tracker_add_process,
-				       mode->tracker);
 }
 
 static void on_record(void *state, const struct record_header *header, size_t size)

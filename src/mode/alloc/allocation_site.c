@@ -52,7 +52,7 @@ static struct allocation_site make_script_site(struct recording *recording,
 }
 
 struct allocation_site allocation_site_of(struct recording *recording, uint32_t stack,
-					  const struct site_context *context)
+					  const char *receiver, bool is_starting)
 {
 	const struct frame *called[2] = { NULL }, *native = NULL;
 
@@ -73,11 +73,11 @@ struct allocation_site allocation_site_of(struct recording *recording, uint32_t 
 		const struct site_rules *rules = rules_of(frame);
 
 		if (!rules || rules->is_site(frame))
-			return make_script_site(recording, frame, called, context->receiver);
+			return make_script_site(recording, frame, called, receiver);
 		called[1] = called[0];
 		called[0] = frame;
 	}
-	if (context->is_starting)
+	if (is_starting)
 		return make_site(recording, NULL, "startup", NOTHING);
 	return make_site(recording, native ? native->module : NULL, "native",
 			 native ? native->name : NOTHING);

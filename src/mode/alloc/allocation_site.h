@@ -8,13 +8,12 @@ struct allocation_site {
 	const char *file, *type, *name;
 };
 
-struct site_context {
-	const char *receiver; /* the class of the innermost frame's first argument, or "" */
-	bool is_starting; /* a stack without script frames counts as the interpreter's start-up */
-};
-
+/*
+ * `receiver` is the class of the innermost frame's first argument, or "". If `is_starting`, a stack
+ * without script frames counts as the interpreter's start-up.
+ */
 struct allocation_site allocation_site_of(struct recording *recording, uint32_t stack,
-					  const struct site_context *context);
+					  const char *receiver, bool is_starting);
 
 /* Whether a module is a C, C++ or allocator library, whose frames are not the site. */
 bool module_is_allocator(const char *module);

@@ -127,8 +127,8 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 	const struct allocation_site *site = g_hash_table_lookup(tracker->sites, &key);
 
 	if (!site) {
-		struct allocation_site found = allocation_site_of(
-			recording, stack, &(struct site_context){ key.receiver, is_starting });
+		struct allocation_site found =
+			allocation_site_of(recording, stack, key.receiver, is_starting);
 
 		if (g_hash_table_size(tracker->sites) == ORIGINS_CACHED_MAX)
 			g_hash_table_remove_all(tracker->sites);
@@ -219,7 +219,6 @@ void allocation_tracker_take(struct allocation_tracker *tracker, const struct he
 	struct heap_process *process = process_of(tracker, entry, image, time_ns);
 
 	if (record->event == HEAP_EXITED) {
-
 		if (process->blocks.count && ++tracker->ended == 2)
 			recording_add_note(tracker->recording,
 					   "Live bytes include what each process still held as it "
@@ -241,9 +240,10 @@ void allocation_tracker_take(struct allocation_tracker *tracker, const struct he
 			   time_ns);
 }
 
-void allocation_tracker_add_process(struct process *process, void *context)
+/* Makes a running process's resident memory count even before it allocates. */
+static void add_running(struct process *process, void *tracker)
 {
-	process_of(context, process, process->image, 0);
+	process_of(tracker, process, process->image, 0);
 }
 
 struct allocation_tracker *allocation_tracker_new(const struct alloc_options *options,
@@ -265,6 +265,8 @@ struct allocation_tracker *allocation_tracker_new(const struct alloc_options *op
 		.sites = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
 		.ticks_per_point = 1,
 	};
+	if (!pipeline->config.target.held)
+		process_table_for_each(pipeline->processes, add_running, tracker);
 	return tracker;
 }
 
@@ -274,9 +276,7 @@ void allocation_tracker_free(struct allocation_tracker *tracker)
 		return;
 	process_table_remove_observer(tracker->pipeline->processes, tracker->key);
 	blocks_free(tracker->blocks);
-
 	g_hash_table_unref(tracker->sites);
-
 	g_free(tracker);
 }
 
@@ -330,7 +330,6 @@ void allocation_tracker_tick(struct allocation_tracker *tracker)
 void allocation_tracker_finish(struct allocation_tracker *tracker, bool is_last)
 {
 	struct recording *recording = tracker->recording;
-
 	g_autoptr(GPtrArray) processes =
 		process_table_list(tracker->pipeline->processes, tracker->key);
 

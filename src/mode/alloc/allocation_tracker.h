@@ -15,9 +15,6 @@ void allocation_tracker_free(struct allocation_tracker *tracker);
 void allocation_tracker_take(struct allocation_tracker *tracker, const struct heap_record *record,
 			     uint32_t stack);
 
-/* Makes a running process's resident memory count even before it allocates. */
-process_callback allocation_tracker_add_process;
-
 /* Brings the recording up to date, and adds a point to its chart of memory. */
 void allocation_tracker_tick(struct allocation_tracker *tracker);
 

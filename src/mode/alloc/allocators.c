@@ -12,6 +12,7 @@
 #include "recording/losses.h"
 
 struct probed {
+	pid_t pid;
 	GHashTable *files; /* the inodes of the files that have been examined */
 	bool uses_shim, has_allocator_probes, was_late;
 	bool is_covered; /* it has had a shim, or probes */
@@ -37,7 +38,7 @@ static void free_probed(void *probed)
 	g_free(probed);
 }
 
-static void count_missed(const struct allocators *allocators, pid_t pid, struct probed *probed)
+static void count_missed(const struct allocators *allocators, struct probed *probed)
 {
 	if (probed->has_exited)
 		return;
@@ -49,7 +50,7 @@ static void count_missed(const struct allocators *allocators, pid_t pid, struct 
 	/* A set-id program that exited before its maps were read, unless BPF dropped it. */
 	losses_add(allocators->recording, EVENTS_PROBED_LATE,
 		   probed->start_ns && !probed->regions && !probed->uses_shim &&
-			   !privilege_is_confined() && procfs_is_ending(pid));
+			   !privilege_is_confined() && procfs_is_ending(probed->pid));
 }
 
 static void on_remove(void *allocators, struct process *process, void *probed)
@@ -91,7 +92,7 @@ static struct probed *probed_of(struct allocators *allocators, pid_t pid)
 	struct probed *probed = process_state(process, allocators->key);
 
 	if (!probed) {
-		probed = g_memdup2(&(struct probed){ g_hash_table_new(NULL, NULL) },
+		probed = g_memdup2(&(struct probed){ pid, g_hash_table_new(NULL, NULL) },
 				   sizeof(*probed));
 		process_set_state(process, allocators->key, probed);
 	}
@@ -134,7 +135,6 @@ static bool probe_allocator(struct allocators *allocators, pid_t pid, int fd,
 	const char *name = binary_soname(binary);
 
 	probed_of(allocators, pid)->is_covered = true;
-
 	if (!attach(allocators, pid, fd, (void *)sites->data, sites->len))
 		return false;
 	probed_of(allocators, pid)->has_allocator_probes = true;
@@ -186,7 +186,6 @@ static bool probe_command_file(struct allocators *allocators, int fd, GError **e
 static int find_malloc(const struct allocators *allocators, const char *file)
 {
 	struct event event = { "", EVENT_FUNCTION, .file = file, .name = "malloc" };
-
 	struct probe_site site;
 
 	return probe_site_find(&site, &event, allocators->options->shim.target, NULL) ? site.fd
@@ -413,7 +412,7 @@ bool allocators_uses_shim(const struct allocators *allocators, const struct proc
 
 void allocators_release(struct allocators *allocators, struct process *process)
 {
-	count_missed(allocators, process->pid, probed_of(allocators, process->pid));
+	count_missed(allocators, probed_of(allocators, process->pid));
 	allocators->probes.ops->detach(allocators->probes.state, process->pid);
 }
 
@@ -421,9 +420,6 @@ void allocators_finish(struct allocators *allocators)
 {
 	g_autoptr(GPtrArray) processes = process_table_list(allocators->processes, allocators->key);
 
-	for (guint index = 0; index < processes->len; index++) {
-		const struct process *process = processes->pdata[index];
-
-		count_missed(allocators, process->pid, process_state(process, allocators->key));
-	}
+	for (guint index = 0; index < processes->len; index++)
+		count_missed(allocators, process_state(processes->pdata[index], allocators->key));
 }
