@@ -4,126 +4,77 @@
 #define LANGUAGES_MAX 64
 #define LANGUAGE_TEXT_MAX_BYTES 64
 
-static void bind_language(const struct store *store, sqlite3_stmt *statement, int column,
-			  guint index)
-{
-	const struct language *language = store->recording->languages->pdata[index];
-
-	bind_text(statement, column++, language->name);
-	bind_text(statement, column++, language->title);
-	bind_text(statement, column++, language->color);
-	bind_text(statement, column, language->lock_name);
-}
-
-static void bind_mapping(const struct store *store, sqlite3_stmt *statement, int column, guint id)
-{
-	const struct file_mapping *mapping = intern_table_get(&store->recording->mappings, id);
-
-	bind_number(statement, column++, id);
-	bind_text(statement, column++, mapping->path);
-	bind_text(statement, column++, mapping->build_id);
-	bind_number(statement, column++, mapping->start);
-	bind_number(statement, column++, mapping->end);
-	bind_number(statement, column, mapping->offset);
-}
-
-static void bind_process(const struct store *store, sqlite3_stmt *statement, int column, guint id)
+static void write_process(struct store *store, uint32_t id)
 {
 	const struct process_info *process = intern_table_get(&store->recording->processes, id);
 
-	bind_number(statement, column++, id);
-	bind_number(statement, column++, process->pid);
-	bind_number(statement, column++, process->start_ns);
-	bind_text(statement, column++, process->name);
-	bind_text(statement, column++, process->container_id);
-	bind_text(statement, column, process->service);
+	STORE_INSERT(store, "processes", number(id), number(process->pid),
+		     number(process->start_ns), text(process->name), text(process->container_id),
+		     text(process->service));
 }
 
-static void bind_revised_process(const struct store *store, sqlite3_stmt *statement, int column,
-				 guint index)
-{
-	bind_process(store, statement, column,
-		     g_array_index(store->recording->revised_processes, uint32_t, index));
-}
-
-static void bind_task(const struct store *store, sqlite3_stmt *statement, int column, guint id)
-{
-	const struct task_info *task = recording_task(store->recording, id);
-
-	bind_number(statement, column++, id);
-	bind_text(statement, column++, task->name);
-	bind_text(statement, column++, task->kind);
-	bind_number(statement, column, task->id);
-}
-
-static void bind_tag(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct tag *tag = &recording_tags(store->recording, store->tag_sets)->tags[index];
-
-	bind_number(statement, column++, store->tag_sets);
-	bind_text(statement, column++, tag->name);
-	bind_text(statement, column, tag->value);
-}
-
-static void bind_thread_details(const struct store *store, sqlite3_stmt *statement, int column,
-				guint id)
-{
-	const struct thread *thread = recording_thread(store->recording, id);
-
-	bind_number(statement, column++, id);
-	bind_number(statement, column++, intern_id(thread->process));
-	bind_text(statement, column, thread->script_name);
-}
-
-static void bind_sample_details(const struct store *store, sqlite3_stmt *statement, int column,
-				guint index)
-{
-	uint32_t number = g_array_index(store->chosen, uint32_t, index);
-	const struct sample *sample = recording_sample(store->recording, number);
-
-	bind_number(statement, column++, number);
-	bind_number(statement, column++, sample->tags);
-	bind_number(statement, column, sample->task);
-}
-
-static void write_sample_details(struct store *store)
+static void write_interned(struct store *store)
 {
 	const struct recording *recording = store->recording;
 
-	g_array_set_size(store->chosen, 0);
-	for (uint32_t index = store->samples; index < recording->samples->len; index++)
-		if (recording_sample(recording, index)->tags ||
-		    recording_sample(recording, index)->task)
-			g_array_append_val(store->chosen, index);
-	store_insert(store, "_sample_details", 3, bind_sample_details, &(guint){ 0 },
-		     store->chosen->len);
+	for (; store->languages < recording->languages->len; store->languages++) {
+		const struct language *language = recording->languages->pdata[store->languages];
+
+		STORE_INSERT(store, "languages", text(language->name), text(language->title),
+			     text(language->color), text(language->lock_name));
+	}
+	for (; store->mappings < intern_table_end(&recording->mappings); store->mappings++) {
+		const struct file_mapping *mapping =
+			intern_table_get(&recording->mappings, store->mappings);
+
+		STORE_INSERT(store, "mappings", number(store->mappings), text(mapping->path),
+			     text(mapping->build_id), number(mapping->start), number(mapping->end),
+			     number(mapping->offset));
+	}
+	for (; store->processes < intern_table_end(&recording->processes); store->processes++)
+		write_process(store, store->processes);
+	while (store->process_revisions < recording->revised_processes->len)
+		write_process(store, g_array_index(recording->revised_processes, uint32_t,
+						   store->process_revisions++));
+	for (; store->tasks < intern_table_end(&recording->tasks); store->tasks++) {
+		const struct task_info *task = recording_task(recording, store->tasks);
+
+		STORE_INSERT(store, "tasks", number(store->tasks), text(task->name),
+			     text(task->kind), number(task->id));
+	}
+	for (; store->tag_sets < intern_table_end(&recording->tag_sets); store->tag_sets++) {
+		const struct tag_set *set = recording_tags(recording, store->tag_sets);
+
+		for (const struct tag *tag = set->tags; tag < set->tags + set->count; tag++)
+			STORE_INSERT(store, "tags", number(store->tag_sets), text(tag->name),
+				     text(tag->value));
+	}
 }
 
 void store_write_details(struct store *store)
 {
 	const struct recording *recording = store->recording;
 
-	store_insert(store, "_languages", 4, bind_language, &store->languages,
-		     recording->languages->len);
-	store_insert(store, "_mappings", 6, bind_mapping, &store->mappings,
-		     intern_table_end(&recording->mappings));
-	store_insert(store, "_processes", 6, bind_process, &store->processes,
-		     intern_table_end(&recording->processes));
-	store_insert(store, "_processes", 6, bind_revised_process, &store->process_revisions,
-		     recording->revised_processes->len);
-	store_insert(store, "_tasks", 4, bind_task, &store->tasks,
-		     intern_table_end(&recording->tasks));
-	for (; store->tag_sets < intern_table_end(&recording->tag_sets); store->tag_sets++)
-		store_insert(store, "_tags", 3, bind_tag, &(guint){ 0 },
-			     recording_tags(recording, store->tag_sets)->count);
-	store_insert(store, "_thread_details", 3, bind_thread_details, &(guint){ store->threads },
-		     recording->threads->len);
-	write_sample_details(store);
+	write_interned(store);
+	for (guint id = store->threads; id < recording->threads->len; id++) {
+		const struct thread *thread = recording_thread(recording, id);
+
+		STORE_INSERT(store, "thread_details", number(id),
+			     number(intern_id(thread->process)), text(thread->script_name));
+	}
+	for (guint index = store->samples; index < recording->samples->len; index++) {
+		const struct sample *sample = recording_sample(recording, index);
+
+		if (sample->tags || sample->task)
+			STORE_INSERT(store, "sample_details", number(index), number(sample->tags),
+				     number(sample->task));
+	}
 }
 
-static bool matches(const char *pattern, const char *text)
+static bool matches(const char *pattern, const char *string)
 {
-	return text && g_regex_match_simple(pattern, text, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+	return string &&
+	       g_regex_match_simple(pattern, string, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
 }
 
 /* The name and the colour go into JSON, HTML and SVG as they are. */

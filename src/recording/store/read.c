@@ -43,8 +43,10 @@ static bool read_note(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
-bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code)
+static bool read_loss(struct reader *reader, sqlite3_stmt *row)
 {
+	const char *code = reader->version == 1 ? store_version_1_loss_code(text_at(row, 0) ?: "")
+						: text_at(row, 4);
 	struct loss loss = { .code = code,
 			     .reason = text_at(row, 0),
 			     .remedy = text_at(row, 1),
@@ -56,11 +58,6 @@ bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code)
 		return false;
 	recording_add_loss(reader->recording, &loss);
 	return true;
-}
-
-static bool read_loss(struct reader *reader, sqlite3_stmt *row)
-{
-	return store_read_loss(reader, row, text_at(row, 4));
 }
 
 static bool read_thread(struct reader *reader, sqlite3_stmt *row)
@@ -166,16 +163,13 @@ static bool database_error(sqlite3 *database, GError **error)
 
 static bool query_integer(sqlite3 *database, const char *sql, int64_t *answer, GError **error)
 {
-	sqlite3_stmt *statement = NULL;
-	bool answered = sqlite3_prepare_v2(database, sql, -1, &statement, NULL) == SQLITE_OK &&
-			sqlite3_step(statement) == SQLITE_ROW;
+	g_autoptr(sqlite3_stmt) statement = NULL;
 
-	if (answered)
-		*answer = sqlite3_column_int64(statement, 0);
-	else
-		database_error(database, error);
-	sqlite3_finalize(statement);
-	return answered;
+	sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
+	if (!statement || sqlite3_step(statement) != SQLITE_ROW)
+		return database_error(database, error);
+	*answer = sqlite3_column_int64(statement, 0);
+	return true;
 }
 
 /* A generated column would run an expression from the file for each row. */
@@ -183,13 +177,12 @@ static bool has_generated_column(sqlite3 *database, const char *table)
 {
 	g_autofree char *sql = g_strdup_printf("PRAGMA table_xinfo(_%s)", table);
 	const int hidden_column = 6;
-	sqlite3_stmt *statement = NULL;
+	g_autoptr(sqlite3_stmt) statement = NULL;
 	bool found = false;
 
 	sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
 	while (statement && sqlite3_step(statement) == SQLITE_ROW)
 		found |= sqlite3_column_int(statement, hidden_column) != 0;
-	sqlite3_finalize(statement);
 	return found;
 }
 
@@ -214,7 +207,7 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 		     row_reader *read_row, GError **error)
 {
 	g_autofree char *sql = g_strdup_printf("SELECT %s FROM _%s ORDER BY rowid", columns, table);
-	sqlite3_stmt *statement = NULL;
+	g_autoptr(sqlite3_stmt) statement = NULL;
 
 	if (has_generated_column(reader->database, table))
 		return store_damaged(error, "a table has a generated column");
@@ -224,15 +217,14 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 	while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW &&
 	       is_within_limits(reader, statement) && read_row(reader, statement))
 		;
-	if (status == SQLITE_ROW) {
-		g_autofree char *detail = g_strdup_printf("its table of %s makes no sense", table);
+	if (status == SQLITE_DONE)
+		return true;
+	if (status != SQLITE_ROW)
+		return database_error(reader->database, error);
 
-		store_damaged(error, detail);
-	} else if (status != SQLITE_DONE) {
-		database_error(reader->database, error);
-	}
-	sqlite3_finalize(statement);
-	return status == SQLITE_DONE;
+	g_autofree char *detail = g_strdup_printf("its table of %s makes no sense", table);
+
+	return store_damaged(error, detail);
 }
 
 static bool check_identity(struct reader *reader, GError **error)
@@ -297,6 +289,7 @@ static bool read_notes(struct reader *reader, GError **error)
 	       store_read_rows(reader, "notes", "note", read_note, error);
 }
 
+#define LOSS_COLUMNS "reason, remedy, effect, count"
 #define FRAME_COLUMNS "id, kind, flags, name, file, path, module, address, offset, line, inlined_in"
 
 static bool read_tables(struct reader *reader, GError **error)
@@ -305,9 +298,9 @@ static bool read_tables(struct reader *reader, GError **error)
 
 	return store_read_rows(reader, "about", "key, value", read_metadata, error) &&
 	       store_read_rows(reader, "runtimes", "name", read_runtime, error) &&
-	       (is_version_1 ? store_read_version_1_losses(reader, error)
-			     : store_read_rows(reader, "losses", LOSS_COLUMNS ", code", read_loss,
-					       error)) &&
+	       store_read_rows(reader, "losses",
+			       is_version_1 ? LOSS_COLUMNS : LOSS_COLUMNS ", code", read_loss,
+			       error) &&
 	       (is_version_1 || store_read_details(reader, error)) &&
 	       store_read_rows(reader, "threads", "id, name, pid, tid", read_thread, error) &&
 	       store_read_rows(reader, "frames",

@@ -21,35 +21,54 @@ struct store {
 	guint source_updates;
 	/* Of the trace. */
 	bool is_file, has_trace;
-	enum trace_table trace_table; /* the one being written */
-	GArray *chosen; /* the ids of the stacks or rows being inserted */
 	GHashTable *causes_written;
+	/* The rows that wait to be inserted. */
+	const char *table;
+	guint columns;
+	GArray *queued; /* of struct store_value, row by row */
+	sqlite3_stmt *batch; /* inserts a full batch into `table`; may be NULL */
 };
 
-typedef void row_binder(const struct store *store, sqlite3_stmt *statement, int column,
-			guint index);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-/* After a failure, these do nothing. */
+struct store_value {
+	bool is_number;
+	union {
+		uint64_t number;
+		const char *text; /* NULL is SQL's NULL */
+	};
+};
+
+static inline struct store_value number(uint64_t value)
+{
+	return (struct store_value){ true, .number = value };
+}
+
+static inline struct store_value text(const char *value)
+{
+	return (struct store_value){ false, .text = value };
+}
+
+/*
+ * store_insert() queues a row for the private table "_TABLE", and borrows its text until the queue
+ * is empty. The other two empty the queue. After a failure, none of them touches the database.
+ */
+void store_insert(struct store *store, const char *table, const struct store_value *row,
+		  guint columns);
+void store_flush(struct store *store);
 void store_execute(struct store *store, const char *sql);
 
-/* Inserts the rows from `*done` up to `end`. */
-void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
-		  guint *done, guint end);
+/* Takes the row's values as arguments. */
+#define STORE_INSERT(store, table, ...)                                                            \
+	({                                                                                         \
+		const struct store_value values[] = { __VA_ARGS__ };                               \
+		store_insert(store, table, values, G_N_ELEMENTS(values));                          \
+	})
 
 /* Call it before writing threads and samples: it starts from `threads` and `samples`. */
 void store_write_details(struct store *store);
 void store_write_timeline(struct store *store);
 void store_write_trace(struct store *store);
-
-static inline void bind_text(sqlite3_stmt *statement, int column, const char *text)
-{
-	sqlite3_bind_text(statement, column, text, -1, SQLITE_STATIC);
-}
-
-static inline void bind_number(sqlite3_stmt *statement, int column, uint64_t number)
-{
-	sqlite3_bind_int64(statement, column, (int64_t)number);
-}
 
 struct reader {
 	sqlite3 *database;
@@ -74,10 +93,7 @@ bool store_read_trace(struct reader *reader, GError **error);
 bool store_read_details(struct reader *reader, GError **error);
 bool store_link_details(struct reader *reader, GError **error);
 
-/* store_read_loss() takes a row that starts with these columns. */
-#define LOSS_COLUMNS "reason, remedy, effect, count"
-bool store_read_loss(struct reader *reader, sqlite3_stmt *row, const char *code);
-bool store_read_version_1_losses(struct reader *reader, GError **error);
+const char *store_version_1_loss_code(const char *reason);
 
 /* Sets the error for a damaged recording, and returns false. */
 bool store_damaged(GError **error, const char *detail);

@@ -2,91 +2,58 @@
 #include "recording/store/store_private.h"
 
 #define ACTIVITY_COLUMNS "running, runnable, io, gil, sleeping"
+#define ACTIVITY_VALUES(ns)                                                                        \
+	number((ns)[0]), number((ns)[1]), number((ns)[2]), number((ns)[3]), number((ns)[4])
 /* Low enough that a sum of a few values cannot overflow. */
 #define NUMBER_MAX (1ULL << 59)
 
-static void bind_numbers(sqlite3_stmt *statement, int column, const uint64_t *numbers, size_t count)
+static void write_spans_and_waits(struct store *store, const struct timeline *timeline)
 {
-	for (size_t index = 0; index < count; index++)
-		bind_number(statement, column++, numbers[index]);
-}
-
-static void bind_interval(const struct store *store, sqlite3_stmt *statement, int column,
-			  guint index)
-{
-	const struct interval *row = timeline_interval(&store->recording->timeline, index);
-	const uint64_t numbers[] = { row->time_ns,     row->length_ns, row->pid,
-				     row->running_ns,  row->io_ns,     row->virtual_bytes,
-				     row->data_bytes,  row->rss_bytes, row->read_bytes,
-				     row->write_bytes, row->threads };
-
-	bind_numbers(statement, column, numbers, G_N_ELEMENTS(numbers));
-}
-
-static void bind_lifetime(const struct store *store, sqlite3_stmt *statement, int column,
-			  guint index)
-{
-	const struct thread_lifetime *lifetime =
-		timeline_lifetime(&store->recording->timeline, index);
-
-	bind_numbers(statement, column, (uint64_t[]){ index, lifetime->pid, lifetime->tid }, 3);
-	bind_text(statement, column + 3, lifetime->name);
-	bind_text(statement, column + 4, lifetime->entry);
-	bind_numbers(statement, column + 5, (uint64_t[]){ lifetime->start_ns, lifetime->end_ns },
-		     2);
-	bind_numbers(statement, column + 7, lifetime->ns, ACTIVITIES);
-}
-
-static void bind_span(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct thread_span *span = timeline_span(&store->recording->timeline, index);
-
-	bind_numbers(statement, column, (uint64_t[]){ span->lifetime, span->start_ns }, 2);
-	bind_numbers(statement, column + 2, span->ns, ACTIVITIES);
-}
-
-static void bind_wait(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct thread_wait *wait = timeline_wait(&store->recording->timeline, index);
-
-	bind_numbers(statement, column,
-		     (uint64_t[]){ wait->lifetime, wait->start_ns, wait->woken_ns, wait->end_ns },
-		     4);
-	bind_text(statement, column + 4, activity_name(wait->activity));
-	bind_number(statement, column + 5, wait->stack);
-	bind_text(statement, column + 6, wait->waker);
-	bind_numbers(statement, column + 7, (uint64_t[]){ wait->waker_tid, wait->waker_stack }, 2);
-}
-
-static void write_changed_lifetimes(struct store *store)
-{
-	const struct timeline *timeline = &store->recording->timeline;
-
-	for (guint first = 0, end; first < timeline->lifetimes->len; first = end + 1) {
-		for (end = first; end < timeline->lifetimes->len &&
-				  timeline_lifetime(timeline, end)->update >= store->updates;)
-			end++;
-		store_insert(store, "_lives", 12, bind_lifetime, &first, end);
+	if (store->compactions != timeline->compactions) {
+		store_execute(store, "DELETE FROM _spans; DELETE FROM _waits");
+		store->spans = store->waits = 0;
+		store->compactions = timeline->compactions;
 	}
-	store->updates = timeline->updates;
+	for (; store->spans < timeline->spans->len; store->spans++) {
+		const struct thread_span *span = timeline_span(timeline, store->spans);
+
+		STORE_INSERT(store, "spans", number(span->lifetime), number(span->start_ns),
+			     ACTIVITY_VALUES(span->ns));
+	}
+	for (; store->waits < timeline->waits->len; store->waits++) {
+		const struct thread_wait *wait = timeline_wait(timeline, store->waits);
+
+		STORE_INSERT(store, "waits", number(wait->lifetime), number(wait->start_ns),
+			     number(wait->woken_ns), number(wait->end_ns),
+			     text(activity_name(wait->activity)), number(wait->stack),
+			     text(wait->waker), number(wait->waker_tid), number(wait->waker_stack));
+	}
 }
 
 void store_write_timeline(struct store *store)
 {
 	const struct timeline *timeline = &store->recording->timeline;
 
-	store_insert(store, "_intervals", 11, bind_interval, &store->intervals,
-		     timeline->intervals->len);
-	write_changed_lifetimes(store);
-	if (store->contents.no_samples)
-		return;
-	if (store->compactions != timeline->compactions) {
-		store_execute(store, "DELETE FROM _spans; DELETE FROM _waits");
-		store->spans = store->waits = 0;
-		store->compactions = timeline->compactions;
+	for (; store->intervals < timeline->intervals->len; store->intervals++) {
+		const struct interval *row = timeline_interval(timeline, store->intervals);
+
+		STORE_INSERT(store, "intervals", number(row->time_ns), number(row->length_ns),
+			     number(row->pid), number(row->running_ns), number(row->io_ns),
+			     number(row->virtual_bytes), number(row->data_bytes),
+			     number(row->rss_bytes), number(row->read_bytes),
+			     number(row->write_bytes), number(row->threads));
 	}
-	store_insert(store, "_spans", 7, bind_span, &store->spans, timeline->spans->len);
-	store_insert(store, "_waits", 9, bind_wait, &store->waits, timeline->waits->len);
+	for (guint id = 0; id < timeline->lifetimes->len; id++) {
+		const struct thread_lifetime *row = timeline_lifetime(timeline, id);
+
+		if (row->update >= store->updates)
+			STORE_INSERT(store, "lives", number(id), number(row->pid), number(row->tid),
+				     text(row->name), text(row->entry), number(row->start_ns),
+				     number(row->end_ns), ACTIVITY_VALUES(row->ns));
+	}
+	store->updates = timeline->updates;
+	if (!store->contents.no_samples)
+		write_spans_and_waits(store, timeline);
 }
 
 /* Returns false if a value is negative, or not below NUMBER_MAX. */

@@ -4,50 +4,45 @@
 #include "recording/store/store_private.h"
 #include "recording/text/label.h"
 
-static void bind_cells(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const union trace_cell *cell =
-		trace_cells(&store->recording->trace, store->trace_table, index);
+/* An id, and the cells of the widest row. */
+#define COLUMNS_MAX (1 + sizeof(struct heap_row) / sizeof(union trace_cell))
 
-	bind_number(statement, column++, index);
-	for (const char *type = trace_layouts[store->trace_table].types; *type;
-	     type++, cell++, column++) {
+static void write_row(struct store *store, enum trace_table table, guint index)
+{
+	const union trace_cell *cell = trace_cells(&store->recording->trace, table, index);
+	struct store_value row[COLUMNS_MAX] = { number(index) };
+	guint columns = 1;
+
+	for (const char *type = trace_layouts[table].types; *type; type++, cell++, columns++) {
 		if (*type == 't')
-			bind_text(statement, column, cell->text);
-		else if (cell->number == TRACE_UNKNOWN)
-			sqlite3_bind_null(statement, column);
+			row[columns] = text(cell->text);
 		else
-			bind_number(statement, column, cell->number);
+			row[columns] =
+				cell->number == TRACE_UNKNOWN ? text(NULL) : number(cell->number);
 	}
-}
-
-static void bind_cause(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	uint32_t stack = g_array_index(store->chosen, uint32_t, index);
-
-	bind_number(statement, column, stack);
-	sqlite3_bind_text(statement, column + 1, label_script_stack(store->recording, stack), -1,
-			  g_free);
+	store_insert(store, trace_layouts[table].name, row, columns);
 }
 
 /* Many collections have the same cause, so its text is stored once. */
 static void write_causes(struct store *store, guint first)
 {
 	const struct trace *trace = &store->recording->trace;
+	g_autoptr(GPtrArray) queued_causes = g_ptr_array_new_with_free_func(g_free);
 
-	g_array_set_size(store->chosen, 0);
 	for (guint index = first; index < trace->tables[TABLE_COLLECTIONS]->len; index++) {
 		uint32_t stack = TRACE_ROW(trace, TABLE_COLLECTIONS, collection_row, index)->stack;
 
-		if (g_hash_table_add(store->causes_written, GUINT_TO_POINTER(stack)))
-			g_array_append_val(store->chosen, stack);
-	}
-	store_insert(store, "_causes", 2, bind_cause, &(guint){ 0 }, store->chosen->len);
-}
+		if (!g_hash_table_add(store->causes_written, GUINT_TO_POINTER(stack)))
+			continue;
 
-static void bind_chosen(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	bind_cells(store, statement, column, g_array_index(store->chosen, uint32_t, index));
+		char *cause = label_script_stack(store->recording, stack);
+
+		g_ptr_array_add(queued_causes, cause);
+		STORE_INSERT(store, "causes", number(stack), text(cause));
+		if (!store->queued->len)
+			g_ptr_array_set_size(queued_causes, 0);
+	}
+	store_flush(store);
 }
 
 /* Heap rows can be very many, and few change, so only the dirty ones are written. */
@@ -56,12 +51,9 @@ static void write_heap(struct store *store, struct trace *trace)
 	GByteArray *is_stored = trace->is_stored;
 	guint count = trace->tables[TABLE_HEAP]->len;
 
-	g_array_set_size(store->chosen, 0);
-	for (uint32_t index = 0; index < count; index++)
+	for (guint index = 0; index < count; index++)
 		if (!store->has_trace || index >= is_stored->len || !is_stored->data[index])
-			g_array_append_val(store->chosen, index);
-	store_insert(store, "_heap", 1 + (int)strlen(trace_layouts[TABLE_HEAP].types), bind_chosen,
-		     &(guint){ 0 }, store->chosen->len);
+			write_row(store, TABLE_HEAP, index);
 	if (store->is_file && count)
 		memset(g_byte_array_set_size(is_stored, count)->data, true, count);
 }
@@ -76,11 +68,9 @@ void store_write_trace(struct store *store)
 		guint count = trace->tables[table]->len;
 		guint first =
 			store->has_trace && !layout->key_columns ? trace->unchanged[table] : 0;
-		g_autofree char *name = g_strconcat("_", layout->name, NULL);
 		g_autofree char *removal =
-			g_strdup_printf("DELETE FROM %s WHERE id >= %u", name, first);
+			g_strdup_printf("DELETE FROM _%s WHERE id >= %u", layout->name, first);
 
-		store->trace_table = table;
 		if (table == TABLE_HEAP) {
 			write_heap(store, trace);
 			continue;
@@ -91,8 +81,8 @@ void store_write_trace(struct store *store)
 		/* Steps beyond the limit are only waiting to be printed. */
 		if (table == TABLE_STEPS)
 			count = MIN(count, TRACE_STEPS_MAX);
-		store_insert(store, name, 1 + (int)strlen(layout->types), bind_cells, &first,
-			     count);
+		for (guint index = first; index < count; index++)
+			write_row(store, table, index);
 		if (store->is_file)
 			trace->unchanged[table] = count;
 	}
@@ -132,11 +122,9 @@ static bool has_later_columns(const struct reader *reader, const struct trace_la
 {
 	g_autofree char *sql =
 		g_strdup_printf("SELECT %s FROM _%s", layout->later_columns, layout->name);
-	sqlite3_stmt *statement = NULL;
-	int status = sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL);
+	g_autoptr(sqlite3_stmt) statement = NULL;
 
-	sqlite3_finalize(statement);
-	return status == SQLITE_OK;
+	return sqlite3_prepare_v2(reader->database, sql, -1, &statement, NULL) == SQLITE_OK;
 }
 
 static bool read_table(struct reader *reader, GError **error)

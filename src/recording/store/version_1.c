@@ -16,20 +16,10 @@ static const struct loss former_losses[] = {
 };
 
 /* An unknown reason is its own code, so it merges only with itself. */
-static const char *code_of(const char *reason)
+const char *store_version_1_loss_code(const char *reason)
 {
 	for (size_t index = 0; index < G_N_ELEMENTS(former_losses); index++)
 		if (g_str_equal(reason, former_losses[index].reason))
 			return former_losses[index].code;
 	return losses_code_of(reason) ?: trace_losses_code_of(reason) ?: reason;
-}
-
-static bool read_loss(struct reader *reader, sqlite3_stmt *row)
-{
-	return store_read_loss(reader, row, code_of(text_at(row, 0) ?: ""));
-}
-
-bool store_read_version_1_losses(struct reader *reader, GError **error)
-{
-	return store_read_rows(reader, "losses", LOSS_COLUMNS, read_loss, error);
 }

@@ -23,21 +23,15 @@ static bool check(struct store *store, int status)
 	return !store->status;
 }
 
-void store_execute(struct store *store, const char *sql)
-{
-	if (!store->status)
-		check(store, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
-}
-
-static sqlite3_stmt *prepare_insert(struct store *store, const char *table, int columns, int rows)
+static sqlite3_stmt *prepare_insert(struct store *store, guint rows)
 {
 	g_autoptr(GString) sql = g_string_new(NULL);
 	sqlite3_stmt *statement = NULL;
 
-	g_string_printf(sql, "INSERT OR REPLACE INTO %s VALUES ", table);
-	for (int row = 0; row < rows; row++) {
+	g_string_printf(sql, "INSERT OR REPLACE INTO _%s VALUES ", store->table);
+	for (guint row = 0; row < rows; row++) {
 		g_string_append(sql, row ? ",(?" : "(?");
-		for (int column = 1; column < columns; column++)
+		for (guint column = 1; column < store->columns; column++)
 			g_string_append(sql, ",?");
 		g_string_append_c(sql, ')');
 	}
@@ -46,230 +40,190 @@ static sqlite3_stmt *prepare_insert(struct store *store, const char *table, int 
 	return statement;
 }
 
-void store_insert(struct store *store, const char *table, int columns, row_binder *bind,
-		  guint *done, guint end)
+/* Runs the statement as often as it takes to empty the queue. */
+static void insert_queued(struct store *store, sqlite3_stmt *statement)
 {
-	for (guint rows = ROWS_PER_INSERT; *done < end && !store->status; rows = 1) {
-		if (end - *done < rows)
-			continue;
+	const struct store_value *value = (const void *)store->queued->data;
+	int count = sqlite3_bind_parameter_count(statement);
 
-		sqlite3_stmt *statement = prepare_insert(store, table, columns, (int)rows);
-
-		while (end - *done >= rows && !store->status) {
-			for (int row = 0; row < (int)rows; row++)
-				bind(store, statement, 1 + row * columns, (*done)++);
-			check(store, sqlite3_step(statement));
-			sqlite3_reset(statement);
+	for (guint done = 0; done < store->queued->len && !store->status; done += count) {
+		for (int parameter = 1; parameter <= count; parameter++, value++) {
+			if (value->is_number)
+				sqlite3_bind_int64(statement, parameter, (int64_t)value->number);
+			else
+				sqlite3_bind_text(statement, parameter, value->text, -1,
+						  SQLITE_STATIC);
 		}
-		sqlite3_finalize(statement);
+		check(store, sqlite3_step(statement));
+		sqlite3_reset(statement);
+	}
+	g_array_set_size(store->queued, 0);
+}
+
+void store_flush(struct store *store)
+{
+	g_autoptr(sqlite3_stmt) one_row = store->queued->len ? prepare_insert(store, 1) : NULL;
+
+	insert_queued(store, one_row);
+	g_clear_pointer(&store->batch, sqlite3_finalize);
+}
+
+void store_insert(struct store *store, const char *table, const struct store_value *row,
+		  guint columns)
+{
+	if (table != store->table)
+		store_flush(store);
+	store->table = table;
+	store->columns = columns;
+	g_array_append_vals(store->queued, row, columns);
+	if (store->queued->len == ROWS_PER_INSERT * columns) {
+		store->batch = store->batch ?: prepare_insert(store, ROWS_PER_INSERT);
+		insert_queued(store, store->batch);
 	}
 }
 
-static void bind_frame(const struct store *store, sqlite3_stmt *statement, int column, guint id)
+void store_execute(struct store *store, const char *sql)
 {
-	const struct frame *frame = recording_frame(store->recording, id);
-
-	bind_number(statement, column++, id);
-	bind_text(statement, column++, frame_kind_name(frame));
-	bind_number(statement, column++, frame->flags);
-	bind_text(statement, column++, frame->name);
-	bind_text(statement, column++, frame->file);
-	bind_text(statement, column++, frame->path);
-	bind_text(statement, column++, frame->module);
-	bind_number(statement, column++, frame->address);
-	bind_number(statement, column++, frame->offset);
-	bind_number(statement, column++, frame->line);
-	bind_number(statement, column++, frame->inlined_in);
-	bind_number(statement, column, intern_id(frame->mapping));
+	store_flush(store);
+	if (!store->status)
+		check(store, sqlite3_exec(store->database, sql, NULL, NULL, NULL));
 }
 
-static void bind_revision(const struct store *store, sqlite3_stmt *statement, int column,
-			  guint index)
+/* Fills the small tables, which each commit replaces. */
+static void write_summary(struct store *store)
 {
-	bind_frame(store, statement, column,
-		   g_array_index(store->recording->revised, uint32_t, index));
-}
+	const struct recording *recording = store->recording;
+	const struct weight_range *range = (const void *)recording->weights->data;
+	const struct loss *loss = (const void *)recording->losses->data;
+	struct metadata metadata = recording->metadata;
+	struct metadata_value field;
 
-static void bind_stack(const struct store *store, sqlite3_stmt *statement, int column, guint id)
-{
-	bind_number(statement, column++, id);
-	bind_number(statement, column++, recording_stack(store->recording, id)->caller);
-	bind_number(statement, column, recording_stack(store->recording, id)->frame);
-}
-
-static void bind_thread(const struct store *store, sqlite3_stmt *statement, int column, guint id)
-{
-	const struct thread *thread = recording_thread(store->recording, id);
-
-	bind_number(statement, column++, id);
-	bind_text(statement, column++, thread->name);
-	bind_number(statement, column++, thread->pid);
-	bind_number(statement, column, thread->tid);
-}
-
-static void bind_sample(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct sample *sample = recording_sample(store->recording, index);
-	uint64_t slice_ns = store->recording->metadata.slice_ns;
-
-	bind_number(statement, column++, slice_ns ? sample->time_ns / slice_ns : 0);
-	bind_number(statement, column++, sample->thread);
-	bind_number(statement, column++, sample->stack);
-	bind_number(statement, column, sample->count);
-}
-
-static void bind_source(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct source *source =
-		&g_array_index(store->recording->sources, struct source, index);
-
-	bind_text(statement, column++, source->path);
-	bind_number(statement, column++, source->changed);
-	bind_text(statement, column, source->text);
-}
-
-static void bind_loss(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	const struct loss *loss = &g_array_index(store->recording->losses, struct loss, index);
-
-	bind_text(statement, column++, loss->reason);
-	bind_text(statement, column++, loss->remedy);
-	bind_number(statement, column++, loss->effect);
-	bind_number(statement, column++, loss->count);
-	bind_text(statement, column, loss->code);
-}
-
-static void bind_weights(const struct store *store, sqlite3_stmt *statement, int column,
-			 guint index)
-{
-	const struct weight_range *range =
-		&g_array_index(store->recording->weights, struct weight_range, index);
-
-	bind_number(statement, column++, range->low);
-	bind_number(statement, column++, range->count);
-	bind_number(statement, column, range->sum);
-}
-
-static void bind_runtime(const struct store *store, sqlite3_stmt *statement, int column,
-			 guint index)
-{
-	bind_text(statement, column, store->recording->runtimes->pdata[index]);
-}
-
-static void bind_note(const struct store *store, sqlite3_stmt *statement, int column, guint index)
-{
-	bind_text(statement, column, store->recording->notes->pdata[index]);
+	for (guint index = 0; index < recording->weights->len; index++, range++)
+		STORE_INSERT(store, "weights", number(range->low), number(range->count),
+			     number(range->sum));
+	metadata.view = store->contents.view;
+	for (size_t index = 0; metadata_get(&metadata, index, &field); index++)
+		STORE_INSERT(store, "about", text(field.key),
+			     field.is_text ? text(field.text) : number(field.number));
+	STORE_INSERT(store, "about", text("reported"), number(recording->reported));
+	for (guint index = 0; index < recording->losses->len; index++, loss++)
+		STORE_INSERT(store, "losses", text(loss->reason), text(loss->remedy),
+			     number(loss->effect), number(loss->count), text(loss->code));
+	for (guint index = 0; index < recording->runtimes->len; index++)
+		STORE_INSERT(store, "runtimes", text(recording->runtimes->pdata[index]));
+	for (guint index = 0; index < recording->notes->len; index++)
+		STORE_INSERT(store, "notes", text(recording->notes->pdata[index]));
 }
 
 static void write_functions(struct store *store)
 {
-	sqlite3_stmt *statement = prepare_insert(store, "_functions", 6, 1);
-
 	function_table_update(store->functions);
-	for (guint id = 0; id < store->functions->rows->len && !store->status; id++) {
+	for (guint id = 0; id < store->functions->rows->len; id++) {
 		const struct function_row *row = store->functions->rows->pdata[id];
 
-		if (row->update != store->functions->updates)
-			continue;
-		bind_number(statement, 1, id);
-		bind_text(statement, 2, row->kind);
-		bind_text(statement, 3, row->name);
-		bind_text(statement, 4, row->file);
-		bind_number(statement, 5, row->self);
-		bind_number(statement, 6, row->total);
-		check(store, sqlite3_step(statement));
-		sqlite3_reset(statement);
+		if (row->update == store->functions->updates)
+			STORE_INSERT(store, "functions", number(id), text(row->kind),
+				     text(row->name), text(row->file), number(row->self),
+				     number(row->total));
 	}
-	sqlite3_finalize(statement);
+}
+
+static void write_frame(struct store *store, uint32_t id)
+{
+	const struct frame *frame = recording_frame(store->recording, id);
+
+	STORE_INSERT(store, "frames", number(id), text(frame_kind_name(frame)),
+		     number(frame->flags), text(frame->name), text(frame->file), text(frame->path),
+		     text(frame->module), number(frame->address), number(frame->offset),
+		     number(frame->line), number(frame->inlined_in),
+		     number(intern_id(frame->mapping)));
 }
 
 static void write_waiters(struct store *store)
 {
 	const struct recording *recording = store->recording;
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	sqlite3_stmt *statement = prepare_insert(store, "_waiters", 2, 1);
 
-	for (guint index = store->samples; index < recording->samples->len && !store->status;
-	     index++) {
+	for (guint index = store->samples; index < recording->samples->len; index++) {
 		uint32_t stack = recording_sample(recording, index)->stack;
 		uint32_t own = g_hash_table_add(seen, GUINT_TO_POINTER(stack))
 				       ? view_own_stack(recording, stack)
 				       : stack;
 
-		if (own == stack)
-			continue;
-		bind_number(statement, 1, stack);
-		bind_number(statement, 2, own);
-		check(store, sqlite3_step(statement));
-		sqlite3_reset(statement);
+		if (own != stack)
+			STORE_INSERT(store, "waiters", number(stack), number(own));
 	}
-	sqlite3_finalize(statement);
 }
 
-static void write_metadata_value(struct store *store, sqlite3_stmt *statement,
-				 const struct metadata_value *value)
+/* The new samples, and the threads, frames and stacks that they refer to. */
+static void write_samples(struct store *store)
 {
-	if (store->status)
-		return;
-	bind_text(statement, 1, value->key);
-	if (value->is_text)
-		bind_text(statement, 2, value->text);
-	else
-		bind_number(statement, 2, value->number);
-	check(store, sqlite3_step(statement));
-	sqlite3_reset(statement);
+	const struct recording *recording = store->recording;
+	uint64_t slice_ns = recording->metadata.slice_ns;
+
+	for (; store->threads < recording->threads->len; store->threads++) {
+		const struct thread *thread = recording_thread(recording, store->threads);
+
+		STORE_INSERT(store, "threads", number(store->threads), text(thread->name),
+			     number(thread->pid), number(thread->tid));
+	}
+	for (; store->frames < recording->frames->len; store->frames++)
+		write_frame(store, store->frames);
+	for (; store->revisions < recording->revised->len; store->revisions++)
+		write_frame(store, g_array_index(recording->revised, uint32_t, store->revisions));
+	for (; store->stacks < recording->stacks->len; store->stacks++) {
+		const struct stack *stack = recording_stack(recording, store->stacks);
+
+		STORE_INSERT(store, "stacks", number(store->stacks), number(stack->caller),
+			     number(stack->frame));
+	}
+	write_waiters(store);
+	for (; store->samples < recording->samples->len; store->samples++) {
+		const struct sample *sample = recording_sample(recording, store->samples);
+
+		STORE_INSERT(store, "samples", number(slice_ns ? sample->time_ns / slice_ns : 0),
+			     number(sample->thread), number(sample->stack), number(sample->count));
+	}
 }
 
-static void write_metadata(struct store *store)
+static void write_sources(struct store *store)
 {
-	sqlite3_stmt *statement = prepare_insert(store, "_about", 2, 1);
-	struct metadata metadata = store->recording->metadata;
-	struct metadata_value value;
+	const GArray *sources = store->recording->sources;
 
-	metadata.view = store->contents.view;
-	for (size_t index = 0; metadata_get(&metadata, index, &value); index++)
-		write_metadata_value(store, statement, &value);
-	write_metadata_value(
-		store, statement,
-		&(struct metadata_value){ "reported", .number = store->recording->reported });
-	sqlite3_finalize(statement);
+	if (store->source_updates != store->recording->source_updates) {
+		store_execute(store, "DELETE FROM _sources");
+		store->sources = 0;
+		store->source_updates = store->recording->source_updates;
+	}
+	for (; store->sources < sources->len; store->sources++) {
+		const struct source *source =
+			&g_array_index(sources, struct source, store->sources);
+
+		STORE_INSERT(store, "sources", text(source->path), number(source->changed),
+			     text(source->text));
+	}
 }
 
 static void write_changes(struct store *store)
 {
-	const struct recording *recording = store->recording;
-
 	if (sqlite3_get_autocommit(store->database))
 		store_execute(store, "BEGIN");
 	store_execute(store, "DELETE FROM _about; DELETE FROM _losses; DELETE FROM _runtimes; "
 			     "DELETE FROM _weights; DELETE FROM _notes");
-	store_insert(store, "_weights", 3, bind_weights, &(guint){ 0 }, recording->weights->len);
-	write_metadata(store);
-	store_insert(store, "_losses", 5, bind_loss, &(guint){ 0 }, recording->losses->len);
-	store_insert(store, "_runtimes", 1, bind_runtime, &(guint){ 0 }, recording->runtimes->len);
-	store_insert(store, "_notes", 1, bind_note, &(guint){ 0 }, recording->notes->len);
+	/* That takes the write lock. If it is busy, everything is left for the next commit. */
+	if (store->status)
+		return;
+	write_summary(store);
 	write_functions(store);
 	store_write_timeline(store);
 	if (store->contents.no_samples)
 		return;
 	store_write_details(store);
-	store_insert(store, "_threads", 4, bind_thread, &store->threads, recording->threads->len);
-	store_insert(store, "_frames", 12, bind_frame, &store->frames, recording->frames->len);
-	store_insert(store, "_frames", 12, bind_revision, &store->revisions,
-		     recording->revised->len);
-	store_insert(store, "_stacks", 3, bind_stack, &store->stacks, recording->stacks->len);
-	write_waiters(store);
-	store_insert(store, "_samples", 4, bind_sample, &store->samples, recording->samples->len);
-	if (recording_has_trace(recording))
+	write_samples(store);
+	if (recording_has_trace(store->recording))
 		store_write_trace(store);
-	if (store->source_updates != recording->source_updates) {
-		store_execute(store, "DELETE FROM _sources");
-		store->sources = 0;
-		store->source_updates = recording->source_updates;
-	}
 	if (!store->contents.no_source)
-		store_insert(store, "_sources", 3, bind_source, &store->sources,
-			     recording->sources->len);
+		write_sources(store);
 }
 
 static bool report_failure(const struct store *store, GError **error)
@@ -291,6 +245,7 @@ void store_stage(struct store *store, bool last)
 	store->is_last = last;
 	sqlite3_busy_timeout(store->database, last ? BUSY_LAST_MS : BUSY_LIVE_MS);
 	write_changes(store);
+	store_flush(store);
 }
 
 bool store_commit_staged(struct store *store, GError **error)
@@ -329,7 +284,7 @@ struct store *store_open(const char *path, const struct recording *recording,
 				 .tag_sets = 1,
 				 .tasks = 1,
 				 .is_file = path,
-				 .chosen = g_array_new(false, false, sizeof(uint32_t)),
+				 .queued = g_array_new(false, false, sizeof(struct store_value)),
 				 .causes_written = g_hash_table_new(NULL, NULL) };
 	check(store, sqlite3_open_v2(name, &store->database,
 				     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
@@ -355,7 +310,7 @@ void store_close(struct store *store)
 		return;
 	sqlite3_close(store->database);
 	function_table_free(store->functions);
-	g_array_unref(store->chosen);
+	g_array_unref(store->queued);
 	g_hash_table_unref(store->causes_written);
 	g_free(store);
 }

@@ -81,16 +81,15 @@ static unsigned int traced_by_names(const char *names)
 	return flags;
 }
 
-static const char *name_traced(unsigned int flags, char *buffer, size_t size)
+static const char *name_traced(unsigned int flags)
 {
-	buffer[0] = '\0';
-	for (size_t bit = 0; bit < G_N_ELEMENTS(traced_names); bit++) {
-		if (flags >> bit & 1) {
-			g_strlcat(buffer, buffer[0] ? " " : "", size);
-			g_strlcat(buffer, traced_names[bit], size);
-		}
-	}
-	return buffer;
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t bit = 0; bit < G_N_ELEMENTS(traced_names); bit++)
+		if (flags >> bit & 1)
+			g_string_append_printf(names, "%s%s", names->len ? " " : "",
+					       traced_names[bit]);
+	return g_intern_string(names->str);
 }
 
 bool metadata_get(const struct metadata *metadata, size_t index, struct metadata_value *value)
@@ -127,8 +126,7 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 		break;
 	case TRACED:
 		if (metadata->kind == RECORDING_TRACE)
-			value->text = name_traced(metadata->traced_flags, value->buffer,
-						  sizeof(value->buffer));
+			value->text = name_traced(metadata->traced_flags);
 	}
 	return true;
 }

@@ -9,7 +9,6 @@ struct metadata_value {
 	bool is_text;
 	const char *text; /* may be NULL */
 	uint64_t number;
-	char buffer[64]; /* `text` may point here */
 };
 
 /* Returns false when `index` is past the last field. */
