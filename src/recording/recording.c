@@ -5,22 +5,13 @@
 
 #include "recording/escape.h"
 #include "recording/intern/string_pool.h"
+#include "recording/keys.h"
 #include "recording/pair.h"
 
 #define MERGE_SAMPLES_MIN 4096
 
 /* Strings are interned and the structs have no padding, so they can be compared as bytes. */
 G_STATIC_ASSERT(sizeof(struct frame) == 72 && sizeof(struct thread) == 32);
-
-#define DEFINE_KEY(name, size)                                                                     \
-	static guint name##_hash(const void *key)                                                  \
-	{                                                                                          \
-		return intern_hash_words(key, size);                                               \
-	}                                                                                          \
-	static gboolean name##_equal(const void *one, const void *other)                           \
-	{                                                                                          \
-		return memcmp(one, other, size) == 0;                                              \
-	}
 
 DEFINE_KEY(frame, sizeof(struct frame))
 DEFINE_KEY(thread, sizeof(struct thread))
@@ -215,15 +206,7 @@ static int compare_samples(const void *one_pointer, const void *other_pointer)
 {
 	const struct sample *one = one_pointer, *other = other_pointer;
 
-	if (one->time_ns != other->time_ns)
-		return one->time_ns < other->time_ns ? -1 : 1;
-	if (one->thread != other->thread)
-		return one->thread < other->thread ? -1 : 1;
-	if (one->stack != other->stack)
-		return one->stack < other->stack ? -1 : 1;
-	if (one->tags != other->tags)
-		return one->tags < other->tags ? -1 : 1;
-	return (one->task > other->task) - (one->task < other->task);
+	return key_compare(one->time_ns, other->time_ns) ?: key_compare(one->thread, other->thread) ?: key_compare(one->stack, other->stack) ?: key_compare(one->tags, other->tags) ?: key_compare(one->task, other->task);
 }
 
 static void merge_samples(struct recording *recording)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "recording/pair.h"
+#include "recording/keys.h"
 
 #define FIRST_THRESHOLD_NS 100
 
@@ -34,17 +34,7 @@ struct key {
 	int64_t cells[2];
 };
 
-static guint hash_key(const void *pointer)
-{
-	const struct key *key = pointer;
-
-	return pair_hash((void *)key->cells[0]) + 31 * pair_hash((void *)key->cells[1]);
-}
-
-static gboolean keys_equal(const void *one, const void *other)
-{
-	return memcmp(one, other, sizeof(struct key)) == 0;
-}
+DEFINE_KEY(cells, sizeof(struct key))
 
 void trace_init(struct trace *trace)
 {
@@ -52,7 +42,8 @@ void trace_init(struct trace *trace)
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
 		trace->tables[table] = g_array_new(
 			false, true, strlen(trace_layouts[table].types) * sizeof(union trace_cell));
-		trace->indexes[table] = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+		trace->indexes[table] =
+			g_hash_table_new_full(cells_hash, cells_equal, g_free, NULL);
 	}
 }
 

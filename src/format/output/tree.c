@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "recording/keys.h"
 #include "recording/pair.h"
 
 /* tests/test_page.py checks that these colours are distinct under each kind of colour blindness. */
@@ -128,7 +129,6 @@ static uint32_t add_place(struct tree *tree, const struct frame *frame, enum lay
 			  bool of_waker)
 {
 	g_autoptr(GString) label = g_string_new(NULL);
-	void *id;
 
 	label_append(&tree->view, frame, "", label);
 
@@ -137,17 +137,16 @@ static uint32_t add_place(struct tree *tree, const struct frame *frame, enum lay
 				    frame->kind == FRAME_MARKER ? frame->flags : 0,
 				    tree->flags & TREE_UNFILTERED && frame->path ? frame->path : "",
 				    frame->module ?: "", label->str);
+	uint32_t id = key_number_take(tree->place_ids, key);
 
-	if (!g_hash_table_lookup_extended(tree->place_ids, key, NULL, &id)) {
+	if (id == tree->places->len) {
 		struct place place = { g_strdup(label->str), *frame, layer, of_waker };
 
 		if (tree->view.no_lines)
 			place.frame.line = 0;
-		id = GUINT_TO_POINTER(tree->places->len);
 		g_array_append_val(tree->places, place);
 	}
-	g_hash_table_insert(tree->place_ids, key, id);
-	return GPOINTER_TO_UINT(id);
+	return id;
 }
 
 static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)

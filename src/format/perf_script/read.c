@@ -7,6 +7,7 @@
 #include "format/input/lines.h"
 #include "format/input/readers.h"
 #include "format/perf_script/frames.h"
+#include "recording/keys.h"
 #include "recording/losses.h"
 
 #define SLICE_NS 50000000ULL
@@ -276,17 +277,13 @@ static GArray *list_events(const GArray *samples)
 	for (guint index = 0; index < samples->len; index++) {
 		const struct perf_sample *sample =
 			&g_array_index(samples, struct perf_sample, index);
-		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, sample->event));
+		guint number = key_number(numbers, sample->event);
 
-		if (!number) {
+		if (number == events->len)
 			g_array_append_vals(events,
 					    &(struct event){ sample->event, 0, sample->period }, 1);
-			number = events->len;
-			g_hash_table_insert(numbers, (char *)sample->event,
-					    GUINT_TO_POINTER(number));
-		}
 
-		struct event *event = &g_array_index(events, struct event, number - 1);
+		struct event *event = &g_array_index(events, struct event, number);
 
 		event->samples++;
 		event->period_varies |= sample->period != event->period;

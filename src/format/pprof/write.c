@@ -9,6 +9,7 @@
 #include "format/formats.h"
 #include "format/output/describe.h"
 #include "recording/heap.h"
+#include "recording/keys.h"
 #include "recording/pair.h"
 #include "recording/transform/range.h"
 #include "recording/transform/sums.h"
@@ -42,17 +43,14 @@ static void *keep(struct builder *builder, const void *data, size_t size)
 /* The string must outlive the builder. */
 static int64_t string_id(struct builder *builder, const char *string)
 {
-	void *id;
-
 	string = string ?: "";
-	if (!g_hash_table_lookup_extended(builder->string_ids, string, NULL, &id)) {
-		ProtobufCBinaryData data = { strlen(string), (uint8_t *)string };
 
-		id = GUINT_TO_POINTER(builder->strings->len);
-		g_array_append_val(builder->strings, data);
-		g_hash_table_insert(builder->string_ids, (char *)string, id);
-	}
-	return GPOINTER_TO_UINT(id);
+	guint id = key_number(builder->string_ids, string);
+
+	if (id == builder->strings->len)
+		g_array_append_vals(builder->strings,
+				    &(ProtobufCBinaryData){ strlen(string), (uint8_t *)string }, 1);
+	return id;
 }
 
 /* set_kind() in read.c recovers a frame's kind from these names. */
@@ -77,13 +75,10 @@ static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
 	mapping.filename = string_id(builder, mapping_name(builder, frame));
-
-	void *key = pair_key(mapping.filename, intern_id(frame->mapping));
-
-	mapping.id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->mapping_ids, key));
-	if (mapping.id)
+	mapping.id = 1 + key_number(builder->mapping_ids,
+				    pair_key(mapping.filename, intern_id(frame->mapping)));
+	if (mapping.id <= builder->mappings->len)
 		return mapping.id;
-	mapping.id = builder->mappings->len + 1;
 	if (frame->mapping) {
 		mapping.build_id = string_id(builder, frame->mapping->build_id);
 		mapping.memory_start = frame->mapping->start;
@@ -94,7 +89,6 @@ static uint64_t mapping_id(struct builder *builder, const struct frame *frame)
 	mapping.has_functions = mapping.has_filenames = true;
 	mapping.has_line_numbers = mapping.has_inline_frames = true;
 	g_ptr_array_add(builder->mappings, KEEP(builder, mapping));
-	g_hash_table_insert(builder->mapping_ids, key, GUINT_TO_POINTER(mapping.id));
 	return mapping.id;
 }
 
@@ -105,15 +99,10 @@ static uint64_t function_id(struct builder *builder, const struct frame *frame)
 	/* With a system_name, pprof would treat "<module>" as a C++ template, and strip it. */
 	function.name = string_id(builder, frame->name);
 	function.filename = string_id(builder, frame->file);
-
-	void *key = pair_key(function.name, function.filename);
-
-	function.id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->function_ids, key));
-	if (!function.id) {
-		function.id = builder->functions->len + 1;
+	function.id =
+		1 + key_number(builder->function_ids, pair_key(function.name, function.filename));
+	if (function.id > builder->functions->len)
 		g_ptr_array_add(builder->functions, KEEP(builder, function));
-		g_hash_table_insert(builder->function_ids, key, GUINT_TO_POINTER(function.id));
-	}
 	return function.id;
 }
 

@@ -1,6 +1,7 @@
 /* The summary tables of allocations: by operation, by stack, and the stacks that keep growing. */
 #include "format/summary_tables/summary_tables_private.h"
 #include "recording/heap.h"
+#include "recording/keys.h"
 
 /* A growing stack reached this many new highs, the last after this fraction of the capture. */
 #define GROWING_RISES 4
@@ -38,14 +39,13 @@ static GArray *group_rows(const struct recording *recording, enum heap_measure m
 		if (!amount.count && !amount.bytes)
 			continue;
 
-		char *key = key_of(row, by_stack);
-		guint slot =
-			GPOINTER_TO_UINT(g_hash_table_lookup(slots, key))
-				?: g_array_append_vals(groups, &(struct group){ .row = index }, 1)
-					   ->len;
-		struct group *group = &g_array_index(groups, struct group, slot - 1);
+		guint slot = key_number_take(slots, key_of(row, by_stack));
 
-		g_hash_table_insert(slots, key, GUINT_TO_POINTER(slot));
+		if (slot == groups->len)
+			g_array_append_vals(groups, &(struct group){ .row = index }, 1);
+
+		struct group *group = &g_array_index(groups, struct group, slot);
+
 		group->bytes = summary_sum(group->bytes, amount.bytes);
 		group->count = summary_sum(group->count, amount.count);
 		group->aged_bytes += (double)row->live_bytes * (double)row->mean_age_ns;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/summary_tables/summary_tables_private.h"
+#include "recording/keys.h"
 #include "recording/text/label.h"
 
 static void clear_summary(void *pointer)
@@ -207,15 +208,12 @@ static GArray *sum_by_class(const GArray *sites)
 
 	for (guint index = 0; index < sites->len; index++) {
 		const struct site_row *site = &g_array_index(sites, struct site_row, index);
-		guint slot = GPOINTER_TO_UINT(g_hash_table_lookup(slots, site->class));
+		guint slot = key_number(slots, site->class);
 
-		if (!slot) {
-			slot = g_array_append_vals(classes, &(struct site_row){ site->class }, 1)
-				       ->len;
-			g_hash_table_insert(slots, (char *)site->class, GUINT_TO_POINTER(slot));
-		}
+		if (slot == classes->len)
+			g_array_append_vals(classes, &(struct site_row){ site->class }, 1);
 
-		struct site_row *sum = &g_array_index(classes, struct site_row, slot - 1);
+		struct site_row *sum = &g_array_index(classes, struct site_row, slot);
 
 		sum->created = summary_sum(sum->created, site->created);
 		sum->freed = summary_sum(sum->freed, site->freed);

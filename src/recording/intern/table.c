@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "recording/keys.h"
+
 struct key {
 	const void *bytes;
 	size_t size;
@@ -21,22 +23,11 @@ static struct entry *entry_of(const void *item)
 	return (struct entry *)((const char *)item - offsetof(struct entry, item));
 }
 
-guint intern_hash_words(const void *words, size_t size)
-{
-	uint64_t hash = 0, word;
-
-	for (size_t at = 0; at < size; at += sizeof(word)) {
-		memcpy(&word, (const char *)words + at, sizeof(word));
-		hash = (hash ^ word ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
-	}
-	return hash >> 32;
-}
-
 static guint hash_key(const void *pointer)
 {
 	const struct key *key = pointer;
 
-	return intern_hash_words(key->bytes, key->size);
+	return key_hash_words(key->bytes, key->size);
 }
 
 static gboolean keys_equal(const void *one_pointer, const void *other_pointer)

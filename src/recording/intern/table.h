@@ -28,8 +28,6 @@ void intern_table_sweep(struct intern_table *table);
 uint32_t intern_id(const void *item);
 void intern_mark(const void *item);
 
-guint intern_hash_words(const void *words, size_t size);
-
 /* One more than the highest id. */
 static inline uint32_t intern_table_end(const struct intern_table *table)
 {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "recording/keys.h"
 #include "recording/transform/function_table.h"
 
 /* The functions that share a name and a base name of their file. */
@@ -204,20 +205,14 @@ static void add_side(GArray *rows, GHashTable *indexes, const struct function_ta
 {
 	for (guint index = 0; index < table->rows->len; index++) {
 		const struct function_row *function = table->rows->pdata[index];
-		char *key = g_strjoin("\n", function->name, function->file, NULL);
-		void *row_index;
+		struct comparison_row empty = { function->name, function->file, function->kind };
+		guint number = key_number_take(
+			indexes, g_strjoin("\n", function->name, function->file, NULL));
 
-		if (!g_hash_table_lookup_extended(indexes, key, NULL, &row_index)) {
-			struct comparison_row row = { function->name, function->file,
-						      function->kind };
+		if (number == rows->len)
+			g_array_append_val(rows, empty);
 
-			row_index = GUINT_TO_POINTER(rows->len);
-			g_array_append_val(rows, row);
-		}
-		g_hash_table_insert(indexes, key, row_index);
-
-		struct comparison_row *row =
-			&g_array_index(rows, struct comparison_row, GPOINTER_TO_UINT(row_index));
+		struct comparison_row *row = &g_array_index(rows, struct comparison_row, number);
 
 		row->self.counts[side] += function->self;
 		row->total.counts[side] += function->total;

@@ -2,24 +2,12 @@
 
 #include <string.h>
 
-#include "recording/pair.h"
+#include "recording/keys.h"
 #include "recording/transform/sums.h"
 #include "recording/view.h"
 
-#define KEY_BYTES offsetof(struct function_row, self)
-
 /* Strings are interned, so their addresses stand for them. */
-static guint hash_row(const void *pointer)
-{
-	const struct function_row *row = pointer;
-
-	return pair_hash(row->name) + 31 * pair_hash(row->file);
-}
-
-static gboolean rows_equal(const void *one, const void *other)
-{
-	return memcmp(one, other, KEY_BYTES) == 0;
-}
+DEFINE_KEY(row, offsetof(struct function_row, self))
 
 struct function_table *function_table_new(const struct recording *recording,
 					  enum view_frames frames)
@@ -28,7 +16,7 @@ struct function_table *function_table_new(const struct recording *recording,
 		.rows = g_ptr_array_new_with_free_func(g_free),
 		.recording = recording,
 		.view = { .frames = frames },
-		.by_key = g_hash_table_new(hash_row, rows_equal),
+		.by_key = g_hash_table_new(row_hash, row_equal),
 		.by_frame = g_ptr_array_new(),
 	};
 

@@ -1,5 +1,6 @@
 #include "recording/transform/sums.h"
 
+#include "recording/keys.h"
 #include "recording/pair.h"
 
 /* For each thread, the id of the thread that represents its group. The caller frees the array. */
@@ -27,23 +28,7 @@ static int compare_sums(const void *one_pointer, const void *other_pointer)
 {
 	const struct sample *one = one_pointer, *other = other_pointer;
 
-	if (one->thread != other->thread)
-		return one->thread < other->thread ? -1 : 1;
-	if (one->time_ns != other->time_ns)
-		return one->time_ns < other->time_ns ? -1 : 1;
-	return (one->stack > other->stack) - (one->stack < other->stack);
-}
-
-/* Numbers keys from 0, in order of first appearance. */
-static guint number_of(GHashTable *numbers, void *key)
-{
-	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
-
-	if (!number) {
-		number = g_hash_table_size(numbers) + 1;
-		g_hash_table_insert(numbers, key, GUINT_TO_POINTER(number));
-	}
-	return number - 1;
+	return key_compare(one->thread, other->thread) ?: key_compare(one->time_ns, other->time_ns) ?: key_compare(one->stack, other->stack);
 }
 
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping)
@@ -61,9 +46,9 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 		sample.tags = sample.task = 0;
 		sample.time_ns = step * grouping.step_ns;
 
-		guint cell = grouping.step_ns ? number_of(cells, pair_key(sample.thread, step))
+		guint cell = grouping.step_ns ? key_number(cells, pair_key(sample.thread, step))
 					      : sample.thread;
-		guint position = number_of(positions, pair_key(cell, sample.stack));
+		guint position = key_number(positions, pair_key(cell, sample.stack));
 
 		if (position == sums->len)
 			g_array_append_val(sums, sample);
