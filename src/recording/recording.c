@@ -74,7 +74,7 @@ void recording_free(struct recording *recording)
 	intern_table_clear(&recording->tag_sets);
 	intern_table_clear(&recording->tasks);
 	g_array_unref(recording->revised_processes);
-	string_pool_free(recording->strings);
+	g_hash_table_unref(recording->strings);
 	g_free(recording);
 }
 

@@ -276,7 +276,7 @@ struct recording {
 	struct frames_listener frames_listener;
 
 	/* Private. */
-	struct string_pool *strings;
+	GHashTable *strings; /* see intern/string_pool.h */
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;

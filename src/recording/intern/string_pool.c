@@ -9,10 +9,6 @@ struct entry {
 	char text[];
 };
 
-struct string_pool {
-	GHashTable *texts; /* a set, of each entry's text */
-};
-
 static struct entry *entry_of(const char *text)
 {
 	return (struct entry *)(text - offsetof(struct entry, text));
@@ -23,30 +19,21 @@ static void free_text(void *text)
 	g_free(entry_of(text));
 }
 
-struct string_pool *string_pool_new(void)
+GHashTable *string_pool_new(void)
 {
-	struct string_pool pool = { g_hash_table_new_full(g_str_hash, g_str_equal, free_text,
-							  NULL) };
-
-	return g_memdup2(&pool, sizeof(pool));
+	return g_hash_table_new_full(g_str_hash, g_str_equal, free_text, NULL);
 }
 
-void string_pool_free(struct string_pool *pool)
+const char *string_pool_add(GHashTable *pool, const char *text, bool pins)
 {
-	g_hash_table_unref(pool->texts);
-	g_free(pool);
-}
-
-const char *string_pool_add(struct string_pool *pool, const char *text, bool pins)
-{
-	char *string = g_hash_table_lookup(pool->texts, text);
+	char *string = g_hash_table_lookup(pool, text);
 
 	if (!string) {
 		size_t size = strlen(text) + 1;
 		struct entry *entry = g_malloc0(sizeof(*entry) + size);
 
 		string = memcpy(entry->text, text, size);
-		g_hash_table_add(pool->texts, string);
+		g_hash_table_add(pool, string);
 	}
 	entry_of(string)->is_pinned |= pins;
 	return string;
@@ -67,7 +54,7 @@ static gboolean sweep_text(void *text, void *value, void *unused)
 	return !is_kept;
 }
 
-void string_pool_sweep(struct string_pool *pool)
+void string_pool_sweep(GHashTable *pool)
 {
-	g_hash_table_foreach_remove(pool->texts, sweep_text, NULL);
+	g_hash_table_foreach_remove(pool, sweep_text, NULL);
 }
