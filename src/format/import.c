@@ -8,7 +8,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "format/input/depth.h"
 #include "format/input/readers.h"
 #include "recording/heap.h"
 #include "recording/store/store.h"
@@ -87,10 +86,28 @@ static GBytes *from_utf16(GBytes *bytes, GError **error)
 		    : refuse(error, "it starts as UTF-16 text, but is not\nSave it as UTF-8.");
 }
 
+/* One pass is enough: a caller's id is below its callee's, and `inlined_in` has no cycles. */
+static bool check_depth(const struct recording *recording, GError **error)
+{
+	g_autofree uint32_t *depths = g_new0(uint32_t, recording->stacks->len);
+
+	for (uint32_t id = STACK_EMPTY + 1; id < recording->stacks->len; id++) {
+		const struct stack *stack = recording_stack(recording, id);
+
+		depths[id] = depths[stack->caller];
+		for (uint32_t frame = stack->frame + 1; frame;
+		     frame = recording_frame(recording, frame - 1)->inlined_in)
+			depths[id]++;
+		if (depths[id] > DEPTH_MAX_FRAMES)
+			return depth_refuse(error);
+	}
+	return true;
+}
+
 /* Returns `recording`, which may be NULL; or frees it and fails if a stack is too deep. */
 static struct recording *within_limits(struct recording *recording, GError **error)
 {
-	if (recording && !depth_check(recording, error))
+	if (recording && !check_depth(recording, error))
 		g_clear_pointer(&recording, recording_free);
 	return recording;
 }

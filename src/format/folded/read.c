@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "format/folded/austin.h"
-#include "format/input/depth.h"
 #include "format/input/frame_parser.h"
 #include "format/input/lines.h"
 #include "format/input/readers.h"

@@ -11,6 +11,17 @@
 		false;                                                                             \
 	})
 
+/* The limit on stack depth in input files. Inlined frames count too. */
+#define DEPTH_MAX_FRAMES 65536
+
+static inline bool depth_refuse(GError **error)
+{
+	return input_error(
+		error,
+		"it has a stack of over %d frames\nCut its stacks to their innermost frames.",
+		DEPTH_MAX_FRAMES);
+}
+
 bool folded_read(const char *text, size_t size, const struct import_options *options,
 		 struct recording *recording, GError **error);
 

@@ -3,7 +3,6 @@
  * then an indented line for each frame, innermost first. Without call graphs, its one frame follows
  * on the header's line. -F can leave out any field.
  */
-#include "format/input/depth.h"
 #include "format/input/lines.h"
 #include "format/input/readers.h"
 #include "format/perf_script/frames.h"

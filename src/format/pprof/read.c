@@ -1,7 +1,6 @@
 /* Reads pprof profiles. A sample has a value for each sample type, of which one is imported. */
 #include <string.h>
 
-#include "format/input/depth.h"
 #include "format/input/frame_parser.h"
 #include "format/input/readers.h"
 #include "recording/text/label.h"

@@ -1,4 +1,4 @@
-/* Writes a trace as text: its flow log of calls and returns, and its summary tables. */
+/* Writes a trace's flow log of calls and returns, and summary tables, as text. */
 #pragma once
 
 #include "format/summary_tables/summary_tables.h"
@@ -9,6 +9,6 @@ void summary_text_write_flow(const struct recording *recording, guint first, FIL
 void summary_text_write(const struct report_options *options, const struct recording *recording,
 			FILE *file);
 
-/* Writes one table. `view` applies to the stacks under its rows. */
-void summary_text_write_one(const struct view *view, const struct recording *recording,
-			    const struct summary_table *summary, FILE *file);
+/* Allocations: a histogram of sizes for each operation, or whole stacks. */
+void summary_text_write_heap(const struct report_options *options,
+			     const struct recording *recording, FILE *file);

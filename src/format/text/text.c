@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "format/output/records.h"
-#include "format/text/allocations.h"
 #include "format/text/dump.h"
 #include "format/text/summary_tables.h"
 #include "format/text/text_table.h"
@@ -115,7 +114,7 @@ static void write_text(const struct report_options *options, const struct record
 	} else if (recording_is(recording, RECORDING_TRACE)) {
 		summary_text_write(options, recording, file);
 	} else if (recording_is(recording, RECORDING_ALLOC)) {
-		heap_text_write(options, recording, file);
+		summary_text_write_heap(options, recording, file);
 	} else {
 		fputc('\n', file);
 		records_write(&format, &options->view, recording, file);
