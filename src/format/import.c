@@ -129,7 +129,7 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 				      GError **error)
 {
 	g_autoptr(Recording) recording = recording_new();
-	GError *failure = NULL;
+	g_autoptr(GError) failure = NULL;
 	size_t size;
 	const void *data = g_bytes_get_data(bytes, &size);
 
@@ -138,15 +138,13 @@ static struct recording *import_plain(GBytes *bytes, const struct import_options
 	if (starts_with(bytes, STORE_MAGIC, MIN(size, sizeof(STORE_MAGIC))))
 		return within_limits(store_read_bytes(data, size, error), error);
 	if (!read_other_tools(data, size, options, recording, &failure)) {
-		if (foreign_refuse(data, size, error)) {
-			g_clear_error(&failure);
+		if (foreign_refuse(data, size, error))
 			return NULL;
-		}
 		if (!failure)
 			return refuse(
 				error,
 				"it is not a profile, or it is truncated\n" SUPPORTED_FORMATS);
-		g_propagate_error(error, failure);
+		g_propagate_error(error, g_steal_pointer(&failure));
 		return NULL;
 	}
 	recording_seal_samples(recording);

@@ -25,14 +25,13 @@ static void protect_final_number(GString *text)
 }
 
 static void render(const struct view *view, const struct thread *thread,
-		   const struct frame *const *frames, const char *const *labels, size_t count,
-		   GString *text)
+		   const struct record_frame *frames, size_t count, GString *text)
 {
 	escape_append(text, thread->name, RESERVED);
 	for (size_t index = 0; index < count; index++) {
 		if (text->len)
 			g_string_append(text, records_delimit(view, frames, index) ? ";-;" : ";");
-		g_string_append(text, labels[index]);
+		g_string_append(text, frames[index].label);
 	}
 	if (!text->len)
 		g_string_append(text, view_no_frames.name);

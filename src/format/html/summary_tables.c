@@ -58,22 +58,15 @@ static void add_table(struct json_object *object, const char *key, struct table 
 	table_free(table);
 }
 
-static void add_stack(struct json_object *object, const struct recording *recording, uint32_t stack)
-{
-	struct view view = { recording_is(recording, RECORDING_ALLOC) ? VIEW_MIXED : VIEW_SCRIPT };
-	g_autofree char *text = label_stack(&view, recording, stack, "\n");
-
-	json_add_text(object, "stack", text);
-}
-
 static struct json_object *summary_to_json(const struct recording *recording,
 					   const struct summary_table *summary)
 {
 	struct json_object *entry = json_object_new_object(), *details = json_object_new_array();
 	struct function_details *functions =
 		summary->detail == DETAIL_FUNCTION ? function_details_new(recording) : NULL;
-	struct heap_sizes *sizes =
+	g_autoptr(GHashTable) sizes =
 		summary->detail == DETAIL_SIZES ? heap_sizes_new(recording) : NULL;
+	struct view view = { recording_is(recording, RECORDING_ALLOC) ? VIEW_MIXED : VIEW_SCRIPT };
 	size_t count =
 		MIN(summary->keys->len, summary->detail >= DETAIL_STACK ? STACKS_MAX : ROWS_MAX);
 
@@ -85,14 +78,15 @@ static struct json_object *summary_to_json(const struct recording *recording,
 			add_table(detail, "latencies", function_details_latencies(functions, key));
 			add_table(detail, "callers", function_details_callers(functions, key));
 		} else if (sizes) {
-			add_table(detail, "sizes", heap_sizes_table(sizes, key));
+			add_table(detail, "sizes", heap_sizes_table(recording, sizes, key));
 		} else {
-			add_stack(detail, recording, key);
+			g_autofree char *stack = label_stack(&view, recording, key, "\n");
+
+			json_add_text(detail, "stack", stack);
 		}
 		json_object_array_add(details, detail);
 	}
 	g_clear_pointer(&functions, function_details_free);
-	g_clear_pointer(&sizes, heap_sizes_free);
 	json_add_text(entry, "id", summary->id);
 	json_add_text(entry, "title", summary->title);
 	json_object_object_add(entry, "isTree", json_object_new_boolean(summary->is_tree));

@@ -10,39 +10,25 @@ struct record {
 	char text[];
 };
 
-struct renderer {
-	const struct record_format *format;
-	const struct view *view;
-	const struct recording *recording;
-	GPtrArray *all_labels; /* by frame id; NULL until needed */
-	GArray *ids;
-	GPtrArray *frames;
-	GPtrArray *labels;
-	GString *text;
-};
-
-static void render(struct renderer *renderer, const struct sample *sample)
+/* Fills `shown` from the frame ids. `labels` is by frame id, and NULL until one is needed. */
+static void label_frames(const struct record_format *format, const struct view *view,
+			 const struct recording *recording, const GArray *ids, GPtrArray *labels,
+			 GArray *shown)
 {
-	view_stack(renderer->view, renderer->recording, sample->stack, renderer->ids);
-	g_ptr_array_set_size(renderer->frames, 0);
-	g_ptr_array_set_size(renderer->labels, 0);
-	for (guint index = 0; index < renderer->ids->len; index++) {
-		uint32_t id = g_array_index(renderer->ids, uint32_t, index);
-		const struct frame *frame = recording_frame(renderer->recording, id);
+	g_array_set_size(shown, ids->len);
+	for (guint index = 0; index < ids->len; index++) {
+		uint32_t id = g_array_index(ids, uint32_t, index);
+		const struct frame *frame = recording_frame(recording, id);
 
-		if (!renderer->all_labels->pdata[id]) {
-			renderer->format->label(renderer->view, frame,
-						g_string_truncate(renderer->text, 0));
-			renderer->all_labels->pdata[id] = g_strdup(renderer->text->str);
+		if (!labels->pdata[id]) {
+			g_autoptr(GString) label = g_string_new(NULL);
+
+			format->label(view, frame, label);
+			labels->pdata[id] = g_strdup(label->str);
 		}
-		g_ptr_array_add(renderer->frames, (void *)frame);
-		g_ptr_array_add(renderer->labels, renderer->all_labels->pdata[id]);
+		g_array_index(shown, struct record_frame, index) =
+			(struct record_frame){ frame, labels->pdata[id] };
 	}
-	renderer->format->render(renderer->view,
-				 recording_thread(renderer->recording, sample->thread),
-				 (const struct frame *const *)renderer->frames->pdata,
-				 (const char *const *)renderer->labels->pdata, renderer->ids->len,
-				 g_string_truncate(renderer->text, 0));
 }
 
 static GPtrArray *merge(const struct record_format *format, const struct view *view,
@@ -50,21 +36,20 @@ static GPtrArray *merge(const struct record_format *format, const struct view *v
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ format->threads });
 	g_autoptr(GHashTable) by_text = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GPtrArray) all_labels = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint32_t));
-	g_autoptr(GPtrArray) frames = g_ptr_array_new();
-	g_autoptr(GPtrArray) labels = g_ptr_array_new();
+	g_autoptr(GArray) shown = g_array_new(false, false, sizeof(struct record_frame));
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct renderer renderer = {
-		format, view, recording, all_labels, ids, frames, labels, text
-	};
 	GPtrArray *records = g_ptr_array_new_with_free_func(g_free);
 
-	g_ptr_array_set_size(all_labels, (int)recording->frames->len);
+	g_ptr_array_set_size(labels, (int)recording->frames->len);
 	for (guint index = 0; index < sums->len; index++) {
 		const struct sample *sample = &g_array_index(sums, struct sample, index);
 
-		render(&renderer, sample);
+		view_stack(view, recording, sample->stack, ids);
+		label_frames(format, view, recording, ids, labels, shown);
+		format->render(view, recording_thread(recording, sample->thread),
+			       (const void *)shown->data, shown->len, g_string_truncate(text, 0));
 
 		struct record *record = g_hash_table_lookup(by_text, text->str);
 
@@ -102,8 +87,8 @@ void records_write(const struct record_format *format, const struct view *view,
 	}
 }
 
-bool records_delimit(const struct view *view, const struct frame *const *frames, size_t index)
+bool records_delimit(const struct view *view, const struct record_frame *frames, size_t index)
 {
-	return view->delimited && index && frames[index]->kind == FRAME_KERNEL &&
-	       frames[index - 1]->kind != FRAME_KERNEL;
+	return view->delimited && index && frames[index].frame->kind == FRAME_KERNEL &&
+	       frames[index - 1].frame->kind != FRAME_KERNEL;
 }

@@ -71,9 +71,6 @@ struct tree {
 struct tree *tree_new(const struct view *view, unsigned int flags);
 void tree_free(struct tree *tree);
 
-typedef struct tree Tree;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tree, tree_free)
-
 /* Selects the recording whose samples are added next. It must outlive the tree. */
 void tree_begin(struct tree *tree, const struct recording *recording);
 

@@ -71,7 +71,7 @@ struct frame_text {
 
 struct reader {
 	struct recording *recording;
-	GRegex *headers[HEADER_FORMS];
+	const GPtrArray *headers;
 	GArray *samples, *frames;
 	bool has_full_headers; /* with ids or a time */
 	bool in_sample; /* the frames that follow are the last sample's */
@@ -85,26 +85,24 @@ struct event {
 	bool period_varies;
 };
 
-static void compile_headers(GRegex **headers)
+/* A new array of GRegex, by enum header_form. */
+static GPtrArray *compile_headers(void)
 {
-	for (enum header_form form = 0; form < HEADER_FORMS; form++)
-		headers[form] =
-			g_regex_new(header_patterns[form], G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-}
+	GPtrArray *headers = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
 
-static void free_headers(GRegex **headers)
-{
 	for (enum header_form form = 0; form < HEADER_FORMS; form++)
-		g_regex_unref(headers[form]);
+		g_ptr_array_add(headers, g_regex_new(header_patterns[form],
+						     G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL));
+	return headers;
 }
 
 /* Tries the forms up to `last`. Returns a match that the caller frees, or NULL. */
-static GMatchInfo *match_header(GRegex *const *headers, enum header_form last, const char *line)
+static GMatchInfo *match_header(const GPtrArray *headers, enum header_form last, const char *line)
 {
 	for (enum header_form form = 0; form <= last; form++) {
 		GMatchInfo *match = NULL;
 
-		if (g_regex_match(headers[form], line, 0, &match))
+		if (g_regex_match(headers->pdata[form], line, 0, &match))
 			return match;
 		g_match_info_free(match);
 	}
@@ -429,18 +427,24 @@ static bool add_samples(struct reader *reader, const struct event *event, GError
 	return true;
 }
 
-static bool read_text(struct reader *reader, char *text, const char *wanted, GError **error)
+bool perf_script_read(const char *text, size_t size, const struct import_options *options,
+		      struct recording *recording, GError **error)
 {
-	struct lines lines = { text };
+	g_autofree char *copy = g_strndup(text, size);
+	g_autoptr(GPtrArray) headers = compile_headers();
+	g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct perf_sample));
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame_text));
+	struct reader reader = { recording, headers, samples, frames };
+	struct lines lines = { copy };
 
 	for (const char *line; (line = lines_next(&lines));)
-		if (!parse_line(reader, line))
+		if (!parse_line(&reader, line))
 			return lines_refuse(&lines, line,
 					    "is neither a sample nor a frame of perf script",
 					    REMEDY, error);
 
-	g_autoptr(GArray) events = list_events(reader->samples);
-	const struct event *event = choose_event(events, wanted);
+	g_autoptr(GArray) events = list_events(samples);
+	const struct event *event = choose_event(events, options->value);
 	g_autofree char *all = describe_events(events, NULL);
 
 	if (!events->len)
@@ -449,29 +453,13 @@ static bool read_text(struct reader *reader, char *text, const char *wanted, GEr
 			"it is the output of perf script, but has no samples\nRecord for longer.");
 	if (!event)
 		return input_error(error, "it has no event called '%s'\nIts samples are %s.",
-				   wanted, all);
-	set_metadata(reader->recording, events, event);
-	return add_samples(reader, event, error);
-}
-
-bool perf_script_read(const char *text, size_t size, const struct import_options *options,
-		      struct recording *recording, GError **error)
-{
-	g_autofree char *copy = g_strndup(text, size);
-	g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct perf_sample));
-	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct frame_text));
-	struct reader reader = { recording, .samples = samples, .frames = frames };
-
-	compile_headers(reader.headers);
-
-	bool done = read_text(&reader, copy, options->value, error);
-
-	free_headers(reader.headers);
-	return done;
+				   options->value, all);
+	set_metadata(recording, events, event);
+	return add_samples(&reader, event, error);
 }
 
 /* A line of folded stacks can resemble a header, but always ends in a blank and a number. */
-static bool is_perf_line(GRegex *const *headers, const char *line)
+static bool is_perf_line(const GPtrArray *headers, const char *line)
 {
 	if (g_regex_match_simple("(?:^|\\s)[-\\d.,eE+]+$", line, G_REGEX_RAW, 0))
 		return false;
@@ -491,17 +479,15 @@ bool perf_script_matches(const char *text, size_t size)
 	const char *end = size > HEAD_BYTES ? memrchr(text, '\n', HEAD_BYTES) : text + size;
 	g_autofree char *head = g_strndup(text, end ? end - text : 0);
 	struct lines lines = { head };
-	GRegex *headers[HEADER_FORMS];
+	g_autoptr(GPtrArray) headers = compile_headers();
 	bool found = false;
 	int tried = 0;
 
-	compile_headers(headers);
 	for (const char *line; !found && tried < HEAD_LINES && (line = lines_next(&lines));) {
 		if (!*line || is_comment(line))
 			continue;
 		found = is_perf_line(headers, line);
 		tried++;
 	}
-	free_headers(headers);
 	return found;
 }

@@ -112,45 +112,34 @@ void summary_add_heap(struct summary_builder *builder)
 		add_summary(builder, grouping);
 }
 
-struct heap_sizes {
-	const struct recording *recording;
-	GHashTable *buckets; /* by operation: a struct heap_amount for each power of two */
-};
-
 #define BUCKETS 65
 
-struct heap_sizes *heap_sizes_new(const struct recording *recording)
+/* By operation: a struct heap_amount for each power of two. */
+GHashTable *heap_sizes_new(const struct recording *recording)
 {
-	struct heap_sizes sizes = { recording, g_hash_table_new_full(g_str_hash, g_str_equal,
-								     g_free, g_free) };
+	GHashTable *sizes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
 	for (guint index = 0; index < recording->trace.tables[TABLE_HEAP]->len; index++) {
 		const struct heap_row *row = row_at(recording, index);
 		struct heap_amount amount = heap_amount_of(row, heap_measure_of(recording));
 		g_autofree char *key = key_of(row, false);
-		struct heap_amount *buckets = g_hash_table_lookup(sizes.buckets, key);
+		struct heap_amount *buckets = g_hash_table_lookup(sizes, key);
 
 		if (!buckets)
-			g_hash_table_insert(sizes.buckets, g_steal_pointer(&key),
+			g_hash_table_insert(sizes, g_steal_pointer(&key),
 					    buckets = g_new0(struct heap_amount, BUCKETS));
 		buckets += row->bucket ? g_bit_storage(row->bucket) : 0;
 		*buckets = (struct heap_amount){ summary_sum(buckets->count, amount.count),
 						 summary_sum(buckets->bytes, amount.bytes) };
 	}
-	return g_memdup2(&sizes, sizeof(sizes));
+	return sizes;
 }
 
-void heap_sizes_free(struct heap_sizes *sizes)
-{
-	g_hash_table_unref(sizes->buckets);
-	g_free(sizes);
-}
-
-struct table *heap_sizes_table(const struct heap_sizes *sizes, uint32_t row)
+struct table *heap_sizes_table(const struct recording *recording, GHashTable *sizes, uint32_t row)
 {
 	static const char *const columns[] = { "from", "to", "blocks", "bytes", NULL };
-	g_autofree char *key = key_of(row_at(sizes->recording, row), false);
-	const struct heap_amount *buckets = g_hash_table_lookup(sizes->buckets, key);
+	g_autofree char *key = key_of(row_at(recording, row), false);
+	const struct heap_amount *buckets = g_hash_table_lookup(sizes, key);
 	struct table *table = table_new(columns);
 	int first = 0, end = BUCKETS;
 

@@ -38,11 +38,8 @@ struct table *function_details_latencies(const struct function_details *details,
 struct table *function_details_callers(const struct function_details *details, uint32_t frame);
 
 /* The same for an operation's block sizes, with the columns from, to, blocks and bytes. */
-struct heap_sizes;
-
-struct heap_sizes *heap_sizes_new(const struct recording *recording);
-void heap_sizes_free(struct heap_sizes *sizes);
-struct table *heap_sizes_table(const struct heap_sizes *sizes, uint32_t row);
+GHashTable *heap_sizes_new(const struct recording *recording);
+struct table *heap_sizes_table(const struct recording *recording, GHashTable *sizes, uint32_t row);
 
 /* The indexes of an allocation recording's tables in the result of summary_tables_new(). */
 enum heap_grouping {

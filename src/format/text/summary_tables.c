@@ -145,19 +145,18 @@ static void write_operation(const struct cell *row, guint columns, FILE *file)
 static void write_operations(const struct recording *recording, const struct summary_table *summary,
 			     FILE *file)
 {
-	struct heap_sizes *sizes = heap_sizes_new(recording);
+	g_autoptr(GHashTable) sizes = heap_sizes_new(recording);
 
 	fprintf(file, "\n%s%s\n", summary->title, summary->keys->len ? "" : ": none");
 	for (guint index = 0; index < summary->keys->len; index++) {
-		g_autoptr(Table) histogram =
-			heap_sizes_table(sizes, g_array_index(summary->keys, uint32_t, index));
+		g_autoptr(Table) histogram = heap_sizes_table(
+			recording, sizes, g_array_index(summary->keys, uint32_t, index));
 
 		write_operation(table_row(summary->table, index), summary->table->columns->len,
 				file);
 		write_sizes(histogram, file);
 	}
 	text_table_write_left_out(summary->table->rows_left_out, file);
-	heap_sizes_free(sizes);
 }
 
 /* `view` applies to the stacks under its rows. */

@@ -54,22 +54,22 @@ static void label(const struct view *view, const struct frame *frame, GString *t
 }
 
 static void render(const struct view *view, const struct thread *thread,
-		   const struct frame *const *frames, const char *const *labels, size_t count,
-		   GString *text)
+		   const struct record_frame *frames, size_t count, GString *text)
 {
 	while (count) {
 		size_t run = count;
 
-		while (view->frames == VIEW_ALL && run && frame_is_script(frames[run - 1]))
+		while (view->frames == VIEW_ALL && run && frame_is_script(frames[run - 1].frame))
 			run--;
 
 		/* Script frames go under their caller, the interpreter frame that runs them. */
-		bool has_lead = run == count || (run && frames[run - 1]->kind == FRAME_NATIVE);
+		bool has_lead =
+			run == count || (run && frames[run - 1].frame->kind == FRAME_NATIVE);
 
 		if (has_lead)
-			g_string_append(text, labels[run - 1]);
+			g_string_append(text, frames[run - 1].label);
 		while (count > run)
-			g_string_append(text, labels[--count]);
+			g_string_append(text, frames[--count].label);
 		count -= has_lead;
 		if (records_delimit(view, frames, count))
 			g_string_append(text, "    --\n");

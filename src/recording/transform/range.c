@@ -13,19 +13,20 @@ enum {
 	ENDS
 };
 
+/* The result is empty if the ranges are disjoint. */
+static struct range range_intersect(struct range one, struct range other)
+{
+	uint64_t from_ns = MAX(one.from_ns, other.from_ns);
+
+	return (struct range){ from_ns, MAX(from_ns, MIN(one.to_ns, other.to_ns)) };
+}
+
 struct range range_of_recording(const struct recording *recording)
 {
 	const struct metadata *metadata = &recording->metadata;
 
 	return range_intersect((struct range){ metadata->from_ns, metadata->to_ns ?: RANGE_NO_END },
 			       (struct range){ 0, metadata->duration_ns ?: RANGE_NO_END });
-}
-
-struct range range_intersect(struct range one, struct range other)
-{
-	uint64_t from_ns = MAX(one.from_ns, other.from_ns);
-
-	return (struct range){ from_ns, MAX(from_ns, MIN(one.to_ns, other.to_ns)) };
 }
 
 /* An empty `other` overlaps the range if its start is in it. */

@@ -16,9 +16,6 @@ struct range {
 /* The time that a recording covers. It has no end if the duration is unknown. */
 struct range range_of_recording(const struct recording *recording);
 
-/* The result is empty if the ranges are disjoint. */
-struct range range_intersect(struct range one, struct range other);
-
 static inline uint64_t range_length_ns(struct range range)
 {
 	return range.to_ns - range.from_ns;
