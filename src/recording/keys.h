@@ -1,4 +1,4 @@
-/* Helpers for the keys by which items are interned, grouped and sorted. */
+/* Helpers for the keys by which items are interned and grouped. */
 #pragma once
 
 #include <glib.h>
@@ -51,9 +51,4 @@ static inline guint key_number_take(GHashTable *numbers, char *key)
 	if (number < count)
 		g_free(key);
 	return number;
-}
-
-static inline int key_compare(uint64_t one, uint64_t other)
-{
-	return (one > other) - (one < other);
 }

@@ -206,7 +206,15 @@ static int compare_samples(const void *one_pointer, const void *other_pointer)
 {
 	const struct sample *one = one_pointer, *other = other_pointer;
 
-	return key_compare(one->time_ns, other->time_ns) ?: key_compare(one->thread, other->thread) ?: key_compare(one->stack, other->stack) ?: key_compare(one->tags, other->tags) ?: key_compare(one->task, other->task);
+	if (one->time_ns != other->time_ns)
+		return one->time_ns < other->time_ns ? -1 : 1;
+	if (one->thread != other->thread)
+		return one->thread < other->thread ? -1 : 1;
+	if (one->stack != other->stack)
+		return one->stack < other->stack ? -1 : 1;
+	if (one->tags != other->tags)
+		return one->tags < other->tags ? -1 : 1;
+	return (one->task > other->task) - (one->task < other->task);
 }
 
 static void merge_samples(struct recording *recording)

@@ -4,7 +4,6 @@
 
 #include "format/chrome_trace/json.h"
 #include "format/output/json_text.h"
-#include "recording/keys.h"
 #include "recording/text/label.h"
 
 #define UNFINISHED_END ",\"args\":{\"unfinished\":true}}"
@@ -91,7 +90,9 @@ static void write_import(struct writer *writer, const struct import_row *row, in
 /* A call or an import. Nesting is inferred from times, as in a viewer. */
 struct nested_slice {
 	const void *row;
-	int64_t pid, tid, fiber; /* equal for the slices of one track */
+	struct {
+		int64_t pid, tid, fiber;
+	} track;
 	int64_t start_ns, length_ns;
 	bool is_dropped; /* too deep */
 	bool is_cut; /* on the last level, with slices inside it: a marker replaces it */
@@ -99,7 +100,7 @@ struct nested_slice {
 
 static int compare_tracks(const struct nested_slice *one, const struct nested_slice *other)
 {
-	return key_compare(one->pid, other->pid) ?: key_compare(one->tid, other->tid) ?: key_compare(one->fiber, other->fiber);
+	return memcmp(&one->track, &other->track, sizeof(one->track));
 }
 
 /* Of two slices with equal times, the first is the outer. */
@@ -107,8 +108,15 @@ static int outer_first(const void *one_pointer, const void *other_pointer)
 {
 	const struct nested_slice *one = *(void *const *)one_pointer;
 	const struct nested_slice *other = *(void *const *)other_pointer;
+	int by_track = compare_tracks(one, other);
 
-	return compare_tracks(one, other) ?: key_compare(one->start_ns, other->start_ns) ?: key_compare(other->length_ns, one->length_ns) ?: (one > other) - (one < other);
+	if (by_track)
+		return by_track;
+	if (one->start_ns != other->start_ns)
+		return one->start_ns < other->start_ns ? -1 : 1;
+	if (one->length_ns != other->length_ns)
+		return one->length_ns > other->length_ns ? -1 : 1;
+	return (one > other) - (one < other);
 }
 
 /* `next` must not start before `open`. */
@@ -150,13 +158,14 @@ static void write_nested(struct writer *writer, GArray *slices, bool are_imports
 			continue;
 
 		g_autofree char *fiber =
-			slice->fiber ? g_strdup_printf("fiber %" PRId64, slice->fiber) : NULL;
-		int64_t track =
-			track_of(writer, slice->pid, slice->tid, are_imports ? "imports" : fiber);
+			slice->track.fiber ? g_strdup_printf("fiber %" PRId64, slice->track.fiber)
+					   : NULL;
+		int64_t track = track_of(writer, slice->track.pid, slice->track.tid,
+					 are_imports ? "imports" : fiber);
 
 		if (slice->is_cut) {
-			begin_slice(writer, slice->pid, track, slice->start_ns, slice->length_ns,
-				    "marker", TRACE_JSON_TOO_DEEP);
+			begin_slice(writer, slice->track.pid, track, slice->start_ns,
+				    slice->length_ns, "marker", TRACE_JSON_TOO_DEEP);
 			fputc('}', writer->json.file);
 		} else if (are_imports) {
 			write_import(writer, slice->row, track);
@@ -173,8 +182,9 @@ static void write_calls(struct writer *writer, const GArray *rows)
 	/* Rows are in order of return. Reversed, a caller precedes a callee of the same start. */
 	for (guint index = rows->len; index--;) {
 		const struct slice_row *row = &g_array_index(rows, struct slice_row, index);
-		struct nested_slice slice = { row,	  row->pid,	 row->tid,
-					      row->fiber, row->start_ns, row->length_ns };
+		struct nested_slice slice = {
+			row, { row->pid, row->tid, row->fiber }, row->start_ns, row->length_ns
+		};
 
 		if (row->stack != STACK_EMPTY)
 			g_array_append_val(slices, slice);
@@ -188,8 +198,9 @@ static void write_imports(struct writer *writer, const GArray *rows)
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct import_row *row = &g_array_index(rows, struct import_row, index);
-		struct nested_slice slice = { row, row->pid,	  row->tid,
-					      0,   row->start_ns, row->total_ns };
+		struct nested_slice slice = {
+			row, { row->pid, row->tid }, row->start_ns, row->total_ns
+		};
 
 		g_array_append_val(slices, slice);
 	}

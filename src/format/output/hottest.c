@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "recording/keys.h"
 #include "recording/text/label.h"
 
 /* The innermost script frame, or else the innermost of all. */
@@ -21,7 +20,9 @@ static int compare_functions(const void *one_pointer, const void *other_pointer)
 {
 	const struct hot_function *one = one_pointer, *other = other_pointer;
 
-	return key_compare(other->count, one->count) ?: strcmp(one->label, other->label);
+	if (one->count != other->count)
+		return one->count > other->count ? -1 : 1;
+	return strcmp(one->label, other->label);
 }
 
 static void clear_function(void *function)

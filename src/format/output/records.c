@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "recording/keys.h"
-
 struct record {
 	uint64_t count;
 	char text[];
@@ -69,7 +67,9 @@ static int compare_records(const void *one_pointer, const void *other_pointer)
 	const struct record *one = *(void *const *)one_pointer;
 	const struct record *other = *(void *const *)other_pointer;
 
-	return key_compare(one->count, other->count) ?: strcmp(one->text, other->text);
+	if (one->count != other->count)
+		return one->count < other->count ? -1 : 1;
+	return strcmp(one->text, other->text);
 }
 
 void records_write(const struct record_format *format, const struct view *view,

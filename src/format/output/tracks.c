@@ -1,14 +1,18 @@
 #include "format/output/tracks.h"
 
 #include "format/output/describe.h"
-#include "recording/keys.h"
 
 static int compare_entries(const void *one_pointer, const void *other_pointer, void *pointer)
 {
 	const struct sample *one = one_pointer, *other = other_pointer;
 	const uint32_t *ranks = pointer;
 
-	return key_compare(one->thread, other->thread) ?: key_compare(one->time_ns, other->time_ns) ?: key_compare(ranks[one->stack], ranks[other->stack]);
+	if (one->thread != other->thread)
+		return one->thread < other->thread ? -1 : 1;
+	if (one->time_ns != other->time_ns)
+		return one->time_ns < other->time_ns ? -1 : 1;
+	return (ranks[one->stack] > ranks[other->stack]) -
+	       (ranks[one->stack] < ranks[other->stack]);
 }
 
 /* Sums the samples, coarsening time and then merging threads, to fit about `limit` entries. */

@@ -28,7 +28,11 @@ static int compare_sums(const void *one_pointer, const void *other_pointer)
 {
 	const struct sample *one = one_pointer, *other = other_pointer;
 
-	return key_compare(one->thread, other->thread) ?: key_compare(one->time_ns, other->time_ns) ?: key_compare(one->stack, other->stack);
+	if (one->thread != other->thread)
+		return one->thread < other->thread ? -1 : 1;
+	if (one->time_ns != other->time_ns)
+		return one->time_ns < other->time_ns ? -1 : 1;
+	return (one->stack > other->stack) - (one->stack < other->stack);
 }
 
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping)
