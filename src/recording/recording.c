@@ -1,7 +1,6 @@
 #include "recording/recording.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "recording/escape.h"
 #include "recording/intern/string_pool.h"

@@ -1,7 +1,5 @@
 #include "recording/trace.h"
 
-#include <string.h>
-
 #include "recording/keys.h"
 
 #define FIRST_THRESHOLD_NS 100

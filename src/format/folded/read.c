@@ -1,6 +1,4 @@
 /* Reads folded stacks, "outermost;...;innermost COUNT", from other tools or a saved terminal. */
-#include <stdlib.h>
-#include <string.h>
 
 #include "format/folded/austin.h"
 #include "format/input/frame_parser.h"

@@ -1,5 +1,4 @@
 /* Writes folded stacks: "comm;outermost;...;innermost COUNT". */
-#include <string.h>
 
 #include "format/formats.h"
 #include "format/output/records.h"

@@ -1,6 +1,5 @@
 #include "format/html/summary_tables.h"
 
-#include "format/output/json_text.h"
 #include "format/summary_tables/summary_tables.h"
 
 #define ROWS_MAX 10000

@@ -1,7 +1,6 @@
 #include "format/html/timeline.h"
 
 #include "format/html/numbers.h"
-#include "format/output/json_text.h"
 
 #define NS_PER_US 1000
 

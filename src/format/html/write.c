@@ -1,5 +1,4 @@
 /* Writes the HTML report: the page built from web/, with data that web/profile.js documents. */
-#include <string.h>
 
 #include "format/formats.h"
 #include "format/html/numbers.h"

@@ -1,8 +1,5 @@
 #include "format/input/frame_parser.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "format/input/readers.h"
 
 #define KIND_UNKNOWN FRAME_KINDS

@@ -1,5 +1,4 @@
 /* Guesses a frame's kind and language from its name and file: other tools seldom record them. */
-#include <string.h>
 
 #include "format/input/readers.h"
 #include "recording/view.h"

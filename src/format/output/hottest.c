@@ -1,7 +1,5 @@
 #include "format/output/hottest.h"
 
-#include <string.h>
-
 #include "recording/text/label.h"
 
 /* The innermost script frame, or else the innermost of all. */

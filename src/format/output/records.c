@@ -1,7 +1,6 @@
 #include "format/output/records.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 struct record {
 	uint64_t count;

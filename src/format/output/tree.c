@@ -1,7 +1,6 @@
 #include "format/output/tree.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "recording/keys.h"
 #include "recording/pair.h"

@@ -1,10 +1,8 @@
 /* Reads pprof profiles. A sample has a value for each sample type, of which one is imported. */
-#include <string.h>
 
 #include "format/input/frame_parser.h"
 #include "format/input/readers.h"
 #include "recording/text/label.h"
-#include "runtime/languages.h"
 #include <pprof.pb-c.h>
 
 #define INLINE_DEPTH_MAX 1000

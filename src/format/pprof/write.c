@@ -2,7 +2,6 @@
  * Writes pprof's gzipped protocol buffer. A frame is a Location, with its inlined callers as Lines.
  * A waker is a label, since pprof counts every Location of a sample in flat or cum.
  */
-#include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 

@@ -4,7 +4,6 @@
 
 #include "format/summary_tables/summary_tables_private.h"
 #include "recording/keys.h"
-#include "recording/text/label.h"
 
 static void clear_summary(void *pointer)
 {

@@ -1,7 +1,6 @@
 /* Writes a static SVG flame graph, root at the top. It has no script: the HTML is interactive. */
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "format/formats.h"
 #include "format/output/describe.h"

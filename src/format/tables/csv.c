@@ -1,5 +1,4 @@
 /* A table as RFC 4180 CSV, with a header row. */
-#include <string.h>
 
 #include "format/output/table.h"
 

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "format/output/describe.h"
-#include "format/summary_tables/summary_tables.h"
 #include "format/text/text_table.h"
 #include "recording/heap.h"
 

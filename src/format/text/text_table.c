@@ -1,10 +1,8 @@
 #include "format/text/text_table.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "format/output/describe.h"
-#include "format/output/table.h"
 
 #define BAR_WIDTH 40
 

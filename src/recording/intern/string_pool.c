@@ -1,6 +1,5 @@
 #include "recording/intern/string_pool.h"
 
-#include <glib.h>
 #include <stddef.h>
 #include <string.h>
 

@@ -1,5 +1,4 @@
 /* Writes and reads the tables of a trace. */
-#include <string.h>
 
 #include "recording/store/store_private.h"
 #include "recording/text/label.h"

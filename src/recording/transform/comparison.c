@@ -1,7 +1,6 @@
 #include "recording/transform/comparison.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "recording/keys.h"
 #include "recording/transform/function_table.h"

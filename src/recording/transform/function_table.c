@@ -1,7 +1,5 @@
 #include "recording/transform/function_table.h"
 
-#include <string.h>
-
 #include "recording/keys.h"
 #include "recording/transform/sums.h"
 #include "recording/view.h"
