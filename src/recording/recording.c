@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "recording/escape.h"
+#include "recording/intern/keys.h"
 #include "recording/intern/string_pool.h"
-#include "recording/keys.h"
 #include "recording/pair.h"
 
 #define MERGE_SAMPLES_MIN 4096

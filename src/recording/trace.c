@@ -1,6 +1,6 @@
 #include "recording/trace.h"
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 
 #define FIRST_THRESHOLD_NS 100
 

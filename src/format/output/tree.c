@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/pair.h"
 
 /* tests/test_page.py checks that these colours are distinct under each kind of colour blindness. */

@@ -6,7 +6,7 @@
 #include "format/input/lines.h"
 #include "format/input/readers.h"
 #include "format/perf_script/frames.h"
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/losses.h"
 
 #define SLICE_NS 50000000ULL

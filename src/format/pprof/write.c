@@ -8,7 +8,7 @@
 #include "format/formats.h"
 #include "format/output/describe.h"
 #include "recording/heap.h"
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/pair.h"
 #include "recording/transform/range.h"
 #include "recording/transform/sums.h"

@@ -1,7 +1,7 @@
 /* The summary tables of allocations: by operation, by stack, and the stacks that keep growing. */
 #include "format/summary_tables/summary_tables_private.h"
 #include "recording/heap.h"
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 
 /* A growing stack reached this many new highs, the last after this fraction of the capture. */
 #define GROWING_RISES 4

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "format/summary_tables/summary_tables_private.h"
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 
 static void clear_summary(void *pointer)
 {

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 
 struct key {
 	const void *bytes;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/transform/function_table.h"
 
 /* The functions that share a name and a base name of their file. */

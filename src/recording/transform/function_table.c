@@ -1,6 +1,6 @@
 #include "recording/transform/function_table.h"
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/transform/sums.h"
 #include "recording/view.h"
 

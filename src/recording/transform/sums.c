@@ -1,6 +1,6 @@
 #include "recording/transform/sums.h"
 
-#include "recording/keys.h"
+#include "recording/intern/keys.h"
 #include "recording/pair.h"
 
 /* For each thread, the id of the thread that represents its group. The caller frees the array. */
