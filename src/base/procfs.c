@@ -84,11 +84,12 @@ char *procfs_status(pid_t tid, const char *name)
 	return g_strndup(field, strcspn(field, "\n"));
 }
 
-static pid_t status_id(pid_t tid, const char *name)
+/* The last number in a field of /proc/PID/status, or `fallback`. */
+static long status_number(pid_t tid, const char *name, long fallback)
 {
 	g_autofree char *field = procfs_status(tid, name);
 
-	return field ? (pid_t)strtol(field, NULL, 10) : 0;
+	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : fallback;
 }
 
 bool procfs_list_has(const GArray *ids, pid_t id)
@@ -101,12 +102,12 @@ bool procfs_list_has(const GArray *ids, pid_t id)
 
 pid_t procfs_process_of(pid_t tid)
 {
-	return status_id(tid, "Tgid");
+	return (pid_t)status_number(tid, "Tgid", 0);
 }
 
 pid_t procfs_parent_of(pid_t pid)
 {
-	return status_id(pid, "PPid");
+	return (pid_t)status_number(pid, "PPid", 0);
 }
 
 bool procfs_thread_is_alive(pid_t tid)
@@ -135,14 +136,6 @@ bool procfs_exists(pid_t pid)
 	return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
 }
 
-/* The last number in a field of /proc/PID/status, or -1. */
-static long status_last(pid_t pid, const char *name)
-{
-	g_autofree char *field = procfs_status(pid, name);
-
-	return field ? strtol(strrchr(field, '\t') ?: field, NULL, 10) : -1;
-}
-
 uint64_t procfs_cpu_ns(pid_t tid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/schedstat", tid, tid);
@@ -152,7 +145,7 @@ uint64_t procfs_cpu_ns(pid_t tid)
 
 pid_t procfs_namespace_tid(pid_t tid)
 {
-	return (pid_t)status_last(tid, "NSpid");
+	return (pid_t)status_number(tid, "NSpid", -1);
 }
 
 uint64_t procfs_signal_set(pid_t tid, const char *name)
@@ -310,7 +303,7 @@ bool procfs_identify(pid_t pid, struct procfs_identity *identity)
 		return false;
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	identity->own_pid = procfs_namespace_tid(pid);
-	identity->uid = (uid_t)status_last(procfs_live_thread(pid), "Uid");
+	identity->uid = (uid_t)status_number(procfs_live_thread(pid), "Uid", -1);
 	identity->started_unix_ns = (g_get_real_time() * 1000) -
 				    (uptime.tv_sec * (int64_t)NS_PER_SECOND + uptime.tv_nsec) +
 				    start_ticks * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
 #include "base/file/safe_path.h"
 #include "elf/debug_file.h"
 #include "elf/source_map.h"
@@ -60,7 +61,7 @@ static bool cache_is_roots(void)
 {
 	static const char *const variables[] = { "DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME",
 						 "HOME" };
-	int root = open("/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 	bool is_roots = root >= 0;
 
 	for (size_t index = 0; is_roots && index < G_N_ELEMENTS(variables); index++) {
@@ -72,8 +73,6 @@ static bool cache_is_roots(void)
 			*strrchr(path, '/') = '\0';
 		is_roots = !path || safe_path_is_private(root, *path ? path : "/", 0, false);
 	}
-	if (root >= 0)
-		close(root);
 	return is_roots;
 }
 

@@ -152,7 +152,7 @@ bool perf_map_update(struct perf_map *map)
 {
 	int handle = openat(map->folder, map->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
-	int fd = handle_reopen_regular(handle, &status);
+	AUTO_CLOSE int fd = handle_reopen_regular(handle, &status);
 	bool replaced;
 
 	/* A file of root's must be one that the process could read for itself. */
@@ -161,8 +161,6 @@ bool perf_map_update(struct perf_map *map)
 	     (status.st_uid == 0 && status.st_mode & S_IROTH)) &&
 	    status.st_mtime >= map->identity.started_unix_ns / (int64_t)NS_PER_SECOND - 1)
 		read_lines(map, fd);
-	if (fd >= 0)
-		close(fd);
 	replaced = map->replaced;
 	map->replaced = false;
 	return replaced;

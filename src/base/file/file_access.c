@@ -14,12 +14,21 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/file/handle.h"
-#include "base/file/mount_namespace.h"
 #include "base/procfs.h"
 
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 /* A process's start time and a file's mtime are both accurate only to a clock tick. */
 #define CHANGE_SLACK_NS (20 * (int64_t)NS_PER_MS)
+
+/*
+ * Keeps a process's mount namespace alive. When a namespace is destroyed its mounts go, and paths
+ * from its root then resolve to the files that the mounts hid. Each namespace costs one descriptor.
+ */
+struct mount_namespace {
+	int fd;
+	void *inode;
+	unsigned int references;
+};
 
 struct file_access {
 	int root;
@@ -30,6 +39,53 @@ struct file_access {
 	int64_t started_unix_ns;
 	struct mount_namespace *mounts;
 };
+
+G_LOCK_DEFINE_STATIC(held);
+static GHashTable *held; /* of struct mount_namespace, by inode number; any thread uses it */
+
+/* `folder` is a descriptor for /proc/PID. Returns NULL if the process has exited. */
+static struct mount_namespace *hold_namespace(int folder)
+{
+	int fd = openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
+	struct stat status = { 0 };
+
+	if (fd < 0)
+		return NULL;
+	fstat(fd, &status);
+	G_LOCK(held);
+	held = held ?: g_hash_table_new(NULL, NULL);
+
+	struct mount_namespace fresh = { fd, GSIZE_TO_POINTER(status.st_ino) };
+	struct mount_namespace *namespace = g_hash_table_lookup(held, fresh.inode);
+
+	if (namespace) {
+		close(fd);
+	} else {
+		namespace = g_memdup2(&fresh, sizeof(fresh));
+		g_hash_table_insert(held, fresh.inode, namespace);
+	}
+	namespace->references++;
+	G_UNLOCK(held);
+	return namespace;
+}
+
+/* May block while the kernel unmounts file systems. */
+static void release_namespace(struct mount_namespace *namespace)
+{
+	if (!namespace)
+		return;
+	G_LOCK(held);
+
+	gboolean was_last = --namespace->references == 0;
+
+	if (was_last)
+		g_hash_table_remove(held, namespace->inode);
+	G_UNLOCK(held);
+	if (was_last) {
+		close(namespace->fd);
+		g_free(namespace);
+	}
+}
 
 /* Parses the line of /proc/PID/status that begins with `start` into a new array of uint32_t. */
 static GArray *status_numbers(const char *status, const char *start, int base)
@@ -59,19 +115,14 @@ static bool all_ids_equal(const char *status, const char *start, uint32_t id)
 	return ids->len;
 }
 
-static void read_credentials(struct file_access *access, int folder, const char *status, uid_t uid,
-			     gid_t gid)
+static void read_credentials(struct file_access *access, int folder, const char *status)
 {
+	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
 	struct stat theirs, ours;
 
-	access->uid = uid;
-	access->gid = gid;
 	access->groups = status_numbers(status, "\nGroups:", 10);
-
-	g_autoptr(GArray) capabilities = status_numbers(status, "\nCapEff:", 16);
-
 	/* Capabilities in another user namespace cover fewer files than ours would. */
-	if (!uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
+	if (!access->uid && capabilities->len && fstatat(folder, "ns/user", &theirs, 0) == 0 &&
 	    stat("/proc/self/ns/user", &ours) == 0 && theirs.st_ino == ours.st_ino)
 		access->capabilities =
 			g_array_index(capabilities, uint32_t, 0) & READING_CAPABILITIES;
@@ -80,7 +131,7 @@ static void read_credentials(struct file_access *access, int folder, const char 
 struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d", procfs_live_thread(pid));
-	int folder = open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
 	g_autofree char *status_path = g_strdup_printf("/proc/self/fd/%d/status", folder);
 	g_autofree char *status = NULL;
 	struct procfs_identity identity;
@@ -91,16 +142,17 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 	struct file_access *access = g_atomic_rc_box_new(struct file_access);
 
 	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
-					.mounts = mount_namespace_hold(folder) };
+					.uid = uid,
+					.gid = gid,
+					.mounts = hold_namespace(folder) };
 	if (access->root >= 0 && access->mounts && procfs_identify(pid, &identity) &&
 	    g_file_get_contents(status_path, &status, NULL, NULL) &&
 	    all_ids_equal(status, "\nUid:", uid) && all_ids_equal(status, "\nGid:", gid)) {
 		access->started_unix_ns = identity.started_unix_ns;
-		read_credentials(access, folder, status, uid, gid);
+		read_credentials(access, folder, status);
 	} else {
 		g_clear_pointer(&access, file_access_unref);
 	}
-	close(folder);
 	return access;
 }
 
@@ -113,9 +165,8 @@ static void clear_access(void *pointer)
 {
 	struct file_access *access = pointer;
 
-	if (access->root >= 0)
-		close(access->root);
-	mount_namespace_release(access->mounts);
+	handle_close(&access->root);
+	release_namespace(access->mounts);
 	g_clear_pointer(&access->groups, g_array_unref);
 }
 
@@ -159,7 +210,8 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 		       size_t max_bytes, bool *changed)
 {
 	struct stat status;
-	int fd = assume_credentials(access, outlived) ? open_inside(access, path, &status) : -1;
+	AUTO_CLOSE int fd =
+		assume_credentials(access, outlived) ? open_inside(access, path, &status) : -1;
 
 	if (fd < 0)
 		return NULL;
@@ -168,7 +220,6 @@ char *file_access_read(const struct file_access *access, bool outlived, const ch
 	g_autofree char *text = size && size <= max_bytes ? g_malloc0(size + 1) : NULL;
 	bool whole = text && read(fd, text, size) == (ssize_t)size && strlen(text) == size;
 
-	close(fd);
 	*changed = (double)status.st_mtim.tv_sec * NS_PER_SECOND + (double)status.st_mtim.tv_nsec >
 		   (double)(access->started_unix_ns + CHANGE_SLACK_NS);
 	return whole ? g_steal_pointer(&text) : NULL;
@@ -239,7 +290,7 @@ static int open_by_modes(int root, uid_t uid, const char *path)
 
 int file_access_open(pid_t pid, uid_t uid, gid_t gid, const char *path)
 {
-	int root = pid ? handle_in_root_of(pid, "/") : open("/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = pid ? handle_in_root_of(pid, "/") : open("/", O_PATH | O_CLOEXEC);
 
 	if (root < 0)
 		return -1;
@@ -254,6 +305,5 @@ int file_access_open(pid_t pid, uid_t uid, gid_t gid, const char *path)
 	if (!request.has_credentials)
 		request.fd = open_by_modes(root, uid, path);
 	file_access_unref(of_process);
-	close(root);
 	return request.fd;
 }

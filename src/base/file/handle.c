@@ -9,6 +9,25 @@
 
 #include "base/procfs.h"
 
+void handle_close(const int *fd)
+{
+	int code = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = code;
+}
+
+int handle_reopen(int handle, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+
+	if (handle >= 0)
+		return open(path, flags | O_CLOEXEC);
+	errno = ENOENT;
+	return -1;
+}
+
 static int look_up(int root, const char *path, uint64_t resolve)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
@@ -25,15 +44,9 @@ int handle_inside(int root, const char *path)
 static int look_up_in_root_of(pid_t pid, const char *path, uint64_t resolve)
 {
 	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
-	int root = open(root_path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
 
-	if (root < 0)
-		return -1;
-
-	int handle = look_up(root, path, resolve);
-
-	close(root);
-	return handle;
+	return root < 0 ? -1 : look_up(root, path, resolve);
 }
 
 int handle_in_root_of(pid_t pid, const char *path)
@@ -48,15 +61,9 @@ int handle_cached_in_root_of(pid_t pid, const char *path)
 
 int handle_copy_descriptor(pid_t pid, int number)
 {
-	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
-	if (pidfd < 0)
-		return -1;
-
-	int copy = (int)syscall(SYS_pidfd_getfd, pidfd, number, 0);
-
-	close(pidfd);
-	return copy;
+	return pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, number, 0);
 }
 
 int handle_of_descriptor(pid_t pid, int number)
@@ -70,14 +77,9 @@ int handle_of_descriptor(pid_t pid, int number)
 	/*
 	 * Only the process's user may search /proc/PID/fd. pidfd_getfd() needs only ptrace access.
 	 */
-	int copy = handle_copy_descriptor(pid, number);
-	g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", copy);
+	AUTO_CLOSE int copy = handle_copy_descriptor(pid, number);
 
-	if (copy >= 0) {
-		handle = open(own, O_PATH | O_CLOEXEC);
-		close(copy);
-	}
-	return handle;
+	return copy < 0 ? -1 : handle_reopen(copy, O_PATH);
 }
 
 int handle_reopen_regular(int handle, struct stat *status)
@@ -85,10 +87,9 @@ int handle_reopen_regular(int handle, struct stat *status)
 	if (handle < 0)
 		return -1;
 
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
 	/* Without O_NONBLOCK, open() would wait for the holder of a file lease to release it. */
 	int fd = fstat(handle, status) == 0 && S_ISREG(status->st_mode)
-			 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+			 ? handle_reopen(handle, O_RDONLY | O_NONBLOCK)
 			 : -1;
 
 	close(handle);

@@ -8,6 +8,12 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+/* Closes a descriptor at the end of its scope, unless it is -1. GLib has g_autofd from 2.76. */
+#define AUTO_CLOSE __attribute__((cleanup(handle_close)))
+
+/* Preserves errno. */
+void handle_close(const int *fd);
+
 /* A handle for `path` under the directory `root`. No symlink can escape it (RESOLVE_IN_ROOT). */
 int handle_inside(int root, const char *path);
 
@@ -22,6 +28,9 @@ int handle_copy_descriptor(pid_t pid, int number);
 
 /* A handle for a process's descriptor `number`. CAP_SYS_PTRACE suffices for any user's process. */
 int handle_of_descriptor(pid_t pid, int number);
+
+/* Opens the file of a handle, which stays open. Fails with ENOENT if `handle` is -1. */
+int handle_reopen(int handle, int flags);
 
 /* Opens the file for reading if it is a regular one. Closes `handle`, which may be -1. */
 int handle_reopen_regular(int handle, struct stat *status);

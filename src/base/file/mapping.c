@@ -177,7 +177,7 @@ int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *p
 	g_autofree char *folder = g_strdup_printf("/proc/%d", procfs_live_thread(pid));
 	struct procfs_identity identity;
 	struct stat owner;
-	int handle;
+	int handle = -1;
 
 	if (procfs_thread_is_alive(procfs_live_thread(pid)) && procfs_identify(pid, &identity) &&
 	    stat(folder, &owner) == 0) {
@@ -187,8 +187,6 @@ int mapping_open_related(pid_t pid, const struct mapping *mapping, const char *p
 		identity.uid = owner.st_uid;
 		pid = 0;
 		handle = open(path, O_PATH | O_CLOEXEC);
-	} else {
-		return -1;
 	}
 
 	/*

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file/atomic_file.h"
+#include "base/file/handle.h"
 #include "base/procfs.h"
 
 #define LINKS_MAX 40 /* the kernel's MAXSYMLINKS */
@@ -69,8 +70,7 @@ static bool enter_folder(struct safe_path *resolved, int fd)
 {
 	if (fd < 0)
 		return false;
-	if (resolved->folder >= 0)
-		close(resolved->folder);
+	handle_close(&resolved->folder);
 	resolved->folder = fd;
 	return fstat(fd, &resolved->folder_status) == 0;
 }
@@ -231,11 +231,7 @@ static bool resolve_component(struct path_walk *walk, const char *name)
 		errno = ENOTDIR;
 		succeeded = false;
 	}
-
-	int code = errno;
-
-	close(fd);
-	errno = code;
+	handle_close(&fd);
 	return succeeded;
 }
 
@@ -293,21 +289,12 @@ static bool resolve(struct safe_path *resolved, const char *path, enum safe_path
 		resolved->path = g_strdup_printf("/proc/self/fd/%d/%s", resolved->folder, name);
 	g_queue_clear_full(&walk.names, g_free);
 	g_free(walk.foreign_link);
-	if (walk.root >= 0)
-		close(walk.root);
+	handle_close(&walk.root);
 	errno = code;
 	return found;
 }
 
-static int reopen(int handle, int flags)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
-
-	errno = ENOENT;
-	return handle < 0 ? -1 : open(path, flags | O_CLOEXEC);
-}
-
-/* Whether `place->user` may use the file. The calling thread must be in user_enter(). */
+/* Whether `resolved->user` may use the file. The calling thread must be in user_enter(). */
 static bool rights_suffice(const struct safe_path *resolved, enum safe_path_use use)
 {
 	g_autofree char *found = g_strdup_printf("/proc/self/fd/%d", resolved->handle);
@@ -356,7 +343,7 @@ int safe_path_open(const struct safe_path *resolved, int flags)
 	if (!user_enter(resolved->user, &scope))
 		return -1;
 
-	int fd = reopen(resolved->handle, flags);
+	int fd = handle_reopen(resolved->handle, flags);
 
 	user_leave(&scope);
 	return fd;
@@ -366,10 +353,8 @@ void safe_path_clear(struct safe_path *resolved)
 {
 	int code = errno;
 
-	if (resolved->folder >= 0)
-		close(resolved->folder);
-	if (resolved->handle >= 0)
-		close(resolved->handle);
+	handle_close(&resolved->folder);
+	handle_close(&resolved->handle);
 	g_free(resolved->path);
 	g_free(resolved->refusal);
 	*resolved = (struct safe_path)SAFE_PATH_INIT;

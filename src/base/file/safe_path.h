@@ -40,7 +40,8 @@ bool safe_path_find(struct safe_path *resolved, const char *path, enum safe_path
 		    const struct user *sudo_user);
 
 /*
- * Opens the file that safe_path_find() found, as `place->user`. Returns -1, with errno set, if not.
+ * Opens the file that safe_path_find() found, as `resolved->user`. Returns -1, with errno set, if
+ * not.
  */
 int safe_path_open(const struct safe_path *resolved, int flags);
 
