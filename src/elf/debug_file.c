@@ -27,7 +27,6 @@ static char *in_hex(const void *bytes, ssize_t size)
 	return g_string_free(text, false);
 }
 
-/* The build id as a new hex string, or NULL. */
 char *debug_file_build_id(const struct binary *binary)
 {
 	const void *bytes = NULL;

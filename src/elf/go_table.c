@@ -61,8 +61,10 @@ static u32 word_at(const struct go_table *table, u64 offset)
 }
 
 /* The function table has pairs of offsets, to the code and to the _func, and a final sentinel. */
-static u64 start_of(const struct go_table *table, u64 index)
+static u64 start_of(const void *pointer, size_t index)
 {
+	const struct go_table *table = pointer;
+
 	return table->text + word_at(table, table->functions + index * sizeof(u64));
 }
 
@@ -126,14 +128,9 @@ static bool starts_system_stack(const char *name)
 	return g_strv_contains(names, name);
 }
 
-static u64 start_of_row(const void *table, size_t index)
-{
-	return start_of(table, index);
-}
-
 bool go_table_row(const struct go_table *table, u64 address, struct unwind_row *row, u64 *end)
 {
-	size_t count = sorted_count_up_to(table, table->count, start_of_row, address);
+	size_t count = sorted_count_up_to(table, table->count, start_of, address);
 	u64 index = count ? count - 1 : 0;
 
 	if (table->count && address < start_of(table, 0))

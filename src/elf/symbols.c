@@ -102,13 +102,11 @@ static void add_stub(u64 address, u64 size, const char *target, void *loader)
 struct symbols *symbols_load(const struct binary *binary, const struct binary *debug)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+	struct loader loader = { candidates, g_string_chunk_new(1 << 16) };
 	struct symbols *symbols = g_new(struct symbols, 1);
 
 	symbols->sorted = g_array_new(false, false, sizeof(struct symbol));
-	symbols->names = g_string_chunk_new(1 << 16);
-
-	struct loader loader = { candidates, symbols->names };
-
+	symbols->names = loader.names;
 	add_table(&loader, binary, SHT_SYMTAB);
 	add_table(&loader, binary, SHT_DYNSYM);
 	if (debug)

@@ -114,13 +114,7 @@ static void place_c_methods(const struct interleave_input *input, u16 *native_in
 	}
 }
 
-void interleave(const struct interleave_input *input, u16 *native_indexes)
-{
-	place_runs(input, native_indexes);
-	place_c_methods(input, native_indexes);
-}
-
-void interleave_runtimes(const struct interleave_input *input, struct placed_script *placed)
+void interleave(const struct interleave_input *input, struct placed_script *placed)
 {
 	u16 native_indexes[SCRIPT_FRAMES_MAX];
 
@@ -132,7 +126,8 @@ void interleave_runtimes(const struct interleave_input *input, struct placed_scr
 			end++;
 		own.scripts += first;
 		own.script_count = end - first;
-		interleave(&own, native_indexes);
+		place_runs(&own, native_indexes);
+		place_c_methods(&own, native_indexes);
 		/*
 		 * Merges from the outermost frame. In a tie, the earlier runtime is taken to be the
 		 * caller.

@@ -21,16 +21,14 @@ struct interleave_input {
 	bool whole; /* both walks reached their roots */
 };
 
-/*
- * For one runtime's frames. Sets, for each, the index of the native frame that runs or calls it, or
- * `native_count` if that frame is beyond the end of the native walk. The indexes never decrease.
- */
-void interleave(const struct interleave_input *input, u16 *native_indexes);
-
 struct placed_script {
 	u16 frame; /* its index in `scripts` */
-	u16 native_index; /* as interleave() sets it */
+	/* The native frame that runs or calls it; `native_count` if the walk ended before that. */
+	u16 native_index;
 };
 
-/* The same for the frames of several runtimes, one after another. The result is innermost first. */
-void interleave_runtimes(const struct interleave_input *input, struct placed_script *placed);
+/*
+ * Places the frames of one runtime, or of several that follow one another in `scripts`. The result
+ * is innermost first, so its native indexes never decrease.
+ */
+void interleave(const struct interleave_input *input, struct placed_script *placed);

@@ -1,7 +1,6 @@
 #include "symbolize/jit_names.h"
 
 #include "base/clock.h"
-
 #include "symbolize/perf_map.h"
 
 #define JIT_NAME "[jit]"

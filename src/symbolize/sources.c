@@ -157,13 +157,6 @@ void sources_free(struct sources *sources)
 	g_free(sources);
 }
 
-void sources_note_sample(struct sources *sources, const struct sample_record *sample)
-{
-	if (sources && (sample->script_count || sources->outlast_processes))
-		sources_note_process(sources, (pid_t)sample->key.pid, sample->born_ns, sample->uid,
-				     sample->gid);
-}
-
 void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t uid, gid_t gid)
 {
 	if (!sources)

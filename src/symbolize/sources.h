@@ -14,10 +14,7 @@ struct sources *sources_new(struct recording *recording, struct process_table *p
 /* These do nothing if `sources` is NULL. */
 void sources_free(struct sources *sources);
 
-/* Call it for each sample before naming its frames. */
-void sources_note_sample(struct sources *sources, const struct sample_record *sample);
-
-/* The same without a sample. The ids must come from the kernel. */
+/* Call it before asking for a process's files. The ids must come from the kernel. */
 void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t uid, gid_t gid);
 
 /* Starts reading a file, by the path that the process has for it. `path` may be NULL. */

@@ -188,7 +188,7 @@ static void push_user(struct stack_builder *builder, struct process *process,
 
 	builder->natives_left = input->native_count;
 	input->whole = !native && !script;
-	interleave_runtimes(input, builder->placed);
+	interleave(input, builder->placed);
 	if (native && !input->native_count && !input->script_count)
 		push_missed(builder, true, MISSED_USER_STACK);
 	else if (native)

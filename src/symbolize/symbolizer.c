@@ -26,7 +26,7 @@ struct symbolizer {
 	pid_t pid;
 	u64 id_time_ns; /* see jit_names_frame() */
 	char *directory; /* with a final slash, or NULL */
-	bool addresses;
+	bool addresses, source_lines;
 	u32 generation; /* how often the recording's frames have been numbered anew */
 };
 
@@ -70,6 +70,7 @@ struct symbolizer *symbolizer_new(struct recording *recording, struct process_ta
 		.jit = jit_names_new(recording, processes, options->addresses),
 		.directory = g_strdup(options->directory),
 		.addresses = options->addresses,
+		.source_lines = options->source_lines,
 	};
 	if (options->source_files)
 		symbolizer->sources = sources_new(recording, processes, options->source_lines);
@@ -97,7 +98,9 @@ void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_
 	symbolizer->pid = (pid_t)sample->key.pid;
 	symbolizer->id_time_ns =
 		sample->key.stack && !symbolizer->addresses ? sample->header.time_ns : 0;
-	sources_note_sample(symbolizer->sources, sample);
+	if (sample->script_count || symbolizer->source_lines)
+		sources_note_process(symbolizer->sources, symbolizer->pid, sample->born_ns,
+				     sample->uid, sample->gid);
 }
 
 uint32_t symbolizer_marker(struct symbolizer *symbolizer, const char *name, enum frame_kind kind,

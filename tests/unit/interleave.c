@@ -16,11 +16,11 @@ static void check(const struct script_frame *scripts, size_t native_count, bool 
 {
 	struct interleave_input input = { scripts, strlen(expected), natives,
 					  named,   native_count,     whole };
-	u16 hosts[8];
+	struct placed_script placed[8];
 
-	interleave(&input, hosts);
+	interleave(&input, placed);
 	for (size_t index = 0; expected[index]; index++)
-		assert_int_equal(hosts[index], expected[index] - '0');
+		assert_int_equal(placed[index].native_index, expected[index] - '0');
 }
 
 static void markers_name_their_frames(void **state)
