@@ -25,12 +25,12 @@ static u32 child_of(struct counters_thread *thread, u32 parent, u32 symbol)
 
 	if (node || !parent)
 		return node;
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u32 total_row = total_row_of(thread, symbol & ~NODE_START_UNSEEN);
 
 	node = COUNTERS_APPEND(counters, nodes, parent, symbol, total_row);
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	if (node)
 		map_put(&thread->nodes, key, node);
 	return node;
@@ -62,18 +62,12 @@ u32 counters_node(struct counters_thread *thread, u32 parent, u32 symbol)
 static __attribute__((noinline)) bool grow_stack(struct counters_thread *thread)
 {
 	struct shadow_stack *shadow_stack = &thread->shadow_stack;
-	u32 capacity = shadow_stack->capacity ? 2 * shadow_stack->capacity : FIRST_DEPTH;
 	struct counters_call *calls =
-		counters_enlarge(shadow_stack->calls, shadow_stack->capacity * sizeof(*calls),
-				 capacity * sizeof(*calls));
+		counters_grow(thread->counters, shadow_stack->calls, &shadow_stack->capacity,
+			      FIRST_DEPTH, sizeof(*calls));
 
-	if (!calls) {
-		counters_lose(thread->counters, SHM_LOST_TABLE_FULL, 1);
-		return false;
-	}
-	shadow_stack->calls = calls;
-	shadow_stack->capacity = capacity;
-	return true;
+	shadow_stack->calls = calls ?: shadow_stack->calls;
+	return calls;
 }
 
 static __attribute__((noinline)) void send_step(struct counters_thread *thread,
@@ -100,9 +94,9 @@ static __attribute__((noinline)) void hold_row(struct counters_thread *thread)
 	if (row) {
 		thread->free_row = counters->shm->calls[row].next_free;
 	} else if (counters->shm->counts.calls < SHM_CALLS) {
-		counters_lock(counters);
+		lock_take(&counters->lock);
 		row = COUNTERS_APPEND(counters, calls, 0);
-		counters_unlock(counters);
+		lock_release(&counters->lock);
 	}
 	thread->shadow_stack.calls[thread->shadow_stack.rows_held++].row = row;
 }
@@ -261,11 +255,11 @@ void counters_leave(struct counters_thread *thread, u64 token, u64 now_ns)
 static __attribute__((noinline)) u32 add_line(struct counters_thread *thread, u64 key, u32 function,
 					      u32 number)
 {
-	counters_lock(thread->counters);
+	lock_take(&thread->counters->lock);
 
 	u32 line = COUNTERS_APPEND(thread->counters, lines, .symbol = function, .line = number);
 
-	counters_unlock(thread->counters);
+	lock_release(&thread->counters->lock);
 	if (line)
 		map_put(&thread->lines, key, line);
 	return line;

@@ -21,14 +21,20 @@ void counters_clear(struct counters *counters)
 	map_clear(&counters->objects);
 }
 
-void *counters_enlarge(void *block, size_t old_size, size_t size)
+void *counters_grow(struct counters *counters, void *array, u32 *capacity, u32 first_capacity,
+		    size_t item_bytes)
 {
-	void *larger = counters_allocate(size);
+	u32 count = *capacity ? 2 * *capacity : first_capacity;
+	void *larger = counters_allocate(count * item_bytes);
 
-	if (larger && block) {
-		memcpy(larger, block, old_size);
-		counters_free(block, old_size);
+	if (!larger) {
+		counters_lose(counters, SHM_LOST_TABLE_FULL, 1);
+		return NULL;
 	}
+	if (array)
+		memcpy(larger, array, *capacity * item_bytes);
+	counters_free(array, *capacity * item_bytes);
+	*capacity = count;
 	return larger;
 }
 
@@ -50,7 +56,7 @@ bool counters_send(struct counters *counters, enum ring_id id, const struct shm_
 {
 	struct shm_ring *ring = &counters->shm->rings[id];
 
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u64 head = ring->head;
 	bool has_room = head - __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) < SHM_RING_EVENTS;
@@ -64,7 +70,7 @@ bool counters_send(struct counters *counters, enum ring_id id, const struct shm_
 	}
 	if (id == RING_STEPS)
 		counters->steps_lost = has_room ? 0 : counters->steps_lost + 1;
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return has_room;
 }
 

@@ -87,20 +87,11 @@ u32 counters_destroy(struct counters *counters, u64 address);
 void counters_relocate(struct counters *counters,
 		       unsigned long (*new_address)(unsigned long address));
 
-/* For the files of this folder. Nothing that could call a hook runs under the lock. */
+/* For the files of this folder. Nothing that could call a hook runs under `lock`. */
 
-static inline void counters_lock(struct counters *counters)
-{
-	lock_take(&counters->lock);
-}
-
-static inline void counters_unlock(struct counters *counters)
-{
-	lock_release(&counters->lock);
-}
-
-/* Like realloc(), for a block from counters_allocate(). */
-void *counters_enlarge(void *block, size_t old_size, size_t size);
+/* Doubles an array from counters_allocate(). On failure, counts a loss and returns NULL. */
+void *counters_grow(struct counters *counters, void *array, u32 *capacity, u32 first_capacity,
+		    size_t item_bytes);
 
 void counters_free_threads(struct counters *counters);
 

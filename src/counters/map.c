@@ -7,15 +7,6 @@
 #define FIRST_SLOTS 64
 #define SLOTS_MAX (1U << 25)
 
-static struct map_slot *find(const struct map *map, u64 key)
-{
-	u32 at = map_home(map, key);
-
-	while (map->slots[at].key != key && map->slots[at].key)
-		at = (at + 1) & map->mask;
-	return &map->slots[at];
-}
-
 static bool grow(struct map *map)
 {
 	u32 size = map->slots ? 2 * (map->mask + 1) : FIRST_SLOTS;
@@ -26,7 +17,7 @@ static bool grow(struct map *map)
 	if (!larger.slots)
 		return false;
 	MAP_FOR_EACH(map, slot)
-		*find(&larger, slot->key) = *slot;
+		*map_find(&larger, slot->key) = *slot;
 	map_clear(map);
 	*map = larger;
 	return true;
@@ -37,7 +28,7 @@ bool map_put(struct map *map, u64 key, u64 value)
 	if ((!map->slots || map->count > map->mask / 2) && !grow(map))
 		return false;
 
-	struct map_slot *slot = find(map, key);
+	struct map_slot *slot = map_find(map, key);
 
 	map->count += !slot->key;
 	*slot = (struct map_slot){ key, value };
@@ -46,7 +37,7 @@ bool map_put(struct map *map, u64 key, u64 value)
 
 u64 map_take(struct map *map, u64 key)
 {
-	struct map_slot *slot = map->slots ? find(map, key) : NULL;
+	struct map_slot *slot = map->slots ? map_find(map, key) : NULL;
 
 	if (!slot || !slot->key)
 		return 0;

@@ -26,17 +26,20 @@ static inline u32 map_home(const struct map *map, u64 key)
 	return (u32)((key ^ key >> 32) * 0x9e3779b97f4a7c15ULL >> 32) & map->mask;
 }
 
-/* 0 if the key is not there. */
-static inline u64 map_get(const struct map *map, u64 key)
+/* The key's slot, or the empty one where it would go. The map must have slots. */
+static inline struct map_slot *map_find(const struct map *map, u64 key)
 {
-	if (!map->slots)
-		return 0;
-
 	u32 at = map_home(map, key);
 
 	while (map->slots[at].key != key && map->slots[at].key)
 		at = (at + 1) & map->mask;
-	return map->slots[at].value;
+	return &map->slots[at];
+}
+
+/* 0 if the key is not there. */
+static inline u64 map_get(const struct map *map, u64 key)
+{
+	return map->slots ? map_find(map, key)->value : 0;
 }
 
 /* Returns false if memory runs out. */

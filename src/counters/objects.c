@@ -12,13 +12,13 @@ u32 counters_site(struct counters *counters, u32 class, u32 place)
 
 	if (!class || !(kind->chosen || maker->chosen) || kind->skipped || maker->skipped)
 		return 0;
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u32 site = map_get(&counters->sites, key);
 
 	if (!site && (site = COUNTERS_APPEND(counters, sites, class, place)))
 		map_put(&counters->sites, key, site);
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return site;
 }
 
@@ -33,7 +33,7 @@ static u32 forget(struct counters *counters, u64 address)
 
 void counters_create(struct counters *counters, u32 site, u64 address)
 {
-	counters_lock(counters);
+	lock_take(&counters->lock);
 	/* A reused address shows that an earlier object was freed without an event. */
 	forget(counters, address);
 	if (site) {
@@ -41,16 +41,16 @@ void counters_create(struct counters *counters, u32 site, u64 address)
 		if (address && !map_put(&counters->objects, address, site))
 			counters_lose(counters, SHM_LOST_FREES, 1);
 	}
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 }
 
 u32 counters_destroy(struct counters *counters, u64 address)
 {
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u32 site = forget(counters, address);
 
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return site;
 }
 
@@ -59,11 +59,11 @@ void counters_relocate(struct counters *counters,
 {
 	struct map moved = { 0 };
 
-	counters_lock(counters);
+	lock_take(&counters->lock);
 	MAP_FOR_EACH(&counters->objects, slot)
 		if (!map_put(&moved, new_address(slot->key), slot->value))
 			counters_lose(counters, SHM_LOST_FREES, 1);
 	map_clear(&counters->objects);
 	counters->objects = moved;
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 }

@@ -10,11 +10,11 @@
 
 struct counters_thread *counters_find_thread(struct counters *counters, u64 key)
 {
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u64 thread = map_get(&counters->threads, key);
 
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return (struct counters_thread *)thread;
 }
 
@@ -65,7 +65,7 @@ struct counters_thread *counters_begin_thread(struct counters *counters, u64 key
 {
 	if (!is_wanted(counters->settings, tid))
 		return NULL;
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	struct counters_thread *thread =
 		counters->spare_threads && counters->shm->counts.threads > SEPARATE_THREADS_MAX
@@ -76,7 +76,7 @@ struct counters_thread *counters_begin_thread(struct counters *counters, u64 key
 		thread->tid = tid;
 		map_put(&counters->threads, key, (u64)thread);
 	}
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return thread;
 }
 
@@ -102,11 +102,11 @@ void counters_end_thread(struct counters *counters, u64 key, u64 now_ns)
 		return;
 	counters_abandon_calls(thread, now_ns);
 	free_suspended(thread);
-	counters_lock(counters);
+	lock_take(&counters->lock);
 	map_take(&counters->threads, key);
 	thread->next_spare = counters->spare_threads;
 	counters->spare_threads = thread;
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 }
 
 static void free_thread(struct counters_thread *thread)
@@ -198,16 +198,13 @@ static bool keep_frame(struct counters_thread *thread, u32 index,
 		       const struct counters_frame *frame)
 {
 	if (index == thread->frame_capacity) {
-		u32 capacity = index ? 2 * index : FIRST_FRAMES;
-		struct counters_frame *frames = counters_enlarge(
-			thread->frames, index * sizeof(*frames), capacity * sizeof(*frames));
+		struct counters_frame *frames =
+			counters_grow(thread->counters, thread->frames, &thread->frame_capacity,
+				      FIRST_FRAMES, sizeof(*frames));
 
-		if (!frames) {
-			counters_lose(thread->counters, SHM_LOST_TABLE_FULL, 1);
+		if (!frames)
 			return false;
-		}
 		thread->frames = frames;
-		thread->frame_capacity = capacity;
 	}
 	thread->frames[index] = *frame;
 	return true;

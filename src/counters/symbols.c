@@ -114,7 +114,7 @@ u32 counters_symbol(struct counters *counters, const struct symbol_names *names)
 	struct shm_symbol symbol = { .line = names->line, .kind = names->kind };
 	bool full = false;
 
-	counters_lock(counters);
+	lock_take(&counters->lock);
 	symbol.name = intern_string(counters, names->name, &full);
 	symbol.file = intern_string(counters, names->file, &full);
 	symbol.path = intern_string(counters, names->path, &full) ?: symbol.file;
@@ -123,7 +123,7 @@ u32 counters_symbol(struct counters *counters, const struct symbol_names *names)
 
 	u32 id = full ? 0 : intern_symbol(counters, symbol, false);
 
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	if (full)
 		counters_lose(counters, SHM_LOST_TABLE_FULL, 1);
 	return id;
@@ -136,10 +136,10 @@ u32 counters_place(struct counters *counters, u32 function, u32 line)
 	if (!function || symbol.kind != SYMBOL_FUNCTION)
 		return function;
 	symbol.line = line;
-	counters_lock(counters);
+	lock_take(&counters->lock);
 
 	u32 id = intern_symbol(counters, symbol, true);
 
-	counters_unlock(counters);
+	lock_release(&counters->lock);
 	return id;
 }

@@ -123,9 +123,6 @@ extern struct heap_functions heap_next;
 #define HEAP_DECLARE_HOOK(name) extern typeof(*heap_next.name) heap_on_##name;
 HEAP_FOR_EACH_FUNCTION(HEAP_DECLARE_HOOK)
 
-/* This one is built on the hook for valloc(). */
-void *heap_on_pvalloc(size_t size);
-
 /* After injection: points each loaded file's GOT at the hooks. Returns how many slots failed. */
 u32 heap_redirect_imports(void);
 void heap_restore_imports(void);

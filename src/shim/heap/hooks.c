@@ -26,13 +26,6 @@ void *heap_on_realloc(void *block, size_t size)
 	return heap_resize(resize, NULL, block, size);
 }
 
-void *heap_on_pvalloc(size_t size)
-{
-	size_t rounded = (size + PAGE_BYTES - 1) & -PAGE_BYTES;
-
-	return heap_on_valloc(rounded < size ? size : rounded);
-}
-
 void heap_on_free(void *block)
 {
 	if (heap_may_be_sampled(block))

@@ -86,7 +86,9 @@ void *reallocarray(void *block, size_t count, size_t size)
 
 void *pvalloc(size_t size)
 {
-	return heap_on_pvalloc(size);
+	size_t rounded = (size + PAGE_BYTES - 1) & -PAGE_BYTES;
+
+	return heap_on_valloc(rounded < size ? size : rounded);
 }
 
 #define FIRST(name) .name = first_##name,

@@ -255,6 +255,14 @@ struct counters *session_counters_slow_path(enum hook_context context)
 	return counters;
 }
 
+void session_lose(enum shm_loss loss)
+{
+	struct counters *counters = session_counters(HOOK_UNSAFE);
+
+	if (counters)
+		counters_lose(counters, loss, 1);
+}
+
 /* Called from the interpreter's malloc, on any thread. The lock keeps the session open. */
 static void tick(void)
 {

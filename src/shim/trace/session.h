@@ -17,6 +17,10 @@
 
 #define SHIM_COUNT(array) (sizeof(array) / sizeof(*(array)))
 
+/* One of a symbol's strings, such as `name` or `file`, for a USDT probe. */
+#define SYMBOL_TEXT(counters, symbol, part)                                                        \
+	counters_text(counters, counters_symbol_at(counters, symbol)->part)
+
 /* A language that can be traced defines one of these as shim_NAME. */
 struct shim_runtime {
 	u32 id; /* enum runtime_id */
@@ -87,6 +91,9 @@ static inline struct counters *session_counters(enum hook_context context)
 		return session_counters_slow_path(context);
 	return counters;
 }
+
+/* Counts one loss, unless tracing has ended. From any hook. */
+void session_lose(enum shm_loss loss);
 
 struct counters_thread *session_find_thread(struct counters *counters, u64 key);
 

@@ -8,8 +8,7 @@
 #define NAME_BYTES 256
 
 #define FIRE(probe, counters, symbol, number)                                                      \
-	probe(counters_text(counters, counters_symbol_at(counters, symbol)->file),                 \
-	      counters_text(counters, counters_symbol_at(counters, symbol)->bare_name), number)
+	probe(SYMBOL_TEXT(counters, symbol, file), SYMBOL_TEXT(counters, symbol, bare_name), number)
 
 /* `root` is the key of the shadow stack if none of the frames is traced. */
 static __attribute__((noinline)) void align(struct counters_thread *thread, void *frame, void *root,

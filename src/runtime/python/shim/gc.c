@@ -62,12 +62,9 @@ static struct py_object *on_collection(struct py_object *self, struct py_object 
 
 static void on_dropped(struct py_object *capsule)
 {
-	struct counters *counters =
-		is_hooked && Py_IsInitialized() ? session_counters(HOOK_UNSAFE) : NULL;
-
+	if (is_hooked && Py_IsInitialized())
+		session_lose(SHM_LOST_GC_SLOT);
 	callback = NULL;
-	if (counters)
-		counters_lose(counters, SHM_LOST_GC_SLOT, 1);
 }
 
 static bool add_callback(void)

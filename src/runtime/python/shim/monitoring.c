@@ -155,14 +155,11 @@ static void start(int id)
 				      PyCFunction_NewEx(&events[index].method, NULL, NULL));
 		wanted |= events[index].bit;
 	}
-	if (works &&
-	    python_succeeded(PyObject_CallMethod(monitoring, "set_events", "il", id, wanted)))
-		return;
-
-	struct counters *counters = session_counters(HOOK_UNSAFE);
-
-	if (counters)
-		counters_lose(counters, SHM_LOST_HOOK, 1);
+	if (works)
+		works = python_succeeded(
+			PyObject_CallMethod(monitoring, "set_events", "il", id, wanted));
+	if (!works)
+		session_lose(SHM_LOST_HOOK);
 }
 
 static void stop(int id)

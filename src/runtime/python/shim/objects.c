@@ -76,13 +76,8 @@ static u32 describe_site(struct counters *counters, struct py_object *type_objec
 }
 
 #define FIRE(probe, counters, site)                                                                \
-	probe(counters_text(counters, class_at(counters, site)->name),                             \
-	      counters_text(counters, class_at(counters, site)->owner))
-
-static const struct shm_symbol *class_at(const struct counters *counters, u32 site)
-{
-	return counters_symbol_at(counters, counters->shm->sites[site].class);
-}
+	probe(SYMBOL_TEXT(counters, (counters)->shm->sites[site].class, name),                     \
+	      SYMBOL_TEXT(counters, (counters)->shm->sites[site].class, owner))
 
 static void count_creation(struct counters *counters, struct py_thread *state,
 			   struct py_object *object)

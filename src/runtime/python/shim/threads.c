@@ -39,11 +39,7 @@ static bool set_slot(struct py_thread *thread, bool is_profile, py_tracer *trace
 
 static void count_lost_slot(bool is_profile)
 {
-	struct counters *counters = session_counters(HOOK_UNSAFE);
-
-	if (counters)
-		counters_lose(counters, is_profile ? SHM_LOST_PROFILE_SLOT : SHM_LOST_TRACE_SLOT,
-			      1);
+	session_lose(is_profile ? SHM_LOST_PROFILE_SLOT : SHM_LOST_TRACE_SLOT);
 }
 
 /* The thread state with the next id above `id`. Any may be freed while a slot is being set. */

@@ -75,14 +75,6 @@ static void free_id(void)
 	own_id = -1;
 }
 
-static void count_lost_id(void)
-{
-	struct counters *counters = session_counters(HOOK_UNSAFE);
-
-	if (counters)
-		counters_lose(counters, SHM_LOST_TOOL_SLOT, 1);
-}
-
 static bool begin_move(void)
 {
 	struct py_thread *none = NULL;
@@ -138,7 +130,7 @@ static void vacate_id(struct py_object *const *arguments, long count)
 	if (id == own_id) {
 		free_id();
 		if (!take_id(1U << id))
-			count_lost_id();
+			session_lose(SHM_LOST_TOOL_SLOT);
 	}
 	if (ids_with_disabled & 1U << id)
 		restart_events();
@@ -288,7 +280,7 @@ void python_acquire_tool_id(struct py_object *module, const struct python_tool *
 	python_intercept(module, interceptions);
 	python_intercept(module, event_setters);
 	if (!take_id(0))
-		count_lost_id();
+		session_lose(SHM_LOST_TOOL_SLOT);
 	if (is_mover)
 		end_move();
 }

@@ -24,13 +24,13 @@ static void align_if_needed(struct counters_thread *thread, const struct ruby_ev
 }
 
 #define FIRE(probe, thread, symbol, frame)                                                         \
-	TRANSECT_FIRE_(probe, 4, RUBY_PART((thread)->counters, symbol, owner),                     \
-		       RUBY_PART((thread)->counters, symbol, bare_name), file_of(thread, frame),   \
+	TRANSECT_FIRE_(probe, 4, SYMBOL_TEXT((thread)->counters, symbol, owner),                   \
+		       SYMBOL_TEXT((thread)->counters, symbol, bare_name), file_of(thread, frame), \
 		       (int)((frame) ? ruby_line(frame) : 0))
 
 static const char *file_of(struct counters_thread *thread, const struct ruby_frame *frame)
 {
-	return RUBY_PART(thread->counters, frame ? ruby_frame_symbol(thread, frame) : 0, file);
+	return SYMBOL_TEXT(thread->counters, frame ? ruby_frame_symbol(thread, frame) : 0, file);
 }
 
 static bool is_method(const struct ruby_frame *frame)
@@ -125,7 +125,7 @@ static void on_line(struct counters_thread *thread, const struct ruby_event *eve
 
 	if (!counters_symbol_at(counters, symbol)->chosen)
 		return;
-	TRANSECT_LINE(RUBY_PART(counters, symbol, file), RUBY_PART(counters, symbol, bare_name),
+	TRANSECT_LINE(SYMBOL_TEXT(counters, symbol, file), SYMBOL_TEXT(counters, symbol, bare_name),
 		      ruby_line(event->frame));
 	if (!session_counts(counters, TRACE_LINES))
 		return;

@@ -23,7 +23,7 @@ static u32 site_of(struct counters_thread *thread, const struct ruby_event *even
 }
 
 #define FIRE(probe, counters, site)                                                                \
-	probe(RUBY_PART(counters, (counters)->shm->sites[site].class, name), "")
+	probe(SYMBOL_TEXT(counters, (counters)->shm->sites[site].class, name), "")
 
 static void on_creation(struct counters *counters, const struct ruby_event *event)
 {
@@ -45,8 +45,8 @@ static void on_creation(struct counters *counters, const struct ruby_event *even
 	if (!site)
 		return;
 	FIRE(TRANSECT_INSTANCE_NEW_START, counters, site);
-	TRANSECT_FIRE_(object__create, 3, RUBY_PART(counters, row->class, name),
-		       RUBY_PART(counters, row->place, file),
+	TRANSECT_FIRE_(object__create, 3, SYMBOL_TEXT(counters, row->class, name),
+		       SYMBOL_TEXT(counters, row->place, file),
 		       (int)counters_symbol_at(counters, row->place)->line);
 	counters_create(counters, site, event->data);
 	FIRE(TRANSECT_INSTANCE_NEW_DONE, counters, site);
@@ -73,17 +73,9 @@ static void on_freed(ruby_value unused, const struct ruby_event *event)
 	}
 }
 
-static void lose(enum shm_loss loss)
-{
-	struct counters *counters = session_counters(HOOK_UNSAFE);
-
-	if (counters)
-		counters_lose(counters, loss, 1);
-}
-
 struct ruby_allocation_hook ruby_objects_hook = { .on_new = on_new,
 						  .on_freed = on_freed,
-						  .lose = lose };
+						  .lose = session_lose };
 
 static void on_compaction(void *unused)
 {

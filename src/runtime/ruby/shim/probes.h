@@ -19,7 +19,3 @@ TRANSECT_DEFINE_(gc__sweep__end);
 		if (TRANSECT_ENABLED_(probe))                                                      \
 			STAP_PROBE(ruby, probe);                                                   \
 	} while (0)
-
-/* A part of a symbol's name. */
-#define RUBY_PART(counters, symbol, part)                                                          \
-	counters_text(counters, counters_symbol_at(counters, symbol)->part)
