@@ -6,7 +6,6 @@
 
 #include "base/file/handle.h"
 #include "base/file/safe_path.h"
-#include "elf/debug_file.h"
 #include "elf/source_map.h"
 #include "elf/symbols.h"
 

@@ -1,7 +1,6 @@
 #include "symbolize/stack_builder.h"
 
 #include "abi/platform.h"
-#include "symbolize/interleave.h"
 
 #define MISSED_USER "[Missed User Stack]"
 #define MISSED_KERNEL "[Missed Kernel Stack]"

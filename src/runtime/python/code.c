@@ -1,6 +1,4 @@
 /* Decodes a PyCodeObject from the memory that the walker copied. */
-#include <string.h>
-
 #include "runtime/python/lines.h"
 #include "runtime/python/python.h"
 #include "runtime/python/text.h"

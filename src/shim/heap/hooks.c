@@ -1,6 +1,4 @@
 /* Replacements for the C library's allocators. Without a sample, each is a test and a jump. */
-#include <errno.h>
-
 #include "shim/heap/heap.h"
 
 void *heap_on_malloc(size_t size)

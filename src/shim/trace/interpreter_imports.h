@@ -7,8 +7,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 /* `interpreter` is an address in its file. `tick` may be NULL; any thread may call it. */
 void interpreter_imports_hook(const void *interpreter, void (*tick)(void));
 void interpreter_imports_unhook(void);

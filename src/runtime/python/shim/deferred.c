@@ -9,8 +9,6 @@
  * GOT: while a call is pending, the interpreter calls that whenever a thread takes the GIL or
  * handles the eval breaker, to see whether it is the main thread.
  */
-#include <stdint.h>
-
 #include "runtime/python/shim/shim.h"
 #include "shim/linking/redirect.h"
 

@@ -5,8 +5,6 @@
  * An object's end is seen when its memory is freed, by a hook in the allocator. The reference
  * tracer is needed too, for objects that go to a free list, but in some releases it misses others.
  */
-#include <string.h>
-
 #include "runtime/python/shim/probes.h"
 #include "runtime/python/shim/shim.h"
 

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/space.h"
-
 struct python_shim python;
 
 static struct py_object *(*initialise_posix)(void);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/space.h"
 #include "shim/heap/heap.h"
 
 #define HOOK_GETS_RAW_EVENT 5
