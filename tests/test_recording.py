@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sqlite3
+import subprocess
 import time
 
 import pytest
@@ -244,6 +245,27 @@ def test_a_reader_that_holds_the_file_costs_nothing(tmp_path, until_the_end):
             reader.close()
         assert tool.wait() == 0 and "warning" not in tool.stderr.read()
     assert report(path, "-f") == (tmp_path / "a.folded").read_text() != ""
+
+
+def test_what_comes_while_another_program_holds_the_write_lock_is_written_later(tmp_path):
+    path = tmp_path / "a.transect"
+    script = ("import time\n"
+              "def while_locked():\n"
+              "    while time.process_time() < 0.5: pass\n"
+              "print('ready', flush=True); input(); while_locked()\n"
+              "print('done', flush=True); input()")
+    with running(SYSTEM_PYTHON, "-c", script, stdin=subprocess.PIPE) as process, \
+            sampling("-p", process.pid, "-o", path) as tool:
+        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            print(file=process.stdin, flush=True)
+            assert process.stdout.readline() == "done\n"
+            # transect tries to commit every second.
+            time.sleep(2)
+        print(file=process.stdin, flush=True)
+        assert tool.wait() == 0
+    assert table(path) == query(path, "SELECT * FROM functions")
+    assert "while_locked" in [row["function"] for row in table(path)]
 
 
 def test_names_that_come_late_reach_the_file(tmp_path, compiled):
