@@ -21,6 +21,14 @@ static bool is_truncation(const struct frame *frame)
 	return frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT);
 }
 
+bool view_has_wakers(const struct recording *recording)
+{
+	for (uint32_t id = 0; id < recording->frames->len; id++)
+		if (recording_frame(recording, id)->flags & FRAME_WAKER)
+			return true;
+	return false;
+}
+
 uint32_t view_own_stack(const struct recording *recording, uint32_t stack)
 {
 	uint32_t own = stack;

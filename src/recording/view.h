@@ -11,6 +11,8 @@ extern const struct frame view_no_frames;
  * before the marker, or the whole stack without one. Only these frames count in self and total.
  */
 uint32_t view_own_stack(const struct recording *recording, uint32_t stack);
+/* Without any such marker, that walk of each stack can be spared. */
+bool view_has_wakers(const struct recording *recording);
 
 /*
  * Replaces the contents of `frames`, an array of uint32_t, with those shown, outermost first. The

@@ -177,7 +177,8 @@ static void write_samples(struct store *store)
 		STORE_INSERT(store, "stacks", number(store->stacks), number(stack->caller),
 			     number(stack->frame));
 	}
-	write_waiters(store);
+	if (view_has_wakers(recording))
+		write_waiters(store);
 	for (; store->samples < recording->samples->len; store->samples++) {
 		const struct sample *sample = recording_sample(recording, store->samples);
 

@@ -98,12 +98,14 @@ void function_table_update(struct function_table *table)
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) sums =
 		sums_new(recording, (struct sums_grouping){ .first = table->samples_seen });
+	bool has_wakers = view_has_wakers(recording);
 
 	g_ptr_array_set_size(table->by_frame, (int)recording->frames->len);
 	for (guint index = 0; index < sums->len; index++) {
 		const struct sample *sum = &g_array_index(sums, struct sample, index);
 
-		view_stack(&table->view, recording, view_own_stack(recording, sum->stack), frames);
+		view_stack(&table->view, recording,
+			   has_wakers ? view_own_stack(recording, sum->stack) : sum->stack, frames);
 		count_stack(table, frames, sum->count);
 	}
 	table->samples_seen = recording->samples->len;
