@@ -13,7 +13,6 @@ struct alloc_command {
 	struct run run;
 	bool exact, live, peak, objects;
 	int64_t sample_bytes; /* 0 if not given */
-	int64_t live_blocks;
 	struct alloc_options options;
 };
 
@@ -41,7 +40,7 @@ static const struct option_spec alloc_options[] = {
 	  "sample the slots of an interpreter's object heap too" },
 	{ "live", 0, NULL, option_flag, FIELD(live), "show what was not freed, with its age" },
 	{ "peak", 0, NULL, option_flag, FIELD(peak), "show what was held at the high-water mark" },
-	{ "live-blocks", 0, "N", option_number, FIELD(live_blocks),
+	{ "live-blocks", 0, "N", option_number, FIELD(options.live_blocks),
 	  "track up to N blocks until they are freed (2097152)", 1, 1 << 24 },
 	{ "buffer-size", 0, "KIB", option_number, FIELD(run.sampling.buffer_kib),
 	  "the size of the ring buffer (16384)", 64, 1 << 20 },
@@ -114,7 +113,6 @@ static bool prepare(struct run *run, GError **error)
 		run->target.variables = shim_config_variables(shim);
 	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
 	shim->target = &run->session.options.config.target;
-	command->options.live_blocks = command->live_blocks;
 	run->heading = heading;
 	command->options.measure = command->live   ? HEAP_LIVE_BYTES
 				   : command->peak ? HEAP_PEAK_BYTES
@@ -127,7 +125,7 @@ static bool prepare(struct run *run, GError **error)
 int command_alloc(int count, char **arguments)
 {
 	struct alloc_command command = { RUN_INIT(RECORDING_ALLOC, &command),
-					 .live_blocks = DEFAULT_LIVE_BLOCKS };
+					 .options.live_blocks = DEFAULT_LIVE_BLOCKS };
 	const struct option_group groups[] = {
 		{ "Target", target_options, &command.run.target },
 		{ "Allocations", alloc_options, &command },

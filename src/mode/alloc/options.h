@@ -8,5 +8,5 @@ struct alloc_options {
 	/* `sample_bytes` is 0 for every allocation; `shim_path` is NULL for uprobes alone. */
 	struct shim_options shim;
 	enum heap_measure measure;
-	uint32_t live_blocks; /* the most blocks that are tracked until their free */
+	int64_t live_blocks; /* the most blocks that are tracked until their free */
 };
