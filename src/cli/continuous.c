@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file/handle.h"
 #include "base/file/safe_path.h"
 #include "base/priority.h"
 #include "base/privilege.h"
@@ -59,16 +60,13 @@ const struct option_spec continuous_options[] = {
 static char *read_credentials_file(const char *path, const void *sudo_user, GError **error)
 {
 	g_auto(SafePath) resolved = SAFE_PATH_INIT;
-	int fd = safe_path_find(&resolved, path, SAFE_PATH_READ, sudo_user) &&
-				 S_ISREG(resolved.status.st_mode)
-			 ? safe_path_open(&resolved, O_RDONLY | O_NONBLOCK)
-			 : -1;
+	AUTO_CLOSE int fd = safe_path_find(&resolved, path, SAFE_PATH_READ, sudo_user) &&
+					    S_ISREG(resolved.status.st_mode)
+				    ? safe_path_open(&resolved, O_RDONLY | O_NONBLOCK)
+				    : -1;
 	g_autofree char *text = g_malloc0(CREDENTIALS_MAX_BYTES + 1);
-	bool is_read = fd >= 0 && read(fd, text, CREDENTIALS_MAX_BYTES) >= 0;
 
-	if (fd >= 0)
-		close(fd);
-	if (is_read)
+	if (fd >= 0 && read(fd, text, CREDENTIALS_MAX_BYTES) >= 0)
 		return g_steal_pointer(&text);
 	set_failure(error, "cannot read %s%s%s", path, resolved.refusal ? ": " : "\n",
 		    resolved.refusal ?: "Give the path of a file that transect may read.");

@@ -13,6 +13,7 @@
 #include "backend/bpf/load/program_symbols.h"
 #include "backend/ptrace/sample_timer.h"
 #include "base/clock.h"
+#include "base/file/handle.h"
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/commands.h"
@@ -89,7 +90,7 @@ static bool try_bpf(const char *what, unsigned int features, const struct event 
 /* Attaches a uprobe to our own ELF entry point, which does not run again. */
 static const char *try_uprobe(struct backend_probes probes)
 {
-	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	struct binary *binary = binary_open(fd);
 	struct heap_site site = { .role = HEAP_SHUTDOWN };
 	bool works = binary &&
@@ -99,7 +100,6 @@ static const char *try_uprobe(struct backend_probes probes)
 	bool is_refused = errno == EACCES || errno == EPERM;
 
 	binary_free(binary);
-	close(fd);
 	return works ? NULL
 	       : is_refused
 		       ? "this kernel allows them only with CAP_SYS_ADMIN\nRun transect with sudo."

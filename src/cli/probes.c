@@ -1,7 +1,6 @@
 /* transect probes: lists the USDT probes of a file or a process. */
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/file/handle.h"
 #include "base/file/mapping.h"
@@ -168,7 +167,7 @@ static void warn_no_probes(const char *name)
 static bool list_path(const struct probes_command *command, const char *path, GError **error)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC), code = handle < 0 ? errno : 0;
-	int fd = handle_reopen_regular(handle, &(struct stat){ 0 });
+	AUTO_CLOSE int fd = handle_reopen_regular(handle, &(struct stat){ 0 });
 	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
 
 	if (!binary)
@@ -181,8 +180,6 @@ static bool list_path(const struct probes_command *command, const char *path, GE
 	else if (!list_file(command, binary, path))
 		warn_no_probes(path);
 	binary_free(binary);
-	if (fd >= 0)
-		close(fd);
 	return binary;
 }
 

@@ -10,6 +10,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
+
 G_STATIC_ASSERT(SHM_RELEASED == FUTEX_OWNER_DIED);
 
 /* Each robust list entry is in a private page before its shared memory, out of a target's reach. */
@@ -72,8 +74,10 @@ void shm_registry_heartbeat(struct shared_memory *shm)
 	syscall(SYS_futex, &shm->heartbeat, FUTEX_WAKE, G_MAXINT);
 }
 
-static struct shared_memory *map_shm(struct shm_registry *registry, int fd, bool wants_signals)
+struct shared_memory *shm_registry_take(struct shm_registry *registry, int memory,
+					bool wants_signals)
 {
+	AUTO_CLOSE int fd = memory;
 	struct robust_list *link =
 		!shm_registry_is_sealed(fd)
 			? MAP_FAILED
@@ -99,17 +103,6 @@ static struct shared_memory *map_shm(struct shm_registry *registry, int fd, bool
 				    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	shm_registry_heartbeat(shm);
 	registry->count++;
-	return shm;
-}
-
-struct shared_memory *shm_registry_take(struct shm_registry *registry, int fd, bool wants_signals)
-{
-	if (fd < 0)
-		return NULL;
-
-	struct shared_memory *shm = map_shm(registry, fd, wants_signals);
-
-	close(fd);
 	return shm;
 }
 

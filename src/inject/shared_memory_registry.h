@@ -18,10 +18,11 @@ bool shm_registry_is_sealed(int fd);
 void shm_registry_heartbeat(struct shared_memory *shm);
 
 /*
- * Maps shared memory, until shm_registry_drop(), and closes `fd`, which may be -1. Returns NULL if
- * the file is not sealed, or if the robust list is full, in which case the shim is released.
+ * Maps shared memory, until shm_registry_drop(), and closes `memory`, which may be -1. Returns NULL
+ * if the file is not sealed, or if the robust list is full, in which case the shim is released.
  */
-struct shared_memory *shm_registry_take(struct shm_registry *registry, int fd, bool wants_signals);
+struct shared_memory *shm_registry_take(struct shm_registry *registry, int memory,
+					bool wants_signals);
 
 /* Sets SHM_RELEASED, which makes the shim stop and remove its hooks. */
 void shm_registry_release(struct shared_memory *shm);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,31 +44,24 @@ bool shim_file_matches(int fd)
 bool shim_file_is_safe_for(pid_t pid, const char *path)
 {
 	struct procfs_identity identity;
-	int root = handle_in_root_of(pid, "/");
+	AUTO_CLOSE int root = handle_in_root_of(pid, "/");
 	/* An account that may ptrace other users' processes in its own right is as good as root. */
 	bool is_trusted =
 		root >= 0 && procfs_identify(pid, &identity) &&
 		(safe_path_is_private(root, path, identity.uid, false) ||
 		 (!privilege_is_confined() && safe_path_is_private(root, path, geteuid(), false)));
-	int fd = is_trusted ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
-			    : -1;
-	bool is_safe = fd >= 0 && shim_file_matches(fd);
+	AUTO_CLOSE int fd =
+		is_trusted ? handle_reopen_regular(handle_inside(root, path), &(struct stat){ 0 })
+			   : -1;
 
-	if (fd >= 0)
-		close(fd);
-	if (root >= 0)
-		close(root);
-	return is_safe;
+	return fd >= 0 && shim_file_matches(fd);
 }
 
 static bool is_private(const char *path, bool may_be_sticky)
 {
-	int root = open("/", O_PATH | O_CLOEXEC);
-	bool is_ours = root >= 0 && safe_path_is_private(root, path, geteuid(), may_be_sticky);
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 
-	if (root >= 0)
-		close(root);
-	return is_ours;
+	return root >= 0 && safe_path_is_private(root, path, geteuid(), may_be_sticky);
 }
 
 /*
@@ -102,12 +94,10 @@ static bool make_folder(const char *path)
 /* Writes atomically: another transect may do the same, and a process may have the file mapped. */
 static bool ensure_file(const char *path, const unsigned char *shim_bytes, size_t shim_size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	bool is_there =
 		fd >= 0 && is_private(path, false) && has_contents(fd, shim_bytes, shim_size);
 
-	if (fd >= 0)
-		close(fd);
 	if (is_there)
 		return true;
 

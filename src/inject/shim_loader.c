@@ -155,20 +155,15 @@ static bool load(struct loading *loading, const char *path, GError **error)
 
 static bool fill_memfd(pid_t pid, int number, bool for_musl)
 {
-	int handle = handle_of_descriptor(pid, number);
+	AUTO_CLOSE int handle = handle_of_descriptor(pid, number);
 	g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", handle),
 			*name = g_file_read_link(held, NULL);
 	/* Another thread of the target may have reused the descriptor. */
-	int fd = name && g_str_has_prefix(name, "/memfd:" SHIM_FILE_NAME)
-			 ? open(held, O_WRONLY | O_CLOEXEC)
-			 : -1;
-	bool is_filled = fd >= 0 && fcntl(fd, F_GET_SEALS) >= 0 && shim_file_write(fd, for_musl);
+	AUTO_CLOSE int fd = name && g_str_has_prefix(name, "/memfd:" SHIM_FILE_NAME)
+				    ? open(held, O_WRONLY | O_CLOEXEC)
+				    : -1;
 
-	if (fd >= 0)
-		close(fd);
-	if (handle >= 0)
-		close(handle);
-	return is_filled;
+	return fd >= 0 && fcntl(fd, F_GET_SEALS) >= 0 && shim_file_write(fd, for_musl);
 }
 
 /* For a target that cannot reach the shim's file, as in a container. A memfd leaves no file. */

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
 #include "base/procfs.h"
 
 #define BACKLOG 4096
@@ -44,8 +45,7 @@ static bool listen_here(struct shim_server *shim_server)
 		add_to_epoll(shim_server, &shim_server->listeners, fd);
 		return true;
 	}
-	if (fd >= 0)
-		close(fd);
+	handle_close(&fd);
 	return false;
 }
 
@@ -88,7 +88,7 @@ bool shim_server_open_to(struct shim_server *shim_server, pid_t pid)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shim_server->mutex);
 	g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", procfs_live_thread(pid));
-	int namespace = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int namespace = open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
 	bool listens =
 		namespace >= 0 && fstat(namespace, &status) == 0 &&
@@ -97,8 +97,6 @@ bool shim_server_open_to(struct shim_server *shim_server, pid_t pid)
 
 	if (listens)
 		g_hash_table_add(shim_server->namespaces, GSIZE_TO_POINTER(status.st_ino));
-	if (namespace >= 0)
-		close(namespace);
 	return listens;
 }
 
@@ -141,8 +139,7 @@ static bool read_hello(const struct shim_server *shim_server, int fd,
 		connection->failure = hello.failure ?: connection->memory < 0 ? EMFILE : 0;
 		return true;
 	}
-	if (connection->memory >= 0)
-		close(connection->memory);
+	handle_close(&connection->memory);
 	return false;
 }
 

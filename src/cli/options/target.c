@@ -115,13 +115,11 @@ static bool add_process_of(GArray *pids, pid_t tid, GError **error)
 /* For a script, the kernel executes its interpreter, so --exe would never match. */
 static bool check_executable(const char *name, const char *path, GError **error)
 {
-	int fd = path ? handle_open_regular(path) : -1;
+	AUTO_CLOSE int fd = path ? handle_open_regular(path) : -1;
 	char start[SELFMAG] = "";
 	bool is_elf = fd >= 0 && read(fd, start, sizeof(start)) == SELFMAG &&
 		      memcmp(start, ELFMAG, SELFMAG) == 0;
 
-	if (fd >= 0)
-		close(fd);
 	if (!is_elf)
 		set_failure(error, "%s is not a program that can be read\n%s", name,
 			    start[0] == '#' ? "It is a script: give --exe its interpreter."
@@ -138,10 +136,8 @@ bool target_require(const struct target_arguments *target, const char *name, GEr
 
 static bool check_cgroup(const char *path, GError **error)
 {
-	int fd = cgroup_open(path, error);
+	AUTO_CLOSE int fd = cgroup_open(path, error);
 
-	if (fd >= 0)
-		close(fd);
 	return fd >= 0;
 }
 

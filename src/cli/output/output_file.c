@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file/atomic_file.h"
+#include "base/file/handle.h"
 #include "cli/options/messages.h"
 #include "cli/output/output_stream.h"
 
@@ -166,10 +167,8 @@ bool output_file_write(const char *path, const struct output_job *job, GError **
 
 	if (!end_atomic_file(&resolved, &file, is_whole && (!job->kept || kept_fd >= 0),
 			     job->companion)) {
-		cannot_write(error, path);
-		if (kept_fd >= 0)
-			close(kept_fd);
-		return false;
+		handle_close(&kept_fd);
+		return cannot_write(error, path);
 	}
 	if (job->kept) {
 		*job->kept = (struct output_kept){ resolved, kept_fd };

@@ -161,46 +161,43 @@ static bool is_new_file(struct allocators *allocators, pid_t pid, ino_t inode)
 	return g_hash_table_add(probed_of(allocators, pid)->files, GSIZE_TO_POINTER(inode));
 }
 
-/* Takes `fd`, which may be -1. With a shim, it probes only if the program has its own malloc. */
-static bool probe_command_file(struct allocators *allocators, int fd, GError **error)
+/*
+ * Probes the malloc of `file`; if that is NULL, of the program or one of its libraries. With a
+ * shim, it probes only if the program has its own malloc.
+ */
+static bool probe_command_file(struct allocators *allocators, const char *file, GError **error)
 {
-	pid_t pid = target_first_pid(allocators->options->shim.target);
-	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
+	const struct shim_options *shim = &allocators->options->shim;
+	struct event event = { "", EVENT_FUNCTION, .file = file, .name = "malloc" };
+	struct probe_site site;
+
+	if (!probe_site_find(&site, &event, shim->target, NULL))
+		return true;
+
+	pid_t pid = target_first_pid(shim->target);
+	struct binary *binary = binary_open(site.fd);
 	struct stat status;
 	bool is_wanted = binary && allocator_file_is_one(binary) &&
-			 (!allocators->options->shim.shim_path || binary_is_program(binary) ||
+			 (!shim->shim_path || binary_is_program(binary) ||
 			  probed_of(allocators, pid)->has_allocator_probes);
-	bool worked = !is_wanted || fstat(fd, &status) < 0 ||
+	bool worked = !is_wanted || fstat(site.fd, &status) < 0 ||
 		      !is_new_file(allocators, pid, status.st_ino) ||
-		      probe_allocator(allocators, pid, fd, binary);
+		      probe_allocator(allocators, pid, site.fd, binary);
 
 	if (!worked)
 		allocators_set_error(pid, error);
 	binary_free(binary);
-	if (fd >= 0)
-		close(fd);
+	close(site.fd);
 	return worked;
-}
-
-/* With a NULL `file`, it searches the program and its libraries. Returns a descriptor, or -1. */
-static int find_malloc(const struct allocators *allocators, const char *file)
-{
-	struct event event = { "", EVENT_FUNCTION, .file = file, .name = "malloc" };
-	struct probe_site site;
-
-	return probe_site_find(&site, &event, allocators->options->shim.target, NULL) ? site.fd
-										      : -1;
 }
 
 static char *find_loader(const char *program)
 {
-	int fd = program ? handle_open_regular(program) : -1;
+	AUTO_CLOSE int fd = program ? handle_open_regular(program) : -1;
 	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
 	char *loader = binary ? binary_loader(binary) : NULL;
 
 	binary_free(binary);
-	if (fd >= 0)
-		close(fd);
 	return loader;
 }
 
@@ -209,17 +206,14 @@ bool allocators_probe_command(struct allocators *allocators, GError **error)
 	g_auto(GStrv) preloads = g_strsplit_set(g_getenv("LD_PRELOAD") ?: "", ": ", -1);
 	g_autofree char *loader = find_loader(allocators->options->shim.target->program);
 
-	if (!probe_command_file(allocators, find_malloc(allocators, NULL), error))
+	if (!probe_command_file(allocators, NULL, error))
 		return false;
 	for (char **path = preloads; *path; path++)
-		if (**path &&
-		    !probe_command_file(allocators, find_malloc(allocators, *path), error))
+		if (**path && !probe_command_file(allocators, *path, error))
 			return false;
 	/* musl's loader is its C library. */
-	return probe_command_file(
-		allocators,
-		find_malloc(allocators, loader && strstr(loader, "musl") ? loader : "libc.so.6"),
-		error);
+	return probe_command_file(allocators,
+				  loader && strstr(loader, "musl") ? loader : "libc.so.6", error);
 }
 
 static bool probe_file(struct allocators *allocators, pid_t pid, const struct code_file *file,
@@ -233,11 +227,8 @@ static bool probe_file(struct allocators *allocators, pid_t pid, const struct co
 	int fd = mapping_open(pid, &file->mapping);
 	bool worked = fd >= 0 && (function ? attach(allocators, pid, fd, &site, 1)
 					   : probe_allocator(allocators, pid, fd, file->binary));
-	int code = errno;
 
-	if (fd >= 0)
-		close(fd);
-	errno = code;
+	handle_close(&fd);
 	return worked || !procfs_thread_is_alive(procfs_live_thread(pid));
 }
 

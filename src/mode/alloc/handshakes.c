@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
 #include "inject/shared_memory_registry.h"
 
 #define HEARTBEAT_MS 2
@@ -110,8 +111,7 @@ void handshakes_free(struct handshakes *handshakes)
 	for (struct handshake *left; (left = g_queue_pop_head(&handshakes->waiting));) {
 		if (left->header)
 			shm_registry_release(left->header);
-		if (left->connection.memory >= 0)
-			close(left->connection.memory);
+		handle_close(&left->connection.memory);
 		free_handshake(left);
 	}
 	close(handshakes->ready_fd);

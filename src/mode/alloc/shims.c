@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/procfs.h"
 #include "inject/shared_memory_registry.h"
 #include "inject/shim_loader.h"
 #include "mode/alloc/allocator_file.h"

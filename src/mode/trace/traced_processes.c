@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
 #include "base/file/mapping.h"
 #include "base/procfs.h"
 #include "counters/clock.h"
@@ -83,8 +84,7 @@ static void close_trace(struct traced_processes *traced, struct process_trace *t
 		counters_reader_free(reader);
 		shm_registry_drop(traced->registry, shm);
 	}
-	if (trace->pidfd >= 0)
-		close(trace->pidfd);
+	handle_close(&trace->pidfd);
 	g_free(trace);
 }
 
