@@ -24,6 +24,7 @@ cli_sources += files(
   'sampling.c',
   'timeline.c',
   'top.c',
+  'top/rows.c',
   'top/screen.c',
   'trace.c',
 )

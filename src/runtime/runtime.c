@@ -40,6 +40,14 @@ char *runtime_list_titles(const char *conjunction)
 	return g_string_free(list, false);
 }
 
+bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name)
+{
+	for (const char *const *prefix = type->perf_map_prefixes; prefix && *prefix; prefix++)
+		if (g_str_has_prefix(name, *prefix))
+			return true;
+	return false;
+}
+
 struct runtime *runtime_recognise(const struct binary *binary, GError **error)
 {
 	for (const struct runtime_type *const *type = runtime_types; *type; type++) {

@@ -18,6 +18,9 @@ const struct runtime_type *runtime_type_of_frame(const struct frame *frame);
 /* The languages' titles for a message: "A, B or C", given "or". The caller frees it. */
 char *runtime_list_titles(const char *conjunction);
 
+/* Whether a name in a perf map is one that this interpreter wrote for its own scripts. */
+bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name);
+
 /* Tries each descriptor's `recognise`, and fails as that does. */
 struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 

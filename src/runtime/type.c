@@ -14,11 +14,12 @@ void script_code_free(struct script_code *code)
 	g_free(code);
 }
 
-struct runtime *runtime_refuse(const struct runtime *runtime, const char *reason, GError **error)
+struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
+			       const char *supported)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-		    "%s %s, so its stacks are native only\nSupported: %s.", runtime->name, reason,
-		    runtime->type->supported);
+		    "%s %s, so its stacks are native only\nSupported: %s.", name, reason,
+		    supported);
 	return NULL;
 }
 
@@ -48,10 +49,11 @@ u64 runtime_variable(const struct runtime *runtime, const struct loaded_binary *
 	return in_library;
 }
 
-bool runtime_read(const struct code_reader *reader, void *to, size_t size, u64 address)
+bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot *memory, void *to,
+		  size_t size, u64 address)
 {
-	return !size || snapshot_read(reader->memory, to, size, address) ||
-	       binary_read(reader->runtime->binary, to, size, address - reader->bias);
+	return !size || snapshot_read(memory, to, size, address) ||
+	       binary_read(runtime->binary, to, size, address - bias);
 }
 
 const char *runtime_path_below(const char *path, const char *const *roots)

@@ -74,7 +74,6 @@ struct runtime_type {
 	/* Required: the members up to `library_path`. */
 	enum runtime_id id;
 	const struct language *language;
-	const char *supported; /* the builds that it knows, for runtime_refuse() */
 	/*
 	 * Returns NULL if the file is not this interpreter, or, setting `error`, if it is a build
 	 * whose layout we do not know. The binary must outlive the result, which g_free() frees.
@@ -179,7 +178,8 @@ struct runtime {
 /* Helpers for the descriptors. */
 
 /* Sets `error` to say why an interpreter gets native stacks only, and returns NULL. */
-struct runtime *runtime_refuse(const struct runtime *runtime, const char *reason, GError **error);
+struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
+			       const char *supported);
 
 /* Gives a role to a function, and to the parts that the compiler split off it, such as .cold. */
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,
@@ -189,16 +189,9 @@ void runtime_add_function(struct runtime *runtime, const struct symbol *function
 u64 runtime_variable(const struct runtime *runtime, const struct loaded_binary *executable,
 		     const char *name, u64 in_library);
 
-/* The arguments of `read_code`. */
-struct code_reader {
-	const struct runtime *runtime;
-	u64 bias;
-	const struct snapshot *memory;
-	const struct code_record *record;
-};
-
 /* Reads copied memory, or else the ELF file: constants' pages may never have been faulted in. */
-bool runtime_read(const struct code_reader *reader, void *to, size_t size, u64 address);
+bool runtime_read(const struct runtime *runtime, u64 bias, const struct snapshot *memory, void *to,
+		  size_t size, u64 address);
 
 /*
  * The rest of `path` below a directory that begins with one of `roots`, a NULL-terminated list in

@@ -74,17 +74,11 @@ static struct jit_process *process_of(struct jit_names *names, const struct imag
 	return process_set_state(entry, names->key, process);
 }
 
-/* Whether a name in a perf map is one that an interpreter wrote for its own scripts. */
 static bool is_runtimes_own(const struct image *image, const char *name)
 {
-	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS && image->runtimes[slot].runtime;
-	     slot++) {
-		const char *const *prefix = image->runtimes[slot].runtime->type->perf_map_prefixes;
-
-		for (; prefix && *prefix; prefix++)
-			if (g_str_has_prefix(name, *prefix))
-				return true;
-	}
+	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS && image->runtimes[slot].runtime; slot++)
+		if (runtime_owns_perf_symbol(image->runtimes[slot].runtime->type, name))
+			return true;
 	return false;
 }
 

@@ -9,36 +9,20 @@
 #include <wchar.h>
 
 #include "cli/options/messages.h"
+#include "cli/top/rows.h"
 #include "format/output/describe.h"
-#include "format/output/hottest.h"
 #include "recording/escape.h"
-#include "recording/transform/function_table.h"
-#include "recording/transform/sums.h"
 #include "recording/view.h"
 
 #define HEADER_LINES 4
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
 #define KEYS "q quit  t threads/functions  s sort  f frames  / filter  space pause  arrows scroll"
-#define TOP_FUNCTION_HEADER " SELF%  TOTAL%  KIND    FUNCTION"
-#define TOP_THREAD_HEADER "  CPU%      PID      TID  THREAD           MOSTLY IN"
-
-enum top_order {
-	TOP_BY_SELF,
-	TOP_BY_TOTAL,
-	TOP_BY_NAME,
-	TOP_ORDERS,
-};
-
-struct top_row {
-	uint64_t counts[TOP_BY_NAME];
-	char *name, *line; /* copied: a paused screen outlives the recording's strings */
-};
 
 struct screen {
 	SCREEN *terminal;
 	/* Rows for every view, so that all keys still work while paused. */
-	GArray *functions[VIEW_KINDS], *threads; /* of struct top_row; NULL at first */
+	struct top_rows rows;
 	char *title, *totals;
 	enum view_frames frames;
 	enum top_order order;
@@ -46,96 +30,6 @@ struct screen {
 	GString *filter;
 	int first_row;
 };
-
-static void clear_row(void *entry)
-{
-	g_free(((struct top_row *)entry)->name);
-	g_free(((struct top_row *)entry)->line);
-}
-
-static GArray *new_rows(void)
-{
-	GArray *rows = g_array_new(false, false, sizeof(struct top_row));
-
-	g_array_set_clear_func(rows, clear_row);
-	return rows;
-}
-
-static GArray *function_rows(const struct recording *recording, enum view_frames frames)
-{
-	struct function_table *table = function_table_new(recording, frames);
-	GArray *rows = new_rows();
-
-	function_table_update(table);
-	for (guint index = 0; index < table->rows->len; index++) {
-		const struct function_row *row = table->rows->pdata[index];
-		bool has_file = row->file && row->name[0] != '[';
-		struct top_row entry = {
-			{ row->self, row->total },
-			g_strdup(row->name),
-			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
-					describe_percent(row->self, recording->reported),
-					describe_percent(row->total, recording->reported),
-					row->kind, row->name, has_file ? " (" : "",
-					has_file ? row->file : "", has_file ? ")" : ""),
-		};
-
-		g_array_append_val(rows, entry);
-	}
-	function_table_free(table);
-	return rows;
-}
-
-static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
-{
-	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_TRACK });
-	GArray *rows = new_rows();
-
-	for (guint first = 0, end; first < sums->len; first = end) {
-		const struct sample *samples = &g_array_index(sums, struct sample, first);
-		const struct thread *thread = recording_thread(recording, samples->thread);
-		uint64_t count = 0;
-
-		for (end = first; end < sums->len && samples[end - first].thread == samples->thread;
-		     end++)
-			count += samples[end - first].count;
-
-		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
-		struct top_row entry = {
-			{ count, count },
-			g_strdup(thread->name),
-			g_strdup_printf(
-				"%6.1f %8d %8d  %-15s  %s",
-				describe_percent(count * recording->metadata.period_ns, span_ns),
-				thread->pid, thread->tid, thread->name,
-				hottest->len ? g_array_index(hottest, struct hot_function, 0).label
-					     : ""),
-		};
-
-		g_array_append_val(rows, entry);
-	}
-	return rows;
-}
-
-static int compare_rows(const void *one_pointer, const void *other_pointer, void *pointer)
-{
-	const struct top_row *one = one_pointer, *other = other_pointer;
-	int order = GPOINTER_TO_INT(pointer);
-
-	for (int step = 0; order != TOP_BY_NAME && step < 2; step++)
-		if (one->counts[order ^ step] != other->counts[order ^ step])
-			return one->counts[order ^ step] > other->counts[order ^ step] ? -1 : 1;
-	return strcmp(one->name, other->name);
-}
-
-static void clear_contents(struct screen *screen)
-{
-	g_clear_pointer(&screen->threads, g_array_unref);
-	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
-		g_clear_pointer(&screen->functions[frames], g_array_unref);
-	g_clear_pointer(&screen->title, g_free);
-	g_clear_pointer(&screen->totals, g_free);
-}
 
 struct screen *screen_open(enum view_frames frames, GError **error)
 {
@@ -166,8 +60,10 @@ void screen_close(struct screen *screen)
 {
 	endwin();
 	delscreen(screen->terminal);
-	clear_contents(screen);
+	top_rows_clear(&screen->rows);
 	g_string_free(screen->filter, true);
+	g_free(screen->title);
+	g_free(screen->totals);
 	g_free(screen);
 }
 
@@ -194,15 +90,11 @@ static void draw_line(int y, attr_t attributes, const char *text)
 
 static void draw_rows(struct screen *screen, const char *filter)
 {
-	GArray *rows = screen->shows_threads ? screen->threads : screen->functions[screen->frames];
-	g_autoptr(GPtrArray) lines = g_ptr_array_new();
+	GArray *rows = screen->shows_threads ? screen->rows.threads
+					     : screen->rows.functions[screen->frames];
+	g_autoptr(GPtrArray) lines = top_rows_list(rows, screen->order, filter);
 	int height = LINES - HEADER_LINES - 1;
 
-	if (rows)
-		g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(screen->order));
-	for (guint index = 0; rows && index < rows->len; index++)
-		if (strcasestr(g_array_index(rows, struct top_row, index).line, filter))
-			g_ptr_array_add(lines, g_array_index(rows, struct top_row, index).line);
 	screen->first_row = CLAMP(screen->first_row, 0, MAX(0, (int)lines->len - height));
 	for (int row = 0; row < height && screen->first_row + row < (int)lines->len; row++)
 		draw_line(HEADER_LINES + row, A_NORMAL, lines->pdata[screen->first_row + row]);
@@ -237,10 +129,10 @@ void screen_update(struct screen *screen, const struct recording *recording, uin
 {
 	if (screen->is_paused)
 		return;
-	clear_contents(screen);
-	screen->threads = thread_rows(recording, span_ns);
-	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
-		screen->functions[frames] = function_rows(recording, frames);
+	top_rows_clear(&screen->rows);
+	screen->rows = top_rows_new(recording, span_ns);
+	g_free(screen->title);
+	g_free(screen->totals);
 	screen->title = g_strconcat("transect top: ", describe_title(recording), NULL);
 	screen->totals = g_strdup_printf(
 		"%.0f%% CPU; %" PRIu64 " samples in the last %.1f s; since the start %" PRIu64

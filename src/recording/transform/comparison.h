@@ -36,7 +36,7 @@ struct comparison_row {
 	struct change self, total;
 };
 
-/* Revises both recordings' frames to match. Fails if units differ, or one has no samples. */
+/* Unifies both recordings' frames (matching.h). Fails if units differ, or one has no samples. */
 bool comparison_prepare(struct comparison *comparison, GError **error);
 
 struct change comparison_change(const struct comparison *comparison, const uint64_t counts[SIDES]);

@@ -1,8 +1,8 @@
 #include "recording/transform/filter.h"
 
-#include "recording/text/label.h"
 #include "recording/text/metadata.h"
 #include "recording/transform/range.h"
+#include "recording/transform/source_merger.h"
 
 #define UNSET G_MAXUINT32
 
@@ -12,16 +12,13 @@ enum match {
 };
 
 struct copier {
-	const struct filter *filter;
 	const struct recording *from;
 	struct recording *to;
-	bool merges; /* `to` has other recordings in it */
-	uint8_t *found; /* by old stack: what any of its frames matches */
 	/* By old id: the new one, or UNSET. */
-	uint32_t *frames, *stacks;
+	uint32_t *frames, *stacks, *tag_sets, *tasks;
 	GArray *pending;
-	GHashTable *paths; /* of the frames copied: old path -> new path */
-	GHashTable *from_sources, *to_sources; /* in a merge: path -> 1 + index among the sources */
+	GHashTable *paths; /* of the frames copied */
+	struct source_merger *merger; /* NULL unless `to` has other recordings in it */
 };
 
 static bool has_id(const GArray *ids, int32_t id)
@@ -39,9 +36,12 @@ static bool matches(const GRegex *pattern, const char *text)
 
 static uint8_t match_frame(const struct filter *filter, const struct frame *frame)
 {
-	g_autoptr(GString) label = g_string_new(NULL);
+	g_autoptr(GString) label = g_string_new(frame->name);
 
-	label_append(&(struct view){ 0 }, frame, "", label);
+	if (frame->file && frame->line)
+		g_string_append_printf(label, " (%s:%u)", frame->file, frame->line);
+	else if (frame->file)
+		g_string_append_printf(label, " (%s)", frame->file);
 	return (matches(filter->focus, label->str) ? MATCHES_FOCUS : 0) |
 	       (matches(filter->ignore, label->str) ? MATCHES_IGNORE : 0);
 }
@@ -68,66 +68,6 @@ static uint8_t *match_stacks(const struct filter *filter, const struct recording
 	return stacks;
 }
 
-static GHashTable *index_sources(const struct recording *recording)
-{
-	GHashTable *indexes = g_hash_table_new(NULL, NULL);
-
-	for (guint number = recording->sources->len; number; number--)
-		g_hash_table_insert(
-			indexes,
-			(char *)g_array_index(recording->sources, struct source, number - 1).path,
-			GUINT_TO_POINTER(number));
-	return indexes;
-}
-
-static const struct source *find_source(const struct recording *recording, GHashTable *indexes,
-					const char *path)
-{
-	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(indexes, path));
-
-	return number ? &g_array_index(recording->sources, struct source, number - 1) : NULL;
-}
-
-/*
- * A frame finds its source by path, and merged recordings can have different files under one path.
- * Adds the source unless it is there, and returns its new path, such as "/app/main.c (version 2)".
- */
-static const char *merge_source(struct copier *copier, const struct source *source)
-{
-	for (guint version = 1;; version++) {
-		g_autofree char *numbered =
-			g_strdup_printf("%s (version %u)", source->path, version);
-		const char *path =
-			recording_string(copier->to, version > 1 ? numbered : source->path);
-		const struct source *known = find_source(copier->to, copier->to_sources, path);
-
-		if (!known) {
-			recording_add_source(copier->to, path, source->text, source->changed);
-			g_hash_table_insert(copier->to_sources, (char *)path,
-					    GUINT_TO_POINTER(copier->to->sources->len));
-			return path;
-		}
-		if (known->changed == source->changed && g_str_equal(known->text, source->text))
-			return path;
-	}
-}
-
-/* In a merge, a path without a source becomes NULL. */
-static const char *copy_path(struct copier *copier, const char *old)
-{
-	const char *path = old;
-
-	if (g_hash_table_contains(copier->paths, old))
-		return g_hash_table_lookup(copier->paths, old);
-	if (copier->merges) {
-		const struct source *source = find_source(copier->from, copier->from_sources, old);
-
-		path = source ? merge_source(copier, source) : NULL;
-	}
-	g_hash_table_insert(copier->paths, (char *)old, (char *)path);
-	return path;
-}
-
 static uint32_t copy_frame(struct copier *copier, uint32_t id)
 {
 	if (copier->frames[id] == UNSET) {
@@ -135,8 +75,10 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 
 		if (frame.inlined_in)
 			frame.inlined_in = copy_frame(copier, frame.inlined_in - 1) + 1;
-		frame.path = copy_path(copier, frame.path);
+		if (copier->merger)
+			frame.path = source_merger_add(copier->merger, frame.path);
 		copier->frames[id] = recording_add_frame(copier->to, &frame);
+		g_hash_table_add(copier->paths, (void *)frame.path);
 	}
 	return copier->frames[id];
 }
@@ -154,13 +96,31 @@ static uint32_t copy_stack(struct copier *copier, uint32_t id)
 		uint32_t frame = copy_frame(copier, stack->frame);
 
 		copier->stacks[at] = copier->to->stacks->len;
-		if (copier->merges)
+		if (copier->merger)
 			copier->stacks[at] = recording_add_stack(
 				copier->to, copier->stacks[stack->caller], frame);
 		else
 			recording_append_stack(copier->to, copier->stacks[stack->caller], frame);
 	}
 	return copier->stacks[id];
+}
+
+static uint32_t copy_tags(struct copier *copier, uint32_t id)
+{
+	const struct tag_set *set = recording_tags(copier->from, id);
+
+	if (copier->tag_sets[id] == UNSET)
+		copier->tag_sets[id] =
+			set ? recording_add_tags(copier->to, set->tags, set->count) : 0;
+	return copier->tag_sets[id];
+}
+
+static uint32_t copy_task(struct copier *copier, uint32_t id)
+{
+	if (copier->tasks[id] == UNSET)
+		copier->tasks[id] =
+			recording_add_task(copier->to, recording_task(copier->from, id));
+	return copier->tasks[id];
 }
 
 static void copy_the_rest(const struct copier *copier)
@@ -174,7 +134,7 @@ static void copy_the_rest(const struct copier *copier)
 		recording_add_runtime(to, from->runtimes->pdata[index]);
 	for (guint index = 0; index < from->notes->len; index++)
 		recording_add_note(to, from->notes->pdata[index]);
-	for (guint index = 0; !copier->merges && index < from->sources->len; index++) {
+	for (guint index = 0; !copier->merger && index < from->sources->len; index++) {
 		const struct source *source = &g_array_index(from->sources, struct source, index);
 
 		if (g_hash_table_contains(copier->paths, source->path))
@@ -202,9 +162,9 @@ static struct range range_of_filter(const struct filter *filter)
 	return (struct range){ filter->from_ns, filter->to_ns ?: RANGE_NO_END };
 }
 
-static bool passes_stack(const struct copier *copier, uint32_t stack)
+static bool passes_frames(const struct filter *filter, uint8_t found)
 {
-	return copier->found[stack] == (copier->filter->focus ? MATCHES_FOCUS : 0);
+	return found == (filter->focus ? MATCHES_FOCUS : 0);
 }
 
 static bool passes_tags(const struct filter *filter, const struct tag_set *set)
@@ -222,7 +182,8 @@ static bool passes_tags(const struct filter *filter, const struct tag_set *set)
 }
 
 /* `from` is already clipped to the filter's range. */
-static void copy_timeline(struct copier *copier, const struct timeline *from)
+static void copy_timeline(const struct filter *filter, struct copier *copier,
+			  const struct timeline *from, const uint8_t *found)
 {
 	struct timeline *to = &copier->to->timeline;
 	g_autofree uint32_t *lifetimes = unset_ids(from->lifetimes->len);
@@ -232,7 +193,7 @@ static void copy_timeline(struct copier *copier, const struct timeline *from)
 		struct thread_lifetime lifetime = *timeline_lifetime(from, index);
 
 		if (!lifetime.name ||
-		    !passes_thread(copier->filter,
+		    !passes_thread(filter,
 				   &(struct thread){ lifetime.name, lifetime.pid, lifetime.tid }))
 			continue;
 		lifetime.name = recording_string(copier->to, lifetime.name);
@@ -258,7 +219,7 @@ static void copy_timeline(struct copier *copier, const struct timeline *from)
 		struct thread_wait wait = *timeline_wait(from, index);
 
 		wait.lifetime = lifetimes[wait.lifetime];
-		if (wait.lifetime == UNSET || !passes_stack(copier, wait.stack))
+		if (wait.lifetime == UNSET || !passes_frames(filter, found[wait.stack]))
 			continue;
 		wait.waker = recording_string(copier->to, wait.waker);
 		wait.stack = copy_stack(copier, wait.stack);
@@ -268,18 +229,16 @@ static void copy_timeline(struct copier *copier, const struct timeline *from)
 }
 
 /* Whether a trace event passes. Its first two numeric columns are its pid and tid. */
-static bool passes_event(const struct copier *copier, enum trace_table table,
-			 const union trace_cell *cells)
+static bool passes_event(const struct filter *filter, enum trace_table table,
+			 const union trace_cell *cells, const uint8_t *found)
 {
-	const struct filter *filter = copier->filter;
-
 	if (table == TABLE_MEMORY)
 		return true;
 	if (table == TABLE_HEAP) {
 		const struct heap_row *row = (const void *)cells;
 
 		return passes_thread(filter, &(struct thread){ row->thread, (int32_t)row->pid }) &&
-		       passes_stack(copier, row->stack);
+		       passes_frames(filter, found[row->stack]);
 	}
 
 	const char *types = trace_layouts[table].types;
@@ -288,7 +247,7 @@ static bool passes_event(const struct copier *copier, enum trace_table table,
 
 	return has_id(filter->pids, (int32_t)who[0].number) &&
 	       has_id(filter->tids, (int32_t)who[1].number) &&
-	       (!stack || passes_stack(copier, cells[stack - types].number));
+	       (!stack || passes_frames(filter, found[cells[stack - types].number]));
 }
 
 static void copy_trace_row(struct copier *copier, enum trace_table table,
@@ -308,21 +267,20 @@ static void copy_trace_row(struct copier *copier, enum trace_table table,
 	}
 }
 
-static void copy_trace(struct copier *copier)
+static void copy_trace(const struct filter *filter, struct copier *copier, const uint8_t *found)
 {
 	const struct trace *from = &copier->from->trace;
 
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++) {
 		bool has_sums = trace_layouts[table].key_columns;
-		g_autoptr(GArray) rows =
-			range_clip_events(range_of_filter(copier->filter), from, table);
+		g_autoptr(GArray) rows = range_clip_events(range_of_filter(filter), from, table);
 
 		for (guint index = 0; index < rows->len; index++) {
 			const union trace_cell *row =
 				(void *)(rows->data +
 					 (size_t)index * g_array_get_element_size(rows));
 
-			if (has_sums || passes_event(copier, table, row))
+			if (has_sums || passes_event(filter, table, row, found))
 				copy_trace_row(copier, table, row);
 		}
 		if (has_sums && from->tables[table]->len)
@@ -332,63 +290,48 @@ static void copy_trace(struct copier *copier)
 	}
 }
 
-static void copy_samples(struct copier *copier)
+static void copy(const struct filter *filter, const struct recording *recording,
+		 struct recording *to, bool merges)
 {
-	const struct filter *filter = copier->filter;
-	const struct recording *from = copier->from;
-	g_autofree uint32_t *threads = unset_ids(from->threads->len);
-	g_autofree uint32_t *tag_sets = unset_ids(intern_table_end(&from->tag_sets));
-	g_autofree uint32_t *tasks = unset_ids(intern_table_end(&from->tasks));
-	g_autofree bool *wanted = g_new0(bool, from->threads->len);
-
-	for (uint32_t id = 0; id < from->threads->len; id++)
-		wanted[id] = passes_thread(filter, recording_thread(from, id));
-	for (guint index = 0; index < from->samples->len; index++) {
-		struct sample sample = *recording_sample(from, index);
-		const struct tag_set *set = recording_tags(from, sample.tags);
-
-		sample.count = range_clip_sample(range_of_filter(filter), from, &sample);
-		if (!wanted[sample.thread] || !sample.count ||
-		    !passes_stack(copier, sample.stack) || !passes_tags(filter, set))
-			continue;
-		if (threads[sample.thread] == UNSET)
-			threads[sample.thread] = recording_add_thread(
-				copier->to, recording_thread(from, sample.thread));
-		sample.thread = threads[sample.thread];
-		sample.stack = copy_stack(copier, sample.stack);
-		if (tag_sets[sample.tags] == UNSET)
-			tag_sets[sample.tags] =
-				set ? recording_add_tags(copier->to, set->tags, set->count) : 0;
-		sample.tags = tag_sets[sample.tags];
-		if (tasks[sample.task] == UNSET)
-			tasks[sample.task] =
-				recording_add_task(copier->to, recording_task(from, sample.task));
-		sample.task = tasks[sample.task];
-		recording_append_sample(copier->to, &sample);
-	}
-}
-
-static void copy(const struct filter *filter, const struct recording *from, struct recording *to,
-		 bool merges)
-{
-	g_autofree uint8_t *found = match_stacks(filter, from);
-	g_autofree uint32_t *frames = unset_ids(from->frames->len);
-	g_autofree uint32_t *stacks = unset_ids(from->stacks->len);
+	g_autofree uint8_t *found = match_stacks(filter, recording);
+	g_autofree uint32_t *frames = unset_ids(recording->frames->len);
+	g_autofree uint32_t *stacks = unset_ids(recording->stacks->len);
+	g_autofree uint32_t *threads = unset_ids(recording->threads->len);
+	g_autofree uint32_t *tag_sets = unset_ids(intern_table_end(&recording->tag_sets));
+	g_autofree uint32_t *tasks = unset_ids(intern_table_end(&recording->tasks));
+	g_autofree bool *wanted = g_new0(bool, recording->threads->len);
 	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) from_sources = merges ? index_sources(from) : NULL;
-	g_autoptr(GHashTable) to_sources = merges ? index_sources(to) : NULL;
-	struct copier copier = { filter, from,	  to,	 merges,       found,	  frames,
-				 stacks, pending, paths, from_sources, to_sources };
+	g_autoptr(SourceMerger) merger = merges ? source_merger_new(to, recording) : NULL;
+	struct copier copier = { recording, to,	     frames, stacks, tag_sets,
+				 tasks,	    pending, paths,  merger };
 	struct timeline clipped;
 
 	stacks[STACK_EMPTY] = STACK_EMPTY;
-	copy_samples(&copier);
+	for (uint32_t id = 0; id < recording->threads->len; id++)
+		wanted[id] = passes_thread(filter, recording_thread(recording, id));
+	for (guint index = 0; index < recording->samples->len; index++) {
+		struct sample sample = *recording_sample(recording, index);
+
+		sample.count = range_clip_sample(range_of_filter(filter), recording, &sample);
+		if (!wanted[sample.thread] || !sample.count ||
+		    !passes_frames(filter, found[sample.stack]) ||
+		    !passes_tags(filter, recording_tags(recording, sample.tags)))
+			continue;
+		if (threads[sample.thread] == UNSET)
+			threads[sample.thread] = recording_add_thread(
+				copier.to, recording_thread(recording, sample.thread));
+		sample.thread = threads[sample.thread];
+		sample.stack = copy_stack(&copier, sample.stack);
+		sample.tags = copy_tags(&copier, sample.tags);
+		sample.task = copy_task(&copier, sample.task);
+		recording_append_sample(copier.to, &sample);
+	}
 	timeline_init(&clipped);
-	range_clip_timeline(range_of_filter(filter), &from->timeline, &clipped);
-	copy_timeline(&copier, &clipped);
+	range_clip_timeline(range_of_filter(filter), &recording->timeline, &clipped);
+	copy_timeline(filter, &copier, &clipped, found);
 	timeline_clear(&clipped);
-	copy_trace(&copier);
+	copy_trace(filter, &copier, found);
 	copy_the_rest(&copier);
 }
 

@@ -12,25 +12,33 @@ struct python_code {
 	u8 table[];
 };
 
-static const struct python_version *version_of(const struct code_reader *reader)
+struct reader {
+	const struct python *python;
+	const struct python_layout *layout;
+	const struct snapshot *memory;
+	u64 bias;
+};
+
+static bool read_bytes(const struct reader *reader, void *to, size_t size, u64 address)
 {
-	return ((const struct python *)reader->runtime)->version;
+	return runtime_read(&reader->python->runtime, reader->bias, reader->memory, to, size,
+			    address);
 }
 
-static bool read_word(const struct code_reader *reader, u64 address, u64 *word)
+static bool read_word(const struct reader *reader, u64 address, u64 *word)
 {
-	return runtime_read(reader, word, sizeof(*word), address);
+	return read_bytes(reader, word, sizeof(*word), address);
 }
 
-static char *read_string(const struct code_reader *reader, u64 field)
+static char *read_string(const struct reader *reader, u64 field)
 {
-	const struct python_layout *layout = &version_of(reader)->layout;
+	const struct python_layout *layout = reader->layout;
 	u8 data[PYTHON_STRING_MAX_BYTES], state;
 	u64 address, length;
 
 	if (!read_word(reader, field, &address) ||
 	    !read_word(reader, address + layout->object.length, &length) ||
-	    !runtime_read(reader, &state, sizeof(state), address + layout->string.state))
+	    !read_bytes(reader, &state, sizeof(state), address + layout->string.state))
 		return NULL;
 	state >>= layout->string.state_shift;
 
@@ -41,7 +49,7 @@ static char *read_string(const struct code_reader *reader, u64 field)
 	length = MIN(length, sizeof(data) / width);
 	address += state & PYTHON_STRING_ASCII ? layout->string.ascii_data
 					       : layout->string.compact_data;
-	if (!runtime_read(reader, data, length * width, address))
+	if (!read_bytes(reader, data, length * width, address))
 		return NULL;
 
 	char text[2 * PYTHON_STRING_MAX_BYTES + PYTHON_TEXT_SPARE_BYTES];
@@ -51,17 +59,17 @@ static char *read_string(const struct code_reader *reader, u64 field)
 }
 
 /* Allocates a python_code with its line table. If that is unreadable, the code has no lines. */
-static struct python_code *read_line_table(const struct code_reader *reader, u64 field)
+static struct python_code *read_line_table(const struct reader *reader, u64 field)
 {
-	const struct python_layout *layout = &version_of(reader)->layout;
+	const struct python_layout *layout = reader->layout;
 	u64 address = 0, size = 0;
 	bool whole = read_word(reader, field, &address) &&
 		     read_word(reader, address + layout->object.length, &size) &&
 		     size <= PYTHON_LINE_TABLE_MAX_BYTES;
 	struct python_code *code = g_malloc0(sizeof(*code) + (whole ? size : 0));
 
-	if (whole && runtime_read(reader, code->table, size, address + layout->object.bytes_data)) {
-		code->line_format = version_of(reader)->line_format;
+	if (whole && read_bytes(reader, code->table, size, address + layout->object.bytes_data)) {
+		code->line_format = reader->python->version->line_format;
 		code->table_size = size;
 	} else {
 		/* In this format, unlike lnotab, an empty table gives no line. */
@@ -75,23 +83,23 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 				     const struct code_record *record)
 {
 	u64 address = record->address;
-	struct code_reader reader = { runtime, bias, memory, record };
-	const struct python_layout *layout = &version_of(&reader)->layout;
+	const struct python *python = (const struct python *)runtime;
+	const struct python_layout *layout = &python->version->layout;
+	struct reader reader = { python, layout, memory, bias };
 	struct python_code *code = read_line_table(&reader, address + layout->code.line_table);
 	u16 instructions = 0;
 
 	code->code.type = &python_type;
 	code->code.name = read_string(&reader, address + layout->code.name);
 	code->code.path = read_string(&reader, address + layout->code.file);
-	if (!code->code.name || !runtime_read(&reader, &code->first_line, sizeof(code->first_line),
-					      address + layout->code.first_line)) {
+	if (!code->code.name || !read_bytes(&reader, &code->first_line, sizeof(code->first_line),
+					    address + layout->code.first_line)) {
 		script_code_free(&code->code);
 		return NULL;
 	}
 	code->first_traceable = G_MININT;
-	if (layout->code.first_traceable &&
-	    runtime_read(&reader, &instructions, sizeof(instructions),
-			 address + layout->code.first_traceable))
+	if (layout->code.first_traceable && read_bytes(&reader, &instructions, sizeof(instructions),
+						       address + layout->code.first_traceable))
 		code->first_traceable = instructions * (int)sizeof(u16);
 	return &code->code;
 }

@@ -7,7 +7,10 @@ core_and_shim_sources += files(
 core_sources += files(
   'language.c',
   'code.c',
+  'collections.c',
   'python.c',
+  'stacks.c',
+  'tracing.c',
 )
 
 shim_sources += files(

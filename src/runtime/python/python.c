@@ -1,13 +1,10 @@
-/* The descriptor of CPython: recognises a build, and interprets its frames, GC state and probes. */
+/* Recognises a build of CPython, and finds what the walker needs in it. */
 #include "runtime/python/python.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/probe_events.h"
-#include "base/process_memory.h"
 #include "elf/decode.h"
-#include "recording/recording.h"
 #include "runtime/languages.h"
 
 #define RELEASE_CANDIDATE 0xc
@@ -132,10 +129,15 @@ static void find_lock(const struct build *build, struct python_process *process)
 	process->knows_attached = decode_tls_variable(build->binary, &accessor, &process->attached);
 }
 
+static struct runtime *refuse(GError **error, const char *name, const char *reason)
+{
+	return runtime_refuse(error, name, reason, "CPython " PYTHON_SUPPORTED);
+}
+
 static struct runtime *recognise(const struct binary *binary, GError **error)
 {
 	struct build build = { .binary = binary, .table = SHT_DYNSYM };
-	struct python python = { .runtime = { &python_type, binary, "this CPython" } };
+	struct python python = { .runtime = { .type = &python_type, .binary = binary } };
 	GElf_Shdr section;
 
 	if (!find(&build, "Py_GetVersion").name) {
@@ -145,21 +147,20 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 		build.table = SHT_SYMTAB;
 	}
 	if (!read_version(&build))
-		return runtime_refuse(&python.runtime, "does not tell its version", error);
+		return refuse(error, "this CPython", "does not tell its version");
 	build.free_threaded = is_free_threaded(&build);
 	g_snprintf(python.runtime.name, sizeof(python.runtime.name), "CPython %d.%d.%d%s",
 		   build.major, build.minor, build.micro,
 		   build.free_threaded ? " (free-threaded)" : "");
 	python.version = python_version_find(build.major, build.minor, build.free_threaded);
 	if (!python.version)
-		return runtime_refuse(&python.runtime, "is not a version that transect knows",
-				      error);
+		return refuse(error, python.runtime.name, "is not a version that transect knows");
 	if (!build.released)
-		return runtime_refuse(&python.runtime,
-				      "is an alpha or beta, whose layout may differ", error);
+		return refuse(error, python.runtime.name,
+			      "is an alpha or beta, whose layout may differ");
 	if (!fits_layout(&build, &python.version->layout))
-		return runtime_refuse(&python.runtime, "was built with an unusual object layout",
-				      error);
+		return refuse(error, python.runtime.name,
+			      "was built with an unusual object layout");
 
 	struct symbol loop = find(&build, "_PyEval_EvalFrameDefault");
 
@@ -235,168 +236,24 @@ static bool is_sampled_arena(u64 size, bool hooks_objects)
 	return size % ARENA_GRAIN_BYTES == 0;
 }
 
-/* CPython's struct gc_generation_stats. */
-struct statistics {
-	u64 collections, collected, uncollectable;
-};
-
-/* From 3.15, a generation has a ring of recent collections with running totals, then an index. */
-struct recent_statistics {
-	u64 times[2];
-	struct statistics sums;
-	u64 rest[3];
-};
-
-static const size_t recent_counts[RUNTIME_GENERATIONS] = { 11, 3, 3 };
-
-/* These read the GC's state from outside the process, for a watchpoint on gc.collecting. */
-static u64 collection_flag(const struct runtime *runtime, const struct runtime_process *process,
-			   pid_t pid)
-{
-	const struct python_version *version = ((const struct python *)runtime)->version;
-	const struct python_process *own = STORED_AS(const struct python_process, process->data);
-	u64 main = 0;
-
-	/* _PyRuntime.interpreters.main follows interpreters.head. */
-	memory_read(pid, &main, sizeof(main),
-		    own->runtime + version->layout.runtime.interpreters + sizeof(main));
-	return main ? main + version->tracing.collecting : 0;
-}
-
-static struct collection_sums sums_of(const struct statistics *statistics)
-{
-	return (struct collection_sums){ statistics->collections, statistics->collected };
-}
-
-static void read_collections(const struct runtime *runtime, const void *watched,
-			     struct collection_sums sums[RUNTIME_GENERATIONS])
-{
-	const struct python_tracing *offsets = &((const struct python *)runtime)->version->tracing;
-	const char *far = (const char *)watched + PROBE_NEAR_BYTES;
-	struct statistics plain[RUNTIME_GENERATIONS];
-
-	G_STATIC_ASSERT(sizeof(plain) == PROBE_NEAR_BYTES);
-	memcpy(plain, watched, sizeof(plain));
-	for (size_t generation = 0; generation < RUNTIME_GENERATIONS;
-	     generation++, far += sizeof(u64)) {
-		sums[generation] = offsets->gc_statistics ? sums_of(&plain[generation])
-							  : (struct collection_sums){ 0 };
-		for (size_t index = 0; !offsets->gc_statistics && index < recent_counts[generation];
-		     index++) {
-			struct recent_statistics recent;
-
-			memcpy(&recent, far, sizeof(recent));
-			far += sizeof(recent);
-			if (recent.sums.collections > sums[generation].collections)
-				sums[generation] = sums_of(&recent.sums);
-		}
-	}
-}
-
-/* Whether the frame is this method of threading.Thread. Before 3.11, names lack the class. */
-static bool is_threading(const struct frame *frame, const char *method)
-{
-	const char *name = g_str_has_prefix(frame->name, "Thread.")
-				   ? frame->name + strlen("Thread.")
-				   : frame->name;
-
-	return !g_strcmp0(frame->file, "threading.py") && g_str_equal(name, method);
-}
-
-/* A Thread's target, or the run() of a subclass that overrides it. */
-static const char *thread_entry(const struct frame *const *scripts, size_t count)
-{
-	if (!is_threading(scripts[0], "_bootstrap"))
-		return scripts[0]->name;
-	if (count < 3 || !is_threading(scripts[1], "_bootstrap_inner"))
-		return NULL;
-	if (is_threading(scripts[2], "run"))
-		return count > 3 && g_strcmp0(scripts[3]->file, "threading.py") ? scripts[3]->name
-										: NULL;
-	return g_str_equal(scripts[2]->name, "run") || g_str_has_suffix(scripts[2]->name, ".run")
-		       ? scripts[2]->name
-		       : NULL;
-}
-
-/* Python 3.12 inlines comprehensions (PEP 709), so we attribute them to their function in all. */
-static bool is_site(const struct frame *frame)
-{
-	return !g_str_has_suffix(frame->name, "<listcomp>") &&
-	       !g_str_has_suffix(frame->name, "<dictcomp>") &&
-	       !g_str_has_suffix(frame->name, "<setcomp>");
-}
-
-static char *class_being_made(const struct frame *frame, const struct frame *const called[2],
-			      const char *receiver)
-{
-	/* "initialize" is only a convention. */
-	static const char *const initialisers[] = { "__init__", "__new__", "initialize", NULL };
-	/* The first local is not always `self`: it may be `cls`, `*args` or a closure cell. */
-	static const char *const holders[] = { "type", "tuple", "cell", NULL };
-	char *class = runtime_class_in(frame->name, initialisers);
-
-	/* Before 3.11 a function's name has no class in it, and a dataclass's never has. */
-	if (!class || (*class && !g_str_has_suffix(class, "<locals>")))
-		return class;
-	g_free(class);
-	/* Within a comprehension, the first local is the comprehension's own. */
-	if (called[0] || g_strv_contains(holders, receiver) ||
-	    g_str_has_suffix(frame->name, "__new__"))
-		return g_strdup("");
-	return g_strdup(receiver);
-}
-
-static const struct site_rules sites = { .is_site = is_site, .class_being_made = class_being_made };
-
-static void list_cautions(const struct hook_request *request, struct hook_cautions *cautions)
-{
-	if (request->hooked & TRACE_STACK_KINDS && g_str_has_prefix(request->build, "CPython 3.15"))
-		cautions->warnings[0] =
-			"while calls or lines are hooked, CPython 3.15 crashes in place of raising "
-			"MemoryError if memory runs out at a function's first call\n"
-			"It does so under cProfile too. transect profile has no such risk.";
-}
-
-static const struct usdt_group groups[] = {
-	/* In 3.11, function__entry fires only while `line` is attached. */
-	{ TRACE_STACK_KINDS,
-	  { USDT_ENTRY_AND_RETURN, USDT_PLACE("line", PROBE_LINE) },
-	  "Python's own probes give bare names and no functions in C, tell a generator's "
-	  "resumptions apart by line, and add microseconds to each line. --inject is better at all "
-	  "four." },
-	{ TRACE_GC, { USDT_COLLECTIONS } },
-	{ TRACE_IMPORTS, { USDT_IMPORTS } },
-	{ 0 },
-};
-
-static const struct usdt_signature signatures[] = {
-	{ "audit", "char *event, void *arguments" },
-	{ 0 },
-};
-
-static const struct usdt_provider usdt = { .name = "python",
-					   .groups = groups,
-					   .signatures = signatures };
-
 const struct runtime_type python_type = {
 	.id = RUNTIME_PYTHON,
 	.language = &python_language,
-	.supported = "CPython " PYTHON_SUPPORTED,
 	.recognise = recognise,
 	.describe_process = describe_process,
 	.read_code = python_read_code,
 	.frame_line = python_frame_line,
 	.library_path = library_path,
 	.find_functions = find_functions,
-	.thread_entry = thread_entry,
+	.thread_entry = python_thread_entry,
 	/* The trampolines of -X perf. */
 	.perf_map_prefixes = (const char *const[]){ "py::", NULL },
-	.collection_flag = collection_flag,
-	.read_collections = read_collections,
-	.list_cautions = list_cautions,
-	.usdt = &usdt,
+	.collection_flag = python_collection_flag,
+	.read_collections = python_read_collections,
+	.list_cautions = python_list_cautions,
+	.usdt = &python_usdt,
 	.uprobe_note = "Probes see Python's small objects only as the arenas that they lie in. The "
 		       "shim, at launch or with --inject, samples each.",
 	.is_sampled_arena = is_sampled_arena,
-	.sites = &sites,
+	.sites = &python_sites,
 };

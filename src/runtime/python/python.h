@@ -18,3 +18,14 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 				     const struct snapshot *memory,
 				     const struct code_record *record);
 int python_frame_line(const struct script_code *code, const struct script_frame *frame);
+
+u64 python_collection_flag(const struct runtime *runtime, const struct runtime_process *process,
+			   pid_t pid);
+void python_read_collections(const struct runtime *runtime, const void *watched,
+			     struct collection_sums sums[RUNTIME_GENERATIONS]);
+
+const char *python_thread_entry(const struct frame *const *scripts, size_t count);
+extern const struct site_rules python_sites;
+
+void python_list_cautions(const struct hook_request *request, struct hook_cautions *cautions);
+extern const struct usdt_provider python_usdt;

@@ -18,8 +18,15 @@ struct ruby_code {
 	u64 ranks[];
 };
 
+struct reader {
+	const struct runtime *runtime;
+	u64 bias;
+	const struct snapshot *memory;
+	const struct code_record *record;
+};
+
 /* A NUL-terminated copy, or NULL. The names of built-in methods are in the ELF file itself. */
-static void *read_span(const struct code_reader *reader, enum ruby_span which)
+static void *read_span(const struct reader *reader, enum ruby_span which)
 {
 	struct span span = reader->record->spans[which];
 
@@ -28,12 +35,13 @@ static void *read_span(const struct code_reader *reader, enum ruby_span which)
 
 	char *bytes = g_malloc0(span.size + 1);
 
-	if (!runtime_read(reader, bytes, span.size, span.address))
+	if (!runtime_read(reader->runtime, reader->bias, reader->memory, bytes, span.size,
+			  span.address))
 		g_clear_pointer(&bytes, g_free);
 	return bytes;
 }
 
-static char *spell(const struct code_reader *reader, const char *label)
+static char *spell(const struct reader *reader, const char *label)
 {
 	const struct ruby *ruby = (const struct ruby *)reader->runtime;
 	g_autofree char *base = read_span(reader, RUBY_BASE_LABEL);
@@ -48,7 +56,7 @@ static char *spell(const struct code_reader *reader, const char *label)
 struct script_code *ruby_read_code(const struct runtime *runtime, u64 bias,
 				   const struct snapshot *memory, const struct code_record *record)
 {
-	struct code_reader reader = { runtime, bias, memory, record };
+	struct reader reader = { runtime, bias, memory, record };
 	g_autofree char *label = read_span(&reader, RUBY_LABEL);
 	g_autofree u8 *entries = read_span(&reader, RUBY_LINES);
 	g_autofree u64 *ranks = read_span(&reader, RUBY_RANKS);
@@ -63,7 +71,8 @@ struct script_code *ruby_read_code(const struct runtime *runtime, u64 bias,
 
 	*code = (struct ruby_code){
 		.code = { &ruby_type, spell(&reader, label), read_span(&reader, RUBY_PATH),
-			  read_span(&reader, RUBY_REAL_PATH) },
+			  record->spans[RUBY_REAL_PATH].size ? read_span(&reader, RUBY_REAL_PATH)
+							     : NULL },
 		.bytecode = record->values[RUBY_BYTECODE],
 		.words = record->values[RUBY_BYTECODE_WORDS],
 		.entry_count = entry_count,

@@ -7,6 +7,8 @@ core_sources += files(
   'language.c',
   'code.c',
   'ruby.c',
+  'stacks.c',
+  'tracing.c',
   host_machine.cpu_family() / 'inspect.c',
 )
 

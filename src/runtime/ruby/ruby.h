@@ -21,3 +21,10 @@ const char *ruby_inspect(struct ruby *ruby);
 struct script_code *ruby_read_code(const struct runtime *runtime, u64 bias,
 				   const struct snapshot *memory, const struct code_record *record);
 int ruby_frame_line(const struct script_code *code, const struct script_frame *frame);
+
+extern const struct site_rules ruby_sites;
+
+void ruby_list_cautions(const struct hook_request *request, struct hook_cautions *cautions);
+/* `trace --objects` and `alloc --objects` have the same hook. */
+extern const char ruby_overflow_caution[];
+extern const struct usdt_provider ruby_usdt;

@@ -1,0 +1,122 @@
+#include "cli/top/rows.h"
+
+#include <string.h>
+
+#include "format/output/describe.h"
+#include "format/output/hottest.h"
+#include "recording/transform/function_table.h"
+#include "recording/transform/sums.h"
+
+struct top_row {
+	uint64_t counts[TOP_BY_NAME];
+	char *name, *line; /* copied: a paused screen outlives the recording's strings */
+};
+
+static void clear_row(void *entry)
+{
+	g_free(((struct top_row *)entry)->name);
+	g_free(((struct top_row *)entry)->line);
+}
+
+static GArray *new_rows(void)
+{
+	GArray *rows = g_array_new(false, false, sizeof(struct top_row));
+
+	g_array_set_clear_func(rows, clear_row);
+	return rows;
+}
+
+static GArray *function_rows(const struct recording *recording, enum view_frames frames)
+{
+	struct function_table *table = function_table_new(recording, frames);
+	GArray *rows = new_rows();
+
+	function_table_update(table);
+	for (guint index = 0; index < table->rows->len; index++) {
+		const struct function_row *row = table->rows->pdata[index];
+		bool has_file = row->file && row->name[0] != '[';
+		struct top_row entry = {
+			{ row->self, row->total },
+			g_strdup(row->name),
+			g_strdup_printf("%6.1f  %6.1f  %-6s  %s%s%s%s",
+					describe_percent(row->self, recording->reported),
+					describe_percent(row->total, recording->reported),
+					row->kind, row->name, has_file ? " (" : "",
+					has_file ? row->file : "", has_file ? ")" : ""),
+		};
+
+		g_array_append_val(rows, entry);
+	}
+	function_table_free(table);
+	return rows;
+}
+
+static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
+{
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_TRACK });
+	GArray *rows = new_rows();
+
+	for (guint first = 0, end; first < sums->len; first = end) {
+		const struct sample *samples = &g_array_index(sums, struct sample, first);
+		const struct thread *thread = recording_thread(recording, samples->thread);
+		uint64_t count = 0;
+
+		for (end = first; end < sums->len && samples[end - first].thread == samples->thread;
+		     end++)
+			count += samples[end - first].count;
+
+		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
+		struct top_row entry = {
+			{ count, count },
+			g_strdup(thread->name),
+			g_strdup_printf(
+				"%6.1f %8d %8d  %-15s  %s",
+				describe_percent(count * recording->metadata.period_ns, span_ns),
+				thread->pid, thread->tid, thread->name,
+				hottest->len ? g_array_index(hottest, struct hot_function, 0).label
+					     : ""),
+		};
+
+		g_array_append_val(rows, entry);
+	}
+	return rows;
+}
+
+struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns)
+{
+	struct top_rows rows = { .threads = thread_rows(recording, span_ns) };
+
+	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
+		rows.functions[frames] = function_rows(recording, frames);
+	return rows;
+}
+
+void top_rows_clear(struct top_rows *rows)
+{
+	g_clear_pointer(&rows->threads, g_array_unref);
+	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
+		g_clear_pointer(&rows->functions[frames], g_array_unref);
+}
+
+static int compare_rows(const void *one_pointer, const void *other_pointer, void *pointer)
+{
+	const struct top_row *one = one_pointer, *other = other_pointer;
+	int order = GPOINTER_TO_INT(pointer);
+
+	for (int step = 0; order != TOP_BY_NAME && step < 2; step++)
+		if (one->counts[order ^ step] != other->counts[order ^ step])
+			return one->counts[order ^ step] > other->counts[order ^ step] ? -1 : 1;
+	return strcmp(one->name, other->name);
+}
+
+GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter)
+{
+	GPtrArray *lines = g_ptr_array_new();
+
+	if (rows)
+		g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(order));
+	for (guint index = 0; rows && index < rows->len; index++)
+		if (strcasestr(g_array_index(rows, struct top_row, index).line, filter))
+			g_ptr_array_add(lines, g_array_index(rows, struct top_row, index).line);
+	return lines;
+}
