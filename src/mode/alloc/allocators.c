@@ -228,8 +228,14 @@ static bool probe_file(struct allocators *allocators, pid_t pid, const struct co
 	bool worked = fd >= 0 && (function ? attach(allocators, pid, fd, &site, 1)
 					   : probe_allocator(allocators, pid, fd, file->binary));
 
+	int code = errno;
+
 	handle_close(&fd);
-	return worked || !procfs_thread_is_alive(procfs_live_thread(pid));
+	/* Without a free descriptor, /proc cannot show whether the process has exited. */
+	if (!worked && code != EMFILE && code != ENFILE)
+		worked = !procfs_thread_is_alive(procfs_live_thread(pid));
+	errno = code;
+	return worked;
 }
 
 static bool has_nothing_to_probe(struct allocators *allocators, const struct code_file *file)
