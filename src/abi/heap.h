@@ -60,11 +60,12 @@ struct heap_record {
 	struct record_header header;
 	u64 address; /* 0 if it is not known */
 	u64 size;
-	/*
-	 * The block that this replaces, if allocated before `old_before_ns`. For mremap, they are
-	 * the old address and size. For a sample from the shim, 0 and shared_memory.halvings.
-	 */
-	u64 old_address, old_before_ns;
+	u64 old_address; /* of the block or mapping that this replaces; or 0 */
+	union {
+		u64 old_before_ns; /* for realloc: the old block was allocated before this */
+		u64 old_size; /* for mremap */
+		u64 halvings; /* for a sample from the shim: see struct shared_memory */
+	};
 	u8 event;
 	u8 phase;
 	u16 padding;
@@ -96,7 +97,7 @@ struct heap_block_key {
  * Draws the number of bytes until the next sample: exponential with this mean, and at least 1. So a
  * block of S bytes is sampled with probability 1 - exp(-S / mean), whatever came before it.
  */
-static inline __attribute__((always_inline)) u64 heap_gap(u32 random, u64 mean)
+static inline __attribute__((always_inline)) u64 heap_sample_distance(u32 random, u64 mean)
 {
 	const u64 fraction_bits = 24, ln_2 = 0xb17218;
 	u64 mantissa = random | 1, logarithm = 0;

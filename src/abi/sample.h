@@ -12,15 +12,15 @@
 enum script_frame_flags {
 	SCRIPT_ENTRY = 1 << 0, /* the outermost frame of one call of the evaluation loop */
 	SCRIPT_GENERATOR = 1 << 1,
-	SCRIPT_NATIVE = 1 << 2, /* a method written in C, so outside any evaluation loop */
-	SCRIPT_COLLECTOR = 1 << 3, /* with SCRIPT_NATIVE: a pseudo-frame for the GC */
+	SCRIPT_C_METHOD = 1 << 2, /* a method written in C, so outside any evaluation loop */
+	SCRIPT_COLLECTOR = 1 << 3, /* with SCRIPT_C_METHOD: a pseudo-frame for the GC */
 };
 
 struct script_frame {
 	u64 code; /* the key of a code_record */
 	/*
-	 * With SCRIPT_ENTRY, an address inside the loop's native frame; with SCRIPT_NATIVE, that of
-	 * the C function. 0 if there is none.
+	 * With SCRIPT_ENTRY, an address inside the loop's native frame; with SCRIPT_C_METHOD, that
+	 * of the C function. 0 if there is none.
 	 */
 	u64 marker;
 	s32 position; /* an offset in the bytecode, or the low 32 bits of an address in it */
@@ -149,7 +149,7 @@ struct sample_record {
 	struct record_header header;
 	struct count_key key; /* `stack` is 0 if BPF will not refer to this stack again */
 	u64 weight;
-	u64 born_ns; /* of the process's last fork or exec; 0 if older than the capture */
+	u64 image_start_ns; /* of the process's last fork or exec; 0 if older than the capture */
 	u64 stack_start; /* the main thread's first stack pointer */
 	u32 uid, gid; /* the real ones */
 	u32 table; /* the mapping table that the walk used; 0 if BPF had none */

@@ -5,7 +5,7 @@
 
 enum sampler_scope {
 	SCOPE_MACHINE,
-	SCOPE_PROCESSES, /* those in the `tasks` map */
+	SCOPE_PROCESSES, /* those in the `processes` map */
 	SCOPE_CGROUP,
 };
 
@@ -43,12 +43,12 @@ struct sampler_settings {
 	u8 first_stacks; /* see thread_times.stacks_wanted */
 };
 
-/* A followed process in the `tasks` map. User space adds the first ones and removes the dead. */
-struct task_state {
-	u64 born_ns;
+/* A value of the `processes` map. User space adds the first ones and removes the dead. */
+struct followed_process {
+	u64 image_start_ns;
 	u64 mm; /* differs from task->mm during an exec; 0 until first seen */
-	u32 held; /* a launched command between our fork and its exec */
-	u32 reuses_code; /* it has broken a lease: see walk/lease.h */
+	u32 awaits_exec; /* a launched command between our fork and its exec */
+	u32 has_broken_lease; /* see walk/lease.h */
 };
 
 /* One for each slot, in cache lines of its own. */
@@ -59,7 +59,7 @@ struct cpu_counters {
 	u64 taken;
 	u64 counted; /* added to the `counts` map, with no record sent */
 	u64 dropped; /* `counts` and the ring buffer were both full, or no slot was free */
-	u64 unfollowed; /* processes the `tasks` map had no room for */
+	u64 unfollowed; /* processes the `processes` map had no room for */
 	u64 stale_lease_samples; /* samples that relied on a lease which was then found broken */
 	u64 threads_unfollowed;
 	u64 requests_unfollowed;

@@ -7,7 +7,7 @@ enum thread_state {
 	THREAD_RUNNING,
 	THREAD_RUNNABLE,
 	THREAD_IO,
-	THREAD_LOCK,
+	THREAD_INTERPRETER_LOCK,
 	THREAD_SLEEPING,
 	THREAD_STATES,
 	THREAD_ENDED = THREAD_STATES,
@@ -73,7 +73,7 @@ struct blocked_thread {
 	u64 switches;
 	u64 thread_pointer;
 	u64 futex;
-	u32 state; /* enum thread_state; THREAD_LOCK is reported as THREAD_SLEEPING */
+	u32 state; /* enum thread_state; THREAD_INTERPRETER_LOCK is reported as THREAD_SLEEPING */
 	u32 padding;
 };
 

@@ -53,7 +53,7 @@ struct chunk_key {
 };
 
 /* Where a chunk's rows are in the `rows` map. */
-struct chunk_place {
+struct chunk_rows {
 	u32 first;
 	u32 count;
 };

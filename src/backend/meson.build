@@ -12,7 +12,7 @@ core_sources += files(
   'bpf/load/program_symbols.c',
   'bpf/load/settings.c',
   'bpf/load/uprobe_multi.c',
-  'bpf/maps/task_maps.c',
+  'bpf/maps/process_maps.c',
   'bpf/maps/unwind_row_map.c',
   'bpf/process_sync.c',
   'bpf/ring_reader.c',

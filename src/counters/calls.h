@@ -3,7 +3,7 @@
  *
  * Events alone do not keep that copy right: tracing starts in the middle of calls, some frames come
  * and go without an event, and fibers and greenlets swap whole stacks. So each event identifies its
- * frame by a token, and when that is not the top one, counters_align() reads the real stack.
+ * frame by a token, and when that is not the top one, counters_resync() reads the real stack.
  */
 #pragma once
 
@@ -108,7 +108,7 @@ struct counters_chain {
 };
 
 /* Makes the shadow stack match the chosen frames of the chain. */
-void counters_align(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns);
+void counters_resync(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns);
 
 /* The node for all of a chain's frames, with their lines; without a chain, the shadow stack's. */
 u32 counters_stack(struct counters_thread *thread, struct counters_chain *chain);

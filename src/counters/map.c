@@ -58,7 +58,7 @@ u64 map_take(struct map *map, u64 key)
 	return value;
 }
 
-void map_empty(struct map *map)
+void map_remove_all(struct map *map)
 {
 	if (map->count)
 		memset(map->slots, 0, (map->mask + 1UL) * sizeof(*map->slots));

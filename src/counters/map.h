@@ -49,7 +49,7 @@ bool map_put(struct map *map, u64 key, u64 value);
 u64 map_take(struct map *map, u64 key);
 
 /* Removes all entries but keeps the memory, for a map that will soon refill. */
-void map_empty(struct map *map);
+void map_remove_all(struct map *map);
 
 /* Removes all entries, and frees the memory. */
 void map_clear(struct map *map);

@@ -231,7 +231,7 @@ static u32 drop_stale_calls(struct counters_thread *thread, u32 count, u64 now_n
 	return count;
 }
 
-void counters_align(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns)
+void counters_resync(struct counters_thread *thread, struct counters_chain *chain, u64 now_ns)
 {
 	struct counters_frame frame;
 	bool met_top = false;

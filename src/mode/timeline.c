@@ -3,7 +3,7 @@
 #include "mode/thread_entry.h"
 #include "mode/waits.h"
 
-G_STATIC_ASSERT((int)THREAD_STATES == ACTIVITIES && (int)THREAD_LOCK == ACTIVITY_GIL &&
+G_STATIC_ASSERT((int)THREAD_STATES == ACTIVITIES && (int)THREAD_INTERPRETER_LOCK == ACTIVITY_GIL &&
 		(int)THREAD_IO == ACTIVITY_IO);
 
 /* A thread, as of the last interval. */

@@ -96,7 +96,7 @@ static struct backend open_backend(struct pipeline *pipeline, GError **error)
 static bool open_backend_and_kernel_names(struct pipeline *pipeline, GError **error)
 {
 	const struct backend_config *config = &pipeline->config;
-	bool names_first = !config->target.pids || config->target.held ||
+	bool names_first = !config->target.pids || config->target.awaits_exec ||
 			   config->features & ~(FEATURE_TIMER | FEATURE_EVENT);
 
 	if (pipeline->options->programs.list &&

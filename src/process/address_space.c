@@ -69,7 +69,7 @@ enum region_change address_space_map(struct address_space *space, const struct r
 	struct region added = *region;
 	bool replaced = false;
 
-	added.stamp = 0;
+	added.first_table = 0;
 	/* A JIT reports its pages again each time it makes them executable: those merge. */
 	while (index < regions->len && region_at(regions, index)->start <= added.end) {
 		const struct region *old = region_at(regions, index);
@@ -87,7 +87,7 @@ enum region_change address_space_map(struct address_space *space, const struct r
 			break;
 		} else {
 			index += cut_out(space, index, region);
-			added.stamp = region->stamp;
+			added.first_table = region->first_table;
 			replaced = true;
 		}
 	}

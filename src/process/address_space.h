@@ -17,7 +17,7 @@ struct region {
 	void *file; /* a struct code_file; NULL for generated code */
 	uint64_t from_ns;
 	uint64_t until_ns; /* set when it is replaced */
-	uint32_t stamp; /* the first BPF mapping table that has it; kept only if it replaced code */
+	uint32_t first_table; /* the first BPF mapping table with it, if it replaced code */
 };
 
 struct address_space {

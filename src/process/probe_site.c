@@ -218,10 +218,10 @@ bool probe_site_find(struct probe_site *site, const struct event *event,
 	struct search search = { event, site };
 
 	site->fd = -1;
-	for (guint index = 0; !target->held && index < target->pids->len; index++)
+	for (guint index = 0; !target->awaits_exec && index < target->pids->len; index++)
 		try_mappings(&search, g_array_index(target->pids, pid_t, index));
 	/* A library that is yet to be loaded. */
-	for (guint index = 0; !target->held && index < target->pids->len; index++)
+	for (guint index = 0; !target->awaits_exec && index < target->pids->len; index++)
 		try_file(&search,
 			 handle_reopen_regular(
 				 find_in_root(event, g_array_index(target->pids, pid_t, index)),

@@ -26,7 +26,7 @@ void runtimes_choose(const GArray *candidates, const struct loaded_binary *progr
 const struct loaded_runtime *
 runtimes_find(const struct loaded_runtime runtimes[RUNTIMES_PER_PROCESS], u64 id);
 
-/* Copies what the walkers need to where struct space and struct walk have it. */
+/* Copies what the walkers need to where struct process_layout and struct walk have it. */
 void runtimes_export(const struct loaded_runtime runtimes[RUNTIMES_PER_PROCESS],
 		     struct runtime_process *primary,
 		     struct runtime_process others[OTHER_RUNTIMES]);

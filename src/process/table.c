@@ -166,12 +166,12 @@ struct process *process_table_exec(struct process_table *table, pid_t pid, u64 t
 }
 
 bool process_table_map(struct process_table *table, struct process *process,
-		       const struct mapping *mapping, u64 time_ns, u32 stamp)
+		       const struct mapping *mapping, u64 time_ns, u32 first_table)
 {
 	struct region region = code_files_region(table->files, process->pid, mapping);
 
 	region.from_ns = time_ns;
-	region.stamp = stamp;
+	region.first_table = first_table;
 	if (!image_map(process->image, &region))
 		return false;
 	PUBLISH(table, on_map, process, mapping, &region);
@@ -183,7 +183,7 @@ struct maps_reader {
 	struct process_table *table;
 	struct process *process;
 	u64 time_ns;
-	u32 stamp;
+	u32 first_table;
 	bool found_new;
 };
 
@@ -192,19 +192,20 @@ static void map_listed(const struct mapping *mapping, void *context)
 	struct maps_reader *reader = context;
 
 	reader->found_new |= process_table_map(reader->table, reader->process, mapping,
-					       reader->time_ns, reader->stamp);
+					       reader->time_ns, reader->first_table);
 }
 
 bool process_table_read_maps(struct process_table *table, struct process *process, u64 time_ns,
-			     u32 stamp)
+			     u32 first_table)
 {
 	return mapping_list(process->pid, map_listed,
-			    &(struct maps_reader){ table, process, time_ns, stamp });
+			    &(struct maps_reader){ table, process, time_ns, first_table });
 }
 
-bool process_table_reread_maps(struct process_table *table, struct process *process, u32 stamp)
+bool process_table_reread_maps(struct process_table *table, struct process *process,
+			       u32 first_table)
 {
-	struct maps_reader reader = { table, process, clock_now_ns(), stamp };
+	struct maps_reader reader = { table, process, clock_now_ns(), first_table };
 	struct image *image = process->image;
 
 	if (reader.time_ns < image->next_reread_ns)

@@ -91,17 +91,18 @@ struct process *process_table_fork(struct process_table *table, pid_t pid, struc
 				   u64 time_ns);
 /* Begins an image without mappings. `time_ns` is 0 for a process that is older than the capture. */
 struct process *process_table_exec(struct process_table *table, pid_t pid, u64 time_ns);
-/* Adds an executable mapping, unless it is known. For `stamp`, see struct region. */
+/* Adds an executable mapping, unless it is known. For `first_table`, see struct region. */
 bool process_table_map(struct process_table *table, struct process *process,
-		       const struct mapping *mapping, u64 time_ns, u32 stamp);
+		       const struct mapping *mapping, u64 time_ns, u32 first_table);
 /* Adds those in /proc/PID/maps. Returns false, with errno, if that cannot be read. */
 bool process_table_read_maps(struct process_table *table, struct process *process, u64 time_ns,
-			     u32 stamp);
+			     u32 first_table);
 /*
  * The same, after a walk has met an unknown address. It reads less and less often while that finds
  * nothing. Returns whether any mapping was new.
  */
-bool process_table_reread_maps(struct process_table *table, struct process *process, u32 stamp);
+bool process_table_reread_maps(struct process_table *table, struct process *process,
+			       u32 first_table);
 /* Adds a script function that a walker has described, unless it is known. */
 void process_table_add_code(struct process_table *table, struct process *process,
 			    const struct code_record *record, const struct snapshot *memory);

@@ -10,8 +10,8 @@ struct target {
 	const GArray *tids; /* only these threads of `pids`; may be NULL */
 	const char *cgroup; /* may be NULL */
 	const char *executable; /* every process that runs this file; may be NULL */
-	const char *program; /* what a held command or `executable` will run; may be NULL */
-	bool held; /* the one process is a launched command, forked and waiting to call exec */
+	const char *program; /* what a launched command or `executable` will run; may be NULL */
+	bool awaits_exec; /* the one process is a launched command, forked but not yet run */
 	bool children; /* descendants too */
 };
 

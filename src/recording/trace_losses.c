@@ -53,10 +53,10 @@ static const struct loss kinds[TRACE_LOSSES] = {
 			     "processes whose later events are missing, because they lowered "
 			     "their limit on address space",
 			     "Tracing needs a ulimit -v of at least 1,750,000." },
-	[SHM_LOST_IMPORTS] = { "allocator_imports_unhooked",
-			       "imports of allocation functions that could not be hooked "
-			       "safely, so that calls through them are missing",
-			       "--exact sees them." },
+	[SHM_LOST_GOT_SLOTS] = { "allocator_imports_unhooked",
+				 "imports of allocation functions that could not be hooked "
+				 "safely, so that calls through them are missing",
+				 "--exact sees them." },
 	[TRACE_LOSS_UNSUPPORTED] = { "unsupported_version",
 				     "processes not traced, because transect does not know their "
 				     "interpreter's version",

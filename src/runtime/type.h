@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "abi/process_layout.h"
 #include "abi/sample.h"
-#include "abi/space.h"
 #include "base/snapshot.h"
 #include "elf/binary.h"
 #include "recording/language.h"

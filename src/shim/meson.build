@@ -14,7 +14,7 @@ shim_sources += core_and_shim_sources + files(
   'heap/samples.c',
   'linking/linkage.c',
   'linking/redirect.c',
-  'trace/interpreter_imports.c',
+  'trace/interpreter_got.c',
   'trace/session.c',
 )
 shim_common = static_library('shim_common', shim_sources,
@@ -27,7 +27,7 @@ shim_link_flags = ['-O2', '-flto', cc.get_supported_arguments('-flto-partition=o
                    '-Wl,-soname,transect_shim.so',
                    '-Wl,-z,now,-z,nodelete,--strip-debug,--build-id']
 shims = []
-injectable_sources = files('heap/imports.c', 'set_limit.c')
+injectable_sources = files('heap/got_hooks.c', 'set_limit.c')
 foreach name, sources : {'imports': injectable_sources, 'preload': files('heap/preload.c')}
   shims += shared_module('shim_' + name, sources,
     objects: shim_common.extract_all_objects(recursive: false),

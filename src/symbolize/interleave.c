@@ -94,11 +94,11 @@ static void place_c_methods(const struct interleave_input *input, u16 *native_in
 		const struct script_frame *frame = &input->scripts[index];
 		size_t inner = index, at = unclaimed;
 
-		if (!(frame->flags & SCRIPT_NATIVE)) {
+		if (!(frame->flags & SCRIPT_C_METHOD)) {
 			unclaimed = outer = native_indexes[index];
 			continue;
 		}
-		while (inner && input->scripts[inner - 1].flags & SCRIPT_NATIVE)
+		while (inner && input->scripts[inner - 1].flags & SCRIPT_C_METHOD)
 			inner--;
 
 		size_t limit = inner ? native_indexes[inner - 1] : 0;

@@ -13,8 +13,8 @@ struct jit_names *jit_names_new(struct recording *recording, struct process_tabl
 void jit_names_free(struct jit_names *names);
 
 /*
- * `id_time_ns` is when the sample was taken, if the kernel goes on to count others under its id by
- * function, and otherwise 0. Beside a runtime, such an id may cover all generated code.
+ * `id_time_ns` is the sample's time if BPF will count later samples under its stack id, or else 0.
+ * In a process with a runtime, those later samples may be in other generated functions.
  */
 uint32_t jit_names_frame(struct jit_names *names, const struct image *image,
 			 const struct native_frame *frame, u64 id_time_ns);

@@ -16,7 +16,7 @@
 
 /* The root and the ids with which a process's files are read, as of its latest sample. */
 struct process_reader {
-	u64 born_ns;
+	u64 image_start_ns;
 	u32 uid, gid;
 	struct file_access *access; /* NULL if it had gone by then */
 	GHashTable *tried; /* paths */
@@ -157,16 +157,17 @@ void sources_free(struct sources *sources)
 	g_free(sources);
 }
 
-void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t uid, gid_t gid)
+void sources_note_process(struct sources *sources, pid_t id, u64 image_start_ns, uid_t uid,
+			  gid_t gid)
 {
 	if (!sources)
 		return;
 
 	struct process *process = process_table_get(sources->processes, id);
 	struct process_reader *known = process_state(process, sources->key);
-	struct process_reader reader = { born_ns, uid, gid };
+	struct process_reader reader = { image_start_ns, uid, gid };
 
-	if (known ? known->born_ns == reader.born_ns && known->uid == reader.uid &&
+	if (known ? known->image_start_ns == reader.image_start_ns && known->uid == reader.uid &&
 			    known->gid == reader.gid
 		  : sources->reader_count + g_async_queue_length(sources->queues.requests) >=
 			    READERS_MAX)
@@ -196,7 +197,7 @@ void sources_want(struct sources *sources, pid_t pid, const char *path)
 	/* A later process may run a later version. */
 	const u64 *read_ns = g_hash_table_lookup(sources->found, path);
 
-	if ((read_ns && *read_ns > reader->born_ns) ||
+	if ((read_ns && *read_ns > reader->image_start_ns) ||
 	    !g_hash_table_add(reader->tried, g_strdup(path)))
 		return;
 

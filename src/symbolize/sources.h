@@ -15,7 +15,8 @@ struct sources *sources_new(struct recording *recording, struct process_table *p
 void sources_free(struct sources *sources);
 
 /* Call it before asking for a process's files. The ids must come from the kernel. */
-void sources_note_process(struct sources *sources, pid_t id, u64 born_ns, uid_t uid, gid_t gid);
+void sources_note_process(struct sources *sources, pid_t id, u64 image_start_ns, uid_t uid,
+			  gid_t gid);
 
 /* Starts reading a file, by the path that the process has for it. `path` may be NULL. */
 void sources_want(struct sources *sources, pid_t pid, const char *path);

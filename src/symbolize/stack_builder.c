@@ -110,7 +110,7 @@ static enum capture_loss name_natives(struct stack_builder *builder, const struc
 		 * The kernel unwound this frame by the unwind rows of the code that was there
 		 * before.
 		 */
-		if (region && sample->table && sample->table < region->stamp) {
+		if (region && sample->table && sample->table < region->first_table) {
 			input->native_count = index + 1;
 			return PARTIAL_REMAPPED;
 		}

@@ -99,7 +99,7 @@ void symbolizer_begin_sample(struct symbolizer *symbolizer, const struct sample_
 	symbolizer->id_time_ns =
 		sample->key.stack && !symbolizer->addresses ? sample->header.time_ns : 0;
 	if (sample->script_count || symbolizer->source_lines)
-		sources_note_process(symbolizer->sources, symbolizer->pid, sample->born_ns,
+		sources_note_process(symbolizer->sources, symbolizer->pid, sample->image_start_ns,
 				     sample->uid, sample->gid);
 }
 

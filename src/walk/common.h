@@ -28,7 +28,7 @@ WALK_INLINE u64 walk_page_start(u64 address)
 }
 
 /* The word at `address`, or 0 if it cannot be read. */
-WALK_INLINE u64 walk_pointer(struct walk *walk, u64 address)
+WALK_INLINE u64 walk_read_word(struct walk *walk, u64 address)
 {
 	u64 word;
 

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "abi/process_layout.h"
 #include "abi/sample.h"
-#include "abi/space.h"
 #include "abi/unwind.h"
 #include "runtime/registry.h"
 
@@ -29,7 +29,7 @@ struct cached_row {
 
 /* See lease.h. */
 struct lease {
-	u64 place;
+	u64 fingerprint;
 	u64 until_ns;
 	struct script_frame frame;
 	u64 since_ns;
@@ -59,7 +59,7 @@ struct walk_window {
 
 struct walk {
 	/* Set by the caller. */
-	/* As in struct space. A script walker finds its own in `runtime`, whichever it is. */
+	/* As in struct process_layout. Each script walker finds its own in `runtime`. */
 	struct runtime_process runtime, other_runtimes[OTHER_RUNTIMES];
 	u64 thread_pointer;
 	u64 futex; /* the address that the thread is waiting on, or 0 */

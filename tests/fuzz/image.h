@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "abi/space.h"
+#include "abi/process_layout.h"
 
 #define IMAGE_START 0x10000000ULL
 #define IMAGE_WORDS 8192

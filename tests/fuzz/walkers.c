@@ -97,7 +97,7 @@ static struct runtime *choose_ruby(struct ruby_process *process)
 			const struct ruby_layout *layout = ruby_layout_find(series);
 
 			if (layout && !memcmp(layout, &process->layout,
-					      offsetof(struct ruby_layout, oldest_objects)))
+					      offsetof(struct ruby_layout, has_3_1_objects)))
 				ruby.process.layout = *layout;
 		}
 	}

@@ -82,7 +82,7 @@ static bool next_frame(struct counters_chain *chain, bool places, struct counter
 
 static void switch_to(struct bench *bench, u64 fiber, u32 symbol, u64 now_ns)
 {
-	counters_align(
+	counters_resync(
 		bench->thread,
 		&(struct one_frame){ { next_frame, fiber }, { 2 * fiber, symbol, true } }.chain,
 		now_ns);

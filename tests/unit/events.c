@@ -39,7 +39,7 @@ void events_header(unsigned int type, pid_t pid, u64 time_ns)
 struct wanted {
 	pid_t pid;
 	u64 function, address, time_ns;
-	u32 stamp;
+	u32 first_table;
 };
 
 static void map_if_wanted(const struct mapping *own, void *context)
@@ -50,14 +50,15 @@ static void map_if_wanted(const struct mapping *own, void *context)
 	moved.start += wanted->address - wanted->function;
 	moved.end += wanted->address - wanted->function;
 	if (own->start <= wanted->function && wanted->function < own->end)
-		event_log_write_map(file, wanted->pid, &moved, wanted->time_ns, wanted->stamp);
+		event_log_write_map(file, wanted->pid, &moved, wanted->time_ns,
+				    wanted->first_table);
 }
 
-void events_map(pid_t pid, const void *function, const void *address, u64 time_ns, u32 stamp)
+void events_map(pid_t pid, const void *function, const void *address, u64 time_ns, u32 first_table)
 {
-	assert_true(
-		mapping_list(getpid(), map_if_wanted,
-			     &(struct wanted){ pid, (u64)function, (u64)address, time_ns, stamp }));
+	assert_true(mapping_list(
+		getpid(), map_if_wanted,
+		&(struct wanted){ pid, (u64)function, (u64)address, time_ns, first_table }));
 }
 
 void events_begin(void)

@@ -32,7 +32,7 @@ void events_write(const void *record, size_t size);
 void events_header(unsigned int type, pid_t pid, u64 time_ns);
 
 /* Maps the file that has `function`, so that this lies at `address`. */
-void events_map(pid_t pid, const void *function, const void *address, u64 time_ns, u32 stamp);
+void events_map(pid_t pid, const void *function, const void *address, u64 time_ns, u32 first_table);
 
 /* A sample of weight 1 in the main thread, to be changed and then written. It is reused. */
 struct sample_record *events_sample(pid_t pid, u64 time_ns, u64 id, const void *const *stack);

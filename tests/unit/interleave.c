@@ -62,12 +62,12 @@ static void without_markers_runs_pair_with_loops(void **state)
 static void methods_in_c_go_outside_their_functions(void **state)
 {
 	static const struct script_frame scripts[] = {
-		{ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR },
+		{ .flags = SCRIPT_C_METHOD | SCRIPT_COLLECTOR },
 		{ .flags = SCRIPT_ENTRY },
-		{ .flags = SCRIPT_NATIVE, .marker = 0xb },
+		{ .flags = SCRIPT_C_METHOD, .marker = 0xb },
 		{ .flags = SCRIPT_ENTRY },
-		{ .flags = SCRIPT_NATIVE, .marker = 0xb },
-		{ .flags = SCRIPT_NATIVE, .marker = 0xdead },
+		{ .flags = SCRIPT_C_METHOD, .marker = 0xb },
+		{ .flags = SCRIPT_C_METHOD, .marker = 0xdead },
 		{ .flags = SCRIPT_ENTRY },
 	};
 

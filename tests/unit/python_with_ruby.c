@@ -77,12 +77,12 @@ static u64 new_ruby_string(const char *text)
 static void call_ruby(const char *name, int depth)
 {
 	u64 label = new_ruby_string(name);
-	u64 iseq = NEW(RUBY_INTERNAL_ISEQ, 0,
+	u64 iseq = NEW(RUBY_IMEMO_ISEQ, 0,
 		       NEW(0, 0, 0, 0, 0, 0, 0, 0, new_ruby_string("file.rb"), label, label));
 
 	for (int call = 0; call < depth; call++) {
 		u64 flags = RUBY_FRAME_METHOD | RUBY_ENVIRONMENT_LOCAL |
-			    (call ? 0 : RUBY_FRAME_FINISHES_LOOP);
+			    (call ? 0 : RUBY_FRAME_FLAG_FINISH);
 
 		ruby_environment += sizeof(struct ruby_environment);
 		ruby_top -= ruby.process.layout.frame_size;
@@ -90,7 +90,7 @@ static void call_ruby(const char *name, int depth)
 		PUT(u64, ruby_top + offsetof(struct ruby_frame, iseq), iseq);
 		PUT(u64, ruby_top + offsetof(struct ruby_frame, environment), ruby_environment);
 	}
-	PUT(u64, ruby_context + offsetof(struct ruby_context, frame), ruby_top);
+	PUT(u64, ruby_context + offsetof(struct ruby_execution_context, frame), ruby_top);
 }
 
 static void start_python(struct runtime_process *process)

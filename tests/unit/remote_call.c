@@ -134,7 +134,7 @@ static G_NORETURN void run_tracer(pid_t target)
 		_exit(1);
 	remote_call_end(remote);
 	held_thread_end(&thread);
-	_exit(sum != 5 || fd < 0 || stub_user(&stub, target));
+	_exit(sum != 5 || fd < 0 || stub_owner_tid(&stub, target));
 }
 
 static int status_of(pid_t pid)

@@ -40,7 +40,7 @@ static u64 new_words(const u64 *words, size_t count)
 
 static u64 new_string(const char *text)
 {
-	u64 string = NEW(RUBY_TYPE_STRING | (layout->oldest_objects ? strlen(text) << 14 : 0), 0,
+	u64 string = NEW(RUBY_TYPE_STRING | (layout->has_3_1_objects ? strlen(text) << 14 : 0), 0,
 			 strlen(text));
 
 	heap_put(string + layout->string_embedded, text, strlen(text) + 1);
@@ -86,7 +86,7 @@ static void push_frame(u64 flags, u64 iseq, u64 method, u64 outer)
 	top_frame -= layout->frame_size;
 	heap_put(top_environment - RUBY_ENVIRONMENT_BELOW, (u64[]){ method, outer | 1, flags }, 24);
 	heap_put(top_frame, (u64[]){ 0x8000 + 4 * 8, 0, iseq, 0, top_environment }, 40);
-	PUT(u64, context + offsetof(struct ruby_context, frame), top_frame);
+	PUT(u64, context + offsetof(struct ruby_execution_context, frame), top_frame);
 }
 
 static int start(void **state)
@@ -141,7 +141,7 @@ static void labels_lines_and_runs(void **state)
 {
 	static const char *const names[] = { "block in Cart#total", "Cart#each", "Cart#total",
 					     "Cart.load" };
-	static const u32 flags[] = { SCRIPT_ENTRY, SCRIPT_NATIVE, 0, SCRIPT_ENTRY };
+	static const u32 flags[] = { SCRIPT_ENTRY, SCRIPT_C_METHOD, 0, SCRIPT_ENTRY };
 
 	assert_int_equal(heap_walk(), WALK_WHOLE);
 	assert_int_equal(walker.sample.script_count, 4);

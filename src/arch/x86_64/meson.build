@@ -14,7 +14,7 @@ core_sources += files(
 
 shim_sources += files(
   'shim/linking/loaded_file.c',
-  'shim/linking/stubs.c',
+  'shim/linking/trampolines.c',
 )
 
 walk_sources += files(

@@ -37,13 +37,13 @@ static bool adopt_processes(const struct target *target, struct sideband *sideba
 
 			if (pid == getpid() && adopted >= named)
 				continue;
-			if (!process_sync_adopt(sync, pid, target->held) && adopted < named &&
-			    errno != ESRCH) {
+			if (!process_sync_adopt(sync, pid, target->awaits_exec) &&
+			    adopted < named && errno != ESRCH) {
 				mapping_set_error(pid, errno, error);
 				return false;
 			}
 		}
-		if (target->children && !target->held)
+		if (target->children && !target->awaits_exec)
 			procfs_add_descendants(pids);
 	} while (adopted < pids->len && ++rounds < DESCENDANT_ROUNDS_MAX);
 	return true;

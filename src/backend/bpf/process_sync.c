@@ -2,13 +2,13 @@
 
 #include <errno.h>
 
-#include "backend/bpf/maps/task_maps.h"
+#include "backend/bpf/maps/process_maps.h"
 #include "base/clock.h"
 #include "base/privilege.h"
 
 /* Mappings are published anyway if our tracepoint has not seen a fork or exec within this time. */
 #define TRACEPOINT_TIMEOUT_NS (100 * NS_PER_MS)
-#define BORN_UNKNOWN (~0ULL)
+#define IMAGE_START_UNKNOWN (~0ULL)
 
 /* A process that the BPF programs follow. */
 struct followed {
@@ -17,7 +17,7 @@ struct followed {
 	u64 published_ns; /* the BPF maps have its mappings as of then; 0 after a failure */
 	bool is_queued; /* in `unpublished` */
 	/* Of its latest image. */
-	u64 born_ns; /* as in its samples; BORN_UNKNOWN before the first */
+	u64 image_start_ns; /* as in its samples; IMAGE_START_UNKNOWN before the first */
 	bool has_reopened_events;
 };
 
@@ -64,7 +64,7 @@ static void on_remove(void *context, struct process *process, void *state)
 	/* If it has not exited, the backend is being freed, and the maps with it. */
 	if (process->has_exited) {
 		g_ptr_array_remove_fast(sync->unpublished, followed);
-		tasks_withdraw(sync->loader, process->pid, &followed->table);
+		process_maps_withdraw(sync->loader, process->pid, &followed->table);
 	}
 	g_free(followed);
 }
@@ -111,7 +111,7 @@ static struct followed *follow(struct process_sync *sync, struct process *proces
 			?: process_set_state(process, sync->key, g_new0(struct followed, 1));
 
 	followed->process = process;
-	followed->born_ns = BORN_UNKNOWN;
+	followed->image_start_ns = IMAGE_START_UNKNOWN;
 	followed->has_reopened_events = false;
 	queue(sync, followed);
 	return followed;
@@ -132,8 +132,8 @@ static bool read_maps(struct process_sync *sync, struct process *process, u64 ti
 
 static void publish(struct process_sync *sync, struct followed *followed)
 {
-	bool done = tasks_publish(sync->loader, followed->process->image, sync->as_of_ns,
-				  ++sync->last_table, &followed->table);
+	bool done = process_maps_publish(sync->loader, followed->process->image, sync->as_of_ns,
+					 ++sync->last_table, &followed->table);
 
 	/* After a failure, the process's next sample queues it again. */
 	followed->published_ns = done ? sync->as_of_ns : 0;
@@ -149,13 +149,13 @@ static bool is_too_early(const struct process_sync *sync, const struct followed 
 	u64 start_ns = followed->process->image->start_ns;
 
 	return sync->as_of_ns < start_ns + TRACEPOINT_TIMEOUT_NS &&
-	       !tasks_have_caught_up(sync->loader, followed->process->pid, start_ns,
-				     sync->as_of_ns);
+	       !process_maps_have_caught_up(sync->loader, followed->process->pid, start_ns,
+					    sync->as_of_ns);
 }
 
 enum adoption {
 	ADOPT_RUNNING,
-	ADOPT_HELD,
+	ADOPT_LAUNCHED,
 	/* BPF reported it. If BPF has dropped it since, it must not be added again. */
 	ADOPT_REPORTED,
 };
@@ -172,23 +172,23 @@ static bool adopt(struct process_sync *sync, pid_t pid, enum adoption how, u64 s
 	if (!privilege_may_observe(pid))
 		return false;
 	/* Add it before /proc is read, so that BPF notices an exec that comes meanwhile. */
-	if (how != ADOPT_REPORTED && !tasks_add(sync->loader, pid, how == ADOPT_HELD))
+	if (how != ADOPT_REPORTED && !process_maps_add(sync->loader, pid, how == ADOPT_LAUNCHED))
 		event_emit_loss(sync->sink, EVENTS_UNFOLLOWED, 1);
-	followed->born_ns = tasks_born_ns(sync->loader, pid);
+	followed->image_start_ns = process_maps_image_start_ns(sync->loader, pid);
 	/* It may have run a set-id program before the exec tracepoint began to check for that. */
 	if (!privilege_may_observe(pid)) {
 		int code = errno;
 
-		tasks_remove(sync->loader, pid);
+		process_maps_remove(sync->loader, pid);
 		errno = code;
 		return false;
 	}
-	return how == ADOPT_HELD || read_maps(sync, followed->process, 0);
+	return how == ADOPT_LAUNCHED || read_maps(sync, followed->process, 0);
 }
 
-bool process_sync_adopt(struct process_sync *sync, pid_t pid, bool held)
+bool process_sync_adopt(struct process_sync *sync, pid_t pid, bool awaits_exec)
 {
-	if (adopt(sync, pid, held ? ADOPT_HELD : ADOPT_RUNNING, 0))
+	if (adopt(sync, pid, awaits_exec ? ADOPT_LAUNCHED : ADOPT_RUNNING, 0))
 		return true;
 	if (errno == EACCES && privilege_is_confined()) {
 		event_emit_loss(sync->sink, EVENTS_NOT_PERMITTED, 1);
@@ -235,7 +235,8 @@ static void apply_record(const struct sideband_event *event, void *context)
 			process_table_map(sync->processes, followed->process, &event->mapping,
 					  event->time_ns, next_table(sync));
 		/* It has been moved into the cgroup, for example, and then called exec. */
-		if (!followed && !sync->config->target.pids && tasks_has(sync->loader, event->pid))
+		if (!followed && !sync->config->target.pids &&
+		    process_maps_has(sync->loader, event->pid))
 			adopt(sync, event->pid, ADOPT_REPORTED, 0);
 		break;
 	case SIDEBAND_LOST:
@@ -264,9 +265,9 @@ static struct followed *find_detached(const struct process_sync *sync)
 		if (!image->start_ns || image->space.regions->len || followed->has_reopened_events)
 			continue;
 
-		u64 born_ns = tasks_born_ns(sync->loader, image->pid);
+		u64 image_start_ns = process_maps_image_start_ns(sync->loader, image->pid);
 
-		if (born_ns >= image->start_ns && born_ns <= sync->as_of_ns)
+		if (image_start_ns >= image->start_ns && image_start_ns <= sync->as_of_ns)
 			return followed;
 	}
 	return NULL;
@@ -286,10 +287,10 @@ static void recover_detached(struct process_sync *sync, struct followed *followe
 	apply_records(sync);
 	for (guint index = 1; index < family->len; index++) {
 		pid_t pid = g_array_index(family, pid_t, index);
-		u64 born_ns = tasks_born_ns(sync->loader, pid);
+		u64 image_start_ns = process_maps_image_start_ns(sync->loader, pid);
 
-		if (born_ns && born_ns <= sync->as_of_ns && !find(sync, pid))
-			adopt_reported(sync, pid, born_ns);
+		if (image_start_ns && image_start_ns <= sync->as_of_ns && !find(sync, pid))
+			adopt_reported(sync, pid, image_start_ns);
 	}
 	apply_records(sync);
 }
@@ -336,14 +337,14 @@ struct process *process_sync_get_sampled(struct process_sync *sync,
 	if (process_image_at(process, sample->header.time_ns) != process->image ||
 	    sample->native_end == WALK_ABSENT || !process->pid)
 		return process;
-	if (followed->born_ns == BORN_UNKNOWN)
-		followed->born_ns = sample->born_ns;
+	if (followed->image_start_ns == IMAGE_START_UNKNOWN)
+		followed->image_start_ns = sample->image_start_ns;
 	/* No PERF_RECORD_COMM arrived for this exec. */
-	if (sample->born_ns > followed->born_ns) {
-		adopt_reported(sync, process->pid, sample->born_ns);
-		followed->born_ns = MAX(followed->born_ns, sample->born_ns);
+	if (sample->image_start_ns > followed->image_start_ns) {
+		adopt_reported(sync, process->pid, sample->image_start_ns);
+		followed->image_start_ns = MAX(followed->image_start_ns, sample->image_start_ns);
 	}
-	if (followed->is_queued || followed->published_ns <= sample->born_ns) {
+	if (followed->is_queued || followed->published_ns <= sample->image_start_ns) {
 		queue(sync, followed);
 		process_sync_update(sync);
 	}
@@ -369,7 +370,7 @@ bool process_sync_reread(struct process_sync *sync, struct process *process)
 void process_sync_sweep(struct process_sync *sync)
 {
 	process_sync_update(sync);
-	tasks_reap(sync->loader);
+	process_maps_reap(sync->loader);
 	process_table_sweep(sync->processes, sync->as_of_ns);
 	if (sync->unpublished->len)
 		process_sync_update(sync);
@@ -384,7 +385,7 @@ unsigned int process_sync_count_running(const struct process_sync *sync)
 		pid_t pid = ((const struct process *)processes->pdata[index])->pid;
 
 		count += procfs_thread_is_alive(procfs_live_thread(pid)) &&
-			 tasks_has(sync->loader, pid);
+			 process_maps_has(sync->loader, pid);
 	}
 	return count;
 }

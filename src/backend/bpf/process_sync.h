@@ -15,8 +15,8 @@ struct process_sync *process_sync_new(const struct backend_context *context,
 				      struct bpf_loader *loader, struct sideband *sideband);
 void process_sync_free(struct process_sync *sync);
 
-/* Follows a running or held process from now on. Returns false, with errno, if it cannot. */
-bool process_sync_adopt(struct process_sync *sync, pid_t pid, bool held);
+/* Follows a process, running or launched, from now on. Returns false, with errno, if it cannot. */
+bool process_sync_adopt(struct process_sync *sync, pid_t pid, bool awaits_exec);
 
 /* Applies the side-band records so far, and writes what has changed to the maps. */
 void process_sync_update(struct process_sync *sync);

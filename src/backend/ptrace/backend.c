@@ -27,7 +27,7 @@ const char *ptrace_backend_find_unsupported(const struct backend_config *config)
 		{ !target->pids, "the whole machine" },
 		{ config->cpu >= 0, "-C" },
 		{ !config->user_stacks, "-K" },
-		{ is_heap && !target->held, "alloc of a running process" },
+		{ is_heap && !target->awaits_exec, "alloc of a running process" },
 		{ is_heap && !config->sample_bytes, "--exact" },
 	};
 

@@ -35,9 +35,10 @@ struct process *stack_reader_process(struct stack_reader *reader, const struct t
 {
 	struct process *process = process_table_find(reader->processes, tracee->pid);
 
-	if (process_state(process, reader->key) && process->image->start_ns >= tracee->born_ns)
+	if (process_state(process, reader->key) &&
+	    process->image->start_ns >= tracee->image_start_ns)
 		return process;
-	process = process_table_exec(reader->processes, tracee->pid, tracee->born_ns);
+	process = process_table_exec(reader->processes, tracee->pid, tracee->image_start_ns);
 	process_set_state(process, reader->key, reader);
 	if (privilege_may_observe(tracee->pid))
 		process_table_read_maps(reader->processes, process, 0, 0);
@@ -91,7 +92,7 @@ struct sample_record *stack_reader_walk(struct stack_reader *reader, const struc
 	start->header.pid = start->key.pid = tracee->pid;
 	start->key.tid = tracee->tid;
 	memcpy(start->key.comm, thread.name, COMM_BYTES);
-	start->born_ns = tracee->born_ns;
+	start->image_start_ns = tracee->image_start_ns;
 	start->stack_start = thread.stack_start;
 	start->uid = thread.uid;
 	start->gid = thread.gid;

@@ -18,7 +18,7 @@
 #define WAIT_FLAGS (__WALL | __WNOTHREAD | WNOHANG)
 
 struct thread_group {
-	uint64_t born_ns;
+	uint64_t image_start_ns;
 	unsigned int threads;
 };
 
@@ -28,7 +28,7 @@ struct tracees {
 	GHashTable *threads, *groups;
 	int process_count, command_is_stopped, signal_fd;
 	pid_t command; /* or 0 */
-	bool is_held; /* the command has not called exec, and is still a copy of transect */
+	bool awaits_exec; /* the command has not called exec, and is still a copy of transect */
 };
 
 struct tracee *tracees_find(const struct tracees *tracees, pid_t tid)
@@ -41,22 +41,23 @@ static struct thread_group *group_of(const struct tracees *tracees, pid_t pid)
 	return g_hash_table_lookup(tracees->groups, GINT_TO_POINTER(pid));
 }
 
-static struct tracee *add(struct tracees *tracees, pid_t pid, pid_t tid, uint64_t born_ns)
+static struct tracee *add(struct tracees *tracees, pid_t pid, pid_t tid, uint64_t image_start_ns)
 {
 	struct thread_group *group = group_of(tracees, pid);
 
 	if (!group) {
-		group = g_memdup2(&(struct thread_group){ born_ns }, sizeof(*group));
+		group = g_memdup2(&(struct thread_group){ image_start_ns }, sizeof(*group));
 		g_hash_table_insert(tracees->groups, GINT_TO_POINTER(pid), group);
 		g_atomic_int_inc(&tracees->process_count);
 	}
 
-	struct tracee *tracee = g_memdup2(
-		&(struct tracee){ pid, tid, group->born_ns, SAMPLE_TIMER_INIT }, sizeof(*tracee));
+	struct tracee *tracee =
+		g_memdup2(&(struct tracee){ pid, tid, group->image_start_ns, SAMPLE_TIMER_INIT },
+			  sizeof(*tracee));
 
 	group->threads++;
 	g_hash_table_insert(tracees->threads, GINT_TO_POINTER(tid), tracee);
-	if (!tracees->is_held)
+	if (!tracees->awaits_exec)
 		tracees->callbacks.on_new_thread(tracees->callbacks.context, tracee);
 	return tracee;
 }
@@ -140,7 +141,7 @@ static bool seize_all(struct tracees *tracees, GError **error)
 	g_autoptr(GArray) pids = g_array_copy((GArray *)config->target.pids);
 
 	for (int round = 0, seized = 1; seized && round < LIST_ROUNDS_MAX; round++) {
-		if (config->target.children && !config->target.held)
+		if (config->target.children && !config->target.awaits_exec)
 			procfs_add_descendants(pids);
 		seized = 0;
 		for (guint index = 0; index < pids->len; index++) {
@@ -169,15 +170,16 @@ struct tracees *tracees_new(const struct backend_config *config,
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGCHLD);
-	*tracees = (struct tracees){
-		config,
-		*callbacks,
-		g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
-		.command = config->target.held ? g_array_index(config->target.pids, pid_t, 0) : 0,
-		.is_held = config->target.held
-	};
+	*tracees =
+		(struct tracees){ config,
+				  *callbacks,
+				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				  g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				  .signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC),
+				  .command = config->target.awaits_exec
+						     ? g_array_index(config->target.pids, pid_t, 0)
+						     : 0,
+				  .awaits_exec = config->target.awaits_exec };
 	if (!seize_all(tracees, error))
 		g_clear_pointer(&tracees, tracees_free);
 	return tracees;
@@ -211,9 +213,9 @@ static void take_exec(struct tracees *tracees, pid_t pid)
 	ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former);
 	drop(tracees, tracees_find(tracees, (pid_t)former));
 	drop(tracees, tracees_find(tracees, pid));
-	tracees->is_held = false;
+	tracees->awaits_exec = false;
 	if (group_of(tracees, pid))
-		group_of(tracees, pid)->born_ns = clock_now_ns();
+		group_of(tracees, pid)->image_start_ns = clock_now_ns();
 
 	/* The registers are not final until the call returns. */
 	add(tracees, pid, pid, clock_now_ns());
@@ -345,7 +347,7 @@ bool tracees_serve(struct tracees *tracees)
 
 GList *tracees_list(const struct tracees *tracees)
 {
-	return tracees->is_held ? NULL : g_hash_table_get_values(tracees->threads);
+	return tracees->awaits_exec ? NULL : g_hash_table_get_values(tracees->threads);
 }
 
 void tracees_interrupt(struct tracee *tracee)

@@ -14,7 +14,7 @@
 
 struct tracee {
 	pid_t pid, tid;
-	uint64_t born_ns; /* of its process's last fork or exec; 0 if older than the capture */
+	uint64_t image_start_ns; /* the last fork or exec; 0 if before the capture */
 	struct sample_timer timer;
 	bool awaits_dump;
 	u8 dumped_state; /* enum thread_state, from before it was stopped */

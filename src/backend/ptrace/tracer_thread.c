@@ -260,7 +260,7 @@ static void sample(struct tracer_thread *tracer)
 
 		sample_timer_begin(&tracee->timer, tracee->tid, period_ns, false);
 	}
-	/* Without perf events, poll from the start: a held command has no thread listed yet. */
+	/* Without perf events, poll from the start: a launched command has no thread listed yet. */
 	for (bool polls = !sample_timer_has_perf_events();
 	     serve_until(tracer, !period_ns ? clock_now_ns() + CHECK_MISSED_NS
 				 : polls    ? MIN(tick_ns, check_ns)

@@ -55,7 +55,7 @@ static void play_map(struct process_table *processes, const struct map_record *r
 
 	mapping.path = record->path;
 	process_table_map(processes, process_table_get(processes, (pid_t)record->header.pid),
-			  &mapping, record->header.time_ns, record->stamp);
+			  &mapping, record->header.time_ns, record->first_table);
 }
 
 /* Returns the type of the record that it has played. */

@@ -17,9 +17,9 @@ void event_log_write(FILE *file, const void *record, size_t size)
 }
 
 void event_log_write_map(FILE *file, pid_t pid, const struct mapping *mapping, u64 time_ns,
-			 u32 stamp)
+			 u32 first_table)
 {
-	struct map_record record = { { LOG_MAP, 0, pid, time_ns }, *mapping, stamp };
+	struct map_record record = { { LOG_MAP, 0, pid, time_ns }, *mapping, first_table };
 
 	write_parts(file, &record, sizeof(record), mapping->path, strlen(mapping->path) + 1);
 }
@@ -49,7 +49,7 @@ static void on_start(void *file, struct process *process, const struct process *
 static void on_map(void *file, struct process *process, const struct mapping *mapping,
 		   const struct region *region)
 {
-	event_log_write_map(file, process->pid, mapping, region->from_ns, region->stamp);
+	event_log_write_map(file, process->pid, mapping, region->from_ns, region->first_table);
 }
 
 static void write_memory(void *file, uint64_t address, const void *bytes, size_t size)

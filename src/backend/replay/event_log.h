@@ -27,13 +27,13 @@ struct fork_record {
 struct map_record {
 	struct record_header header;
 	struct mapping mapping; /* its `path` is the one below */
-	u64 stamp;
+	u64 first_table;
 	char path[]; /* with its NUL */
 };
 
 void event_log_write(FILE *file, const void *record, size_t size);
 void event_log_write_map(FILE *file, pid_t pid, const struct mapping *mapping, u64 time_ns,
-			 u32 stamp);
+			 u32 first_table);
 
 struct event_recorder {
 	FILE *file;

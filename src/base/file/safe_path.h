@@ -16,8 +16,7 @@
 enum safe_path_use {
 	SAFE_PATH_READ,
 	SAFE_PATH_REPLACE, /* replace the file by a rename, or write to a FIFO or device */
-	SAFE_PATH_FOLDER, /* create and remove files beside it; the last component is not looked up
-			   */
+	SAFE_PATH_FOLDER, /* create and remove files beside it; its own name is not looked up */
 };
 
 struct safe_path {

@@ -212,7 +212,7 @@ bool target_open(struct target_arguments *target, const struct user *user, struc
 				 .cgroup = target->cgroup,
 				 .executable = target->executable ? target->program : NULL,
 				 .program = target->program,
-				 .held = target->command,
+				 .awaits_exec = target->command,
 				 .children = target->children || target->command || !target->pids };
 	return true;
 }

@@ -42,7 +42,7 @@ static bool await_stop(struct held_thread *thread, int *status, uint64_t end_ns)
 	for (useconds_t pause_us = 2;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
 		siginfo_t info = { 0 };
 
-		helper_keep_holding();
+		helper_reset_watchdogs();
 		if (waitid(P_PID, thread->tid, &info, flags | WEXITED | WNOWAIT) < 0)
 			return fail(ESRCH);
 		if (info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)
@@ -96,7 +96,7 @@ bool held_thread_interrupt(struct held_thread *thread)
 bool held_thread_begin(struct held_thread *thread, pid_t tid)
 {
 	*thread = (struct held_thread){ tid };
-	helper_keep_holding();
+	helper_reset_watchdogs();
 	thread->is_attached = ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0;
 	if (thread->is_attached && held_thread_interrupt(thread))
 		return true;
@@ -142,7 +142,7 @@ void held_thread_end(struct held_thread *thread)
 			break;
 	}
 	*thread = (struct held_thread){ 0 };
-	helper_stop_holding();
+	helper_stop_watchdogs();
 }
 
 bool held_thread_write(const struct held_thread *thread, uint64_t address, const void *bytes,

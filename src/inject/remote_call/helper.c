@@ -38,13 +38,13 @@ struct run {
 static struct watchdog continue_watchdog, kill_watchdog;
 static pid_t transect_pid;
 
-void helper_keep_holding(void)
+void helper_reset_watchdogs(void)
 {
 	watchdog_reset(&continue_watchdog, CONTINUE_TIMEOUT_NS);
 	watchdog_reset(&kill_watchdog, HOLDING_TIMEOUT_NS);
 }
 
-void helper_stop_holding(void)
+void helper_stop_watchdogs(void)
 {
 	watchdog_reset(&continue_watchdog, 0);
 	watchdog_reset(&kill_watchdog, IDLE_TIMEOUT_NS);
@@ -67,7 +67,7 @@ static void *run_job(void *pointer)
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
 	if (watchdog_init(&continue_watchdog, SIGCONT) &&
 	    watchdog_init(&kill_watchdog, run->may_be_killed ? SIGKILL : SIGCONT)) {
-		helper_stop_holding();
+		helper_stop_watchdogs();
 		outcome->succeeded = run->job(run->context, outcome->shared, &error);
 		watchdog_clear(&continue_watchdog);
 		watchdog_clear(&kill_watchdog);

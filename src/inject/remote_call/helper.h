@@ -22,11 +22,11 @@ bool helper_run(pid_t target, helper_job *job, void *context, void *shared, size
 		GError **error);
 
 /*
- * The remaining functions are for the job. While it has a tracee it must call helper_keep_holding()
- * often, to reset the watchdogs, and afterwards helper_stop_holding().
+ * The remaining functions are for the job. While it has a tracee it must call
+ * helper_reset_watchdogs() often, to reset the watchdogs, and afterwards helper_stop_watchdogs().
  */
-void helper_keep_holding(void);
-void helper_stop_holding(void);
+void helper_reset_watchdogs(void);
+void helper_stop_watchdogs(void);
 
 /* Whether transect has died, in which case the job should stop. */
 bool helper_is_orphaned(void);

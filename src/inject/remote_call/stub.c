@@ -67,7 +67,7 @@ static bool read_data(const struct stub *stub, pid_t tid, struct stub_data *data
 	return memory_read(tid, data, sizeof(*data), stub->place.address) && data->magic == MAGIC;
 }
 
-pid_t stub_user(const struct stub *stub, pid_t pid)
+pid_t stub_owner_tid(const struct stub *stub, pid_t pid)
 {
 	struct stub_data data;
 

@@ -34,7 +34,7 @@ bool stub_note_stack(const struct stub *stub, const struct held_thread *thread, 
 void stub_erase(const struct stub *stub, const struct held_thread *thread);
 
 /* The live thread that an installed stub was last set up for, or 0. */
-pid_t stub_user(const struct stub *stub, pid_t pid);
+pid_t stub_owner_tid(const struct stub *stub, pid_t pid);
 
 /* Whether the thread `user`, blocked or stopped at `pc` and `sp`, may yet run the stub's code. */
 bool stub_is_in_use(const struct stub *stub, pid_t user, u64 pc, u64 sp);

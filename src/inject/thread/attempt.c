@@ -85,12 +85,12 @@ void attempt_find_stub_user(struct attempts *attempts)
 	const struct stub *stub = &attempts->libraries->stub;
 	struct blocked_call call = { 0 };
 
-	if (attempts->stub_user)
-		call = blocked_call_read(attempts->stub_user);
-	if (attempts->stub_user &&
-	    (!procfs_thread_is_alive(attempts->stub_user) ||
-	     (call.pc && !stub_is_in_use(stub, attempts->stub_user, call.pc, call.sp))))
-		attempts->stub_user = 0;
+	if (attempts->stub_owner_tid)
+		call = blocked_call_read(attempts->stub_owner_tid);
+	if (attempts->stub_owner_tid &&
+	    (!procfs_thread_is_alive(attempts->stub_owner_tid) ||
+	     (call.pc && !stub_is_in_use(stub, attempts->stub_owner_tid, call.pc, call.sp))))
+		attempts->stub_owner_tid = 0;
 }
 
 /* A read or write may have begun just before the stop, which then gave it a short count. */
@@ -107,9 +107,9 @@ static void repair_transfer(struct attempts *attempts, const struct cursor *curs
 	if (transfer != TRANSFER_CUT)
 		return;
 	if ((number == SYS_write || number == SYS_sendto) &&
-	    (!attempts->stub_user || is_finishing) &&
+	    (!attempts->stub_owner_tid || is_finishing) &&
 	    remote_call_finish_write(&attempts->thread, stub, number))
-		attempts->stub_user = tid;
+		attempts->stub_owner_tid = tid;
 	else
 		++*attempts->cut_transfers;
 }
@@ -157,9 +157,9 @@ enum attempt_result attempt_hold(struct attempts *attempts, pid_t tid,
 	attempts->blocked_sp = stopped_read_interrupted_call(tid, &(long){ 0 }, (uint64_t[6]){ 0 })
 				       ? cursor.registers[CPU_SP]
 				       : 0;
-	if (tid == attempts->stub_user &&
+	if (tid == attempts->stub_owner_tid &&
 	    !stub_is_in_use(&attempts->libraries->stub, tid, cursor.pc, cursor.registers[CPU_SP]))
-		attempts->stub_user = 0;
+		attempts->stub_owner_tid = 0;
 	repair_transfer(attempts, &cursor);
 	return ATTEMPT_DONE;
 }
@@ -202,7 +202,7 @@ static enum attempt_result check_thread(struct attempts *attempts, u64 *unread)
 	};
 	pid_t tid = attempts->thread.tid;
 
-	if (attempts->stub_user)
+	if (attempts->stub_owner_tid)
 		return ATTEMPT_IN_STUB;
 
 	enum attempt_result result =
@@ -255,7 +255,7 @@ enum attempt_result attempt_begin_calls(struct attempts *attempts, pid_t tid,
 					const struct blocked_call *call,
 					const struct injection_needs *needs, GError **error)
 {
-	if (attempts->stub_user && attempts->stub_user != tid)
+	if (attempts->stub_owner_tid && attempts->stub_owner_tid != tid)
 		return ATTEMPT_IN_STUB;
 	if (loader_is_locked(attempts, tid))
 		return ATTEMPT_LOADER_IS_LOCKED;
@@ -282,7 +282,8 @@ void attempt_release(struct attempts *attempts)
 		return;
 	if (attempts->remote) {
 		g_clear_pointer(&attempts->remote, remote_call_end);
-		attempts->stub_user = stub_user(&attempts->libraries->stub, attempts->pid);
+		attempts->stub_owner_tid =
+			stub_owner_tid(&attempts->libraries->stub, attempts->pid);
 	}
 	g_clear_pointer(&attempts->filters, seccomp_filters_free);
 	held_thread_end(&attempts->thread);

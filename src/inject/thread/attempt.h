@@ -17,7 +17,7 @@ struct attempts {
 	bool accepts_cut_stacks, accepts_restarts;
 
 	/* A thread that may still be running the stub. No other thread may use it meanwhile. */
-	pid_t stub_user;
+	pid_t stub_owner_tid;
 
 	/*
 	 * The last tracee's stack pointer, if it was stopped while blocked in a system call; or 0.
@@ -69,7 +69,7 @@ enum attempt_result attempt_begin_calls(struct attempts *attempts, pid_t tid,
 /* Ends any remote calls, and detaches from the tracee, if there is one. */
 void attempt_release(struct attempts *attempts);
 
-/* Updates `stub_user`, as far as that is possible without stopping the thread. */
+/* Updates `stub_owner_tid`, as far as that is possible without stopping the thread. */
 void attempt_find_stub_user(struct attempts *attempts);
 
 /* Sets `error` for an errno `code` from held_thread.h or remote_call.h. Returns false. */

@@ -87,7 +87,7 @@ static bool read_libraries(struct injection *injection, GError **error)
 		return inject_refuse(error, "it has no shared C library");
 	if (!libraries->stub.place.size)
 		return inject_refuse(error, "none of its files has enough padding after its code");
-	attempts->stub_user = stub_user(&libraries->stub, attempts->pid);
+	attempts->stub_owner_tid = stub_owner_tid(&libraries->stub, attempts->pid);
 	return true;
 }
 

@@ -53,7 +53,7 @@ static bool find_row(void *context, u64 address, struct unwind_row *row)
 		stack->unread = address;
 	if (!library || stack->unread)
 		return false;
-	helper_keep_holding();
+	helper_reset_watchdogs();
 	*row = row_in(library, address);
 	return true;
 }

@@ -67,7 +67,7 @@ static bool open_alloc(void *state, struct pipeline *pipeline, GError **error)
 	}
 	if (!mode->allocators)
 		return true;
-	if (pipeline->config.target.held)
+	if (pipeline->config.target.awaits_exec)
 		return allocators_probe_command(mode->allocators, error);
 	process_table_for_each(pipeline->processes, list_process, pids);
 	for (guint index = 0; index < pids->len; index++)
@@ -107,7 +107,7 @@ static void follow_process(struct process *process, void *state)
 	struct alloc_mode *mode = state;
 
 	/* Until its exec, a launched command is a copy of transect. */
-	if (!process->image->start_ns && mode->pipeline->config.target.held)
+	if (!process->image->start_ns && mode->pipeline->config.target.awaits_exec)
 		return;
 	if (!allocators_follow(mode->allocators, process, true))
 		losses_add(mode->pipeline->recording, EVENTS_UNPROBED, 1);
@@ -158,7 +158,10 @@ static void step(void *state)
 {
 	struct alloc_mode *mode = state;
 
-	/* Release a reused pid before new hellos; any other after, as its own hello may wait. */
+	/*
+	 * An exited process whose pid has been reused is released before new shims are accepted.
+	 * The others are released afterwards, since their own hello may still be queued.
+	 */
 	release_exited(mode, true);
 	follow_processes(mode);
 	release_exited(mode, false);

@@ -137,7 +137,7 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 	}
 	return (struct origin){ string_in(recording, record->comm, sizeof(record->comm)), stack,
 				record->old_address ? 0
-						    : record->old_before_ns % HEAP_HALVINGS_LIMIT *
+						    : record->halvings % HEAP_HALVINGS_LIMIT *
 							      uses_shim(tracker, image->pid),
 				*site };
 }
@@ -170,7 +170,7 @@ static bool is_new_memory(struct allocation_tracker *tracker, struct heap_proces
 {
 	if (record->event == HEAP_REMAPPED)
 		return blocks_unmap(tracker->blocks, process, record->old_address,
-				    record->old_before_ns);
+				    record->old_size);
 	return record->event == HEAP_ALLOCATED ||
 	       (record->event == HEAP_MAPPED &&
 		!is_counted_later(tracker, image, stack, record->size));
@@ -265,7 +265,7 @@ struct allocation_tracker *allocation_tracker_new(const struct alloc_options *op
 		.sites = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
 		.ticks_per_point = 1,
 	};
-	if (!pipeline->config.target.held)
+	if (!pipeline->config.target.awaits_exec)
 		process_table_for_each(pipeline->processes, add_running, tracker);
 	return tracker;
 }

@@ -71,7 +71,8 @@ struct allocators *allocators_new(const struct alloc_options *options, struct pi
 		.processes = pipeline->processes,
 		.key = process_table_add_observer(pipeline->processes, &observer, allocators),
 		.nothing_to_probe = g_hash_table_new(NULL, NULL),
-		.blind_spots = blind_spots_new(pipeline->recording, options->shim.target->held),
+		.blind_spots =
+			blind_spots_new(pipeline->recording, options->shim.target->awaits_exec),
 	};
 	return allocators;
 }
@@ -272,7 +273,7 @@ static bool probe_shutdown(struct allocators *allocators, pid_t pid, const struc
 static bool relies_on_shim(struct allocators *allocators, const struct image *image)
 {
 	const struct shim_options *shim = &allocators->options->shim;
-	bool has_shim = shim->shim_path && !shim->target->held &&
+	bool has_shim = shim->shim_path && !shim->target->awaits_exec &&
 			probed_of(allocators, image->pid)->uses_shim;
 
 	for (guint index = 0; shim->shim_path && index < image->space.regions->len; index++) {
@@ -283,7 +284,7 @@ static bool relies_on_shim(struct allocators *allocators, const struct image *im
 		has_shim |= file && allocator_file_is_shim(file->binary);
 	}
 	/* From another network namespace, a preloaded shim cannot reach the shim server. */
-	return has_shim && (!shim->target->held || procfs_shares_network(image->pid));
+	return has_shim && (!shim->target->awaits_exec || procfs_shares_network(image->pid));
 }
 
 static bool has_allocator(struct allocators *allocators, const struct image *image)

@@ -220,7 +220,7 @@ bool shims_inject(struct shims *shims, pid_t pid, GError **error)
 void shims_hook_new_files(struct shims *shims)
 {
 	/* A preloaded shim defines malloc itself, so it has no imports to redirect. */
-	if (shims->options->shim.target->held)
+	if (shims->options->shim.target->awaits_exec)
 		return;
 	BACKEND_CALL(shims->pipeline->backend, update);
 

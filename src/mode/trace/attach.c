@@ -160,10 +160,10 @@ enum attach_result attach_running(struct attacher *attacher, pid_t pid, bool is_
 		mapping_set_error(pid, code, error);
 		return code == ENOENT || code == ESRCH ? ATTACH_NOTHING : ATTACH_FAILED;
 	}
-	if ((is_late || options->target->held) && attacher->shim_server &&
+	if ((is_late || options->target->awaits_exec) && attacher->shim_server &&
 	    (modules->runtime || modules->refusal) && shim_has_started(attacher, modules))
 		return ATTACH_ALREADY;
-	if (modules->runtime && options->target->held && !options->inject)
+	if (modules->runtime && options->target->awaits_exec && !options->inject)
 		return ATTACH_NO_SHIM;
 	if (modules->runtime && options->inject) {
 		cautions_give(attacher->trace_context, modules->runtime->name, true);

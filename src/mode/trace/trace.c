@@ -123,11 +123,11 @@ static bool open_trace(void *state, struct pipeline *pipeline, GError **error)
 		if (!mode->attacher.shim_server)
 			return false;
 	}
-	if (!(target->held ? attach_command(&mode->attacher, error)
-			   : attach_named(mode, target, error)))
+	if (!(target->awaits_exec ? attach_command(&mode->attacher, error)
+				  : attach_named(mode, target, error)))
 		return false;
 	mode->discovery = discovery_new(pipeline->processes, target,
-					target->held && !pipeline->config.features);
+					target->awaits_exec && !pipeline->config.features);
 	attach_discovered(mode, false);
 	return true;
 }

@@ -150,7 +150,7 @@ static void add_trace(struct traced_processes *traced, struct process_trace fres
 	struct process_trace *trace = g_memdup2(&fresh, sizeof(fresh));
 
 	trace->exec_ns = UINT64_MAX;
-	trace->program = trace->consumer && traced->trace_context->options->target->held &&
+	trace->program = trace->consumer && traced->trace_context->options->target->awaits_exec &&
 					 !traced->has_had_any
 				 ? 0
 				 : procfs_program(trace->reader->pid);
@@ -221,7 +221,7 @@ bool traced_processes_attach_usdt(struct traced_processes *traced, struct module
 	 * /proc/PID belongs to root if the process is not dumpable. No source file is then read,
 	 * unless all the process's ids are root's.
 	 */
-	if (stat(path, &owner) == 0 && !traced->trace_context->options->target->held)
+	if (stat(path, &owner) == 0 && !traced->trace_context->options->target->awaits_exec)
 		sources_note_process(traced->trace_context->sources, modules->pid, 0, owner.st_uid,
 				     owner.st_gid);
 

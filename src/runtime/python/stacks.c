@@ -40,7 +40,7 @@ static bool is_site(const struct frame *frame)
 static char *class_being_made(const struct frame *frame, const struct frame *const called[2],
 			      const char *receiver)
 {
-	/* "initialize" is only a convention. */
+	/* A constructor often delegates to a method named "initialize". */
 	static const char *const initialisers[] = { "__init__", "__new__", "initialize", NULL };
 	/* The first local is not always `self`: it may be `cls`, `*args` or a closure cell. */
 	static const char *const holders[] = { "type", "tuple", "cell", NULL };

@@ -23,11 +23,11 @@ struct ruby_layout {
 	u16 class_attached;
 	u16 singleton_flag;
 	/* 3.1 keeps an embedded string's length in its flags, and first_lineno as a Fixnum. */
-	bool oldest_objects;
+	bool has_3_1_objects;
 	/* From 3.4, a rescue or ensure clause's frame replaces its method's in a backtrace. */
 	bool merges_clauses;
 	/* Up to 3.2, a new Ractor crashes in a GC event hook. */
-	bool fragile_ractors;
+	bool gc_hook_crashes_ractors;
 };
 
 /* Found in each build's machine code, since these move between patch levels. */

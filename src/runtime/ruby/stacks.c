@@ -26,7 +26,7 @@ static const char *method_of(const struct frame *frame)
 static char *class_being_made(const struct frame *frame, const struct frame *const called[2],
 			      const char *receiver)
 {
-	/* "__init__" and "__new__" are only conventions. */
+	/* A program may follow another language's convention, and name them so. */
 	static const char *const initialisers[] = { "initialize", "__init__", "__new__", NULL };
 	static const char *const makers[] = { "new", NULL };
 	char *class = runtime_class_in(method_of(frame), initialisers);

@@ -4,7 +4,7 @@
 #include "abi/types.h"
 
 /* The start of rb_execution_context_t. */
-struct ruby_context {
+struct ruby_execution_context {
 	u64 stack;
 	u64 stack_words;
 	u64 frame;
@@ -66,20 +66,20 @@ struct ruby_method {
 #define RUBY_FRAME_BLOCK 0x22220001
 #define RUBY_FRAME_CLASS 0x33330001
 #define RUBY_FRAME_TOP 0x44440001
-#define RUBY_FRAME_C_METHOD 0x55550001
-#define RUBY_FRAME_C_BLOCK 0x66660001
+#define RUBY_FRAME_CFUNC 0x55550001
+#define RUBY_FRAME_IFUNC 0x66660001
 #define RUBY_FRAME_EVAL 0x77770001
-#define RUBY_FRAME_CLAUSE 0x78880001
+#define RUBY_FRAME_RESCUE 0x78880001
 #define RUBY_FRAME_DUMMY 0x79990001
-#define RUBY_FRAME_FINISHES_LOOP 0x20
-#define RUBY_FRAME_DEFINED_METHOD 0x40 /* a block that define_method turned into a method */
+#define RUBY_FRAME_FLAG_FINISH 0x20
+#define RUBY_FRAME_FLAG_BMETHOD 0x40 /* a block that define_method turned into a method */
 
 /* Internal objects all have type T_IMEMO, and their imemo_type in these bits. */
-#define RUBY_INTERNAL(kind) ((kind) << 12 | 0x1a)
-#define RUBY_INTERNAL_MASK 0xf01f
-#define RUBY_INTERNAL_SPECIAL_VARIABLES RUBY_INTERNAL(2)
-#define RUBY_INTERNAL_METHOD_ENTRY RUBY_INTERNAL(6)
-#define RUBY_INTERNAL_ISEQ RUBY_INTERNAL(7)
+#define RUBY_IMEMO(kind) ((kind) << 12 | 0x1a)
+#define RUBY_IMEMO_MASK 0xf01f
+#define RUBY_IMEMO_SVAR RUBY_IMEMO(2)
+#define RUBY_IMEMO_MENT RUBY_IMEMO(6)
+#define RUBY_IMEMO_ISEQ RUBY_IMEMO(7)
 
 #define RUBY_ISEQ_BODY 16
 #define RUBY_BODY_WORDS 4

@@ -49,8 +49,8 @@ static u64 draw_gap(u8 *halvings)
 
 	*halvings = shm ? shm->halvings % HEAP_HALVINGS_LIMIT : 0;
 	heap_local.random += 0x9e3779b97f4a7c15ULL;
-	return heap_gap(map_mix(map_mix(0, heap_local.random), heap_local.random) >> 32,
-			heap_connection.settings.sample_bytes)
+	return heap_sample_distance(map_mix(map_mix(0, heap_local.random), heap_local.random) >> 32,
+				    heap_connection.settings.sample_bytes)
 	       << *halvings;
 }
 
@@ -65,7 +65,7 @@ static bool draw(size_t size)
 		heap_local.epoch = heap_epoch;
 		heap_local.random = map_mix(counters_ticks(), (u64)&heap_local);
 		heap_local.bytes_to_sample = draw_gap(&heap_local.halvings);
-		if (!heap_is_due(size))
+		if (!heap_count_down(size))
 			return false;
 	}
 	/* So that a forked child does not repeat its parent. */
@@ -245,7 +245,7 @@ bool heap_attach(const struct shim_settings *settings)
 	u32 slots_missed = is_on ? heap_redirect_imports() : 0;
 
 	if (slots_missed > slots_reported) {
-		connection_lose(SHM_LOST_IMPORTS, slots_missed - slots_reported);
+		connection_lose(SHM_LOST_GOT_SLOTS, slots_missed - slots_reported);
 		slots_reported = slots_missed;
 	}
 	heap_leave_allocator(guard);

@@ -21,8 +21,8 @@ struct heap_local {
 
 extern __thread struct heap_local heap_local __attribute__((tls_model(SHIM_TLS_MODEL)));
 
-/* Whether an allocation of this size may have to be sampled. */
-static inline bool heap_is_due(size_t size)
+/* Counts the bytes toward the next sample. Returns true if this allocation may be that sample. */
+static inline bool heap_count_down(size_t size)
 {
 	if (COUNTERS_UNLIKELY(size >= heap_local.bytes_to_sample || heap_local.epoch != heap_epoch))
 		return true;
@@ -35,12 +35,12 @@ static inline bool heap_may_be_sampled(const void *block)
 	return COUNTERS_UNLIKELY(*heap_filter_slot(block));
 }
 
-/* Call this if heap_is_due(). `block` is NULL if the allocation failed. Returns `block`. */
+/* Call this if heap_count_down(). `block` is NULL if the allocation failed. Returns `block`. */
 void *heap_allocated(void *block, size_t size);
 
 static inline void *heap_count(void *block, size_t size)
 {
-	return heap_is_due(size) ? heap_allocated(block, size) : block;
+	return heap_count_down(size) ? heap_allocated(block, size) : block;
 }
 
 struct heap_guard {

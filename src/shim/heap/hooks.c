@@ -3,13 +3,13 @@
 
 void *heap_on_malloc(size_t size)
 {
-	return heap_is_due(size) ? heap_allocated(heap_next.malloc(size), size)
-				 : heap_next.malloc(size);
+	return heap_count_down(size) ? heap_allocated(heap_next.malloc(size), size)
+				     : heap_next.malloc(size);
 }
 
 void *heap_on_calloc(size_t count, size_t size)
 {
-	return heap_is_due(count * size)
+	return heap_count_down(count * size)
 		       ? heap_allocated(heap_next.calloc(count, size), count * size)
 		       : heap_next.calloc(count, size);
 }

@@ -14,7 +14,7 @@
 
 #define RESTORABLE_MAX 1024
 
-/* What the stub of the same number does. It never changes once `redirection` is set. */
+/* What the trampoline of the same number does. It never changes once `redirection` is set. */
 struct binding {
 	const struct redirection *redirection;
 	const struct redirection_set *set;
@@ -38,7 +38,7 @@ struct pass {
 	struct redirect_counts counts;
 };
 
-static struct binding bindings[STUB_COUNT];
+static struct binding bindings[TRAMPOLINE_COUNT];
 static u32 binding_count;
 /* These two are under fork_page.slot_lock. */
 static struct restorable restorables[RESTORABLE_MAX];
@@ -49,26 +49,26 @@ static void *load(void **slot)
 	return __atomic_load_n(slot, __ATOMIC_ACQUIRE);
 }
 
-/* Returns NULL if no stub is left. Two threads may each take one for a binding, harmlessly. */
-static void *stub_for(struct binding wanted)
+/* Returns NULL if none is left. Two threads may each take one for a binding, harmlessly. */
+static void *trampoline_for(struct binding wanted)
 {
 	u32 count = __atomic_load_n(&binding_count, __ATOMIC_RELAXED);
 
-	for (u32 number = 0; number < count && number < STUB_COUNT; number++)
+	for (u32 number = 0; number < count && number < TRAMPOLINE_COUNT; number++)
 		if (__atomic_load_n(&bindings[number].redirection, __ATOMIC_ACQUIRE) ==
 			    wanted.redirection &&
 		    bindings[number].target == wanted.target &&
 		    bindings[number].lazy_slot == wanted.lazy_slot)
-			return stub_address(number);
-	if (count < STUB_COUNT)
+			return trampoline_address(number);
+	if (count < TRAMPOLINE_COUNT)
 		count = __atomic_fetch_add(&binding_count, 1, __ATOMIC_RELAXED);
-	if (count >= STUB_COUNT)
+	if (count >= TRAMPOLINE_COUNT)
 		return NULL;
 	bindings[count].set = wanted.set;
 	bindings[count].target = wanted.target;
 	bindings[count].lazy_slot = wanted.lazy_slot;
 	__atomic_store_n(&bindings[count].redirection, wanted.redirection, __ATOMIC_RELEASE);
-	return stub_address(count);
+	return trampoline_address(count);
 }
 
 static void *hook_for(struct binding wanted)
@@ -76,30 +76,30 @@ static void *hook_for(struct binding wanted)
 	const struct redirection *redirection = wanted.redirection;
 
 	if (!redirection->direct || wanted.lazy_slot)
-		return stub_for(wanted);
+		return trampoline_for(wanted);
 	if (wanted.set->may_be_direct(wanted.target))
 		__atomic_compare_exchange_n(redirection->direct_target, &(void *){ NULL },
 					    wanted.target, false, __ATOMIC_RELEASE,
 					    __ATOMIC_RELAXED);
 	return load(redirection->direct_target) == wanted.target ? redirection->direct
-								 : stub_for(wanted);
+								 : trampoline_for(wanted);
 }
 
 /* The target of the hook at `address`; or NULL, if that is not a hook of this redirection. */
 static void *target_of(const struct redirection *redirection, const void *address)
 {
-	u32 number = stub_number(address);
+	u32 number = trampoline_number(address);
 
-	if (number < STUB_COUNT && bindings[number].redirection == redirection)
+	if (number < TRAMPOLINE_COUNT && bindings[number].redirection == redirection)
 		return bindings[number].target;
 	return address && address == redirection->direct ? load(redirection->direct_target) : NULL;
 }
 
-/* Another set's stub may be in front of this redirection's. */
+/* Another set's trampoline may be in front of this redirection's. */
 static bool is_hooked(const struct redirection *redirection, const void *address)
 {
-	while (!target_of(redirection, address) && stub_number(address) < STUB_COUNT)
-		address = bindings[stub_number(address)].target;
+	while (!target_of(redirection, address) && trampoline_number(address) < TRAMPOLINE_COUNT)
+		address = bindings[trampoline_number(address)].target;
 	return target_of(redirection, address);
 }
 
@@ -118,13 +118,13 @@ static void hook_again(const struct binding *lazy)
 					    __ATOMIC_RELAXED);
 }
 
-__attribute__((used)) u64 stub_on_call(struct stub_call *call, u32 number)
+__attribute__((used)) u64 trampoline_on_call(struct trampoline_call *call, u32 number)
 {
 	const struct binding *binding = &bindings[number];
 
 	call->target = binding->target;
 	if (!__atomic_load_n(&binding->set->is_on, __ATOMIC_RELAXED))
-		return stub_forward(call);
+		return trampoline_forward(call);
 
 	u64 result = binding->redirection->on_call(call);
 

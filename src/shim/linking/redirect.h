@@ -7,12 +7,12 @@
  */
 #pragma once
 
-#include "shim/linking/stubs.h"
+#include "shim/linking/trampolines.h"
 
 struct redirection {
 	const char *name; /* NULL ends a list */
-	/* Does the hook's work around stub_forward(). */
-	u64 (*on_call)(const struct stub_call *call);
+	/* Does the hook's work around trampoline_forward(). */
+	u64 (*on_call)(const struct trampoline_call *call);
 	/* Optional, and faster: a function with the import's own signature, for one target only. */
 	void *direct;
 	void **direct_target; /* NULL until the first slot that `may_be_direct` allows */

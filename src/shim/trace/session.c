@@ -11,19 +11,19 @@
 #include "shim/base/fork_page.h"
 #include "shim/base/limits.h"
 #include "shim/linking/linkage.h"
-#include "shim/trace/interpreter_imports.h"
+#include "shim/trace/interpreter_got.h"
 
 #define FIRST_LIVENESS_CHECK_NS 50000000
 /* How long an ended session is kept. No thread stays in a hook for so long. */
 #define RETIREMENT_NS 10000000000ULL
 
-struct session {
+struct trace_session {
 	struct counters counters;
 	struct shim_settings settings;
 	struct channel_timer timer;
 	u64 retired_ns;
 	bool has_successor; /* a later session has reused the address of its shared memory */
-	struct session *next_retired;
+	struct trace_session *next_retired;
 };
 
 enum phase {
@@ -48,10 +48,10 @@ static char runtime_name[sizeof(((struct shared_memory *)0)->runtime_name)];
 static bool runtime_is_known = true;
 static struct shim_settings launch_settings;
 /* In a forked child, this is the parent's session until the first event. */
-static struct session *current;
+static struct trace_session *current;
 static int phase;
 /* Ended sessions that a hook may still be using, newest first. */
-static struct session *retired;
+static struct trace_session *retired;
 
 void session_lock(void)
 {
@@ -74,7 +74,7 @@ static u64 monotonic_ns(void)
 	return counters_clock_read(&(struct shim_clock){ 0 });
 }
 
-static void free_session(struct session *session)
+static void free_session(struct trace_session *session)
 {
 	counters_clear(&session->counters);
 	counters_free(session, sizeof(*session));
@@ -82,18 +82,18 @@ static void free_session(struct session *session)
 
 static void free_retired(void)
 {
-	struct session **link = &retired;
+	struct trace_session **link = &retired;
 
 	session_lock();
 	while (*link && monotonic_ns() - (*link)->retired_ns < RETIREMENT_NS)
 		link = &(*link)->next_retired;
 
-	struct session *old = *link;
+	struct trace_session *old = *link;
 
 	*link = NULL;
 	session_unlock();
 	while (old) {
-		struct session *next = old->next_retired;
+		struct trace_session *next = old->next_retired;
 
 		if (!old->has_successor)
 			channel_close(&old->settings, old->counters.shm);
@@ -107,7 +107,7 @@ static struct shared_memory *open_shm(const struct shim_settings *settings)
 {
 	session_lock();
 
-	struct session *earlier = retired;
+	struct trace_session *earlier = retired;
 
 	while (earlier && earlier->has_successor)
 		earlier = earlier->next_retired;
@@ -121,12 +121,12 @@ static struct shared_memory *open_shm(const struct shim_settings *settings)
 }
 
 /* `name` is the process's comm, or NULL if the settings already have it. */
-static struct session *open_session(const struct shim_settings *settings, const char *name)
+static struct trace_session *open_session(const struct shim_settings *settings, const char *name)
 {
 	free_retired();
 	limits_set_budget(SHIM_COUNTERS_BYTES);
 
-	struct session *session = counters_allocate(sizeof(*session));
+	struct trace_session *session = counters_allocate(sizeof(*session));
 
 	if (!session) {
 		channel_refuse(settings, ENOMEM);
@@ -156,7 +156,8 @@ static struct session *open_session(const struct shim_settings *settings, const 
 }
 
 /* For a process whose seccomp filters transect has not checked. Sets `loss` if it fails. */
-static struct session *open_if_allowed(const struct shim_settings *settings, enum shm_loss *loss)
+static struct trace_session *open_if_allowed(const struct shim_settings *settings,
+					     enum shm_loss *loss)
 {
 	char name[COMM_BYTES];
 	enum channel_access access = channel_check(settings, name);
@@ -166,7 +167,7 @@ static struct session *open_if_allowed(const struct shim_settings *settings, enu
 }
 
 /* If a hook may still be running, the shared memory stays mapped until the next replaces it. */
-static void close_session(struct session *session)
+static void close_session(struct trace_session *session)
 {
 	if (!session)
 		return;
@@ -182,14 +183,14 @@ static void close_session(struct session *session)
 	session_unlock();
 }
 
-static bool is_active(struct session *session)
+static bool is_active(struct trace_session *session)
 {
 	return channel_owner(&session->settings, session->counters.shm, &session->timer) <
 	       SHM_RELEASED;
 }
 
 /* Only during injection, for which transect has checked the seccomp filters. */
-static bool recheck_active(struct session *session)
+static bool recheck_active(struct trace_session *session)
 {
 	u32 *owner = &session->counters.shm->owner;
 
@@ -200,7 +201,7 @@ static bool recheck_active(struct session *session)
 	return __atomic_load_n(owner, __ATOMIC_RELAXED) < SHM_RELEASED;
 }
 
-static void make_current(struct session *session)
+static void make_current(struct trace_session *session)
 {
 	session_lock();
 	current = session;
@@ -212,11 +213,11 @@ static void make_current(struct session *session)
 
 static void reopen_in_child(void)
 {
-	struct session *parent = current;
+	struct trace_session *parent = current;
 	struct shared_memory *inherited = parent->counters.shm;
 	bool wanted = parent->settings.children && inherited->owner < SHM_RELEASED;
 	enum shm_loss loss;
-	struct session *own = wanted ? open_if_allowed(&parent->settings, &loss) : NULL;
+	struct trace_session *own = wanted ? open_if_allowed(&parent->settings, &loss) : NULL;
 
 	if (own) {
 		own->counters.parallel = parent->counters.parallel;
@@ -282,8 +283,8 @@ static void tick(void)
 
 static const char *thread_name(const struct shim_settings *settings, u32 tid)
 {
-	if (interpreter_imports_thread_name())
-		return interpreter_imports_thread_name();
+	if (interpreter_got_thread_name())
+		return interpreter_got_thread_name();
 	for (int index = 0; index < SHIM_THREAD_NAMES_MAX && settings->thread_names[index].tid;
 	     index++)
 		if (settings->thread_names[index].tid == tid)
@@ -310,7 +311,7 @@ struct counters_thread *session_find_thread(struct counters *counters, u64 key)
 
 void session_unhook(void)
 {
-	struct session *session = current;
+	struct trace_session *session = current;
 
 	if ((session && session_state.page->counters && is_active(session)) ||
 	    !(change_phase(HOOKED, CHANGING) || change_phase(ENDED, CHANGING)))
@@ -320,7 +321,7 @@ void session_unhook(void)
 	bool is_inherited = session && !session_state.page->counters;
 
 	runtime->unhook();
-	interpreter_imports_unhook();
+	interpreter_got_unhook();
 	make_current(NULL);
 	if (is_inherited && session->counters.parallel)
 		channel_close(&session->settings, session->counters.shm);
@@ -336,7 +337,7 @@ bool session_hook(void)
 		return phase != CHANGING;
 	session_lock();
 
-	struct session *session = session_state.page->waiting;
+	struct trace_session *session = session_state.page->waiting;
 
 	session_state.page->waiting = NULL;
 	session_unlock();
@@ -351,11 +352,11 @@ bool session_hook(void)
 	if (session) {
 		make_current(session);
 		/* With unfiltered calls or lines, events are frequent enough without tick(). */
-		interpreter_imports_hook(runtime->file_address(),
-					 session_hooks(&session->counters, TRACE_STACK_KINDS) &&
-							 !*session->settings.patterns
-						 ? NULL
-						 : tick);
+		interpreter_got_hook(runtime->file_address(),
+				     session_hooks(&session->counters, TRACE_STACK_KINDS) &&
+						     !*session->settings.patterns
+					     ? NULL
+					     : tick);
 		runtime->hook(&session->counters);
 		__atomic_store_n(&session->counters.shm->state, SHM_HOOKED, __ATOMIC_RELEASE);
 	}
@@ -387,7 +388,7 @@ static bool set_up(void)
 /* Returns whether there is now a session that waits for its hooks. */
 static bool begin(const struct shim_settings *settings, const char *name)
 {
-	struct session *session = open_session(settings, name);
+	struct trace_session *session = open_session(settings, name);
 
 	if (session && !runtime_is_known) {
 		close_session(session);
@@ -395,7 +396,7 @@ static bool begin(const struct shim_settings *settings, const char *name)
 	}
 	session_lock();
 
-	struct session *stale = session_state.page->waiting;
+	struct trace_session *stale = session_state.page->waiting;
 
 	session_state.page->waiting = session;
 	session_unlock();

@@ -49,7 +49,7 @@ struct shim_runtime {
 /* A forked child detects the fork by finding this zeroed (MADV_WIPEONFORK). */
 struct session_page {
 	struct counters *counters;
-	struct session *waiting;
+	struct trace_session *waiting;
 	u32 lock;
 	u32 handover_lock;
 };

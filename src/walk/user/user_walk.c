@@ -122,7 +122,7 @@ struct sample_record *user_walk_blocked(struct user_walk *user,
 	user->process = process;
 	walk->thread_pointer = blocked->thread_pointer;
 	walk->futex = blocked->futex;
-	walk->salt = walk_mix(sample->born_ns, sample->key.pid);
+	walk->salt = walk_mix(sample->image_start_ns, sample->key.pid);
 	walk->sample.lock = walk_lock(walk);
 	walk_script(walk);
 	walk_native(walk);

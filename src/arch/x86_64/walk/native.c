@@ -197,7 +197,7 @@ WALK_FUNCTION int native_step_by_guess(struct walk *walk)
 	if (walk->sample.stack_start - sp <= ENTRY_FRAME_MAX_BYTES)
 		return WALK_WHOLE;
 	if (!(cursor->flags & CURSOR_RETURNED)) {
-		u64 code = walk_pointer(walk, cursor->pc);
+		u64 code = walk_read_word(walk, cursor->pc);
 		int depth = follows_clone(code) || cursor->flags & CURSOR_AT_ENTRY
 				    ? 0
 				    : frameless_depth(code);

@@ -19,18 +19,18 @@ WALK_INLINE u64 tls_key_value(struct walk *walk, u32 key)
 	u64 block = walk->thread_pointer + GLIBC_FIRST_KEY_BLOCK;
 
 	if (key >= GLIBC_KEYS_PER_BLOCK)
-		block = walk_pointer(walk, walk->thread_pointer + GLIBC_KEY_BLOCKS +
-						   key / GLIBC_KEYS_PER_BLOCK * sizeof(u64));
-	return walk_pointer(walk,
-			    block + (u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_ENTRY_BYTES +
-				    GLIBC_KEY_ENTRY_DATA);
+		block = walk_read_word(walk, walk->thread_pointer + GLIBC_KEY_BLOCKS +
+						     key / GLIBC_KEYS_PER_BLOCK * sizeof(u64));
+	return walk_read_word(walk,
+			      block + (u64)(key % GLIBC_KEYS_PER_BLOCK) * GLIBC_KEY_ENTRY_BYTES +
+				      GLIBC_KEY_ENTRY_DATA);
 }
 
 /* The variable's address, or 0 if the thread has no TLS block for its library yet. */
 WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable *variable)
 {
 	if (variable->model == TLS_GOT_OFFSET)
-		return walk->thread_pointer + walk_pointer(walk, variable->got);
+		return walk->thread_pointer + walk_read_word(walk, variable->got);
 
 	struct {
 		u64 module;
@@ -40,8 +40,8 @@ WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable
 	if (!walk_read(walk, &pair, sizeof(pair), variable->got))
 		return 0;
 
-	u64 dtv = walk_pointer(walk, walk->thread_pointer + GLIBC_DTV);
-	u64 block = walk_pointer(walk, dtv + pair.module * GLIBC_DTV_ENTRY_BYTES);
+	u64 dtv = walk_read_word(walk, walk->thread_pointer + GLIBC_DTV);
+	u64 block = walk_read_word(walk, dtv + pair.module * GLIBC_DTV_ENTRY_BYTES);
 
 	return block && block != GLIBC_DTV_UNALLOCATED ? block + pair.offset + variable->offset : 0;
 }
@@ -50,12 +50,12 @@ WALK_INLINE u64 tls_dynamic_address(struct walk *walk, const struct tls_variable
 WALK_INLINE u64 tls_variable_value(struct walk *walk, const struct tls_variable *variable)
 {
 	if (variable->model == TLS_FIXED)
-		return walk_pointer(walk, walk->thread_pointer + variable->offset);
+		return walk_read_word(walk, walk->thread_pointer + variable->offset);
 
 	struct walk_constant *address = &walk->tls_address;
 	u64 tag = walk_constant_tag(walk, walk_mix(variable->got, walk->sample.key.tid));
 
 	if (address->tag != tag || !address->value)
 		*address = (struct walk_constant){ tag, tls_dynamic_address(walk, variable) };
-	return walk_pointer(walk, address->value);
+	return walk_read_word(walk, address->value);
 }

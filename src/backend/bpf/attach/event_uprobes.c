@@ -97,7 +97,7 @@ static bool attach_processes(struct event_uprobes *uprobes, GError **error)
 		if (process_state(process, uprobes->key))
 			continue;
 		/* Each may have a copy of its own, as in a container. */
-		if (!config->target.held)
+		if (!config->target.awaits_exec)
 			probe_site_find_mapped(&own, config->event, pid);
 
 		int code = attach_process(uprobes, add_process(uprobes, process), pid, &own);

@@ -47,9 +47,9 @@ static void size_maps(struct bpf_loader *loader, const struct backend_config *co
 	} sizes[] = {
 		{ maps->scratches, ANY_FEATURE, loader->slot_count },
 		{ maps->counters, ANY_FEATURE, loader->slot_count },
-		{ maps->tasks, ANY_FEATURE, PROCESS_SLOTS },
+		{ maps->processes, ANY_FEATURE, PROCESS_SLOTS },
 		{ maps->threads, ANY_FEATURE, tids ? tids->len : 1 },
-		{ maps->spaces, ANY_FEATURE, PROCESS_SLOTS },
+		{ maps->layouts, ANY_FEATURE, PROCESS_SLOTS },
 		{ maps->mapping_pages, ANY_FEATURE, 2 * PROCESS_SLOTS },
 		{ maps->chunks, ANY_FEATURE, UNWIND_CHUNK_SLOTS },
 		{ maps->rows, ANY_FEATURE, UNWIND_ROW_SLOTS },
@@ -223,8 +223,8 @@ static bool load(struct bpf_loader *loader, const struct backend_config *config,
 	    !choose_executable(loader, config->target.executable))
 		return load_failed(error);
 
-	loader->tasks_fd = bpf_map__fd(skeleton->maps.tasks);
-	loader->spaces_fd = bpf_map__fd(skeleton->maps.spaces);
+	loader->processes_fd = bpf_map__fd(skeleton->maps.processes);
+	loader->layouts_fd = bpf_map__fd(skeleton->maps.layouts);
 	loader->mapping_pages_fd = bpf_map__fd(skeleton->maps.mapping_pages);
 	loader->chunks_fd = bpf_map__fd(skeleton->maps.chunks);
 	loader->counts_fd = bpf_map__fd(skeleton->maps.counts);

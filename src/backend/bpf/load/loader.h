@@ -8,8 +8,8 @@
 #define UNWIND_CHUNK_SLOTS (1U << 13)
 
 struct bpf_loader {
-	int tasks_fd;
-	int spaces_fd;
+	int processes_fd;
+	int layouts_fd;
 	int mapping_pages_fd;
 	int chunks_fd;
 	int counts_fd;

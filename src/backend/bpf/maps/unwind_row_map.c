@@ -62,12 +62,12 @@ void unwind_row_map_add(struct unwind_row_map *map, u32 file, const struct chunk
 	    g_hash_table_size(map->loaded) == UNWIND_CHUNK_SLOTS)
 		empty(map);
 
-	struct chunk_place place = { map->rows_used, chunk->count };
+	struct chunk_rows range = { map->rows_used, chunk->count };
 
-	memcpy(map->loader->rows + place.first, chunk->rows,
-	       place.count * sizeof(struct unwind_row));
-	if (bpf_map_update_elem(map->loader->chunks_fd, &packed.key, &place, BPF_ANY) == 0) {
-		map->rows_used += place.count;
+	memcpy(map->loader->rows + range.first, chunk->rows,
+	       range.count * sizeof(struct unwind_row));
+	if (bpf_map_update_elem(map->loader->chunks_fd, &packed.key, &range, BPF_ANY) == 0) {
+		map->rows_used += range.count;
 		g_hash_table_add(map->loaded, packed.pointer);
 	}
 }

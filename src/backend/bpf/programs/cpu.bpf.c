@@ -13,7 +13,7 @@ int on_timer(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	u32 pid = task_tgid(task);
-	struct task_state *state;
+	struct followed_process *state;
 
 	if (!task_is_target(task, pid, true, &state))
 		return 0;

@@ -25,7 +25,7 @@ static __always_inline void count_event(void *context, u64 argument, bool in_ker
 	struct task_struct *task = bpf_get_current_task_btf();
 	u32 pid = task_tgid(task);
 	u64 weight = settings.weight;
-	struct task_state *state;
+	struct followed_process *state;
 
 	if (!is_capturing || (only_pid && pid != only_pid) ||
 	    !task_is_target(task, pid, true, &state))

@@ -23,13 +23,14 @@ static __always_inline void send_event(struct heap_record *record, u64 size)
 
 static __always_inline u8 phase_of(u32 pid)
 {
-	const struct space *space = map_at(&spaces, pid);
-	const struct task_state *state = map_at(&tasks, pid);
+	const struct process_layout *layout = map_at(&layouts, pid);
+	const struct followed_process *state = map_at(&processes, pid);
 	u32 initialised;
 
-	if (!space || !state || space->as_of_ns < state->born_ns || !space->runtime.initialised ||
+	if (!layout || !state || layout->as_of_ns < state->image_start_ns ||
+	    !layout->runtime.initialised ||
 	    bpf_probe_read_user(&initialised, sizeof(initialised),
-				(const void *)space->runtime.initialised))
+				(const void *)layout->runtime.initialised))
 		return HEAP_PHASE_UNKNOWN;
 	return initialised ? HEAP_PHASE_RUNNING : HEAP_PHASE_OUTSIDE;
 }
@@ -37,7 +38,7 @@ static __always_inline u8 phase_of(u32 pid)
 static __always_inline void capture_stack(struct heap_record *record)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state = map_at(&tasks, record->header.pid);
+	struct followed_process *state = map_at(&processes, record->header.pid);
 	struct scratch *scratch = stack_claim();
 
 	record->stack = STACK_MISSED;
@@ -45,7 +46,8 @@ static __always_inline void capture_stack(struct heap_record *record)
 	bpf_get_current_comm(record->comm, sizeof(record->comm));
 	if (!scratch)
 		return;
-	stack_begin(&scratch->walk, record->header.pid, record->tid, state ? state->born_ns : 0);
+	stack_begin(&scratch->walk, record->header.pid, record->tid,
+		    state ? state->image_start_ns : 0);
 	scratch->walk.sample.purpose = PURPOSE_DESCRIBE;
 	stack_take_user(&scratch->walk, task, state);
 
@@ -70,8 +72,8 @@ static __always_inline bool is_sampled(u64 size)
 	if (!settings.sample_bytes || !counter)
 		return true;
 
-	u64 left =
-		counter->bytes_to_sample ?: heap_gap(bpf_get_prandom_u32(), settings.sample_bytes);
+	u64 left = counter->bytes_to_sample
+			   ?: heap_sample_distance(bpf_get_prandom_u32(), settings.sample_bytes);
 
 	counter->bytes_to_sample = size < left ? left - size : 0;
 	return size >= left;
@@ -138,8 +140,8 @@ static __always_inline bool read_arguments(struct pt_regs *context, struct heap_
 		record->event = HEAP_UNMAPPED;
 		return fourth & MAP_IS_FIXED;
 	case HEAP_MREMAP:
-		*record = (struct heap_record){ record->header, 0,	third,
-						first,		second, HEAP_REMAPPED };
+		*record = (struct heap_record){ record->header, 0,	    third,
+						first,		{ second }, HEAP_REMAPPED };
 		return true;
 	case HEAP_MUNMAP:
 		*record = (struct heap_record){ record->header, first, second,
@@ -149,8 +151,8 @@ static __always_inline bool read_arguments(struct pt_regs *context, struct heap_
 		*record = (struct heap_record){ record->header, first, .event = HEAP_FREED };
 		return untrack_block(record->header.pid, first);
 	case HEAP_SHIM:
-		*record =
-			(struct heap_record){ record->header, second, third, fourth, fifth, first };
+		*record = (struct heap_record){ record->header, second,	   third,
+						fourth,		{ fifth }, first };
 		return true;
 	default:
 		record->event = HEAP_ENDING;
@@ -168,7 +170,7 @@ int on_heap_entry(struct pt_regs *context)
 	    now_ns = bpf_ktime_get_ns();
 	struct heap_call *call = bpf_map_lookup_elem(&heap_calls, &thread);
 	u32 pid = task_tgid(task), role = cookie >> 32;
-	struct task_state *state;
+	struct followed_process *state;
 
 	/* A nested call or tail call within the allocator is part of the same allocation. */
 	if (!is_capturing || pid != (u32)cookie ||
@@ -179,7 +181,7 @@ int on_heap_entry(struct pt_regs *context)
 	/* With -L, a thread that is no target may still free a target's blocks. */
 	bool is_target = task_is_target(task, pid, true, &state);
 
-	if (!state || state->held)
+	if (!state || state->awaits_exec)
 		return 0;
 	/* The walkers use most of the BPF stack, so the record is built in the map. */
 	if (!call && (bpf_map_update_elem(&heap_calls, &thread, &no_heap_call, BPF_ANY) ||
@@ -255,7 +257,7 @@ int on_heap_exit(u64 *arguments)
 	struct heap_record record = { { RECORD_HEAP, 0, task_tgid(task) }, .event = HEAP_EXITED };
 	u64 thread = bpf_get_current_pid_tgid();
 
-	if (!map_at(&tasks, record.header.pid))
+	if (!map_at(&processes, record.header.pid))
 		return 0;
 	bpf_map_delete_elem(&heap_calls, &thread);
 	if (is_capturing && !BPF_CORE_READ(task, signal, live.counter))

@@ -15,7 +15,7 @@
 /* See stack_copy.h. */
 struct stack_copy {
 	u64 digest;
-	u64 last_place, last_digest;
+	u64 last_fingerprint, last_digest;
 	u32 first_mirror_page; /* of the range being copied */
 	u32 changed_count;
 	bool is_sending;
@@ -50,17 +50,17 @@ DEFINE_MAP(scratches, BPF_MAP_TYPE_ARRAY, u32, struct scratch, 0);
 DEFINE_MAP(counters, BPF_MAP_TYPE_ARRAY, u32, struct cpu_counters, BPF_F_MMAPABLE);
 
 /* Which tasks to sample. */
-DEFINE_MAP(tasks, BPF_MAP_TYPE_HASH, u32, struct task_state, 0);
+DEFINE_MAP(processes, BPF_MAP_TYPE_HASH, u32, struct followed_process, 0);
 DEFINE_MAP(threads, BPF_MAP_TYPE_HASH, u32, u32, 0);
 DEFINE_MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, u32, u32, 0);
 DEFINE_MAP(cgroup_ids, BPF_MAP_TYPE_HASH, u64, u64, 0);
 DEFINE_MAP(mount_namespaces, BPF_MAP_TYPE_HASH, u64, u32, 0);
 
 /* How to unwind their stacks. */
-DEFINE_MAP(spaces, BPF_MAP_TYPE_HASH, u32, struct space, BPF_F_NO_PREALLOC);
+DEFINE_MAP(layouts, BPF_MAP_TYPE_HASH, u32, struct process_layout, BPF_F_NO_PREALLOC);
 DEFINE_MAP(mapping_pages, BPF_MAP_TYPE_HASH, struct mapping_page_key, struct mapping_page,
 	   BPF_F_NO_PREALLOC);
-DEFINE_MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_place, 0);
+DEFINE_MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_rows, 0);
 DEFINE_MAP(rows, BPF_MAP_TYPE_ARRAY, u32, struct unwind_row, BPF_F_MMAPABLE);
 
 /* The results. */

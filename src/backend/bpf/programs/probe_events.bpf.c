@@ -40,7 +40,7 @@ static __always_inline void send_record(struct scratch *scratch, u64 bytes)
 static __always_inline u32 target_pid(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state;
+	struct followed_process *state;
 	u32 pid = task_tgid(task);
 
 	return is_capturing && task_is_target(task, pid, true, &state) ? pid : 0;

@@ -7,9 +7,10 @@ u64 executable_inode;
 
 static __always_inline void follow(u32 pid, struct task_struct *task, u64 now_ns)
 {
-	struct task_state state = { .born_ns = now_ns, .mm = (u64)BPF_CORE_READ(task, mm) };
+	struct followed_process state = { .image_start_ns = now_ns,
+					  .mm = (u64)BPF_CORE_READ(task, mm) };
 
-	if (bpf_map_update_elem(&tasks, &pid, &state, BPF_ANY))
+	if (bpf_map_update_elem(&processes, &pid, &state, BPF_ANY))
 		COUNT(unfollowed, 1);
 }
 
@@ -23,30 +24,30 @@ int on_fork(u64 *arguments)
 
 	u32 pid = task_tgid(child);
 	u32 parent_pid = task_tgid((struct task_struct *)arguments[0]);
-	const struct task_state *parent = map_at(&tasks, parent_pid);
+	const struct followed_process *parent = map_at(&processes, parent_pid);
 
 	if (!pid)
 		return 0;
 	if (!parent || !settings.follow_children) {
 		/* The pid may be a dead target's, reused. */
-		bpf_map_delete_elem(&tasks, &pid);
-		bpf_map_delete_elem(&spaces, &pid);
+		bpf_map_delete_elem(&processes, &pid);
+		bpf_map_delete_elem(&layouts, &pid);
 		return 0;
 	}
 
-	const struct space *inherited = map_at(&spaces, parent_pid);
+	const struct process_layout *inherited = map_at(&layouts, parent_pid);
 	u64 now_ns = bpf_ktime_get_ns();
 
 	follow(pid, child, now_ns);
-	if (!inherited || inherited->as_of_ns < parent->born_ns ||
-	    bpf_map_update_elem(&spaces, &pid, inherited, BPF_ANY))
+	if (!inherited || inherited->as_of_ns < parent->image_start_ns ||
+	    bpf_map_update_elem(&layouts, &pid, inherited, BPF_ANY))
 		return 0;
 
 	/* Edit it in the map: it is too large for the BPF stack, and the child has yet to run. */
-	struct space *space = map_at(&spaces, pid);
+	struct process_layout *layout = map_at(&layouts, pid);
 
-	if (space)
-		space->as_of_ns = now_ns;
+	if (layout)
+		layout->as_of_ns = now_ns;
 	return 0;
 }
 
@@ -62,28 +63,28 @@ int on_exec(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	u32 pid = task_tgid(task);
-	bool followed = map_at(&tasks, pid);
+	bool is_followed = map_at(&processes, pid);
 	bool matches = settings.by_executable && executable_inode &&
 		       (u64)BPF_CORE_READ(task, mm, exe_file, f_inode) == executable_inode;
 	struct thread_times *times = settings.follow_threads ? times_of(task) : NULL;
 	u64 now_ns = bpf_ktime_get_ns();
-	bool is_barred = followed && settings.leave_privileged &&
+	bool is_barred = is_followed && settings.leave_privileged &&
 			 is_privileged((struct linux_binprm *)arguments[2]);
 
 	if (is_barred)
 		COUNT(left_privileged, 1);
-	if (is_barred || (followed && settings.leave_at_exec && !matches)) {
-		bpf_map_delete_elem(&tasks, &pid);
+	if (is_barred || (is_followed && settings.leave_at_exec && !matches)) {
+		bpf_map_delete_elem(&processes, &pid);
 		if (times)
 			times_end(times, task, now_ns);
 		return 0;
 	}
-	if (!pid || !(followed || matches || task_is_in_scope()))
+	if (!pid || !(is_followed || matches || task_is_in_scope()))
 		return 0;
 	follow(pid, task, now_ns);
 	if ((int)arguments[1] != task->pid)
 		bpf_map_update_elem(&thread_execs, &pid, &(u8){ 0 }, BPF_ANY);
-	if (matches && !followed)
+	if (matches && !is_followed)
 		ring_send(&(struct record_header){ RECORD_PROCESS, 0, pid, now_ns },
 			  sizeof(struct record_header), true);
 	if (!times && settings.follow_threads && is_capturing && task_passes_filters(task, true))

@@ -33,9 +33,9 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *saved = (const void *)bpf_task_pt_regs(task);
-	struct task_state *state;
+	struct followed_process *state;
 
-	if (!registers_in_futex_call(saved) || !(state = map_at(&tasks, pid)))
+	if (!registers_in_futex_call(saved) || !(state = map_at(&processes, pid)))
 		return false;
 
 	struct scratch *scratch = stack_claim();
@@ -45,10 +45,10 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 
 	struct walk *walk = &scratch->walk;
 
-	stack_begin(walk, pid, tid, state->born_ns);
+	stack_begin(walk, pid, tid, state->image_start_ns);
 
 	bool awaits = stack_load_registers(walk, task, state) && walk->futex &&
-		      stack_load_space(walk, state) && walk_lock(walk) == LOCK_AWAITED;
+		      stack_load_layout(walk, state) && walk_lock(walk) == LOCK_AWAITED;
 
 	stack_release(scratch);
 	return awaits;
@@ -57,15 +57,15 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 /* Uses the lock state found when the wait began, since the waker may have erased the evidence. */
 static __always_inline void describe_wait(void *context, struct thread_times *times)
 {
-	times->wait.stack =
-		stack_describe(context, times->pid, PURPOSE_DESCRIBE,
-			       times->wait.state == THREAD_LOCK ? LOCK_AWAITED : LOCK_NONE);
+	times->wait.stack = stack_describe(
+		context, times->pid, PURPOSE_DESCRIBE,
+		times->wait.state == THREAD_INTERPRETER_LOCK ? LOCK_AWAITED : LOCK_NONE);
 }
 
 static __always_inline struct thread_times *find_or_follow(struct task_struct *task)
 {
 	struct thread_times *times = times_of(task);
-	struct task_state *state;
+	struct followed_process *state;
 
 	if (times || !task->pid || task->flags & PF_EXITING)
 		return times;
@@ -116,7 +116,7 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 	u8 next = times_state_of(task, state);
 
 	if (next == THREAD_SLEEPING && scheduler_awaits_lock(times->pid, times->tid))
-		next = THREAD_LOCK;
+		next = THREAD_INTERPRETER_LOCK;
 	times_update_bytes(times, task);
 	times_enter(times, next, now_ns);
 	times->switches = task->nvcsw + task->nivcsw;
@@ -197,7 +197,7 @@ int on_new_thread(u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[0];
 	u32 pid = task_tgid(task);
-	struct task_state *state;
+	struct followed_process *state;
 
 	if (!is_capturing || !pid || !task_is_target(task, pid, false, &state))
 		return 0;
@@ -228,10 +228,10 @@ int list_threads(struct bpf_iter__task *context)
 		return 0;
 
 	u32 pid = task_tgid(task);
-	struct task_state *state = map_at(&tasks, pid);
+	struct followed_process *state = map_at(&processes, pid);
 	struct scratch *scratch;
 
-	if (!state || state->held || !task_passes_filters(task, false) ||
+	if (!state || state->awaits_exec || !task_passes_filters(task, false) ||
 	    !(scratch = stack_claim()))
 		return 0;
 
@@ -251,7 +251,7 @@ int list_threads(struct bpf_iter__task *context)
 	} else if (settings.follow_threads) {
 		COUNT(threads_unfollowed, 1);
 	}
-	stack_begin(walk, pid, task_tid(task), state->born_ns);
+	stack_begin(walk, pid, task_tid(task), state->image_start_ns);
 	bpf_probe_read_kernel(walk->sample.key.comm, COMM_BYTES, task->comm);
 	walk->sample.uid = BPF_CORE_READ(task, cred, uid.val);
 	walk->sample.gid = BPF_CORE_READ(task, cred, gid.val);

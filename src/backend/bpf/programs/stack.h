@@ -42,7 +42,7 @@ static __always_inline void stack_release(struct scratch *scratch)
 		*(volatile u64 *)&scratch->busy = 0;
 }
 
-static __always_inline void stack_begin(struct walk *walk, u32 pid, u32 tid, u64 born_ns)
+static __always_inline void stack_begin(struct walk *walk, u32 pid, u32 tid, u64 image_start_ns)
 {
 	struct sample_record *sample = &walk->sample;
 	u16 slot = sample->header.slot;
@@ -55,8 +55,8 @@ static __always_inline void stack_begin(struct walk *walk, u32 pid, u32 tid, u64
 	sample->key.slice = settings.slice_ns ? (now_ns - start_ns) / settings.slice_ns : 0;
 	sample->key.epoch = epoch;
 	bpf_get_current_comm(sample->key.comm, sizeof(sample->key.comm));
-	sample->born_ns = born_ns;
-	walk->salt = walk_mix(born_ns, pid);
+	sample->image_start_ns = image_start_ns;
+	walk->salt = walk_mix(image_start_ns, pid);
 	walk->hash = walk->salt;
 	walk->incomplete = false;
 	walk->exact_addresses = settings.exact_addresses;
@@ -84,7 +84,7 @@ static __always_inline void stack_take_kernel(struct walk *walk, void *context)
 
 /* Returns whether there is a user stack to walk. If not, `native_end` says why. */
 static __always_inline bool stack_load_registers(struct walk *walk, struct task_struct *task,
-						 struct task_state *state)
+						 struct followed_process *state)
 {
 	struct sample_record *sample = &walk->sample;
 	struct mm_struct *mm = task->mm;
@@ -107,41 +107,42 @@ static __always_inline bool stack_load_registers(struct walk *walk, struct task_
 }
 
 /* Returns false if user space has not described the process since its last exec. */
-static __always_inline bool stack_load_space(struct walk *walk, const struct task_state *state)
+static __always_inline bool stack_load_layout(struct walk *walk,
+					      const struct followed_process *state)
 {
-	const struct space *space = map_at(&spaces, walk->sample.key.pid);
+	const struct process_layout *layout = map_at(&layouts, walk->sample.key.pid);
 
-	if (!space || space->as_of_ns < state->born_ns)
+	if (!layout || layout->as_of_ns < state->image_start_ns)
 		return false;
-	walk->sample.table = space->table;
+	walk->sample.table = layout->table;
 	/* The walkers do not read `initialised`. */
-	__builtin_memcpy(&walk->runtime, &space->runtime,
+	__builtin_memcpy(&walk->runtime, &layout->runtime,
 			 offsetof(struct runtime_process, initialised));
-	walk->other_runtimes[0].id = space->other_runtimes[0].id;
+	walk->other_runtimes[0].id = layout->other_runtimes[0].id;
 	/* Rare, and a call is fewer instructions to verify than another copy. */
 	if (walk->other_runtimes[0].id)
 		bpf_probe_read_kernel(walk->other_runtimes, sizeof(walk->other_runtimes),
-				      space->other_runtimes);
-	walk->hash = walk_mix(walk->hash, (u64)space->generation << 8 | space->runtime.id);
+				      layout->other_runtimes);
+	walk->hash = walk_mix(walk->hash, (u64)layout->generation << 8 | layout->runtime.id);
 	return true;
 }
 
 static __always_inline void stack_take_user(struct walk *walk, struct task_struct *task,
-					    struct task_state *state)
+					    struct followed_process *state)
 {
 	if (!stack_load_registers(walk, task, state))
 		return;
 	if (settings.at_function_entry)
 		walk->sample.cursor.flags = CURSOR_AT_ENTRY;
-	if (stack_load_space(walk, state)) {
+	if (stack_load_layout(walk, state)) {
 		if (settings.report_lock) {
 			walk->sample.lock = walk_lock(walk);
 			walk->hash = walk_mix(walk->hash, walk->sample.held_lock);
 		}
-		walk->use_leases = !state->reuses_code;
+		walk->use_leases = !state->has_broken_lease;
 		walk_script(walk);
 		if (!walk->use_leases)
-			state->reuses_code = true;
+			state->has_broken_lease = true;
 	}
 	walk->cache_rows = walk->sample.table;
 	walk_native(walk);
@@ -149,7 +150,8 @@ static __always_inline void stack_take_user(struct walk *walk, struct task_struc
 
 /* Counts the stack of the running task, which is a target. */
 static __always_inline void stack_capture(void *context, struct task_struct *task, u32 pid,
-					  struct task_state *state, u64 weight, bool in_kernel)
+					  struct followed_process *state, u64 weight,
+					  bool in_kernel)
 {
 	struct scratch *scratch = stack_claim();
 
@@ -158,7 +160,7 @@ static __always_inline void stack_capture(void *context, struct task_struct *tas
 		COUNT(dropped, weight);
 		return;
 	}
-	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->born_ns : 0);
+	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->image_start_ns : 0);
 	scratch->walk.sample.weight = weight;
 	if (settings.kernel_stacks && in_kernel)
 		stack_take_kernel(&scratch->walk, context);
@@ -173,12 +175,12 @@ static __always_inline u64 stack_describe(void *context, u32 pid, enum sample_pu
 					  u8 lock)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct task_state *state = map_at(&tasks, pid);
+	struct followed_process *state = map_at(&processes, pid);
 	struct scratch *scratch = stack_claim();
 
 	if (!scratch)
 		return STACK_MISSED;
-	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->born_ns : 0);
+	stack_begin(&scratch->walk, pid, task_tid(task), state ? state->image_start_ns : 0);
 	scratch->walk.sample.purpose = purpose;
 	scratch->walk.sample.lock = lock;
 	/* Only kernel frames show whether the waker is an interrupt handler. */

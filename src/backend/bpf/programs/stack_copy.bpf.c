@@ -151,18 +151,18 @@ u64 stack_copy_find_repeat(struct walk *walk)
 
 	struct stack_copy *copy = &scratch->stack;
 	const struct cursor *cursor = &walk->sample.cursor;
-	u64 place = walk_mix(walk_mix(walk->hash, walk->sample.table), cursor->pc);
+	u64 fingerprint = walk_mix(walk_mix(walk->hash, walk->sample.table), cursor->pc);
 
-	place = walk_mix(walk_mix(place, cursor->registers[CPU_SP]),
-			 (u64)cursor->flags << 32 | cursor->known);
+	fingerprint = walk_mix(walk_mix(fingerprint, cursor->registers[CPU_SP]),
+			       (u64)cursor->flags << 32 | cursor->known);
 	/* Hash the stack only if this looks like a repeat, so that others are read only once. */
-	if (place != copy->last_place) {
-		copy->last_place = place;
+	if (fingerprint != copy->last_fingerprint) {
+		copy->last_fingerprint = fingerprint;
 		return 0;
 	}
 	for (u64 number = 0; number < CPU_REGISTERS; number++)
-		place = stack_copy_mix_register(walk, place, number);
-	copy->digest = place;
+		fingerprint = stack_copy_mix_register(walk, fingerprint, number);
+	copy->digest = fingerprint;
 	copy->is_sending = false;
 	copy_stack(walk);
 

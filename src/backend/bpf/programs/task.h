@@ -65,22 +65,22 @@ static __always_inline bool task_passes_filters(struct task_struct *task, bool i
 
 /*
  * Whether `task`, the current task or a child that it is forking, is a target. Sets `state`, which
- * stays NULL for a target outside our PID namespace, or if the `tasks` map is full.
+ * stays NULL for a target outside our PID namespace, or if the `processes` map is full.
  */
 static __always_inline bool task_is_target(struct task_struct *task, u32 pid, bool is_current,
-					   struct task_state **state)
+					   struct followed_process **state)
 {
-	*state = map_at(&tasks, pid);
-	if (*state ? (*state)->held : settings.scope == SCOPE_PROCESSES)
+	*state = map_at(&processes, pid);
+	if (*state ? (*state)->awaits_exec : settings.scope == SCOPE_PROCESSES)
 		return false;
 	if ((settings.scope != SCOPE_PROCESSES && !task_is_in_scope()) ||
 	    !task_passes_filters(task, is_current))
 		return false;
 	if (!*state && pid) {
-		struct task_state fresh = { 0 };
+		struct followed_process fresh = { 0 };
 
-		bpf_map_update_elem(&tasks, &pid, &fresh, BPF_NOEXIST);
-		*state = map_at(&tasks, pid);
+		bpf_map_update_elem(&processes, &pid, &fresh, BPF_NOEXIST);
+		*state = map_at(&processes, pid);
 	}
 	return true;
 }

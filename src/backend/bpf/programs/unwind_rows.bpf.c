@@ -44,15 +44,15 @@ __noinline s64 rows_find_file(struct walk *walk, u64 address)
 __noinline int rows_find_in_file(struct walk *walk, u32 file, u64 address)
 {
 	struct chunk_key key = { .file = file, .index = address >> CHUNK_SHIFT };
-	const struct chunk_place *place = bpf_map_lookup_elem(&chunks, &key);
+	const struct chunk_rows *range = bpf_map_lookup_elem(&chunks, &key);
 	const struct unwind_row *row;
 
-	if (!walk || !place)
+	if (!walk || !range)
 		return false;
 
 	u64 offset = address & (CHUNK_BYTES - 1);
-	u64 first = place->first;
-	u64 count = place->count;
+	u64 first = range->first;
+	u64 count = range->count;
 
 	for (int round = 0; round < CHUNK_SHIFT && count > 1; round++) {
 		u64 half = count / 2;

@@ -17,7 +17,7 @@ static __attribute__((noinline)) void align(struct counters_thread *thread, void
 	struct python_chain chain = python_chain(thread->counters, frame);
 
 	chain.chain.shadow_stack = (u64)root;
-	counters_align(thread, &chain.chain, now_ns);
+	counters_resync(thread, &chain.chain, now_ns);
 }
 
 static struct counters_thread *counting_thread(struct counters *counters, unsigned int kinds)
@@ -105,8 +105,8 @@ bool python_on_line(struct counters *counters, void *frame, u32 line)
 /* The type, or the base of it, whose tp_methods has this method; or NULL. */
 static struct py_object *definer_of(const struct py_method *method, struct py_object *type)
 {
-	for (; type; type = python_type(type)->base)
-		for (const struct py_method *own = python_type(type)->methods; own && own->name;
+	for (; type; type = python_as_type(type)->base)
+		for (const struct py_method *own = python_as_type(type)->methods; own && own->name;
 		     own++)
 			if (own == method)
 				return type;
@@ -128,14 +128,14 @@ static __attribute__((noinline)) u32 describe_built_in(struct counters *counters
 	} else {
 		struct py_object *self = function->self;
 
-		if (self && python_type(python_type_of(self))->flags & PY_TYPE_IS_TYPE)
+		if (self && python_as_type(python_type_of(self))->flags & PY_TYPE_IS_TYPE)
 			owner = definer_of(method, self);
 		if (self && !owner)
 			owner = definer_of(method, python_type_of(self));
 		python_read_text(function->module, module, sizeof(module));
 	}
 
-	const char *prefix = owner			       ? python_type(owner)->name
+	const char *prefix = owner			       ? python_as_type(owner)->name
 			     : strcmp(module, "builtins") != 0 ? module
 							       : "";
 

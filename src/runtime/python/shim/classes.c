@@ -26,21 +26,21 @@ static struct py_object *on_alloc(struct py_object *type, long items)
 		return object;
 	if (python_allocations == allocations)
 		python_rewrap_allocator();
-	if (python_type(type)->flags & PY_TYPE_IS_TYPE) {
+	if (python_as_type(type)->flags & PY_TYPE_IS_TYPE) {
 		python_classes_made++;
 		map_put(&unfinished, python_block_of(object), (u64)object);
 	}
-	if (is_class(python_type(type)))
+	if (is_class(python_as_type(type)))
 		python_on_instance(object);
 	return object;
 }
 
 static void patch(struct py_object *object)
 {
-	struct py_type *type = python_type(object);
+	struct py_type *type = python_as_type(object);
 	bool makes_classes = false;
 
-	for (struct py_object *base = object; base; base = python_type(base)->base)
+	for (struct py_object *base = object; base; base = python_as_type(base)->base)
 		makes_classes |= base == &PyType_Type;
 	if (type->alloc == PyType_GenericAlloc && (makes_classes || is_class(type)))
 		type->alloc = on_alloc;
@@ -49,14 +49,15 @@ static void patch(struct py_object *object)
 /* A type from C code may allocate its instances elsewhere. Its tp_name has a module and a dot. */
 static void patch_old(struct py_object *object)
 {
-	if (!strchr(python_type(object)->name, '.') || python_type(object)->flags & PY_TYPE_IS_TYPE)
+	if (!strchr(python_as_type(object)->name, '.') ||
+	    python_as_type(object)->flags & PY_TYPE_IS_TYPE)
 		patch(object);
 }
 
 static void restore(struct py_object *object)
 {
-	if (python_type(object)->alloc == on_alloc)
-		python_type(object)->alloc = PyType_GenericAlloc;
+	if (python_as_type(object)->alloc == on_alloc)
+		python_as_type(object)->alloc = PyType_GenericAlloc;
 }
 
 void python_patch_new_classes(void)
@@ -66,7 +67,7 @@ void python_patch_new_classes(void)
 	MAP_FOR_EACH(&unfinished, slot) {
 		struct py_object *object = (struct py_object *)slot->value;
 
-		if (python_type(object)->flags & (PY_TYPE_READY | PY_TYPE_READYING)) {
+		if (python_as_type(object)->flags & (PY_TYPE_READY | PY_TYPE_READYING)) {
 			patch(object);
 			map_take(&unfinished, slot->key);
 			return;
@@ -93,9 +94,9 @@ static bool visit_types(struct py_object *type, void (*visit)(struct py_object *
 
 	visit(type);
 	for (long index = 0; below && index < PyList_Size(below); index++)
-		if (python_type(PyList_GetItem(below, index))->base == type)
+		if (python_as_type(PyList_GetItem(below, index))->base == type)
 			whole &= visit_types(PyList_GetItem(below, index), visit);
-	return python_succeeded(below) && whole;
+	return python_discard_result(below) && whole;
 }
 
 void python_hook_classes(struct counters *counters)
@@ -104,9 +105,9 @@ void python_hook_classes(struct counters *counters)
 	struct py_object *sample =
 		importlib ? PyObject_GetAttrString(importlib, "ModuleSpec") : NULL;
 
-	class_dealloc = sample ? python_type(sample)->dealloc : NULL;
+	class_dealloc = sample ? python_as_type(sample)->dealloc : NULL;
 	is_hooked = true;
-	if (!python_succeeded(sample) || !visit_types(&PyBaseObject_Type, patch_old))
+	if (!python_discard_result(sample) || !visit_types(&PyBaseObject_Type, patch_old))
 		counters_lose(counters, SHM_LOST_HOOK, 1);
 }
 

@@ -146,12 +146,12 @@ static void force_breaker(void)
 		release_breaker();
 }
 
-static u64 on_pthread_self(const struct stub_call *call)
+static u64 on_pthread_self(const struct trampoline_call *call)
 {
 	if (python_has_jobs)
 		request();
 	release_breaker();
-	return stub_forward(call);
+	return trampoline_forward(call);
 }
 
 /* Returns whether pthread_self() is now hooked. */

@@ -16,7 +16,7 @@ void python_read_text(struct py_object *string, char *text, size_t size)
 	const struct python_layout *layout = &python.version.layout;
 
 	*text = '\0';
-	if (!string || !(python_type(python_type_of(string))->flags & PY_TYPE_IS_STR))
+	if (!string || !(python_as_type(python_type_of(string))->flags & PY_TYPE_IS_STR))
 		return;
 
 	u8 state = ((u8 *)string)[layout->string.state] >> layout->string.state_shift;
@@ -59,7 +59,7 @@ static inline u64 text_key(struct py_object *string)
 	long hash = (long)python_field(string, layout->string.hash);
 
 	if (COUNTERS_UNLIKELY(hash == -1))
-		hash = python_type(&PyUnicode_Type)->hash(string);
+		hash = python_as_type(&PyUnicode_Type)->hash(string);
 	return hash + (u64)python_field(string, layout->object.length) * LENGTH_SPREAD;
 }
 
@@ -169,7 +169,7 @@ u32 python_line(struct py_object *code, int position)
 		return python_line_at(python.version.line_format, bytes, size, first_line,
 				      position);
 
-	u64 key = map_mix(python_type(&PyBytes_Type)->hash(table), first_line);
+	u64 key = map_mix(python_as_type(&PyBytes_Type)->hash(table), first_line);
 
 	if (key != last.key || position < last.cursor.offset)
 		last.cursor = (struct python_line_cursor){ .line = first_line };

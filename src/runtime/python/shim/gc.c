@@ -75,7 +75,7 @@ static bool add_callback(void)
 	callbacks = callbacks ?: module ? PyObject_GetAttrString(module, "callbacks") : NULL;
 	generation_key = generation_key ?: PyUnicode_InternFromString("generation");
 	collected_key = collected_key ?: PyUnicode_InternFromString("collected");
-	if (!python_succeeded(module) || !callbacks || !generation_key || !collected_key)
+	if (!python_discard_result(module) || !callbacks || !generation_key || !collected_key)
 		return false;
 
 	struct py_object *capsule = PyCapsule_New(&method, NULL, on_dropped);
@@ -84,8 +84,8 @@ static bool add_callback(void)
 
 	bool added = callback && PyList_Append(callbacks, callback) == 0;
 
-	python_succeeded(capsule);
-	python_succeeded(callback);
+	python_discard_result(capsule);
+	python_discard_result(callback);
 	return added;
 }
 

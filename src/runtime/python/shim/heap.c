@@ -16,7 +16,7 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
 {
 	void *block = inner->malloc(context, size);
 
-	return size <= largest && heap_is_due(size) ? heap_allocated(block, size) : block;
+	return size <= largest && heap_count_down(size) ? heap_allocated(block, size) : block;
 }
 
 static __attribute__((noinline)) void free_slowly(void *context, void *block,
@@ -29,13 +29,13 @@ static __attribute__((noinline)) void free_slowly(void *context, void *block,
 #define DEFINE_HOOKS(domain)                                                                       \
 	static void *domain##_malloc(void *context, size_t size)                                   \
 	{                                                                                          \
-		if (COUNTERS_UNLIKELY(size > PYMALLOC_MAX_BYTES || heap_is_due(size)))             \
+		if (COUNTERS_UNLIKELY(size > PYMALLOC_MAX_BYTES || heap_count_down(size)))         \
 			return allocate_slowly(context, size, &(domain).inner);                    \
 		return (domain).inner.malloc(context, size);                                       \
 	}                                                                                          \
 	static void *domain##_calloc(void *context, size_t count, size_t size)                     \
 	{                                                                                          \
-		if (count * size <= largest && heap_is_due(count * size))                          \
+		if (count * size <= largest && heap_count_down(count * size))                      \
 			return heap_allocated((domain).inner.calloc(context, count, size),         \
 					      count * size);                                       \
 		return (domain).inner.calloc(context, count, size);                                \

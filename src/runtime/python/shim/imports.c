@@ -67,7 +67,7 @@ void python_hook_imports(struct counters *counters)
 		PyErr_Clear();
 		counters_lose(counters, SHM_LOST_HOOK, 1);
 	}
-	python_succeeded(original);
+	python_discard_result(original);
 }
 
 void python_unhook_imports(void)
@@ -82,5 +82,5 @@ void python_unhook_imports(void)
 		Py_DecRef(wrapper);
 		wrapper = NULL;
 	}
-	python_succeeded(present);
+	python_discard_result(present);
 }

@@ -24,7 +24,7 @@ void python_intercept(struct py_object *module, struct python_interception *list
 
 		if (function)
 			intercept(function, list);
-		python_succeeded(function);
+		python_discard_result(function);
 	}
 }
 

@@ -126,10 +126,10 @@ static bool look_up(void)
 		struct py_object *bit = PyObject_GetAttrString(bits, events[index].method.name);
 
 		events[index].bit = bit ? PyLong_AsLong(bit) : 0;
-		found = python_succeeded(bit);
+		found = python_discard_result(bit);
 	}
 	disable = found ? PyObject_GetAttrString(module, "DISABLE") : NULL;
-	if (!python_succeeded(bits) || !disable)
+	if (!python_discard_result(bits) || !disable)
 		return false;
 	Py_IncRef(monitoring = module);
 	return true;
@@ -138,9 +138,9 @@ static bool look_up(void)
 /* Steals the reference to `callback`, which is NULL after a failure. */
 static bool set_callback(int id, long bit, struct py_object *callback)
 {
-	return python_succeeded(callback ? PyObject_CallMethod(monitoring, "register_callback",
-							       "ilN", id, bit, callback)
-					 : NULL);
+	return python_discard_result(callback ? PyObject_CallMethod(monitoring, "register_callback",
+								    "ilN", id, bit, callback)
+					      : NULL);
 }
 
 static void start(int id)
@@ -156,7 +156,7 @@ static void start(int id)
 		wanted |= events[index].bit;
 	}
 	if (works)
-		works = python_succeeded(
+		works = python_discard_result(
 			PyObject_CallMethod(monitoring, "set_events", "il", id, wanted));
 	if (!works)
 		session_lose(SHM_LOST_HOOK);
@@ -164,7 +164,7 @@ static void start(int id)
 
 static void stop(int id)
 {
-	python_succeeded(PyObject_CallMethod(monitoring, "set_events", "ii", id, 0));
+	python_discard_result(PyObject_CallMethod(monitoring, "set_events", "ii", id, 0));
 	for (size_t index = 0; index < SHIM_COUNT(events); index++)
 		if (events[index].kinds & hooked_kinds)
 			set_callback(id, events[index].bit, &_Py_NoneStruct);

@@ -28,7 +28,7 @@ static struct py_object *module_key;
 
 u64 python_block_of(struct py_object *object)
 {
-	unsigned long flags = python_type(python_type_of(object))->flags;
+	unsigned long flags = python_as_type(python_type_of(object))->flags;
 	unsigned long managed = python.version.minor < 11 ? 0
 				: python.version.minor == 11
 					? PY_TYPE_MANAGED_DICT
@@ -58,7 +58,7 @@ static struct counters *object_counters(struct py_thread *thread)
 static u32 describe_site(struct counters *counters, struct py_object *type_object, u32 function,
 			 void *frame, int position)
 {
-	const struct py_type *type = python_type(type_object);
+	const struct py_type *type = python_as_type(type_object);
 	char module[NAME_BYTES] = "builtins";
 
 	if (type->flags & PY_TYPE_ON_HEAP && type->dict)
@@ -93,7 +93,7 @@ static void count_creation(struct counters *counters, struct py_thread *state,
 	void *frame = python_innermost_frame(state);
 	int position = python_skip_incomplete(&frame);
 	u32 function = frame ? python_symbol(counters, python_code(frame)) : 0;
-	u64 key = map_mix(map_mix((u64)type, (u64)python_type(type)->name << 16),
+	u64 key = map_mix(map_mix((u64)type, (u64)python_as_type(type)->name << 16),
 			  (u64)function << 32 | (u32)position) |
 		  1;
 	u64 known = map_get(&thread->site_cache, key);
@@ -132,10 +132,10 @@ static int on_reference(struct py_object *object, int what, void *unused)
 		return 0;
 	/* This event precedes __del__, which may resurrect. A heap type has no free list. */
 	if (what == REFERENCE_DESTROYED &&
-	    !(python_type(python_type_of(object))->flags & PY_TYPE_ON_HEAP)) {
+	    !(python_as_type(python_type_of(object))->flags & PY_TYPE_ON_HEAP)) {
 		count_end(counters, python_block_of(object));
 	} else if (what == REFERENCE_CREATED) {
-		if (python_type(python_type_of(object))->flags & PY_TYPE_IS_TYPE)
+		if (python_as_type(python_type_of(object))->flags & PY_TYPE_IS_TYPE)
 			__atomic_fetch_add(&python_classes_made, 1, __ATOMIC_RELAXED);
 		count_creation(counters, state, object);
 		if (wraps_foreign && ++creations % OBJECTS_PER_CHECK == 0)

@@ -11,7 +11,7 @@ static struct py_object *(*initialise_posix)(void);
 static void (*when_starting)(void);
 static bool awaits_start, has_finalised, has_audit_hook;
 
-bool python_succeeded(struct py_object *result)
+bool python_discard_result(struct py_object *result)
 {
 	if (result)
 		Py_DecRef(result);
@@ -199,7 +199,7 @@ static void unhook(void)
 	python_stop_other_threads();
 	python_resume_other_threads();
 	if (python.version.free_threaded && !_PyEval_StopTheWorld &&
-	    !python_succeeded(
+	    !python_discard_result(
 		    PyObject_CallMethod(PySys_GetObject("monitoring"), "restart_events", NULL)))
 		session_state.keep_memory = true;
 	PyErr_Restore(type, value, trace);

@@ -29,7 +29,7 @@ static inline struct py_object *python_type_of(struct py_object *object)
 	return python_field(object, python.version.layout.object.type);
 }
 
-static inline struct py_type *python_type(struct py_object *type)
+static inline struct py_type *python_as_type(struct py_object *type)
 {
 	return python_body(type);
 }
@@ -46,7 +46,7 @@ static inline bool python_is_in_main_interpreter(struct py_thread *thread)
 }
 
 /* Drops the reference to a result. If that is NULL, clears the exception and returns false. */
-bool python_succeeded(struct py_object *result);
+bool python_discard_result(struct py_object *result);
 
 /* A borrowed reference to an entry of sys.modules, or NULL. */
 struct py_object *python_module(const char *name);

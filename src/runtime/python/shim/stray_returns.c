@@ -79,7 +79,7 @@ static struct py_object *swap_callback(struct py_object *monitoring, int id,
 	struct py_object *events = PyObject_GetAttrString(monitoring, "events");
 	struct py_object *event = events ? PyObject_GetAttrString(events, "C_RETURN") : NULL;
 
-	python_succeeded(events);
+	python_discard_result(events);
 	return event ? PyObject_CallMethod(monitoring, "register_callback", "iNO", id, event,
 					   callback)
 		     : NULL;
@@ -91,8 +91,8 @@ void python_end_return_filter(void)
 
 	if (!function)
 		return;
-	python_succeeded(swap_callback(filter.monitoring, filter.id,
-				       ((struct py_built_in *)python_body(function))->self));
+	python_discard_result(swap_callback(filter.monitoring, filter.id,
+					    ((struct py_built_in *)python_body(function))->self));
 	Py_DecRef(function);
 }
 
@@ -124,12 +124,12 @@ void python_filter_next_return(struct py_object *monitoring, int id,
 		struct py_object *function = PyCFunction_NewEx(&method, callback, NULL);
 
 		PyErr_Clear();
-		python_succeeded(swap_callback(monitoring, id, function ?: callback));
+		python_discard_result(swap_callback(monitoring, id, function ?: callback));
 		filter.monitoring = monitoring;
 		filter.thread = python.current_thread();
 		filter.setters = event_setters;
 		filter.id = id;
 		__atomic_store_n(&filter.function, function, __ATOMIC_RELEASE);
 	}
-	python_succeeded(callback);
+	python_discard_result(callback);
 }

@@ -145,7 +145,7 @@ void python_forward_event(bool is_profile, struct py_object *frame, int what,
 }
 
 /* The thread does not hold the GIL, so it cannot call _PyEval_SetProfile(). */
-static u64 on_set_specific(const struct stub_call *call)
+static u64 on_set_specific(const struct trampoline_call *call)
 {
 	const pthread_key_t *own_key =
 		(void *)(_PyRuntime + python.version.layout.runtime.thread_key + KEY_OFFSET);
@@ -157,7 +157,7 @@ static u64 on_set_specific(const struct stub_call *call)
 		*python_slot(thread, true) = on_profile;
 		python_enable_tracing(thread);
 	}
-	return stub_forward(call);
+	return trampoline_forward(call);
 }
 
 /* The program may take the slot. The shim reinstalls its function once the slot is free. */

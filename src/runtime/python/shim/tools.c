@@ -31,15 +31,15 @@ static bool is_unused(int id)
 	/* Before 3.14, a tool that has freed its id still gets its events. */
 	bool unused = name == &_Py_NoneStruct && events && PyLong_AsLong(events) == 0;
 
-	python_succeeded(name);
-	python_succeeded(events);
+	python_discard_result(name);
+	python_discard_result(events);
 	return unused;
 }
 
 /* This also re-enables the events that other tools disabled, so it is avoided while any exist. */
 static void restart_events(void)
 {
-	if (python_succeeded(PyObject_CallMethod(monitoring, "restart_events", NULL)))
+	if (python_discard_result(PyObject_CallMethod(monitoring, "restart_events", NULL)))
 		ids_with_disabled = 0;
 }
 
@@ -58,8 +58,8 @@ static bool take_id(unsigned int excluded)
 
 	if (id < 0 && (id = find_id(excluded)) >= 0)
 		restart_events();
-	if (id < 0 ||
-	    !python_succeeded(PyObject_CallMethod(monitoring, "use_tool_id", "is", id, "transect")))
+	if (id < 0 || !python_discard_result(
+			      PyObject_CallMethod(monitoring, "use_tool_id", "is", id, "transect")))
 		return false;
 	own_id = id;
 	tool->start(id);
@@ -71,7 +71,7 @@ static void free_id(void)
 	if (own_id < 0)
 		return;
 	tool->stop(own_id);
-	python_succeeded(PyObject_CallMethod(monitoring, "free_tool_id", "i", own_id));
+	python_discard_result(PyObject_CallMethod(monitoring, "free_tool_id", "i", own_id));
 	own_id = -1;
 }
 
@@ -94,7 +94,7 @@ static int id_asked_for(struct py_object *argument)
 	struct py_thread *thread = python.current_thread();
 
 	if (!tool || thread == mover || !python_is_traced(thread) || !argument ||
-	    !(python_type(python_type_of(argument))->flags & PY_TYPE_IS_INT))
+	    !(python_as_type(python_type_of(argument))->flags & PY_TYPE_IS_INT))
 		return -1;
 
 	long id = PyLong_AsLong(argument);
@@ -173,7 +173,7 @@ static struct py_object *on__all_events(struct py_object *module, struct py_obje
 		long rest = PyLong_AsLong(ids) & ~(1L << id);
 
 		if (rest)
-			python_succeeded(
+			python_discard_result(
 				PyObject_CallMethod(others, "setdefault", "Ol", name, rest));
 	}
 	Py_DecRef(all);
@@ -224,8 +224,8 @@ static bool monitors_calls(int id)
 					  : NULL;
 	bool monitors = local && (PyLong_AsLong(global) | PyLong_AsLong(local)) & PY_EVENT_CALL;
 
-	python_succeeded(global);
-	python_succeeded(local);
+	python_discard_result(global);
+	python_discard_result(local);
 	return monitors;
 }
 

@@ -28,7 +28,8 @@ WALK_FUNCTION int python_search_thread(struct walk *walk)
 
 	if (!thread || load_if_ours(walk, thread))
 		return WALK_STOP;
-	python_state(walk)->thread = walk_pointer(walk, thread + python_layout(walk)->thread.next);
+	python_state(walk)->thread =
+		walk_read_word(walk, thread + python_layout(walk)->thread.next);
 	return WALK_CONTINUE;
 }
 WALK_DEFINE_LOOP(python_search_thread)
@@ -44,7 +45,7 @@ int python_find_thread(struct walk *walk)
 
 	/* Up to 3.11 the TSS key gives a thread's first state, not its current subinterpreter's. */
 	if (layout->runtime.gil_holder &&
-	    load_if_ours(walk, walk_pointer(walk, process->runtime + layout->runtime.gil_holder)))
+	    load_if_ours(walk, walk_read_word(walk, process->runtime + layout->runtime.gil_holder)))
 		return true;
 
 	switch (process->thread_lookup) {
@@ -58,9 +59,10 @@ int python_find_thread(struct walk *walk)
 		break;
 	}
 
-	u64 interpreter = walk_pointer(walk, process->runtime + layout->runtime.interpreters);
+	u64 interpreter = walk_read_word(walk, process->runtime + layout->runtime.interpreters);
 
-	python_state(walk)->thread = walk_pointer(walk, interpreter + layout->interpreter.threads);
+	python_state(walk)->thread =
+		walk_read_word(walk, interpreter + layout->interpreter.threads);
 	python_search_thread_loop(walk, THREAD_SEARCH_MAX);
 	return load_if_ours(walk, python_state(walk)->thread);
 }
@@ -77,7 +79,7 @@ int walk_python_lock(struct walk *walk)
 	if (walk->futex - process->runtime < process->runtime_bytes)
 		return LOCK_AWAITED;
 	if (holder)
-		holder = walk_pointer(walk, process->runtime + holder);
+		holder = walk_read_word(walk, process->runtime + holder);
 	else if (process->knows_attached)
 		holder = tls_variable_value(walk, &process->attached);
 	if (!load_if_ours(walk, holder))
@@ -86,7 +88,7 @@ int walk_python_lock(struct walk *walk)
 	u64 gil = process->layout.interpreter.gil;
 
 	walk->sample.held_lock =
-		gil ? walk_pointer(walk, walk_object_field(walk, PYTHON_THREAD_INTERPRETER) + gil)
+		gil ? walk_read_word(walk, walk_object_field(walk, PYTHON_THREAD_INTERPRETER) + gil)
 		    : process->runtime;
 	return LOCK_HELD;
 }

@@ -78,21 +78,21 @@ WALK_INLINE s32 frame_position(struct walk *walk, const u8 *frame, u64 code)
 		u32 index = walk_field(frame, layout->frame.bytecode_index);
 
 		if (index) {
-			u64 copies = walk_pointer(walk, code + layout->code.bytecode_copies);
+			u64 copies = walk_read_word(walk, code + layout->code.bytecode_copies);
 
-			bytecode = walk_pointer(walk, copies + PYTHON_BYTECODE_COPIES_OFFSET +
-							      index * sizeof(u64));
+			bytecode = walk_read_word(walk, copies + PYTHON_BYTECODE_COPIES_OFFSET +
+								index * sizeof(u64));
 		}
 	}
 	return (s32)(instruction - bytecode);
 }
 
-WALK_INLINE u64 frame_place(const struct walk *walk, const u8 *frame, u64 address)
+WALK_INLINE u64 frame_fingerprint(const struct walk *walk, const u8 *frame, u64 address)
 {
 	const struct python_layout *layout = python_layout(walk);
 
-	return lease_place(walk->salt, address, walk_field(frame, layout->frame.code),
-			   walk_field(frame, layout->frame.instruction));
+	return lease_fingerprint(walk->salt, address, walk_field(frame, layout->frame.code),
+				 walk_field(frame, layout->frame.instruction));
 }
 
 /*
@@ -115,7 +115,7 @@ WALK_FUNCTION int python_fast_path(struct walk *walk)
 		struct lease *lease = lease_slot(walk, address);
 
 		if (previous >= address || previous == python_state(walk)->outer_frame ||
-		    !lease_holds(walk, lease, frame_place(walk, frame, address)))
+		    !lease_holds(walk, lease, frame_fingerprint(walk, frame, address)))
 			break;
 		lease->uses++;
 		*(struct script_frame *)walk_sample_word(walk, word) = lease->frame;
@@ -141,10 +141,10 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 		return WALK_WHOLE;
 	}
 
-	u64 place = frame_place(walk, frame, python_state(walk)->frame);
+	u64 fingerprint = frame_fingerprint(walk, frame, python_state(walk)->frame);
 	struct lease *lease = lease_slot(walk, python_state(walk)->frame);
 
-	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
+	if (lease_is_allowed(walk) && lease_holds(walk, lease, fingerprint)) {
 		lease->uses++;
 	} else {
 		u64 code = walk_field(frame, layout->frame.code) & ~PYTHON_CODE_TAG_MASK;
@@ -157,7 +157,7 @@ WALK_INLINE int python_push_frame(struct walk *walk, const u8 *frame)
 
 		if (!read.code)
 			return WALK_INCONSISTENT;
-		lease_renew(walk, lease, place, &read, LEASE_FRAME_MAX_NS);
+		lease_renew(walk, lease, fingerprint, &read, LEASE_FRAME_MAX_NS);
 	}
 	if (!walk_push_script(walk, &lease->frame))
 		return WALK_TOO_DEEP;
@@ -251,12 +251,12 @@ int walk_python_receiver(struct walk *walk)
 
 	const struct python_layout *layout = python_layout(walk);
 	/* From 3.11 localsplus is at the end of the frame, and from 3.14 it is tagged. */
-	u64 first = walk_pointer(walk, python_state(walk)->innermost +
-					       (layout->frame.locals ?: layout->frame.size));
-	u64 type = walk_pointer(walk, (first & ~3ULL) + layout->object.type);
+	u64 first = walk_read_word(walk, python_state(walk)->innermost +
+						 (layout->frame.locals ?: layout->frame.size));
+	u64 type = walk_read_word(walk, (first & ~3ULL) + layout->object.type);
 
 	walk->receiver =
-		(struct span){ walk_pointer(walk, type + layout->object.type_size - sizeof(u64)),
+		(struct span){ walk_read_word(walk, type + layout->object.type_size - sizeof(u64)),
 			       HEAP_RECEIVER_BYTES };
 	return 0;
 }

@@ -36,7 +36,7 @@ enum ruby_event_flag {
 /* The start of rb_trace_arg_t. */
 struct ruby_event {
 	u32 flag;
-	const struct ruby_context *context;
+	const struct ruby_execution_context *context;
 	const struct ruby_frame *frame;
 	ruby_value self;
 	/* These three are filled in for a method in C. */

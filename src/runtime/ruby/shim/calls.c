@@ -11,7 +11,7 @@ static __attribute__((noinline)) void align(struct counters_thread *thread,
 	struct ruby_chain chain = ruby_chain(thread, event->context, frame, sees_c);
 
 	chain.without_built_ins = is_targeted;
-	counters_align(thread, &chain.chain, now_ns);
+	counters_resync(thread, &chain.chain, now_ns);
 }
 
 /* `frame` is the innermost frame that the shadow stack should have. */
@@ -36,7 +36,7 @@ static const char *file_of(struct counters_thread *thread, const struct ruby_fra
 static bool is_method(const struct ruby_frame *frame)
 {
 	return (ruby_frame_flags(frame) & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_METHOD ||
-	       ruby_frame_flags(frame) & RUBY_FRAME_DEFINED_METHOD;
+	       ruby_frame_flags(frame) & RUBY_FRAME_FLAG_BMETHOD;
 }
 
 static void on_entry(struct counters_thread *thread, const struct ruby_event *event)

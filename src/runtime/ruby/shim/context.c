@@ -5,21 +5,21 @@
 #define THREAD_RACTOR 24
 #define RACTOR_HOOKS_RUNNING 28
 /* The interrupt mask is the upper half of `interrupts`. */
-#define CONTEXT_INTERRUPT_MASK (offsetof(struct ruby_context, interrupts) + sizeof(u32))
+#define CONTEXT_INTERRUPT_MASK (offsetof(struct ruby_execution_context, interrupts) + sizeof(u32))
 #define CONTEXT_WORDS 32
 
 struct ruby_context_offsets ruby_context_offsets;
-bool ruby_call_is_private;
+bool ruby_call_is_unobserved;
 
 static u32 pending_jobs;
 
-const struct ruby_context *ruby_current_context(void)
+const struct ruby_execution_context *ruby_current_context(void)
 {
 	return (const void *)ruby_word(ruby_word(rb_thread_current(), DATA_POINTER),
 				       ruby_layout.thread_context);
 }
 
-u64 ruby_ractor_of(const struct ruby_context *context)
+u64 ruby_ractor_of(const struct ruby_execution_context *context)
 {
 	return ruby_word(context->thread, THREAD_RACTOR);
 }
@@ -30,7 +30,7 @@ bool ruby_is_in_any_hook(void)
 }
 
 /* Returns the offset of the word with this value, or 0. */
-static u16 find_word(const struct ruby_context *context, u64 value)
+static u16 find_word(const struct ruby_execution_context *context, u64 value)
 {
 	for (size_t index = sizeof(*context) / sizeof(u64); index < CONTEXT_WORDS; index++)
 		if (((const u64 *)context)[index] == value)
@@ -44,7 +44,7 @@ void ruby_find_context_offsets(void)
 	if (ruby_context_offsets.error)
 		return;
 
-	const struct ruby_context *context = ruby_current_context();
+	const struct ruby_execution_context *context = ruby_current_context();
 	ruby_value earlier = rb_errinfo(), marker = rb_obj_alloc(rb_eException), *stack_end;
 	size_t stack_words = ruby_stack_length(&stack_end);
 	u16 stack_start = find_word(context, (u64)(stack_end + stack_words));
@@ -59,7 +59,7 @@ void ruby_find_context_offsets(void)
 	}
 }
 
-bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument)
+bool ruby_call_unobserved(ruby_value (*function)(ruby_value), ruby_value argument)
 {
 	static const u64 no_event[16];
 	u64 context = (u64)ruby_current_context(), unused[2] = { 0 };
@@ -67,7 +67,7 @@ bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument
 	/* trace_arg, which suppresses hooks while it is set, and then errinfo. */
 	u64 *state = ruby_context_offsets.error ? (u64 *)(context + ruby_context_offsets.error) - 1
 						: unused;
-	bool was_private = ruby_call_is_private;
+	bool was_private = ruby_call_is_unobserved;
 	int failure = 0;
 
 	/* Otherwise rb_protect() would swallow a Timeout or Thread#kill meant for the program. */
@@ -77,9 +77,9 @@ bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument
 	u64 saved_event = state[0], saved_error = state[1];
 
 	state[0] = saved_event ?: (u64)no_event;
-	ruby_call_is_private = true;
+	ruby_call_is_unobserved = true;
 	rb_protect(function, argument, &failure);
-	ruby_call_is_private = was_private;
+	ruby_call_is_unobserved = was_private;
 	state[0] = saved_event;
 	state[1] = saved_error;
 	if (!gc_was_off)

@@ -24,7 +24,7 @@ void ruby_read_text(ruby_value value, char *text, size_t size)
 		return;
 
 	bool on_heap = string->flags & RUBY_STRING_ON_HEAP;
-	size_t length = on_heap || !ruby_layout.oldest_objects
+	size_t length = on_heap || !ruby_layout.has_3_1_objects
 				? string->length
 				: string->flags >> RUBY_STRING_OLD_LENGTH_SHIFT &
 					  RUBY_STRING_OLD_LENGTH_MASK;
@@ -54,8 +54,7 @@ bool ruby_is_built_in(const char *file)
 bool ruby_is_iseq(ruby_value object)
 {
 	return ruby_type_of(object) &&
-	       (ruby_word(object, 0) & (RUBY_INTERNAL_MASK | ISEQ_NOT_READY)) ==
-		       RUBY_INTERNAL_ISEQ &&
+	       (ruby_word(object, 0) & (RUBY_IMEMO_MASK | ISEQ_NOT_READY)) == RUBY_IMEMO_ISEQ &&
 	       ruby_word(object, RUBY_ISEQ_BODY) &&
 	       ruby_word(ruby_word(object, RUBY_ISEQ_BODY), RUBY_BODY_BYTECODE);
 }
@@ -123,10 +122,9 @@ u32 ruby_c_symbol(struct counters_thread *thread, ruby_value owner, ruby_value i
 static const struct ruby_method *as_method(u64 object)
 {
 	/* Once a method has used $~ or $_, an svar replaces its entry, and points to it. */
-	if (object &&
-	    (ruby_word(object, 0) & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_SPECIAL_VARIABLES)
+	if (object && (ruby_word(object, 0) & RUBY_IMEMO_MASK) == RUBY_IMEMO_SVAR)
 		object = ruby_word(object, sizeof(u64));
-	return object && (ruby_word(object, 0) & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD_ENTRY
+	return object && (ruby_word(object, 0) & RUBY_IMEMO_MASK) == RUBY_IMEMO_MENT
 		       ? (const void *)object
 		       : NULL;
 }
@@ -138,7 +136,7 @@ static const struct ruby_method *method_of(const struct ruby_frame *frame)
 		(const void *)(frame->environment - RUBY_ENVIRONMENT_BELOW);
 
 	while (!(environment->flags & RUBY_ENVIRONMENT_LOCAL) &&
-	       !(environment->flags & RUBY_FRAME_DEFINED_METHOD &&
+	       !(environment->flags & RUBY_FRAME_FLAG_BMETHOD &&
 		 (u64)&environment->flags == frame->environment))
 		environment = (const void *)((environment->outer & ~RUBY_ENVIRONMENT_TAG_MASK) -
 					     RUBY_ENVIRONMENT_BELOW);
@@ -157,7 +155,7 @@ ruby_value ruby_frame_method(const struct ruby_frame *frame)
 
 static bool is_in_c(const struct ruby_frame *frame)
 {
-	return (ruby_frame_flags(frame) & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C_METHOD;
+	return (ruby_frame_flags(frame) & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_CFUNC;
 }
 
 static __attribute__((noinline)) u32 describe_iseq(struct counters *counters,
@@ -166,7 +164,7 @@ static __attribute__((noinline)) u32 describe_iseq(struct counters *counters,
 {
 	u64 body = ruby_word(frame->iseq, RUBY_ISEQ_BODY);
 	u32 line = ruby_word(body, RUBY_BODY_FIRST_LINE);
-	bool is_defined = method && ruby_frame_flags(frame) & RUBY_FRAME_DEFINED_METHOD;
+	bool is_defined = method && ruby_frame_flags(frame) & RUBY_FRAME_FLAG_BMETHOD;
 	char label[RUBY_NAME_BYTES], base[RUBY_NAME_BYTES], file[RUBY_PATH_BYTES],
 		path[RUBY_PATH_BYTES];
 
@@ -178,7 +176,7 @@ static __attribute__((noinline)) u32 describe_iseq(struct counters *counters,
 	ruby_read_paths(body, file, path);
 	return add_symbol(counters,
 			  (struct symbol_names){ SYMBOL_FUNCTION,
-						 ruby_layout.oldest_objects ? line >> 1 : line,
+						 ruby_layout.has_3_1_objects ? line >> 1 : line,
 						 label, file, path, .bare_name = base },
 			  method ? method->owner : RUBY_FALSE);
 }
@@ -221,24 +219,24 @@ u32 ruby_line(const struct ruby_frame *frame)
 							: 0;
 }
 
-const struct ruby_frame *ruby_visible_frame(const struct ruby_context *context,
+const struct ruby_frame *ruby_visible_frame(const struct ruby_execution_context *context,
 					    const struct ruby_frame *frame, bool with_c)
 {
 	for (; frame && (u64)frame < context->stack + context->stack_words * sizeof(u64);
 	     frame = ruby_caller(frame)) {
 		u32 kind = ruby_frame_flags(frame) & RUBY_FRAME_KIND_MASK;
 
-		if (kind == RUBY_FRAME_C_METHOD
+		if (kind == RUBY_FRAME_CFUNC
 			    ? with_c
-			    : frame->iseq && frame->pc && kind != RUBY_FRAME_C_BLOCK &&
-				      kind != RUBY_FRAME_CLAUSE && kind != RUBY_FRAME_DUMMY &&
+			    : frame->iseq && frame->pc && kind != RUBY_FRAME_IFUNC &&
+				      kind != RUBY_FRAME_RESCUE && kind != RUBY_FRAME_DUMMY &&
 				      ruby_word(ruby_word(frame->iseq, RUBY_ISEQ_BODY), 0) >> 32)
 			return frame;
 	}
 	return NULL;
 }
 
-bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_context *context,
+bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_execution_context *context,
 		      const struct ruby_frame *caller, u32 symbol)
 {
 	const struct counters *counters = thread->counters;
@@ -275,7 +273,8 @@ static bool next_frame(struct counters_chain *base, bool places, struct counters
 	return true;
 }
 
-struct ruby_chain ruby_chain(struct counters_thread *thread, const struct ruby_context *context,
+struct ruby_chain ruby_chain(struct counters_thread *thread,
+			     const struct ruby_execution_context *context,
 			     const struct ruby_frame *frame, bool with_c)
 {
 	return (struct ruby_chain){ { next_frame, (u64)context }, thread, context, frame, with_c };

@@ -93,11 +93,12 @@ static ruby_value watch_for_ractors(ruby_value unused)
 
 void ruby_hook_gc(struct counters *counters)
 {
-	if (ruby_layout.fragile_ractors && ruby_has_ractors()) {
+	if (ruby_layout.gc_hook_crashes_ractors && ruby_has_ractors()) {
 		counters_lose(counters, SHM_LOST_PARALLEL_GC, 1);
 		return;
 	}
-	if (ruby_layout.fragile_ractors && !ruby_call_privately(watch_for_ractors, RUBY_FALSE)) {
+	if (ruby_layout.gc_hook_crashes_ractors &&
+	    !ruby_call_unobserved(watch_for_ractors, RUBY_FALSE)) {
 		counters_lose(counters, SHM_LOST_HOOK, 1);
 		return;
 	}

@@ -11,8 +11,8 @@
 /* A heap page starts with a pointer to its struct heap_page, which starts with the slot size. */
 static size_t slot_bytes(ruby_value object)
 {
-	return ruby_layout.oldest_objects ? OLDEST_SLOT_BYTES
-					  : *(const u16 *)ruby_word(object & ~PAGE_MASK, 0);
+	return ruby_layout.has_3_1_objects ? OLDEST_SLOT_BYTES
+					   : *(const u16 *)ruby_word(object & ~PAGE_MASK, 0);
 }
 
 static void on_freed(ruby_value unused, const struct ruby_event *event)
@@ -34,7 +34,7 @@ static void on_new(ruby_value unused, const struct ruby_event *event)
 	if (COUNTERS_UNLIKELY(ruby_word(event->data, sizeof(u64)) == rb_cRactor)) {
 		heap_lose(SHM_LOST_PARALLEL_OBJECTS);
 		ruby_unhook_heap();
-	} else if (heap_is_due(slot_bytes(event->data))) {
+	} else if (heap_count_down(slot_bytes(event->data))) {
 		heap_object_allocated(object, slot_bytes(event->data));
 	}
 }

@@ -58,7 +58,7 @@ static ruby_value restart(ruby_value unused)
 void ruby_restart_jit(void)
 {
 	if (call_count_offset())
-		ruby_call_privately(restart, RUBY_FALSE);
+		ruby_call_unobserved(restart, RUBY_FALSE);
 }
 
 static void ignore_event(ruby_value unused, const struct ruby_event *event)
@@ -79,13 +79,13 @@ static ruby_value drop_code(ruby_value unused)
 	return RUBY_FALSE;
 }
 
-void ruby_recompile(void)
+void ruby_discard_jit_code(void)
 {
-	ruby_call_privately(drop_code, RUBY_FALSE);
+	ruby_call_unobserved(drop_code, RUBY_FALSE);
 	ruby_restart_jit();
 }
 
-bool ruby_hide_jit(void)
+bool ruby_suspend_jit_invalidation(void)
 {
 	if (ruby_series() < 303 || !&rb_yjit_enabled_p || !rb_yjit_enabled_p || ruby_has_ractors())
 		return false;
@@ -93,7 +93,7 @@ bool ruby_hide_jit(void)
 	return true;
 }
 
-void ruby_reveal_jit(void)
+void ruby_resume_jit_invalidation(void)
 {
 	rb_yjit_enabled_p = true;
 }

@@ -17,10 +17,7 @@ struct require_call {
 
 static struct ruby_wrapper require_wrapper, relative_wrapper;
 
-/*
- * The feature that has just been loaded, as a program would require it. The argument is out of a
- * hook's reach, but Ruby has just added the file to $LOADED_FEATURES.
- */
+/* The feature just loaded: the last of $LOADED_FEATURES, without its folder from $LOAD_PATH. */
 static const char *last_feature(char *path)
 {
 	ruby_value folders = rb_gv_get("$LOAD_PATH");

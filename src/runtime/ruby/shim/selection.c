@@ -379,7 +379,7 @@ static ruby_value run_search(ruby_value argument)
 		return RUBY_FALSE;
 	/* After a search of the heap, the caller recompiles. */
 	if (search->definition)
-		ruby_recompile();
+		ruby_discard_jit_code();
 	else if (is_new)
 		ruby_restart_jit();
 	return RUBY_FALSE;
@@ -389,7 +389,7 @@ static void search_privately(struct search search)
 {
 	search.counters = search.counters ?: session_counters(HOOK_SAFE);
 	if (search.counters && (ruby_stack_room(ruby_current_context()) < SEARCH_STACK_BYTES ||
-				!ruby_call_privately(run_search, (ruby_value)&search)))
+				!ruby_call_unobserved(run_search, (ruby_value)&search)))
 		counters_lose(search.counters, SHM_LOST_HOOK, 1);
 }
 
@@ -483,7 +483,7 @@ void ruby_hook_selection(struct counters *counters, ruby_hook *hook, u32 events)
 		      RUBY_EVENT_SCRIPT_COMPILED | (matches_names ? RUBY_EVENT_CLASS : 0));
 	ruby_add_wrapper(&eval_wrapper, rb_cISeq);
 	if (matches_names)
-		ruby_call_privately(wrap_definitions, RUBY_FALSE);
+		ruby_call_unobserved(wrap_definitions, RUBY_FALSE);
 	search_privately((struct search){ .counters = counters });
 }
 

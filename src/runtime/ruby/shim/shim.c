@@ -74,7 +74,7 @@ bool ruby_has_ractors(void)
 
 	if (!has_ractor_methods())
 		return false;
-	ruby_call_privately(count_ractors, (ruby_value)&count);
+	ruby_call_unobserved(count_ractors, (ruby_value)&count);
 	return count != FIXNUM_ONE;
 }
 
@@ -233,7 +233,7 @@ static void hook(struct counters *counters)
 		ruby_hook_calls(counters);
 	ruby_add_hook(on_thread, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_THREAD_END);
 	if (ruby_update_wrappers())
-		ruby_recompile();
+		ruby_discard_jit_code();
 	else
 		ruby_restart_jit();
 }
@@ -254,7 +254,7 @@ static void clean_up(void)
 	ruby_update_wrappers();
 	/* What YJIT has compiled meanwhile exits to the interpreter where the hooks were. */
 	if (ruby_release_selection())
-		ruby_recompile();
+		ruby_discard_jit_code();
 	else
 		ruby_restart_jit();
 }

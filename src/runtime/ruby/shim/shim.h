@@ -24,7 +24,7 @@ static inline ruby_value ruby_nil(void)
 void ruby_add_hook(ruby_hook *hook, u32 events);
 bool ruby_has_ractors(void);
 
-/* These four are for use under ruby_call_privately(). */
+/* These four are for use under ruby_call_unobserved(). */
 ruby_value ruby_send(ruby_value object, const char *method);
 ruby_value ruby_compile(ruby_value source);
 void ruby_enable_on(ruby_value point, ruby_value target);
@@ -59,8 +59,7 @@ static inline const struct ruby_method *ruby_method_entry(ruby_value object)
 {
 	const struct ruby_method *method = (const void *)object;
 
-	return ruby_type_of(object) &&
-			       (method->flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD_ENTRY &&
+	return ruby_type_of(object) && (method->flags & RUBY_IMEMO_MASK) == RUBY_IMEMO_MENT &&
 			       method->definition
 		       ? method
 		       : NULL;
@@ -127,14 +126,14 @@ extern struct ruby_context_offsets {
 } ruby_context_offsets;
 
 void ruby_find_context_offsets(void);
-const struct ruby_context *ruby_current_context(void);
-u64 ruby_ractor_of(const struct ruby_context *context);
+const struct ruby_execution_context *ruby_current_context(void);
+u64 ruby_ractor_of(const struct ruby_execution_context *context);
 
 /* Whether any thread of this Ractor is in a global hook, which may be the program's. */
 bool ruby_is_in_any_hook(void);
 
 /* The bytes left on the machine stack. 0 on another stack, such as a signal handler's. */
-static inline u64 ruby_stack_room(const struct ruby_context *context)
+static inline u64 ruby_stack_room(const struct ruby_execution_context *context)
 {
 	if (!ruby_context_offsets.machine_stack)
 		return ~0ULL;
@@ -159,8 +158,8 @@ static inline void ruby_check_stack(const struct ruby_event *event)
  * Calls a function that calls Ruby, with no hooks, collections, interrupts or other threads
  * meanwhile. Returns false if it raised an exception.
  */
-bool ruby_call_privately(ruby_value (*function)(ruby_value), ruby_value argument);
-extern bool ruby_call_is_private;
+bool ruby_call_unobserved(ruby_value (*function)(ruby_value), ruby_value argument);
+extern bool ruby_call_is_unobserved;
 
 enum ruby_job {
 	JOB_UNHOOK = 1 << 0,
@@ -182,11 +181,12 @@ void ruby_run_jobs(u32 jobs);
 void ruby_restart_jit(void);
 
 /* Drops and frees all of YJIT's code first. */
-void ruby_recompile(void);
+void ruby_discard_jit_code(void);
 
-/* Under ruby_call_privately(): keeps YJIT from dropping code. If true, call ruby_reveal_jit(). */
-bool ruby_hide_jit(void);
-void ruby_reveal_jit(void);
+/* Under ruby_call_unobserved(): keeps YJIT from dropping code. If true, call
+ * ruby_resume_jit_invalidation(). */
+bool ruby_suspend_jit_invalidation(void);
+void ruby_resume_jit_invalidation(void);
 
 /* wrappers.c */
 
@@ -235,7 +235,7 @@ static inline bool ruby_admit_new(struct ruby_allocation_hook *hook, const struc
 		ruby_pause_allocations(hook);
 		return false;
 	}
-	return !ruby_call_is_private;
+	return !ruby_call_is_unobserved;
 }
 
 /* `on_freed` must call this. */
@@ -273,8 +273,8 @@ static inline struct counters_thread *ruby_thread(struct counters *counters,
 	struct counters_thread *thread = session_thread(counters, event->context->thread);
 
 	if (thread && COUNTERS_UNLIKELY(thread->cache_epoch != rb_gc_count())) {
-		map_empty(&thread->symbol_cache);
-		map_empty(&thread->site_cache);
+		map_remove_all(&thread->symbol_cache);
+		map_remove_all(&thread->site_cache);
 		thread->cache_epoch = rb_gc_count();
 	}
 	return thread;
@@ -284,7 +284,7 @@ static inline struct counters_thread *ruby_thread(struct counters *counters,
  * The first frame from this one outwards that is a call of its own, or NULL. A rescue clause is
  * part of its method. Without `with_c`, methods in C are skipped too.
  */
-const struct ruby_frame *ruby_visible_frame(const struct ruby_context *context,
+const struct ruby_frame *ruby_visible_frame(const struct ruby_execution_context *context,
 					    const struct ruby_frame *frame, bool with_c);
 u64 ruby_frame_token(const struct ruby_frame *frame);
 u32 ruby_frame_symbol(struct counters_thread *thread, const struct ruby_frame *frame);
@@ -293,19 +293,20 @@ u32 ruby_class_symbol(struct counters *counters, ruby_value class);
 u32 ruby_line(const struct ruby_frame *frame);
 
 /* A C method is chosen if the Ruby code that calls it is, unless --skip matches it. */
-bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_context *context,
+bool ruby_c_is_chosen(struct counters_thread *thread, const struct ruby_execution_context *context,
 		      const struct ruby_frame *caller, u32 symbol);
 
 struct ruby_chain {
 	struct counters_chain chain;
 	struct counters_thread *thread;
-	const struct ruby_context *context;
+	const struct ruby_execution_context *context;
 	const struct ruby_frame *frame;
 	bool with_c;
 	bool without_built_ins; /* they count as not chosen */
 };
 
-struct ruby_chain ruby_chain(struct counters_thread *thread, const struct ruby_context *context,
+struct ruby_chain ruby_chain(struct counters_thread *thread,
+			     const struct ruby_execution_context *context,
 			     const struct ruby_frame *frame, bool with_c);
 
 /* The hooks for each kind of event. */

@@ -191,11 +191,11 @@ bool targets_add(ruby_value candidates, bool may_be_compiled)
 		return false;
 
 	/* Code that has never run has no JIT code to drop. */
-	bool is_hidden = !may_be_compiled && ruby_hide_jit();
-	bool is_enabled = ruby_call_privately(enable_batch, batch);
+	bool is_hidden = !may_be_compiled && ruby_suspend_jit_invalidation();
+	bool is_enabled = ruby_call_unobserved(enable_batch, batch);
 
 	if (is_hidden)
-		ruby_reveal_jit();
+		ruby_resume_jit_invalidation();
 	if (!is_enabled)
 		return false;
 	rb_ary_push(batches, batch);
@@ -263,5 +263,5 @@ bool targets_release(void)
 	if (!ended_count || ruby_is_in_any_hook())
 		return false;
 	release_is_due = false;
-	return !ruby_has_ractors() && ruby_call_privately(release_ended, RUBY_FALSE);
+	return !ruby_has_ractors() && ruby_call_unobserved(release_ended, RUBY_FALSE);
 }

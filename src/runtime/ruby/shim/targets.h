@@ -1,6 +1,6 @@
 /*
  * Hooks on single instruction sequences. Those of these functions that make objects must run under
- * ruby_call_privately().
+ * ruby_call_unobserved().
  */
 #pragma once
 

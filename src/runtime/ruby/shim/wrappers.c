@@ -70,7 +70,7 @@ bool ruby_update_wrappers(void)
 	bool has_replaced = needs_recompiling;
 
 	if (has_changes)
-		ruby_call_privately(update_methods, RUBY_FALSE);
+		ruby_call_unobserved(update_methods, RUBY_FALSE);
 	has_changes = needs_recompiling = false;
 	return has_replaced;
 }

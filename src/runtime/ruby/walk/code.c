@@ -38,9 +38,9 @@ WALK_INLINE void load_method(struct walk *walk, u64 entry, u64 outer)
 	for (int hop = 0; hop < 2; hop++) {
 		if (!method->class || !walk_read(walk, method, sizeof(*method), method->class))
 			break;
-		if ((method->flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD_ENTRY)
+		if ((method->flags & RUBY_IMEMO_MASK) == RUBY_IMEMO_MENT)
 			return;
-		if ((method->flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_SPECIAL_VARIABLES)
+		if ((method->flags & RUBY_IMEMO_MASK) != RUBY_IMEMO_SVAR)
 			break;
 	}
 	*method = (struct ruby_method){ 0 };
@@ -151,9 +151,10 @@ WALK_INLINE struct lease *name_lease(struct walk *walk, u64 key)
 	struct lease *pair =
 		&walk->name_leases[walk_opaque(key >> 32) & (WALK_NAME_LEASE_SLOTS - 2)];
 
-	if (pair[0].place == key)
+	if (pair[0].fingerprint == key)
 		return &pair[0];
-	return pair[1].place == key || pair[1].until_ns < pair[0].until_ns ? &pair[1] : &pair[0];
+	return pair[1].fingerprint == key || pair[1].until_ns < pair[0].until_ns ? &pair[1]
+										 : &pair[0];
 }
 
 u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
@@ -169,7 +170,7 @@ u64 ruby_code_key(struct walk *walk, u64 iseq, u64 entry, u64 outer)
 
 	if (iseq) {
 		if (!walk_read_object(walk, iseq, RUBY_ISEQ_BODY + sizeof(u64)) ||
-		    (walk_object_field(walk, 0) & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_ISEQ ||
+		    (walk_object_field(walk, 0) & RUBY_IMEMO_MASK) != RUBY_IMEMO_ISEQ ||
 		    !walk_read_object(walk, walk_object_field(walk, RUBY_ISEQ_BODY),
 				      ruby_layout(walk)->body_lines + RUBY_LINES_BYTES))
 			return 0;

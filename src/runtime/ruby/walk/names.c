@@ -61,7 +61,7 @@ int ruby_find_string(struct walk *walk, u64 address, u32 span)
 		found = (struct span){ string->pointer, string->length };
 		if (!(string->flags & RUBY_STRING_ON_HEAP))
 			found.address = address + ruby_layout(walk)->string_embedded;
-		if (!(string->flags & RUBY_STRING_ON_HEAP) && ruby_layout(walk)->oldest_objects)
+		if (!(string->flags & RUBY_STRING_ON_HEAP) && ruby_layout(walk)->has_3_1_objects)
 			found.size = string->flags >> RUBY_STRING_OLD_LENGTH_SHIFT &
 				     RUBY_STRING_OLD_LENGTH_MASK;
 		if (found.size > RUBY_STRING_MAX_BYTES)
@@ -83,7 +83,7 @@ WALK_INLINE u64 array_entry(struct walk *walk, u64 array, u64 index)
 
 	if ((flags & RUBY_TYPE_MASK) != RUBY_TYPE_ARRAY)
 		return 0;
-	return walk_pointer(walk, data + index * sizeof(u64));
+	return walk_read_word(walk, data + index * sizeof(u64));
 }
 
 /* An iseq's pathobj is a string, or an array of the path as given and the real path. */
@@ -106,7 +106,7 @@ int ruby_find_symbol(struct walk *walk, u64 id, u32 span)
 
 	const struct ruby_process *process = ruby_process(walk);
 	u64 serial = id > process->last_operator_id ? id >> ID_SCOPE_SHIFT : id;
-	u64 table = walk_pointer(walk, process->symbols + SYMBOLS_TABLE);
+	u64 table = walk_read_word(walk, process->symbols + SYMBOLS_TABLE);
 	u64 row = array_entry(walk, table, serial / SYMBOLS_PER_ROW);
 
 	/* A row of ruby_global_symbols.ids holds a string and a symbol for each ID. */
@@ -122,7 +122,7 @@ WALK_INLINE bool is_named(struct walk *walk, u64 id)
 		return false;
 	ruby_find_symbol(walk, id, RUBY_OWNER);
 	return name->size == ruby_state(walk)->search.length &&
-	       walk_pointer(walk, name->address) == ruby_state(walk)->search.start;
+	       walk_read_word(walk, name->address) == ruby_state(walk)->search.start;
 }
 
 WALK_INLINE int ruby_search_variable(struct walk *walk)
@@ -145,8 +145,8 @@ WALK_INLINE int ruby_search_variable(struct walk *walk)
 			return WALK_STOP;
 		search->next = shape->parent;
 		if (is_named(walk, shape->name))
-			search->value = walk_pointer(walk, search->end + (shape->next_index - 1) *
-										 sizeof(u64));
+			search->value = walk_read_word(walk, search->end + (shape->next_index - 1) *
+										   sizeof(u64));
 	}
 	return search->value ? WALK_STOP : WALK_CONTINUE;
 }
@@ -159,19 +159,19 @@ WALK_INLINE u64 class_property(struct walk *walk, u64 class, u64 field, u64 star
 	struct ruby_search *search = &ruby_state(walk)->search;
 
 	if (process->layout.class_storage == RUBY_CLASS_FIELDS)
-		return walk_pointer(walk, class + field);
+		return walk_read_word(walk, class + field);
 	*search = (struct ruby_search){ .start = start, .length = length };
 	if (process->layout.class_storage == RUBY_CLASS_TABLE) {
-		u64 table = walk_pointer(walk, walk_pointer(walk, class + CLASS_EXTENSION) +
-						       EXTENSION_VARIABLES);
+		u64 table = walk_read_word(walk, walk_read_word(walk, class + CLASS_EXTENSION) +
+							 EXTENSION_VARIABLES);
 
-		search->base = walk_pointer(walk, table + TABLE_ENTRIES);
-		search->end = walk_pointer(walk, table + TABLE_ENTRIES_BOUND);
+		search->base = walk_read_word(walk, table + TABLE_ENTRIES);
+		search->end = walk_read_word(walk, table + TABLE_ENTRIES_BOUND);
 	} else {
-		search->base =
-			walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_shapes);
-		search->next = walk_pointer(walk, class) >> FLAGS_SHAPE_SHIFT;
-		search->end = walk_pointer(walk, class + CLASS_VARIABLES);
+		search->base = walk_read_word(walk, walk_read_word(walk, process->vm) +
+							    process->vm_shapes);
+		search->next = walk_read_word(walk, class) >> FLAGS_SHAPE_SHIFT;
+		search->end = walk_read_word(walk, class + CLASS_VARIABLES);
 	}
 	ruby_search_variable_loop(walk, VARIABLES_SEARCH_MAX);
 	return search->value;
@@ -189,7 +189,7 @@ int ruby_find_owner(struct walk *walk, u64 owner)
 		return 0;
 
 	const struct ruby_layout *layout = ruby_layout(walk);
-	u64 flags = walk_pointer(walk, owner);
+	u64 flags = walk_read_word(walk, owner);
 	u64 path = 0;
 
 	if (is_moving(flags))
@@ -197,7 +197,7 @@ int ruby_find_owner(struct walk *walk, u64 owner)
 	if ((flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS && flags & layout->singleton_flag) {
 		walk->code.values[RUBY_IS_SINGLETON] = true;
 		owner = class_property(walk, owner, layout->class_attached, ATTACHED_NAME);
-		flags = walk_pointer(walk, owner);
+		flags = walk_read_word(walk, owner);
 		if (owner > SPECIAL_CONSTANT_MAX && is_moving(flags))
 			return false;
 	}

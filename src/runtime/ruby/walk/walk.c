@@ -19,13 +19,13 @@ WALK_INLINE bool holds_lock(struct walk *walk, u64 thread, struct ruby_thread_ow
 	u64 holder = ruby_process(walk)->ractor_lock_holder;
 
 	return holder && walk_read(walk, owners, sizeof(*owners), thread + RUBY_THREAD_OWNERS) &&
-	       walk_pointer(walk, owners->ractor + holder) == thread;
+	       walk_read_word(walk, owners->ractor + holder) == thread;
 }
 
 WALK_INLINE bool collection_is_running(struct walk *walk)
 {
-	return walk_pointer(walk,
-			    ruby_state(walk)->objspace.value + ruby_process(walk)->objspace_flags) &
+	return walk_read_word(walk, ruby_state(walk)->objspace.value +
+					    ruby_process(walk)->objspace_flags) &
 	       DURING_GC;
 }
 
@@ -42,8 +42,8 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 
 	if (objspace->tag != tag || !objspace->value)
 		*objspace = (struct walk_constant){
-			tag,
-			walk_pointer(walk, walk_pointer(walk, process->vm) + process->vm_objspace)
+			tag, walk_read_word(walk, walk_read_word(walk, process->vm) +
+							  process->vm_objspace)
 		};
 
 	struct ruby_thread_owners owners;
@@ -51,7 +51,7 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 	if (!collection_is_running(walk) || !holds_lock(walk, thread, &owners))
 		return false;
 
-	u64 ractor = walk_pointer(walk, owners.vm + RUBY_VM_LOCK_OWNER);
+	u64 ractor = walk_read_word(walk, owners.vm + RUBY_VM_LOCK_OWNER);
 
 	/* Another thread may have ended its collection, and released the locks, since we looked. */
 	return (!ractor || ractor == owners.ractor) && collection_is_running(walk);
@@ -59,15 +59,15 @@ WALK_INLINE bool is_collecting(struct walk *walk, u64 thread)
 
 WALK_INLINE bool is_shown(u32 kind)
 {
-	return kind == RUBY_FRAME_METHOD || kind == RUBY_FRAME_BLOCK ||
-	       kind == RUBY_FRAME_C_METHOD || kind == RUBY_FRAME_CLASS || kind == RUBY_FRAME_TOP ||
-	       kind == RUBY_FRAME_EVAL || kind == RUBY_FRAME_CLAUSE;
+	return kind == RUBY_FRAME_METHOD || kind == RUBY_FRAME_BLOCK || kind == RUBY_FRAME_CFUNC ||
+	       kind == RUBY_FRAME_CLASS || kind == RUBY_FRAME_TOP || kind == RUBY_FRAME_EVAL ||
+	       kind == RUBY_FRAME_RESCUE;
 }
 
-WALK_INLINE u64 frame_place(const struct walk *walk, u64 address, u64 iseq, u32 position,
-			    const struct ruby_environment *environment)
+WALK_INLINE u64 frame_fingerprint(const struct walk *walk, u64 address, u64 iseq, u32 position,
+				  const struct ruby_environment *environment)
 {
-	return lease_place(walk->salt, address, iseq ^ environment->method << 16, position);
+	return lease_fingerprint(walk->salt, address, iseq ^ environment->method << 16, position);
 }
 
 /* Control frames are smaller than LEASE_FRAME_MIN_BYTES, so spread them out. */
@@ -97,14 +97,15 @@ WALK_FUNCTION int ruby_fast_path(struct walk *walk)
 		u64 below = frame->environment - RUBY_ENVIRONMENT_BELOW;
 		const struct ruby_environment *environment =
 			(const void *)walk_window_at(&walk->second_window, below & -sizeof(u64));
-		u32 kind = environment->flags & (RUBY_FRAME_KIND_MASK | RUBY_FRAME_FINISHES_LOOP);
+		u32 kind = environment->flags & (RUBY_FRAME_KIND_MASK | RUBY_FRAME_FLAG_FINISH);
 		struct lease *lease = frame_lease(walk, address);
 
 		if (!walk_window_holds(&walk->second_window, below, sizeof(*environment)) ||
 		    (kind != RUBY_FRAME_METHOD && kind != RUBY_FRAME_BLOCK) ||
 		    address >= ruby_state(walk)->end ||
-		    !lease_holds(walk, lease,
-				 frame_place(walk, address, frame->iseq, frame->pc, environment)))
+		    !lease_holds(
+			    walk, lease,
+			    frame_fingerprint(walk, address, frame->iseq, frame->pc, environment)))
 			break;
 		lease->uses++;
 		*(struct script_frame *)walk_sample_word(walk, word) = lease->frame;
@@ -122,14 +123,15 @@ WALK_FUNCTION int ruby_fast_path(struct walk *walk)
 WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 			   const struct ruby_environment *environment)
 {
-	bool in_c = (environment->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C_METHOD;
+	bool in_c = (environment->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_CFUNC;
 	/* YJIT does not set the program counter of a frame in C. */
 	u32 position = in_c ? 0 : frame->pc;
 	u64 iseq = in_c ? 0 : frame->iseq;
-	u64 place = frame_place(walk, ruby_state(walk)->frame, iseq, position, environment);
+	u64 fingerprint =
+		frame_fingerprint(walk, ruby_state(walk)->frame, iseq, position, environment);
 	struct lease *lease = frame_lease(walk, ruby_state(walk)->frame);
 
-	if (lease_is_allowed(walk) && lease_holds(walk, lease, place)) {
+	if (lease_is_allowed(walk) && lease_holds(walk, lease, fingerprint)) {
 		lease->uses++;
 	} else {
 		bool is_local = environment->flags & RUBY_ENVIRONMENT_LOCAL;
@@ -139,11 +141,11 @@ WALK_INLINE int push_frame(struct walk *walk, const struct ruby_frame *frame,
 
 		if (!key)
 			return WALK_INCONSISTENT;
-		lease_renew(walk, lease, place,
+		lease_renew(walk, lease, fingerprint,
 			    &(struct script_frame){ .code = key,
 						    .marker = in_c ? ruby_state(walk)->function : 0,
 						    .position = (s32)position,
-						    .flags = in_c ? SCRIPT_NATIVE : 0,
+						    .flags = in_c ? SCRIPT_C_METHOD : 0,
 						    .runtime = RUNTIME_RUBY },
 			    LEASE_FRAME_MAX_NS);
 	}
@@ -183,13 +185,13 @@ WALK_INLINE int visit_frame(struct walk *walk)
 	int end = WALK_WHOLE;
 
 	if (!is_shown(kind))
-		return kind == RUBY_FRAME_C_BLOCK || kind == RUBY_FRAME_DUMMY ? WALK_WHOLE
-									      : WALK_INCONSISTENT;
-	state->after_clause = kind == RUBY_FRAME_CLAUSE && ruby_layout(walk)->merges_clauses;
+		return kind == RUBY_FRAME_IFUNC || kind == RUBY_FRAME_DUMMY ? WALK_WHOLE
+									    : WALK_INCONSISTENT;
+	state->after_clause = kind == RUBY_FRAME_RESCUE && ruby_layout(walk)->merges_clauses;
 	if (!merged)
 		end = push_frame(walk, frame, environment);
-	if (end == WALK_WHOLE && kind != RUBY_FRAME_C_METHOD &&
-	    environment->flags & RUBY_FRAME_FINISHES_LOOP)
+	if (end == WALK_WHOLE && kind != RUBY_FRAME_CFUNC &&
+	    environment->flags & RUBY_FRAME_FLAG_FINISH)
 		walk_mark_entry(walk, 0);
 	return end;
 }
@@ -214,13 +216,13 @@ WALK_INLINE int ruby_step(struct walk *walk)
 WALK_DEFINE_LOOP(ruby_step)
 
 /* Reads ruby_current_ec into `walk->object`. Returns NULL unless the thread is a Ruby thread. */
-WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
+WALK_INLINE const struct ruby_execution_context *load_context(struct walk *walk)
 {
-	const struct ruby_context *context = (const void *)walk->object;
+	const struct ruby_execution_context *context = (const void *)walk->object;
 	u64 address = tls_variable_value(walk, &ruby_process(walk)->context);
 
 	if (!address || !walk_read_object(walk, address, sizeof(*context)) ||
-	    walk_pointer(walk, context->thread + ruby_layout(walk)->thread_context) != address)
+	    walk_read_word(walk, context->thread + ruby_layout(walk)->thread_context) != address)
 		return NULL;
 	return context;
 }
@@ -231,7 +233,7 @@ WALK_INLINE const struct ruby_context *load_context(struct walk *walk)
  */
 int walk_ruby_lock(struct walk *walk)
 {
-	const struct ruby_context *context = walk ? load_context(walk) : NULL;
+	const struct ruby_execution_context *context = walk ? load_context(walk) : NULL;
 
 	if (!context)
 		return LOCK_NONE;
@@ -240,10 +242,10 @@ int walk_ruby_lock(struct walk *walk)
 	u64 native = ruby_layout(walk)->thread_native;
 	struct ruby_thread_owners owners;
 
-	if (region && walk_pointer(walk, thread + region + THREAD_UNBLOCK_DISTANCE))
+	if (region && walk_read_word(walk, thread + region + THREAD_UNBLOCK_DISTANCE))
 		return LOCK_NONE;
 	if (region &&
-	    (native ? walk->futex - walk_pointer(walk, thread + native) < NATIVE_THREAD_BYTES
+	    (native ? walk->futex - walk_read_word(walk, thread + native) < NATIVE_THREAD_BYTES
 		    : walk->futex - thread < region))
 		return LOCK_AWAITED;
 	if (!holds_lock(walk, thread, &owners))
@@ -254,7 +256,7 @@ int walk_ruby_lock(struct walk *walk)
 
 int walk_ruby(struct walk *walk)
 {
-	const struct ruby_context *context = walk ? load_context(walk) : NULL;
+	const struct ruby_execution_context *context = walk ? load_context(walk) : NULL;
 
 	if (!context)
 		return 0;
@@ -264,9 +266,9 @@ int walk_ruby(struct walk *walk)
 	ruby_state(walk)->after_clause = false;
 	walk->second_window.size = walk->third_window.size = 0;
 	if (is_collecting(walk, context->thread))
-		walk_push_script(walk,
-				 &(struct script_frame){ .flags = SCRIPT_NATIVE | SCRIPT_COLLECTOR,
-							 .runtime = RUNTIME_RUBY });
+		walk_push_script(
+			walk, &(struct script_frame){ .flags = SCRIPT_C_METHOD | SCRIPT_COLLECTOR,
+						      .runtime = RUNTIME_RUBY });
 	/* This result stands if the loop hits its limit, which allows for hidden frames. */
 	walk->sample.script_end = WALK_TOO_DEEP;
 	ruby_step_loop(walk, 2 * SCRIPT_FRAMES_MAX);
@@ -279,10 +281,10 @@ int walk_ruby_receiver(struct walk *walk)
 	if (!walk)
 		return 0;
 
-	u64 self =
-		walk_pointer(walk, ruby_state(walk)->innermost + offsetof(struct ruby_frame, self));
+	u64 self = walk_read_word(walk,
+				  ruby_state(walk)->innermost + offsetof(struct ruby_frame, self));
 
-	if ((walk_pointer(walk, self) & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS &&
+	if ((walk_read_word(walk, self) & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS &&
 	    ruby_find_owner(walk, self))
 		walk->receiver = walk->code.spans[RUBY_OWNER];
 	return 0;

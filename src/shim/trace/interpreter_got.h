@@ -8,8 +8,8 @@
 #pragma once
 
 /* `interpreter` is an address in its file. `tick` may be NULL; any thread may call it. */
-void interpreter_imports_hook(const void *interpreter, void (*tick)(void));
-void interpreter_imports_unhook(void);
+void interpreter_got_hook(const void *interpreter, void (*tick)(void));
+void interpreter_got_unhook(void);
 
 /* The name that the calling thread has given itself since the hooks were installed, or NULL. */
-const char *interpreter_imports_thread_name(void);
+const char *interpreter_got_thread_name(void);

@@ -1,22 +1,22 @@
-#include "shim/linking/stubs.h"
+#include "shim/linking/trampolines.h"
 
-#define STUB_BYTES 10
+#define TRAMPOLINE_BYTES 10
 #define TEXT(value) #value
 #define VALUE_AS_TEXT(value) TEXT(value)
 
-ABI_SIZE(struct stub_call, 64);
+ABI_SIZE(struct trampoline_call, 64);
 
-extern const char stubs[] __attribute__((visibility("hidden")));
+extern const char trampolines[] __attribute__((visibility("hidden")));
 
 /* clang-format off */
 __asm__(".pushsection .text\n"
-	".globl stubs, stub_forward\n"
-	".hidden stubs, stub_forward\n"
-	".type stubs, @function\n"
-	"stubs:\n"
+	".globl trampolines, trampoline_forward\n"
+	".hidden trampolines, trampoline_forward\n"
+	".type trampolines, @function\n"
+	"trampolines:\n"
 	".cfi_startproc\n"
 	".set .Lnumber, 0\n"
-	".rept " VALUE_AS_TEXT(STUB_COUNT) "\n"
+	".rept " VALUE_AS_TEXT(TRAMPOLINE_COUNT) "\n"
 	"	mov $.Lnumber, %eax\n"
 	"	.byte 0xe9\n" /* jmp, always in its long form */
 	"	.long .Lsave - . - 4\n"
@@ -34,15 +34,15 @@ __asm__(".pushsection .text\n"
 	"	mov %r11, 48(%rsp)\n"
 	"	mov %rsp, %rdi\n"
 	"	mov %eax, %esi\n"
-	"	call stub_on_call\n"
+	"	call trampoline_on_call\n"
 	"	add $72, %rsp\n"
 	".cfi_adjust_cfa_offset -72\n"
 	"	ret\n"
 	".cfi_endproc\n"
-	".size stubs, . - stubs\n"
+	".size trampolines, . - trampolines\n"
 
-	".type stub_forward, @function\n"
-	"stub_forward:\n"
+	".type trampoline_forward, @function\n"
+	"trampoline_forward:\n"
 	".cfi_startproc\n"
 	"	mov 56(%rdi), %r10\n"
 	"	mov 48(%rdi), %r11\n"
@@ -55,18 +55,18 @@ __asm__(".pushsection .text\n"
 	"	xor %eax, %eax\n" /* a variadic function gets no vector arguments */
 	"	jmp *%r10\n"
 	".cfi_endproc\n"
-	".size stub_forward, . - stub_forward\n"
+	".size trampoline_forward, . - trampoline_forward\n"
 	".popsection");
 /* clang-format on */
 
-void *stub_address(u32 number)
+void *trampoline_address(u32 number)
 {
-	return (void *)(stubs + (size_t)number * STUB_BYTES);
+	return (void *)(trampolines + (size_t)number * TRAMPOLINE_BYTES);
 }
 
-u32 stub_number(const void *address)
+u32 trampoline_number(const void *address)
 {
-	u64 number = ((u64)address - (u64)stubs) / STUB_BYTES;
+	u64 number = ((u64)address - (u64)trampolines) / TRAMPOLINE_BYTES;
 
-	return number < STUB_COUNT ? number : STUB_COUNT;
+	return number < TRAMPOLINE_COUNT ? number : TRAMPOLINE_COUNT;
 }

@@ -60,7 +60,7 @@ struct runtime_process {
 #define RUNTIMES_PER_PROCESS 2
 #define OTHER_RUNTIMES (RUNTIMES_PER_PROCESS - 1)
 
-struct space {
+struct process_layout {
 	/* When user space read the mappings. The entry is stale if the process has exec'd since. */
 	u64 as_of_ns;
 	u32 table;
@@ -73,4 +73,4 @@ struct space {
 	/* The interpreters of other languages. An id of 0 ends the list. */
 	struct runtime_process other_runtimes[OTHER_RUNTIMES];
 };
-ABI_SIZE(struct space, 432);
+ABI_SIZE(struct process_layout, 432);

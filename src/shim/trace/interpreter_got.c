@@ -1,4 +1,4 @@
-#include "shim/trace/interpreter_imports.h"
+#include "shim/trace/interpreter_got.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -17,9 +17,9 @@ static __thread struct {
 static u32 generation;
 static void (*on_tick)(void);
 
-static u64 on_set_name(const struct stub_call *call)
+static u64 on_set_name(const struct trampoline_call *call)
 {
-	int failure = (int)stub_forward(call);
+	int failure = (int)trampoline_forward(call);
 
 	if (!failure && call->arguments[0] == (u64)pthread_self()) {
 		strncpy(thread_name.text, (const char *)call->arguments[1], COMM_BYTES - 1);
@@ -28,7 +28,7 @@ static u64 on_set_name(const struct stub_call *call)
 	return failure;
 }
 
-static u64 on_allocation(const struct stub_call *call)
+static u64 on_allocation(const struct trampoline_call *call)
 {
 	static u64 last_tick;
 	u64 tick = counters_ticks() / TICKS_PER_TICK;
@@ -37,7 +37,7 @@ static u64 on_allocation(const struct stub_call *call)
 		__atomic_store_n(&last_tick, tick, __ATOMIC_RELAXED);
 		on_tick();
 	}
-	return stub_forward(call);
+	return trampoline_forward(call);
 }
 
 static struct redirection_set name_hooks = { (const struct redirection[]){
@@ -51,7 +51,7 @@ static struct redirection_set tick_hooks = { (const struct redirection[]){
 	{ "mmap64", on_allocation },
 	{ 0 } } };
 
-void interpreter_imports_hook(const void *interpreter, void (*tick)(void))
+void interpreter_got_hook(const void *interpreter, void (*tick)(void))
 {
 	generation++;
 	redirect_begin(&name_hooks, interpreter);
@@ -61,13 +61,13 @@ void interpreter_imports_hook(const void *interpreter, void (*tick)(void))
 	}
 }
 
-void interpreter_imports_unhook(void)
+void interpreter_got_unhook(void)
 {
 	redirect_end(&tick_hooks);
 	redirect_end(&name_hooks);
 }
 
-const char *interpreter_imports_thread_name(void)
+const char *interpreter_got_thread_name(void)
 {
 	return generation && thread_name.generation == generation ? thread_name.text : NULL;
 }
