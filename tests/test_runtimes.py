@@ -44,7 +44,7 @@ def test_both_interpreters_are_in_one_stack(tmp_path, libruby, backend):
 # Two copies of a loop, of which the second runs three times as long.
 GENERATED = '''
 import ctypes, mmap, os, subprocess, time
-subprocess.run(["cc", "-O1", "-fno-omit-frame-pointer", "-xc", "-c", "-o", "spin.o", "-"], input=b"""
+subprocess.run("cc -O1 -fno-omit-frame-pointer -xc -c -o spin.o -".split(), input=b"""
     void spin(long count) { volatile char *room = __builtin_alloca(8); while (count--) *room = 1; }
     """, check=True)
 subprocess.run(["objcopy", "-O", "binary", "-j", ".text", "spin.o", "spin"], check=True)
