@@ -85,10 +85,12 @@ def test_filters_reach_the_timeline(threads):
 @pytest.mark.parametrize("how", ["direct", "cached"])
 @pytest.mark.timing
 def test_only_real_disk_reads_show_as_io(tmp_path, compiled, how):
+    # On busy CPUs an ordinary reader waits longer for a CPU than for the disk.
+    priority = ["chrt", "--fifo", 1] if how == "direct" else []
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
         file.write(os.urandom(64 << 16))
         os.fsync(file.fileno())
-        checked(TRANSECT, "timeline", "-o", tmp_path / "a.transect", "--",
+        checked(TRANSECT, "timeline", "-o", tmp_path / "a.transect", "--", *priority,
                 compiled("known_work.c", "-O2"), how, file.name)
     rows = query(tmp_path / "a.transect", "SELECT * FROM intervals")[1:-1]
     (thread,) = query(tmp_path / "a.transect", "SELECT * FROM threads")
