@@ -83,8 +83,7 @@ char *procfs_status(pid_t tid, const char *name)
 	return g_strndup(field, strcspn(field, "\n"));
 }
 
-/* The last number in a field of /proc/PID/status, or `fallback`. */
-static long status_number(pid_t tid, const char *name, long fallback)
+long procfs_status_number(pid_t tid, const char *name, long fallback)
 {
 	g_autofree char *field = procfs_status(tid, name);
 
@@ -101,12 +100,12 @@ bool procfs_list_has(const GArray *ids, pid_t id)
 
 pid_t procfs_process_of(pid_t tid)
 {
-	return (pid_t)status_number(tid, "Tgid", 0);
+	return (pid_t)procfs_status_number(tid, "Tgid", 0);
 }
 
 pid_t procfs_parent_of(pid_t pid)
 {
-	return (pid_t)status_number(pid, "PPid", 0);
+	return (pid_t)procfs_status_number(pid, "PPid", 0);
 }
 
 bool procfs_thread_is_alive(pid_t tid)
@@ -144,7 +143,7 @@ uint64_t procfs_cpu_ns(pid_t tid)
 
 pid_t procfs_namespace_tid(pid_t tid)
 {
-	return (pid_t)status_number(tid, "NSpid", -1);
+	return (pid_t)procfs_status_number(tid, "NSpid", -1);
 }
 
 uint64_t procfs_signal_set(pid_t tid, const char *name)
@@ -302,7 +301,7 @@ bool procfs_identify(pid_t pid, struct procfs_identity *identity)
 		return false;
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	identity->own_pid = procfs_namespace_tid(pid);
-	identity->uid = (uid_t)status_number(procfs_live_thread(pid), "Uid", -1);
+	identity->uid = (uid_t)procfs_status_number(procfs_live_thread(pid), "Uid", -1);
 	identity->started_unix_ns = (g_get_real_time() * 1000) -
 				    (uptime.tv_sec * (int64_t)NS_PER_SECOND + uptime.tv_nsec) +
 				    start_ticks * ((int64_t)NS_PER_SECOND / sysconf(_SC_CLK_TCK));

@@ -48,6 +48,8 @@ bool procfs_ignores_signal(pid_t tid, int number);
 
 /* A field of /proc/PID/status, for the caller to free; or NULL. */
 char *procfs_status(pid_t tid, const char *name);
+/* The last number in such a field, or `fallback`. */
+long procfs_status_number(pid_t tid, const char *name, long fallback);
 
 struct procfs_thread {
 	char name[16], state;

@@ -5,6 +5,7 @@
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "format/text/summary_tables.h"
+#include "recording/text/metadata.h"
 #include "runtime/runtime.h"
 
 #define BUFFER_KIB 16384
@@ -63,7 +64,7 @@ static const struct option_spec trace_options[] = {
 static char *heading(const struct run *run, const char *target_name)
 {
 	const struct trace_command *command = run->command;
-	g_autofree char *what = trace_name_kinds(command->options.counted, "", ", ");
+	g_autofree char *what = metadata_name_traced(command->options.counted, "", ", ");
 
 	return g_strdup_printf("Tracing %s of %s", what, target_name);
 }

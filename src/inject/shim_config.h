@@ -32,6 +32,3 @@ char **shim_config_variables(const struct shim_options *options);
 
 /* The settings for one process, with -L's threads; in its own pid namespace if `own_ids`. */
 struct shim_settings shim_config_for(const struct shim_options *options, pid_t pid, bool own_ids);
-
-/* Joins the kinds' option names: "--" and " " give "--calls --gc". The caller frees it. */
-char *trace_name_kinds(unsigned int kinds, const char *prefix, const char *separator);

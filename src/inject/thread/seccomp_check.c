@@ -18,23 +18,16 @@
 /* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, from Linux 6.4. */
 #define GET_DISPATCH_CONFIG 0x4211
 
-static int status_number(pid_t tid, const char *name, int fallback)
-{
-	g_autofree char *field = procfs_status(tid, name);
-
-	return field ? (int)strtol(field, NULL, 10) : fallback;
-}
-
 int seccomp_count_filters(pid_t tid)
 {
-	if (status_number(tid, "Seccomp", SECCOMP_MODE_DISABLED) == SECCOMP_MODE_DISABLED)
+	if (procfs_status_number(tid, "Seccomp", SECCOMP_MODE_DISABLED) == SECCOMP_MODE_DISABLED)
 		return 0;
-	return status_number(tid, "Seccomp_filters", -1) ?: -1; /* from Linux 5.9 */
+	return (int)procfs_status_number(tid, "Seccomp_filters", -1) ?: -1; /* from Linux 5.9 */
 }
 
 bool seccomp_is_strict(pid_t tid)
 {
-	return status_number(tid, "Seccomp", SECCOMP_MODE_DISABLED) == SECCOMP_MODE_STRICT;
+	return procfs_status_number(tid, "Seccomp", SECCOMP_MODE_DISABLED) == SECCOMP_MODE_STRICT;
 }
 
 static bool accept_verdict(const struct needed_call *call, enum seccomp_verdict verdict,

@@ -3,8 +3,8 @@
 #include "base/procfs.h"
 #include "mode/alloc/blocks.h"
 #include "recording/heap.h"
+#include "recording/intern/keys.h"
 #include "recording/losses.h"
-#include "recording/pair.h"
 #include "recording/view.h"
 
 /* An interpreter may map hundreds of MiB as it starts, which would hide all else that is live. */
@@ -30,17 +30,7 @@ struct allocation_tracker {
 	uint64_t ticks, ticks_per_point, ended;
 };
 
-static guint hash_origin(const void *pointer)
-{
-	const struct origin_key *key = pointer;
-
-	return pair_hash(pair_key(key->stack, pair_hash(key->receiver)));
-}
-
-static gboolean origins_equal(const void *one, const void *other)
-{
-	return memcmp(one, other, sizeof(struct origin_key)) == 0;
-}
+DEFINE_KEY(origin, sizeof(struct origin_key))
 
 static bool uses_shim(const struct allocation_tracker *tracker, pid_t pid)
 {
@@ -262,7 +252,7 @@ struct allocation_tracker *allocation_tracker_new(const struct alloc_options *op
 		.blocks = blocks_new(pipeline->recording, options->shim.sample_bytes,
 				     options->live_blocks),
 		.key = process_table_add_observer(pipeline->processes, &observer, tracker),
-		.sites = g_hash_table_new_full(hash_origin, origins_equal, g_free, g_free),
+		.sites = g_hash_table_new_full(origin_hash, origin_equal, g_free, g_free),
 		.ticks_per_point = 1,
 	};
 	if (!pipeline->config.target.awaits_exec)

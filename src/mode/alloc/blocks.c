@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "recording/heap.h"
+#include "recording/intern/keys.h"
 #include "recording/losses.h"
-#include "recording/pair.h"
 
 struct amount {
 	double count, bytes;
@@ -45,25 +45,14 @@ struct blocks {
 	uint64_t peaks, peak_ns;
 };
 
-static guint hash_key(const void *pointer)
-{
-	const struct row_key *key = pointer;
-
-	return pair_hash(pair_key(key->stack, key->bucket ^ key->pid << 8)) +
-	       pair_hash(key->site.name);
-}
-
-static gboolean keys_equal(const void *one, const void *other)
-{
-	return memcmp(one, other, sizeof(struct row_key)) == 0;
-}
+DEFINE_KEY(row, sizeof(struct row_key))
 
 struct blocks *blocks_new(struct recording *recording, uint64_t sample_bytes, uint32_t limit)
 {
 	struct blocks blocks = { recording,
 				 (double)sample_bytes,
 				 limit,
-				 g_hash_table_new_full(hash_key, keys_equal, g_free, NULL),
+				 g_hash_table_new_full(row_hash, row_equal, g_free, NULL),
 				 g_ptr_array_new(),
 				 g_array_new(false, false, sizeof(struct block)),
 				 g_array_new(false, false, sizeof(guint)) };

@@ -8,6 +8,7 @@
 #include "inject/shim_loader.h"
 #include "mode/trace/cautions.h"
 #include "process/probe_site.h"
+#include "recording/text/metadata.h"
 
 #define SHM_PATH "/memfd:transect (deleted)"
 
@@ -106,7 +107,7 @@ static bool inject(struct attacher *attacher, const struct module_list *modules,
 static enum attach_result refuse(const struct module_list *modules, const struct usdt_plan *plan,
 				 unsigned int wanted, GError **error)
 {
-	g_autofree char *missing = trace_name_kinds(wanted & ~plan->kinds, "--", ", ");
+	g_autofree char *missing = metadata_name_traced(wanted & ~plan->kinds, "--", ", ");
 	g_autofree char *titles = runtime_list_titles("nor");
 	g_auto(UsdtPlan) anything = usdt_plan_make(modules, ~0U);
 
@@ -190,7 +191,7 @@ bool attach_command(struct attacher *attacher, GError **error)
 
 	g_autoptr(ModuleList) modules = modules_of_file(target_first_pid(options->target), site.fd);
 	g_auto(UsdtPlan) plan = usdt_plan_make(modules, options->counted);
-	g_autofree char *missing = trace_name_kinds(options->counted & ~plan.kinds, "--", ", ");
+	g_autofree char *missing = metadata_name_traced(options->counted & ~plan.kinds, "--", ", ");
 
 	if (plan.kinds == options->counted)
 		return attach_usdt(attacher, g_steal_pointer(&modules), &plan, error);

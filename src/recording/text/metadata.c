@@ -81,15 +81,22 @@ static unsigned int traced_by_names(const char *names)
 	return flags;
 }
 
-static const char *name_traced(unsigned int flags)
+char *metadata_name_traced(unsigned int flags, const char *prefix, const char *separator)
 {
-	g_autoptr(GString) names = g_string_new(NULL);
+	GString *names = g_string_new(NULL);
 
 	for (size_t bit = 0; bit < G_N_ELEMENTS(traced_names); bit++)
 		if (flags >> bit & 1)
-			g_string_append_printf(names, "%s%s", names->len ? " " : "",
+			g_string_append_printf(names, "%s%s%s", names->len ? separator : "", prefix,
 					       traced_names[bit]);
-	return g_intern_string(names->str);
+	return g_string_free(names, false);
+}
+
+static const char *intern_traced(unsigned int flags)
+{
+	g_autofree char *names = metadata_name_traced(flags, "", " ");
+
+	return g_intern_string(names);
 }
 
 bool metadata_get(const struct metadata *metadata, size_t index, struct metadata_value *value)
@@ -126,7 +133,7 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 		break;
 	case TRACED:
 		if (metadata->kind == RECORDING_TRACE)
-			value->text = name_traced(metadata->traced_flags);
+			value->text = intern_traced(metadata->traced_flags);
 	}
 	return true;
 }

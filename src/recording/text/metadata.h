@@ -18,3 +18,6 @@ bool metadata_get(const struct metadata *metadata, size_t index, struct metadata
 bool metadata_set(struct recording *recording, const struct metadata_value *value);
 
 void metadata_copy(struct recording *recording, const struct metadata *metadata);
+
+/* Joins the names of enum traced_flags: "--" and " " give "--calls --gc". The caller frees it. */
+char *metadata_name_traced(unsigned int flags, const char *prefix, const char *separator);
