@@ -5,8 +5,10 @@
 
 #define PROBE_STRING_BYTES 512
 #define PROBE_STRINGS_MAX 2
-/* A watchpoint copies the bytes just before its word (NEAR), and what their last word points to. */
-/* Both sizes are the most that any runtime's read_collections() needs. */
+/*
+ * A watchpoint copies the bytes just before its word (NEAR), and what their last word points to
+ * (FAR). Both sizes are the most that any runtime's read_collections() needs.
+ */
 #define PROBE_NEAR_BYTES 72
 #define PROBE_FAR_BYTES 1112
 

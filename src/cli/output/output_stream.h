@@ -1,4 +1,4 @@
-/* Cancellable writes to a descriptor that may block: a pipe, a terminal or a FIFO. */
+/* Writes to a pipe, terminal or FIFO without hanging on it: they are cancellable, or buffered. */
 #pragma once
 
 #include <stdio.h>

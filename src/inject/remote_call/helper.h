@@ -23,7 +23,7 @@ bool helper_run(pid_t target, helper_job *job, void *context, void *shared, size
 
 /*
  * The remaining functions are for the job. While it has a tracee it must call
- * helper_reset_watchdogs() often, to reset the watchdogs, and afterwards helper_stop_watchdogs().
+ * helper_reset_watchdogs() often, and afterwards helper_stop_watchdogs().
  */
 void helper_reset_watchdogs(void);
 void helper_stop_watchdogs(void);

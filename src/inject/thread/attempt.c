@@ -80,7 +80,7 @@ bool attempt_explain(const struct attempts *attempts, pid_t tid, int code, GErro
 	}
 }
 
-void attempt_find_stub_user(struct attempts *attempts)
+void attempt_find_stub_owner(struct attempts *attempts)
 {
 	const struct stub *stub = &attempts->libraries->stub;
 	struct blocked_call call = { 0 };

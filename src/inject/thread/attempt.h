@@ -70,7 +70,7 @@ enum attempt_result attempt_begin_calls(struct attempts *attempts, pid_t tid,
 void attempt_release(struct attempts *attempts);
 
 /* Updates `stub_owner_tid`, as far as that is possible without stopping the thread. */
-void attempt_find_stub_user(struct attempts *attempts);
+void attempt_find_stub_owner(struct attempts *attempts);
 
 /* Sets `error` for an errno `code` from held_thread.h or remote_call.h. Returns false. */
 bool attempt_explain(const struct attempts *attempts, pid_t tid, int code, GError **error);

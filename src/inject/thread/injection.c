@@ -330,7 +330,7 @@ static enum attempt_result try_each_thread(struct injection *injection, bool mai
 	bool has_others = !main_only && threads->len > 1 &&
 			  (!needs->prefers_main_thread || waited_ns > MAIN_THREAD_NS);
 
-	attempt_find_stub_user(&injection->attempts);
+	attempt_find_stub_owner(&injection->attempts);
 
 	/* /proc lists the main thread first. */
 	enum attempt_result result =
@@ -382,7 +382,7 @@ struct remote_call *injection_borrow_thread(struct injection *injection, pid_t t
 	struct blocked_call call = blocked_call_read(tid);
 
 	injection->attempts.accepts_cut_stacks = injection->attempts.accepts_restarts = true;
-	attempt_find_stub_user(&injection->attempts);
+	attempt_find_stub_owner(&injection->attempts);
 
 	enum attempt_result result =
 		attempt_begin_calls(&injection->attempts, tid, &call, needs, NULL);

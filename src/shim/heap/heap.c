@@ -43,7 +43,7 @@ static void leave(int saved_errno)
 }
 
 /* A sample's weight follows from the rate at which its gap was drawn, so that is kept. */
-static u64 draw_gap(u8 *halvings)
+static u64 draw_distance(u8 *halvings)
 {
 	const struct shared_memory *shm = heap_connection.shm;
 
@@ -64,14 +64,14 @@ static bool draw(size_t size)
 	if (heap_local.epoch != heap_epoch) {
 		heap_local.epoch = heap_epoch;
 		heap_local.random = map_mix(counters_ticks(), (u64)&heap_local);
-		heap_local.bytes_to_sample = draw_gap(&heap_local.halvings);
+		heap_local.bytes_to_sample = draw_distance(&heap_local.halvings);
 		if (!heap_count_down(size))
 			return false;
 	}
 	/* So that a forked child does not repeat its parent. */
 	heap_local.random += counters_ticks();
 	heap_local.due_halvings = heap_local.halvings;
-	heap_local.bytes_to_sample = draw_gap(&heap_local.halvings);
+	heap_local.bytes_to_sample = draw_distance(&heap_local.halvings);
 	return true;
 }
 
@@ -111,7 +111,7 @@ bool heap_redraw(u64 *bytes_to_sample)
 
 	heap_local.random += counters_ticks();
 	heap_local.due_halvings = halvings;
-	*bytes_to_sample = heap_connection.is_on ? draw_gap(&halvings) - 1 : ~0ULL;
+	*bytes_to_sample = heap_connection.is_on ? draw_distance(&halvings) - 1 : ~0ULL;
 	return heap_connection.is_on;
 }
 

@@ -67,7 +67,10 @@ int on_bio_complete(u64 *arguments)
 	return 0;
 }
 
-/* Every capture relocates the loop's callback, so the program gives it the field's offset. */
+/*
+ * libbpf relocates a loop's callback even if its program is not loaded, which slows every start-up.
+ * So the callback has no CO-RE read, and the program passes it the offset of bi_next.
+ */
 struct bio_list {
 	const char *next;
 	u64 link_offset;

@@ -40,7 +40,10 @@ static __always_inline u32 task_tid(struct task_struct *task)
 	return settings.pid_namespace ? task_id_in_namespace(task) : task->pid;
 }
 
-/* `is_current` is a constant, so that most programs need no relocations for cgroups. */
+/*
+ * `is_current` says that `task` is the running task, whose cgroup id a helper returns. Pass a
+ * constant: the CO-RE read of the id is then compiled out of most programs.
+ */
 static __always_inline bool task_passes_filters(struct task_struct *task, bool is_current)
 {
 	if (!task->pid && !settings.include_idle)

@@ -67,7 +67,7 @@ bool ruby_call_unobserved(ruby_value (*function)(ruby_value), ruby_value argumen
 	/* trace_arg, which suppresses hooks while it is set, and then errinfo. */
 	u64 *state = ruby_context_offsets.error ? (u64 *)(context + ruby_context_offsets.error) - 1
 						: unused;
-	bool was_private = ruby_call_is_unobserved;
+	bool was_unobserved = ruby_call_is_unobserved;
 	int failure = 0;
 
 	/* Otherwise rb_protect() would swallow a Timeout or Thread#kill meant for the program. */
@@ -79,7 +79,7 @@ bool ruby_call_unobserved(ruby_value (*function)(ruby_value), ruby_value argumen
 	state[0] = saved_event ?: (u64)no_event;
 	ruby_call_is_unobserved = true;
 	rb_protect(function, argument, &failure);
-	ruby_call_is_unobserved = was_private;
+	ruby_call_is_unobserved = was_unobserved;
 	state[0] = saved_event;
 	state[1] = saved_error;
 	if (!gc_was_off)

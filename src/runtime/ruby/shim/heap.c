@@ -5,13 +5,13 @@
 #include "shim/heap/heap.h"
 #include "runtime/ruby/shim/shim.h"
 
-#define OLDEST_SLOT_BYTES 40
+#define SLOT_BYTES_IN_3_1 40
 #define PAGE_MASK 0xffffULL
 
 /* A heap page starts with a pointer to its struct heap_page, which starts with the slot size. */
 static size_t slot_bytes(ruby_value object)
 {
-	return ruby_layout.has_3_1_objects ? OLDEST_SLOT_BYTES
+	return ruby_layout.has_3_1_objects ? SLOT_BYTES_IN_3_1
 					   : *(const u16 *)ruby_word(object & ~PAGE_MASK, 0);
 }
 

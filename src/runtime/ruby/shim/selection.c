@@ -385,7 +385,7 @@ static ruby_value run_search(ruby_value argument)
 	return RUBY_FALSE;
 }
 
-static void search_privately(struct search search)
+static void search_unobserved(struct search search)
 {
 	search.counters = search.counters ?: session_counters(HOOK_SAFE);
 	if (search.counters && (ruby_stack_room(ruby_current_context()) < SEARCH_STACK_BYTES ||
@@ -395,7 +395,7 @@ static void search_privately(struct search search)
 
 static void on_new_code(ruby_value unused, const struct ruby_event *event)
 {
-	search_privately((struct search){ .event = event });
+	search_unobserved((struct search){ .event = event });
 }
 
 /* No event reports the code that InstructionSequence#eval runs, or that define_method defines. */
@@ -404,7 +404,7 @@ static struct ruby_wrapper eval_wrapper, method_wrapper, singleton_wrapper, main
 static ruby_value traced_eval(ruby_value self)
 {
 	if (ruby_wrapper_applies(&eval_wrapper))
-		search_privately((struct search){ .script = self });
+		search_unobserved((struct search){ .script = self });
 	return ((ruby_value(*)(ruby_value))eval_wrapper.original)(self);
 }
 
@@ -417,7 +417,7 @@ static ruby_value trace_definition(const struct ruby_wrapper *wrapper, int count
 					 original(count, arguments, self) };
 
 	if (ruby_wrapper_applies(wrapper))
-		search_privately((struct search){ .definition = &definition });
+		search_unobserved((struct search){ .definition = &definition });
 	return definition.name;
 }
 
@@ -484,7 +484,7 @@ void ruby_hook_selection(struct counters *counters, ruby_hook *hook, u32 events)
 	ruby_add_wrapper(&eval_wrapper, rb_cISeq);
 	if (matches_names)
 		ruby_call_unobserved(wrap_definitions, RUBY_FALSE);
-	search_privately((struct search){ .counters = counters });
+	search_unobserved((struct search){ .counters = counters });
 }
 
 void ruby_unhook_selection(void)

@@ -183,8 +183,7 @@ void ruby_restart_jit(void);
 /* Drops and frees all of YJIT's code first. */
 void ruby_discard_jit_code(void);
 
-/* Under ruby_call_unobserved(): keeps YJIT from dropping code. If true, call
- * ruby_resume_jit_invalidation(). */
+/* Keeps YJIT from dropping code. If it returns true, call ruby_resume_jit_invalidation() later. */
 bool ruby_suspend_jit_invalidation(void);
 void ruby_resume_jit_invalidation(void);
 

@@ -191,10 +191,10 @@ bool targets_add(ruby_value candidates, bool may_be_compiled)
 		return false;
 
 	/* Code that has never run has no JIT code to drop. */
-	bool is_hidden = !may_be_compiled && ruby_suspend_jit_invalidation();
+	bool is_suspended = !may_be_compiled && ruby_suspend_jit_invalidation();
 	bool is_enabled = ruby_call_unobserved(enable_batch, batch);
 
-	if (is_hidden)
+	if (is_suspended)
 		ruby_resume_jit_invalidation();
 	if (!is_enabled)
 		return false;
