@@ -6,6 +6,7 @@ core_sources += files(
   'file/handle.c',
   'file/mapped_ranges.c',
   'file/mapping.c',
+  'file/mount_namespace.c',
   'file/safe_path.c',
   'poll.c',
   'priority.c',

@@ -1,6 +1,7 @@
 core_sources += files(
   'chrome_trace/events.c',
   'chrome_trace/json.c',
+  'chrome_trace/nesting.c',
   'chrome_trace/write.c',
   'folded/austin.c',
   'folded/read.c',

@@ -14,21 +14,12 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/file/handle.h"
+#include "base/file/mount_namespace.h"
 #include "base/procfs.h"
 
 #define READING_CAPABILITIES (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
 /* A process's start time and a file's mtime are both accurate only to a clock tick. */
 #define CHANGE_SLACK_NS (20 * (int64_t)NS_PER_MS)
-
-/*
- * Keeps a process's mount namespace alive. When a namespace is destroyed its mounts go, and paths
- * from its root then resolve to the files that the mounts hid. Each namespace costs one descriptor.
- */
-struct mount_namespace {
-	int fd;
-	void *inode;
-	unsigned int references;
-};
 
 struct file_access {
 	int root;
@@ -39,53 +30,6 @@ struct file_access {
 	int64_t started_unix_ns;
 	struct mount_namespace *mounts;
 };
-
-G_LOCK_DEFINE_STATIC(held);
-static GHashTable *held; /* of struct mount_namespace, by inode number; any thread uses it */
-
-/* `folder` is a descriptor for /proc/PID. Returns NULL if the process has exited. */
-static struct mount_namespace *hold_namespace(int folder)
-{
-	int fd = openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
-	struct stat status = { 0 };
-
-	if (fd < 0)
-		return NULL;
-	fstat(fd, &status);
-	G_LOCK(held);
-	held = held ?: g_hash_table_new(NULL, NULL);
-
-	struct mount_namespace fresh = { fd, GSIZE_TO_POINTER(status.st_ino) };
-	struct mount_namespace *namespace = g_hash_table_lookup(held, fresh.inode);
-
-	if (namespace) {
-		close(fd);
-	} else {
-		namespace = g_memdup2(&fresh, sizeof(fresh));
-		g_hash_table_insert(held, fresh.inode, namespace);
-	}
-	namespace->references++;
-	G_UNLOCK(held);
-	return namespace;
-}
-
-/* May block while the kernel unmounts file systems. */
-static void release_namespace(struct mount_namespace *namespace)
-{
-	if (!namespace)
-		return;
-	G_LOCK(held);
-
-	gboolean was_last = --namespace->references == 0;
-
-	if (was_last)
-		g_hash_table_remove(held, namespace->inode);
-	G_UNLOCK(held);
-	if (was_last) {
-		close(namespace->fd);
-		g_free(namespace);
-	}
-}
 
 /* Parses the line of /proc/PID/status that begins with `start` into a new array of uint32_t. */
 static GArray *status_numbers(const char *status, const char *start, int base)
@@ -144,7 +88,7 @@ struct file_access *file_access_new(pid_t pid, uid_t uid, gid_t gid)
 	*access = (struct file_access){ .root = openat(folder, "root", O_PATH | O_CLOEXEC),
 					.uid = uid,
 					.gid = gid,
-					.mounts = hold_namespace(folder) };
+					.mounts = mount_namespace_hold(folder) };
 	if (access->root >= 0 && access->mounts && procfs_identify(pid, &identity) &&
 	    g_file_get_contents(status_path, &status, NULL, NULL) &&
 	    all_ids_equal(status, "\nUid:", uid) && all_ids_equal(status, "\nGid:", gid)) {
@@ -166,7 +110,7 @@ static void clear_access(void *pointer)
 	struct file_access *access = pointer;
 
 	handle_close(&access->root);
-	release_namespace(access->mounts);
+	mount_namespace_release(access->mounts);
 	g_clear_pointer(&access->groups, g_array_unref);
 }
 

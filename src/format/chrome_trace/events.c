@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/chrome_trace/json.h"
+#include "format/chrome_trace/nesting.h"
 #include "format/output/json_text.h"
 #include "recording/text/label.h"
 
@@ -43,11 +44,26 @@ static void begin_slice(struct writer *writer, int64_t pid, int64_t track, int64
 	fprintf(writer->json.file, ",\"cat\":\"%s\",\"name\":%s", category, quoted_name);
 }
 
-static void write_call(struct writer *writer, const struct slice_row *row, int64_t track)
+static void write_too_deep(struct writer *writer, int64_t pid, int64_t track, int64_t start_ns,
+			   int64_t length_ns)
 {
-	uint32_t frame = recording_stack(writer->recording, row->stack)->frame;
+	begin_slice(writer, pid, track, start_ns, length_ns, "marker", TRACE_JSON_TOO_DEEP);
+	fputc('}', writer->json.file);
+}
+
+static void write_call(struct writer *writer, const void *row, bool is_cut)
+{
+	const struct slice_row *slice = row;
+	uint32_t frame = recording_stack(writer->recording, slice->stack)->frame;
+	g_autofree char *fiber =
+		slice->fiber ? g_strdup_printf("fiber %" PRId64, slice->fiber) : NULL;
+	int64_t track = track_of(writer, slice->pid, slice->tid, fiber);
 	char *name = g_hash_table_lookup(writer->names, GUINT_TO_POINTER(frame));
 
+	if (is_cut) {
+		write_too_deep(writer, slice->pid, track, slice->start_ns, slice->length_ns);
+		return;
+	}
 	if (!name) {
 		g_autoptr(GString) label = g_string_new(NULL);
 
@@ -56,8 +72,8 @@ static void write_call(struct writer *writer, const struct slice_row *row, int64
 		g_hash_table_insert(writer->names, GUINT_TO_POINTER(frame),
 				    name = json_text_quote(label->str));
 	}
-	begin_slice(writer, row->pid, track, row->start_ns, row->length_ns, "call", name);
-	fputs(row->unfinished ? UNFINISHED_END : "}", writer->json.file);
+	begin_slice(writer, slice->pid, track, slice->start_ns, slice->length_ns, "call", name);
+	fputs(slice->unfinished ? UNFINISHED_END : "}", writer->json.file);
 }
 
 static void write_collection(struct writer *writer, const struct collection_row *row)
@@ -76,10 +92,16 @@ static void write_collection(struct writer *writer, const struct collection_row 
 	fputs("}}", writer->json.file);
 }
 
-static void write_import(struct writer *writer, const struct import_row *row, int64_t track)
+static void write_import(struct writer *writer, const void *pointer, bool is_cut)
 {
+	const struct import_row *row = pointer;
 	g_autofree char *name = json_text_quote(row->module);
+	int64_t track = track_of(writer, row->pid, row->tid, "imports");
 
+	if (is_cut) {
+		write_too_deep(writer, row->pid, track, row->start_ns, row->total_ns);
+		return;
+	}
 	begin_slice(writer, row->pid, track, row->start_ns, row->total_ns, "import", name);
 	fputs(row->failed	? ",\"args\":{\"failed\":true}}"
 	      : row->unfinished ? UNFINISHED_END
@@ -87,91 +109,15 @@ static void write_import(struct writer *writer, const struct import_row *row, in
 	      writer->json.file);
 }
 
-/* A call or an import. Nesting is inferred from times, as in a viewer. */
-struct nested_slice {
-	const void *row;
-	struct {
-		int64_t pid, tid, fiber;
-	} track;
-	int64_t start_ns, length_ns;
-	bool is_dropped; /* too deep */
-	bool is_cut; /* on the last level, with slices inside it: a marker replaces it */
-};
-
-static int compare_tracks(const struct nested_slice *one, const struct nested_slice *other)
+static void write_nested(struct writer *writer, GArray *slices,
+			 void (*write)(struct writer *writer, const void *row, bool is_cut))
 {
-	return memcmp(&one->track, &other->track, sizeof(one->track));
-}
-
-/* Of two slices with equal times, the first is the outer. */
-static int outer_first(const void *one_pointer, const void *other_pointer)
-{
-	const struct nested_slice *one = *(void *const *)one_pointer;
-	const struct nested_slice *other = *(void *const *)other_pointer;
-	int by_track = compare_tracks(one, other);
-
-	if (by_track)
-		return by_track;
-	if (one->start_ns != other->start_ns)
-		return one->start_ns < other->start_ns ? -1 : 1;
-	if (one->length_ns != other->length_ns)
-		return one->length_ns > other->length_ns ? -1 : 1;
-	return (one > other) - (one < other);
-}
-
-/* `next` must not start before `open`. */
-static bool encloses(const struct nested_slice *open, const struct nested_slice *next)
-{
-	return compare_tracks(open, next) == 0 &&
-	       (next->start_ns < open->start_ns + open->length_ns ||
-		next->start_ns == open->start_ns);
-}
-
-static void limit_nesting(GArray *slices)
-{
-	g_autoptr(GPtrArray) order = g_ptr_array_sized_new(slices->len);
-	struct nested_slice *open[TRACE_JSON_DEPTH_MAX];
-	guint depth = 0;
-
-	for (guint index = 0; index < slices->len; index++)
-		g_ptr_array_add(order, &g_array_index(slices, struct nested_slice, index));
-	g_ptr_array_sort(order, outer_first);
-	for (guint index = 0; index < order->len; index++) {
-		struct nested_slice *slice = order->pdata[index];
-
-		while (depth && !encloses(open[depth - 1], slice))
-			depth--;
-		if (depth < TRACE_JSON_DEPTH_MAX)
-			open[depth++] = slice;
-		else
-			slice->is_dropped = open[depth - 1]->is_cut = true;
-	}
-}
-
-static void write_nested(struct writer *writer, GArray *slices, bool are_imports)
-{
-	limit_nesting(slices);
+	nesting_limit(slices, TRACE_JSON_DEPTH_MAX);
 	for (guint index = 0; index < slices->len; index++) {
 		struct nested_slice *slice = &g_array_index(slices, struct nested_slice, index);
 
-		if (slice->is_dropped)
-			continue;
-
-		g_autofree char *fiber =
-			slice->track.fiber ? g_strdup_printf("fiber %" PRId64, slice->track.fiber)
-					   : NULL;
-		int64_t track = track_of(writer, slice->track.pid, slice->track.tid,
-					 are_imports ? "imports" : fiber);
-
-		if (slice->is_cut) {
-			begin_slice(writer, slice->track.pid, track, slice->start_ns,
-				    slice->length_ns, "marker", TRACE_JSON_TOO_DEEP);
-			fputc('}', writer->json.file);
-		} else if (are_imports) {
-			write_import(writer, slice->row, track);
-		} else {
-			write_call(writer, slice->row, track);
-		}
+		if (!slice->is_dropped)
+			write(writer, slice->row, slice->is_cut);
 	}
 }
 
@@ -189,7 +135,7 @@ static void write_calls(struct writer *writer, const GArray *rows)
 		if (row->stack != STACK_EMPTY)
 			g_array_append_val(slices, slice);
 	}
-	write_nested(writer, slices, false);
+	write_nested(writer, slices, write_call);
 }
 
 static void write_imports(struct writer *writer, const GArray *rows)
@@ -204,7 +150,7 @@ static void write_imports(struct writer *writer, const GArray *rows)
 
 		g_array_append_val(slices, slice);
 	}
-	write_nested(writer, slices, true);
+	write_nested(writer, slices, write_import);
 }
 
 void chrome_events_write(const struct recording *recording, FILE *file)
