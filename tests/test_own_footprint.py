@@ -1,13 +1,15 @@
 """What transect itself takes from the machine: its priority, and the descriptors that it holds."""
 import contextlib
+import itertools
 import os
 import select
 import socket
 import subprocess
 from pathlib import Path
 
-from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, environment, running, started,
-                     wait_for)
+import pytest
+from harness import (SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, environment, run, running,
+                     started, wait_for)
 
 
 def niceness(tid):
@@ -58,3 +60,19 @@ def test_only_the_draining_of_buffers_has_a_raised_priority(tmp_path):
             while pipe.read(1 << 16):
                 pass
             wait_for(lambda: niceness(tool.pid) == -20)
+
+
+@pytest.mark.parametrize("command", ["profile", "alloc"])
+def test_too_few_descriptors_are_named_as_the_cause(command):
+    """Each limit fails at a later step. The first run that does not blame the limit is whole."""
+    busy = "print('ready', flush=True)\nwhile True: bytearray(1 << 20)"
+    with running(SYSTEM_PYTHON, "-c", busy) as target:
+        for limit in itertools.count(24):
+            result = run("prlimit", f"--nofile={limit}", TRANSECT, command, "--backend", "bpf",
+                         "-f", "-p", target.pid, 0.5)
+            # libbpf takes a feature for missing if it has no descriptor to test it with.
+            if "ulimit -n" not in result.stderr and "cannot load the BPF" not in result.stderr:
+                break
+            assert limit < 64 + 8 * os.cpu_count(), result.stderr
+    assert limit > 24 and result.returncode == 0, result.stderr
+    assert "__libc_start_main" in result.stdout and "<module>" in result.stdout

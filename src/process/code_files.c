@@ -1,10 +1,12 @@
 #include "process/code_files.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "abi/platform.h"
+#include "base/file/handle.h"
 #include "elf/debug_file.h"
 
 #define VDSO_PATH "[vdso]"
@@ -13,6 +15,7 @@ struct code_files {
 	GPtrArray *all;
 	GHashTable *by_key; /* the latest for each device and inode */
 	u32 last_id;
+	bool has_warned_of_limit;
 };
 
 static void free_file(void *pointer)
@@ -123,6 +126,12 @@ static struct code_file *find_file(struct code_files *files, pid_t pid,
 	int fd = mapping_open(pid, mapping);
 	struct stat status = { 0 };
 
+	if (fd < 0 && errno == EMFILE && !file && !files->has_warned_of_limit) {
+		g_message(
+			"too many open files: some of the target's files are unread, so names and "
+			"events may be missing\n" HANDLE_LIMIT_REMEDY);
+		files->has_warned_of_limit = true;
+	}
 	/* While we have a file mapped, its inode number cannot pass to another. */
 	if (fd < 0)
 		return file ?: add_file(files, key, NULL, mapping->path);

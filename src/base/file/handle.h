@@ -11,6 +11,9 @@
 /* Closes a descriptor at the end of its scope, unless it is -1. GLib has g_autofd from 2.76. */
 #define AUTO_CLOSE __attribute__((cleanup(handle_close)))
 
+/* What to tell the user after EMFILE. */
+#define HANDLE_LIMIT_REMEDY "Raise the limit on open files (ulimit -n)."
+
 /* Preserves errno. */
 void handle_close(const int *fd);
 

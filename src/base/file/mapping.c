@@ -1,5 +1,6 @@
 #include "base/file/mapping.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -146,27 +147,36 @@ static void copy_range_if_same_file(const struct mapping *mapping, void *pointer
 	}
 }
 
+/* With too few descriptors no other way would work, and errno must keep the cause. */
+static bool should_try_next(int fd)
+{
+	return fd < 0 && errno != EMFILE;
+}
+
 int mapping_open(pid_t pid, const struct mapping *mapping)
 {
 	struct mapping moved = *mapping;
+
+	errno = 0;
+
 	/* Try the path first: map_files takes the mmap lock, whose holder we may have preempted. */
 	int fd = reopen_if_mapped(handle_cached_in_root_of(pid, mapping->path), mapping, true);
 
-	if (fd < 0)
+	if (should_try_next(fd))
 		fd = open_range(pid, mapping);
-	if (fd < 0)
+	if (should_try_next(fd))
 		fd = reopen_if_mapped(handle_in_root_of(pid, mapping->path), mapping, false);
 	/* Without root, /proc/PID/exe is the only way to reach a deleted file. */
-	if (fd < 0) {
+	if (should_try_next(fd)) {
 		g_autofree char *program = g_strdup_printf("/proc/%d/exe", procfs_live_thread(pid));
 
 		fd = reopen_if_mapped(open(program, O_PATH | O_CLOEXEC), mapping, false);
 	}
 	/* The process may have exited. Device and inode prove that our file is the same one. */
-	if (fd < 0)
+	if (should_try_next(fd))
 		fd = reopen_if_mapped(open(mapping->path, O_PATH | O_CLOEXEC), mapping, true);
 	/* The file has no path any more, and the range was split, or was another process's. */
-	if (fd < 0 && list(pid, false, copy_range_if_same_file, &moved))
+	if (should_try_next(fd) && list(pid, false, copy_range_if_same_file, &moved))
 		fd = open_range(pid, &moved);
 	return fd;
 }

@@ -37,7 +37,8 @@ char *mapping_link(pid_t pid, uint64_t start, uint64_t end);
 
 /*
  * Opens the mapped file for reading, even if it was deleted or the process has exited, or returns
- * -1. The inode is checked, so a different file at the same path is never opened.
+ * -1, with errno at EMFILE if that is the cause. The inode is checked, so a different file at the
+ * same path is never opened.
  */
 int mapping_open(pid_t pid, const struct mapping *mapping);
 

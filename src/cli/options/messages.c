@@ -1,8 +1,10 @@
 #include "cli/options/messages.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/file/handle.h"
 #include "recording/escape.h"
 #include "session/launch.h"
 
@@ -43,7 +45,14 @@ void message_hold(bool hold)
 
 int message_fail(const GError *error)
 {
-	print("", error->message);
+	/* Any step can run out of descriptors, and its usual remedy would then mislead. */
+	g_autofree char *message =
+		g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_MFILE)
+			? g_strdup_printf("%.*s\n" HANDLE_LIMIT_REMEDY,
+					  (int)strcspn(error->message, "\n"), error->message)
+			: g_strdup(error->message);
+
+	print("", message);
 	if (error->domain == G_SPAWN_ERROR)
 		return error->code == G_SPAWN_ERROR_NOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	return error->domain == G_OPTION_ERROR ? EXIT_USAGE : EXIT_FAILURE;

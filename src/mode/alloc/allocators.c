@@ -152,7 +152,7 @@ void allocators_set_error(pid_t pid, GError **error)
 		    errno == EKEYREJECTED
 			    ? "on this kernel, its seccomp filter would make it crash\nSample with "
 			      "--inject or at launch, or upgrade the kernel."
-		    : errno == EMFILE ? "too many open files\nRaise ulimit -n."
+		    : errno == EMFILE ? "too many open files"
 				      : "the kernel refuses\nIt needs CONFIG_UPROBE_EVENTS.");
 }
 

@@ -200,8 +200,7 @@ bool shims_inject(struct shims *shims, pid_t pid, GError **error)
 	g_autoptr(ModuleList) modules = modules_read(pid);
 
 	if (!modules)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "cannot read the mappings of process %d: %s", pid, g_strerror(errno));
+		mapping_set_error(pid, errno, error);
 	if (!modules || !inject_attach(modules, options, shims->shim_server, error))
 		return false;
 

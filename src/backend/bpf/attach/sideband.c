@@ -51,11 +51,11 @@ static bool fail(GError **error, const char *action)
 {
 	int code = errno;
 
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot %s: %s\n%s", action,
-		    g_strerror(code),
-		    code == EMFILE ? "Raise the limit on open files (ulimit -n)."
-				   : "Run transect with sudo. With kernel.perf_event_paranoid "
-				     "above 2, CAP_PERFMON is not enough.");
+	g_set_error(
+		error, G_FILE_ERROR, g_file_error_from_errno(code),
+		"cannot %s: %s\nRun transect with sudo. With kernel.perf_event_paranoid above 2, "
+		"CAP_PERFMON is not enough.",
+		action, g_strerror(code));
 	return false;
 }
 

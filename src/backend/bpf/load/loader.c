@@ -10,6 +10,7 @@
 
 #include "abi/heap.h"
 #include "backend/bpf/load/uprobe_multi.h"
+#include "base/file/handle.h"
 #include "sampler.skel.h"
 
 #define PROCESS_SLOTS 16384
@@ -161,6 +162,8 @@ static bool load_failed(GError **error)
 	if (code == EPERM)
 		remedy = "Run transect as root of the machine, not of a user namespace, without "
 			 "lockdown.";
+	else if (code == EMFILE)
+		remedy = HANDLE_LIMIT_REMEDY;
 	else if (is_too_large)
 		remedy =
 			"Try a smaller --hash-storage-size, --stack-storage-size or --buffer-size.";
