@@ -65,17 +65,20 @@ static void *run_job(void *pointer)
 	privilege_drop();
 	priority_restore();
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
-	if (watchdog_init(&continue_watchdog, SIGCONT) &&
-	    watchdog_init(&kill_watchdog, run->may_be_killed ? SIGKILL : SIGCONT)) {
+
+	bool has_first = watchdog_init(&continue_watchdog, SIGCONT);
+
+	if (has_first && watchdog_init(&kill_watchdog, run->may_be_killed ? SIGKILL : SIGCONT)) {
 		helper_stop_watchdogs();
 		outcome->succeeded = run->job(run->context, outcome->shared, &error);
-		watchdog_clear(&continue_watchdog);
 		watchdog_clear(&kill_watchdog);
 	} else {
 		g_set_error(&error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "transect cannot make a timer: %s\nRaise its ulimit -i.",
 			    g_strerror(errno));
 	}
+	if (has_first)
+		watchdog_clear(&continue_watchdog);
 	if (error) {
 		outcome->error_code = error->code;
 		g_strlcpy(outcome->message, error->message, sizeof(outcome->message));
