@@ -234,9 +234,11 @@ ino_t procfs_program(pid_t pid)
 
 bool procfs_is_ending(pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
+	pid_t tid = procfs_live_thread(pid);
+	g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
 
-	return !g_file_test(path, G_FILE_TEST_EXISTS);
+	/* EACCES is for a process that we may not inspect, and for one that was just reaped. */
+	return access(path, F_OK) < 0 && (errno != EACCES || !procfs_thread_is_alive(tid));
 }
 
 char *procfs_command_line(pid_t pid)

@@ -28,7 +28,7 @@ bool procfs_thread_is_alive(pid_t tid);
 /* A live thread to inspect the process by, since its main thread may have exited; else `pid`. */
 pid_t procfs_live_thread(pid_t pid);
 
-/* Whether /proc/PID/root cannot be reached: the process is gone, or late in its exit. */
+/* Whether the process is gone, or so late in its exit that it has no /proc/PID/root. */
 bool procfs_is_ending(pid_t pid);
 /*
  * Whether the process with this procfs_start_ticks() still exists and has not begun to exit. This

@@ -6,9 +6,10 @@ helpers = {
   'ruby_walk': 'heap.c',
 }
 foreach name : ['address_space', 'allocation_site', 'counters', 'damaged_input', 'interleave',
-                'kallsyms', 'modes', 'native_steps', 'native_walk', 'process_table', 'python_lines',
-                'python_walk', 'python_with_ruby', 'remote_call', 'report', 'ruby_walk',
-                'seccomp_filter', 'seccomp_trial', 'thread_entry', 'timeline']
+                'kallsyms', 'modes', 'native_steps', 'native_walk', 'process_table', 'procfs',
+                'python_lines', 'python_walk', 'python_with_ruby', 'remote_call', 'report',
+                'ruby_walk', 'seccomp_filter', 'seccomp_trial', 'thread_entry',
+                'timeline']
   test(name, executable(name, name + '.c', helpers.get(name, []), dependencies: sanitized,
     build_by_default: false), timeout: 120)
 endforeach
