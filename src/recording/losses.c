@@ -50,6 +50,10 @@ static const struct loss kinds[] = {
 	[EVENTS_SOURCES_LATE] = { "sources_too_slow",
 				  "source files left out, because reading them took too long", NULL,
 				  LOSS_EVENTS },
+	[EVENTS_SOURCES_UNFOLLOWED] = { "sources_too_many_processes",
+					"source files may be left out, because there were too many "
+					"processes",
+					NULL, LOSS_EVENTS },
 	[DROPPED_WAITS] = { "ring_full_for_wait", "the ring buffer had no room for a wait",
 			    "Consider increasing --min-wait or --buffer-size.", LOSS_DROPPED },
 	[EVENTS_SHORT_WAITS] = { "short_waits",

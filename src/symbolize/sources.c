@@ -49,6 +49,8 @@ struct sources {
 	int reader_count;
 	GHashTable *departed; /* with `outlast_processes`: readers of removed processes, by pid */
 	GHashTable *found; /* by path: when it was last read */
+	GHashTable *left_out; /* paths wanted for a process that got no reader */
+	bool has_refused_reader;
 	struct queues queues;
 	size_t pending;
 	bool is_stalled; /* no result has come since the last compaction */
@@ -131,6 +133,7 @@ struct sources *sources_new(struct recording *recording, struct process_table *p
 		.key = process_table_add_observer(processes, &observer, sources),
 		.departed = g_hash_table_new_full(NULL, NULL, NULL, free_reader),
 		.found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+		.left_out = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.queues = { g_async_queue_new_full(free_request),
 			    g_async_queue_new_full(free_request),
 			    g_atomic_rc_box_new0(atomic_size_t) },
@@ -154,6 +157,7 @@ void sources_free(struct sources *sources)
 	g_atomic_rc_box_release(sources->queues.bytes);
 	g_hash_table_unref(sources->departed);
 	g_hash_table_unref(sources->found);
+	g_hash_table_unref(sources->left_out);
 	g_free(sources);
 }
 
@@ -167,11 +171,14 @@ void sources_note_process(struct sources *sources, pid_t id, u64 image_start_ns,
 	struct process_reader *known = process_state(process, sources->key);
 	struct process_reader reader = { image_start_ns, uid, gid };
 
-	if (known ? known->image_start_ns == reader.image_start_ns && known->uid == reader.uid &&
-			    known->gid == reader.gid
-		  : sources->reader_count + g_async_queue_length(sources->queues.requests) >=
-			    READERS_MAX)
+	if (known && known->image_start_ns == reader.image_start_ns && known->uid == reader.uid &&
+	    known->gid == reader.gid)
 		return;
+	if (!known &&
+	    sources->reader_count + g_async_queue_length(sources->queues.requests) >= READERS_MAX) {
+		sources->has_refused_reader = true;
+		return;
+	}
 	reader.access = file_access_new(id, reader.uid, reader.gid);
 	reader.tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (known)
@@ -188,15 +195,20 @@ static struct process_reader *find_reader(const struct sources *sources, pid_t p
 
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
-	struct process_reader *reader = sources ? find_reader(sources, pid) : NULL;
-
 	/* The working directory at the time that the file was loaded is not known. */
-	if (!reader || !path || !g_path_is_absolute(path))
+	if (!sources || !path || !g_path_is_absolute(path))
 		return;
 
-	/* A later process may run a later version. */
+	struct process_reader *reader = find_reader(sources, pid);
 	const u64 *read_ns = g_hash_table_lookup(sources->found, path);
 
+	if (!reader) {
+		if (sources->has_refused_reader && !read_ns &&
+		    g_hash_table_add(sources->left_out, g_strdup(path)))
+			losses_add(sources->recording, EVENTS_SOURCES_UNFOLLOWED, 1);
+		return;
+	}
+	/* A later process may run a later version. */
 	if ((read_ns && *read_ns > reader->image_start_ns) ||
 	    !g_hash_table_add(reader->tried, g_strdup(path)))
 		return;
@@ -276,6 +288,7 @@ void sources_compact(struct sources *sources)
 	}
 	*sources->queues.bytes = bytes;
 	g_hash_table_foreach_remove(sources->found, is_dropped, kept);
+	g_hash_table_remove_all(sources->left_out);
 	/* While a file system hangs, requests must not be repeated behind it. */
 	if (!sources->is_stalled)
 		forget_tried(sources, kept);
