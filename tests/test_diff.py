@@ -103,10 +103,11 @@ def test_a_profile_does_not_differ_from_itself_in_another_format(phases, other):
 
 
 def test_a_real_regression_at_another_rate(tmp_path):
+    # Reading the clock is a system call. Without BPF, samples there have no stack to focus on.
     source = """import time
 def burn(seconds):
     end = time.thread_time() + seconds
-    while time.thread_time() < end: pass
+    while time.thread_time() < end: sum(range(5000))
 def steady(): burn(0.4)
 def slower(): burn({})
 steady(); slower()"""
