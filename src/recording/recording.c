@@ -166,8 +166,11 @@ void recording_append_stack(struct recording *recording, uint32_t caller, uint32
 uint32_t recording_add_stack(struct recording *recording, uint32_t caller, uint32_t frame)
 {
 	void *key = pair_key(caller, frame);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(recording->stack_ids, key));
+	uint32_t id = STACK_EMPTY;
 
+	/* A stack is added after its caller, so the newest has no callees to look up. */
+	if (caller + 1 < recording->stacks->len)
+		id = GPOINTER_TO_UINT(g_hash_table_lookup(recording->stack_ids, key));
 	if (id == STACK_EMPTY) {
 		id = recording->stacks->len;
 		recording_append_stack(recording, caller, frame);

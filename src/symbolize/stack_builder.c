@@ -195,7 +195,8 @@ static void push_user(struct stack_builder *builder, struct process *process,
 	if (script && !input->script_count)
 		push_cut(builder, FRAME_CUTS_SCRIPT, script);
 	for (size_t index = input->script_count; index--;) {
-		push_natives(builder, builder->placed[index].native_index);
+		if (builder->placed[index].native_index < builder->natives_left)
+			push_natives(builder, builder->placed[index].native_index);
 		if (script && index + 1 == input->script_count)
 			push_cut(builder, FRAME_CUTS_SCRIPT, script);
 		push_script(builder, process, sample,
