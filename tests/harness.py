@@ -29,11 +29,15 @@ CRASH_SIGNALS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, si
                  signal.SIGSYS, signal.SIGTRAP}
 # Words of the losses that come from transect being late.
 NOT_KNOWN_YET, NOT_CAUGHT = "or its thread was not known yet", "not caught running"
+# Words of the losses that come from a failed read of the target's memory.
+UNREAD = "changing or unreadable", "memory could not be read"
 
 # The processes that have crashed during this test.
 crashes = []
 # The commands during this test that said that a new process had stopped waiting for its probe.
 late_probes = []
+# The summaries during this test that counted a stack as cut by a failed read.
+failed_reads = []
 
 SCRIPT_FRAME = re.compile(r"(?P<name>.+) \((?P<file>.+?)(:(?P<line>\d+))?\)$")
 
@@ -68,6 +72,11 @@ class Stack:
         return all(name in remaining for name in names)
 
 
+def note_summary(stderr):
+    if any(words in stderr for words in UNREAD):
+        failed_reads.append(stderr)
+
+
 class Profile:
     """Folded stacks with the summary that came with them, which must add up."""
 
@@ -75,6 +84,7 @@ class Profile:
         self.stdout = stdout
         self.stderr = stderr
         self.stacks = []
+        note_summary(stderr)
         for line in folded.splitlines():
             frames, count = line.rsplit(" ", 1)
             comm, *frames = frames.split(";")
@@ -105,7 +115,7 @@ class Profile:
     def assert_mostly(self, test, share, among=lambda stack: True, at_least=100):
         """BPF cannot read a page while the kernel moves it, so two stacks may be cut for that."""
         stacks = list(filter(among, self.stacks))
-        unread = self.counted("changing or unreadable") + self.counted("memory could not be read")
+        unread = sum(map(self.counted, UNREAD))
         if sum(stack.count for stack in stacks if not stack.whole) <= min(2, unread):
             stacks = [stack for stack in stacks if stack.whole]
         total = sum(stack.count for stack in stacks)
@@ -145,6 +155,7 @@ def run(*arguments, env=None, input=None, **options):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
     note_status(arguments, process.returncode)
+    note_summary(stderr)
     if "samples lost before a new process could reach transect" in stderr:
         late_probes.append(arguments)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -9,6 +9,10 @@ pytestmark = pytest.mark.no_root
 TIMING = "@pytest.mark.timing\n"
 CRASH = "['sh', '-c', 'kill -SEGV $$']"
 LATE = "['sh', '-c', 'echo 3 samples lost before a new process could reach transect >&2']"
+SUMMARY = "1 samples taken in 1 s: 1 reported, 0 lost; 1 incomplete: stack memory could not be read"
+UNREADABLE = f"['sh', '-c', 'echo \"{SUMMARY}\" >&2']"
+MOVING = "import itertools, second_runs\nsecond_runs.moved_pages = itertools.count().__next__\n"
+NOT_MOVING = "import second_runs\nsecond_runs.moved_pages = lambda: 7\n"
 
 
 def run_tests(folder, tests, *options):
@@ -32,6 +36,16 @@ def run_tests(folder, tests, *options):
     ids=["timing", "unmarked", "late probe", "both", "failed command", "crash", "crash beside",
          "hang", "all skipped", "one skipped"])
 def test_only_a_timing_assertion_earns_a_second_run(tmp_path, tests, status):
+    assert run_tests(tmp_path, tests).returncode == status
+
+
+@pytest.mark.parametrize("tests, status", [
+    (MOVING + f"def test(): run(*{UNREADABLE}); assert 0", SECOND_RUN_STATUS),
+    (MOVING + f"def test(): Profile('a;b 1', {SUMMARY!r}); assert 0", SECOND_RUN_STATUS),
+    (NOT_MOVING + f"def test(): run(*{UNREADABLE}); assert 0", 1),
+    (MOVING + f"def test(): run(*{UNREADABLE})\ndef test_next(): assert 0", 1)],
+    ids=["command", "profile", "no page moved", "all was read"])
+def test_a_failed_read_earns_a_second_run_only_while_pages_move(tmp_path, tests, status):
     assert run_tests(tmp_path, tests).returncode == status
 
 
