@@ -143,7 +143,9 @@ def test_a_replaced_library_is_probed_first_except_on_overlays(tmp_path, compile
                      "strace", "-f", "-y", "-e", "trace=close,perf_event_open", "-o", log,
                      TRANSECT, "profile", "-e", f"uprobe:{own}:mark", "-f", "--",
                      SYSTEM_PYTHON, "-c", RELOAD, own, source, input="\n", cwd=tmp_path)
-    calls = re.findall(r"perf_event_open\(.type=(?!PERF_TYPE_SOFTWARE)|bpf_link>", log.read_text())
+    # strace prints a call in two parts if another thread makes one meanwhile.
+    attach = r"perf_event_open(?:\(| resumed>).type=(?!PERF_TYPE_SOFTWARE)"
+    calls = re.findall(f"{attach}|bpf_link>", log.read_text())
     steps = ["detach" if call == "bpf_link>" else "attach" for call in calls]
     assert steps[steps.index("attach"):][:3] == order and "1 reported" in result.stderr
 
