@@ -148,8 +148,8 @@ export class Controls {
     }
     byId("matched").title = `${percent(share(tree.root))} of all`;
     byId("matched").textContent = matches ? text : "";
-    this.search.setAttribute("aria-invalid", String(matches?.isPattern === false));
-    this.search.title = matches?.isPattern === false ? "Not a regular expression, so taken as plain text" : "";
+    this.search.setAttribute("aria-invalid", String(!!matches?.problem));
+    this.search.title = matches?.problem ?? "";
   }
 
   /** @param {Model} model */

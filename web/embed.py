@@ -1,4 +1,4 @@
-"""Puts the style and the script into the page, and writes that as C."""
+"""Puts the stylesheets and the script into the page, and writes that as C."""
 import base64
 import hashlib
 import sys
@@ -16,8 +16,9 @@ def c_array(name: str, text: str) -> str:
 
 
 def main() -> None:
-    page, style, script = (Path(path).read_text("utf-8") for path in sys.argv[1:4])
-    source, header = map(Path, sys.argv[4:])
+    page, script, *styles = (Path(path).read_text("utf-8") for path in sys.argv[1:-2])
+    source, header = map(Path, sys.argv[-2:])
+    style = "".join(styles)
     for name, text in {"STYLE_HASH": digest(style), "SCRIPT_HASH": digest(script),
                        "STYLE": style, "SCRIPT": script}.items():
         page = page.replace(f"@{name}@", text)

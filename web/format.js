@@ -25,6 +25,15 @@ export function label(place, withLine) {
   return place.file ? `${place.name} (${where(place, withLine)})` : place.name;
 }
 
+/**
+ * A thread as the menu, the lanes and the tooltips name it: by the name that its program gave it, or
+ * else the kernel's, with its id.
+ * @param {{name: string, scriptName?: string, tid: number}} thread
+ */
+export function threadLabel({ name, scriptName, tid }) {
+  return tid ? `${scriptName || name} (${tid})` : scriptName || name;
+}
+
 /** @param {number} value */
 export function percent(value) {
   return value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(1)}%`;

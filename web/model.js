@@ -4,6 +4,7 @@ import { CallTree } from "./call_tree.js";
 import { Scale } from "./changes.js";
 import { label } from "./format.js";
 import { countFunctions } from "./function_counts.js";
+import { Matcher } from "./matcher.js";
 import { chosenThreads, flatten, runningLayers, shownPlaces, sumSamples, sumWaits, wholeStack } from "./stacks.js";
 
 /**
@@ -29,32 +30,16 @@ export function memoize(compute) {
 }
 
 /**
- * Case matters only if the pattern has a capital. A frame's exact label, or an invalid regular
- * expression, is matched as plain text.
- * @param {string} text
- * @param {(text: string) => boolean} isName
- */
-export function patternOf(text, isName) {
-  const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
-  const plain = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-  try {
-    return { pattern: isName(text) ? plain : new RegExp(text, flags), isPattern: true };
-  } catch {
-    return { pattern: plain, isPattern: false };
-  }
-}
-
-/**
  * @param {Profile} profile
  * @param {string} text
  * @param {import("./stacks.js").Paths} paths
  */
 function search(profile, text, paths) {
   if (!text) return undefined;
-  const { pattern, isPattern } = patternOf(text, (name) => profile.places.some(
+  const matcher = new Matcher(text, (name) => profile.places.some(
     (place) => name === place.name || name === label(place, true) || name === label(place, false)));
   const places = Uint8Array.from(profile.places,
-    (place) => +[place.name, label(place, true), label(place, false)].some((each) => pattern.test(each)));
+    (place) => +[place.name, label(place, true), label(place, false)].some((each) => matcher.test(each)));
   const stacks = Uint8Array.from(profile.stackNodes, (_, stack) => {
     for (let at = paths.starts[stack]; at < paths.ownEnds[stack]; at++) {
       if (places[paths.places[at]]) return 1;
@@ -63,7 +48,7 @@ function search(profile, text, paths) {
   });
   const functions = new Set(
     profile.places.filter((_, id) => places[id]).map((place) => place.functionId));
-  return { isPattern, places, stacks, functions };
+  return { problem: matcher.problem, places, stacks, functions };
 }
 
 /**

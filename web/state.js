@@ -19,6 +19,8 @@
  * @property {number} selected a functionId; -1 for the hottest
  * @property {string} sort a column of the table, with a leading "-" to reverse it
  * @property {number} sheet the index of the summary table shown; -1 for the function table
+ * @property {string} sheetSort the name of a column of that table, with a leading "-" to reverse it; empty for its own order
+ * @property {number} sheetRow the index of its selected row, in its own order; -1 for the first one shown
  * @property {string} theme "light" or "dark"; empty to follow the system
  */
 
@@ -50,7 +52,8 @@ function initialState(profile) {
     native: profile.layers.filter((layer) => layer.isScript).map((layer) => layer.id) };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
   return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
-    sort: profile.comparison ? "total" : "self", sheet: profile.summaries.length ? 0 : -1, theme: "" };
+    sort: profile.comparison ? "total" : "self", sheet: profile.summaries.length ? 0 : -1,
+    sheetSort: "", sheetRow: -1, theme: "" };
 }
 
 export class Store {

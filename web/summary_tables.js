@@ -2,7 +2,8 @@
 
 import { byId, make } from "./dom.js";
 import { bytes, duration } from "./format.js";
-import { memoize, patternOf } from "./model.js";
+import { Matcher } from "./matcher.js";
+import { memoize } from "./model.js";
 
 const ROWS_AT_A_TIME = 200;
 
@@ -124,7 +125,7 @@ export class SummaryTables {
    * @param {string} search
    */
   chosenRows(summary, search) {
-    const { pattern } = patternOf(search, (text) => summary.rows.some((row) => row.includes(text)));
+    const pattern = new Matcher(search, (text) => summary.rows.some((row) => row.includes(text)));
     const order = this.orders.get(summary);
     const chosen = [...summary.rows.keys()].filter((index) =>
       summary.rows[index].some((cell) => typeof cell === "string" && pattern.test(cell)));
