@@ -16,6 +16,7 @@ core_sources += files(
   'store/write.c',
   'text/label.c',
   'text/metadata.c',
+  'text/thread_groups.c',
   'text/trace_summary.c',
   'timeline.c',
   'trace.c',

@@ -35,6 +35,7 @@ struct thread_lifetime {
 	uint64_t start_ns, end_ns;
 	uint64_t ns[ACTIVITIES];
 	uint64_t update; /* the timeline's `updates` when this last changed */
+	const char *script_name; /* as in struct thread: the latest, or NULL */
 
 	/* Only in a dump, and not stored. */
 	uint32_t stack;

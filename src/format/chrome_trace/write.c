@@ -179,9 +179,9 @@ static void write_timeline(const struct view *view, const struct recording *reco
 		write_counters(timeline_interval(timeline, index), json);
 	for (guint index = 0; index < timeline->lifetimes->len; index++) {
 		const struct thread_lifetime *lifetime = timeline_lifetime(timeline, index);
-		g_autofree char *title =
-			g_strdup_printf("%s (%d/%d), waits of %s", lifetime->name, lifetime->pid,
-					lifetime->tid, lifetime->entry ?: "?");
+		g_autofree char *title = g_strdup_printf(
+			"%s (%d/%d), waits of %s", thread_lifetime_shown_name(lifetime),
+			lifetime->pid, lifetime->tid, lifetime->entry ?: "?");
 
 		trace_json_name(json, lifetime->pid, TRACE_JSON_SIDE_TRACKS + index, "thread_name",
 				title);

@@ -86,8 +86,8 @@ char *tracks_title(const struct tracks *tracks, guint first)
 {
 	const struct thread *thread =
 		recording_thread(tracks->recording, tracks_entry(tracks, first)->thread);
-	GString *title =
-		g_string_new(thread->name[0] ? thread->name : describe_title(tracks->recording));
+	const char *name = thread_shown_name(thread);
+	GString *title = g_string_new(name[0] ? name : describe_title(tracks->recording));
 
 	if (tracks->grouping.threads != SUMS_BY_TRACK)
 		g_string_append_printf(title, " (%d, threads merged)", thread->pid);

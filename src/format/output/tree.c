@@ -109,6 +109,7 @@ void tree_free(struct tree *tree)
 	g_array_unref(tree->last_path);
 	g_free(tree->thread_places);
 	g_free(tree->frame_places);
+	thread_groups_free(tree->thread_groups);
 	g_free(tree);
 }
 
@@ -120,6 +121,8 @@ void tree_begin(struct tree *tree, const struct recording *recording)
 	tree->recording = recording;
 	for (guint index = 0; index < recording->languages->len; index++)
 		add_language(tree, recording->languages->pdata[index]);
+	thread_groups_free(tree->thread_groups);
+	tree->thread_groups = thread_groups_new(recording);
 	tree->thread_places = g_new0(uint32_t, recording->threads->len);
 	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * 2);
 }
@@ -253,7 +256,7 @@ uint32_t tree_add(struct tree *tree, const struct sample *sample)
 
 	*place = *place
 			 ?: thread_place(tree,
-					 recording_thread(tree->recording, sample->thread)->name);
+					 thread_groups_name(tree->thread_groups, sample->thread));
 	return add_below(tree, *place, sample->stack);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recording/text/label.h"
+#include "recording/text/thread_groups.h"
 
 enum layer {
 	LAYER_NATIVE,
@@ -41,7 +42,7 @@ struct node {
 };
 
 enum tree_flags {
-	TREE_THREADS = 1 << 0, /* stacks start with the thread's name */
+	TREE_THREADS = 1 << 0, /* stacks start with thread_groups_name() */
 	/* For the page, which applies views itself: keeps all frames, and source paths distinct. */
 	TREE_UNFILTERED = 1 << 1,
 	TREE_NO_EMPTY = 1 << 2, /* a stack with nothing to show gets view_no_frames */
@@ -63,6 +64,7 @@ struct tree {
 	GString *lock_title;
 	GHashTable *place_ids, *node_ids;
 	const struct recording *recording;
+	struct thread_groups *thread_groups;
 	GHashTable *leaves; /* (thread's place, stack) -> node */
 	uint32_t *thread_places, *frame_places; /* 1 + the place, once known */
 	GArray *frames, *last_path;

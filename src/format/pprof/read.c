@@ -222,6 +222,8 @@ static uint32_t add_thread(struct reader *reader, const Pprof__Sample *sample)
 
 		if (g_strv_contains(names, key))
 			thread.name = string_at(reader, label->str);
+		else if (g_str_equal(key, LABEL_SCRIPT_NAME_KEY))
+			thread.script_name = string_or_null(reader, label->str);
 		else if (g_str_equal(key, "pid"))
 			thread.pid = number;
 		else if (g_str_equal(key, "tid"))

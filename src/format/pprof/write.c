@@ -189,11 +189,9 @@ static void set_labels(struct builder *builder, Pprof__Sample *sample, const str
 	const struct {
 		const char *key, *text;
 		int64_t number;
-	} wanted[] = { { "thread", thread->name },
-		       { "pid", "", thread->pid },
-		       { "tid", "", thread->tid },
-		       { "bytes", "", block_bytes },
-		       { LABEL_WAKER_KEY, waker } };
+	} wanted[] = { { "thread", thread->name },   { LABEL_SCRIPT_NAME_KEY, thread->script_name },
+		       { "pid", "", thread->pid },   { "tid", "", thread->tid },
+		       { "bytes", "", block_bytes }, { LABEL_WAKER_KEY, waker } };
 	Pprof__Label *labels[G_N_ELEMENTS(wanted)];
 
 	sample->n_label = 0;

@@ -154,7 +154,8 @@ static uint32_t *unset_ids(guint count)
 static bool passes_thread(const struct filter *filter, const struct thread *thread)
 {
 	return has_id(filter->pids, thread->pid) && has_id(filter->tids, thread->tid) &&
-	       (!filter->thread_name || matches(filter->thread_name, thread->name));
+	       (!filter->thread_name || matches(filter->thread_name, thread->name) ||
+		(thread->script_name && matches(filter->thread_name, thread->script_name)));
 }
 
 static struct range range_of_filter(const struct filter *filter)
@@ -194,9 +195,11 @@ static void copy_timeline(const struct filter *filter, struct copier *copier,
 
 		if (!lifetime.name ||
 		    !passes_thread(filter,
-				   &(struct thread){ lifetime.name, lifetime.pid, lifetime.tid }))
+				   &(struct thread){ lifetime.name, lifetime.pid, lifetime.tid,
+						     .script_name = lifetime.script_name }))
 			continue;
 		lifetime.name = recording_string(copier->to, lifetime.name);
+		lifetime.script_name = recording_string(copier->to, lifetime.script_name);
 		lifetime.entry = recording_string(copier->to, lifetime.entry);
 		lifetimes[index] = to->lifetimes->len;
 		g_array_append_val(to->lifetimes, lifetime);

@@ -12,7 +12,7 @@ struct tag_filter {
 struct filter {
 	const GArray *pids; /* of int32_t */
 	const GArray *tids;
-	const GRegex *thread_name;
+	const GRegex *thread_name; /* the kernel's, or the program's */
 	uint64_t from_ns; /* see range.h */
 	uint64_t to_ns; /* 0 for no limit */
 	/* Tried on "name (file:line)" of every frame, whatever the view shows. */

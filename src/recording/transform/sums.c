@@ -11,9 +11,11 @@ static uint32_t *group_threads(const struct recording *recording, enum sums_thre
 
 	for (uint32_t id = recording->threads->len; by != SUMS_ALL_THREADS && id--;) {
 		const struct thread *thread = recording_thread(recording, id);
-		char *key = g_strdup_printf("%d %d %s", by >= SUMS_BY_PROCESS ? thread->pid : 0,
+		bool by_name = by != SUMS_BY_TRACK || !thread->tid;
+		char *key = g_strdup_printf("%d %d %s\n%s", by >= SUMS_BY_PROCESS ? thread->pid : 0,
 					    by >= SUMS_BY_THREAD ? thread->tid : 0,
-					    by == SUMS_BY_TRACK && thread->tid ? "" : thread->name);
+					    by_name ? thread->name : "",
+					    by_name ? thread->script_name ?: "" : "");
 		void *last;
 
 		if (!g_hash_table_lookup_extended(lasts, key, NULL, &last))

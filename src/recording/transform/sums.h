@@ -3,6 +3,7 @@
 
 #include "recording/recording.h"
 
+/* A name is both the kernel's and the program's, so each group has one thread_shown_name(). */
 enum sums_threads {
 	SUMS_ALL_THREADS,
 	SUMS_BY_NAME,
