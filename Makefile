@@ -81,8 +81,8 @@ soak-harm: for-tests
 	$(SUDO) tools/install-environments interpreters
 	$(SUDO) $(PYTHON) -B tests/soak_harm.py $(SOAKFLAGS)
 
-test-all: test-vm
-	$(SUDO) tools/install-environments interpreters
+test-all: test-vm packages-firefox
+	$(SUDO) tools/install-environments interpreters browser
 	$(SUDO) tools/fetch-python-tests
 	@$(MAKE) --no-print-directory test TESTFLAGS="--matrix --slow $(TESTFLAGS)"
 	@$(MAKE) --no-print-directory test-sanitizers

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from browser import chromium
+from browsers import BROWSERS
 from harness import CACHE, PROGRAMS, SANITIZER, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked
 from page import Page
 
@@ -25,7 +25,7 @@ MATRIX_RUBIES = ["3.2", "3.3", "3.4", "4.0", "3.3-yjit", "3.4-yjit", "4.0-yjit",
 
 
 def pytest_addoption(parser):
-    parser.addoption("--matrix", action="store_true", help="test every supported interpreter")
+    parser.addoption("--matrix", action="store_true", help="test every interpreter and browser")
     parser.addoption("--vm", action="store_true", help="run the tests that need the VM")
     parser.addoption("--slow", action="store_true", help="run the tests that take minutes")
     parser.addoption("--lean", action="store_true", help="leave out the runs most like others")
@@ -124,23 +124,18 @@ def hostile(tmp_path_factory):
     return in_every_format(tmp_path_factory.mktemp("hostile"), "hostile_names.py")
 
 
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
+@pytest.fixture(scope="module",
+                params=["chromium", pytest.param("firefox", marks=pytest.mark.matrix)])
+def browser(request):
+    with BROWSERS[request.param]() as started:
         yield started
 
 
 @pytest.fixture
-def show(driver):
+def show(browser):
     """Opens pages, none of which may write to the console or make a request."""
-    pages = []
-
-    def open_page(*arguments, **options):
-        pages.append(Page(driver, *arguments, **options))
-        return pages[-1]
-
-    yield open_page
-    assert pages[-1].complaints() == []
+    yield functools.partial(Page, browser)
+    assert browser.complaints() == []
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Works the HTML report as a person would: by the pointer and the keys, and by what it shows."""
-import json
-
-from browser import load, resize
+from browser import load
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.by import By
@@ -11,13 +9,14 @@ ROW_HEIGHT = 19
 
 
 class Page:
-    def __init__(self, driver, path, fragment="", size=(1300, 1500)):
-        self.driver = driver
-        resize(driver, *size)
+    def __init__(self, browser, path, fragment="", size=(1300, 1500)):
+        self.driver = browser.driver
+        browser.resize(*size)
         self.pointer_to(0, 0).perform()
-        load(driver, path.as_uri() + fragment)
+        load(self.driver, path.as_uri() + fragment)
 
     def find(self, selector):
+        """Firefox cannot click a table's row: find one of its cells."""
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
     def text(self, selector):
@@ -78,16 +77,3 @@ class Page:
                return [...canvas.getContext("2d").getImageData(arguments[0] * canvas.width,
                                                                arguments[1], 1, 1).data]""",
             share, row * ROW_HEIGHT + 2)
-
-    def complaints(self):
-        """What was written to the console, and what was requested, since the last call."""
-        events = [json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance")]
-        requests = [event["params"] for event in events
-                    if event["method"] == "Network.requestWillBeSent"]
-        # That warning is about colour() above.
-        return ([entry for entry in self.driver.get_log("browser")
-                 if "willReadFrequently" not in entry["message"]]
-                + [request["request"]["url"] for request in requests
-                   if request["documentURL"].startswith("file:") and request["type"] != "Document"
-                   and not request["request"]["url"].startswith("data:")])

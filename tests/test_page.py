@@ -1,8 +1,9 @@
-"""The HTML report, in Chromium."""
+"""The HTML report, in a browser."""
 import itertools
 import json
 import math
 import re
+import socket
 from urllib.parse import parse_qs
 
 import pytest
@@ -130,11 +131,11 @@ def test_the_table_sorts_and_gives_callers_and_callees(show, known):
     page.find("[data-sort=total]").click()
     assert list(page.functions().items())[:3] == [
         ("main", ["–", "100.0%"]), ("blit", ["60.0%", "70.0%"]), ("parse", ["–", "60.0%"])]
-    page.find("#functions tbody tr:nth-child(3)").click()
+    page.find("#functions tbody tr:nth-child(3) td").click()
     assert page.rows(".callers tr") == [["60.0%", "main"], ["50.0%", "parse"]]
     assert sorted(page.rows(".callees tr")) == [
         ["10.0%", "[gc]"], ["50.0%", "blit"], ["50.0%", "parse"]]
-    page.find(".callers tr").click()
+    page.find(".callers td").click()
     assert page.text("#details h2 .function") == "main"
     page.find("[data-sort=total]").click()
     assert list(page.functions())[-1] == "main"
@@ -155,9 +156,8 @@ def test_the_keys_alone_are_enough(show, known):
 
 
 @pytest.mark.parametrize("scheme", ["dark", "light"])
-def test_the_theme_follows_the_system_until_it_is_chosen(show, known, driver, scheme):
-    driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                           {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+def test_the_theme_follows_the_system_until_it_is_chosen(show, known, browser, scheme):
+    browser.prefer(scheme)
     page = show(known)
     assert (max(colour_of(page.find("body"))) < 50) == (scheme == "dark")
     page.find("#theme").click()
@@ -218,6 +218,22 @@ def test_names_stay_text(show, hostile):
     assert page.driver.execute_script("return document.querySelectorAll('img, script').length") == 2
 
 
+@pytest.mark.parametrize("markup, words", [
+    ("<script>missing()</script>", "missing"),
+    ("<img src='{server}/a.png'>", "a.png"),
+    ("""<meta http-equiv="Content-Security-Policy" content="style-src 'none'"><style>a{}</style>""",
+     "style-src")], ids=["error", "request", "policy"])
+def test_the_tests_notice_errors_and_requests(browser, tmp_path, markup, words):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        (tmp_path / "a.html").write_text("<!DOCTYPE html><head>" + markup.replace(
+            "{server}", f"http://localhost:{unanswered.getsockname()[1]}"))
+        browser.driver.get((tmp_path / "a.html").as_uri())
+        wait_for(lambda: words in str(browser.complaints()))
+    browser.driver.get("about:blank")
+    browser.complaints()
+
+
 def test_losses_are_in_plain_sight(show, tmp_path):
     report("-", "-o", tmp_path / "a.html",
            input=KNOWN + "WARNING: 7 stack traces could not be displayed.")
@@ -270,12 +286,14 @@ def test_layers_stay_apart_for_colour_blind_readers(known, vision):
         assert math.dist(*(lab(layer["colour"], VISIONS[vision]) for layer in pair)) > 20, pair
 
 
+# speedscope needs WebGL, which a headless Firefox lacks.
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="module")
 @pytest.mark.parametrize("name", ["all.speedscope.json", "all.trace.json"])
-def test_speedscope_itself_opens_it(driver, phases, name):
+def test_speedscope_itself_opens_it(browser, phases, name):
+    driver = browser.driver
     driver.get("about:blank")
     driver.get((ROOT / "node_modules/speedscope/dist/release/index.html").as_uri())
     wait_for(lambda: driver.find_elements("css selector", "input[type=file]"))
     driver.find_element("css selector", "input[type=file]").send_keys(str(phases / name))
     wait_for(lambda: "Left Heavy" in driver.page_source and "python3 (" in driver.page_source)
-    for log in ("browser", "performance"):
-        driver.get_log(log)
+    browser.complaints()
