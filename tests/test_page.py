@@ -237,7 +237,7 @@ def test_the_tests_notice_errors_and_requests(browser, tmp_path, markup, words):
 def test_losses_are_in_plain_sight(show, tmp_path):
     report("-", "-o", tmp_path / "a.html",
            input=KNOWN + "WARNING: 7 stack traces could not be displayed.")
-    assert "7 stack traces" in show(tmp_path / "a.html").find("#caveats").text
+    assert "lost 7 stacks" in show(tmp_path / "a.html").find("#caveats").text
 
 
 def test_a_comparison(show, tmp_path):

@@ -21,6 +21,7 @@ core_sources += files(
   'output/hottest.c',
   'output/json_text.c',
   'output/records.c',
+  'output/stable_text.c',
   'output/table.c',
   'output/tracks.c',
   'output/tree.c',

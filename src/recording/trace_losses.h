@@ -31,6 +31,7 @@ struct trace_note {
 struct trace_texts {
 	const char *runtime_prefix; /* how the names of its runtimes start */
 	const struct loss *losses; /* TRACE_LOSSES of them, of which most have no code */
+	const struct loss_wording *wordings; /* of those that have: see text/loss_wording.h */
 	const struct trace_note *notes; /* ends with a NULL text */
 };
 

@@ -10,7 +10,7 @@ foreach name : ['address_space', 'allocation_site', 'counters', 'damaged_input',
                 'kallsyms', 'modes', 'native_steps', 'native_walk', 'process_table', 'procfs',
                 'python_lines', 'python_walk', 'python_with_ruby', 'remote_call', 'report',
                 'ruby_walk', 'seccomp_filter', 'seccomp_trial', 'sources', 'stack_ids',
-                'thread_entry', 'timeline']
+                'thread_entry', 'timeline', 'wording']
   test(name, executable(name, name + '.c', helpers.get(name, []), dependencies: sanitized,
     build_by_default: false), timeout: 120)
 endforeach

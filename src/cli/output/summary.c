@@ -7,6 +7,7 @@
 #include "cli/options/messages.h"
 #include "format/output/describe.h"
 #include "format/output/hottest.h"
+#include "format/output/stable_text.h"
 #include "recording/escape.h"
 
 #define HOTTEST_SHOWN 8
@@ -57,7 +58,7 @@ static void append_losses(GString *text, const struct recording *recording)
 
 	for (guint index = 0; index < recording->losses->len; index++) {
 		const struct loss *loss = &g_array_index(recording->losses, struct loss, index);
-		g_autofree char *line = describe_loss(loss);
+		g_autofree char *line = stable_text_loss(loss);
 
 		g_string_append_printf(text, "  %s", line);
 		if (loss->remedy)
@@ -87,7 +88,7 @@ void summary_print(const struct recording *recording, const GPtrArray *written)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autofree char *traced =
-		recording_has_trace(recording) ? describe_totals(recording) : NULL;
+		recording_has_trace(recording) ? stable_text_totals(recording) : NULL;
 
 	if (traced)
 		g_string_printf(text, "%stransect:%s %s\n", message_bold(true), message_bold(false),
@@ -106,8 +107,8 @@ void summary_print(const struct recording *recording, const GPtrArray *written)
 
 void summary_print_input(const struct recording *recording, const char *name)
 {
-	g_autoptr(GPtrArray) caveats = describe_warnings(recording);
-	g_autofree char *totals = describe_totals(recording);
+	g_autoptr(GPtrArray) caveats = stable_text_warnings(recording);
+	g_autofree char *totals = stable_text_totals(recording);
 
 	fprintf(stderr, "%stransect:%s %s: %s\n", message_bold(true), message_bold(false), name,
 		totals);

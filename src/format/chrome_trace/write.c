@@ -9,6 +9,7 @@
 #include "format/formats.h"
 #include "format/output/describe.h"
 #include "format/output/json_text.h"
+#include "format/output/stable_text.h"
 #include "format/output/tracks.h"
 
 /* Each entry produces events for every frame that the previous entry lacks. */
@@ -205,9 +206,9 @@ static void write_timeline(const struct view *view, const struct recording *reco
 static void write_head(const struct recording *recording, FILE *file)
 {
 	g_autofree char *title = json_text_quote(describe_title(recording));
-	g_autofree char *totals = describe_totals(recording);
+	g_autofree char *totals = stable_text_totals(recording);
 	g_autofree char *quoted_totals = json_text_quote(totals);
-	g_autoptr(GPtrArray) caveats = describe_warnings(recording);
+	g_autoptr(GPtrArray) caveats = stable_text_warnings(recording);
 
 	fprintf(file,
 		"{\"otherData\":{\"target\":%s,\"totals\":%s,\"period_ns\":%" PRIu64

@@ -5,6 +5,7 @@
 #include "recording/heap.h"
 #include "recording/store/schema.h"
 #include "recording/store/store.h"
+#include "recording/text/amount.h"
 
 struct table *table_new(const char *const *columns)
 {
@@ -64,17 +65,7 @@ void table_add_duration(struct table *table, int64_t length_ns)
 
 char *table_format_duration(int64_t length_ns)
 {
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double amount = (double)length_ns;
-	size_t unit = 0;
-
-	for (; amount >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
-		amount /= 1000;
-	return g_strdup_printf("%.*f %s",
-			       !unit || amount >= 99.95 ? 0
-			       : amount >= 9.995	? 1
-							: 2,
-			       amount, units[unit]);
+	return amount_duration(length_ns);
 }
 
 void cell_format(const struct cell *cell, GString *text)

@@ -7,6 +7,7 @@
 
 #include "format/formats.h"
 #include "format/output/describe.h"
+#include "format/output/stable_text.h"
 #include "recording/heap.h"
 #include "recording/intern/keys.h"
 #include "recording/pair.h"
@@ -330,7 +331,7 @@ static void write_gzipped(const Pprof__Profile *profile, FILE *file)
 static void write_profile(struct builder *builder, FILE *file)
 {
 	const struct metadata *metadata = &builder->recording->metadata;
-	g_autoptr(GPtrArray) caveats = describe_warnings(builder->recording);
+	g_autoptr(GPtrArray) caveats = stable_text_warnings(builder->recording);
 	g_autofree int64_t *comments = g_new(int64_t, caveats->len + 1);
 	Pprof__Profile profile = PPROF__PROFILE__INIT;
 	bool is_heap = recording_is(builder->recording, RECORDING_ALLOC);

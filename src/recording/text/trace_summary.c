@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "recording/text/amount.h"
+
 #define COUNT_ROWS (-1)
 
 void trace_note_unfinished(struct recording *recording)
@@ -23,7 +25,7 @@ void trace_note_unfinished(struct recording *recording)
 		recording_add_note(recording, note);
 }
 
-char *trace_describe_counts(const struct recording *recording)
+static char *describe_counts(const struct recording *recording, bool with_commas)
 {
 	static const struct {
 		enum traced_flags option;
@@ -53,8 +55,22 @@ char *trace_describe_counts(const struct recording *recording)
 				       : trace_cells(trace, table, index)[figures[at].offset /
 									  sizeof(union trace_cell)]
 						 .number;
-		g_string_append_printf(text, "%s%" PRIu64 " %s%s", text->len ? ", " : "", sum,
+
+		g_autofree char *number =
+			with_commas ? amount_number(sum) : g_strdup_printf("%" PRIu64, sum);
+
+		g_string_append_printf(text, "%s%s %s%s", text->len ? ", " : "", number,
 				       figures[at].noun, sum == 1 ? "" : "s");
 	}
 	return g_string_free(text, false);
+}
+
+char *trace_describe_counts(const struct recording *recording)
+{
+	return describe_counts(recording, true);
+}
+
+char *trace_describe_counts_in_digits(const struct recording *recording)
+{
+	return describe_counts(recording, false);
 }

@@ -1,4 +1,5 @@
 /* How Python appears in recordings, and in the files of other profilers. */
+#include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
 
@@ -69,6 +70,37 @@ static const struct loss trace_losses[TRACE_LOSSES] = {
 				      "no Python code meanwhile" },
 };
 
+static const struct loss_wording loss_wordings[] = {
+	{ "profile_hook_taken",
+	  "The program took over a thread's sys.setprofile hook {once|# times}, so some calls are "
+	  "missing.",
+	  WEIGHT_MAJOR },
+	{ "trace_hook_taken",
+	  "The program took over a thread's sys.settrace hook {once|# times}, so some lines are "
+	  "missing.",
+	  WEIGHT_MAJOR },
+	{ "tool_ids_taken",
+	  "The program held every tool id of sys.monitoring {once|# times}, so some calls and "
+	  "lines are missing.",
+	  WEIGHT_MAJOR },
+	{ "object_hook_taken",
+	  "The program took over the hook for new objects {once|# times}, so some objects are "
+	  "missing.",
+	  WEIGHT_MAJOR },
+	{ "allocator_hook_removed",
+	  "The program removed transect's hook on Python's allocator {once|# times}, so some small "
+	  "blocks are missing.",
+	  WEIGHT_MAJOR },
+	{ "gc_callback_removed",
+	  "# {process|processes} emptied gc.callbacks, so later collections are missing.",
+	  WEIGHT_MAJOR },
+	{ "python_never_hooked",
+	  "# {process was|processes were} not traced, because {it|they} ran no Python code during "
+	  "the capture.",
+	  WEIGHT_MAJOR },
+	{ 0 },
+};
+
 static const struct trace_note trace_notes[] = {
 	{ NOTE_CLASSES_ONLY, "Before Python 3.13, only instances of Python classes are counted, "
 			     "and none of built-in or extension types." },
@@ -80,6 +112,7 @@ static const struct trace_note trace_notes[] = {
 static const struct trace_texts trace_texts = {
 	.runtime_prefix = "CPython ",
 	.losses = trace_losses,
+	.wordings = loss_wordings,
 	.notes = trace_notes,
 };
 

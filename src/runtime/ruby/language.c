@@ -1,4 +1,5 @@
 /* How Ruby appears in recordings, and in the files of other profilers. */
+#include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
 
@@ -66,6 +67,25 @@ static const struct loss trace_losses[TRACE_LOSSES] = {
 							   "meanwhile, or ignores RUBYOPT" },
 };
 
+static const struct loss_wording loss_wordings[] = {
+	{ "ractor_objects",
+	  "# {process|processes} created a Ractor, after which objects are not counted.",
+	  WEIGHT_MAJOR },
+	{ "ractor_gc", "# {process|processes} created a Ractor, so later collections are missing.",
+	  WEIGHT_MAJOR },
+	{ "machine_stack_full",
+	  "A thread's machine stack was nearly full {once|# times}, so new objects were not "
+	  "counted "
+	  "until the next collection.",
+	  WEIGHT_MAJOR },
+	{ "ruby_never_hooked",
+	  "# {process was|processes were} not traced, because {it|they} ran no Ruby code during "
+	  "the "
+	  "capture, or ignored RUBYOPT.",
+	  WEIGHT_MAJOR },
+	{ 0 },
+};
+
 static const struct trace_note trace_notes[] = {
 	{ NOTE_NO_FREES, "Ruby's own probes tell of no object's end, and not of strings, arrays, "
 			 "hashes or numbers. --inject counts all." },
@@ -75,6 +95,7 @@ static const struct trace_note trace_notes[] = {
 static const struct trace_texts trace_texts = {
 	.runtime_prefix = "Ruby ",
 	.losses = trace_losses,
+	.wordings = loss_wordings,
 	.notes = trace_notes,
 };
 
