@@ -142,6 +142,29 @@ export class CallTree {
   }
 
   /**
+   * The widest box that passes a test, among `top` and its callees, however narrow it is.
+   * @param {Box} top
+   * @param {Uint8Array} passes by place
+   */
+  widestBox(top, passes) {
+    const depthOfMatch = (/** @type {number} */ stack, /** @type {number} */ from) => {
+      for (let depth = from, place; (place = this.placeAt(stack, depth)) >= 0; depth++) if (passes[place]) return depth;
+      return -1;
+    };
+    if (passes[top.place]) return top;
+    const hasMatch = new Uint8Array(this.weights[0].length);
+    for (const stack of this.order.subarray(top.from, top.to)) hasMatch[stack] = +(depthOfMatch(stack, top.depth) >= 0);
+    /** @type {Box | undefined} */
+    let widest;
+    for (let pending = [top], box; (box = pending.pop());) {
+      if (box.size <= (widest?.size ?? 0) || !this.order.subarray(box.from, box.to).some((stack) => hasMatch[stack])) continue;
+      if (passes[box.place]) widest = box;
+      else for (const child of [...this.childrenOf(box)].sort((one, other) => one.size - other.size)) pending.push(child);
+    }
+    return widest;
+  }
+
+  /**
    * The counts of a box's stacks that pass a test.
    * @param {Box} box
    * @param {Uint8Array} passes by stack

@@ -1,7 +1,7 @@
 // The toolbar, with the legend that toggles layers, and the splitter above the tables.
 import { changeColour } from "./changes.js";
 import { byId, make, swatch } from "./dom.js";
-import { percent } from "./format.js";
+import { percent, threadLabel } from "./format.js";
 import { threadKey } from "./stacks.js";
 import { UNFILTERED } from "./state.js";
 
@@ -63,7 +63,8 @@ export class Controls {
         make("span", "", swatch(changeColour(-1, 1)), "Less"),
         make("span", "", swatch("var(--plain-box)"), "Same, or noise"));
     }
-    this.fill(this.process, "All processes", (thread) => String(thread.pid));
+    this.fill(this.process, "All processes", (thread) => String(thread.pid),
+      ({ name, pid }) => threadLabel({ name, tid: pid }));
     this.process.hidden = !!profile.comparison || this.process.length < 3;
     byId("lines").hidden = !profile.places.some((place) => place.line);
     this.connect();
@@ -74,12 +75,18 @@ export class Controls {
     const { store } = this;
     const on = (/** @type {string} */ id, /** @type {string} */ type, /** @type {() => void} */ act) =>
       byId(id).addEventListener(type, act);
-    on("search", "input", () => store.set({ search: this.search.value }, "search"));
+    let searches = 0;
+    on("search", "focus", () => searches++);
+    on("search", "beforeinput", () => {
+      // Typing over a selection, or into an empty field, starts another search.
+      if (!this.search.value || this.search.selectionStart !== this.search.selectionEnd) searches++;
+    });
+    on("search", "input", () => store.set({ search: this.search.value }, `search ${searches}`));
     on("process", "change", () => store.set({ process: this.process.value, thread: "" }));
     on("thread", "change", () => store.set({ thread: this.thread.value }));
     on("inverted", "click", () => store.set({ inverted: !store.state.inverted, zoomStack: -1, zoomDepth: 0 }));
     on("lines", "click", () => store.set({ lines: !store.state.lines }));
-    on("reset", "click", () => store.set({ ...UNFILTERED, selected: -1 }));
+    on("reset", "click", () => store.set({ ...UNFILTERED, selected: -1, line: -1 }));
     on("theme", "click", () => store.set({ theme: store.isDark() ? "light" : "dark" }));
     on("help", "click", () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal());
   }
@@ -104,21 +111,23 @@ export class Controls {
    * @param {HTMLSelectElement} select
    * @param {string} everything
    * @param {(thread: Thread) => string} keyOf a thread's group; empty to omit the thread
+   * @param {(thread: Thread) => string} labelOf a group's label, given its main thread or else its first
    */
-  fill(select, everything, keyOf) {
-    /** @type {Map<string, {name: string, count: number}>} */
+  fill(select, everything, keyOf, labelOf) {
+    /** @type {Map<string, {thread: Thread, count: number}>} */
     const groups = new Map();
     const whole = this.profile.threadCounts.reduce((sum, count) => sum + count, 0);
     this.profile.threads.forEach((thread, id) => {
       const key = keyOf(thread);
-      const group = groups.get(key) ?? { name: thread.name, count: 0 };
-      if (String(thread.tid) === key) group.name = thread.name;
+      const group = groups.get(key) ?? { thread, count: 0 };
+      // A thread has an entry for each name that it had.
+      if (String(thread.tid) === key && (thread.scriptName || !group.thread.scriptName)) group.thread = thread;
       group.count += this.profile.threadCounts[id];
       if (key) groups.set(key, group);
     });
     select.replaceChildren(new Option(everything, ""));
-    for (const [key, { name, count }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
-      select.append(new Option(`${name === key ? name : `${name} (${key})`} · ${percent(100 * count / (whole || 1))}`, key));
+    for (const [key, { thread, count }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
+      select.append(new Option(`${labelOf(thread)} · ${percent(100 * count / (whole || 1))}`, key));
     }
   }
 
@@ -157,7 +166,8 @@ export class Controls {
     const { state } = model;
     if (this.threadsListedFor !== state.process) {
       this.fill(this.thread, "All threads",
-        (thread) => (state.process && String(thread.pid) !== state.process ? "" : threadKey(this.profile, thread)));
+        (thread) => (state.process && String(thread.pid) !== state.process ? "" : threadKey(this.profile, thread)),
+        (thread) => threadLabel(this.profile.comparison ? { ...thread, tid: 0 } : thread));
       this.thread.hidden = !state.process && this.thread.length < 3;
       this.threadsListedFor = state.process;
     }
@@ -166,8 +176,9 @@ export class Controls {
     this.thread.value = state.thread;
     byId("inverted").setAttribute("aria-pressed", String(state.inverted));
     byId("lines").setAttribute("aria-pressed", String(state.lines));
-    byId("reset").toggleAttribute("disabled", state.selected < 0 &&
-      Object.entries(UNFILTERED).every(([key, value]) => state[/** @type {keyof typeof state} */ (key)] === value));
+    // A button that is really disabled loses the focus.
+    byId("reset").setAttribute("aria-disabled", String(state.selected < 0 &&
+      Object.entries(UNFILTERED).every(([key, value]) => state[/** @type {keyof typeof state} */ (key)] === value)));
     this.showShares(model);
     this.showMatches(model);
   }

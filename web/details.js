@@ -1,5 +1,6 @@
 // The details pane of the selected function: its callers, its callees and its source.
 import { byId, make } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 import { amount, changeCell, functionParts, label, shareCell } from "./format.js";
 import { countNeighbours } from "./function_counts.js";
 import { makeSelectable } from "./function_table.js";
@@ -15,8 +16,9 @@ const NEIGHBOURS_MAX = 100;
  * @param {Model} model
  * @param {string} title
  * @param {import("./function_counts.js").Entry[]} entries
+ * @param {Map<number, number>} [lines] for each of them, the place at which its source is to open
  */
-function makeNeighbours(store, model, title, entries) {
+function makeNeighbours(store, model, title, entries, lines) {
   const { profile, scale } = model;
   entries.sort((one, other) => scale.size(other.counts) - scale.size(one.counts));
   const rows = entries.slice(0, NEIGHBOURS_MAX).map(({ id, counts }) => {
@@ -24,7 +26,9 @@ function makeNeighbours(store, model, title, entries) {
       profile.comparison ? changeCell(scale.change(counts)) : shareCell(scale.size(counts)),
       make("td", "", ...functionParts(profile.places[id])));
     row.title = `${label(profile.places[id], false)}\n${amount(model, counts)}`;
-    return makeSelectable(row, store, id);
+    makeSelectable(row, store, id, lines?.get(id));
+    row.dataset.focus = `${title} ${id}`;
+    return row;
   });
   const section = make("div", title.toLowerCase(), make("h3", "", title));
   if (!rows.length) section.append(make("p", "", "None"));
@@ -41,9 +45,8 @@ function makeNeighbours(store, model, title, entries) {
  */
 function show(store, model, row) {
   const pane = byId("details");
-  const hadFocus = pane.contains(document.activeElement);
-  const { callers, callees } = countNeighbours(model.samples, row.id);
-  const neighbours = make("div", "", makeNeighbours(store, model, "Callers", callers),
+  const { callers, callees, callingLines } = countNeighbours(model.samples, row.id);
+  const neighbours = make("div", "", makeNeighbours(store, model, "Callers", callers, callingLines),
     makeNeighbours(store, model, "Callees", callees));
   const source = makeSource(model, row.id);
   neighbours.id = "neighbours";
@@ -52,7 +55,6 @@ function show(store, model, row) {
       make("span", "where", `· total ${amount(model, row.total)}`)),
     neighbours, ...(source ? [source.element] : []));
   source?.show();
-  if (hadFocus) neighbours.querySelector("tr")?.focus();
 }
 
 /** @param {import("./state.js").Store} store */
@@ -60,10 +62,10 @@ export function detailsUpdater(store) {
   /** @type {Model} */
   let latest;
   // A row is a new object whenever its counts may have changed, so it can be the cache key.
-  const redraw = memoize((/** @type {import("./function_counts.js").FunctionRow | undefined} */ row) =>
-    (row ? show(store, latest, row) : byId("details").replaceChildren()));
+  const redraw = memoize((/** @type {import("./function_counts.js").FunctionRow | undefined} */ row, /** @type {unknown[]} */ ..._inputs) =>
+    keepingFocus(byId("details"), () => (row ? show(store, latest, row) : byId("details").replaceChildren())));
   return (/** @type {Model} */ model, /** @type {Parameters<typeof redraw>[0]} */ row) => {
     latest = model;
-    redraw(row);
+    redraw(row, model.state.line, model.matches);
   };
 }

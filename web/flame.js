@@ -1,8 +1,8 @@
 // The flame graph's hover, zoom and keyboard navigation. Its canvas is only as tall as the pane.
 import { byId, clearCanvas, make, showTooltip, swatch } from "./dom.js";
 import { ROW_HEIGHT, isMatch, layOut, paint } from "./flame_paint.js";
-import { amount, label, percent, where } from "./format.js";
-import { memoize, zoomTo } from "./model.js";
+import { amount, label, percent, quantity, where } from "./format.js";
+import { findBox, memoize, zoomTo } from "./model.js";
 
 /**
  * @typedef {import("./call_tree.js").Box} Box
@@ -51,6 +51,9 @@ export class Flame {
   /** @param {import("./model.js").Model} model */
   update(model) {
     const before = this.rows;
+    if (this.cursor && model.tree !== this.model.tree) {
+      this.cursor = model.tree.inverted === this.model.tree.inverted ? findBox(model, zoomTo(this.model, this.cursor)).box : undefined;
+    }
     this.model = model;
     this.rows = this.layOut(model.tree, model.zoomed, this.scroller.clientWidth);
     if (this.rows !== before) {
@@ -67,14 +70,17 @@ export class Flame {
 
   /** Scrolls to the zoomed box or, without one, past the callers that nearly all stacks share. */
   scrollToFocus() {
-    const { profile, state, zoomed, tree } = this.model;
+    const { state, zoomed } = this.model;
     const key = [state.zoomStack, zoomed.depth, state.off, state.inverted, state.waiting].join();
     if (key === this.scrolledFor) return;
     this.scrolledFor = key;
-    if (zoomed.depth) {
-      this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
-      return;
-    }
+    if (zoomed.depth) this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
+    else if (!this.cursor) this.scrollPastTrunk();
+    if (this.cursor) this.reveal(this.cursor, 1);
+  }
+
+  scrollPastTrunk() {
+    const { profile, state, tree } = this.model;
     const isScript = (/** @type {Box} */ { place }) =>
       profile.places[place]?.layer.isScript && !profile.places[place].waker;
     const wide = this.rows.flat().map(({ box }) => box)
@@ -100,6 +106,16 @@ export class Flame {
     if (slots.length && !slots.some(({ box, width }) => width > slots[0].width / 2 && this.isVisible(box.depth))) {
       this.scroller.scrollTop = (slots[0].box.depth - 3) * ROW_HEIGHT;
     }
+  }
+
+  /** Puts the keyboard cursor on the widest box of the selected function that matches the search. */
+  moveToSelection() {
+    const { matches, profile, state, tree, zoomed } = this.model;
+    const passes = Uint8Array.from(profile.places, (place, id) =>
+      +(place.functionId === state.selected && (!matches || !state.lines || !!matches.places[id])));
+    this.cursor = tree.widestBox(zoomed, passes) ?? tree.widestBox(tree.root, passes);
+    if (this.cursor && this.slotOf(this.cursor)) this.reveal(this.cursor, 1);
+    this.point();
   }
 
   /** @param {number} depth */
@@ -128,8 +144,18 @@ export class Flame {
     const { missed } = this.model;
     const status = (missed ? `${missed.name} has no samples here, so this is its nearest caller. ` : "") +
       `${place ? label(place, this.model.state.lines) : "all"}: ${place?.waker ? "waker of waits of " : ""}` +
-      amount(this.model, box.counts);
+      this.amountOf(box);
     if (byId("status").textContent !== status) byId("status").textContent = status;
+  }
+
+  /**
+   * The shares of a comparison's root cannot change, so it gives its counts.
+   * @param {Box} box
+   */
+  amountOf({ counts, depth }) {
+    const { comparison, sides } = this.model.profile;
+    if (depth || !comparison || comparison.absolute) return amount(this.model, counts);
+    return counts.map((count, side) => `${quantity(sides[side], count)} ${side ? "after" : "before"}`).join("; ");
   }
 
   /** @param {Box | undefined} box */
@@ -158,7 +184,7 @@ export class Flame {
       return [...lines, make("div", "", `Waker of waits of ${amount(this.model, box.counts)}`),
         make("div", "faint", "This time is the waiter's, and counts in no table.")];
     }
-    lines.push(make("div", "", `${state.inverted && box.depth === 1 ? "Self" : "Total"} ${amount(this.model, box.counts)}`));
+    lines.push(make("div", "", `${state.inverted && box.depth === 1 ? "Self" : "Total"} ${this.amountOf(box)}`));
     if (!state.inverted && tree.selfOf(box).some(Boolean)) {
       lines.push(make("div", "", `Self ${amount(this.model, tree.selfOf(box))}`));
     }
@@ -184,7 +210,7 @@ export class Flame {
     if (!box) return;
     const place = this.model.profile.places[box.place];
     const selected = place && !place.waker && place.layer.id !== "threads" ? place.functionId : -1;
-    this.store.set({ ...zoomTo(this.model, box), selected });
+    this.store.set({ ...zoomTo(this.model, box), selected, line: selected >= 0 && this.model.state.lines ? box.place : -1 });
   }
 
   /**

@@ -76,6 +76,19 @@ export function points({ points: value, isNoise }) {
 }
 
 /**
+ * "240 samples, 241 ms"
+ * @param {{unit: string, periodNs: number}} measure
+ * @param {number} count
+ */
+export function quantity({ unit, periodNs }, count) {
+  if (unit.endsWith("microseconds")) return seconds(count / 1e6);
+  if (unit.endsWith("nanoseconds")) return duration(count);
+  if (unit.endsWith(" bytes")) return bytes(count);
+  return `${count.toLocaleString("en")} ${count === 1 ? unit.replace(/s$/, "") : unit}` +
+    (periodNs && count ? `, ${seconds(count * periodNs / 1e9)}` : "");
+}
+
+/**
  * "12.0%, 240 samples, 241 ms", or how that changed.
  * @param {Model} model
  * @param {number[]} counts
@@ -86,13 +99,7 @@ export function amount({ profile, scale, measure }, counts) {
     return `${percent(change.before)} → ${percent(change.after)}, ` +
       points({ ...change, isNoise: false }) + (change.isNoise ? ", within noise" : "");
   }
-  const { unit, periodNs } = measure;
-  if (unit.endsWith("microseconds")) return `${percent(scale.size(counts))}, ${seconds(counts[0] / 1e6)}`;
-  if (unit.endsWith("nanoseconds")) return `${percent(scale.size(counts))}, ${duration(counts[0])}`;
-  if (unit.endsWith(" bytes")) return `${percent(scale.size(counts))}, ${bytes(counts[0])}`;
-  const number = `${counts[0].toLocaleString("en")} ${counts[0] === 1 ? unit.replace(/s$/, "") : unit}`;
-  return `${percent(scale.size(counts))}, ${number}` +
-    (periodNs && counts[0] ? `, ${seconds(counts[0] * periodNs / 1e9)}` : "");
+  return `${percent(scale.size(counts))}, ${quantity(measure, counts[0])}`;
 }
 
 /**

@@ -76,6 +76,7 @@ export function countFunctions(samples) {
 }
 
 /**
+ * `callingLines` has, for each caller, the place from which it calls the function most.
  * @param {Samples} samples
  * @param {number} functionId
  */
@@ -84,14 +85,18 @@ export function countNeighbours(samples, functionId) {
   const flat = samples.paths.places;
   const callers = new Tally(ids.length, samples.weights);
   const callees = new Tally(ids.length, samples.weights);
+  const sites = new Tally(ids.length, samples.weights);
   forStacks(samples, (stack, start, end) => {
     for (let at = start; at < end; at++) {
       if (ids[flat[at]] !== functionId) continue;
       if (at > start) callers.add(ids[flat[at - 1]], stack);
+      if (at > start) sites.add(flat[at - 1], stack);
       if (at + 1 < end) callees.add(ids[flat[at + 1]], stack);
     }
   });
-  return { callers: callers.entries(), callees: callees.entries() };
+  const sum = (/** @type {Entry} */ { counts }) => counts[0] + (counts[1] ?? 0);
+  const callingLines = new Map(sites.entries().sort((one, other) => sum(one) - sum(other)).map(({ id }) => [ids[id], id]));
+  return { callers: callers.entries(), callees: callees.entries(), callingLines };
 }
 
 /**

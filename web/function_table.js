@@ -1,5 +1,6 @@
 // The sortable table of functions. A search filters it.
 import { byId, make } from "./dom.js";
+import { keepingFocus } from "./focus.js";
 import { amount, changeCell, functionParts, label, shareCell } from "./format.js";
 import { memoize } from "./model.js";
 
@@ -43,11 +44,12 @@ function columnsFor({ profile, scale }) {
  * @param {HTMLTableRowElement} row
  * @param {import("./state.js").Store} store
  * @param {number} selected
+ * @param {number} [line] as in the state
  */
-export function makeSelectable(row, store, selected) {
+export function makeSelectable(row, store, selected, line = -1) {
   row.tabIndex = -1;
-  row.dataset.id = String(selected);
-  row.addEventListener("click", () => store.set({ selected }));
+  row.dataset.focus = row.dataset.id = String(selected);
+  row.addEventListener("click", () => store.set({ selected, line }));
   row.addEventListener("keydown", (event) => {
     if (event.key === "Enter") row.click();
     else if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
@@ -71,7 +73,7 @@ export class FunctionTable {
     /** @type {Row[]} */
     this.rows = [];
     this.revealed = -1;
-    this.rebuild = memoize((/** @type {unknown[]} */ ..._inputs) => this.build());
+    this.rebuild = memoize((/** @type {unknown[]} */ ..._inputs) => keepingFocus(this.element, () => this.build()));
   }
 
   /**
@@ -82,7 +84,7 @@ export class FunctionTable {
   heading(column, reversed, isCurrent) {
     const button = make("button", "", column.title);
     const cell = make("th", "", button);
-    button.dataset.sort = column.id;
+    button.dataset.focus = button.dataset.sort = column.id;
     button.addEventListener("click",
       () => this.store.set({ sort: isCurrent && !reversed ? `-${column.id}` : column.id }));
     if (isCurrent) cell.setAttribute("aria-sort", (column.id === "name") === reversed ? "descending" : "ascending");
@@ -102,6 +104,7 @@ export class FunctionTable {
     this.element.querySelector(".show-more")?.remove();
     if (!left) return;
     const more = make("button", "show-more", `${left.toLocaleString("en")} more`);
+    more.dataset.focus = "more";
     more.addEventListener("click", () => {
       this.addRows(columns);
       this.body.rows[from + ROWS_AT_A_TIME].focus();
@@ -115,7 +118,7 @@ export class FunctionTable {
     const reversed = state.sort.startsWith("-");
     const sorted = columns.find((column) => column.id === state.sort.slice(+reversed)) ?? columns[0];
     const sign = (sorted.id === "name") === reversed ? -1 : 1;
-    const hadFocus = this.element.contains(document.activeElement);
+    const focused = this.element.querySelector("tr:focus")?.getAttribute("data-id");
     this.rows = functions.filter((row) => !matches || matches.functions.has(row.id))
       .map((row) => ({ row, rank: sorted.rank(row), total: scale.size(row.total) }))
       .sort((one, other) => sign * (+(one.rank > other.rank) - +(one.rank < other.rank)) || other.total - one.total)
@@ -123,15 +126,15 @@ export class FunctionTable {
     const headings = columns.map((column) => this.heading(column, reversed, column === sorted));
     this.body = make("tbody", "");
     this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...headings)), this.body));
-    this.addRows(columns);
+    const focusedAt = this.rows.findIndex((row) => String(row.id) === focused);
+    do this.addRows(columns); while (this.body.rows.length <= focusedAt);
     this.element.scrollTop = 0;
     if (this.body.rows.length) this.body.rows[0].tabIndex = 0;
     else if (matches) this.element.append(make("p", "", "No match in the layers that are on."));
-    if (hadFocus) headings[columns.indexOf(sorted)].querySelector("button")?.focus();
   }
 
   /**
-   * Returns the function to show in detail: the one selected, or else the first that has source.
+   * Returns the function to show in detail: the one selected, or else the first; in a profile, the first that has source.
    * @param {Model} model
    */
   update(model) {
@@ -139,7 +142,7 @@ export class FunctionTable {
     this.model = model;
     this.rebuild(functions, matches, state.sort);
     const shown = functions.find((row) => row.id === state.selected) ??
-      (matches ? undefined : this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line)) ?? this.rows.at(0);
+      (matches || profile.comparison ? undefined : this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line)) ?? this.rows.at(0);
     for (const row of this.body.rows) row.setAttribute("aria-current", String(row.dataset.id === `${shown?.id}`));
     const current = this.body.querySelector("[aria-current=true]");
     if (current instanceof HTMLElement && state.selected >= 0 && state.selected !== this.revealed) {

@@ -1,6 +1,8 @@
 // The page's header: what was profiled, where and when, and what was lost.
 import { byId, make } from "./dom.js";
 
+const ROOTS_NAMED = 3;
+
 /**
  * @param {import("./profile.js").Side} side
  * @param {string} prefix
@@ -12,11 +14,25 @@ function factsOf(side, prefix) {
   return make("div", "", facts.filter(Boolean).join(" · "));
 }
 
+/**
+ * Says what became of the first field of folded stacks, which is in no table.
+ * @param {import("./profile.js").Profile} profile
+ */
+function describeRoots({ sides, threads, comparison }) {
+  const names = [...new Set(threads.filter(({ tid }) => !tid).map(({ name }) => name))].filter(Boolean);
+  if (!names.length || !sides.some((side) => side.guessedThreads)) return [];
+  const examples = names.slice(0, ROOTS_NAMED).map((name) => `“${name}”`).join(", ") + (names.length > ROOTS_NAMED ? ", …" : "");
+  return [`Each stack's first field (${examples}) was taken for a thread's name` +
+    `${comparison ? "" : ", which “Thread names” shows or hides"}. If it is a function, give --roots frames.`];
+}
+
 /** @param {import("./profile.js").Profile} profile */
-export function showHeader({ sides, comparison }) {
+export function showHeader(profile) {
+  const { sides, comparison } = profile;
   const prefixes = comparison ? ["Before: ", "After: "] : [""];
   const { title, commandLine } = sides[sides.length - 1];
-  const caveats = sides.flatMap((side, index) => side.caveats.map((text) => prefixes[index] + text));
+  const caveats = sides.flatMap((side, index) => side.caveats.map((text) => prefixes[index] + text))
+    .concat(describeRoots(profile));
   document.title = `${title} – transect`;
   byId("title").textContent = byId("title").title = title;
   byId("facts").append(...sides.map((side, index) => factsOf(side, prefixes[index])));

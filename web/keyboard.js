@@ -11,21 +11,25 @@ function firstRow() {
 
 /** @param {import("./state.js").Store} store */
 function stepBack(store) {
-  const { zoomStack, search, to } = store.state;
+  const { zoomStack, search, to, viewTo } = store.state;
   if (zoomStack >= 0) store.set({ zoomStack: -1, zoomDepth: 0 });
   else if (search) store.set({ search: "" });
-  else store.set(to ? { from: 0, to: 0 } : { selected: -1 });
+  else if (viewTo) store.set({ viewFrom: 0, viewTo: 0 });
+  else store.set(to ? { from: 0, to: 0 } : { selected: -1, line: -1 });
 }
 
 /**
  * @param {import("./state.js").Store} store
+ * @param {import("./flame.js").Flame} flame
  * @param {string} key
  */
-function pressInSearch(store, key) {
-  if (key === "Enter") firstRow()?.click();
-  else if (key === "Escape") store.set({ search: "" });
-  else return false;
+function pressInSearch(store, flame, key) {
+  if (key !== "Enter" && key !== "Escape") return false;
+  if (key === "Escape") store.set({ search: "" });
+  else if (firstRow()) firstRow()?.click();
+  else return true;
   byId("flame-scroll").focus({ preventScroll: true });
+  if (key === "Enter") flame.moveToSelection();
   return true;
 }
 
@@ -36,7 +40,7 @@ function pressInSearch(store, key) {
  * @param {KeyboardEvent} event
  */
 function press(store, flame, { key, target }) {
-  if (target === byId("search")) return pressInSearch(store, key);
+  if (target === byId("search")) return pressInSearch(store, flame, key);
   if (byId("keys").hasAttribute("open")) return false;
   if (target instanceof HTMLSelectElement && key !== "/" && key !== "Escape") return false;
   if (key === "/") /** @type {HTMLInputElement} */ (byId("search")).select();

@@ -5,6 +5,7 @@ import { Flame } from "./flame.js";
 import { FunctionTable } from "./function_table.js";
 import { showHeader } from "./header.js";
 import { connectKeys } from "./keyboard.js";
+import { changesUpdater } from "./largest_changes.js";
 import { memoryPainter } from "./memory.js";
 import { modelBuilder } from "./model.js";
 import { readProfile } from "./profile.js";
@@ -25,11 +26,13 @@ const table = new FunctionTable(store, first);
 const summaries = profile.summaries.length ? new SummaryTables(store, profile.summaries) : undefined;
 const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
+const showChanges = profile.comparison && changesUpdater(store);
 
 function render() {
   const model = modelOf(store.state);
   document.documentElement.dataset.theme = store.isDark() ? "dark" : "light";
   controls.update(model);
+  showChanges?.(model);
   strip.update(model);
   paintMemory();
   timeline?.update(model);

@@ -77,6 +77,19 @@ export function zoomTo({ profile, shown, tree, state }, box) {
   return { zoomStack, zoomDepth: index + 1, zoomByFunction: !state.lines };
 }
 
+/**
+ * The reverse of zoomTo(). If the filters leave a frame no samples, its nearest caller is found instead.
+ * @param {{profile: Profile, shown: Uint8Array, tree: CallTree}} model
+ * @param {{zoomStack: number, zoomDepth: number, zoomByFunction?: boolean}} position
+ */
+export function findBox({ profile, shown, tree }, { zoomStack, zoomDepth, zoomByFunction = false }) {
+  const path = zoomStack in profile.stackNodes
+    ? framesAlong(profile, shown, tree.inverted, zoomStack).slice(0, zoomDepth) : [];
+  const wanted = path.filter(({ isDrawn }) => isDrawn).map(({ place }) => place);
+  const box = tree.follow(wanted, zoomByFunction);
+  return { box, missed: box.depth < wanted.length ? profile.places[wanted[wanted.length - 1]] : undefined };
+}
+
 /** @param {Profile} profile */
 export function modelBuilder(profile) {
   const { places } = profile;
@@ -108,15 +121,12 @@ export function modelBuilder(profile) {
     // The depth limit applies only to the flame graph. Totals need whole stacks.
     const graphPaths = profile.depth ? cutPathsFor(profile, shown, profile.depth) : samples.paths;
     const tree = treeFor(samples, graphPaths, state.lines, state.inverted);
-    const zoomPath = state.zoomStack in profile.stackNodes
-      ? framesAlong(profile, shown, state.inverted, state.zoomStack).slice(0, state.zoomDepth) : [];
-    const wanted = zoomPath.filter(({ isDrawn }) => isDrawn).map(({ place }) => place);
-    const zoomed = tree.follow(wanted, state.zoomByFunction);
+    const { box: zoomed, missed } = findBox({ profile, shown, tree }, state);
     return { profile, state, shown, threads, samples, tree, layerOfStack, zoomed,
       scale: samples.scale,
       measure: waiting ? { unit: "microseconds", periodNs: 1000 } : profile.sides[0],
       /** The frame that was zoomed to, if the filters leave it no samples. */
-      missed: zoomed.depth < wanted.length ? places[wanted[wanted.length - 1]] : undefined,
+      missed,
       matches: searchFor(profile, state.search, samples.paths),
       functions: functionsFor(samples) };
   };

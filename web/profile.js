@@ -9,7 +9,7 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
 
 /**
  * @typedef {{id: string, title: string, colour: string, isScript: boolean}} Layer
- * @typedef {{name: string, pid: number, tid: number, side: number}} Thread
+ * @typedef {{name: string, scriptName?: string, pid: number, tid: number, side: number}} Thread
  * @typedef {{path: string, text: string, changed: boolean}} Source
  *
  * @typedef {object} Side One recording. A comparison has two.
@@ -26,6 +26,7 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {number} startNs with endNs, the time range covered, after any --from and --to
  * @property {number} endNs
  * @property {string[]} caveats
+ * @property {boolean} guessedThreads the first field of its folded stacks was taken for a thread's name
  *
  * @typedef {object} Comparison
  * @property {string} scale says what percentages are of
@@ -147,6 +148,7 @@ export function readProfile() {
     /** The flame graph's depth limit; 0 for none. */
     depth: /** @type {number} */ (data.depth),
     wakerLayer: /** @type {Layer} */ (layers.find((layer) => layer.id === "waker")),
+    sort: /** @type {string} */ (data.sort),
     lines: /** @type {boolean} */ (data.lines),
   };
 }

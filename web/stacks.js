@@ -126,7 +126,7 @@ export function runningLayers({ nodes, stackNodes, places, layers }) {
  * @param {import("./profile.js").Thread} thread
  */
 export function threadKey(profile, thread) {
-  return thread.tid && !profile.comparison ? String(thread.tid) : thread.name;
+  return thread.tid && !profile.comparison ? String(thread.tid) : thread.scriptName || thread.name;
 }
 
 /**

@@ -17,12 +17,16 @@
  * @property {boolean} inverted
  * @property {boolean} lines
  * @property {number} selected a functionId; -1 for the hottest
+ * @property {number} line a place on the line of that function at which its source opens; -1 for the hottest
  * @property {string} sort a column of the table, with a leading "-" to reverse it
  * @property {number} sheet the index of the summary table shown; -1 for the function table
  * @property {string} sheetSort the name of a column of that table, with a leading "-" to reverse it; empty for its own order
  * @property {number} sheetRow the index of its selected row, in its own order; -1 for the first one shown
  * @property {string} theme "light" or "dark"; empty to follow the system
  */
+
+/** After a pause this long, the same gesture makes a new history entry. */
+const GESTURE_PAUSE_MS = 2000;
 
 export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
   thread: "", viewFrom: 0, viewTo: 0 };
@@ -34,8 +38,8 @@ export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to
 function threadsDiffer({ threads, threadCounts }) {
   /** @type {Map<string, number>} */
   const jobs = new Map();
-  threads.forEach(({ name }, id) => {
-    const job = name.replace(/\d+/g, "");
+  threads.forEach(({ name, scriptName }, id) => {
+    const job = (scriptName || name).replace(/\d+/g, "");
     jobs.set(job, (jobs.get(job) ?? 0) + threadCounts[id]);
   });
   const counts = [...jobs.values()].sort((one, other) => other - one);
@@ -52,7 +56,7 @@ function initialState(profile) {
     native: profile.layers.filter((layer) => layer.isScript).map((layer) => layer.id) };
   const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
   return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
-    sort: profile.comparison ? "total" : "self", sheet: profile.summaries.length ? 0 : -1,
+    line: -1, sort: profile.sort, sheet: profile.summaries.length ? 0 : -1,
     sheetSort: "", sheetRow: -1, theme: "" };
 }
 
@@ -66,6 +70,7 @@ export class Store {
     this.state = this.readFragment();
     this.onChange = onChange;
     this.lastGesture = "";
+    this.lastChangeMs = 0;
     this.timer = 0;
     addEventListener("hashchange", () => {
       clearTimeout(this.timer);
@@ -103,7 +108,7 @@ export class Store {
     if (this.fragment() === before) return;
     clearTimeout(this.timer);
     // Browsers limit how often the history may change.
-    if (gesture && gesture === this.lastGesture) {
+    if (gesture && gesture === this.lastGesture && performance.now() - this.lastChangeMs < GESTURE_PAUSE_MS) {
       this.timer = setTimeout(() => history.replaceState(null, "", this.fragment()), 150);
     } else {
       if (this.lastGesture) history.replaceState(null, "", before);
@@ -111,6 +116,7 @@ export class Store {
     }
     this.lastGesture = gesture;
     this.onChange();
+    this.lastChangeMs = performance.now();
   }
 
   /** @param {string} id */

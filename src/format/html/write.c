@@ -63,6 +63,8 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_add_count(side, "startNs", MIN(metadata->from_ns, sums_end_ns(recording)));
 	json_add_count(side, "endNs", sums_end_ns(recording));
 	json_object_object_add(side, "caveats", caveats);
+	json_object_object_add(side, "guessedThreads",
+			       json_object_new_boolean(metadata->guess == GUESSED_THREADS));
 }
 
 static void add_samples(struct page *page, const struct recording *recording, enum side side)
@@ -87,6 +89,8 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		struct json_object *entry = add_to(page, "threads", json_object_new_object());
 
 		json_object_object_add(entry, "name", text(thread->name));
+		if (thread_shown_name(thread) != thread->name)
+			json_object_object_add(entry, "scriptName", text(thread->script_name));
 		json_object_object_add(entry, "pid", json_object_new_int(thread->pid));
 		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
 		json_add_count(entry, "side", side);
@@ -194,6 +198,7 @@ static struct page page_new(const struct report_options *options, unsigned int t
 	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
 		json_object_object_add(page.data, lists[index], json_object_new_array());
 	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
+	json_object_object_add(page.data, "sort", text(options->by_total ? "total" : "self"));
 	json_add_count(page.data, "depth", options->view.depth);
 	json_object_object_add(page.data, "lines",
 			       json_object_new_boolean(!options->view.no_lines));
