@@ -52,6 +52,8 @@ static void on_sample(void *state, const struct count_key *key, struct resolved_
 			pipeline_add_thread(pipeline, (pid_t)key->pid, (pid_t)key->tid, key->comm),
 		.stack = stack.stack,
 		.count = weight,
+		.scheduling = pipeline->config.weighs_in_microseconds ? SCHEDULING_RUNNING
+								      : SCHEDULING_UNRECORDED,
 	};
 
 	recording_add_sample(pipeline->recording, &sample);

@@ -36,7 +36,24 @@ static uint32_t concatenate(struct off_cpu *mode, uint32_t onto, uint32_t stack)
 	return onto;
 }
 
-/* Splits a wait among time slices. It rounds times, not lengths, so that the parts add up. */
+/* Splits a stretch among time slices. It rounds times, not lengths, so that the parts add up. */
+static void add_stretch(struct off_cpu *mode, struct sample sample, u64 start_ns, u64 end_ns,
+			enum capture_loss loss)
+{
+	struct pipeline *pipeline = mode->waits.pipeline;
+	u64 slice_ns = pipeline->config.slice_ns;
+
+	for (u64 at_ns = start_ns, next_ns; at_ns < end_ns; at_ns = next_ns) {
+		sample.time_ns = slice_ns ? at_ns / slice_ns * slice_ns : 0;
+		next_ns = slice_ns ? MIN(end_ns, sample.time_ns + slice_ns) : end_ns;
+		sample.count = microseconds(next_ns) - microseconds(at_ns);
+		if (sample.count)
+			recording_add_sample(pipeline->recording, &sample);
+		losses_add(pipeline->recording, loss, sample.count);
+		mode->added_us += sample.count;
+	}
+}
+
 static void add_wait(void *state, const struct wait_record *record, struct thread_wait *wait,
 		     enum capture_loss loss)
 {
@@ -45,7 +62,6 @@ static void add_wait(void *state, const struct wait_record *record, struct threa
 	struct sample sample = { .thread = pipeline_add_thread(pipeline, (pid_t)record->header.pid,
 							       (pid_t)record->tid, record->comm),
 				 .stack = wait->stack };
-	u64 slice_ns = pipeline->config.slice_ns;
 
 	if (wait->waker) {
 		g_autofree char *name = g_strdup_printf("[woken by %s]", wait->waker);
@@ -56,15 +72,10 @@ static void add_wait(void *state, const struct wait_record *record, struct threa
 			mode, recording_add_stack(pipeline->recording, sample.stack, marker),
 			wait->waker_stack);
 	}
-	for (u64 at_ns = wait->start_ns, next_ns; at_ns < wait->end_ns; at_ns = next_ns) {
-		sample.time_ns = slice_ns ? at_ns / slice_ns * slice_ns : 0;
-		next_ns = slice_ns ? MIN(wait->end_ns, sample.time_ns + slice_ns) : wait->end_ns;
-		sample.count = microseconds(next_ns) - microseconds(at_ns);
-		if (sample.count)
-			recording_add_sample(pipeline->recording, &sample);
-		losses_add(pipeline->recording, loss, sample.count);
-		mode->added_us += sample.count;
-	}
+	sample.scheduling = scheduling_of(wait->activity, wait->polled);
+	add_stretch(mode, sample, wait->start_ns, wait->woken_ns, loss);
+	sample.scheduling = SCHEDULING_RUNNABLE;
+	add_stretch(mode, sample, wait->woken_ns, wait->end_ns, loss);
 }
 
 static void configure(void *state, struct backend_config *config)

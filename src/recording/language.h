@@ -11,11 +11,12 @@ struct language {
 	const char *lock_name; /* of the interpreter's global lock; NULL if it has none */
 
 	/*
-	 * See runtime/languages.h and trace_losses.h. A language must give `import_hints`, if only
-	 * as a zeroed struct. A recording's copy has NULL for both.
+	 * See runtime/languages.h, trace_losses.h and state/rules.h. A language must give
+	 * `import_hints`, if only as a zeroed struct. A recording's copy has NULL for all of these.
 	 */
 	const struct import_hints *import_hints;
 	const struct trace_texts *trace_texts;
+	const struct wait_rules *wait_rules;
 };
 
 /* This build's languages, NULL-terminated. runtime/languages.c defines it from the registry. */

@@ -216,7 +216,9 @@ static int compare_samples(const void *one_pointer, const void *other_pointer)
 		return one->stack < other->stack ? -1 : 1;
 	if (one->tags != other->tags)
 		return one->tags < other->tags ? -1 : 1;
-	return (one->task > other->task) - (one->task < other->task);
+	if (one->task != other->task)
+		return one->task < other->task ? -1 : 1;
+	return one->scheduling - other->scheduling;
 }
 
 static void merge_samples(struct recording *recording)

@@ -134,7 +134,8 @@ struct sample {
 	uint32_t stack;
 	uint64_t count;
 	/* From recording_add_tags() and recording_add_task(); 0 for none. No mode sets them. */
-	uint32_t tags, task;
+	uint32_t tags, task : 28;
+	uint32_t scheduling : 4; /* enum scheduling, of wall and off-CPU time; see state/state.h */
 };
 
 enum loss_effect {

@@ -18,6 +18,32 @@ enum activity {
 	ACTIVITIES,
 };
 
+/* What all the descriptors are that a thread waits for in poll(). Stored in recordings. */
+enum polled {
+	POLLED_UNKNOWN,
+	POLLED_SOCKET,
+	POLLED_PIPE, /* or a terminal */
+	POLLED_KINDS,
+};
+
+/* Those two in one value, for samples. Stored in recordings. */
+enum scheduling {
+	SCHEDULING_UNRECORDED,
+	SCHEDULING_RUNNING,
+	SCHEDULING_RUNNABLE,
+	SCHEDULING_IO,
+	SCHEDULING_GIL,
+	SCHEDULING_SLEEPING,
+	SCHEDULING_POLLS_SOCKET,
+	SCHEDULING_POLLS_PIPE,
+	SCHEDULINGS,
+};
+
+static inline enum scheduling scheduling_of(enum activity activity, enum polled polled)
+{
+	return SCHEDULING_RUNNING + activity + (activity == ACTIVITY_SLEEPING ? polled : 0);
+}
+
 /* One process during one interval. */
 struct interval {
 	uint64_t time_ns, length_ns;
@@ -40,6 +66,7 @@ struct thread_lifetime {
 	/* Only in a dump, and not stored. */
 	uint32_t stack;
 	enum activity activity;
+	enum polled polled;
 	bool holds_gil;
 	uint32_t lock_id; /* with `holds_gil`: which of its process's locks */
 
@@ -61,6 +88,7 @@ struct thread_wait {
 	int32_t waker_tid; /* 0 for an interrupt */
 	uint32_t lifetime, stack, waker_stack;
 	enum activity activity;
+	enum polled polled;
 };
 
 struct timeline {

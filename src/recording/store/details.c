@@ -62,12 +62,13 @@ void store_write_details(struct store *store)
 		STORE_INSERT(store, "thread_details", number(id),
 			     number(intern_id(thread->process)), text(thread->script_name));
 	}
-	for (guint index = store->samples; index < recording->samples->len; index++) {
-		const struct sample *sample = recording_sample(recording, index);
+	for (guint index = store->samples, row = store->sample_rows;
+	     index < recording->samples->len; row++) {
+		struct sample sample = store_sample_row(recording, &index);
 
-		if (sample->tags || sample->task)
-			STORE_INSERT(store, "sample_details", number(index), number(sample->tags),
-				     number(sample->task));
+		if (sample.tags || sample.task)
+			STORE_INSERT(store, "sample_details", number(row), number(sample.tags),
+				     number(sample.task));
 	}
 }
 

@@ -313,7 +313,7 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
-	       read_notes(reader, error) &&
+	       read_notes(reader, error) && store_read_states(reader, error) &&
 	       (inlining_is_bounded(reader->recording) ||
 		store_damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||

@@ -65,6 +65,14 @@ const char schema_sql[] =
 "CREATE VIEW thread_names AS SELECT DISTINCT pid, tid, name, script_name FROM _threads"
 "  LEFT JOIN _thread_details ON thread = id;"
 
+/* The parts of a row of `_samples`, which counts from 0, by enum scheduling. */
+"CREATE TABLE _sample_states (sample INT, scheduling INT, count INT);"
+"CREATE TABLE _polls (wait INTEGER PRIMARY KEY, polled INT);"
+/* Derived, when capture ends. */
+"CREATE TABLE _thread_states (pid INT, tid INT, thread TEXT, state TEXT, idle INT, time_ns INT);"
+
+"CREATE VIEW thread_states AS SELECT pid, tid, thread, state, idle, time_ns FROM _thread_states;"
+
 /* A timeline. */
 "CREATE TABLE _intervals (time_ns INT, length_ns INT, pid INT, running_ns INT, io_ns INT,"
 "  virtual_bytes INT, data_bytes INT, rss_bytes INT, read_bytes INT, write_bytes INT, threads INT);"
@@ -159,7 +167,7 @@ const struct schema_view schema_views[] = {
 	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true },
 	{ "unfinished_calls", true }, { "unfinished_slices", true }, { "unfinished_imports", true },
 	{ "earlier_calls", true }, { "processes", true }, { "mappings", true },
-	{ "thread_names", true }, { 0 },
+	{ "thread_names", true }, { "thread_states", true }, { 0 },
 };
 /* clang-format on */
 

@@ -14,6 +14,7 @@ struct store {
 	/* How many of each are written. */
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
 	guint languages, process_revisions;
+	guint sample_rows; /* see store_sample_row() */
 	/* The next id of each to write. */
 	guint mappings, processes, tag_sets, tasks;
 	/* Of the timeline, as last written. */
@@ -69,6 +70,14 @@ void store_execute(struct store *store, const char *sql);
 void store_write_details(struct store *store);
 void store_write_timeline(struct store *store);
 void store_write_trace(struct store *store);
+/* The same holds for this one. */
+void store_write_states(struct store *store);
+
+/*
+ * Adjacent samples that differ only in `scheduling` share a row of `_samples`. Returns the row that
+ * begins at `*index`, and moves that past it.
+ */
+struct sample store_sample_row(const struct recording *recording, guint *index);
 
 struct reader {
 	sqlite3 *database;
@@ -79,6 +88,7 @@ struct reader {
 	enum trace_table trace_table; /* the one being read */
 	struct tag tags[TAGS_MAX]; /* of the set being read */
 	size_t tag_count;
+	GArray *sample_parts; /* while states are read */
 };
 
 /* Returns false if the row is invalid. */
@@ -92,6 +102,9 @@ bool store_read_trace(struct reader *reader, GError **error);
 /* Call "read" before frames, threads and samples are read, and "link" after them. */
 bool store_read_details(struct reader *reader, GError **error);
 bool store_link_details(struct reader *reader, GError **error);
+
+/* Call it after store_link_details() and store_read_timeline(), since it splits samples. */
+bool store_read_states(struct reader *reader, GError **error);
 
 const char *store_version_1_loss_code(const char *reason);
 

@@ -10,7 +10,7 @@
 static void write_spans_and_waits(struct store *store, const struct timeline *timeline)
 {
 	if (store->compactions != timeline->compactions) {
-		store_execute(store, "DELETE FROM _spans; DELETE FROM _waits");
+		store_execute(store, "DELETE FROM _spans; DELETE FROM _waits; DELETE FROM _polls");
 		store->spans = store->waits = 0;
 		store->compactions = timeline->compactions;
 	}
@@ -20,6 +20,10 @@ static void write_spans_and_waits(struct store *store, const struct timeline *ti
 		STORE_INSERT(store, "spans", number(span->lifetime), number(span->start_ns),
 			     ACTIVITY_VALUES(span->ns));
 	}
+	for (guint index = store->waits; index < timeline->waits->len; index++)
+		if (timeline_wait(timeline, index)->polled)
+			STORE_INSERT(store, "polls", number(index),
+				     number(timeline_wait(timeline, index)->polled));
 	for (; store->waits < timeline->waits->len; store->waits++) {
 		const struct thread_wait *wait = timeline_wait(timeline, store->waits);
 

@@ -179,11 +179,11 @@ static void write_samples(struct store *store)
 	}
 	if (view_has_wakers(recording))
 		write_waiters(store);
-	for (; store->samples < recording->samples->len; store->samples++) {
-		const struct sample *sample = recording_sample(recording, store->samples);
+	for (; store->samples < recording->samples->len; store->sample_rows++) {
+		struct sample row = store_sample_row(recording, &store->samples);
 
-		STORE_INSERT(store, "samples", number(slice_ns ? sample->time_ns / slice_ns : 0),
-			     number(sample->thread), number(sample->stack), number(sample->count));
+		STORE_INSERT(store, "samples", number(slice_ns ? row.time_ns / slice_ns : 0),
+			     number(row.thread), number(row.stack), number(row.count));
 	}
 }
 
@@ -220,6 +220,7 @@ static void write_changes(struct store *store)
 	if (store->contents.no_samples)
 		return;
 	store_write_details(store);
+	store_write_states(store);
 	write_samples(store);
 	if (recording_has_trace(store->recording))
 		store_write_trace(store);

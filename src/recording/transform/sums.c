@@ -34,7 +34,9 @@ static int compare_sums(const void *one_pointer, const void *other_pointer)
 		return one->thread < other->thread ? -1 : 1;
 	if (one->time_ns != other->time_ns)
 		return one->time_ns < other->time_ns ? -1 : 1;
-	return (one->stack > other->stack) - (one->stack < other->stack);
+	if (one->stack != other->stack)
+		return one->stack < other->stack ? -1 : 1;
+	return one->scheduling - other->scheduling;
 }
 
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping)
@@ -50,11 +52,13 @@ GArray *sums_new(const struct recording *recording, struct sums_grouping groupin
 
 		sample.thread = groups[sample.thread];
 		sample.tags = sample.task = 0;
+		sample.scheduling = grouping.by_state ? sample.scheduling : SCHEDULING_UNRECORDED;
 		sample.time_ns = step * grouping.step_ns;
 
 		guint cell = grouping.step_ns ? key_number(cells, pair_key(sample.thread, step))
 					      : sample.thread;
-		guint position = key_number(positions, pair_key(cell, sample.stack));
+		guint position = key_number(
+			positions, pair_key(cell * SCHEDULINGS + sample.scheduling, sample.stack));
 
 		if (position == sums->len)
 			g_array_append_val(sums, sample);

@@ -16,6 +16,7 @@ struct sums_grouping {
 	enum sums_threads threads;
 	uint64_t step_ns; /* times are rounded down to this; 0 drops them */
 	guint first; /* earlier samples are left out */
+	bool by_state; /* samples keep their `scheduling`, which state_of() needs */
 };
 
 /*

@@ -2,6 +2,7 @@
 #include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
+#include "runtime/python/waits.h"
 
 #define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
 
@@ -123,4 +124,5 @@ const struct language python_language = {
 	.lock_name = "GIL",
 	.import_hints = &import_hints,
 	.trace_texts = &trace_texts,
+	.wait_rules = &python_wait_rules,
 };

@@ -11,6 +11,7 @@ core_sources += files(
   'python.c',
   'stacks.c',
   'tracing.c',
+  'waits.c',
 )
 
 shim_sources += files(

@@ -2,6 +2,7 @@
 #include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
+#include "runtime/ruby/waits.h"
 
 #define RBSPY_FRAME " \\[c function\\] - |<main> - | - [^;\\n]{1,4096}\\.rb:\\d+[; ]"
 
@@ -106,4 +107,5 @@ const struct language ruby_language = {
 	.lock_name = "GVL",
 	.import_hints = &import_hints,
 	.trace_texts = &trace_texts,
+	.wait_rules = &ruby_wait_rules,
 };

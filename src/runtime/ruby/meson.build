@@ -9,6 +9,7 @@ core_sources += files(
   'ruby.c',
   'stacks.c',
   'tracing.c',
+  'waits.c',
   host_machine.cpu_family() / 'inspect.c',
 )
 
