@@ -89,8 +89,9 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 			       "Say what they start with: --roots threads, or --roots frames.");
 	if (!comparison_prepare(&comparison, error))
 		return EXIT_FAILURE;
-	if (!outputs->frames_name)
-		outputs->report.view.frames = after->metadata.view.frames;
+	outputs_inherit_frames(outputs, &after->metadata.view);
+	recording_set_view(before, &outputs->report.view);
+	recording_set_view(after, &outputs->report.view);
 
 	bool succeeded = outputs_write_comparison(outputs, &comparison);
 

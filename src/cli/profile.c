@@ -155,6 +155,9 @@ int command_profile(int count, char **arguments)
 		{ NULL, view_options, &profile.run.outputs },
 	};
 	struct command_line line = { "profile", introduction, groups, G_N_ELEMENTS(groups) };
+
+	profile.run.outputs.has_summary = true;
+
 	int status = run_command(&profile.run, &line, count, arguments, prepare);
 
 	event_option_clear(&profile.event);

@@ -24,6 +24,7 @@ static int report(struct reading *reading, const GPtrArray *paths, GError **erro
 	if (!recording)
 		return EXIT_FAILURE;
 	outputs_inherit_view(outputs, &recording->metadata.view);
+	recording_set_view(recording, &outputs->report.view);
 
 	bool written = outputs_write(outputs, recording);
 
@@ -46,5 +47,6 @@ int command_report(int count, char **arguments)
 	};
 	struct command_line line = { "report", introduction, groups, G_N_ELEMENTS(groups) };
 
+	reading.outputs.has_summary = true;
 	return reading_command(&reading, &line, count, arguments, report);
 }

@@ -126,7 +126,7 @@ static struct recording *begin_recording(const struct run *run)
 	metadata->target = recording_string(recording, title);
 	metadata->version = TRANSECT_VERSION;
 	metadata->kind = run->kind;
-	metadata->view = run->outputs.report.view;
+	recording_set_view(recording, &run->outputs.report.view);
 	if (uname(&system) == 0) {
 		metadata->host = recording_string(recording, system.nodename);
 		metadata->kernel = recording_string(recording, system.release);

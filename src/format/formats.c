@@ -2,8 +2,9 @@
 
 /* A file suffix must precede any shorter one that it ends with: ".trace.json" before ".json". */
 static const struct format *const formats[] = {
-	&recording_format, &text_format,       &folded_format,	     &html_format, &svg_format,
-	&pprof_format,	   &speedscope_format, &chrome_trace_format, &csv_format,  &json_format,
+	&recording_format,    &summary_format, &text_format,  &folded_format,
+	&html_format,	      &svg_format,     &pprof_format, &speedscope_format,
+	&chrome_trace_format, &csv_format,     &json_format,
 };
 
 const struct format *format_by_name(const char *name)

@@ -8,6 +8,9 @@
 
 struct report_options {
 	struct view view;
+	bool frames_given; /* `view.frames` was asked for, now or when recording */
+	bool for_people; /* it goes to a terminal, and no option chose the format */
+	bool uses_bold; /* the terminal's escapes may be used */
 	bool no_heading; /* text omits what was already printed during capture */
 	bool as_dump; /* text and JSON list the threads of a dump */
 	bool no_source;
@@ -37,8 +40,9 @@ struct format {
 	unsigned int traits;
 };
 
-extern const struct format recording_format, text_format, folded_format, html_format, svg_format,
-	pprof_format, speedscope_format, chrome_trace_format, csv_format, json_format;
+extern const struct format recording_format, summary_format, text_format, folded_format,
+	html_format, svg_format, pprof_format, speedscope_format, chrome_trace_format, csv_format,
+	json_format;
 
 /* These return NULL if there is no such format. */
 const struct format *format_by_name(const char *name);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "recording/escape.h"
+#include "recording/frame/origin.h"
 #include "recording/intern/keys.h"
 #include "recording/intern/string_pool.h"
 #include "recording/pair.h"
@@ -10,9 +11,9 @@
 #define MERGE_SAMPLES_MIN 4096
 
 /* Strings are interned and the structs have no padding, so they can be compared as bytes. */
-G_STATIC_ASSERT(sizeof(struct frame) == 72 && sizeof(struct thread) == 32);
+G_STATIC_ASSERT(offsetof(struct frame, plain_name) == 80 && sizeof(struct thread) == 32);
 
-DEFINE_KEY(frame, sizeof(struct frame))
+DEFINE_KEY(frame, offsetof(struct frame, plain_name))
 DEFINE_KEY(thread, sizeof(struct thread))
 
 struct recording *recording_new(void)
@@ -73,6 +74,8 @@ void recording_free(struct recording *recording)
 	intern_table_clear(&recording->tag_sets);
 	intern_table_clear(&recording->tasks);
 	g_array_unref(recording->revised_processes);
+	g_clear_pointer(&recording->own_paths, g_regex_unref);
+	g_clear_pointer(&recording->hidden, g_regex_unref);
 	g_hash_table_unref(recording->strings);
 	g_free(recording);
 }
@@ -122,6 +125,7 @@ static struct frame frame_key(struct recording *recording, const struct frame *f
 	key.file = recording_transient_string(recording, frame->file);
 	key.path = recording_transient_string(recording, frame->path);
 	key.module = recording_transient_string(recording, frame->module);
+	key.builtin_name = recording_transient_string(recording, frame->builtin_name);
 	key.mapping = recording_add_mapping(recording, frame->mapping);
 
 	key.language =
@@ -129,17 +133,36 @@ static struct frame frame_key(struct recording *recording, const struct frame *f
 	return key;
 }
 
+static void classify(const struct recording *recording, struct frame *frame)
+{
+	struct origin_context context = {
+		.strings = recording->strings,
+		.own_paths = recording->own_paths,
+		.hidden = recording->hidden,
+		.command_line = recording->metadata.target ?: "",
+		.has_scripts = recording->languages->len,
+		.is_imported = recording_is(recording, RECORDING_IMPORTED),
+	};
+
+	origin_classify(&context, frame);
+}
+
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = frame_key(recording, frame);
+	guint count = recording->frames->len;
+	uint32_t id = intern(recording->frames, recording->frame_ids, &key, sizeof(key));
 
-	return intern(recording->frames, recording->frame_ids, &key, sizeof(key));
+	if (id == count)
+		classify(recording, recording->frames->pdata[id]);
+	return id;
 }
 
 uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = frame_key(recording, frame);
 
+	classify(recording, &key);
 	g_ptr_array_add(recording->frames, g_memdup2(&key, sizeof(key)));
 	return recording->frames->len - 1;
 }
@@ -153,7 +176,28 @@ void recording_revise_frame(struct recording *recording, uint32_t id, const stru
 	    shared == stored)
 		g_hash_table_remove(recording->frame_ids, stored);
 	*stored = frame_key(recording, frame);
+	classify(recording, stored);
 	g_array_append_val(recording->revised, id);
+}
+
+static const char *set_pattern(struct recording *recording, GRegex **compiled, const char *pattern)
+{
+	const char *text = recording_string(recording, pattern);
+
+	g_clear_pointer(compiled, g_regex_unref);
+	*compiled = text ? g_regex_new(text, 0, 0, NULL) : NULL;
+	return *compiled ? text : NULL;
+}
+
+void recording_set_view(struct recording *recording, const struct view *view)
+{
+	struct view copy = *view;
+
+	copy.own = set_pattern(recording, &recording->own_paths, view->own);
+	copy.hide = set_pattern(recording, &recording->hidden, view->hide);
+	recording->metadata.view = copy;
+	for (uint32_t id = 0; id < recording->frames->len; id++)
+		classify(recording, recording->frames->pdata[id]);
 }
 
 void recording_append_stack(struct recording *recording, uint32_t caller, uint32_t frame)

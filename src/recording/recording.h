@@ -16,69 +16,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "recording/frame/frame.h"
 #include "recording/intern/table.h"
-#include "recording/language.h"
 #include "recording/timeline.h"
 #include "recording/trace.h"
 #include "recording/unit.h"
 
 /* The values of the enums in this file are stored in recordings. */
-enum frame_kind {
-	FRAME_NATIVE,
-	FRAME_KERNEL,
-	FRAME_MARKER,
-	FRAME_SCRIPT,
-	FRAME_KINDS,
-};
-
-enum frame_flags {
-	FRAME_INTERPRETER = 1 << 0, /* an interpreter's own code */
-	FRAME_EVAL_LOOP = 1 << 1, /* its evaluation loop */
-	/* On `[truncated]`: which frames are missing. Views that hide those hide the marker too. */
-	FRAME_CUTS_NATIVE = 1 << 2,
-	FRAME_CUTS_SCRIPT = 1 << 3,
-	FRAME_WAKER = 1 << 4, /* a marker: the frames after it are the waking thread's */
-};
-
-#define FRAME_NAME_GC "[gc]"
-#define FRAME_NAME_GIL "[gil]"
-#define FRAME_NAME_TRUNCATED "[truncated]"
-#define FRAME_NAME_UNKNOWN "[unknown]"
-
-/* A mapping of a file's code, in the file's own virtual addresses or in those of a process. */
-struct file_mapping {
-	const char *path;
-	const char *build_id; /* in hex; may be NULL */
-	uint64_t start, end;
-	uint64_t offset; /* of `start` in the file */
-};
-
-struct frame {
-	const char *name;
-	/* These may be NULL. */
-	const char *file; /* the source file as shown */
-	const char *path; /* the source file's full path */
-	const char *module; /* of native code */
-	const struct file_mapping *mapping; /* of native code */
-	const struct language *language; /* of FRAME_SCRIPT, unless known only by USDT probes */
-	uint64_t address; /* 0 unless addresses were asked for */
-	uint32_t offset; /* of `address` in the function */
-	uint32_t line; /* 0 if unknown */
-	uint32_t inlined_in; /* 1 + the id of the frame it is inlined in (in no stack), or 0 */
-	uint16_t kind;
-	uint16_t flags;
-};
-
-static inline bool frame_is_script(const struct frame *frame)
-{
-	return frame->kind == FRAME_SCRIPT;
-}
-
-/* A script function whose name was lost. It has no file, but must not be taken for a C method. */
-static inline bool frame_is_nameless_script(const struct frame *frame)
-{
-	return frame_is_script(frame) && g_str_equal(frame->name, FRAME_NAME_UNKNOWN);
-}
 
 /* Stacks form a tree: each is its innermost frame on top of a shorter stack. */
 #define STACK_EMPTY 0
@@ -170,6 +114,7 @@ enum view_frames {
 	VIEW_ALL,
 	VIEW_SCRIPT,
 	VIEW_NATIVE,
+	VIEW_OWN,
 	VIEW_KINDS,
 };
 
@@ -183,6 +128,9 @@ struct view {
 	bool by_stack; /* allocations in text, which are otherwise by operation */
 	uint32_t depth; /* the number of innermost frames shown; 0 for all */
 	uint32_t top; /* the number of most frequent stacks shown; 0 for all */
+	/* Regular expressions, or NULL. They take effect through recording_set_view(). */
+	const char *own; /* for the paths of own code, in place of the default rule */
+	const char *hide; /* for the frames that no view shows */
 };
 
 /* The command that made a recording. */
@@ -281,6 +229,7 @@ struct recording {
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;
+	GRegex *own_paths, *hidden; /* compiled from `metadata.view`; may be NULL */
 	guint sealed; /* samples before this index are never merged or moved */
 	guint merged; /* how many unsealed samples the last merge left */
 };
@@ -328,6 +277,12 @@ const struct process_info *recording_add_process(struct recording *recording,
 
 /* NULL if the recording has no language of that name. */
 const struct language *recording_find_language(const struct recording *recording, const char *name);
+
+/*
+ * Copies `view` to `metadata.view`, and classifies all frames, now and later, by it and the other
+ * metadata. An invalid regular expression counts as none. No store may be open on the recording.
+ */
+void recording_set_view(struct recording *recording, const struct view *view);
 
 /* By name, any unit can be set, such as "arg2 units": see struct unit. The name is copied. */
 void recording_set_unit(struct recording *recording, enum unit_kind kind);

@@ -1,6 +1,10 @@
 #include "recording/view.h"
 
-const struct frame view_no_frames = { .name = "[no frames]", .kind = FRAME_MARKER };
+#include "recording/frame/select.h"
+
+const struct frame view_no_frames = { .name = "[no frames]",
+				      .plain_name = "[no frames]",
+				      .kind = FRAME_MARKER };
 
 static uint32_t *frame_ids(const GArray *frames)
 {
@@ -125,6 +129,17 @@ static void hide_interpreter_frames(const struct recording *recording, GArray *f
 	g_array_set_size(frames, kept);
 }
 
+static void drop_hidden_frames(const struct recording *recording, GArray *frames)
+{
+	uint32_t *ids = frame_ids(frames);
+	guint kept = 0;
+
+	for (guint index = 0; index < frames->len; index++)
+		if (!recording_frame(recording, ids[index])->is_hidden)
+			ids[kept++] = ids[index];
+	g_array_set_size(frames, kept);
+}
+
 /* `frames` has the innermost first. A waker's marker stays, or its frames would be the waiter's. */
 static void limit_depth(const struct recording *recording, uint32_t depth, GArray *frames)
 {
@@ -160,6 +175,13 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 	select_layers(view, recording, stack, frames);
 	if (view->frames == VIEW_MIXED)
 		hide_interpreter_frames(recording, frames);
+	if (view->frames == VIEW_OWN) {
+		reverse(frames);
+		select_own_frames(recording->frames, frames);
+		reverse(frames);
+	}
+	if (recording->hidden)
+		drop_hidden_frames(recording, frames);
 	if (view->depth)
 		limit_depth(recording, view->depth, frames);
 	reverse(frames);
@@ -177,10 +199,8 @@ void view_unfiltered_stack(const struct recording *recording, uint32_t stack, GA
 const char *view_frames_name(enum view_frames frames)
 {
 	static const char *const names[VIEW_KINDS] = {
-		[VIEW_MIXED] = "mixed",
-		[VIEW_ALL] = "all",
-		[VIEW_SCRIPT] = "script",
-		[VIEW_NATIVE] = "native",
+		[VIEW_MIXED] = "mixed",	  [VIEW_ALL] = "all", [VIEW_SCRIPT] = "script",
+		[VIEW_NATIVE] = "native", [VIEW_OWN] = "own",
 	};
 
 	return names[frames];

@@ -30,7 +30,13 @@ guint view_find_waker(const struct recording *recording, const GArray *frames);
 /* Per frame, whether the mixed view hides it as interpreter code. The caller frees the array. */
 bool *view_mark_interpreter_frames(const struct recording *recording, const GArray *frames);
 
-/* "mixed", "all", "script" or "native". */
+/* The `own` view has the names that people know, and the others have symbols. */
+static inline const char *view_frame_name(const struct view *view, const struct frame *frame)
+{
+	return view->frames == VIEW_OWN ? frame->plain_name ?: frame->name : frame->name;
+}
+
+/* "mixed", "all", "script", "native" or "own". */
 const char *view_frames_name(enum view_frames frames);
 
 /* Returns false if there is no such view. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/language.h"
+#include "recording/frame/language.h"
 #include "runtime/registry.h"
 
 #define DECLARE_LANGUAGE(NAME, name) extern const struct language name##_language;

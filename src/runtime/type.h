@@ -8,7 +8,7 @@
 #include "abi/sample.h"
 #include "base/snapshot.h"
 #include "elf/binary.h"
-#include "recording/language.h"
+#include "recording/frame/language.h"
 #include "runtime/registry.h"
 #include "runtime/usdt.h"
 

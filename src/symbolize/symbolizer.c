@@ -157,8 +157,8 @@ static void note_caveat(struct symbolizer *symbolizer, struct runtime *runtime)
 }
 
 /* `address` and the result's function are the file's own, and `pc` is the process's. */
-static struct named_native name_in_file(struct symbolizer *symbolizer, struct code_file *file,
-					u64 address, u64 pc, u64 bias)
+static struct named_native name_in_file(struct symbolizer *symbolizer, const struct image *image,
+					struct code_file *file, u64 address, u64 pc, u64 bias)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
 	struct named_native named = { .function = address };
@@ -178,6 +178,8 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, struct co
 		.name = name, .module = file->name, .mapping = &mapping, .kind = FRAME_NATIVE
 	};
 
+	if (file->is_program && !image->runtimes[0].runtime)
+		frame.flags = FRAME_PROGRAM;
 	if (file->runtime) {
 		note_caveat(symbolizer, file->runtime);
 		named.role = runtime_role(file->runtime, named.function);
@@ -225,7 +227,7 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 	const struct named_native *known = g_hash_table_lookup(
 		current(symbolizer, file->frames, &file->frames_generation), key);
 	struct named_native named =
-		known ? *known : name_in_file(symbolizer, file, address, pc, region->bias);
+		known ? *known : name_in_file(symbolizer, image, file, address, pc, region->bias);
 
 	if (!known)
 		g_hash_table_insert(file->frames, key, g_memdup2(&named, sizeof(named)));

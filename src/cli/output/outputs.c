@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/options/messages.h"
+#include "recording/own/paths.h"
 #include "recording/store/schema.h"
 #include "recording/store/store.h"
 
@@ -14,10 +15,11 @@ const struct option_spec output_options[] = {
 	{ "output", 'o', "FILE", option_strings, FIELD(paths),
 	  "write FILE, in the format of its ending; repeatable" },
 	{ "format", 0, "NAME", option_string, FIELD(format_name),
-	  "for stdout: text, html, svg, csv, json, folded, pprof, speedscope, trace or transect "
-	  "(in diff, the first five)" },
+	  "for stdout: summary, text, html, svg, csv, json, folded, pprof, speedscope, trace or "
+	  "transect (in diff, the first six)" },
 	{ "frames", 0, "VIEW", option_string, FIELD(frames_name),
-	  "mixed (the default), all, script or native" },
+	  "mixed (the default), own, all, script or native" },
+	OWN_OPTIONS(0),
 	{ "top", 0, "N", option_number, FIELD(top), "only N stacks or rows; 0 for all", 0,
 	  G_MAXINT32 },
 	{ "sort", 0, "COLUMN", option_string, FIELD(sort_name),
@@ -60,8 +62,16 @@ static bool check_view(struct outputs *outputs, GError **error)
 		outputs->sort_name ? g_str_equal(outputs->sort_name, "total") : outputs->comparing;
 	if (outputs->frames_name &&
 	    !view_frames_by_name(outputs->frames_name, &report->view.frames))
-		return usage_error(error, "--frames takes mixed, all, script or native, not '%s'",
+		return usage_error(error,
+				   "--frames takes mixed, own, all, script or native, not '%s'",
 				   outputs->frames_name);
+	report->frames_given = outputs->frames_name;
+	if (outputs->own_paths)
+		outputs->own_pattern = g_string_new(NULL);
+	for (guint index = 0; outputs->own_paths && index < outputs->own_paths->len; index++)
+		own_paths_add(outputs->own_pattern, outputs->own_paths->pdata[index]);
+	report->view.own = outputs->own_pattern ? outputs->own_pattern->str : NULL;
+	report->view.hide = outputs->hide ? g_regex_get_pattern(outputs->hide) : NULL;
 	report->view.by_stack = !g_strcmp0(outputs->grouping_name, "stack");
 	if (outputs->grouping_name && !report->view.by_stack &&
 	    !g_str_equal(outputs->grouping_name, "operation"))
@@ -92,12 +102,24 @@ static bool is_usable(const struct outputs *outputs, const struct format *format
 	return format && (!outputs->comparing || format->write_comparison);
 }
 
+/* Whether an option was given that means nothing to the summary. */
+static bool asks_for_text(const struct report_options *report)
+{
+	const struct view *view = &report->view;
+
+	return report->table || view->delimited || view->annotated || view->addresses ||
+	       view->depth;
+}
+
 static bool choose_stdout_format(struct outputs *outputs, GError **error)
 {
 	const struct format **format = &outputs->stdout_format;
 
 	if (!outputs->format_name) {
 		*format = outputs->folded ? &folded_format : outputs->paths ? NULL : &text_format;
+		outputs->for_people = *format == &text_format && isatty(STDOUT_FILENO);
+		if (outputs->for_people && outputs->has_summary && !asks_for_text(&outputs->report))
+			*format = &summary_format;
 		return true;
 	}
 	*format = format_by_name(outputs->format_name);
@@ -135,13 +157,25 @@ bool outputs_check(struct outputs *outputs, GError **error)
 	       usage_error(error, "no output can hold a table\nAdd --format text, or -o NAME.csv.");
 }
 
+void outputs_inherit_frames(struct outputs *outputs, const struct view *recorded)
+{
+	struct view *view = &outputs->report.view;
+
+	view->own = view->own ?: recorded->own;
+	if (outputs->frames_name)
+		return;
+	view->frames = recorded->frames;
+	view->hide = view->hide ?: recorded->hide;
+	outputs->report.frames_given = recorded->frames != VIEW_MIXED;
+}
+
 void outputs_inherit_view(struct outputs *outputs, const struct view *recorded)
 {
 	struct view *view = &outputs->report.view;
 
+	outputs_inherit_frames(outputs, recorded);
 	if (outputs->frames_name)
 		return;
-	view->frames = recorded->frames;
 	view->by_stack |= recorded->by_stack && !outputs->grouping_name;
 	view->no_lines |= recorded->no_lines;
 	view->delimited |= recorded->delimited;
@@ -209,6 +243,11 @@ static bool write_one(struct outputs *outputs, const char *path, struct renderin
 	rendering.options.no_heading = !path && outputs->announced;
 	if (!path && rendering.format == &text_format && outputs->top < 0 && isatty(STDOUT_FILENO))
 		rendering.options.rows = TERMINAL_ROWS;
+	rendering.options.for_people = !path && outputs->for_people;
+	rendering.options.uses_bold = !path && isatty(STDOUT_FILENO) && *message_bold(true);
+	if (rendering.options.for_people && !outputs->report.frames_given &&
+	    !g_strcmp0(outputs->report.table, "functions"))
+		rendering.options.view.frames = VIEW_OWN;
 
 	struct output_job job = job_for(outputs, &rendering);
 
@@ -256,5 +295,9 @@ bool outputs_write_comparison(struct outputs *outputs, const struct comparison *
 void outputs_clear(struct outputs *outputs)
 {
 	g_clear_pointer(&outputs->paths, g_ptr_array_unref);
+	g_clear_pointer(&outputs->own_paths, g_ptr_array_unref);
+	g_clear_pointer(&outputs->hide, g_regex_unref);
+	if (outputs->own_pattern)
+		g_string_free(g_steal_pointer(&outputs->own_pattern), true);
 	g_clear_pointer(&outputs->written, g_ptr_array_unref);
 }

@@ -17,6 +17,8 @@ struct outputs {
 	const char *frames_name;
 	const char *sort_name;
 	const char *grouping_name;
+	GPtrArray *own_paths;
+	GRegex *hide;
 	bool folded;
 	int64_t depth; /* -1 if not given */
 	int64_t top;
@@ -24,6 +26,7 @@ struct outputs {
 
 	/* Set by the command. */
 	bool comparing;
+	bool has_summary; /* the summary is its default on a terminal */
 	bool irreplaceable; /* on a failed write, save to the temporary folder instead */
 	const struct user *owner; /* of new files; may be NULL */
 	int cancel_fd; /* a blocked write is abandoned when it is readable */
@@ -31,9 +34,24 @@ struct outputs {
 	const struct format *stdout_format; /* NULL if everything goes to files */
 	unsigned int traits; /* of all the formats together */
 	bool sort_names_table; /* --sort without --table */
+	bool for_people; /* stdout is a terminal, and no option chose its format */
+	GString *own_pattern;
 	bool announced;
 	GPtrArray *written; /* the paths written so far */
 };
+
+/* --own and --hide, for a table whose struct has its `struct outputs` at the offset `base`. */
+#define OWN_OPTIONS(base)                                                                          \
+	{ "own",                                                                                   \
+	  0,                                                                                       \
+	  "PATH",                                                                                  \
+	  option_strings,                                                                          \
+	  (base) + offsetof(struct outputs, own_paths),                                            \
+	  "own code is this file or folder, and no other; repeatable" },                           \
+	{                                                                                          \
+		"hide", 0, "REGEX", option_pattern, (base) + offsetof(struct outputs, hide),       \
+			"leave out such frames; their time goes to the caller"                     \
+	}
 
 /* Every command has `output_options`. `view_options` are for those that show one recording. */
 extern const struct option_spec output_options[], view_options[], heap_view_options[];
@@ -41,7 +59,11 @@ extern const struct option_spec output_options[], view_options[], heap_view_opti
 /* Checks the options, and then that every path can be written. */
 bool outputs_check(struct outputs *outputs, GError **error);
 
-/* Uses the recorded view for the options that were not given. --frames overrides all of it. */
+/*
+ * These use the recorded view for the options that were not given: the first for --frames, --own
+ * and --hide, and the second for all. --frames overrides all but --own. They borrow its strings.
+ */
+void outputs_inherit_frames(struct outputs *outputs, const struct view *recorded);
 void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
 
 /* Prints the heading, which signals that capture has begun. */

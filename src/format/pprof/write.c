@@ -97,7 +97,7 @@ static uint64_t function_id(struct builder *builder, const struct frame *frame)
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
 	/* With a system_name, pprof would treat "<module>" as a C++ template, and strip it. */
-	function.name = string_id(builder, frame->name);
+	function.name = string_id(builder, view_frame_name(builder->view, frame));
 	function.filename = string_id(builder, frame->file);
 	function.id =
 		1 + key_number(builder->function_ids, pair_key(function.name, function.filename));

@@ -96,6 +96,20 @@ static bool read_frame(struct reader *reader, sqlite3_stmt *row)
 	return recording_add_provisional_frame(recording, &frame) == number_at(row, 0);
 }
 
+static bool read_builtin(struct reader *reader, sqlite3_stmt *row)
+{
+	struct recording *recording = reader->recording;
+
+	if (number_at(row, 0) >= recording->frames->len || !text_at(row, 1))
+		return false;
+
+	/* Frames that were read from a file are not interned, so they can be modified. */
+	struct frame *frame = recording->frames->pdata[number_at(row, 0)];
+
+	frame->builtin_name = recording_transient_string(recording, text_at(row, 1));
+	return true;
+}
+
 static bool read_stack(struct reader *reader, sqlite3_stmt *row)
 {
 	uint64_t id = number_at(row, 0), caller = number_at(row, 1), frame = number_at(row, 2);
@@ -281,12 +295,14 @@ static bool inlining_is_bounded(const struct recording *recording)
 	return true;
 }
 
-/* The earliest recordings have no such table. */
-static bool read_notes(struct reader *reader, GError **error)
+bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
+			    row_reader *read_row, GError **error)
 {
-	return sqlite3_table_column_metadata(reader->database, NULL, "_notes", NULL, NULL, NULL,
-					     NULL, NULL, NULL) != SQLITE_OK ||
-	       store_read_rows(reader, "notes", "note", read_note, error);
+	g_autofree char *name = g_strconcat("_", table, NULL);
+
+	return sqlite3_table_column_metadata(reader->database, NULL, name, NULL, NULL, NULL, NULL,
+					     NULL, NULL) != SQLITE_OK ||
+	       store_read_rows(reader, table, columns, read_row, error);
 }
 
 #define LOSS_COLUMNS "reason, remedy, effect, count"
@@ -306,6 +322,7 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "frames",
 			       is_version_1 ? FRAME_COLUMNS ", 0" : FRAME_COLUMNS ", mapping",
 			       read_frame, error) &&
+	       store_read_rows_if_any(reader, "builtins", "frame, name", read_builtin, error) &&
 	       store_read_rows(reader, "stacks", "id, caller, frame", read_stack, error) &&
 	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample,
 			       error) &&
@@ -313,7 +330,8 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
-	       read_notes(reader, error) && store_read_states(reader, error) &&
+	       store_read_states(reader, error) &&
+	       store_read_rows_if_any(reader, "notes", "note", read_note, error) &&
 	       (inlining_is_bounded(reader->recording) ||
 		store_damaged(error, "its inlined frames make no sense")) &&
 	       (reader->stated_total == reader->recording->reported ||
@@ -336,6 +354,8 @@ static struct recording *read_database(sqlite3 *database, size_t size, GError **
 	if (!check_size(&reader, size, error) || !check_identity(&reader, error) ||
 	    !read_tables(&reader, error))
 		g_clear_pointer(&reader.recording, recording_free);
+	else
+		recording_set_view(reader.recording, &reader.recording->metadata.view);
 	sqlite3_close(database);
 	return reader.recording;
 }

@@ -20,6 +20,7 @@ const char schema_sql[] =
 "CREATE TABLE _threads (id INTEGER PRIMARY KEY, name TEXT, pid INT, tid INT);"
 "CREATE TABLE _frames (id INTEGER PRIMARY KEY, kind TEXT, flags INT, name TEXT, file TEXT,"
 "  path TEXT, module TEXT, address INT, offset INT, line INT, inlined_in INT, mapping INT);"
+"CREATE TABLE _builtins (frame INTEGER PRIMARY KEY, name TEXT);"
 "CREATE TABLE _stacks (id INTEGER PRIMARY KEY, caller INT, frame INT);"
 "CREATE TABLE _samples (slice INT, thread INT, stack INT, count INT);"
 "CREATE TABLE _sources (path TEXT, changed INT, text TEXT);"
@@ -27,6 +28,8 @@ const char schema_sql[] =
 /* Derived, because a query over the stacks would take far too long. */
 "CREATE TABLE _functions (id INTEGER PRIMARY KEY, kind TEXT, name TEXT, file TEXT, self INT,"
 "  total INT);"
+"CREATE TABLE _own_lines (id INTEGER PRIMARY KEY, file TEXT, line INT, function TEXT, self INT,"
+"  total INT, calls_into TEXT);"
 /* Derived too: for each sampled stack that has a waker, the part before its marker. */
 "CREATE TABLE _waiters (whole INTEGER PRIMARY KEY, own INT);"
 
@@ -35,6 +38,8 @@ const char schema_sql[] =
 "  UNION ALL SELECT 'rate_hz', round(1e9 / value, 3) FROM _about WHERE key = 'period_ns';"
 "CREATE VIEW functions AS SELECT kind, name AS function, file, self, total FROM _functions"
 "  WHERE total ORDER BY self DESC, total DESC, name, file;"
+"CREATE VIEW own_lines AS SELECT file, nullif(line, 0) AS line, function, self, total, calls_into"
+"  FROM _own_lines WHERE total ORDER BY self DESC, total DESC, file, line, function;"
 "CREATE VIEW losses AS SELECT reason, count FROM _losses;"
 "CREATE VIEW notes AS SELECT note FROM _notes;"
 "CREATE VIEW weights AS SELECT low AS bucket, count, sum FROM _weights;"
@@ -167,7 +172,7 @@ const struct schema_view schema_views[] = {
 	{ "allocation_stacks", true }, { "memory", true }, { "waiters", true },
 	{ "unfinished_calls", true }, { "unfinished_slices", true }, { "unfinished_imports", true },
 	{ "earlier_calls", true }, { "processes", true }, { "mappings", true },
-	{ "thread_names", true }, { "thread_states", true }, { 0 },
+	{ "thread_names", true }, { "thread_states", true }, { "own_lines" }, { 0 },
 };
 /* clang-format on */
 

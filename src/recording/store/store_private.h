@@ -8,6 +8,7 @@ struct store {
 	const struct recording *recording;
 	struct store_contents contents;
 	struct function_table *functions;
+	struct own_lines *own_lines;
 	int status; /* the first failure, after which nothing more is tried */
 	int system_error;
 	bool is_last; /* the staged commit cannot be deferred */
@@ -96,6 +97,9 @@ typedef bool row_reader(struct reader *reader, sqlite3_stmt *row);
 
 bool store_read_rows(struct reader *reader, const char *table, const char *columns,
 		     row_reader *read_row, GError **error);
+/* The same for a table that earlier recordings lack. */
+bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
+			    row_reader *read_row, GError **error);
 bool store_read_timeline(struct reader *reader, GError **error);
 bool store_read_trace(struct reader *reader, GError **error);
 

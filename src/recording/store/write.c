@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "recording/own/lines.h"
 #include "recording/store/schema.h"
 #include "recording/text/metadata.h"
 #include "recording/transform/function_table.h"
@@ -128,6 +129,23 @@ static void write_functions(struct store *store)
 	}
 }
 
+static void write_own_lines(struct store *store)
+{
+	own_lines_update(store->own_lines);
+	for (guint id = 0; id < store->own_lines->rows->len; id++) {
+		const struct own_line *line = store->own_lines->rows->pdata[id];
+
+		if (line->update != store->own_lines->updates)
+			continue;
+
+		const struct own_callee *callee = own_line_dearest_callee(line, false);
+
+		STORE_INSERT(store, "own_lines", number(id), text(line->file), number(line->line),
+			     text(line->function), number(line->self), number(line->total),
+			     text(callee ? callee->frame->plain_name : NULL));
+	}
+}
+
 static void write_frame(struct store *store, uint32_t id)
 {
 	const struct frame *frame = recording_frame(store->recording, id);
@@ -137,6 +155,8 @@ static void write_frame(struct store *store, uint32_t id)
 		     text(frame->module), number(frame->address), number(frame->offset),
 		     number(frame->line), number(frame->inlined_in),
 		     number(intern_id(frame->mapping)));
+	if (frame->builtin_name)
+		STORE_INSERT(store, "builtins", number(id), text(frame->builtin_name));
 }
 
 static void write_waiters(struct store *store)
@@ -216,6 +236,7 @@ static void write_changes(struct store *store)
 		return;
 	write_summary(store);
 	write_functions(store);
+	write_own_lines(store);
 	store_write_timeline(store);
 	if (store->contents.no_samples)
 		return;
@@ -280,6 +301,7 @@ struct store *store_open(const char *path, const struct recording *recording,
 	*store = (struct store){ .recording = recording,
 				 .contents = *contents,
 				 .functions = function_table_new(recording, contents->view.frames),
+				 .own_lines = own_lines_new(recording),
 				 .stacks = STACK_EMPTY + 1,
 				 .mappings = 1,
 				 .processes = 1,
@@ -312,6 +334,7 @@ void store_close(struct store *store)
 		return;
 	sqlite3_close(store->database);
 	function_table_free(store->functions);
+	own_lines_free(store->own_lines);
 	g_array_unref(store->queued);
 	g_hash_table_unref(store->causes_written);
 	g_free(store);

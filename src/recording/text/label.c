@@ -13,7 +13,7 @@ void label_append_location(const struct view *view, const struct frame *frame, c
 void label_append(const struct view *view, const struct frame *frame, const char *reserved,
 		  GString *text)
 {
-	escape_append(text, frame->name, reserved);
+	escape_append(text, view_frame_name(view, frame), reserved);
 	if (frame->file) {
 		g_string_append(text, " (");
 		label_append_location(view, frame, reserved, text);

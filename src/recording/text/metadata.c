@@ -57,6 +57,8 @@ static const struct field {
 	FIELD(view.by_stack, FLAG),
 	FIELD(view.depth, SMALL_NUMBER),
 	FIELD(view.top, SMALL_NUMBER),
+	FIELD(view.own, TEXT),
+	FIELD(view.hide, TEXT),
 };
 
 /* Indexed by the bit numbers of enum traced_flags. */
@@ -187,4 +189,5 @@ void metadata_copy(struct recording *recording, const struct metadata *metadata)
 	for (size_t index = 0; metadata_get(metadata, index, &value); index++)
 		set_field(recording, &fields[index], &value);
 	recording->metadata.guess = metadata->guess;
+	recording_set_view(recording, &recording->metadata.view);
 }

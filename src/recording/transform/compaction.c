@@ -66,6 +66,9 @@ static uint32_t *compact_frames(struct recording *recording)
 		string_pool_mark(frame->file);
 		string_pool_mark(frame->path);
 		string_pool_mark(frame->module);
+		string_pool_mark(frame->builtin_name);
+		string_pool_mark(frame->plain_name);
+		string_pool_mark(frame->package);
 		keep_mapping(frame->mapping);
 		g_ptr_array_add(recording->frames, frame);
 		if (is_shared[id])

@@ -1,5 +1,6 @@
 #include "recording/transform/filter.h"
 
+#include "recording/frame/origin.h"
 #include "recording/text/metadata.h"
 #include "recording/transform/range.h"
 #include "recording/transform/source_merger.h"
@@ -36,14 +37,8 @@ static bool matches(const GRegex *pattern, const char *text)
 
 static uint8_t match_frame(const struct filter *filter, const struct frame *frame)
 {
-	g_autoptr(GString) label = g_string_new(frame->name);
-
-	if (frame->file && frame->line)
-		g_string_append_printf(label, " (%s:%u)", frame->file, frame->line);
-	else if (frame->file)
-		g_string_append_printf(label, " (%s)", frame->file);
-	return (matches(filter->focus, label->str) ? MATCHES_FOCUS : 0) |
-	       (matches(filter->ignore, label->str) ? MATCHES_IGNORE : 0);
+	return (filter->focus && origin_frame_matches(filter->focus, frame) ? MATCHES_FOCUS : 0) |
+	       (filter->ignore && origin_frame_matches(filter->ignore, frame) ? MATCHES_IGNORE : 0);
 }
 
 /* For each stack, what any of its frames matches. The caller frees the array. */

@@ -2,6 +2,7 @@
 #include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
+#include "runtime/python/python.h"
 #include "runtime/python/waits.h"
 
 #define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
@@ -125,4 +126,6 @@ const struct language python_language = {
 	.import_hints = &import_hints,
 	.trace_texts = &trace_texts,
 	.wait_rules = &python_wait_rules,
+	.package_of = python_package_of,
+	.role_of = python_role_of,
 };

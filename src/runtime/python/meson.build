@@ -8,6 +8,7 @@ core_sources += files(
   'language.c',
   'code.c',
   'collections.c',
+  'packages.c',
   'python.c',
   'stacks.c',
   'tracing.c',

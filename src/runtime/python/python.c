@@ -223,14 +223,6 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 	result->initialised = process->runtime + process->layout.runtime.initialised;
 }
 
-static const char *library_path(const char *path)
-{
-	static const char *const roots[] = { "/lib/python3.", "/lib64/python3.", "/site-packages",
-					     "/dist-packages", NULL };
-
-	return runtime_path_below(path, roots);
-}
-
 static bool is_sampled_arena(u64 size, bool hooks_objects)
 {
 	return size % ARENA_GRAIN_BYTES == 0;
@@ -243,7 +235,7 @@ const struct runtime_type python_type = {
 	.describe_process = describe_process,
 	.read_code = python_read_code,
 	.frame_line = python_frame_line,
-	.library_path = library_path,
+	.library_path = python_library_path,
 	.find_functions = find_functions,
 	.thread_entry = python_thread_entry,
 	/* The trampolines of -X perf. */

@@ -19,6 +19,10 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 				     const struct code_record *record);
 int python_frame_line(const struct script_code *code, const struct script_frame *frame);
 
+const char *python_library_path(const char *path);
+char *python_package_of(const char *path, const char *function, const char *command_line);
+enum frame_role python_role_of(const char *function);
+
 u64 python_collection_flag(const struct runtime *runtime, const struct runtime_process *process,
 			   pid_t pid);
 void python_read_collections(const struct runtime *runtime, const void *watched,

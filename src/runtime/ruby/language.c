@@ -2,6 +2,7 @@
 #include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
+#include "runtime/ruby/ruby.h"
 #include "runtime/ruby/waits.h"
 
 #define RBSPY_FRAME " \\[c function\\] - |<main> - | - [^;\\n]{1,4096}\\.rb:\\d+[; ]"
@@ -108,4 +109,6 @@ const struct language ruby_language = {
 	.import_hints = &import_hints,
 	.trace_texts = &trace_texts,
 	.wait_rules = &ruby_wait_rules,
+	.package_of = ruby_package_of,
+	.role_of = ruby_role_of,
 };

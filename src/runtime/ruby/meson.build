@@ -6,6 +6,7 @@ core_and_shim_sources += files(
 core_sources += files(
   'language.c',
   'code.c',
+  'packages.c',
   'ruby.c',
   'stacks.c',
   'tracing.c',

@@ -67,18 +67,6 @@ static void describe_process(const struct runtime *runtime, u64 bias,
 }
 
 /* ".../gems/rack-3.0.8/lib/rack.rb" keeps its gem; ".../ruby/3.1.0/set.rb" is just "set.rb". */
-static const char *library_path(const char *path)
-{
-	static const char *const roots[] = { "/lib/ruby/3.", "/lib/ruby/4.", "/vendor_ruby", NULL };
-	const char *gem = g_strrstr(path, "/gems/");
-
-	/* Require a version or Bundler's commit: an application may have a gems folder too. */
-	if (gem && g_regex_match_simple("^/gems/[^/]+-([0-9]+[.][^/]*|[0-9a-f]{12})/", gem,
-					G_REGEX_RAW, 0))
-		return gem + strlen("/gems/");
-	return runtime_path_below(path, roots);
-}
-
 /* &ruby_current_vm_ptr, which Ruby hides from 3.3. */
 static u64 shim_word(const struct runtime_process *process)
 {
@@ -97,7 +85,7 @@ const struct runtime_type ruby_type = {
 	.describe_process = describe_process,
 	.read_code = ruby_read_code,
 	.frame_line = ruby_frame_line,
-	.library_path = library_path,
+	.library_path = ruby_library_path,
 	/* Of --yjit-perf and --zjit-perf. */
 	.perf_map_prefixes = (const char *const[]){ "[JIT] ", "zjit::", NULL },
 	.shutdown_function = "ruby_sig_finalize",

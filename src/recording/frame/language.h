@@ -4,6 +4,13 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* What a library's script function does, where that changes how it is shown. */
+enum frame_role {
+	FRAME_PLAIN,
+	FRAME_WRAPS, /* a decorator's closure, which stands for the function that it calls */
+	FRAME_IMPORTS, /* it loads a module */
+};
+
 struct language {
 	const char *name; /* in lower case, as the `kind` column of the public views has it */
 	const char *title; /* for display */
@@ -17,6 +24,13 @@ struct language {
 	const struct import_hints *import_hints;
 	const struct trace_texts *trace_texts;
 	const struct wait_rules *wait_rules;
+	/*
+	 * A new string: the package that a file belongs to, or "" if it is built into the language
+	 * or generated. NULL for any other, such as the user's own. `function` is NULL for a native
+	 * library. `command_line` is the target's, or "". NULL in a recording's copy.
+	 */
+	char *(*package_of)(const char *path, const char *function, const char *command_line);
+	enum frame_role (*role_of)(const char *function); /* likewise NULL in a copy */
 };
 
 /* This build's languages, NULL-terminated. runtime/languages.c defines it from the registry. */

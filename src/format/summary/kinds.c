@@ -1,0 +1,75 @@
+/* The section of a summary that says where the time went, by kind of code. */
+#include "recording/own/kinds.h"
+
+#include "format/output/describe.h"
+#include "format/summary/sections.h"
+#include "recording/intern/keys.h"
+
+#define KIND_PERCENT_MIN 0.5
+
+struct share {
+	const char *name;
+	uint64_t count;
+};
+
+static int compare_shares(const void *one_pointer, const void *other_pointer)
+{
+	const struct share *one = one_pointer, *other = other_pointer;
+
+	if (one->count != other->count)
+		return one->count > other->count ? -1 : 1;
+	return strcmp(one->name, other->name);
+}
+
+/* Appends ": pandas 45%, numpy 12%", as far as the line has room. */
+static void append_packages(GString *line, GArray *packages, uint64_t whole)
+{
+	g_array_sort(packages, compare_shares);
+	for (guint index = 0; index < packages->len; index++) {
+		const struct share *package = &g_array_index(packages, struct share, index);
+		double percent = describe_percent(package->count, whole);
+		g_autofree char *item =
+			g_strdup_printf("%s %s %.0f%%", index ? "," : ":", package->name, percent);
+
+		if (percent < KIND_PERCENT_MIN ||
+		    screen_width(line->str) + screen_width(item) > SCREEN_COLUMNS)
+			break;
+		g_string_append(line, item);
+	}
+}
+
+void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks)
+{
+	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) packages = g_array_new(false, false, sizeof(struct share));
+	struct share kinds[CODE_KINDS];
+
+	for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
+		kinds[kind] = (struct share){ kinds_title(kind) };
+	for (guint index = 0; index < stacks->sums->len; index++) {
+		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
+		struct stack_kind found = kinds_of_stack(stacks->recording, sum->stack);
+		struct share package = { found.frame ? found.frame->package : NULL };
+
+		kinds[found.kind].count += sum->count;
+		if (!package.name)
+			continue;
+
+		guint number = key_number(numbers, package.name);
+
+		if (number == packages->len)
+			g_array_append_val(packages, package);
+		g_array_index(packages, struct share, number).count += sum->count;
+	}
+	qsort(kinds, CODE_KINDS, sizeof(*kinds), compare_shares);
+	for (const struct share *kind = kinds; kind < kinds + CODE_KINDS; kind++) {
+		g_autofree char *figures = sections_figures(stacks, kind->count);
+		g_autoptr(GString) line = g_string_append(g_string_new(figures), kind->name);
+
+		if (kind->name == kinds_title(KIND_LIBRARY))
+			append_packages(line, packages, stacks->whole);
+		if (describe_percent(kind->count, stacks->whole) >= KIND_PERCENT_MIN &&
+		    screen_room(screen))
+			screen_line(screen, "%s", line->str);
+	}
+}

@@ -1,0 +1,57 @@
+/* The parts that the summaries of several commands share. Each keeps within screen_room(). */
+#pragma once
+
+#include "format/summary/screen.h"
+#include "recording/own/lines.h"
+
+/* Stacks with counts, in the recording's unit. */
+struct weighted_stacks {
+	const struct recording *recording;
+	const GArray *sums; /* of struct sample, of which `stack` and `count` are used */
+	uint64_t whole; /* what percentages are of */
+};
+
+/* The warnings that change how the figures should be read, such as a wrong target. */
+void sections_alerts(struct screen *screen, const struct recording *recording);
+
+/* Own code, libraries by package, built-ins, the collector and the kernel. */
+void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks);
+
+/* Counts the stacks, with the functions of one line together. The caller frees the result. */
+struct own_lines *sections_count_lines(const struct weighted_stacks *stacks);
+
+/* Up to `limit` of the lines with the most `self`, each with its source and its library call. */
+void sections_own_lines(struct screen *screen, const struct weighted_stacks *stacks,
+			const struct own_lines *lines, const char *heading, guint limit);
+
+/* One such entry. `lead` holds its figures, and `remark`, if not NULL, follows the call. */
+void sections_own_line(struct screen *screen, const struct recording *recording, const char *lead,
+		       const struct own_line *line, const char *remark);
+
+/*
+ * Up to `limit` of the functions that are most often innermost in `view`. In the `own` view that is
+ * of the stacks without own code.
+ */
+void sections_functions(struct screen *screen, const struct weighted_stacks *stacks,
+			enum view_frames view, const char *heading, guint limit);
+
+/* Who calls whom, pruned to `limit` rows. In the `own` view it has own functions only. */
+void sections_call_tree(struct screen *screen, const struct weighted_stacks *stacks,
+			enum view_frames view, const char *heading, int limit);
+
+/* The rest return new strings. */
+
+/* " 26.1%   3.4 s  ", to lead a row. */
+char *sections_figures(const struct weighted_stacks *stacks, uint64_t count);
+
+/* "shop/cart.py:41", cut at its start to `width`. `file` may be NULL, and `line` 0. */
+char *sections_location(const char *file, uint64_t line, int width);
+
+/* "DataFrame.apply (pandas)", "sorted". */
+char *sections_callee(const struct frame *frame);
+
+/* That line of a source file, without its indentation; NULL if the recording lacks it. */
+char *sections_source(const struct recording *recording, const char *path, uint64_t line);
+
+/* "transect ARGUMENTS -p 185", for the recording's target and with sudo if that was likely. */
+char *sections_command(const struct recording *recording, const char *arguments);

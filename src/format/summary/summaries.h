@@ -1,0 +1,7 @@
+/* The summary of each kind of recording. Each file of this folder that has one is named for it. */
+#pragma once
+
+#include "format/summary/sections.h"
+
+/* Samples of CPU time or events, and any recording that has no summary of its own. */
+void summary_of_profile(struct screen *screen, const struct recording *recording);

@@ -1,0 +1,15 @@
+/* The summary: one screen for a person, with the answer first. */
+#include "format/summary/summaries.h"
+
+static void write_summary(const struct report_options *options, const struct recording *recording,
+			  FILE *file)
+{
+	struct screen screen = screen_new(options);
+
+	summary_of_profile(&screen, recording);
+	screen_finish(&screen, file);
+}
+
+const struct format summary_format = {
+	.name = "summary", .ending = ".summary", .write = write_summary, .traits = FORMAT_SOURCE
+};

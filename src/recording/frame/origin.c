@@ -1,0 +1,203 @@
+#include "recording/frame/origin.h"
+
+#include "recording/frame/plain_name.h"
+#include "recording/intern/string_pool.h"
+
+/* The C library, the loader and allocators, which an interpreter calls for its own ends. */
+static const char *const system_modules[] = {
+	"libc.",      "libc-",	     "libm.",	    "libm-",	   "libpthread",
+	"libdl",      "librt",	     "libgcc_s",    "ld-",	   "[vdso]",
+	"linux-vdso", "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
+};
+
+struct linked_library {
+	const char *mark;
+	const char *package;
+};
+
+/* Library code that is compiled into an executable, by the start of its name. */
+static const struct linked_library linked_by_name[] = {
+	{ "std::", "std" },
+	{ "<std::", "std" },
+	{ "__gnu_cxx::", "std" },
+	{ "core::", "std" },
+	{ "<core::", "std" },
+	{ "alloc::", "std" },
+	{ "<alloc::", "std" },
+	{ "boost::", "boost" },
+	{ "runtime.", "runtime" },
+	{ "runtime/", "runtime" },
+	{ "internal/", "runtime" },
+	{ "syscall.", "syscall" },
+	{ 0 },
+};
+
+/* The same, by a part of its source file's path. */
+static const struct linked_library linked_by_path[] = {
+	{ "/include/c++/", "std" },
+	{ "/rustc/", "std" },
+	{ "/usr/include/", "system headers" },
+	{ "/usr/lib/gcc/", "system headers" },
+	{ "/.cargo/registry/", "crates" },
+	{ "/pkg/mod/", "modules" },
+	{ 0 },
+};
+
+static bool has_any_prefix(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !g_str_has_prefix(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+/*
+ * The top level of an installed command, such as venv/bin/gunicorn, which only calls its package.
+ * Were it own code, every stack of a server would seem to be the work of that one line.
+ */
+static bool is_launcher(const struct frame *frame)
+{
+	const char *base = strrchr(frame->file, '/');
+
+	return frame->name[0] == '<' && base && !strchr(base, '.') &&
+	       base - frame->file >= (ptrdiff_t)strlen("/bin") &&
+	       g_str_has_prefix(base - strlen("/bin"), "/bin/");
+}
+
+/* This build's description of the frame's language, or NULL. */
+static const struct language *language_of(const struct frame *frame)
+{
+	return frame->language ? language_by_name(frame->language->name) : NULL;
+}
+
+static enum frame_origin classify_script(const struct origin_context *context,
+					 const struct frame *frame, char **package)
+{
+	const struct language *language = language_of(frame);
+
+	if (!frame->file)
+		return ORIGIN_BUILTIN;
+	if (is_launcher(frame))
+		*package = g_path_get_basename(frame->file);
+	else if (language && language->package_of)
+		*package = language->package_of(frame->path ?: frame->file, frame->name,
+						context->command_line);
+	if (!*package)
+		return ORIGIN_USER;
+	return **package ? ORIGIN_LIBRARY : ORIGIN_BUILTIN;
+}
+
+/* The package of an extension module, or else the library's name without its version. */
+static char *package_of_module(const struct frame *frame)
+{
+	for (const struct language *const *language = languages; frame->mapping && *language;
+	     language++) {
+		char *package = (*language)->package_of
+					? (*language)->package_of(frame->mapping->path, NULL, "")
+					: NULL;
+
+		if (package)
+			return package;
+	}
+	return origin_first_word(frame->module);
+}
+
+static enum frame_origin classify_in_program(const struct frame *frame, char **package)
+{
+	const struct linked_library *library;
+
+	if (g_str_equal(frame->name, "_start") || g_str_has_suffix(frame->name, "@plt"))
+		return ORIGIN_SYSTEM;
+	for (library = linked_by_name; library->mark; library++)
+		if (g_str_has_prefix(frame->name, library->mark))
+			break;
+	if (!library->mark)
+		for (library = linked_by_path; library->mark; library++)
+			if (frame->path && strstr(frame->path, library->mark))
+				break;
+	*package = g_strdup(library->package);
+	return *package ? ORIGIN_LIBRARY : ORIGIN_USER;
+}
+
+/* Format 1 and other tools' files do not say which file is the executable. */
+static bool is_in_program(const struct origin_context *context, const struct frame *frame)
+{
+	if (frame->flags & FRAME_PROGRAM)
+		return true;
+	if (context->has_scripts || (frame->mapping && !context->is_imported))
+		return false;
+	return frame->module ? !strstr(frame->module, ".so") : frame->name[0] != '[';
+}
+
+static enum frame_origin classify_native(const struct origin_context *context,
+					 const struct frame *frame, char **package)
+{
+	if (frame->flags & FRAME_INTERPRETER)
+		return frame->builtin_name ? ORIGIN_BUILTIN : ORIGIN_INTERPRETER;
+	if (frame->module ? has_any_prefix(frame->module, system_modules)
+			  : g_str_equal(frame->name, FRAME_NAME_UNKNOWN)) {
+		*package = frame->module ? origin_first_word(frame->module) : NULL;
+		return ORIGIN_SYSTEM;
+	}
+	if (is_in_program(context, frame))
+		return classify_in_program(frame, package);
+	*package = frame->module ? package_of_module(frame) : NULL;
+	return ORIGIN_LIBRARY;
+}
+
+static bool matches(const GRegex *pattern, const char *text)
+{
+	return text && g_regex_match(pattern, text, 0, NULL);
+}
+
+static bool is_named_own(const GRegex *paths, const struct frame *frame)
+{
+	if (matches(paths, frame->path) || matches(paths, frame->file))
+		return true;
+	/* A program's standard library and start-up code do not become own with it. */
+	return frame->kind == FRAME_NATIVE &&
+	       (!(frame->flags & FRAME_PROGRAM) || frame->origin == ORIGIN_USER) &&
+	       (matches(paths, frame->module) ||
+		(frame->mapping && matches(paths, frame->mapping->path)));
+}
+
+static bool label_matches(const GRegex *pattern, const char *name, const struct frame *frame)
+{
+	g_autoptr(GString) label = g_string_new(name);
+
+	if (frame->file && frame->line)
+		g_string_append_printf(label, " (%s:%u)", frame->file, frame->line);
+	else if (frame->file)
+		g_string_append_printf(label, " (%s)", frame->file);
+	return matches(pattern, label->str) || (frame->file && matches(pattern, name));
+}
+
+bool origin_frame_matches(const GRegex *pattern, const struct frame *frame)
+{
+	return label_matches(pattern, frame->name, frame) ||
+	       (frame->plain_name != frame->name &&
+		label_matches(pattern, frame->plain_name, frame));
+}
+
+void origin_classify(const struct origin_context *context, struct frame *frame)
+{
+	g_autofree char *plain_name = plain_name_of(frame), *package = NULL;
+	const struct language *language = language_of(frame);
+
+	frame->plain_name =
+		plain_name ? string_pool_add(context->strings, plain_name, false) : frame->name;
+	if (frame_is_script(frame))
+		frame->origin = classify_script(context, frame, &package);
+	else if (frame->kind == FRAME_NATIVE)
+		frame->origin = classify_native(context, frame, &package);
+	else
+		frame->origin = ORIGIN_NONE;
+	frame->package =
+		package && *package ? string_pool_add(context->strings, package, false) : NULL;
+	frame->role = language && language->role_of && frame->origin != ORIGIN_USER
+			      ? language->role_of(frame->name)
+			      : FRAME_PLAIN;
+	frame->is_own = context->own_paths ? is_named_own(context->own_paths, frame)
+					   : frame->origin == ORIGIN_USER;
+	frame->is_hidden = context->hidden && !(frame->flags & FRAME_WAKER) &&
+			   origin_frame_matches(context->hidden, frame);
+}
