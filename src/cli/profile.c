@@ -1,12 +1,15 @@
 /* transect profile: where the time goes, or where an event happens, as stacks. */
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file/handle.h"
 #include "cli/commands.h"
 #include "cli/options/event_option.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "mode/modes.h"
+#include "runtime/runtime.h"
 
 #define DEFAULT_HERTZ 49
 #define DEFAULT_MIN_WAIT_NS 1000
@@ -111,6 +114,52 @@ static bool check_event(struct profile *profile, GError **error)
 			       "-C", error);
 }
 
+/* An interpreter's executable may be only a stub around a library that is named for it. */
+static bool links_with_interpreter(const struct binary *binary)
+{
+	g_autoptr(GPtrArray) needed = binary_needed(binary);
+
+	for (const struct runtime_type *const *type = runtime_types; *type; type++) {
+		g_autofree char *prefix = g_strconcat("lib", (*type)->language->name, NULL);
+
+		for (guint index = 0; index < needed->len; index++)
+			if (g_str_has_prefix(needed->pdata[index], prefix))
+				return true;
+	}
+	return false;
+}
+
+/* Whether the executable has DWARF, and is not an interpreter. */
+static bool has_own_lines(const char *path)
+{
+	AUTO_CLOSE int fd =
+		handle_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 });
+	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
+	g_autoptr(GError) refusal = NULL;
+	bool has_dwarf = binary && binary_section(binary, ".debug_info", &(GElf_Shdr){ 0 });
+	g_autofree struct runtime *runtime = has_dwarf ? runtime_recognise(binary, &refusal) : NULL;
+
+	bool is_interpreter = runtime || refusal || (has_dwarf && links_with_interpreter(binary));
+
+	binary_free(binary);
+	return has_dwarf && !is_interpreter;
+}
+
+/* A summary is about lines, so by itself it implies --inline for a native program. */
+static void choose_source_lines(struct run *run)
+{
+	const struct target_arguments *target = &run->target;
+	struct pipeline_options *options = &run->session.options;
+	g_autofree char *path =
+		target->pids
+			? g_strdup_printf("/proc/%d/exe", g_array_index(target->pids, pid_t, 0))
+			: g_strdup(target->program);
+
+	if (run->outputs.stdout_format == &summary_format && !run->outputs.paths &&
+	    !run->continuous.every_ns && path && has_own_lines(path))
+		options->source_lines = options->config.addresses = true;
+}
+
 static bool prepare(struct run *run, GError **error)
 {
 	struct profile *profile = run->command;
@@ -126,6 +175,7 @@ static bool prepare(struct run *run, GError **error)
 			    has_timer ? DEFAULT_HERTZ : 0, error))
 		return false;
 	run->heading = heading;
+	run->before_open = choose_source_lines;
 	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
 
 	struct mode *modes = run->session.options.modes;

@@ -125,7 +125,8 @@ static const struct node *next_link(const struct node *node)
 static char *format_row(const struct call_tree *tree, const struct node *node, int depth,
 			bool skips)
 {
-	g_autofree char *figures = sections_figures(tree->stacks, node->count);
+	g_autofree char *figures =
+		g_strdup_printf(" %5.1f%%  ", describe_percent(node->count, tree->stacks->whole));
 	g_autofree char *location = sections_location(node->file, node->line, LOCATION_COLUMNS);
 	g_autofree char *lead = g_strdup_printf(
 		"%s%*s%s", figures, 2 * MIN(depth, INDENT_LEVELS_MAX), "", skips ? "... " : "");

@@ -73,3 +73,13 @@ void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks)
 			screen_line(screen, "%s", line->str);
 	}
 }
+
+bool sections_are_all_own(const struct weighted_stacks *stacks)
+{
+	for (guint index = 0; index < stacks->sums->len; index++)
+		if (kinds_of_stack(stacks->recording,
+				   g_array_index(stacks->sums, struct sample, index).stack)
+			    .kind != KIND_OWN)
+			return false;
+	return true;
+}

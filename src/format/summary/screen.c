@@ -100,16 +100,22 @@ void screen_heading(struct screen *screen, const char *format, ...)
 	add_line(screen, text, true);
 }
 
+const char *screen_break(const char *text, int width)
+{
+	const char *end = end_of_fit(text, width), *space = end;
+
+	while (*end && space > text && *space != ' ')
+		space--;
+	return space > text ? space : end;
+}
+
 void screen_paragraph(struct screen *screen, const char *lead, const char *text)
 {
 	int indent = MIN(screen_width(lead), SCREEN_COLUMNS / 2);
 
 	for (; *text && screen->lines < SCREEN_LINES; lead = "") {
-		const char *end = end_of_fit(text, SCREEN_COLUMNS - indent), *space = end;
+		const char *end = screen_break(text, SCREEN_COLUMNS - indent);
 
-		while (*end && space > text && *space != ' ')
-			space--;
-		end = space > text ? space : end;
 		screen_line(screen, "%*s%.*s", *lead ? 0 : indent, lead, (int)(end - text), text);
 		text = end + strspn(end, " ");
 	}

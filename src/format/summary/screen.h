@@ -35,6 +35,9 @@ void screen_heading(struct screen *screen, const char *format, ...) G_GNUC_PRINT
  */
 void screen_paragraph(struct screen *screen, const char *lead, const char *text);
 
+/* Where a line of `width` columns should end: at a space if it can, or at the end of `text`. */
+const char *screen_break(const char *text, int width);
+
 /* The columns that `text` takes on a terminal. */
 int screen_width(const char *text);
 

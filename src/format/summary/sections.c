@@ -5,6 +5,12 @@
 #include "format/output/describe.h"
 #include "recording/intern/keys.h"
 
+#define ALERT_LINES 5
+#define OWN_LINES 5
+#define FUNCTION_ROWS 10
+#define OUTSIDE_ROWS 4
+#define OUTSIDE_PERCENT_MIN 10
+#define TREE_ROWS 14
 #define LOCATION_COLUMNS 38
 #define NAME_COLUMNS_MIN 20
 #define COMMAND_COLUMNS 76
@@ -13,11 +19,69 @@
 
 void sections_alerts(struct screen *screen, const struct recording *recording)
 {
+	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
+	int end = screen->lines + ALERT_LINES;
+
+	if (recording->metadata.filter)
+		screen_line(screen, "Only what passes %s", recording->metadata.filter);
+	for (guint index = 0; index < warnings->len; index++) {
+		const struct warning *warning = &g_array_index(warnings, struct warning, index);
+
+		if (warning->level > WARNING_MAJOR)
+			break;
+		if (screen->lines >= end) {
+			screen_line(screen,
+				    "! There is more: see --table notes and --table losses.");
+			break;
+		}
+
+		g_autofree char *text = screen_cut_end(warning->text, ALERT_LINES * SCREEN_COLUMNS);
+
+		screen_paragraph(screen, "! ", text);
+		if (warning->command)
+			screen_paragraph(screen, "    ", warning->command);
+	}
+}
+
+void sections_title(struct screen *screen, const struct recording *recording, const char *totals)
+{
+	g_autofree char *text = screen_cut_end(totals, 2 * SCREEN_COLUMNS - NAME_COLUMNS_MIN);
+
+	screen_heading(screen, "%s", describe_title(recording));
+	screen_paragraph(screen, "", text);
+	sections_alerts(screen, recording);
+}
+
+guint sections_row_limit(const struct screen *screen)
+{
+	return screen->options->rows ?: OWN_LINES;
+}
+
+char *sections_amount(const struct recording *recording, uint64_t count)
+{
+	double time_ns = (double)count * (double)recording->metadata.period_ns;
+
+	return recording_counts_samples(recording) && time_ns > 0 &&
+			       time_ns < (double)G_MAXINT64 / 2
+		       ? amount_duration((int64_t)time_ns)
+		       : describe_amount(recording, count);
 }
 
 char *sections_figures(const struct weighted_stacks *stacks, uint64_t count)
 {
-	return g_strdup_printf(" %5.1f%%  ", describe_percent(count, stacks->whole));
+	const struct recording *recording = stacks->recording;
+	bool is_count = recording_unit(recording).scale == SCALE_OTHER &&
+			!(recording_counts_samples(recording) && recording->metadata.period_ns);
+	g_autofree char *amount =
+		is_count ? amount_number(count) : sections_amount(recording, count);
+
+	return g_strdup_printf(" %5.1f%% %8s  ", describe_percent(count, stacks->whole), amount);
+}
+
+char *sections_quote(const char *text)
+{
+	return g_regex_match_simple("^[\\w@%+=:,./-]+$", text, 0, 0) ? g_strdup(text)
+								     : g_shell_quote(text);
 }
 
 char *sections_location(const char *file, uint64_t line, int width)
@@ -39,6 +103,8 @@ char *sections_callee(const struct frame *frame)
 {
 	if (frame->role == FRAME_IMPORTS)
 		return g_strdup("loading modules");
+	if (frame->kind == FRAME_KERNEL)
+		return g_strdup(strstr(frame->name, "page_fault") ? "page faults" : "the kernel");
 	if (!frame->package || strstr(frame->plain_name, frame->package))
 		return g_strdup(frame->plain_name);
 	return g_strdup_printf("%s (%s)", frame->plain_name, frame->package);
@@ -132,26 +198,44 @@ static char *describe_call(const struct own_line *line, const char *remark)
 	return g_string_free(text, false);
 }
 
+char *sections_line_title(const struct own_line *line, int width)
+{
+	g_autofree char *location = sections_location(
+		line->file, line->line,
+		MAX(width - screen_width(line->function) - 4, MIN(LOCATION_COLUMNS, width / 2)));
+	g_autofree char *function = screen_cut_start(
+		line->function, MAX(width - screen_width(location) - 4, NAME_COLUMNS_MIN));
+
+	if (line->line)
+		return g_strdup_printf("%s in %s", location, function);
+	return *location && *function != '[' ? g_strdup_printf("%s (%s)", function, location)
+					     : g_steal_pointer(&function);
+}
+
+/* In two lines at most. */
+static void write_source(struct screen *screen, const char *source)
+{
+	int width = SCREEN_COLUMNS - SECTIONS_DETAIL_INDENT;
+	const char *rest = screen_break(source, width);
+
+	screen_line(screen, "%*s%.*s", SECTIONS_DETAIL_INDENT, "", (int)(rest - source), source);
+	if (*rest)
+		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT + 4, "",
+			    rest + strspn(rest, " "));
+}
+
 void sections_own_line(struct screen *screen, const struct recording *recording, const char *lead,
 		       const struct own_line *line, const char *remark)
 {
-	int indent = screen_width(lead), room = SCREEN_COLUMNS - indent;
-	g_autofree char *location = sections_location(line->file, line->line, LOCATION_COLUMNS);
-	g_autofree char *function = screen_cut_start(
-		line->function, MAX(room - screen_width(location) - 4, NAME_COLUMNS_MIN));
-	g_autofree char *title = line->line ? g_strdup_printf("%s in %s", location, function)
-				 : *location && *function != '['
-					 ? g_strdup_printf("%s (%s)", function, location)
-					 : g_strdup(function);
+	g_autofree char *title = sections_line_title(line, SCREEN_COLUMNS - screen_width(lead));
 	g_autofree char *source = sections_source(recording, line->path, line->line);
 	g_autofree char *call = describe_call(line, remark);
-	bool fits = screen_width(title) + 1 + screen_width(call) <= room;
 
-	screen_line(screen, "%s%s %s", lead, title, fits ? call : "");
+	screen_line(screen, "%s%s", lead, title);
 	if (source)
-		screen_line(screen, "%*s  %s", indent, "", source);
-	if (!fits && *call)
-		screen_line(screen, "%*s  %s", indent, "", call);
+		write_source(screen, source);
+	if (*call)
+		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", call);
 }
 
 void sections_own_lines(struct screen *screen, const struct weighted_stacks *stacks,
@@ -159,9 +243,10 @@ void sections_own_lines(struct screen *screen, const struct weighted_stacks *sta
 {
 	g_autoptr(GPtrArray) hottest = own_lines_hottest(lines);
 
-	if (hottest->len && screen_room(screen) >= 5)
+	if (hottest->len && screen_room(screen) >= 2 + SECTIONS_ENTRY_LINES)
 		screen_heading(screen, "%s", heading);
-	for (guint index = 0; index < MIN(hottest->len, limit) && screen_room(screen) >= 3;
+	for (guint index = 0;
+	     index < MIN(hottest->len, limit) && screen_room(screen) >= SECTIONS_ENTRY_LINES;
 	     index++) {
 		const struct own_line *line = hottest->pdata[index];
 		g_autofree char *figures = sections_figures(stacks, line->self);
@@ -186,26 +271,46 @@ static int compare_functions(const void *one_pointer, const void *other_pointer)
 	return strcmp(one->label, other->label);
 }
 
-/* In the `own` view, the hint and its exit; NULL for a stack with own code. */
-static char *label_innermost(const struct view *view, const struct recording *recording,
-			     const GArray *frames)
+static const struct frame *frame_in(const struct recording *recording, const GArray *ids,
+				    guint index)
 {
-	g_autoptr(GString) label = g_string_new(frames->len ? "" : view_no_frames.name);
+	return recording_frame(recording, g_array_index(ids, uint32_t, index));
+}
 
-	for (guint index = view->frames == VIEW_OWN || !frames->len ? 0 : frames->len - 1;
-	     index < frames->len; index++) {
-		const struct frame *frame =
-			recording_frame(recording, g_array_index(frames, uint32_t, index));
-		g_autofree char *callee = view->frames == VIEW_OWN ? sections_callee(frame) : NULL;
+/* The frame that stands in for own code, and the built-in that it calls. NULL if there is own code.
+ */
+static char *label_hint(const struct recording *recording, const GArray *ids)
+{
+	g_autoptr(GString) label = g_string_new(NULL);
 
-		if (callee && frame->is_own)
+	for (guint index = 0; index < ids->len; index++) {
+		const struct frame *frame = frame_in(recording, ids, index);
+		g_autofree char *name = frame->kind == FRAME_KERNEL ? g_strdup(frame->name)
+								    : sections_callee(frame);
+
+		if (frame->is_own)
 			return NULL;
-		if (callee)
-			g_string_append_printf(label, "%s%s", label->len ? " -> " : "", callee);
-		else
-			label_append(view, frame, "", label);
+		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT) && ids->len > 1)
+			continue;
+		if (!label->len || frame->kind == FRAME_MARKER || frame->builtin_name ||
+		    frame_is_script(frame))
+			g_string_append_printf(label, "%s%s", label->len ? " -> " : "", name);
 	}
 	return g_strdup(label->str);
+}
+
+static char *label_innermost(const struct view *view, const struct recording *recording,
+			     const GArray *ids)
+{
+	if (!ids->len)
+		return g_strdup(view_no_frames.name);
+	if (view->frames == VIEW_OWN)
+		return label_hint(recording, ids);
+
+	GString *label = g_string_new(NULL);
+
+	label_append(view, frame_in(recording, ids, ids->len - 1), "", label);
+	return g_string_free(label, false);
 }
 
 void sections_functions(struct screen *screen, const struct weighted_stacks *stacks,
@@ -245,4 +350,30 @@ void sections_functions(struct screen *screen, const struct weighted_stacks *sta
 			break;
 		screen_line(screen, "%s%s", figures, row->label);
 	}
+}
+
+void sections_calls(struct screen *screen, const struct weighted_stacks *stacks,
+		    const struct own_lines *lines)
+{
+	enum view_frames frames = screen->options->view.frames;
+	double outside = describe_percent(lines->outside, stacks->whole);
+	guint rows = screen->options->rows ?: FUNCTION_ROWS;
+
+	if (frames != VIEW_MIXED && frames != VIEW_OWN) {
+		sections_functions(screen, stacks, frames, "Hottest functions", rows);
+		sections_call_tree(screen, stacks, frames, "Calls", SCREEN_LINES);
+		return;
+	}
+
+	g_autofree char *heading =
+		g_strdup_printf("With no own code on the stack: %.0f%%", outside);
+	int kept_back = outside >= OUTSIDE_PERCENT_MIN ? 2 + OUTSIDE_ROWS : 0;
+
+	screen->reserved += kept_back;
+	sections_call_tree(screen, stacks, VIEW_OWN, "Own calls, each at its hottest line",
+			   TREE_ROWS);
+	screen->reserved -= kept_back;
+	if (kept_back)
+		sections_functions(screen, stacks, VIEW_OWN, heading,
+				   lines->outside * 10 >= stacks->whole * 9 ? rows : OUTSIDE_ROWS);
 }

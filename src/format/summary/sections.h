@@ -4,6 +4,10 @@
 #include "format/summary/screen.h"
 #include "recording/own/lines.h"
 
+/* The most lines of an own line's entry, and the indentation of those after its first. */
+#define SECTIONS_ENTRY_LINES 4
+#define SECTIONS_DETAIL_INDENT 10
+
 /* Stacks with counts, in the recording's unit. */
 struct weighted_stacks {
 	const struct recording *recording;
@@ -11,11 +15,20 @@ struct weighted_stacks {
 	uint64_t whole; /* what percentages are of */
 };
 
+/* The target, `totals`, and sections_alerts(). */
+void sections_title(struct screen *screen, const struct recording *recording, const char *totals);
+
 /* The warnings that change how the figures should be read, such as a wrong target. */
 void sections_alerts(struct screen *screen, const struct recording *recording);
 
 /* Own code, libraries by package, built-ins, the collector and the kernel. */
 void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks);
+
+/* Whether that would only say "own code", as for an imported file without paths. */
+bool sections_are_all_own(const struct weighted_stacks *stacks);
+
+/* How many own lines to show: --top, or else a few. */
+guint sections_row_limit(const struct screen *screen);
 
 /* Counts the stacks, with the functions of one line together. The caller frees the result. */
 struct own_lines *sections_count_lines(const struct weighted_stacks *stacks);
@@ -39,7 +52,20 @@ void sections_functions(struct screen *screen, const struct weighted_stacks *sta
 void sections_call_tree(struct screen *screen, const struct weighted_stacks *stacks,
 			enum view_frames view, const char *heading, int limit);
 
+/* Those two, in the view that was asked for or else the `own` view, in the room that is left. */
+void sections_calls(struct screen *screen, const struct weighted_stacks *stacks,
+		    const struct own_lines *lines);
+
 /* The rest return new strings. */
+
+/* As describe_amount(), but samples of CPU time as that time. */
+char *sections_amount(const struct recording *recording, uint64_t count);
+
+/* "shop/cart.py:41 in total", in about `width` columns. */
+char *sections_line_title(const struct own_line *line, int width);
+
+/* `text` as one word of a shell's command line. */
+char *sections_quote(const char *text);
 
 /* " 26.1%   3.4 s  ", to lead a row. */
 char *sections_figures(const struct weighted_stacks *stacks, uint64_t count);
@@ -53,5 +79,5 @@ char *sections_callee(const struct frame *frame);
 /* That line of a source file, without its indentation; NULL if the recording lacks it. */
 char *sections_source(const struct recording *recording, const char *path, uint64_t line);
 
-/* "transect ARGUMENTS -p 185", for the recording's target and with sudo if that was likely. */
+/* "transect ARGUMENTS -p 185", with sudo, for the recording's target. */
 char *sections_command(const struct recording *recording, const char *arguments);

@@ -5,3 +5,6 @@
 
 /* Samples of CPU time or events, and any recording that has no summary of its own. */
 void summary_of_profile(struct screen *screen, const struct recording *recording);
+
+/* Samples of wall or off-CPU time. */
+void summary_of_wall(struct screen *screen, const struct recording *recording);

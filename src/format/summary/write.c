@@ -1,12 +1,16 @@
 /* The summary: one screen for a person, with the answer first. */
 #include "format/summary/summaries.h"
+#include "recording/state/state.h"
 
 static void write_summary(const struct report_options *options, const struct recording *recording,
 			  FILE *file)
 {
 	struct screen screen = screen_new(options);
 
-	summary_of_profile(&screen, recording);
+	if (state_applies_to(recording))
+		summary_of_wall(&screen, recording);
+	else
+		summary_of_profile(&screen, recording);
 	screen_finish(&screen, file);
 }
 

@@ -106,6 +106,25 @@ struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t
 	return innermost;
 }
 
+const struct own_line *own_lines_of_waker(struct own_lines *lines, uint32_t stack)
+{
+	static const struct view view = { .frames = VIEW_OWN };
+
+	if (view_own_stack(lines->recording, stack) == stack)
+		return NULL;
+	view_stack(&view, lines->recording, stack, lines->frames);
+	for (guint index = lines->frames->len; index--;) {
+		const struct frame *frame = recording_frame(
+			lines->recording, g_array_index(lines->frames, uint32_t, index));
+
+		if (frame->is_own)
+			return row_for(lines, frame);
+		if (frame->flags & FRAME_WAKER)
+			break;
+	}
+	return NULL;
+}
+
 /* A revised frame moves its samples to another line, so everything is counted again. */
 static void reset_counts(struct own_lines *lines)
 {

@@ -60,6 +60,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OwnLines, own_lines_free)
 /* Counts one stack. Returns the row that got it as `self`, or NULL if it has no own frame. */
 struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t count);
 
+/* The row of the innermost own frame of a wait's waker, or NULL. Nothing is counted. */
+const struct own_line *own_lines_of_waker(struct own_lines *lines, uint32_t stack);
+
 /* Counts the recording's new samples. Those counted by an earlier call must have been sealed. */
 void own_lines_update(struct own_lines *lines);
 

@@ -15,7 +15,8 @@ static bool is_typed_by_user(const char *path, const char *function, const char 
 {
 	if (g_str_equal(path, "<string>"))
 		return !g_str_has_prefix(function, "__create_fn__") &&
-		       g_regex_match_simple(" -[A-Za-z]*c ", command_line, G_REGEX_RAW, 0);
+		       g_regex_match_simple("python\\S*( -[XW] \\S+| -\\S+)* -[A-Za-z]*c ",
+					    command_line, G_REGEX_RAW, 0);
 	return g_str_has_prefix(path, "<stdin") || g_str_has_prefix(path, "<python-input-") ||
 	       g_str_has_prefix(path, "<ipython-input-") || g_str_has_prefix(path, "<timed ") ||
 	       g_str_has_prefix(path, "<magic-timeit");
