@@ -32,6 +32,7 @@ core_sources += files(
   'speedscope/write.c',
   'summary/advice.c',
   'summary/call_tree.c',
+  'summary/functions.c',
   'summary/kinds.c',
   'summary/profile.c',
   'summary/screen.c',

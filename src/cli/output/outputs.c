@@ -279,8 +279,20 @@ static bool write_all(struct outputs *outputs, struct rendering rendering)
 	return (!outputs->stdout_format || write_one(outputs, NULL, rendering)) && all_written;
 }
 
+static void check_own_paths(const struct outputs *outputs, const struct recording *recording)
+{
+	if (!outputs->own_paths || !recording->frames->len)
+		return;
+	for (uint32_t id = 0; id < recording->frames->len; id++)
+		if (recording_frame(recording, id)->is_own)
+			return;
+	g_message("no frame is in a file that --own names\n"
+		  "Give the path as the target sees it, or as --format text shows it.");
+}
+
 bool outputs_write(struct outputs *outputs, const struct recording *recording)
 {
+	check_own_paths(outputs, recording);
 	/* A trace has its own table of functions. */
 	if (outputs->sort_names_table && recording_is(recording, RECORDING_TRACE))
 		outputs->report.table = NULL;
@@ -289,6 +301,7 @@ bool outputs_write(struct outputs *outputs, const struct recording *recording)
 
 bool outputs_write_comparison(struct outputs *outputs, const struct comparison *comparison)
 {
+	check_own_paths(outputs, comparison->recordings[SIDE_AFTER]);
 	return write_all(outputs, (struct rendering){ .comparison = comparison });
 }
 

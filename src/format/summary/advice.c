@@ -27,7 +27,7 @@ static char *busiest_library(const struct weighted_stacks *stacks)
 
 	for (guint index = 0; index < stacks->sums->len; index++) {
 		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
-		const struct frame *frame = kinds_of_stack(stacks->recording, sum->stack).frame;
+		const struct frame *frame = kinds_of_caller(stacks->recording, sum->stack).frame;
 
 		if (!frame || !frame->package || !frame_is_script(frame) ||
 		    !g_ascii_isalpha(frame->file[frame->file[0] == '_']))

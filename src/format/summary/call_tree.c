@@ -131,7 +131,7 @@ static char *format_row(const struct call_tree *tree, const struct node *node, i
 	g_autofree char *lead = g_strdup_printf(
 		"%s%*s%s", figures, 2 * MIN(depth, INDENT_LEVELS_MAX), "", skips ? "... " : "");
 	int room = SCREEN_COLUMNS - screen_width(lead) - screen_width(location) - 2;
-	g_autofree char *name = screen_cut_start(node->name, room);
+	g_autofree char *name = sections_function(node->name, room);
 
 	return g_strdup_printf("%s%s  %s", lead, name, location);
 }

@@ -3,16 +3,13 @@
 #include <inttypes.h>
 
 #include "format/output/describe.h"
-#include "recording/intern/keys.h"
+#include "recording/state/state.h"
 
 #define ALERT_LINES 5
+#define CALL_PERCENT_MIN 10
+#define CALL_PERCENT_WHOLE 80
 #define OWN_LINES 5
-#define FUNCTION_ROWS 10
-#define OUTSIDE_ROWS 4
-#define OUTSIDE_PERCENT_MIN 10
-#define TREE_ROWS 14
-#define LOCATION_COLUMNS 38
-#define NAME_COLUMNS_MIN 20
+#define NAME_COLUMNS_MIN 14
 #define COMMAND_COLUMNS 76
 /* Rows below this share are left out, but for the first. */
 #define ROW_PERCENT_MIN 1.0
@@ -179,32 +176,40 @@ struct own_lines *sections_count_lines(const struct weighted_stacks *stacks)
 	return lines;
 }
 
-/* "-> sorted", with its share of the line unless it is nearly all of that. "" if there is none. */
-static char *describe_call(const struct own_line *line, const char *remark)
+/* "-> sorted", with its share of the line unless it is nearly all of that; or NULL. */
+static char *describe_call(const struct own_line *line, bool shows_kernel)
 {
 	const struct own_callee *callee = own_line_dearest_callee(line, true);
 	double percent = callee ? describe_percent(callee->self, line->self) : 0;
-	GString *text = g_string_new(NULL);
 
-	if (percent >= 10) {
-		g_autofree char *name = sections_callee(callee->frame);
+	if (percent < CALL_PERCENT_MIN || (callee->frame->kind == FRAME_KERNEL && !shows_kernel))
+		return NULL;
 
-		g_string_printf(text, "-> %s", name);
-	}
-	if (percent >= 10 && percent < 80)
-		g_string_append_printf(text, ", %.0f%% of it", percent);
-	if (remark)
-		g_string_append_printf(text, "%s%s", text->len ? ": " : "", remark);
-	return g_string_free(text, false);
+	g_autofree char *name = sections_callee(callee->frame);
+
+	return percent < CALL_PERCENT_WHOLE ? g_strdup_printf("-> %s, %.0f%% of it", name, percent)
+					    : g_strconcat("-> ", name, NULL);
+}
+
+char *sections_function(const char *name, int width)
+{
+	const char *rest = name;
+
+	/* Its qualifiers go first. */
+	while (screen_width(name) > width && rest[0] && (rest = strpbrk(rest + 1, "#.:")))
+		if (g_ascii_isalpha(rest[1]) || strchr("_<", rest[1] ?: ' '))
+			if (screen_width(rest + 1) + (int)strlen("...") <= width)
+				return g_strconcat("...", rest + 1, NULL);
+	return screen_cut_end(name, width);
 }
 
 char *sections_line_title(const struct own_line *line, int width)
 {
+	int room = width - (int)strlen(" in ");
 	g_autofree char *location = sections_location(
-		line->file, line->line,
-		MAX(width - screen_width(line->function) - 4, MIN(LOCATION_COLUMNS, width / 2)));
-	g_autofree char *function = screen_cut_start(
-		line->function, MAX(width - screen_width(location) - 4, NAME_COLUMNS_MIN));
+		line->file, line->line, room - MIN(screen_width(line->function), NAME_COLUMNS_MIN));
+	g_autofree char *function =
+		sections_function(line->function, room - screen_width(location));
 
 	if (line->line)
 		return g_strdup_printf("%s in %s", location, function);
@@ -229,13 +234,18 @@ void sections_own_line(struct screen *screen, const struct recording *recording,
 {
 	g_autofree char *title = sections_line_title(line, SCREEN_COLUMNS - screen_width(lead));
 	g_autofree char *source = sections_source(recording, line->path, line->line);
-	g_autofree char *call = describe_call(line, remark);
+	/* A thread that waits is always in the kernel. */
+	g_autofree char *call = describe_call(line, !state_applies_to(recording));
+	g_autofree char *both = call && remark ? g_strjoin(": ", call, remark, NULL) : NULL;
+	bool fits = both && screen_width(both) <= SCREEN_COLUMNS - SECTIONS_DETAIL_INDENT;
 
 	screen_line(screen, "%s%s", lead, title);
 	if (source)
 		write_source(screen, source);
-	if (*call)
-		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", call);
+	if (call)
+		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", fits ? both : call);
+	if (remark && !fits)
+		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", remark);
 }
 
 void sections_own_lines(struct screen *screen, const struct weighted_stacks *stacks,
@@ -255,125 +265,4 @@ void sections_own_lines(struct screen *screen, const struct weighted_stacks *sta
 			break;
 		sections_own_line(screen, stacks->recording, figures, line, NULL);
 	}
-}
-
-struct function_sum {
-	char *label;
-	uint64_t count;
-};
-
-static int compare_functions(const void *one_pointer, const void *other_pointer)
-{
-	const struct function_sum *one = one_pointer, *other = other_pointer;
-
-	if (one->count != other->count)
-		return one->count > other->count ? -1 : 1;
-	return strcmp(one->label, other->label);
-}
-
-static const struct frame *frame_in(const struct recording *recording, const GArray *ids,
-				    guint index)
-{
-	return recording_frame(recording, g_array_index(ids, uint32_t, index));
-}
-
-/* The frame that stands in for own code, and the built-in that it calls. NULL if there is own code.
- */
-static char *label_hint(const struct recording *recording, const GArray *ids)
-{
-	g_autoptr(GString) label = g_string_new(NULL);
-
-	for (guint index = 0; index < ids->len; index++) {
-		const struct frame *frame = frame_in(recording, ids, index);
-		g_autofree char *name = frame->kind == FRAME_KERNEL ? g_strdup(frame->name)
-								    : sections_callee(frame);
-
-		if (frame->is_own)
-			return NULL;
-		if (frame->flags & (FRAME_CUTS_NATIVE | FRAME_CUTS_SCRIPT) && ids->len > 1)
-			continue;
-		if (!label->len || frame->kind == FRAME_MARKER || frame->builtin_name ||
-		    frame_is_script(frame))
-			g_string_append_printf(label, "%s%s", label->len ? " -> " : "", name);
-	}
-	return g_strdup(label->str);
-}
-
-static char *label_innermost(const struct view *view, const struct recording *recording,
-			     const GArray *ids)
-{
-	if (!ids->len)
-		return g_strdup(view_no_frames.name);
-	if (view->frames == VIEW_OWN)
-		return label_hint(recording, ids);
-
-	GString *label = g_string_new(NULL);
-
-	label_append(view, frame_in(recording, ids, ids->len - 1), "", label);
-	return g_string_free(label, false);
-}
-
-void sections_functions(struct screen *screen, const struct weighted_stacks *stacks,
-			enum view_frames frames, const char *heading, guint limit)
-{
-	struct view view = { .frames = frames, .no_lines = true };
-	g_autoptr(GHashTable) numbers =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct function_sum));
-	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint32_t));
-
-	for (guint index = 0; index < stacks->sums->len; index++) {
-		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
-
-		view_stack(&view, stacks->recording, view_own_stack(stacks->recording, sum->stack),
-			   ids);
-
-		struct function_sum row = { label_innermost(&view, stacks->recording, ids) };
-
-		if (!row.label)
-			continue;
-
-		guint number = key_number_take(numbers, row.label);
-
-		if (number == rows->len)
-			g_array_append_val(rows, row);
-		g_array_index(rows, struct function_sum, number).count += sum->count;
-	}
-	g_array_sort(rows, compare_functions);
-	if (rows->len && screen_room(screen) >= 3)
-		screen_heading(screen, "%s", heading);
-	for (guint index = 0; index < MIN(rows->len, limit) && screen_room(screen); index++) {
-		const struct function_sum *row = &g_array_index(rows, struct function_sum, index);
-		g_autofree char *figures = sections_figures(stacks, row->count);
-
-		if (index && describe_percent(row->count, stacks->whole) < ROW_PERCENT_MIN)
-			break;
-		screen_line(screen, "%s%s", figures, row->label);
-	}
-}
-
-void sections_calls(struct screen *screen, const struct weighted_stacks *stacks,
-		    const struct own_lines *lines)
-{
-	enum view_frames frames = screen->options->view.frames;
-	double outside = describe_percent(lines->outside, stacks->whole);
-	guint rows = screen->options->rows ?: FUNCTION_ROWS;
-
-	if (frames != VIEW_MIXED && frames != VIEW_OWN) {
-		sections_functions(screen, stacks, frames, "Hottest functions", rows);
-		sections_call_tree(screen, stacks, frames, "Calls", SCREEN_LINES);
-		return;
-	}
-
-	g_autofree char *heading =
-		g_strdup_printf("With no own code on the stack: %.0f%%", outside);
-	int kept_back = outside >= OUTSIDE_PERCENT_MIN ? 2 + OUTSIDE_ROWS : 0;
-
-	screen->reserved += kept_back;
-	sections_call_tree(screen, stacks, VIEW_OWN, "Own calls, each at its hottest line",
-			   TREE_ROWS);
-	screen->reserved -= kept_back;
-	if (kept_back)
-		sections_functions(screen, stacks, VIEW_OWN, heading,
-				   lines->outside * 10 >= stacks->whole * 9 ? rows : OUTSIDE_ROWS);
 }

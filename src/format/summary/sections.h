@@ -5,7 +5,7 @@
 #include "recording/own/lines.h"
 
 /* The most lines of an own line's entry, and the indentation of those after its first. */
-#define SECTIONS_ENTRY_LINES 4
+#define SECTIONS_ENTRY_LINES 5
 #define SECTIONS_DETAIL_INDENT 10
 
 /* Stacks with counts, in the recording's unit. */
@@ -23,6 +23,12 @@ void sections_alerts(struct screen *screen, const struct recording *recording);
 
 /* Own code, libraries by package, built-ins, the collector and the kernel. */
 void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks);
+
+/* Appends only the kinds to a row: ": libraries 45%, kernel 12%". */
+void sections_append_kinds(GString *line, const struct weighted_stacks *stacks);
+
+/* Only the packages, in one line. Returns false if there are none to show. */
+bool sections_packages(struct screen *screen, const struct weighted_stacks *stacks);
 
 /* Whether that would only say "own code", as for an imported file without paths. */
 bool sections_are_all_own(const struct weighted_stacks *stacks);
@@ -60,6 +66,9 @@ void sections_calls(struct screen *screen, const struct weighted_stacks *stacks,
 
 /* As describe_amount(), but samples of CPU time as that time. */
 char *sections_amount(const struct recording *recording, uint64_t count);
+
+/* A function's name in at most `width` columns. */
+char *sections_function(const char *name, int width);
 
 /* "shop/cart.py:41 in total", in about `width` columns. */
 char *sections_line_title(const struct own_line *line, int width);

@@ -18,6 +18,7 @@ struct line_states {
 struct wall {
 	struct state_classifier *classifier;
 	struct weighted_stacks stacks; /* all that is not set aside */
+	GArray *running; /* the sums of that in STATE_RUNNING */
 	struct own_lines *lines;
 	GHashTable *states; /* struct own_line -> struct line_states */
 	struct own_lines *waker_lines; /* only names the lines of wakers */
@@ -55,6 +56,8 @@ static void count_sums(struct wall *wall, GArray *sums)
 		if (classified.is_set_aside)
 			continue;
 		g_array_index(sums, struct sample, kept++) = sum;
+		if (classified.state == STATE_RUNNING)
+			g_array_append_val(wall->running, sum);
 
 		struct own_line *line = own_lines_add(wall->lines, sum.stack, sum.count);
 
@@ -94,7 +97,15 @@ static void write_states(struct screen *screen, const struct wall *wall, struct 
 
 		if (describe_percent(totals.shown[state], totals.all_shown) < ROW_PERCENT_MIN)
 			break;
-		screen_line(screen, "%s%s", figures, state_phrase(wall->classifier, state));
+
+		g_autoptr(GString) line = g_string_append(g_string_new(figures),
+							  state_phrase(wall->classifier, state));
+
+		if (state == STATE_RUNNING)
+			sections_append_kinds(line,
+					      &(struct weighted_stacks){ recording, wall->running,
+									 totals.all_shown });
+		screen_line(screen, "%s", line->str);
 		totals.shown[state] = 0;
 	}
 	if (totals.all_set_aside)
@@ -193,11 +204,12 @@ void summary_of_wall(struct screen *screen, const struct recording *recording)
 	g_autoptr(OwnLines) lines = own_lines_new(recording),
 			    waker_lines = own_lines_new(recording);
 	g_autoptr(GHashTable) states = g_hash_table_new_full(NULL, NULL, NULL, free_line_states);
+	g_autoptr(GArray) running = g_array_new(false, false, sizeof(struct sample));
 	g_autofree char *title = describe_totals(recording);
 	struct state_totals totals = state_totals(classifier);
-	struct wall wall = {
-		classifier, { recording, sums, totals.all_shown }, lines, states, waker_lines
-	};
+	struct wall wall = { classifier, { recording, sums, totals.all_shown },
+			     running,	 lines,
+			     states,	 waker_lines };
 	struct advice advice = { recording };
 
 	sections_title(screen, recording, title);

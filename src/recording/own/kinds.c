@@ -7,7 +7,7 @@ static bool is_collector(const struct frame *frame)
 	return frame->kind == FRAME_MARKER && g_str_equal(frame->name, FRAME_NAME_GC);
 }
 
-struct stack_kind kinds_of_stack(const struct recording *recording, uint32_t stack)
+static struct stack_kind classify(const struct recording *recording, uint32_t stack, bool user_only)
 {
 	struct stack_kind found = { KIND_UNKNOWN };
 	const struct frame *system = NULL;
@@ -20,9 +20,9 @@ struct stack_kind kinds_of_stack(const struct recording *recording, uint32_t sta
 		     id = recording_frame(recording, id)->inlined_in) {
 			const struct frame *frame = recording_frame(recording, id);
 
-			if (frame->kind == FRAME_KERNEL)
+			if (frame->kind == FRAME_KERNEL && !user_only)
 				return (struct stack_kind){ KIND_KERNEL };
-			if (is_collector(frame))
+			if (is_collector(frame) && !user_only)
 				return (struct stack_kind){ KIND_COLLECTOR };
 			if (found.kind != KIND_UNKNOWN || frame->is_hidden) {
 				/* Only [gc] can still change it. */
@@ -49,13 +49,23 @@ struct stack_kind kinds_of_stack(const struct recording *recording, uint32_t sta
 	return found;
 }
 
+struct stack_kind kinds_of_stack(const struct recording *recording, uint32_t stack)
+{
+	return classify(recording, stack, false);
+}
+
+struct stack_kind kinds_of_caller(const struct recording *recording, uint32_t stack)
+{
+	return classify(recording, stack, true);
+}
+
 const char *kinds_title(enum code_kind kind)
 {
 	static const char *const titles[CODE_KINDS] = {
 		[KIND_OWN] = "own code",
-		[KIND_BUILTIN] = "built-ins that own code calls",
+		[KIND_BUILTIN] = "built-in functions",
 		[KIND_LIBRARY] = "libraries",
-		[KIND_INTERPRETER] = "the interpreter, outside any script",
+		[KIND_INTERPRETER] = "interpreter, outside any script",
 		[KIND_COLLECTOR] = "garbage collector",
 		[KIND_KERNEL] = "kernel",
 		[KIND_UNKNOWN] = "unknown",

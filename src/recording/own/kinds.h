@@ -27,5 +27,8 @@ struct stack_kind {
 /* A waker's frames are left out. */
 struct stack_kind kinds_of_stack(const struct recording *recording, uint32_t stack);
 
+/* The same, but the kernel and the collector count for the code that led to them. */
+struct stack_kind kinds_of_caller(const struct recording *recording, uint32_t stack);
+
 /* "own code", "garbage collector" and so on. */
 const char *kinds_title(enum code_kind kind);
