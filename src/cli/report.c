@@ -10,6 +10,7 @@ static const char introduction[] =
 	"FILE may be - for standard input. Several files are added up.\n"
 	"\n"
 	"Examples:\n"
+	"  transect report app.transect                     the hottest lines of own code\n"
 	"  transect report app.transect -o app.html         a flame graph to explore\n"
 	"  transect report app.transect --table functions   the hottest functions\n"
 	"  transect report app.transect --from 10 --to 20 --focus checkout -o part.svg\n";

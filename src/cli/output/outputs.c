@@ -188,9 +188,13 @@ void outputs_inherit_view(struct outputs *outputs, const struct view *recorded)
 void outputs_announce(struct outputs *outputs, const char *heading)
 {
 	FILE *stream = outputs->stdout_format == &text_format ? stdout : stderr;
+	g_autoptr(GString) text = g_string_new(heading);
 
+	/* BCC's heading is too wide for 80 columns. */
+	if (outputs->stdout_format == &summary_format)
+		g_string_replace(text, " by user + kernel stack", "", 1);
 	if (outputs->stdout_format != &folded_format) {
-		fprintf(stream, "%s\n", heading);
+		fprintf(stream, "%s\n", text->str);
 		fflush(stream);
 	}
 	outputs->announced = true;

@@ -1,4 +1,4 @@
-"""Workers that queue for one lock, whose holder waits for a slow ledger. The argument is seconds."""
+"""Workers that queue for one lock, whose holder is slow. The argument is how many seconds."""
 import json
 import queue
 import sys
