@@ -13,6 +13,19 @@ enum thread_state {
 	THREAD_ENDED = THREAD_STATES,
 };
 
+/*
+ * The types of descriptors that a thread waits for in poll(), as a set. Others, such as the eventfd
+ * by which a runtime wakes its thread, are not counted.
+ */
+enum polled_types {
+	POLLS_SOCKET = 1 << 0,
+	POLLS_PIPE = 1 << 1,
+	POLLS_DEVICE = 1 << 2,
+};
+
+/* A poll of more descriptors is not looked into. */
+#define POLLED_DESCRIPTORS_MAX 3
+
 /* One off-CPU interval: the thread is in `state` until it is woken, and then runnable. */
 struct wait {
 	u64 start_ns;
@@ -23,7 +36,7 @@ struct wait {
 	u32 waker_tid;
 	char waker_comm[COMM_BYTES];
 	u32 state;
-	u32 padding;
+	u32 polled; /* enum polled_types; found with the stack */
 };
 
 struct thread_times {
@@ -74,7 +87,7 @@ struct blocked_thread {
 	u64 thread_pointer;
 	u64 futex;
 	u32 state; /* enum thread_state; THREAD_INTERPRETER_LOCK is reported as THREAD_SLEEPING */
-	u32 padding;
+	u32 polled; /* enum polled_types; user space fills it in */
 };
 
 /*

@@ -86,7 +86,7 @@ bool event_emit(const struct event_sink *sink, const void *record, size_t size);
 void event_emit_time(const struct event_sink *sink, enum user_record_type type, u64 time_ns);
 void event_emit_loss(const struct event_sink *sink, enum capture_loss loss, u64 count);
 
-/* A new snapshot that holds a copy of the sample. The caller frees it. */
+/* A new snapshot of a live thread, with a copy of the sample. The caller frees it. */
 struct thread_snapshot *thread_snapshot_new(const struct blocked_thread *thread,
 					    const struct sample_record *sample, bool has_stack);
 void event_emit_snapshot(const struct event_sink *sink, const struct thread_snapshot *snapshot);

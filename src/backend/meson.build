@@ -20,6 +20,7 @@ core_sources += files(
   'bpf/task_iterator.c',
   'bpf/thread_times.c',
   'events.c',
+  'polled.c',
   'ptrace/backend.c',
   'ptrace/heap_events.c',
   'ptrace/sample_timer.c',

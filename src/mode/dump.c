@@ -1,6 +1,7 @@
 /* The dump mode. A blocked thread's stack is read directly; a running thread is sampled. */
 #include "base/clock.h"
 #include "mode/modes.h"
+#include "mode/waits.h"
 
 #define TIMEOUT_NS NS_PER_SECOND
 #define ROUND_US 2000
@@ -46,7 +47,7 @@ static void set_lock_holder(const struct timeline *timeline, struct thread_lifet
 }
 
 /* The thread must be in `missing`. */
-static void add_stack(struct dump *dump, pid_t tid, enum thread_state state,
+static void add_stack(struct dump *dump, pid_t tid, enum thread_state state, u32 polled,
 		      struct resolved_stack stack)
 {
 	struct recording *recording = dump->pipeline->recording;
@@ -57,6 +58,7 @@ static void add_stack(struct dump *dump, pid_t tid, enum thread_state state,
 	struct thread thread = { lifetime->name, lifetime->pid, tid, .process = &process };
 
 	lifetime->stack = stack.stack;
+	lifetime->polled = waits_polled(polled);
 	lifetime->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING
 				     ? ACTIVITY_GIL
 				     : (enum activity)state;
@@ -74,7 +76,7 @@ static void on_sample(void *state, const struct count_key *key, struct resolved_
 {
 	/* If the interpreter's frames were changing, wait for a later sample that is complete. */
 	if (is_missing(state, (pid_t)key->tid) && stack.loss != PARTIAL_SCRIPT_CHANGING)
-		add_stack(state, (pid_t)key->tid, THREAD_RUNNING, stack);
+		add_stack(state, (pid_t)key->tid, THREAD_RUNNING, 0, stack);
 }
 
 static void add_thread(struct dump *dump, const struct thread_snapshot *snapshot)
@@ -104,7 +106,7 @@ static void on_record(void *state, const struct record_header *record, size_t si
 	if (dump->is_listing && !is_missing(dump, tid))
 		add_thread(dump, snapshot);
 	if (snapshot->has_stack && is_missing(dump, tid))
-		add_stack(dump, tid, snapshot->thread.state,
+		add_stack(dump, tid, snapshot->thread.state, snapshot->thread.polled,
 			  dispatcher_build_stack(&dump->pipeline->dispatcher, snapshot));
 	dump->saw_missing |= is_missing(dump, tid);
 }

@@ -4,6 +4,7 @@
 struct listed_wait {
 	struct resolved_stack stack;
 	u64 switches;
+	u32 polled;
 };
 
 void waits_configure(struct backend_config *config, u64 min_wait_ns, bool wakers)
@@ -37,6 +38,13 @@ uint32_t waits_listed_stack(const struct waits *waits, u64 thread)
 	return find_listed(waits, thread) ? find_listed(waits, thread)->stack.stack : STACK_EMPTY;
 }
 
+enum polled waits_polled(u32 types)
+{
+	return types == POLLS_SOCKET ? POLLED_SOCKET
+	       : types == POLLS_PIPE ? POLLED_PIPE
+				     : POLLED_UNKNOWN;
+}
+
 static struct resolved_stack stack_of(struct waits *waits, u32 pid, u64 id)
 {
 	struct dispatcher *dispatcher = &waits->pipeline->dispatcher;
@@ -57,9 +65,12 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 					      ? stack_of(waits, record->header.pid, given->stack)
 				      : listed ? listed->stack
 					       : (struct resolved_stack){ STACK_EMPTY };
-	struct thread_wait wait = { .start_ns = MAX(given->start_ns, start_ns) - start_ns,
-				    .stack = stack.stack,
-				    .activity = (enum activity)given->state };
+	struct thread_wait wait = {
+		.start_ns = MAX(given->start_ns, start_ns) - start_ns,
+		.stack = stack.stack,
+		.activity = (enum activity)given->state,
+		.polled = waits_polled(given->stack || !listed ? given->polled : listed->polled)
+	};
 
 	g_hash_table_remove(waits->listed, GSIZE_TO_POINTER(record->thread));
 	wait.end_ns = MAX(wait.start_ns, record->header.time_ns - start_ns);
@@ -87,7 +98,7 @@ static void take_snapshot(struct waits *waits, const struct thread_snapshot *sna
 
 	struct listed_wait listed = { dispatcher_build_stack(&waits->pipeline->dispatcher,
 							     snapshot),
-				      snapshot->thread.switches };
+				      snapshot->thread.switches, snapshot->thread.polled };
 
 	g_hash_table_insert(waits->listed, GSIZE_TO_POINTER(snapshot->thread.thread),
 			    g_memdup2(&listed, sizeof(listed)));

@@ -22,7 +22,7 @@ enum activity {
 enum polled {
 	POLLED_UNKNOWN,
 	POLLED_SOCKET,
-	POLLED_PIPE, /* or a terminal */
+	POLLED_PIPE,
 	POLLED_KINDS,
 };
 

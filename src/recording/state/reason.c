@@ -10,6 +10,10 @@
 #define NATIVE_LOOP_DEPTH 12
 
 #define SWITCHES "__schedule|schedule|schedule_\\w+|io_schedule\\w*"
+/* Callers of the scheduler that have no rule. */
+#define BLOCKERS                                                                                   \
+	"_*futex_(do_)?wait(_queue)?|wait_woken|poll_schedule_timeout|__skb_wait_for_more_"        \
+	"packets|sock_alloc_send_pskb"
 #define PREEMPTIONS                                                                                \
 	"preempt_schedule\\w*|_*cond_resched\\w*|\\w*irqentry_exit\\w*|\\w*exit_to_user_mode\\w*|" \
 	"do_sched_yield"
@@ -28,7 +32,7 @@ struct frame_rules {
 struct reason_finder {
 	const struct recording *recording;
 	GArray *kernel, *native, *script; /* of struct compiled_rule */
-	GRegex *switches, *preemptions;
+	GRegex *switches, *blockers, *preemptions;
 	struct frame_rules *frames;
 	guint frame_count;
 };
@@ -37,7 +41,8 @@ struct reason_finder {
 struct scan {
 	enum state state;
 	unsigned int flags; /* of the last rule that gave a state, and of those after it */
-	bool has_kernel_rule, has_script, has_own, is_cut, runs_work;
+	bool has_kernel_rule, has_script, has_own, has_own_script, is_cut, runs_work;
+	bool has_counted_last; /* the last script frame is among `scripts` */
 	bool is_broken; /* a frame without a rule has come between */
 	bool has_started; /* the rest of the stack only started the thread */
 	guint scripts, natives, own_natives; /* how many frames without a rule */
@@ -102,6 +107,7 @@ struct reason_finder *reason_finder_new(const struct recording *recording)
 		.native = new_rules(native_wait_rules),
 		.script = new_rules(NULL),
 		.switches = compile_symbol(SWITCHES),
+		.blockers = compile_symbol(BLOCKERS),
 		.preemptions = compile_symbol(PREEMPTIONS),
 		.frames = g_new0(struct frame_rules, recording->frames->len),
 		.frame_count = recording->frames->len,
@@ -127,6 +133,7 @@ void reason_finder_free(struct reason_finder *finder)
 	g_array_unref(finder->native);
 	g_array_unref(finder->script);
 	g_regex_unref(finder->switches);
+	g_regex_unref(finder->blockers);
 	g_regex_unref(finder->preemptions);
 	g_free(finder);
 }
@@ -134,22 +141,6 @@ void reason_finder_free(struct reason_finder *finder)
 static bool matches(const GRegex *regex, const char *text)
 {
 	return !regex || (text && g_regex_match(regex, text, 0, NULL));
-}
-
-static bool is_own(const struct frame *frame)
-{
-	if (frame_is_script(frame))
-		return frame->path && frame->path[0] != '<' && !strstr(frame->path, "/lib/") &&
-		       !strstr(frame->path, "/gems/");
-	return frame->kind == FRAME_NATIVE && !(frame->flags & FRAME_INTERPRETER) &&
-	       frame->module && !strstr(frame->module, ".so");
-}
-
-/* A method that is written in C, or in a script that is built into the interpreter. */
-static bool is_builtin_script(const struct frame *frame)
-{
-	return !frame_is_nameless_script(frame) && !is_own(frame) &&
-	       (!frame->file || frame->file[0] == '<');
 }
 
 static GSList *append_matching(GSList *found, const GArray *rules, const struct frame *frame,
@@ -166,22 +157,30 @@ static GSList *append_matching(GSList *found, const GArray *rules, const struct 
 	return found;
 }
 
+static GSList *find_rules(const struct reason_finder *finder, const struct frame *frame)
+{
+	if (frame->kind == FRAME_KERNEL)
+		return append_matching(NULL, finder->kernel, frame, frame->name, NULL);
+	if (frame_is_script(frame) && frame->origin != ORIGIN_USER)
+		return append_matching(NULL, finder->script, frame, frame->name, frame->file);
+	if (frame->kind != FRAME_NATIVE)
+		return NULL;
+
+	GSList *found = frame->builtin_name ? append_matching(NULL, finder->script, frame,
+							      frame->builtin_name, NULL)
+					    : NULL;
+
+	return append_matching(found, finder->native, frame, frame->name, frame->module);
+}
+
 static const GSList *rules_of(struct reason_finder *finder, uint32_t id)
 {
-	const struct frame *frame = recording_frame(finder->recording, id);
 	struct frame_rules *known = &finder->frames[id];
 
-	if (known->is_known)
-		return known->rules;
-	known->is_known = true;
-	if (frame->kind == FRAME_KERNEL)
-		known->rules = append_matching(NULL, finder->kernel, frame, frame->name, NULL);
-	else if (frame->kind == FRAME_NATIVE)
-		known->rules =
-			append_matching(NULL, finder->native, frame, frame->name, frame->module);
-	else if (frame_is_script(frame) && !is_own(frame))
-		known->rules =
-			append_matching(NULL, finder->script, frame, frame->name, frame->file);
+	if (!known->is_known)
+		*known = (struct frame_rules){
+			true, find_rules(finder, recording_frame(finder->recording, id))
+		};
 	return known->rules;
 }
 
@@ -217,18 +216,29 @@ static bool apply_rules(struct scan *scan, const GSList *rules, bool may_refine)
 	return false;
 }
 
+/* --own adds to the user's code here, and takes nothing away. */
+static bool is_own(const struct frame *frame)
+{
+	return frame->origin == ORIGIN_USER || frame->is_own;
+}
+
 static void read_script_frame(struct scan *scan, const struct frame *frame, const GSList *rules)
 {
-	bool has_rule = apply_rules(scan, rules, !(scan->has_own && scan->has_script));
+	bool is_builtin = frame->origin == ORIGIN_BUILTIN && !frame_is_nameless_script(frame);
 
-	if (is_builtin_script(frame)) {
-		/* What a built-in calls is a block of its caller's, such as a loop's body. */
-		scan->scripts -= scan->scripts > 0;
-	} else if (!has_rule) {
-		scan->is_broken = true;
-		scan->scripts++;
-	}
+	/* An interpreter's threads may sleep on a condition variable, whatever they wait for. */
+	if (!scan->has_script && scan->state == STATE_CONDITION)
+		scan->flags = 0;
+
+	bool has_rule = apply_rules(scan, rules, !scan->has_own_script);
+
+	/* What a built-in calls is a block of its caller's, such as a loop's body. */
+	scan->scripts -= is_builtin && scan->has_counted_last;
+	scan->has_counted_last = !is_builtin && !has_rule;
+	scan->scripts += scan->has_counted_last;
+	scan->is_broken |= scan->has_counted_last;
 	scan->has_script = true;
+	scan->has_own_script |= frame->origin == ORIGIN_USER;
 	scan->has_own |= is_own(frame);
 }
 
@@ -238,12 +248,12 @@ static void read_native_frame(struct scan *scan, const struct frame *frame, cons
 	if (scan->has_script || apply_rules(scan, rules, true))
 		return;
 	scan->natives++;
-	/* The program's entry point, and a nameless frame that may be it, are no depth. */
-	if (is_own(frame) && !g_str_equal(frame->name, "_start")) {
-		/* The C library of a static program is own code too. */
-		scan->is_broken |= scan->state != STATE_OTHER;
-		scan->own_natives += scan->state != STATE_OTHER && !rules;
-		scan->has_own = true;
+	/* Own code may be inlined in a template of the standard library. */
+	scan->has_own |= is_own(frame) || frame->flags & FRAME_PROGRAM;
+	/* The C library of a static program passes for own code, until the wait has been found. */
+	if (is_own(frame) && !rules && scan->state != STATE_OTHER) {
+		scan->is_broken = true;
+		scan->own_natives++;
 	}
 }
 
@@ -295,7 +305,7 @@ static enum idleness idleness_of(const struct scan *scan)
 	return is_helper ? IDLE_IN_BACKGROUND : IDLE_NEVER;
 }
 
-/* A wait's stack ends in the scheduler, or in the function that blocks if it was read from outside.
+/* A wait's stack ends in the scheduler, or, if it was read from outside, in the scheduler's caller.
  */
 static enum scheduling read_scheduling(struct reason_finder *finder, uint32_t stack,
 				       enum state state)
@@ -303,24 +313,24 @@ static enum scheduling read_scheduling(struct reason_finder *finder, uint32_t st
 	const struct recording *recording = finder->recording;
 	bool has_switched = false;
 
-	for (bool is_first = true; stack != STACK_EMPTY; is_first = false) {
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
 		uint32_t id = recording_stack(recording, stack)->frame;
 		const struct frame *frame = recording_frame(recording, id);
+		bool is_kernel = frame->kind == FRAME_KERNEL;
 
-		if (frame->kind != FRAME_KERNEL)
-			return is_first && state != STATE_OTHER ? SCHEDULING_SLEEPING
-			       : has_switched			? SCHEDULING_SLEEPING
-								: SCHEDULING_RUNNING;
-		if (has_switched && matches(finder->preemptions, frame->name))
-			return SCHEDULING_RUNNABLE;
-		if (!matches(finder->switches, frame->name))
-			return has_switched || rules_of(finder, id) ||
-					       strstr(frame->name, "futex_wait") ||
-					       g_str_equal(frame->name, "wait_woken")
-				       ? SCHEDULING_SLEEPING
-				       : SCHEDULING_RUNNING;
-		has_switched = true;
-		stack = recording_stack(recording, stack)->caller;
+		if (is_kernel && matches(finder->switches, frame->name)) {
+			has_switched = true;
+			continue;
+		}
+		if (has_switched)
+			return is_kernel && matches(finder->preemptions, frame->name)
+				       ? SCHEDULING_RUNNABLE
+				       : SCHEDULING_SLEEPING;
+		/* Without kernel frames, a thread in a call that waits is nearly always waiting. */
+		if (is_kernel ? rules_of(finder, id) || matches(finder->blockers, frame->name)
+			      : frame->origin == ORIGIN_SYSTEM && state != STATE_OTHER)
+			return SCHEDULING_SLEEPING;
+		break;
 	}
 	return has_switched ? SCHEDULING_SLEEPING : SCHEDULING_RUNNING;
 }

@@ -80,8 +80,6 @@ const struct wait_rule native_wait_rules[] = {
 	  STATE_LOCK },
 	{ "std::sys::.*::Condvar::wait.*", NULL, OVER(OTHER), STATE_CONDITION, RULE_TAKES_WORK },
 	{ "std::sync::mp[ms]c::.*::recv.*", NULL, OVER(OTHER), STATE_QUEUE, RULE_TAKES_WORK },
-	/* Templates of a standard library, which are compiled into the program. */
-	{ "(\\S+ )?(std|core|alloc)::.*|__gthread_\\w+", NULL, OVER_ANY, STATE_UNCHANGED },
 
 	/* Libraries that wait for one thing. */
 	{ LIBC("getaddrinfo|gethostbyname2?_r|getnameinfo"), NULL, ANY_POLL, STATE_SOCKET },

@@ -65,7 +65,7 @@ static const struct wait_rule script_rules[] = {
 	/* Event loops and servers. */
 	{ "_run_once", "asyncio/base_events\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
 	{ "_do_waitpid", "asyncio/unix_events\\.py", OVER(CHILD), STATE_CHILD, RULE_IDLE },
-	{ "serve_forever|handle_request", "socketserver\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
+	{ "serve_forever|handle_request", "socketserver\\.py", ANY_POLL, STATE_SOCKET, RULE_IDLE },
 	{ "run", "gevent/hub\\.py|eventlet/hubs/hub\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
 	{ "do_poll|wait", "eventlet/hubs/\\w+\\.py", ANY_PAUSE, STATE_UNCHANGED, RULE_IDLE },
 	{ "get_events", "trio/_core/_io_epoll\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },

@@ -1,4 +1,4 @@
-"""A thread for each kind of wait. Each function's name starts with its state, and says if it is idle."""
+"""A thread for each kind of wait. A function is named for its state, after "idle_" if idle."""
 import asyncio
 import concurrent.futures
 import fcntl
@@ -20,8 +20,7 @@ children = []
 
 
 def listener():
-    server = socket.create_server(('127.0.0.1', 0))
-    return server
+    return socket.create_server(("127.0.0.1", 0))
 
 
 def connection(timeout=None):
@@ -31,7 +30,7 @@ def connection(timeout=None):
 
 
 def start_child(**options):
-    children.append(subprocess.Popen(['cat'], stdin=subprocess.PIPE, **options))
+    children.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE, **options))
     return children[-1]
 
 
@@ -107,7 +106,7 @@ def pipe_read():
     os.read(os.pipe()[0], 1)
 
 
-def terminal_read():
+def pipe_terminal():
     os.read(os.openpty()[1], 1)
 
 
@@ -151,8 +150,8 @@ def idle_socket_accept():
     listener().accept()
 
 
-def idle_poll_server():
-    socketserver.TCPServer(('127.0.0.1', 0), None).serve_forever(LONG)
+def idle_socket_server():
+    socketserver.TCPServer(("127.0.0.1", 0), None).serve_forever(LONG)
 
 
 def idle_poll_asyncio():
@@ -166,16 +165,16 @@ def thread_join():
 def main():
     held.acquire()
     held_again.acquire()
-    states = 'lock socket sleep child pipe terminal queue condition thread poll idle'.split()
+    states = "lock socket sleep child pipe queue condition thread poll idle".split()
     for name, function in list(globals().items()):
-        if '_' in name and name.split('_')[0] in states:
+        if "_" in name and name.split("_")[0] in states:
             threading.Thread(target=function, name=name, daemon=True).start()
     timer = threading.Timer(LONG, print)
     timer.daemon = True
     timer.start()
     pool = concurrent.futures.ThreadPoolExecutor(3)
     list(pool.map(time.sleep, [0.01] * 3))
-    print('ready', flush=True)
+    print("ready", flush=True)
     sys.stdin.read()
     os._exit(0)
 

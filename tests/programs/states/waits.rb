@@ -1,4 +1,4 @@
-# A thread for each kind of wait. Each method's name starts with its state, and says if it is idle.
+# A thread for each kind of wait. A method is named for its state, after "idle_" if it is idle.
 require 'monitor'
 require 'pty'
 require 'socket'

@@ -50,11 +50,16 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct inode {
+	unsigned short i_mode;
+};
+
 struct file {
 	struct inode *f_inode;
 };
 
 struct fdtable {
+	unsigned int max_fds;
 	struct file **fd;
 };
 

@@ -37,6 +37,19 @@ static __always_inline bool registers_in_futex_call(const struct pt_regs *saved)
 	return !bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) && call == __NR_futex;
 }
 
+/* In poll() or ppoll(), or in a restart of poll(), gives the call's first two arguments. */
+static __always_inline bool registers_in_poll_call(const struct pt_regs *saved, u64 *descriptors,
+						   u64 *count)
+{
+	u64 call;
+
+	if (bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) ||
+	    (call != __NR_poll && call != __NR_ppoll && call != __NR_restart_syscall))
+		return false;
+	return !bpf_probe_read_kernel(descriptors, sizeof(*descriptors), &saved->rdi) &&
+	       !bpf_probe_read_kernel(count, sizeof(*count), &saved->rsi);
+}
+
 /* For a uretprobe: what the stack pointer was as the function was entered. */
 static __always_inline u64 registers_sp_at_entry(const struct pt_regs *context)
 {
