@@ -19,11 +19,12 @@ static const char introduction[] =
 
 static const struct option_spec dump_options[] = {
 	{ "output", 'o', "FILE", option_strings, offsetof(struct outputs, paths),
-	  "write FILE: .txt or .json; repeatable" },
+	  "write FILE: .txt, .json or .summary; repeatable" },
 	{ "format", 0, "NAME", option_string, offsetof(struct outputs, format_name),
-	  "for stdout: text or json" },
+	  "for stdout: summary (the default on a terminal), text or json" },
 	{ "frames", 0, "VIEW", option_string, offsetof(struct outputs, frames_name),
-	  "mixed (the default), all, script or native" },
+	  "whole stacks in this view: mixed, own, all, script or native" },
+	OWN_OPTIONS(0),
 	{ "depth", 0, "N", option_number, offsetof(struct outputs, depth),
 	  "only the innermost N frames", 0, G_MAXINT32 },
 	{ "annotations", 'a', NULL, option_flag, offsetof(struct outputs, report.view.annotated),
@@ -40,18 +41,24 @@ static bool step(struct run *run, bool is_updated)
 
 static bool lists_threads(const struct format *format)
 {
-	return !format || format == &text_format || format == &json_format;
+	return !format || format == &summary_format || format == &text_format ||
+	       format == &json_format;
 }
 
 static bool prepare(struct run *run, GError **error)
 {
 	const struct target_arguments *target = &run->target;
+
+	/* Whoever names a view wants whole stacks. */
+	if (run->outputs.for_people && run->outputs.frames_name)
+		run->outputs.stdout_format = &text_format;
+
 	bool usable = lists_threads(run->outputs.stdout_format);
 
 	for (guint index = 0; run->outputs.paths && index < run->outputs.paths->len; index++)
 		usable &= lists_threads(format_for_path(run->outputs.paths->pdata[index]));
 	if (!usable)
-		return usage_error(error, "a dump is text or JSON");
+		return usage_error(error, "a dump is text or JSON, or a summary");
 	if (!target->pids && !target->tids && !target->executable && !target->cgroup)
 		return usage_error(error,
 				   "dump needs a running process\nGive -p, -L, --exe or --cgroup.");
@@ -76,5 +83,6 @@ int command_dump(int count, char **arguments)
 	};
 	struct command_line line = { "dump", introduction, groups, G_N_ELEMENTS(groups) };
 
+	run.outputs.has_summary = true;
 	return run_command(&run, &line, count, arguments, prepare);
 }

@@ -8,3 +8,6 @@ void summary_of_profile(struct screen *screen, const struct recording *recording
 
 /* Samples of wall or off-CPU time. */
 void summary_of_wall(struct screen *screen, const struct recording *recording);
+
+/* The threads of a dump, in groups. */
+void summary_of_dump(struct screen *screen, const struct recording *recording);

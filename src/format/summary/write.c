@@ -7,7 +7,9 @@ static void write_summary(const struct report_options *options, const struct rec
 {
 	struct screen screen = screen_new(options);
 
-	if (state_applies_to(recording))
+	if (recording_is(recording, RECORDING_DUMP))
+		summary_of_dump(&screen, recording);
+	else if (state_applies_to(recording))
 		summary_of_wall(&screen, recording);
 	else
 		summary_of_profile(&screen, recording);

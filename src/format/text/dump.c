@@ -1,7 +1,10 @@
 #include "format/text/dump.h"
 
+#include "format/output/dump_groups.h"
 #include "format/output/json_text.h"
 #include "runtime/languages.h"
+
+#define NAMES_MAX_BYTES 200
 
 static const char *const states[ACTIVITIES] = { "running", "runnable", "waiting for the disk",
 						"waiting for the ", "sleeping" };
@@ -29,10 +32,22 @@ static GHashTable *find_lock_names(const struct recording *recording)
 	return names;
 }
 
-void dump_write_text(const struct view *view, const struct recording *recording, FILE *file)
+static void write_stack(const struct view *view, const struct recording *recording, uint32_t stack,
+			FILE *file)
 {
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GString) label = g_string_new(NULL);
+
+	view_stack(view, recording, stack, frames);
+	for (guint at = frames->len; at--;) {
+		label_append(view, recording_frame(recording, g_array_index(frames, uint32_t, at)),
+			     "", g_string_truncate(label, 0));
+		fprintf(file, "    %s\n", label->str);
+	}
+}
+
+void dump_write_text(const struct view *view, const struct recording *recording, FILE *file)
+{
 	g_autoptr(GHashTable) lock_names = find_lock_names(recording);
 
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
@@ -45,14 +60,21 @@ void dump_write_text(const struct view *view, const struct recording *recording,
 			lifetime->tid, lifetime->name, lifetime->pid, states[lifetime->activity],
 			lifetime->activity == ACTIVITY_GIL ? lock : "",
 			lifetime->holds_gil ? ", holds the " : "", lifetime->holds_gil ? lock : "");
-		view_stack(view, recording, lifetime->stack, frames);
-		for (guint at = frames->len; at--;) {
-			label_append(
-				view,
-				recording_frame(recording, g_array_index(frames, uint32_t, at)), "",
-				g_string_truncate(label, 0));
-			fprintf(file, "    %s\n", label->str);
-		}
+		write_stack(view, recording, lifetime->stack, file);
+	}
+}
+
+void dump_write_groups(const struct view *view, const struct recording *recording, FILE *file)
+{
+	g_autoptr(GPtrArray) groups = dump_groups_new(view, recording, false);
+
+	for (guint index = 0; index < groups->len; index++) {
+		const struct dump_group *group = groups->pdata[index];
+		g_autofree char *threads = dump_group_list_threads(group, NAMES_MAX_BYTES);
+
+		fprintf(file, "%s%c%s%s: %s\n", index ? "\n" : "", g_ascii_toupper(*group->phrase),
+			group->phrase + 1, group->is_idle ? " (idle)" : "", threads);
+		write_stack(view, recording, dump_group_first(group)->stack, file);
 	}
 }
 
@@ -69,7 +91,7 @@ static struct json_object *frames_of(const struct view *view, const struct recor
 		struct json_object *entry = json_object_new_object();
 
 		json_add_text(entry, "kind", frame_kind_name(frame));
-		json_add_text(entry, "function", frame->name);
+		json_add_text(entry, "function", view_frame_name(view, frame));
 		json_add_text(entry, "file", frame->file ?: frame->module);
 		json_object_object_add(entry, "line",
 				       frame->line ? json_object_new_int64(frame->line) : NULL);
@@ -80,10 +102,13 @@ static struct json_object *frames_of(const struct view *view, const struct recor
 
 void dump_write_json(const struct view *view, const struct recording *recording, FILE *file)
 {
+	g_autoptr(StateClassifier) classifier = state_classifier_new(recording);
+
 	fputc('[', file);
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++) {
 		const struct thread_lifetime *lifetime =
 			timeline_lifetime(&recording->timeline, index);
+		struct classified found = state_of_thread(classifier, lifetime);
 		struct json_object *thread = json_object_new_object();
 
 		json_object_object_add(thread, "pid", json_object_new_int(lifetime->pid));
@@ -94,6 +119,10 @@ void dump_write_json(const struct view *view, const struct recording *recording,
 				       json_object_new_boolean(lifetime->holds_gil));
 		json_object_object_add(thread, "frames",
 				       frames_of(view, recording, lifetime->stack));
+		json_add_text(thread, "script_name", lifetime->script_name);
+		json_add_text(thread, "waits_for",
+			      state_is_wait(found.state) ? state_info(found.state)->name : NULL);
+		json_object_object_add(thread, "idle", json_object_new_boolean(found.is_idle));
 
 		g_autofree char *text = json_text_of(thread);
 

@@ -103,6 +103,10 @@ static void write_text(const struct report_options *options, const struct record
 		text_table_write(options, recording, file);
 		return;
 	}
+	if (options->as_dump && options->for_people) {
+		dump_write_groups(&options->view, recording, file);
+		return;
+	}
 	if (options->as_dump) {
 		dump_write_text(&options->view, recording, file);
 		return;
