@@ -129,7 +129,7 @@ def top(folder, _):
         wait_for(lambda: re.search(r"python  main \(", tmux("capture-pane", "-p")))
         tmux("send-keys", "/", "python  [unknown]", "Enter")
         wait_for(lambda: "matching python  [unknown]" in tmux("capture-pane", "-p"))
-        assert not tmux("capture-pane", "-p").splitlines()[4]
+        assert not tmux("capture-pane", "-p").splitlines()[5]
     return growth
 
 

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, WORKLOADS, checked, environment,
@@ -172,15 +173,22 @@ def test_top(tmp_path):
             wait_for(lambda: test(screen()))
 
         wait_for(lambda: "samples in the last" in screen()[1])
-        assert "workloads.py serve" in screen()[0] and screen()[3].split()[0] == "SELF%"
-        after(["f", "f"], lambda lines: lines[2].startswith("script frames")
-              and "python  burn (" in lines[4])
-        after(["s", "s"], lambda lines: "by name" in lines[2] and "<module>" in lines[4])
-        after(["/", "REQ", "Enter"], lambda lines: "serve_request" in lines[4] and not lines[5])
-        after(["Escape"], lambda lines: lines[5])
+        assert "workloads.py serve" in screen()[0] and screen()[4].split()[0] == "SELF%"
+        wait_for(lambda: re.match(r"own code \d+%", screen()[2]))
+        lines = screen()
+        number = int(re.search(r"workloads\.py:(\d+) in burn", lines[5])[1])
+        assert lines[6].strip() == WORKLOADS.read_text().splitlines()[number - 1].strip()
+        assert lines[3].startswith("own frames") and "+0x" not in "".join(lines)
+        after(["t"], lambda lines: re.search(r"python3 .*workloads\.py:\d+ in burn", lines[5]))
+        after(["l", "l"], lambda lines: "FUNCTION" in lines[4] and "python  burn (" in lines[5])
+        after(["f", "f", "f"], lambda lines: lines[3].startswith("script frames")
+              and "python  burn (" in lines[5])
+        after(["s", "s"], lambda lines: "by name" in lines[3] and "<module>" in lines[5])
+        after(["/", "REQ", "Enter"], lambda lines: "serve_request" in lines[5] and not lines[6])
+        after(["Escape"], lambda lines: lines[6])
         thread = rf" *[\d.]+ +{process.pid} +{process.pid}  python3 +burn"
-        after(["t"], lambda lines: re.match(thread, lines[4]))
-        after(["Space"], lambda lines: "PAUSED" in lines[2])
+        after(["t"], lambda lines: re.match(thread, lines[5]))
+        after(["Space"], lambda lines: "PAUSED" in lines[3])
         paused = screen()
         time.sleep(1.2)
         assert screen() == paused
@@ -188,6 +196,21 @@ def test_top(tmp_path):
         wait_for(lambda: len(screen()) == 8 and screen()[-1].startswith("q quit"))
         after(["q"], lambda lines: "status 0" in lines)
         assert process.poll() is None
+
+
+@pytest.mark.parametrize("options, first_row", [
+    ([], r"<string>:2 in encode -> dumps \(json\)"),
+    (["--hide", "^encode$"], r"<string>:4 in <module> -> dumps \(json\)"),
+    (["--own", Path(json.__file__).parent], r"encoder\.py:\d+ in JSONEncoder\.iterencode"),
+])
+def test_top_names_the_library_call_under_an_own_line(tmp_path, options, first_row):
+    program = ("def encode(rows):\n  return json.dumps(rows)\n"
+               "import json; rows = [[1.5] * 99] * 99; print('ready', flush=True)\n"
+               "while True: encode(rows)")
+    with running(SYSTEM_PYTHON, "-c", program) as process, terminal(
+            tmp_path, TRANSECT, "top", "-F", 499, *(f"'{option}'" for option in options), "-p",
+            process.pid) as tmux:
+        wait_for(lambda: re.search(first_row, tmux("capture-pane", "-p").splitlines()[5]))
 
 
 def test_top_without_a_terminal():

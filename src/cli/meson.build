@@ -24,8 +24,9 @@ cli_sources += files(
   'sampling.c',
   'timeline.c',
   'top.c',
+  'top/display.c',
+  'top/own_rows.c',
   'top/rows.c',
-  'top/screen.c',
   'trace.c',
 )
 

@@ -1,11 +1,11 @@
-/* transect top: the hottest functions and threads, live. */
+/* transect top: the hottest lines, functions and threads, live. */
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
-#include "cli/top/screen.h"
+#include "cli/top/display.h"
 #include "mode/modes.h"
 
 #define DEFAULT_HERTZ 99
@@ -14,14 +14,14 @@
 struct top {
 	struct run run;
 	int64_t window_ns;
-	struct screen *screen;
+	struct display *display;
 	size_t compacted_size;
 };
 
 static const char introduction[] =
 	"usage: transect top [options] [SECONDS] [TARGET]\n"
 	"\n"
-	"Shows the hottest functions and threads as they change. The last line lists the keys.\n"
+	"Shows the hottest lines of your own code as they change. The last line lists the keys.\n"
 	"TARGET is one of the first options, or -- COMMAND. Without one, it is the whole machine.\n"
 	"\n"
 	"Examples:\n"
@@ -32,7 +32,8 @@ static const struct option_spec top_options[] = {
 	{ "window", 0, "TIME", option_duration, offsetof(struct top, window_ns),
 	  "show the samples of so long a time (5s)", NS_PER_SECOND, 3600 * NS_PER_SECOND },
 	{ "frames", 0, "VIEW", option_string, offsetof(struct top, run.outputs.frames_name),
-	  "mixed (the default), all, script or native" },
+	  "own (the default), mixed, all, script or native" },
+	OWN_OPTIONS(offsetof(struct top, run.outputs)),
 	{ 0 },
 };
 
@@ -40,9 +41,10 @@ static bool begin(struct run *run, GError **error)
 {
 	struct top *top = run->command;
 
-	top->screen = screen_open(run->outputs.report.view.frames, error);
-	message_hold(top->screen);
-	return top->screen;
+	top->display = display_open(
+		run->outputs.frames_name ? run->outputs.report.view.frames : VIEW_OWN, error);
+	message_hold(top->display);
+	return top->display;
 }
 
 static size_t size_of(const struct recording *recording)
@@ -75,15 +77,15 @@ static bool step(struct run *run, bool is_updated)
 			(now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
 
 		recording_drop_samples_before(recording, from_ns);
-		screen_update(top->screen, recording, now_ns - from_ns);
+		display_update(top->display, recording, now_ns - from_ns);
 		compact_if_grown(top, run->session.pipeline);
 	}
-	return screen_take_keys(top->screen);
+	return display_take_keys(top->display);
 }
 
 static void end(struct run *run)
 {
-	screen_close(((struct top *)run->command)->screen);
+	display_close(((struct top *)run->command)->display);
 	message_hold(false);
 }
 
@@ -94,6 +96,7 @@ static bool prepare(struct run *run, GError **error)
 					  "--table functions.");
 	if (!sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
 		return false;
+	run->outputs.traits |= FORMAT_SOURCE;
 	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
 	run->session.options.config.slice_ns = SLICE_NS;
 	run->session.options.modes[0] = cpu_mode_new(run->sampling.period_ns);

@@ -2,20 +2,21 @@
 
 #include <string.h>
 
+#include "cli/top/own_rows.h"
 #include "format/output/describe.h"
 #include "format/output/hottest.h"
+#include "format/summary/screen.h"
+#include "recording/text/label.h"
 #include "recording/transform/function_table.h"
 #include "recording/transform/sums.h"
 
-struct top_row {
-	uint64_t counts[TOP_BY_NAME];
-	char *name, *line; /* copied: a paused screen outlives the recording's strings */
-};
+#define THREAD_NAME_COLUMNS 15
+#define THREAD_FIGURES_COLUMNS (28 + THREAD_NAME_COLUMNS)
 
 static void clear_row(void *entry)
 {
 	g_free(((struct top_row *)entry)->name);
-	g_free(((struct top_row *)entry)->line);
+	g_free(((struct top_row *)entry)->text);
 }
 
 static GArray *new_rows(void)
@@ -51,7 +52,20 @@ static GArray *function_rows(const struct recording *recording, enum view_frames
 	return rows;
 }
 
-static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
+typedef char *place_describer(const struct recording *recording, const struct sample *samples,
+			      guint count, int columns);
+
+static char *describe_hottest(const struct recording *recording, const struct sample *samples,
+			      guint count, int columns)
+{
+	g_autoptr(GArray) hottest = hottest_functions(recording, samples, count, 1);
+
+	return screen_cut_end(
+		hottest->len ? g_array_index(hottest, struct hot_function, 0).label : "", columns);
+}
+
+static GArray *thread_rows(const struct recording *recording, uint64_t span_ns, int columns,
+			   place_describer *describe)
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_TRACK });
 	GArray *rows = new_rows();
@@ -65,16 +79,18 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 		     end++)
 			count += samples[end - first].count;
 
-		g_autoptr(GArray) hottest = hottest_functions(recording, samples, end - first, 1);
+		g_autofree char *place =
+			describe(recording, samples, end - first, columns - THREAD_FIGURES_COLUMNS);
+		g_autofree char *name =
+			screen_cut_start(thread_shown_name(thread), THREAD_NAME_COLUMNS);
 		struct top_row entry = {
 			{ count, count },
-			g_strdup(thread->name),
+			g_strdup(thread_shown_name(thread)),
 			g_strdup_printf(
-				"%6.1f %8d %8d  %-15s  %s",
+				"%6.1f %8d %8d  %s%*s  %s",
 				describe_percent(count * recording->metadata.period_ns, span_ns),
-				thread->pid, thread->tid, thread->name,
-				hottest->len ? g_array_index(hottest, struct hot_function, 0).label
-					     : ""),
+				thread->pid, thread->tid, name,
+				THREAD_NAME_COLUMNS - screen_width(name), "", place),
 		};
 
 		g_array_append_val(rows, entry);
@@ -82,10 +98,17 @@ static GArray *thread_rows(const struct recording *recording, uint64_t span_ns)
 	return rows;
 }
 
-struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns)
+struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns, int columns)
 {
-	struct top_rows rows = { .threads = thread_rows(recording, span_ns) };
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_ALL_THREADS });
+	struct top_rows rows = {
+		.lines = new_rows(),
+		.threads = thread_rows(recording, span_ns, columns, describe_hottest),
+		.own_threads = thread_rows(recording, span_ns, columns, own_rows_describe_hottest),
+		.kinds = own_rows_describe_kinds(recording, sums, columns),
+	};
 
+	own_rows_add_lines(rows.lines, recording, sums, columns);
 	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
 		rows.functions[frames] = function_rows(recording, frames);
 	return rows;
@@ -93,7 +116,10 @@ struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns
 
 void top_rows_clear(struct top_rows *rows)
 {
+	g_clear_pointer(&rows->lines, g_array_unref);
 	g_clear_pointer(&rows->threads, g_array_unref);
+	g_clear_pointer(&rows->own_threads, g_array_unref);
+	g_clear_pointer(&rows->kinds, g_free);
 	for (enum view_frames frames = 0; frames < VIEW_KINDS; frames++)
 		g_clear_pointer(&rows->functions[frames], g_array_unref);
 }
@@ -111,12 +137,17 @@ static int compare_rows(const void *one_pointer, const void *other_pointer, void
 
 GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter)
 {
-	GPtrArray *lines = g_ptr_array_new();
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 
 	if (rows)
 		g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(order));
-	for (guint index = 0; rows && index < rows->len; index++)
-		if (strcasestr(g_array_index(rows, struct top_row, index).line, filter))
-			g_ptr_array_add(lines, g_array_index(rows, struct top_row, index).line);
+	for (guint index = 0; rows && index < rows->len; index++) {
+		const char *text = g_array_index(rows, struct top_row, index).text;
+		g_autofree char **parts =
+			strcasestr(text, filter) ? g_strsplit(text, "\n", 0) : NULL;
+
+		for (char **part = parts; part && *part; part++)
+			g_ptr_array_add(lines, *part);
+	}
 	return lines;
 }
