@@ -5,7 +5,7 @@ import sqlite3
 from harness import report
 
 MS = 1_000_000
-ENGINE, LOOP, CUTS_NATIVE, CUTS_SCRIPT, WAKER = 1, 2, 4, 8, 16
+ENGINE, LOOP, CUTS_NATIVE, CUTS_SCRIPT, WAKER, PROGRAM = 1, 2, 4, 8, 16, 32
 
 
 def python(name, line=1, file="app.py"):
@@ -17,8 +17,18 @@ def lua(name):
     return {"kind": "lua", "name": name, "file": "app.lua", "line": 1}
 
 
-def native(name, flags=0):
-    return {"kind": "native", "name": name, "module": "python3", "flags": flags}
+def library(name, line=1, package="pandas"):
+    file = f"{package}/core.py"
+    return {**python(name, line, file), "path": f"/lib/site-packages/{file}"}
+
+
+def native(name, flags=0, module="python3"):
+    return {"kind": "native", "name": name, "module": module, "flags": flags}
+
+
+def builtin(name):
+    """A function of the interpreter that scripts call by that name."""
+    return {**native(f"builtin_{name}", ENGINE), "builtin": name}
 
 
 def kernel(name):
@@ -51,7 +61,10 @@ class Recording:
         stack = 0
         for frame in frames:
             frame_id = self.frames.setdefault(str(frame), len(self.frames))
-            self.insert("frames", id=frame_id, **frame)
+            columns = dict(frame)
+            if "builtin" in columns:
+                self.insert("builtins", frame=frame_id, name=columns.pop("builtin"))
+            self.insert("frames", id=frame_id, **columns)
             caller = stack
             stack = self.stacks.setdefault((caller, frame_id), len(self.stacks) + 1)
             self.insert("stacks", id=stack, caller=caller, frame=frame_id)

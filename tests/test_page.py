@@ -27,7 +27,7 @@ app;main (app.py:1);parse (app.py:9);parse (app.py:9);blit 500
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
     path = tmp_path_factory.mktemp("known") / "known.html"
-    report("-", "-o", path, "--no-lines", input=KNOWN)
+    report("-", "-o", path, "--frames", "mixed", "--no-lines", input=KNOWN)
     return path
 
 
@@ -83,7 +83,7 @@ def test_deep_and_narrow_frames_are_not_lost(show, tmp_path):
 def test_the_page_opens_at_the_last_script_frame_of_the_trunk(show, tmp_path):
     script = ";".join(f"step_{depth} (app.py:{depth + 1})" for depth in range(30))
     native = ";".join(f"level_{depth}" for depth in range(60))
-    report("-", "-o", tmp_path / "a.html", input=f"{script};{native} 50\n")
+    report("-", "--frames", "mixed", "-o", tmp_path / "a.html", input=f"{script};{native} 50\n")
     assert show(tmp_path / "a.html").point(0.2, 1) == "step_29"
 
 

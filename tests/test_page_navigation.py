@@ -149,7 +149,7 @@ def test_a_comparison_opens_with_what_changed(show, tmp_path):
         return show(tmp_path / "a.html")
 
     page = compare(after)
-    assert page.text("#changes").endswith("new +28.0draw −20.0parse −10.0")
+    assert page.text("#findings").endswith("new +28.0draw −20.0parse −10.0")
     assert "100.0%" not in page.text("#status") and next(iter(page.functions())) == "outer"
     assert list(compare(after, "--sort", "self").functions())[:3] == ["new", "draw", "parse"]
-    assert compare(before).text("#changes") == "No function changed beyond sampling noise."
+    assert compare(before).text("#findings") == "No function changed beyond sampling noise."

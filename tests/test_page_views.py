@@ -4,15 +4,15 @@ import json
 import random
 
 import pytest
-from harness import TRANSECT, checked, folded_counts, report, table
-from made_up import (CUTS_NATIVE, CUTS_SCRIPT, ENGINE, LOOP, WAKER, kernel, made_up, marker, native,
-                     python)
+from harness import PROGRAMS, SYSTEM_PYTHON, TRANSECT, about, checked, folded_counts, report, table
+from made_up import (CUTS_NATIVE, CUTS_SCRIPT, ENGINE, LOOP, PROGRAM, WAKER, builtin, kernel,
+                     library, made_up, marker, native, python)
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-pytestmark = pytest.mark.no_root
-
-VIEWS = ["mixed", "all", "script", "native"]
+VIEWS = ["mixed", "all", "script", "native", "own"]
+SELECTIONS = [["--hide", "^(parse|call|sorted|\\[truncated\\])$"],
+              ["--own", "/app/other.py", "--own", "/lib/site-packages/pandas", "--hide", "gc"]]
 FRAMES = [
     python("main"), python("parse", 2), python("parse", 3), python("parse", file="other.py"),
     {"kind": "ruby", "name": "Array#each"}, {"kind": "script", "name": "render", "file": "a.php"},
@@ -20,6 +20,10 @@ FRAMES = [
     native("evaluate", ENGINE | LOOP), kernel("do_fault"), marker("[gc]"), marker("[gil]"),
     marker("[truncated]", CUTS_NATIVE), marker("[truncated]", CUTS_SCRIPT),
     marker("[woken by app]", WAKER), marker("[Missed User Stack]"),
+    library("apply"), library("apply", 7), library("wrap", package="flask"), builtin("sorted"),
+    native("[python3+0x10]", ENGINE), native("malloc", module="libc.so.6"),
+    native("[libz.so.1+0x20]", module="libz.so.1"), native("[libz.so.1+0x30]", module="libz.so.1"),
+    native("work", PROGRAM, module="program"),
 ]
 
 
@@ -28,7 +32,7 @@ def record_every_mixture(path, seed):
     chance = random.Random(seed)
     with made_up(path) as recording:
         for _ in range(1000):
-            recording.sample(chance.choices(FRAMES, k=chance.randrange(9)), 1)
+            recording.sample(chance.choices(FRAMES, k=chance.randrange(12)), 1)
     return path
 
 
@@ -42,7 +46,10 @@ def count_of(cell):
     return 0 if cell == "–" else round(10 * float(cell[:-1]))
 
 
-@pytest.mark.parametrize("options", [[], ["--depth", 2], ["--no-lines"]], ids=str)
+@pytest.mark.no_root
+@pytest.mark.parametrize("options", [
+    [], *SELECTIONS, pytest.param(["--depth", 2], marks=pytest.mark.slow),
+    pytest.param(["--no-lines"], marks=pytest.mark.slow)], ids=str)
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_table_has_the_rows_of_the_command_line(show, mixtures, tmp_path, view, options):
     report(mixtures[0], "--frames", view, *options, "-o", tmp_path / "a.html")
@@ -52,10 +59,13 @@ def test_the_table_has_the_rows_of_the_command_line(show, mixtures, tmp_path, vi
         for row in table(mixtures[0], "--frames", view, *options))
 
 
+@pytest.mark.no_root
+@pytest.mark.parametrize("options", [
+    [], *(pytest.param(each, marks=pytest.mark.slow) for each in SELECTIONS)], ids=str)
 @pytest.mark.parametrize("view", VIEWS)
-def test_so_has_that_of_a_comparison(show, mixtures, tmp_path, view):
-    rows = json.loads(checked(TRANSECT, "diff", *mixtures, "--frames", view, "--format", "json",
-                              "-o", tmp_path / "a.html").stdout)
+def test_so_has_that_of_a_comparison(show, mixtures, tmp_path, view, options):
+    rows = json.loads(checked(TRANSECT, "diff", *mixtures, "--frames", view, *options, "--format",
+                              "json", "-o", tmp_path / "a.html").stdout)
     shown = show(tmp_path / "a.html").rows("#functions tbody tr")
     counts = [(row[-1], *(count_of(row[at]) for at in (0, 1, 3, 4))) for row in shown]
     assert sorted(counts) == sorted(
@@ -63,7 +73,10 @@ def test_so_has_that_of_a_comparison(show, mixtures, tmp_path, view):
          row["total_after"]) for row in rows)
 
 
-@pytest.mark.parametrize("options", [[], ["--depth", 2]], ids=str)
+@pytest.mark.no_root
+@pytest.mark.parametrize("options", [
+    [], *(pytest.param(each, marks=pytest.mark.slow) for each in [["--depth", 2], *SELECTIONS])],
+    ids=str)
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_graph_has_the_roots_of_the_folded_stacks(show, mixtures, tmp_path, view, options):
     text = report(mixtures[0], "--frames", view, "--no-lines", *options, "-f", "-o",
@@ -81,6 +94,34 @@ def test_the_graph_has_the_roots_of_the_folded_stacks(show, mixtures, tmp_path, 
     assert seen == roots
 
 
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    path = tmp_path_factory.mktemp("real") / "a.transect"
+    checked(TRANSECT, "profile", "--wall", "--wakers", "-o", path, "--", SYSTEM_PYTHON,
+            PROGRAMS / "every_marker.py")
+    stacks = report(path, "-f")
+    assert "[gc]" in stacks and "[woken by " in stacks and "[truncated]" in stacks
+    return path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--hide", "collect|futex"], ["--own", "/usr/lib"]],
+                         ids=str)
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_table_of_a_real_recording(show, real, tmp_path, view, options):
+    report(real, "--frames", view, *options, "-o", tmp_path / "a.html")
+    page = show(tmp_path / "a.html")
+    page.driver.execute_script(
+        'for (let more; (more = document.querySelector(".show-more"));) more.click()')
+    shown = sorted((name, *(0 if cell[0] in "–<" else float(cell[:-1]) for cell in cells))
+                   for *cells, name in page.rows("#functions tbody tr"))
+    whole = about(real)["reported"]
+    assert shown == sorted(
+        (row["function"], *(float(f"{row[column] * (100 / whole):.1f}")
+                            for column in ("self", "total")))
+        for row in table(real, "--frames", view, *options))
+
+
 def record_main(path, folder, text, count):
     with made_up(path) as recording:
         recording.sample([{**python("main", 2, "main.py"), "path": f"{folder}/main.py"}], count)
@@ -89,6 +130,7 @@ def record_main(path, folder, text, count):
     return path
 
 
+@pytest.mark.no_root
 @pytest.mark.parametrize("other_folder", ["/one", "/other"])
 def test_merged_recordings_keep_their_own_sources(show, tmp_path, other_folder):
     parts = [("/one", "first()", 30), (other_folder, "second()", 25), ("/one", "first()", 30),

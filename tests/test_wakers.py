@@ -124,8 +124,6 @@ def test_the_page(show, woken, tmp_path):
     page = show(tmp_path / "a.html")
     assert page.functions() == {"futex_wait": ["75.0%", "75.0%"], "work": ["25.0%", "25.0%"],
                                 "main": ["–", "100.0%"], "wait": ["–", "75.0%"]}
-    assert [page.text(f"[data-layer={layer}] .faint") for layer in ("python", "native", "kernel")
-            ] == ["25.0%", "75.0%", "0.0%"]
     assert page.point(0.3, 3) == "futex_wait" and "Self 75.0%" in page.text("#tooltip")
     assert page.point(0.3, 6) == "announce" and "Waker of waits of 75.0%" in page.text("#tooltip")
     page.find("[data-layer=waker]").click()

@@ -3,13 +3,14 @@
 
 /**
  * @typedef {object} Box
- * @property {number} key the functionId or lineId that its frames share; -1 for the root
+ * @property {number} key stands for the function or line that its frames share; -1 for the root
  * @property {number} place the index in Profile.places of one of those frames
  * @property {number} depth
  * @property {number} from with `to`, its stacks' range in CallTree.order
  * @property {number} to
  * @property {number[]} counts
  * @property {number} size
+ * @property {boolean} hasRun it has library frames to fold and unfold
  * @property {Box | null} parent
  * @property {Box[] | null} children
  */
@@ -20,38 +21,41 @@ export class CallTree {
    * @param {import("./stacks.js").Paths} paths
    * @param {Float64Array[]} weights
    * @param {import("./changes.js").Scale} scale
-   * @param {{lines: boolean, inverted: boolean}} shape
+   * @param {{lines: boolean, inverted: boolean, isOwnView: boolean}} shape
    */
-  constructor(places, paths, weights, scale, { lines, inverted }) {
+  constructor(places, paths, weights, scale, { lines, inverted, isOwnView }) {
     this.places = places;
     this.paths = paths;
     this.weights = weights;
     this.scale = scale;
     this.inverted = inverted;
-    this.keys = Int32Array.from(places, (place) => (lines ? place.lineId : place.functionId));
+    this.isOwnView = isOwnView;
+    /** By place, whether its box is for one line. A library call in the own view is one box. */
+    this.byLine = Uint8Array.from(places, (place) => +(lines && !(isOwnView && place.inOwnView && !place.isOwn)));
+    this.keys = Int32Array.from(places, (place, id) => (this.byLine[id] ? place.lineId : places.length + place.functionId));
     this.order = new Int32Array(weights[0].length).map((_, stack) => stack)
       .filter((stack) => weights.some((side) => side[stack] > 0));
     this.scratch = new Int32Array(this.order.length);
     /** By position in `order`: the key that count() found there, or -1. */
     this.nextKeys = new Int32Array(this.order.length);
     /** @type {(Box | undefined)[]} */
-    this.byKey = new Array(places.length).fill(undefined);
+    this.byKey = new Array(2 * places.length).fill(undefined);
     /** @type {Box} */
     this.root = { key: -1, place: -1, depth: 0, from: 0, to: this.order.length, counts: scale.totals,
-      size: scale.size(scale.totals), parent: null, children: null };
+      size: scale.size(scale.totals), hasRun: false, parent: null, children: null };
   }
 
   /**
-   * The place at index `depth` of a stack, or -1 past its end. When inverted, a stack starts at the
-   * frame that has its self time, and omits its waker.
+   * Where `paths` has the frame at index `depth` of a stack; -1 past its end. When inverted, a stack starts
+   * at the frame that has its self time, and omits its waker.
    * @param {number} stack
    * @param {number} depth
    */
-  placeAt(stack, depth) {
+  indexAt(stack, depth) {
     const start = this.paths.starts[stack];
     const end = (this.inverted ? this.paths.ownEnds : this.paths.ends)[stack];
     if (depth >= end - start) return -1;
-    return this.paths.places[this.inverted ? end - 1 - depth : start + depth];
+    return this.inverted ? end - 1 - depth : start + depth;
   }
 
   /**
@@ -64,16 +68,18 @@ export class CallTree {
     const [first, second] = this.weights;
     for (let at = box.from; at < box.to; at++) {
       const stack = this.order[at];
-      const place = this.placeAt(stack, box.depth);
+      const index = this.indexAt(stack, box.depth);
+      const place = index < 0 ? -1 : this.paths.places[index];
       const key = this.nextKeys[at] = place < 0 ? -1 : this.keys[place];
       if (key < 0) continue;
       let child = this.byKey[key];
       if (!child) {
         child = this.byKey[key] = { key, place, depth: box.depth + 1, from: 0, to: 0,
-          counts: second ? [0, 0] : [0], size: 0, parent: box, children: null };
+          counts: second ? [0, 0] : [0], size: 0, hasRun: false, parent: box, children: null };
         children.push(child);
       }
       child.to++;
+      if (this.paths.hasRun[index]) child.hasRun = true;
       child.counts[0] += first[stack];
       if (second) child.counts[1] += second[stack];
     }
@@ -83,6 +89,7 @@ export class CallTree {
 
   /**
    * Sorts by name, so that boxes stay in order as filters change; when inverted, hottest first.
+   * In the own view, own code comes before the libraries, which are in order of package.
    * @param {Box} one
    * @param {Box} other
    */
@@ -90,6 +97,8 @@ export class CallTree {
     const first = this.places[one.place];
     const second = this.places[other.place];
     if (this.inverted && one.size !== other.size) return other.size - one.size;
+    if (this.isOwnView && first.isOwn !== second.isOwn) return first.isOwn ? -1 : 1;
+    if (this.isOwnView && first.package !== second.package) return first.package < second.package ? -1 : 1;
     if (first.name !== second.name) return first.name < second.name ? -1 : 1;
     return first.functionId - second.functionId || first.line - second.line;
   }
@@ -147,13 +156,13 @@ export class CallTree {
    * @param {Uint8Array} passes by place
    */
   widestBox(top, passes) {
-    const depthOfMatch = (/** @type {number} */ stack, /** @type {number} */ from) => {
-      for (let depth = from, place; (place = this.placeAt(stack, depth)) >= 0; depth++) if (passes[place]) return depth;
-      return -1;
+    const matchesBelowTop = (/** @type {number} */ stack) => {
+      for (let depth = top.depth, index; (index = this.indexAt(stack, depth)) >= 0; depth++) if (passes[this.paths.places[index]]) return 1;
+      return 0;
     };
     if (passes[top.place]) return top;
     const hasMatch = new Uint8Array(this.weights[0].length);
-    for (const stack of this.order.subarray(top.from, top.to)) hasMatch[stack] = +(depthOfMatch(stack, top.depth) >= 0);
+    for (const stack of this.order.subarray(top.from, top.to)) hasMatch[stack] = matchesBelowTop(stack);
     /** @type {Box | undefined} */
     let widest;
     for (let pending = [top], box; (box = pending.pop());) {

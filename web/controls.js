@@ -11,6 +11,7 @@ import { UNFILTERED } from "./state.js";
  */
 
 const SPLITTER_STEP = 30;
+const SCRIPT_SHARE = "The share includes the interpreter's own code and its built-ins. Libraries and the interpreter are paler than own code.";
 
 /**
  * Tooltips for the layers that have no share of the time.
@@ -63,6 +64,7 @@ export class Controls {
         make("span", "", swatch(changeColour(-1, 1)), "Less"),
         make("span", "", swatch("var(--plain-box)"), "Same, or noise"));
     }
+    byId("legend").classList.toggle("without-colours", profile.states.length > 0 && !profile.comparison);
     this.fill(this.process, "All processes", (thread) => String(thread.pid),
       ({ name, pid }) => threadLabel({ name, tid: pid }));
     this.process.hidden = !!profile.comparison || this.process.length < 3;
@@ -100,8 +102,8 @@ export class Controls {
     const button = make("button", "", swatch(layer.colour), make("span", "name", layer.title), share);
     button.dataset.layer = layer.id;
     button.title = `Show or hide (${key}). ` +
-      (WITHOUT_SHARE[layer.id] ?? "The share is of the time spent in this layer itself.");
-    button.addEventListener("click", () => this.store.toggleLayer(layer.id));
+      (WITHOUT_SHARE[layer.id] ?? (layer.isScript ? SCRIPT_SHARE : "The share is of the time spent in this layer itself."));
+    button.addEventListener("click", () => this.store.set(this.store.toggled("off", layer.id)));
     byId("legend").append(button);
     return { layer, button, share };
   }
@@ -139,8 +141,9 @@ export class Controls {
     for (const { layer, button, share } of this.layers) {
       const count = counts[this.profile.layers.indexOf(layer)];
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
+      button.hidden = layer.id === "interpreter" && state.frames !== "full";
       // Shown even at 0%, so that the toolbar does not move during a drag.
-      share.hidden = !!this.profile.comparison || layer.id in WITHOUT_SHARE;
+      share.hidden = !!this.profile.comparison || this.profile.states.length > 0 || layer.id in WITHOUT_SHARE;
       share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }
   }

@@ -48,7 +48,7 @@ function show(store, model, row) {
   const { callers, callees, callingLines } = countNeighbours(model.samples, row.id);
   const neighbours = make("div", "", makeNeighbours(store, model, "Callers", callers, callingLines),
     makeNeighbours(store, model, "Callees", callees));
-  const source = makeSource(model, row.id);
+  const source = makeSource(store, model, row.id);
   neighbours.id = "neighbours";
   pane.replaceChildren(
     make("h2", "", ...functionParts(model.profile.places[row.id]),

@@ -1,7 +1,8 @@
 // The flame graph's hover, zoom and keyboard navigation. Its canvas is only as tall as the pane.
-import { byId, clearCanvas, make, showTooltip, swatch } from "./dom.js";
+import { byId, clearCanvas, make, showTooltip } from "./dom.js";
 import { ROW_HEIGHT, isMatch, layOut, paint } from "./flame_paint.js";
-import { amount, label, percent, quantity, where } from "./format.js";
+import { amountOfBox, describeBox } from "./flame_tooltip.js";
+import { label } from "./format.js";
 import { findBox, memoize, zoomTo } from "./model.js";
 
 /**
@@ -11,6 +12,9 @@ import { findBox, memoize, zoomTo } from "./model.js";
 
 /** A box with this share of the width is part of the trunk, which the initial scroll skips. */
 const TRUNK_SHARE = 0.8;
+
+/** Unfolding a narrower box also zooms to it, so that what is inside can be read. */
+const UNFOLD_WIDTH_MIN = 60;
 
 export class Flame {
   /**
@@ -32,15 +36,13 @@ export class Flame {
     /** The state that the last automatic scroll was for; it is not repeated until that changes. */
     this.scrolledFor = "";
     this.matchScrolledFor = "";
+    /** @type {Partial<import("./state.js").State>} what the second click of a double click does */
+    this.secondClick = {};
     byId("above").addEventListener("click", () => { this.scroller.scrollTop = 0; });
     this.scroller.addEventListener("scroll", () => this.point());
     this.canvas.addEventListener("mousemove", (event) => this.point(event));
     this.canvas.addEventListener("mouseleave", () => this.point());
-    this.canvas.addEventListener("click", (event) => {
-      // The first click of a double click has moved other boxes under the pointer.
-      const slot = event.detail > 1 ? undefined : this.slotAt(event);
-      this.zoom(slot?.merged ? slot.box.parent ?? undefined : slot?.box);
-    });
+    this.canvas.addEventListener("click", (event) => this.click(event));
     this.scroller.addEventListener("focus", () => {
       if (this.scroller.matches(":focus-visible")) this.cursor ??= this.firstVisible();
       this.draw();
@@ -71,7 +73,7 @@ export class Flame {
   /** Scrolls to the zoomed box or, without one, past the callers that nearly all stacks share. */
   scrollToFocus() {
     const { state, zoomed } = this.model;
-    const key = [state.zoomStack, zoomed.depth, state.off, state.inverted, state.waiting].join();
+    const key = [state.zoomStack, zoomed.depth, state.frames, state.off, state.inverted, state.waiting].join();
     if (key === this.scrolledFor) return;
     this.scrolledFor = key;
     if (zoomed.depth) this.reveal(zoomed, this.scroller.clientHeight / ROW_HEIGHT * 0.7);
@@ -111,8 +113,8 @@ export class Flame {
   /** Puts the keyboard cursor on the widest box of the selected function that matches the search. */
   moveToSelection() {
     const { matches, profile, state, tree, zoomed } = this.model;
-    const passes = Uint8Array.from(profile.places, (place, id) =>
-      +(place.functionId === state.selected && (!matches || !state.lines || !!matches.places[id])));
+    const passes = Uint8Array.from(profile.places, (place) =>
+      +(place.functionId === state.selected && (!matches || !state.lines || matches.lines.has(place.lineId))));
     this.cursor = tree.widestBox(zoomed, passes) ?? tree.widestBox(tree.root, passes);
     if (this.cursor && this.slotOf(this.cursor)) this.reveal(this.cursor, 1);
     this.point();
@@ -143,19 +145,9 @@ export class Flame {
     const place = this.model.profile.places[box.place];
     const { missed } = this.model;
     const status = (missed ? `${missed.name} has no samples here, so this is its nearest caller. ` : "") +
-      `${place ? label(place, this.model.state.lines) : "all"}: ${place?.waker ? "waker of waits of " : ""}` +
-      this.amountOf(box);
+      `${place ? label(place, !!this.model.tree.byLine[box.place]) : "all"}: ${place?.waker ? "waker of waits of " : ""}` +
+      amountOfBox(this.model, box);
     if (byId("status").textContent !== status) byId("status").textContent = status;
-  }
-
-  /**
-   * The shares of a comparison's root cannot change, so it gives its counts.
-   * @param {Box} box
-   */
-  amountOf({ counts, depth }) {
-    const { comparison, sides } = this.model.profile;
-    if (depth || !comparison || comparison.absolute) return amount(this.model, counts);
-    return counts.map((count, side) => `${quantity(sides[side], count)} ${side ? "after" : "before"}`).join("; ");
   }
 
   /** @param {Box | undefined} box */
@@ -171,46 +163,55 @@ export class Flame {
     return row?.find((slot) => x >= slot.x && x < slot.x + slot.width);
   }
 
-  /** @param {Box} box */
-  describe(box) {
-    const { profile, state, tree, zoomed } = this.model;
-    const place = profile.places[box.place];
-    const lines = [make("div", "", make("b", "", place?.name ?? "all"))];
-    if (place) {
-      const origin = [place.layer.title, where(place, state.lines)].filter(Boolean).join(" · ");
-      lines.push(make("div", "faint", swatch(place.layer.colour), origin));
-    }
-    if (place?.waker) {
-      return [...lines, make("div", "", `Waker of waits of ${amount(this.model, box.counts)}`),
-        make("div", "faint", "This time is the waiter's, and counts in no table.")];
-    }
-    lines.push(make("div", "", `${state.inverted && box.depth === 1 ? "Self" : "Total"} ${this.amountOf(box)}`));
-    if (!state.inverted && tree.selfOf(box).some(Boolean)) {
-      lines.push(make("div", "", `Self ${amount(this.model, tree.selfOf(box))}`));
-    }
-    if (zoomed.depth && box.depth > zoomed.depth) {
-      lines.push(make("div", "faint", `${percent(100 * box.size / zoomed.size)} of the zoomed frame`));
-    }
-    return lines;
-  }
-
   /** @param {MouseEvent} [event] */
   point(event) {
     const slot = event && this.slotAt(event);
     const box = slot?.merged ? undefined : slot?.box;
-    showTooltip(slot && event, box ? this.describe(box) : [make("div", "", `${slot?.merged} frames too narrow to draw`)]);
+    showTooltip(slot && event, box ? describeBox(this.model, box) : [make("div", "", `${slot?.merged} frames too narrow to draw`)]);
     this.canvas.style.cursor = box ? "pointer" : "";
     if (event && box === this.pointed) return;
     this.pointed = box;
     this.draw();
   }
 
-  /** @param {Box | undefined} box */
-  zoom(box) {
-    if (!box) return;
+  /**
+   * The change of state that shows a box's function and line in the details.
+   * @param {Box} box
+   */
+  selectionOf(box) {
     const place = this.model.profile.places[box.place];
     const selected = place && !place.waker && place.layer.id !== "threads" ? place.functionId : -1;
-    this.store.set({ ...zoomTo(this.model, box), selected, line: selected >= 0 && this.model.state.lines ? box.place : -1 });
+    return { selected, line: selected >= 0 && this.model.tree.byLine[box.place] ? box.place : -1 };
+  }
+
+  /** @param {Box} box */
+  zoom(box) {
+    this.store.set({ ...zoomTo(this.model, box), ...this.selectionOf(box) });
+  }
+
+  /** @param {Box} box one that has a run */
+  toggleRun(box) {
+    const { profile, state, view } = this.model;
+    const { functionId } = profile.places[box.place];
+    const change = this.store.toggled("unfolded", String(functionId));
+    const unfolds = !view.unfolded.has(functionId);
+    const zoom = zoomTo(this.model, box);
+    this.secondClick = { ...zoom, ...(unfolds ? change : { unfolded: state.unfolded }) };
+    this.store.set({ ...change, ...this.selectionOf(box), ...(unfolds && (this.slotOf(box)?.width ?? 0) < UNFOLD_WIDTH_MIN ? zoom : {}) });
+  }
+
+  /** @param {MouseEvent} event */
+  click(event) {
+    // The first click of a double click may have moved other boxes under the pointer.
+    if (event.detail > 1) {
+      this.store.set(this.secondClick);
+      return;
+    }
+    const slot = this.slotAt(event);
+    const box = slot?.merged ? slot.box.parent : slot?.box;
+    this.secondClick = {};
+    if (box?.hasRun && !slot?.merged) this.toggleRun(box);
+    else if (box) this.zoom(box);
   }
 
   /**
@@ -240,12 +241,14 @@ export class Flame {
       ArrowLeft: row[index - 1]?.box,
       ArrowRight: row[index + 1]?.box,
       Enter: from,
+      " ": from,
     };
     if (!(key in moves)) return false;
     this.scroller.focus({ preventScroll: true });
     this.cursor = moves[key] ?? from;
     if (key === "Enter") this.zoom(from);
-    this.reveal(this.cursor, 1);
+    if (key === " " && from.hasRun) this.toggleRun(from);
+    if (this.cursor) this.reveal(this.cursor, 1);
     this.point();
     return true;
   }

@@ -1,11 +1,15 @@
 // Lays the flame graph out in rows, and draws the visible rows.
 import { changeColour } from "./changes.js";
+import { tint } from "./colours.js";
 import { themed } from "./dom.js";
 import { where } from "./format.js";
+import { statesOfBox } from "./states.js";
 
 export const ROW_HEIGHT = 19;
 const BOX_WIDTH_MIN = 0.5;
 const TEXT_WIDTH_MIN = 22;
+const FOLD_SIGN_WIDTH = 10;
+const STATE_BAR_HEIGHT = 3;
 const INK = "#14171c";
 
 /**
@@ -62,8 +66,9 @@ export function layOut(tree, zoomed, width) {
  * @param {Model} model
  * @param {Box} box
  */
-export function isMatch({ matches, profile, state }, box) {
-  return !!(state.lines ? matches?.places[box.place] : matches?.functions.has(profile.places[box.place]?.functionId));
+export function isMatch({ matches, profile, tree }, box) {
+  const place = profile.places[box.place];
+  return !!(tree.byLine[box.place] ? matches?.lines.has(place?.lineId) : matches?.functions.has(place?.functionId));
 }
 
 /**
@@ -71,10 +76,18 @@ export function isMatch({ matches, profile, state }, box) {
  * @param {Slot[][]} rows
  * @returns {(box: Box) => string}
  */
-function colouring({ profile, scale }, rows) {
+function colouring(model, rows) {
+  const { profile, scale } = model;
   const plain = themed("plain-box");
+  if (profile.states.length && !profile.comparison) {
+    return (box) => {
+      const place = profile.places[box.place];
+      const most = statesOfBox(model, box).find(({ share }) => share > 0.5);
+      return place?.waker ? profile.wakerLayer.colour : most ? tint(most.state.colour, place?.isOwn ? 0.45 : 0.25) : plain;
+    };
+  }
   if (!profile.comparison) {
-    return ({ place }) => (profile.places[place]?.waker ? profile.wakerLayer : profile.places[place]?.layer)?.colour ?? plain;
+    return ({ place }) => (profile.places[place]?.waker ? profile.wakerLayer.colour : profile.places[place]?.fill ?? plain);
   }
   const largest = rows.flat().reduce(
     (most, { box }) => Math.max(most, Math.abs(scale.change(box.counts).points)), 0);
@@ -105,20 +118,76 @@ function drawFitted(context, text, x, y, room) {
 }
 
 /**
+ * A bar along the bottom of a box, divided among the states of its time.
+ * @param {CanvasRenderingContext2D} context
+ * @param {ReturnType<typeof statesOfBox>} states
+ * @param {number} x
+ * @param {number} y
+ * @param {number} width
+ */
+function drawStates(context, states, x, y, width) {
+  let left = x;
+  for (const { state, share } of states) {
+    context.fillStyle = state.colour;
+    context.fillRect(left, y + ROW_HEIGHT - 1 - STATE_BAR_HEIGHT, share * width, STATE_BAR_HEIGHT);
+    left += share * width;
+  }
+}
+
+/**
+ * A triangle that points right, or down if the box is unfolded.
+ * @param {CanvasRenderingContext2D} context
+ * @param {number} x of its centre
+ * @param {number} y
+ * @param {boolean} isUnfolded
+ */
+function drawFoldSign(context, x, y, isUnfolded) {
+  context.beginPath();
+  for (const [along, across] of [[-2.5, -4], [3, 0], [-2.5, 4]]) {
+    context.lineTo(x + (isUnfolded ? across : along), y + (isUnfolded ? along : across));
+  }
+  context.fill();
+}
+
+/**
+ * A name and its file. The own view gives a library's package instead.
  * @param {CanvasRenderingContext2D} context
  * @param {Model} model
  * @param {Slot} slot
  * @param {number} y
  */
-function drawLabel(context, { profile, state }, { box, x, width }, y) {
+function drawLabel(context, { profile, state, tree, view }, { box, x, width }, y) {
   const place = profile.places[box.place];
   const middle = y + ROW_HEIGHT / 2;
-  const used = drawFitted(context, place?.name ?? "all", x + 4, middle, width - 7) + 12;
-  if (!place?.file || width - used < 2 * TEXT_WIDTH_MIN) return;
-  const whole = where(place, state.lines);
+  const indent = box.hasRun ? FOLD_SIGN_WIDTH : 0;
+  if (box.hasRun) drawFoldSign(context, x + 7, middle - 0.5, view.unfolded.has(place.functionId));
+  const used = indent + drawFitted(context, place?.name ?? "all", x + 4 + indent, middle, width - 7 - indent) + 12;
+  if (!place || width - used < 2 * TEXT_WIDTH_MIN) return;
+  const byPackage = state.frames !== "full" && !place.isOwn && (!place.file || (state.frames === "own" && place.inOwnView));
+  const whole = byPackage && place.package && place.name[0] !== "[" ? place.package : place.file && where(place, !!tree.byLine[box.place]);
   const fits = context.measureText(whole).width < width - used - 3;
   context.globalAlpha *= 0.72;
   drawFitted(context, fits ? whole : whole.replace(/.*\//, ""), x + used, middle, width - used - 3);
+}
+
+/**
+ * Names the package of neighbouring library boxes that are too narrow for names of their own.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Model} model
+ * @param {Slot[]} row
+ * @param {number} y
+ */
+function drawPackages(context, { profile }, row, y) {
+  const packageOf = (/** @type {Slot} */ { box, width }) => (width < TEXT_WIDTH_MIN && profile.places[box.place]?.package) || "";
+  context.globalAlpha = 0.8;
+  context.fillStyle = INK;
+  for (let first = 0, end; first < row.length; first = end) {
+    const name = packageOf(row[first]);
+    end = first + 1;
+    while (end < row.length && packageOf(row[end]) === name && row[end].box.parent === row[first].box.parent) end++;
+    const width = row[end - 1].x + row[end - 1].width - row[first].x;
+    if (name && width >= 2 * TEXT_WIDTH_MIN) drawFitted(context, name, row[first].x + 3, y + ROW_HEIGHT / 2, width - 5);
+  }
 }
 
 /**
@@ -128,7 +197,7 @@ function drawLabel(context, { profile, state }, { box, x, width }, y) {
  * @param {{top: number, height: number, marked: (Box | undefined)[]}} viewport
  */
 export function paint(context, model, rows, { top, height, marked }) {
-  const { matches, profile, state, zoomed } = model;
+  const { matches, profile, state, tree, zoomed } = model;
   const colourOf = colouring(model, rows);
   const text = themed("text");
   const plain = themed("faint");
@@ -151,6 +220,7 @@ export function paint(context, model, rows, { top, height, marked }) {
       context.globalAlpha = faded ? 0.27 : 1;
       context.fillStyle = colourOf(box);
       context.fillRect(x, y, inner, ROW_HEIGHT - 1);
+      if (!place?.waker) drawStates(context, statesOfBox(model, box), x, y, inner);
       context.globalAlpha = 1;
       if (marked.includes(box) || place?.functionId === state.selected) {
         context.lineWidth = marked.includes(box) ? 2 : 1;
@@ -161,5 +231,6 @@ export function paint(context, model, rows, { top, height, marked }) {
       context.fillStyle = faded ? text : INK;
       if (width >= TEXT_WIDTH_MIN) drawLabel(context, model, slot, y);
     }
+    if (tree.isOwnView && !tree.inverted && !matches) drawPackages(context, model, rows[depth], y);
   }
 }

@@ -9,7 +9,7 @@
  */
 
 /** Sums by id, in which a stack is added to an id at most once. */
-class Tally {
+export class Tally {
   /**
    * @param {number} size
    * @param {Float64Array[]} weights
@@ -119,4 +119,30 @@ export function countLines(samples, wanted) {
     for (let at = start; at < end; at++) if (ids[flat[at]] >= 0) tally.add(ids[flat[at]], stack);
   });
   return new Map(tally.entries().map(({ id, counts }) => [samples.places[id].line, counts]));
+}
+
+/**
+ * For each line of a function, the functions that it calls.
+ * @param {Samples} samples
+ * @param {(place: Place) => boolean} wanted
+ * @returns {Map<number, Entry[]>}
+ */
+export function countCallsByLine(samples, wanted) {
+  const { places, paths, weights } = samples;
+  const lines = Int32Array.from(places, (place) => (wanted(place) ? place.line : 0));
+  /** @type {Map<number, Map<number, Entry & {lastStack: number}>>} */
+  const calls = new Map();
+  forStacks(samples, (stack, start, end) => {
+    for (let at = start; at + 1 < end; at++) {
+      const line = lines[paths.places[at]];
+      if (!line) continue;
+      const id = places[paths.places[at + 1]].functionId;
+      const callees = calls.get(line) ?? new Map();
+      const callee = callees.get(id) ?? { id, counts: weights.map(() => 0), lastStack: -1 };
+      if (callee.lastStack !== stack) weights.forEach((side, index) => { callee.counts[index] += side[stack]; });
+      callee.lastStack = stack;
+      calls.set(line, callees.set(id, callee));
+    }
+  });
+  return new Map([...calls].map(([line, callees]) => [line, [...callees.values()]]));
 }

@@ -130,19 +130,41 @@ export class FunctionTable {
     do this.addRows(columns); while (this.body.rows.length <= focusedAt);
     this.element.scrollTop = 0;
     if (this.body.rows.length) this.body.rows[0].tabIndex = 0;
-    else if (matches) this.element.append(make("p", "", "No match in the layers that are on."));
+    if (matches) this.explainMatches(matches.places);
   }
 
   /**
-   * Returns the function to show in detail: the one selected, or else the first; in a profile, the first that has source.
+   * Says when a search matches frames that the view leaves out.
+   * @param {Uint8Array} found by place
+   */
+  explainMatches(found) {
+    const { profile, state, view } = this.model;
+    const listed = new Set(this.rows.map((row) => row.id));
+    const off = state.off.split(".");
+    const isLeftOut = state.frames !== "full" && profile.places.some((place, id) => found[id] && !view.shown[id] &&
+      !listed.has(place.functionId) && !place.isHidden && !place.waker && !off.includes(place.layer.id));
+    if (isLeftOut) {
+      const button = make("button", "", "Full stack");
+      button.addEventListener("click", () => this.store.set({ frames: "full" }));
+      this.element.append(make("p", "", `The search ${listed.size ? "also " : ""}matches frames that this view leaves out. `, button));
+    } else if (!listed.size) {
+      this.element.append(make("p", "", "No match in the layers that are on."));
+    }
+  }
+
+  /**
+   * Returns the function to show in detail: the one selected, or else the first. A profile prefers that
+   * of its hottest own line, and then the first that has source.
    * @param {Model} model
    */
   update(model) {
-    const { functions, matches, state, profile } = model;
+    const { functions, matches, state, profile, ownLines } = model;
     this.model = model;
     this.rebuild(functions, matches, state.sort);
+    const preferred = () => functions.find((row) => row.id === profile.places[ownLines[0]?.id]?.functionId) ??
+      this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line);
     const shown = functions.find((row) => row.id === state.selected) ??
-      (matches || profile.comparison ? undefined : this.rows.find((row) => profile.places[row.id].source && profile.places[row.id].line)) ?? this.rows.at(0);
+      (matches || profile.comparison ? undefined : preferred()) ?? this.rows.at(0);
     for (const row of this.body.rows) row.setAttribute("aria-current", String(row.dataset.id === `${shown?.id}`));
     const current = this.body.querySelector("[aria-current=true]");
     if (current instanceof HTMLElement && state.selected >= 0 && state.selected !== this.revealed) {

@@ -3,6 +3,13 @@ import { byId, make } from "./dom.js";
 
 const ROOTS_NAMED = 3;
 
+/** @param {string[]} losses */
+function foldedLosses(losses) {
+  if (!losses.length) return [];
+  const summary = make("summary", "", `${losses.length} minor ${losses.length === 1 ? "loss" : "losses"}`);
+  return [" · ", make("details", "minor-losses", summary, ...losses.map((text) => make("div", "", text)))];
+}
+
 /**
  * @param {import("./profile.js").Side} side
  * @param {string} prefix
@@ -10,8 +17,9 @@ const ROOTS_NAMED = 3;
 function factsOf(side, prefix) {
   const when = side.startMs && `${new Date(side.startMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
   const facts = [prefix && prefix + side.name, side.totals.replace("; ", " · "), side.host,
-    side.kernel && `Linux ${side.kernel}`, when, side.commandLine && !side.caveats.length && "nothing lost"];
-  return make("div", "", facts.filter(Boolean).join(" · "));
+    side.kernel && `Linux ${side.kernel}`, when,
+    side.commandLine && !side.caveats.length && !side.minorLosses.length && "nothing lost"];
+  return make("div", "", facts.filter(Boolean).join(" · "), ...foldedLosses(side.minorLosses));
 }
 
 /**
@@ -36,6 +44,7 @@ export function showHeader(profile) {
   document.title = `${title} – transect`;
   byId("title").textContent = byId("title").title = title;
   byId("facts").append(...sides.map((side, index) => factsOf(side, prefixes[index])));
+  if (profile.hide) byId("facts").lastElementChild?.append(` · hiding frames that match ${profile.hide}`);
   if (comparison) {
     byId("facts").append(make("div", "", `${comparison.scale} A box is as wide as their mean.` +
       (comparison.noiseLimit ? " ~ marks a change within sampling noise." : "")));

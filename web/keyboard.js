@@ -1,9 +1,17 @@
-// Global keyboard shortcuts. The help dialog in page.html lists them.
-import { byId } from "./dom.js";
+// Global keyboard shortcuts. The help dialog lists them.
+import { byId, make } from "./dom.js";
+import { pressFramesKey } from "./frames_switch.js";
 
 /** @type {Record<string, string>} */
-const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help", w: "waiting",
+const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help", w: "waiting", d: "idle",
   "+": "time-in", "-": "time-out" };
+
+/** @type {[string[], string][]} */
+const FRAME_KEYS = [
+  [["o", "u"], "Own code or the full stack; all libraries unfolded"],
+  [["Space"], "Unfold the library call under the cursor, or fold it"],
+  [["d"], "In wall and off-CPU time: include idle threads, or set them aside"],
+];
 
 function firstRow() {
   return /** @type {HTMLElement | null} */ (document.querySelector("#functions tbody tr"));
@@ -45,7 +53,9 @@ function press(store, flame, { key, target }) {
   if (target instanceof HTMLSelectElement && key !== "/" && key !== "Escape") return false;
   if (key === "/") /** @type {HTMLInputElement} */ (byId("search")).select();
   else if (key === "Escape") stepBack(store);
-  else if (key in BUTTONS) byId(BUTTONS[key]).click();
+  else if (key in BUTTONS) document.getElementById(BUTTONS[key])?.click();
+  else if (pressFramesKey(store, key)) return true;
+  else if (key === " " && target !== byId("flame-scroll")) return false;
   else if (/^[1-9]$/.test(key)) byId("legend").querySelectorAll("button")[+key - 1]?.click();
   else if (target === byId("source") || (key === "Enter" && target instanceof HTMLButtonElement)) return false;
   else if (key === "ArrowDown" && target instanceof Element && target.closest("th")) firstRow()?.focus();
@@ -59,6 +69,8 @@ function press(store, flame, { key, target }) {
  * @param {import("./flame.js").Flame} flame
  */
 export function connectKeys(store, flame) {
+  byId("keys").querySelector("dl")?.prepend(...FRAME_KEYS.flatMap(([keys, text]) =>
+    [make("dt", "", ...keys.flatMap((key) => [make("kbd", "", key), " "])), make("dd", "", text)]));
   addEventListener("keydown", (event) => {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (press(store, flame, event)) event.preventDefault();

@@ -1,15 +1,17 @@
 // The report's entry point. Each change of state builds a model, which every view then renders.
 import { Controls } from "./controls.js";
 import { detailsUpdater } from "./details.js";
+import { findingsUpdater } from "./findings.js";
 import { Flame } from "./flame.js";
+import { framesSwitchUpdater } from "./frames_switch.js";
 import { FunctionTable } from "./function_table.js";
 import { showHeader } from "./header.js";
 import { connectKeys } from "./keyboard.js";
-import { changesUpdater } from "./largest_changes.js";
 import { memoryPainter } from "./memory.js";
 import { modelBuilder } from "./model.js";
 import { readProfile } from "./profile.js";
 import { Store } from "./state.js";
+import { StateLegend } from "./states.js";
 import { Strip } from "./strip.js";
 import { SummaryTables } from "./summary_tables.js";
 import { TimelineView } from "./timeline.js";
@@ -19,6 +21,7 @@ const store = new Store(profile, render);
 const modelOf = modelBuilder(profile);
 const first = modelOf(store.state);
 const controls = new Controls(store, profile);
+const stateLegend = profile.states.length ? new StateLegend(store, profile) : undefined;
 const strip = new Strip(store, first);
 const timeline = profile.timeline && new TimelineView(store, first, profile.timeline);
 const flame = new Flame(store, first);
@@ -26,13 +29,16 @@ const table = new FunctionTable(store, first);
 const summaries = profile.summaries.length ? new SummaryTables(store, profile.summaries) : undefined;
 const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
-const showChanges = profile.comparison && changesUpdater(store);
+const showFrames = framesSwitchUpdater(store);
+const showFindings = profile.timeline ? undefined : findingsUpdater(store, profile);
 
 function render() {
   const model = modelOf(store.state);
   document.documentElement.dataset.theme = store.isDark() ? "dark" : "light";
   controls.update(model);
-  showChanges?.(model);
+  showFrames(model);
+  stateLegend?.update(model);
+  showFindings?.(model);
   strip.update(model);
   paintMemory();
   timeline?.update(model);

@@ -1,15 +1,14 @@
 // Reads what src/format/html/write.c put into the page: JSON, and lists of varints in base64.
 import { byId } from "./dom.js";
 import { numbersIn } from "./numbers.js";
+import { findOwnLeaves } from "./own_lines.js";
+import { NO_GAP, ORIGIN_NONE, OWN_FRAME, readPlaces, withNames } from "./places.js";
 import { readTimeline } from "./timeline_data.js";
-
-// The values of Place.gap and Place.waker. The first of each is falsy.
-export const [NO_GAP, NATIVE_GAP, SCRIPT_GAP] = [0, 1, 2];
-export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
 
 /**
  * @typedef {{id: string, title: string, colour: string, isScript: boolean}} Layer
  * @typedef {{name: string, scriptName?: string, pid: number, tid: number, side: number}} Thread
+ * @typedef {{id: string, title: string, phrase: string, colour: string}} ThreadState
  * @typedef {{path: string, text: string, changed: boolean}} Source
  *
  * @typedef {object} Side One recording. A comparison has two.
@@ -26,6 +25,7 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {number} startNs with endNs, the time range covered, after any --from and --to
  * @property {number} endNs
  * @property {string[]} caveats
+ * @property {string[]} minorLosses too small to change a conclusion
  * @property {boolean} guessedThreads the first field of its folded stacks was taken for a thread's name
  *
  * @typedef {object} Comparison
@@ -34,45 +34,9 @@ export const [OWN_FRAME, WAKER_MARKER, WAKER_FRAME] = [0, 1, 2];
  * @property {number} ratio the weight of one count after, divided by its weight before
  * @property {number} noiseLimit
  *
- * @typedef {object} Place A line of a function, in one layer; much like a pprof Location.
- * @property {string} name
- * @property {string} file
- * @property {string} module
- * @property {number} line
- * @property {Layer} layer
- * @property {string} colour of its function, whatever layer that runs in here
- * @property {Source | undefined} source
- * @property {boolean} isNative native code, including that in the layers of the collector, the global lock and the interpreter
- * @property {number} gap for `[truncated]`, which frames are missing
- * @property {number} waker not OWN_FRAME if it belongs to the thread that ended a wait
- * @property {number} functionId the first place of the same function
- * @property {number} lineId the first place on the same line of it
- *
+ * @typedef {import("./places.js").Place} Place
  * @typedef {ReturnType<typeof readProfile>} Profile
  */
-
-/**
- * @param {[string, string, string, number, number, number, number, number, number][]} rows
- * @param {Layer[]} layers
- * @param {Source[]} sources
- * @returns {Place[]}
- */
-function readPlaces(rows, layers, sources) {
-  /** @type {Map<string, number>} */
-  const firsts = new Map();
-  const first = (/** @type {string} */ key, /** @type {number} */ id) =>
-    firsts.get(key) ?? (firsts.set(key, id), id);
-
-  return rows.map(([name, file, module, line, layerIndex, source, isNative, gap, waker], id) => {
-    const layer = layers[layerIndex];
-    // Native code is one function wherever it runs.
-    const kind = isNative ? "native" : layer.id;
-    const { colour } = layers.find(({ id: other }) => other === kind) ?? layer;
-    const functionId = first(`${+!waker}${kind}\n${name}\n${file || module}`, id);
-    return { name, file, module, line, layer, colour, source: sources[source - 1], isNative: !!isNative, gap, waker,
-      functionId, lineId: first(`${functionId}:${line}`, id) };
-  });
-}
 
 /**
  * A tree of all stacks. Node 0 is the root, and a parent comes before its children.
@@ -89,33 +53,55 @@ function readNodes(count) {
 }
 
 /**
- * Numbers the nodes that have samples or waits: those are the stacks.
+ * Numbers the nodes that have samples or waits: those are the stacks. A node is one stack for each
+ * state in which it was seen, idle or not.
  * @param {number} length
  * @param {number} nodeCount
  * @param {import("./timeline_data.js").Wait[]} waits
+ * @param {boolean} hasStates
  */
-function readSamples(length, nodeCount, waits) {
+function readSamples(length, nodeCount, waits, hasStates) {
   const next = numbersIn("samples");
   const samples = { length, slice: new Int32Array(length), thread: new Int32Array(length),
     stack: new Int32Array(length), count: new Float64Array(length) };
-  const stackOfNode = new Int32Array(nodeCount);
+  /** By sample: twice its state, plus 1 if it is idle. */
+  const codes = new Uint8Array(length);
+  const seen = new Uint8Array(nodeCount);
+  /** @type {Map<number, number[]>} the codes of a node, if the profile has states */
+  const codesOfNode = new Map();
+  const see = (/** @type {number} */ node, /** @type {number} */ code) => {
+    seen[node] = 1;
+    if (hasStates && !codesOfNode.get(node)?.includes(code)) codesOfNode.set(node, [...codesOfNode.get(node) ?? [], code]);
+  };
   for (let index = 0, slice = 0; index < length; index++) {
     // The time slice is a zigzag-encoded delta: odd numbers are negative.
     const step = next();
     samples.slice[index] = slice += step % 2 ? -(step + 1) / 2 : step / 2;
     samples.thread[index] = next();
-    stackOfNode[samples.stack[index] = next()] = 1;
+    samples.stack[index] = next();
     samples.count[index] = next();
+    see(samples.stack[index], (codes[index] = hasStates ? next() : 0));
   }
-  for (const wait of waits) stackOfNode[wait.node] = 1;
+  for (const wait of waits) see(wait.node, 0);
+  const firstStacks = new Int32Array(nodeCount);
   /** @type {number[]} */
   const stackNodes = [];
+  /** @type {number[]} */
+  const stackCodes = [];
   for (let node = 0; node < nodeCount; node++) {
-    if (stackOfNode[node]) stackOfNode[node] = stackNodes.push(node) - 1;
+    if (!seen[node]) continue;
+    firstStacks[node] = stackNodes.length;
+    for (const code of codesOfNode.get(node) ?? [0]) {
+      stackNodes.push(node);
+      stackCodes.push(code);
+    }
   }
-  for (let index = 0; index < length; index++) samples.stack[index] = stackOfNode[samples.stack[index]];
-  for (const wait of waits) wait.stack = stackOfNode[wait.node];
-  return { samples, stackNodes };
+  const stackOf = (/** @type {number} */ node, /** @type {number} */ code) =>
+    (hasStates ? stackCodes.indexOf(code, firstStacks[node]) : firstStacks[node]);
+  for (let index = 0; index < length; index++) samples.stack[index] = stackOf(samples.stack[index], codes[index]);
+  for (const wait of waits) wait.stack = stackOf(wait.node, 0);
+  return { samples, stackNodes, stackStates: Uint8Array.from(stackCodes, (code) => code >> 1),
+    idleStacks: Uint8Array.from(stackCodes, (code) => code & 1) };
 }
 
 export function readProfile() {
@@ -123,28 +109,49 @@ export function readProfile() {
   /** @type {Layer[]} */
   const layers = data.layers;
   const marker = layers.findIndex((layer) => layer.id === "marker");
-  const places = readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, 0, NO_GAP, OWN_FRAME]],
-    layers, data.sources);
+  const nodes = readNodes(data.nodeCount);
+  const places = withNames(readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, 0, NO_GAP, OWN_FRAME, ORIGIN_NONE, "", ""]],
+    layers, data.sources, nodes), "symbol");
   const lockTitle = layers.find((layer) => layer.id === "gil")?.title ?? "";
   const timeline = data.timeline ? readTimeline(data.timeline, data.threads, lockTitle) : undefined;
-  const { samples, stackNodes } = readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? []);
-  const threadCounts = new Float64Array(data.threads.length);
-  for (let index = 0; index < samples.length; index++) threadCounts[samples.thread[index]] += samples.count[index];
+  const { samples, stackNodes, stackStates, idleStacks } =
+    readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? [], data.states.length > 0);
+  /** Whether the page opens with the time of idle threads. */
+  const showsIdle = /** @type {boolean} */ (data.showsIdle);
+  const ownLeaves = findOwnLeaves({ nodes, places, stackNodes });
+  const [threadCounts, ownThreadCounts] = [0, 1].map(() => new Float64Array(data.threads.length));
+  for (let index = 0; index < samples.length; index++) {
+    const stack = samples.stack[index];
+    if (idleStacks[stack] && !showsIdle) continue;
+    threadCounts[samples.thread[index]] += samples.count[index];
+    if (ownLeaves.own[stack] >= 0) ownThreadCounts[samples.thread[index]] += samples.count[index];
+  }
   return {
     layers,
     places,
     noFrames: places.length - 1,
-    nodes: readNodes(data.nodeCount),
+    nodes,
     samples,
     stackNodes,
+    /** Empty, unless this is wall or off-CPU time. */
+    states: /** @type {ThreadState[]} */ (data.states),
+    stackStates,
+    idleStacks,
+    showsIdle,
+    ownLeaves,
+    /** By thread, what the page opens with; and the part of that under own code. */
     threadCounts,
+    ownThreadCounts,
     timeline,
     threads: /** @type {Thread[]} */ (data.threads),
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),
     memory: /** @type {number[][]} time in ns, live bytes, resident bytes */ (data.memory ?? []),
     summaries: /** @type {import("./summary_tables.js").SummaryTable[]} */ (data.summary_tables ?? []),
+    /** The argument of --frames; empty if it was not given. */
     frames: /** @type {string} */ (data.frames),
+    /** The argument of --hide, or empty. */
+    hide: /** @type {string} */ (data.hide),
     /** The flame graph's depth limit; 0 for none. */
     depth: /** @type {number} */ (data.depth),
     wakerLayer: /** @type {Layer} */ (layers.find((layer) => layer.id === "waker")),

@@ -1,10 +1,12 @@
 // A function's source file, with each line shaded by its share of the samples.
 import { make } from "./dom.js";
 import { percent } from "./format.js";
-import { countLines } from "./function_counts.js";
+import { countCallsByLine, countLines } from "./function_counts.js";
 
 /** At most this many lines are shown on each side of the one at which the source opens. */
 const LINES_AROUND = 1500;
+const CALLEES_SHOWN = 3;
+const CALLEE_PERCENT_MIN = 0.1;
 
 /**
  * @param {number} number
@@ -44,17 +46,39 @@ function versionsOf({ samples, scale, profile }, functionId) {
 
 /**
  * The version and the line that were chosen, by their box or by a search for only some of the lines.
+ * With nothing selected, it is the hottest own line.
  * @param {Model} model
  * @param {number} functionId
  * @param {Version[]} versions
  */
-function chosenLine({ matches, profile: { places }, state }, functionId, versions) {
+function chosenLine({ matches, profile: { places }, state, ownLines }, functionId, versions) {
   const all = places.filter((place) => place.functionId === functionId);
   const found = places.filter((place, id) => place.functionId === functionId && matches?.places[id]);
-  const wanted = all.includes(places[state.line]) ? [places[state.line]] : found.length < all.length ? found : [];
+  const line = places[state.selected < 0 && !matches ? ownLines[0]?.id : state.line];
+  const wanted = all.includes(line) ? [line] : found.length < all.length ? found : [];
   return versions.flatMap(({ source, lines }, version) => lines
     .filter(({ number }) => wanted.some((place) => place.line === number && place.source === source))
     .map(({ number }) => ({ version, number }))).at(0);
+}
+
+/**
+ * The rows that say what each line of an own function calls, by line number.
+ * @param {import("./state.js").Store} store
+ * @param {Model} model
+ * @param {(place: import("./places.js").Place) => boolean} wanted
+ */
+function makeCalls(store, { profile, samples, scale }, wanted) {
+  return new Map([...countCallsByLine(samples, (place) => place.isOwn && wanted(place))].flatMap(([number, callees]) => {
+    const buttons = callees.map(({ id, counts }) => ({ id, share: scale.size(counts) }))
+      .filter(({ share }) => share >= CALLEE_PERCENT_MIN).sort((one, other) => other.share - one.share).slice(0, CALLEES_SHOWN)
+      .map(({ id, share }) => {
+        const button = make("button", "", `→ ${profile.places[id].name} ${percent(share)}`);
+        button.tabIndex = -1;
+        button.addEventListener("click", () => store.set({ selected: id, line: -1 }));
+        return button;
+      });
+    return buttons.length ? [[number, make("div", "calls-into", ...buttons)]] : [];
+  }));
 }
 
 /**
@@ -62,14 +86,18 @@ function chosenLine({ matches, profile: { places }, state }, functionId, version
  * @param {Model} model
  * @param {Version} version
  * @param {number} middle the line to open at
+ * @param {Map<number, HTMLElement>} calls
  * @returns {{parts: HTMLElement[], isStale?: boolean}}
  */
-function makeListing({ samples, scale }, { source, lines: own }, middle) {
+function makeListing({ samples, scale }, { source, lines: own }, middle, calls) {
   const lines = make("div", "lines");
   const hottest = own[0];
+  const add = (/** @type {number} */ number, /** @type {HTMLElement} */ line) =>
+    lines.append(line, ...[calls.get(number) ?? []].flat());
   if (!source) {
-    lines.append(...[...own].sort((one, other) => one.number - other.number).slice(0, 2 * LINES_AROUND)
-      .map(({ number, share }) => makeLine(number, "", share, hottest.share)));
+    for (const { number, share } of [...own].sort((one, other) => one.number - other.number).slice(0, 2 * LINES_AROUND)) {
+      add(number, makeLine(number, "", share, hottest.share));
+    }
     return { parts: [make("p", "", "The source is not in this report."), lines] };
   }
   const all = countLines(samples, (place) => place.source === source);
@@ -80,17 +108,18 @@ function makeListing({ samples, scale }, { source, lines: own }, middle) {
     const counts = all.get(number);
     const line = makeLine(number, texts[number - 1], counts ? scale.size(counts) : 0, most);
     line.classList.toggle("own", own.some((each) => each.number === number));
-    lines.append(line);
+    add(number, line);
   }
   return { parts: [lines], isStale: source.changed || hottest.number > texts.length };
 }
 
 /**
  * Returns nothing for a function without lines. Call `show` once the element is in the page.
+ * @param {import("./state.js").Store} store
  * @param {Model} model
  * @param {number} functionId
  */
-export function makeSource(model, functionId) {
+export function makeSource(store, model, functionId) {
   const versions = versionsOf(model, functionId);
   if (!versions.length) return undefined;
   const element = make("div", "");
@@ -102,7 +131,9 @@ export function makeSource(model, functionId) {
   const show = () => {
     const isChosen = chosen?.version === menu.selectedIndex;
     const middle = (isChosen ? chosen : versions[menu.selectedIndex].lines[0]).number;
-    const { parts, isStale } = makeListing(model, versions[menu.selectedIndex], middle);
+    const version = versions[menu.selectedIndex];
+    const { parts, isStale } = makeListing(model, version, middle,
+      makeCalls(store, model, (place) => place.functionId === functionId && place.source === version.source));
     const hadFocus = document.activeElement === menu;
     heading.querySelector(".stale")?.remove();
     if (isStale) heading.append(make("p", "stale", "This file changed after the program started. Its lines may have moved."));

@@ -1,39 +1,24 @@
-// Filters stacks by the enabled layers, and samples by thread and time range.
-// src/recording/view.c picks the same frames for every other output.
-import { NATIVE_GAP, SCRIPT_GAP, WAKER_MARKER } from "./profile.js";
+// Lists each stack's frames in a view, and sums samples by thread and time range.
+import { WAKER_MARKER } from "./places.js";
+import { CUT, DRAWN, FOLDED, UNFOLDED } from "./view.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {{starts: Int32Array, ownEnds: Int32Array, ends: Int32Array, places: Int32Array}} Paths
+ * @typedef {import("./view.js").View} View
+ * @typedef {{starts: Int32Array, ownEnds: Int32Array, ends: Int32Array, places: Int32Array, hasRun: Uint8Array}} Paths
  *   Stack s, outermost first, is places[starts[s]] up to places[ends[s]]. From ownEnds[s] on, the
- *   frames are its waker's.
+ *   frames are its waker's. `hasRun` is 1 beside a frame that has frames to fold and unfold.
  */
-
-/**
- * For each place, whether it is shown.
- * @param {Profile} profile
- * @param {string} off
- */
-export function shownPlaces(profile, off) {
-  const hidden = new Set(off.split("."));
-  const hidesScripts = profile.layers.some((layer) => layer.isScript && hidden.has(layer.id)) &&
-    profile.places.every(({ layer }) => !layer.isScript || hidden.has(layer.id));
-  return Uint8Array.from(profile.places, ({ layer, isNative, gap, waker }) => {
-    if (hidden.has(layer.id) || (waker && hidden.has("waker"))) return 0;
-    if (gap === SCRIPT_GAP) return +!hidesScripts;
-    return +!(hidden.has("native") && (gap === NATIVE_GAP || (isNative && layer.id !== "interpreter")));
-  });
-}
 
 /**
  * Returns a function that walks a stack from its innermost frame, and calls `visit` with each frame
  * and whether it is drawn. A thread without any frame to draw gets `[no frames]`.
  * @param {Profile} profile
- * @param {Uint8Array} shown
+ * @param {View} view
  * @param {number} depth the most frames of the waiter, and of its waker; 0 for no limit
- * @returns {(stack: number, visit: (place: number, isDrawn: boolean) => void) => void}
+ * @returns {(stack: number, visit: (place: number, isDrawn: boolean, hasRun?: boolean) => void) => void}
  */
-function stackWalker({ nodes, stackNodes, places, noFrames }, shown, depth) {
+function stackWalker({ nodes, stackNodes, places, noFrames }, { nodes: kinds }, depth) {
   const isThread = Uint8Array.from(places, (place) => +(place.layer.id === "threads"));
   const isWakerMarker = Uint8Array.from(places, (place) => +(place.waker === WAKER_MARKER));
   const gaps = Uint8Array.from(places, (place) => place.gap);
@@ -41,44 +26,54 @@ function stackWalker({ nodes, stackNodes, places, noFrames }, shown, depth) {
   return (stack, visit) => {
     let node = stackNodes[stack];
     let room = limit;
+    let isEmpty = true;
+    let inRun = false;
     for (; node && !isThread[nodes.place[node]]; node = nodes.parent[node]) {
       const place = nodes.place[node];
+      const kind = kinds[node];
       if (isWakerMarker[place]) {
         room = limit;
-        visit(place, !!shown[place]);
-      } else if (shown[place] && room) {
+        isEmpty = true;
+        visit(place, kind === DRAWN);
+      } else if ((kind === DRAWN || kind === UNFOLDED) && room) {
         // Stop at a gap: the frames beyond it would seem to have called those inside it.
         room = gaps[place] ? 0 : room - 1;
-        visit(place, true);
+        isEmpty = false;
+        visit(place, true, inRun && kind === DRAWN);
       } else {
+        if (kind === CUT) room = 0;
         visit(place, false);
       }
+      inRun = kind === FOLDED || kind === UNFOLDED || (inRun && kind !== DRAWN);
     }
-    if (room === limit) visit(noFrames, true);
-    if (node) visit(nodes.place[node], !!shown[nodes.place[node]]);
+    if (isEmpty) visit(noFrames, true);
+    if (node) visit(nodes.place[node], kinds[node] === DRAWN);
   };
 }
 
 /**
  * @param {Profile} profile
- * @param {Uint8Array} shown
+ * @param {View} view
  * @param {number} depth
  * @returns {Paths}
  */
-export function flatten(profile, shown, depth) {
+export function flatten(profile, view, depth) {
   const { nodes, stackNodes, places } = profile;
-  const walk = stackWalker(profile, shown, depth);
+  const walk = stackWalker(profile, view, depth);
   const ofWaker = Uint8Array.from(places, (place) => place.waker);
   const lengths = new Int32Array(nodes.parent.length);
-  for (let node = 1; node < lengths.length; node++) lengths[node] = lengths[nodes.parent[node]] + shown[nodes.place[node]];
+  for (let node = 1; node < lengths.length; node++) {
+    lengths[node] = lengths[nodes.parent[node]] + +(view.nodes[node] === DRAWN || view.nodes[node] === UNFOLDED);
+  }
   let size = 0;
   // Each stack gets room for all of its shown frames and for `[no frames]`, and fills it from the end.
   const ends = Int32Array.from(stackNodes, (node) => (size += lengths[node] + 1));
-  const paths = { starts: ends.slice(), ownEnds: ends.slice(), ends, places: new Int32Array(size) };
+  const paths = { starts: ends.slice(), ownEnds: ends.slice(), ends, places: new Int32Array(size), hasRun: new Uint8Array(size) };
   let stack = 0;
-  const add = (/** @type {number} */ place, /** @type {boolean} */ isDrawn) => {
+  const add = (/** @type {number} */ place, /** @type {boolean} */ isDrawn, hasRun = false) => {
     if (!isDrawn) return;
     paths.places[--paths.starts[stack]] = place;
+    if (hasRun) paths.hasRun[paths.starts[stack]] = 1;
     if (ofWaker[place]) paths.ownEnds[stack] = paths.starts[stack];
   };
   for (; stack < stackNodes.length; stack++) walk(stack, add);
@@ -88,13 +83,13 @@ export function flatten(profile, shown, depth) {
 /**
  * One stack, outermost first, including the frames that are not drawn.
  * @param {Profile} profile
- * @param {Uint8Array} shown
+ * @param {View} view
  * @param {number} stack
  */
-export function wholeStack(profile, shown, stack) {
+export function wholeStack(profile, view, stack) {
   /** @type {{place: number, isDrawn: boolean}[]} */
   const frames = [];
-  stackWalker(profile, shown, profile.depth)(stack, (place, isDrawn) => frames.push({ place, isDrawn }));
+  stackWalker(profile, view, profile.depth)(stack, (place, isDrawn) => frames.push({ place, isDrawn }));
   frames.reverse();
   // Move `[no frames]` after the hidden frames, so that they keep the depths that zoomDepth counts.
   const at = frames.findIndex(({ place }) => place === profile.noFrames);
@@ -103,21 +98,6 @@ export function wholeStack(profile, shown, stack) {
     frames.splice(frames.filter(({ place }) => !profile.places[place].waker).length, 0, ...added);
   }
   return frames;
-}
-
-/**
- * For each stack, the index of the layer that was running, or waiting.
- * @param {Profile} profile
- */
-export function runningLayers({ nodes, stackNodes, places, layers }) {
-  const marker = layers.findIndex((layer) => layer.id === "marker");
-  const isSkipped = Uint8Array.from(places, (place) => +(!!place.waker || place.layer.id === "interpreter"));
-  return Uint8Array.from(stackNodes, (leaf) => {
-    let node = leaf;
-    while (node && isSkipped[nodes.place[node]]) node = nodes.parent[node];
-    const layer = node ? places[nodes.place[node]].layer : undefined;
-    return layer && layer.id !== "threads" ? layers.indexOf(layer) : marker;
-  });
 }
 
 /**

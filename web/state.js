@@ -13,7 +13,11 @@
  * @property {boolean} waiting the flame graph shows a timeline's off-CPU time
  * @property {string} process
  * @property {string} thread
+ * @property {string} frames "own"; "libraries" for the same with everything unfolded; or "full"
+ * @property {string} unfolded the functionIds whose library runs the own view shows, with dots between
  * @property {string} off the ids of hidden layers, with dots between
+ * @property {string} statesOff the same for the states whose time is left out
+ * @property {boolean} idle the time of idle threads is included
  * @property {boolean} inverted
  * @property {boolean} lines
  * @property {number} selected a functionId; -1 for the hottest
@@ -27,15 +31,22 @@
 
 /** After a pause this long, the same gesture makes a new history entry. */
 const GESTURE_PAUSE_MS = 2000;
+const OWN_SHARE_MIN = 0.05;
 
 export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
-  thread: "", viewFrom: 0, viewTo: 0 };
+  thread: "", viewFrom: 0, viewTo: 0, unfolded: "", statesOff: "" };
+
+/** @param {Iterable<number>} counts */
+function sum(counts) {
+  return [...counts].reduce((total, count) => total + count, 0);
+}
 
 /**
  * Whether the busy threads have different jobs, judging by name. Names in a pool differ only in digits.
- * @param {import("./profile.js").Profile} profile
+ * @param {import("./profile.js").Thread[]} threads
+ * @param {Float64Array} threadCounts
  */
-function threadsDiffer({ threads, threadCounts }) {
+function threadsDiffer(threads, threadCounts) {
   /** @type {Map<string, number>} */
   const jobs = new Map();
   threads.forEach(({ name, scriptName }, id) => {
@@ -43,7 +54,7 @@ function threadsDiffer({ threads, threadCounts }) {
     jobs.set(job, (jobs.get(job) ?? 0) + threadCounts[id]);
   });
   const counts = [...jobs.values()].sort((one, other) => other - one);
-  return counts[0] < 0.9 * counts.reduce((sum, count) => sum + count, 0);
+  return counts[0] < 0.9 * sum(counts);
 }
 
 /**
@@ -54,8 +65,13 @@ function initialState(profile) {
   /** @type {Record<string, string[]>} */
   const views = { mixed: ["interpreter"], all: [], script: ["native", "kernel", "interpreter"],
     native: profile.layers.filter((layer) => layer.isScript).map((layer) => layer.id) };
-  const off = [...views[profile.frames], ...(threadsDiffer(profile) ? [] : ["threads"])].sort().join(".");
-  return { ...UNFILTERED, off, zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
+  // Where little runs under own code, the own view would be one row of unrelated functions.
+  const unasked = sum(profile.ownThreadCounts) < OWN_SHARE_MIN * sum(profile.threadCounts) ? "libraries" : "own";
+  const frames = !profile.frames ? unasked : profile.frames === "own" ? "own" : "full";
+  const byThread = threadsDiffer(profile.threads, frames === "own" ? profile.ownThreadCounts : profile.threadCounts);
+  const off = [...views[profile.frames] ?? views.mixed, ...(byThread ? [] : ["threads"])].sort().join(".");
+  return { ...UNFILTERED, frames, off, idle: profile.showsIdle,
+    zoomByFunction: false, waiting: false, inverted: false, lines: profile.lines, selected: -1,
     line: -1, sort: profile.sort, sheet: profile.summaries.length ? 0 : -1,
     sheetSort: "", sheetRow: -1, theme: "" };
 }
@@ -89,7 +105,8 @@ export class Store {
       if (typeof initial === "number") return [key, Number.isFinite(+text) ? +text : initial];
       return [key, typeof initial === "boolean" ? text === "true" : text];
     });
-    return Object.fromEntries(entries);
+    const state = Object.fromEntries(entries);
+    return ["own", "libraries", "full"].includes(state.frames) ? state : { ...state, frames: this.initial.frames };
   }
 
   fragment() {
@@ -119,11 +136,15 @@ export class Store {
     this.lastChangeMs = performance.now();
   }
 
-  /** @param {string} id */
-  toggleLayer(id) {
-    const off = new Set(this.state.off.split(".").filter(Boolean));
-    if (!off.delete(id)) off.add(id);
-    this.set({ off: [...off].sort().join(".") });
+  /**
+   * The change that adds an item to one of the state's lists, or removes it.
+   * @param {"off" | "statesOff" | "unfolded"} list
+   * @param {string} item
+   */
+  toggled(list, item) {
+    const items = new Set(this.state[list].split(".").filter(Boolean));
+    if (!items.delete(item)) items.add(item);
+    return { [list]: [...items].sort().join(".") };
   }
 
   isDark() {

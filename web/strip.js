@@ -1,6 +1,7 @@
-// The activity strip: samples over time, stacked by the running layer. Dragging selects a range.
-import { byId, clearCanvas, make, showTooltip, themed } from "./dom.js";
-import { bytes, seconds, tickStep } from "./format.js";
+// The activity strip: samples over time, stacked by the running layer, or by the threads' state. Dragging
+// selects a range. Dragging selects a range.
+import { byId, clearCanvas, make, showTooltip, swatch, themed } from "./dom.js";
+import { bytes, percent, seconds, tickStep } from "./format.js";
 import { memoize } from "./model.js";
 
 const HEIGHT = 62;
@@ -9,24 +10,27 @@ const BAR_WIDTH_MIN = 3;
 /** With fewer samples than this in a busy thread's bar, the bars would mostly show rounding. */
 const BAR_SAMPLES_MIN = 10;
 const DRAG_MIN = 3;
+const TOOLTIP_SHARE_MIN = 0.005;
 
 /**
- * For each bar and layer, the count in one of its slices.
+ * For each bar and band (a layer or a state), the count in one of its slices.
  * @param {import("./profile.js").Profile} profile
- * @param {Uint8Array} layerOfStack
+ * @param {number} bands
+ * @param {Uint8Array} bandOfStack
  * @param {Uint8Array} threads
+ * @param {Uint8Array | undefined} stacks
  * @param {number} origin
  * @param {number} slices
  * @param {number} width
  */
-function makeBars({ samples, layers, sides }, layerOfStack, threads, origin, slices, width) {
+function makeBars({ samples, sides }, bands, bandOfStack, threads, stacks, origin, slices, width) {
   const step = Math.max(1, Math.ceil(slices * BAR_WIDTH_MIN / width),
     Math.round(BAR_SAMPLES_MIN * sides[0].periodNs / sides[0].sliceNs));
-  const bars = Array.from({ length: Math.ceil(slices / step) }, () => new Float64Array(layers.length));
+  const bars = Array.from({ length: Math.ceil(slices / step) }, () => new Float64Array(bands));
   for (let index = 0; index < samples.length; index++) {
-    if (!threads[samples.thread[index]]) continue;
+    if (!threads[samples.thread[index]] || stacks?.[samples.stack[index]] === 0) continue;
     const bar = Math.max(0, Math.min(bars.length - 1, Math.floor((samples.slice[index] - origin) / step)));
-    bars[bar][layerOfStack[samples.stack[index]]] +=
+    bars[bar][bandOfStack[samples.stack[index]]] +=
       samples.count[index] / Math.min(step, slices - bar * step);
   }
   return { step, bars, sums: bars.map((bar) => bar.reduce((sum, count) => sum + count, 0)) };
@@ -48,6 +52,8 @@ export class Strip {
     this.slices = sliceNs && !model.profile.comparison && !model.profile.timeline ? Math.ceil(endNs / sliceNs) - this.origin : 0;
     /** The count in one slice of a thread that is always on the CPU; 0 if unknown. */
     this.busy = periodNs ? sliceNs / periodNs : 0;
+    /** @type {{title: string, colour: string}[]} */
+    this.bands = model.profile.states.length ? model.profile.states : model.profile.layers;
     this.makeBars = memoize(makeBars);
     this.drags = 0;
     byId("activity").hidden = !this.slices;
@@ -60,8 +66,9 @@ export class Strip {
   }
 
   bars() {
-    const { profile, layerOfStack, threads } = this.model;
-    return this.makeBars(profile, layerOfStack, threads, this.origin, this.slices, this.canvas.clientWidth);
+    const { plainProfile: profile, layerOfStack, threads, stacks } = this.model;
+    return this.makeBars(profile, this.bands.length, profile.states.length ? profile.stackStates : layerOfStack, threads, stacks,
+      this.origin, this.slices, this.canvas.clientWidth);
   }
 
   /** The selected slices: the first, and the one after the last. */
@@ -134,13 +141,16 @@ export class Strip {
 
   /** @param {MouseEvent} event */
   point(event) {
-    const { step, sums } = this.bars();
+    const { step, bars, sums } = this.bars();
     const slice = this.sliceAt(event);
+    const bar = Math.floor(slice / step);
+    const parts = this.bands.flatMap(({ title, colour }, band) => (bars[bar][band] > TOOLTIP_SHARE_MIN * sums[bar]
+      ? [make("div", "", swatch(colour), `${title} ${percent(100 * bars[bar][band] / sums[bar])}`)] : []));
     const [first, end] = this.range() ?? [0, 0];
     this.canvas.style.cursor = slice >= first && slice < end ? "grab" : "";
     showTooltip(event.buttons ? undefined : event,
-      [make("div", "", `${seconds((this.origin + slice) * this.sliceSeconds)}: ${this.level(sums[Math.floor(slice / step)])}`),
-        make("div", "faint", "Drag to select a range")]);
+      [make("div", "", `${seconds((this.origin + slice) * this.sliceSeconds)}: ${this.level(sums[bar])}`),
+        ...parts, make("div", "faint", "Drag to select a range")]);
   }
 
   /**
@@ -177,9 +187,9 @@ export class Strip {
     context.fillRect(0, 0, width, CHART_HEIGHT);
     bars.forEach((bar, index) => {
       let y = CHART_HEIGHT;
-      bar.forEach((count, layer) => {
+      bar.forEach((count, band) => {
         const height = count / peak * CHART_HEIGHT;
-        context.fillStyle = model.profile.layers[layer].colour;
+        context.fillStyle = this.bands[band].colour;
         context.fillRect(xOf(index * step), (y -= height), xOf((index + 1) * step) - xOf(index * step), height);
       });
     });

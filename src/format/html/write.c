@@ -6,11 +6,13 @@
 #include "format/html/timeline.h"
 #include "format/output/describe.h"
 #include "format/output/json_text.h"
+#include "recording/state/state.h"
 #include "recording/transform/sums.h"
 #include <page.h>
 
 struct page_sample {
 	uint32_t slice, thread, node;
+	uint32_t state; /* twice the enum state, plus 1 if it is idle */
 	uint64_t count;
 };
 
@@ -20,6 +22,8 @@ struct page {
 	struct tree *tree;
 	GArray *samples; /* of struct page_sample */
 	uint32_t thread_count;
+	bool has_states;
+	bool keeps_idle; /* some idle time is not to be set aside */
 	const struct recording *timeline; /* the recording, if it has a timeline; else NULL */
 };
 
@@ -44,12 +48,16 @@ static void add_side(struct page *page, const struct recording *recording, const
 {
 	const struct metadata *metadata = &recording->metadata;
 	struct json_object *side = add_to(page, "sides", json_object_new_object());
-	struct json_object *caveats = json_object_new_array();
-	g_autoptr(GPtrArray) lines = describe_warnings(recording);
+	struct json_object *caveats = json_object_new_array(), *minor = json_object_new_array();
+	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
 	g_autofree char *totals = describe_totals(recording);
 
-	for (guint index = 0; index < lines->len; index++)
-		json_object_array_add(caveats, text(lines->pdata[index]));
+	for (guint index = 0; index < warnings->len; index++) {
+		const struct warning *warning = &g_array_index(warnings, struct warning, index);
+		g_autofree char *line = describe_warning(warning);
+
+		json_object_array_add(warning_matters(warning) ? caveats : minor, text(line));
+	}
 	json_object_object_add(side, "name", text(name));
 	json_object_object_add(side, "title", text(describe_title(recording)));
 	json_object_object_add(side, "totals", text(totals));
@@ -63,15 +71,32 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_add_count(side, "startNs", MIN(metadata->from_ns, sums_end_ns(recording)));
 	json_add_count(side, "endNs", sums_end_ns(recording));
 	json_object_object_add(side, "caveats", caveats);
+	json_object_object_add(side, "minorLosses", minor);
 	json_object_object_add(side, "guessedThreads",
 			       json_object_new_boolean(metadata->guess == GUESSED_THREADS));
+}
+
+static void add_states(struct page *page, const struct state_classifier *classifier)
+{
+	for (enum state state = 0; state < STATES; state++) {
+		struct json_object *entry = add_to(page, "states", json_object_new_object());
+
+		json_object_object_add(entry, "id", text(state_info(state)->name));
+		json_object_object_add(entry, "title", text(state_title(classifier, state)));
+		json_object_object_add(entry, "phrase", text(state_phrase(classifier, state)));
+		json_object_object_add(entry, "colour", text(state_info(state)->color));
+	}
 }
 
 static void add_samples(struct page *page, const struct recording *recording, enum side side)
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_BY_NAME });
 	uint64_t slice_ns = recording->metadata.slice_ns;
+	g_autoptr(StateClassifier) classifier =
+		page->has_states ? state_classifier_new(recording) : NULL;
 
+	if (classifier && side == SIDE_BEFORE)
+		add_states(page, classifier);
 	tree_begin(page->tree, recording);
 	/* Build the tree from the sums first: tree_add() is fastest in their order. */
 	for (guint index = 0; index < sums->len; index++)
@@ -80,8 +105,14 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		const struct sample *sample = recording_sample(recording, index);
 		struct page_sample entry = { slice_ns ? sample->time_ns / slice_ns : 0,
 					     page->thread_count + sample->thread,
-					     tree_add(page->tree, sample), sample->count };
+					     tree_add(page->tree, sample), .count = sample->count };
 
+		if (classifier) {
+			struct classified found = state_of(classifier, sample);
+
+			entry.state = 2 * found.state + found.is_idle;
+			page->keeps_idle |= found.is_idle && !found.is_set_aside;
+		}
 		g_array_append_val(page->samples, entry);
 	}
 	for (uint32_t id = 0; id < recording->threads->len; id++) {
@@ -124,7 +155,14 @@ static GHashTable *add_sources(struct page *page, const struct recording *record
 	return indexes;
 }
 
-/* These two enums must match the constants of the same names in web/profile.js. */
+/* These enums must match the constants of the same names in web/places.js. */
+enum place_flags {
+	PLACE_NATIVE = 1 << 0,
+	PLACE_OWN = 1 << 1,
+	PLACE_HIDDEN = 1 << 2,
+	PLACE_IN_OWN_VIEW = 1 << 3,
+};
+
 enum gap_kind {
 	NO_GAP,
 	NATIVE_GAP,
@@ -136,6 +174,13 @@ enum waker_role {
 	WAKER_MARKER,
 	WAKER_FRAME,
 };
+
+static unsigned int place_flags(const struct place *place)
+{
+	return (place->frame.kind == FRAME_NATIVE ? PLACE_NATIVE : 0) |
+	       (place->frame.is_own ? PLACE_OWN : 0) | (place->frame.is_hidden ? PLACE_HIDDEN : 0) |
+	       (place->in_own_view ? PLACE_IN_OWN_VIEW : 0);
+}
 
 static enum gap_kind gap_kind(const struct frame *frame)
 {
@@ -172,7 +217,7 @@ static void add_places(struct page *page, const struct recording *recording)
 	for (uint32_t id = 0; id < page->tree->places->len; id++) {
 		const struct place *place = tree_place(page->tree, id);
 		const struct frame *frame = &place->frame;
-		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(9));
+		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(12));
 
 		json_object_array_add(entry, text(frame->name));
 		json_object_array_add(entry, text(frame->file));
@@ -181,23 +226,31 @@ static void add_places(struct page *page, const struct recording *recording)
 		json_object_array_add(entry, number(tree_style_index(page->tree, place)));
 		json_object_array_add(
 			entry, number(GPOINTER_TO_UINT(g_hash_table_lookup(sources, frame->path))));
-		json_object_array_add(entry, number(frame->kind == FRAME_NATIVE));
+		json_object_array_add(entry, number(place_flags(place)));
 		json_object_array_add(entry, number(gap_kind(frame)));
 		json_object_array_add(entry, number(waker_role(place)));
+		json_object_array_add(entry, number(frame->origin));
+		json_object_array_add(
+			entry, text(frame->plain_name == frame->name ? NULL : frame->plain_name));
+		json_object_array_add(entry, text(frame->package));
 	}
 }
 
-/* The page gets every frame, and web/stacks.js hides those that the view would. */
+/* The page gets every frame, and web/view.js hides those that the view would. */
 static struct page page_new(const struct report_options *options, unsigned int tree_flags)
 {
-	static const char *const lists[] = { "layers", "sides", "threads", "places", "sources" };
+	static const char *const lists[] = { "layers", "sides",	  "threads",
+					     "places", "sources", "states" };
 	struct page page = { options, json_object_new_object(),
 			     .samples = g_array_new(false, false, sizeof(struct page_sample)) };
 
 	page.tree = tree_new(&(struct view){ .frames = VIEW_ALL }, tree_flags | TREE_UNFILTERED);
 	for (size_t index = 0; index < G_N_ELEMENTS(lists); index++)
 		json_object_object_add(page.data, lists[index], json_object_new_array());
-	json_object_object_add(page.data, "frames", text(view_frames_name(options->view.frames)));
+	json_object_object_add(
+		page.data, "frames",
+		text(options->frames_given ? view_frames_name(options->view.frames) : NULL));
+	json_object_object_add(page.data, "hide", text(options->view.hide));
 	json_object_object_add(page.data, "sort", text(options->by_total ? "total" : "self"));
 	json_add_count(page.data, "depth", options->view.depth);
 	json_object_object_add(page.data, "lines",
@@ -231,6 +284,8 @@ static void write_numbers(const struct page *page, FILE *file)
 		html_numbers_add(&list, sample->thread);
 		html_numbers_add(&list, numbers[sample->node]);
 		html_numbers_add(&list, sample->count);
+		if (page->has_states)
+			html_numbers_add(&list, sample->state);
 		slice = sample->slice;
 	}
 	html_numbers_end(&list);
@@ -242,6 +297,9 @@ static void write_numbers(const struct page *page, FILE *file)
 static void page_write(struct page *page, FILE *file)
 {
 	add_layers(page);
+	json_object_object_add(
+		page->data, "showsIdle",
+		json_object_new_boolean(page->keeps_idle || page->options->frames_given));
 	json_add_count(page->data, "nodeCount", page->tree->nodes->len);
 	json_add_count(page->data, "sampleCount", page->samples->len);
 
@@ -260,6 +318,7 @@ static void write_html(const struct report_options *options, const struct record
 {
 	struct page page = page_new(options, TREE_THREADS);
 
+	page.has_states = state_applies_to(recording);
 	add_side(&page, recording, NULL);
 	add_samples(&page, recording, SIDE_BEFORE);
 	if (recording_is(recording, RECORDING_TIMELINE)) {
@@ -283,6 +342,8 @@ static void write_comparison(const struct report_options *options,
 	struct json_object *method = json_object_new_object();
 	const double *scales = comparison->percent_per_count;
 
+	page.has_states = state_applies_to(comparison->recordings[SIDE_BEFORE]) &&
+			  state_applies_to(comparison->recordings[SIDE_AFTER]);
 	for (enum side side = 0; side < SIDES; side++) {
 		add_side(&page, comparison->recordings[side], comparison->names[side]);
 		add_samples(&page, comparison->recordings[side], side);

@@ -5,6 +5,9 @@
 #include "recording/intern/keys.h"
 #include "recording/pair.h"
 
+/* The combinations of a place's `of_waker` and `in_own_view`. */
+#define ROLES 4
+
 /* tests/test_page.py checks that these colours are distinct under each kind of colour blindness. */
 static const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
@@ -82,6 +85,7 @@ struct tree *tree_new(const struct view *view, unsigned int flags)
 		.node_ids = pair_table_new(),
 		.leaves = pair_table_new(),
 		.frames = g_array_new(false, false, sizeof(uint32_t)),
+		.own_frames = g_array_new(false, false, sizeof(uint32_t)),
 		.last_path = g_array_new(false, true, sizeof(uint32_t)),
 	};
 
@@ -106,6 +110,7 @@ void tree_free(struct tree *tree)
 	g_hash_table_unref(tree->node_ids);
 	g_hash_table_unref(tree->leaves);
 	g_array_unref(tree->frames);
+	g_array_unref(tree->own_frames);
 	g_array_unref(tree->last_path);
 	g_free(tree->thread_places);
 	g_free(tree->frame_places);
@@ -124,31 +129,40 @@ void tree_begin(struct tree *tree, const struct recording *recording)
 	thread_groups_free(tree->thread_groups);
 	tree->thread_groups = thread_groups_new(recording);
 	tree->thread_places = g_new0(uint32_t, recording->threads->len);
-	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * 2);
+	tree->frame_places = g_new0(uint32_t, (size_t)recording->frames->len * LAYERS * ROLES);
 }
 
-static uint32_t add_place(struct tree *tree, const struct frame *frame, enum layer layer,
-			  bool of_waker)
+/* `place` has no label yet. */
+static uint32_t add_place(struct tree *tree, struct place place)
 {
+	const struct frame *frame = &place.frame;
 	g_autoptr(GString) label = g_string_new(NULL);
+	GString *key = g_string_new(NULL);
 
 	label_append(&tree->view, frame, "", label);
+	g_string_printf(key, "%d %s %d %d\n%s\n%s", place.layer,
+			frame->language ? frame->language->name : "", place.of_waker,
+			frame->kind == FRAME_MARKER ? frame->flags : 0, frame->module ?: "",
+			label->str);
+	if (tree->flags & TREE_UNFILTERED)
+		g_string_append_printf(key, "\n%d %d %d %d\n%s\n%s", place.in_own_view,
+				       frame->origin, frame->is_own, frame->is_hidden,
+				       frame->path ?: "", frame->plain_name ?: "");
 
-	char *key = g_strdup_printf("%d %s %d %d\n%s\n%s\n%s", layer,
-				    frame->language ? frame->language->name : "", of_waker,
-				    frame->kind == FRAME_MARKER ? frame->flags : 0,
-				    tree->flags & TREE_UNFILTERED && frame->path ? frame->path : "",
-				    frame->module ?: "", label->str);
-	uint32_t id = key_number_take(tree->place_ids, key);
+	uint32_t id = key_number_take(tree->place_ids, g_string_free(key, false));
 
 	if (id == tree->places->len) {
-		struct place place = { g_strdup(label->str), *frame, layer, of_waker };
-
+		place.label = g_strdup(label->str);
 		if (tree->view.no_lines)
 			place.frame.line = 0;
 		g_array_append_val(tree->places, place);
 	}
 	return id;
+}
+
+static uint32_t add_marker(struct tree *tree, const struct frame *frame, enum layer layer)
+{
+	return add_place(tree, (struct place){ .frame = *frame, .layer = layer });
 }
 
 static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t place)
@@ -196,16 +210,19 @@ static enum layer layer_of(const struct frame *frame, enum layer *native_layer)
 static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 {
 	enum layer native_layer = LAYER_NATIVE;
+	guint own_seen = 0;
 
-	if (tree->flags & TREE_UNFILTERED)
+	if (tree->flags & TREE_UNFILTERED) {
 		view_unfiltered_stack(tree->recording, stack, tree->frames);
-	else
+		view_stack(&(struct view){ VIEW_OWN }, tree->recording, stack, tree->own_frames);
+	} else {
 		view_stack(&tree->view, tree->recording, stack, tree->frames);
+	}
 
 	guint own_count = view_find_waker(tree->recording, tree->frames);
 
 	if (!own_count && tree->flags & TREE_NO_EMPTY)
-		node = child_of(tree, node, add_place(tree, &view_no_frames, LAYER_MARKER, false));
+		node = child_of(tree, node, add_marker(tree, &view_no_frames, LAYER_MARKER));
 
 	g_autofree bool *is_interpreter =
 		view_mark_interpreter_frames(tree->recording, tree->frames);
@@ -219,9 +236,16 @@ static uint32_t add_stack(struct tree *tree, uint32_t node, uint32_t stack)
 			layer = LAYER_INTERPRETER;
 
 		bool of_waker = index >= own_count;
-		uint32_t *place = &tree->frame_places[((size_t)id * LAYERS + layer) * 2 + of_waker];
+		/* The own view's frames are a subsequence of these. */
+		bool in_own_view = own_seen < tree->own_frames->len &&
+				   g_array_index(tree->own_frames, uint32_t, own_seen) == id;
+		uint32_t *place = &tree->frame_places[((size_t)id * LAYERS + layer) * ROLES +
+						      (of_waker << 1 | in_own_view)];
 
-		*place = *place ?: add_place(tree, frame, layer, of_waker) + 1;
+		own_seen += in_own_view;
+		if (!*place)
+			*place = 1 + add_place(tree, (struct place){ NULL, *frame, layer, of_waker,
+								     in_own_view });
 		node = child_of(tree, node, *place - 1);
 	}
 	return node;
@@ -232,9 +256,8 @@ static uint32_t thread_place(struct tree *tree, const char *name)
 {
 	struct frame frame = { .name = name, .kind = FRAME_MARKER };
 
-	return name[0] && tree->flags & TREE_THREADS
-		       ? add_place(tree, &frame, LAYER_THREAD, false) + 1
-		       : 0;
+	return name[0] && tree->flags & TREE_THREADS ? add_marker(tree, &frame, LAYER_THREAD) + 1
+						     : 0;
 }
 
 static uint32_t add_below(struct tree *tree, uint32_t place, uint32_t stack)

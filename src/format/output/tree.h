@@ -30,6 +30,7 @@ struct place {
 	struct frame frame; /* a representative frame; its recording owns the strings */
 	enum layer layer;
 	bool of_waker; /* a waker's marker, or a frame after it */
+	bool in_own_view; /* the `own` view keeps the frame here; only with TREE_UNFILTERED */
 };
 
 #define TREE_ROOT 0
@@ -43,7 +44,8 @@ struct node {
 
 enum tree_flags {
 	TREE_THREADS = 1 << 0, /* stacks start with thread_groups_name() */
-	/* For the page, which applies views itself: keeps all frames, and source paths distinct. */
+	/* For the page, which applies views itself: keeps all frames, and their details distinct.
+	 */
 	TREE_UNFILTERED = 1 << 1,
 	TREE_NO_EMPTY = 1 << 2, /* a stack with nothing to show gets view_no_frames */
 };
@@ -67,7 +69,7 @@ struct tree {
 	struct thread_groups *thread_groups;
 	GHashTable *leaves; /* (thread's place, stack) -> node */
 	uint32_t *thread_places, *frame_places; /* 1 + the place, once known */
-	GArray *frames, *last_path;
+	GArray *frames, *own_frames, *last_path;
 };
 
 struct tree *tree_new(const struct view *view, unsigned int flags);
