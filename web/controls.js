@@ -11,6 +11,8 @@ import { UNFILTERED } from "./state.js";
  */
 
 const SPLITTER_STEP = 30;
+/** The menus call a thread idle if the rest of its time is less than this share of its idle time. */
+const IDLE_THREAD_SHARE = 0.001;
 const SCRIPT_SHARE = "The share includes the interpreter's own code and its built-ins. Libraries and the interpreter are paler than own code.";
 
 /**
@@ -116,20 +118,22 @@ export class Controls {
    * @param {(thread: Thread) => string} labelOf a group's label, given its main thread or else its first
    */
   fill(select, everything, keyOf, labelOf) {
-    /** @type {Map<string, {thread: Thread, count: number}>} */
+    /** @type {Map<string, {thread: Thread, count: number, idle: number}>} */
     const groups = new Map();
     const whole = this.profile.threadCounts.reduce((sum, count) => sum + count, 0);
     this.profile.threads.forEach((thread, id) => {
       const key = keyOf(thread);
-      const group = groups.get(key) ?? { thread, count: 0 };
+      const group = groups.get(key) ?? { thread, count: 0, idle: 0 };
       // A thread has an entry for each name that it had.
       if (String(thread.tid) === key && (thread.scriptName || !group.thread.scriptName)) group.thread = thread;
       group.count += this.profile.threadCounts[id];
+      group.idle += this.profile.setAsideCounts[id];
       if (key) groups.set(key, group);
     });
     select.replaceChildren(new Option(everything, ""));
-    for (const [key, { thread, count }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
-      select.append(new Option(`${labelOf(thread)} · ${percent(100 * count / (whole || 1))}`, key));
+    for (const [key, { thread, count, idle }] of [...groups].sort(([, one], [, other]) => other.count - one.count)) {
+      const share = count < idle * IDLE_THREAD_SHARE ? "idle" : percent(100 * count / (whole || 1));
+      select.append(new Option(`${labelOf(thread)} · ${share}`, key));
     }
   }
 

@@ -1,9 +1,9 @@
 // The line above the graph that gives the answer: the hottest own lines, or a comparison's largest changes.
-import { byId, make } from "./dom.js";
+import { byId, make, swatch } from "./dom.js";
 import { keepingFocus } from "./focus.js";
 import { amount, label, percent, points, where } from "./format.js";
 import { memoize } from "./model.js";
-import { countOwn, dearestExit } from "./own_lines.js";
+import { countOwn, dearestExit, mainState } from "./own_lines.js";
 
 const FINDINGS_SHOWN = 4;
 const PERCENT_MIN = 1;
@@ -61,10 +61,12 @@ function describeOwnLines(store, model) {
     const place = places[id];
     const exit = dearestExit(plainProfile, samples.weights, id);
     const callee = exit && exit.counts[0] >= counts[0] / 2 ? [make("span", "faint", "→"), make("span", "function", places[exit.id].name)] : [];
+    const state = mainState(plainProfile, samples.weights[0], id);
     return makeFinding(store, { selected: id, line: id },
       `${label(place, true)}\n${amount(model, counts)}, with the libraries that it calls`,
       [make("b", "", percent(scale.size(counts))),
-        make("span", "function", place.line ? where(place, true).replace(/.*\//, "") : place.name), ...callee]);
+        make("span", "function", place.line ? where(place, true).replace(/.*\//, "") : place.name), ...callee,
+        ...(state ? [swatch(state.colour), state.title] : [])]);
   });
   if (buttons.length) return [make("span", "faint", "Top own lines:"), ...buttons];
   return [make("span", "faint", places.some((place) => place.isOwn) ? `No own line has ${PERCENT_MIN}% here.`

@@ -11,6 +11,9 @@ const TEXT_WIDTH_MIN = 22;
 const FOLD_SIGN_WIDTH = 10;
 const STATE_BAR_HEIGHT = 3;
 const INK = "#14171c";
+const [STATE_STRENGTH, OWN_STATE_STRENGTH] = [0.25, 0.45];
+/** The layer's own colour would look like a state's. */
+const WAKER_AMONG_STATES = "#f1ede4";
 
 /**
  * @typedef {import("./call_tree.js").Box} Box
@@ -72,6 +75,7 @@ export function isMatch({ matches, profile, tree }, box) {
 }
 
 /**
+ * A box has the colour of its change, of the state that has most of its time, or of its layer.
  * @param {Model} model
  * @param {Slot[][]} rows
  * @returns {(box: Box) => string}
@@ -83,7 +87,8 @@ function colouring(model, rows) {
     return (box) => {
       const place = profile.places[box.place];
       const most = statesOfBox(model, box).find(({ share }) => share > 0.5);
-      return place?.waker ? profile.wakerLayer.colour : most ? tint(most.state.colour, place?.isOwn ? 0.45 : 0.25) : plain;
+      if (place?.waker) return WAKER_AMONG_STATES;
+      return most ? tint(most.state.colour, place?.isOwn ? OWN_STATE_STRENGTH : STATE_STRENGTH) : plain;
     };
   }
   if (!profile.comparison) {

@@ -1,4 +1,4 @@
-// Counts by the innermost line of own code, whatever runs beneath it, as `self` in the view `own_lines`.
+// Counts by the innermost line of own code, whatever runs beneath it, like `self` in the view `own_lines`.
 import { Tally } from "./function_counts.js";
 
 /**
@@ -60,4 +60,18 @@ export function dearestExit({ ownLeaves: { own, exits }, places }, weights, line
     if (exits[stack] >= 0 && places[place]?.lineId === lineId) tally.add(places[exits[stack]].functionId, stack);
   });
   return tally.entries().sort((one, other) => other.counts[0] - one.counts[0]).at(0);
+}
+
+/**
+ * The state that has most of a line's time, if one has.
+ * @param {Profile} profile with plain names
+ * @param {Float64Array} weights
+ * @param {number} lineId
+ */
+export function mainState({ ownLeaves: { own }, places, states, stackStates }, weights, lineId) {
+  if (!states.length) return undefined;
+  const counts = new Float64Array(states.length);
+  own.forEach((place, stack) => { if (places[place]?.lineId === lineId) counts[stackStates[stack]] += weights[stack]; });
+  const whole = counts.reduce((sum, count) => sum + count, 0);
+  return states.find((_, state) => counts[state] > whole / 2);
 }

@@ -119,12 +119,12 @@ export function readProfile() {
   /** Whether the page opens with the time of idle threads. */
   const showsIdle = /** @type {boolean} */ (data.showsIdle);
   const ownLeaves = findOwnLeaves({ nodes, places, stackNodes });
-  const [threadCounts, ownThreadCounts] = [0, 1].map(() => new Float64Array(data.threads.length));
+  const [threadCounts, ownThreadCounts, setAsideCounts] = [0, 1, 2].map(() => new Float64Array(data.threads.length));
   for (let index = 0; index < samples.length; index++) {
     const stack = samples.stack[index];
-    if (idleStacks[stack] && !showsIdle) continue;
-    threadCounts[samples.thread[index]] += samples.count[index];
-    if (ownLeaves.own[stack] >= 0) ownThreadCounts[samples.thread[index]] += samples.count[index];
+    const isSetAside = idleStacks[stack] && !showsIdle;
+    (isSetAside ? setAsideCounts : threadCounts)[samples.thread[index]] += samples.count[index];
+    if (!isSetAside && ownLeaves.own[stack] >= 0) ownThreadCounts[samples.thread[index]] += samples.count[index];
   }
   return {
     layers,
@@ -139,9 +139,10 @@ export function readProfile() {
     idleStacks,
     showsIdle,
     ownLeaves,
-    /** By thread, what the page opens with; and the part of that under own code. */
+    /** By thread, the counts that the page opens with; the part of them under own code; and the rest. */
     threadCounts,
     ownThreadCounts,
+    setAsideCounts,
     timeline,
     threads: /** @type {Thread[]} */ (data.threads),
     sides: /** @type {Side[]} */ (data.sides),

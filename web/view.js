@@ -1,6 +1,6 @@
 // Decides which nodes of the stack tree are drawn. The full stack follows src/recording/view.c. The
 // frames of the own view are marked in the data, and what lies between them can be unfolded.
-import { NATIVE_GAP, ORIGIN_INTERPRETER, SCRIPT_GAP, WAKER_MARKER } from "./places.js";
+import { NATIVE_GAP, ORIGIN_INTERPRETER, ORIGIN_SYSTEM, SCRIPT_GAP, WAKER_MARKER } from "./places.js";
 
 /**
  * What becomes of a node. FOLDED and UNFOLDED are in the run of a non-own frame of the own view.
@@ -66,7 +66,8 @@ function foldNodes({ nodes: { parent, place: placeOf }, places }, allowed, unfol
     const caller = callers[parent[node]];
     runs[node] = anchors[id] ? opens[id] : runs[parent[node]];
     const repeats = caller >= 0 && !(unfolded && anchors[id]) && isSameCall(places[caller], places[id]);
-    if (allowed[id] && !repeats) kinds[node] = anchors[id] ? DRAWN : runs[node];
+    const startsThread = !anchors[id] && places[id].origin === ORIGIN_SYSTEM && (caller < 0 || places[caller].layer.id === "threads");
+    if (allowed[id] && !repeats && !startsThread) kinds[node] = anchors[id] ? DRAWN : runs[node];
     callers[node] = kinds[node] ? id : caller;
   }
   return kinds;
