@@ -68,11 +68,11 @@ def without_recorded_states(path):
     """A copy as earlier releases would have recorded it."""
     copy = shutil.copy(path, path.with_name("earlier.transect"))
     with sqlite3.connect(copy) as database:
-        database.executescript("DROP TABLE _sample_states; DROP TABLE _polls")
+        database.executescript("DROP TABLE _sample_states; DROP TABLE _awaited")
     return copy
 
 
-def check_reasons(tmp_path, command, count, needs_kernel=(), needs_descriptors=()):
+def check_reasons(tmp_path, command, count, needs_kernel=(), needs_arguments=()):
     """The waits begin during one capture, and are in progress during the others."""
     launched, attached, lanes = (tmp_path / f"{name}.transect" for name in "abc")
     with running(TRANSECT, "profile", "--wall", "-o", launched, "--", *command,
@@ -92,24 +92,24 @@ def check_reasons(tmp_path, command, count, needs_kernel=(), needs_descriptors=(
     # With less evidence the answer is less exact, but not wrong.
     assert without_kernel == dict.fromkeys(needs_kernel, ("other", False))
     from_stacks = mistakes(truth, longest(without_recorded_states(launched)))
-    assert set(from_stacks) <= set(needs_descriptors)
-    assert set(from_stacks.values()) <= {("poll", False)}
+    assert set(from_stacks) <= set(needs_arguments)
+    assert set(from_stacks.values()) <= {("poll", False), ("other", False)}
 
 
 def test_reasons_in_python(tmp_path, python):
     check_reasons(tmp_path, [python.path, STATES / "waits.py"], 28,
                   needs_kernel=["pipe_read", "pipe_terminal"],
-                  needs_descriptors=["socket_with_timeout"])
+                  needs_arguments=["socket_with_timeout"])
 
 
 def test_reasons_in_ruby(tmp_path, ruby):
     check_reasons(tmp_path, [*ruby.command, STATES / "waits.rb"], 17,
-                  needs_descriptors=["socket_gets", "socket_wait_readable", "pipe_read"])
+                  needs_arguments=["socket_gets", "socket_wait_readable", "pipe_read"])
 
 
 def test_reasons_in_c(tmp_path, compiled):
     check_reasons(tmp_path, [compiled("states/waits.c", "-O1", "-pthread")], 14,
-                  needs_descriptors=["socket_poll", "pipe_poll"])
+                  needs_arguments=["socket_poll", "pipe_poll", "thread_join"])
 
 
 def test_reasons_without_bpf(compiled):
@@ -191,7 +191,7 @@ def test_states_survive_periods(tmp_path):
     program = ("import select, socket, time\n"
                "one, other = socket.socketpair(); poll = select.poll(); poll.register(one, 1)\n"
                "for _ in range(45): poll.poll(50); time.sleep(0.05)")
-    record_wall(tmp_path / "a.transect", SYSTEM_PYTHON, "-c", program, options=["--every", "1s"])
+    record_wall(tmp_path / "%n.transect", SYSTEM_PYTHON, "-c", program, options=["--every", "1s"])
     periods = [seconds_by_state(path) for path in tmp_path.glob("*.transect")]
     assert len(periods) >= 5 and not any(seconds["poll"] for seconds in periods)
     for state in "socket", "sleep":

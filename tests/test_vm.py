@@ -18,6 +18,7 @@ def results(request, tmp_path_factory, compiled):
     programs = [compiled("shapes.c", "-O2"), shutil.which("bpftool"),
                 "/usr/bin/ruby", "/usr/bin/nice", "/usr/bin/setpriv", "/usr/bin/script",
                 compiled("known_work.c", "-O2"), compiled("crowd.c", "-O0", "-pthread"),
+                compiled("states/waits.c", "-O1", "-pthread"),
                 compiled("allocations.c", "-O0", "-fno-builtin"),
                 compiled(ROOT / "examples/stack_machine.c", "-O2", f"-I{ROOT}/include")]
     found = vm.boot(tmp_path_factory.mktemp("vm"), kernel, PROGRAMS / "vm_scenarios.sh", programs,
@@ -127,6 +128,16 @@ def test_waits_on_a_kernel_that_walks_at_every_switch(results):
     result = profile(results, "waits")
     assert result.under("_start", "waiter", "[woken by python3]", "holder") > 0.9e6
     assert result.under("holder", "[woken by an interrupt]") > 0.95e6
+
+
+@pytest.mark.parametrize("name", ["states", "states_attached"])
+def test_reasons_for_waits(results, name):
+    """A thread is named for its state."""
+    longest = {row["thread"]: "idle_" * row["idle"] + row["state"]
+               for row in sorted(as_json(results, name), key=lambda row: row["time_ns"])
+               if "_" in row["thread"] and row["state"] not in ("running", "preempted")}
+    assert len(longest) == 14
+    assert all(thread.startswith(state) for thread, state in longest.items()), longest
 
 
 def test_the_whole_machine_waits_too(results):

@@ -14,14 +14,28 @@ enum thread_state {
 };
 
 /*
- * The types of descriptors that a thread waits for in poll(), as a set. Others, such as the eventfd
- * by which a runtime wakes its thread, are not counted.
+ * What the arguments of a thread's system call show that it waits for, as a set: the types of the
+ * descriptors in a poll(), or a thread's end. An eventfd, by which runtimes wake a thread, has
+ * none.
  */
-enum polled_types {
-	POLLS_SOCKET = 1 << 0,
-	POLLS_PIPE = 1 << 1,
-	POLLS_DEVICE = 1 << 2,
+enum awaited_types {
+	AWAITS_SOCKET = 1 << 0,
+	AWAITS_PIPE = 1 << 1,
+	AWAITS_DEVICE = 1 << 2,
+	AWAITS_THREAD = 1 << 3,
 };
+
+/*
+ * glibc's pthread_join() leaves no frame with an exported symbol. It waits on a futex that is not
+ * private: the `tid` of a struct pthread, whose first and third words point to itself.
+ */
+#define THREAD_TID_OFFSET 0x2d0
+#define THREAD_HEAD_WORDS 3
+
+static inline bool thread_head_is_at(const u64 head[THREAD_HEAD_WORDS], u64 address)
+{
+	return head[0] == address && head[2] == address;
+}
 
 /* A poll of more descriptors is not looked into. */
 #define POLLED_DESCRIPTORS_MAX 3
@@ -36,7 +50,7 @@ struct wait {
 	u32 waker_tid;
 	char waker_comm[COMM_BYTES];
 	u32 state;
-	u32 polled; /* enum polled_types; found with the stack */
+	u32 awaited; /* enum awaited_types; found with the stack */
 };
 
 struct thread_times {
@@ -87,7 +101,7 @@ struct blocked_thread {
 	u64 thread_pointer;
 	u64 futex;
 	u32 state; /* enum thread_state; THREAD_INTERPRETER_LOCK is reported as THREAD_SLEEPING */
-	u32 polled; /* enum polled_types; user space fills it in */
+	u32 awaited; /* enum awaited_types; user space fills it in */
 };
 
 /*

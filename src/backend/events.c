@@ -1,6 +1,6 @@
 #include "backend/events.h"
 
-#include "backend/polled.h"
+#include "backend/awaited.h"
 
 bool event_emit(const struct event_sink *sink, const void *record, size_t size)
 {
@@ -33,7 +33,7 @@ struct thread_snapshot *thread_snapshot_new(const struct blocked_thread *thread,
 	snapshot->header.pid = sample->key.pid;
 	snapshot->thread = *thread;
 	if (has_stack && thread->state == THREAD_SLEEPING)
-		snapshot->thread.polled = polled_types_read((pid_t)sample->key.tid);
+		snapshot->thread.awaited = awaited_types_read((pid_t)sample->key.tid);
 	snapshot->has_stack = has_stack;
 	memcpy(&snapshot->sample, sample, sample_record_size(sample));
 	return snapshot;

@@ -1,4 +1,5 @@
 core_sources += files(
+  'awaited.c',
   'backend.c',
   'bpf/adoption.c',
   'bpf/attach/detacher.c',
@@ -20,7 +21,6 @@ core_sources += files(
   'bpf/task_iterator.c',
   'bpf/thread_times.c',
   'events.c',
-  'polled.c',
   'ptrace/backend.c',
   'ptrace/heap_events.c',
   'ptrace/sample_timer.c',

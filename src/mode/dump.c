@@ -47,7 +47,7 @@ static void set_lock_holder(const struct timeline *timeline, struct thread_lifet
 }
 
 /* The thread must be in `missing`. */
-static void add_stack(struct dump *dump, pid_t tid, enum thread_state state, u32 polled,
+static void add_stack(struct dump *dump, pid_t tid, enum thread_state state, u32 awaited,
 		      struct resolved_stack stack)
 {
 	struct recording *recording = dump->pipeline->recording;
@@ -58,7 +58,7 @@ static void add_stack(struct dump *dump, pid_t tid, enum thread_state state, u32
 	struct thread thread = { lifetime->name, lifetime->pid, tid, .process = &process };
 
 	lifetime->stack = stack.stack;
-	lifetime->polled = waits_polled(polled);
+	lifetime->awaited = waits_awaited(awaited);
 	lifetime->activity = stack.lock == LOCK_AWAITED && state == THREAD_SLEEPING
 				     ? ACTIVITY_GIL
 				     : (enum activity)state;
@@ -106,7 +106,7 @@ static void on_record(void *state, const struct record_header *record, size_t si
 	if (dump->is_listing && !is_missing(dump, tid))
 		add_thread(dump, snapshot);
 	if (snapshot->has_stack && is_missing(dump, tid))
-		add_stack(dump, tid, snapshot->thread.state, snapshot->thread.polled,
+		add_stack(dump, tid, snapshot->thread.state, snapshot->thread.awaited,
 			  dispatcher_build_stack(&dump->pipeline->dispatcher, snapshot));
 	dump->saw_missing |= is_missing(dump, tid);
 }

@@ -72,7 +72,7 @@ static void add_wait(void *state, const struct wait_record *record, struct threa
 			mode, recording_add_stack(pipeline->recording, sample.stack, marker),
 			wait->waker_stack);
 	}
-	sample.scheduling = scheduling_of(wait->activity, wait->polled);
+	sample.scheduling = scheduling_of(wait->activity, wait->awaited);
 	add_stretch(mode, sample, wait->start_ns, wait->woken_ns, loss);
 	sample.scheduling = SCHEDULING_RUNNABLE;
 	add_stretch(mode, sample, wait->woken_ns, wait->end_ns, loss);

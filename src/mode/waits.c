@@ -4,7 +4,7 @@
 struct listed_wait {
 	struct resolved_stack stack;
 	u64 switches;
-	u32 polled;
+	u32 awaited;
 };
 
 void waits_configure(struct backend_config *config, u64 min_wait_ns, bool wakers)
@@ -38,11 +38,18 @@ uint32_t waits_listed_stack(const struct waits *waits, u64 thread)
 	return find_listed(waits, thread) ? find_listed(waits, thread)->stack.stack : STACK_EMPTY;
 }
 
-enum polled waits_polled(u32 types)
+enum awaited waits_awaited(u32 types)
 {
-	return types == POLLS_SOCKET ? POLLED_SOCKET
-	       : types == POLLS_PIPE ? POLLED_PIPE
-				     : POLLED_UNKNOWN;
+	switch (types) {
+	case AWAITS_SOCKET:
+		return AWAITED_SOCKET;
+	case AWAITS_PIPE:
+		return AWAITED_PIPE;
+	case AWAITS_THREAD:
+		return AWAITED_THREAD;
+	default:
+		return AWAITED_UNKNOWN;
+	}
 }
 
 static struct resolved_stack stack_of(struct waits *waits, u32 pid, u64 id)
@@ -69,7 +76,7 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 		.start_ns = MAX(given->start_ns, start_ns) - start_ns,
 		.stack = stack.stack,
 		.activity = (enum activity)given->state,
-		.polled = waits_polled(given->stack || !listed ? given->polled : listed->polled)
+		.awaited = waits_awaited(given->stack || !listed ? given->awaited : listed->awaited)
 	};
 
 	g_hash_table_remove(waits->listed, GSIZE_TO_POINTER(record->thread));
@@ -98,7 +105,7 @@ static void take_snapshot(struct waits *waits, const struct thread_snapshot *sna
 
 	struct listed_wait listed = { dispatcher_build_stack(&waits->pipeline->dispatcher,
 							     snapshot),
-				      snapshot->thread.switches, snapshot->thread.polled };
+				      snapshot->thread.switches, snapshot->thread.awaited };
 
 	g_hash_table_insert(waits->listed, GSIZE_TO_POINTER(snapshot->thread.thread),
 			    g_memdup2(&listed, sizeof(listed)));

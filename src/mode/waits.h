@@ -31,7 +31,7 @@ void waits_take(struct waits *waits, const struct record_header *record);
 /* The stack of a thread's last snapshot, or STACK_EMPTY. */
 uint32_t waits_listed_stack(const struct waits *waits, u64 thread);
 
-/* Converts a set of enum polled_types. */
-enum polled waits_polled(u32 types);
+/* Converts a set of enum awaited_types. */
+enum awaited waits_awaited(u32 types);
 
 void waits_compact(struct waits *waits, struct compaction *compaction);

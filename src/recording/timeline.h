@@ -18,12 +18,13 @@ enum activity {
 	ACTIVITIES,
 };
 
-/* What all the descriptors are that a thread waits for in poll(). Stored in recordings. */
-enum polled {
-	POLLED_UNKNOWN,
-	POLLED_SOCKET,
-	POLLED_PIPE,
-	POLLED_KINDS,
+/* What a sleeping thread waits for, by the arguments of its system call. Stored in recordings. */
+enum awaited {
+	AWAITED_UNKNOWN,
+	AWAITED_SOCKET, /* a poll of only such descriptors */
+	AWAITED_PIPE,
+	AWAITED_THREAD, /* its end */
+	AWAITED_KINDS,
 };
 
 /* Those two in one value, for samples. Stored in recordings. */
@@ -34,14 +35,15 @@ enum scheduling {
 	SCHEDULING_IO,
 	SCHEDULING_GIL,
 	SCHEDULING_SLEEPING,
-	SCHEDULING_POLLS_SOCKET,
-	SCHEDULING_POLLS_PIPE,
+	SCHEDULING_AWAITS_SOCKET,
+	SCHEDULING_AWAITS_PIPE,
+	SCHEDULING_AWAITS_THREAD,
 	SCHEDULINGS,
 };
 
-static inline enum scheduling scheduling_of(enum activity activity, enum polled polled)
+static inline enum scheduling scheduling_of(enum activity activity, enum awaited awaited)
 {
-	return SCHEDULING_RUNNING + activity + (activity == ACTIVITY_SLEEPING ? polled : 0);
+	return SCHEDULING_RUNNING + activity + (activity == ACTIVITY_SLEEPING ? awaited : 0);
 }
 
 /* One process during one interval. */
@@ -66,7 +68,7 @@ struct thread_lifetime {
 	/* Only in a dump, and not stored. */
 	uint32_t stack;
 	enum activity activity;
-	enum polled polled;
+	enum awaited awaited;
 	bool holds_gil;
 	uint32_t lock_id; /* with `holds_gil`: which of its process's locks */
 
@@ -88,7 +90,7 @@ struct thread_wait {
 	int32_t waker_tid; /* 0 for an interrupt */
 	uint32_t lifetime, stack, waker_stack;
 	enum activity activity;
-	enum polled polled;
+	enum awaited awaited;
 };
 
 struct timeline {

@@ -51,6 +51,13 @@ profile ruby -f -- ruby --disable-gems /tools/workloads.rb deep 3
 profile module -f -- sh -c 'insmod /tools/brd.ko rd_nr=1 rd_size=65536 &&
 	dd if=/dev/zero of=/dev/ram0 bs=1M count=64 oflag=direct'
 scenario waits transect profile -f --wall -F 199 --wakers -- /usr/bin/python3 /tools/naps.py
+{ until [ -s /tmp/launched ]; do sleep 0.1; done && sleep 1; } |
+	scenario states transect profile --wall --format json --table thread_states -- \
+		sh -c 'exec waits >/tmp/launched'
+sleep 99 | waits >/tmp/waiting &
+until [ -s /tmp/waiting ]; do sleep 0.1; done
+scenario states_attached transect profile --off-cpu --format json --table thread_states -p $! 0.5
+kill $!
 scenario timeline transect timeline -F 49 --format json --table threads -- known_work threads
 scenario disk transect timeline -F 49 --format json -- known_work direct /dev/ram0
 for event in syscall:getppid tracepoint:sys_exit uprobe:known_work:probed usdt:shop:order; do

@@ -112,10 +112,12 @@ static struct reason reason_of(struct state_classifier *classifier, struct stret
 	struct reason reason = reason_of_stack(classifier, stretch.stack);
 	bool is_main = stretch.pid == stretch.tid;
 
-	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_POLLS_SOCKET)
+	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_AWAITS_SOCKET)
 		reason.state = STATE_SOCKET;
-	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_POLLS_PIPE)
+	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_AWAITS_PIPE)
 		reason.state = STATE_PIPE;
+	if (reason.state == STATE_OTHER && stretch.scheduling == SCHEDULING_AWAITS_THREAD)
+		reason = (struct reason){ STATE_THREAD, IDLE_IN_MAIN };
 	if (reason.idleness == IDLE_AS_WORKER)
 		reason.idleness = is_main ? IDLE_IN_MAIN : IDLE_ALWAYS;
 	else if (reason.idleness == IDLE_IN_BACKGROUND)
@@ -150,13 +152,13 @@ static struct stretch stretch_of_wait(const struct recording *recording,
 		timeline_lifetime(&recording->timeline, wait->lifetime);
 
 	return (struct stretch){ thread->pid, thread->tid, wait->stack,
-				 scheduling_of(wait->activity, wait->polled) };
+				 scheduling_of(wait->activity, wait->awaited) };
 }
 
 static struct stretch stretch_of_thread(const struct thread_lifetime *thread)
 {
 	return (struct stretch){ thread->pid, thread->tid, thread->stack,
-				 scheduling_of(thread->activity, thread->polled) };
+				 scheduling_of(thread->activity, thread->awaited) };
 }
 
 static void add_to_survey(struct state_classifier *classifier, struct survey *survey,

@@ -72,7 +72,7 @@ const char schema_sql[] =
 
 /* The parts of a row of `_samples`, which counts from 0, by enum scheduling. */
 "CREATE TABLE _sample_states (sample INT, scheduling INT, count INT);"
-"CREATE TABLE _polls (wait INTEGER PRIMARY KEY, polled INT);"
+"CREATE TABLE _awaited (wait INTEGER PRIMARY KEY, awaited INT);"
 /* Derived, when capture ends. */
 "CREATE TABLE _thread_states (pid INT, tid INT, thread TEXT, state TEXT, idle INT, time_ns INT);"
 

@@ -99,32 +99,39 @@ static bool split_samples(struct recording *recording, const GArray *parts)
 	return part == end;
 }
 
-static bool read_poll(struct reader *reader, sqlite3_stmt *row)
+static bool read_awaited(struct reader *reader, sqlite3_stmt *row)
 {
 	const struct timeline *timeline = &reader->recording->timeline;
 
-	if (number_at(row, 0) >= timeline->waits->len || number_at(row, 1) >= POLLED_KINDS)
+	if (number_at(row, 0) >= timeline->waits->len || number_at(row, 1) >= AWAITED_KINDS)
 		return false;
-	timeline_wait(timeline, number_at(row, 0))->polled = number_at(row, 1);
+	timeline_wait(timeline, number_at(row, 0))->awaited = number_at(row, 1);
 	return true;
+}
+
+/* Earlier recordings lack these tables. */
+static bool read_if_present(struct reader *reader, const char *table, const char *columns,
+			    row_reader *read_row, GError **error)
+{
+	g_autofree char *name = g_strconcat("_", table, NULL);
+
+	return sqlite3_table_column_metadata(reader->database, NULL, name, NULL, NULL, NULL, NULL,
+					     NULL, NULL) != SQLITE_OK ||
+	       store_read_rows(reader, table, columns, read_row, error);
 }
 
 bool store_read_states(struct reader *reader, GError **error)
 {
 	g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct sample_part));
 
-	/* Earlier recordings have neither table. */
-	if (sqlite3_table_column_metadata(reader->database, NULL, "_sample_states", NULL, NULL,
-					  NULL, NULL, NULL, NULL) != SQLITE_OK)
-		return true;
 	reader->sample_parts = parts;
 
-	bool is_read = store_read_rows(reader, "sample_states", "sample, scheduling, count",
+	bool is_read = read_if_present(reader, "sample_states", "sample, scheduling, count",
 				       read_sample_part, error);
 
 	reader->sample_parts = NULL;
 	return is_read &&
 	       (!parts->len || split_samples(reader->recording, parts) ||
 		store_damaged(error, "its table of sample_states makes no sense")) &&
-	       store_read_rows(reader, "polls", "wait, polled", read_poll, error);
+	       read_if_present(reader, "awaited", "wait, awaited", read_awaited, error);
 }

@@ -10,7 +10,8 @@
 static void write_spans_and_waits(struct store *store, const struct timeline *timeline)
 {
 	if (store->compactions != timeline->compactions) {
-		store_execute(store, "DELETE FROM _spans; DELETE FROM _waits; DELETE FROM _polls");
+		store_execute(store,
+			      "DELETE FROM _spans; DELETE FROM _waits; DELETE FROM _awaited");
 		store->spans = store->waits = 0;
 		store->compactions = timeline->compactions;
 	}
@@ -21,9 +22,9 @@ static void write_spans_and_waits(struct store *store, const struct timeline *ti
 			     ACTIVITY_VALUES(span->ns));
 	}
 	for (guint index = store->waits; index < timeline->waits->len; index++)
-		if (timeline_wait(timeline, index)->polled)
-			STORE_INSERT(store, "polls", number(index),
-				     number(timeline_wait(timeline, index)->polled));
+		if (timeline_wait(timeline, index)->awaited)
+			STORE_INSERT(store, "awaited", number(index),
+				     number(timeline_wait(timeline, index)->awaited));
 	for (; store->waits < timeline->waits->len; store->waits++) {
 		const struct thread_wait *wait = timeline_wait(timeline, store->waits);
 

@@ -45,7 +45,7 @@ static const struct wait_rule script_rules[] = {
 	{ "select", "selectors\\.py", OVER_ANY, STATE_UNCHANGED },
 	{ "accept", "socket\\.py", ANY_READ, STATE_SOCKET, RULE_IDLE },
 	{ NULL, "socket\\.py|ssl\\.py", OVER(POLL), STATE_SOCKET },
-	{ "_?wait|_try_wait|_?communicate", "subprocess\\.py", ANY_PAUSE | OVER(CHILD),
+	{ "_?wait\\w*|_try_wait|_?communicate\\w*", "subprocess\\.py", ANY_PAUSE | OVER(CHILD),
 	  STATE_CHILD },
 
 	/* A pool's idle workers queue up for the lock under which one of them reads. */

@@ -3,8 +3,6 @@
  * state.
  */
 #define _GNU_SOURCE
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -136,10 +134,10 @@ THREAD(idle_poll_epoll)
 
 THREAD(idle_socket_acc)
 {
-	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
-	int server = socket(AF_INET, SOCK_STREAM, 0);
+	struct sockaddr address = { AF_UNIX };
+	int server = socket(AF_UNIX, SOCK_STREAM, 0);
 
-	if (!bind(server, (void *)&address, sizeof(address)) && !listen(server, 1))
+	if (!bind(server, &address, sizeof(sa_family_t)) && !listen(server, 1))
 		accept(server, NULL, NULL);
 	abort();
 }

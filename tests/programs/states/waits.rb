@@ -9,6 +9,7 @@ LONG = 3600
 HELD = Mutex.new.lock
 MONITOR = Monitor.new.tap(&:enter)
 KEPT = []
+ENV.delete('LD_PRELOAD') # a stripped libruby is not for the children
 
 def keep(object)
   KEPT << object

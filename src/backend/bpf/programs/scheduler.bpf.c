@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Scheduler tracepoints that add up thread states and report long waits; and the task iterator. */
-#include "backend/bpf/programs/polled.h"
+#include "backend/bpf/programs/awaited.h"
 #include "backend/bpf/programs/stack.h"
 #include "backend/bpf/programs/times.h"
 
@@ -59,7 +59,7 @@ __noinline int scheduler_awaits_lock(u32 pid, u32 tid)
 static __always_inline void describe_wait(void *context, struct thread_times *times)
 {
 	if (times->wait.state == THREAD_SLEEPING)
-		times->wait.polled = polled_types_of_current();
+		times->wait.awaited = awaited_types_of_current();
 	times->wait.stack = stack_describe(
 		context, times->pid, PURPOSE_DESCRIBE,
 		times->wait.state == THREAD_INTERPRETER_LOCK ? LOCK_AWAITED : LOCK_NONE);

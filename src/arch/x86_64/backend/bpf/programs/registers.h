@@ -37,17 +37,13 @@ static __always_inline bool registers_in_futex_call(const struct pt_regs *saved)
 	return !bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) && call == __NR_futex;
 }
 
-/* In poll() or ppoll(), or in a restart of poll(), gives the call's first two arguments. */
-static __always_inline bool registers_in_poll_call(const struct pt_regs *saved, u64 *descriptors,
-						   u64 *count)
+/* The system call that a task is in, and its first two arguments. Returns false if unreadable. */
+static __always_inline bool registers_read_call(const struct pt_regs *saved, u64 *call, u64 *first,
+						u64 *second)
 {
-	u64 call;
-
-	if (bpf_probe_read_kernel(&call, sizeof(call), &saved->orig_rax) ||
-	    (call != __NR_poll && call != __NR_ppoll && call != __NR_restart_syscall))
-		return false;
-	return !bpf_probe_read_kernel(descriptors, sizeof(*descriptors), &saved->rdi) &&
-	       !bpf_probe_read_kernel(count, sizeof(*count), &saved->rsi);
+	return !bpf_probe_read_kernel(call, sizeof(*call), &saved->orig_rax) &&
+	       !bpf_probe_read_kernel(first, sizeof(*first), &saved->rdi) &&
+	       !bpf_probe_read_kernel(second, sizeof(*second), &saved->rsi);
 }
 
 /* For a uretprobe: what the stack pointer was as the function was entered. */
