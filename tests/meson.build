@@ -44,5 +44,6 @@ executable('stack_machine', '../examples/stack_machine.c', include_directories: 
 python = dependency('python3', required: false, include_type: 'system')
 if python.found()
   static_library('python_layout', 'programs/python_layout.c', 'programs/python_internals.c',
+    'programs/extension.c',
     include_directories: source_root, dependencies: python, build_by_default: false)
 endif

@@ -25,6 +25,7 @@ struct functions {
 	u64 base; /* the rows' addresses are relative to this */
 	const struct row *rows;
 	size_t count;
+	const struct binary *binary;
 	GArray *built; /* owns the rows if the file has no .eh_frame_hdr */
 };
 
@@ -107,6 +108,7 @@ struct functions *functions_load(const struct binary *binary)
 {
 	struct functions *functions = g_new0(struct functions, 1);
 
+	functions->binary = binary;
 	if (!use_table(functions, binary))
 		build_table(functions, binary);
 	return functions;
@@ -133,4 +135,36 @@ u64 functions_around(const struct functions *functions, u64 address, u64 *next)
 	if (next)
 		*next = count < functions->count ? start_of(functions, count) : ~0ULL;
 	return count ? start_of(functions, count - 1) : 0;
+}
+
+size_t functions_count(const struct functions *functions)
+{
+	return functions->count;
+}
+
+size_t functions_index(const struct functions *functions, u64 address)
+{
+	return (sorted_count_up_to(functions, functions->count, start_of, address)
+			?: functions->count + 1) -
+	       1;
+}
+
+static u64 section_end(const struct binary *binary, u64 address)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
+		    address - header.sh_addr < header.sh_size)
+			return header.sh_addr + header.sh_size;
+	return address;
+}
+
+struct span functions_code(const struct functions *functions, size_t index)
+{
+	u64 start = start_of(functions, index);
+	u64 end = index + 1 < functions->count ? start_of(functions, index + 1)
+					       : section_end(functions->binary, start);
+
+	return (struct span){ start, end > start ? end - start : 0 };
 }

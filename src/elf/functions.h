@@ -14,3 +14,12 @@ void functions_free(struct functions *functions);
  * start above it, or ~0. The function may end before `address`.
  */
 u64 functions_around(const struct functions *functions, u64 address, u64 *next);
+
+/* Functions are numbered from 0, in the order of their addresses. */
+size_t functions_count(const struct functions *functions);
+
+/* The number of the last function that starts at or below `address`, or else the count. */
+size_t functions_index(const struct functions *functions, u64 address);
+
+/* A function's code, up to the next function or the end of its section. */
+struct span functions_code(const struct functions *functions, size_t index);

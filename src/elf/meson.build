@@ -6,5 +6,8 @@ core_sources += files(
   'go_table.c',
   'source_map.c',
   'symbols.c',
+  'table_names/data_words.c',
+  'table_names/name_set.c',
+  'table_names/table_names.c',
   'usdt_notes.c',
 )

@@ -24,8 +24,9 @@ struct thread_entry thread_entry_from_descriptor(struct symbolizer *symbolizer,
 	if (!region || !region->file)
 		return (struct thread_entry){ 0 };
 
-	struct named_native named = symbolizer_native(
-		symbolizer, image, region, &(struct native_frame){ .address = window[word] });
+	struct named_native named =
+		symbolizer_native(symbolizer, image, region,
+				  &(struct native_frame){ .address = window[word] }, CALL_DIRECT);
 	const struct frame *frame = recording_frame(recording, named.frame);
 
 	return (struct thread_entry){ frame->name, !(frame->flags & FRAME_INTERPRETER) };

@@ -8,6 +8,7 @@
 #include "abi/platform.h"
 #include "base/file/handle.h"
 #include "elf/debug_file.h"
+#include "elf/table_names/table_names.h"
 
 #define VDSO_PATH "[vdso]"
 
@@ -24,6 +25,7 @@ static void free_file(void *pointer)
 
 	g_hash_table_unref(file->frames);
 	g_free(file->runtime);
+	table_names_free(file->builtins);
 	code_free(file->code);
 	binary_free(file->binary);
 	g_free(file->name);
@@ -60,6 +62,14 @@ static char *file_name(const struct binary *binary, const char *path)
 	if (g_str_has_suffix(name, " (deleted)"))
 		*strrchr(name, ' ') = '\0';
 	return name;
+}
+
+const struct table_names *code_files_builtins(struct code_file *file)
+{
+	if (file->binary && !file->has_read_builtins)
+		file->builtins = runtime_read_builtins(file->binary, file->mapping.path);
+	file->has_read_builtins = true;
+	return file->builtins;
 }
 
 int code_files_open_related(const char *path, void *pointer)

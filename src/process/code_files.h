@@ -28,6 +28,8 @@ struct code_file {
 	/* Private. */
 	char *key;
 	struct stat status;
+	struct table_names *builtins;
+	bool has_read_builtins;
 };
 
 struct code_files;
@@ -37,6 +39,9 @@ void code_files_free(struct code_files *files);
 
 /* The region that a mapping makes. Its `file` is a struct code_file, or NULL for generated code. */
 struct region code_files_region(struct code_files *files, pid_t pid, const struct mapping *mapping);
+
+/* The names by which scripts call the file's functions, read on first use; or NULL. */
+const struct table_names *code_files_builtins(struct code_file *file);
 
 /* A debug_file_opener, whose context is a struct code_file. */
 int code_files_open_related(const char *path, void *pointer);

@@ -120,8 +120,13 @@ static uint32_t intern(GPtrArray *items, GHashTable *ids, const void *item, size
 static struct frame frame_key(struct recording *recording, const struct frame *frame)
 {
 	struct frame key = *frame;
+	const struct language *language = frame_is_script(frame) && frame->language
+						  ? language_by_name(frame->language->name)
+						  : NULL;
+	g_autofree char *corrected =
+		language && language->correct_frame ? language->correct_frame(&key) : NULL;
 
-	key.name = recording_transient_string(recording, frame->name);
+	key.name = recording_transient_string(recording, corrected ?: frame->name);
 	key.file = recording_transient_string(recording, frame->file);
 	key.path = recording_transient_string(recording, frame->path);
 	key.module = recording_transient_string(recording, frame->module);

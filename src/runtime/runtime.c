@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "elf/table_names/table_names.h"
 #include "recording/recording.h"
 
 #define DECLARE_TYPE(NAME, name) extern const struct runtime_type name##_type;
@@ -109,6 +110,18 @@ enum runtime_role runtime_role(struct runtime *runtime, u64 function)
 		if (runtime->functions[index].code.address == function)
 			return runtime->functions[index].role;
 	return ROLE_NONE;
+}
+
+struct table_names *runtime_read_builtins(const struct binary *binary, const char *path)
+{
+	struct table_names *names = NULL;
+
+	for (const struct runtime_type *const *type = runtime_types; *type && !names; type++)
+		if ((*type)->read_builtins)
+			names = (*type)->read_builtins(binary, (*type)->library_path(path));
+	if (!binary_is_intact(binary))
+		g_clear_pointer(&names, table_names_free);
+	return names;
 }
 
 const char *runtime_shown_path(enum runtime_id id, const char *path, const char *directory)

@@ -34,5 +34,9 @@ const char *runtime_caveat(struct runtime *runtime);
 /* The role of the function that starts at this address of the file. */
 enum runtime_role runtime_role(struct runtime *runtime, u64 function);
 
+/* Tries each descriptor's `read_builtins`. The binary must outlive the result, which may be NULL.
+ */
+struct table_names *runtime_read_builtins(const struct binary *binary, const char *path);
+
 /* Shortens `path` relative to its library, or to `directory` (ending in /). Both may be NULL. */
 const char *runtime_shown_path(enum runtime_id id, const char *path, const char *directory);

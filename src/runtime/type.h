@@ -14,6 +14,7 @@
 
 struct frame;
 struct runtime;
+struct table_names;
 
 /* An ELF file and its load bias in one process. */
 struct loaded_binary {
@@ -93,6 +94,11 @@ struct runtime_type {
 	const char *(*library_path)(const char *path);
 	/* Adds the functions that are slow to find. Called once, on first use. May be NULL. */
 	void (*find_functions)(struct runtime *runtime);
+	/*
+	 * The names by which scripts call a file's native functions, or NULL if it is neither the
+	 * interpreter nor an extension of it. `in_library` is from `library_path`. May be NULL.
+	 */
+	struct table_names *(*read_builtins)(const struct binary *binary, const char *in_library);
 
 	/*
 	 * The function that a thread was started with, from its script frames, outermost first; or

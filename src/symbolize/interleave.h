@@ -1,6 +1,7 @@
 /* Decides which native frame runs each script frame. */
 #pragma once
 
+#include "elf/table_names/table_names.h"
 #include "runtime/runtime.h"
 
 /* A native frame, once it has been symbolized. */
@@ -9,6 +10,7 @@ struct named_native {
 	u32 frame; /* in the recording */
 	enum runtime_role role;
 	enum runtime_id runtime; /* whose role that is */
+	enum call_kind call; /* how it calls the next frame, if it has one */
 };
 
 struct interleave_input {

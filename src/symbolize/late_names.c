@@ -156,6 +156,7 @@ static void revise(struct late_names *late, struct code_file *file, struct sourc
 
 		if (index) {
 			frame.inlined_in = recording_add_frame(late->recording, &frame) + 1;
+			frame.builtin_name = NULL;
 			g_free(name);
 			frame.name = name =
 				symbols_display_name(place->function ?: FRAME_NAME_UNKNOWN);

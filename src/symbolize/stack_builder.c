@@ -17,6 +17,7 @@ struct stack_builder {
 	size_t depth;
 	struct resolved_stack result;
 	struct interleave_input input;
+	const struct region *regions[NATIVE_FRAMES_MAX];
 	struct named_native named[NATIVE_FRAMES_MAX];
 	size_t natives_left;
 	struct placed_script placed[SCRIPT_FRAMES_MAX];
@@ -98,24 +99,31 @@ static enum capture_loss name_natives(struct stack_builder *builder, const struc
 				      const struct sample_record *sample)
 {
 	struct interleave_input *input = &builder->input;
+	enum capture_loss loss = native_loss(sample->native_end);
+	enum call_kind call = CALL_DIRECT;
 
 	for (size_t index = 0; index < input->native_count; index++) {
-		const struct native_frame *frame = &input->natives[index];
-		const struct region *region =
-			address_space_find(&image->space, frame->address, sample->header.time_ns);
+		const struct region *region = address_space_find(
+			&image->space, input->natives[index].address, sample->header.time_ns);
 
-		builder->named[index] =
-			symbolizer_native(builder->symbolizer, image, region, frame);
+		builder->regions[index] = region;
 		/*
 		 * The kernel unwound this frame by the unwind rows of the code that was there
 		 * before.
 		 */
 		if (region && sample->table && sample->table < region->first_table) {
 			input->native_count = index + 1;
-			return PARTIAL_REMAPPED;
+			loss = PARTIAL_REMAPPED;
 		}
 	}
-	return native_loss(sample->native_end);
+	/* A built-in's name depends on how it was called, so callers come first. */
+	for (size_t index = input->native_count; index--;) {
+		builder->named[index] =
+			symbolizer_native(builder->symbolizer, image, builder->regions[index],
+					  &input->natives[index], call);
+		call = builder->named[index].call;
+	}
+	return loss;
 }
 
 static void push_marker(struct stack_builder *builder, const char *name)

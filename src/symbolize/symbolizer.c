@@ -1,6 +1,7 @@
 #include "symbolize/symbolizer.h"
 
 #include "elf/symbols.h"
+#include "elf/table_names/references.h"
 #include "symbolize/jit_names.h"
 #include "symbolize/late_names.h"
 
@@ -158,7 +159,8 @@ static void note_caveat(struct symbolizer *symbolizer, struct runtime *runtime)
 
 /* `address` and the result's function are the file's own, and `pc` is the process's. */
 static struct named_native name_in_file(struct symbolizer *symbolizer, const struct image *image,
-					struct code_file *file, u64 address, u64 pc, u64 bias)
+					struct code_file *file, u64 address, u64 pc, u64 bias,
+					enum call_kind call)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
 	struct named_native named = { .function = address };
@@ -166,8 +168,11 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 	if (file->code)
 		named.function = symbol ? symbol->address : code_function(file->code, address);
 
-	g_autofree char *name = symbol ? symbols_display_name(symbol->name)
-				       : g_strdup_printf("[%s+0x%llx]", file->name, named.function);
+	const char *builtin = table_names_find(code_files_builtins(file), address, call);
+	g_autofree char *name =
+		symbol	  ? symbols_display_name(symbol->name)
+		: builtin ? g_strdup(builtin)
+			  : g_strdup_printf("[%s+0x%llx]", file->name, named.function);
 	u64 start = file->mapping_address + (symbolizer->addresses ? bias : 0);
 	struct file_mapping mapping = { .path = file->mapping.path,
 					.build_id = file->build_id,
@@ -175,7 +180,11 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 					.end = start + file->mapping.end - file->mapping.start,
 					.offset = file->mapping.offset };
 	struct frame frame = {
-		.name = name, .module = file->name, .mapping = &mapping, .kind = FRAME_NATIVE
+		.name = name,
+		.module = file->name,
+		.mapping = &mapping,
+		.builtin_name = builtin,
+		.kind = FRAME_NATIVE,
 	};
 
 	if (file->is_program && !image->runtimes[0].runtime)
@@ -188,6 +197,10 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 		if (named.role == ROLE_LOOP_ENTRY || named.role == ROLE_LOOP)
 			frame.flags |= FRAME_EVAL_LOOP;
 	}
+	if (file->binary && references_calls_pointer(file->binary, address + 1))
+		named.call = CALL_BY_POINTER;
+	else if (frame.flags & FRAME_EVAL_LOOP)
+		named.call = CALL_FROM_LOOP;
 	frame = placed(symbolizer, frame, pc, bias + named.function);
 	if (symbolizer->late && file->code && (symbolizer->addresses || !symbol)) {
 		named.frame = recording_add_provisional_frame(symbolizer->recording, &frame);
@@ -199,7 +212,8 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 }
 
 struct named_native symbolizer_native(struct symbolizer *symbolizer, const struct image *image,
-				      const struct region *region, const struct native_frame *frame)
+				      const struct region *region, const struct native_frame *frame,
+				      enum call_kind call)
 {
 	u64 pc = (u64)frame->address + frame->returned;
 
@@ -220,18 +234,21 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 	/* Nothing calls a signal trampoline: the handler returns to its first instruction. */
 	u64 address = (frame->signal ? pc : (u64)frame->address) - region->bias;
 	/* A frame with an address belongs to where the file is loaded; the bias is whole pages. */
-	void *key = GSIZE_TO_POINTER(
-		symbolizer->addresses
-			? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 + frame->returned
-			: address);
+	u64 place = symbolizer->addresses ? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 +
+						    frame->returned
+					  : address;
+	void *key = GSIZE_TO_POINTER(code_files_builtins(file) ? place * CALL_KINDS + call : place);
 	const struct named_native *known = g_hash_table_lookup(
 		current(symbolizer, file->frames, &file->frames_generation), key);
 	struct named_native named =
-		known ? *known : name_in_file(symbolizer, image, file, address, pc, region->bias);
+		known ? *known
+		      : name_in_file(symbolizer, image, file, address, pc, region->bias, call);
 
 	if (!known)
 		g_hash_table_insert(file->frames, key, g_memdup2(&named, sizeof(named)));
 	named.function += region->bias;
+	if (!frame->returned)
+		named.call = CALL_DIRECT;
 	return named;
 }
 

@@ -37,10 +37,10 @@ bool symbolizer_kernel_would_wait(const struct symbolizer *symbolizer);
 /* `addresses` is a kernel stack, innermost first. */
 uint32_t symbolizer_kernel(struct symbolizer *symbolizer, const u64 *addresses, size_t index);
 
-/* `region` may be NULL. */
+/* `region` may be NULL. `call` is the `call` of the frame's caller. */
 struct named_native symbolizer_native(struct symbolizer *symbolizer, const struct image *image,
-				      const struct region *region,
-				      const struct native_frame *frame);
+				      const struct region *region, const struct native_frame *frame,
+				      enum call_kind call);
 
 /*
  * `code` is one of the process's, or NULL. Returns FRAME_HIDDEN for a frame that the interpreter

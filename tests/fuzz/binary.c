@@ -8,12 +8,15 @@
 #include "elf/decode.h"
 #include "elf/source_map.h"
 #include "elf/symbols.h"
+#include "elf/table_names/references.h"
+#include "elf/table_names/table_names.h"
 #include "elf/usdt_notes.h"
 #include "runtime/runtime.h"
 
 #define PATH "/folder/file"
 #define FUNCTIONS_MAX 12
 #define TEXT_PLACES 8
+#define BUILTIN_PLACES 64
 
 /* From AddressSanitizer, which cannot otherwise tell where a mapped file ends. */
 void __asan_poison_memory_region(const volatile void *start, size_t size);
@@ -128,6 +131,22 @@ static void recognise(const struct binary *binary)
 	runtime_role(runtime, PAGE_BYTES);
 }
 
+static void read_builtins(const struct binary *binary)
+{
+	struct table_names *names = runtime_read_builtins(binary, "/site-packages/package/file");
+	GElf_Shdr text;
+
+	if (binary_section(binary, ".text", &text)) {
+		for (u64 place = 0; place < BUILTIN_PLACES; place++) {
+			u64 address = text.sh_addr + text.sh_size / BUILTIN_PLACES * place;
+
+			fuzz_touch(table_names_find(names, address, CALL_BY_POINTER));
+			references_calls_pointer(binary, address);
+		}
+	}
+	table_names_free(names);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
 	struct fuzzed_file file = { { bytes, size }, binary_open_copy(bytes, size) };
@@ -140,6 +159,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 	__asan_poison_memory_region(end, PAGE_BYTES - size % PAGE_BYTES);
 	read_headers(file.binary);
 	recognise(file.binary);
+	read_builtins(file.binary);
 	read_code(&file);
 	__asan_unpoison_memory_region(end, PAGE_BYTES - size % PAGE_BYTES);
 	binary_free(file.binary);

@@ -115,6 +115,8 @@ def binaries(work):
 
     for flags in (["-DRUBY"], ["-DCODE_BYTES=176"], ["-DCODE_BYTES=192", "-DVERSION=0x30c00f0"]):
         yield built("fuzz/impostor.c", "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,a", *flags)
+    headers = output("/usr/bin/python3-config", "--includes").decode().split()
+    yield built("programs/extension.c", "-shared", "-fPIC", "-s", "-nostdlib", *headers)
     yield built("programs/inlined.c", "-gdwarf-4", "-gz", "-no-pie", "-Wl,--no-eh-frame-hdr")
     yield built("programs/inlined.c", "-g", "-xc++", "-Wl,-z,ibtplt", compiler="g++")
     (work / "packed").write_bytes(output("xz", "-0c", work / "a"))

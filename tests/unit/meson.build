@@ -8,6 +8,7 @@ helpers = {
 }
 foreach name : ['address_space', 'allocation_site', 'counters', 'damaged_input', 'interleave',
                 'kallsyms', 'modes', 'native_steps', 'native_walk', 'process_table', 'procfs',
+                'plain_names', 'references',
                 'python_lines', 'python_walk', 'python_with_ruby', 'remote_call', 'report',
                 'ruby_walk', 'seccomp_filter', 'seccomp_trial', 'sources', 'stack_ids',
                 'thread_entry', 'timeline', 'wording']

@@ -6,6 +6,7 @@ core_sources += files(
   'elf/cfi.c',
   'elf/decode.c',
   'elf/plt.c',
+  'elf/table_names/references.c',
   'inject/remote_call/remote_call.c',
   'inject/remote_call/signal_frame.c',
   'inject/remote_call/stub_code.S',

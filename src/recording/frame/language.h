@@ -11,6 +11,8 @@ enum frame_role {
 	FRAME_IMPORTS, /* it loads a module */
 };
 
+struct frame;
+
 struct language {
 	const char *name; /* in lower case, as the `kind` column of the public views has it */
 	const char *title; /* for display */
@@ -31,6 +33,14 @@ struct language {
 	 */
 	char *(*package_of)(const char *path, const char *function, const char *command_line);
 	enum frame_role (*role_of)(const char *function); /* likewise NULL in a copy */
+	/*
+	 * For a script frame of generated code, such as a template: returns a new string to replace
+	 * its name, and may change its line. NULL for any other. May be NULL, and is in a copy.
+	 */
+	char *(*correct_frame)(struct frame *frame);
+	/* The source's name for a symbol of compiled script code, as a new string; or NULL.
+	 * Likewise. */
+	char *(*demangle)(const char *symbol);
 };
 
 /* This build's languages, NULL-terminated. runtime/languages.c defines it from the registry. */

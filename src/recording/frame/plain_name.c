@@ -1,15 +1,93 @@
 #include "recording/frame/plain_name.h"
 
-char *plain_name_of(const struct frame *frame)
+/*
+ * What GCC, LLVM and BOLT append to the name of a copy or a part of a function. Most are followed
+ * by a dot and a number, which keeps them apart from Go's "package.function".
+ */
+static const struct {
+	const char *word;
+	bool needs_number;
+} clone_suffixes[] = {
+	{ ".cold", false }, { ".localalias", false }, { ".constprop", true },
+	{ ".isra", true },  { ".part", true },	      { ".lto_priv", true },
+	{ ".llvm", true },  { ".__uniq", true },      { ".specialized", true },
+	{ ".org", true },   { ".warm", true },
+};
+
+static bool ends_with(const char *name, size_t length, const char *ending)
 {
-	if (frame->kind != FRAME_NATIVE)
-		return NULL;
-	if (frame->builtin_name)
-		return g_strdup(frame->builtin_name);
+	return length > strlen(ending) &&
+	       memcmp(name + length - strlen(ending), ending, strlen(ending)) == 0;
+}
+
+/* The length of `name` without its last suffix, which is `length` if it has none. */
+static size_t without_suffix(const char *name, size_t length)
+{
+	/* The demangler writes "f(int) [clone .isra.0]". */
+	const char *clone = ends_with(name, length, "]")
+				    ? g_strrstr_len(name, (gssize)length, " [clone .")
+				    : NULL;
+	size_t end = length;
+
+	if (clone && clone > name)
+		return clone - name;
+	while (end && g_ascii_isdigit(name[end - 1]))
+		end--;
+
+	bool has_number = end < length && ends_with(name, end, ".");
+
+	end = has_number ? end - 1 : length;
+	for (size_t index = 0; index < G_N_ELEMENTS(clone_suffixes); index++)
+		if ((has_number || !clone_suffixes[index].needs_number) &&
+		    ends_with(name, end, clone_suffixes[index].word))
+			return end - strlen(clone_suffixes[index].word);
+	return length;
+}
+
+static char *name_from_symbol(const char *symbol)
+{
+	size_t length = strlen(symbol);
+	/* As in "net/http.(*conn).cold", which is all of a Go method's name. */
+	bool is_go = strstr(symbol, ".(") || (strchr(symbol, '/') && !strstr(symbol, "operator"));
+
+	for (size_t shorter; !is_go && (shorter = without_suffix(symbol, length)) < length;)
+		length = shorter;
+
+	g_autofree char *stem = symbol[length] ? g_strndup(symbol, length) : NULL;
+
+	for (const struct language *const *language = languages; *language; language++) {
+		char *name = (*language)->demangle ? (*language)->demangle(stem ?: symbol) : NULL;
+
+		if (name)
+			return name;
+	}
+	return g_steal_pointer(&stem);
+}
+
+static char *name_of_native(const struct frame *frame)
+{
 	if (frame->module && g_str_equal(frame->name, FRAME_NAME_UNKNOWN))
 		return g_strdup_printf(frame->module[0] == '[' ? "%s" : "[%s]", frame->module);
 
 	const char *address = frame->name[0] == '[' ? g_strrstr(frame->name, "+0x") : NULL;
 
-	return address ? g_strdup_printf("%.*s]", (int)(address - frame->name), frame->name) : NULL;
+	if (address)
+		return g_strdup_printf("%.*s]", (int)(address - frame->name), frame->name);
+	return name_from_symbol(frame->name);
+}
+
+char *plain_name_of(const struct frame *frame)
+{
+	if (frame->kind == FRAME_KERNEL)
+		return name_from_symbol(frame->name);
+	if (frame->kind != FRAME_NATIVE)
+		return NULL;
+
+	g_autofree char *name = name_of_native(frame);
+	const char *builtin = frame->builtin_name, *member = name ? strrchr(name, '.') : NULL;
+
+	/* A mangled symbol may have the module and class that a method table lacks. */
+	if (builtin && !(member && g_str_equal(member + 1, builtin)))
+		return g_strdup(builtin);
+	return g_steal_pointer(&name);
 }

@@ -2,6 +2,8 @@
 
 #include "recording/frame/plain_name.h"
 
+#define DISPATCHER_FRAMES_MAX 3
+
 /* One thread's frames, outermost first. */
 struct run {
 	const GPtrArray *table;
@@ -44,6 +46,29 @@ static guint find_hint(const struct run *run)
 	return hint;
 }
 
+/*
+ * An extension module may call its own functions through a dispatcher, as Cython's do. Returns the
+ * built-in that the native frame at `first` leads to in that way, or else `first`.
+ */
+static guint skip_dispatcher(const struct run *run, guint first)
+{
+	const struct frame *outer = frame_at(run, first);
+
+	for (guint index = first, skipped = 0;
+	     index < run->count && skipped <= DISPATCHER_FRAMES_MAX; index++) {
+		const struct frame *frame = frame_at(run, index);
+
+		if (frame->origin == ORIGIN_INTERPRETER)
+			continue;
+		if (frame->kind != FRAME_NATIVE || frame->module != outer->module || frame->is_own)
+			break;
+		if (frame->builtin_name)
+			return index;
+		skipped++;
+	}
+	return first;
+}
+
 /* The frame by which the one at `caller` leaves own code; `run->count` if it does not. */
 static guint find_exit(const struct run *run, guint caller)
 {
@@ -62,7 +87,8 @@ static guint find_exit(const struct run *run, guint caller)
 		else if (frame->origin == ORIGIN_SYSTEM && from_script)
 			system = MIN(system, index);
 		else if (frame->origin != ORIGIN_INTERPRETER)
-			return frame_is_script(frame) ? index : MIN(wrapper, index);
+			return frame_is_script(frame) ? index
+						      : MIN(wrapper, skip_dispatcher(run, index));
 	}
 	return wrapper;
 }

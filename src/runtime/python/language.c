@@ -2,7 +2,9 @@
 #include "recording/text/loss_wording.h"
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
+#include "runtime/python/builtins/cython.h"
 #include "runtime/python/python.h"
+#include "runtime/python/templates.h"
 #include "runtime/python/waits.h"
 
 #define SLOT_REMEDY "Trace it without the profiler, debugger or coverage tool."
@@ -127,5 +129,7 @@ const struct language python_language = {
 	.trace_texts = &trace_texts,
 	.wait_rules = &python_wait_rules,
 	.package_of = python_package_of,
+	.correct_frame = python_correct_frame,
+	.demangle = cython_demangle,
 	.role_of = python_role_of,
 };

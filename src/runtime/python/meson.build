@@ -5,12 +5,19 @@ core_and_shim_sources += files(
 )
 
 core_sources += files(
+  'builtins/builtins.c',
+  'builtins/c_api.c',
+  'builtins/cython.c',
+  'builtins/public_names.c',
+  'builtins/slots.c',
+  'builtins/tables.c',
   'language.c',
   'code.c',
   'collections.c',
   'packages.c',
   'python.c',
   'stacks.c',
+  'templates.c',
   'tracing.c',
   'waits.c',
 )

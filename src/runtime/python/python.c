@@ -6,6 +6,7 @@
 
 #include "elf/decode.h"
 #include "runtime/languages.h"
+#include "runtime/python/builtins/builtins.h"
 
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf
@@ -237,6 +238,7 @@ const struct runtime_type python_type = {
 	.frame_line = python_frame_line,
 	.library_path = python_library_path,
 	.find_functions = find_functions,
+	.read_builtins = python_read_builtins,
 	.thread_entry = python_thread_entry,
 	/* The trampolines of -X perf. */
 	.perf_map_prefixes = (const char *const[]){ "py::", NULL },

@@ -3,6 +3,7 @@
 #include "recording/trace_losses.h"
 #include "runtime/languages.h"
 #include "runtime/ruby/ruby.h"
+#include "runtime/ruby/templates.h"
 #include "runtime/ruby/waits.h"
 
 #define RBSPY_FRAME " \\[c function\\] - |<main> - | - [^;\\n]{1,4096}\\.rb:\\d+[; ]"
@@ -110,5 +111,6 @@ const struct language ruby_language = {
 	.trace_texts = &trace_texts,
 	.wait_rules = &ruby_wait_rules,
 	.package_of = ruby_package_of,
+	.correct_frame = ruby_correct_frame,
 	.role_of = ruby_role_of,
 };

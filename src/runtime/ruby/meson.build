@@ -6,9 +6,11 @@ core_and_shim_sources += files(
 core_sources += files(
   'language.c',
   'code.c',
+  'operators.c',
   'packages.c',
   'ruby.c',
   'stacks.c',
+  'templates.c',
   'tracing.c',
   'waits.c',
   host_machine.cpu_family() / 'inspect.c',

@@ -86,6 +86,7 @@ const struct runtime_type ruby_type = {
 	.read_code = ruby_read_code,
 	.frame_line = ruby_frame_line,
 	.library_path = ruby_library_path,
+	.read_builtins = ruby_read_operators,
 	/* Of --yjit-perf and --zjit-perf. */
 	.perf_map_prefixes = (const char *const[]){ "[JIT] ", "zjit::", NULL },
 	.shutdown_function = "ruby_sig_finalize",

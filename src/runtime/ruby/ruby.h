@@ -22,6 +22,8 @@ struct script_code *ruby_read_code(const struct runtime *runtime, u64 bias,
 				   const struct snapshot *memory, const struct code_record *record);
 int ruby_frame_line(const struct script_code *code, const struct script_frame *frame);
 
+struct table_names *ruby_read_operators(const struct binary *binary, const char *in_library);
+
 const char *ruby_library_path(const char *path);
 char *ruby_package_of(const char *path, const char *function, const char *command_line);
 enum frame_role ruby_role_of(const char *function);

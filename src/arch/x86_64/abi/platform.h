@@ -8,6 +8,9 @@
 #define PLATFORM_ELF_MACHINE EM_X86_64
 #define PLATFORM_ELF_DATA ELFDATA2LSB
 
+/* The relocation that adds the load bias to its addend. */
+#define PLATFORM_RELATIVE_RELOCATION R_X86_64_RELATIVE
+
 /* seccomp_data.arch for a native system call. */
 #define PLATFORM_AUDIT_ARCH AUDIT_ARCH_X86_64
 
