@@ -18,11 +18,12 @@ export class Matcher {
     this.plain = this.ignoresCase ? search.toLowerCase() : search;
     /** Why the search is taken only as plain text, if that may surprise. Read it after the tests. */
     this.problem = "";
-    /** @type {LinearRegExp | undefined} */
+    /** @type {RegExp | LinearRegExp | undefined} */
     this.expression = undefined;
     if (!/[\\^$.*+?()[\]{}|]/.test(search) || isName(search)) return;
     try {
-      this.expression = new LinearRegExp(search, this.ignoresCase ? "i" : "");
+      // Without repetitions and groups, the browser's faster engine cannot backtrack far.
+      this.expression = new (/[*+?{(]/.test(search) ? LinearRegExp : RegExp)(search, this.ignoresCase ? "i" : "");
     } catch {
       this.problem = "Taken as plain text: as a regular expression it is invalid, too large, or has a backreference";
     }
@@ -31,7 +32,7 @@ export class Matcher {
   /** @param {string} text */
   test(text) {
     if ((this.ignoresCase ? text.toLowerCase() : text).includes(this.plain)) return true;
-    if (this.expression && this.expression.steps > STEPS_MAX) {
+    if (this.expression instanceof LinearRegExp && this.expression.steps > STEPS_MAX) {
       this.expression = undefined;
       this.problem = "Some matches may be missing: this regular expression takes too long";
     }

@@ -10,10 +10,10 @@ import { Tally } from "./function_counts.js";
 /**
  * A block or lambda counts for the line that holds it, if it is all on that line.
  * @param {import("./places.js").Place} inner
- * @param {import("./places.js").Place | undefined} outer
+ * @param {import("./places.js").Place} outer
  */
 function isSameLine(inner, outer) {
-  return inner.line > 0 && inner.line === outer?.line && inner.file === outer.file && inner.name !== outer.name;
+  return inner.line > 0 && inner.line === outer.line && inner.file === outer.file && inner.name !== outer.name;
 }
 
 /**
@@ -26,8 +26,9 @@ export function findOwnLeaves({ nodes, places, stackNodes }) {
   const own = new Int32Array(nodes.parent.length).fill(-1);
   const exits = own.slice();
   for (let node = 1; node < own.length; node++) {
-    const [parent, place] = [nodes.parent[node], nodes.place[node]];
-    if (counts[place] && isOwn[place] && !isSameLine(places[place], places[own[parent]])) {
+    const parent = nodes.parent[node];
+    const place = nodes.place[node];
+    if (counts[place] && isOwn[place] && (own[parent] < 0 || !isSameLine(places[place], places[own[parent]]))) {
       own[node] = place;
     } else {
       own[node] = own[parent];

@@ -51,7 +51,8 @@ function setLanguages(places, nodes) {
   const languages = new Map();
   for (let node = 1; node < nodes.place.length; node++) {
     if (!nodes.parent[node]) continue;
-    const [caller, callee] = [nodes.place[nodes.parent[node]], nodes.place[node]];
+    const caller = nodes.place[nodes.parent[node]];
+    const callee = nodes.place[node];
     if (isPart[caller] && places[callee].layer.isScript) languages.set(places[caller].module, places[callee].layer);
     if (isPart[callee] && places[caller].layer.isScript) languages.set(places[callee].module, places[caller].layer);
   }

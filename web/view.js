@@ -34,12 +34,12 @@ function placesInLayers({ layers, places }, off) {
 }
 
 /**
- * Whether two frames read as one call: parts of one function, or nameless code of one file.
- * @param {Place | undefined} outer
+ * Whether two frames of one plain name read as one call: parts of one function, or nameless code of one file.
+ * @param {Place} outer
  * @param {Place} inner
  */
 function isSameCall(outer, inner) {
-  return inner.isNative && outer?.functionId === inner.functionId && !(outer.inOwnView && inner.inOwnView) &&
+  return inner.isNative && !(outer.inOwnView && inner.inOwnView) &&
     (outer.symbol !== inner.symbol || inner.name[0] === "[");
 }
 
@@ -60,13 +60,16 @@ function foldNodes({ nodes: { parent, place: placeOf }, places }, allowed, unfol
     if (!allowed[id] || place.isOwn || place.gap || place.waker === WAKER_MARKER || place.layer.id === "threads") return HIDDEN;
     return unfolded.has(place.functionId) ? UNFOLDED : FOLDED;
   });
+  const functions = Int32Array.from(places, (place) => place.functionId);
+  const isSystem = Uint8Array.from(places, (place) => +(place.origin === ORIGIN_SYSTEM));
   runs[0] = unfolded ? HIDDEN : DRAWN;
   for (let node = 1; node < parent.length; node++) {
     const id = placeOf[node];
     const caller = callers[parent[node]];
     runs[node] = anchors[id] ? opens[id] : runs[parent[node]];
-    const repeats = caller >= 0 && !(unfolded && anchors[id]) && isSameCall(places[caller], places[id]);
-    const startsThread = !anchors[id] && places[id].origin === ORIGIN_SYSTEM && (caller < 0 || places[caller].layer.id === "threads");
+    const repeats = caller >= 0 && functions[caller] === functions[id] && !(unfolded && anchors[id]) &&
+      isSameCall(places[caller], places[id]);
+    const startsThread = !anchors[id] && isSystem[id] && (caller < 0 || places[caller].layer.id === "threads");
     if (allowed[id] && !repeats && !startsThread) kinds[node] = anchors[id] ? DRAWN : runs[node];
     callers[node] = kinds[node] ? id : caller;
   }
@@ -88,7 +91,9 @@ export function makeView(profile, frames, off, unfolded) {
     const inLayers = placesInLayers(profile, layersOff);
     const shown = inLayers.map((isOn, id) => +(isOn && !places[id].isHidden));
     const kinds = shown.map((isShown, id) => (isShown ? DRAWN : inLayers[id] && places[id].gap ? CUT : HIDDEN));
-    return { shown, nodes: new Uint8Array(nodes.place.length).map((_, node) => kinds[nodes.place[node]]), unfolded: open };
+    const byNode = new Uint8Array(nodes.place.length);
+    for (let node = 1; node < byNode.length; node++) byNode[node] = kinds[nodes.place[node]];
+    return { shown, nodes: byNode, unfolded: open };
   }
   // Here the interpreter's layer holds built-ins, which are shown as any native code is.
   if (layersOff.has("native")) layersOff.add("interpreter");
