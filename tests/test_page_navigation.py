@@ -52,7 +52,7 @@ def test_the_source_opens_at_the_line_that_was_chosen(show, app):
     page.keys("/", "work", Keys.ENTER)
     assert 20 in visible_lines(page)
     page.keys("/", "helper", Keys.ENTER)
-    page.find(".callers tr").click()
+    page.find(".callers td").click()
     assert 400 in visible_lines(page)
 
 

@@ -1,5 +1,5 @@
 /*
- * The `own` view of a stack. web/stacks.js has the same rules.
+ * The `own` view of a stack.
  *
  * It keeps the own frames, the markers, and after each own frame its exit: the first frame by which
  * it leaves own code. The interpreter's nameless machinery is no exit. Nor is the C library beneath
