@@ -222,8 +222,8 @@ def test_progress_and_summary_on_a_terminal():
     coloured = on_terminal(environment(TERM="xterm", NO_COLOR=""))
     plain = on_terminal(environment(TERM="xterm", NO_COLOR="1"))
     assert "\033[1m" in coloured and "\033" not in plain
-    assert re.search(r"\r\[\d s, \d+ samples\]", plain)
-    assert re.search(r"Hottest functions.*\n +\d\d\.\d%  burn \(", plain)
+    assert re.search(r"\r\[\d s, [\d,]+ samples?\]", plain)
+    assert re.search(r"Hottest own lines.*\n +\d\d\.\d% .*workloads.py:\d+ in burn", plain)
 
 
 @pytest.mark.parametrize("arguments,status,message", [
@@ -238,7 +238,7 @@ def test_progress_and_summary_on_a_terminal():
     ("-F 0 -- true", 2, "--frequency takes a whole number from 1"),
     ("-F", 2, "--frequency needs a value"),
     ("-p 1,,2", 2, "--pid takes positive numbers"),
-    ("--frames most -- true", 2, "--frames takes mixed, all"),
+    ("--frames most -- true", 2, "--frames takes mixed, own, all"),
     ("--format pdf -- true", 2, "there is no format 'pdf'"),
     ("-o a.pdf -- true", 2, "names no format"),
     ("-C 9999 -- true", 2, "CPU 9999 is not online"),

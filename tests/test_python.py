@@ -171,8 +171,8 @@ def test_attaching_to_a_live_process(tmp_path, build):
 
 
 def assert_native_only(result, version):
-    assert result.stderr.count(f"CPython {version}") == 1
-    assert "its stacks are native only" in result.stderr
+    assert result.stderr.count("its stacks are native only") == 1
+    assert re.search(rf"No script functions .*% of the samples: CPython {version}", result.stderr)
     assert not result.count(lambda stack: stack.script)
     assert result.under("_start", "_PyEval_EvalFrameDefault") > 300
 

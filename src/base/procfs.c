@@ -12,6 +12,7 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 #define STAT_FIELD_STATE 3
 #define STAT_FIELD_FLAGS 9
+#define STAT_FIELD_USER_TIME 14 /* then stime, cutime and cstime */
 #define STAT_FIELD_START 22
 #define STAT_FIELD_STACK 28
 #define STAT_FIELD_CPU 39
@@ -280,6 +281,24 @@ uint64_t procfs_start_ticks(pid_t pid)
 	uint64_t ticks;
 
 	return read_stat_field(pid, STAT_FIELD_START, &ticks) ? MAX(ticks, 1) : 0;
+}
+
+bool procfs_cpu_times(pid_t pid, struct procfs_cpu_times *times)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+	g_autofree char *text = procfs_read_file(path);
+	const char *start = find_stat_field(text, STAT_FIELD_START);
+	char *at = (char *)find_stat_field(text, STAT_FIELD_USER_TIME);
+	uint64_t ticks[4], tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+
+	if (!start)
+		return false;
+	for (size_t index = 0; index < G_N_ELEMENTS(ticks); index++)
+		ticks[index] = strtoull(at, &at, 10);
+	*times = (struct procfs_cpu_times){ (ticks[0] + ticks[1]) * tick_ns,
+					    (ticks[2] + ticks[3]) * tick_ns,
+					    MAX(strtoull(start, NULL, 10), 1) };
+	return true;
 }
 
 bool procfs_is_still_running(pid_t pid, uint64_t start_ticks)

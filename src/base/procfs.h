@@ -65,6 +65,15 @@ bool procfs_read_thread(pid_t tid, struct procfs_thread *thread);
 /* A thread's CPU time as of the last scheduler tick or context switch, or 0. */
 uint64_t procfs_cpu_ns(pid_t tid);
 
+struct procfs_cpu_times {
+	uint64_t own_ns; /* of all its threads, in whole clock ticks */
+	uint64_t reaped_ns; /* of the descendants that it has waited for */
+	uint64_t start_ticks; /* as procfs_start_ticks() */
+};
+
+/* Returns false if the process no longer exists. */
+bool procfs_cpu_times(pid_t pid, struct procfs_cpu_times *times);
+
 /* A thread's id in its own PID namespace, or -1. */
 pid_t procfs_namespace_tid(pid_t tid);
 

@@ -12,8 +12,8 @@
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/options/messages.h"
+#include "cli/output/closing.h"
 #include "cli/output/file_series.h"
-#include "cli/output/summary.h"
 #include "export/pyroscope.h"
 
 #define CREDENTIALS_VARIABLE "TRANSECT_PUSH_CREDENTIALS"
@@ -171,7 +171,7 @@ static void write_files(struct continuous *continuous, const struct outputs *out
 		file_series_trim(outputs->paths->pdata[index], continuous->keep,
 				 paths->pdata[index], outputs->owner);
 	message_progress(NULL);
-	summary_print(period, written);
+	closing_print(&named, period);
 }
 
 void continuous_write_period(struct continuous *continuous, const struct outputs *outputs,
@@ -196,9 +196,11 @@ bool continuous_end(struct continuous *continuous)
 
 	if (spool && continuous->has_begun)
 		fprintf(stderr,
-			"transect: %u profiles pushed; %u dropped: %u refused, %u for want of "
-			"room, %u still waiting\n",
-			totals.sent, dropped, totals.refused, totals.overflowed, totals.unsent);
+			"transect: %u profiles pushed; %u dropped: %u refused, %u %s, "
+			"%u still waiting\n",
+			totals.sent, dropped, totals.refused, totals.overflowed,
+			message_is_terminal() ? "beyond --push-spool" : "for want of room",
+			totals.unsent);
 	if (continuous->failures && continuous->has_begun)
 		fprintf(stderr, "transect: %u periods could not be written; %u of them are lost\n",
 			continuous->failures, continuous->unsaved);

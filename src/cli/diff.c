@@ -1,7 +1,7 @@
 /* transect diff: compares two profiles, and optionally fails on a regression. */
 #include "cli/commands.h"
 #include "cli/options/messages.h"
-#include "cli/output/summary.h"
+#include "cli/output/closing.h"
 #include "cli/reading.h"
 
 #define REGRESSIONS_SHOWN 10
@@ -96,8 +96,8 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 	bool succeeded = outputs_write_comparison(outputs, &comparison);
 
 	for (enum side side = 0; side < SIDES; side++)
-		summary_print_input(comparison.recordings[side], comparison.names[side]);
-	summary_print_written(outputs->written);
+		closing_print_input(outputs, comparison.recordings[side], comparison.names[side]);
+	closing_print_written(outputs);
 	if (command->limit >= 0)
 		succeeded &= check_regressions(&comparison, outputs->report.view.frames,
 					       command->limit, error);

@@ -17,6 +17,7 @@
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/commands.h"
+#include "cli/diagnosis/process_check.h"
 #include "cli/options/messages.h"
 #include "cli/options/target.h"
 #include "inject/shim_file.h"
@@ -193,6 +194,41 @@ static char *find_unreadable(const struct module_list *modules)
 	return NULL;
 }
 
+static void check_known_runtime(const struct module_list *modules)
+{
+	print_check(modules->runtime->name, runtime_caveat(modules->runtime));
+	if (!modules->runtime->hidden_threads)
+		return;
+
+	g_autofree char *hidden = process_check_hidden_threads(modules);
+
+	print_check("All its threads, for dump, timeline and waiting time", hidden);
+}
+
+static void check_runtimes(const struct module_list *modules)
+{
+	const struct unread_runtime *unread = process_check_find_unread(modules);
+
+	if (modules->runtime) {
+		check_known_runtime(modules);
+	} else if (unread && !modules->refusal) {
+		g_autofree char *what = g_strconcat("Functions that run in ", unread->name, NULL);
+		g_autofree char *problem = process_check_unread(modules, unread);
+
+		print_check(what, problem);
+	} else {
+		g_autofree char *titles = runtime_list_titles("nor");
+		g_autofree char *unknown = g_strconcat("it runs neither ", titles, NULL);
+		g_autofree char *refusal =
+			g_strconcat(modules->refusal ?: unknown,
+				    "\nIt gets native stacks. docs/languages.md "
+				    "lists the interpreters that transect knows.",
+				    NULL);
+
+		print_check("Script frames", refusal);
+	}
+}
+
 static bool check_process(pid_t pid)
 {
 	g_autoptr(GError) error = NULL;
@@ -210,16 +246,11 @@ static bool check_process(pid_t pid)
 		return false;
 
 	g_autofree char *unreadable = find_unreadable(modules);
-	g_autofree char *titles = runtime_list_titles("nor");
-	g_autofree char *unknown = g_strconcat("it runs neither ", titles, NULL);
-	g_autofree char *refusal = g_strconcat(modules->refusal ?: unknown,
-					       "\nIt gets native stacks. docs/languages.md lists "
-					       "the interpreters that transect knows.",
-					       NULL);
+	g_autofree char *descendants = process_check_descendants(pid);
 
 	print_check("Its files", unreadable);
-	print_check(modules->runtime ? modules->runtime->name : "Script frames",
-		    !modules->runtime ? refusal : runtime_caveat(modules->runtime));
+	check_runtimes(modules);
+	print_check("It does its work itself", descendants);
 	print_check("Free for ptrace",
 		    tracer && !g_str_equal(tracer, "0")
 			    ? "a debugger or strace is attached to it\nDetach that "

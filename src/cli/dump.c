@@ -81,7 +81,11 @@ int command_dump(int count, char **arguments)
 		{ NULL, backend_options, &run.sampling },
 		{ "Output", dump_options, &run.outputs },
 	};
-	struct command_line line = { "dump", introduction, groups, G_N_ELEMENTS(groups) };
+	static const char *const unlisted[] = {
+		"as-root",	     "include-idle",	   "cpu",	  "cgroupmap", "mntnsmap",
+		"hash-storage-size", "stack-storage-size", "buffer-size", NULL
+	};
+	struct command_line line = { "dump", introduction, groups, G_N_ELEMENTS(groups), unlisted };
 
 	run.outputs.has_summary = true;
 	return run_command(&run, &line, count, arguments, prepare);

@@ -5,6 +5,7 @@
 #include "base/user.h"
 #include "cli/commands.h"
 #include "cli/options/messages.h"
+#include "cli/options/spelling.h"
 #include "runtime/runtime.h"
 
 static const struct {
@@ -52,6 +53,21 @@ static void print_usage(FILE *stream)
 	fputs(options, stream);
 }
 
+static int reject_command(char *const *arguments)
+{
+	const char *names[G_N_ELEMENTS(commands) + 1] = { 0 };
+	g_autoptr(GError) error = NULL;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(commands); index++)
+		names[index] = commands[index].name;
+
+	g_autofree char *meaning = spelling_of_command(arguments, names);
+
+	usage_error(&error, "there is no command '%s'\n%s", arguments[0],
+		    meaning ?: "See 'transect --help'.");
+	return message_fail(error);
+}
+
 int main(int count, char **arguments)
 {
 	g_autoptr(GError) error = NULL;
@@ -74,6 +90,5 @@ int main(int count, char **arguments)
 	for (size_t index = 0; index < G_N_ELEMENTS(commands); index++)
 		if (g_str_equal(arguments[1], commands[index].name))
 			return commands[index].run(count - 1, arguments + 1);
-	usage_error(&error, "there is no command '%s'\nSee 'transect --help'.", arguments[1]);
-	return message_fail(error);
+	return reject_command(arguments + 1);
 }

@@ -1,6 +1,7 @@
 /* transect report: any output from a recording, or from another tool's profile. */
 #include "cli/commands.h"
-#include "cli/output/summary.h"
+#include "cli/diagnosis/table_check.h"
+#include "cli/output/closing.h"
 #include "cli/reading.h"
 
 static const char introduction[] =
@@ -27,11 +28,13 @@ static int report(struct reading *reading, const GPtrArray *paths, GError **erro
 	outputs_inherit_view(outputs, &recording->metadata.view);
 	recording_set_view(recording, &outputs->report.view);
 
+	table_check_warn(recording, outputs->report.table);
+
 	bool written = outputs_write(outputs, recording);
 
-	summary_print_input(recording,
+	closing_print_input(outputs, recording,
 			    paths->len > 1 ? several : inputs_name(recording, paths->pdata[0]));
-	summary_print_written(outputs->written);
+	closing_print_written(outputs);
 	return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/diagnosis/table_check.h"
 #include "cli/options/messages.h"
-#include "cli/output/summary.h"
+#include "cli/output/closing.h"
 #include "session/signals.h"
 
 static char *make_heading(const struct run *run)
@@ -30,6 +31,8 @@ static bool on_open(struct session *session, GError **error)
 	g_autofree char *heading = run->heading ? make_heading(run) : NULL;
 
 	recording->metadata.heading = recording_string(recording, heading);
+	table_check_warn(recording, run->outputs.report.table);
+	diagnosis_begin(&run->diagnosis, session->pipeline);
 	if (!run->continuous.every_ns)
 		run->live = live_recording_new(&run->outputs, recording);
 	continuous_begin(&run->continuous, &run->target);
@@ -67,6 +70,11 @@ static bool on_step(struct session *session, bool is_updated)
 	return live_text_step(&run->text) || run->outputs.paths;
 }
 
+static void on_tick(struct session *session)
+{
+	diagnosis_poll(&((struct run *)session->context)->diagnosis, session->pipeline);
+}
+
 static void on_progress(struct session *session, uint64_t elapsed_ns)
 {
 	/* The worker may be printing a period's summary. */
@@ -79,6 +87,12 @@ static void on_progress(struct session *session, uint64_t elapsed_ns)
 		g_strdup_printf("[%.0f s, %s]", (double)elapsed_ns / NS_PER_SECOND, progress);
 
 	message_progress(line);
+}
+
+static void on_cut(struct session *session, struct recording *period)
+{
+	diagnosis_add_to_period(&((struct run *)session->context)->diagnosis, session->pipeline,
+				period);
 }
 
 static void on_period(struct session *session, const struct period *period, bool is_last)
@@ -106,6 +120,10 @@ static void on_finish(struct session *session, bool target_has_exited)
 	bool may_have_descendants = target_has_exited && session->options.config.target.children;
 	unsigned int count = may_have_descendants ? pipeline_count_running(session->pipeline) : 0;
 
+	if (run->continuous.every_ns)
+		on_cut(session, session->recording);
+	else
+		diagnosis_add(&run->diagnosis, session->pipeline);
 	live_recording_finish(run->live);
 	message_progress(NULL);
 	if (count)
@@ -151,7 +169,9 @@ static void set_up_session(struct run *run)
 						       .on_start = on_start,
 						       .on_update = on_update,
 						       .on_step = has_steps ? on_step : NULL,
+						       .on_tick = on_tick,
 						       .on_progress = on_progress,
+						       .on_cut = on_cut,
 						       .on_period = on_period,
 						       .on_stop = on_stop,
 						       .on_finish = on_finish };
@@ -167,7 +187,7 @@ static bool write_results(struct run *run)
 		session_end_last_period(session);
 	} else if (!session_never_ran(session)) {
 		written = outputs_write(&run->outputs, session->recording);
-		summary_print(session->recording, run->outputs.written);
+		closing_print(&run->outputs, session->recording);
 	}
 	return continuous_end(&run->continuous) && written;
 }
@@ -221,6 +241,14 @@ static int run_session(struct run *run)
 	return status;
 }
 
+static bool open_target(struct run *run, const struct user *user, GError **error)
+{
+	bool is_open = target_open(&run->target, user, &run->session.options.config.target, error);
+
+	diagnosis_check_command(&run->diagnosis, run->target.as_root ? NULL : user, *error);
+	return is_open;
+}
+
 int run_command(struct run *run, struct command_line *line, int count, char **arguments,
 		bool (*prepare)(struct run *run, GError **error))
 {
@@ -230,10 +258,11 @@ int run_command(struct run *run, struct command_line *line, int count, char **ar
 	int status = EXIT_SUCCESS;
 
 	run->outputs.owner = user;
+	run->diagnosis = (struct diagnosis){ arguments, &run->target };
 	if (options_parse(line, count, arguments, &error) && !line->help_shown &&
 	    target_check(&run->target, line, &error) && outputs_check(&run->outputs, &error) &&
 	    continuous_check(&run->continuous, &run->outputs, &error) && prepare(run, &error) &&
-	    target_open(&run->target, user, &options->config.target, &error))
+	    open_target(run, user, &error))
 		status = run_session(run);
 	else
 		MODES_CALL(options->modes, free);
@@ -241,6 +270,7 @@ int run_command(struct run *run, struct command_line *line, int count, char **ar
 		status = message_fail(error);
 	g_ptr_array_unref(line->positionals);
 	continuous_end(&run->continuous);
+	diagnosis_clear(&run->diagnosis);
 	target_clear(&run->target);
 	outputs_clear(&run->outputs);
 	user_free(user);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/continuous.h"
+#include "cli/diagnosis/diagnosis.h"
 #include "cli/output/live_recording.h"
 #include "cli/output/output_stream.h"
 #include "cli/sampling.h"
@@ -20,6 +21,7 @@ struct run {
 	struct target_arguments target;
 	struct outputs outputs;
 	struct continuous continuous;
+	struct diagnosis diagnosis;
 
 	/* `prepare` sets `session.options`, and any of the callbacks. */
 	struct session session;

@@ -58,6 +58,7 @@ static bool prepare(struct run *run, GError **error)
 	if (!options_exclude(true, "timeline", run->sampling.cpu >= 0, "-C", error) ||
 	    !sampling_check(&run->sampling, &run->target, &run->outputs, DEFAULT_HERTZ, error))
 		return false;
+	command->rows.for_people = run->outputs.for_people;
 	run->heading = heading;
 	run->session.options = sampling_pipeline_options(&run->sampling, &run->outputs);
 	run->session.options.modes[0] = cpu_mode_new(run->sampling.period_ns);
@@ -80,7 +81,9 @@ int command_timeline(int count, char **arguments)
 		{ "Output", output_options, &command.run.outputs },
 		{ NULL, view_options, &command.run.outputs },
 	};
-	struct command_line line = { "timeline", introduction, groups, G_N_ELEMENTS(groups) };
+	static const char *const unlisted[] = { "cpu", NULL };
+	struct command_line line = { "timeline", introduction, groups, G_N_ELEMENTS(groups),
+				     unlisted };
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
 	timeline_rows_clear(&command.rows);

@@ -10,6 +10,7 @@ struct report_options {
 	struct view view;
 	bool frames_given; /* `view.frames` was asked for, now or when recording */
 	bool for_people; /* it goes to a terminal, and no option chose the format */
+	int terminal_columns; /* with `for_people`; 0 if not known */
 	bool uses_bold; /* the terminal's escapes may be used */
 	bool no_heading; /* text omits what was already printed during capture */
 	bool as_dump; /* text and JSON list the threads of a dump */

@@ -50,6 +50,7 @@ core_sources += files(
   'tables/json.c',
   'text/dump.c',
   'text/summary_tables.c',
+  'text/fitted_table.c',
   'text/text.c',
   'text/text_table.c',
   'text/timeline.c',

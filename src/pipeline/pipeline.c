@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "recording/text/amount.h"
 
 /* With the time that a collection takes, a recording's file is still committed every second. */
 #define COLLECT_INTERVAL_NS (900 * NS_PER_MS)
@@ -381,7 +382,7 @@ char *pipeline_describe_progress(const struct pipeline *pipeline)
 		if (mode->ops->describe_progress)
 			return mode->ops->describe_progress(mode->state);
 	sum_taken(pipeline, &totals, &taken);
-	return g_strdup_printf("%llu %s", taken, recording_unit(pipeline->recording).name);
+	return amount_in_unit(recording_unit(pipeline->recording), taken);
 }
 
 bool pipeline_has_had_target(const struct pipeline *pipeline)

@@ -15,6 +15,7 @@
 struct code_files {
 	GPtrArray *all;
 	GHashTable *by_key; /* the latest for each device and inode */
+	GHashTable *refusals; /* a file's name -> the message; outlives the file */
 	u32 last_id;
 	bool has_warned_of_limit;
 };
@@ -41,6 +42,7 @@ struct code_files *code_files_new(void)
 
 	files->all = g_ptr_array_new_with_free_func(free_file);
 	files->by_key = g_hash_table_new(g_str_hash, g_str_equal);
+	files->refusals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
 	return files;
 }
@@ -50,6 +52,7 @@ void code_files_free(struct code_files *files)
 	if (!files)
 		return;
 	g_hash_table_unref(files->by_key);
+	g_hash_table_unref(files->refusals);
 	g_ptr_array_unref(files->all);
 	g_free(files);
 }
@@ -120,8 +123,11 @@ static struct code_file *add_file(struct code_files *files, const char *key, str
 		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
 	}
-	if (refusal)
+	if (refusal) {
 		g_message("%s: %s", file->name, refusal->message);
+		g_hash_table_replace(files->refusals, g_strdup(file->name),
+				     g_strdup(refusal->message));
+	}
 	g_ptr_array_add(files->all, file);
 	g_hash_table_replace(files->by_key, file->key, file);
 	return file;
@@ -183,6 +189,11 @@ struct region code_files_region(struct code_files *files, pid_t pid, const struc
 	region.file = file;
 	region.bias = region.start - address;
 	return region;
+}
+
+const char *code_files_refusal(const struct code_files *files, const char *name)
+{
+	return g_hash_table_lookup(files->refusals, name);
 }
 
 void code_files_sweep(struct code_files *files)

@@ -46,5 +46,8 @@ const struct table_names *code_files_builtins(struct code_file *file);
 /* A debug_file_opener, whose context is a struct code_file. */
 int code_files_open_related(const char *path, void *pointer);
 
+/* If a file of this `name` was an interpreter that runtime_recognise() refused, the message. */
+const char *code_files_refusal(const struct code_files *files, const char *name);
+
 /* Frees the files that have not been marked `in_use` since the last sweep. */
 void code_files_sweep(struct code_files *files);

@@ -67,10 +67,10 @@ static void find_interpreter(struct module_list *modules)
 			g_array_append_vals(candidates,
 					    &(struct loaded_runtime){ file->runtime, file->bias },
 					    1);
-		/* What follows the comma is about sampling. */
+		/* The rest of the message is about sampling. */
 		if (refusal && !modules->refusal)
-			modules->refusal =
-				g_strndup(refusal->message, strcspn(refusal->message, ","));
+			modules->refusal = g_strndup(
+				refusal->message, runtime_refusal_cause_length(refusal->message));
 	}
 	runtimes_choose(candidates, &program, chosen);
 	modules->process = chosen[0].process;

@@ -324,3 +324,8 @@ struct image *process_image_at(const struct process *process, u64 time_ns)
 		image = image->previous;
 	return image;
 }
+
+const char *process_table_refusal(const struct process_table *table, const char *name)
+{
+	return code_files_refusal(table->files, name);
+}

@@ -84,6 +84,9 @@ typedef void process_callback(struct process *process, void *context);
 void process_table_for_each(const struct process_table *table, process_callback *callback,
 			    void *context);
 
+/* As code_files_refusal(). */
+const char *process_table_refusal(const struct process_table *table, const char *name);
+
 /* For backends. */
 
 /* The child starts with its parent's mappings and runtimes. */

@@ -2,6 +2,7 @@ core_sources += files(
   'languages.c',
   'runtime.c',
   'type.c',
+  'unread.c',
   'usdt.c',
 )
 

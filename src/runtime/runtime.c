@@ -63,6 +63,11 @@ struct runtime *runtime_recognise(const struct binary *binary, GError **error)
 	return NULL;
 }
 
+bool runtime_hides_threads(const char *value)
+{
+	return value && g_ascii_strtoll(value, NULL, 10) > 0;
+}
+
 struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 					const struct loaded_binary *executable)
 {

@@ -24,6 +24,9 @@ bool runtime_owns_perf_symbol(const struct runtime_type *type, const char *name)
 /* Tries each descriptor's `recognise`, and fails as that does. */
 struct runtime *runtime_recognise(const struct binary *binary, GError **error);
 
+/* Whether this value of hidden_threads.variable, which may be NULL, turns the setting on. */
+bool runtime_hides_threads(const char *value);
+
 /* What the walkers must know of a process that has the interpreter at `bias`. */
 struct runtime_process runtime_describe(const struct runtime *runtime, u64 bias,
 					const struct loaded_binary *executable);

@@ -4,6 +4,8 @@
 
 #include "elf/decode.h"
 
+#define REFUSAL_EFFECT ", so its stacks are native only"
+
 void script_code_free(struct script_code *code)
 {
 	if (!code)
@@ -18,9 +20,15 @@ struct runtime *runtime_refuse(GError **error, const char *name, const char *rea
 			       const char *supported)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
-		    "%s %s, so its stacks are native only\nSupported: %s.", name, reason,
-		    supported);
+		    "%s %s" REFUSAL_EFFECT "\nSupported: %s.", name, reason, supported);
 	return NULL;
+}
+
+size_t runtime_refusal_cause_length(const char *message)
+{
+	const char *effect = strstr(message, REFUSAL_EFFECT);
+
+	return effect ? (size_t)(effect - message) : strlen(message);
 }
 
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,

@@ -15,6 +15,7 @@
 struct frame;
 struct runtime;
 struct table_names;
+struct unread_runtime;
 
 /* An ELF file and its load bias in one process. */
 struct loaded_binary {
@@ -111,6 +112,13 @@ struct runtime_type {
 	 */
 	const char *const *perf_map_prefixes;
 
+	/* For advice to the user. Each may be NULL. */
+
+	const char *command; /* the interpreter's usual name */
+	/* A file, relative to the interpreter's folder, that makes that a virtual environment. */
+	const char *environment_file;
+	const struct unread_runtime *other_implementations; /* see unread.h */
+
 	/* The exported function that begins shutdown. NULL if `initialised` shows shutdown. */
 	const char *shutdown_function;
 	/* Exported, and frees the VM, so a thread in it never gets a remote call. May be NULL. */
@@ -161,6 +169,13 @@ enum runtime_role {
 	ROLE_COLLECTOR,
 };
 
+/* A setting under which threads that wait have no kernel thread, and so cannot be seen. */
+struct hidden_threads {
+	const char *variable; /* in the environment; see runtime_hides_threads() */
+	const char *cause; /* a sentence without its full stop */
+	const char *remedy;
+};
+
 #define RUNTIME_FUNCTIONS_MAX 16
 
 struct runtime {
@@ -169,6 +184,7 @@ struct runtime {
 	char name[48]; /* of the implementation, with its version */
 	/* What cannot be shown for this build, or NULL. `find_functions` may set it too. */
 	const char *caveat;
+	const struct hidden_threads *hidden_threads; /* NULL if this build has no such setting */
 	u16 jit_usual_word, jit_search_words; /* see struct jit_callers */
 
 	/* Private. */
@@ -186,6 +202,9 @@ struct runtime {
 /* Sets `error` to say why an interpreter gets native stacks only, and returns NULL. */
 struct runtime *runtime_refuse(GError **error, const char *name, const char *reason,
 			       const char *supported);
+
+/* The length of the start of that message, which names the build and says what is wrong. */
+size_t runtime_refusal_cause_length(const char *message);
 
 /* Gives a role to a function, and to the parts that the compiler split off it, such as .cold. */
 void runtime_add_function(struct runtime *runtime, const struct symbol *function,

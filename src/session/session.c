@@ -48,6 +48,7 @@ static void end_period(struct session *session)
 	if (was_raised)
 		priority_raise();
 	session->period = periods_cut(&session->periods, session->pipeline);
+	session->listener.on_cut(session, session->period.recording);
 	worker_run(&session->worker, deliver_period, session);
 }
 
@@ -59,12 +60,15 @@ void session_end_last_period(struct session *session)
 	recording_free(period.recording);
 }
 
-/* Ticks refresh the terminal, and poll for the exit of targets that have no pidfd. */
-static uint64_t tick_interval_ns(const struct session *session)
+/*
+ * Ticks refresh the terminal, and poll for the exit of targets that have no pidfd. The first ones
+ * come sooner, so that the listener can look at a short-lived target before it exits.
+ */
+static uint64_t tick_interval_ns(const struct session *session, uint64_t elapsed_ns)
 {
 	const struct target *target = &session->options.config.target;
 	bool is_frequent = session->is_interactive || session->listener.on_step || target->tids ||
-			   target->executable;
+			   target->executable || elapsed_ns < NS_PER_SECOND;
 
 	return is_frequent ? TICK_NS : NS_PER_SECOND;
 }
@@ -73,9 +77,9 @@ static uint64_t tick_interval_ns(const struct session *session)
 static bool run_loop(struct session *session)
 {
 	const struct session_listener *listener = &session->listener;
-	uint64_t start_ns = clock_now_ns(), interval_ns = tick_interval_ns(session);
+	uint64_t start_ns = clock_now_ns();
 	uint64_t end_ns = session->duration_ns ? start_ns + session->duration_ns : UINT64_MAX;
-	uint64_t tick_ns = listener->on_step ? start_ns : start_ns + interval_ns;
+	uint64_t tick_ns = listener->on_step ? start_ns : start_ns + TICK_NS;
 
 	for (uint64_t now_ns = start_ns; now_ns < end_ns && !has_input(session->cancel_fd);) {
 		uint64_t period_end_ns =
@@ -102,9 +106,10 @@ static bool run_loop(struct session *session)
 			continue;
 		if (executable_has_ended(session))
 			break;
+		listener->on_tick(session);
 		if (!listener->on_step)
 			listener->on_progress(session, now_ns - start_ns);
-		tick_ns = now_ns + interval_ns;
+		tick_ns = now_ns + tick_interval_ns(session, now_ns - start_ns);
 	}
 	return false;
 }

@@ -23,8 +23,12 @@ struct session_listener {
 	void (*on_update)(struct session *session);
 	/* On each pass of the loop, at normal priority, for live output. False ends the capture. */
 	bool (*on_step)(struct session *session, bool is_updated);
+	/* At least once a second, and more often in the first. */
+	void (*on_tick)(struct session *session);
 	/* On each tick, if there is no `on_step`. */
 	void (*on_progress)(struct session *session, uint64_t elapsed_ns);
+	/* A period has been cut from the recording, and may still be added to. */
+	void (*on_cut)(struct session *session, struct recording *period);
 	/* A period has ended. Called on the worker thread, except for the last period. */
 	void (*on_period)(struct session *session, const struct period *period, bool is_last);
 	/* Capture has ended, and the worker is idle. Slow symbolization is still to come. */

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "symbolize/perf_map.h"
 
-#define JIT_NAME "[jit]"
 /* A change to an image has reached the kernel by the next collection. */
 #define PUBLISH_MAX_NS NS_PER_SECOND
 

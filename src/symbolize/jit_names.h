@@ -6,6 +6,8 @@
 #include "process/table.h"
 #include "recording/transform/compaction.h"
 
+#define JIT_NAME "[jit]"
+
 struct jit_names;
 
 struct jit_names *jit_names_new(struct recording *recording, struct process_table *processes,

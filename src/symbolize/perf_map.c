@@ -209,3 +209,8 @@ const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *star
 	*start = entry->start;
 	return entry->name;
 }
+
+bool perf_map_is_empty(const struct perf_map *map)
+{
+	return !g_tree_nnodes(map->entries);
+}

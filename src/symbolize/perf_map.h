@@ -26,5 +26,7 @@ bool perf_map_update(struct perf_map *map);
  */
 void perf_map_sweep(struct perf_map *map);
 
+bool perf_map_is_empty(const struct perf_map *map);
+
 /* The name of the code at `address`, valid until the next update, and its start; or NULL. */
 const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *start);

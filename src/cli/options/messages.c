@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/file/handle.h"
@@ -99,6 +100,13 @@ bool set_failure(GError **error, const char *format, ...)
 bool message_is_terminal(void)
 {
 	return isatty(STDERR_FILENO);
+}
+
+int message_columns_of(int fd)
+{
+	struct winsize size;
+
+	return ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 static bool supports_escapes(void)

@@ -22,6 +22,9 @@ bool set_failure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool message_is_terminal(void);
 
+/* The width of the terminal that `fd` is, or 0. */
+int message_columns_of(int fd);
+
 /* The escape that starts or ends bold text, or "" where that is not wanted. */
 const char *message_bold(bool on);
 

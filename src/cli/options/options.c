@@ -7,6 +7,7 @@
 
 #include "base/procfs.h"
 #include "cli/options/messages.h"
+#include "cli/options/spelling.h"
 
 /* getopt returns a letter as itself, and our long options as their index plus this. */
 #define LONG_OPTION_BASE 256
@@ -152,6 +153,11 @@ bool options_exclude(bool one, const char *one_name, bool other, const char *oth
 			   other_name);
 }
 
+static bool is_listed(const struct command_line *line, const struct option_spec *spec)
+{
+	return spec->help && !(line->unlisted && g_strv_contains(line->unlisted, spec->name));
+}
+
 static void print_help(const struct command_line *line)
 {
 	fputs(line->introduction, stdout);
@@ -166,7 +172,7 @@ static void print_help(const struct command_line *line)
 						spec->name, spec->value ?: "");
 
 			/* The man page generator in packaging/ splits these at two spaces. */
-			if (spec->help)
+			if (is_listed(line, spec))
 				printf("  %-26s  %s\n", usage, spec->help);
 		}
 	}
@@ -194,6 +200,24 @@ static const struct bound_option *find_option(const GArray *bound, int code)
 	return NULL;
 }
 
+/* `typed` is the unknown option. Returns NULL if nothing is known of it. */
+static char *guess_meaning(const struct command_line *line, const GArray *bound, const char *typed)
+{
+	g_autofree const char **names = g_new0(const char *, bound->len + 2);
+	char *meaning = NULL;
+
+	for (guint index = 0; index < bound->len; index++)
+		names[index] = g_array_index(bound, struct bound_option, index).spec->name;
+	names[bound->len] = "help";
+
+	bool launches = g_strv_contains(names, "as-root");
+
+	/* It may be an option of a command that lacks its "--". */
+	for (guint index = 0; launches && !meaning && index < line->positionals->len; index++)
+		meaning = spelling_of_separator(line->arguments, line->positionals->pdata[index]);
+	return meaning ?: spelling_of_option(typed, names);
+}
+
 static bool reject(const struct command_line *line, int code, const GArray *bound,
 		   const char *argument, GError **error)
 {
@@ -203,10 +227,16 @@ static bool reject(const struct command_line *line, int code, const GArray *boun
 	if (option)
 		return usage_error(error, "--%s %s\nSee 'transect %s --help'.", option->spec->name,
 				   code == ':' ? "needs a value" : "takes no value", line->name);
+
+	const char *typed = optopt ? letter : argument;
+	g_autofree char *meaning = guess_meaning(line, bound, typed);
+
+	if (meaning)
+		return usage_error(error, "unknown or ambiguous option '%s'\n%s", typed, meaning);
 	return usage_error(error,
 			   "unknown or ambiguous option '%s'\n"
 			   "See 'transect %s --help'. A command and its options go after '--'.",
-			   optopt ? letter : argument, line->name);
+			   typed, line->name);
 }
 
 bool options_parse(struct command_line *line, int count, char **arguments, GError **error)
@@ -228,6 +258,7 @@ bool options_parse(struct command_line *line, int count, char **arguments, GErro
 		}
 	}
 	add_option(longs, letters, &help);
+	line->arguments = arguments;
 	line->positionals = g_ptr_array_new();
 	for (;;) {
 		int before = optind;

@@ -43,8 +43,11 @@ struct command_line {
 	const char *introduction; /* the help, up to the options */
 	const struct option_group *groups;
 	size_t group_count;
+	/* Long options that the help leaves out, as of no use here, and a NULL. May be NULL. */
+	const char *const *unlisted;
 
 	/* Results, which point into the arguments. */
+	char **arguments; /* all of them, from the subcommand on */
 	GPtrArray *positionals; /* the caller frees the array */
 	char **command; /* what follows "--", or NULL */
 	bool help_shown;

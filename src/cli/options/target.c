@@ -10,6 +10,7 @@
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/options/messages.h"
+#include "cli/options/spelling.h"
 
 #define DURATION_MAX_SECONDS 1e9
 #define FIELD(name) offsetof(struct target_arguments, name)
@@ -27,19 +28,37 @@ const struct option_spec target_options[] = {
 	{ 0 },
 };
 
-static bool parse_duration(struct target_arguments *target, const GPtrArray *positionals,
+static bool reject_duration(const struct command_line *line, const char *text, GError **error)
+{
+	g_autofree char *meaning =
+		spelling_of_duration(text) ?: spelling_of_separator(line->arguments, text);
+
+	return usage_error(error, "'%s' is not a duration in seconds\n%s", text,
+			   meaning ?: "A command goes after '--', and process ids after -p.");
+}
+
+/* Other profilers take -d SECONDS. Here that also sets the duration, and does something more. */
+static void warn_if_after_delimited(char *const *arguments, const char *duration)
+{
+	for (; arguments[0] && arguments[1]; arguments++)
+		if (arguments[1] == duration && g_str_equal(arguments[0], "-d"))
+			g_message("-d is short for --delimited, and takes no value\n"
+				  "The duration needs no option: %s is taken as the seconds.",
+				  duration);
+}
+
+static bool parse_duration(struct target_arguments *target, const struct command_line *line,
 			   GError **error)
 {
+	const GPtrArray *positionals = line->positionals;
+
 	for (guint index = 0; index < positionals->len; index++) {
 		const char *text = positionals->pdata[index];
 		char *end;
 		double seconds = g_ascii_strtod(text, &end);
 
 		if (end == text || *end)
-			return usage_error(error,
-					   "'%s' is not a duration in seconds\n"
-					   "A command goes after '--', and process ids after -p.",
-					   text);
+			return reject_duration(line, text, error);
 		if (index)
 			return usage_error(error,
 					   "'%s' is a second duration\n"
@@ -51,6 +70,7 @@ static bool parse_duration(struct target_arguments *target, const GPtrArray *pos
 				error, "the duration must be from 0.001 to %.0f seconds, not %s",
 				DURATION_MAX_SECONDS, text);
 		target->duration_ns = (uint64_t)(seconds * NS_PER_SECOND + 0.5);
+		warn_if_after_delimited(line->arguments, text);
 	}
 	return true;
 }
@@ -78,7 +98,7 @@ bool target_check(struct target_arguments *target, const struct command_line *li
 		return usage_error(error, "--children needs -p or --exe");
 	if (target->as_root && !target->command)
 		return usage_error(error, "--as-root needs a command after '--'");
-	return parse_duration(target, line->positionals, error);
+	return parse_duration(target, line, error);
 }
 
 bool target_check_process(pid_t pid, GError **error)

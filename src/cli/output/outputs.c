@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/options/messages.h"
+#include "cli/options/spelling.h"
 #include "recording/own/paths.h"
 #include "recording/store/schema.h"
 #include "recording/store/store.h"
@@ -124,10 +125,12 @@ static bool choose_stdout_format(struct outputs *outputs, GError **error)
 	}
 	*format = format_by_name(outputs->format_name);
 	if (!is_usable(outputs, *format)) {
-		g_autofree char *names = format_list(false, outputs->comparing);
+		g_autofree char *names = format_list(false, outputs->comparing),
+				*meant = spelling_of_format(outputs->format_name);
 
-		return usage_error(error, "there is no format '%s'%s\nThe formats are %s.",
-				   outputs->format_name, *format ? " for a comparison" : "", names);
+		return usage_error(error, "there is no format '%s'%s\n%s\nThe formats are %s.",
+				   outputs->format_name, *format ? " for a comparison" : "",
+				   meant ?: "", names);
 	}
 	if ((*format)->traits & FORMAT_BINARY && isatty(STDOUT_FILENO))
 		return usage_error(error, "%s is binary, and stdout is a terminal\nUse -o NAME%s.",
@@ -248,6 +251,7 @@ static bool write_one(struct outputs *outputs, const char *path, struct renderin
 	if (!path && rendering.format == &text_format && outputs->top < 0 && isatty(STDOUT_FILENO))
 		rendering.options.rows = TERMINAL_ROWS;
 	rendering.options.for_people = !path && outputs->for_people;
+	rendering.options.terminal_columns = message_columns_of(STDOUT_FILENO);
 	rendering.options.uses_bold = !path && isatty(STDOUT_FILENO) && *message_bold(true);
 	if (rendering.options.for_people && !outputs->report.frames_given &&
 	    !g_strcmp0(outputs->report.table, "functions"))

@@ -1,7 +1,6 @@
 #include "cli/top/display.h"
 
 #include <curses.h>
-#include <inttypes.h>
 #include <locale.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -11,6 +10,7 @@
 #include "cli/options/messages.h"
 #include "cli/top/rows.h"
 #include "format/output/describe.h"
+#include "format/summary/screen.h"
 #include "recording/escape.h"
 #include "recording/view.h"
 
@@ -25,6 +25,7 @@ struct display {
 	/* Rows for every view, so that all keys still work while paused. */
 	struct top_rows rows;
 	char *title, *totals;
+	char **alert; /* its lines, shown above the keys; may be NULL */
 	enum view_frames frames;
 	enum top_order order;
 	bool shows_lines; /* in the `own` view */
@@ -66,6 +67,7 @@ void display_close(struct display *display)
 	g_string_free(display->filter, true);
 	g_free(display->title);
 	g_free(display->totals);
+	g_strfreev(display->alert);
 	g_free(display);
 }
 
@@ -104,10 +106,23 @@ static GArray *chosen_rows(const struct display *display)
 	return lists_lines(display) ? rows->lines : rows->functions[display->frames];
 }
 
+static int count_alert_lines(const struct display *display)
+{
+	return display->alert ? (int)g_strv_length(display->alert) : 0;
+}
+
+static void draw_alert(const struct display *display)
+{
+	int count = count_alert_lines(display);
+
+	for (int line = MAX(0, HEADER_LINES + 1 + count - LINES); line < count; line++)
+		draw_line(LINES - 1 - count + line, A_BOLD, display->alert[line]);
+}
+
 static void draw_rows(struct display *display, const char *filter)
 {
 	g_autoptr(GPtrArray) lines = top_rows_list(chosen_rows(display), display->order, filter);
-	int height = LINES - HEADER_LINES - 1;
+	int height = LINES - HEADER_LINES - 1 - count_alert_lines(display);
 
 	display->first_row = CLAMP(display->first_row, 0, MAX(0, (int)lines->len - height));
 	for (int row = 0; row < height && display->first_row + row < (int)lines->len; row++)
@@ -139,9 +154,42 @@ static void draw(struct display *display)
 		  : lists_lines(display) ? TOP_LINE_HEADER
 					 : TOP_FUNCTION_HEADER);
 	draw_rows(display, filter->str);
+	draw_alert(display);
 	draw_line(LINES - 1, display->is_typing ? A_BOLD : A_DIM,
 		  display->is_typing ? prompt : KEYS);
 	refresh();
+}
+
+static char *describe_window(const struct recording *recording, uint64_t span_ns)
+{
+	g_autofree char *samples = describe_amount(recording, recording->reported),
+			*lost = amount_number(recording_loss_total(recording, LOSS_DROPPED)),
+			*incomplete = amount_number(recording_loss_total(recording, LOSS_MISSED) +
+						    recording_loss_total(recording, LOSS_PARTIAL));
+
+	return g_strdup_printf(
+		"%.0f%% CPU; %s in the last %.1f s; since the start %s lost, %s incomplete",
+		describe_percent(recording->reported * recording->metadata.period_ns, span_ns),
+		samples, (double)span_ns / 1e9, lost, incomplete);
+}
+
+/* The lines of the recording's first alert, or NULL. */
+static char **wrap_alert(const struct recording *recording)
+{
+	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
+	const struct warning *first = (const void *)warnings->data;
+
+	if (!warnings->len || first->level != WARNING_ALERT)
+		return NULL;
+
+	struct screen screen = screen_new(&(struct report_options){ 0 });
+
+	screen_paragraph(&screen, "! ", first->text);
+	screen_paragraph(&screen, "    ", first->command ?: "");
+
+	g_autofree char *text = g_string_free(screen.text, false);
+
+	return g_strsplit(g_strchomp(text), "\n", -1);
 }
 
 void display_update(struct display *display, const struct recording *recording, uint64_t span_ns)
@@ -152,15 +200,10 @@ void display_update(struct display *display, const struct recording *recording, 
 	display->rows = top_rows_new(recording, span_ns, MAX(COLS, COLUMNS_MIN));
 	g_free(display->title);
 	g_free(display->totals);
+	g_strfreev(display->alert);
+	display->alert = wrap_alert(recording);
 	display->title = g_strconcat("transect top: ", describe_title(recording), NULL);
-	display->totals = g_strdup_printf(
-		"%.0f%% CPU; %" PRIu64 " samples in the last %.1f s; since the start %" PRIu64
-		" lost, %" PRIu64 " incomplete",
-		describe_percent(recording->reported * recording->metadata.period_ns, span_ns),
-		recording->reported, (double)span_ns / 1e9,
-		recording_loss_total(recording, LOSS_DROPPED),
-		recording_loss_total(recording, LOSS_MISSED) +
-			recording_loss_total(recording, LOSS_PARTIAL));
+	display->totals = describe_window(recording, span_ns);
 	/* A launched command may have written over the screen. */
 	redrawwin(stdscr);
 	draw(display);

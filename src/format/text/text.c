@@ -3,6 +3,7 @@
 
 #include "format/output/records.h"
 #include "format/text/dump.h"
+#include "format/text/fitted_table.h"
 #include "format/text/summary_tables.h"
 #include "format/text/text_table.h"
 #include "format/text/timeline.h"
@@ -82,12 +83,30 @@ static void render(const struct view *view, const struct thread *thread,
 static void write_timeline(const struct report_options *options, const struct recording *recording,
 			   FILE *file)
 {
-	struct timeline_rows rows = { 0 };
+	struct timeline_rows rows = { .for_people = options->for_people };
 
 	if (!options->no_heading)
 		timeline_text_write_rows(&rows, recording, file);
 	timeline_rows_clear(&rows);
-	timeline_text_write_threads(recording, file);
+	if (!options->for_people) {
+		timeline_text_write_threads(recording, file);
+		return;
+	}
+
+	g_autoptr(Table) threads = timeline_text_thread_table(recording, options->rows);
+
+	fputc('\n', file);
+	fitted_table_write(options, recording, "threads", threads, file);
+}
+
+static void write_table_for_people(const struct report_options *options,
+				   const struct recording *recording, FILE *file)
+{
+	g_autoptr(Table) table = g_str_equal(options->table, "threads")
+					 ? timeline_text_thread_table(recording, options->rows)
+					 : table_of_recording(options, recording);
+
+	fitted_table_write(options, recording, options->table, table, file);
 }
 
 static void write_text(const struct report_options *options, const struct recording *recording,
@@ -99,6 +118,10 @@ static void write_text(const struct report_options *options, const struct record
 						     .after_count = "\n\n",
 						     .threads = SUMS_BY_PROCESS };
 
+	if (options->table && options->for_people) {
+		write_table_for_people(options, recording, file);
+		return;
+	}
 	if (options->table) {
 		text_table_write(options, recording, file);
 		return;

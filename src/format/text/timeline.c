@@ -1,9 +1,13 @@
 #include "format/text/timeline.h"
 
 #include "format/output/describe.h"
+#include "format/summary/screen.h"
+#include "format/text/fitted_table.h"
 #include "runtime/languages.h"
 
 #define ENTRIES_SHOWN 6
+/* A whole machine has no end of new processes. */
+#define ENTRIES_KEPT_MAX 65536
 
 /* Compares indexes of thread lifetimes: by pid, then start time, then tid. */
 static int by_process_and_age(const void *left, const void *right, void *timeline)
@@ -41,10 +45,11 @@ static void update_alive(struct timeline_rows *rows, const struct timeline *time
 	rows->next_alive = 0;
 }
 
-/* Writes entry functions: "main, 4 x worker". Rows, like `alive`, come in pid order. */
-static void write_entries(struct timeline_rows *rows, const struct timeline *timeline,
-			  const struct interval *row, FILE *file)
+/* Entry functions: "  main, 4 x worker". Rows, like `alive`, come in pid order. */
+static char *list_entries(struct timeline_rows *rows, const struct timeline *timeline,
+			  const struct interval *row)
 {
+	GString *text = g_string_new(NULL);
 	const char *names[ENTRIES_SHOWN];
 	guint counts[ENTRIES_SHOWN + 1] = { 0 }, distinct = 0;
 
@@ -65,13 +70,39 @@ static void write_entries(struct timeline_rows *rows, const struct timeline *tim
 		counts[at]++;
 	}
 	for (guint at = 0; at < distinct; at++) {
-		fputs(at ? ", " : "  ", file);
+		g_autofree char *plain =
+			rows->for_people ? fitted_table_without_address(names[at]) : NULL;
+
+		g_string_append(text, at ? ", " : "  ");
 		if (counts[at] > 1)
-			fprintf(file, "%u x ", counts[at]);
-		fputs(names[at], file);
+			g_string_append_printf(text, "%u x ", counts[at]);
+		g_string_append(text, plain ?: names[at]);
 	}
 	if (counts[ENTRIES_SHOWN])
-		fprintf(file, ", and %u more", counts[ENTRIES_SHOWN]);
+		g_string_append_printf(text, ", and %u more", counts[ENTRIES_SHOWN]);
+	return g_string_free(text, false);
+}
+
+static void write_entries(struct timeline_rows *rows, const struct timeline *timeline,
+			  const struct interval *row, FILE *file)
+{
+	g_autofree char *entries = list_entries(rows, timeline, row);
+	void *pid = GINT_TO_POINTER(row->pid);
+
+	if (!rows->for_people) {
+		fputs(entries, file);
+		return;
+	}
+	if (!*entries || !g_strcmp0(entries, g_hash_table_lookup(rows->entries, pid)))
+		return;
+
+	g_autofree char *line = g_strdup_printf("%16s:%s", "threads", entries),
+			*cut = screen_cut_end(line, SCREEN_COLUMNS);
+
+	fprintf(file, "\n%s", cut);
+	if (g_hash_table_size(rows->entries) == ENTRIES_KEPT_MAX)
+		g_hash_table_remove_all(rows->entries);
+	g_hash_table_insert(rows->entries, pid, g_steal_pointer(&entries));
 }
 
 static void write_bytes(uint64_t bytes, FILE *file)
@@ -94,6 +125,7 @@ void timeline_text_write_rows(struct timeline_rows *rows, const struct recording
 
 	if (!rows->alive) {
 		rows->alive = g_array_new(false, false, sizeof(guint));
+		rows->entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		fputs("\n    TIME     PID   CPU%    IO% VIRTUAL    DATA     RSS    READ   WRITE "
 		      "THREADS\n",
 		      file);
@@ -119,15 +151,23 @@ void timeline_text_write_rows(struct timeline_rows *rows, const struct recording
 void timeline_rows_clear(struct timeline_rows *rows)
 {
 	g_clear_pointer(&rows->alive, g_array_unref);
+	g_clear_pointer(&rows->entries, g_hash_table_unref);
 }
 
-void timeline_text_write_threads(const struct recording *recording, FILE *file)
+static GArray *order_lifetimes(const struct recording *recording)
 {
-	g_autoptr(GArray) order = g_array_new(false, false, sizeof(guint));
+	GArray *order = g_array_new(false, false, sizeof(guint));
 
 	for (guint index = 0; index < recording->timeline.lifetimes->len; index++)
 		g_array_append_val(order, index);
 	g_array_sort_with_data(order, by_process_and_age, (void *)&recording->timeline);
+	return order;
+}
+
+void timeline_text_write_threads(const struct recording *recording, FILE *file)
+{
+	g_autoptr(GArray) order = order_lifetimes(recording);
+
 	fprintf(file,
 		"\n     PID     TID    START      END  RUNNING RUNNABLE     DISK %8s   ASLEEP  "
 		"THREAD\n",
@@ -142,4 +182,38 @@ void timeline_text_write_threads(const struct recording *recording, FILE *file)
 			fprintf(file, " %8.3f", (double)lifetime->ns[activity] / 1e9);
 		fprintf(file, "  %s: %s\n", lifetime->name, lifetime->entry ?: "?");
 	}
+}
+
+static const char *lock_name_of(const struct recording *recording)
+{
+	const struct language *only =
+		recording->languages->len == 1 ? recording->languages->pdata[0] : NULL;
+
+	return only && only->lock_name ? only->lock_name : languages_default_lock_name();
+}
+
+struct table *timeline_text_thread_table(const struct recording *recording, uint32_t limit)
+{
+	g_autoptr(GArray) order = order_lifetimes(recording);
+	g_autofree char *lock = g_strconcat(lock_name_of(recording), "_ns", NULL);
+	/* What matters least comes last, since that is left out where there is no room. */
+	struct table *table = table_new(
+		(const char *const[]){ "pid", "tid", "thread", "running_ns", "runnable_ns",
+				       "disk_ns", lock, "asleep_ns", "entry", "start_ns", NULL });
+	guint shown = MIN(order->len, limit ?: G_MAXUINT);
+
+	for (guint index = 0; index < shown; index++) {
+		const struct thread_lifetime *lifetime =
+			timeline_lifetime(&recording->timeline, g_array_index(order, guint, index));
+
+		table_add_integer(table, lifetime->pid);
+		table_add_integer(table, lifetime->tid);
+		table_add_text(table, thread_lifetime_shown_name(lifetime));
+		for (enum activity activity = 0; activity < ACTIVITIES; activity++)
+			table_add_integer(table, (int64_t)lifetime->ns[activity]);
+		table_add_text(table, lifetime->entry);
+		table_add_integer(table, (int64_t)lifetime->start_ns);
+	}
+	table->rows_left_out = order->len - shown;
+	return table;
 }

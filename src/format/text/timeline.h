@@ -1,12 +1,16 @@
 /* A timeline as text: a row for each process and interval, and then the threads. */
 #pragma once
 
-#include <stdio.h>
+#include "format/output/table.h"
 
-#include "recording/recording.h"
-
-/* A cursor for writing rows incrementally. Zero it first; timeline_rows_clear() frees it. */
+/* A cursor for writing rows incrementally. timeline_rows_clear() frees what it holds. */
 struct timeline_rows {
+	/* A process's entry functions get a line of their own when they change, to fit 80 columns.
+	 */
+	bool for_people;
+
+	/* Private. */
+	GHashTable *entries; /* pid -> the text last written */
 	guint intervals, lifetimes;
 	GArray *alive; /* indexes of the thread lifetimes near the current interval */
 	guint next_alive;
@@ -18,3 +22,6 @@ void timeline_text_write_rows(struct timeline_rows *rows, const struct recording
 void timeline_rows_clear(struct timeline_rows *rows);
 
 void timeline_text_write_threads(const struct recording *recording, FILE *file);
+
+/* The same as a new table for fitted_table_write(), of at most `limit` rows unless that is 0. */
+struct table *timeline_text_thread_table(const struct recording *recording, uint32_t limit);

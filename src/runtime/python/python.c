@@ -7,6 +7,7 @@
 #include "elf/decode.h"
 #include "runtime/languages.h"
 #include "runtime/python/builtins/builtins.h"
+#include "runtime/unread.h"
 
 #define RELEASE_CANDIDATE 0xc
 #define RELEASE_FINAL 0xf
@@ -229,6 +230,14 @@ static bool is_sampled_arena(u64 size, bool hooks_objects)
 	return size % ARENA_GRAIN_BYTES == 0;
 }
 
+static const struct unread_runtime other_implementations[] = {
+	{ "PyPy",
+	  "Run the program with CPython, or use vmprof.",
+	  { "pypy_main_startup" },
+	  .library = "libpypy" },
+	{ 0 },
+};
+
 const struct runtime_type python_type = {
 	.id = RUNTIME_PYTHON,
 	.language = &python_language,
@@ -242,6 +251,9 @@ const struct runtime_type python_type = {
 	.thread_entry = python_thread_entry,
 	/* The trampolines of -X perf. */
 	.perf_map_prefixes = (const char *const[]){ "py::", NULL },
+	.command = "python3",
+	.environment_file = "../pyvenv.cfg",
+	.other_implementations = other_implementations,
 	.collection_flag = python_collection_flag,
 	.read_collections = python_read_collections,
 	.list_cautions = python_list_cautions,

@@ -8,6 +8,13 @@
 #define TEXT_MAX_BYTES 24
 #define HEAP_PAGE_MAX_BYTES (128 << 10)
 
+static const struct hidden_threads many_to_many_threads = {
+	"RUBY_MN_THREADS",
+	"Ruby runs with M:N threads, which have no kernel thread while they wait, so most waiting "
+	"threads and their waiting time are missing",
+	"Start it without RUBY_MN_THREADS to see them; CPU profiles are complete either way.",
+};
+
 static bool read_text(const struct binary *binary, const char *name, char *text)
 {
 	struct symbol symbol;
@@ -43,6 +50,8 @@ static struct runtime *recognise(const struct binary *binary, GError **error)
 	    memcmp(patch_level, &(int){ -1 }, sizeof(int)) == 0)
 		return refuse(error, ruby.runtime.name, "is a preview, whose layout may differ");
 	ruby.process.layout = *layout;
+	if (strverscmp(version, "3.3") >= 0)
+		ruby.runtime.hidden_threads = &many_to_many_threads;
 
 	const char *unexpected = ruby_inspect(&ruby);
 
@@ -89,6 +98,7 @@ const struct runtime_type ruby_type = {
 	.read_builtins = ruby_read_operators,
 	/* Of --yjit-perf and --zjit-perf. */
 	.perf_map_prefixes = (const char *const[]){ "[JIT] ", "zjit::", NULL },
+	.command = "ruby",
 	.shutdown_function = "ruby_sig_finalize",
 	.destroy_function = "ruby_vm_destruct",
 	.needs_hook_request = true,

@@ -1,0 +1,15 @@
+/* Builds the command lines that messages suggest, from the one that the user typed. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Appends a space unless `line` is empty, and the word, quoted for a shell where it must be. */
+void retype_append(GString *line, const char *word);
+
+/*
+ * "sudo transect", with `words` after it as they are, and then `arguments` quoted, up to
+ * `end` or a NULL. The sudo is there if the user typed it, or if `needs_root` and we are not root.
+ * `words`, `arguments` and `end` may be NULL. The caller frees the result.
+ */
+char *retype_command(bool needs_root, const char *words, char *const *arguments, char *const *end);
