@@ -97,7 +97,7 @@ $(BUILD)/fuzz/build.ninja: | packages-fuzz
 
 # The program and the walkers' unit tests make seeds.
 fuzz: $(BUILD)/configured-for-tests $(BUILD)/fuzz/build.ninja
-	@ninja -C $(BUILD) transect tests/unit/python_walk tests/unit/ruby_walk
+	@ninja -C $(BUILD) transect tests/unit/python_objects tests/unit/python_walk tests/unit/ruby_walk
 	@ninja -C $(BUILD)/fuzz $(FUZZERS:%=tests/fuzz/%)
 	$(PYTHON) -B tests/fuzz/seeds.py $(BUILD) $(BUILD)/fuzz/seeds
 	for name in $(FUZZERS); do \

@@ -45,5 +45,6 @@ python = dependency('python3', required: false, include_type: 'system')
 if python.found()
   static_library('python_layout', 'programs/python_layout.c', 'programs/python_internals.c',
     'programs/extension.c',
+    'programs/python_objects.c',
     include_directories: source_root, dependencies: python, build_by_default: false)
 endif

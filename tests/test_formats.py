@@ -36,7 +36,7 @@ def read_pprof(folder):
                    folder / "all.pb.gz", env=environment(HOME=str(folder), GOPROXY="off")).stdout
     stacks = []
     for block in text.split("-----------+" + "-" * 55 + "\n")[1:-1]:
-        lines = [line for line in block.splitlines() if line[10] != ":"]
+        lines = [line for line in block.splitlines() if not re.match(r" *\w+:  ", line)]
         frames = [re.sub(r"^(.*?) (\1\.py|\S+|<frozen \S+):(\d+)$", r"\1 (\2:\3)", line[13:])
                   for line in lines]
         stacks.append((frames, int(lines[0][:10])))

@@ -28,6 +28,13 @@ def test_layout_agrees_with_headers(python_headers, compiled):
     assert re.fullmatch(r"\d\d fields agree\n", checked(program).stdout)
 
 
+def test_layout_of_objects_agrees_with_headers(python_headers, compiled):
+    program = compiled("python_objects.c", f"-I{python_headers}", *INCLUDES,
+                       f"-I{python_headers}/internal", f"-I{python_headers}/internal/mimalloc",
+                       ROOT / "src/runtime/python/objects/layouts.c")
+    assert re.fullmatch(r"\d+ fields agree\n", checked(program).stdout)
+
+
 def test_line_tables_agree_with_the_interpreter(python, compiled):
     library = compiled(ROOT / "src/runtime/python/lines.c", "-shared", "-fPIC", *INCLUDES)
     assert int(checked(python.path, PROGRAMS / "line_tables.py", library).stdout) > 10000

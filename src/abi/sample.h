@@ -67,6 +67,7 @@ enum record_type {
 	RECORD_PROBE,
 	RECORD_HEAP,
 	RECORD_STACK_PAGE,
+	RECORD_THREAD_SEEN,
 };
 
 /* Records with the same `slot` and `time_ns` come from one run of a program. */
@@ -96,6 +97,13 @@ struct stack_page_record {
 	u32 changed; /* a bit for each block of the page */
 	u64 blocks[STACK_PAGE_BLOCKS]
 		  [STACK_BLOCK_BYTES / sizeof(u64)]; /* the changed ones, packed */
+};
+
+/* Wakes user space to read the name of an interpreter's thread, before that thread ends. */
+struct thread_seen_record {
+	struct record_header header;
+	u32 tid;
+	u32 is_starting; /* it has yet to run */
 };
 
 #define CODE_SPANS 8

@@ -101,6 +101,7 @@ struct backend_ops {
 	/* The present, on the clock of the events. CLOCK_MONOTONIC by default. */
 	u64 (*now_ns)(void *state);
 	bool has_kernel_stacks;
+	bool is_replay; /* the ids in its events are not those of running processes */
 };
 
 struct backend {

@@ -2,9 +2,9 @@
  * The raw events that a backend emits. Each is a record that starts with a struct record_header.
  *
  * Those that BPF programs make are in abi/: RECORD_SAMPLE, RECORD_COUNT, RECORD_WAIT,
- * RECORD_THREAD, RECORD_PROBE and RECORD_HEAP. A backend has finished the walk of a sample, and
- * brought the process table up to the event's time, before it emits it. Those here are made in user
- * space.
+ * RECORD_THREAD, RECORD_THREAD_SEEN, RECORD_PROBE and RECORD_HEAP. A backend has finished the walk
+ * of a sample, and brought the process table up to the event's time, before it emits it. Those here
+ * are made in user space.
  */
 #pragma once
 

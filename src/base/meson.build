@@ -8,6 +8,7 @@ core_sources += files(
   'file/mapping.c',
   'file/mount_namespace.c',
   'file/safe_path.c',
+  'memory/page_cache.c',
   'poll.c',
   'priority.c',
   'privilege.c',

@@ -97,8 +97,8 @@ static struct json_object *samples_to_json(const struct report_options *options,
 
 	struct report_options limited = *options;
 
-	/* Pyroscope would create a series for each distinct value of the waker label. */
-	limited.no_waker_labels = true;
+	/* Pyroscope would create a series for each distinct waker or script name. */
+	limited.few_label_values = true;
 	pprof_format.write(&limited, recording, file);
 	fclose(file);
 

@@ -1,4 +1,5 @@
 core_sources += files(
   'dispatch.c',
   'pipeline.c',
+  'thread_names.c',
 )

@@ -22,6 +22,22 @@ static void note_start(struct pipeline *pipeline, u64 start_ns)
 	MODES_CALL(pipeline->options->modes, start);
 }
 
+/* For the events that show a thread before it has any sample. */
+static void watch_thread(struct thread_names *names, const struct record_header *record)
+{
+	const struct thread_seen_record *seen = (const void *)record;
+	const struct thread_snapshot *snapshot = (const void *)record;
+	const struct thread_times_record *times = (const void *)record;
+
+	if (record->type == RECORD_THREAD_SEEN)
+		thread_names_watch(names, (pid_t)record->pid, (pid_t)seen->tid, seen->is_starting);
+	else if (record->type == RECORD_THREAD_SNAPSHOT)
+		thread_names_watch(names, (pid_t)snapshot->sample.key.pid,
+				   (pid_t)snapshot->sample.key.tid, false);
+	else if (record->type == RECORD_THREAD_TIMES && times->times.state != THREAD_ENDED)
+		thread_names_watch(names, (pid_t)times->times.pid, (pid_t)times->times.tid, false);
+}
+
 static bool take_event(void *context, const struct record_header *record, size_t size)
 {
 	struct pipeline *pipeline = context;
@@ -41,6 +57,7 @@ static bool take_event(void *context, const struct record_header *record, size_t
 		recording_add_note(pipeline->recording, ((const struct note_record *)record)->text);
 		return true;
 	default:
+		watch_thread(pipeline->thread_names, record);
 		return dispatcher_take(&pipeline->dispatcher, record, size);
 	}
 }
@@ -165,6 +182,8 @@ static bool open_parts(struct pipeline *pipeline, GError **error)
 	if (!open_backend_and_kernel_names(pipeline, error))
 		return false;
 	open_symbolizer(pipeline);
+	if (!pipeline->backend.ops->is_replay)
+		pipeline->thread_names = thread_names_new(pipeline->recording, pipeline->processes);
 	FOR_EACH_MODE(pipeline, mode)
 		if (mode->ops->open && !mode->ops->open(mode->state, pipeline, error))
 			return false;
@@ -200,6 +219,7 @@ void pipeline_free(struct pipeline *pipeline)
 	dispatcher_clear(&pipeline->dispatcher);
 	symbolizer_free(pipeline->symbolizer);
 	kernel_names_free(pipeline->kernel_names);
+	thread_names_free(pipeline->thread_names);
 	stack_cache_free(pipeline->stacks);
 	process_table_remove_observer(pipeline->processes, pipeline->observer_key);
 	process_table_free(pipeline->processes);
@@ -262,6 +282,7 @@ static void update_recording(struct pipeline *pipeline)
 /* What may have been written to a file must not be merged later. */
 static void seal_recording(struct pipeline *pipeline)
 {
+	thread_names_update(pipeline->thread_names, pipeline->has_stopped);
 	timeline_seal(&pipeline->recording->timeline);
 	/* Without time, samples go on merging, so that memory does not grow with the duration. */
 	if (pipeline->config.slice_ns)
@@ -275,6 +296,8 @@ static bool collect(struct pipeline *pipeline, bool may_postpone)
 	symbolizer_update(pipeline->symbolizer);
 	if (pipeline->kernel_names && kernel_names_are_loaded(pipeline->kernel_names))
 		check_kernel_names(pipeline);
+	if (thread_names_refresh(pipeline->thread_names))
+		may_postpone = false;
 	if (!pipeline->backend.ops->collect(pipeline->backend.state, may_postpone))
 		return false;
 	pipeline->recording->metadata.duration_ns = pipeline_now_ns(pipeline) - pipeline->start_ns;
@@ -286,11 +309,13 @@ bool pipeline_step(struct pipeline *pipeline, struct poll_set *set)
 {
 	poll_set_limit(set, pipeline->next_collect_ns);
 	MODES_CALL(pipeline->options->modes, prepare_wait, set);
+	thread_names_prepare_wait(pipeline->thread_names, set);
 	pipeline->backend.ops->wait(pipeline->backend.state, set);
 	BACKEND_CALL(pipeline->backend, update);
 	if (!symbolizer_kernel_would_wait(pipeline->symbolizer))
 		dispatcher_release_pending(&pipeline->dispatcher);
 	BACKEND_CALL(pipeline->backend, drain);
+	thread_names_step(pipeline->thread_names);
 
 	bool is_new = clock_now_ns() >= pipeline->next_collect_ns &&
 		      collect(pipeline, !pipeline->config.slice_ns);
@@ -359,6 +384,7 @@ void pipeline_compact(struct pipeline *pipeline, bool is_new_period)
 	stack_cache_compact(pipeline->stacks, compaction);
 	MODES_CALL(pipeline->options->modes, compact, compaction);
 	compaction_end(compaction);
+	thread_names_compact(pipeline->thread_names);
 }
 
 void pipeline_set_rate_divisor(struct pipeline *pipeline, unsigned int divisor)
@@ -407,6 +433,15 @@ struct process *pipeline_find_process(struct pipeline *pipeline, pid_t pid)
 	return process_table_find(pipeline->processes, pid);
 }
 
+void pipeline_read_mappings(struct pipeline *pipeline, pid_t pid)
+{
+	struct process *process = process_table_find(pipeline->processes, pid);
+
+	if (!pipeline->config.features && process && !process->has_exited &&
+	    !process->image->space.regions->len)
+		process_table_read_maps(pipeline->processes, process, 0, 0);
+}
+
 uint64_t pipeline_now_ns(const struct pipeline *pipeline)
 {
 	const struct backend *backend = &pipeline->backend;
@@ -428,5 +463,9 @@ uint32_t pipeline_add_thread(struct pipeline *pipeline, pid_t pid, pid_t tid,
 	return recording_add_thread(
 		pipeline->recording,
 		&(struct thread){
-			.name = name, .pid = pid, .tid = tid, .process = pid ? &process : NULL });
+			.name = name,
+			.pid = pid,
+			.tid = tid,
+			.process = pid ? &process : NULL,
+			.script_name = thread_names_get(pipeline->thread_names, pid, tid, name) });
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "pipeline/dispatch.h"
+#include "pipeline/thread_names.h"
 
 #define PIPELINE_MODES_MAX 4
 
@@ -27,6 +28,7 @@ struct pipeline {
 	struct backend backend;
 	struct symbolizer *symbolizer;
 	struct stack_cache *stacks;
+	struct thread_names *thread_names; /* NULL in a replay */
 	struct dispatcher dispatcher;
 	uint64_t start_ns; /* the recording's times count from it */
 	struct backend_totals totals, previous_totals; /* as of the last two collections */
@@ -85,8 +87,11 @@ unsigned int pipeline_count_running(const struct pipeline *pipeline);
 bool pipeline_open_backend(struct pipeline *pipeline, unsigned int features, GError **error);
 /* A process as it is now, or NULL: the backend first brings the table up to date. */
 struct process *pipeline_find_process(struct pipeline *pipeline, pid_t pid);
+/* Gives the table a process's mappings and runtimes, if no backend does and it has none yet. */
+void pipeline_read_mappings(struct pipeline *pipeline, pid_t pid);
 /* The present, on the clock of the events. */
 uint64_t pipeline_now_ns(const struct pipeline *pipeline);
-/* The recording's id for a thread, with its process. `comm` need not end in a NUL. */
+/* The recording's id for a thread, with its process and script name. `comm` need not end in a NUL.
+ */
 uint32_t pipeline_add_thread(struct pipeline *pipeline, pid_t pid, pid_t tid,
 			     const char comm[COMM_BYTES]);

@@ -35,11 +35,20 @@ struct heap_amount heap_amount_of(const struct heap_row *row, enum heap_measure 
 		       : (struct heap_amount){ row->allocated_count, row->allocated_bytes };
 }
 
+struct thread heap_thread_of(const struct heap_row *row)
+{
+	return (struct thread){ row->thread, (int32_t)row->pid,
+				.script_name = row->script_name && *row->script_name
+						       ? row->script_name
+						       : NULL };
+}
+
 void heap_add_sample(struct recording *recording, const struct heap_row *row, uint64_t time_ns,
 		     int64_t bytes)
 {
 	uint64_t slice_ns = recording->metadata.slice_ns,
 		 count = MIN((uint64_t)MAX(bytes, 0), RECORDING_COUNT_MAX - recording->reported);
+	struct thread thread = heap_thread_of(row);
 
 	/* The bytes were allocated since the previous tick, so date them half a slice back. */
 	if (count)
@@ -48,10 +57,8 @@ void heap_add_sample(struct recording *recording, const struct heap_row *row, ui
 			&(struct sample){ slice_ns ? (time_ns - MIN(time_ns, slice_ns / 2)) /
 							     slice_ns * slice_ns
 						   : 0,
-					  recording_add_thread(
-						  recording, &(struct thread){ row->thread,
-									       (int32_t)row->pid }),
-					  row->stack, count });
+					  recording_add_thread(recording, &thread), row->stack,
+					  count });
 }
 
 void heap_select_measure(struct recording *recording, enum heap_measure measure)

@@ -32,3 +32,6 @@ char *heap_format_bytes(int64_t bytes);
 
 /* "about 1.20 GiB allocated, 12.0 MiB live". The caller frees it. */
 char *heap_describe_totals(const struct recording *recording);
+
+/* A row's thread. It has no tid, since a row sums a process's threads of one name. */
+struct thread heap_thread_of(const struct heap_row *row);

@@ -34,6 +34,7 @@ struct recording *recording_new(void)
 	intern_table_init(&recording->tag_sets);
 	intern_table_init(&recording->tasks);
 	recording->revised_processes = g_array_new(false, false, sizeof(uint32_t));
+	recording->revised_threads = g_array_new(false, false, sizeof(uint32_t));
 	recording->strings = string_pool_new();
 	recording->frame_ids = g_hash_table_new(frame_hash, frame_equal);
 	recording->stack_ids = pair_table_new();
@@ -74,6 +75,7 @@ void recording_free(struct recording *recording)
 	intern_table_clear(&recording->tag_sets);
 	intern_table_clear(&recording->tasks);
 	g_array_unref(recording->revised_processes);
+	g_array_unref(recording->revised_threads);
 	g_clear_pointer(&recording->own_paths, g_regex_unref);
 	g_clear_pointer(&recording->hidden, g_regex_unref);
 	g_hash_table_unref(recording->strings);
@@ -246,6 +248,17 @@ uint32_t recording_add_thread(struct recording *recording, const struct thread *
 	return intern(recording->threads, recording->thread_ids, &key, sizeof(key));
 }
 
+void recording_name_thread(struct recording *recording, uint32_t id, const char *script_name)
+{
+	struct thread *thread = recording->threads->pdata[id];
+
+	g_hash_table_remove(recording->thread_ids, thread);
+	thread->script_name = recording_transient_string(recording, script_name);
+	if (!g_hash_table_contains(recording->thread_ids, thread))
+		g_hash_table_insert(recording->thread_ids, thread, GUINT_TO_POINTER(id));
+	g_array_append_val(recording->revised_threads, id);
+}
+
 void recording_append_thread(struct recording *recording, const struct thread *thread)
 {
 	struct thread copy = thread_key(recording, thread);
@@ -364,6 +377,7 @@ void recording_empty(struct recording *recording)
 	g_array_set_size(recording->losses, 0);
 	g_array_set_size(recording->revised, 0);
 	g_array_set_size(recording->revised_processes, 0);
+	g_array_set_size(recording->revised_threads, 0);
 	for (enum trace_table table = 0; table < TRACE_TABLES; table++)
 		g_array_set_size(recording->trace.tables[table], 0);
 	recording->reported = recording->sealed = recording->merged = 0;

@@ -212,6 +212,7 @@ struct recording {
 	GPtrArray *languages; /* of struct language */
 	struct intern_table mappings, processes, tag_sets, tasks;
 	GArray *revised_processes; /* ids of the processes whose strings changed, in order */
+	GArray *revised_threads; /* the same for threads */
 	GArray *losses;
 	GPtrArray *runtimes; /* their names */
 	GPtrArray *notes; /* sentences on the limits of this kind of capture */
@@ -306,6 +307,9 @@ void recording_append_sample(struct recording *recording, const struct sample *s
 
 /* Adds a frame without interning it, because it may be revised with a name of its own later. */
 uint32_t recording_add_provisional_frame(struct recording *recording, const struct frame *frame);
+
+/* Gives a thread the `script_name` that was not known when it was added. */
+void recording_name_thread(struct recording *recording, uint32_t id, const char *script_name);
 
 /* Changes a frame in every stack that has it. */
 void recording_revise_frame(struct recording *recording, uint32_t id, const struct frame *frame);

@@ -24,7 +24,7 @@ const struct trace_layout trace_layouts[TRACE_TABLES] = {
 			 "pid, thread, file, type, name, bucket, allocated_count, allocated_bytes, "
 			 "live_count, live_bytes, peak_count, peak_bytes, mean_age_ns, "
 			 "oldest_age_ns, rises, last_rise_ns, stack",
-			 "nttttnnnnnnnnnnns" },
+			 "nttttnnnnnnnnnnnst", 0, "script_name" },
 	[TABLE_MEMORY] = { "memory", "time_ns, live_bytes, rss_bytes", "nnn" },
 };
 

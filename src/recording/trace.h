@@ -84,6 +84,7 @@ struct heap_row {
 	int64_t mean_age_ns, oldest_age_ns; /* of the live ones */
 	int64_t rises, last_rise_ns; /* the ticks at which `live_bytes` was at a new high */
 	int64_t stack;
+	const char *script_name; /* of the thread; NULL or empty if it has none */
 };
 
 struct memory_row {

@@ -6,6 +6,7 @@
 
 #include "abi/process_layout.h"
 #include "abi/sample.h"
+#include "base/memory/native_thread.h"
 #include "base/snapshot.h"
 #include "elf/binary.h"
 #include "recording/frame/language.h"
@@ -72,6 +73,28 @@ struct site_rules {
 				  const char *receiver);
 };
 
+/* What a runtime remembers between reads of one process, to find things sooner. Zeros at first. */
+struct runtime_hints {
+	u64 words[8];
+};
+
+/* An interpreter in a running process, whose objects are to be read. All is borrowed. */
+struct live_runtime {
+	const struct runtime *runtime;
+	const struct runtime_process *process;
+	struct page_cache *memory;
+	struct runtime_hints *hints;
+};
+
+/* A thread whose name has more characters than this is taken to have none. */
+#define RUNTIME_THREAD_NAME_MAX 256
+
+/* A notebook's cell: source that is in no file. Both are new strings, or NULL if unknown. */
+struct notebook_cell {
+	char *text;
+	char *title; /* the name that the notebook's user knows it by */
+};
+
 struct runtime_type {
 	/* Required: the members up to `library_path`. */
 	enum runtime_id id;
@@ -118,6 +141,21 @@ struct runtime_type {
 	/* A file, relative to the interpreter's folder, that makes that a virtual environment. */
 	const char *environment_file;
 	const struct unread_runtime *other_implementations; /* see unread.h */
+
+	/*
+	 * The name that the program gave a thread, for the caller to free; or NULL. It may be torn.
+	 * This member may be NULL.
+	 */
+	char *(*read_thread_name)(const struct live_runtime *live,
+				  const struct native_thread *thread);
+	/* The interpreter gives that name to the kernel too, so one that differs is not current. */
+	bool names_native_threads;
+
+	/* Whether a script's path is that of a cell. This and the next may be NULL. */
+	bool (*is_cell)(const char *path);
+	/* The result may be torn. A text of more than `bytes_max` is unknown. */
+	struct notebook_cell (*read_cell)(const struct live_runtime *live, const char *path,
+					  size_t bytes_max);
 
 	/* The exported function that begins shutdown. NULL if `initialised` shows shutdown. */
 	const char *shutdown_function;

@@ -186,7 +186,7 @@ def main(build, folder):
         (folder / name).mkdir(parents=True)
         for index, seed in enumerate(inputs):
             (folder / name / str(index)).write_bytes(seed)
-    for test in ("python_walk", "ruby_walk"):
+    for test in ("python_objects", "python_walk", "ruby_walk"):
         output(build / "tests/unit" / test, stderr=subprocess.STDOUT,
                env={**os.environ, "FUZZ_SEEDS": str(folder / "process")})
 

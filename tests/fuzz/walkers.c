@@ -1,4 +1,4 @@
-/* The walkers over an image of memory, with the decoding of what they describe. */
+/* The walkers over an image of memory, the decoding of what they describe, and object readers. */
 #include "fuzz.h"
 #include "image.h"
 
@@ -10,6 +10,8 @@
 #define ROWS 8
 #define ROW_CODE_BYTES 16
 #define LATER_NS 1000000000
+#define OBJECT_READS_MAX 256
+#define CELL_MAX_BYTES 4096
 
 static u64 image[IMAGE_WORDS];
 static struct walk walker;
@@ -127,6 +129,36 @@ static void walk_and_name(u64 time_ns)
 	}
 }
 
+static bool read_image(pid_t tid, void *to, size_t size, uint64_t address)
+{
+	return walk_read(&walker, to, size, address);
+}
+
+static void read_objects(const struct runtime *runtime, const struct image_header *header)
+{
+	g_autoptr(PageCache) memory = page_cache_new(read_image, OBJECT_READS_MAX);
+	struct runtime_hints hints = { 0 };
+	struct live_runtime live = { runtime, &header->runtime, memory, &hints };
+
+	/* By its pointer, and then by its id, with the hints of the first time. */
+	for (int round = 0; round < 2; round++) {
+		struct native_thread thread = { round ? 0 : header->thread_pointer,
+						(pid_t)header->futex, !round };
+		g_autofree char *name = runtime->type->read_thread_name(&live, &thread);
+
+		fuzz_touch(name);
+	}
+	if (!runtime->type->read_cell)
+		return;
+
+	struct notebook_cell cell =
+		runtime->type->read_cell(&live, "/tmp/ipykernel_7/123.py", CELL_MAX_BYTES);
+
+	g_assert_true(strlen(cell.text ?: "") <= CELL_MAX_BYTES);
+	g_free(cell.text);
+	g_free(cell.title);
+}
+
 static void free_code(void *code)
 {
 	script_code_free(code);
@@ -158,6 +190,7 @@ void fuzz_script_walk(struct input *input)
 	walk_and_name(1);
 	walk_and_name(LATER_NS);
 	walk_and_name(LATER_NS + 1);
+	read_objects(runtime, &header);
 	g_hash_table_unref(codes);
 	snapshot_free(kept);
 }

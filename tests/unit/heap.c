@@ -88,8 +88,7 @@ void heap_put(u64 address, const void *bytes, size_t size)
 	memcpy(heap + (address - HEAP), bytes, size);
 }
 
-/* With FUZZ_SEEDS naming a folder, each small heap is saved there for tests/fuzz. */
-static void save_seed(void)
+void heap_save_seed(void)
 {
 	const char *folder = g_getenv("FUZZ_SEEDS");
 
@@ -116,7 +115,7 @@ static void save_seed(void)
 
 enum walk_end heap_walk(void)
 {
-	save_seed();
+	heap_save_seed();
 	walker.sample.header.time_ns++;
 	walker.hash = walker.sample.script_count = walker.sample.script_end = walker.incomplete = 0;
 	walk_script(&walker);

@@ -24,7 +24,10 @@ u64 heap_allocate(u64 size);
 void heap_put(u64 address, const void *bytes, size_t size);
 #define PUT(type, address, value) heap_put(address, &(type){ value }, sizeof(type))
 
-/* Takes a new sample. */
+/* With FUZZ_SEEDS naming a folder, saves the heap there for tests/fuzz, if it is small. */
+void heap_save_seed(void);
+
+/* Does that, and takes a new sample. */
 enum walk_end heap_walk(void);
 const struct script_frame *heap_frame(size_t index);
 /* "" if the frame has none. */

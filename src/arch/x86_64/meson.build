@@ -3,6 +3,7 @@ arch_bpf_flags = ['-D__TARGET_ARCH_x86']
 core_sources += files(
   'backend/bpf/attach/uretprobe_safety.c',
   'backend/ptrace/set_id.c',
+  'base/memory/native_thread.c',
   'elf/cfi.c',
   'elf/decode.c',
   'elf/plt.c',

@@ -181,7 +181,8 @@ struct backend replay_backend_open(const struct backend_context *context, const 
 						.count_running = count_running,
 						.read_totals = read_totals,
 						.list_threads = list_threads,
-						.now_ns = now_ns };
+						.now_ns = now_ns,
+						.is_replay = true };
 	struct replay replay = { *context };
 
 	if (!g_file_get_contents(path, &replay.log, &replay.log_size, error))

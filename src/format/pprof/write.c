@@ -27,7 +27,7 @@ struct builder {
 	GHashTable *string_ids, *mapping_ids, *function_ids;
 	uint64_t *location_ids; /* by frame, and then for view_no_frames; 0 until made */
 	const Pprof__Sample **earlier; /* by stack: an earlier sample, to share its locations */
-	bool no_waker_labels;
+	bool few_label_values;
 };
 
 static void *keep(struct builder *builder, const void *data, size_t size)
@@ -164,7 +164,7 @@ static const char *format_waker(struct builder *builder, uint32_t stack)
 {
 	const struct recording *recording = builder->recording;
 
-	if (builder->no_waker_labels || view_own_stack(recording, stack) == stack)
+	if (builder->few_label_values || view_own_stack(recording, stack) == stack)
 		return NULL;
 
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
@@ -187,12 +187,18 @@ static const char *format_waker(struct builder *builder, uint32_t stack)
 static void set_labels(struct builder *builder, Pprof__Sample *sample, const struct thread *thread,
 		       int64_t block_bytes, const char *waker)
 {
+	const char *shown = thread_shown_name(thread);
+	bool has_other_name = !g_str_equal(shown, thread->name);
 	const struct {
 		const char *key, *text;
 		int64_t number;
-	} wanted[] = { { "thread", thread->name },   { LABEL_SCRIPT_NAME_KEY, thread->script_name },
-		       { "pid", "", thread->pid },   { "tid", "", thread->tid },
-		       { "bytes", "", block_bytes }, { LABEL_WAKER_KEY, waker } };
+	} wanted[] = { { "thread", thread->name },
+		       { LABEL_SCRIPT_NAME_KEY,
+			 has_other_name && !builder->few_label_values ? shown : NULL },
+		       { "pid", "", thread->pid },
+		       { "tid", "", thread->tid },
+		       { "bytes", "", block_bytes },
+		       { LABEL_WAKER_KEY, waker } };
 	Pprof__Label *labels[G_N_ELEMENTS(wanted)];
 
 	sample->n_label = 0;
@@ -297,8 +303,9 @@ static void add_allocations(struct builder *builder, Pprof__Profile *profile)
 		const struct heap_row *row = &g_array_index(rows, struct heap_row, index);
 		int64_t values[] = { row->allocated_count, row->allocated_bytes, row->live_count,
 				     row->live_bytes,	   row->peak_count,	 row->peak_bytes };
+		struct thread thread = heap_thread_of(row);
 
-		set_labels(builder, &sample, &(struct thread){ row->thread, (int32_t)row->pid },
+		set_labels(builder, &sample, &thread,
 			   row->allocated_bytes / MAX(row->allocated_count, 1), NULL);
 		add_sample(builder, &sample, row->stack, values, profile->n_sample_type);
 	}
@@ -383,7 +390,7 @@ static void write_pprof(const struct report_options *options, const struct recor
 				   functions,	   samples,
 				   string_ids,	   mapping_ids,
 				   function_ids,   location_ids,
-				   earlier,	   options->no_waker_labels };
+				   earlier,	   options->few_label_values };
 
 	write_profile(&builder, file);
 }

@@ -125,7 +125,12 @@ static struct origin origin_of(struct allocation_tracker *tracker,
 		g_hash_table_insert(tracker->sites, g_memdup2(&key, sizeof(key)),
 				    (void *)(site = g_memdup2(&found, sizeof(found))));
 	}
-	return (struct origin){ string_in(recording, record->comm, sizeof(record->comm)), stack,
+
+	const char *comm = string_in(recording, record->comm, sizeof(record->comm));
+	const char *script_name = thread_names_get(tracker->pipeline->thread_names, image->pid,
+						   (pid_t)record->tid, comm);
+
+	return (struct origin){ comm, recording_transient_string(recording, script_name), stack,
 				record->old_address ? 0
 						    : record->halvings % HEAP_HALVINGS_LIMIT *
 							      uses_shim(tracker, image->pid),

@@ -12,7 +12,7 @@ struct amount {
 
 struct row_key {
 	struct allocation_site site;
-	const char *thread;
+	const char *thread, *script_name;
 	int64_t pid, stack, bucket;
 };
 
@@ -78,15 +78,17 @@ static void add_row(const struct blocks *blocks, struct sums *sums)
 	g_array_append_vals(rows,
 			    &(struct heap_row){ key->pid, key->thread, key->site.file,
 						key->site.type, key->site.name, key->bucket,
-						.stack = key->stack },
+						.stack = key->stack,
+						.script_name = key->script_name },
 			    1);
 }
 
 static struct sums *sums_for(struct blocks *blocks, pid_t pid, const struct origin *origin,
 			     u64 size)
 {
-	struct row_key key = { origin->site, origin->thread, pid, origin->stack,
-			       size ? 1LL << (g_bit_storage(size) - 1) : 0 };
+	struct row_key key = { origin->site,	    origin->thread,
+			       origin->script_name, pid,
+			       origin->stack,	    size ? 1LL << (g_bit_storage(size) - 1) : 0 };
 	struct sums *sums = g_hash_table_lookup(blocks->all_sums, &key);
 
 	if (!sums) {
@@ -383,6 +385,7 @@ void blocks_begin_period(struct blocks *blocks, struct compaction *compaction, u
 				       .most_held = sums->held.bytes };
 		sums->key.stack = compaction_keep(compaction, sums->key.stack);
 		compaction_keep_string(compaction, sums->key.thread);
+		compaction_keep_string(compaction, sums->key.script_name);
 		compaction_keep_string(compaction, sums->key.site.file);
 		compaction_keep_string(compaction, sums->key.site.type);
 		compaction_keep_string(compaction, sums->key.site.name);

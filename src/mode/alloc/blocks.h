@@ -22,7 +22,7 @@ struct heap_process {
 };
 
 struct origin {
-	const char *thread; /* one of the recording's strings */
+	const char *thread, *script_name; /* the recording's strings; the second may be NULL */
 	uint32_t stack;
 	uint32_t halvings; /* how often the sampling rate had been halved */
 	struct allocation_site site;

@@ -93,6 +93,23 @@ pid_t counters_reader_tid(struct counters_reader *reader, u32 own_tid)
 	return GPOINTER_TO_INT(g_hash_table_lookup(reader->tids, GINT_TO_POINTER(tid)));
 }
 
+void counters_reader_watch_threads(struct counters_reader *reader)
+{
+	struct pipeline *pipeline = reader->trace_context->pipeline;
+	u32 count = COUNT(reader, threads);
+
+	/* Row 0 is unused. A process that has one thread and soon ends is not worth reading. */
+	if (count <= MAX(reader->watched_threads, 2))
+		return;
+	pipeline_read_mappings(pipeline, reader->pid);
+	for (; reader->watched_threads < count; reader->watched_threads++) {
+		pid_t tid = counters_reader_tid(reader,
+						ROW(reader, threads, reader->watched_threads).tid);
+
+		thread_names_watch(pipeline->thread_names, reader->pid, tid, false);
+	}
+}
+
 const struct language *counters_reader_language(const struct counters_reader *reader)
 {
 	const struct runtime_type *type = runtime_type_of(reader->shm->runtime);
@@ -222,8 +239,12 @@ void counters_reader_add_sample(struct counters_reader *reader, enum trace_kind 
 	memcpy(copy, name ?: reader->shm->threads[1].name, COMM_BYTES);
 	time_ns = MIN(time_ns, recording->metadata.duration_ns);
 
+	struct pipeline *pipeline = reader->trace_context->pipeline;
 	struct thread thread = { copy, reader->pid, tid, .process = reader->process };
 
+	if (pipeline)
+		thread.script_name =
+			thread_names_get(pipeline->thread_names, reader->pid, tid, copy);
 	recording_add_sample(recording,
 			     &(struct sample){ slice_ns ? time_ns / slice_ns * slice_ns : 0,
 					       recording_add_thread(recording, &thread), stack,

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "inject/shim_config.h"
+#include "pipeline/pipeline.h"
 #include "runtime/registry.h"
 #include "symbolize/sources.h"
 
@@ -14,6 +15,7 @@
 struct trace_context {
 	const struct shim_options *options;
 	struct recording *recording;
+	struct pipeline *pipeline; /* NULL if the processes are not to be read */
 	struct sources *sources; /* may be NULL */
 	char *directory; /* paths below it are shortened; may be NULL */
 	/* For cautions.c, by enum runtime_id. */
@@ -35,6 +37,7 @@ struct counters_reader {
 	GArray *untimed; /* by symbol: calls that are not yet in the latency histogram */
 	uint64_t last_read_ns; /* when the counters were last read */
 	bool is_named;
+	u32 watched_threads; /* how many rows have been given to thread_names_watch() */
 	uint64_t losses[SHM_LOSSES];
 	uint64_t tails[RINGS];
 	GHashTable *imports; /* by tid: the imports in progress */
@@ -51,6 +54,9 @@ bool counters_reader_take_events(struct counters_reader *reader, bool last);
 
 /* Reads the counters. With `last`, whatever is still in progress ends at `now_ns`. */
 void counters_reader_take_counts(struct counters_reader *reader, uint64_t now_ns, bool last);
+
+/* Has the names of new threads read while they are still running, so call it often too. */
+void counters_reader_watch_threads(struct counters_reader *reader);
 
 /* Adds a garbage collection, or replaces the last one if it has the same start. */
 void counters_reader_add_collection(struct counters_reader *reader,

@@ -111,6 +111,7 @@ static bool open_trace(void *state, struct pipeline *pipeline, GError **error)
 
 	pipeline->collect_interval_ns = COUNTS_INTERVAL_NS;
 	context->recording = pipeline->recording;
+	context->pipeline = pipeline;
 	if (mode->source_files)
 		context->sources = sources_new(pipeline->recording, pipeline->processes, false);
 	if (target_first_pid(target))

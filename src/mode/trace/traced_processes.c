@@ -292,10 +292,12 @@ bool traced_processes_take_events(struct traced_processes *traced)
 	for (guint index = traced->all->len; index--;) {
 		struct process_trace *trace = traced->all->pdata[index];
 
-		if (trace->pidfd < 0 && !procfs_exists(trace->reader->pid))
+		if (trace->pidfd < 0 && !procfs_exists(trace->reader->pid)) {
 			close_trace(traced, trace, now_ns);
-		else
-			is_busy |= counters_reader_take_events(trace->reader, false);
+			continue;
+		}
+		counters_reader_watch_threads(trace->reader);
+		is_busy |= counters_reader_take_events(trace->reader, false);
 	}
 	return is_busy;
 }
@@ -306,6 +308,7 @@ void traced_processes_take_counts(struct traced_processes *traced)
 		const struct process_trace *trace = traced->all->pdata[index];
 		uint64_t now_ns = update_duration(traced);
 
+		pipeline_read_mappings(traced->pipeline, trace->reader->pid);
 		counters_reader_take_counts(trace->reader, MIN(now_ns, trace->exec_ns), false);
 	}
 }

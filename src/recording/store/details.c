@@ -13,6 +13,14 @@ static void write_process(struct store *store, uint32_t id)
 		     text(process->service));
 }
 
+static void write_thread(struct store *store, uint32_t id)
+{
+	const struct thread *thread = recording_thread(store->recording, id);
+
+	STORE_INSERT(store, "thread_details", number(id), number(intern_id(thread->process)),
+		     text(thread->script_name));
+}
+
 static void write_interned(struct store *store)
 {
 	const struct recording *recording = store->recording;
@@ -56,12 +64,11 @@ void store_write_details(struct store *store)
 	const struct recording *recording = store->recording;
 
 	write_interned(store);
-	for (guint id = store->threads; id < recording->threads->len; id++) {
-		const struct thread *thread = recording_thread(recording, id);
-
-		STORE_INSERT(store, "thread_details", number(id),
-			     number(intern_id(thread->process)), text(thread->script_name));
-	}
+	for (guint id = store->threads; id < recording->threads->len; id++)
+		write_thread(store, id);
+	while (store->thread_revisions < recording->revised_threads->len)
+		write_thread(store, g_array_index(recording->revised_threads, uint32_t,
+						  store->thread_revisions++));
 	for (guint index = store->samples, row = store->sample_rows;
 	     index < recording->samples->len; row++) {
 		struct sample sample = store_sample_row(recording, &index);

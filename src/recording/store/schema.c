@@ -67,8 +67,9 @@ const char schema_sql[] =
 "  service FROM _processes;"
 "CREATE VIEW mappings AS SELECT path, build_id, start_address, end_address, file_offset"
 "  FROM _mappings;"
-"CREATE VIEW thread_names AS SELECT DISTINCT pid, tid, name, script_name FROM _threads"
-"  LEFT JOIN _thread_details ON thread = id;"
+"CREATE VIEW thread_names AS SELECT DISTINCT * FROM (SELECT pid, tid, name, script_name"
+"  FROM _threads LEFT JOIN _thread_details ON thread = id"
+"  UNION ALL SELECT pid, tid, name, script_name FROM _lives);"
 
 /* The parts of a row of `_samples`, which counts from 0, by enum scheduling. */
 "CREATE TABLE _sample_states (sample INT, scheduling INT, count INT);"
@@ -82,7 +83,8 @@ const char schema_sql[] =
 "CREATE TABLE _intervals (time_ns INT, length_ns INT, pid INT, running_ns INT, io_ns INT,"
 "  virtual_bytes INT, data_bytes INT, rss_bytes INT, read_bytes INT, write_bytes INT, threads INT);"
 "CREATE TABLE _lives (id INTEGER PRIMARY KEY, pid INT, tid INT, name TEXT, entry TEXT,"
-"  start_ns INT, end_ns INT, running INT, runnable INT, io INT, gil INT, sleeping INT);"
+"  start_ns INT, end_ns INT, running INT, runnable INT, io INT, gil INT, sleeping INT,"
+"  script_name TEXT);"
 "CREATE TABLE _spans (life INT, start_ns INT, running INT, runnable INT, io INT, gil INT,"
 "  sleeping INT);"
 "CREATE TABLE _waits (life INT, start_ns INT, woken_ns INT, end_ns INT, activity TEXT, stack INT,"
@@ -149,7 +151,7 @@ const char schema_sql[] =
 "CREATE TABLE _heap (id INTEGER PRIMARY KEY, pid INT, thread TEXT, file TEXT, type TEXT, name TEXT,"
 "  bucket INT, allocated_count INT, allocated_bytes INT, live_count INT, live_bytes INT,"
 "  peak_count INT, peak_bytes INT, mean_age_ns INT, oldest_age_ns INT, rises INT,"
-"  last_rise_ns INT, stack INT);"
+"  last_rise_ns INT, stack INT, script_name TEXT);"
 "CREATE TABLE _memory (id INTEGER PRIMARY KEY, time_ns INT, live_bytes INT, rss_bytes INT);"
 
 #define MEASURED(what) "sum(CASE (SELECT value FROM _about WHERE key = 'unit')" \

@@ -14,7 +14,7 @@ struct store {
 	bool is_last; /* the staged commit cannot be deferred */
 	/* How many of each are written. */
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
-	guint languages, process_revisions;
+	guint languages, process_revisions, thread_revisions;
 	guint sample_rows; /* see store_sample_row() */
 	/* The next id of each to write. */
 	guint mappings, processes, tag_sets, tasks;

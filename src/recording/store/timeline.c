@@ -54,7 +54,8 @@ void store_write_timeline(struct store *store)
 		if (row->update >= store->updates)
 			STORE_INSERT(store, "lives", number(id), number(row->pid), number(row->tid),
 				     text(row->name), text(row->entry), number(row->start_ns),
-				     number(row->end_ns), ACTIVITY_VALUES(row->ns));
+				     number(row->end_ns), ACTIVITY_VALUES(row->ns),
+				     text(row->script_name));
 	}
 	store->updates = timeline->updates;
 	if (!store->contents.no_samples)
@@ -96,6 +97,7 @@ static bool read_lifetime(struct reader *reader, sqlite3_stmt *row)
 					    values[4] };
 
 	sane &= numbers_at(row, 7, lifetime.ns, ACTIVITIES);
+	lifetime.script_name = recording_string(reader->recording, text_at(row, 7 + ACTIVITIES));
 	g_array_append_val(lifetimes, lifetime);
 	return sane && lifetime.name && lifetime.start_ns <= lifetime.end_ns;
 }
@@ -133,14 +135,21 @@ static bool read_wait(struct reader *reader, sqlite3_stmt *row)
 	       wait.start_ns <= wait.woken_ns && wait.woken_ns <= wait.end_ns;
 }
 
+#define LIFETIME_COLUMNS "id, pid, tid, start_ns, end_ns, name, entry, " ACTIVITY_COLUMNS
+
 bool store_read_timeline(struct reader *reader, GError **error)
 {
+	bool has_script_names =
+		sqlite3_table_column_metadata(reader->database, NULL, "_lives", "script_name", NULL,
+					      NULL, NULL, NULL, NULL) == SQLITE_OK;
+
 	return store_read_rows(reader, "intervals",
 			       "time_ns, length_ns, running_ns, io_ns, virtual_bytes, data_bytes, "
 			       "rss_bytes, read_bytes, write_bytes, pid, threads",
 			       read_interval, error) &&
 	       store_read_rows(reader, "lives",
-			       "id, pid, tid, start_ns, end_ns, name, entry, " ACTIVITY_COLUMNS,
+			       has_script_names ? LIFETIME_COLUMNS ", script_name"
+						: LIFETIME_COLUMNS ", NULL",
 			       read_lifetime, error) &&
 	       store_read_rows(reader, "spans", "life, start_ns, " ACTIVITY_COLUMNS, read_span,
 			       error) &&

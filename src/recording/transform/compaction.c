@@ -120,6 +120,7 @@ static void keep_samples(struct compaction *compaction)
 	g_autoptr(GPtrArray) threads = recording->threads;
 
 	g_hash_table_remove_all(recording->thread_ids);
+	g_array_set_size(recording->revised_threads, 0);
 	recording->threads = g_ptr_array_new_with_free_func(g_free);
 	for (guint index = 0; index < recording->samples->len; index++) {
 		struct sample *sample = &g_array_index(recording->samples, struct sample, index);

@@ -1,6 +1,7 @@
 #include "recording/transform/filter.h"
 
 #include "recording/frame/origin.h"
+#include "recording/heap.h"
 #include "recording/text/metadata.h"
 #include "recording/transform/range.h"
 #include "recording/transform/source_merger.h"
@@ -234,9 +235,9 @@ static bool passes_event(const struct filter *filter, enum trace_table table,
 		return true;
 	if (table == TABLE_HEAP) {
 		const struct heap_row *row = (const void *)cells;
+		struct thread thread = heap_thread_of(row);
 
-		return passes_thread(filter, &(struct thread){ row->thread, (int32_t)row->pid }) &&
-		       passes_frames(filter, found[row->stack]);
+		return passes_thread(filter, &thread) && passes_frames(filter, found[row->stack]);
 	}
 
 	const char *types = trace_layouts[table].types;

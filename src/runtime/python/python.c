@@ -249,6 +249,9 @@ const struct runtime_type python_type = {
 	.find_functions = find_functions,
 	.read_builtins = python_read_builtins,
 	.thread_entry = python_thread_entry,
+	.read_thread_name = python_read_thread_name,
+	.is_cell = python_is_cell,
+	.read_cell = python_read_cell,
 	/* The trampolines of -X perf. */
 	.perf_map_prefixes = (const char *const[]){ "py::", NULL },
 	.command = "python3",

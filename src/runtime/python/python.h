@@ -31,5 +31,10 @@ void python_read_collections(const struct runtime *runtime, const void *watched,
 const char *python_thread_entry(const struct frame *const *scripts, size_t count);
 extern const struct site_rules python_sites;
 
+char *python_read_thread_name(const struct live_runtime *live, const struct native_thread *thread);
+bool python_is_cell(const char *path);
+struct notebook_cell python_read_cell(const struct live_runtime *live, const char *path,
+				      size_t bytes_max);
+
 void python_list_cautions(const struct hook_request *request, struct hook_cautions *cautions);
 extern const struct usdt_provider python_usdt;

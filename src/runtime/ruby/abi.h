@@ -15,6 +15,7 @@ struct ruby_layout {
 	u16 frame_size; /* sizeof(rb_control_frame_t) */
 	u16 thread_context; /* rb_thread_t.ec */
 	u16 thread_native; /* rb_thread_t.nt; 0 where the native thread is embedded */
+	u16 thread_name; /* rb_thread_t.name */
 	u16 lock_holder; /* from rb_ractor_t.threads.cnt to the thread that holds the GVL */
 	u16 body_lines; /* insns_info in the iseq's body */
 	u16 string_embedded;

@@ -11,6 +11,7 @@ core_sources += files(
   'ruby.c',
   'stacks.c',
   'templates.c',
+  'thread_name.c',
   'tracing.c',
   'waits.c',
   host_machine.cpu_family() / 'inspect.c',

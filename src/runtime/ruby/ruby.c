@@ -99,6 +99,8 @@ const struct runtime_type ruby_type = {
 	/* Of --yjit-perf and --zjit-perf. */
 	.perf_map_prefixes = (const char *const[]){ "[JIT] ", "zjit::", NULL },
 	.command = "ruby",
+	.read_thread_name = ruby_read_thread_name,
+	.names_native_threads = true,
 	.shutdown_function = "ruby_sig_finalize",
 	.destroy_function = "ruby_vm_destruct",
 	.needs_hook_request = true,

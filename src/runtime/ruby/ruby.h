@@ -28,6 +28,8 @@ const char *ruby_library_path(const char *path);
 char *ruby_package_of(const char *path, const char *function, const char *command_line);
 enum frame_role ruby_role_of(const char *function);
 
+char *ruby_read_thread_name(const struct live_runtime *live, const struct native_thread *native);
+
 extern const struct site_rules ruby_sites;
 
 void ruby_list_cautions(const struct hook_request *request, struct hook_cautions *cautions);

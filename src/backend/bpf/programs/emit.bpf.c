@@ -142,6 +142,27 @@ static __always_inline u64 stack_id(struct walk *walk)
 	return digest ? walk_mix(digest, ends) | 2 : 0;
 }
 
+/* Once for each thread of an interpreter. The set of known stacks also holds these keys. */
+static __always_inline void announce_thread(const struct walk *walk)
+{
+	const struct sample_record *sample = &walk->sample;
+
+	/* Threads whose times are followed have been announced as they started. */
+	if (settings.follow_threads || !sample->table || !walk->runtime.id)
+		return;
+
+	u64 key = walk_mix(walk->salt, sample->key.tid) | 2;
+
+	if (known_has(&known_stacks, key))
+		return;
+
+	struct thread_seen_record record = { header_for(walk, RECORD_THREAD_SEEN),
+					     sample->key.tid };
+
+	if (ring_send(&record, sizeof(record), true))
+		known_add(&known_stacks, key);
+}
+
 int emit_sample(struct walk *walk)
 {
 	struct cpu_counters *counter = walk ? map_at(&counters, walk->sample.header.slot) : NULL;
@@ -154,6 +175,7 @@ int emit_sample(struct walk *walk)
 	bool counts_itself = sample->purpose == PURPOSE_COUNT;
 	u64 stack = sample->key.stack = stack_id(walk);
 
+	announce_thread(walk);
 	if (stack && known_has(&known_stacks, stack)) {
 		if (counts_itself && count(walk))
 			counter->counted += sample->weight;

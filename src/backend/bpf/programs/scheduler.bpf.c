@@ -206,7 +206,16 @@ int on_new_thread(u64 *arguments)
 		return 0;
 
 	const struct thread_times *times = times_begin(task, pid, THREAD_RUNNABLE, true);
+	const struct process_layout *layout = map_at(&layouts, pid);
 
+	/* A wait may be walked only as it ends, when the thread is about to end too. */
+	if (times && layout && layout->runtime.id) {
+		struct thread_seen_record seen = { { RECORD_THREAD_SEEN, 0, pid, times->start_ns },
+						   times->tid,
+						   true };
+
+		ring_send(&seen, sizeof(seen), true);
+	}
 	if (!times || !settings.first_stacks || task->pid == task->tgid)
 		return 0;
 
