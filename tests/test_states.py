@@ -107,6 +107,7 @@ def test_reasons_in_ruby(tmp_path, ruby):
                   needs_arguments=["socket_gets", "socket_wait_readable", "pipe_read"])
 
 
+@pytest.mark.slow
 def test_reasons_in_c(tmp_path, compiled):
     check_reasons(tmp_path, [compiled("states/waits.c", "-O1", "-pthread")], 14,
                   needs_arguments=["socket_poll", "pipe_poll", "thread_join"])
@@ -187,6 +188,7 @@ def test_damaged_states_are_refused(naps_beside_a_hog, tmp_path, change):
 
 
 @pytest.mark.slow
+@pytest.mark.timing
 def test_states_survive_periods(tmp_path):
     program = ("import select, socket, time\n"
                "one, other = socket.socketpair(); poll = select.poll(); poll.register(one, 1)\n"
@@ -207,6 +209,27 @@ def test_disk(tmp_path):
     seconds = seconds_by_state(tmp_path / "a.transect", "--focus", "fsync")
     del seconds["running"], seconds["preempted"]
     assert seconds["disk"] > 0.9 * sum(seconds.values()) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.timing
+def test_pools_of_the_standard_library(tmp_path):
+    record_wall(tmp_path / "a.transect", SYSTEM_PYTHON, STATES / "pools.py")
+    seconds = seconds_by_state(tmp_path / "a.transect")
+    assert seconds["sleep"] == pytest.approx(1.5, abs=0.1) and seconds["idle"] > 20
+    for state in "queue", "pipe", "poll", "socket", "child", "thread", "condition", "other":
+        assert seconds[state] < 0.45, state
+
+
+@pytest.mark.slow
+@pytest.mark.timing
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_convoy_beside_a_pool_in_cxx(tmp_path, compiled, level):
+    program = compiled("states/pool.cc", level, "-pthread", compiler="g++")
+    record_wall(tmp_path / "a.transect", program)
+    seconds = seconds_by_state(tmp_path / "a.transect")
+    assert (seconds["sleep"], seconds["lock"], seconds["idle"] / 4) == pytest.approx(
+        (0.6, 0.3, 0.6), abs=0.1)
 
 
 JOINS = """
@@ -328,6 +351,7 @@ def test_dump_obeys_hide(deadlocked):
     assert "await_reply (" in text and "call (" not in text
 
 
+@pytest.mark.slow
 def test_dump_counts_what_it_leaves_out():
     program = ("import threading, time\n"
                "for n in range(70):\n"
@@ -344,6 +368,7 @@ def test_dump_counts_what_it_leaves_out():
 
 
 @pytest.mark.slow
+@pytest.mark.timing
 def test_puma(tmp_path):
     path = tmp_path / "a.transect"
     with serving(RAILS, tmp_path, workers=2) as server:
@@ -359,6 +384,7 @@ def test_puma(tmp_path):
     assert not seconds_by_state(path, "--focus", "Controller#")["idle"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("loop", ["asyncio", pytest.param("uvloop", marks=pytest.mark.slow)])
 def test_a_callback_that_blocks_an_event_loop_is_not_idle(tmp_path, loop):
     program = ("import asyncio, select, time\n"

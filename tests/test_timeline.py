@@ -198,6 +198,7 @@ def test_top(tmp_path):
         assert process.poll() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options, first_row", [
     ([], r"<string>:2 in encode -> dumps \(json\)"),
     (["--hide", "^encode$"], r"<string>:4 in <module> -> dumps \(json\)"),

@@ -84,7 +84,7 @@ static char *describe_call(const struct own_line *line, int columns)
 	const struct own_callee *callee = own_line_dearest_callee(line, true);
 	double percent = callee ? describe_percent(callee->self, line->self) : 0;
 
-	if (percent < CALL_PERCENT_MIN)
+	if (!callee || percent < CALL_PERCENT_MIN)
 		return NULL;
 
 	g_autofree char *share =

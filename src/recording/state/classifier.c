@@ -112,8 +112,12 @@ static struct reason reason_of(struct state_classifier *classifier, struct stret
 	struct reason reason = reason_of_stack(classifier, stretch.stack);
 	bool is_main = stretch.pid == stretch.tid;
 
-	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_AWAITS_SOCKET)
+	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_AWAITS_SOCKET) {
 		reason.state = STATE_SOCKET;
+		/* It may well wait for an answer, unless a rule knows better. */
+		reason.idleness =
+			reason.idleness == IDLE_IN_BACKGROUND ? IDLE_NEVER : reason.idleness;
+	}
 	if (reason.state == STATE_POLL && stretch.scheduling == SCHEDULING_AWAITS_PIPE)
 		reason.state = STATE_PIPE;
 	if (reason.state == STATE_OTHER && stretch.scheduling == SCHEDULING_AWAITS_THREAD)

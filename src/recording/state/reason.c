@@ -8,6 +8,9 @@
 #define OWN_CONDITION_DEPTH 1 /* a helper that waits on a condition may well be a lock */
 #define SCRIPT_LOOP_DEPTH 5
 #define NATIVE_LOOP_DEPTH 12
+/* Script frames further out are not read: they cannot be a main loop, and no rule reaches so far.
+ */
+#define SCRIPTS_MAX 24
 
 #define SWITCHES "__schedule|schedule|schedule_\\w+|io_schedule\\w*"
 /* Callers of the scheduler that have no rule. */
@@ -244,8 +247,7 @@ static void read_script_frame(struct scan *scan, const struct frame *frame, cons
 
 static void read_native_frame(struct scan *scan, const struct frame *frame, const GSList *rules)
 {
-	/* Further out than a script frame, native code is only how the script was called. */
-	if (scan->has_script || apply_rules(scan, rules, true))
+	if (apply_rules(scan, rules, true))
 		return;
 	scan->natives++;
 	/* Own code may be inlined in a template of the standard library. */
@@ -267,10 +269,17 @@ static void read_frame(struct reason_finder *finder, struct scan *scan, uint32_t
 		scan->is_cut |= !(frame->flags & FRAME_CUTS_NATIVE) || !scan->has_script;
 	else if (frame->kind == FRAME_KERNEL && !scan->has_kernel_rule)
 		scan->has_kernel_rule = apply_rules(scan, rules_of(finder, id), true);
-	else if (frame->kind == FRAME_NATIVE)
+	/* Further out than a script frame, native code is only how the script was called. */
+	else if (frame->kind == FRAME_NATIVE && !scan->has_script)
 		read_native_frame(scan, frame, rules_of(finder, id));
 	else if (frame_is_script(frame))
 		read_script_frame(scan, frame, rules_of(finder, id));
+}
+
+static bool is_finished(const struct scan *scan)
+{
+	return scan->has_started || scan->state == STATE_INTERPRETER_LOCK ||
+	       scan->scripts > SCRIPTS_MAX;
 }
 
 static bool is_main_loop(const struct scan *scan)
@@ -341,8 +350,7 @@ struct reason reason_find(struct reason_finder *finder, uint32_t stack)
 	struct scan scan = { STATE_OTHER };
 
 	stack = view_own_stack(recording, stack);
-	for (uint32_t at = stack;
-	     at != STACK_EMPTY && !scan.has_started && scan.state != STATE_INTERPRETER_LOCK;
+	for (uint32_t at = stack; at != STACK_EMPTY && !is_finished(&scan);
 	     at = recording_stack(recording, at)->caller)
 		read_frame(finder, &scan, recording_stack(recording, at)->frame);
 	return (struct reason){ .state = scan.state,

@@ -5,6 +5,7 @@
 #define ANY_LOCK (OVER(LOCK) | OVER(CONDITION) | OVER(OTHER))
 #define ANY_POLL (OVER(POLL) | OVER(OTHER))
 #define ANY_READ (OVER(POLL) | OVER(PIPE) | OVER(SOCKET) | OVER(OTHER))
+#define READ_OR_LOCK (ANY_READ | OVER(LOCK) | OVER(CONDITION))
 #define ANY_PAUSE (ANY_READ | OVER(SLEEP))
 
 #define THREADING "threading\\.py"
@@ -44,17 +45,18 @@ static const struct wait_rule script_rules[] = {
 
 	{ "select", "selectors\\.py", OVER_ANY, STATE_UNCHANGED },
 	{ "accept", "socket\\.py", ANY_READ, STATE_SOCKET, RULE_IDLE },
-	{ NULL, "socket\\.py|ssl\\.py", OVER(POLL), STATE_SOCKET },
+	{ NULL, "socket\\.py|ssl\\.py", OVER(POLL) | OVER(SOCKET), STATE_SOCKET },
 	{ "_?wait\\w*|_try_wait|_?communicate\\w*", "subprocess\\.py", ANY_PAUSE | OVER(CHILD),
 	  STATE_CHILD },
 
 	/* A pool's idle workers queue up for the lock under which one of them reads. */
 	{ NULL, PROCESSES "(connection|synchronize|popen_\\w+)\\.py", OVER_ANY, STATE_UNCHANGED },
-	{ "get", PROCESSES "queues\\.py", ANY_READ | ANY_LOCK, STATE_QUEUE, RULE_TAKES_WORK },
-	{ "put", PROCESSES "queues\\.py", ANY_READ | ANY_LOCK, STATE_QUEUE },
+	{ "get", PROCESSES "queues\\.py", READ_OR_LOCK, STATE_QUEUE, RULE_TAKES_WORK },
+	{ "put", PROCESSES "queues\\.py", READ_OR_LOCK, STATE_QUEUE },
 	{ "join", PROCESSES "process\\.py", ANY_READ | OVER(CHILD), STATE_CHILD, RULE_JOINS },
 	{ "worker", PROCESSES "pool\\.py", OVER(QUEUE), STATE_QUEUE, RULE_IDLE },
-	{ "receive|_recv", PROCESSES "pool\\.py", ANY_READ | ANY_LOCK | OVER(QUEUE), STATE_QUEUE,
+	{ "worker", PROCESSES "pool\\.py", OVER_ANY, STATE_UNCHANGED, RULE_RUNS_WORK },
+	{ "receive|_recv", PROCESSES "pool\\.py", READ_OR_LOCK | OVER(QUEUE), STATE_QUEUE,
 	  RULE_IDLE | RULE_ANY_DEPTH },
 	{ "_handle_tasks", PROCESSES "pool\\.py", ANY_LOCK | OVER(QUEUE), STATE_QUEUE, RULE_IDLE },
 	{ "wait|next|__next__|join", PROCESSES "pool\\.py", OVER(CONDITION) | OVER(THREAD),
@@ -66,12 +68,16 @@ static const struct wait_rule script_rules[] = {
 	{ "_run_once", "asyncio/base_events\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
 	{ "_do_waitpid", "asyncio/unix_events\\.py", OVER(CHILD), STATE_CHILD, RULE_IDLE },
 	{ "serve_forever|handle_request", "socketserver\\.py", ANY_POLL, STATE_SOCKET, RULE_IDLE },
+	/* It waits for the next request on a connection. */
+	{ "handle_one_request|handle",
+	  "http/server\\.py|wsgiref/simple_server\\.py|django/core/servers/basehttp\\.py",
+	  OVER(SOCKET), STATE_SOCKET, RULE_IDLE },
 	{ "run", "gevent/hub\\.py|eventlet/hubs/hub\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
 	{ "do_poll|wait", "eventlet/hubs/\\w+\\.py", ANY_PAUSE, STATE_UNCHANGED, RULE_IDLE },
 	{ "get_events", "trio/_core/_io_epoll\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
 	{ "doPoll|doSelect", "twisted/internet/\\w+reactor\\.py", ANY_POLL, STATE_POLL, RULE_IDLE },
-	{ "sleep|wait_for_signals", "gunicorn/arbiter\\.py", ANY_PAUSE | ANY_LOCK | OVER(QUEUE),
-	  STATE_UNCHANGED, RULE_IDLE },
+	{ "sleep|wait_for_signals", "gunicorn/arbiter\\.py",
+	  READ_OR_LOCK | OVER(SLEEP) | OVER(QUEUE), STATE_UNCHANGED, RULE_IDLE },
 	{ "wait|run|wait_for_and_dispatch_events", "gunicorn/workers/(sync|gthread)\\.py",
 	  ANY_POLL | OVER(THREAD), STATE_UNCHANGED, RULE_IDLE },
 	{ "run|pause", "uvicorn/supervisors/\\w+\\.py", OVER(CONDITION), STATE_UNCHANGED,

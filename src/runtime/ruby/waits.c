@@ -34,6 +34,9 @@ static const struct wait_rule script_rules[] = {
 	{ "spawn_thread|wait_until_not_full|wait_for_less_busy_worker", "puma/thread_pool\\.rb",
 	  OVER(CONDITION), STATE_QUEUE, RULE_IDLE },
 	{ "handle_servers", "puma/server\\.rb", OVER(POLL), STATE_POLL, RULE_IDLE },
+	/* These two wait for the next request on a connection. */
+	{ "reset", "puma/client\\.rb", OVER(POLL), STATE_SOCKET, RULE_IDLE },
+	{ "run", "webrick/httpserver\\.rb", OVER(POLL), STATE_SOCKET, RULE_IDLE },
 	{ "run", "puma/(single|cluster|cluster/worker)\\.rb",
 	  ANY_READ | OVER(THREAD) | OVER(QUEUE) | OVER(SLEEP), STATE_UNCHANGED, RULE_IDLE },
 	{ "master_sleep|worker_loop", "(unicorn|pitchfork)/http_server\\.rb", OVER(POLL),

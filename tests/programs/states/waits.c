@@ -2,7 +2,6 @@
  * A thread for each kind of wait. A thread's name starts with its state, or with "idle_" and its
  * state.
  */
-#define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
