@@ -2,6 +2,7 @@
 from browser import load
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.actions.pointer_input import PointerInput
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
@@ -49,8 +50,7 @@ class Page:
 
     def pointer(self, selector, share, y):
         """Moves it to a share of an element's width. Returns the actions, to be performed."""
-        box = self.driver.execute_script("return arguments[0].getBoundingClientRect()",
-                                         self.find(selector))
+        box = self.box(selector)
         return self.pointer_to(box["x"] + share * box["width"], box["y"] + y)
 
     def point(self, share, row):
@@ -62,6 +62,26 @@ class Page:
         actions = self.pointer("#flame-scroll", share, (row + 0.5) * ROW_HEIGHT)
         actions.pointer_action.click()
         actions.perform()
+
+    def tap(self, selector, share, y, kind="mouse"):
+        """Clicks, or with the kind "touch" taps, at a share of an element's width."""
+        box = self.box(selector)
+        actions = ActionBuilder(self.driver, mouse=PointerInput(kind, kind), duration=0)
+        actions.pointer_action.move_to_location(int(box["x"] + share * box["width"]),
+                                                int(box["y"] + y)).pointer_down().pointer_up()
+        actions.perform()
+
+    def box(self, selector):
+        return self.driver.execute_script("return arguments[0].getBoundingClientRect().toJSON()",
+                                          self.find(selector))
+
+    def tab(self, name):
+        """Opens a summary table, and returns its rows."""
+        self.driver.find_element(By.XPATH, f"//*[@id='tabs']/button[.='{name}']").click()
+        return self.rows("#sheet tbody tr")
+
+    def fragment(self):
+        return "#" + self.driver.current_url.partition("#")[2]
 
     def drag(self, start, end, selector="#strip"):
         box = self.find(selector).rect

@@ -127,14 +127,15 @@ def test_the_page(show, tmp_path):
     page = show(tmp_path / "a.html", during_wait)
     page.pointer("#lanes-scroll", 0.6, 9).perform()
     own, waker = page.text("#tooltip").split("Woken by ")
-    assert "Asleep for" in own and f"waits.py:{marked_line(source, 'locks')})" in own
-    assert f"({threads[1]['tid']}): holder" in waker
+    assert "Waiting for a lock" in own and f"waits.py:{marked_line(source, 'locks')})" in own
+    assert f"({threads[1]['tid']}) holder" in waker
     assert f"waits.py:{marked_line(source, 'releases')})" in waker
     page.keys(*"-" * 10)
     assert "viewTo" not in page.driver.current_url
-    actions = page.pointer("#lanes-scroll", 0.05, 2.5 * 18)
-    actions.pointer_action.click()
-    actions.perform()
+    for lane in range(3):
+        page.tap("#lanes-scroll", 0.05, (lane + 0.5) * 18)
+        if f"thread={threads[2]['tid']}" in page.fragment():
+            break
     (row,) = query(tmp_path / "a.transect",
                    f"SELECT sum(count) AS count FROM samples WHERE tid = {threads[2]['tid']}")
     assert page.count() == row["count"]

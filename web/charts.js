@@ -2,7 +2,7 @@
 import { themed } from "./dom.js";
 import { bytes } from "./format.js";
 
-export const CHART_HEIGHT = 30;
+export const CHART_HEIGHT = 23;
 
 /**
  * @typedef {import("./timeline_data.js").Interval} Interval
@@ -67,7 +67,8 @@ export function paintChart(context, chart, rows, { from, to, left, width }, top)
     }
     return column;
   });
-  const peak = columns.reduce((most, column) => Math.max(most, ...column), chart.least);
+  const peak = columns.reduce((most, column) => Math.max(most, ...column), 0);
+  const limit = Math.max(peak, chart.least);
   context.fillStyle = themed("panel");
   context.fillRect(left, top, width, height);
   let x = 0;
@@ -75,16 +76,15 @@ export function paintChart(context, chart, rows, { from, to, left, width }, top)
     const { title, colour } = chart.series[index];
     context.fillStyle = colour;
     context.globalAlpha = index ? 0.75 : 1;
-    column.forEach((value, at) => context.fillRect(left + at, top + height, 1, -height * value / peak));
+    column.forEach((value, at) => context.fillRect(left + at, top + height, 1, -height * value / limit));
     context.globalAlpha = 1;
-    context.fillRect(x, top + 9, 8, 8);
+    context.fillRect(x, top + height / 2 - 4, 8, 8);
     context.fillStyle = themed("text");
-    context.fillText(title, x + 12, top + 14);
+    context.fillText(title, x + 12, top + height / 2);
     x += context.measureText(title).width + 20;
   });
   context.fillStyle = themed("faint");
-  const limit = chart.format(peak);
-  if (x + context.measureText(limit).width < left - 6) {
-    context.fillText(limit, left - 6 - context.measureText(limit).width, top + 14);
-  }
+  const room = left - 6 - x + 4;
+  const text = [`peak ${chart.format(peak)}`, chart.format(peak)].find((each) => context.measureText(each).width < room);
+  if (text) context.fillText(text, left - 6 - context.measureText(text).width, top + height / 2);
 }

@@ -1,5 +1,6 @@
 // The page's header: what was profiled, where and when, and what was lost.
 import { byId, make } from "./dom.js";
+import { showWarnings } from "./warnings.js";
 
 const ROOTS_NAMED = 3;
 
@@ -16,10 +17,13 @@ function foldedLosses(losses) {
  */
 function factsOf(side, prefix) {
   const when = side.startMs && `${new Date(side.startMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
-  const facts = [prefix && prefix + side.name, side.totals.replace("; ", " · "), side.host,
-    side.kernel && `Linux ${side.kernel}`, when,
-    side.commandLine && !side.caveats.length && !side.minorLosses.length && "nothing lost"];
-  return make("div", "", facts.filter(Boolean).join(" · "), ...foldedLosses(side.minorLosses));
+  const origin = [side.host, side.kernel && `Linux ${side.kernel}`, when].filter(Boolean).join(" · ");
+  const minor = side.caveats.filter(({ level }) => level === "minor").map(({ text }) => text);
+  // A narrow screen shows the origin only in the help.
+  if (origin) byId("command-line").before(make("p", "faint", prefix + origin));
+  return make("div", "", [prefix && prefix + side.name, side.totals.replace("; ", " · ")].filter(Boolean).join(" · "),
+    make("span", "origin", origin && ` · ${origin}`), side.commandLine && !side.caveats.length ? " · nothing lost" : "",
+    ...foldedLosses(minor));
 }
 
 /**
@@ -39,8 +43,7 @@ export function showHeader(profile) {
   const { sides, comparison } = profile;
   const prefixes = comparison ? ["Before: ", "After: "] : [""];
   const { title, commandLine } = sides[sides.length - 1];
-  const caveats = sides.flatMap((side, index) => side.caveats.map((text) => prefixes[index] + text))
-    .concat(describeRoots(profile));
+  const caveats = sides.flatMap((side, index) => side.caveats.map((each) => ({ ...each, text: prefixes[index] + each.text })));
   document.title = `${title} – transect`;
   byId("title").textContent = byId("title").title = title;
   byId("facts").append(...sides.map((side, index) => factsOf(side, prefixes[index])));
@@ -50,7 +53,6 @@ export function showHeader(profile) {
       (comparison.noiseLimit ? " ~ marks a change within sampling noise." : "")));
   }
   byId("command-line").textContent = commandLine && `Recorded with: ${commandLine}`;
-  byId("caveats").append(...caveats.map((text) => make("li", "", text)));
-  byId("caveats").hidden = !caveats.length;
+  showWarnings([...describeRoots(profile).map((text) => /** @type {const} */ ({ level: "note", text })), ...caveats]);
   document.body.classList.toggle("comparing", !!comparison);
 }

@@ -10,7 +10,7 @@ const BUTTONS = { i: "inverted", l: "lines", t: "theme", 0: "reset", "?": "help"
 const FRAME_KEYS = [
   [["o", "u"], "Own code or the full stack; all libraries unfolded"],
   [["Space"], "Unfold the library call under the cursor, or fold it"],
-  [["d"], "In wall and off-CPU time: include idle threads, or set them aside"],
+  [["d"], "In wall time, off-CPU time and timelines: include idle threads, or set them aside"],
 ];
 
 function firstRow() {

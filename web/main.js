@@ -7,6 +7,7 @@ import { framesSwitchUpdater } from "./frames_switch.js";
 import { FunctionTable } from "./function_table.js";
 import { showHeader } from "./header.js";
 import { connectKeys } from "./keyboard.js";
+import { layoutUpdater } from "./layout.js";
 import { memoryPainter } from "./memory.js";
 import { modelBuilder } from "./model.js";
 import { readProfile } from "./profile.js";
@@ -26,9 +27,10 @@ const strip = new Strip(store, first);
 const timeline = profile.timeline && new TimelineView(store, first, profile.timeline);
 const flame = new Flame(store, first);
 const table = new FunctionTable(store, first);
-const summaries = profile.summaries.length ? new SummaryTables(store, profile.summaries) : undefined;
+const summaries = profile.summaries.length ? new SummaryTables(store, first) : undefined;
 const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
+const showSelection = layoutUpdater(store);
 const showFrames = framesSwitchUpdater(store);
 const showFindings = profile.timeline ? undefined : findingsUpdater(store, profile);
 
@@ -40,11 +42,12 @@ function render() {
   stateLegend?.update(model);
   showFindings?.(model);
   strip.update(model);
-  paintMemory();
+  paintMemory(model.state);
   timeline?.update(model);
   flame.update(model);
-  summaries?.update(model.state);
+  summaries?.update(model);
   showDetails(model, table.update(model));
+  showSelection();
 }
 
 showHeader(profile);

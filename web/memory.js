@@ -1,10 +1,10 @@
 // The chart of live bytes and resident memory over time, for allocation recordings.
 import { byId, clearCanvas, make, showTooltip, swatch, themed } from "./dom.js";
 import { bytes, seconds, tickStep } from "./format.js";
+import { describeUnapplied } from "./unapplied.js";
 
-const HEIGHT = 104;
 const CHART_TOP = 2;
-const CHART_BOTTOM = 88;
+const AXIS_HEIGHT = 16;
 const SERIES = [
   { title: "Resident", column: 2, colour: "#5b8fd9", opacity: 0.18 },
   { title: "Allocated during capture, and live", column: 1, colour: "#e98436", opacity: 0.35 },
@@ -16,21 +16,22 @@ const SERIES = [
  * @param {number} start
  */
 function paint(canvas, points, start) {
-  const width = canvas.clientWidth;
-  const context = clearCanvas(canvas, width, HEIGHT);
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const bottom = height - AXIS_HEIGHT;
+  const context = clearCanvas(canvas, width, height);
   const span = points[points.length - 1][0] - start || 1;
   const xOf = (/** @type {number} */ time) => width * (time - start) / span;
   const most = points.reduce((largest, [, live, resident]) => Math.max(largest, live, resident), 1);
   context.fillStyle = themed("panel");
-  context.fillRect(0, 0, width, CHART_BOTTOM);
+  context.fillRect(0, 0, width, bottom);
   for (const { column, colour, opacity } of SERIES) {
     context.strokeStyle = context.fillStyle = colour;
     context.lineWidth = 1.5;
     context.beginPath();
-    for (const point of points) context.lineTo(xOf(point[0]), CHART_BOTTOM - (CHART_BOTTOM - CHART_TOP) * point[column] / most);
+    for (const point of points) context.lineTo(xOf(point[0]), bottom - (bottom - CHART_TOP) * point[column] / most);
     context.stroke();
-    context.lineTo(width, CHART_BOTTOM);
-    context.lineTo(xOf(points[0][0]), CHART_BOTTOM);
+    context.lineTo(width, bottom);
+    context.lineTo(xOf(points[0][0]), bottom);
     context.globalAlpha = opacity;
     context.fill();
     context.globalAlpha = 1;
@@ -40,8 +41,8 @@ function paint(canvas, points, start) {
   context.fillText(bytes(most), 4, 14);
   const step = tickStep(span, width || 1);
   for (let time = Math.ceil(start / step) * step; xOf(time) < width - 40; time += step) {
-    context.fillRect(xOf(time), CHART_BOTTOM, 1, 4);
-    context.fillText(seconds(time / 1e9), xOf(time) + 3, HEIGHT - 3);
+    context.fillRect(xOf(time), bottom, 1, 4);
+    context.fillText(seconds(time / 1e9), xOf(time) + 3, height - 3);
   }
 }
 
@@ -49,6 +50,7 @@ function paint(canvas, points, start) {
  * Returns a function that repaints the chart. The chart stays hidden with fewer than two points.
  * @param {number[][]} points
  * @param {number} start of the time axis, in nanoseconds
+ * @returns {(state: import("./state.js").State) => void}
  */
 export function memoryPainter(points, start) {
   if (points.length < 2) return () => {};
@@ -66,5 +68,8 @@ export function memoryPainter(points, start) {
   });
   canvas.addEventListener("mouseleave", () => showTooltip());
   new ResizeObserver(() => paint(canvas, points, start)).observe(canvas);
-  return () => paint(canvas, points, start);
+  return (state) => {
+    byId("memory-unapplied").textContent = describeUnapplied(state, ["process", "thread", "range", "search"]);
+    paint(canvas, points, start);
+  };
 }

@@ -132,7 +132,8 @@ export function modelBuilder(bySymbol) {
     const threads = threadsFor(bySymbol, state.process, state.thread);
     const waiting = state.waiting && !!profile.timeline;
     const stacks = stacksFor(bySymbol, state.statesOff, state.idle);
-    const allWeights = (waiting ? waitsFor : weightsFor)(bySymbol, threads, state.from, state.to);
+    const allWeights = waiting ? waitsFor(bySymbol, threads, state.from, state.to, state.idle || !!state.thread)
+      : weightsFor(bySymbol, threads, state.from, state.to);
     const samples = samplesFor(profile, pathsFor(profile, view, 0), chosenWeightsFor(allWeights, stacks));
     // The depth limit applies only to the flame graph. Totals need whole stacks.
     const graphPaths = profile.depth ? cutPathsFor(profile, view, profile.depth) : samples.paths;

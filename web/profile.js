@@ -3,6 +3,7 @@ import { byId } from "./dom.js";
 import { numbersIn } from "./numbers.js";
 import { findOwnLeaves } from "./own_lines.js";
 import { NO_GAP, ORIGIN_NONE, OWN_FRAME, readPlaces, withNames } from "./places.js";
+import { readSummaries } from "./summary_data.js";
 import { readTimeline } from "./timeline_data.js";
 
 /**
@@ -24,8 +25,7 @@ import { readTimeline } from "./timeline_data.js";
  * @property {number} sliceNs 0 if samples have no time
  * @property {number} startNs with endNs, the time range covered, after any --from and --to
  * @property {number} endNs
- * @property {string[]} caveats
- * @property {string[]} minorLosses too small to change a conclusion
+ * @property {import("./warnings.js").Warning[]} caveats
  * @property {boolean} guessedThreads the first field of its folded stacks was taken for a thread's name
  *
  * @typedef {object} Comparison
@@ -112,8 +112,7 @@ export function readProfile() {
   const nodes = readNodes(data.nodeCount);
   const places = withNames(readPlaces([...data.places, ["[no frames]", "", "", 0, marker, 0, 0, NO_GAP, OWN_FRAME, ORIGIN_NONE, "", ""]],
     layers, data.sources, nodes), "symbol");
-  const lockTitle = layers.find((layer) => layer.id === "gil")?.title ?? "";
-  const timeline = data.timeline ? readTimeline(data.timeline, data.threads, lockTitle) : undefined;
+  const timeline = data.timeline ? readTimeline(data.timeline, data.threads) : undefined;
   const { samples, stackNodes, stackStates, idleStacks } =
     readSamples(data.sampleCount, data.nodeCount, timeline?.waits ?? [], data.states.length > 0);
   /** Whether the page opens with the time of idle threads. */
@@ -148,7 +147,7 @@ export function readProfile() {
     sides: /** @type {Side[]} */ (data.sides),
     comparison: /** @type {Comparison | undefined} */ (data.comparison),
     memory: /** @type {number[][]} time in ns, live bytes, resident bytes */ (data.memory ?? []),
-    summaries: /** @type {import("./summary_tables.js").SummaryTable[]} */ (data.summary_tables ?? []),
+    summaries: readSummaries(data.summary_tables),
     /** The argument of --frames; empty if it was not given. */
     frames: /** @type {string} */ (data.frames),
     /** The argument of --hide, or empty. */

@@ -149,11 +149,13 @@ export function sumSamples({ samples, sides, stackNodes, threads: all }, threads
  * @param {Uint8Array} threads
  * @param {number} from
  * @param {number} to
+ * @param {boolean} withIdle
  */
-export function sumWaits({ timeline, stackNodes }, threads, from, to) {
+export function sumWaits({ timeline, stackNodes }, threads, from, to, withIdle) {
   const weights = new Float64Array(stackNodes.length);
   const [first, last] = to > 0 ? [from * 1e6, to * 1e6] : [0, Infinity];
-  for (const { lifetime, stack, start, end } of timeline?.waits ?? []) {
+  for (const { lifetime, stack, start, end, isSetAside } of timeline?.waits ?? []) {
+    if (isSetAside && !withIdle) continue;
     if (threads[lifetime.thread]) weights[stack] += Math.max(0, Math.min(end, last) - Math.max(start, first));
   }
   return [weights];

@@ -11,6 +11,7 @@
  * @property {number} viewFrom with viewTo, the visible part of a timeline, in the same form as from and to
  * @property {number} viewTo
  * @property {boolean} waiting the flame graph shows a timeline's off-CPU time
+ * @property {number} wait the index of a timeline's pinned wait; -1 for none
  * @property {string} process
  * @property {string} thread
  * @property {string} frames "own"; "libraries" for the same with everything unfolded; or "full"
@@ -34,7 +35,7 @@ const GESTURE_PAUSE_MS = 2000;
 const OWN_SHARE_MIN = 0.05;
 
 export const UNFILTERED = { zoomStack: -1, zoomDepth: 0, search: "", from: 0, to: 0, process: "",
-  thread: "", viewFrom: 0, viewTo: 0, unfolded: "", statesOff: "" };
+  thread: "", viewFrom: 0, viewTo: 0, wait: -1, unfolded: "", statesOff: "" };
 
 /** @param {Iterable<number>} counts */
 function sum(counts) {

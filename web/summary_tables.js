@@ -1,25 +1,17 @@
-// The summary tables of `trace` and `alloc`, in tabs beside the function table. A search filters them.
-
+// The summary tables of `trace` and `alloc`, in tabs beside the function table.
 import { byId, make } from "./dom.js";
-import { bytes, duration } from "./format.js";
-import { Matcher } from "./matcher.js";
+import { keepingFocus } from "./focus.js";
 import { memoize } from "./model.js";
+import { cellOf, describeRow } from "./summary_cells.js";
+import { chooseRows, filterColumns, orderOf } from "./summary_rows.js";
+import { describeUnapplied } from "./unapplied.js";
 
 const ROWS_AT_A_TIME = 200;
+const IDENTIFIERS = ["pid", "tid", "generation"];
 
 /**
- * @typedef {string | number | null} Cell
- * @typedef {{name: string, kind: "bytes" | "count" | "duration" | "seconds" | "text"}} Column
- * @typedef {{latencies?: number[][], sizes?: number[][], callers?: [number, number, string][], stack?: string}} Details
- *
- * @typedef {object} SummaryTable
- * @property {string} id
- * @property {string} title
- * @property {boolean} isTree
- * @property {Column[]} columns
- * @property {Cell[][]} rows
- * @property {Details[]} details one for each row, or none
- * @property {number} leftOut
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {import("./summary_data.js").SummaryTable} SummaryTable
  */
 
 /** @param {string} text */
@@ -27,177 +19,170 @@ function capitalised(text) {
   return text[0].toUpperCase() + text.slice(1);
 }
 
-/**
- * @param {Cell} value
- * @param {Column["kind"]} kind
- * @param {number} most what a full bar stands for; 0 for no bar
- */
-function cellOf(value, kind, most) {
-  if (typeof value === "string") return Object.assign(make("td", "function", value), { title: value });
-  if (value === null) return make("td", "number faint", "–");
-  const cell = make("td", "number", kind === "duration" ? duration(value) : kind === "bytes" ? bytes(value)
-    : kind === "seconds" ? `${value.toFixed(3)} s` : most ? value.toLocaleString("en") : String(value));
-  if (most) cell.style.setProperty("--share", `${100 * value / most}%`);
-  return cell;
-}
-
-/** @param {HTMLElement} cell */
-function asCallsCell(cell) {
-  cell.classList.add("calls");
-  return cell;
-}
-
-/** @param {number[][]} sizes */
-function describeSizes(sizes) {
-  const [mostBlocks, mostBytes] = [2, 3].map((column) => Math.max(1, ...sizes.map((row) => row[column])));
-  return [make("h3", "", "Size, blocks and bytes"),
-    make("table", "", ...sizes.map(([from, to, blocks, total]) => make("tr", "",
-      make("td", "range", `${bytes(from)} – ${bytes(to)}`), cellOf(blocks, "count", mostBlocks), cellOf(total, "bytes", mostBytes))))];
-}
-
-/** @param {Details} details */
-function describe({ latencies = [], callers = [], sizes, stack }) {
-  if (sizes) return describeSizes(sizes);
-  if (stack !== undefined) {
-    return [make("h3", "", "Stack, innermost first"),
-      ...(stack ? stack.split("\n").map((frame) => make("div", "function", frame)) : [make("p", "", "No script was running.")])];
-  }
-  const most = Math.max(...latencies.map(([, , calls]) => calls));
-  const mostCalls = Math.max(1, ...callers.map(([calls]) => calls));
-  return [make("h3", "", "Latency"),
-    latencies.length ? make("table", "", ...latencies.map(([from, to, calls]) => make("tr", "",
-      make("td", "range", `${duration(from)} – ${duration(to)}`), cellOf(calls, "count", most))))
-      : make("p", "", "No call both began and ended while it was traced."),
-    make("h3", "", "Calls, self time, and callers"),
-    make("table", "", ...callers.map(([calls, self, caller]) => make("tr", "",
-      asCallsCell(cellOf(calls, "count", mostCalls)), asCallsCell(cellOf(self, "duration", 0)),
-      cellOf(caller === "-" ? "outside what is traced" : caller, "text", 0))))];
-}
-
 export class SummaryTables {
   /**
    * @param {import("./state.js").Store} store
-   * @param {SummaryTable[]} summaries
+   * @param {Model} model
    */
-  constructor(store, summaries) {
+  constructor(store, model) {
+    const { summaries, threads } = model.profile;
+    this.store = store;
+    this.model = model;
     this.summaries = summaries;
+    this.hasOneProcess = threads.length > 0 && threads.every(({ pid }) => pid === threads[0].pid);
     this.element = byId("sheet");
     this.details = byId("sheet-details");
-    /** @type {Map<SummaryTable, {column: number, reversed: boolean}>} */
-    this.orders = new Map();
-    this.show = memoize((/** @type {SummaryTable} */ summary, /** @type {string} */ search) => this.build(summary, search));
+    this.caption = make("p", "caption");
+    this.body = make("tbody", "");
+    this.more = make("button", "show-more");
+    /** @type {SummaryTable | undefined} */
+    this.summary = undefined;
+    /** @type {number[]} the indexes of its rows that pass the filters, in order */
+    this.chosen = [];
+    /** An own table's rows are numbered after those of the whole one, so that a number means one row. */
+    this.firstRow = 0;
+    this.rebuild = memoize((/** @type {SummaryTable} */ summary, /** @type {unknown[]} */ ..._inputs) =>
+      keepingFocus(this.element, () => this.build(summary)));
+    this.reselect = memoize((/** @type {SummaryTable} */ summary, /** @type {unknown[]} */ ..._inputs) => this.select(summary));
     this.tabs = [...summaries, { id: "Graph's functions", title: "The functions of the flame graph, which follow its filters" }]
       .map(({ id, title }, index) => {
         const tab = Object.assign(make("button", "", id), { title });
+        const sheet = index < summaries.length ? index : -1;
         tab.setAttribute("role", "tab");
-        tab.addEventListener("click", () => store.set({ sheet: index < summaries.length ? index : -1 }));
+        tab.addEventListener("click", () => store.state.sheet === sheet || store.set({ sheet, sheetSort: "", sheetRow: -1 }));
         return tab;
       });
+    this.more.addEventListener("click", () => this.summary && this.addRows(this.summary, this.body.rows.length + 1));
+    this.element.addEventListener("keydown", (event) => this.press(event));
     byId("tabs").append(...this.tabs);
     byId("tabs").hidden = false;
     document.body.classList.add("with-sheets");
   }
 
-  /**
-   * @param {SummaryTable} summary
-   * @param {string} search
-   */
-  headings(summary, search) {
-    const order = this.orders.get(summary);
-    return summary.columns.map(({ name, kind }, column) => {
+  /** @param {SummaryTable} summary */
+  shownColumns({ columns }) {
+    return [...columns.keys()].filter((column) => !(this.hasOneProcess && columns[column].name === "pid"));
+  }
+
+  /** @param {SummaryTable} summary */
+  headings(summary) {
+    const order = orderOf(summary, this.model.state.sheetSort);
+    return this.shownColumns(summary).map((column) => {
+      const { name, kind } = summary.columns[column];
       const button = make("button", "", capitalised(name));
       const heading = make("th", kind, button);
-      const isCurrent = order?.column === column;
-      if (isCurrent) heading.setAttribute("aria-sort", (kind === "text") === order.reversed ? "descending" : "ascending");
-      button.addEventListener("click", () => {
-        // A third click restores the original order, which matters for a tree.
-        if (isCurrent && order.reversed) this.orders.delete(summary);
-        else this.orders.set(summary, { column, reversed: isCurrent });
-        this.build(summary, search);
-        this.element.querySelectorAll("th button").forEach((other, at) => at === column && /** @type {HTMLElement} */ (other).focus());
-      });
+      const isCurrent = order.column === column;
+      if (isCurrent) heading.setAttribute("aria-sort", order.descending ? "descending" : "ascending");
+      button.dataset.focus = name;
+      // A third click restores the original order, which matters for a tree.
+      button.addEventListener("click", () => this.store.set({ sheetSort: !isCurrent ? name : order.reversed ? "" : `-${name}` }));
       return heading;
     });
   }
 
-  /**
-   * @param {SummaryTable} summary
-   * @param {string} search
-   */
-  chosenRows(summary, search) {
-    const pattern = new Matcher(search, (text) => summary.rows.some((row) => row.includes(text)));
-    const order = this.orders.get(summary);
-    const chosen = [...summary.rows.keys()].filter((index) =>
-      summary.rows[index].some((cell) => typeof cell === "string" && pattern.test(cell)));
-    if (!order) return chosen;
-    const sign = (summary.columns[order.column].kind === "text") === order.reversed ? -1 : 1;
-    const rank = (/** @type {number} */ index) => {
-      const cell = summary.rows[index][order.column] ?? -1;
-      return typeof cell === "string" ? cell.trim().toLowerCase() : cell;
-    };
-    return chosen.sort((one, other) => sign * (+(rank(one) > rank(other)) - +(rank(one) < rank(other))));
-  }
-
-  /**
-   * @param {HTMLTableRowElement} row
-   * @param {Details} details
-   */
-  makeSelectable(row, details) {
-    row.tabIndex = -1;
-    row.addEventListener("click", () => {
-      this.element.querySelector("[aria-current=true]")?.removeAttribute("aria-current");
-      row.setAttribute("aria-current", "true");
-      this.details.replaceChildren(...describe(details));
-    });
-    row.addEventListener("keydown", (event) => {
-      const next = { ArrowUp: row.previousElementSibling, ArrowDown: row.nextElementSibling }[event.key];
-      if (!(next instanceof HTMLElement)) return;
-      next.focus();
-      next.click();
-      event.preventDefault();
-    });
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const row = event.target instanceof Element ? event.target.closest("tr") : null;
+    if (!row || event.altKey || event.ctrlKey || event.metaKey) return;
+    const inBody = row.parentElement === this.body;
+    const next = inBody ? { ArrowUp: row.previousElementSibling, ArrowDown: row.nextElementSibling, Enter: row }[event.key]
+      : { ArrowDown: this.body.firstElementChild }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    if (!(next instanceof HTMLElement) || !next.dataset.focus) return;
+    next.focus();
+    this.store.set({ sheetRow: +next.dataset.focus, selected: -1, line: -1 }, event.key === "Enter" ? "" : "rows");
   }
 
   /**
    * @param {SummaryTable} summary
-   * @param {string} search
+   * @param {number} least the rows that there should be
    */
-  build(summary, search) {
-    const chosen = this.chosenRows(summary, search);
-    const body = make("tbody", "");
-    const more = make("button", "show-more");
-    const most = summary.columns.map(({ name, kind }, column) => (["pid", "tid", "generation"].includes(name) || kind === "seconds" ? 0
+  addRows(summary, least) {
+    const { body, chosen } = this;
+    const columns = this.shownColumns(summary);
+    const most = summary.columns.map(({ name, kind }, column) => (IDENTIFIERS.includes(name) || kind === "seconds" ? 0
       : summary.rows.reduce((largest, row) => Math.max(largest, Number(row[column]) || 0), 1)));
-    const addRows = () => {
-      for (const index of chosen.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME)) {
-        const row = make("tr", "", ...summary.rows[index].map((cell, column) => cellOf(cell, summary.columns[column].kind, most[column])));
-        if (summary.details.length) this.makeSelectable(row, summary.details[index]);
-        body.append(row);
+    for (const index of chosen.slice(body.rows.length, Math.ceil(least / ROWS_AT_A_TIME) * ROWS_AT_A_TIME)) {
+      const row = make("tr", "", ...columns.map((column) => cellOf(summary.rows[index][column], summary.columns[column].kind, most[column])));
+      const sheetRow = this.firstRow + index;
+      if (summary.details.length) {
+        row.tabIndex = -1;
+        row.dataset.focus = String(sheetRow);
+        row.addEventListener("click", () => this.store.set({ sheetRow, selected: -1, line: -1 }));
       }
-      more.textContent = `${(chosen.length - body.rows.length).toLocaleString("en")} more`;
-      more.hidden = body.rows.length === chosen.length;
-    };
-    more.addEventListener("click", addRows);
-    addRows();
-    this.element.replaceChildren(make("table", "", make("thead", "", make("tr", "", ...this.headings(summary, search))), body), more,
-      make("p", "", !chosen.length ? (search ? "No match." : "None.")
-        : `${summary.title}.${summary.leftOut ? ` ${summary.leftOut.toLocaleString("en")} more are only in a recording.` : ""}`));
-    this.element.scrollTop = 0;
-    this.details.replaceChildren();
-    if (summary.details.length && chosen.length) {
-      body.rows[0].tabIndex = 0;
-      body.rows[0].click();
+      body.append(row);
     }
+    this.more.textContent = `${(chosen.length - body.rows.length).toLocaleString("en")} more`;
+    this.more.hidden = body.rows.length === chosen.length;
   }
 
-  /** @param {import("./state.js").State} state */
-  update({ sheet: index, search }) {
+  /** @param {SummaryTable} summary */
+  build(summary) {
+    const { search } = this.model.state;
+    this.chosen = chooseRows(summary, this.model);
+    this.body = make("tbody", "");
+    this.addRows(summary, 1);
+    const leftOut = summary.leftOut ? `${summary.leftOut.toLocaleString("en")} more rows are only in a recording.` : "";
+    const none = this.chosen.length ? "" : !summary.rows.length ? "None." : search ? "No match." : "None with these filters.";
+    this.element.replaceChildren(this.caption, make("table", "", make("thead", "", make("tr", "", ...this.headings(summary))), this.body),
+      this.more, make("p", "", `${none} ${leftOut}`.trim()));
+    this.element.scrollTop = 0;
+  }
+
+  /** @param {SummaryTable} summary */
+  select(summary) {
+    const at = Math.max(0, this.chosen.indexOf(this.model.state.sheetRow - this.firstRow));
+    const details = summary.details[this.chosen[at]];
+    this.details.replaceChildren(...(details ? describeRow(this.model, details) : []));
+    if (!details) return;
+    if (at >= this.body.rows.length) this.addRows(summary, at + 1);
+    for (const row of this.body.querySelectorAll("[aria-current]")) {
+      row.removeAttribute("aria-current");
+      row.setAttribute("tabindex", "-1");
+    }
+    const row = this.body.rows[at];
+    row.setAttribute("aria-current", "true");
+    row.tabIndex = 0;
+    const top = row.getBoundingClientRect().top - this.element.getBoundingClientRect().top;
+    if (at && (top < 0 || top > this.element.clientHeight - row.offsetHeight / 2)) this.element.scrollTop += top - this.element.clientHeight / 2;
+  }
+
+  /**
+   * Says what the table holds, what narrowed it, and what did not.
+   * @param {SummaryTable} summary
+   */
+  describe(summary) {
+    const { state } = this.model;
+    const hasStacks = summary.details[0]?.node !== undefined;
+    const layersOff = (/** @type {string} */ off) => off.split(".").filter((id) => id !== "threads").join();
+    const unapplied = describeUnapplied(state,
+      [...Object.entries(filterColumns(summary)).filter(([, column]) => column < 0).map(([filter]) => filter), "zoom"],
+      layersOff(state.off) === layersOff(this.store.initial.off) ? [] : ["layer"]);
+    const [shown, all] = [this.chosen.length, summary.rows.length].map((count) => count.toLocaleString("en"));
+    const count = state.search ? ` ${shown} of ${all} match${hasStacks ? ", by name or stack" : ""}.`
+      : shown === all ? "" : ` ${shown} of ${all} pass the filters.`;
+    this.caption.replaceChildren(`${summary.title}.${count} `, ...(unapplied ? [make("span", "unapplied", unapplied)] : []));
+  }
+
+  /** @param {Model} model */
+  update(model) {
+    const { state, view } = model;
     /** @type {SummaryTable | undefined} */
-    const summary = this.summaries[index];
-    this.tabs.forEach((tab, at) => tab.setAttribute("aria-selected", String(at === (summary ? index : this.summaries.length))));
-    byId("functions").hidden = byId("details").hidden = !!summary;
+    const whole = this.summaries[state.sheet];
+    const summary = (state.frames === "own" && whole?.own) || whole;
+    this.model = model;
+    this.summary = summary;
+    this.firstRow = summary === whole ? 0 : whole?.rows.length ?? 0;
+    this.tabs.forEach((tab, at) => tab.setAttribute("aria-selected", String(at === (summary ? state.sheet : this.summaries.length))));
+    // A function that was chosen in the graph takes the place of the row's details.
+    byId("functions").hidden = !!summary;
+    byId("details").hidden = !!summary && state.selected < 0;
     this.element.hidden = !summary;
-    this.details.hidden = !summary?.details.length;
-    if (summary) this.show(summary, search);
+    this.details.hidden = !summary?.details.length || state.selected >= 0;
+    if (!summary) return;
+    this.rebuild(summary, state.search && view, state.search, state.process, state.thread, state.from, state.to, state.sheetSort);
+    this.describe(summary);
+    this.reselect(summary, this.chosen, state.sheetRow, view);
   }
 }

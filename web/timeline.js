@@ -2,16 +2,29 @@
 import { CHARTS, CHART_HEIGHT, sumIntervals, paintChart } from "./charts.js";
 import { byId, clearCanvas, make, showTooltip, swatch, themed } from "./dom.js";
 import { seconds, tickStep } from "./format.js";
-import { paintLane } from "./lanes.js";
+import { labelsWidth, paintLabel } from "./lane_labels.js";
+import { coloursOf, paintLane } from "./lanes.js";
 import { memoize } from "./model.js";
-import { ACTIVITIES } from "./timeline_data.js";
-import { describeInterval, describeLane } from "./timeline_tooltips.js";
+import { explainEmptyGraph } from "./timeline_empty.js";
+import { describeInterval, describeLane, lifetimeShares, waitTitles } from "./timeline_tooltips.js";
+import { describeUnapplied } from "./unapplied.js";
+import { WaitCard } from "./wait_card.js";
 
 const LANE_HEIGHT = 18;
 const AXIS_HEIGHT = 16;
 const TOP_HEIGHT = CHARTS.length * CHART_HEIGHT + AXIS_HEIGHT;
 const SPAN_MIN = 100;
 const DRAG_MIN = 3;
+const [LABELS_WIDTH_MIN, LABELS_WIDTH_MAX] = [170, 250];
+/** How far from a wait a finger may land, in pixels. */
+const TOUCH_REACH = 12;
+/** A state with less of every thread's life is not in the legend. */
+const LEGEND_SHARE_MIN = 0.005;
+
+/**
+ * @typedef {import("./timeline_data.js").Lifetime} Lifetime
+ * @typedef {import("./timeline_data.js").Wait} Wait
+ */
 
 /**
  * For each thread id, the slices in which it was sampled during garbage collection.
@@ -53,10 +66,17 @@ export class TimelineView {
     this.scroller = byId("lanes-scroll");
     this.lifetimes = timeline.lifetimes;
     this.gestures = 0;
+    this.labelsWidth = Math.max(LABELS_WIDTH_MIN, Math.min(LABELS_WIDTH_MAX,
+      labelsWidth(this.clear(this.charts, 0), timeline.lifetimes.filter(({ isIdle }) => !isIdle))));
+    this.card = new WaitCard(model, (direction) => this.step(direction), () => store.set({ wait: -1 }));
+    this.showLegend = memoize((/** @type {string | undefined} */ _theme) => this.drawLegend());
+    this.reveal = memoize((/** @type {string} */ _thread, /** @type {number} */ _lanes) => this.revealLane());
+    this.idleButton = Object.assign(make("button", ""), { id: "idle",
+      title: "Threads that wait for work, as a pool's workers do, are set aside. Click to show their lanes and waits, or to hide them (d)" });
+    byId("waiting").after(this.idleButton);
     document.body.classList.add("with-timeline");
     byId("timeline").hidden = false;
-    byId("lane-legend").append(...[...ACTIVITIES, { title: "GC", colour: this.gcColour }].map(
-      ({ title, colour }) => make("span", "", swatch(colour), title)));
+    byId("timeline-keys").replaceWith(/** @type {HTMLTemplateElement} */ (byId("timeline-keys")).content);
     byId("waiting").title = `The flame graph of waits of ${seconds(timeline.minWait / 1e6)} or more, in place of CPU time (w)`;
     this.connect();
   }
@@ -65,7 +85,9 @@ export class TimelineView {
     const { store } = this;
     for (const canvas of [this.charts, this.lanes]) {
       canvas.addEventListener("pointerdown", (event) => this.drag(canvas, event));
-      canvas.addEventListener("mousemove", (event) => this.point(canvas, event));
+      // A tap on a lane has its own effect, and a tap on a chart shows the tooltip.
+      if (canvas === this.charts) canvas.addEventListener("mousemove", (event) => this.point(canvas, event));
+      else canvas.addEventListener("pointermove", (event) => event.pointerType === "touch" || this.point(canvas, event));
       canvas.addEventListener("mouseleave", () => showTooltip());
       canvas.addEventListener("wheel", (event) => {
         // Over the lanes, the wheel alone scrolls.
@@ -77,6 +99,13 @@ export class TimelineView {
     }
     this.scroller.addEventListener("scroll", () => this.drawLanes());
     byId("timeline").addEventListener("keydown", (event) => this.press(event));
+    // Before the page's own Escape, wherever the focus is.
+    addEventListener("keydown", (event) => {
+      if (event.key !== "Escape" || !this.pinned() || event.target === byId("search") || byId("keys").hasAttribute("open")) return;
+      event.preventDefault();
+      store.set({ wait: -1 });
+    }, true);
+    this.idleButton.addEventListener("click", () => store.set({ idle: !store.state.idle }));
     byId("waiting").addEventListener("click", () => store.set({ waiting: !store.state.waiting, zoomStack: -1 }));
     byId("time-in").addEventListener("click", () => (store.state.to
       ? store.set({ viewFrom: store.state.from, viewTo: store.state.to }) : this.zoom(0.5)));
@@ -89,7 +118,7 @@ export class TimelineView {
   axis() {
     const { viewFrom, viewTo } = this.store.state;
     const whole = this.scroller.clientWidth;
-    const left = Math.round(Math.min(200, whole / 3));
+    const left = Math.round(Math.min(this.labelsWidth, whole * 0.36));
     const zoomed = viewTo > viewFrom;
     return { from: zoomed ? viewFrom * 1e6 : this.start, to: zoomed ? viewTo * 1e6 : this.end, left, width: Math.max(1, whole - left) };
   }
@@ -120,14 +149,59 @@ export class TimelineView {
       : { viewFrom: 0, viewTo: 0 }, gesture);
   }
 
-  /** @param {import("./timeline_data.js").Lifetime | undefined} lifetime */
-  choose(lifetime) {
-    const thread = lifetime ? String(lifetime.tid) : "";
-    this.store.set({ thread: thread === this.store.state.thread ? "" : thread });
+  /** @returns {Wait | undefined} */
+  pinned() {
+    const wait = this.timeline.waits[this.store.state.wait];
+    return wait && this.model.threads[wait.lifetime.thread] ? wait : undefined;
+  }
+
+  /** @param {PointerEvent} event */
+  waitAt(event) {
+    const { from, to, width } = this.axis();
+    const time = this.timeAt(event);
+    const reach = event.pointerType === "touch" ? TOUCH_REACH * (to - from) / width : 0;
+    const distance = (/** @type {Wait} */ { start, end }) => Math.max(start - time, time - end, 0);
+    return time < from ? undefined : this.lifetimeAt(event)?.waits.filter((wait) => distance(wait) <= reach)
+      .sort((one, other) => distance(one) - distance(other))[0];
   }
 
   /**
-   * A drag selects whole slices, which is the time resolution of samples. A click chooses a lane.
+   * Also chooses the wait's thread, and moves in time if the wait is out of view.
+   * @param {Wait | undefined} wait
+   * @param {string} [gesture]
+   */
+  pin(wait, gesture) {
+    if (!wait) return;
+    const { from, to } = this.axis();
+    const start = Math.round(Math.max(this.start, Math.min(this.end - (to - from), wait.start - (to - from) / 4)));
+    const view = wait.end > from && wait.start < to ? {} : { viewFrom: start / 1e6, viewTo: Math.round(start + to - from) / 1e6 };
+    showTooltip();
+    this.store.set({ wait: wait.id, thread: String(wait.lifetime.tid), ...view }, gesture);
+  }
+
+  /** @param {number} direction */
+  step(direction) {
+    const wait = this.pinned();
+    if (wait) this.pin(wait.lifetime.waits[wait.lifetime.waits.indexOf(wait) + direction], "waits");
+  }
+
+  /** Pins the longest wait in view, of the chosen thread or of any. Idleness comes last. */
+  pinLongest() {
+    const { from, to } = this.axis();
+    const rank = (/** @type {Wait} */ wait) => (Math.min(wait.end, to) - Math.max(wait.start, from)) / (wait.isSetAside ? to - from : 1);
+    const waits = this.lifetimes.filter(({ thread }) => this.model.threads[thread]).flatMap((lifetime) => lifetime.waits);
+    this.pin(waits.reduce((best, wait) => (rank(wait) > rank(best) ? wait : best), waits[0]));
+  }
+
+  /** @param {Lifetime | undefined} lifetime */
+  choose(lifetime) {
+    const thread = lifetime ? String(lifetime.tid) : "";
+    this.store.set({ thread: thread === this.store.state.thread ? "" : thread, wait: -1 });
+  }
+
+  /**
+   * A drag selects whole slices, which is the time resolution of samples. A click pins a wait,
+   * or chooses a lane.
    * @param {HTMLCanvasElement} canvas
    * @param {PointerEvent} down
    */
@@ -146,8 +220,10 @@ export class TimelineView {
     canvas.onpointerup = canvas.onpointercancel = (event) => {
       canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
       if (dragged || event.type !== "pointerup") return;
-      if (canvas === this.lanes) this.choose(this.lifetimeAt(event));
-      else this.store.set({ from: 0, to: 0 });
+      if (canvas === this.charts) this.store.set({ from: 0, to: 0 });
+      else if (!this.waitAt(event)) this.choose(this.lifetimeAt(event));
+      else if (this.waitAt(event) === this.pinned()) this.choose(undefined);
+      else this.pin(this.waitAt(event));
     };
   }
 
@@ -157,11 +233,14 @@ export class TimelineView {
     const along = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const across = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     const lane = this.lifetimes.findIndex((lifetime) => String(lifetime.tid) === this.store.state.thread) + (across ?? 0);
-    if (event.altKey || event.metaKey || !(along || across)) return;
+    const pins = event.key === "Enter" && event.target === this.scroller;
+    if (event.altKey || event.metaKey || !(along || across || pins)) return;
+    if (across && event.target === byId("wait-text")) return;
     event.preventDefault();
-    if (along) this.zoom(1, from, along * (to - from) / 5, "keys");
-    else this.choose(this.lifetimes[lane]);
-    if (across) this.scroller.scrollTop = lane * LANE_HEIGHT - this.scroller.clientHeight / 2;
+    if (pins) this.pinLongest();
+    else if (!along) this.choose(this.lifetimes[lane]);
+    else if (this.pinned()) this.step(along);
+    else this.zoom(1, from, along * (to - from) / 5, "keys");
   }
 
   /**
@@ -170,10 +249,12 @@ export class TimelineView {
    */
   point(canvas, event) {
     const time = this.timeAt(event);
+    const pinned = this.pinned();
     const lifetime = this.lifetimeAt(event);
+    const isPinned = canvas === this.lanes && pinned && pinned.lifetime === lifetime && pinned.start <= time && time < pinned.end;
     const lines = canvas === this.charts ? describeInterval(this.sumIntervals(this.timeline.intervals, this.model.state.process), time)
       : lifetime ? describeLane(this.model, lifetime, time < this.axis().from ? undefined : time) : [];
-    showTooltip(lines.length && !event.buttons ? event : undefined, lines);
+    showTooltip(lines.length && !event.buttons && !isPinned ? event : undefined, lines);
   }
 
   /**
@@ -220,7 +301,8 @@ export class TimelineView {
     for (let tick = Math.ceil(axis.from / step); tick * step < axis.to; tick++) {
       const x = Math.round(axis.left + (tick * step - axis.from) / (axis.to - axis.from) * axis.width);
       context.fillRect(x, TOP_HEIGHT - AXIS_HEIGHT, 1, AXIS_HEIGHT - 3);
-      context.fillText(`${+(tick * step / 1e6).toFixed(6)} s`, x + 4, TOP_HEIGHT - 9);
+      const text = `${+(tick * step / 1e6).toFixed(6)} s`;
+      if (x + 4 + context.measureText(text).width <= axis.left + axis.width) context.fillText(text, x + 4, TOP_HEIGHT - 9);
     }
   }
 
@@ -231,20 +313,14 @@ export class TimelineView {
     const context = this.clear(this.lanes, height);
     const scale = axis.width / (axis.to - axis.from);
     const first = Math.floor(top / LANE_HEIGHT);
+    const style = { timeline: this.timeline, axis, colours: this.timeline.states.map(coloursOf), pinned: this.pinned(),
+      titles: (/** @type {Wait} */ wait) => waitTitles(this.model, wait) };
     this.lifetimes.slice(first, Math.ceil((top + height) / LANE_HEIGHT)).forEach((lifetime, index) => {
       const y = (first + index) * LANE_HEIGHT - top;
       context.fillStyle = themed("chosen");
       if (String(lifetime.tid) === this.model.state.thread) context.fillRect(0, y, axis.left + axis.width, LANE_HEIGHT);
-      context.save();
-      context.beginPath();
-      context.rect(0, y, axis.left - 6, LANE_HEIGHT);
-      context.clip();
-      context.fillStyle = themed("faint");
-      context.fillText(String(lifetime.tid), 2, y + LANE_HEIGHT / 2);
-      context.fillStyle = themed("text");
-      context.fillText(lifetime.entry && lifetime.entry !== "main" ? lifetime.entry : lifetime.name, 54, y + LANE_HEIGHT / 2);
-      context.restore();
-      paintLane(context, lifetime, axis, y + 3, LANE_HEIGHT - 4);
+      paintLabel(context, lifetime, axis.left, y + LANE_HEIGHT / 2);
+      paintLane(context, style, lifetime, y + 3, LANE_HEIGHT - 4);
       context.fillStyle = this.gcColour;
       for (const slice of this.collections.get(lifetime.tid) ?? []) {
         const x = (slice * this.slice - axis.from) * scale;
@@ -255,16 +331,54 @@ export class TimelineView {
     this.drawRange(context, height);
   }
 
+  drawLegend() {
+    const { timeline } = this;
+    const used = new Set(timeline.lifetimes.flatMap((lifetime) =>
+      [...lifetimeShares(timeline, lifetime)].filter(([, share]) => share >= LEGEND_SHARE_MIN).map(([state]) => state)));
+    const entries = timeline.states.filter((_, state) => used.has(state)).map((state) =>
+      Object.assign(make("span", "", swatch(coloursOf(state).fill), state.title), { title: `The thread was ${state.phrase}` }));
+    byId("lane-legend").replaceChildren(...entries, ...(this.collections.size ? [make("span", "", swatch(this.gcColour), "GC")] : []));
+  }
+
+  chosenThread() {
+    return this.model.state.thread || String(this.pinned()?.lifetime.tid ?? "");
+  }
+
+  revealLane() {
+    const lane = this.lifetimes.findIndex(({ tid }) => String(tid) === this.chosenThread());
+    const { scrollTop, clientHeight } = this.scroller;
+    if (lane >= 0) this.scroller.scrollTop = Math.min(lane * LANE_HEIGHT, Math.max(scrollTop, (lane + 1) * LANE_HEIGHT - clientHeight));
+  }
+
+  /** Threads that only wait come after the others. Idle ones are last, and only on request or when one is chosen. */
+  chooseLanes() {
+    const { state } = this.model;
+    const all = this.timeline.lifetimes.filter((lifetime) => !state.process || String(lifetime.pid) === state.process);
+    const idle = all.filter((lifetime) => lifetime.isIdle);
+    const button = this.idleButton;
+    const others = all.filter((lifetime) => !lifetime.isIdle).sort((one, other) => +one.isStill - +other.isStill);
+    this.lifetimes = [...others, ...idle.filter(({ tid }) =>
+      state.idle || idle.length === all.length || String(tid) === this.chosenThread())];
+    button.hidden = !all.some(({ waits }) => waits.some((wait) => wait.isSetAside));
+    button.textContent = idle.length ? `${idle.length} idle ${idle.length === 1 ? "thread" : "threads"}` : "Idle time";
+    button.setAttribute("aria-pressed", String(state.idle));
+  }
+
   /** @param {import("./model.js").Model} model */
   update(model) {
     const { state } = model;
     this.model = model;
-    this.lifetimes = this.timeline.lifetimes.filter((lifetime) => !state.process || String(lifetime.pid) === state.process);
+    this.chooseLanes();
     byId("lanes-extent").style.height = `${this.lifetimes.length * LANE_HEIGHT}px`;
+    byId("charts-unapplied").textContent = describeUnapplied(state, ["thread", "search"]);
     byId("waiting").setAttribute("aria-pressed", String(state.waiting));
     byId("time-range").hidden = !(state.to > 0);
     byId("time-range").textContent = `${state.from} to ${state.to} s ✕`;
+    this.showLegend(document.documentElement.dataset.theme);
+    this.reveal(this.chosenThread(), this.lifetimes.length);
     this.drawCharts();
     this.drawLanes();
+    this.card.update(model, this.pinned());
+    explainEmptyGraph(this.store, model, this.timeline);
   }
 }

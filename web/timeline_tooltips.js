@@ -1,75 +1,108 @@
 // The tooltips of the timeline's charts and lanes.
 import { CHARTS } from "./charts.js";
 import { make, swatch } from "./dom.js";
-import { bytes, label, percent, seconds } from "./format.js";
-import { piecesOf } from "./lanes.js";
-import { ACTIVITIES } from "./timeline_data.js";
+import { bytes, percent, seconds, threadLabel, where } from "./format.js";
+import { coloursOf, drawnState, piecesOf } from "./lanes.js";
+import { listStack } from "./stack_list.js";
 
-const FRAMES_SHOWN = 9;
-
-/** @typedef {import("./model.js").Model} Model */
+/** A shorter time on the run queue after a wait is not mentioned. In microseconds. */
+const QUEUED_MIN = 100;
 
 /**
- * A stack's innermost frames, from two below its first script frame, or else its first non-kernel frame.
- * @param {Model} model
- * @param {number} leaf
+ * @typedef {import("./model.js").Model} Model
+ * @typedef {import("./timeline_data.js").Lifetime} Lifetime
+ * @typedef {import("./timeline_data.js").Timeline} Timeline
+ * @typedef {import("./timeline_data.js").Wait} Wait
  */
-function stackLines({ profile: { nodes, places }, shown }, leaf) {
-  const frames = [];
-  for (let node = leaf; node; node = nodes.parent[node]) {
+
+/** @param {Model} model */
+function timelineOf({ profile }) {
+  return /** @type {Timeline} */ (profile.timeline);
+}
+
+/** @param {Lifetime} lifetime */
+function describeThread(lifetime) {
+  const facts = [lifetime.entry, lifetime.pid === lifetime.tid ? "" : `process ${lifetime.pid}`].filter(Boolean);
+  return make("div", "", make("b", "", threadLabel(lifetime)), make("span", "faint", ` ${facts.join(", ")}`));
+}
+
+/**
+ * What a wait's bar may say, the longest first.
+ * @param {Model} model
+ * @param {Wait} wait
+ */
+export function waitTitles(model, wait) {
+  const { nodes, places } = model.plainProfile;
+  const timeline = timelineOf(model);
+  const { title } = timeline.states[drawnState(timeline, wait)];
+  for (let node = wait.node; node; node = nodes.parent[node]) {
     const place = places[nodes.place[node]];
-    if (!shown[nodes.place[node]] || place.layer.id === "threads") continue;
-    frames.push(place);
-    if (place.gap) break;
+    if (!place.isOwn || place.isHidden) continue;
+    const line = place.line ? where(place, true).replace(/.*\//, "") : place.name;
+    return [`${title} · ${place.line ? `${place.name} (${line})` : line}`, `${title} · ${line}`, title];
   }
-  const script = frames.findIndex((place) => place.layer.isScript);
-  const native = frames.findIndex((place) => place.layer.id !== "kernel");
-  const from = Math.max(0, script < 0 ? native - 2 : script - 2);
-  const lines = frames.slice(from, from + FRAMES_SHOWN).map(
-    (place) => make("div", "frame", swatch(place.layer.colour), label(place, true)));
-  const more = (/** @type {number} */ count) => (count > 0 ? [make("div", "faint frame", `… ${count} more`)] : []);
-  return [...more(from), ...lines, ...more(frames.length - from - FRAMES_SHOWN)];
+  return [title];
 }
 
 /**
  * @param {Model} model
- * @param {import("./timeline_data.js").Wait} wait
+ * @param {Wait} wait
+ * @param {(count: number) => HTMLElement} [makeGap] as for listStack()
  */
-function describeWait(model, wait) {
-  const { nodes, places, timeline } = model.profile;
-  const { title, colour } = ACTIVITIES[wait.activity];
-  const queued = wait.end > wait.woken ? `, then runnable for ${seconds((wait.end - wait.woken) / 1e6)}` : "";
-  const lines = [make("div", "", swatch(colour), `${title} for ${seconds((wait.woken - wait.start) / 1e6)}${queued}`),
-    ...stackLines(model, wait.node)];
+export function describeWait(model, wait, makeGap) {
+  const { nodes, places } = model.profile;
+  const timeline = timelineOf(model);
+  const { phrase } = timeline.states[wait.state];
+  const queued = wait.end - wait.woken >= QUEUED_MIN ? `, then ${seconds((wait.end - wait.woken) / 1e6)} for a CPU` : "";
+  const lines = [describeThread(wait.lifetime),
+    make("div", "", swatch(coloursOf(timeline.states[drawnState(timeline, wait)]).fill),
+      `${wait.isSetAside ? `Idle, ${phrase}` : phrase[0].toUpperCase() + phrase.slice(1)}: ` +
+      `${seconds((wait.woken - wait.start) / 1e6)} from ${(wait.start / 1e6).toFixed(3)} s${queued}`),
+    ...listStack(model, wait.node, makeGap)];
   if (!wait.wakerNode) return lines;
   let root = wait.wakerNode;
   while (nodes.parent[root]) root = nodes.parent[root];
-  const entry = timeline?.lifetimes.find((lifetime) => lifetime.tid === wait.wakerTid)?.entry;
-  const waker = places[nodes.place[root]].name + (wait.wakerTid ? ` (${wait.wakerTid})` : "");
-  return [...lines, make("div", "waker", `Woken by ${waker}${entry ? `: ${entry}` : ""}`),
-    ...(wait.wakerTid ? stackLines(model, wait.wakerNode) : [])];
+  const waker = timeline.lifetimes.find(({ tid }) => tid === wait.wakerTid) ??
+    { name: places[nodes.place[root]].name, tid: wait.wakerTid, entry: "" };
+  return [...lines, make("div", "waker", `Woken by ${threadLabel(waker)}`, make("span", "faint", waker.entry && ` ${waker.entry}`)),
+    ...(wait.wakerTid ? listStack(model, wait.wakerNode, makeGap) : [])];
 }
 
-/** @param {number[]} shares */
-function shareLines(shares) {
-  return ACTIVITIES.flatMap(({ title, colour }, activity) =>
-    (shares[activity] >= 0.0005 ? [make("div", "", swatch(colour), `${title} ${percent(100 * shares[activity])}`)] : []));
+/**
+ * @param {Timeline} timeline
+ * @param {Iterable<[number, number]>} shares pairs of a state and its share
+ */
+function shareLines({ states }, shares) {
+  return [...shares].filter(([, share]) => share >= 0.0005).sort(([, one], [, other]) => other - one)
+    .map(([state, share]) => make("div", "", swatch(coloursOf(states[state]).fill), `${states[state].title} ${percent(100 * share)}`));
+}
+
+/**
+ * @param {Timeline} timeline
+ * @param {Lifetime} lifetime
+ * @returns {Map<number, number>} each state's share of the thread's life
+ */
+export function lifetimeShares(timeline, lifetime) {
+  const life = lifetime.totals.reduce((sum, each) => sum + each, 0) || 1;
+  const shares = new Map();
+  for (const piece of piecesOf(timeline, lifetime)) {
+    for (const [state, share] of piece.shares) shares.set(state, (shares.get(state) ?? 0) + share * (piece.end - piece.start) / life);
+  }
+  return shares;
 }
 
 /**
  * @param {Model} model
- * @param {import("./timeline_data.js").Lifetime} lifetime
+ * @param {Lifetime} lifetime
  * @param {number | undefined} time undefined for the thread's whole lifetime
  */
 export function describeLane(model, lifetime, time) {
-  const head = make("div", "", make("b", "", lifetime.entry || "?"), ` ${lifetime.name} (${lifetime.pid}/${lifetime.tid})`);
-  if (time === undefined) {
-    const whole = lifetime.totals.reduce((sum, each) => sum + each, 0) || 1;
-    return [head, ...shareLines(lifetime.totals.map((each) => each / whole))];
-  }
-  const piece = piecesOf(lifetime).find(({ start, end }) => start <= time && time < end);
-  if (!piece) return [head];
-  return [head, ...(piece.wait ? describeWait(model, piece.wait) : shareLines(piece.shares))];
+  const timeline = timelineOf(model);
+  if (time === undefined) return [describeThread(lifetime), ...shareLines(timeline, lifetimeShares(timeline, lifetime))];
+  const piece = piecesOf(timeline, lifetime).find(({ start, end }) => start <= time && time < end);
+  if (!piece?.wait) return [describeThread(lifetime), ...shareLines(timeline, piece?.shares ?? [])];
+  return [...describeWait(model, piece.wait, (count) => make("div", "frame-gap", `… ${count} more`)),
+    make("div", "hint", "Click to pin and copy")];
 }
 
 /**

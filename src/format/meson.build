@@ -11,6 +11,7 @@ core_sources += files(
   'html/numbers.c',
   'html/summary_tables.c',
   'html/timeline.c',
+  'html/warnings.c',
   'html/write.c',
   'import.c',
   'input/counts.c',

@@ -1,6 +1,8 @@
 #include "format/html/summary_tables.h"
 
+#include "format/html/numbers.h"
 #include "format/summary_tables/summary_tables.h"
+#include "recording/intern/keys.h"
 
 #define ROWS_MAX 10000
 /* Fewer rows for tables in which every row embeds a whole stack. */
@@ -57,15 +59,34 @@ static void add_table(struct json_object *object, const char *key, struct table 
 	table_free(table);
 }
 
-static struct json_object *summary_to_json(const struct recording *recording,
+struct writer {
+	const struct recording *recording;
+	struct tree *tree;
+	GArray *nodes;
+	GHashTable *node_indexes; /* stack id -> its index in `nodes` */
+};
+
+static guint add_stack(struct writer *writer, uint32_t stack)
+{
+	guint index = key_number(writer->node_indexes, GUINT_TO_POINTER(stack));
+
+	if (index == writer->nodes->len) {
+		uint32_t node = tree_add_stack(writer->tree, "", stack);
+
+		g_array_append_val(writer->nodes, node);
+	}
+	return index;
+}
+
+static struct json_object *summary_to_json(struct writer *writer,
 					   const struct summary_table *summary)
 {
+	const struct recording *recording = writer->recording;
 	struct json_object *entry = json_object_new_object(), *details = json_object_new_array();
 	struct function_details *functions =
 		summary->detail == DETAIL_FUNCTION ? function_details_new(recording) : NULL;
 	g_autoptr(GHashTable) sizes =
 		summary->detail == DETAIL_SIZES ? heap_sizes_new(recording) : NULL;
-	struct view view = { recording_is(recording, RECORDING_ALLOC) ? VIEW_MIXED : VIEW_SCRIPT };
 	size_t count =
 		MIN(summary->keys->len, summary->detail >= DETAIL_STACK ? STACKS_MAX : ROWS_MAX);
 
@@ -79,9 +100,7 @@ static struct json_object *summary_to_json(const struct recording *recording,
 		} else if (sizes) {
 			add_table(detail, "sizes", heap_sizes_table(recording, sizes, key));
 		} else {
-			g_autofree char *stack = label_stack(&view, recording, key, "\n");
-
-			json_add_text(detail, "stack", stack);
+			json_add_count(detail, "node", add_stack(writer, key));
 		}
 		json_object_array_add(details, detail);
 	}
@@ -97,20 +116,68 @@ static struct json_object *summary_to_json(const struct recording *recording,
 	return entry;
 }
 
-struct json_object *html_summary_tables_json(const struct report_options *options,
-					     const struct recording *recording)
+static GArray *tables_in_view(const struct report_options *options,
+			      const struct recording *recording, enum view_frames frames)
 {
 	struct report_options limited = *options;
 
 	limited.rows = MIN(options->rows ?: ROWS_MAX, ROWS_MAX);
+	limited.view.frames = frames;
+	return summary_tables_new(&limited, recording);
+}
 
-	g_autoptr(GArray) tables = summary_tables_new(&limited, recording);
-	const struct summary_table *summaries = (const void *)tables->data;
-	struct json_object *all = json_object_new_array();
+/* Adds the table of the same id in `own_tables` to `entry`, if it differs. */
+static void add_own_table(struct writer *writer, struct json_object *entry, const char *id,
+			  const GArray *own_tables)
+{
+	for (guint index = 0; index < own_tables->len; index++) {
+		const struct summary_table *summary =
+			&g_array_index(own_tables, struct summary_table, index);
 
-	for (guint index = 0; index < tables->len; index++)
-		json_object_array_add(all, summary_to_json(recording, &summaries[index]));
-	return all;
+		if (!g_str_equal(summary->id, id))
+			continue;
+
+		struct json_object *own = summary_to_json(writer, summary);
+
+		if (json_object_equal(own, entry))
+			json_object_put(own);
+		else
+			json_object_object_add(entry, "own", own);
+	}
+}
+
+struct json_object *html_summary_tables_json(const struct report_options *options,
+					     const struct recording *recording, struct tree *tree,
+					     GArray *nodes)
+{
+	enum view_frames frames = options->view.frames;
+	g_autoptr(GArray) tables =
+		tables_in_view(options, recording, frames == VIEW_OWN ? VIEW_MIXED : frames);
+	g_autoptr(GArray) own_tables = tables_in_view(options, recording, VIEW_OWN);
+	g_autoptr(GHashTable) node_indexes = g_hash_table_new(NULL, NULL);
+	struct writer writer = { recording, tree, nodes, node_indexes };
+	struct json_object *data = json_object_new_object(), *all = json_object_new_array();
+
+	for (guint index = 0; index < tables->len; index++) {
+		const struct summary_table *summary =
+			&g_array_index(tables, struct summary_table, index);
+		struct json_object *entry = summary_to_json(&writer, summary);
+
+		add_own_table(&writer, entry, summary->id, own_tables);
+		json_object_array_add(all, entry);
+	}
+	json_object_object_add(data, "tables", all);
+	json_add_count(data, "nodeCount", nodes->len);
+	return data;
+}
+
+void html_summary_nodes_write(const GArray *nodes, const uint32_t *numbers, FILE *file)
+{
+	struct html_numbers list = html_numbers_begin("summary-nodes", file);
+
+	for (guint index = 0; index < nodes->len; index++)
+		html_numbers_add(&list, numbers[g_array_index(nodes, uint32_t, index)]);
+	html_numbers_end(&list);
 }
 
 struct json_object *html_memory_json(const struct recording *recording)

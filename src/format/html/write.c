@@ -4,6 +4,7 @@
 #include "format/html/numbers.h"
 #include "format/html/summary_tables.h"
 #include "format/html/timeline.h"
+#include "format/html/warnings.h"
 #include "format/output/describe.h"
 #include "format/output/json_text.h"
 #include "recording/state/state.h"
@@ -25,6 +26,7 @@ struct page {
 	bool has_states;
 	bool keeps_idle; /* some idle time is not to be set aside */
 	const struct recording *timeline; /* the recording, if it has a timeline; else NULL */
+	GArray *summary_nodes; /* if it has summary tables; else NULL */
 };
 
 static struct json_object *text(const char *string)
@@ -48,16 +50,8 @@ static void add_side(struct page *page, const struct recording *recording, const
 {
 	const struct metadata *metadata = &recording->metadata;
 	struct json_object *side = add_to(page, "sides", json_object_new_object());
-	struct json_object *caveats = json_object_new_array(), *minor = json_object_new_array();
-	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
 	g_autofree char *totals = describe_totals(recording);
 
-	for (guint index = 0; index < warnings->len; index++) {
-		const struct warning *warning = &g_array_index(warnings, struct warning, index);
-		g_autofree char *line = describe_warning(warning);
-
-		json_object_array_add(warning_matters(warning) ? caveats : minor, text(line));
-	}
 	json_object_object_add(side, "name", text(name));
 	json_object_object_add(side, "title", text(describe_title(recording)));
 	json_object_object_add(side, "totals", text(totals));
@@ -70,8 +64,7 @@ static void add_side(struct page *page, const struct recording *recording, const
 	json_add_count(side, "sliceNs", metadata->slice_ns);
 	json_add_count(side, "startNs", MIN(metadata->from_ns, sums_end_ns(recording)));
 	json_add_count(side, "endNs", sums_end_ns(recording));
-	json_object_object_add(side, "caveats", caveats);
-	json_object_object_add(side, "minorLosses", minor);
+	json_object_object_add(side, "caveats", html_warnings_json(recording));
 	json_object_object_add(side, "guessedThreads",
 			       json_object_new_boolean(metadata->guess == GUESSED_THREADS));
 }
@@ -291,6 +284,8 @@ static void write_numbers(const struct page *page, FILE *file)
 	html_numbers_end(&list);
 	if (page->timeline)
 		html_timeline_write(page->tree, page->timeline, numbers, file);
+	if (page->summary_nodes)
+		html_summary_nodes_write(page->summary_nodes, numbers, file);
 }
 
 /* Writes the page, and frees its members. */
@@ -311,6 +306,7 @@ static void page_write(struct page *page, FILE *file)
 	fputs(page_after_data, file);
 	tree_free(page->tree);
 	g_array_unref(page->samples);
+	g_clear_pointer(&page->summary_nodes, g_array_unref);
 }
 
 static void write_html(const struct report_options *options, const struct recording *recording,
@@ -328,9 +324,12 @@ static void write_html(const struct report_options *options, const struct record
 	}
 	if (recording_is(recording, RECORDING_ALLOC))
 		json_object_object_add(page.data, "memory", html_memory_json(recording));
-	if (recording_has_trace(recording))
+	if (recording_has_trace(recording)) {
+		page.summary_nodes = g_array_new(false, false, sizeof(uint32_t));
 		json_object_object_add(page.data, "summary_tables",
-				       html_summary_tables_json(options, recording));
+				       html_summary_tables_json(options, recording, page.tree,
+								page.summary_nodes));
+	}
 	add_places(&page, recording);
 	page_write(&page, file);
 }
