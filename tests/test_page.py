@@ -210,7 +210,7 @@ def test_source_with_the_heat_of_its_lines(show, phases):
 
 
 def test_names_stay_text(show, hostile):
-    page = show(hostile / "all.html", "#off=")
+    page = show(hostile / "all.html", "#off=&frames=libraries")
     page.keys("/", r"\.py")
     assert set(SPELLED) < set(page.functions())
     page.keys(Keys.ESCAPE, Keys.DOWN)
