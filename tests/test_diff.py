@@ -124,7 +124,7 @@ steady(); slower()"""
 
 
 @pytest.mark.parametrize("options,status,message", [
-    (["-o", "a.pb.gz"], 2, "names no format for a comparison\n  Use one of .txt, .html"),
+    (["-o", "a.pb.gz"], 2, "names no format for a comparison\n  Use one of .summary, .txt, .html"),
     (["--fail-above", "-1"], 2, "--fail-above takes a number"),
     (["--focus", "absent"], 1, "before has no samples to compare"),
     (["third"], 2, "diff takes two files, not 3"),

@@ -23,7 +23,7 @@ static const char introduction[] =
 	"TARGET is one of the first options, or -- COMMAND.\n"
 	"\n"
 	"Examples:\n"
-	"  sudo transect alloc -- ./app                          sizes, for each operation\n"
+	"  sudo transect alloc -- ./app                          the lines that allocate\n"
 	"  sudo transect alloc --live --inject -p 185 -o a.html  what is not freed, and grows\n"
 	"  sudo transect alloc --exact --by stack -p 185 5       every call; loads nothing; slow\n";
 
@@ -138,6 +138,7 @@ int command_alloc(int count, char **arguments)
 	struct command_line line = { "alloc", introduction, groups, G_N_ELEMENTS(groups) };
 
 	command.run.sampling.buffer_kib = DEFAULT_BUFFER_KIB;
+	command.run.outputs.has_summary = true;
 
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 

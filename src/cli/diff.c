@@ -18,7 +18,7 @@ static const char introduction[] =
 	"Compares two profiles by function: recordings, pprof files or folded stacks.\n"
 	"\n"
 	"Examples:\n"
-	"  transect diff old.transect new.transect                  a table of changes\n"
+	"  transect diff old.transect new.transect                  what grew and shrank\n"
 	"  transect diff old.transect new.transect -o diff.html     a red and blue flame graph\n"
 	"  transect diff old.transect new.transect --fail-above 5   a regression gate\n";
 
@@ -87,11 +87,14 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 		return usage_error(
 			error, "only one of the two seems to start its stacks with threads' names\n"
 			       "Say what they start with: --roots threads, or --roots frames.");
-	if (!comparison_prepare(&comparison, error))
-		return EXIT_FAILURE;
 	outputs_inherit_frames(outputs, &after->metadata.view);
 	recording_set_view(before, &outputs->report.view);
 	recording_set_view(after, &outputs->report.view);
+	if (!comparison_prepare(&comparison, error))
+		return EXIT_FAILURE;
+	/* The summary has no columns to sort. */
+	if (outputs->for_people && outputs->sort_name)
+		outputs->stdout_format = &text_format;
 
 	bool succeeded = outputs_write_comparison(outputs, &comparison);
 
@@ -101,6 +104,7 @@ static int diff(struct reading *reading, const GPtrArray *files, GError **error)
 	if (command->limit >= 0)
 		succeeded &= check_regressions(&comparison, outputs->report.view.frames,
 					       command->limit, error);
+	comparison_clear(&comparison);
 	return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -117,5 +121,6 @@ int command_diff(int count, char **arguments)
 	struct command_line line = { "diff", introduction, groups, G_N_ELEMENTS(groups) };
 
 	command.reading.outputs.comparing = true;
+	command.reading.outputs.has_summary = true;
 	return reading_command(&command.reading, &line, count, arguments, diff);
 }

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/options/messages.h"
 #include "cli/run.h"
-#include "format/text/summary_tables.h"
+#include "format/text/flow.h"
 #include "recording/text/metadata.h"
 #include "runtime/runtime.h"
 
@@ -18,6 +18,7 @@ struct trace_command {
 	int64_t slower_than_ns; /* -1 if not given */
 	struct shim_options options;
 	guint steps_shown;
+	struct flow_log flow;
 };
 
 static const char introduction[] =
@@ -111,7 +112,7 @@ static void write_steps(void *context, FILE *file)
 	struct trace *trace = &recording->trace;
 	GArray *steps = trace->tables[TABLE_STEPS];
 
-	summary_text_write_flow(recording, command->steps_shown, file);
+	flow_log_write(&command->flow, recording, command->steps_shown, file);
 	command->steps_shown = MIN(steps->len, TRACE_STEPS_MAX);
 	trace->steps_shown_only += steps->len - command->steps_shown;
 	g_array_set_size(steps, command->steps_shown);
@@ -189,9 +190,12 @@ static bool prepare(struct run *run, GError **error)
 {
 	struct trace_command *command = run->command;
 	struct shim_options *options = &command->options;
-	const struct outputs *outputs = &run->outputs;
+	struct outputs *outputs = &run->outputs;
 
 	choose_kinds(command);
+	/* The log is all that was asked for, and a summary would scroll its end away. */
+	if (outputs->for_people && options->counted == TRACE_FLOW)
+		outputs->stdout_format = &text_format;
 	if (!check(command, error) ||
 	    !shim_config_prepare(options, run->target.command || options->inject, error))
 		return false;
@@ -210,9 +214,11 @@ static bool prepare(struct run *run, GError **error)
 	run->before_open = print_shim_path;
 	run->on_open = begin;
 	run->on_stop = end;
-	if (options->counted & TRACE_FLOW && outputs->stdout_format == &text_format &&
+	if (options->counted & TRACE_FLOW &&
+	    (outputs->stdout_format == &text_format || outputs->for_people) &&
 	    (!outputs->report.table || outputs->sort_names_table)) {
 		run->text = (struct live_text){ write_steps, command };
+		command->flow.view = outputs->report.view;
 		options->steps_are_printed = true;
 	}
 	return true;
@@ -232,9 +238,11 @@ int command_trace(int count, char **arguments)
 	g_autofree char *help = g_strdup_printf(introduction, titles);
 	struct command_line line = { "trace", help, groups, G_N_ELEMENTS(groups) };
 	command.run.sampling.buffer_kib = BUFFER_KIB;
+	command.run.outputs.has_summary = true;
 
 	int status = run_command(&command.run, &line, count, arguments, prepare);
 
+	flow_log_clear(&command.flow);
 	g_free(command.options.shim_path);
 	g_clear_pointer(&command.options.only, g_ptr_array_unref);
 	g_clear_pointer(&command.options.skip, g_ptr_array_unref);

@@ -9,7 +9,7 @@ const struct trace_layout trace_layouts[TRACE_TABLES] = {
 			  "unfinished, earlier_self_ns" },
 	[TABLE_CALLERS] = { "callers", "frame, caller, calls, self_ns", "fFnn", 2 },
 	[TABLE_LATENCIES] = { "latencies", "frame, low_ns, calls", "fnn", 2 },
-	[TABLE_LINES] = { "lines", "frame, hits, total_ns", "fnn", 1 },
+	[TABLE_LINES] = { "lines", "frame, hits, total_ns", "fnnt", 1, "function" },
 	[TABLE_SITES] = { "sites", "class, frame, created, freed", "tFnN", 2 },
 	[TABLE_COLLECTIONS] = { "collections",
 				"pid, tid, start_ns, pause_ns, generation, collected, stack",

@@ -38,6 +38,7 @@ struct latency_row {
 struct line_row {
 	int64_t frame; /* without a name */
 	int64_t hits, total_ns;
+	const char *function; /* its name; NULL or empty in older files */
 };
 
 struct site_row {

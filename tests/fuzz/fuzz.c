@@ -83,5 +83,6 @@ void fuzz_render(struct recording *recording, const struct rendering *how)
 		format->write(&options, part ?: recording, nowhere);
 	else if (format->write_comparison && comparison_prepare(&comparison, NULL))
 		format->write_comparison(&options, &comparison, nowhere);
+	comparison_clear(&comparison);
 	fclose(nowhere);
 }

@@ -92,6 +92,7 @@ static void write_everything(struct recording *recording)
 		if (format_by_name(*name)->write_comparison)
 			format_by_name(*name)->write_comparison(&(struct report_options){ 0 },
 								&comparison, nowhere);
+	comparison_clear(&comparison);
 	fclose(nowhere);
 }
 

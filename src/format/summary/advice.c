@@ -86,6 +86,8 @@ void advice_finish(struct advice *advice, struct screen *screen)
 		g_free(advice->items[index].command);
 	}
 	advice->count = 0;
-	screen_line(screen,
-		    "  For whole stacks, add -o profile.html (a flame graph) or --format text.");
+	screen_line(screen, "  %s",
+		    advice->closing
+			    ?: "For whole stacks, add -o profile.html (a flame graph) or --format "
+			       "text.");
 }

@@ -7,6 +7,7 @@
 
 struct advice {
 	const struct recording *recording;
+	const char *closing; /* where to find the rest; NULL for a profile's words */
 	int count;
 	struct {
 		char *reason;

@@ -217,8 +217,7 @@ char *sections_line_title(const struct own_line *line, int width)
 					     : g_steal_pointer(&function);
 }
 
-/* In two lines at most. */
-static void write_source(struct screen *screen, const char *source)
+void sections_write_source(struct screen *screen, const char *source)
 {
 	int width = SCREEN_COLUMNS - SECTIONS_DETAIL_INDENT;
 	const char *rest = screen_break(source, width);
@@ -241,7 +240,7 @@ void sections_own_line(struct screen *screen, const struct recording *recording,
 
 	screen_line(screen, "%s%s", lead, title);
 	if (source)
-		write_source(screen, source);
+		sections_write_source(screen, source);
 	if (call)
 		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", fits ? both : call);
 	if (remark && !fits)

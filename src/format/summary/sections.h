@@ -43,6 +43,9 @@ struct own_lines *sections_count_lines(const struct weighted_stacks *stacks);
 void sections_own_lines(struct screen *screen, const struct weighted_stacks *stacks,
 			const struct own_lines *lines, const char *heading, guint limit);
 
+/* A line of source under an entry, in two lines at most. */
+void sections_write_source(struct screen *screen, const char *source);
+
 /* One such entry. `lead` holds its figures, and `remark`, if not NULL, follows the call. */
 void sections_own_line(struct screen *screen, const struct recording *recording, const char *lead,
 		       const struct own_line *line, const char *remark);

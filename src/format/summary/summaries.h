@@ -11,3 +11,7 @@ void summary_of_wall(struct screen *screen, const struct recording *recording);
 
 /* The threads of a dump, in groups. */
 void summary_of_dump(struct screen *screen, const struct recording *recording);
+
+void summary_of_trace(struct screen *screen, const struct recording *recording);
+void summary_of_alloc(struct screen *screen, const struct recording *recording);
+void summary_of_comparison(struct screen *screen, const struct comparison *comparison);

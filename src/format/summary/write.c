@@ -9,6 +9,10 @@ static void write_summary(const struct report_options *options, const struct rec
 
 	if (recording_is(recording, RECORDING_DUMP))
 		summary_of_dump(&screen, recording);
+	else if (recording_is(recording, RECORDING_TRACE))
+		summary_of_trace(&screen, recording);
+	else if (recording_is(recording, RECORDING_ALLOC))
+		summary_of_alloc(&screen, recording);
 	else if (state_applies_to(recording))
 		summary_of_wall(&screen, recording);
 	else
@@ -16,6 +20,17 @@ static void write_summary(const struct report_options *options, const struct rec
 	screen_finish(&screen, file);
 }
 
-const struct format summary_format = {
-	.name = "summary", .ending = ".summary", .write = write_summary, .traits = FORMAT_SOURCE
-};
+static void write_comparison(const struct report_options *options,
+			     const struct comparison *comparison, FILE *file)
+{
+	struct screen screen = screen_new(options);
+
+	summary_of_comparison(&screen, comparison);
+	screen_finish(&screen, file);
+}
+
+const struct format summary_format = { .name = "summary",
+				       .ending = ".summary",
+				       .write = write_summary,
+				       .write_comparison = write_comparison,
+				       .traits = FORMAT_SOURCE };

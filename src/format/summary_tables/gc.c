@@ -35,16 +35,15 @@ static void add_pauses(struct table *table, const char *name, const struct colle
 			rows[count - ((uint64_t)count * percentiles[at] + 99) / 100].pause_ns);
 }
 
-static void add_generations(struct summary_builder *builder, const GArray *by_pause)
+static const char *const generation_columns[] = { "generation", "collections", "collected",
+						  "pause",	"p50",	       "p90",
+						  "p99",	"longest",     NULL };
+
+static void fill_generations(struct table *table, const GArray *by_pause)
 {
-	static const char *const columns[] = { "generation", "collections", "collected",
-					       "pause",	     "p50",	    "p90",
-					       "p99",	     "longest",	    NULL };
 	/* The sort is stable, so each generation stays ordered by pause. */
 	g_autoptr(GArray) rows =
 		summary_sorted(by_pause, offsetof(struct collection_row, generation));
-	struct summary_table *summary = summary_begin(
-		builder, "GC pauses", g_strdup("Collections, by generation"), columns, DETAIL_NONE);
 
 	for (guint end = rows->len, first; end; end = first) {
 		int64_t generation = row_at(rows, end - 1)->generation;
@@ -53,23 +52,57 @@ static void add_generations(struct summary_builder *builder, const GArray *by_pa
 		for (first = end; first && row_at(rows, first - 1)->generation == generation;)
 			first--;
 		if (end - first < rows->len || generation != TRACE_UNKNOWN)
-			add_pauses(summary->table, generation == TRACE_UNKNOWN ? "unknown" : name,
+			add_pauses(table, generation == TRACE_UNKNOWN ? "unknown" : name,
 				   row_at(rows, first), end - first);
 	}
 	if (by_pause->len)
-		add_pauses(summary->table, "all", row_at(by_pause, 0), by_pause->len);
+		add_pauses(table, "all", row_at(by_pause, 0), by_pause->len);
+}
+
+struct table *summary_generations_new(const struct recording *recording)
+{
+	g_autoptr(GArray) by_pause = summary_sorted(recording->trace.tables[TABLE_COLLECTIONS],
+						    offsetof(struct collection_row, pause_ns));
+	struct table *table = table_new(generation_columns);
+
+	fill_generations(table, by_pause);
+	return table;
+}
+
+static void add_generations(struct summary_builder *builder, const GArray *by_pause)
+{
+	struct summary_table *summary =
+		summary_begin(builder, "GC pauses", g_strdup("Collections, by generation"),
+			      generation_columns, DETAIL_NONE);
+
+	fill_generations(summary->table, by_pause);
 	g_array_set_size(summary->keys, table_row_count(summary->table));
 }
 
-static void add_innermost(struct table *table, const struct recording *recording, uint32_t stack)
+static bool is_line_of_script(const struct frame *frame)
 {
+	return frame_is_nameless_script(frame) ||
+	       (frame_is_script(frame) && frame->file && !languages_have_builtin_file(frame->file));
+}
+
+static void add_innermost(struct table *table, const struct summary_builder *builder,
+			  uint32_t stack)
+{
+	const struct recording *recording = builder->recording;
+	struct place place = { 0 };
+
+	if (builder->is_for_page || summary_is_own(builder))
+		place = place_of_stack(recording, stack);
+	if (place_is_own(place)) {
+		summary_add_place(table, place);
+		return;
+	}
 	/* A line of script code is more useful than the C function that it called. */
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
 		const struct frame *frame =
 			recording_frame(recording, recording_stack(recording, stack)->frame);
 
-		if (frame_is_nameless_script(frame) || (frame_is_script(frame) && frame->file &&
-							!languages_have_builtin_file(frame->file)))
+		if (is_line_of_script(frame) && !frame->is_hidden)
 			break;
 	}
 	summary_add_frame(table, recording,
@@ -77,11 +110,23 @@ static void add_innermost(struct table *table, const struct recording *recording
 					       : (int64_t)recording_stack(recording, stack)->frame);
 }
 
+static GArray *sort_by_shared_stack(struct summary_builder *builder, const GArray *by_pause)
+{
+	g_autoptr(GArray) rows = g_array_copy((GArray *)by_pause);
+
+	for (guint index = 0; index < rows->len; index++) {
+		struct collection_row *row = &g_array_index(rows, struct collection_row, index);
+
+		row->stack = summary_shared_stack(builder, row->stack);
+	}
+	return summary_sorted(rows, offsetof(struct collection_row, stack));
+}
+
 static void add_causes(struct summary_builder *builder, const GArray *by_pause)
 {
 	static const char *const columns[] = { "collections", "collected",  "pause",
 					       "longest",     "set off by", NULL };
-	g_autoptr(GArray) rows = summary_sorted(by_pause, offsetof(struct collection_row, stack));
+	g_autoptr(GArray) rows = sort_by_shared_stack(builder, by_pause);
 	g_autoptr(GArray) unsorted = g_array_new(false, false, sizeof(struct cause));
 	struct summary_table *summary = summary_begin(
 		builder, "GC causes", g_strdup("Collections, by the stack that set them off"),
@@ -114,7 +159,7 @@ static void add_causes(struct summary_builder *builder, const GArray *by_pause)
 		summary_add_count(summary->table, cause->collected);
 		table_add_duration(summary->table, cause->pause_ns);
 		table_add_duration(summary->table, cause->longest_ns);
-		add_innermost(summary->table, builder->recording, cause->stack);
+		add_innermost(summary->table, builder, cause->stack);
 	}
 }
 
@@ -137,7 +182,7 @@ static void add_each(struct summary_builder *builder, const GArray *by_pause)
 		table_add_integer(summary->table, row->tid);
 		summary_add_count(summary->table, row->generation);
 		summary_add_count(summary->table, row->collected);
-		add_innermost(summary->table, builder->recording, row->stack);
+		add_innermost(summary->table, builder, row->stack);
 	}
 }
 

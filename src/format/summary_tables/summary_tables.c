@@ -45,14 +45,15 @@ static int compare_descending(const void *one, const void *other, void *offset)
 
 GArray *summary_sorted(const GArray *rows, size_t offset)
 {
-	GArray *sorted = g_array_copy((GArray *)rows);
+	GArray *sorted = g_array_new(false, false, g_array_get_element_size((GArray *)rows));
 
+	g_array_append_vals(sorted, rows->data, rows->len);
 	g_array_sort_with_data(sorted, compare_descending, GSIZE_TO_POINTER(offset));
 	return sorted;
 }
 
-static void add_marked_frame(struct table *table, const struct recording *recording, int64_t id,
-			     const char *marks)
+void summary_add_marked_frame(struct table *table, const struct recording *recording, int64_t id,
+			      const char *marks)
 {
 	const struct frame *frame = id == TRACE_UNKNOWN ? NULL : recording_frame(recording, id);
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -66,7 +67,15 @@ static void add_marked_frame(struct table *table, const struct recording *record
 
 void summary_add_frame(struct table *table, const struct recording *recording, int64_t id)
 {
-	add_marked_frame(table, recording, id, "");
+	summary_add_marked_frame(table, recording, id, "");
+}
+
+void summary_add_place(struct table *table, struct place place)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	place_append(place, text);
+	table_add_text(table, text->str);
 }
 
 void summary_add_count(struct table *table, int64_t count)
@@ -95,9 +104,10 @@ static void add_calls(struct summary_builder *builder)
 	static const char *const columns[] = { "calls",	  "total",    "self", "self/call",
 					       "longest", "function", NULL };
 	bool by_total = builder->options->by_total;
-	g_autoptr(GArray) rows = summary_sorted(builder->tables[TABLE_CALLS],
-						by_total ? offsetof(struct call_row, total_ns)
-							 : offsetof(struct call_row, self_ns));
+	g_autoptr(GArray) shown = summary_shown_calls(builder);
+	g_autoptr(GArray) rows =
+		summary_sorted(shown, by_total ? offsetof(struct call_row, total_ns)
+					       : offsetof(struct call_row, self_ns));
 	struct summary_table *summary = summary_begin(
 		builder, "Calls", g_strdup_printf("Calls, by %s time", by_total ? "total" : "self"),
 		columns, DETAIL_FUNCTION);
@@ -117,36 +127,7 @@ static void add_calls(struct summary_builder *builder)
 		table_add_duration(summary->table,
 				   row->calls ? counted_self_ns / row->calls : TRACE_UNKNOWN);
 		table_add_duration(summary->table, row->max_ns ?: TRACE_UNKNOWN);
-		add_marked_frame(summary->table, builder->recording, row->frame, marks);
-	}
-}
-
-static void add_slices(struct summary_builder *builder)
-{
-	static const char *const columns[] = {
-		"duration", "start", "pid", "tid", "function", NULL
-	};
-	const struct recording *recording = builder->recording;
-	g_autoptr(GArray) rows = summary_sorted(builder->tables[TABLE_SLICES],
-						offsetof(struct slice_row, length_ns));
-	g_autofree char *minimum = table_format_duration((int64_t)recording->metadata.min_slice_ns);
-	struct summary_table *summary =
-		summary_begin(builder, "Slow calls",
-			      g_strdup_printf("Calls of %s or more, the slowest first", minimum),
-			      columns, DETAIL_STACK);
-
-	for (guint index = 0; index < rows->len; index++) {
-		const struct slice_row *row = &g_array_index(rows, struct slice_row, index);
-
-		if (row->stack == STACK_EMPTY || !summary_add_row(builder, summary, row->stack))
-			continue;
-		table_add_duration(summary->table, row->length_ns);
-		table_add_real(summary->table, (double)row->start_ns / 1e9);
-		table_add_integer(summary->table, row->pid);
-		table_add_integer(summary->table, row->tid);
-		add_marked_frame(summary->table, recording,
-				 recording_stack(recording, row->stack)->frame,
-				 row->unfinished ? " [unfinished]" : "");
+		summary_add_marked_frame(summary->table, builder->recording, row->frame, marks);
 	}
 }
 
@@ -187,7 +168,7 @@ static void add_lines(struct summary_builder *builder)
 						? NULL
 						: g_hash_table_lookup(sources, frame->path);
 
-		if (!summary_add_row(builder, summary, 0))
+		if (!summary_shows_frame(builder, frame) || !summary_add_row(builder, summary, 0))
 			continue;
 		table_add_integer(summary->table, row->hits);
 		table_add_duration(summary->table, row->total_ns);
@@ -200,7 +181,7 @@ static void add_lines(struct summary_builder *builder)
 	}
 }
 
-static GArray *sum_by_class(const GArray *sites)
+GArray *summary_sum_by_class(const GArray *sites)
 {
 	g_autoptr(GHashTable) slots = g_hash_table_new(NULL, NULL);
 	GArray *classes = g_array_new(false, false, sizeof(struct site_row));
@@ -233,8 +214,13 @@ static void add_objects(struct summary_builder *builder, const GArray *unsorted,
 
 	for (guint index = 0; index < rows->len; index++) {
 		const struct site_row *row = &g_array_index(rows, struct site_row, index);
+		const struct frame *site =
+			row->frame == TRACE_UNKNOWN || !by_site
+				? &view_no_frames
+				: recording_frame(builder->recording, row->frame);
 
-		if (!summary_add_row(builder, summary, 0))
+		if ((by_site && !summary_shows_frame(builder, site)) ||
+		    !summary_add_row(builder, summary, 0))
 			continue;
 		table_add_integer(summary->table, row->created);
 		summary_add_count(summary->table, row->freed);
@@ -284,18 +270,35 @@ static void add_imports(struct summary_builder *builder)
 	}
 }
 
-GArray *summary_tables_new(const struct report_options *options, const struct recording *recording)
+bool summary_has_own_code(const struct recording *recording)
 {
-	struct summary_builder builder = { options, recording, recording->trace.tables,
-					   g_array_new(false, false,
-						       sizeof(struct summary_table)) };
-	g_autoptr(GArray) classes = sum_by_class(builder.tables[TABLE_SITES]);
+	for (uint32_t id = 0; id < recording->frames->len; id++)
+		if (recording_frame(recording, id)->is_own)
+			return true;
+	return false;
+}
+
+static GArray *build_tables(const struct report_options *options, const struct recording *recording,
+			    bool is_for_page)
+{
+	g_autoptr(GHashTable) stacks_by_label =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct summary_builder builder = {
+		.options = options,
+		.recording = recording,
+		.tables = recording->trace.tables,
+		.all = g_array_new(false, false, sizeof(struct summary_table)),
+		.is_for_page = is_for_page,
+		.has_own_code = summary_has_own_code(recording),
+		.stacks_by_label = stacks_by_label,
+	};
+	g_autoptr(GArray) classes = summary_sum_by_class(builder.tables[TABLE_SITES]);
 
 	g_array_set_clear_func(builder.all, clear_summary);
 	if (recording_traces(recording, TRACED_CALLS))
 		add_calls(&builder);
 	if (recording_traces(recording, TRACED_SLOW_CALLS))
-		add_slices(&builder);
+		summary_add_slow_calls(&builder);
 	if (recording_traces(recording, TRACED_LINES))
 		add_lines(&builder);
 	if (recording_traces(recording, TRACED_GC))
@@ -309,4 +312,15 @@ GArray *summary_tables_new(const struct report_options *options, const struct re
 	if (recording_is(recording, RECORDING_ALLOC))
 		summary_add_heap(&builder);
 	return builder.all;
+}
+
+GArray *summary_tables_new(const struct report_options *options, const struct recording *recording)
+{
+	return build_tables(options, recording, true);
+}
+
+GArray *summary_tables_new_for_text(const struct report_options *options,
+				    const struct recording *recording)
+{
+	return build_tables(options, recording, false);
 }

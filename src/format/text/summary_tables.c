@@ -2,36 +2,13 @@
 
 #include <inttypes.h>
 
+#include "format/text/flow.h"
 #include "format/text/text_table.h"
 #include "recording/heap.h"
 
 #define FUNCTIONS_IN_DETAIL 5
 #define CALLERS_SHOWN 5
 #define CAUSE_FRAMES 8
-
-void summary_text_write_flow(const struct recording *recording, guint first, FILE *file)
-{
-	const GArray *steps = recording->trace.tables[TABLE_STEPS];
-	g_autoptr(GString) label = g_string_new(NULL);
-
-	if (!first && steps->len)
-		fputs("\n       TIME     TID  CALL\n", file);
-	for (guint index = first; index < steps->len; index++) {
-		const struct step_row *step = &g_array_index(steps, struct step_row, index);
-		bool is_entry = step->length_ns == TRACE_UNKNOWN;
-		g_autofree char *length = is_entry ? NULL : table_format_duration(step->length_ns);
-
-		if (step->lost)
-			fprintf(file, "... %" PRId64 " lost in process %" PRId64 "\n", step->lost,
-				step->pid);
-		label_append(&(struct view){ 0 }, recording_frame(recording, step->frame), "",
-			     g_string_truncate(label, 0));
-		fprintf(file, "%4" PRId64 ".%06" PRId64 " %7" PRId64 "  %*s%s %s%s%s\n",
-			step->time_ns / 1000000000, step->time_ns / 1000 % 1000000, step->tid,
-			2 * (int)MIN(step->depth, SUMMARY_INDENT_MAX), "", is_entry ? "->" : "<-",
-			label->str, is_entry ? "" : "  ", length ?: "");
-	}
-}
 
 struct stack_writer {
 	const struct recording *recording;
@@ -84,7 +61,7 @@ static void write_callers(const struct table *table, FILE *file)
 }
 
 static void write_functions(const struct recording *recording, const struct summary_table *summary,
-			    FILE *file)
+			    bool own_only, FILE *file)
 {
 	struct function_details *details = function_details_new(recording);
 
@@ -94,7 +71,8 @@ static void write_functions(const struct recording *recording, const struct summ
 		g_autoptr(Table) latencies = function_details_latencies(details, frame);
 		g_autoptr(Table) callers = function_details_callers(details, frame);
 
-		if (!table_row_count(latencies))
+		if (!table_row_count(latencies) ||
+		    (own_only && !recording_frame(recording, frame)->is_own))
 			continue;
 		fprintf(file, "\nLatency and callers of %s\n",
 			table_row(summary->table, index)[summary->table->columns->len - 1].text);
@@ -173,26 +151,29 @@ static void write_summary(const struct view *view, const struct recording *recor
 void summary_text_write(const struct report_options *options, const struct recording *recording,
 			FILE *file)
 {
-	g_autoptr(GArray) summaries = summary_tables_new(options, recording);
+	g_autoptr(GArray) summaries = summary_tables_new_for_text(options, recording);
+	struct flow_log flow = { options->view };
+	bool is_own = options->view.frames == VIEW_OWN && summary_has_own_code(recording);
 
 	if (!options->no_heading)
-		summary_text_write_flow(recording, 0, file);
+		flow_log_write(&flow, recording, 0, file);
+	flow_log_clear(&flow);
 	for (guint index = 0; index < summaries->len; index++) {
 		const struct summary_table *summary =
 			&g_array_index(summaries, struct summary_table, index);
 		uint32_t depth = options->view.depth ?: summary->is_brief ? CAUSE_FRAMES : 0;
 
-		write_summary(&(struct view){ VIEW_SCRIPT, .depth = depth }, recording, summary,
-			      file);
+		write_summary(&(struct view){ is_own ? VIEW_OWN : VIEW_SCRIPT, .depth = depth },
+			      recording, summary, file);
 		if (summary->detail == DETAIL_FUNCTION)
-			write_functions(recording, summary, file);
+			write_functions(recording, summary, is_own, file);
 	}
 }
 
 void summary_text_write_heap(const struct report_options *options,
 			     const struct recording *recording, FILE *file)
 {
-	g_autoptr(GArray) all = summary_tables_new(options, recording);
+	g_autoptr(GArray) all = summary_tables_new_for_text(options, recording);
 	const struct summary_table *summaries = (const void *)all->data;
 
 	if (options->view.by_stack)

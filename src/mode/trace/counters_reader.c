@@ -448,7 +448,12 @@ static void take_lines(struct counters_reader *reader, uint64_t now_ns)
 
 		struct line_row *row = SUMS(reader, TABLE_LINES, line_row,
 					    name_symbol(reader, line.symbol, line.line));
+		struct shm_symbol function = ROW(reader, symbols, line.symbol);
+		g_autofree char *name = text_at(reader, function.name);
 
+		/* A line on which a block or a lambda begins belongs to the function around it. */
+		if (!row->function || function.line != line.line)
+			row->function = recording_string(reader->trace_context->recording, name);
 		add(&row->hits, hits);
 		add(&row->total_ns, total_ns);
 	}

@@ -104,7 +104,7 @@ const char schema_sql[] =
 "  max_ns INT, unfinished INT, earlier_self_ns INT);"
 "CREATE TABLE _callers (id INTEGER PRIMARY KEY, frame INT, caller INT, calls INT, self_ns INT);"
 "CREATE TABLE _latencies (id INTEGER PRIMARY KEY, frame INT, low_ns INT, calls INT);"
-"CREATE TABLE _lines (id INTEGER PRIMARY KEY, frame INT, hits INT, total_ns INT);"
+"CREATE TABLE _lines (id INTEGER PRIMARY KEY, frame INT, hits INT, total_ns INT, function TEXT);"
 "CREATE TABLE _sites (id INTEGER PRIMARY KEY, class TEXT, frame INT, created INT, freed INT);"
 "CREATE TABLE _collections (id INTEGER PRIMARY KEY, pid INT, tid INT, start_ns INT, pause_ns INT,"
 "  generation INT, collected INT, stack INT);"

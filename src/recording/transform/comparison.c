@@ -6,11 +6,51 @@
 #include "recording/transform/function_table.h"
 #include "recording/transform/matching.h"
 
+void comparison_use_amounts(struct comparison *comparison)
+{
+	uint64_t before_ns = comparison->recordings[SIDE_BEFORE]->metadata.period_ns;
+	uint64_t after_ns = comparison->recordings[SIDE_AFTER]->metadata.period_ns;
+	/* A file that does not state its rate is taken to have the other's. */
+	double rate = before_ns && after_ns ? (double)after_ns / (double)before_ns : 1;
+
+	comparison->absolute = true;
+	comparison->percent_per_count[SIDE_AFTER] =
+		comparison->percent_per_count[SIDE_BEFORE] * rate;
+}
+
+static void keep_locations(struct comparison *comparison)
+{
+	comparison->locations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	for (enum side side = 0; side < SIDES; side++) {
+		for (uint32_t id = 0; id < comparison->recordings[side]->frames->len; id++) {
+			const struct frame *frame =
+				recording_frame(comparison->recordings[side], id);
+			struct frame_location location = { frame->file, frame->path, frame->line };
+
+			if (frame->line && frame->file)
+				g_hash_table_insert(comparison->locations, (void *)frame,
+						    g_memdup2(&location, sizeof(location)));
+		}
+	}
+}
+
+struct frame_location comparison_location(const struct comparison *comparison,
+					  const struct frame *frame)
+{
+	const struct frame_location *location = g_hash_table_lookup(comparison->locations, frame);
+
+	return location ? *location : (struct frame_location){ 0 };
+}
+
+void comparison_clear(struct comparison *comparison)
+{
+	g_clear_pointer(&comparison->locations, g_hash_table_unref);
+}
+
 bool comparison_prepare(struct comparison *comparison, GError **error)
 {
 	const struct recording *before = comparison->recordings[SIDE_BEFORE];
 	const struct recording *after = comparison->recordings[SIDE_AFTER];
-	double rate = 1;
 
 	if (!g_str_equal(recording_unit(before).name, recording_unit(after).name)) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
@@ -31,12 +71,9 @@ bool comparison_prepare(struct comparison *comparison, GError **error)
 		comparison->percent_per_count[side] =
 			100.0 / (double)comparison->recordings[side]->reported;
 	}
-	/* A file that does not state its rate is taken to have the other's. */
-	if (before->metadata.period_ns && after->metadata.period_ns)
-		rate = (double)after->metadata.period_ns / (double)before->metadata.period_ns;
 	if (comparison->absolute)
-		comparison->percent_per_count[SIDE_AFTER] =
-			comparison->percent_per_count[SIDE_BEFORE] * rate;
+		comparison_use_amounts(comparison);
+	keep_locations(comparison);
 	comparison->knows_noise = recording_counts_samples(before);
 	matching_unify(comparison->recordings[SIDE_BEFORE], comparison->recordings[SIDE_AFTER]);
 	return true;

@@ -20,6 +20,14 @@ struct comparison {
 
 	double percent_per_count[SIDES];
 	bool knows_noise; /* counts are samples */
+
+	/* Private. */
+	GHashTable *locations;
+};
+
+struct frame_location {
+	const char *file, *path; /* may be NULL */
+	uint32_t line;
 };
 
 struct change {
@@ -36,8 +44,19 @@ struct comparison_row {
 	struct change self, total;
 };
 
-/* Unifies both recordings' frames (matching.h). Fails if units differ, or one has no samples. */
+/*
+ * Unifies both recordings' frames (matching.h), so their views must have been set. Fails if units
+ * differ, or one has no samples.
+ */
 bool comparison_prepare(struct comparison *comparison, GError **error);
+void comparison_clear(struct comparison *comparison);
+
+/* Switches a prepared comparison to amounts, as if `absolute` had been set. */
+void comparison_use_amounts(struct comparison *comparison);
+
+/* Where a frame of either recording was before it was unified. `frame` may be NULL. */
+struct frame_location comparison_location(const struct comparison *comparison,
+					  const struct frame *frame);
 
 struct change comparison_change(const struct comparison *comparison, const uint64_t counts[SIDES]);
 

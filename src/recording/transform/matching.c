@@ -68,6 +68,20 @@ static void group_frames(GHashTable *groups, const struct recording *recording, 
 	}
 }
 
+/* Whose code a frame is follows from its paths, which it has just lost. */
+static void restore_origin(struct frame *frame, const struct frame *known)
+{
+	frame->plain_name = known->plain_name;
+	frame->is_hidden = known->is_hidden;
+	/* Unless the other file knew better what kind of frame it is. */
+	if (frame->kind != known->kind)
+		return;
+	frame->package = known->package;
+	frame->origin = known->origin;
+	frame->role = known->role;
+	frame->is_own = known->is_own;
+}
+
 static void revise_frames(GHashTable *groups, struct recording *recording)
 {
 	for (uint32_t id = 0; id < recording->frames->len; id++) {
@@ -83,7 +97,11 @@ static void revise_frames(GHashTable *groups, struct recording *recording)
 
 		if (!group->has_several && group->files[AFTER])
 			frame.file = group->files[AFTER];
+
+		struct frame known = *old;
+
 		recording_revise_frame(recording, id, &frame);
+		restore_origin(recording->frames->pdata[id], &known);
 	}
 }
 

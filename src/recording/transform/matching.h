@@ -7,6 +7,7 @@
  * Revises every frame, so that the same function has the same name, file and kind in both. Lines,
  * addresses and modules are removed, as are the offsets in the names of functions without a symbol.
  * A script function whose file has moved gets its file in `after`, if on each side only one
- * function has that name and base name.
+ * function has that name and base name. Frames keep what was derived from their paths, such as
+ * `is_own`, until the view is set again.
  */
 void matching_unify(struct recording *before, struct recording *after);

@@ -1,0 +1,26 @@
+/*
+ * The time of a trace by own function and own line, with the library calls beneath but without
+ * other own code.
+ *
+ * A trace's stacks have functions and no lines, and a line's time includes all that it calls. But a
+ * line has at least its time less all that its function spent in other own functions. Lines get
+ * that much, and a function keeps the rest, so no line is ever blamed for another's time.
+ */
+#pragma once
+
+#include "format/summary_tables/place.h"
+
+struct own_cost {
+	const struct frame *function;
+	const struct line_row *line; /* NULL for a function, or what is left of it */
+	int64_t self_ns;
+	const struct frame *callee; /* the library call that has much of that; may be NULL */
+	int64_t callee_ns; /* for a line, at least */
+};
+
+/* A new array of struct own_cost, the greatest first. `sums` has the recording's samples. */
+GArray *own_costs_new(const struct recording *recording, const GArray *sums);
+
+/* The counted calls of `function`, or with a `caller` only those that it made. */
+int64_t own_costs_count_calls(const struct recording *recording, const struct frame *function,
+			      const struct frame *caller);
