@@ -12,7 +12,7 @@
 #define CLOSING_LINES 2
 #define INDENT "    "
 #define LOCATION_COLUMNS 40
-#define NAME_COLUMNS 20
+#define NAME_COLUMNS 22
 
 struct dump {
 	const struct recording *recording;
