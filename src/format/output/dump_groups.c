@@ -170,13 +170,15 @@ static char *list_names(const struct dump_group *group, bool merges_numbers, siz
 	}
 	for (guint index = 0; index < runs->len; index++) {
 		const struct name_run *run = &g_array_index(runs, struct name_run, index);
+		const char *name = run->varies ? run->pattern : run->name;
 		const char *more = index + 1 < runs->len ? ", ..." : "";
 		size_t before = text->len;
 
 		g_string_append(text, index ? ", " : "");
-		if (run->count > 1 && runs->len > 1)
+		/* A first name that will be cut may stand for the others too. */
+		if (run->count > 1 && runs->len > 1 && strlen(name) < bytes)
 			g_string_append_printf(text, "%u x ", run->count);
-		g_string_append(text, run->varies ? run->pattern : run->name);
+		g_string_append(text, name);
 		if (index && text->len + strlen(more) > bytes) {
 			g_string_append(g_string_truncate(text, before), ", ...");
 			break;
