@@ -3,11 +3,12 @@ import itertools
 import re
 
 import pytest
-from harness import SYSTEM_PYTHON, TRANSECT, checked, marked_line, report
+from harness import (SYSTEM_PYTHON, TRANSECT, checked, marked_line, query, report, running,
+                     sampling, wait_for)
 from made_up import MS, made_up, python
 from planted import DJANGO, RAILS, loaded, serving
 from screens import assert_one_screen, on_terminal
-from tracing import script
+from tracing import script, stop
 
 KINDS = ["--calls", "--lines", "--gc", "--objects", "--imports", "--slower-than=20ms"]
 JOB = """import fractions
@@ -188,6 +189,40 @@ def test_all_kinds_together_begin_with_an_answer_each(everything, job):
 def test_a_line_is_not_blamed_for_the_own_functions_that_it_calls(everything):
     hottest = summary(everything, "--top", 30).split("Hottest own lines")[1].split("\n\n")[0]
     assert "time.sleep(0.3)" in hottest and " nap()" not in hottest and " main()" not in hottest
+
+
+@pytest.mark.no_root
+@pytest.mark.timing
+def test_lines_beside_calls_of_own_code(tmp_path):
+    """A line is told from a call by name, but not from a call through a variable."""
+    program = script(tmp_path, "a.py", """import time
+def work():
+    time.sleep(0.3)
+def named():
+    time.sleep(0.2)
+    work()
+def indirect(function):
+    time.sleep(0.1)
+    function()
+named()
+indirect(work)
+""")
+    text = checked(TRANSECT, "trace", "--lines", "--format", "summary", "--", SYSTEM_PYTHON,
+                   program.name, cwd=tmp_path).stdout
+    entries = re.findall(r"(?m)^ +[\d.]+% +\S+ m?s  ([^:]*:\d+\)?)", text)
+    assert entries == ["a.py:3", "a.py:5", "indirect (a.py:7)"], text
+
+
+def test_collections_of_a_running_process_have_their_source(tmp_path):
+    program = script(tmp_path, "a.py", "import gc\nprint('ready', flush=True)\ninput()\n"
+                     "for _ in range(50):\n    gc.collect()  # collects\ninput()\n")
+    with running(SYSTEM_PYTHON, program) as target, \
+            sampling("--gc", "-p", target.pid, "-o", tmp_path / "a.transect",
+                     command="trace") as tracer:
+        print(file=target.stdin, flush=True)
+        wait_for(lambda: query(tmp_path / "a.transect", "SELECT * FROM gcs"))
+        stop(tracer, tmp_path / "a.transect")
+    assert "gc.collect()  # collects" in first_screen(summary(tmp_path / "a.transect"))
 
 
 @pytest.mark.no_root

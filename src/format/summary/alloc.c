@@ -381,7 +381,9 @@ static void advise(struct advice *advice, const struct heap_summary *summary)
 {
 	const struct recording *recording = summary->recording;
 	uint64_t distance = recording->metadata.sample_bytes, live = 0;
-	g_autoptr(GArray) live_stacks = list_stacks(summary->rows, HEAP_LIVE_BYTES, &live);
+
+	g_array_unref(list_stacks(summary->rows, HEAP_LIVE_BYTES, &live));
+
 	g_autofree char *size = heap_format_bytes((int64_t)live);
 	const char *measure = summary->measure == HEAP_LIVE_BYTES   ? " --live"
 			      : summary->measure == HEAP_PEAK_BYTES ? " --peak"
@@ -421,7 +423,7 @@ void summary_of_alloc(struct screen *screen, const struct recording *recording)
 	screen->reserved = advice_lines(&advice);
 	if (!summary.stacks.whole) {
 		screen_heading(screen, summary.measure == HEAP_LIVE_BYTES
-					       ? "All that was seen to be allocated was freed."
+					       ? "Every block that was seen has been freed."
 					       : "No allocation was seen.");
 	} else if (screen->options->view.by_stack) {
 		write_stacks(&summary);

@@ -49,6 +49,10 @@ char *entries_function(const struct frame *frame, int width)
 	if (!file || (!frame->file && frame->plain_name[0] == '['))
 		return sections_function(frame->plain_name, width);
 
+	/* A template is named for its file. */
+	if (strchr(frame->plain_name, '.') && g_str_has_suffix(file, frame->plain_name))
+		return sections_location(file, frame->line, width);
+
 	int room = width - (int)strlen(" ()");
 	g_autofree char *base = g_path_get_basename(file);
 	g_autofree char *shortest = sections_location(base, frame->line, room - NAME_COLUMNS_MIN);

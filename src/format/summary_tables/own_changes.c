@@ -115,7 +115,7 @@ static const char *callee_name(const struct part *part)
 }
 
 static void find_cause(const struct comparison *comparison, struct function *function,
-		       own_changes_source *source_of)
+		       place_source *source_of)
 {
 	struct own_change *row = &function->row;
 	const struct part *parts = (const void *)function->parts->data;
@@ -171,7 +171,7 @@ static int compare_rows(const void *one_pointer, const void *other_pointer)
 }
 
 GArray *own_changes_new(const struct comparison *comparison, enum view_frames frames,
-			own_changes_source *source_of)
+			place_source *source_of)
 {
 	g_autoptr(GHashTable) numbers =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

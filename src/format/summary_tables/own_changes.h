@@ -19,13 +19,9 @@ struct own_change {
 	enum side side;
 };
 
-/* A new string with a line of a source file, or NULL if the recording lacks it. */
-typedef char *own_changes_source(const struct recording *recording, const char *path,
-				 uint64_t line);
-
 /*
  * A new array of struct own_change, of the changes that are neither noise nor tiny, the greatest
  * first. In a view other than `own`, its rows are that view's innermost functions.
  */
 GArray *own_changes_new(const struct comparison *comparison, enum view_frames frames,
-			own_changes_source *source_of);
+			place_source *source_of);

@@ -2,9 +2,10 @@
  * The time of a trace by own function and own line, with the library calls beneath but without
  * other own code.
  *
- * A trace's stacks have functions and no lines, and a line's time includes all that it calls. But a
- * line has at least its time less all that its function spent in other own functions. Lines get
- * that much, and a function keeps the rest, so no line is ever blamed for another's time.
+ * A trace's stacks have functions and no lines, and a line's time includes all that it calls. So a
+ * line gets its time less all that its function spent in the own functions that it may have called.
+ * That is all of them, except those that other lines name and have the time for. The function keeps
+ * what no line gets.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ struct own_cost {
 };
 
 /* A new array of struct own_cost, the greatest first. `sums` has the recording's samples. */
-GArray *own_costs_new(const struct recording *recording, const GArray *sums);
+GArray *own_costs_new(const struct recording *recording, const GArray *sums,
+		      place_source *source_of);
 
 /* The counted calls of `function`, or with a `caller` only those that it made. */
 int64_t own_costs_count_calls(const struct recording *recording, const struct frame *function,

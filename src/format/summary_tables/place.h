@@ -19,6 +19,9 @@ static inline bool place_is_own(struct place place)
 /* Appends "export (job.py:38) -> dumps", or "-" for no frame. */
 void place_append(struct place place, GString *text);
 
+/* A new string with a line of a source file, or NULL if the recording lacks it. */
+typedef char *place_source(const struct recording *recording, const char *path, uint64_t line);
+
 /* Amounts by place, to find the one that has the most. */
 struct place_sums;
 typedef struct place_sums PlaceSums; /* for g_autoptr */

@@ -434,6 +434,14 @@ static void take_unfinished_calls(struct counters_reader *reader, const GArray *
 	}
 }
 
+/* A line on which a block or a lambda begins belongs to the function around it. */
+static void name_function_of_line(struct recording *recording, struct line_row *row,
+				  const struct frame *function)
+{
+	if (!row->function || function->line != recording_frame(recording, row->frame)->line)
+		row->function = recording_string(recording, function->name);
+}
+
 static void take_lines(struct counters_reader *reader, uint64_t now_ns)
 {
 	g_array_set_size(reader->lines, MAX(reader->lines->len, COUNT(reader, lines)));
@@ -448,12 +456,12 @@ static void take_lines(struct counters_reader *reader, uint64_t now_ns)
 
 		struct line_row *row = SUMS(reader, TABLE_LINES, line_row,
 					    name_symbol(reader, line.symbol, line.line));
-		struct shm_symbol function = ROW(reader, symbols, line.symbol);
-		g_autofree char *name = text_at(reader, function.name);
+		struct recording *recording = reader->trace_context->recording;
+		uint32_t id_of_function = counters_reader_frame(reader, line.symbol);
 
-		/* A line on which a block or a lambda begins belongs to the function around it. */
-		if (!row->function || function.line != line.line)
-			row->function = recording_string(reader->trace_context->recording, name);
+		if (id_of_function != COUNTERS_READER_NONE)
+			name_function_of_line(recording, row,
+					      recording_frame(recording, id_of_function));
 		add(&row->hits, hits);
 		add(&row->total_ns, total_ns);
 	}

@@ -155,6 +155,20 @@ static void take_import(struct counters *counters, enum probe_role role,
 								   : EVENT_IMPORT_END });
 }
 
+/* A stack that BPF walked has not been through the counters, which ask for the other sources. */
+static void want_own_sources(const struct counters_reader *reader, uint32_t stack)
+{
+	const struct recording *recording = reader->trace_context->recording;
+
+	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
+		const struct frame *frame =
+			recording_frame(recording, recording_stack(recording, stack)->frame);
+
+		if (frame->is_own)
+			sources_want(reader->trace_context->sources, reader->pid, frame->path);
+	}
+}
+
 static void begin_collection(struct usdt_consumer *consumer, const struct usdt_event *event,
 			     int64_t generation)
 {
@@ -165,6 +179,8 @@ static void begin_collection(struct usdt_consumer *consumer, const struct usdt_e
 			? event->stack
 			: counters_reader_stack(reader, counters_stack(event->thread, NULL));
 
+	if (reader->shm->runtime)
+		want_own_sources(reader, stack);
 	consumer->collection = (struct collection_row){ reader->pid,
 							event->thread->tid,
 							(int64_t)event->time_ns,

@@ -150,7 +150,7 @@ static void write_slow_outside(struct screen *screen, const struct slow_function
 
 static char *answer_slow_calls(const struct slow_function *function)
 {
-	g_autofree char *count = amount_number(function->calls->len);
+	g_autofree char *count = amount_counted(function->calls->len, "call");
 	g_autofree char *worst = amount_duration(slow_function_worst(function)->length_ns);
 	g_autofree char *start = g_strdup_printf("Slow calls:  %s of %s%s in ", count,
 						 function->calls->len > 1 ? "up to " : "", worst);
@@ -250,7 +250,7 @@ static void write_cost(struct screen *screen, const struct weighted_stacks *stac
 	g_autofree char *title = fits ? g_strconcat(name, ": ", repeats, NULL) : g_strdup(name);
 
 	ENTRIES_WRITE(screen, lead, title, source, fits ? NULL : repeats, call,
-		      lacks_line ? "(on which of its lines is not known)" : NULL);
+		      lacks_line ? "(which of its lines is not known)" : NULL);
 }
 
 static void write_costs(struct screen *screen, const struct weighted_stacks *stacks,
@@ -375,7 +375,7 @@ static struct trace_finding write_without_own_code(struct screen *screen,
 struct trace_finding trace_time(struct screen *screen, const struct recording *recording)
 {
 	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ SUMS_ALL_THREADS });
-	g_autoptr(GArray) costs = own_costs_new(recording, sums);
+	g_autoptr(GArray) costs = own_costs_new(recording, sums, sections_source);
 	/* Times are wall time, so a server's idle threads would dwarf everything else. */
 	struct weighted_stacks stacks = { recording, sums, 0 };
 

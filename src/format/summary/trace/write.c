@@ -6,6 +6,8 @@
 
 /* With one command to try. */
 #define ADVICE_LINES 5
+/* On a terminal, the notes follow, and a trace has more of them than a profile. */
+#define NOTE_LINES_MAX 6
 
 static const struct part {
 	unsigned int flags;
@@ -37,6 +39,9 @@ void summary_of_trace(struct screen *screen, const struct recording *recording)
 			? "For the log of entries and returns, add --format text."
 			: "For whole tables and stacks, add -o trace.html or --format text."
 	};
+	int note_lines = screen->options->for_people
+				 ? (int)MIN(2 * recording->notes->len, NOTE_LINES_MAX)
+				 : 0;
 	int left = count_parts(flags);
 	/* Slow calls always come with all calls, which then only add detail. */
 	bool lists_answers = count_parts(flags & ~TRACED_SLOW_CALLS) > 1;
@@ -55,7 +60,7 @@ void summary_of_trace(struct screen *screen, const struct recording *recording)
 	for (const struct part *part = parts; part < parts + G_N_ELEMENTS(parts); part++) {
 		if (!(part->flags & flags))
 			continue;
-		body.reserved = ADVICE_LINES;
+		body.reserved = ADVICE_LINES + note_lines;
 		body.reserved += screen_room(&body) * (left - 1) / left;
 		left--;
 
