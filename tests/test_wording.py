@@ -66,6 +66,18 @@ def test_the_closing_lines_do_not_repeat_the_summary(lossy):
         summary + "Note: A note.\nThere was 1 minor loss; --table losses shows it.\n"
 
 
+@pytest.mark.no_root
+def test_a_long_command_in_a_summary_can_be_pasted(tmp_path):
+    words = ["-p", "185", "/long" * 20, "it's " * 20, "界" * 45, "last"]
+    with made_up(tmp_path / "a.transect") as recording:
+        recording.insert("notes", note="Warning: Wrong. Try: printf '%s|' " + " ".join(
+            "'" + word.replace("'", r"'\''") + "'" if " " in word else word for word in words))
+    lines = on_terminal("report", tmp_path / "a.transect").split("! Wrong.\n")[1].splitlines()
+    last = next(index for index, line in enumerate(lines) if not line.endswith("\\"))
+    assert max(map(columns, lines)) <= 80
+    assert checked("sh", "-c", "\n".join(lines[:last + 1])).stdout == "|".join(words) + "|"
+
+
 def test_with_only_files_a_terminal_gets_the_hottest_own_lines(tmp_path):
     screen = on_terminal("profile", "--backend", "host", "-o", tmp_path / "a.html", "--",
                          SYSTEM_PYTHON, WORKLOADS, "deep", 1, cwd=WORKLOADS.parent)
@@ -92,8 +104,8 @@ def test_tables_fit_a_terminal(tmp_path, name, tables):
 @pytest.mark.no_root
 def test_threads_have_units_and_their_programs_names(tmp_path):
     with made_up(tmp_path / "a.transect", command="timeline") as recording:
-        recording.insert("lives", id=0, pid=7, tid=8, name="payments-1", entry="[libz.so.1+0x4a10]",
-                         start_ns=MS, end_ns=3000 * MS,
+        recording.insert("lives", id=0, pid=7, tid=8, name="python3", script_name="payments-1",
+                         entry="[libz.so.1+0x4a10]", start_ns=MS, end_ns=3000 * MS,
                          running=1500 * MS, runnable=2 * MS, io=0, gil=97 * MS, sleeping=1400 * MS)
     arguments = ["report", tmp_path / "a.transect", "--table", "threads"]
     lines = on_terminal(*arguments).splitlines()

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/output/describe.h"
+#include "format/summary/shell_line.h"
 #include "recording/state/state.h"
 
 #define ALERT_LINES 5
@@ -36,7 +37,7 @@ void sections_alerts(struct screen *screen, const struct recording *recording)
 
 		screen_paragraph(screen, "! ", text);
 		if (warning->command)
-			screen_paragraph(screen, "    ", warning->command);
+			shell_line_add(screen, warning->command);
 	}
 }
 
