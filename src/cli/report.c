@@ -3,6 +3,7 @@
 #include "cli/diagnosis/table_check.h"
 #include "cli/output/closing.h"
 #include "cli/reading.h"
+#include "recording/transform/excerpts.h"
 
 static const char introduction[] =
 	"usage: transect report [options] FILE...\n"
@@ -27,6 +28,8 @@ static int report(struct reading *reading, const GPtrArray *paths, GError **erro
 		return EXIT_FAILURE;
 	outputs_inherit_view(outputs, &recording->metadata.view);
 	recording_set_view(recording, &outputs->report.view);
+	if (!outputs->report.no_source)
+		excerpts_note_missing(recording, outputs->report.all_source);
 
 	table_check_warn(recording, outputs->report.table);
 

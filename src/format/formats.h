@@ -15,6 +15,7 @@ struct report_options {
 	bool no_heading; /* text omits what was already printed during capture */
 	bool as_dump; /* text and JSON list the threads of a dump */
 	bool no_source;
+	bool all_source; /* or else only the hot lines of libraries */
 	bool few_label_values; /* pprof omits the labels for a waker's stack and a script name */
 	const char *table; /* a public view, for text, CSV and JSON; may be NULL */
 	uint32_t rows; /* of a table; 0 for all */

@@ -1,6 +1,7 @@
 #include "recording/recording.h"
 
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "recording/escape.h"
 #include "recording/frame/origin.h"
@@ -9,6 +10,7 @@
 #include "recording/pair.h"
 
 #define MERGE_SAMPLES_MIN 4096
+#define FILE_TITLES_MAX 4096
 
 /* Strings are interned and the structs have no padding, so they can be compared as bytes. */
 G_STATIC_ASSERT(offsetof(struct frame, plain_name) == 80 && sizeof(struct thread) == 32);
@@ -25,6 +27,7 @@ struct recording *recording_new(void)
 	recording->threads = g_ptr_array_new_with_free_func(g_free);
 	recording->samples = g_array_new(false, false, sizeof(struct sample));
 	recording->sources = g_array_new(false, false, sizeof(struct source));
+	recording->file_titles = g_hash_table_new(NULL, NULL);
 	recording->revised = g_array_new(false, false, sizeof(uint32_t));
 	recording->losses = g_array_new(false, false, sizeof(struct loss));
 	recording->runtimes = g_ptr_array_new();
@@ -62,6 +65,7 @@ void recording_free(struct recording *recording)
 	for (guint index = 0; index < recording->sources->len; index++)
 		g_free(g_array_index(recording->sources, struct source, index).text);
 	g_array_unref(recording->sources);
+	g_hash_table_unref(recording->file_titles);
 	g_array_unref(recording->revised);
 	g_array_unref(recording->weights);
 	timeline_clear(&recording->timeline);
@@ -152,6 +156,7 @@ static void classify(const struct recording *recording, struct frame *frame)
 	};
 
 	origin_classify(&context, frame);
+	frame->file_title = g_hash_table_lookup(recording->file_titles, frame->path);
 }
 
 uint32_t recording_add_frame(struct recording *recording, const struct frame *frame)
@@ -451,10 +456,56 @@ void recording_add_source(struct recording *recording, const char *path, const c
 		text += !!*text;
 	}
 
+	uint64_t digest = (uint64_t)escaped->len << 32 |
+			  crc32_z(0, (const Bytef *)escaped->str, escaped->len);
 	struct source source = { recording_transient_string(recording, path),
-				 g_string_free(escaped, false), changed };
+				 g_string_free(escaped, false), changed, .digest = digest };
 
 	g_array_append_val(recording->sources, source);
+}
+
+void recording_copy_source(struct recording *recording, const struct source *source)
+{
+	recording_add_source(recording, source->path, source->text, source->changed);
+
+	struct source *copy =
+		&g_array_index(recording->sources, struct source, recording->sources->len - 1);
+
+	copy->is_partial = source->is_partial;
+	if (source->is_partial)
+		copy->digest = source->digest;
+}
+
+static gboolean has_value(void *key, void *value, void *wanted)
+{
+	return value == wanted;
+}
+
+void recording_set_file_title(struct recording *recording, const char *path, const char *title)
+{
+	GHashTable *titles = recording->file_titles;
+
+	if (!path || !title || g_hash_table_size(titles) == FILE_TITLES_MAX)
+		return;
+	path = recording_string(recording, path);
+	title = recording_string(recording, title);
+	if (g_hash_table_contains(titles, path))
+		return;
+	if (g_hash_table_find(titles, has_value, (void *)title)) {
+		g_autofree char *base = g_path_get_basename(path);
+		g_autofree char *longer = g_strconcat(title, " ", base, NULL);
+
+		title = recording_string(recording, longer);
+	}
+	g_hash_table_insert(titles, (void *)path, (void *)title);
+	for (uint32_t id = 0; id < recording->frames->len; id++) {
+		struct frame *frame = recording->frames->pdata[id];
+
+		if (frame->path == path) {
+			frame->file_title = title;
+			g_array_append_val(recording->revised, id);
+		}
+	}
 }
 
 void recording_update_source(struct recording *recording, const char *path, const char *text,
@@ -473,7 +524,7 @@ void recording_update_source(struct recording *recording, const char *path, cons
 	if (!g_str_equal(old->text, added->text)) {
 		char *former = old->text;
 
-		*old = (struct source){ old->path, added->text, true };
+		*old = (struct source){ old->path, added->text, true, .digest = added->digest };
 		added->text = former;
 		recording->source_updates++;
 	}

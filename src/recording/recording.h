@@ -107,6 +107,9 @@ struct source {
 	const char *path; /* as in frames */
 	char *text; /* escaped, except for tabs and newlines */
 	bool changed; /* modified after the process started, so line numbers may be off */
+	bool is_partial; /* some lines are empty or missing, since they were left out: see
+			    excerpts.h */
+	uint64_t digest; /* of the whole text */
 };
 
 enum view_frames {
@@ -218,6 +221,7 @@ struct recording {
 	GPtrArray *notes; /* sentences on the limits of this kind of capture */
 	GArray *sources;
 	guint source_updates;
+	GHashTable *file_titles; /* path -> title: see recording_set_file_title() */
 	GArray *weights; /* of struct weight_range */
 	struct timeline timeline;
 	struct trace trace;
@@ -263,6 +267,13 @@ void recording_update_source(struct recording *recording, const char *path, cons
 			     bool changed);
 void recording_add_source(struct recording *recording, const char *path, const char *text,
 			  bool changed);
+/* The same for one that may be partial. */
+void recording_copy_source(struct recording *recording, const struct source *source);
+/*
+ * Gives the frames of a path their `file_title`, unless they have one or either string is NULL. A
+ * title that another path has gets the file's name added.
+ */
+void recording_set_file_title(struct recording *recording, const char *path, const char *title);
 
 /*
  * Adding a frame or a thread calls these. Each returns the recording's copy, or NULL for NULL. A

@@ -36,6 +36,11 @@ static inline const char *view_frame_name(const struct view *view, const struct 
 	return view->frames == VIEW_OWN ? frame->plain_name ?: frame->name : frame->name;
 }
 
+static inline const char *view_frame_file(const struct view *view, const struct frame *frame)
+{
+	return view->frames == VIEW_OWN ? frame_plain_file(frame) : frame->file;
+}
+
 /* "mixed", "all", "script", "native" or "own". */
 const char *view_frames_name(enum view_frames frames);
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'cells.c',
   'interleave.c',
   'jit_names.c',
   'kallsyms.c',

@@ -7,11 +7,15 @@
 #include "base/file/file_access.h"
 #include "base/procfs.h"
 #include "recording/losses.h"
+#include "symbolize/cells.h"
 
 #define FILE_MAX_BYTES (2UL << 20)
 #define TOTAL_MAX_BYTES (64UL << 20)
 /* Each holds a descriptor, as does each request that waits. */
 #define READERS_MAX 2048
+/* This thread reads cells itself, for about so long between two updates. */
+#define CELLS_NS (20 * NS_PER_MS)
+#define WAITING_CELLS_MAX 1024
 #define TIMEOUT_US (2 * G_TIME_SPAN_SECOND)
 
 /* The root and the ids with which a process's files are read, as of its latest sample. */
@@ -41,6 +45,11 @@ struct queues {
 	atomic_size_t *bytes; /* of the files that are kept; a GLib box with an atomic count */
 };
 
+struct wanted_cell {
+	pid_t pid;
+	char path[];
+};
+
 struct sources {
 	struct recording *recording;
 	bool outlast_processes;
@@ -54,6 +63,8 @@ struct sources {
 	struct queues queues;
 	size_t pending;
 	bool is_stalled; /* no result has come since the last compaction */
+	GQueue cells; /* of struct wanted_cell */
+	u64 cells_ns; /* spent on them since the last update */
 };
 
 static void free_reader(void *reader)
@@ -158,6 +169,7 @@ void sources_free(struct sources *sources)
 	g_hash_table_unref(sources->departed);
 	g_hash_table_unref(sources->found);
 	g_hash_table_unref(sources->left_out);
+	g_queue_clear_full(&sources->cells, g_free);
 	g_free(sources);
 }
 
@@ -193,10 +205,69 @@ static struct process_reader *find_reader(const struct sources *sources, pid_t p
 		       ?: g_hash_table_lookup(sources->departed, GINT_TO_POINTER(pid));
 }
 
+static void note_missing_cell(struct sources *sources)
+{
+	recording_add_note(
+		sources->recording,
+		"The source of some cells of a notebook could not be read from its process.");
+}
+
+static void read_cell(struct sources *sources, const struct wanted_cell *wanted)
+{
+	const struct process *process = process_table_find(sources->processes, wanted->pid);
+	size_t room = TOTAL_MAX_BYTES - MIN(*sources->queues.bytes, TOTAL_MAX_BYTES);
+	u64 start_ns = clock_now_ns();
+	struct notebook_cell cell = { 0 };
+
+	if (process)
+		cell = cells_read(process, wanted->path, MIN(FILE_MAX_BYTES, room));
+	if (cell.text) {
+		*sources->queues.bytes += strlen(cell.text);
+		/* A cell's path has a hash of its text, so no later process has another version. */
+		g_hash_table_insert(sources->found, g_strdup(wanted->path),
+				    g_memdup2(&(u64){ G_MAXUINT64 }, sizeof(u64)));
+		recording_update_source(sources->recording, wanted->path, cell.text, false);
+		recording_set_file_title(sources->recording, wanted->path, cell.title);
+	} else {
+		note_missing_cell(sources);
+	}
+	g_free(cell.text);
+	g_free(cell.title);
+	sources->cells_ns += clock_now_ns() - start_ns;
+}
+
+static void read_cells(struct sources *sources, u64 limit_ns)
+{
+	while (sources->cells.length && sources->cells_ns < limit_ns) {
+		g_autofree struct wanted_cell *wanted = g_queue_pop_head(&sources->cells);
+
+		read_cell(sources, wanted);
+	}
+}
+
+static void want_cell(struct sources *sources, pid_t pid, const char *path)
+{
+	const struct process *process = process_table_find(sources->processes, pid);
+
+	if (sources->cells.length == WAITING_CELLS_MAX) {
+		note_missing_cell(sources);
+		return;
+	}
+
+	struct wanted_cell *wanted = g_malloc(sizeof(*wanted) + strlen(path) + 1);
+
+	wanted->pid = pid;
+	memcpy(wanted->path, path, strlen(path) + 1);
+	g_queue_push_tail(&sources->cells, wanted);
+	/* A trace finds a process's runtimes only just before an update. */
+	if (process && process->image->runtimes[0].runtime)
+		read_cells(sources, CELLS_NS);
+}
+
 void sources_want(struct sources *sources, pid_t pid, const char *path)
 {
 	/* The working directory at the time that the file was loaded is not known. */
-	if (!sources || !path || !g_path_is_absolute(path))
+	if (!sources || !path || (!g_path_is_absolute(path) && !cells_have_path(path)))
 		return;
 
 	struct process_reader *reader = find_reader(sources, pid);
@@ -212,6 +283,10 @@ void sources_want(struct sources *sources, pid_t pid, const char *path)
 	if ((read_ns && *read_ns > reader->image_start_ns) ||
 	    !g_hash_table_add(reader->tried, g_strdup(path)))
 		return;
+	if (cells_have_path(path)) {
+		want_cell(sources, pid, path);
+		return;
+	}
 
 	/* It may have changed its root, or given up rights, since we last looked. */
 	struct file_access *present = file_access_new(pid, reader->uid, reader->gid);
@@ -252,8 +327,11 @@ static void take_results(struct sources *sources, int64_t timeout_us)
 
 void sources_update(struct sources *sources)
 {
-	if (sources)
-		take_results(sources, 0);
+	if (!sources)
+		return;
+	take_results(sources, 0);
+	read_cells(sources, CELLS_NS);
+	sources->cells_ns = 0;
 }
 
 static gboolean is_dropped(void *path, void *value, void *kept)
@@ -299,6 +377,9 @@ void sources_finish(struct sources *sources)
 {
 	if (!sources)
 		return;
+	read_cells(sources, NS_PER_SECOND);
+	if (sources->cells.length)
+		note_missing_cell(sources);
 	take_results(sources, TIMEOUT_US);
 	losses_add(sources->recording, EVENTS_SOURCES_LATE, sources->pending);
 }

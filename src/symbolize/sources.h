@@ -18,7 +18,8 @@ void sources_free(struct sources *sources);
 void sources_note_process(struct sources *sources, pid_t id, u64 image_start_ns, uid_t uid,
 			  gid_t gid);
 
-/* Starts reading a file, by the path that the process has for it. `path` may be NULL. */
+/* Starts reading a file or a notebook's cell, by the path that the process has for it. `path` may
+ * be NULL. */
 void sources_want(struct sources *sources, pid_t pid, const char *path);
 
 /* Adds the files that have been read to the recording. */

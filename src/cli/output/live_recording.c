@@ -85,7 +85,8 @@ struct live_recording *live_recording_new(struct outputs *outputs,
 
 static bool begin(struct live_recording *live, GError **error)
 {
-	struct store_contents contents = { live->outputs->report.view };
+	struct store_contents contents = { live->outputs->report.view,
+					   .all_source = live->outputs->report.all_source };
 	g_autoptr(Recording) empty = recording_new();
 	struct output_kept kept;
 	struct user_scope scope;

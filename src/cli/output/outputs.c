@@ -36,6 +36,8 @@ const struct option_spec view_options[] = {
 	  "merge script frames by function" },
 	{ "no-source", 0, NULL, option_flag, FIELD(report.no_source),
 	  "leave source files out of recordings and pages" },
+	{ "all-source", 0, NULL, option_flag, FIELD(report.all_source),
+	  "put in whole files of libraries, not only hot lines" },
 	{ "depth", 0, "N", option_number, FIELD(depth), "only the innermost N frames; 0 for all", 0,
 	  G_MAXINT32 },
 	{ "delimited", 'd', NULL, option_flag, FIELD(report.view.delimited),
@@ -57,6 +59,8 @@ static bool check_view(struct outputs *outputs, GError **error)
 {
 	struct report_options *report = &outputs->report;
 
+	if (report->no_source && report->all_source)
+		return usage_error(error, "--no-source and --all-source contradict each other");
 	report->view.depth = MAX(outputs->depth, 0);
 	report->rows = report->view.top = MAX(outputs->top, 0);
 	report->by_total =

@@ -68,7 +68,8 @@ static char *describe_stack(const struct recording *recording, uint32_t stack, G
 
 		if (frame->is_own)
 			return sections_line_title(
-				&(struct own_line){ .file = frame->file ?: frame->module,
+				&(struct own_line){ .file = frame_plain_file(frame)
+								    ?: frame->module,
 						    .line = frame->line,
 						    .function = frame->plain_name },
 				columns);

@@ -8,6 +8,7 @@
 #include "format/output/describe.h"
 #include "format/output/json_text.h"
 #include "recording/state/state.h"
+#include "recording/transform/excerpts.h"
 #include "recording/transform/sums.h"
 #include <page.h>
 
@@ -126,13 +127,13 @@ static void add_samples(struct page *page, const struct recording *recording, en
 static GHashTable *add_sources(struct page *page, const struct recording *recording)
 {
 	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) sources = excerpts_choose(recording, page->options->all_source);
 	GHashTable *indexes = g_hash_table_new(NULL, NULL);
 
 	for (uint32_t id = 0; !page->options->no_source && id < page->tree->places->len; id++)
 		g_hash_table_add(wanted, (char *)tree_place(page->tree, id)->frame.path);
-	for (guint index = 0; index < recording->sources->len; index++) {
-		const struct source *source =
-			&g_array_index(recording->sources, struct source, index);
+	for (guint index = 0; index < sources->len; index++) {
+		const struct source *source = &g_array_index(sources, struct source, index);
 
 		if (!g_hash_table_remove(wanted, source->path))
 			continue;
@@ -142,6 +143,8 @@ static GHashTable *add_sources(struct page *page, const struct recording *record
 		json_object_object_add(entry, "path", text(source->path));
 		json_object_object_add(entry, "text", text(source->text));
 		json_object_object_add(entry, "changed", json_object_new_boolean(source->changed));
+		if (source->is_partial)
+			json_object_object_add(entry, "partial", json_object_new_boolean(true));
 		g_hash_table_insert(indexes, (char *)source->path,
 				    GUINT_TO_POINTER(g_hash_table_size(indexes) + 1));
 	}
@@ -213,7 +216,7 @@ static void add_places(struct page *page, const struct recording *recording)
 		struct json_object *entry = add_to(page, "places", json_object_new_array_ext(12));
 
 		json_object_array_add(entry, text(frame->name));
-		json_object_array_add(entry, text(frame->file));
+		json_object_array_add(entry, text(frame_plain_file(frame)));
 		json_object_array_add(entry, text(frame->module));
 		json_object_array_add(entry, number(frame->line));
 		json_object_array_add(entry, number(tree_style_index(page->tree, place)));

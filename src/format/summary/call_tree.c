@@ -51,7 +51,8 @@ static struct node *add_node(struct call_tree *tree, struct node key)
 
 static struct node *enter(struct call_tree *tree, struct node *caller, const struct frame *frame)
 {
-	struct node key = { view_frame_name(&tree->view, frame), frame->file, caller->number };
+	struct node key = { view_frame_name(&tree->view, frame), frame_plain_file(frame),
+			    caller->number };
 	struct node *node = g_hash_table_lookup(tree->by_key, &key);
 
 	for (struct node *above = caller; !node && above->number != ROOT;

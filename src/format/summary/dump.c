@@ -120,7 +120,7 @@ static char *label_frame(const struct dump *dump, const struct dump_group *group
 		return g_strdup(name);
 
 	g_autofree char *location =
-		sections_location(frame->file, frame->line,
+		sections_location(frame_plain_file(frame), frame->line,
 				  MAX(width - screen_width(name) - (int)strlen(" ()"),
 				      MIN(LOCATION_COLUMNS, width) / 2));
 	g_autofree char *cut =
@@ -206,7 +206,7 @@ static char *describe_place(const struct dump *dump, const struct dump_group *gr
 		const struct frame *frame = frame_at(dump, group, depth);
 
 		if (frame->file)
-			return sections_location(frame->file, frame->line, width);
+			return sections_location(frame_plain_file(frame), frame->line, width);
 	}
 	if (!count || frame_at(dump, group, count - 1)->origin == ORIGIN_SYSTEM)
 		return g_strdup("");

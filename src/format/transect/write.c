@@ -5,7 +5,8 @@
 static void write_recording(const struct report_options *options, const struct recording *recording,
 			    FILE *file)
 {
-	struct store_contents contents = { options->view, .no_source = options->no_source };
+	struct store_contents contents = { options->view, .no_source = options->no_source,
+					   .all_source = options->all_source };
 	sqlite3 *database = store_in_memory(recording, &contents);
 	sqlite3_int64 size;
 	void *bytes = sqlite3_serialize(database, "main", &size, 0);

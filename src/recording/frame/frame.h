@@ -67,6 +67,7 @@ struct frame {
 	/* The recording derives these, whatever it is given: see origin.h. */
 	const char *plain_name; /* for people: never NULL, and without an address */
 	const char *package; /* of a library or the system, if known: "pandas", "libc" */
+	const char *file_title; /* what people call a file that is none: "Cell In[3]"; or NULL */
 	enum frame_origin origin;
 	enum frame_role role;
 	bool is_own; /* ORIGIN_USER, or else what --own says */
@@ -76,6 +77,12 @@ struct frame {
 static inline bool frame_is_script(const struct frame *frame)
 {
 	return frame->kind == FRAME_SCRIPT;
+}
+
+/* The source file as people know it. May be NULL. */
+static inline const char *frame_plain_file(const struct frame *frame)
+{
+	return frame->file && frame->file_title ? frame->file_title : frame->file;
 }
 
 /* A script function whose name was lost. It has no file, but must not be taken for a C method. */

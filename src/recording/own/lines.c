@@ -39,7 +39,7 @@ static struct own_line *row_for(struct own_lines *lines, const struct frame *fra
 {
 	struct own_line key = {
 		.key_function = lines->merges_functions && frame->line ? NULL : frame->plain_name,
-		.file = frame->file ?: frame->module,
+		.file = frame_plain_file(frame) ?: frame->module,
 		.line = frame->line,
 		.function = frame->plain_name,
 		.path = frame->path,

@@ -135,15 +135,6 @@ static bool read_sample(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
-static bool read_source(struct reader *reader, sqlite3_stmt *row)
-{
-	if (!text_at(row, 0) || !text_at(row, 2))
-		return false;
-	recording_add_source(reader->recording, text_at(row, 0), text_at(row, 2),
-			     number_at(row, 1));
-	return true;
-}
-
 static bool read_weights(struct reader *reader, sqlite3_stmt *row)
 {
 	struct weight_range range = { number_at(row, 0), number_at(row, 1), number_at(row, 2) };
@@ -327,7 +318,7 @@ static bool read_tables(struct reader *reader, GError **error)
 	       store_read_rows(reader, "samples", "slice, thread, stack, count", read_sample,
 			       error) &&
 	       (is_version_1 || store_link_details(reader, error)) &&
-	       store_read_rows(reader, "sources", "path, changed, text", read_source, error) &&
+	       store_read_sources(reader, error) &&
 	       store_read_rows(reader, "weights", "low, count, sum", read_weights, error) &&
 	       store_read_timeline(reader, error) && store_read_trace(reader, error) &&
 	       store_read_states(reader, error) &&

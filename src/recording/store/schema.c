@@ -23,7 +23,9 @@ const char schema_sql[] =
 "CREATE TABLE _builtins (frame INTEGER PRIMARY KEY, name TEXT);"
 "CREATE TABLE _stacks (id INTEGER PRIMARY KEY, caller INT, frame INT);"
 "CREATE TABLE _samples (slice INT, thread INT, stack INT, count INT);"
-"CREATE TABLE _sources (path TEXT, changed INT, text TEXT);"
+/* Only a text that has lines left out has a digest. */
+"CREATE TABLE _sources (path TEXT, changed INT, text TEXT, whole_digest INT);"
+"CREATE TABLE _file_titles (path TEXT UNIQUE, title TEXT);"
 "CREATE TABLE _weights (low INT, count INT, sum INT);"
 /* Derived, because a query over the stacks would take far too long. */
 "CREATE TABLE _functions (id INTEGER PRIMARY KEY, kind TEXT, name TEXT, file TEXT, self INT,"

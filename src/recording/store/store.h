@@ -15,6 +15,7 @@ struct store_contents {
 	struct view view; /* stored as the one to show, and used for the view `functions` */
 	bool no_samples; /* also omits stacks, frames and threads: for the small views only */
 	bool no_source;
+	bool all_source; /* or else only the hot lines of libraries */
 };
 
 struct store;

@@ -20,7 +20,7 @@ struct store {
 	guint mappings, processes, tag_sets, tasks;
 	/* Of the timeline, as last written. */
 	uint64_t updates, compactions;
-	guint source_updates;
+	guint source_updates, source_commits, titles;
 	/* Of the trace. */
 	bool is_file, has_trace;
 	GHashTable *causes_written;
@@ -70,6 +70,7 @@ void store_execute(struct store *store, const char *sql);
 /* Call it before writing threads and samples: it starts from `threads` and `samples`. */
 void store_write_details(struct store *store);
 void store_write_timeline(struct store *store);
+void store_write_sources(struct store *store);
 void store_write_trace(struct store *store);
 /* The same holds for this one. */
 void store_write_states(struct store *store);
@@ -101,6 +102,7 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
 			    row_reader *read_row, GError **error);
 bool store_read_timeline(struct reader *reader, GError **error);
+bool store_read_sources(struct reader *reader, GError **error);
 bool store_read_trace(struct reader *reader, GError **error);
 
 /* Call "read" before frames, threads and samples are read, and "link" after them. */

@@ -207,24 +207,6 @@ static void write_samples(struct store *store)
 	}
 }
 
-static void write_sources(struct store *store)
-{
-	const GArray *sources = store->recording->sources;
-
-	if (store->source_updates != store->recording->source_updates) {
-		store_execute(store, "DELETE FROM _sources");
-		store->sources = 0;
-		store->source_updates = store->recording->source_updates;
-	}
-	for (; store->sources < sources->len; store->sources++) {
-		const struct source *source =
-			&g_array_index(sources, struct source, store->sources);
-
-		STORE_INSERT(store, "sources", text(source->path), number(source->changed),
-			     text(source->text));
-	}
-}
-
 static void write_changes(struct store *store)
 {
 	if (sqlite3_get_autocommit(store->database))
@@ -245,8 +227,7 @@ static void write_changes(struct store *store)
 	write_samples(store);
 	if (recording_has_trace(store->recording))
 		store_write_trace(store);
-	if (!store->contents.no_source)
-		write_sources(store);
+	store_write_sources(store);
 }
 
 static bool report_failure(const struct store *store, GError **error)

@@ -5,7 +5,7 @@
 void label_append_location(const struct view *view, const struct frame *frame, const char *reserved,
 			   GString *text)
 {
-	escape_append(text, frame->file, reserved);
+	escape_append(text, view_frame_file(view, frame), reserved);
 	if (frame->line && !view->no_lines)
 		g_string_append_printf(text, ":%u", frame->line);
 }

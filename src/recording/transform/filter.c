@@ -73,6 +73,7 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 			frame.inlined_in = copy_frame(copier, frame.inlined_in - 1) + 1;
 		if (copier->merger)
 			frame.path = source_merger_add(copier->merger, frame.path);
+		recording_set_file_title(copier->to, frame.path, frame.file_title);
 		copier->frames[id] = recording_add_frame(copier->to, &frame);
 		g_hash_table_add(copier->paths, (void *)frame.path);
 	}
@@ -134,7 +135,7 @@ static void copy_the_rest(const struct copier *copier)
 		const struct source *source = &g_array_index(from->sources, struct source, index);
 
 		if (g_hash_table_contains(copier->paths, source->path))
-			recording_add_source(to, source->path, source->text, source->changed);
+			recording_copy_source(to, source);
 	}
 }
 

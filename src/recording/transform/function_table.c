@@ -34,7 +34,8 @@ void function_table_free(struct function_table *table)
 static struct function_row *row_for(struct function_table *table, const struct frame *frame)
 {
 	struct function_row key = { view_frame_name(&table->view, frame),
-				    frame->file ?: frame->module, frame_kind_name(frame) };
+				    view_frame_file(&table->view, frame) ?: frame->module,
+				    frame_kind_name(frame) };
 	struct function_row *row = g_hash_table_lookup(table->by_key, &key);
 
 	if (!row) {

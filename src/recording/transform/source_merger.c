@@ -1,5 +1,7 @@
 #include "recording/transform/source_merger.h"
 
+#include "recording/transform/excerpts.h"
+
 struct source_merger {
 	struct recording *whole;
 	const struct recording *part;
@@ -20,8 +22,7 @@ static GHashTable *index_sources(const struct recording *recording)
 	return indexes;
 }
 
-static const struct source *find(const struct recording *recording, GHashTable *indexes,
-				 const char *path)
+static struct source *find(const struct recording *recording, GHashTable *indexes, const char *path)
 {
 	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(indexes, path));
 
@@ -52,16 +53,21 @@ static const char *find_or_add(struct source_merger *merger, const struct source
 		g_autofree char *numbered =
 			g_strdup_printf("%s (version %u)", source->path, version);
 		const char *path = recording_string(whole, version > 1 ? numbered : source->path);
-		const struct source *known = find(whole, merger->in_whole, path);
+		struct source *known = find(whole, merger->in_whole, path);
 
 		if (!known) {
-			recording_add_source(whole, path, source->text, source->changed);
+			struct source copy = *source;
+
+			copy.path = path;
+			recording_copy_source(whole, &copy);
 			g_hash_table_insert(merger->in_whole, (char *)path,
 					    GUINT_TO_POINTER(whole->sources->len));
 			return path;
 		}
-		if (known->changed == source->changed && g_str_equal(known->text, source->text))
+		if (known->changed == source->changed && known->digest == source->digest) {
+			excerpts_join(known, source);
 			return path;
+		}
 	}
 }
 

@@ -1,16 +1,23 @@
 /* IPython compiles a cell under the name of a file that it never writes, and tells linecache. */
 #include "runtime/python/objects/reader.h"
 
+#include <stdio.h>
+
 #define INPUT_PREFIX "<ipython-input-"
+#define KERNEL_FOLDER "/ipykernel_"
 /* An entry of linecache.cache is (size, mtime, lines, path). */
 #define ENTRY_LINES 2
 
 /* "<ipython-input-3-9f2c7e0a41b5>" in a terminal, and "/tmp/ipykernel_41/2960123.py" in Jupyter. */
 bool python_is_cell(const char *path)
 {
-	return g_str_has_prefix(path, INPUT_PREFIX) ||
-	       (strstr(path, "/ipykernel_") &&
-		g_regex_match_simple("/ipykernel_[0-9]+/[0-9]+[.]py$", path, G_REGEX_RAW, 0));
+	const char *folder = strstr(path, KERNEL_FOLDER);
+	int end = 0;
+
+	if (!folder)
+		return g_str_has_prefix(path, INPUT_PREFIX);
+	sscanf(folder, KERNEL_FOLDER "%*[0-9]/%*[0-9].py%n", &end);
+	return end && !folder[end];
 }
 
 static u64 find_by_path(const struct python_reader *reader, u64 owner, const char *attribute,
