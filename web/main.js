@@ -32,7 +32,7 @@ const paintMemory = memoryPainter(profile.memory, profile.sides[0].startNs);
 const showDetails = detailsUpdater(store);
 const showSelection = layoutUpdater(store);
 const showFrames = framesSwitchUpdater(store);
-const showFindings = profile.timeline ? undefined : findingsUpdater(store, profile);
+const showFindings = findingsUpdater(store, profile);
 
 function render() {
   const model = modelOf(store.state);
@@ -40,7 +40,7 @@ function render() {
   controls.update(model);
   showFrames(model);
   stateLegend?.update(model);
-  showFindings?.(model);
+  showFindings(model);
   strip.update(model);
   paintMemory(model.state);
   timeline?.update(model);

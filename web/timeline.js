@@ -69,7 +69,7 @@ export class TimelineView {
     this.labelsWidth = Math.max(LABELS_WIDTH_MIN, Math.min(LABELS_WIDTH_MAX,
       labelsWidth(this.clear(this.charts, 0), timeline.lifetimes.filter(({ isIdle }) => !isIdle))));
     this.card = new WaitCard(model, (direction) => this.step(direction), () => store.set({ wait: -1 }));
-    this.showLegend = memoize((/** @type {string | undefined} */ _theme) => this.drawLegend());
+    this.showLegend = memoize((/** @type {unknown[]} */ ..._inputs) => this.drawLegend());
     this.reveal = memoize((/** @type {string} */ _thread, /** @type {number} */ _lanes) => this.revealLane());
     this.idleButton = Object.assign(make("button", ""), { id: "idle",
       title: "Threads that wait for work, as a pool's workers do, are set aside. Click to show their lanes and waits, or to hide them (d)" });
@@ -333,7 +333,7 @@ export class TimelineView {
 
   drawLegend() {
     const { timeline } = this;
-    const used = new Set(timeline.lifetimes.flatMap((lifetime) =>
+    const used = new Set(this.lifetimes.flatMap((lifetime) =>
       [...lifetimeShares(timeline, lifetime)].filter(([, share]) => share >= LEGEND_SHARE_MIN).map(([state]) => state)));
     const entries = timeline.states.filter((_, state) => used.has(state)).map((state) =>
       Object.assign(make("span", "", swatch(coloursOf(state).fill), state.title), { title: `The thread was ${state.phrase}` }));
@@ -374,7 +374,7 @@ export class TimelineView {
     byId("waiting").setAttribute("aria-pressed", String(state.waiting));
     byId("time-range").hidden = !(state.to > 0);
     byId("time-range").textContent = `${state.from} to ${state.to} s ✕`;
-    this.showLegend(document.documentElement.dataset.theme);
+    this.showLegend(document.documentElement.dataset.theme, state.process, this.lifetimes.length);
     this.reveal(this.chosenThread(), this.lifetimes.length);
     this.drawCharts();
     this.drawLanes();
