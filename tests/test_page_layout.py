@@ -61,7 +61,8 @@ def test_tables_show_their_names_and_graphs_have_room(show, pages, size):
         assert size == PHONE or page.box("#panels")["bottom"] <= size[1], name
         assert name != "diff" or is_readable(page, "#functions", LONG_NAME)
         for tab in tabs:
-            assert is_readable(page, "#sheet", max(page.tab(tab)[0], key=len)[:len(LONG_NAME)]), tab
+            page.tab(tab)
+            assert is_readable(page, "#sheet", LONG_NAME), tab
 
 
 @pytest.mark.parametrize("size", [PHONE, (960, 420)], ids=str)

@@ -23,6 +23,9 @@ def record_trace(path):
             recording.insert("calls", frame=recording.frames[str(frames[1])], calls=1000 * tid,
                              total_ns=100 * MS // tid, self_ns=100 * MS // tid, max_ns=MS,
                              unfinished=0, earlier_self_ns=0)
+        recording.sample(frames, 5 * MS)
+        recording.insert("calls", frame=recording.frames[str(frames[-1])], calls=1, total_ns=5 * MS,
+                         self_ns=5 * MS, max_ns=5 * MS, unfinished=0, earlier_self_ns=0)
         for depth, module in enumerate(["app", "slowchild", "not_slowchild"]):
             recording.event("imports", module=module, depth=depth, total_ns=(9 - depth) * MS)
         for number in range(300):
@@ -44,6 +47,7 @@ def record_alloc(path):
                              stack=recording.stack(frames))
         for time in (0, 1000):
             recording.insert("memory", time_ns=time * MS, live_bytes=13 * time, rss_bytes=50000)
+        recording.insert("memory", time_ns=1001 * MS, live_bytes=0, rss_bytes=0)
     return path
 
 
@@ -78,6 +82,13 @@ def test_order_and_row_are_in_the_address_and_its_history(show, pages):
     assert len(shown(page)) == 2 and page.text("#sheet-details")
 
 
+def test_a_table_follows_the_switch_for_own_code(show, pages):
+    page = show(pages / "trace.html")
+    assert "parse" not in page.text("#sheet") and "Libraries are folded" in page.text("#sheet")
+    page.keys("o")
+    assert "parse" in page.text("#sheet") and "Libraries are folded" not in page.text("#sheet")
+
+
 def test_an_anchored_search_ignores_indents_and_files(show, pages):
     page = show(pages / "trace.html", "#search=^slowchild")
     assert [row[-1].strip() for row in page.tab("Imports")] == ["slowchild"]
@@ -100,6 +111,8 @@ def test_a_filter_applies_or_says_that_it_does_not(show, pages, fragment, names)
 def test_allocation_stacks_follow_the_view_and_the_search(show, pages):
     page = show(pages / "alloc.html")
     assert "0x" not in page.text("#panels") and len(page.tab("Stacks")) == 2
+    assert any(f"{LONG_NAME} (app.py:7)" in cell for cell in shown(page)[0])
+    assert "live: 12.7 KiB" in page.text("#memory-legend")
     assert "0x" not in page.text("#panels") and "deflate_all" not in page.text("#sheet-details")
     assert page.text("#sheet-details .own") == f"{LONG_NAME} (app.py:7)"
     page.keys("o")

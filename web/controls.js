@@ -147,7 +147,7 @@ export class Controls {
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
       button.hidden = layer.id === "interpreter" && state.frames !== "full";
       // Shown even at 0%, so that the toolbar does not move during a drag.
-      share.hidden = !!this.profile.comparison || this.profile.states.length > 0 || layer.id in WITHOUT_SHARE;
+      share.hidden = !!this.profile.comparison || this.profile.states.length > 0 || state.waiting || layer.id in WITHOUT_SHARE;
       share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }
   }

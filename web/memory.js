@@ -48,11 +48,13 @@ function paint(canvas, points, start) {
 
 /**
  * Returns a function that repaints the chart. The chart stays hidden with fewer than two points.
- * @param {number[][]} points
+ * @param {number[][]} all
  * @param {number} start of the time axis, in nanoseconds
  * @returns {(state: import("./state.js").State) => void}
  */
-export function memoryPainter(points, start) {
+export function memoryPainter(all, start) {
+  // With nothing resident, the process had exited.
+  const points = all.some(([, , resident]) => resident) ? all.filter(([, live, resident], index) => !index || live || resident) : all;
   if (points.length < 2) return () => {};
   const canvas = /** @type {HTMLCanvasElement} */ (byId("memory-chart"));
   const last = points[points.length - 1];

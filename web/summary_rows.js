@@ -22,7 +22,7 @@ export function filterColumns({ columns }) {
  */
 function spellingsOf(row) {
   return row.flatMap((cell) => (typeof cell !== "string" ? []
-    : [cell.trim(), ...cell.trim().split(" → ").map((part) => part.replace(/ [([].*/, ""))]));
+    : [cell.trim(), ...cell.trim().split(" -> ").map((part) => part.replace(/ [([].*/, ""))]));
 }
 
 /**

@@ -7,6 +7,8 @@ import { chooseRows, filterColumns, orderOf } from "./summary_rows.js";
 import { describeUnapplied } from "./unapplied.js";
 
 const ROWS_AT_A_TIME = 200;
+/** The pixels that a number, a row's first name, and each further one need to stand side by side. */
+const [NUMBER_WIDTH, FIRST_TEXT_WIDTH, TEXT_WIDTH] = [76, 200, 190];
 const IDENTIFIERS = ["pid", "tid", "generation"];
 
 /**
@@ -54,6 +56,7 @@ export class SummaryTables {
       });
     this.more.addEventListener("click", () => this.summary && this.addRows(this.summary, this.body.rows.length + 1));
     this.element.addEventListener("keydown", (event) => this.press(event));
+    new ResizeObserver(() => this.arrange()).observe(byId("panels"));
     byId("tabs").append(...this.tabs);
     byId("tabs").hidden = false;
     document.body.classList.add("with-sheets");
@@ -62,6 +65,15 @@ export class SummaryTables {
   /** @param {SummaryTable} summary */
   shownColumns({ columns }) {
     return [...columns.keys()].filter((column) => !(this.hasOneProcess && columns[column].name === "pid"));
+  }
+
+  arrange() {
+    const { summary } = this;
+    if (!summary) return;
+    const columns = this.shownColumns(summary);
+    const texts = columns.filter((column) => summary.columns[column].kind === "text").length;
+    const needed = (columns.length - texts) * NUMBER_WIDTH + FIRST_TEXT_WIDTH + (texts - 1) * TEXT_WIDTH;
+    this.element.classList.toggle("stacked", this.element.offsetWidth < needed);
   }
 
   /** @param {SummaryTable} summary */
@@ -162,7 +174,7 @@ export class SummaryTables {
     const [shown, all] = [this.chosen.length, summary.rows.length].map((count) => count.toLocaleString("en"));
     const count = state.search ? ` ${shown} of ${all} match${hasStacks ? ", by name or stack" : ""}.`
       : shown === all ? "" : ` ${shown} of ${all} pass the filters.`;
-    this.caption.replaceChildren(`${summary.title}.${count} `, ...(unapplied ? [make("span", "unapplied", unapplied)] : []));
+    this.caption.replaceChildren(`${summary.title}.${this.summaries.includes(summary) ? "" : " Libraries are folded."}${count} `, ...(unapplied ? [make("span", "unapplied", unapplied)] : []));
   }
 
   /** @param {Model} model */
@@ -181,6 +193,7 @@ export class SummaryTables {
     this.element.hidden = !summary;
     this.details.hidden = !summary?.details.length || state.selected >= 0;
     if (!summary) return;
+    this.arrange();
     this.rebuild(summary, state.search && view, state.search, state.process, state.thread, state.from, state.to, state.sheetSort);
     this.describe(summary);
     this.reselect(summary, this.chosen, state.sheetRow, view);
