@@ -147,6 +147,8 @@ def test_idle_threads_are_set_aside(show, pool):
 @pytest.mark.no_root
 def test_a_blocked_thread_points_to_its_waiting_time(show, pool):
     page = show(pool)
+    assert tooltip(page, 0.02, 1).endswith("Lock 70.0%Sleep 30.0%")
+    assert page.text("#lane-legend") == "ComputingLockSleep"
     page.tap("#lanes-scroll", 0.02, in_lane(1))
     assert page.find("#empty").text.startswith(
         f"<b>payer ({PAYER}) has no CPU samples here. It spent 700 ms waiting for a lock.")

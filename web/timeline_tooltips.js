@@ -84,11 +84,14 @@ function shareLines({ states }, shares) {
  */
 export function lifetimeShares(timeline, lifetime) {
   const life = lifetime.totals.reduce((sum, each) => sum + each, 0) || 1;
-  const shares = new Map();
-  for (const piece of piecesOf(timeline, lifetime)) {
-    for (const [state, share] of piece.shares) shares.set(state, (shares.get(state) ?? 0) + share * (piece.end - piece.start) / life);
+  const rest = [...lifetime.totals];
+  const times = timeline.states.map(() => 0);
+  for (const wait of lifetime.waits) {
+    times[drawnState(timeline, wait)] += wait.woken - wait.start;
+    rest[wait.activity] -= wait.woken - wait.start;
   }
-  return shares;
+  rest.forEach((time, activity) => { times[timeline.activityStates[activity]] += Math.max(time, 0); });
+  return new Map(times.map((time, state) => [state, time / life]));
 }
 
 /**
