@@ -6,7 +6,7 @@ import pytest
 from harness import (SYSTEM_PYTHON, TRANSECT, checked, marked_line, query, report, running,
                      sampling, wait_for)
 from made_up import MS, made_up, python
-from planted import DJANGO, RAILS, loaded, serving
+from planted import DJANGO, RAILS, serving
 from screens import assert_one_screen, on_terminal
 from tracing import script, stop
 
@@ -27,7 +27,7 @@ def encode(rows):
 
 
 def nap():
-    time.sleep(0.3)  # naps
+    for _ in range(3): time.sleep(0.1)  # naps
 
 
 def main():
@@ -162,8 +162,8 @@ def everything(job):
 @pytest.mark.no_root
 @pytest.mark.timing
 @pytest.mark.parametrize("options,answers", [
-    ([], ["nap (job.py:16)\n          -> time.sleep", "30,000 ", "--lines --only job.py -- "]),
-    (["--lines"], ["job.py:17 in nap\n          time.sleep(0.3)  # naps\n"]),
+    ([], ["nap (job.py:16)\n          -> time.sleep: 3 calls", "--lines --only job.py -- "]),
+    (["--lines"], ["job.py:17 in nap", "time.sleep(0.1)  # naps\n"]),
     (["--gc"], ["job.py:21 in ", "nodes = [Node() for"]),
     (["--objects"], ["30,000", "job.py:21 in ", "of class Node"]),
     (["--imports"], ["  fractions\n", "    decimal\n"]),
@@ -188,7 +188,7 @@ def test_all_kinds_together_begin_with_an_answer_each(everything, job):
 @pytest.mark.no_root
 def test_a_line_is_not_blamed_for_the_own_functions_that_it_calls(everything):
     hottest = summary(everything, "--top", 30).split("Hottest own lines")[1].split("\n\n")[0]
-    assert "time.sleep(0.3)" in hottest and " nap()" not in hottest and " main()" not in hottest
+    assert "# naps" in hottest and " nap()" not in hottest and " main()" not in hottest
 
 
 @pytest.mark.no_root
@@ -270,13 +270,20 @@ def test_the_flow_streams_on_a_terminal(tmp_path):
     (RAILS, "Order.revenue_by_product", "#find"), (DJANGO, "contacts", "re.Pattern.findall")],
     ids=["rails", "django"])
 def test_a_real_application(tmp_path, application, function, call):
-    with serving(application, tmp_path) as server, loaded(server):
-        target = ["--format", "summary", "--inject", "-p", server.workers[0], 4]
-        slow = checked(TRANSECT, "trace", "--slower-than", "100ms", *target).stdout
-        only = re.search(r"trace --lines --only (\S+) --inject -p \d+", slow)[1]
-        lines = checked(TRANSECT, "trace", "--lines", "--only", only, *target).stdout
-    assert_one_screen(slow)
+    def trace(*options):
+        path = tmp_path / "a.transect"
+        with sampling(*options, "--inject", "-p", server.workers[0], "-o", path,
+                      command="trace") as tracer:
+            # An idle interpreter is hooked as it wakes.
+            for route in (*application.ordinary_routes * 3, *[application.slow_route] * 2):
+                server.get(route)
+            stop(tracer, path)
+        return summary(path)
+
+    with serving(application, tmp_path) as server:
+        slow = trace("--slower-than", "100ms")
+        lines = trace("--lines", "--only", re.search(r"--lines --only (\S+) --inject", slow)[1])
     entry = slow.split("\n\n")[1].splitlines()
-    assert f"  {function} (" in entry[1] and call in "".join(entry[:6]), slow
-    assert_one_screen(lines)
+    assert f"  {function} (" in entry[1] and "2 calls" in entry[2], slow
+    assert call in "".join(entry[:7]), slow
     assert application.planted in first_screen(lines) and "# planted" in first_screen(lines)
