@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, finish, marked_line, marked_lines,
-                     profile, query, running, sampling)
+                     profile, profile_on_cue, query, running, sampling)
 
 
 @dataclass
@@ -191,3 +191,22 @@ def test_a_waker_in_another_process_is_named_and_not_read(tmp_path):
         result = finish(tool, path)
     our_name = Path("/proc/self/comm").read_text().strip()
     assert result.stacks[-1].frames[-1] == f"[woken by {our_name}]"
+
+
+OUTLIVED = """
+import queue, sys, threading, time
+def listen(): queue.Queue().get()
+time.sleep(0.3)
+threading.Thread(target=listen, daemon=True).start()
+print("ready", flush=True)
+sys.stdin.readline()
+time.sleep(0.3)
+"""
+
+
+@pytest.mark.parametrize("attaches", [False, True])
+def test_a_thread_that_outlives_its_interpreter_keeps_its_frames(tmp_path, python, attaches):
+    command = [python.path, "-c", OUTLIVED]
+    result = profile_on_cue(tmp_path, command, "--off-cpu") if attaches else \
+        profile(tmp_path, "--off-cpu", "--", *command, input="\n")
+    assert result.under("listen", "get") >= 290_000, result.stderr

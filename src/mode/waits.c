@@ -1,9 +1,9 @@
 #include "mode/waits.h"
 
-/* A snapshot's stack, for a wait that was in progress at the start or the stop and has none. */
+/* A snapshot's stack, for a wait that was in progress at the start or the stop. */
 struct listed_wait {
 	struct resolved_stack stack;
-	u64 switches;
+	u64 time_ns, switches;
 	u32 awaited;
 };
 
@@ -72,6 +72,11 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 					      ? stack_of(waits, record->header.pid, given->stack)
 				      : listed ? listed->stack
 					       : (struct resolved_stack){ STACK_EMPTY };
+
+	/* By the time that the thread woke, its interpreter may have shut down. */
+	if (stack.loss && listed && !listed->stack.loss && given->start_ns <= listed->time_ns)
+		stack = listed->stack;
+
 	struct thread_wait wait = {
 		.start_ns = MAX(given->start_ns, start_ns) - start_ns,
 		.stack = stack.stack,
@@ -103,9 +108,10 @@ static void take_snapshot(struct waits *waits, const struct thread_snapshot *sna
 	if (!snapshot->has_stack)
 		return;
 
-	struct listed_wait listed = { dispatcher_build_stack(&waits->pipeline->dispatcher,
-							     snapshot),
-				      snapshot->thread.switches, snapshot->thread.awaited };
+	struct listed_wait listed = {
+		dispatcher_build_stack(&waits->pipeline->dispatcher, snapshot),
+		snapshot->header.time_ns, snapshot->thread.switches, snapshot->thread.awaited
+	};
 
 	g_hash_table_insert(waits->listed, GSIZE_TO_POINTER(snapshot->thread.thread),
 			    g_memdup2(&listed, sizeof(listed)));

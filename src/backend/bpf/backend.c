@@ -93,12 +93,9 @@ static void start(void *state)
 	event_emit_time(&backend->context.sink, RECORD_START, start_ns);
 	bpf_loader_start(backend->loader, start_ns);
 	perf_events_start(backend->perf_events);
-
-	/* A wait in progress needs a snapshot's stack if BPF walks only as a wait begins. */
-	bool walks = features & FEATURE_TIMELINE || !backend->loader->settings.walk_on_resume;
-
+	/* A wait in progress may get no other stack, or only one that lacks its script frames. */
 	if (features & FEATURE_WAITS)
-		list_threads(backend, walks ? thread_filter_all : NULL, NULL);
+		list_threads(backend, thread_filter_all, NULL);
 }
 
 static void wait_for_events(void *state, struct poll_set *set)

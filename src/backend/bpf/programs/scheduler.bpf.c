@@ -4,6 +4,8 @@
 #include "backend/bpf/programs/stack.h"
 #include "backend/bpf/programs/times.h"
 
+#define FIRST_SLEEPS 8
+
 static __always_inline bool should_report_wait(const struct thread_times *times, u64 end_ns)
 {
 	return times->stacks_wanted || end_ns - times->wait.start_ns >= min_wait_ns;
@@ -95,6 +97,19 @@ static __always_inline void switch_in(struct thread_times *times, u64 now_ns)
 		scheduler_report_wait(times);
 }
 
+/*
+ * An interpreter that shuts down frees its other threads' frames before they wake, so a script
+ * thread's last sleep must be walked as it begins. That is done if it is likely to be reported.
+ */
+static __always_inline bool should_walk_early(const struct thread_times *times,
+					      const struct task_struct *task)
+{
+	const struct process_layout *layout = map_at(&layouts, times->pid);
+
+	return layout && layout->runtime.id && task->pid != task->tgid &&
+	       (task->nvcsw <= FIRST_SLEEPS || should_report_wait(times, times->since_ns));
+}
+
 static __always_inline void switch_out(void *context, struct task_struct *task, u32 state,
 				       u64 now_ns)
 {
@@ -120,11 +135,15 @@ static __always_inline void switch_out(void *context, struct task_struct *task, 
 
 	if (next == THREAD_SLEEPING && scheduler_awaits_lock(times->pid, times->tid))
 		next = THREAD_INTERPRETER_LOCK;
+
+	bool walks = !settings.walk_on_resume ||
+		     (next == THREAD_SLEEPING && should_walk_early(times, task));
+
 	times_update_bytes(times, task);
 	times_enter(times, next, now_ns);
 	times->switches = task->nvcsw + task->nivcsw;
 	times->wait = (struct wait){ .start_ns = times->since_ns, .state = next };
-	if (!settings.walk_on_resume)
+	if (walks)
 		describe_wait(context, times);
 }
 
@@ -152,7 +171,8 @@ int on_resume(u64 *arguments)
 		switch_in(times, bpf_ktime_get_ns());
 	if (!times || !times->resumed)
 		return 0;
-	describe_wait(arguments, times);
+	if (!times->wait.stack)
+		describe_wait(arguments, times);
 	times->resumed = false;
 	scheduler_report_wait(times);
 	return 0;
