@@ -166,3 +166,16 @@ def test_the_first_format_has_own_code_too():
     assert sum(stacks.values()) == sum(folded_counts(report(old, "-f")).values())
     assert not any("+0x" in stack for stack in stacks)
     assert table(old, name="own_lines")[0]["file"].endswith(".py")
+
+
+def test_cpp_names_lose_their_template_arguments(tmp_path):
+    names = {"std::map<int, std::less<int> >::operator[]": "std::map::operator[]",
+             "std::__cxx11::list<int>::sort": "std::list::sort",
+             "std::operator<< <std::char_traits<char> >": "std::operator<<",
+             "std::operator>><char>": "std::operator>>", "Money::operator<=": "Money::operator<=",
+             "Box<int>::operator->": "Box::operator->", "Money::operator<": "Money::operator<",
+             "<app::Cart as core::fmt::Debug>::fmt": "<app::Cart as core::fmt::Debug>::fmt",
+             "cut<short": "cut<short"}
+    path = recorded(tmp_path, *([APP, compiled(name, "libmoney.so"), 1] for name in names))
+    assert shown(path, "--frames", "own") == {f"run;{name}": 1 for name in names.values()}
+    assert shown(path) == {f"run;{name}": 1 for name in names}

@@ -44,6 +44,40 @@ static size_t without_suffix(const char *name, size_t length)
 	return length;
 }
 
+/* "std::map<int, int>::at" becomes "std::map::at". Returns NULL if there is nothing to drop. */
+static char *without_template_arguments(const char *name)
+{
+	g_autoptr(GString) kept = g_string_new(NULL);
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		/* An operator's own symbol may have angle brackets, and a space if it ends in one.
+		 */
+		size_t symbol =
+			!depth && g_str_has_suffix(kept->str, "operator") ? strspn(at, "<>=-") : 0;
+
+		if (symbol) {
+			symbol -= at[symbol - 1] == '<' &&
+				  (g_ascii_isalnum(at[symbol]) || at[symbol] == '_');
+			g_string_append_len(kept, at, (gssize)symbol);
+			at += symbol;
+			if (*at == ' ' && at[1] == '<')
+				at++;
+			if (!*at)
+				break;
+		}
+		if (*at == '<' &&
+		    (depth || symbol || (at > name && (g_ascii_isalnum(at[-1]) || at[-1] == '_'))))
+			depth++;
+		else if (*at == '>' && depth)
+			depth -= at[-1] != '-';
+		else if (!depth)
+			g_string_append_c(kept, *at);
+	}
+	g_string_replace(kept, "::__cxx11::", "::", 0);
+	return depth || g_str_equal(kept->str, name) ? NULL : g_strdup(kept->str);
+}
+
 static char *name_from_symbol(const char *symbol)
 {
 	size_t length = strlen(symbol);
@@ -61,7 +95,8 @@ static char *name_from_symbol(const char *symbol)
 		if (name)
 			return name;
 	}
-	return g_steal_pointer(&stem);
+	return (strpbrk(symbol, "<:") ? without_template_arguments(stem ?: symbol) : NULL)
+		       ?: g_steal_pointer(&stem);
 }
 
 static char *name_of_native(const struct frame *frame)
