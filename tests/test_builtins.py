@@ -57,7 +57,7 @@ def test_python_builtins_have_their_names(tmp_path, build):
             named += count * is_true
             exact += count * (shown in comment.split())
     print(f"{total} samples: {named / total:.1%} named, {exact / total:.1%} exactly")
-    assert total > 1000
+    assert total > 1000 and {"sorted", "re.Pattern.findall", "decimal.Decimal.sqrt"} <= builtins
     assert named >= (0.95 if str(build.path) == SYSTEM_PYTHON else 0.88) * total, found
     assert exact >= 0.75 * total, found
 

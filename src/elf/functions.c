@@ -25,7 +25,7 @@ struct functions {
 	u64 base; /* the rows' addresses are relative to this */
 	const struct row *rows;
 	size_t count;
-	const struct binary *binary;
+	u64 end; /* of the last function */
 	GArray *built; /* owns the rows if the file has no .eh_frame_hdr */
 };
 
@@ -104,13 +104,32 @@ static void build_table(struct functions *functions, const struct binary *binary
 	functions->count = functions->built->len;
 }
 
+static u64 start_of(const void *pointer, size_t index)
+{
+	const struct functions *functions = pointer;
+
+	return functions->base + functions->rows[index].start;
+}
+
+static u64 section_end(const struct binary *binary, u64 address)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
+		    address - header.sh_addr < header.sh_size)
+			return header.sh_addr + header.sh_size;
+	return address;
+}
+
 struct functions *functions_load(const struct binary *binary)
 {
 	struct functions *functions = g_new0(struct functions, 1);
 
-	functions->binary = binary;
 	if (!use_table(functions, binary))
 		build_table(functions, binary);
+	if (functions->count)
+		functions->end = section_end(binary, start_of(functions, functions->count - 1));
 	return functions;
 }
 
@@ -119,13 +138,6 @@ void functions_free(struct functions *functions)
 	if (functions && functions->built)
 		g_array_unref(functions->built);
 	g_free(functions);
-}
-
-static u64 start_of(const void *pointer, size_t index)
-{
-	const struct functions *functions = pointer;
-
-	return functions->base + functions->rows[index].start;
 }
 
 u64 functions_around(const struct functions *functions, u64 address, u64 *next)
@@ -149,22 +161,10 @@ size_t functions_index(const struct functions *functions, u64 address)
 	       1;
 }
 
-static u64 section_end(const struct binary *binary, u64 address)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary_elf(binary), section));)
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
-		    address - header.sh_addr < header.sh_size)
-			return header.sh_addr + header.sh_size;
-	return address;
-}
-
 struct span functions_code(const struct functions *functions, size_t index)
 {
 	u64 start = start_of(functions, index);
-	u64 end = index + 1 < functions->count ? start_of(functions, index + 1)
-					       : section_end(functions->binary, start);
+	u64 end = index + 1 < functions->count ? start_of(functions, index + 1) : functions->end;
 
 	return (struct span){ start, end > start ? end - start : 0 };
 }

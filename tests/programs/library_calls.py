@@ -12,6 +12,8 @@ TABLE = hashtable.Int64HashTable()
 CALLS = [
     lambda: VALUES.argsort(),  # numpy.ndarray.argsort
     lambda: numpy.array(OBJECTS, float),  # numpy.array
+    lambda: numpy.concatenate([VALUES, VALUES]),  # numpy.concatenate
+    lambda: numpy.sort(VALUES),  # sort
     lambda: VALUES[INTEGERS],  # numpy.ndarray.__getitem__
     lambda: lib.maybe_convert_objects(OBJECTS),  # pandas._libs.lib.maybe_convert_objects
     lambda: TABLE.map_locations(INTEGERS),  # pandas._libs.hashtable.Int64HashTable.map_locations

@@ -13,7 +13,8 @@ static void add_range(struct data_words *data, const struct binary *binary, u64 
 	size_t skipped = -address % sizeof(u64), available;
 	const u8 *bytes = binary_bytes(binary, address + skipped, &available);
 
-	if (!bytes || size <= skipped || data->range_count == DATA_RANGES_MAX)
+	if (!bytes || (uintptr_t)bytes % sizeof(u64) || size <= skipped ||
+	    data->range_count == DATA_RANGES_MAX)
 		return;
 	size = MIN(size - skipped, available);
 	/* A part of a range could hold half of a table. */
@@ -21,20 +22,34 @@ static void add_range(struct data_words *data, const struct binary *binary, u64 
 		return;
 	*bytes_left -= size;
 	data->ranges[data->range_count++] =
-		(struct data_range){ address + skipped, size / sizeof(u64),
-				     g_memdup2(bytes, size) };
+		(struct data_range){ address + skipped, size / sizeof(u64), (const void *)bytes };
 }
 
-static u64 *find(const struct data_words *data, u64 address, size_t count)
+/* The index of the range that has all `count` words at `address`, or the number of ranges. */
+static size_t find_range(const struct data_words *data, u64 address, size_t count)
 {
 	for (size_t index = 0; index < data->range_count && address % sizeof(u64) == 0; index++) {
 		const struct data_range *range = &data->ranges[index];
 		u64 first = (address - range->address) / sizeof(u64);
 
 		if (first < range->count && count <= range->count - first)
-			return range->words + first;
+			return index;
 	}
-	return NULL;
+	return data->range_count;
+}
+
+static u64 *writable_word(struct data_words *data, u64 address)
+{
+	size_t index = find_range(data, address, 1);
+
+	if (index == data->range_count)
+		return NULL;
+
+	struct data_range *range = &data->ranges[index];
+
+	if (!range->copy)
+		range->words = range->copy = g_memdup2(range->words, range->count * sizeof(u64));
+	return range->copy + (address - range->address) / sizeof(u64);
 }
 
 /* A packed relocation (DT_RELR) needs nothing: its addend is already in place. */
@@ -48,7 +63,7 @@ static void relocate(struct data_words *data, const struct binary *binary, const
 	for (size_t index = 0; index < count; index++) {
 		const Elf64_Rela *entry = (const Elf64_Rela *)table->d_buf + index;
 		size_t symbol = ELF64_R_SYM(entry->r_info);
-		u64 *word = find(data, entry->r_offset, 1);
+		u64 *word = writable_word(data, entry->r_offset);
 
 		if (!word)
 			continue;
@@ -83,11 +98,15 @@ struct data_words *data_words_load(const struct binary *binary)
 void data_words_free(struct data_words *data)
 {
 	for (size_t index = 0; data && index < data->range_count; index++)
-		g_free(data->ranges[index].words);
+		g_free(data->ranges[index].copy);
 	g_free(data);
 }
 
 const u64 *data_words_at(const struct data_words *data, u64 address, size_t count)
 {
-	return find(data, address, count);
+	const struct data_range *range = &data->ranges[find_range(data, address, count)];
+
+	return range < data->ranges + data->range_count
+		       ? range->words + (address - range->address) / sizeof(u64)
+		       : NULL;
 }

@@ -10,7 +10,8 @@
 struct data_range {
 	u64 address;
 	size_t count;
-	u64 *words;
+	const u64 *words;
+	u64 *copy; /* the same if they were copied to be relocated, or else NULL */
 };
 
 #define DATA_RANGES_MAX 8
@@ -21,7 +22,7 @@ struct data_words {
 	size_t range_count;
 };
 
-/* Never NULL. The result is a copy, which does not refer to the binary. */
+/* Never NULL. The binary must outlive the result. */
 struct data_words *data_words_load(const struct binary *binary);
 void data_words_free(struct data_words *data);
 

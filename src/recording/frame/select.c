@@ -47,8 +47,9 @@ static guint find_hint(const struct run *run)
 }
 
 /*
- * An extension module may call its own functions through a dispatcher, as Cython's do. Returns the
- * built-in that the native frame at `first` leads to in that way, or else `first`.
+ * A library's function may be called through a native dispatcher, which Cython's modules even
+ * share. Returns the function that the native frame at `first` leads to in that way, or else
+ * `first`.
  */
 static guint skip_dispatcher(const struct run *run, guint first)
 {
@@ -60,10 +61,12 @@ static guint skip_dispatcher(const struct run *run, guint first)
 
 		if (frame->origin == ORIGIN_INTERPRETER)
 			continue;
-		if (frame->kind != FRAME_NATIVE || frame->module != outer->module || frame->is_own)
+		if (frame->origin != ORIGIN_LIBRARY || frame->is_own)
 			break;
-		if (frame->builtin_name)
+		if (frame->builtin_name || frame_is_script(frame))
 			return index;
+		if (frame->module != outer->module)
+			break;
 		skipped++;
 	}
 	return first;
@@ -86,9 +89,11 @@ static guint find_exit(const struct run *run, guint caller)
 			wrapper = MIN(wrapper, index);
 		else if (frame->origin == ORIGIN_SYSTEM && from_script)
 			system = MIN(system, index);
+		else if (frame_is_script(frame))
+			return index;
 		else if (frame->origin != ORIGIN_INTERPRETER)
-			return frame_is_script(frame) ? index
-						      : MIN(wrapper, skip_dispatcher(run, index));
+			return skip_dispatcher(run, index) > index ? skip_dispatcher(run, index)
+								   : MIN(wrapper, index);
 	}
 	return wrapper;
 }

@@ -41,8 +41,9 @@ char *python_package_of(const char *path, const char *function, const char *comm
 
 enum frame_role python_role_of(const char *function)
 {
-	static const char *const wrappers[] = { "inner",    "_inner", "decorated",	"decorator",
-						"new_func", "f",      "manager_method", NULL };
+	static const char *const wrappers[] = { "inner",	  "_inner",	"decorated",
+						"decorator",	  "new_func",	"f",
+						"manager_method", "public_api", NULL };
 	const char *dot = strrchr(function, '.'), *last = dot ? dot + 1 : function;
 
 	if (g_str_equal(function, "_find_and_load"))

@@ -10,6 +10,8 @@
 
 /* A function with more names than this is a generic one. */
 #define ALIASES_MAX 16
+/* Every pointer in the data is looked up among them. Linkers write about a dozen. */
+#define SEGMENTS_MAX 32
 
 struct module_file {
 	bool has_tables;
@@ -60,7 +62,8 @@ static char *package_prefix(const struct module_file *file, const char *module)
 static char *full_name(const struct module_file *file, struct cython_module *cython,
 		       const struct python_member *member)
 {
-	if (!member->name)
+	/* Before 1.25, most of numpy's functions are called through this one. */
+	if (!member->name || g_str_equal(member->name, "implement_array_function"))
 		return NULL;
 
 	const char *name = cython_unfused(member->name);
@@ -94,9 +97,11 @@ static bool is_alias(const struct python_member *member, const struct python_mem
 	if (!g_str_equal(member->owner, other->owner) || g_str_equal(member->name, other->name) ||
 	    g_str_has_prefix(other->name, "__"))
 		return false;
-	return g_str_has_prefix(member->name, "__") ||
-	       g_str_has_prefix(member->name, other->name) ||
-	       g_str_has_suffix(member->name, other->name);
+	if (g_str_has_prefix(member->name, "__"))
+		return true;
+	return member->is_method == other->is_method &&
+	       (g_str_has_prefix(member->name, other->name) ||
+		g_str_has_suffix(member->name, other->name));
 }
 
 static bool is_alias_among(const struct python_member *member, const struct python_member *members,
@@ -137,11 +142,24 @@ static GArray *list_entries(const struct module_file *file, struct cython_module
 	return entries;
 }
 
+/* Each ufunc gets its function as it is created, so only a symbol can tell which that is. */
+static void add_ufunc_call(GArray *entries, const struct binary *binary)
+{
+	struct symbol symbol;
+
+	if (!binary_find_symbol(binary, SHT_SYMTAB, "ufunc_generic_fastcall", &symbol))
+		return;
+
+	struct table_entry entry = { symbol.address, g_strdup("numpy.ufunc") };
+
+	g_array_append_val(entries, entry);
+}
+
 struct table_names *python_read_builtins(const struct binary *binary, const char *in_library)
 {
 	struct module_file file = identify(binary, in_library);
 
-	if (!file.has_tables)
+	if (!file.has_tables || elf64_getehdr(binary_elf(binary))->e_phnum > SEGMENTS_MAX)
 		return NULL;
 
 	struct data_words *data = data_words_load(binary);
@@ -152,6 +170,8 @@ struct table_names *python_read_builtins(const struct binary *binary, const char
 
 	if (file.is_interpreter && entries->len)
 		table_entries_add_exported(entries, binary, python_api_functions);
+	if (g_strcmp0(file.name, "_multiarray_umath") == 0)
+		add_ufunc_call(entries, binary);
 
 	struct table_names *names = table_names_new(binary, functions, data, entries);
 

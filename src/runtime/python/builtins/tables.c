@@ -87,8 +87,18 @@ bool python_read_dotted_name(const struct binary *binary, u64 address,
 	return false;
 }
 
-static bool is_name(const struct scan *scan, u64 address)
+static bool take_step(struct scan *scan)
 {
+	if (scan->steps == STEPS_MAX)
+		return false;
+	scan->steps++;
+	return true;
+}
+
+static bool is_name(struct scan *scan, u64 address)
+{
+	if (!take_step(scan))
+		return false;
 	return python_read_dotted_name(scan->binary, address, (char[PYTHON_NAME_MAX_BYTES]){ 0 });
 }
 
@@ -123,10 +133,9 @@ static const u64 *element_at(struct scan *scan, u64 array, size_t index, size_t 
 {
 	const u64 *element = data_words_at(scan->data, array + index * words * sizeof(u64), words);
 
-	if (!array || !element || !element[0] || scan->steps == STEPS_MAX)
+	if (!array || !element || !element[0])
 		return NULL;
-	scan->steps++;
-	return element;
+	return take_step(scan) ? element : NULL;
 }
 
 static void add(struct scan *scan, struct python_member member)
@@ -136,7 +145,7 @@ static void add(struct scan *scan, struct python_member member)
 		g_array_append_val(scan->tables->members, member);
 }
 
-static bool is_method(const struct scan *scan, const u64 *method)
+static bool is_method(struct scan *scan, const u64 *method)
 {
 	switch (method[METHOD_FLAGS] & ~(u64)CALL_BINDINGS) {
 	case CALL_VARARGS:
@@ -159,6 +168,7 @@ static void add_method(struct scan *scan, const u64 *method, const char *owner, 
 					  .owner = owner,
 					  .name = keep_name(scan, method[METHOD_NAME]),
 					  .is_of_module = is_of_module,
+					  .is_method = true,
 					  .has_doc = method[METHOD_DOC] });
 }
 
@@ -197,7 +207,7 @@ static void add_slot(struct scan *scan, const struct type_slot *slot, u64 functi
 	add(scan, (struct python_member){ function, type, is_named ? slot->name : NULL });
 }
 
-static bool is_type(const struct scan *scan, const u64 *type)
+static bool is_type(struct scan *scan, const u64 *type)
 {
 	static const enum type_word functions[] = { TYPE_DEALLOC,	TYPE_REPR,     TYPE_HASH,
 						    TYPE_CALL,		TYPE_STR,      TYPE_ITER,
@@ -206,12 +216,14 @@ static bool is_type(const struct scan *scan, const u64 *type)
 
 	if (type[TYPE_BASIC_SIZE] > OBJECT_MAX_BYTES || type[TYPE_ITEM_SIZE] > PAGE_BYTES ||
 	    type[TYPE_FLAGS] > G_MAXUINT32 || !may_be_doc(type[TYPE_DOC]) || type[TYPE_BASES] ||
-	    type[TYPE_MRO] || is_name(scan, type[TYPE_BASIC_SIZE]))
+	    type[TYPE_MRO])
 		return false;
 	for (size_t index = 0; index < G_N_ELEMENTS(functions); index++)
 		if (!is_function_or_null(scan, type[functions[index]]))
 			return false;
-	return is_name(scan, type[TYPE_NAME]);
+	/* A list of names could pass for a type. A small size, as an address, is in the headers. */
+	return is_name(scan, type[TYPE_NAME]) &&
+	       (type[TYPE_BASIC_SIZE] < PAGE_BYTES || !is_name(scan, type[TYPE_BASIC_SIZE]));
 }
 
 static void add_type(struct scan *scan, const u64 *type)
@@ -267,7 +279,7 @@ static void add_spec(struct scan *scan, const u64 *spec)
 	}
 }
 
-static bool is_module(const struct scan *scan, const u64 *module)
+static bool is_module(struct scan *scan, const u64 *module)
 {
 	const u64 *first = data_words_at(scan->data, module[MODULE_METHODS], METHOD_WORDS);
 

@@ -13,6 +13,7 @@ struct python_member {
 	const char *owner; /* a module or type; NULL if only code connects the table to one */
 	const char *name; /* "" for a constructor; NULL if scripts have no name for this use */
 	bool is_of_module;
+	bool is_method; /* from a PyMethodDef */
 	bool has_doc;
 };
 
