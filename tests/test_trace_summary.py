@@ -226,6 +226,7 @@ def test_collections_of_a_running_process_have_their_source(tmp_path):
 
 
 @pytest.mark.no_root
+@pytest.mark.slow
 def test_every_combination_fits_with_events_or_without(everything, tmp_path):
     names = ["calls slower-than", "lines", "gc", "objects", "imports"]
     with made_up(tmp_path / "empty.transect", command="trace", unit="self nanoseconds"):
