@@ -222,7 +222,7 @@ static void write_closing(struct screen *screen, const struct comparison *compar
 				    "--absolute.");
 	if (comparison->knows_noise && fewest < SAMPLES_MIN)
 		screen_line(screen, "  So few samples show only large changes. Record for longer, "
-				    "or with a higher -F.");
+				    "or faster (-F).");
 	else if (!comparison->knows_noise)
 		screen_line(screen, "  Noise is not known for this unit. Compare two runs of one "
 				    "version to see it.");

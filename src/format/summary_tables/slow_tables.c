@@ -51,7 +51,9 @@ static void add_function(struct table *table, const struct slow_function *functi
 	g_autoptr(GString) name = g_string_new(NULL);
 	g_autoptr(GString) cause = g_string_new(NULL);
 
-	place_append(function->place, name);
+	place_append((struct place){ function->place.frame }, name);
+	if (function->place.callee)
+		g_string_assign(cause, function->place.callee->plain_name);
 	if (function->unfinished)
 		g_string_append_printf(name, " [%" PRId64 " unfinished]", function->unfinished);
 	if (slow_function_has_cause(function)) {
