@@ -9,7 +9,7 @@ import { listStack } from "./stack_list.js";
  * @param {number} most what a full bar stands for; 0 for no bar
  */
 export function cellOf(value, kind, most) {
-  if (typeof value === "string") return Object.assign(make("td", "function", make("div", "", value)), { title: value.trim() });
+  if (typeof value === "string") return Object.assign(make("td", value === "-" ? "function blank" : "function", make("div", "", value)), { title: value.trim() });
   if (value === null) return make("td", kind === "text" ? "function faint" : "number faint", "–");
   const cell = make("td", "number", kind === "duration" ? duration(value) : kind === "bytes" ? bytes(value)
     : kind === "seconds" ? `${value.toFixed(3)} s` : most ? value.toLocaleString("en") : String(value));

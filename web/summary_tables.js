@@ -172,7 +172,7 @@ export class SummaryTables {
       [...Object.entries(filterColumns(summary)).filter(([, column]) => column < 0).map(([filter]) => filter), "zoom"],
       layersOff(state.off) === layersOff(this.store.initial.off) ? [] : ["layer"]);
     const [shown, all] = [this.chosen.length, summary.rows.length].map((count) => count.toLocaleString("en"));
-    const count = state.search ? ` ${shown} of ${all} match${hasStacks ? ", by name or stack" : ""}.`
+    const count = state.search ? ` ${shown} of ${all} match${hasStacks ? ", by name or stack" : " by name; this table has no stacks"}.`
       : shown === all ? "" : ` ${shown} of ${all} pass the filters.`;
     this.caption.replaceChildren(`${summary.title}.${this.summaries.includes(summary) ? "" : " Libraries are folded."}${count} `, ...(unapplied ? [make("span", "unapplied", unapplied)] : []));
   }
