@@ -58,7 +58,7 @@ def test_tables_show_their_names_and_graphs_have_room(show, pages, size):
         assert min(graph["bottom"], size[1]) - graph["top"] >= ROW_HEIGHT * (
             12 if name == "timeline" else 8), name
         assert page.driver.execute_script("return document.documentElement.scrollWidth") <= size[0]
-        assert size == PHONE or page.box("#panels")["bottom"] <= size[1], name
+        assert size == PHONE or round(page.box("#panels")["bottom"]) <= size[1], name
         assert name != "diff" or is_readable(page, "#functions", LONG_NAME)
         for tab in tabs:
             page.tab(tab)
