@@ -8,7 +8,7 @@ import { describeUnapplied } from "./unapplied.js";
 
 const ROWS_AT_A_TIME = 200;
 /** The pixels that a number, a row's first name, and each further one need to stand side by side. */
-const [NUMBER_WIDTH, FIRST_TEXT_WIDTH, TEXT_WIDTH] = [76, 200, 190];
+const [NUMBER_WIDTH, FIRST_TEXT_WIDTH, TEXT_WIDTH] = [76, 200, 160];
 const IDENTIFIERS = ["pid", "tid", "generation"];
 
 /**
