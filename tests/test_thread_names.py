@@ -54,6 +54,12 @@ def test_every_command_that_launches(tmp_path, command):
     assert_right(capture(tmp_path, *command, "--", SYSTEM_PYTHON, PROGRAM, "run"))
 
 
+@pytest.mark.slow
+def test_the_tracks_of_traced_calls(tmp_path):
+    path = capture(tmp_path, "trace", "--", SYSTEM_PYTHON, PROGRAM, "run")
+    assert re.search(r'"payments-1 \d+/\d+"', report(path, "--format", "trace"))
+
+
 def test_a_timeline_keeps_the_names_of_its_threads(tmp_path):
     path = capture(tmp_path, "timeline", "--", SYSTEM_PYTHON, PROGRAM, "naps")
     assert len([name for name in names_in(path) if name and name.startswith("request-")]) >= 18

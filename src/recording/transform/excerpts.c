@@ -27,7 +27,7 @@ struct line_share {
 /* A column of a trace's table, whose amounts belong to the stack or the frame in another. */
 struct measure {
 	enum trace_table table;
-	size_t amount, owner; /* offsets in a row */
+	uint16_t amount, owner; /* offsets in a row */
 	bool is_by_frame;
 };
 
