@@ -5,7 +5,7 @@
 
 /* A step reads batches until this time is used up, and the rest waits for the next. */
 #define STEP_NS (2 * NS_PER_MS)
-#define LAST_STEP_NS NS_PER_SECOND
+#define LAST_STEP_NS (10 * NS_PER_SECOND)
 #define BATCH_THREADS 32
 #define BATCH_PAGES_MAX 4096
 
