@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "mode/trace/counters_reader.h"
-#include "symbolize/symbolizer.h"
 
 /* Writes reach only so far into each part, and tables have only so many rows, for speed. */
 #define PART_BYTES 1024
@@ -35,12 +34,6 @@ static const size_t parts[] = {
 	AT(rings[RING_STEPS]),
 	AT(calls),
 };
-
-/* The real one would bring the whole symbolizer with it. */
-void sources_want(struct sources *sources, pid_t pid, const char *path)
-{
-	fuzz_touch(path);
-}
 
 static void look(struct counters_reader *reader, u64 now_ns, bool last)
 {
