@@ -41,6 +41,7 @@ def assert_right(path, names=NAMES):
     assert unnamed <= 0.02 * sum(found.values()), found
 
 
+@pytest.mark.timing
 def test_every_version_and_kind_of_instance(tmp_path, build):
     path = capture(tmp_path, "profile", "-F", 999, "--", build.path, PROGRAM, "run")
     assert_right(path)
@@ -50,6 +51,7 @@ def test_every_version_and_kind_of_instance(tmp_path, build):
 @pytest.mark.parametrize("command", [
     ["profile", "--wall"], ["profile", "--backend", "host", "-F", 999], ["trace"], ["alloc"],
     pytest.param(["alloc", "--backend", "host"], marks=pytest.mark.slow)], ids=str)
+@pytest.mark.timing
 def test_every_command_that_launches(tmp_path, command):
     assert_right(capture(tmp_path, *command, "--", SYSTEM_PYTHON, PROGRAM, "run"))
 
@@ -60,6 +62,7 @@ def test_the_tracks_of_traced_calls(tmp_path):
     assert re.search(r'"payments-1 \d+/\d+"', report(path, "--format", "trace"))
 
 
+@pytest.mark.timing
 def test_a_timeline_keeps_the_names_of_its_threads(tmp_path):
     path = capture(tmp_path, "timeline", "--", SYSTEM_PYTHON, PROGRAM, "naps")
     assert len([name for name in names_in(path) if name and name.startswith("request-")]) >= 18
@@ -99,6 +102,7 @@ def test_outputs_for_people_have_the_names_and_the_others_keep_the_kernels(tmp_p
     assert NAMES <= names_in(tmp_path / "names.pb.gz")
 
 
+@pytest.mark.slow
 @pytest.mark.timing
 def test_threads_that_end_long_before_their_samples_are_collected(tmp_path):
     path = capture(tmp_path, "profile", "-F", 499, "--", SYSTEM_PYTHON, PROGRAM, "brief")
@@ -109,6 +113,7 @@ def test_threads_that_end_long_before_their_samples_are_collected(tmp_path):
     assert "<title>request-*" in svg and "<title>request-1" not in svg
 
 
+@pytest.mark.timing
 def test_a_forked_child_in_a_pid_namespace(tmp_path, python):
     path = capture(tmp_path, "profile", "-F", 999, "--", "unshare", "--pid", "--fork", python.path,
                    PROGRAM, "forks")

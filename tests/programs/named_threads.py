@@ -82,12 +82,20 @@ def serve():
     sys.stdin.read()
 
 
+def let_transect_settle():
+    """At first it is busy with the interpreter's files, and reads no names meanwhile."""
+    work(0.02)
+    time.sleep(0.2)
+
+
 def brief():
+    let_transect_settle()
     for number in range(40):
         start(f"request-{number}", 0.01).join()
 
 
 def naps():
+    let_transect_settle()
     for number in range(20):
         start(f"request-{number}", 0.03, target=time.sleep).join()
 
