@@ -79,8 +79,8 @@ def test_enter_after_a_search_zooms_to_the_match(show, app, search, zoomed):
 
 
 def test_escape_undoes_everything_in_turn(show, app):
-    page = show(app, "#zoomStack=0&zoomDepth=2&search=w&viewTo=1&to=1&selected=1&line=1")
-    for key in ("zoomStack", "search", "viewTo", "to", "selected"):
+    page = show(app, "#zoomStack=0&zoomDepth=2&search=w&viewTo=1&to=1&selected=1&line=1&wait=0")
+    for key in ("wait", "zoomStack", "search", "viewTo", "to", "selected"):
         assert f"{key}=" in page.driver.current_url
         page.keys(Keys.ESCAPE)
         assert f"{key}=" not in page.driver.current_url

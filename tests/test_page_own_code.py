@@ -135,3 +135,21 @@ def test_a_real_loop_on_a_stripped_interpreter(show, tmp_path):
     assert page.rows("#findings button")[0] == ["loop.py:2"]
     assert not re.search("0x[0-9a-f]", visible_text(page))
     assert float(shares(page)["Python"][:-1]) > 80 and float(shares(page)["Native"][:-1]) < 3
+
+
+@pytest.mark.no_root
+def test_the_gaps_of_a_librarys_source_are_collapsed(show, tmp_path):
+    with made_up(tmp_path / "a.transect") as recording:
+        for line, count in ((100, 600), (200, 399), (290, 1)):
+            recording.sample([python("main"), library("apply", line)], count)
+        recording.insert("sources", path="/lib/site-packages/pandas/core.py", changed=0,
+                         text="".join(f"line_{number}\n" for number in range(1, 301)))
+    report(tmp_path / "a.transect", "-o", tmp_path / "a.html")
+    page = show(tmp_path / "a.html", "#search=apply")
+    assert re.findall(r"Lines (\d+) to (\d+)", page.text("#source")) == [
+        ("1", "89"), ("111", "189"), ("211", "289")]
+    assert page.rows("#source .line.hot") == [
+        ["60.0%", "100", "line_100"], ["39.9%", "200", "line_200"], ["0.1%", "290", ""]]
+    assert page.text("#source .source-heading").startswith("Only a library's hot lines")
+    report(tmp_path / "a.transect", "--all-source", "-o", tmp_path / "a.html")
+    assert len(show(tmp_path / "a.html", "#search=apply").rows("#source .line")) == 300

@@ -66,7 +66,6 @@ export class Controls {
         make("span", "", swatch(changeColour(-1, 1)), "Less"),
         make("span", "", swatch("var(--plain-box)"), "Same, or noise"));
     }
-    byId("legend").classList.toggle("without-colours", profile.states.length > 0 && !profile.comparison);
     this.fill(this.process, "All processes", (thread) => String(thread.pid),
       ({ name, pid }) => threadLabel({ name, tid: pid }));
     this.process.hidden = !!profile.comparison || this.process.length < 3;
@@ -138,7 +137,8 @@ export class Controls {
   }
 
   /** @param {Model} model */
-  showShares({ samples, scale, layerOfStack, state }) {
+  showShares({ samples, scale, layerOfStack, state, states }) {
+    byId("legend").classList.toggle("without-colours", states.length > 0 && !this.profile.comparison);
     const off = state.off.split(".");
     const counts = new Float64Array(this.profile.layers.length);
     samples.weights[0].forEach((count, stack) => { counts[layerOfStack[stack]] += count; });
@@ -147,7 +147,7 @@ export class Controls {
       button.setAttribute("aria-pressed", String(!off.includes(layer.id)));
       button.hidden = layer.id === "interpreter" && state.frames !== "full";
       // Shown even at 0%, so that the toolbar does not move during a drag.
-      share.hidden = !!this.profile.comparison || this.profile.states.length > 0 || state.waiting || layer.id in WITHOUT_SHARE;
+      share.hidden = !!this.profile.comparison || states.length > 0 || layer.id in WITHOUT_SHARE;
       share.textContent = share.hidden ? "" : percent(scale.size([count]));
     }
   }

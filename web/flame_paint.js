@@ -83,7 +83,7 @@ export function isMatch({ matches, profile, tree }, box) {
 function colouring(model, rows) {
   const { profile, scale } = model;
   const plain = themed("plain-box");
-  if (profile.states.length && !profile.comparison) {
+  if (model.states.length && !profile.comparison) {
     return (box) => {
       const place = profile.places[box.place];
       const most = statesOfBox(model, box).find(({ share }) => share > 0.5);

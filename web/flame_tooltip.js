@@ -46,7 +46,8 @@ export function describeBox(model, box) {
   const { profile, state, tree, zoomed } = model;
   const place = profile.places[box.place];
   const lines = [make("div", "", make("b", "", place?.name ?? "all"))];
-  if (place) lines.push(make("div", "faint", profile.states.length ? "" : swatch(place.fill), [kindOf(place), where(place, !!tree.byLine[box.place])].filter(Boolean).join(" · ")));
+  const origin = place && [kindOf(place), where(place, !!tree.byLine[box.place])].filter(Boolean).join(" · ");
+  if (place) lines.push(make("div", "faint", model.states.length ? "" : swatch(place.fill), origin));
   if (place?.waker) {
     lines.push(make("div", "", `Waker of waits of ${amount(model, box.counts)}`),
       make("div", "faint", "This time is the waiter's, and counts in no table."));

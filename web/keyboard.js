@@ -19,8 +19,9 @@ function firstRow() {
 
 /** @param {import("./state.js").Store} store */
 function stepBack(store) {
-  const { zoomStack, search, to, viewTo } = store.state;
-  if (zoomStack >= 0) store.set({ zoomStack: -1, zoomDepth: 0 });
+  const { zoomStack, search, to, viewTo, wait } = store.state;
+  if (wait >= 0) store.set({ wait: -1 });
+  else if (zoomStack >= 0) store.set({ zoomStack: -1, zoomDepth: 0 });
   else if (search) store.set({ search: "" });
   else if (viewTo) store.set({ viewFrom: 0, viewTo: 0 });
   else store.set(to ? { from: 0, to: 0 } : { selected: -1, line: -1 });

@@ -145,6 +145,8 @@ export function modelBuilder(bySymbol) {
       stacks,
       /** The weights before those two filters. */
       allWeights,
+      /** What the stacks' states refer to; empty if the time shown has none. */
+      states: waiting ? profile.timeline?.states ?? [] : profile.states,
       measure: waiting ? { unit: "microseconds", periodNs: 1000 } : profile.sides[0],
       /** The frame that was zoomed to, if the filters leave it no samples. */
       missed,

@@ -6,11 +6,14 @@ import { NO_GAP, ORIGIN_NONE, OWN_FRAME, readPlaces, withNames } from "./places.
 import { readSummaries } from "./summary_data.js";
 import { readTimeline } from "./timeline_data.js";
 
+/** As in enum state. */
+const PREEMPTED = 1;
+
 /**
  * @typedef {{id: string, title: string, colour: string, isScript: boolean}} Layer
  * @typedef {{name: string, scriptName?: string, pid: number, tid: number, side: number}} Thread
  * @typedef {{id: string, title: string, phrase: string, colour: string}} ThreadState
- * @typedef {{path: string, text: string, changed: boolean}} Source
+ * @typedef {{path: string, text: string, changed: boolean, partial: boolean}} Source Lines that a partial one lacks are empty.
  *
  * @typedef {object} Side One recording. A comparison has two.
  * @property {string} name
@@ -66,12 +69,13 @@ function readSamples(length, nodeCount, waits, hasStates) {
     stack: new Int32Array(length), count: new Float64Array(length) };
   /** By sample: twice its state, plus 1 if it is idle. */
   const codes = new Uint8Array(length);
+  const hasCodes = hasStates || waits.length > 0;
   const seen = new Uint8Array(nodeCount);
-  /** @type {Map<number, number[]>} the codes of a node, if the profile has states */
+  /** @type {Map<number, number[]>} the codes of a node, if the profile has states or waits */
   const codesOfNode = new Map();
   const see = (/** @type {number} */ node, /** @type {number} */ code) => {
     seen[node] = 1;
-    if (hasStates && !codesOfNode.get(node)?.includes(code)) codesOfNode.set(node, [...codesOfNode.get(node) ?? [], code]);
+    if (hasCodes && !codesOfNode.get(node)?.includes(code)) codesOfNode.set(node, [...codesOfNode.get(node) ?? [], code]);
   };
   for (let index = 0, slice = 0; index < length; index++) {
     // The time slice is a zigzag-encoded delta: odd numbers are negative.
@@ -82,7 +86,10 @@ function readSamples(length, nodeCount, waits, hasStates) {
     samples.count[index] = next();
     see(samples.stack[index], (codes[index] = hasStates ? next() : 0));
   }
-  for (const wait of waits) see(wait.node, 0);
+  for (const { node, state } of waits) {
+    see(node, 2 * state);
+    see(node, 2 * PREEMPTED);
+  }
   const firstStacks = new Int32Array(nodeCount);
   /** @type {number[]} */
   const stackNodes = [];
@@ -97,9 +104,12 @@ function readSamples(length, nodeCount, waits, hasStates) {
     }
   }
   const stackOf = (/** @type {number} */ node, /** @type {number} */ code) =>
-    (hasStates ? stackCodes.indexOf(code, firstStacks[node]) : firstStacks[node]);
+    (hasCodes ? stackCodes.indexOf(code, firstStacks[node]) : firstStacks[node]);
   for (let index = 0; index < length; index++) samples.stack[index] = stackOf(samples.stack[index], codes[index]);
-  for (const wait of waits) wait.stack = stackOf(wait.node, 0);
+  for (const wait of waits) {
+    wait.stack = stackOf(wait.node, 2 * wait.state);
+    wait.preemptedStack = stackOf(wait.node, 2 * PREEMPTED);
+  }
   return { samples, stackNodes, stackStates: Uint8Array.from(stackCodes, (code) => code >> 1),
     idleStacks: Uint8Array.from(stackCodes, (code) => code & 1) };
 }

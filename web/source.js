@@ -5,6 +5,8 @@ import { countCallsByLine, countLines } from "./function_counts.js";
 
 /** At most this many lines are shown on each side of the one at which the source opens. */
 const LINES_AROUND = 1500;
+/** In a partial source, this many empty lines in a row are taken for lines that were left out. */
+const GAP_LINES_MIN = 3;
 const CALLEES_SHOWN = 3;
 const CALLEE_PERCENT_MIN = 0.1;
 
@@ -103,14 +105,22 @@ function makeListing({ samples, scale }, { source, lines: own }, middle, calls) 
   const all = countLines(samples, (place) => place.source === source);
   const most = [...all.values()].reduce((share, counts) => Math.max(share, scale.size(counts)), 0);
   const texts = source.text.replace(/\n$/, "").split("\n");
-  const first = Math.max(1, middle - LINES_AROUND);
-  for (let number = first; number <= Math.min(texts.length, middle + LINES_AROUND); number++) {
+  const numbers = new Set(own.map(({ number }) => number));
+  const last = Math.min(middle + LINES_AROUND, own.reduce((end, { number }) => (source.partial ? Math.max(end, number) : end), texts.length));
+  for (let number = Math.max(1, middle - LINES_AROUND); number <= last; number++) {
+    let end = number;
+    while (source.partial && end <= last && !texts[end - 1] && !numbers.has(end)) end++;
+    if (end - number >= GAP_LINES_MIN) {
+      lines.append(make("div", "gap", `Lines ${number} to ${end - 1} are left out`));
+      number = end - 1;
+      continue;
+    }
     const counts = all.get(number);
-    const line = makeLine(number, texts[number - 1], counts ? scale.size(counts) : 0, most);
-    line.classList.toggle("own", own.some((each) => each.number === number));
+    const line = makeLine(number, texts[number - 1] ?? "", counts ? scale.size(counts) : 0, most);
+    line.classList.toggle("own", numbers.has(number));
     add(number, line);
   }
-  return { parts: [lines], isStale: source.changed || hottest.number > texts.length };
+  return { parts: [lines], isStale: source.changed || (!source.partial && hottest.number > texts.length) };
 }
 
 /**
@@ -135,7 +145,8 @@ export function makeSource(store, model, functionId) {
     const { parts, isStale } = makeListing(model, version, middle,
       makeCalls(store, model, (place) => place.functionId === functionId && place.source === version.source));
     const hadFocus = document.activeElement === menu;
-    heading.querySelector(".stale")?.remove();
+    heading.querySelectorAll("p").forEach((note) => note.remove());
+    if (version.source?.partial) heading.append(make("p", "partial", "Only a library's hot lines are kept, unless --all-source is given."));
     if (isStale) heading.append(make("p", "stale", "This file changed after the program started. Its lines may have moved."));
     element.replaceChildren(heading, ...parts);
     const line = element.querySelector(`[data-number="${middle}"]`);

@@ -154,9 +154,11 @@ export function sumSamples({ samples, sides, stackNodes, threads: all }, threads
 export function sumWaits({ timeline, stackNodes }, threads, from, to, withIdle) {
   const weights = new Float64Array(stackNodes.length);
   const [first, last] = to > 0 ? [from * 1e6, to * 1e6] : [0, Infinity];
-  for (const { lifetime, stack, start, end, isSetAside } of timeline?.waits ?? []) {
-    if (isSetAside && !withIdle) continue;
-    if (threads[lifetime.thread]) weights[stack] += Math.max(0, Math.min(end, last) - Math.max(start, first));
+  const inRange = (/** @type {number} */ start, /** @type {number} */ end) => Math.max(0, Math.min(end, last) - Math.max(start, first));
+  for (const { lifetime, stack, preemptedStack, start, woken, end, isSetAside } of timeline?.waits ?? []) {
+    if ((isSetAside && !withIdle) || !threads[lifetime.thread]) continue;
+    weights[stack] += inRange(start, woken);
+    weights[preemptedStack] += inRange(woken, end);
   }
   return [weights];
 }

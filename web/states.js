@@ -30,7 +30,7 @@ const boxStates = new WeakMap();
  * @param {Model} model
  * @param {import("./call_tree.js").Box} box
  */
-export function statesOfBox({ profile: { states, stackStates, comparison }, tree }, box) {
+export function statesOfBox({ profile: { stackStates, comparison }, states, tree }, box) {
   if (!states.length || comparison) return [];
   let shares = boxStates.get(box);
   if (!shares) {

@@ -16,7 +16,8 @@ const STILL_SHARE_MIN = 0.9;
  * @property {number} state
  * @property {boolean} isSetAside it is idleness, and the recording has other time to show
  * @property {number} node
- * @property {number} stack the stack id that readProfile() gives to `node`
+ * @property {number} stack the stack id that readProfile() gives to `node` in `state`
+ * @property {number} preemptedStack the same for the time after `woken`
  * @property {number} wakerNode the waker's stack, rooted at its thread name; 0 if there is none
  * @property {number} wakerTid
  * @property {number} start
@@ -82,7 +83,7 @@ export function readTimeline({ lives: lifetimes, states, activityStates, minWait
   /** @type {Wait[]} */
   const waits = Array.from({ length: waitCount }, (_, id) => {
     const wait = { id, lifetime: lifetimes[next()], activity: next(), state: next(), isSetAside: !!next(), node: next(), stack: 0,
-      wakerNode: next(), wakerTid: next(), start: next(), woken: 0, end: 0 };
+      preemptedStack: 0, wakerNode: next(), wakerTid: next(), start: next(), woken: 0, end: 0 };
     wait.woken = wait.start + next();
     wait.end = wait.woken + next();
     wait.lifetime.waits.push(wait);
