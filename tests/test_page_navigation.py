@@ -153,3 +153,15 @@ def test_a_comparison_opens_with_what_changed(show, tmp_path):
     assert "100.0%" not in page.text("#status") and next(iter(page.functions())) == "outer"
     assert list(compare(after, "--sort", "self").functions())[:3] == ["new", "draw", "parse"]
     assert compare(before).text("#findings") == "No function changed beyond sampling noise."
+
+
+def test_the_menu_and_the_graph_have_the_names_that_programs_give_threads(show, tmp_path):
+    with made_up(tmp_path / "a.transect") as recording:
+        recording.sample([python("main")], 60)
+        recording.insert("threads", id=1, name="app", pid=1, tid=2)
+        recording.insert("thread_details", thread=1, script_name="payments-1")
+        recording.insert("samples", slice=0, thread=1, stack=1, count=40)
+    report(tmp_path / "a.transect", "-o", tmp_path / "a.html")
+    page = show(tmp_path / "a.html")
+    assert page.text("#thread") == "All threadsapp (1) · 60.0%payments-1 (2) · 40.0%"
+    assert [page.point(share, 1) for share in (0.3, 0.8)] == ["app", "payments-1"]

@@ -2,6 +2,7 @@
 import pytest
 from harness import TRANSECT, checked, report
 from made_up import kernel, made_up, python
+from test_page_timeline import record_pool
 
 pytestmark = pytest.mark.no_root
 
@@ -74,3 +75,10 @@ def test_a_comparison_gives_the_change_of_each_state(show, wall, tmp_path):
             "-o", tmp_path / "a.html")
     page = show(tmp_path / "a.html")
     assert legend(page)["Lock"] == "30.0% → 65.0%" and "serve" not in page.functions()
+
+
+def test_a_timelines_waiting_time_has_states_too(show, tmp_path):
+    report(record_pool(tmp_path / "a.transect"), "-o", tmp_path / "a.html")
+    page = show(tmp_path / "a.html", "#waiting=true")
+    assert page.point(0.5, 1) == "main"
+    assert "Lock 70.0%, 700 msSleep 30.0%, 300 ms" in page.text("#tooltip")

@@ -31,7 +31,7 @@ function makeNeighbours(store, model, title, entries, lines) {
     return row;
   });
   const section = make("div", title.toLowerCase(), make("h3", "", title));
-  if (!rows.length) section.append(make("p", "", "None"));
+  if (!rows.length) section.append(make("p", "", model.state.frames === "own" ? "None in this view" : "None"));
   else section.append(make("table", "", make("tbody", "", ...rows)));
   if (rows.length) rows[0].tabIndex = 0;
   if (entries.length > rows.length) section.append(make("p", "", `${entries.length - rows.length} more`));
@@ -49,10 +49,11 @@ function show(store, model, row) {
   const neighbours = make("div", "", makeNeighbours(store, model, "Callers", callers, callingLines),
     makeNeighbours(store, model, "Callees", callees));
   const source = makeSource(store, model, row.id);
+  const [colour, name, file] = functionParts(model.profile.places[row.id]);
+  if (file.textContent) file.prepend("· ");
   neighbours.id = "neighbours";
   pane.replaceChildren(
-    make("h2", "", ...functionParts(model.profile.places[row.id]),
-      make("span", "where", `· total ${amount(model, row.total)}`)),
+    make("h2", "", colour, name, make("span", "where", `total ${amount(model, row.total)}`), file),
     neighbours, ...(source ? [source.element] : []));
   source?.show();
 }

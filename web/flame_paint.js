@@ -205,6 +205,7 @@ export function paint(context, model, rows, { top, height, marked }) {
   const { matches, profile, state, tree, zoomed } = model;
   const colourOf = colouring(model, rows);
   const text = themed("text");
+  const accent = themed("accent");
   const plain = themed("faint");
   const end = Math.min(rows.length, Math.ceil((top + height) / ROW_HEIGHT));
   context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
@@ -227,9 +228,11 @@ export function paint(context, model, rows, { top, height, marked }) {
       context.fillRect(x, y, inner, ROW_HEIGHT - 1);
       if (!place?.waker) drawStates(context, statesOfBox(model, box), x, y, inner);
       context.globalAlpha = 1;
-      if (marked.includes(box) || place?.functionId === state.selected) {
+      const isChosen = marked.includes(box) || place?.functionId === state.selected;
+      // A match in a pale box would hardly stand out from the faded ones.
+      if (isChosen || (matches && !faded)) {
         context.lineWidth = marked.includes(box) ? 2 : 1;
-        context.strokeStyle = text;
+        context.strokeStyle = isChosen ? text : accent;
         context.strokeRect(x + 0.5, y + 0.5, Math.max(inner - 1, 0.5), ROW_HEIGHT - 2);
       }
       context.globalAlpha = faded ? 0.8 : 1;

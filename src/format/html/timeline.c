@@ -12,7 +12,7 @@ struct wait_nodes {
 static struct wait_nodes nodes_of(struct tree *tree, const struct timeline *timeline,
 				  const struct thread_wait *wait)
 {
-	const char *name = timeline_lifetime(timeline, wait->lifetime)->name;
+	const char *name = thread_lifetime_shown_name(timeline_lifetime(timeline, wait->lifetime));
 
 	return (struct wait_nodes){ tree_add_stack(tree, name, wait->stack),
 				    tree_add_stack(tree, wait->waker ?: "", wait->waker_stack) };
