@@ -7,7 +7,7 @@ from harness import ROOT, TRANSECT, checked, report, wait_for
 from made_up import made_up, native, python
 from selenium.webdriver import Keys
 
-pytestmark = pytest.mark.no_root
+pytestmark = [pytest.mark.no_root, pytest.mark.slow]
 
 LONG_NAME = "a_long_name_with_many_underscores_in_which_backtracking_never_ends"
 

@@ -5,6 +5,7 @@ import pytest
 from harness import SYSTEM_PYTHON, TRANSECT, checked, report
 from made_up import (ENGINE, LOOP, WAKER, builtin, kernel, library, made_up, marker, native,
                      python)
+from page import ROW_HEIGHT
 from selenium.webdriver import Keys
 
 START = [native("[python3+0x1]", ENGINE), native("[python3+0x2]", ENGINE | LOOP)]
@@ -75,6 +76,15 @@ def test_a_library_call_unfolds_in_place(show, job):
     assert page.text("#status").startswith("each_row (pandas/core.py:20): 40.0%")
     page.keys(Keys.UP, Keys.SPACE, Keys.DOWN)
     assert page.text("#status").startswith("price ")
+
+
+@pytest.mark.no_root
+def test_a_double_click_unfolds_and_zooms(show, job):
+    page = show(job)
+    actions = page.pointer("#flame-scroll", 0.1, 2.5 * ROW_HEIGHT)
+    actions.pointer_action.double_click()
+    actions.perform()
+    assert column(page, 0.8) == ["main", "apply", "each_row", "[libz.so.1]"]
 
 
 @pytest.mark.no_root
