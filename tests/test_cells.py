@@ -62,7 +62,8 @@ def test_in_a_real_kernel(tmp_path, command):
     # A filter and a merge copy the recording. Traces do not merge.
     report(*[path] * (2 if command == ["profile"] else 1), "--focus", "crunch", "-o", page)
     assert '"Cell In[2]"' in page.read_text() and "while time.process_time()" in page.read_text()
+    summary = report(path, "--format", "summary")
+    assert "Cell In[2]:4" in summary and HOT_LINE in summary, summary
     if command == ["profile"]:
-        summary = report(path, "--format", "summary")
         assert re.search(rf"Cell In\[2\]:4 in crunch\n +{re.escape(HOT_LINE)}\n", summary), summary
         assert "Cell In[3]:2" in summary

@@ -44,7 +44,7 @@ bool entries_was_launched(const struct recording *recording)
 
 char *entries_function(const struct frame *frame, int width)
 {
-	const char *file = frame->file ?: frame->module;
+	const char *file = frame_plain_file(frame) ?: frame->module;
 
 	if (!file || (!frame->file && frame->plain_name[0] == '['))
 		return sections_function(frame->plain_name, width);
@@ -71,7 +71,7 @@ char *entries_line(const struct frame *frame, uint32_t line, int width)
 	if (!line || !frame->file)
 		return entries_function(frame, width);
 	return sections_line_title(&(struct own_line){ .function = frame->plain_name,
-						       .file = frame->file,
+						       .file = frame_plain_file(frame),
 						       .line = line },
 				   width);
 }

@@ -326,7 +326,7 @@ static void write_whole_lines(struct screen *screen, const struct recording *rec
 		if (!shown++)
 			screen_line(screen, TABLE_LEAD, "HITS", "TOTAL", "EACH");
 
-		g_autofree char *base = g_path_get_basename(frame->file ?: "");
+		g_autofree char *base = g_path_get_basename(frame_plain_file(frame) ?: "");
 		g_autofree char *location = sections_location(base, frame->line, 28);
 		g_autofree char *source = sections_source(recording, frame->path, frame->line);
 		g_autofree char *name = g_strjoin("  ", location, source, NULL);
