@@ -247,14 +247,16 @@ GArray *source_map_find(struct source_map *map, u64 address)
 
 	Dwarf_Die *scope = function_at(map, unit, address), call;
 	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-	struct source_place place = { scope ? name_of(scope) : NULL };
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	struct source_place place = { scope ? name_of(scope) : NULL, .directory = directory };
 
 	for (; scope && places->len < NESTING_MAX &&
 	       inlined_call_at(scope, address, &call, 0, &(Dwarf_Off){ 0 });
 	     scope = &call) {
 		set_call_place(&place, unit, &call);
 		g_array_append_val(places, place);
-		place = (struct source_place){ name_of(&call) };
+		place = (struct source_place){ name_of(&call), .directory = directory };
 	}
 	if (line && address >= map->discarded_end && dwarf_lineno(line, &place.line) == 0)
 		place.path = dwarf_linesrc(line, NULL, NULL);

@@ -9,6 +9,7 @@ struct source_place {
 	const char *function; /* perhaps mangled; may be NULL */
 	const char *path; /* may be NULL */
 	int line;
+	const char *directory; /* the compiler's, to which `path` may be relative; may be NULL */
 };
 
 /*

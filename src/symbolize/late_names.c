@@ -131,13 +131,20 @@ static void download(struct late_names *late, struct code_file *file)
 	}
 }
 
-static void set_source(const struct late_names *late, struct frame *frame,
+static void set_source(const struct late_names *late, pid_t pid, struct frame *frame,
 		       const struct source_place *place)
 {
-	frame->path = frame->file = place->path;
+	bool has_directory = place->path && place->directory && place->directory[0] == '/';
+	g_autofree char *path = has_directory && place->path[0] != '/'
+					? g_canonicalize_filename(place->path, place->directory)
+					: NULL;
+
+	frame->path = recording_transient_string(late->recording, path ?: place->path);
+	frame->file = place->path;
 	frame->line = MAX(place->line, 0);
 	if (place->path && late->directory && g_str_has_prefix(place->path, late->directory))
 		frame->file += strlen(late->directory);
+	sources_want(late->sources, pid, path ?: place->path);
 }
 
 static void revise(struct late_names *late, struct code_file *file, struct source_map *source,
@@ -161,8 +168,7 @@ static void revise(struct late_names *late, struct code_file *file, struct sourc
 			frame.name = name =
 				symbols_display_name(place->function ?: FRAME_NAME_UNKNOWN);
 		}
-		set_source(late, &frame, place);
-		sources_want(late->sources, file->pid, place->path);
+		set_source(late, file->pid, &frame, place);
 	}
 	recording_revise_frame(late->recording, id, &frame);
 }
