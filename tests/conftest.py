@@ -27,15 +27,17 @@ MATRIX_RUBIES = ["3.2", "3.3", "3.4", "4.0", "3.3-yjit", "3.4-yjit", "4.0-yjit",
 def pytest_addoption(parser):
     parser.addoption("--matrix", action="store_true", help="test every interpreter and browser")
     parser.addoption("--vm", action="store_true", help="run the tests that need the VM")
-    parser.addoption("--slow", action="store_true", help="run the tests that take minutes")
+    parser.addoption("--slow", action="store_true", help="run the tests that take long")
     parser.addoption("--lean", action="store_true", help="leave out the runs most like others")
 
 
 def is_much_like_another(item):
     given = item.callspec.params if hasattr(item, "callspec") else {}
     return (
+        # CPython's own tests take several minutes.
+        item.path.name == "test_python_suite.py"
         # It lies between the VM's other kernel and the host's.
-        given.get("results") == "6.12"
+        or given.get("results") == "6.12"
         # Debian's is the same version. Tests of what must be found in the binary still get both.
         or given.get("python") == "3.11"
         # Each version and the newest YJIT remain, and the walker's own tests get every variant.
