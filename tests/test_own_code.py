@@ -52,6 +52,7 @@ def shown(path, *options):
     ([MAIN, WRAPPER, MACHINERY, SYSCALL], "main;deprecated.<locals>.wrapper"),
     ([MAIN, MACHINERY, LIBZ, LIBZ], "main;[libz.so.1]"),
     ([MAIN, MACHINERY, MALLOC], "main"),
+    ([MAIN, MACHINERY, kernel("asm_exc_page_fault"), kernel("clear_page")], "main;[page fault]"),
     ([MAIN, MACHINERY, WRITE, SYSCALL], "main;write"),
     ([MAIN, APPLY, INNER, marker("[gc]"), MACHINERY], "main;DataFrame.apply;[gc]"),
     ([MAIN, marker("[gil]"), WRITE, SYSCALL], "main;[gil]"),
@@ -87,7 +88,8 @@ def test_whose_a_file_is(tmp_path):
         "/usr/lib/ruby/3.1.0/set.rb", "/app/vendor/bundle/ruby/3.3.0/gems/rack-3.0.8/lib/rack.rb",
         "/root/.bundle/bundler/gems/rails-0123456789ab/lib/a.rb", "/usr/share/ruby/set.rb",
         "/usr/lib/x86_64-linux-gnu/ruby/3.1.0/socket.rb", "/usr/lib/ruby/vendor_ruby/rack.rb",
-        "<internal:array>", "(eval)", "/usr/local/bundle/bin/puma", None)]
+        "rack-3.0.8/lib/rack.rb", "<internal:array>", "(eval)",
+        "/usr/local/bundle/bin/puma", None)]
     stacks = [[script("<top>", file, kind=kind), 1] for kind, file in own + others]
     path = recorded(tmp_path, *stacks, target="python3 -m pytest -c setup.cfg")
     assert sorted(row["file"] for row in table(path, name="own_lines")) == \

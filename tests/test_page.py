@@ -120,7 +120,7 @@ def test_a_language_that_this_build_lacks_is_a_layer(show, tmp_path):
         report(tmp_path / "lua.transect", "--frames", frames, "-o", tmp_path / f"{frames}.html")
     page = show(tmp_path / "mixed.html")
     assert page.text("[data-layer=lua] .name") == "Lua <5>"
-    assert page.text("[data-layer=gil] .name") == "GIL/GVL/LuaLock"
+    assert page.text("[data-layer=gil] .name") == "LuaLock"
     assert page.colour(0.5, 2)[:3] == [0x12, 0xab, 0x56] and "serve" in page.functions()
     assert "serve" not in show(tmp_path / "native.html").functions()
 

@@ -29,5 +29,6 @@ def test_every_command_runs(tmp_path, pages, at_least):
         for command in commands:
             if "-p 185" in command and not command.startswith(("dump", "doctor", "probes")):
                 command = re.sub(r"(?<!-p) \d+$", "", command) + " 0.1"
+            command = re.sub(r"(?<=python3 )\S+\.py", "app.py", command)
             checked(TRANSECT, *({"185": target.pid, "python3": SYSTEM_PYTHON}.get(word, word)
-                                for word in shlex.split(command)), cwd=tmp_path)
+                                for word in shlex.split(command.partition(" | ")[0])), cwd=tmp_path)

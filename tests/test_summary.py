@@ -1,4 +1,5 @@
 """The summary of a profile: each planted cause is on the first screen, and pipes are as before."""
+import os
 import re
 import shlex
 import signal
@@ -60,8 +61,11 @@ def test_a_pytest_run():
     assert "/usr/bin/pytest:" not in summary
 
 
-def test_a_cpp_program(compiled):
-    program = compiled("planted/word_count.cc", "-O2", "-g", compiler="g++")
+def test_a_cpp_program(tmp_path):
+    """As build systems compile it: in a folder of its own, by a relative path."""
+    program = tmp_path / "word_count"
+    checked("g++", "-O2", "-g", os.path.relpath(PLANTED / "word_count.cc", tmp_path), "-o", program,
+            cwd=tmp_path)
     lines = (PLANTED / "word_count.cc").read_text().splitlines()
     (number,) = [at for at, line in enumerate(lines, 1) if line.endswith("// planted")]
     assert_names_first(launched("my program", program, 50_000), f"word_count.cc:{number}",
@@ -178,3 +182,20 @@ def test_any_profile_fits_the_screen(tmp_path, options):
 def test_names_stay_text_and_an_empty_profile_says_so(tmp_path):
     assert "\033" not in report("-", "--format", "summary", input="main;\033[2Jwork 5\n")
     assert "0 samples" in summary_of(tmp_path, [])
+
+
+@pytest.mark.no_root
+def test_an_imported_file_without_full_paths_asks_for_own():
+    folded = "main (app.py:3);loads (json/decoder.py:7) 5\n"
+    assert "--own PATH" in report("-", "--format", "summary", input=folded)
+    summary = report("-", "--format", "summary", "--own", "app.py", input=folded)
+    assert "--own PATH" not in summary and "app.py:3 in main\n          -> loads" in summary
+
+
+def test_a_helper_of_the_distribution_is_own_only_as_the_target():
+    command = ["/usr/bin/sha256sum", *[SYSTEM_PYTHON] * 5]
+    table = ["profile", "--table", "own_lines", "--format", "csv", "--"]
+    assert "sha256sum" in checked(TRANSECT, *table, *command).stdout.partition("file,line")[2]
+    output = checked(TRANSECT, *table, SYSTEM_PYTHON, "-c",
+                     f"import subprocess; subprocess.run({command})")
+    assert "sha256sum" not in output.stdout.partition("file,line")[2]

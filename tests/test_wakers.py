@@ -134,3 +134,11 @@ def test_the_page(show, woken, tmp_path):
     page.keys("/", "^main$", Keys.ENTER)
     assert {number: share for share, number, _ in page.rows("#source .line.hot")} == {
         "1": "75.0%", "2": "75.0%", "5": "25.0%", "6": "25.0%"}
+
+
+def test_people_see_a_waker_by_its_script_name(tmp_path):
+    path = tmp_path / "convoy.transect"
+    checked(TRANSECT, "profile", "--off-cpu", "--wakers", "-o", path, "--", SYSTEM_PYTHON,
+            PROGRAMS / "planted" / "convoy.py", 0.5)
+    assert "[woken by payments-" in report(path, "-f", "--frames", "own")
+    assert "[woken by payments-" not in report(path, "-f")

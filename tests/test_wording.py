@@ -62,8 +62,10 @@ def test_a_pipe_gets_the_lines_that_scripts_parse(lossy):
 def test_the_closing_lines_do_not_repeat_the_summary(lossy):
     summary = checked(TRANSECT, "report", "a.transect", "--format", "summary", cwd=lossy).stdout
     assert "It is blind." in summary and "384 ms" in summary
-    assert on_terminal("report", "a.transect", cwd=lossy) == \
-        summary + "Note: A note.\nThere was 1 minor loss; --table losses shows it.\n"
+    assert on_terminal("report", "a.transect", cwd=lossy) == summary + (
+        "Note: A note.\n"
+        "Minor: Up to 3 frames may have the wrong name, because a new function had just\n"
+        "       taken an old one's address.\n")
 
 
 @pytest.mark.no_root

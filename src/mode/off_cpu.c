@@ -54,6 +54,23 @@ static void add_stretch(struct off_cpu *mode, struct sample sample, u64 start_ns
 	}
 }
 
+static uint32_t waker_marker(struct pipeline *pipeline, const struct wait_record *record,
+			     const struct thread_wait *wait)
+{
+	const char *script_name = wait->waker_tid && record->wait.waker_process
+					  ? thread_names_get(pipeline->thread_names,
+							     (pid_t)record->wait.waker_process,
+							     wait->waker_tid, wait->waker)
+					  : NULL;
+	g_autofree char *name = g_strdup_printf("[woken by %s]", wait->waker);
+	g_autofree char *plain = script_name ? g_strdup_printf("[woken by %s]", script_name) : NULL;
+
+	return recording_add_frame(pipeline->recording, &(struct frame){ .name = name,
+									 .builtin_name = plain,
+									 .kind = FRAME_MARKER,
+									 .flags = FRAME_WAKER });
+}
+
 static void add_wait(void *state, const struct wait_record *record, struct thread_wait *wait,
 		     enum capture_loss loss)
 {
@@ -64,9 +81,7 @@ static void add_wait(void *state, const struct wait_record *record, struct threa
 				 .stack = wait->stack };
 
 	if (wait->waker) {
-		g_autofree char *name = g_strdup_printf("[woken by %s]", wait->waker);
-		uint32_t marker =
-			symbolizer_marker(pipeline->symbolizer, name, FRAME_MARKER, FRAME_WAKER);
+		uint32_t marker = waker_marker(pipeline, record, wait);
 
 		sample.stack = concatenate(
 			mode, recording_add_stack(pipeline->recording, sample.stack, marker),

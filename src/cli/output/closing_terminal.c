@@ -108,19 +108,23 @@ static void append_levels(GString *text, const GArray *warnings, enum warning_le
 	}
 }
 
-static void append_minor_count(GString *text, const GArray *warnings)
+/* Only the greatest is spelled out. */
+static void append_minor_losses(GString *text, const GArray *warnings)
 {
-	guint count = 0;
+	guint first = 0;
 
-	for (guint index = 0; index < warnings->len; index++)
-		count += !warning_matters(&g_array_index(warnings, struct warning, index));
+	while (first < warnings->len &&
+	       warning_matters(&g_array_index(warnings, struct warning, first)))
+		first++;
+	if (first == warnings->len)
+		return;
 
-	g_autofree char *counted = amount_counted(count, "minor loss");
+	guint others = warnings->len - first - 1;
+	g_autofree char *more = g_strdup_printf(" --table losses lists %u more.", others);
+	g_autofree char *line = g_strconcat(g_array_index(warnings, struct warning, first).text,
+					    others ? more : "", NULL);
 
-	if (count)
-		g_string_append_printf(text, "There %s %s; --table losses %s.\n",
-				       count == 1 ? "was" : "were", counted,
-				       count == 1 ? "shows it" : "lists them");
+	append_paragraph(text, "Minor: ", line);
 }
 
 static bool has_lines_to_show(const struct outputs *outputs, const struct recording *recording)
@@ -148,7 +152,7 @@ void closing_terminal_append(GString *text, const struct outputs *outputs,
 		append_levels(text, warnings, outputs->comparing ? WARNING_ALERT : WARNING_NOTE,
 			      WARNING_NOTE, outputs->comparing ? name : NULL);
 		if (!outputs->comparing)
-			append_minor_count(text, warnings);
+			append_minor_losses(text, warnings);
 		return;
 	}
 	if (!recording_is(recording, RECORDING_DUMP))

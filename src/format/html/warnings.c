@@ -10,7 +10,10 @@ struct json_object *html_warnings_json(const struct recording *recording)
 					      [WARNING_MINOR] = "minor" };
 	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
 	struct json_object *all = json_object_new_array();
+	struct warning doubt = { WARNING_NOTE, g_strdup(describe_own_code_doubt(recording)) };
 
+	if (doubt.text)
+		g_array_append_val(warnings, doubt);
 	for (guint index = 0; index < warnings->len; index++) {
 		const struct warning *warning = &g_array_index(warnings, struct warning, index);
 		struct json_object *entry = json_object_new_object();

@@ -160,6 +160,28 @@ GArray *describe_ranked_warnings(const struct recording *recording)
 	return warnings;
 }
 
+/* Other tools' files often have a library's path only from its package on. */
+static bool lacks_full_paths(const struct recording *recording)
+{
+	for (uint32_t id = 0; id < recording->frames->len; id++) {
+		const struct frame *frame = recording_frame(recording, id);
+
+		if (frame->is_own && frame_is_script(frame) &&
+		    (frame->path ?: frame->file)[0] != '/')
+			return true;
+	}
+	return false;
+}
+
+const char *describe_own_code_doubt(const struct recording *recording)
+{
+	if (!recording_is(recording, RECORDING_IMPORTED) || recording->metadata.view.own ||
+	    !lacks_full_paths(recording))
+		return NULL;
+	return "This file lacks full paths, so libraries may count as own code. Say which files "
+	       "are yours with --own PATH.";
+}
+
 char *describe_warning(const struct warning *warning)
 {
 	return g_strjoin(" Try: ", warning->text, warning->command, NULL);

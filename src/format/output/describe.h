@@ -50,6 +50,9 @@ static inline bool warning_matters(const struct warning *warning)
  */
 GArray *describe_ranked_warnings(const struct recording *recording);
 
+/* A further warning, for outputs that tell own code from libraries; or NULL. */
+const char *describe_own_code_doubt(const struct recording *recording);
+
 /* One of them as a line, with its command; and all of them, in order. */
 char *describe_warning(const struct warning *warning);
 GPtrArray *describe_warnings(const struct recording *recording);

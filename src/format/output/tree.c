@@ -13,7 +13,7 @@ static const struct layer_style layer_styles[LAYERS] = {
 	[LAYER_NATIVE] = { "native", "Native", "#f3e08a" },
 	[LAYER_KERNEL] = { "kernel", "Kernel", "#e98436" },
 	[LAYER_GC] = { "gc", "GC", "#6be5d3" },
-	[LAYER_GIL] = { "gil", NULL, "#c79bf2" }, /* titled with the languages' lock names */
+	[LAYER_GIL] = { "gil", "Global lock", "#c79bf2" }, /* or the languages' names for it */
 	[LAYER_SCRIPT] = { "script", "Script", "#7caff8", true },
 	[LAYER_INTERPRETER] = { "interpreter", "Interpreter", "#b3ad8f" },
 	[LAYER_THREAD] = { "threads", "Thread names", "#c9ced6" },
@@ -39,9 +39,10 @@ static guint find_language(const struct tree *tree, const struct language *langu
 
 static void add_lock_name(struct tree *tree, const char *name)
 {
-	for (guint index = 0; index < tree->languages->len; index++)
-		if (!g_strcmp0(((struct language *)tree->languages->pdata[index])->lock_name, name))
-			return;
+	g_auto(GStrv) names = g_strsplit(tree->lock_title->str, "/", 0);
+
+	if (!name || g_strv_contains((const char *const *)names, name))
+		return;
 	g_string_append_printf(tree->lock_title, "%s%s", tree->lock_title->len ? "/" : "", name);
 	g_array_index(tree->styles, struct layer_style, tree->languages->len + LAYER_GIL).title =
 		tree->lock_title->str;
@@ -53,8 +54,6 @@ static void add_language(struct tree *tree, const struct language *language)
 
 	if (find_language(tree, language) < tree->languages->len)
 		return;
-	if (language->lock_name)
-		add_lock_name(tree, language->lock_name);
 	g_array_insert_val(tree->styles, tree->languages->len, style);
 	g_ptr_array_add(tree->languages, (void *)language);
 }
@@ -124,8 +123,12 @@ void tree_begin(struct tree *tree, const struct recording *recording)
 	g_free(tree->frame_places);
 	g_hash_table_remove_all(tree->leaves);
 	tree->recording = recording;
-	for (guint index = 0; index < recording->languages->len; index++)
-		add_language(tree, recording->languages->pdata[index]);
+	for (guint index = 0; index < recording->languages->len; index++) {
+		const struct language *language = recording->languages->pdata[index];
+
+		add_language(tree, language);
+		add_lock_name(tree, language->lock_name);
+	}
 	thread_groups_free(tree->thread_groups);
 	tree->thread_groups = thread_groups_new(recording);
 	tree->thread_places = g_new0(uint32_t, recording->threads->len);

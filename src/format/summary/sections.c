@@ -20,6 +20,8 @@ void sections_alerts(struct screen *screen, const struct recording *recording)
 	g_autoptr(GArray) warnings = describe_ranked_warnings(recording);
 	int end = screen->lines + ALERT_LINES;
 
+	if (describe_own_code_doubt(recording))
+		screen_paragraph(screen, "! ", describe_own_code_doubt(recording));
 	if (recording->metadata.filter)
 		screen_line(screen, "Only what passes %s", recording->metadata.filter);
 	for (guint index = 0; index < warnings->len; index++) {
@@ -223,6 +225,13 @@ void sections_write_source(struct screen *screen, const char *source)
 	int width = SCREEN_COLUMNS - SECTIONS_DETAIL_INDENT;
 	const char *rest = screen_break(source, width);
 
+	/* A long chain of calls has no space to break at. */
+	if (*rest && rest - source < width / 2) {
+		g_autofree char *fitting = screen_cut_end(source, width);
+		const char *call = strrchr(fitting, '(');
+
+		rest = call ? MAX(rest, source + (call - fitting) + 1) : rest;
+	}
 	screen_line(screen, "%*s%.*s", SECTIONS_DETAIL_INDENT, "", (int)(rest - source), source);
 	if (*rest)
 		screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT + 4, "",

@@ -56,7 +56,8 @@ struct frame {
 	const char *module; /* of native code */
 	const struct file_mapping *mapping; /* of native code */
 	const struct language *language; /* of FRAME_SCRIPT, unless known only by USDT probes */
-	const char *builtin_name; /* of native code that scripts call by this name: "sorted" */
+	/* What scripts call this native function ("sorted"), or the thread in a waker's marker. */
+	const char *builtin_name;
 	uint64_t address; /* 0 unless addresses were asked for */
 	uint32_t offset; /* of `address` in the function */
 	uint32_t line; /* 0 if unknown */

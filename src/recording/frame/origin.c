@@ -118,11 +118,22 @@ static enum frame_origin classify_in_program(const struct frame *frame, char **p
 	return *package ? ORIGIN_LIBRARY : ORIGIN_USER;
 }
 
+/* A program of the distribution's that the target runs, such as sh or git. */
+static bool is_installed_helper(const struct origin_context *context, const struct frame *frame)
+{
+	static const char *const folders[] = { "/usr/bin/", "/usr/sbin/", "/usr/lib",
+					       "/bin/",	    "/sbin/",	  NULL };
+	const char *command = context->command_line;
+
+	return frame->mapping && frame->module && has_any_prefix(frame->mapping->path, folders) &&
+	       !g_strstr_len(command, (gssize)strcspn(command, " "), frame->module);
+}
+
 /* Format 1 and other tools' files do not say which file is the executable. */
 static bool is_in_program(const struct origin_context *context, const struct frame *frame)
 {
 	if (frame->flags & FRAME_PROGRAM)
-		return true;
+		return !is_installed_helper(context, frame);
 	if (context->has_scripts || (frame->mapping && !context->is_imported))
 		return false;
 	return frame->module ? !strstr(frame->module, ".so") : frame->name[0] != '[';
@@ -149,13 +160,20 @@ static bool matches(const GRegex *pattern, const char *text)
 	return text && g_regex_match(pattern, text, 0, NULL);
 }
 
+static bool is_programs_own(const struct frame *frame)
+{
+	g_autofree char *package = NULL;
+
+	return classify_in_program(frame, &package) == ORIGIN_USER;
+}
+
 static bool is_named_own(const GRegex *paths, const struct frame *frame)
 {
 	if (matches(paths, frame->path) || matches(paths, frame->file))
 		return true;
 	/* A program's standard library and start-up code do not become own with it. */
 	return frame->kind == FRAME_NATIVE &&
-	       (!(frame->flags & FRAME_PROGRAM) || frame->origin == ORIGIN_USER) &&
+	       (!(frame->flags & FRAME_PROGRAM) || is_programs_own(frame)) &&
 	       (matches(paths, frame->module) ||
 		(frame->mapping && matches(paths, frame->mapping->path)));
 }

@@ -1,5 +1,7 @@
 #include "recording/frame/plain_name.h"
 
+#include "abi/platform.h"
+
 /*
  * What GCC, LLVM and BOLT append to the name of a copy or a part of a function. Most are followed
  * by a dot and a number, which keeps them apart from Go's "package.function".
@@ -111,10 +113,25 @@ static char *name_of_native(const struct frame *frame)
 	return name_from_symbol(frame->name);
 }
 
+/* Why the kernel was entered, for the first frame of a fault or an interrupt; or NULL. */
+static char *name_of_kernel_entry(const char *symbol)
+{
+	static const char *const interrupts[] = { PLATFORM_KERNEL_INTERRUPT_PREFIXES, NULL };
+
+	if (g_str_equal(symbol, PLATFORM_KERNEL_PAGE_FAULT_ENTRY))
+		return g_strdup("[page fault]");
+	for (const char *const *prefix = interrupts; *prefix; prefix++)
+		if (g_str_has_prefix(symbol, *prefix))
+			return g_strdup("[interrupt]");
+	return NULL;
+}
+
 char *plain_name_of(const struct frame *frame)
 {
+	if (frame->kind == FRAME_MARKER)
+		return g_strdup(frame->builtin_name);
 	if (frame->kind == FRAME_KERNEL)
-		return name_from_symbol(frame->name);
+		return name_of_kernel_entry(frame->name) ?: name_from_symbol(frame->name);
 	if (frame->kind != FRAME_NATIVE)
 		return NULL;
 

@@ -5,6 +5,8 @@
 
 #define MAJOR_SHARE 0.01
 /* Where there is no total to compare with, a few cut stacks are usual. */
+#define MAJOR_SAMPLES 5
+#define MAJOR_SHARE_OF_FEW 0.1
 #define MAJOR_STACKS 20
 
 #define PROCESSES "# {process|processes} "
@@ -231,7 +233,13 @@ bool loss_wording_is_major(const struct recording *recording, const struct loss 
 
 	if (loss->effect == LOSS_EVENTS && share < 0)
 		return !wording || wording->weight == WEIGHT_MAJOR;
-	return share < 0 ? loss->count >= MAJOR_STACKS : share >= MAJOR_SHARE;
+	if (share < 0)
+		return loss->count >= MAJOR_STACKS;
+	/* Any launched interpreter has a sample or two from before it was recognised. */
+	if (recording_counts_samples(recording) && loss->count < MAJOR_SAMPLES &&
+	    share < MAJOR_SHARE_OF_FEW)
+		return false;
+	return share >= MAJOR_SHARE;
 }
 
 static void append_expanded(GString *text, const char *pattern, struct unit unit, uint64_t count)

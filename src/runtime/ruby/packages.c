@@ -35,11 +35,17 @@ const char *ruby_library_path(const char *path)
 	return gem_path(path) ?: runtime_path_below(path, roots);
 }
 
+/* An imported file has only the path that was shown: "rack-3.0.8/lib/rack.rb". */
+static bool is_shown_gem_path(const char *path)
+{
+	return path[0] != '/' && find_version(path) && g_str_has_prefix(strchr(path, '/'), "/lib/");
+}
+
 char *ruby_package_of(const char *path, const char *function, const char *command_line)
 {
 	static const char *const other_roots[] = { "-linux-gnu/ruby", "/lib64/ruby", "/share/ruby",
 						   "/share/gems",     "/site_ruby",  NULL };
-	const char *gem = gem_path(path);
+	const char *gem = gem_path(path) ?: (is_shown_gem_path(path) ? path : NULL);
 	const char *file = ruby_library_path(path) ?: runtime_path_below(path, other_roots);
 
 	if (gem)

@@ -36,6 +36,7 @@
 
 /* Prefixes of the kernel's entry points for hardware interrupts, by the IDT or FRED. A list. */
 #define PLATFORM_KERNEL_INTERRUPT_PREFIXES "asm_sysvec_", "asm_common_interrupt", "fred_extint"
+#define PLATFORM_KERNEL_PAGE_FAULT_ENTRY "asm_exc_page_fault"
 
 /* Part of the name of the kernel function that is on a task's stack during any system call. */
 #define PLATFORM_KERNEL_SYSCALL_FUNCTION "do_syscall"
