@@ -22,7 +22,7 @@ executable('replay', 'replay.c', dependencies: sanitized_core)
 
 # The end-to-end tests compile these in their own ways. This gives them to the linters.
 programs = []
-foreach name : ['allocations', 'burst', 'compiling', 'crowd', 'die_at_rename', 'embed', 'in_bpf', 'inlined', 'known_work', 'plugin', 'resident',
+foreach name : ['allocations', 'burst', 'callee_reader', 'compiling', 'crowd', 'die_at_rename', 'embed', 'in_bpf', 'inlined', 'known_work', 'plugin', 'resident',
                 'same_id', 'scramble', 'sensitive', 'shapes', 'tls_accessor', 'undisturbed', 'without_close_range',
                 'without_perf']
   programs += 'programs' / name + '.c'

@@ -4,8 +4,8 @@ import re
 import shutil
 
 import pytest
-from conftest import ask
-from harness import (PROGRAMS, SCRIPT_FRAME, SYSTEM_PYTHON, TRANSECT, checked, environment,
+from conftest import Python, ask
+from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, TRANSECT, checked, environment,
                      folded_counts, profile, query, report, running, table, wait_for)
 
 ADDRESS = re.compile(r"0x[0-9a-f]+")
@@ -16,7 +16,7 @@ def commented_names(program):
     """The comment of each line in the program's list of calls, by line number."""
     lines = enumerate((PROGRAMS / program).read_text().splitlines(), 1)
     return {number: line.partition(" # ")[2] for number, line in lines
-            if re.search(r",  ?# ", line)}
+            if re.search(r"\S  ?# ", line)}
 
 
 def callees(tmp_path, interpreter, program, *arguments, options=(), **more):
@@ -58,8 +58,9 @@ def test_python_builtins_have_their_names(tmp_path, build):
             exact += count * (shown in comment.split())
     print(f"{total} samples: {named / total:.1%} named, {exact / total:.1%} exactly")
     assert total > 1000 and {"sorted", "re.Pattern.findall", "decimal.Decimal.sqrt"} <= builtins
-    assert named >= (0.95 if str(build.path) == SYSTEM_PYTHON else 0.88) * total, found
-    assert exact >= 0.75 * total, found
+    is_system = str(build.path) == SYSTEM_PYTHON
+    assert named >= (0.95 if is_system else 0.88) * total, found
+    assert exact >= (0.95 if is_system else 0.86 if build.minor >= 11 else 0.75) * total, found
 
 
 def test_ruby_methods_have_their_names(tmp_path, ruby):
@@ -86,11 +87,83 @@ def build_extension(python, source, output, *flags):
     checked("gcc", "-shared", "-fPIC", f"-I{include}", source, "-o", output, *flags)
 
 
-def test_functions_that_leave_the_stack_or_share_code(tmp_path, python):
+def callees_with_extension(tmp_path, python, program, *arguments, **more):
     build_extension(python.path, PROGRAMS / "extension.c", tmp_path / "extension.so", "-O2", "-s",
                     "-fno-ipa-icf")
-    assert_named_as_commented("extension_calls.py", *callees(
-        tmp_path, [python.path], "extension_calls.py", env=environment(PYTHONPATH=str(tmp_path))))
+    return callees(tmp_path, [python.path], program, *arguments,
+                   env=environment(PYTHONPATH=str(tmp_path)), **more)
+
+
+def test_functions_that_leave_the_stack_or_share_code(tmp_path, python):
+    assert_named_as_commented("extension_calls.py",
+                              *callees_with_extension(tmp_path, python, "extension_calls.py"))
+
+
+def assert_calls_are_told_apart(tmp_path, python, *arguments, **more):
+    found, builtins = callees_with_extension(tmp_path, python, "shared_calls.py", *arguments,
+                                             **more)
+    has_min = str(python.path) == SYSTEM_PYTHON or builtins & {"min", "max or min"}
+    for line, comment in commented_names("shared_calls.py").items():
+        names, samples = comment.split(), sum(found[line].values())
+        # Before 3.10, a call over several lines is on its first.
+        assert samples or python.minor < 10, (comment, found)
+        for shown in builtins & set(found[line]) - {"map", "sqlite3.Connection.cursor"}:
+            assert any(is_true_of(shown, name) for name in names), (line, comment, found[line])
+        # In some builds, min and max share their code with a function that has no name.
+        if python.minor >= 11 and "?" not in names and (has_min or "." in comment):
+            assert all(found[line][name] for name in names), (line, comment, found[line])
+            assert sum(found[line][name] for name in names) >= 0.7 * samples, found[line]
+
+
+def test_the_call_tells_builtins_that_share_code_apart(tmp_path, python):
+    assert_calls_are_told_apart(tmp_path, python)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [["--backend", "host"], ["-A"]], ids=" ".join)
+def test_calls_are_told_apart_in_other_modes(tmp_path, options):
+    assert_calls_are_told_apart(tmp_path, Python(SYSTEM_PYTHON, 11), options=options)
+
+
+@pytest.mark.slow
+def test_monitored_calls_are_told_apart(tmp_path, python):
+    if python.minor < 12:
+        pytest.skip("sys.monitoring is new in 3.12")
+    assert_calls_are_told_apart(tmp_path, python, "monitored")
+
+
+def test_code_that_is_replaced_gets_no_name_from_its_successor(tmp_path, python):
+    script = tmp_path / "job.py"
+    script.write_text("numbers = list(range(100000))\n"
+                      "def run_min(): eval('min(numbers)')\n"
+                      "def run_max(): eval('max(numbers)')\n"
+                      "for _ in range(100): run_min(), run_max()\n")
+    result = profile(tmp_path, "-U", "-F", 999, "--frames", "own", "--own", tmp_path, "--own",
+                     "<string>", "--", python.path, script)
+    pairs = {found.groups() for stack in result.stacks
+             if (found := re.search(r";run_(...) .*;(max or min|max|min)", ";".join(stack.frames)))}
+    assert pairs and all(is_true_of(shown, name) for name, shown in pairs), pairs
+
+
+@pytest.fixture(scope="session")
+def callee_reader(tmp_path_factory):
+    library, source = tmp_path_factory.mktemp("callees") / "reader.so", ROOT / "src"
+    files = "calls/callee calls/opcodes code layouts lines text objects/layouts objects/reader"
+    checked("gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-fvisibility=hidden", "-Wl,--gc-sections",
+            "-ffunction-sections", f"-I{source}", f"-I{source}/arch/x86_64", "-o", library,
+            PROGRAMS / "callee_reader.c", source / "base/memory/page_cache.c",
+            *(source / f"runtime/python/{name}.c" for name in files.split()),
+            *checked("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split())
+    return library
+
+
+@pytest.mark.slow
+def test_calls_are_read_as_the_source_has_them(python, callee_reader):
+    if python.minor < 11:
+        pytest.skip("instructions have columns from 3.11")
+    output = checked(python.path, PROGRAMS / "check_callees.py", callee_reader, "[a-c]*.py").stdout
+    calls, named = map(int, output.split())
+    assert calls > 1000 and named >= 0.85 * calls
 
 
 @pytest.mark.slow

@@ -109,6 +109,23 @@ struct binary *binary_open(int fd)
 	return binary;
 }
 
+void binary_release_pages(const struct binary *binary)
+{
+	/* An in-memory copy has no status, and no file to read its pages from again. */
+	u64 size = binary->status.st_size;
+
+	for (size_t index = 0; index < binary->segment_count; index++) {
+		const Elf64_Phdr *segment = &binary->segments[index];
+		/* Only whole pages after the first, since libelf may have written to headers. */
+		u64 first = MIN(segment->p_offset, size) / PAGE_BYTES + 1;
+		u64 end = MIN(segment->p_offset + segment->p_filesz, size) / PAGE_BYTES;
+
+		if (segment->p_type == PT_LOAD && first < end)
+			madvise(binary->image + first * PAGE_BYTES, (end - first) * PAGE_BYTES,
+				MADV_DONTNEED);
+	}
+}
+
 bool binary_same_contents(const struct stat *one, const struct stat *other)
 {
 	return one->st_dev == other->st_dev && one->st_size == other->st_size &&

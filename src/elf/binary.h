@@ -28,6 +28,9 @@ struct binary *binary_open_vdso(void);
 
 void binary_free(struct binary *binary);
 
+/* Takes the segments' pages out of our resident set, after a scan. Pointers stay valid. */
+void binary_release_pages(const struct binary *binary);
+
 /* False once the file has been modified in place. Discard anything read from it since then. */
 bool binary_is_intact(const struct binary *binary);
 /* Whether device, size and mtime are equal. The caller compares the inode numbers. */

@@ -12,7 +12,7 @@
 #include "process/image.h"
 #include "recording/recording.h"
 
-#define PROCESS_OBSERVERS_MAX 12
+#define PROCESS_OBSERVERS_MAX 16
 
 /* One process id. If the kernel reuses the id before the entry is removed, the entry is reused. */
 struct process {

@@ -95,6 +95,12 @@ struct notebook_cell {
 	char *title; /* the name that the notebook's user knows it by */
 };
 
+/* The name by which a script frame calls a function: `min`, or `execute` in `db.execute()`. */
+struct script_callee {
+	char *name; /* a new string, or NULL if unknown */
+	bool is_member;
+};
+
 struct runtime_type {
 	/* Required: the members up to `library_path`. */
 	enum runtime_id id;
@@ -123,6 +129,10 @@ struct runtime_type {
 	 * interpreter nor an extension of it. `in_library` is from `library_path`. May be NULL.
 	 */
 	struct table_names *(*read_builtins)(const struct binary *binary, const char *in_library);
+	/* Tells apart built-ins that share their code. May be NULL. */
+	struct script_callee (*read_callee)(const struct live_runtime *live,
+					    const struct script_code *code,
+					    const struct script_frame *frame);
 
 	/*
 	 * The function that a thread was started with, from its script frames, outermost first; or

@@ -11,6 +11,7 @@ struct named_native {
 	enum runtime_role role;
 	enum runtime_id runtime; /* whose role that is */
 	enum call_kind call; /* how it calls the next frame, if it has one */
+	const struct name_set *candidates; /* see struct table_name */
 };
 
 struct interleave_input {

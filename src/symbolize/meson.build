@@ -5,6 +5,7 @@ core_sources += files(
   'kallsyms.c',
   'kernel_names.c',
   'late_names.c',
+  'live/callees.c',
   'perf_map.c',
   'sources.c',
   'stack_builder.c',

@@ -5,6 +5,8 @@
 #define MISSED_USER "[Missed User Stack]"
 #define MISSED_KERNEL "[Missed Kernel Stack]"
 #define PATH_KEPT 512
+/* Between an evaluation loop and the built-in that it calls. */
+#define CALL_HELPERS_MAX 5
 #define LOCK_SPREAD 0x9e3779b97f4a7c15ULL
 
 struct stack_builder {
@@ -165,6 +167,50 @@ static void push_script(struct stack_builder *builder, struct process *process,
 	push(builder, symbolizer_script(builder->symbolizer, process, code, frame));
 }
 
+/* The index of the built-in that the loop at `loop` calls, if it has candidates; or else `loop`. */
+static size_t find_shared_builtin(const struct stack_builder *builder, size_t loop, size_t last)
+{
+	for (size_t index = loop; index-- > last && loop - index <= CALL_HELPERS_MAX + 1;) {
+		const struct named_native *named = &builder->named[index];
+		const struct frame *frame = recording_frame(builder->recording, named->frame);
+
+		if (named->candidates)
+			return index;
+		if (frame->builtin_name || !(frame->flags & FRAME_INTERPRETER) ||
+		    named->role == ROLE_COLLECTOR)
+			break;
+	}
+	return loop;
+}
+
+/* Where built-ins share their code, the call in the script frame `placed[index]` may tell which. */
+static void choose_builtin(struct stack_builder *builder, struct process *process,
+			   const struct image *image, size_t index)
+{
+	const struct interleave_input *input = &builder->input;
+	size_t loop = builder->placed[index].native_index;
+	size_t last = index ? builder->placed[index - 1].native_index : 0;
+
+	if (loop == last || loop == input->native_count)
+		return;
+
+	size_t shared = find_shared_builtin(builder, loop, last);
+
+	if (shared == loop)
+		return;
+
+	struct named_native *named = &builder->named[shared];
+	const struct script_callee *callee = symbolizer_callee(
+		builder->symbolizer, process, image, &input->scripts[builder->placed[index].frame]);
+	int choice =
+		callee ? name_set_find(named->candidates, callee->name, callee->is_member) : -1;
+
+	if (choice >= 0)
+		named->frame =
+			symbolizer_candidate(builder->symbolizer, image, builder->regions[shared],
+					     &input->natives[shared], choice);
+}
+
 static enum capture_loss script_loss(const struct interleave_input *input, enum walk_end end)
 {
 	if (end == WALK_TOO_DEEP)
@@ -209,6 +255,7 @@ static void push_user(struct stack_builder *builder, struct process *process,
 			push_cut(builder, FRAME_CUTS_SCRIPT, script);
 		push_script(builder, process, sample,
 			    &input->scripts[builder->placed[index].frame]);
+		choose_builtin(builder, process, image, index);
 	}
 	if (sample->lock == LOCK_AWAITED && input->script_count)
 		push_marker(builder, FRAME_NAME_GIL);

@@ -4,10 +4,12 @@
 #include "elf/table_names/references.h"
 #include "symbolize/jit_names.h"
 #include "symbolize/late_names.h"
+#include "symbolize/live/callees.h"
 
 #define KEY_SPREAD 0x9e3779b97f4a7c15ULL
 /* Bounds one process's table, since a hostile target can invent bytecode positions. */
 #define SCRIPT_FRAMES_KNOWN_MAX 65536
+#define VARIANTS (CALL_KINDS + NAME_SET_MAX)
 
 /* The recording's frames for one process's script code, as of the symbolizer's `generation`. */
 struct script_frames {
@@ -21,6 +23,7 @@ struct symbolizer {
 	unsigned int key; /* of struct script_frames */
 	struct kernel_names *kernel;
 	struct jit_names *jit;
+	struct callees *callees;
 	struct late_names *late; /* may be NULL */
 	struct sources *sources; /* may be NULL */
 	/* Of the sample that is being named. */
@@ -69,6 +72,7 @@ struct symbolizer *symbolizer_new(struct recording *recording, struct process_ta
 		.key = process_table_add_observer(processes, &observer, NULL),
 		.kernel = options->kernel,
 		.jit = jit_names_new(recording, processes, options->addresses),
+		.callees = callees_new(processes),
 		.directory = g_strdup(options->directory),
 		.addresses = options->addresses,
 		.source_lines = options->source_lines,
@@ -88,6 +92,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	symbolizer->recording->frames_listener = (struct frames_listener){ 0 };
 	process_table_remove_observer(symbolizer->processes, symbolizer->key);
 	jit_names_free(symbolizer->jit);
+	callees_free(symbolizer->callees);
 	late_names_free(symbolizer->late);
 	sources_free(symbolizer->sources);
 	g_free(symbolizer->directory);
@@ -157,10 +162,13 @@ static void note_caveat(struct symbolizer *symbolizer, struct runtime *runtime)
 		recording_add_note(symbolizer->recording, note);
 }
 
-/* `address` and the result's function are the file's own, and `pc` is the process's. */
+/*
+ * `address` and the result's function are the file's own, and `pc` is the process's. `variant` is
+ * an enum call_kind, or CALL_KINDS plus the index of a candidate.
+ */
 static struct named_native name_in_file(struct symbolizer *symbolizer, const struct image *image,
 					struct code_file *file, u64 address, u64 pc, u64 bias,
-					enum call_kind call)
+					int variant)
 {
 	const struct symbol *symbol = file->code ? code_symbol(file->code, address) : NULL;
 	struct named_native named = { .function = address };
@@ -168,7 +176,10 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 	if (file->code)
 		named.function = symbol ? symbol->address : code_function(file->code, address);
 
-	const char *builtin = table_names_find(code_files_builtins(file), address, call);
+	struct table_name listed =
+		table_names_find(code_files_builtins(file), address, MIN(variant, CALL_BY_POINTER));
+	const char *builtin =
+		variant < CALL_KINDS ? listed.name : listed.candidates->names[variant - CALL_KINDS];
 	g_autofree char *name =
 		symbol	  ? symbols_display_name(symbol->name)
 		: builtin ? g_strdup(builtin)
@@ -187,6 +198,7 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 		.kind = FRAME_NATIVE,
 	};
 
+	named.candidates = listed.candidates;
 	if (file->is_program && !image->runtimes[0].runtime)
 		frame.flags = FRAME_PROGRAM;
 	if (file->runtime) {
@@ -211,9 +223,9 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 	return named;
 }
 
-struct named_native symbolizer_native(struct symbolizer *symbolizer, const struct image *image,
-				      const struct region *region, const struct native_frame *frame,
-				      enum call_kind call)
+static struct named_native name_native(struct symbolizer *symbolizer, const struct image *image,
+				       const struct region *region,
+				       const struct native_frame *frame, int variant)
 {
 	u64 pc = (u64)frame->address + frame->returned;
 
@@ -237,12 +249,13 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 	u64 place = symbolizer->addresses ? (region->bias / PAGE_BYTES * KEY_SPREAD + address) * 2 +
 						    frame->returned
 					  : address;
-	void *key = GSIZE_TO_POINTER(code_files_builtins(file) ? place * CALL_KINDS + call : place);
+	void *key =
+		GSIZE_TO_POINTER(code_files_builtins(file) ? place * VARIANTS + variant : place);
 	const struct named_native *known = g_hash_table_lookup(
 		current(symbolizer, file->frames, &file->frames_generation), key);
 	struct named_native named =
 		known ? *known
-		      : name_in_file(symbolizer, image, file, address, pc, region->bias, call);
+		      : name_in_file(symbolizer, image, file, address, pc, region->bias, variant);
 
 	if (!known)
 		g_hash_table_insert(file->frames, key, g_memdup2(&named, sizeof(named)));
@@ -250,6 +263,20 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 	if (!frame->returned)
 		named.call = CALL_DIRECT;
 	return named;
+}
+
+struct named_native symbolizer_native(struct symbolizer *symbolizer, const struct image *image,
+				      const struct region *region, const struct native_frame *frame,
+				      enum call_kind call)
+{
+	return name_native(symbolizer, image, region, frame, (int)call);
+}
+
+uint32_t symbolizer_candidate(struct symbolizer *symbolizer, const struct image *image,
+			      const struct region *region, const struct native_frame *frame,
+			      int choice)
+{
+	return name_native(symbolizer, image, region, frame, CALL_KINDS + choice).frame;
 }
 
 static uint32_t name_script(struct symbolizer *symbolizer, const struct script_code *code,
@@ -307,6 +334,13 @@ uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *proces
 		g_hash_table_insert(known, key, id);
 	}
 	return GPOINTER_TO_UINT(id);
+}
+
+const struct script_callee *symbolizer_callee(struct symbolizer *symbolizer,
+					      struct process *process, const struct image *image,
+					      const struct script_frame *frame)
+{
+	return callees_find(symbolizer->callees, process, image, frame);
 }
 
 void symbolizer_update(struct symbolizer *symbolizer)

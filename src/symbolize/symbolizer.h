@@ -42,12 +42,22 @@ struct named_native symbolizer_native(struct symbolizer *symbolizer, const struc
 				      const struct region *region, const struct native_frame *frame,
 				      enum call_kind call);
 
+/* The frame for the same code, when it is known to run as `candidates->names[choice]`. */
+uint32_t symbolizer_candidate(struct symbolizer *symbolizer, const struct image *image,
+			      const struct region *region, const struct native_frame *frame,
+			      int choice);
+
 /*
  * `code` is one of the process's, or NULL. Returns FRAME_HIDDEN for a frame that the interpreter
  * itself hides.
  */
 uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *process,
 			   const struct script_code *code, const struct script_frame *frame);
+
+/* See callees_find(). */
+const struct script_callee *symbolizer_callee(struct symbolizer *symbolizer,
+					      struct process *process, const struct image *image,
+					      const struct script_frame *frame);
 
 /* Adds the perf map names and the sources that have come meanwhile. */
 void symbolizer_update(struct symbolizer *symbolizer);

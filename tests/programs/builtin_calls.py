@@ -63,6 +63,7 @@ ENCODER = json.encoder.c_make_encoder(None, None, json.encoder.c_encode_basestri
 SCANNER = json.scanner.c_make_scanner(json.JSONDecoder())
 BASE64 = binascii.b2a_base64(DATA)
 PEEK = int(socket.MSG_PEEK)
+ROUNDS = 3
 
 CALLS = [
     lambda: sorted(NUMBERS),  # sorted list.sort
@@ -127,8 +128,9 @@ CALLS = [
     lambda: RIGHT.recv(100000, PEEK),  # socket.socket.recv
 ]
 
-for call in CALLS:
-    end = time.thread_time() + float(sys.argv[1]) / len(CALLS)
+# In rounds, so that each call is first sampled long before the process ends.
+for call in CALLS * ROUNDS:
+    end = time.thread_time() + float(sys.argv[1]) / len(CALLS) / ROUNDS
     while time.thread_time() < end:
         for _ in range(5):
             call()

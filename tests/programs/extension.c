@@ -24,6 +24,7 @@ DEFINE_WORKER(work_for_strangers)
 DEFINE_WORKER(work_for_unlisted)
 DEFINE_WORKER(work_for_method)
 DEFINE_WORKER(work_for_spec)
+DEFINE_WORKER(work_for_sides)
 
 DEFINE_JUMP(tail_call, work_for_one, 0)
 DEFINE_JUMP(first, work_for_two, 1)
@@ -34,6 +35,23 @@ DEFINE_JUMP(listed, work_for_unlisted, 5)
 DEFINE_JUMP(unlisted, work_for_unlisted, 6)
 DEFINE_JUMP(method, work_for_method, 7)
 DEFINE_JUMP(spec_method, work_for_spec, 8)
+DEFINE_JUMP(left, work_for_sides, 9)
+DEFINE_JUMP(right, work_for_sides, 10)
+
+static PyObject *get_self(PyObject *self, void *closure)
+{
+	for (volatile long rounds = ROUNDS; rounds;)
+		rounds--;
+	Py_INCREF(self);
+	return self;
+}
+
+static int assign(PyObject *self, PyObject *key, PyObject *value)
+{
+	for (volatile long rounds = ROUNDS; rounds;)
+		rounds--;
+	return 0;
+}
 
 static SEPARATE __attribute__((cold)) void note_rare(void)
 {
@@ -60,13 +78,20 @@ static SEPARATE PyObject *doubled(PyObject *self, PyObject *list)
 static PyMethodDef static_methods[] = {
 	{ "method", method, METH_NOARGS },
 	{ "other_stranger", other_stranger, METH_NOARGS },
+	{ "left", left, METH_NOARGS },
+	{ "right", right, METH_NOARGS },
 	{ 0 },
 };
+
+static PyGetSetDef static_attributes[] = { { "near", get_self }, { "far", get_self }, { 0 } };
+static PyMappingMethods static_mapping = { .mp_ass_subscript = assign };
 
 static PyTypeObject static_type = {
 	PyVarObject_HEAD_INIT(NULL, 0).tp_name = "extension.Static",
 	.tp_basicsize = sizeof(PyObject),
+	.tp_as_mapping = &static_mapping,
 	.tp_methods = static_methods,
+	.tp_getset = static_attributes,
 	.tp_new = PyType_GenericNew,
 };
 

@@ -4,14 +4,15 @@ import time
 import extension
 
 STATIC, HEAP, LONG = extension.Static(), extension.Heap(), [0] * 100000
+second, stranger = extension.second, extension.stranger
 
 CALLS = [
     lambda: extension.tail_call(),  # extension.tail_call
     lambda: extension.rare(),  # extension.rare
-    lambda: extension.second(),  # extension.first or second
+    lambda: second(),  # extension.first or second
     lambda: STATIC.method(),  # extension.Static.method
     lambda: HEAP.method(),  # extension.Heap.method
-    lambda: extension.stranger(),  # none
+    lambda: stranger(),  # none
     lambda: extension.unlisted(),  # none
     lambda: extension.doubled(LONG),  # none
 ]

@@ -43,6 +43,7 @@ SAME(offsetof(PyDictKeysObject, dk_kind), offsetof(struct python_keys, kind));
 SAME(offsetof(PyDictKeysObject, dk_nentries), offsetof(struct python_keys, entries));
 SAME(offsetof(PyDictKeysObject, dk_indices), sizeof(struct python_keys));
 SAME(DICT_KEYS_GENERAL, 0);
+SAME(AFTER_HEADER(PyCodeObject, co_names), PYTHON_CODE_NAMES);
 SAME(sizeof(PyDictKeyEntry), 3 * sizeof(u64));
 SAME(sizeof(PyDictUnicodeEntry), 2 * sizeof(u64));
 #endif

@@ -77,3 +77,19 @@ const char *name_set_describe(const struct name_set *set, GStringChunk *strings)
 		return first + owner;
 	return share_owner ? list_members(*set, owner, strings) : NULL;
 }
+
+int name_set_find(const struct name_set *set, const char *member, bool has_owner)
+{
+	int found = -1;
+
+	for (int index = 0; index < set->count; index++) {
+		const char *name = set->names[index];
+
+		if (!g_str_equal(name + owner_length(name), member))
+			continue;
+		if (found >= 0 || has_owner != (owner_length(name) > 0))
+			return -1;
+		found = index;
+	}
+	return found;
+}

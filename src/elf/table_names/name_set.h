@@ -22,3 +22,6 @@ bool name_set_merge(struct name_set *set, const struct name_set *other);
  * to three members of one owner, and "str.*" for more; or else NULL. New text goes into `strings`.
  */
 const char *name_set_describe(const struct name_set *set, GStringChunk *strings);
+
+/* The index of the only name that is `member`, with or without an owner as asked; or -1. */
+int name_set_find(const struct name_set *set, const char *member, bool has_owner);

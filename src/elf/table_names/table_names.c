@@ -1,6 +1,5 @@
 #include "elf/table_names/table_names.h"
 
-#include "elf/table_names/name_set.h"
 #include "elf/table_names/references.h"
 
 /* Samples wait while a file is decoded. In a larger one, only listed functions get names. */
@@ -20,6 +19,7 @@ struct node {
 
 struct named_function {
 	const char *name; /* may be NULL */
+	u32 candidates; /* 1 + their index in `shared`, or 0 */
 	enum call_kind least_call; /* the name applies to this kind of call, and to later kinds */
 };
 
@@ -28,6 +28,7 @@ struct table_names {
 	struct named_function *named; /* for each function */
 	size_t count;
 	GStringChunk *strings;
+	GArray *shared; /* of struct name_set */
 };
 
 struct jump {
@@ -271,15 +272,23 @@ static void name_functions(struct table_names *names, struct graph *graph, const
 {
 	list_entries(graph, entries, names->strings);
 	mark_exported(graph);
-	if (graph->data && decode_functions(graph)) {
+	if (graph->data) {
+		/* The data and the code are not resident together. */
 		note_addresses_in_data(graph);
-		spread_names(graph);
+		binary_release_pages(graph->binary);
+		if (decode_functions(graph))
+			spread_names(graph);
+		binary_release_pages(graph->binary);
 	}
 	for (size_t index = 0; index < graph->count; index++) {
 		const struct node *node = &graph->nodes[index];
 		struct named_function *named = &names->named[index];
 
 		named->name = name_set_describe(&node->names, names->strings);
+		if (node->names.count > 1 && !node->names.is_open) {
+			g_array_append_val(names->shared, node->names);
+			named->candidates = names->shared->len;
+		}
 		/* Native code calls an exported function directly for ends of its own. */
 		named->least_call = !node->is_listed	? CALL_BY_POINTER
 				    : node->is_exported ? CALL_FROM_LOOP
@@ -298,7 +307,8 @@ struct table_names *table_names_new(const struct binary *binary, struct function
 	}
 
 	struct table_names names = { functions, g_new0(struct named_function, count), count,
-				     g_string_chunk_new(PAGE_BYTES) };
+				     g_string_chunk_new(PAGE_BYTES),
+				     g_array_new(false, false, sizeof(struct name_set)) };
 	g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(struct jump));
 	g_autofree struct node *nodes = g_new0(struct node, count);
 	struct span first = functions_code(functions, 0),
@@ -326,16 +336,26 @@ void table_names_free(struct table_names *names)
 		return;
 	functions_free(names->functions);
 	g_string_chunk_free(names->strings);
+	g_array_unref(names->shared);
 	g_free(names->named);
 	g_free(names);
 }
 
-const char *table_names_find(const struct table_names *names, u64 address, enum call_kind call)
+struct table_name table_names_find(const struct table_names *names, u64 address,
+				   enum call_kind call)
 {
 	size_t index = names ? functions_index(names->functions, address) : 0;
 
 	if (!names || index >= names->count ||
-	    !is_in(functions_code(names->functions, index), address))
-		return NULL;
-	return call >= names->named[index].least_call ? names->named[index].name : NULL;
+	    !is_in(functions_code(names->functions, index), address) ||
+	    call < names->named[index].least_call)
+		return (struct table_name){ 0 };
+
+	const struct named_function *named = &names->named[index];
+
+	return (struct table_name){ named->name,
+				    named->candidates
+					    ? &g_array_index(names->shared, struct name_set,
+							     named->candidates - 1)
+					    : NULL };
 }

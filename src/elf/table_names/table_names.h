@@ -10,6 +10,7 @@
 
 #include "elf/functions.h"
 #include "elf/table_names/data_words.h"
+#include "elf/table_names/name_set.h"
 
 struct table_entry {
 	u64 function; /* may be in several entries */
@@ -45,5 +46,11 @@ struct table_names *table_names_new(const struct binary *binary, struct function
 				    const struct data_words *data, const GArray *entries);
 void table_names_free(struct table_names *names);
 
-/* The name of the code at `address`, or NULL. `names` may be NULL, and owns the result. */
-const char *table_names_find(const struct table_names *names, u64 address, enum call_kind call);
+struct table_name {
+	const char *name; /* may be NULL, even with candidates */
+	const struct name_set *candidates; /* NULL unless there are several, and all are known */
+};
+
+/* The name of the code at `address`. `names` may be NULL, and owns the result. */
+struct table_name table_names_find(const struct table_names *names, u64 address,
+				   enum call_kind call);

@@ -1,16 +1,12 @@
 /* Decodes a PyCodeObject from the memory that the walker copied. */
+#include "runtime/python/code.h"
+
+#include <string.h>
+
 #include "runtime/python/lines.h"
-#include "runtime/python/python.h"
 #include "runtime/python/text.h"
 
-struct python_code {
-	struct script_code code;
-	enum python_line_format line_format;
-	int first_line;
-	int first_traceable; /* a byte offset, or G_MININT */
-	size_t table_size;
-	u8 table[];
-};
+#define DIGEST_SPREAD 0x9e3779b97f4a7c15ULL
 
 struct reader {
 	const struct python *python;
@@ -78,6 +74,27 @@ static struct python_code *read_line_table(const struct reader *reader, u64 fiel
 	return code;
 }
 
+u64 python_code_digest(const struct python_layout *layout, const u8 *header)
+{
+	const struct span fields[] = {
+		{ layout->object.type, sizeof(u64) },
+		{ layout->object.length, sizeof(u64) },
+		{ layout->code.name, sizeof(u64) },
+		{ layout->code.line_table, sizeof(u64) },
+		{ layout->code.first_line, sizeof(u32) },
+		{ layout->code.version, layout->code.version ? sizeof(u32) : 0 },
+	};
+	u64 digest = 0;
+
+	for (size_t index = 0; index < G_N_ELEMENTS(fields); index++) {
+		u64 value = 0;
+
+		memcpy(&value, header + fields[index].address, fields[index].size);
+		digest = (digest + value) * DIGEST_SPREAD;
+	}
+	return digest;
+}
+
 struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 				     const struct snapshot *memory,
 				     const struct code_record *record)
@@ -87,6 +104,7 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 	const struct python_layout *layout = &python->version->layout;
 	struct reader reader = { python, layout, memory, bias };
 	struct python_code *code = read_line_table(&reader, address + layout->code.line_table);
+	u8 header[PYTHON_CODE_MAX_BYTES];
 	u16 instructions = 0;
 
 	code->code.type = &python_type;
@@ -97,6 +115,9 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 		script_code_free(&code->code);
 		return NULL;
 	}
+	code->address = address;
+	if (read_bytes(&reader, header, layout->code.size, address))
+		code->digest = python_code_digest(layout, header);
 	code->first_traceable = G_MININT;
 	if (layout->code.first_traceable && read_bytes(&reader, &instructions, sizeof(instructions),
 						       address + layout->code.first_traceable))

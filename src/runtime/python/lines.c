@@ -5,7 +5,6 @@
 #define ENTRY_START 0x80
 #define VARINT_MORE 0x40
 #define VARINT_BITS 6
-#define INSTRUCTION_BYTES 2
 
 enum location_kind {
 	LOCATION_ONE_LINE = 10, /* 10 to 12: the line advances by 0, 1 or 2 */
@@ -41,16 +40,25 @@ static s64 from_ranges(const u8 *table, size_t size, struct python_line_cursor *
 	return 0;
 }
 
-static s64 signed_varint(const u8 *table, size_t size, size_t at)
+static s64 next_varint(const u8 *table, size_t size, size_t *at)
 {
-	u64 value = 0;
+	s64 value = 0;
 
-	for (int shift = 0; at < size && shift < 32; at++, shift += VARINT_BITS) {
-		value |= (u64)(table[at] & (VARINT_MORE - 1)) << shift;
-		if (!(table[at] & VARINT_MORE))
+	for (int shift = 0; *at < size && shift < 32; shift += VARINT_BITS) {
+		u8 byte = table[(*at)++];
+
+		value |= (s64)(byte & (VARINT_MORE - 1)) << shift;
+		if (!(byte & VARINT_MORE))
 			break;
 	}
-	return value & 1 ? -(s64)(value >> 1) : (s64)(value >> 1);
+	return value;
+}
+
+static s64 next_signed_varint(const u8 *table, size_t size, size_t *at)
+{
+	s64 value = next_varint(table, size, at);
+
+	return value & 1 ? -(value >> 1) : value >> 1;
 }
 
 /* The location table (from 3.11): only the first byte of each entry has its top bit set. */
@@ -65,10 +73,10 @@ static s64 from_locations(const u8 *table, size_t size, struct python_line_curso
 
 		int kind = table[next.at] >> 3 & 0xf;
 		s64 line = next.line;
-		s64 end = next.offset + (s64)((table[next.at] & 7) + 1) * INSTRUCTION_BYTES;
+		s64 end = next.offset + (s64)((table[next.at] & 7) + 1) * PYTHON_INSTRUCTION_BYTES;
 
 		if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
-			line += signed_varint(table, size, next.at + 1);
+			line += next_signed_varint(table, size, &(size_t){ next.at + 1 });
 		else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
 			line += kind - LOCATION_ONE_LINE;
 		if (offset < end) {
@@ -79,6 +87,36 @@ static s64 from_locations(const u8 *table, size_t size, struct python_line_curso
 		next.offset = end;
 	}
 	return 0;
+}
+
+bool python_next_span(const u8 *table, size_t size, struct python_line_cursor *cursor,
+		      struct python_span *span)
+{
+	size_t *at = &cursor->at;
+
+	if (*at >= size)
+		return false;
+
+	int head = table[(*at)++], kind = head >> 3 & 0xf;
+
+	cursor->offset += (s64)((head & 7) + 1) * PYTHON_INSTRUCTION_BYTES;
+	if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
+		cursor->line += next_signed_varint(table, size, at);
+	else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
+		cursor->line += kind - LOCATION_ONE_LINE;
+	*span = (struct python_span){ cursor->line, -1, cursor->line, -1 };
+	if (kind == LOCATION_LONG) {
+		span->end_line += next_varint(table, size, at);
+		span->column = next_varint(table, size, at) - 1;
+		span->end_column = next_varint(table, size, at) - 1;
+	} else if (kind < LOCATION_ONE_LINE && *at < size) {
+		span->column = kind << 3 | table[*at] >> 4;
+		span->end_column = span->column + (table[(*at)++] & 0xf);
+	} else if (kind < LOCATION_NO_COLUMNS && *at + 1 < size) {
+		span->column = table[(*at)++];
+		span->end_column = table[(*at)++];
+	}
+	return true;
 }
 
 int python_line_from(enum python_line_format format, const u8 *table, size_t size,

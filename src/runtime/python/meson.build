@@ -11,6 +11,8 @@ core_sources += files(
   'builtins/public_names.c',
   'builtins/slots.c',
   'builtins/tables.c',
+  'calls/callee.c',
+  'calls/opcodes.c',
   'language.c',
   'code.c',
   'collections.c',

@@ -248,6 +248,7 @@ const struct runtime_type python_type = {
 	.library_path = python_library_path,
 	.find_functions = find_functions,
 	.read_builtins = python_read_builtins,
+	.read_callee = python_read_callee,
 	.thread_entry = python_thread_entry,
 	.read_thread_name = python_read_thread_name,
 	.is_cell = python_is_cell,

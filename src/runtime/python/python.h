@@ -18,6 +18,9 @@ struct script_code *python_read_code(const struct runtime *runtime, u64 bias,
 				     const struct snapshot *memory,
 				     const struct code_record *record);
 int python_frame_line(const struct script_code *code, const struct script_frame *frame);
+struct script_callee python_read_callee(const struct live_runtime *runtime,
+					const struct script_code *code,
+					const struct script_frame *frame);
 
 const char *python_library_path(const char *path);
 char *python_package_of(const char *path, const char *function, const char *command_line);

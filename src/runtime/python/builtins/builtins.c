@@ -1,5 +1,6 @@
 #include "runtime/python/builtins/builtins.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "elf/sorted.h"
@@ -177,5 +178,8 @@ struct table_names *python_read_builtins(const struct binary *binary, const char
 
 	python_tables_clear(&tables);
 	data_words_free(data);
+	/* Its temporary tables take over a megabyte, which malloc would keep. */
+	if (file.is_interpreter)
+		malloc_trim(0);
 	return names;
 }

@@ -17,9 +17,12 @@ const struct type_slot python_type_slots[] = {
 	{ "__richcmp__", 67, TYPE_COMPARE, -1 },
 	{ "__getitem__", 5, TYPE_AS_MAPPING, 1 },
 	{ "__setitem__", 3, TYPE_AS_MAPPING, 2 },
+	{ "__delitem__", 3, TYPE_AS_MAPPING, 2 },
 	{ "__setitem__", 90, TYPE_AS_MAPPING, 2 }, /* its id from 3.15 */
+	{ "__delitem__", 90, TYPE_AS_MAPPING, 2 },
 	{ "__getitem__", 44, TYPE_AS_SEQUENCE, 3 },
 	{ "__setitem__", 39, TYPE_AS_SEQUENCE, 5 },
+	{ "__delitem__", 39, TYPE_AS_SEQUENCE, 5 },
 	{ "__contains__", 41, TYPE_AS_SEQUENCE, 7 },
 	{ "__add__", 7, TYPE_AS_NUMBER, 0 },
 	{ "__sub__", 36, TYPE_AS_NUMBER, 1 },

@@ -31,6 +31,7 @@ struct python_object_layout {
 #define PYTHON_DICT_VALUES 24
 #define PYTHON_LIST_ITEMS 8
 #define PYTHON_INT_DIGITS 8
+#define PYTHON_CODE_NAMES 16 /* from 3.11 */
 
 /* From interpreters.head to interpreters.main, in _PyRuntimeState. */
 #define PYTHON_MAIN_INTERPRETER 8
