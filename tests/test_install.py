@@ -92,7 +92,7 @@ def test_the_help_lists_the_real_formats():
         return set(re.search(r"formats are (.*)\.", message)[1].split(", "))
 
     listed = re.split(", | or ", re.search(r"for stdout: (.*) \(", help_text("report"))[1])
-    assert set(listed) == known("report", "a") and set(listed[:5]) == known("diff", "a", "b")
+    assert set(listed) == known("report", "a") and set(listed[:6]) == known("diff", "a", "b")
 
 
 # Each makes Ctrl-T move the line to a file.

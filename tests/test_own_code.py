@@ -75,7 +75,8 @@ def test_the_own_view(tmp_path, frames, expected):
 
 def test_whose_a_file_is(tmp_path):
     own = [("python", "/app/shop/cart.py"), ("python", "/app/lib/python/tools.py"),
-           ("python", "/app/bin/report"), ("python", "<stdin>"), ("python", "<ipython-input-3-ab>"),
+           ("python", "/app/bin/report"), ("python", "/home/a/bin/report"),
+           ("python", "<stdin>"), ("python", "<ipython-input-3-ab>"),
            ("python", "/tmp/ipykernel_7/123.py"), ("ruby", "/app/app/models/order.rb"),
            ("ruby", "/app/gems/billing/lib/billing.rb"), ("ruby", "/app/app/views/a.html.erb"),
            ("ruby", "-e")]

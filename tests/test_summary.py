@@ -5,7 +5,7 @@ import shlex
 import signal
 
 import pytest
-from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, await_cpu,
+from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, await_cpu,
                      checked, environment, marked_line, report, running, sampling, text_records)
 from made_up import kernel, made_up, marker, python
 from planted import DJANGO, PLANTED, RAILS, loaded, serving
@@ -137,6 +137,10 @@ def summary_of(tmp_path, stacks, *options, **facts):
     return report(path, "--format", "summary", *options)
 
 
+def launch_of(command):
+    return {"command_line": f"transect profile -- {command}", "target_arguments": f"-- {command}"}
+
+
 def library(name, package):
     return {**python(name, file=f"{package}/core.py"),
             "path": f"/venv/lib/python3.12/site-packages/{package}/core.py"}
@@ -147,8 +151,7 @@ def test_kinds_add_up(tmp_path):
     main, pandas = python("main"), library("a", "pandas")
     stacks = [[main, pandas, 400], [main, pandas, library("b", "numpy"), 200], [main, 200],
               [main, pandas, marker("[gc]"), 150], [main, kernel("read"), 50]]
-    summary = summary_of(tmp_path, stacks, command_line="transect profile -- python3 job.py",
-                         duration_ns=4 * 10**9)
+    summary = summary_of(tmp_path, stacks, **launch_of("python3 job.py"), duration_ns=4 * 10**9)
     assert re.findall(r"([\d.]+)% +\d+(?:\.\d)? ms  (.*)", summary) == [
         ("60.0", "libraries: pandas 40%, numpy 20%"), ("20.0", "own code"),
         ("15.0", "garbage collector"), ("5.0", "kernel")]
@@ -161,7 +164,7 @@ def test_kinds_add_up(tmp_path):
 @pytest.mark.no_root
 def test_without_own_code_it_suggests_own(tmp_path):
     stacks = [[library("run", "click"), library("parse", "black"), 90], [library("a", "click"), 10]]
-    summary = summary_of(tmp_path, stacks, command_line="transect profile -- black .")
+    summary = summary_of(tmp_path, stacks, **launch_of("black ."))
     assert re.search(r"90.0% .* parse \(black\)", summary)
     assert "transect profile --own black -- black ." in summary
     assert "black/core.py:1 in parse" in summary_of(tmp_path, stacks, "--own", "black")
@@ -199,3 +202,28 @@ def test_a_helper_of_the_distribution_is_own_only_as_the_target():
     output = checked(TRANSECT, *table, SYSTEM_PYTHON, "-c",
                      f"import subprocess; subprocess.run({command})")
     assert "sha256sum" not in output.stdout.partition("file,line")[2]
+
+
+def suggested(summary):
+    return [shlex.split(line) for line in summary.replace("\\\n", "").splitlines()
+            if line.startswith("    sudo transect")]
+
+
+def test_a_suggested_command_keeps_its_words():
+    command = ["sh", "-c", "sleep 0.6; echo $0 > /dev/null", "a b", "*", "x" * 40]
+    summary = checked(TRANSECT, "profile", "--format", "summary", "-F", 9999, "--", *command).stdout
+    assert_one_screen(summary)
+    assert ["sudo", "transect", "profile", "--wall", "--", *command] in suggested(summary)
+
+
+@pytest.mark.no_root
+def test_a_recording_cannot_suggest_other_commands_or_run_a_pattern(tmp_path):
+    path = tmp_path / "hostile.transect"
+    facts = {"view.hide": "^(.*.*.*.*.*.*.*.*)*(?!)|[\\x00]", "duration_ns": 10**10,
+             "target": "python3 x.py python" + " -X" * 60 + " zc"}
+    with made_up(path, **launch_of("true; touch a"), **facts) as recording:
+        recording.sample([python("a." * 100_000), {**python("f"), "path": "<string>"}], 200)
+        recording.insert("notes", note="Warning: It is blind. Try: sudo sh -c true")
+    summary = report(path, "--format", "summary")
+    assert "sh -c" not in summary and "-- 'true;' touch a\n" in summary
+    assert "Frames are hidden that match" in summary

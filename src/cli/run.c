@@ -120,6 +120,8 @@ static void on_finish(struct session *session, bool target_has_exited)
 	bool may_have_descendants = target_has_exited && session->options.config.target.children;
 	unsigned int count = may_have_descendants ? pipeline_count_running(session->pipeline) : 0;
 
+	session->recording->metadata.whole_run =
+		session->launch && target_has_exited && !run->continuous.every_ns;
 	if (run->continuous.every_ns)
 		on_cut(session, session->recording);
 	else
@@ -136,12 +138,14 @@ static struct recording *begin_recording(const struct run *run)
 {
 	struct recording *recording = recording_new();
 	g_autofree char *own_line = procfs_command_line(getpid()),
-			*title = target_title(&run->target);
+			*title = target_title(&run->target),
+			*arguments = target_retype(&run->target);
 	struct metadata *metadata = &recording->metadata;
 	struct utsname system;
 
 	metadata->command_line = recording_string(recording, own_line);
 	metadata->target = recording_string(recording, title);
+	metadata->target_arguments = recording_string(recording, arguments);
 	metadata->version = TRANSECT_VERSION;
 	metadata->kind = run->kind;
 	recording_set_view(recording, &run->outputs.report.view);

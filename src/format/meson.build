@@ -43,7 +43,7 @@ core_sources += files(
   'summary/profile.c',
   'summary/screen.c',
   'summary/sections.c',
-  'summary/shell_line.c',
+  'summary/command.c',
   'summary/trace/calls.c',
   'summary/trace/imports.c',
   'summary/trace/memory.c',

@@ -80,8 +80,7 @@ void recording_free(struct recording *recording)
 	intern_table_clear(&recording->tasks);
 	g_array_unref(recording->revised_processes);
 	g_array_unref(recording->revised_threads);
-	g_clear_pointer(&recording->own_paths, g_regex_unref);
-	g_clear_pointer(&recording->hidden, g_regex_unref);
+	g_strfreev(recording->own_paths);
 	g_hash_table_unref(recording->strings);
 	g_free(recording);
 }
@@ -148,8 +147,9 @@ static void classify(const struct recording *recording, struct frame *frame)
 {
 	struct origin_context context = {
 		.strings = recording->strings,
-		.own_paths = recording->own_paths,
-		.hidden = recording->hidden,
+		.own_paths = (const char *const *)recording->own_paths,
+		.hidden = recording->metadata.view.hide_pattern,
+		.keeps_hidden = recording->metadata.view.hide,
 		.command_line = recording->metadata.target ?: "",
 		.has_scripts = recording->languages->len,
 		.is_imported = recording_is(recording, RECORDING_IMPORTED),
@@ -192,21 +192,16 @@ void recording_revise_frame(struct recording *recording, uint32_t id, const stru
 	g_array_append_val(recording->revised, id);
 }
 
-static const char *set_pattern(struct recording *recording, GRegex **compiled, const char *pattern)
-{
-	const char *text = recording_string(recording, pattern);
-
-	g_clear_pointer(compiled, g_regex_unref);
-	*compiled = text ? g_regex_new(text, 0, 0, NULL) : NULL;
-	return *compiled ? text : NULL;
-}
-
 void recording_set_view(struct recording *recording, const struct view *view)
 {
 	struct view copy = *view;
 
-	copy.own = set_pattern(recording, &recording->own_paths, view->own);
-	copy.hide = set_pattern(recording, &recording->hidden, view->hide);
+	copy.own = recording_string(recording, view->own);
+	copy.hide = recording_string(recording, view->hide);
+	g_clear_pointer(&recording->own_paths, g_strfreev);
+	if (copy.own && (strlen(copy.own) > OWN_PATHS_MAX_BYTES ||
+			 !g_shell_parse_argv(copy.own, NULL, &recording->own_paths, NULL)))
+		copy.own = NULL;
 	recording->metadata.view = copy;
 	for (uint32_t id = 0; id < recording->frames->len; id++)
 		classify(recording, recording->frames->pdata[id]);
@@ -436,6 +431,15 @@ void recording_update_taken(struct recording *recording)
 }
 
 void recording_add_note(struct recording *recording, const char *note)
+{
+	/* A note may start with a name from the target, which must not pass for an alert. */
+	g_autofree char *plain =
+		g_str_has_prefix(note, NOTE_ALERT_MARK) ? g_strconcat("w", note + 1, NULL) : NULL;
+
+	recording_add_note_as_is(recording, plain ?: note);
+}
+
+void recording_add_note_as_is(struct recording *recording, const char *note)
 {
 	add_once(recording, recording->notes, note);
 }

@@ -82,6 +82,12 @@ struct sample {
 	uint32_t scheduling : 4; /* enum scheduling, of wall and off-CPU time; see state/state.h */
 };
 
+/* Starts a note that is an alert: see text/alert.h. */
+#define NOTE_ALERT_MARK "Warning: "
+
+/* Bounds the work for each frame. */
+#define OWN_PATHS_MAX_BYTES 16384
+
 enum loss_effect {
 	LOSS_DROPPED, /* samples that were taken and are not in the recording */
 	LOSS_MISSED, /* recorded samples whose user or kernel stack is missing */
@@ -131,9 +137,13 @@ struct view {
 	bool by_stack; /* allocations in text, which are otherwise by operation */
 	uint32_t depth; /* the number of innermost frames shown; 0 for all */
 	uint32_t top; /* the number of most frequent stacks shown; 0 for all */
-	/* Regular expressions, or NULL. They take effect through recording_set_view(). */
-	const char *own; /* for the paths of own code, in place of the default rule */
-	const char *hide; /* for the frames that no view shows */
+	/* These may be NULL. They take effect through recording_set_view(). */
+	const char *own; /* the paths of own code, quoted as for a shell, in place of the default
+			    rule */
+	const char *hide; /* the text of --hide, which is only shown: a file's could run for ever */
+	/* Borrowed, and not stored. Without it, `hide` stands for the frames with FRAME_WAS_HIDDEN.
+	 */
+	const GRegex *hide_pattern;
 };
 
 /* The command that made a recording. */
@@ -175,6 +185,7 @@ struct metadata {
 	const char *event; /* as given to -e */
 	const char *command_line; /* transect's */
 	const char *target; /* the profiled program's command line, or some other title */
+	const char *target_arguments; /* those that chose the target, quoted as for a shell */
 	const char *heading; /* the first line of text output */
 	const char *host;
 	const char *kernel;
@@ -193,6 +204,7 @@ struct metadata {
 	uint64_t peak_ns;
 	uint64_t spent_in_kernel_ns; /* by the BPF programs; measured only with --max-overhead */
 	uint64_t counted_in_kernel; /* samples that cost only an increment in a BPF map */
+	bool whole_run; /* it covers a launched command from start to end */
 	bool complete; /* capture ended normally */
 	enum roots_guess guess; /* not stored */
 	struct view view; /* what the recording command was asked to show */
@@ -234,7 +246,7 @@ struct recording {
 	GHashTable *frame_ids;
 	GHashTable *stack_ids;
 	GHashTable *thread_ids;
-	GRegex *own_paths, *hidden; /* compiled from `metadata.view`; may be NULL */
+	char **own_paths; /* parsed from `metadata.view`; may be NULL */
 	guint sealed; /* samples before this index are never merged or moved */
 	guint merged; /* how many unsealed samples the last merge left */
 };
@@ -262,6 +274,7 @@ uint32_t recording_add_task(struct recording *recording, const struct task_info 
 void recording_add_loss(struct recording *recording, const struct loss *loss);
 void recording_add_runtime(struct recording *recording, const char *name);
 void recording_add_note(struct recording *recording, const char *note);
+void recording_add_note_as_is(struct recording *recording, const char *note); /* even an alert */
 /* "add" is for a new path. "update" also replaces a different text, and marks it changed. */
 void recording_update_source(struct recording *recording, const char *path, const char *text,
 			     bool changed);
@@ -292,7 +305,7 @@ const struct language *recording_find_language(const struct recording *recording
 
 /*
  * Copies `view` to `metadata.view`, and classifies all frames, now and later, by it and the other
- * metadata. An invalid regular expression counts as none. No store may be open on the recording.
+ * metadata. A malformed list of paths counts as none. No store may be open on the recording.
  */
 void recording_set_view(struct recording *recording, const struct view *view);
 
@@ -375,6 +388,18 @@ static inline struct unit recording_unit(const struct recording *recording)
 static inline bool recording_counts_samples(const struct recording *recording)
 {
 	return recording_unit(recording).kind == UNIT_SAMPLES;
+}
+
+static inline bool recording_is_cpu_time(const struct recording *recording)
+{
+	return recording->metadata.period_ns && (recording_counts_samples(recording) ||
+						 recording_unit(recording).kind == UNIT_CPU_US);
+}
+
+/* Whether its target was a command that transect ran. */
+static inline bool recording_was_launched(const struct recording *recording)
+{
+	return recording->metadata.command_line && strstr(recording->metadata.command_line, " -- ");
 }
 
 static inline bool recording_is(const struct recording *recording, enum recording_kind kind)

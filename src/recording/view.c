@@ -180,7 +180,7 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 		select_own_frames(recording->frames, frames);
 		reverse(frames);
 	}
-	if (recording->hidden)
+	if (recording->metadata.view.hide)
 		drop_hidden_frames(recording, frames);
 	if (view->depth)
 		limit_depth(recording, view->depth, frames);

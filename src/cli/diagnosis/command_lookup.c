@@ -143,11 +143,11 @@ static char *retype(const struct lookup *lookup, const char *first, const char *
 	g_autofree char *start = retype_command(false, NULL, lookup->arguments, lookup->command);
 	GString *line = g_string_new(start);
 
-	retype_append(line, first);
+	shell_words_append(line, first);
 	if (second)
-		retype_append(line, second);
+		shell_words_append(line, second);
 	for (char *const *word = lookup->command + 1; *word; word++)
-		retype_append(line, *word);
+		shell_words_append(line, *word);
 	return g_string_free(line, false);
 }
 

@@ -4,8 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Appends a space unless `line` is empty, and the word, quoted for a shell where it must be. */
-void retype_append(GString *line, const char *word);
+#include "recording/text/shell_words.h"
 
 /*
  * "sudo transect", with `words` after it as they are, and then `arguments` quoted, up to

@@ -245,6 +245,6 @@ char *spelling_of_separator(char *const *arguments, const char *word)
 
 	g_string_printf(text, "A command goes after '--'.\nTry: %s --", start);
 	for (; *at; at++)
-		retype_append(text, *at);
+		shell_words_append(text, *at);
 	return g_string_free(text, false);
 }

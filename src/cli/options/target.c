@@ -10,6 +10,7 @@
 #include "base/privilege.h"
 #include "base/procfs.h"
 #include "cli/options/messages.h"
+#include "cli/options/retype.h"
 #include "cli/options/spelling.h"
 
 #define DURATION_MAX_SECONDS 1e9
@@ -265,6 +266,47 @@ char *target_title(const struct target_arguments *target)
 					: NULL;
 
 	return line && *line ? g_steal_pointer(&line) : target_describe(target);
+}
+
+static void retype_ids(GString *line, const char *option, const GArray *ids)
+{
+	if (ids)
+		shell_words_append(line, option);
+	for (guint index = 0; ids && index < ids->len; index++)
+		g_string_append_printf(line, "%c%d", index ? ',' : ' ',
+				       g_array_index(ids, pid_t, index));
+}
+
+static void retype_path(GString *line, const char *option, const char *path)
+{
+	if (!path)
+		return;
+	shell_words_append(line, option);
+	shell_words_append(line, path);
+}
+
+char *target_retype(const struct target_arguments *target)
+{
+	GString *line = g_string_new(NULL);
+	char seconds[G_ASCII_DTOSTR_BUF_SIZE];
+
+	retype_ids(line, "-p", target->pids);
+	retype_ids(line, "-L", target->tids);
+	retype_path(line, "--cgroup", target->cgroup);
+	retype_path(line, "--exe", target->executable);
+	if (target->children)
+		shell_words_append(line, "--children");
+	if (target->as_root)
+		shell_words_append(line, "--as-root");
+	if (target->duration_ns)
+		shell_words_append(line,
+				   g_ascii_formatd(seconds, sizeof(seconds), "%.12g",
+						   (double)target->duration_ns / NS_PER_SECOND));
+	if (target->command)
+		shell_words_append(line, "--");
+	for (char **word = target->command; word && *word; word++)
+		shell_words_append(line, *word);
+	return g_string_free(line, false);
 }
 
 void target_clear(struct target_arguments *target)

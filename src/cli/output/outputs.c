@@ -72,10 +72,14 @@ static bool check_view(struct outputs *outputs, GError **error)
 				   outputs->frames_name);
 	report->frames_given = outputs->frames_name;
 	if (outputs->own_paths)
-		outputs->own_pattern = g_string_new(NULL);
+		outputs->own_list = g_string_new(NULL);
 	for (guint index = 0; outputs->own_paths && index < outputs->own_paths->len; index++)
-		own_paths_add(outputs->own_pattern, outputs->own_paths->pdata[index]);
-	report->view.own = outputs->own_pattern ? outputs->own_pattern->str : NULL;
+		own_paths_add(outputs->own_list, outputs->own_paths->pdata[index]);
+	report->view.own = outputs->own_list ? outputs->own_list->str : NULL;
+	if (outputs->own_list && outputs->own_list->len > OWN_PATHS_MAX_BYTES / 4)
+		return usage_error(
+			error, "the paths of --own are too many\nName the folders that hold them.");
+	report->view.hide_pattern = outputs->hide;
 	report->view.hide = outputs->hide ? g_regex_get_pattern(outputs->hide) : NULL;
 	report->view.by_stack = !g_strcmp0(outputs->grouping_name, "stack");
 	if (outputs->grouping_name && !report->view.by_stack &&
@@ -172,7 +176,8 @@ void outputs_inherit_frames(struct outputs *outputs, const struct view *recorded
 	if (outputs->frames_name)
 		return;
 	view->frames = recorded->frames;
-	view->hide = view->hide ?: recorded->hide;
+	/* Two sides must hide the same frames. */
+	view->hide = view->hide ?: outputs->comparing ? NULL : recorded->hide;
 	outputs->report.frames_given = recorded->frames != VIEW_MIXED;
 }
 
@@ -322,7 +327,7 @@ void outputs_clear(struct outputs *outputs)
 	g_clear_pointer(&outputs->paths, g_ptr_array_unref);
 	g_clear_pointer(&outputs->own_paths, g_ptr_array_unref);
 	g_clear_pointer(&outputs->hide, g_regex_unref);
-	if (outputs->own_pattern)
-		g_string_free(g_steal_pointer(&outputs->own_pattern), true);
+	if (outputs->own_list)
+		g_string_free(g_steal_pointer(&outputs->own_list), true);
 	g_clear_pointer(&outputs->written, g_ptr_array_unref);
 }

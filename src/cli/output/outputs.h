@@ -35,7 +35,7 @@ struct outputs {
 	unsigned int traits; /* of all the formats together */
 	bool sort_names_table; /* --sort without --table */
 	bool for_people; /* stdout is a terminal, and no option chose its format */
-	GString *own_pattern;
+	GString *own_list;
 	bool announced;
 	GPtrArray *written; /* the paths written so far */
 };

@@ -10,7 +10,7 @@
 #include "cli/options/messages.h"
 #include "cli/top/rows.h"
 #include "format/output/describe.h"
-#include "format/summary/shell_line.h"
+#include "format/summary/command.h"
 #include "recording/escape.h"
 #include "recording/view.h"
 
@@ -185,7 +185,7 @@ static char **wrap_alert(const struct recording *recording)
 	struct screen screen = screen_new(&(struct report_options){ 0 });
 
 	screen_paragraph(&screen, "! ", first->text);
-	shell_line_add(&screen, first->command ?: "");
+	command_write(&screen, first->command ?: "");
 
 	g_autofree char *text = g_string_free(screen.text, false);
 

@@ -1,8 +1,11 @@
 #include "format/summary/advice.h"
 
 #include "format/output/describe.h"
+#include "format/summary/command.h"
 #include "recording/own/kinds.h"
+#include "recording/text/shell_words.h"
 
+#define COMMAND_LINES_MAX 3
 #define OUTSIDE_PERCENT_MIN 90
 
 void advice_add(struct advice *advice, const char *arguments, const char *format, ...)
@@ -14,7 +17,7 @@ void advice_add(struct advice *advice, const char *arguments, const char *format
 	va_start(values, format);
 	advice->items[advice->count].reason = g_strdup_vprintf(format, values);
 	va_end(values);
-	advice->items[advice->count++].command = sections_command(advice->recording, arguments);
+	advice->items[advice->count++].command = command_for_target(advice->recording, arguments);
 }
 
 /* The top folder of the library script with the greatest count, if that is over a quarter; or NULL.
@@ -29,8 +32,7 @@ static char *busiest_library(const struct weighted_stacks *stacks)
 		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
 		const struct frame *frame = kinds_of_caller(stacks->recording, sum->stack).frame;
 
-		if (!frame || !frame->package || !frame_is_script(frame) ||
-		    !g_ascii_isalpha(frame->file[frame->file[0] == '_']))
+		if (!frame || !frame->package || !frame_is_script(frame) || frame->file[0] == '<')
 			continue;
 
 		uint64_t count =
@@ -42,7 +44,13 @@ static char *busiest_library(const struct weighted_stacks *stacks)
 			busiest = frame;
 		}
 	}
-	return busiest ? g_strndup(busiest->file, strcspn(busiest->file, "/")) : NULL;
+	if (!busiest)
+		return NULL;
+	/* The file of an installed command is not shown from its package on. */
+	return g_str_has_prefix(busiest->file + (busiest->file[0] == '_'), busiest->package) &&
+			       busiest->file[0] != '/'
+		       ? g_strndup(busiest->file, strcspn(busiest->file, "/"))
+		       : g_strdup(busiest->file);
 }
 
 void advice_on_own_code(struct advice *advice, const struct weighted_stacks *stacks,
@@ -54,13 +62,14 @@ void advice_on_own_code(struct advice *advice, const struct weighted_stacks *sta
 
 	if (describe_percent(lines->outside, stacks->whole) >= OUTSIDE_PERCENT_MIN) {
 		g_autofree char *library = busiest_library(stacks);
-		g_autofree char *quoted = library ? sections_quote(library) : NULL;
-		g_autofree char *arguments = g_strconcat(subcommand, " --own ", quoted, NULL);
+		g_autoptr(GString) arguments = g_string_append(g_string_new(subcommand), " --own");
 
-		if (library)
-			advice_add(advice, arguments,
-				   "Hardly any of this is under own code. If %s is yours, say so:",
-				   library);
+		if (!library)
+			return;
+		shell_words_append(arguments, library);
+		advice_add(
+			advice, arguments->str,
+			"Hardly any of this is under own code. If %s is yours, say so:", library);
 	} else if (first && !first->line && !recording->runtimes->len &&
 		   !recording_is(recording, RECORDING_IMPORTED)) {
 		g_autofree char *arguments = g_strconcat(subcommand, " --inline", NULL);
@@ -72,7 +81,12 @@ void advice_on_own_code(struct advice *advice, const struct weighted_stacks *sta
 
 int advice_lines(const struct advice *advice)
 {
-	return 3 + 2 * advice->count;
+	int lines = 3;
+
+	for (int index = 0; index < advice->count; index++)
+		lines += 1 +
+			 MIN(command_count_lines(advice->items[index].command), COMMAND_LINES_MAX);
+	return lines;
 }
 
 void advice_finish(struct advice *advice, struct screen *screen)
@@ -81,7 +95,7 @@ void advice_finish(struct advice *advice, struct screen *screen)
 	screen_heading(screen, "Next");
 	for (int index = 0; index < advice->count; index++) {
 		screen_line(screen, "  %s", advice->items[index].reason);
-		screen_line(screen, "    %s", advice->items[index].command);
+		command_write(screen, advice->items[index].command);
 		g_free(advice->items[index].reason);
 		g_free(advice->items[index].command);
 	}

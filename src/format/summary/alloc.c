@@ -394,7 +394,7 @@ static void advise(struct advice *advice, const struct heap_summary *summary)
 	if (distance > 64 << 10 && summary->stacks.whole < 50 * distance)
 		advice_add(advice, finer, "So few bytes give only rough shares. To sample more:");
 	if (summary->measure == HEAP_ALLOCATED_BYTES && live >= NOTABLE_BYTES &&
-	    !entries_was_launched(recording))
+	    !recording_was_launched(recording))
 		advice_add(advice, "alloc --live --inject",
 			   "%s was not freed. To see whose it is:", size);
 }

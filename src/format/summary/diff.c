@@ -23,6 +23,13 @@ static double length_in_seconds(const struct recording *recording)
 		       : 0;
 }
 
+static bool is_whole_run(const struct recording *recording)
+{
+	const struct metadata *metadata = &recording->metadata;
+
+	return metadata->whole_run && !metadata->from_ns && !metadata->to_ns;
+}
+
 /* Memory that is held is a level, which does not depend on the length of a capture. */
 static bool is_level(const struct recording *recording)
 {
@@ -237,7 +244,7 @@ void summary_of_comparison(struct screen *screen, const struct comparison *given
 	struct comparison comparison = *given;
 
 	/* Two whole runs are compared by what they cost, or a slowdown of all would not show. */
-	if ((entries_was_launched(before) && entries_was_launched(after)) || is_level(before))
+	if ((is_whole_run(before) && is_whole_run(after)) || is_level(before))
 		comparison_use_amounts(&comparison);
 
 	enum view_frames frames =

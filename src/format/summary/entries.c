@@ -35,13 +35,6 @@ void entries_write(struct screen *screen, const char *lead, const char *title, c
 			screen_line(screen, "%*s%s", SECTIONS_DETAIL_INDENT, "", details[index]);
 }
 
-bool entries_was_launched(const struct recording *recording)
-{
-	const struct metadata *metadata = &recording->metadata;
-
-	return metadata->command_line && strstr(metadata->command_line, " -- ");
-}
-
 char *entries_function(const struct frame *frame, int width)
 {
 	const char *file = frame_plain_file(frame) ?: frame->module;
@@ -102,5 +95,5 @@ char *entries_outside(struct place place, int width)
 
 char *entries_with_shim(const struct recording *recording, const char *arguments)
 {
-	return g_strconcat(arguments, entries_was_launched(recording) ? "" : " --inject", NULL);
+	return g_strconcat(arguments, recording_was_launched(recording) ? "" : " --inject", NULL);
 }

@@ -23,9 +23,6 @@ void entries_write(struct screen *screen, const char *lead, const char *title, c
 	entries_write(screen, lead, title, source, (const char *[]){ __VA_ARGS__ },                \
 		      G_N_ELEMENTS(((const char *[]){ __VA_ARGS__ })))
 
-/* Whether the recording is of a command that transect launched, and so of a whole run. */
-bool entries_was_launched(const struct recording *recording);
-
 /* The rest return new strings, of at most `width` columns where they take that. */
 
 /* "export (job.py:36)", for a function as a whole. */

@@ -12,12 +12,6 @@
 #define COLLECTOR_PERCENT_MIN 10
 #define IMPORT_PERCENT_MIN 25
 
-static bool is_cpu_time(const struct recording *recording)
-{
-	return recording->metadata.period_ns && (recording_counts_samples(recording) ||
-						 recording_unit(recording).kind == UNIT_CPU_US);
-}
-
 /* Of one CPU. Returns -1 if that is not known. */
 static double busy_percent(const struct recording *recording)
 {
@@ -49,7 +43,7 @@ static bool has_alert(const struct recording *recording)
 static void advise_on_cpu_time(struct advice *advice, const struct weighted_stacks *stacks)
 {
 	const struct recording *recording = stacks->recording;
-	bool is_launched = strstr(recording->metadata.command_line ?: "", " -- ");
+	bool is_launched = recording_was_launched(recording);
 	double busy = busy_percent(recording);
 	uint64_t collecting = 0, importing = 0;
 
@@ -85,10 +79,11 @@ void summary_of_profile(struct screen *screen, const struct recording *recording
 	g_autoptr(OwnLines) lines = sections_count_lines(&stacks);
 	g_autofree char *totals = describe_totals(recording);
 	g_autofree char *time = sections_amount(recording, recording->reported);
-	bool is_time = is_cpu_time(recording) || unit_is_time(recording_unit(recording));
+	bool is_time = recording_is_cpu_time(recording) || unit_is_time(recording_unit(recording));
 	struct advice advice = { recording };
 
-	if (is_cpu_time(recording) && recording_counts_samples(recording) && stacks.whole) {
+	if (recording_is_cpu_time(recording) && recording_counts_samples(recording) &&
+	    stacks.whole) {
 		g_autofree char *counted = g_steal_pointer(&totals);
 
 		totals = g_strdup_printf("%s of CPU time: %s", time, counted);
@@ -97,7 +92,7 @@ void summary_of_profile(struct screen *screen, const struct recording *recording
 	if (!stacks.whole)
 		return;
 	advice_on_own_code(&advice, &stacks, lines, "profile");
-	if (is_cpu_time(recording) && !recording_is(recording, RECORDING_IMPORTED) &&
+	if (recording_is_cpu_time(recording) && !recording_is(recording, RECORDING_IMPORTED) &&
 	    !has_alert(recording))
 		advise_on_cpu_time(&advice, &stacks);
 	screen->reserved = advice_lines(&advice);

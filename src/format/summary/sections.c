@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "format/output/describe.h"
-#include "format/summary/shell_line.h"
+#include "format/summary/command.h"
 #include "recording/state/state.h"
 
 #define ALERT_LINES 5
@@ -11,7 +11,6 @@
 #define CALL_PERCENT_WHOLE 80
 #define OWN_LINES 5
 #define NAME_COLUMNS_MIN 14
-#define COMMAND_COLUMNS 76
 /* Rows below this share are left out, but for the first. */
 #define ROW_PERCENT_MIN 1.0
 
@@ -22,6 +21,11 @@ void sections_alerts(struct screen *screen, const struct recording *recording)
 
 	if (describe_own_code_doubt(recording))
 		screen_paragraph(screen, "! ", describe_own_code_doubt(recording));
+	if (recording->metadata.view.own)
+		screen_line(screen, "Own code is only %s", recording->metadata.view.own);
+	if (recording->metadata.view.hide)
+		screen_line(screen, "Frames are hidden that match %s",
+			    recording->metadata.view.hide);
 	if (recording->metadata.filter)
 		screen_line(screen, "Only what passes %s", recording->metadata.filter);
 	for (guint index = 0; index < warnings->len; index++) {
@@ -39,7 +43,7 @@ void sections_alerts(struct screen *screen, const struct recording *recording)
 
 		screen_paragraph(screen, "! ", text);
 		if (warning->command)
-			shell_line_add(screen, warning->command);
+			command_write(screen, warning->command);
 	}
 }
 
@@ -78,25 +82,16 @@ char *sections_figures(const struct weighted_stacks *stacks, uint64_t count)
 	return g_strdup_printf(" %5.1f%% %8s  ", describe_percent(count, stacks->whole), amount);
 }
 
-char *sections_quote(const char *text)
-{
-	return g_regex_match_simple("^[\\w@%+=:,./-]+$", text, 0, 0) ? g_strdup(text)
-								     : g_shell_quote(text);
-}
-
 char *sections_location(const char *file, uint64_t line, int width)
 {
 	g_autofree char *whole =
 		line ? g_strdup_printf("%s:%" PRIu64, file ?: "", line) : g_strdup(file ?: "");
-	const char *rest = whole;
+	char *cut = screen_cut_start(whole, width), *slash = strchr(cut, '/');
 
 	/* Whole folders go first. */
-	while (screen_width(whole) > width && strchr(rest + 1, '/')) {
-		rest = strchr(rest + 1, '/');
-		if (screen_width(rest) + (int)strlen("...") <= width)
-			return g_strconcat("...", rest, NULL);
-	}
-	return screen_cut_start(whole, width);
+	if (screen_width(whole) > width && slash && slash > cut + strlen("..."))
+		memmove(cut + strlen("..."), slash, strlen(slash) + 1);
+	return cut;
 }
 
 char *sections_callee(const struct frame *frame)
@@ -136,36 +131,6 @@ char *sections_source(const struct recording *recording, const char *path, uint6
 			   NULL);
 }
 
-char *sections_command(const struct recording *recording, const char *arguments)
-{
-	const char *line = recording->metadata.command_line ?: "", *command = strstr(line, " -- ");
-	g_autoptr(GRegex) option = g_regex_new(
-		" (-[a-zA-Z]*p ?|-L ?|--pid[ =]|--tid[ =])\\K[0-9,]+| --(exe|cgroup)[ =]\\S+", 0, 0,
-		NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	GString *text = g_string_new(NULL);
-
-	g_string_printf(text, "sudo transect %s", arguments);
-	if (command) {
-		g_string_append(text, text->len + strlen(command) <= COMMAND_COLUMNS ? command
-										     : " -- ...");
-	} else if (g_regex_match(option, line, 0, &match)) {
-		g_autofree char *flag = g_match_info_fetch(match, 1),
-				*value = g_match_info_fetch(match, 0);
-		bool is_thread = strchr(flag, 'L') || strstr(flag, "tid");
-
-		g_string_append_printf(text, "%s%s%s %.0f",
-				       !*flag	   ? ""
-				       : is_thread ? " -L "
-						   : " -p ",
-				       value, strstr(line, " --children") ? " --children" : "",
-				       MAX((double)recording->metadata.duration_ns / 1e9, 1));
-	} else {
-		g_string_append(text, " ...");
-	}
-	return g_string_free(text, false);
-}
-
 struct own_lines *sections_count_lines(const struct weighted_stacks *stacks)
 {
 	struct own_lines *lines = own_lines_new(stacks->recording);
@@ -185,7 +150,8 @@ static char *describe_call(const struct own_line *line, bool shows_kernel)
 	const struct own_callee *callee = own_line_dearest_callee(line, true);
 	double percent = callee ? describe_percent(callee->self, line->self) : 0;
 
-	if (percent < CALL_PERCENT_MIN || (callee->frame->kind == FRAME_KERNEL && !shows_kernel))
+	if (!callee || percent < CALL_PERCENT_MIN ||
+	    (callee->frame->kind == FRAME_KERNEL && !shows_kernel))
 		return NULL;
 
 	g_autofree char *name = sections_callee(callee->frame);
@@ -196,13 +162,17 @@ static char *describe_call(const struct own_line *line, bool shows_kernel)
 
 char *sections_function(const char *name, int width)
 {
-	const char *rest = name;
+	if (screen_width(name) <= width)
+		return g_strdup(name);
 
-	/* Its qualifiers go first. */
-	while (screen_width(name) > width && rest[0] && (rest = strpbrk(rest + 1, "#.:")))
-		if (g_ascii_isalpha(rest[1]) || strchr("_<", rest[1] ?: ' '))
-			if (screen_width(rest + 1) + (int)strlen("...") <= width)
-				return g_strconcat("...", rest + 1, NULL);
+	/* Its qualifiers go first. The separator before what is kept needs no room. */
+	g_autofree char *end = screen_cut_start(name, width + 1);
+
+	for (const char *at = g_str_has_prefix(end, "...") ? end + strlen("...") : end;
+	     (at = strpbrk(at, "#.:")); at++)
+		if ((g_ascii_isalpha(at[1]) || at[1] == '_' || at[1] == '<') &&
+		    screen_width(at + 1) + (int)strlen("...") <= width)
+			return g_strconcat("...", at + 1, NULL);
 	return screen_cut_end(name, width);
 }
 

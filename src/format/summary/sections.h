@@ -76,9 +76,6 @@ char *sections_function(const char *name, int width);
 /* "shop/cart.py:41 in total", in about `width` columns. */
 char *sections_line_title(const struct own_line *line, int width);
 
-/* `text` as one word of a shell's command line. */
-char *sections_quote(const char *text);
-
 /* " 26.1%   3.4 s  ", to lead a row. */
 char *sections_figures(const struct weighted_stacks *stacks, uint64_t count);
 
@@ -90,6 +87,3 @@ char *sections_callee(const struct frame *frame);
 
 /* That line of a source file, without its indentation; NULL if the recording lacks it. */
 char *sections_source(const struct recording *recording, const char *path, uint64_t line);
-
-/* "transect ARGUMENTS -p 185", with sudo, for the recording's target. */
-char *sections_command(const struct recording *recording, const char *arguments);

@@ -23,6 +23,7 @@ enum frame_flags {
 	FRAME_CUTS_SCRIPT = 1 << 3,
 	FRAME_WAKER = 1 << 4, /* a marker: the frames after it are the waking thread's */
 	FRAME_PROGRAM = 1 << 5, /* in the executable of a process that has no interpreter */
+	FRAME_WAS_HIDDEN = 1 << 6, /* by --hide, when its recording was written */
 };
 
 /* Whose code a frame is, before --own. These are not stored. */

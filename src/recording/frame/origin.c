@@ -56,11 +56,21 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
  */
 static bool is_launcher(const struct frame *frame)
 {
-	const char *base = strrchr(frame->file, '/');
+	static const char *const environments[] = { "/usr/",  "/opt/",	  "env",	"conda",
+						    "mamba",  "/.local/", "/.tox/",	"/gems/",
+						    "bundle", "rubies",	  "/installs/", NULL };
+	const char *path = frame->path ?: frame->file, *base = strrchr(path, '/');
 
-	return frame->name[0] == '<' && base && !strchr(base, '.') &&
-	       base - frame->file >= (ptrdiff_t)strlen("/bin") &&
-	       g_str_has_prefix(base - strlen("/bin"), "/bin/");
+	if (frame->name[0] != '<' || !base || strchr(base, '.') ||
+	    base - path < (ptrdiff_t)strlen("/bin") ||
+	    !g_str_has_prefix(base - strlen("/bin"), "/bin/") ||
+	    g_str_has_prefix(frame->file, "bin/"))
+		return false;
+	/* A script in ~/bin, or in a project's own bin, is the user's. */
+	for (const char *const *mark = environments; *mark; mark++)
+		if (strstr(path, *mark))
+			return true;
+	return false;
 }
 
 /* This build's description of the frame's language, or NULL. */
@@ -167,15 +177,28 @@ static bool is_programs_own(const struct frame *frame)
 	return classify_in_program(frame, &package) == ORIGIN_USER;
 }
 
-static bool is_named_own(const GRegex *paths, const struct frame *frame)
+/* Whether `path` is one of `roots`, or lies below one. */
+static bool is_below(const char *const *roots, const char *path)
 {
-	if (matches(paths, frame->path) || matches(paths, frame->file))
+	for (; path && *roots; roots++) {
+		size_t length = strlen(*roots);
+
+		if (g_str_has_prefix(path, *roots) &&
+		    (!path[length] || path[length] == '/' || g_str_has_suffix(*roots, "/")))
+			return true;
+	}
+	return false;
+}
+
+static bool is_named_own(const char *const *paths, const struct frame *frame)
+{
+	if (is_below(paths, frame->path) || is_below(paths, frame->file))
 		return true;
 	/* A program's standard library and start-up code do not become own with it. */
 	return frame->kind == FRAME_NATIVE &&
 	       (!(frame->flags & FRAME_PROGRAM) || is_programs_own(frame)) &&
-	       (matches(paths, frame->module) ||
-		(frame->mapping && matches(paths, frame->mapping->path)));
+	       (is_below(paths, frame->module) ||
+		(frame->mapping && is_below(paths, frame->mapping->path)));
 }
 
 static bool label_matches(const GRegex *pattern, const char *name, const struct frame *frame)
@@ -216,6 +239,8 @@ void origin_classify(const struct origin_context *context, struct frame *frame)
 			      : FRAME_PLAIN;
 	frame->is_own = context->own_paths ? is_named_own(context->own_paths, frame)
 					   : frame->origin == ORIGIN_USER;
-	frame->is_hidden = context->hidden && !(frame->flags & FRAME_WAKER) &&
-			   origin_frame_matches(context->hidden, frame);
+	frame->is_hidden =
+		!(frame->flags & FRAME_WAKER) &&
+		(context->hidden ? origin_frame_matches(context->hidden, frame)
+				 : context->keeps_hidden && frame->flags & FRAME_WAS_HIDDEN);
 }

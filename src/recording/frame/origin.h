@@ -9,7 +9,9 @@
 /* What a recording says beside its frames. */
 struct origin_context {
 	GHashTable *strings; /* its string pool */
-	const GRegex *own_paths, *hidden; /* --own and --hide; may be NULL */
+	const char *const *own_paths; /* --own; NULL-terminated, and may be NULL */
+	const GRegex *hidden; /* --hide; may be NULL */
+	bool keeps_hidden; /* without that, FRAME_WAS_HIDDEN applies */
 	const char *command_line; /* the target's, or "" */
 	bool has_scripts;
 	bool is_imported;

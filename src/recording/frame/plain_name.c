@@ -2,6 +2,9 @@
 
 #include "abi/platform.h"
 
+/* No symbol is longer, and the work on a name is not linear. */
+#define NAME_MAX_BYTES 4096
+
 /*
  * What GCC, LLVM and BOLT append to the name of a copy or a part of a function. Most are followed
  * by a dot and a number, which keeps them apart from Go's "package.function".
@@ -128,6 +131,8 @@ static char *name_of_kernel_entry(const char *symbol)
 
 char *plain_name_of(const struct frame *frame)
 {
+	if (strnlen(frame->name, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES)
+		return NULL;
 	if (frame->kind == FRAME_MARKER)
 		return g_strdup(frame->builtin_name);
 	if (frame->kind == FRAME_KERNEL)

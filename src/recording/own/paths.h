@@ -1,7 +1,8 @@
-/* Turns the paths of --own into a regular expression, for `view.own`. */
+/* Turns the paths of --own into `view.own`: a list of paths, quoted as for a shell. */
 #pragma once
 
 #include <glib.h>
 
-/* The pattern then matches that file and all below that folder, by the full or the shown path. */
-void own_paths_add(GString *pattern, const char *path);
+/* Adds the full path, its real path, and a relative one as given, which is how frames may show it.
+ */
+void own_paths_add(GString *list, const char *path);

@@ -39,7 +39,7 @@ static bool read_runtime(struct reader *reader, sqlite3_stmt *row)
 
 static bool read_note(struct reader *reader, sqlite3_stmt *row)
 {
-	recording_add_note(reader->recording, text_at(row, 0) ?: "");
+	recording_add_note_as_is(reader->recording, text_at(row, 0) ?: "");
 	return true;
 }
 

@@ -151,10 +151,11 @@ static void write_frame(struct store *store, uint32_t id)
 	const struct frame *frame = recording_frame(store->recording, id);
 
 	STORE_INSERT(store, "frames", number(id), text(frame_kind_name(frame)),
-		     number(frame->flags), text(frame->name), text(frame->file), text(frame->path),
-		     text(frame->module), number(frame->address), number(frame->offset),
-		     number(frame->line), number(frame->inlined_in),
-		     number(intern_id(frame->mapping)));
+		     number((frame->flags & ~FRAME_WAS_HIDDEN) |
+			    (frame->is_hidden ? FRAME_WAS_HIDDEN : 0)),
+		     text(frame->name), text(frame->file), text(frame->path), text(frame->module),
+		     number(frame->address), number(frame->offset), number(frame->line),
+		     number(frame->inlined_in), number(intern_id(frame->mapping)));
 	if (frame->builtin_name)
 		STORE_INSERT(store, "builtins", number(id), text(frame->builtin_name));
 }

@@ -26,6 +26,7 @@ static const struct field {
 	{ "command", KIND },
 	FIELD(target, TEXT),
 	FIELD(command_line, TEXT),
+	FIELD(target_arguments, TEXT),
 	FIELD(heading, TEXT),
 	FIELD(host, TEXT),
 	FIELD(kernel, TEXT),
@@ -33,6 +34,7 @@ static const struct field {
 	FIELD(start_unix_ns, NUMBER),
 	FIELD(duration_ns, NUMBER),
 	FIELD(complete, FLAG),
+	FIELD(whole_run, FLAG),
 	{ "unit", UNIT },
 	FIELD(event, TEXT),
 	FIELD(period_ns, NUMBER),
@@ -189,5 +191,6 @@ void metadata_copy(struct recording *recording, const struct metadata *metadata)
 	for (size_t index = 0; metadata_get(metadata, index, &value); index++)
 		set_field(recording, &fields[index], &value);
 	recording->metadata.guess = metadata->guess;
+	recording->metadata.view.hide_pattern = metadata->view.hide_pattern;
 	recording_set_view(recording, &recording->metadata.view);
 }

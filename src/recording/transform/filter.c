@@ -130,7 +130,7 @@ static void copy_the_rest(const struct copier *copier)
 	for (guint index = 0; index < from->runtimes->len; index++)
 		recording_add_runtime(to, from->runtimes->pdata[index]);
 	for (guint index = 0; index < from->notes->len; index++)
-		recording_add_note(to, from->notes->pdata[index]);
+		recording_add_note_as_is(to, from->notes->pdata[index]);
 	for (guint index = 0; !copier->merger && index < from->sources->len; index++) {
 		const struct source *source = &g_array_index(from->sources, struct source, index);
 

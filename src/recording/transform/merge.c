@@ -6,12 +6,6 @@
 
 #define MICROSECOND_NS 1000
 
-static bool is_cpu_time(const struct recording *recording)
-{
-	return recording->metadata.period_ns && (recording_counts_samples(recording) ||
-						 recording_unit(recording).kind == UNIT_CPU_US);
-}
-
 static bool is_mergeable(const struct recording *recording)
 {
 	return recording_is(recording, RECORDING_IMPORTED) ||
@@ -26,18 +20,18 @@ char *merge_find_obstacle(const struct recording *one, const struct recording *o
 			"what %s records does not add up",
 			recording_kind_name((is_mergeable(one) ? other : one)->metadata.kind));
 	if (!g_str_equal(recording_unit(one).name, recording_unit(other).name) &&
-	    !(is_cpu_time(one) && is_cpu_time(other)))
+	    !(recording_is_cpu_time(one) && recording_is_cpu_time(other)))
 		return g_strdup_printf("one has %s, and another %s", recording_unit(one).name,
 				       recording_unit(other).name);
 	if (one->metadata.event && other->metadata.event &&
 	    !g_str_equal(one->metadata.event, other->metadata.event))
 		return g_strdup_printf("one counts %s, and another %s", one->metadata.event,
 				       other->metadata.event);
-	if (is_cpu_time(one) != is_cpu_time(other))
+	if (recording_is_cpu_time(one) != recording_is_cpu_time(other))
 		return g_strdup("the rate of one's samples is unknown");
 
 	bool becomes_time =
-		is_cpu_time(one) && one->metadata.period_ns != other->metadata.period_ns;
+		recording_is_cpu_time(one) && one->metadata.period_ns != other->metadata.period_ns;
 
 	if (one->reported + other->reported >
 	    RECORDING_COUNT_MAX / (becomes_time ? MICROSECOND_NS : 1))
@@ -127,7 +121,7 @@ void merge_add(struct recording *whole, struct recording *part)
 	struct metadata *metadata = &whole->metadata;
 	enum unit_kind unit = recording_unit(whole).kind;
 
-	if (is_cpu_time(whole) && is_cpu_time(part) &&
+	if (recording_is_cpu_time(whole) && recording_is_cpu_time(part) &&
 	    metadata->period_ns != part->metadata.period_ns) {
 		convert_to_cpu_time(whole);
 		convert_to_cpu_time(part);
@@ -148,6 +142,9 @@ void merge_add(struct recording *whole, struct recording *part)
 	metadata->filter = metadata->filter && part->metadata.filter
 				? common(metadata->filter, part->metadata.filter, "filters")
 				: metadata->filter ?: recording_string(whole, part->metadata.filter);
+	metadata->target_arguments =
+		common(metadata->target_arguments, part->metadata.target_arguments, NULL);
+	metadata->whole_run = false;
 	metadata->complete &= part->metadata.complete;
 	metadata->filtered_out += part->metadata.filtered_out;
 	metadata->counted_in_kernel = metadata->spent_in_kernel_ns = 0;

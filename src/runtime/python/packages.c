@@ -2,6 +2,8 @@
 #include "recording/frame/origin.h"
 #include "runtime/python/python.h"
 
+#define OPTIONS_MAX_BYTES 512
+
 const char *python_library_path(const char *path)
 {
 	static const char *const roots[] = { "/lib/python3.", "/lib64/python3.", "/site-packages",
@@ -10,13 +12,28 @@ const char *python_library_path(const char *path)
 	return runtime_path_below(path, roots);
 }
 
+/* Whether -c is among the interpreter's own options, and not a script's. */
+static bool has_command_option(const char *command_line)
+{
+	g_autofree char *start = g_strndup(command_line, OPTIONS_MAX_BYTES);
+	const char *interpreter = strstr(start, "python");
+	g_auto(GStrv) words = g_strsplit(interpreter ?: "", " ", 0);
+
+	for (char **word = *words ? words + 1 : words; *word && **word == '-'; word++) {
+		if ((*word)[1] != '-' && (*word)[1] != 'X' && (*word)[1] != 'W' &&
+		    g_str_has_suffix(*word, "c"))
+			return true;
+		word += word[1] && (g_str_equal(*word, "-X") || g_str_equal(*word, "-W"));
+	}
+	return false;
+}
+
 /* Libraries generate code under the name "<string>" too, as dataclasses does for __init__. */
 static bool is_typed_by_user(const char *path, const char *function, const char *command_line)
 {
 	if (g_str_equal(path, "<string>"))
 		return !g_str_has_prefix(function, "__create_fn__") &&
-		       g_regex_match_simple("python\\S*( -[XW] \\S+| -\\S+)* -[A-Za-z]*c ",
-					    command_line, G_REGEX_RAW, 0);
+		       has_command_option(command_line);
 	return g_str_has_prefix(path, "<stdin") || g_str_has_prefix(path, "<python-input-") ||
 	       g_str_has_prefix(path, "<ipython-input-") || g_str_has_prefix(path, "<timed ") ||
 	       g_str_has_prefix(path, "<magic-timeit");

@@ -1,5 +1,8 @@
-#include "format/summary/shell_line.h"
+#include "format/summary/command.h"
 
+#include "recording/text/shell_words.h"
+
+#define COMMAND_COLUMNS_MAX 140
 #define LEAD "    "
 /* For the longest ending, a closing quote and a backslash. */
 #define ENDING_COLUMNS 2
@@ -31,7 +34,7 @@ static struct line_break find_break(const char *text, bool is_quoted, int width)
 	return in_word;
 }
 
-void shell_line_add(struct screen *screen, const char *command)
+static void write_lines(struct screen *screen, const char *command)
 {
 	struct line_break start = { command };
 	const char *lead = LEAD;
@@ -46,4 +49,32 @@ void shell_line_add(struct screen *screen, const char *command)
 		lead = end.is_quoted ? "'" : end.at[-1] == ' ' ? LEAD LEAD : "";
 		start = end;
 	}
+}
+
+int command_count_lines(const char *command)
+{
+	struct screen trial = screen_new(&(struct report_options){ 0 });
+
+	write_lines(&trial, command);
+	g_string_free(trial.text, true);
+	return trial.lines;
+}
+
+void command_write(struct screen *screen, const char *command)
+{
+	int count = command_count_lines(command);
+
+	if (count < SCREEN_LINES && count <= screen_room(screen))
+		write_lines(screen, command);
+}
+
+char *command_for_target(const struct recording *recording, const char *arguments)
+{
+	g_autofree char *target = shell_words_requote(recording->metadata.target_arguments);
+	g_autofree char *whole = g_strjoin(" ", "sudo transect", arguments, target, NULL);
+
+	if (target && screen_width(whole) <= COMMAND_COLUMNS_MAX)
+		return g_steal_pointer(&whole);
+	return g_strconcat("sudo transect ", arguments,
+			   recording_was_launched(recording) ? " -- ..." : " ...", NULL);
 }
