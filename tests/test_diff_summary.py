@@ -8,7 +8,7 @@ from screens import assert_one_screen, on_terminal
 
 pytestmark = pytest.mark.no_root
 
-LAUNCHED = {"command_line": "transect profile -- python3 app.py"}
+LAUNCHED = {"command_line": "transect profile -- python3 app.py", "whole_run": 1}
 ATTACHED = {"command_line": "transect profile -p 185 10"}
 OLD = ["def export():", "    rows = load()", "    tidy = [row for row in rows]", "def draw():",
        "    plot()"]

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, folded_counts, query, started,
                      status, wait_for)
 from test_timeline import terminal
@@ -133,6 +134,7 @@ def top(folder, _):
     return growth
 
 
+@pytest.mark.slow
 def test_memory_stays_bounded_while_code_is_compiled(tmp_path, compiled):
     """The runs go side by side, since they mostly wait for periods to pass."""
     program = compiled("compiling.c", "-O2", "-fno-omit-frame-pointer")

@@ -89,7 +89,8 @@ def test_whose_a_file_is(tmp_path):
         "/usr/lib/ruby/3.1.0/set.rb", "/app/vendor/bundle/ruby/3.3.0/gems/rack-3.0.8/lib/rack.rb",
         "/root/.bundle/bundler/gems/rails-0123456789ab/lib/a.rb", "/usr/share/ruby/set.rb",
         "/usr/lib/x86_64-linux-gnu/ruby/3.1.0/socket.rb", "/usr/lib/ruby/vendor_ruby/rack.rb",
-        "rack-3.0.8/lib/rack.rb", "<internal:array>", "(eval)",
+        "rack-3.0.8/lib/rack.rb", "/usr/lib/ruby/gems/3.1.0/specifications/a-1.0.gemspec",
+        "<internal:array>", "(eval)",
         "/usr/local/bundle/bin/puma", None)]
     stacks = [[script("<top>", file, kind=kind), 1] for kind, file in own + others]
     path = recorded(tmp_path, *stacks, target="python3 -m pytest -c setup.cfg")
@@ -182,3 +183,21 @@ def test_cpp_names_lose_their_template_arguments(tmp_path):
     path = recorded(tmp_path, *([APP, compiled(name, "libmoney.so"), 1] for name in names))
     assert shown(path, "--frames", "own") == {f"run;{name}": 1 for name in names.values()}
     assert shown(path) == {f"run;{name}": 1 for name in names}
+
+
+def test_libraries_that_are_compiled_in(tmp_path):
+    own = ["main.work", "shop/cart.Total", "go.example.org/shop.Total", "sort", "hash.cold",
+           "<shop::Cart as core::fmt::Debug>::fmt", "<u64 as shop::Priced>::price"]
+    others = ["encoding/json.Marshal", "slices.pdqsort[go.shape.int]", "runtime.mallocgc",
+              "hashbrown::map::insert", "<u64 as core::fmt::Display>::fmt",
+              "<&mut alloc::string::String as shop::Priced>::price"]
+    path = recorded(tmp_path, *([compiled(name, "app", PROGRAM), 1] for name in own + others))
+    assert {row["function"] for row in table(path, name="own_lines")} == \
+        {name.removesuffix(".cold") for name in own}
+    assert "slices.pdqsort" in shown(path, "--frames", "own")
+
+
+@pytest.mark.parametrize("option", ["--own=", "--hide="])
+def test_an_empty_value_is_refused(job, option):
+    result = run(TRANSECT, "report", job, option)
+    assert result.returncode == 2 and "is empty" in result.stderr

@@ -158,6 +158,7 @@ def test_an_unreadable_line_is_reported_with_its_number(tmp_path, data, message)
     assert (result.returncode, result.stdout) == (1, "") and message in result.stderr
 
 
+@pytest.mark.slow
 def test_the_pprof_files_of_gos_own_profiler(tmp_path, tmp_path_factory):
     env = environment(GOCACHE=str(tmp_path_factory.getbasetemp() / "go"), GOPROXY="off",
                       CGO_ENABLED="0", HOME=str(tmp_path))

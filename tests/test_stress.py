@@ -36,12 +36,14 @@ def test_at_once(tmp_path, crowd, backend, kind, count, owner, expected):
 
 
 @pytest.mark.parametrize("backend,count", [("bpf", 10000), ("host", 2000)])
+@pytest.mark.slow
 def test_short_processes(tmp_path, crowd, backend, count):
     result = stressed(tmp_path, backend, 997, crowd, "in_a_row", count)
     expected = 0.06 * count
     assert result.under("_start", "in_a_row", "burn") > 0.8 * expected - 5 * expected ** 0.5
 
 
+@pytest.mark.slow
 def test_distinct_stacks(tmp_path, crowd):
     result = stressed(tmp_path, "bpf", 24999, crowd, "stacks", 65536)
     paths = {tuple(name for name in stack.frames if name in ("left", "right"))

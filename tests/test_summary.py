@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, await_cpu,
-                     checked, environment, marked_line, report, running, sampling, text_records)
+                     checked, environment, marked_line, report, running, sampling, started,
+                     text_records)
 from made_up import kernel, made_up, marker, python
 from planted import DJANGO, PLANTED, RAILS, loaded, serving
 from screens import assert_one_screen, on_terminal
@@ -76,7 +77,7 @@ def test_a_native_program_without_lines_is_told_how_to_get_them(compiled):
     program = compiled("planted/word_count.cc", "-O2", "-s", compiler="g++")
     summary = checked(TRANSECT, "profile", "--format", "summary", "--", program, 30_000).stdout
     assert_one_screen(summary)
-    assert "[word_count]" in summary and "build it with -g" in summary
+    assert "[word_count]" in summary and "a build with -g" in summary
 
 
 def test_a_lock_convoy():
@@ -125,7 +126,7 @@ def test_the_suggested_command_has_the_same_target(tmp_path):
         await_cpu(target.pid, 0.2)
         tool.send_signal(signal.SIGINT)
         tool.wait(TIMEOUT)
-    assert f"transect profile -F 997 -p {target.pid} --children " in \
+    assert f"transect profile -F 997 -p {target.pid} --children\n" in \
         (tmp_path / "a.summary").read_text()
 
 
@@ -202,6 +203,30 @@ def test_a_helper_of_the_distribution_is_own_only_as_the_target():
     output = checked(TRANSECT, *table, SYSTEM_PYTHON, "-c",
                      f"import subprocess; subprocess.run({command})")
     assert "sha256sum" not in output.stdout.partition("file,line")[2]
+    assert "other programs: sha256sum" in checked(TRANSECT, "profile", "--format", "summary", "--",
+                                                  "env", *command).stdout
+
+
+@pytest.mark.slow
+def test_gos_standard_library_is_not_own_code(tmp_path):
+    (tmp_path / "main.go").write_text(
+        'package main\nimport "encoding/json"\nfunc main() { rows := make([]int, 9999)\n'
+        'for n := 0; n < 2000; n++ { json.Marshal(rows) } }\n')
+    checked("/usr/bin/go", "build", "-o", "app", "main.go", cwd=tmp_path)
+    assert_names_first(launched("my program", "./app", cwd=tmp_path), "main.go:4",
+                       "-> encoding/json.Marshal")
+
+
+def test_an_interpreter_that_cannot_be_read_is_not_own_code():
+    summary = checked(TRANSECT, "profile", "--format", "summary", "--", "perl", "-e",
+                      "$s += $_ for 1..5e6").stdout
+    assert "Hottest own lines" not in summary and "--inline" not in summary
+
+
+def test_only_a_target_with_dwarf_gets_lines_unasked(compiled):
+    program = compiled("planted/word_count.cc", "-O2", "-s", compiler="g++")
+    assert ".c:" not in checked(TRANSECT, "profile", "--format", "summary", "--frames", "all", "--",
+                                program, 9000).stdout
 
 
 def suggested(summary):
@@ -221,9 +246,20 @@ def test_a_recording_cannot_suggest_other_commands_or_run_a_pattern(tmp_path):
     path = tmp_path / "hostile.transect"
     facts = {"view.hide": "^(.*.*.*.*.*.*.*.*)*(?!)|[\\x00]", "duration_ns": 10**10,
              "target": "python3 x.py python" + " -X" * 60 + " zc"}
-    with made_up(path, **launch_of("true; touch a"), **facts) as recording:
+    with made_up(path, **facts) as recording:
         recording.sample([python("a." * 100_000), {**python("f"), "path": "<string>"}], 200)
         recording.insert("notes", note="Warning: It is blind. Try: sudo sh -c true")
     summary = report(path, "--format", "summary")
-    assert "sh -c" not in summary and "-- 'true;' touch a\n" in summary
+    assert "It is blind." in summary and "sh -c" not in summary
     assert "Frames are hidden that match" in summary
+    assert "-- 'true;' touch a\n" in \
+        summary_of(tmp_path, [[python("f"), 200]], **launch_of("true; touch a"), duration_ns=10**10)
+
+
+def test_an_executable_as_the_target_gets_lines_too(compiled):
+    program = compiled("planted/word_count.cc", "-O2", "-g", compiler="g++")
+    with started(program, 10**9):
+        summary = checked(TRANSECT, "profile", "--format", "summary", "--exe", program, 0.5).stdout
+    assert "word_count.cc:" in summary
+    assert ["sudo", "transect", "profile", "-F", "997", "--exe", str(program), "0.5"] in \
+        suggested(summary)

@@ -51,6 +51,7 @@ def survive_cycles(command, count):
 
 
 @languages
+@pytest.mark.slow
 def test_200_cycles(command):
     survive_cycles(command, 200)
 

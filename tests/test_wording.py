@@ -72,12 +72,13 @@ def test_the_closing_lines_do_not_repeat_the_summary(lossy):
 def test_a_long_command_in_a_summary_can_be_pasted(tmp_path):
     words = ["-p", "185", "/long" * 20, "it's " * 20, "界" * 45, "last"]
     with made_up(tmp_path / "a.transect") as recording:
-        recording.insert("notes", note="Warning: Wrong. Try: printf '%s|' " + " ".join(
+        recording.insert("notes", note="Warning: Wrong. Try: transect " + " ".join(
             "'" + word.replace("'", r"'\''") + "'" if " " in word else word for word in words))
     lines = on_terminal("report", tmp_path / "a.transect").split("! Wrong.\n")[1].splitlines()
     last = next(index for index, line in enumerate(lines) if not line.endswith("\\"))
     assert max(map(columns, lines)) <= 80
-    assert checked("sh", "-c", "\n".join(lines[:last + 1])).stdout == "|".join(words) + "|"
+    script = "\n".join(["transect() { printf '%s|' \"$@\"; }", *lines[:last + 1]])
+    assert checked("sh", "-c", script).stdout == "|".join(words) + "|"
 
 
 def test_with_only_files_a_terminal_gets_the_hottest_own_lines(tmp_path):

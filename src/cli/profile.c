@@ -10,6 +10,7 @@
 #include "cli/run.h"
 #include "mode/modes.h"
 #include "runtime/runtime.h"
+#include "runtime/unread.h"
 
 #define DEFAULT_HERTZ 49
 #define DEFAULT_MIN_WAIT_NS 1000
@@ -139,7 +140,9 @@ static bool has_own_lines(const char *path)
 	bool has_dwarf = binary && binary_section(binary, ".debug_info", &(GElf_Shdr){ 0 });
 	g_autofree struct runtime *runtime = has_dwarf ? runtime_recognise(binary, &refusal) : NULL;
 
-	bool is_interpreter = runtime || refusal || (has_dwarf && links_with_interpreter(binary));
+	bool is_interpreter =
+		runtime || refusal ||
+		(has_dwarf && (links_with_interpreter(binary) || unread_runtime_in(binary)));
 
 	binary_free(binary);
 	return has_dwarf && !is_interpreter;
@@ -151,7 +154,7 @@ static void choose_source_lines(struct run *run)
 	const struct target_arguments *target = &run->target;
 	struct pipeline_options *options = &run->session.options;
 	g_autofree char *path =
-		target->pids
+		!target->program && target->pids && target->pids->len
 			? g_strdup_printf("/proc/%d/exe", g_array_index(target->pids, pid_t, 0))
 			: g_strdup(target->program);
 

@@ -138,14 +138,16 @@ static struct recording *begin_recording(const struct run *run)
 {
 	struct recording *recording = recording_new();
 	g_autofree char *own_line = procfs_command_line(getpid()),
-			*title = target_title(&run->target),
-			*arguments = target_retype(&run->target);
+			*title = target_title(&run->target);
+	g_autoptr(GString) arguments = g_string_new(NULL);
 	struct metadata *metadata = &recording->metadata;
 	struct utsname system;
 
 	metadata->command_line = recording_string(recording, own_line);
 	metadata->target = recording_string(recording, title);
-	metadata->target_arguments = recording_string(recording, arguments);
+	outputs_retype_own(&run->outputs, arguments);
+	target_retype(&run->target, arguments);
+	metadata->target_arguments = recording_string(recording, arguments->str);
 	metadata->version = TRANSECT_VERSION;
 	metadata->kind = run->kind;
 	recording_set_view(recording, &run->outputs.report.view);

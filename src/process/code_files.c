@@ -9,6 +9,7 @@
 #include "base/file/handle.h"
 #include "elf/debug_file.h"
 #include "elf/table_names/table_names.h"
+#include "runtime/unread.h"
 
 #define VDSO_PATH "[vdso]"
 
@@ -122,6 +123,8 @@ static struct code_file *add_file(struct code_files *files, const char *key, str
 		file->start_routine = start_routine_offset(binary, file->name);
 		file->code = code_new(binary, find_debug_file, file);
 		file->runtime = runtime_recognise(binary, &refusal);
+		file->is_unread_runtime =
+			refusal || (file->is_program && unread_runtime_in(binary));
 	}
 	if (refusal) {
 		g_message("%s: %s", file->name, refusal->message);

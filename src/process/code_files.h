@@ -13,6 +13,7 @@ struct code_file {
 	char *name; /* the soname, or else the base name */
 	struct binary *binary; /* NULL if the file cannot be read as ELF */
 	bool is_program;
+	bool is_unread_runtime; /* it runs scripts whose frames we cannot read */
 	u32 start_routine; /* for glibc, the offset of start_routine in struct pthread; or 0 */
 	struct code *code; /* with `binary` */
 	struct runtime *runtime; /* if it is an interpreter */

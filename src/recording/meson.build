@@ -1,6 +1,7 @@
 core_sources += files(
   'details.c',
   'escape.c',
+  'frame/linked.c',
   'frame/origin.c',
   'frame/plain_name.c',
   'frame/select.c',

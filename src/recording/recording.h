@@ -185,7 +185,7 @@ struct metadata {
 	const char *event; /* as given to -e */
 	const char *command_line; /* transect's */
 	const char *target; /* the profiled program's command line, or some other title */
-	const char *target_arguments; /* those that chose the target, quoted as for a shell */
+	const char *target_arguments; /* the target, --own and --hide, quoted as for a shell */
 	const char *heading; /* the first line of text output */
 	const char *host;
 	const char *kernel;

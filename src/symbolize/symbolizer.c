@@ -199,7 +199,7 @@ static struct named_native name_in_file(struct symbolizer *symbolizer, const str
 	};
 
 	named.candidates = listed.candidates;
-	if (file->is_program && !image->runtimes[0].runtime)
+	if (file->is_program && !file->is_unread_runtime && !image->runtimes[0].runtime)
 		frame.flags = FRAME_PROGRAM;
 	if (file->runtime) {
 		note_caveat(symbolizer, file->runtime);

@@ -270,7 +270,7 @@ char *target_title(const struct target_arguments *target)
 
 static void retype_ids(GString *line, const char *option, const GArray *ids)
 {
-	if (ids)
+	if (ids && ids->len)
 		shell_words_append(line, option);
 	for (guint index = 0; ids && index < ids->len; index++)
 		g_string_append_printf(line, "%c%d", index ? ',' : ' ',
@@ -285,16 +285,16 @@ static void retype_path(GString *line, const char *option, const char *path)
 	shell_words_append(line, path);
 }
 
-char *target_retype(const struct target_arguments *target)
+void target_retype(const struct target_arguments *target, GString *line)
 {
-	GString *line = g_string_new(NULL);
 	char seconds[G_ASCII_DTOSTR_BUF_SIZE];
 
-	retype_ids(line, "-p", target->pids);
+	retype_ids(line, "-p",
+		   target->command || target->executable || target->tids ? NULL : target->pids);
 	retype_ids(line, "-L", target->tids);
 	retype_path(line, "--cgroup", target->cgroup);
 	retype_path(line, "--exe", target->executable);
-	if (target->children)
+	if (target->children && !target->command)
 		shell_words_append(line, "--children");
 	if (target->as_root)
 		shell_words_append(line, "--as-root");
@@ -306,7 +306,6 @@ char *target_retype(const struct target_arguments *target)
 		shell_words_append(line, "--");
 	for (char **word = target->command; word && *word; word++)
 		shell_words_append(line, *word);
-	return g_string_free(line, false);
 }
 
 void target_clear(struct target_arguments *target)

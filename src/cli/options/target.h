@@ -46,7 +46,7 @@ char *target_describe(const struct target_arguments *target);
 /* The command line of the command or first process, else target_describe(). The caller frees it. */
 char *target_title(const struct target_arguments *target);
 
-/* The arguments that choose the same target and duration, quoted. The caller frees them. */
-char *target_retype(const struct target_arguments *target);
+/* Appends the arguments that choose the same target and duration, quoted for a shell. */
+void target_retype(const struct target_arguments *target, GString *line);
 
 void target_clear(struct target_arguments *target);

@@ -7,6 +7,7 @@
 #include "recording/own/paths.h"
 #include "recording/store/schema.h"
 #include "recording/store/store.h"
+#include "recording/text/shell_words.h"
 
 /* On a terminal, the head of a table would scroll away. */
 #define TERMINAL_ROWS 40
@@ -55,6 +56,29 @@ const struct option_spec heap_view_options[] = {
 	{ 0 },
 };
 
+static bool check_own_and_hide(struct outputs *outputs, GError **error)
+{
+	struct report_options *report = &outputs->report;
+
+	if (outputs->own_paths &&
+	    g_ptr_array_find_with_equal_func(outputs->own_paths, "", g_str_equal, NULL))
+		return usage_error(error, "--own takes a path, and this one is empty");
+	if (outputs->hide && !*g_regex_get_pattern(outputs->hide))
+		return usage_error(error,
+				   "--hide takes a regular expression, and this one is empty");
+	if (outputs->own_paths)
+		outputs->own_list = g_string_new(NULL);
+	for (guint index = 0; outputs->own_paths && index < outputs->own_paths->len; index++)
+		own_paths_add(outputs->own_list, outputs->own_paths->pdata[index]);
+	report->view.own = outputs->own_list ? outputs->own_list->str : NULL;
+	if (outputs->own_list && outputs->own_list->len > OWN_PATHS_MAX_BYTES / 4)
+		return usage_error(
+			error, "the paths of --own are too many\nName the folders that hold them.");
+	report->view.hide_pattern = outputs->hide;
+	report->view.hide = outputs->hide ? g_regex_get_pattern(outputs->hide) : NULL;
+	return true;
+}
+
 static bool check_view(struct outputs *outputs, GError **error)
 {
 	struct report_options *report = &outputs->report;
@@ -71,16 +95,8 @@ static bool check_view(struct outputs *outputs, GError **error)
 				   "--frames takes mixed, own, all, script or native, not '%s'",
 				   outputs->frames_name);
 	report->frames_given = outputs->frames_name;
-	if (outputs->own_paths)
-		outputs->own_list = g_string_new(NULL);
-	for (guint index = 0; outputs->own_paths && index < outputs->own_paths->len; index++)
-		own_paths_add(outputs->own_list, outputs->own_paths->pdata[index]);
-	report->view.own = outputs->own_list ? outputs->own_list->str : NULL;
-	if (outputs->own_list && outputs->own_list->len > OWN_PATHS_MAX_BYTES / 4)
-		return usage_error(
-			error, "the paths of --own are too many\nName the folders that hold them.");
-	report->view.hide_pattern = outputs->hide;
-	report->view.hide = outputs->hide ? g_regex_get_pattern(outputs->hide) : NULL;
+	if (!check_own_and_hide(outputs, error))
+		return false;
 	report->view.by_stack = !g_strcmp0(outputs->grouping_name, "stack");
 	if (outputs->grouping_name && !report->view.by_stack &&
 	    !g_str_equal(outputs->grouping_name, "operation"))
@@ -197,13 +213,26 @@ void outputs_inherit_view(struct outputs *outputs, const struct view *recorded)
 	view->top = outputs->top < 0 ? recorded->top : view->top;
 }
 
+void outputs_retype_own(const struct outputs *outputs, GString *line)
+{
+	for (guint index = 0; outputs->own_paths && index < outputs->own_paths->len; index++) {
+		shell_words_append(line, "--own");
+		shell_words_append(line, outputs->own_paths->pdata[index]);
+	}
+	if (outputs->hide) {
+		shell_words_append(line, "--hide");
+		shell_words_append(line, g_regex_get_pattern(outputs->hide));
+	}
+}
+
 void outputs_announce(struct outputs *outputs, const char *heading)
 {
 	FILE *stream = outputs->stdout_format == &text_format ? stdout : stderr;
 	g_autoptr(GString) text = g_string_new(heading);
 
 	/* BCC's heading is too wide for 80 columns. */
-	if (outputs->stdout_format == &summary_format)
+	if (outputs->stdout_format == &summary_format ||
+	    (stream == stderr && message_is_terminal()))
 		g_string_replace(text, " by user + kernel stack", "", 1);
 	if (outputs->stdout_format != &folded_format) {
 		fprintf(stream, "%s\n", text->str);

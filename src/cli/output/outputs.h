@@ -66,6 +66,9 @@ bool outputs_check(struct outputs *outputs, GError **error);
 void outputs_inherit_frames(struct outputs *outputs, const struct view *recorded);
 void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
 
+/* Appends --own and --hide as they were given, quoted for a shell. */
+void outputs_retype_own(const struct outputs *outputs, GString *line);
+
 /* Prints the heading, which signals that capture has begun. */
 void outputs_announce(struct outputs *outputs, const char *heading);
 

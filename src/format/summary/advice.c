@@ -75,7 +75,8 @@ void advice_on_own_code(struct advice *advice, const struct weighted_stacks *sta
 		g_autofree char *arguments = g_strconcat(subcommand, " --inline", NULL);
 
 		advice_add(advice, arguments,
-			   "For lines of native code, build it with -g and do not strip it:");
+			   "For lines of native code, record with --inline. It needs a build with "
+			   "-g:");
 	}
 }
 

@@ -10,6 +10,7 @@
 struct share {
 	const char *name;
 	uint64_t count;
+	enum code_kind kind;
 };
 
 static int compare_shares(const void *one_pointer, const void *other_pointer)
@@ -46,12 +47,13 @@ static GArray *count_kinds(const struct weighted_stacks *stacks, bool by_caller,
 	GArray *packages = g_array_new(false, false, sizeof(struct share));
 
 	for (enum code_kind kind = 0; kind < CODE_KINDS; kind++)
-		kinds[kind] = (struct share){ kinds_title(kind) };
+		kinds[kind] = (struct share){ kinds_title(kind), .kind = kind };
 	for (guint index = 0; index < stacks->sums->len; index++) {
 		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
 		struct stack_kind found = (by_caller ? kinds_of_caller : kinds_of_stack)(
 			stacks->recording, sum->stack);
-		struct share package = { found.frame ? found.frame->package : NULL };
+		struct share package = { found.frame ? found.frame->package : NULL,
+					 .kind = found.kind };
 
 		kinds[found.kind].count += sum->count;
 		if (!package.name)
@@ -97,9 +99,13 @@ void sections_kinds(struct screen *screen, const struct weighted_stacks *stacks)
 	for (const struct share *kind = kinds; kind < kinds + CODE_KINDS; kind++) {
 		g_autofree char *figures = sections_figures(stacks, kind->count);
 		g_autoptr(GString) line = g_string_append(g_string_new(figures), kind->name);
+		g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct share));
 
-		if (kind->name == kinds_title(KIND_LIBRARY))
-			append_shares(line, packages, stacks->whole);
+		for (guint index = 0; index < packages->len; index++)
+			if (g_array_index(packages, struct share, index).kind == kind->kind)
+				g_array_append_val(parts,
+						   g_array_index(packages, struct share, index));
+		append_shares(line, parts, stacks->whole);
 		if (describe_percent(kind->count, stacks->whole) >= KIND_PERCENT_MIN &&
 		    screen_room(screen))
 			screen_line(screen, "%s", line->str);

@@ -45,24 +45,34 @@ static void advise_on_cpu_time(struct advice *advice, const struct weighted_stac
 	const struct recording *recording = stacks->recording;
 	bool is_launched = recording_was_launched(recording);
 	double busy = busy_percent(recording);
-	uint64_t collecting = 0, importing = 0;
+	uint64_t collecting = 0, importing = 0, elsewhere = 0;
 
 	for (guint index = 0; index < stacks->sums->len; index++) {
 		const struct sample *sum = &g_array_index(stacks->sums, struct sample, index);
 
 		if (kinds_of_stack(recording, sum->stack).kind == KIND_COLLECTOR)
 			collecting += sum->count;
+		if (kinds_of_caller(recording, sum->stack).kind == KIND_PROGRAM)
+			elsewhere += sum->count;
 		if (is_importing(recording, sum->stack))
 			importing += sum->count;
 	}
 	if (busy >= 0 && busy < BUSY_PERCENT_MIN)
+		advice_add(
+			advice, "profile --wall",
+			"It ran for only %.0f%% of the time. To see if it waited or was preempted:",
+			busy);
+	else if (recording->languages->len &&
+		 describe_percent(elsewhere, stacks->whole) >= BUSY_PERCENT_MIN)
 		advice_add(advice, "profile --wall",
-			   "It was on a CPU for only %.0f%% of the time. To see what it waits for:",
-			   busy);
+			   "Other programs take %.0f%%. To see which lines wait for them:",
+			   describe_percent(elsewhere, stacks->whole));
 	if (recording_counts_samples(recording) && stacks->whole < SAMPLES_MIN && !is_launched &&
 	    recording->metadata.period_ns > 2000000)
 		advice_add(advice, "profile -F 997",
 			   "So few samples give only rough shares. Sample for longer, or faster:");
+	if (recording_counts_samples(recording) && stacks->whole < SAMPLES_MIN)
+		return;
 	if (is_launched && describe_percent(importing, stacks->whole) >= IMPORT_PERCENT_MIN)
 		advice_add(advice, "trace --imports", "Loading modules takes %.0f%%. To see which:",
 			   describe_percent(importing, stacks->whole));

@@ -4,11 +4,12 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* What a library's script function does, where that changes how it is shown. */
+/* What a function that is not the user's does, where that changes how it is shown. */
 enum frame_role {
 	FRAME_PLAIN,
 	FRAME_WRAPS, /* a decorator's closure, which stands for the function that it calls */
 	FRAME_IMPORTS, /* it loads a module */
+	FRAME_OTHER_PROGRAM, /* in an installed program that the target runs */
 };
 
 struct frame;

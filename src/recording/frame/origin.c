@@ -1,5 +1,6 @@
 #include "recording/frame/origin.h"
 
+#include "recording/frame/linked.h"
 #include "recording/frame/plain_name.h"
 #include "recording/intern/string_pool.h"
 
@@ -8,39 +9,6 @@ static const char *const system_modules[] = {
 	"libc.",      "libc-",	     "libm.",	    "libm-",	   "libpthread",
 	"libdl",      "librt",	     "libgcc_s",    "ld-",	   "[vdso]",
 	"linux-vdso", "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
-};
-
-struct linked_library {
-	const char *mark;
-	const char *package;
-};
-
-/* Library code that is compiled into an executable, by the start of its name. */
-static const struct linked_library linked_by_name[] = {
-	{ "std::", "std" },
-	{ "<std::", "std" },
-	{ "__gnu_cxx::", "std" },
-	{ "core::", "std" },
-	{ "<core::", "std" },
-	{ "alloc::", "std" },
-	{ "<alloc::", "std" },
-	{ "boost::", "boost" },
-	{ "runtime.", "runtime" },
-	{ "runtime/", "runtime" },
-	{ "internal/", "runtime" },
-	{ "syscall.", "syscall" },
-	{ 0 },
-};
-
-/* The same, by a part of its source file's path. */
-static const struct linked_library linked_by_path[] = {
-	{ "/include/c++/", "std" },
-	{ "/rustc/", "std" },
-	{ "/usr/include/", "system headers" },
-	{ "/usr/lib/gcc/", "system headers" },
-	{ "/.cargo/registry/", "crates" },
-	{ "/pkg/mod/", "modules" },
-	{ 0 },
 };
 
 static bool has_any_prefix(const char *text, const char *const *prefixes)
@@ -113,18 +81,9 @@ static char *package_of_module(const struct frame *frame)
 
 static enum frame_origin classify_in_program(const struct frame *frame, char **package)
 {
-	const struct linked_library *library;
-
 	if (g_str_equal(frame->name, "_start") || g_str_has_suffix(frame->name, "@plt"))
 		return ORIGIN_SYSTEM;
-	for (library = linked_by_name; library->mark; library++)
-		if (g_str_has_prefix(frame->name, library->mark))
-			break;
-	if (!library->mark)
-		for (library = linked_by_path; library->mark; library++)
-			if (frame->path && strstr(frame->path, library->mark))
-				break;
-	*package = g_strdup(library->package);
+	*package = linked_package_of(frame);
 	return *package ? ORIGIN_LIBRARY : ORIGIN_USER;
 }
 
@@ -237,6 +196,8 @@ void origin_classify(const struct origin_context *context, struct frame *frame)
 	frame->role = language && language->role_of && frame->origin != ORIGIN_USER
 			      ? language->role_of(frame->name)
 			      : FRAME_PLAIN;
+	if (frame->flags & FRAME_PROGRAM && is_installed_helper(context, frame))
+		frame->role = FRAME_OTHER_PROGRAM;
 	frame->is_own = context->own_paths ? is_named_own(context->own_paths, frame)
 					   : frame->origin == ORIGIN_USER;
 	frame->is_hidden =

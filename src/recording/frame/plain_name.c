@@ -93,6 +93,11 @@ static char *name_from_symbol(const char *symbol)
 		length = shorter;
 
 	g_autofree char *stem = symbol[length] ? g_strndup(symbol, length) : NULL;
+	const char *shape = strstr(symbol, "[go.shape."), *shape_end = strrchr(symbol, ']');
+
+	/* The type arguments of a generic function of Go's. */
+	if (shape && shape_end && shape_end > shape)
+		return g_strdup_printf("%.*s%s", (int)(shape - symbol), symbol, shape_end + 1);
 
 	for (const struct language *const *language = languages; *language; language++) {
 		char *name = (*language)->demangle ? (*language)->demangle(stem ?: symbol) : NULL;

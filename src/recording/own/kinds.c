@@ -24,6 +24,9 @@ static struct stack_kind classify(const struct recording *recording, uint32_t st
 				return (struct stack_kind){ KIND_KERNEL };
 			if (is_collector(frame) && !user_only)
 				return (struct stack_kind){ KIND_COLLECTOR };
+			if (frame->role == FRAME_OTHER_PROGRAM && !frame->is_own &&
+			    found.kind != KIND_OWN)
+				return (struct stack_kind){ KIND_PROGRAM, frame };
 			if (found.kind != KIND_UNKNOWN || frame->is_hidden) {
 				/* Only [gc] can still change it. */
 			} else if (frame->is_own && system && !frame_is_script(frame)) {
@@ -65,6 +68,7 @@ const char *kinds_title(enum code_kind kind)
 		[KIND_OWN] = "own code",
 		[KIND_BUILTIN] = "built-in functions",
 		[KIND_LIBRARY] = "libraries",
+		[KIND_PROGRAM] = "other programs",
 		[KIND_INTERPRETER] = "interpreter, outside any script",
 		[KIND_COLLECTOR] = "garbage collector",
 		[KIND_KERNEL] = "kernel",

@@ -11,6 +11,7 @@ enum code_kind {
 	KIND_OWN,
 	KIND_BUILTIN, /* that own code called */
 	KIND_LIBRARY,
+	KIND_PROGRAM, /* an installed program that the target runs */
 	KIND_INTERPRETER, /* with no script above it, as at start-up and shutdown */
 	KIND_COLLECTOR,
 	KIND_KERNEL,
@@ -21,7 +22,7 @@ enum code_kind {
 struct stack_kind {
 	enum code_kind kind;
 	const struct frame
-		*frame; /* of KIND_LIBRARY, the innermost one that has a package; or NULL */
+		*frame; /* of a library or program, the innermost one that has a package; or NULL */
 };
 
 /* A waker's frames are left out. */

@@ -48,6 +48,8 @@ char *ruby_package_of(const char *path, const char *function, const char *comman
 	const char *gem = gem_path(path) ?: (is_shown_gem_path(path) ? path : NULL);
 	const char *file = ruby_library_path(path) ?: runtime_path_below(path, other_roots);
 
+	if (g_str_has_suffix(path, ".gemspec") && strstr(path, "/specifications/"))
+		return g_strdup("rubygems");
 	if (gem)
 		return g_strndup(gem, find_version(gem) - gem);
 	if (!file)
