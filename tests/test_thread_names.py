@@ -1,6 +1,7 @@
 """The names that programs give their threads."""
 import collections
 import json
+import os
 import re
 
 import pytest
@@ -145,9 +146,43 @@ def test_a_name_that_keeps_changing_is_not_believed(tmp_path):
 
 @pytest.mark.slow
 def test_thousands_of_threads(tmp_path):
-    with running(SYSTEM_PYTHON, PROGRAM, "crowd", 3000) as target:
+    with running(SYSTEM_PYTHON, PROGRAM, "crowd", 5000) as target:
         path = capture(tmp_path, "profile", "--wall", "-p", target.pid, 1)
-    assert names_in(path) == {"MainThread"} | {f"idle-{number}" for number in range(3000)}
+    assert names_in(path) == {"MainThread"} | {f"idle-{number}" for number in range(5000)}
+
+
+# Without a robust list each thread is searched for, and here each candidate has a long dict.
+COSTLY_NAMES = """import ctypes, threading, time
+class Crowded: pass
+pair = Crowded(), Crowded()
+for each in pair:
+    each.__dict__ = dict.fromkeys(f"k{number:09}" for number in range(60000))
+threading._active.update({number + 1: pair[number % 2] for number in range(1024)})
+ctypes.CDLL(None).syscall(273, None, 24)  # set_robust_list
+print("ready", flush=True)
+while True: sum(range(20000))"""
+
+
+def test_names_that_are_costly_to_look_up_do_not_hold_up_capture(tmp_path):
+    with running(SYSTEM_PYTHON, "-c", COSTLY_NAMES) as target:
+        before = os.times()
+        path = capture(tmp_path, "profile", "-p", target.pid, 0.5)
+        assert os.times().children_user - before.children_user < 2
+    assert any("too long to look up" in row["note"] for row in table(path, name="notes"))
+
+
+@pytest.mark.slow
+def test_a_search_of_many_modules_is_resumed(tmp_path):
+    script = """import sys, time
+sys.modules.update({f"m{number:08}": sys for number in range(20000)})
+import threading
+sys.modules["threading"] = sys.modules.pop("threading")
+print("ready", flush=True)
+time.sleep(600)"""
+    with running(SYSTEM_PYTHON, "-c", script) as target:
+        dump = checked(TRANSECT, "dump", "--format", "json", "-p", target.pid)
+    assert json.loads(dump.stdout)[0]["script_name"] == "MainThread"
+    assert "too long" not in dump.stderr
 
 
 def test_rubys_names_are_not_cut(tmp_path, ruby):

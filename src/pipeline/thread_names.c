@@ -7,7 +7,15 @@
 #define STEP_NS (2 * NS_PER_MS)
 #define LAST_STEP_NS (10 * NS_PER_SECOND)
 #define BATCH_THREADS 32
-#define BATCH_PAGES_MAX 4096
+/* The page cache's limits then end a lookup within about a step's time. */
+#define BATCH_PAGES_MAX 640
+/*
+ * A lookup that reaches them is resumed, since a long dict takes several. After so many, with no
+ * quiet time between them, each is followed by a pause in which the process is not read.
+ */
+#define OVERRUNS_MAX 8
+#define QUIET_NS (10 * NS_PER_SECOND)
+#define PAUSE_NS NS_PER_SECOND
 
 /* A new thread has no name until it has held the interpreter's lock. */
 #define FIRST_RETRY_NS NS_PER_MS
@@ -27,6 +35,8 @@ struct watched_process {
 	struct process *process;
 	GHashTable *threads; /* of struct watched_thread, by tid */
 	struct runtime_hints hints[RUNTIMES_PER_PROCESS];
+	unsigned int overruns;
+	u64 overrun_ns; /* of the last */
 };
 
 struct watched_thread {
@@ -81,6 +91,11 @@ static int compare_due(const void *one, const void *other, void *unused)
 	return (one_ns > other_ns) - (one_ns < other_ns);
 }
 
+static void enqueue_timed(struct thread_names *names, struct watched_thread *thread)
+{
+	thread->timer = g_sequence_insert_sorted(names->timed, thread, compare_due, NULL);
+}
+
 static void schedule(struct thread_names *names, struct watched_thread *thread, u64 delay_ns)
 {
 	thread->delay_ns = delay_ns;
@@ -90,7 +105,7 @@ static void schedule(struct thread_names *names, struct watched_thread *thread, 
 	if (delay_ns > DELAY_MAX_NS)
 		enqueue(&names->settled, thread);
 	else
-		thread->timer = g_sequence_insert_sorted(names->timed, thread, compare_due, NULL);
+		enqueue_timed(names, thread);
 }
 
 static void free_thread(struct thread_names *names, struct watched_thread *thread)
@@ -125,7 +140,7 @@ static void on_exec(void *context, struct process *process)
 						   NULL, &main_thread))
 		free_thread(names, main_thread);
 	if (watched)
-		memset(watched->hints, 0, sizeof(watched->hints));
+		*watched = (struct watched_process){ process, watched->threads };
 }
 
 /* The id may have been another process's. */
@@ -259,18 +274,59 @@ static void take_reading(struct thread_names *names, const struct reading *readi
 	schedule(names, thread, delay_ns);
 }
 
-/* The threads are of one process. A new name counts only if it reads the same a second time. */
-static void read_batch(struct thread_names *names, struct reading *batch, size_t count)
+static void count_overrun(struct thread_names *names, struct watched_process *owner)
 {
-	const struct process *process = batch->thread->owner->process;
-	u64 start_ns = clock_now_ns();
+	u64 now_ns = clock_now_ns();
 
-	for (struct reading *each = batch; each < batch + count; each++) {
+	owner->overruns = now_ns - owner->overrun_ns < QUIET_NS ? owner->overruns + 1 : 1;
+	owner->overrun_ns = now_ns;
+	if (owner->overruns == OVERRUNS_MAX)
+		recording_add_note(names->recording,
+				   "Some threads may have only the kernel's names, since their "
+				   "program's names for them took too long to look up.");
+}
+
+/* Returns how many were read before the time or the page cache's limits were used up. */
+static size_t read_first(struct thread_names *names, struct reading *batch, size_t count,
+			 u64 limit_ns)
+{
+	struct watched_process *owner = batch->thread->owner;
+	const struct process *process = owner->process;
+	u64 start_ns = clock_now_ns();
+	bool is_paused = owner->overruns >= OVERRUNS_MAX && start_ns - owner->overrun_ns < PAUSE_NS;
+
+	for (size_t index = 0; index < count; index++) {
+		struct reading *each = &batch[index];
+
+		/* The second reading takes as long again. */
+		if (index && names->spent_ns + 2 * (clock_now_ns() - start_ns) >= limit_ns)
+			return index;
 		each->is_alive =
 			!process->has_exited && native_thread_find(process->pid, each->thread->tid,
 								   names->memory, &each->native);
-		each->name = each->is_alive ? read_name(names, each) : NULL;
+		each->name = each->is_alive && !is_paused ? read_name(names, each) : NULL;
+		if (page_cache_is_spent(names->memory)) {
+			g_clear_pointer(&each->name, g_free);
+			if (!index)
+				count_overrun(names, owner);
+			return index;
+		}
 	}
+	return count;
+}
+
+/*
+ * The threads are of one process. A new name counts only if it reads the same a second time. Those
+ * that cannot be read within `limit_ns` for the step stay due.
+ */
+static void read_batch(struct thread_names *names, struct reading *batch, size_t wanted,
+		       u64 limit_ns)
+{
+	u64 start_ns = clock_now_ns();
+	size_t count = read_first(names, batch, wanted, limit_ns);
+
+	for (size_t index = count; index < wanted; index++)
+		enqueue_timed(names, batch[index].thread);
 	page_cache_clear(names->memory);
 	for (struct reading *each = batch; each < batch + count; each++) {
 		bool is_new = each->name && g_strcmp0(each->name, each->thread->latest);
@@ -307,7 +363,7 @@ static void read_due(struct thread_names *names, u64 now_ns, u64 limit_ns)
 		}
 		if (!count)
 			break;
-		read_batch(names, batch, count);
+		read_batch(names, batch, count, limit_ns);
 	}
 }
 
@@ -379,7 +435,7 @@ const char *thread_names_get(struct thread_names *names, pid_t pid, pid_t tid, c
 	if (!name_with(thread, comm) && thread->queue != &names->ended &&
 	    names->spent_ns < STEP_NS && thread->due_ns <= clock_now_ns()) {
 		dequeue(thread);
-		read_batch(names, &(struct reading){ thread }, 1);
+		read_batch(names, &(struct reading){ thread }, 1, STEP_NS);
 	} else if (is_settled && thread->read_at + 1 < names->collections) {
 		/* Not all can be read at each collection, so those with events go first. */
 		g_queue_unlink(&names->settled, &thread->link);
@@ -418,7 +474,7 @@ bool thread_names_refresh(struct thread_names *names)
 		dequeue(thread);
 		/* Among equal times, this keeps a process's threads together. */
 		thread->due_ns = thread->owner->process->pid;
-		thread->timer = g_sequence_insert_sorted(names->timed, thread, compare_due, NULL);
+		enqueue_timed(names, thread);
 	}
 	thread_names_step(names);
 	return g_hash_table_size(names->renamed);

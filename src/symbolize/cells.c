@@ -38,10 +38,10 @@ struct notebook_cell cells_read(const struct process *process, const char *path,
 	g_autoptr(PageCache) memory = page_cache_new(memory_read, PAGES_MAX);
 	struct runtime_hints hints = { 0 };
 	struct live_runtime live = { loaded->runtime, &loaded->process, memory, &hints };
-	struct notebook_cell cells[2];
+	struct notebook_cell cells[2] = { 0 };
 
 	page_cache_set_thread(memory, procfs_live_thread(process->pid));
-	for (size_t index = 0; index < G_N_ELEMENTS(cells); index++) {
+	for (size_t index = 0; index < G_N_ELEMENTS(cells) && (!index || cells[0].text); index++) {
 		page_cache_clear(memory);
 		cells[index] = live.runtime->type->read_cell(&live, path, bytes_max);
 	}

@@ -15,7 +15,10 @@ typedef bool page_reader(pid_t tid, void *to, size_t size, uint64_t address);
 
 typedef struct page_cache PageCache;
 
-/* Between two clearings it makes at most `reads_max` reads, which bounds its time and memory. */
+/*
+ * Between two clearings it reads at most `reads_max` pages, and answers 64 times as many calls, of
+ * which a long read counts as several. That bounds its memory, and its caller's time.
+ */
 struct page_cache *page_cache_new(page_reader *reader, unsigned int reads_max);
 void page_cache_free(struct page_cache *cache); /* accepts NULL */
 
@@ -28,6 +31,9 @@ void page_cache_set_thread(struct page_cache *cache, pid_t tid);
 
 /* Reads all `size` bytes, or returns false and leaves zeros. */
 bool page_cache_read(struct page_cache *cache, void *to, size_t size, uint64_t address);
+
+/* Whether a limit has refused a read since the last clearing. A long loop should then end. */
+bool page_cache_is_spent(const struct page_cache *cache);
 
 /* How many reads have failed so far, other than those through a NULL pointer. */
 unsigned int page_cache_failures(const struct page_cache *cache);

@@ -131,28 +131,38 @@ struct python_entry python_dict_entry(const struct python_reader *reader,
 }
 
 static bool has_key_at(const struct python_reader *reader, const struct python_dict *dict,
-		       u64 index, const char *key)
+		       u64 index, const char *key, u64 length)
 {
-	return python_str_equals(reader, read_entry(reader, dict, index).key, key);
+	return python_str_equals(reader, read_entry(reader, dict, index).key, key, length);
 }
 
 u64 python_dict_find(const struct python_reader *reader, const struct python_dict *dict,
 		     const char *key, struct python_hint *hint)
 {
 	u32 count = MIN(dict->count, PYTHON_DICT_SCAN_MAX), index = 0;
+	u64 length = g_utf8_strlen(key, -1);
 
-	if (hint && hint->index < hint->count && has_key_at(reader, dict, hint->index, key))
+	if (hint && hint->index < hint->count && has_key_at(reader, dict, hint->index, key, length))
 		return read_entry(reader, dict, hint->index).value;
 	/* Until the keys are replaced, entries are only appended. */
 	if (hint && hint->index == hint->count && hint->keys == dict->keys && hint->count <= count)
 		index = hint->count;
 
-	u32 failures = page_cache_failures(reader->memory);
+	u32 failures = page_cache_failures(reader->memory), start = index, ruled_out = index;
 
-	while (index < count && !has_key_at(reader, dict, index, key))
+	while (index < count && !has_key_at(reader, dict, index, key, length)) {
+		/* The next search goes on from here. */
+		if (page_cache_is_spent(reader->memory)) {
+			if (hint && ruled_out > start)
+				*hint = (struct python_hint){ dict->keys, ruled_out, ruled_out };
+			return 0;
+		}
 		index++;
-	/* A key that could not be read may be the one. */
-	if (hint && (index < count || page_cache_failures(reader->memory) == failures))
+		/* A key that could not be read may be the one. */
+		if (page_cache_failures(reader->memory) == failures)
+			ruled_out = index;
+	}
+	if (hint && (index < count || (ruled_out == count && !page_cache_is_spent(reader->memory))))
 		*hint = (struct python_hint){ dict->keys, count, index };
 	return index < count ? read_entry(reader, dict, index).value : 0;
 }

@@ -50,9 +50,8 @@ char *python_read_str(const struct python_reader *reader, u64 object, size_t len
 	return text;
 }
 
-bool python_str_equals(const struct python_reader *reader, u64 object, const char *text)
+bool python_str_equals(const struct python_reader *reader, u64 object, const char *text, u64 length)
 {
-	u64 length = g_utf8_strlen(text, -1);
 	g_autofree char *found = length_of(reader, object) == length
 					 ? python_read_str(reader, object, length)
 					 : NULL;

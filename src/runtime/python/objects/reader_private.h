@@ -25,4 +25,6 @@ static inline u64 type_flags_of(const struct python_reader *reader, u64 object)
 	return field_of(reader, type_of(reader, object), PYTHON_TYPE_FLAGS);
 }
 
-bool python_str_equals(const struct python_reader *reader, u64 object, const char *text);
+/* `length` is that of `text`, in characters. */
+bool python_str_equals(const struct python_reader *reader, u64 object, const char *text,
+		       u64 length);

@@ -22,7 +22,9 @@ static bool has_native_id(const struct python_reader *reader, struct hints *hint
 static u64 search_by_native_id(const struct python_reader *reader, struct hints *hints,
 			       const struct python_dict *active, pid_t own_tid)
 {
-	for (u64 back = 1; back <= MIN(active->count, SEARCHED_THREADS_MAX); back++) {
+	u64 count = MIN(active->count, SEARCHED_THREADS_MAX);
+
+	for (u64 back = 1; back <= count && !page_cache_is_spent(reader->memory); back++) {
 		struct python_entry entry = python_dict_entry(reader, active, active->count - back);
 		s64 ident;
 
