@@ -37,6 +37,26 @@ def test_on_every_version(tmp_path, python):
     assert any("cells of a notebook" in row["note"] for row in table(path, name="notes"))
 
 
+def test_a_file_whose_path_is_like_a_cells(tmp_path):
+    path, script = tmp_path / "a.transect", tmp_path / "ipykernel_1/2.py"
+    script.parent.mkdir()
+    script.write_text(DEFINITION + "crunch(0.2)\n")
+    checked(TRANSECT, "profile", "-o", path, "--", SYSTEM_PYTHON, script)
+    assert sources(path)[str(script)] == script.read_text()
+    assert not any("cells of a notebook" in row["note"] for row in table(path, name="notes"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending,changed", [("", 0), ("# another\n", 1)])
+def test_two_processes_with_a_cell_of_one_path(tmp_path, ending, changed):
+    path = tmp_path / "a.transect"
+    checked(TRANSECT, "profile", "-o", path, "--", "sh", "-c",
+            '"$0" -c "$1" "$2" & "$0" -c "$1" "$3"; wait',
+            SYSTEM_PYTHON, LIKE_IPYTHON, DEFINITION, DEFINITION + ending)
+    rows = query(path, "SELECT changed FROM _sources WHERE path LIKE '<ipython-input-12-%'")
+    assert [row["changed"] for row in rows] == [changed]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("command", [["profile"], ["trace", "--inject", "--lines"]], ids=str)
 def test_in_a_real_kernel(tmp_path, command):

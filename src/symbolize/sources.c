@@ -37,6 +37,7 @@ struct request {
 	u64 asked_ns;
 	char *text;
 	bool changed;
+	bool is_missing_cell; /* unless this finds a file */
 };
 
 /* Shared with the reading thread, which outlives `sources` if a file system hangs. */
@@ -212,23 +213,59 @@ static void note_missing_cell(struct sources *sources)
 		"The source of some cells of a notebook could not be read from its process.");
 }
 
+/* Returns false if the process's files cannot be read. */
+static bool want_file(struct sources *sources, pid_t pid, const char *path, bool is_missing_cell)
+{
+	struct process_reader *reader = find_reader(sources, pid);
+
+	if (!reader || !g_path_is_absolute(path))
+		return false;
+
+	/* It may have changed its root, or given up rights, since we last looked. */
+	struct file_access *present = file_access_new(pid, reader->uid, reader->gid);
+
+	if (present) {
+		file_access_unref(reader->access);
+		reader->access = present;
+	} else if (!reader->access || !procfs_is_ending(pid)) {
+		return false;
+	}
+
+	struct request request = { file_access_ref(reader->access),
+				   !present,
+				   g_hash_table_contains(sources->found, path),
+				   g_strdup(path),
+				   clock_now_ns(),
+				   .is_missing_cell = is_missing_cell };
+
+	g_async_queue_push(sources->queues.requests, g_memdup2(&request, sizeof(request)));
+	sources->pending++;
+	return true;
+}
+
+static void take_text(struct sources *sources, const char *path, u64 asked_ns, const char *text,
+		      bool changed)
+{
+	g_hash_table_insert(sources->found, g_strdup(path), g_memdup2(&asked_ns, sizeof(asked_ns)));
+	recording_update_source(sources->recording, path, text, changed);
+}
+
 static void read_cell(struct sources *sources, const struct wanted_cell *wanted)
 {
 	const struct process *process = process_table_find(sources->processes, wanted->pid);
-	size_t room = TOTAL_MAX_BYTES - MIN(*sources->queues.bytes, TOTAL_MAX_BYTES);
+	bool is_again = g_hash_table_contains(sources->found, wanted->path);
+	size_t room =
+		TOTAL_MAX_BYTES - (is_again ? 0 : MIN(*sources->queues.bytes, TOTAL_MAX_BYTES));
 	u64 start_ns = clock_now_ns();
 	struct notebook_cell cell = { 0 };
 
 	if (process)
 		cell = cells_read(process, wanted->path, MIN(FILE_MAX_BYTES, room));
 	if (cell.text) {
-		*sources->queues.bytes += strlen(cell.text);
-		/* A cell's path has a hash of its text, so no later process has another version. */
-		g_hash_table_insert(sources->found, g_strdup(wanted->path),
-				    g_memdup2(&(u64){ G_MAXUINT64 }, sizeof(u64)));
-		recording_update_source(sources->recording, wanted->path, cell.text, false);
+		*sources->queues.bytes += is_again ? 0 : strlen(cell.text);
+		take_text(sources, wanted->path, start_ns, cell.text, false);
 		recording_set_file_title(sources->recording, wanted->path, cell.title);
-	} else {
+	} else if (!want_file(sources, wanted->pid, wanted->path, !is_again) && !is_again) {
 		note_missing_cell(sources);
 	}
 	g_free(cell.text);
@@ -279,30 +316,17 @@ void sources_want(struct sources *sources, pid_t pid, const char *path)
 			losses_add(sources->recording, EVENTS_SOURCES_UNFOLLOWED, 1);
 		return;
 	}
-	/* A later process may run a later version. */
-	if ((read_ns && *read_ns > reader->image_start_ns) ||
+
+	bool is_cell = cells_have_path(path);
+
+	/* A later process may run a later version of a file, and each has its own cells. */
+	if ((!is_cell && read_ns && *read_ns > reader->image_start_ns) ||
 	    !g_hash_table_add(reader->tried, g_strdup(path)))
 		return;
-	if (cells_have_path(path)) {
+	if (is_cell)
 		want_cell(sources, pid, path);
-		return;
-	}
-
-	/* It may have changed its root, or given up rights, since we last looked. */
-	struct file_access *present = file_access_new(pid, reader->uid, reader->gid);
-
-	if (present) {
-		file_access_unref(reader->access);
-		reader->access = present;
-	} else if (!reader->access || !procfs_is_ending(pid)) {
-		return;
-	}
-
-	struct request request = { file_access_ref(reader->access), !present, read_ns,
-				   g_strdup(path), clock_now_ns() };
-
-	g_async_queue_push(sources->queues.requests, g_memdup2(&request, sizeof(request)));
-	sources->pending++;
+	else
+		want_file(sources, pid, path, false);
 }
 
 static void take_results(struct sources *sources, int64_t timeout_us)
@@ -313,12 +337,11 @@ static void take_results(struct sources *sources, int64_t timeout_us)
 	while (sources->pending &&
 	       (result = g_async_queue_timeout_pop(sources->queues.results,
 						   MAX(0, end_us - g_get_monotonic_time())))) {
-		if (result->text) {
-			g_hash_table_insert(sources->found, g_strdup(result->path),
-					    g_memdup2(&result->asked_ns, sizeof(u64)));
-			recording_update_source(sources->recording, result->path, result->text,
-						result->changed);
-		}
+		if (result->text)
+			take_text(sources, result->path, result->asked_ns, result->text,
+				  result->changed);
+		else if (result->is_missing_cell)
+			note_missing_cell(sources);
 		sources->pending--;
 		sources->is_stalled = false;
 		free_request(result);
