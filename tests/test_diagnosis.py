@@ -1,5 +1,6 @@
 """transect notices when it was aimed wrongly or cannot see, and says what to do."""
 import contextlib
+import os
 import re
 import shlex
 import signal
@@ -89,6 +90,18 @@ def test_top_says_so_while_it_runs(tmp_path):
         tmux("send-keys", "q")
         wait_for(lambda: "2 child processes" in tmux("capture-pane", "-p"))
         assert tmux("capture-pane", "-p").count("The work is done by") == 1
+
+
+@pytest.mark.slow
+def test_top_says_so_only_while_it_is_true(tmp_path):
+    with busy_family() as pid, \
+            terminal(tmp_path, TRANSECT, "top", "--window", "1s", "-p", pid) as tmux:
+        wait_for(lambda: "The work is done by" in tmux("capture-pane", "-p"))
+        await_cpu(children(pid)[0], 0.5)
+        for child in children(pid):
+            os.kill(child, signal.SIGKILL)
+        wait_for(lambda: "The work is done by" not in tmux("capture-pane", "-p"))
+        assert "transect top" in tmux("capture-pane", "-p")
 
 
 @pytest.mark.slow
@@ -215,6 +228,14 @@ def test_ruby_with_many_threads_on_few(tmp_path, version, value, is_hidden):
         doctor = checked(TRANSECT, "doctor", "-p", process.pid).stdout
     assert ["M:N threads" in text for text in (dump, wall, doctor)] == [is_hidden] * 3
     assert "M:N" not in cpu
+
+
+@pytest.mark.matrix
+def test_the_setting_is_read_again_after_an_exec(tmp_path):
+    ruby = installed("3.3", "ruby")
+    script = "sleep 1.5; exec({'RUBY_MN_THREADS' => '1'}, ARGV[0], '-e', 'sleep 1.5')"
+    assert "M:N threads" in checked(TRANSECT, "profile", "--wall", "-o", tmp_path / "a.transect",
+                                    "--", ruby, "-e", script, ruby).stderr
 
 
 @pytest.fixture(scope="module")

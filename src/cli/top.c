@@ -77,7 +77,7 @@ static bool step(struct run *run, bool is_updated)
 			(now_ns - MIN(now_ns, (uint64_t)top->window_ns)) / SLICE_NS * SLICE_NS;
 
 		recording_drop_samples_before(recording, from_ns);
-		diagnosis_refresh(&run->diagnosis, run->session.pipeline);
+		diagnosis_refresh(&run->diagnosis, run->session.pipeline, top->window_ns);
 		display_update(top->display, recording, now_ns - from_ns);
 		compact_if_grown(top, run->session.pipeline);
 	}

@@ -59,6 +59,18 @@ struct settings_check {
 	struct recording *recording;
 };
 
+/* Returns false if it was so already. An exec, or a new process with the pid, is checked anew. */
+static bool mark_checked(GHashTable *checked, const struct process *process)
+{
+	void *pid = GINT_TO_POINTER(process->pid);
+	const u64 *start_ns = g_hash_table_lookup(checked, pid);
+
+	if (start_ns && *start_ns == process->image->start_ns)
+		return false;
+	g_hash_table_insert(checked, pid, g_memdup2(&process->image->start_ns, sizeof(u64)));
+	return true;
+}
+
 static void check_hidden_threads(struct process *process, void *context)
 {
 	struct settings_check *check = context;
@@ -66,8 +78,7 @@ static void check_hidden_threads(struct process *process, void *context)
 	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS; slot++) {
 		const struct runtime *runtime = process->image->runtimes[slot].runtime;
 
-		if (!runtime || !runtime->hidden_threads ||
-		    !g_hash_table_add(check->checked, GINT_TO_POINTER(process->pid)))
+		if (!runtime || !runtime->hidden_threads || !mark_checked(check->checked, process))
 			continue;
 
 		const struct hidden_threads *hidden = runtime->hidden_threads;
@@ -94,7 +105,7 @@ void diagnosis_begin(struct diagnosis *diagnosis, struct pipeline *pipeline)
 {
 	const struct target_arguments *target = diagnosis->target;
 
-	diagnosis->checked = g_hash_table_new(NULL, NULL);
+	diagnosis->checked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	diagnosis->live_notes = g_ptr_array_new();
 	if (target->pids && !target->tids && !target->command && !target->executable &&
 	    !target->children)
@@ -225,7 +236,7 @@ void diagnosis_add(struct diagnosis *diagnosis, struct pipeline *pipeline)
 	unread_code_note(recording, pipeline->processes, true);
 }
 
-void diagnosis_refresh(struct diagnosis *diagnosis, struct pipeline *pipeline)
+void diagnosis_refresh(struct diagnosis *diagnosis, struct pipeline *pipeline, uint64_t window_ns)
 {
 	struct recording *recording = pipeline->recording;
 	struct family_usage usage = { 0 };
@@ -236,7 +247,7 @@ void diagnosis_refresh(struct diagnosis *diagnosis, struct pipeline *pipeline)
 	g_autofree char *command = retype_with(diagnosis, "--children", false);
 
 	if (diagnosis->family)
-		usage = family_usage(diagnosis->family, false);
+		usage = family_recent_usage(diagnosis->family, window_ns);
 	if (family_judge(&usage) == FAMILY_DOES_THE_WORK)
 		alert_add(recording, WORK_ELSEWHERE, command);
 	unread_code_note(recording, pipeline->processes, false);

@@ -17,7 +17,7 @@ struct diagnosis {
 	/* Private. */
 	struct lookup_advice lookup;
 	struct family *family; /* NULL without -p */
-	GHashTable *checked; /* the pids whose settings have been read */
+	GHashTable *checked; /* by pid: the start of the image whose settings were read */
 	GPtrArray *live_notes; /* those of the last diagnosis_refresh() */
 };
 
@@ -35,10 +35,10 @@ void diagnosis_poll(struct diagnosis *diagnosis, struct pipeline *pipeline);
 void diagnosis_add(struct diagnosis *diagnosis, struct pipeline *pipeline);
 
 /*
- * For a live view: adds those that hold now, in place of what the last call added. They have no
- * figures, since a recording keeps every string that it is given.
+ * For a live view: adds those that hold for the last `window_ns`, in place of what the last call
+ * added. They have no figures, since a recording keeps every string that it is given.
  */
-void diagnosis_refresh(struct diagnosis *diagnosis, struct pipeline *pipeline);
+void diagnosis_refresh(struct diagnosis *diagnosis, struct pipeline *pipeline, uint64_t window_ns);
 
 /* Adds those for the period that has just been cut. They have no figures, so that they merge. */
 void diagnosis_add_to_period(struct diagnosis *diagnosis, struct pipeline *pipeline,

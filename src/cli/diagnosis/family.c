@@ -10,6 +10,7 @@
 #define INTERVAL_MAX_NS (10 * NS_PER_SECOND)
 /* A reading opens a file for each thread, so a large target is read less often. */
 #define INTERVAL_PER_COST 200
+#define READINGS_PER_SPAN 5
 
 /* /proc counts in ticks of 10 ms, so less than this is rounding. */
 #define BUSY_MIN_NS (50 * NS_PER_MS)
@@ -23,7 +24,9 @@ struct member {
 struct family {
 	GArray *targets, *descendants; /* of struct member, at the last reading */
 	uint64_t began_ns, read_ns, next_read_ns;
+	uint64_t interval_max_ns;
 	struct family_usage usage;
+	GArray *history; /* of earlier values of `usage`, for family_recent_usage() */
 };
 
 static void add_member(GArray *members, pid_t pid)
@@ -110,7 +113,7 @@ static void schedule(struct family *family, uint64_t start_ns)
 {
 	uint64_t now_ns = clock_now_ns();
 	uint64_t interval_ns =
-		CLAMP((now_ns - family->began_ns) / 4, INTERVAL_MIN_NS, INTERVAL_MAX_NS);
+		CLAMP((now_ns - family->began_ns) / 4, INTERVAL_MIN_NS, family->interval_max_ns);
 
 	family->read_ns = now_ns;
 	family->next_read_ns = now_ns + MAX(interval_ns, (now_ns - start_ns) * INTERVAL_PER_COST);
@@ -142,6 +145,9 @@ struct family *family_new(const GArray *pids)
 	struct family *family = g_new0(struct family, 1);
 
 	family->began_ns = clock_now_ns();
+	family->interval_max_ns = INTERVAL_MAX_NS;
+	family->history = g_array_new(false, true, sizeof(struct family_usage));
+	g_array_set_size(family->history, 1);
 	family->targets = g_array_new(false, false, sizeof(struct member));
 	for (guint index = 0; index < pids->len; index++)
 		add_member(family->targets, g_array_index(pids, pid_t, index));
@@ -154,6 +160,7 @@ void family_free(struct family *family)
 {
 	g_array_unref(family->targets);
 	g_array_unref(family->descendants);
+	g_array_unref(family->history);
 	g_free(family);
 }
 
@@ -173,6 +180,29 @@ struct family_usage family_usage(struct family *family, bool read_now)
 void family_restart(struct family *family)
 {
 	family->usage = (struct family_usage){ .descendants = family->descendants->len };
+}
+
+struct family_usage family_recent_usage(struct family *family, uint64_t span_ns)
+{
+	GArray *history = family->history;
+	struct family_usage usage = family->usage;
+
+	family->interval_max_ns =
+		CLAMP(span_ns / READINGS_PER_SPAN, INTERVAL_MIN_NS, INTERVAL_MAX_NS);
+	if (g_array_index(history, struct family_usage, history->len - 1).elapsed_ns <
+	    usage.elapsed_ns)
+		g_array_append_val(history, usage);
+	while (history->len > 2 &&
+	       usage.elapsed_ns - g_array_index(history, struct family_usage, 1).elapsed_ns >=
+		       span_ns)
+		g_array_remove_index(history, 0);
+
+	const struct family_usage *first = &g_array_index(history, struct family_usage, 0);
+
+	usage.own_ns -= first->own_ns;
+	usage.descendants_ns -= first->descendants_ns;
+	usage.elapsed_ns -= first->elapsed_ns;
+	return usage;
 }
 
 struct family_usage family_lifetime_usage(const struct family *family)

@@ -31,6 +31,12 @@ void family_poll(struct family *family);
 struct family_usage family_usage(struct family *family, bool read_now);
 void family_restart(struct family *family);
 
+/*
+ * The usage in about the last `span_ns`, as of the last reading. Call it regularly: readings are
+ * kept, and are made often enough for that span, only from the first call on.
+ */
+struct family_usage family_recent_usage(struct family *family, uint64_t span_ns);
+
 /* The usage since each process started, as of the last reading. `elapsed_ns` is 0. */
 struct family_usage family_lifetime_usage(const struct family *family);
 
