@@ -24,6 +24,7 @@ struct display {
 	SCREEN *terminal;
 	/* Rows for every view, so that all keys still work while paused. */
 	struct top_rows rows;
+	const struct recording *recording; /* of the last update, for the source of rows */
 	char *title, *totals;
 	char **alert; /* its lines, shown above the keys; may be NULL */
 	enum view_frames frames;
@@ -121,8 +122,10 @@ static void draw_alert(const struct display *display)
 
 static void draw_rows(struct display *display, const char *filter)
 {
-	g_autoptr(GPtrArray) lines = top_rows_list(chosen_rows(display), display->order, filter);
 	int height = LINES - HEADER_LINES - 1 - count_alert_lines(display);
+	g_autoptr(GPtrArray) lines =
+		top_rows_list(chosen_rows(display), display->order, filter, display->recording,
+			      (int64_t)MAX(display->first_row, 0) + height);
 
 	display->first_row = CLAMP(display->first_row, 0, MAX(0, (int)lines->len - height));
 	for (int row = 0; row < height && display->first_row + row < (int)lines->len; row++)
@@ -197,6 +200,7 @@ void display_update(struct display *display, const struct recording *recording, 
 	if (display->is_paused)
 		return;
 	top_rows_clear(&display->rows);
+	display->recording = recording;
 	display->rows = top_rows_new(recording, span_ns, MAX(COLS, COLUMNS_MIN));
 	g_free(display->title);
 	g_free(display->totals);

@@ -101,8 +101,6 @@ static void add_line(GArray *rows, const struct recording *recording, const stru
 		     int columns)
 {
 	g_autofree char *place = sections_line_title(line, columns - FIGURES_COLUMNS);
-	g_autofree char *source =
-		line->self ? sections_source(recording, line->path, line->line) : NULL;
 	g_autofree char *call = describe_call(line, columns - DETAIL_INDENT);
 	bool call_fits =
 		call && FIGURES_COLUMNS + screen_width(place) + 1 + screen_width(call) <= columns;
@@ -111,16 +109,31 @@ static void add_line(GArray *rows, const struct recording *recording, const stru
 	g_string_printf(text, FIGURES "%s%s%s", describe_percent(line->self, recording->reported),
 			describe_percent(line->total, recording->reported), place,
 			call_fits ? " " : "", call_fits ? call : "");
-	if (source)
-		g_string_append_printf(text, "\n%*s%s", DETAIL_INDENT, "", source);
 	if (call && !call_fits)
 		g_string_append_printf(text, "\n%*s%s", DETAIL_INDENT, "", call);
 
 	struct top_row row = { { line->self, line->total },
 			       g_strdup(place),
-			       g_string_free(text, false) };
+			       g_string_free(text, false),
+			       line->self ? g_strdup(line->path) : NULL,
+			       line->line };
 
 	g_array_append_val(rows, row);
+}
+
+void own_rows_fetch_source(struct top_row *row, const struct recording *recording)
+{
+	g_autofree char *path = g_steal_pointer(&row->path);
+	g_autofree char *source = path ? sections_source(recording, path, row->line) : NULL;
+
+	if (!source)
+		return;
+
+	g_autofree char *old = row->text;
+	int first = (int)strcspn(old, "\n");
+
+	row->text = g_strdup_printf("%.*s\n%*s%s%s", first, old, DETAIL_INDENT, "", source,
+				    old + first);
 }
 
 void own_rows_add_lines(GArray *rows, const struct recording *recording, const GArray *sums,

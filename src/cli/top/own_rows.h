@@ -11,6 +11,9 @@
 void own_rows_add_lines(GArray *rows, const struct recording *recording, const GArray *sums,
 			int columns);
 
+/* Adds its line of source to a row, once. That searches the file, so do it only when needed. */
+void own_rows_fetch_source(struct top_row *row, const struct recording *recording);
+
 /* The rest return new strings. */
 
 /* "libraries 71% (activerecord 52%), kernel 12%, own code 9%", in at most `columns`. */

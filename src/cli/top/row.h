@@ -15,4 +15,6 @@ struct top_row {
 	uint64_t counts[TOP_BY_NAME];
 	char *name;
 	char *text; /* one or more lines */
+	char *path; /* of a line of source that has yet to be put into `text`; or NULL */
+	uint64_t line;
 };

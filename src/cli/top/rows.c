@@ -17,6 +17,7 @@ static void clear_row(void *entry)
 {
 	g_free(((struct top_row *)entry)->name);
 	g_free(((struct top_row *)entry)->text);
+	g_free(((struct top_row *)entry)->path);
 }
 
 static GArray *new_rows(void)
@@ -135,16 +136,20 @@ static int compare_rows(const void *one_pointer, const void *other_pointer, void
 	return strcmp(one->name, other->name);
 }
 
-GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter)
+GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter,
+			 const struct recording *recording, int64_t wanted)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 
 	if (rows)
 		g_array_sort_with_data(rows, compare_rows, GINT_TO_POINTER(order));
-	for (guint index = 0; rows && index < rows->len; index++) {
-		const char *text = g_array_index(rows, struct top_row, index).text;
+	for (guint index = 0; rows && index < rows->len && lines->len < wanted; index++) {
+		struct top_row *row = &g_array_index(rows, struct top_row, index);
+
+		own_rows_fetch_source(row, recording);
+
 		g_autofree char **parts =
-			strcasestr(text, filter) ? g_strsplit(text, "\n", 0) : NULL;
+			strcasestr(row->text, filter) ? g_strsplit(row->text, "\n", 0) : NULL;
 
 		for (char **part = parts; part && *part; part++)
 			g_ptr_array_add(lines, *part);

@@ -19,6 +19,9 @@ struct top_rows {
 struct top_rows top_rows_new(const struct recording *recording, uint64_t span_ns, int columns);
 void top_rows_clear(struct top_rows *rows);
 
-/* Sorts `rows` (may be NULL). The new array has the lines of those that match `filter`, in any
- * case. */
-GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter);
+/*
+ * Sorts `rows` (may be NULL). The new array has the lines of those that match `filter`, in any
+ * case, until there are `wanted`. The rows that it looks at get their source from `recording`.
+ */
+GPtrArray *top_rows_list(GArray *rows, enum top_order order, const char *filter,
+			 const struct recording *recording, int64_t wanted);
