@@ -12,8 +12,8 @@ from harness import TIMEOUT, TRANSECT, CommandError, environment, started
 ADDRESS = re.compile(r"0x[0-9a-f]{3}")
 
 
-def on_terminal(*arguments, env=None, **options):
-    """All that an 80-column terminal gets on stdout and stderr, without the progress line."""
+def sent_to_terminal(*arguments, env=None, status=0, **options):
+    """All that an 80-column terminal gets on stdout and stderr."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(ours, (24, 80))
     output = b""
@@ -25,9 +25,14 @@ def on_terminal(*arguments, env=None, **options):
         with contextlib.suppress(OSError):
             while chunk := terminal.read(65536):
                 output += chunk
-        if process.wait(TIMEOUT):
+        if process.wait(TIMEOUT) != status:
             raise CommandError(f"status {process.returncode}\n{output.decode()}")
-    lines = output.decode().replace("\033[K", "").split("\r\n")
+    return output.decode()
+
+
+def on_terminal(*arguments, **options):
+    """What stays of that on the screen, so without the progress line."""
+    lines = sent_to_terminal(*arguments, **options).replace("\033[K", "").split("\r\n")
     return "\n".join(line.rpartition("\r")[2] for line in lines)
 
 

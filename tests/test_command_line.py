@@ -1,11 +1,8 @@
 """The command as scripts and people meet it: layouts, views, statuses, sudo and errors."""
-import contextlib
 import os
-import pty
 import pwd
 import re
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -13,6 +10,7 @@ import pytest
 from harness import (SYSTEM_PYTHON, TRANSECT, WORKLOADS, Profile, await_cpu, checked, environment,
                      finish, for_samples, profile, run, running, sampling, started, text_records,
                      transect, wait_for)
+from screens import on_terminal, sent_to_terminal
 
 LOOP = "_PyEval_EvalFrameDefault"
 
@@ -205,22 +203,21 @@ def test_under_sudo_the_command_and_files_are_the_users(open_folder):
     assert path.stat().st_uid == user.pw_uid
 
 
-def on_terminal(env):
-    master, slave = pty.openpty()
-    command = [TRANSECT, "profile", "-f", "--", SYSTEM_PYTHON, WORKLOADS, "deep", "1"]
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=slave, env=env, check=True)
-    os.close(slave)
-    output = b""
-    # A terminal gives its text in pieces, and then an error.
-    with open(master, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
-        while True:
-            output += terminal.read(65536)
-    return output.decode()
+def test_messages_are_wrapped_on_a_terminal_but_commands_are_not():
+    missing = ["report", " ".join(["no such folder"] * 9)]
+    piped, shown = run(TRANSECT, *missing).stderr, on_terminal(*missing, status=1)
+    assert max(map(len, shown.splitlines())) <= 80 < max(map(len, piped.splitlines()))
+    assert shown.split() == piped.split()
+
+    mistyped = ["profile", "python3", *["argument"] * 12]
+    command = re.search("  Try: .{80,}\n", run(TRANSECT, *mistyped).stderr)[0]
+    assert command in on_terminal(*mistyped, status=2)
 
 
 def test_progress_and_summary_on_a_terminal():
-    coloured = on_terminal(environment(TERM="xterm", NO_COLOR=""))
-    plain = on_terminal(environment(TERM="xterm", NO_COLOR="1"))
+    command = ["profile", "-f", "--", SYSTEM_PYTHON, WORKLOADS, "deep", "1"]
+    coloured, plain = (sent_to_terminal(*command, env=environment(TERM="xterm", NO_COLOR=value))
+                       for value in ("", "1"))
     assert "\033[1m" in coloured and "\033" not in plain
     assert re.search(r"\r\[\d s, [\d,]+ samples?\]", plain)
     assert re.search(r"Hottest own lines.*\n +\d\d\.\d% .*workloads.py:\d+ in burn", plain)

@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import os
-import pty
 import re
 import shutil
 import sqlite3
@@ -15,6 +14,7 @@ import pytest
 from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, checked, query, report, run, running,
                      started, table, wait_for)
 from planted import RAILS, loaded, serving
+from screens import on_terminal
 
 STATES = PROGRAMS / "states"
 NAMED_WAIT = re.compile(r"(?:Object#)?((idle_)?(lock|socket|sleep|child|thread|queue|condition|"
@@ -301,18 +301,6 @@ def test_a_program_that_only_idles_gets_an_answer(tmp_path):
         now = checked(TRANSECT, "dump", "-p", process.pid, "--format", "summary")
     assert re.search(r"100(\.0)?%.*<string>:1", wall.stdout), wall.stdout
     assert "Idle, waiting in poll: python3 (main thread)\n    run (asyncio)\n" in now.stdout
-
-
-def on_terminal(*arguments):
-    ours, theirs = pty.openpty()
-    with started(TRANSECT, *arguments, stdout=theirs, stderr=theirs) as process:
-        os.close(theirs)
-        output = b""
-        with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
-            while True:
-                output += terminal.read(1 << 16)
-        assert process.wait() == 0
-    return re.sub(r"\033\[[\d;]*[mK]|\r", "", output.decode())
 
 
 def assert_fits(text):

@@ -6,27 +6,57 @@
 #include <unistd.h>
 
 #include "base/file/handle.h"
+#include "format/summary/screen.h"
 #include "recording/escape.h"
 #include "session/launch.h"
+
+#define PROGRAM "transect:"
+#define INDENT "  "
+/* What follows it, to the end of the line, is a command to copy. */
+#define COMMAND_MARK "Try: "
 
 /* The worker and the push thread print too. */
 static GRecMutex lock;
 static bool progress_shown;
 static GString *held;
 
+/* Breaks `line` at spaces, but not within a command. `used` columns come before it. */
+static void append_wrapped(GString *text, const char *line, int used, int columns)
+{
+	for (const char *at = line; *at;) {
+		size_t gap = strspn(at, " ");
+		const char *word = at + gap;
+		size_t length =
+			g_str_has_prefix(word, COMMAND_MARK) ? strlen(word) : strcspn(word, " ");
+		g_autofree char *piece = g_strndup(at, gap + length);
+		bool breaks = at > line && length && used + screen_width(piece) > columns;
+		const char *shown = breaks ? piece + gap : piece;
+
+		g_string_append_printf(text, "%s%s", breaks ? "\n" INDENT : "", shown);
+		used = (breaks ? (int)strlen(INDENT) : used) + screen_width(shown);
+		at = word + length;
+	}
+}
+
 static void print(const char *label, const char *message)
 {
 	G_GNUC_UNUSED g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&lock);
 	g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
 	g_autoptr(GString) text = g_string_new(NULL);
+	int columns = message_columns_of(STDERR_FILENO) ?: G_MAXINT;
 
 	message_progress(NULL);
-	g_string_printf(text, "%stransect:%s%s ", message_bold(true), label, message_bold(false));
+	g_string_printf(text, "%s" PROGRAM "%s%s ", message_bold(true), label, message_bold(false));
 	for (char **line = lines; *line; line++) {
 		if (!**line)
 			continue;
-		g_string_append(text, line == lines ? "" : "  ");
-		escape_append(text, *line, "");
+
+		g_autoptr(GString) escaped = g_string_new(NULL);
+		size_t used = line == lines ? strlen(PROGRAM " ") + strlen(label) : strlen(INDENT);
+
+		g_string_append(text, line == lines ? "" : INDENT);
+		escape_append(escaped, *line, "");
+		append_wrapped(text, escaped->str, (int)used, columns);
 		g_string_append_c(text, '\n');
 	}
 	if (held)
