@@ -2,6 +2,7 @@
 
 #include "recording/intern/keys.h"
 #include "recording/text/label.h"
+#include "recording/text/thread_groups.h"
 #include "recording/view.h"
 
 #define NO_NAME "(no name)"
@@ -136,16 +137,6 @@ struct name_run {
 	bool varies;
 };
 
-static char *pattern_of(const char *name)
-{
-	GString *pattern = g_string_new(NULL);
-
-	for (; *name; name++)
-		if (!g_ascii_isdigit(*name) || !g_ascii_isdigit(name[1]))
-			g_string_append_c(pattern, g_ascii_isdigit(*name) ? '*' : *name);
-	return g_string_free(pattern, false);
-}
-
 static char *list_names(const struct dump_group *group, bool merges_numbers, size_t bytes)
 {
 	g_autoptr(GHashTable) numbers =
@@ -156,7 +147,7 @@ static char *list_names(const struct dump_group *group, bool merges_numbers, siz
 	for (guint index = 0; index < group->threads->len; index++) {
 		const char *shown = thread_lifetime_shown_name(group->threads->pdata[index]);
 		const char *name = *shown ? shown : NO_NAME;
-		char *key = merges_numbers ? pattern_of(name) : g_strdup(name);
+		char *key = merges_numbers ? thread_groups_pattern(name) : g_strdup(name);
 		struct name_run first = { name, key };
 		guint number = key_number_take(numbers, key);
 

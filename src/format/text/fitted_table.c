@@ -6,6 +6,7 @@
 #include "format/summary/screen.h"
 #include "format/text/text_table.h"
 #include "recording/heap.h"
+#include "recording/text/label.h"
 #include "recording/text/loss_wording.h"
 
 #define GAP 2
@@ -31,15 +32,6 @@ struct fitting {
 	GPtrArray *columns;
 	GString *uniform, *left_out; /* what is said of the columns that were taken out */
 };
-
-char *fitted_table_without_address(const char *name)
-{
-	const char *offset = g_strrstr(name, "+0x");
-
-	return name[0] == '[' && offset && g_str_has_suffix(offset, "]")
-		       ? g_strdup_printf("%.*s]", (int)(offset - name), name)
-		       : g_strdup(name);
-}
 
 static void free_column(void *pointer)
 {
@@ -138,7 +130,7 @@ static char *format_text(const struct fitting *fitting, size_t row, const char *
 		return g_strdup_printf("%s:%" PRId64, text, line->integer);
 	if (g_str_equal(name, "thread") && !g_str_equal(fitting->view, "threads"))
 		return g_strdup(shown_thread_name(fitting, row, text));
-	return fitting->options->frames_given ? g_strdup(text) : fitted_table_without_address(text);
+	return fitting->options->frames_given ? g_strdup(text) : label_without_address(text);
 }
 
 static char *format_cell(const struct fitting *fitting, size_t row, guint column)

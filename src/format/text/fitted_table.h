@@ -9,6 +9,3 @@
 /* `table` has the rows of `view`. A column's name says what its numbers are, as "_ns" does. */
 void fitted_table_write(const struct report_options *options, const struct recording *recording,
 			const char *view, const struct table *table, FILE *file);
-
-/* "[libz.so.1]" for "[libz.so.1+0x4a10]", and any other name as it is. The caller frees it. */
-char *fitted_table_without_address(const char *name);

@@ -2,7 +2,7 @@
 
 #include "format/output/describe.h"
 #include "format/summary/screen.h"
-#include "format/text/fitted_table.h"
+#include "recording/text/label.h"
 #include "runtime/languages.h"
 
 #define ENTRIES_SHOWN 6
@@ -70,8 +70,7 @@ static char *list_entries(struct timeline_rows *rows, const struct timeline *tim
 		counts[at]++;
 	}
 	for (guint at = 0; at < distinct; at++) {
-		g_autofree char *plain =
-			rows->for_people ? fitted_table_without_address(names[at]) : NULL;
+		g_autofree char *plain = rows->for_people ? label_without_address(names[at]) : NULL;
 
 		g_string_append(text, at ? ", " : "  ");
 		if (counts[at] > 1)

@@ -286,13 +286,18 @@ static bool inlining_is_bounded(const struct recording *recording)
 	return true;
 }
 
-bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
-			    row_reader *read_row, GError **error)
+bool store_has_column(const struct reader *reader, const char *table, const char *column)
 {
 	g_autofree char *name = g_strconcat("_", table, NULL);
 
-	return sqlite3_table_column_metadata(reader->database, NULL, name, NULL, NULL, NULL, NULL,
-					     NULL, NULL) != SQLITE_OK ||
+	return sqlite3_table_column_metadata(reader->database, NULL, name, column, NULL, NULL, NULL,
+					     NULL, NULL) == SQLITE_OK;
+}
+
+bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
+			    row_reader *read_row, GError **error)
+{
+	return !store_has_column(reader, table, NULL) ||
 	       store_read_rows(reader, table, columns, read_row, error);
 }
 

@@ -78,9 +78,7 @@ static bool read_title(struct reader *reader, sqlite3_stmt *row)
 bool store_read_sources(struct reader *reader, GError **error)
 {
 	/* In earlier recordings, every file is whole. */
-	bool has_digests =
-		sqlite3_table_column_metadata(reader->database, NULL, "_sources", "whole_digest",
-					      NULL, NULL, NULL, NULL, NULL) == SQLITE_OK;
+	bool has_digests = store_has_column(reader, "sources", "whole_digest");
 
 	return store_read_rows_if_any(reader, "file_titles", "path, title", read_title, error) &&
 	       store_read_rows(reader, "sources",

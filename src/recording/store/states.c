@@ -109,29 +109,18 @@ static bool read_awaited(struct reader *reader, sqlite3_stmt *row)
 	return true;
 }
 
-/* Earlier recordings lack these tables. */
-static bool read_if_present(struct reader *reader, const char *table, const char *columns,
-			    row_reader *read_row, GError **error)
-{
-	g_autofree char *name = g_strconcat("_", table, NULL);
-
-	return sqlite3_table_column_metadata(reader->database, NULL, name, NULL, NULL, NULL, NULL,
-					     NULL, NULL) != SQLITE_OK ||
-	       store_read_rows(reader, table, columns, read_row, error);
-}
-
 bool store_read_states(struct reader *reader, GError **error)
 {
 	g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct sample_part));
 
 	reader->sample_parts = parts;
 
-	bool is_read = read_if_present(reader, "sample_states", "sample, scheduling, count",
-				       read_sample_part, error);
+	bool is_read = store_read_rows_if_any(reader, "sample_states", "sample, scheduling, count",
+					      read_sample_part, error);
 
 	reader->sample_parts = NULL;
 	return is_read &&
 	       (!parts->len || split_samples(reader->recording, parts) ||
 		store_damaged(error, "its table of sample_states makes no sense")) &&
-	       read_if_present(reader, "awaited", "wait, awaited", read_awaited, error);
+	       store_read_rows_if_any(reader, "awaited", "wait, awaited", read_awaited, error);
 }

@@ -101,6 +101,8 @@ bool store_read_rows(struct reader *reader, const char *table, const char *colum
 /* The same for a table that earlier recordings lack. */
 bool store_read_rows_if_any(struct reader *reader, const char *table, const char *columns,
 			    row_reader *read_row, GError **error);
+/* `table` is given without its underscore. With a NULL `column`, whether the table is there. */
+bool store_has_column(const struct reader *reader, const char *table, const char *column);
 bool store_read_timeline(struct reader *reader, GError **error);
 bool store_read_sources(struct reader *reader, GError **error);
 bool store_read_trace(struct reader *reader, GError **error);

@@ -139,9 +139,7 @@ static bool read_wait(struct reader *reader, sqlite3_stmt *row)
 
 bool store_read_timeline(struct reader *reader, GError **error)
 {
-	bool has_script_names =
-		sqlite3_table_column_metadata(reader->database, NULL, "_lives", "script_name", NULL,
-					      NULL, NULL, NULL, NULL) == SQLITE_OK;
+	bool has_script_names = store_has_column(reader, "lives", "script_name");
 
 	return store_read_rows(reader, "intervals",
 			       "time_ns, length_ns, running_ns, io_ns, virtual_bytes, data_bytes, "

@@ -58,3 +58,12 @@ char *label_stack(const struct view *view, const struct recording *recording, ui
 	}
 	return g_string_free(text, false);
 }
+
+char *label_without_address(const char *name)
+{
+	const char *offset = g_strrstr(name, "+0x");
+
+	return name[0] == '[' && offset && g_str_has_suffix(offset, "]")
+		       ? g_strdup_printf("%.*s]", (int)(offset - name), name)
+		       : g_strdup(name);
+}

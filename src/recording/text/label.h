@@ -40,3 +40,6 @@ static inline const char *thread_lifetime_shown_name(const struct thread_lifetim
 /* The frames that a view shows, innermost first. The caller frees it. */
 char *label_stack(const struct view *view, const struct recording *recording, uint32_t stack,
 		  const char *separator);
+
+/* A new string: "[libz.so.1]" for "[libz.so.1+0x4a10]", and any other name as it is. */
+char *label_without_address(const char *name);

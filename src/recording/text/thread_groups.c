@@ -11,7 +11,7 @@ struct thread_groups {
 	GHashTable *counts; /* pattern, which it owns -> how many names have it */
 };
 
-static char *pattern_of(const char *name)
+char *thread_groups_pattern(const char *name)
 {
 	GString *pattern = g_string_new(NULL);
 
@@ -38,7 +38,7 @@ struct thread_groups *thread_groups_new(const struct recording *recording)
 		if (!name || g_hash_table_contains(groups.patterns, name))
 			continue;
 
-		char *pattern = pattern_of(name);
+		char *pattern = thread_groups_pattern(name);
 		guint count = GPOINTER_TO_UINT(g_hash_table_lookup(groups.counts, pattern));
 
 		g_hash_table_insert(groups.counts, g_strdup(pattern), GUINT_TO_POINTER(count + 1));

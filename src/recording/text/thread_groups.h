@@ -17,3 +17,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ThreadGroups, thread_groups_free)
 
 /* Valid until the groups are freed. */
 const char *thread_groups_name(const struct thread_groups *groups, uint32_t id);
+
+/* A new string with "*" for each number in `name`. */
+char *thread_groups_pattern(const char *name);

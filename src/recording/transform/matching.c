@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recording/text/label.h"
+
 enum {
 	BEFORE,
 	AFTER,
@@ -29,12 +31,7 @@ static char *stable_name(const struct frame *frame)
 	/* py-spy's "0x7fc07004524a (libc.so.6)". */
 	if (module && g_str_has_suffix(module, ")"))
 		return g_strdup_printf("[%.*s]", (int)strlen(module) - 3, module + 2);
-
-	const char *offset = frame->name[0] == '[' ? g_strrstr(frame->name, "+0x") : NULL;
-
-	if (!offset || frame_is_script(frame) || !g_str_has_suffix(offset, "]"))
-		return g_strdup(frame->name);
-	return g_strdup_printf("%.*s]", (int)(offset - frame->name), frame->name);
+	return frame_is_script(frame) ? g_strdup(frame->name) : label_without_address(frame->name);
 }
 
 static struct name_group *group_of(GHashTable *groups, const struct frame *frame)
