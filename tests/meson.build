@@ -29,7 +29,7 @@ foreach name : ['allocations', 'burst', 'callee_reader', 'compiling', 'crowd', '
 endforeach
 foreach name : ['confine', 'own_realloc', 'signal_at_ptrace', 'zoo/coroutines', 'zoo/forking_thread', 'zoo/forks',
                 'zoo/handlers', 'zoo/loader', 'zoo/registers', 'zoo/signals', 'zoo/transfers',
-                'zoo/unsafe_places', 'zoo/waits']
+                'zoo/unsafe_places', 'zoo/waits', 'states/waits']
   programs += 'programs' / name + '.c'
 endforeach
 foreach name : ['bindings', 'embeds_ruby', 'jumps_out', 'malloc_wrapper', 'pause_midway',

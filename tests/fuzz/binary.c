@@ -140,7 +140,7 @@ static void read_builtins(const struct binary *binary)
 		for (u64 place = 0; place < BUILTIN_PLACES; place++) {
 			u64 address = text.sh_addr + text.sh_size / BUILTIN_PLACES * place;
 
-			fuzz_touch(table_names_find(names, address, CALL_BY_POINTER));
+			fuzz_touch(table_names_find(names, address, CALL_BY_POINTER).name);
 			references_calls_pointer(binary, address);
 		}
 	}
