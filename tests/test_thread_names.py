@@ -7,6 +7,7 @@ import re
 import pytest
 from harness import (PPROF, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, folded_counts, query,
                      report, running, table)
+from made_up import made_up, python
 
 PROGRAM = PROGRAMS / "named_threads.py"
 LONG_NAME = "überweisung-€-\U0001f4b6-with-a-long-name"
@@ -197,3 +198,19 @@ def test_rubys_names_are_not_cut(tmp_path, ruby):
         end.each(&:join)"""
     path = capture(tmp_path, "profile", "-F", 999, "--", *ruby.command, "-e", program, *names)
     assert names_in(path) == {*names, None}
+
+
+@pytest.mark.no_root
+def test_threads_without_ids_have_one_track_for_each_name(tmp_path):
+    path = tmp_path / "a.transect"
+    with made_up(path) as recording:
+        for thread, (pid, name) in enumerate([(7, None), (7, "db"), (7, "MainThread"), (8, None)]):
+            recording.insert("threads", id=thread, name="app", pid=pid, tid=0)
+            recording.insert("thread_details", thread=thread, script_name=name)
+            recording.insert("samples", slice=0, thread=thread, count=1,
+                             stack=recording.stack([python("work", 1)]))
+    profiles = json.loads(report(path, "--format", "speedscope"))["profiles"]
+    events = json.loads(report(path, "--format", "trace"))["traceEvents"]
+    names = ["app (7)", "app (8)", "db (7)"]
+    assert sorted(profile["name"] for profile in profiles) == names
+    assert sorted(one["args"]["name"] for one in events if one["name"] == "thread_name") == names

@@ -82,6 +82,14 @@ bool tracks_have_wakers(const struct tracks *tracks, guint first, guint end)
 	return false;
 }
 
+static bool has_other_process(const struct recording *recording, int32_t pid)
+{
+	for (uint32_t id = 0; id < recording->threads->len; id++)
+		if (recording_thread(recording, id)->pid != pid)
+			return true;
+	return false;
+}
+
 char *tracks_title(const struct tracks *tracks, guint first)
 {
 	const struct thread *thread =
@@ -93,6 +101,8 @@ char *tracks_title(const struct tracks *tracks, guint first)
 		g_string_append_printf(title, " (%d, threads merged)", thread->pid);
 	else if (thread->tid)
 		g_string_append_printf(title, " (%d/%d)", thread->pid, thread->tid);
+	else if (thread->pid && has_other_process(tracks->recording, thread->pid))
+		g_string_append_printf(title, " (%d)", thread->pid);
 	if (!tracks->grouping.step_ns)
 		g_string_append(title, ", not in order of time");
 	else if (tracks->grouping.step_ns != tracks->recording->metadata.slice_ns)

@@ -2,6 +2,14 @@
 
 #include "recording/intern/keys.h"
 #include "recording/pair.h"
+#include "recording/text/label.h"
+
+/* Outputs by track or by process have only the name that is shown, so it must not repeat. */
+static const char *second_name(const struct thread *thread, enum sums_threads by)
+{
+	return by == SUMS_BY_TRACK || by == SUMS_BY_PROCESS ? thread_shown_name(thread)
+							    : thread->script_name ?: "";
+}
 
 /* For each thread, the id of the thread that represents its group. The caller frees the array. */
 static uint32_t *group_threads(const struct recording *recording, enum sums_threads by)
@@ -14,8 +22,8 @@ static uint32_t *group_threads(const struct recording *recording, enum sums_thre
 		bool by_name = by != SUMS_BY_TRACK || !thread->tid;
 		char *key = g_strdup_printf("%d %d %s\n%s", by >= SUMS_BY_PROCESS ? thread->pid : 0,
 					    by >= SUMS_BY_THREAD ? thread->tid : 0,
-					    by_name ? thread->name : "",
-					    by_name ? thread->script_name ?: "" : "");
+					    by != SUMS_BY_TRACK ? thread->name : "",
+					    by_name ? second_name(thread, by) : "");
 		void *last;
 
 		if (!g_hash_table_lookup_extended(lasts, key, NULL, &last))

@@ -9,7 +9,7 @@ enum sums_threads {
 	SUMS_BY_NAME,
 	SUMS_BY_PROCESS, /* and name */
 	SUMS_BY_THREAD, /* and name */
-	SUMS_BY_TRACK, /* by tid, whatever its names; by name if there is no tid */
+	SUMS_BY_TRACK, /* by tid, whatever its names; by shown name if there is no tid */
 };
 
 struct sums_grouping {
