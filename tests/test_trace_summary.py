@@ -211,6 +211,44 @@ indirect(work)
                    program.name, cwd=tmp_path).stdout
     entries = re.findall(r"(?m)^ +[\d.]+% +\S+ m?s  ([^:]*:\d+\)?)", text)
     assert entries == ["a.py:3", "a.py:5", "indirect (a.py:7)"], text
+    assert "(on line 8 or 9)" in text
+
+
+@pytest.mark.no_root
+@pytest.mark.timing
+def test_lines_beside_generators_comprehensions_and_decorators(tmp_path, python):
+    program = script(tmp_path, "a.py", """from time import sleep
+def timed(function):
+    def wrapper():
+        return function()
+    return wrapper
+def rows():
+    yield sleep(0.1)
+def clean(source):
+    for _ in source:
+        sleep(0.1)
+@timed
+def total():
+    [sleep(0.1) for _ in "a"]
+    return any(sleep(0.1) for _ in "a")
+def main():
+    total()
+    sleep(0.1)
+clean(rows())
+main()
+""")
+    text = checked(TRANSECT, "trace", "--lines", "--only", "a.py", "--format", "summary", "--",
+                   python.path, program.name, cwd=tmp_path).stdout
+    entries = re.findall(r"(?m)^ +[\d.]+% +(?:9\d|\d{3})\S* ms  a.py:(\d+) in", text)
+    assert sorted(map(int, entries)) == [7, 10, 13, 14, 17], text
+
+
+@pytest.mark.no_root
+def test_a_suggested_file_is_quoted(tmp_path):
+    program = script(tmp_path, "my $job.py", "import time\ndef nap(): time.sleep(0.05)\nnap()\n")
+    text = checked(TRANSECT, "trace", "--format", "summary", "--", SYSTEM_PYTHON, program.name,
+                   cwd=tmp_path).stdout
+    assert "--lines --only 'my $job.py' " in text
 
 
 def test_collections_of_a_running_process_have_their_source(tmp_path):

@@ -2,17 +2,22 @@
 
 #include "format/summary_tables/summary_tables.h"
 #include "recording/intern/keys.h"
+#include "recording/pair.h"
 
 /* A call is named if it has this much of a function or a line. */
 #define CALLEE_SHARE_MIN 0.25
 /* The lines that name a function are taken for its callers if they have this much of its time. */
 #define NAMED_SHARE_MIN 0.9
+/* A line is a candidate for what is left of its function if it may have this much of it. */
+#define CANDIDATE_SHARE_MIN 0.1
 /* Reading a line scans its file, so the lines of a huge function are not read. */
 #define NAMED_LINES_MAX 2000
 
 struct function {
 	const struct frame *frame;
-	GHashTable *callee_times; /* of own functions: 1 + the index of each -> its time */
+	/* Own functions are 1 + their index here, and none is 0. */
+	GHashTable *callee_times; /* own function -> its time */
+	GHashTable *inner_times; /* (own function, the own function that it called) -> time */
 	struct place_sums *self;
 	GPtrArray *lines; /* of struct line_row */
 	guint last_stack;
@@ -25,6 +30,7 @@ static void clear_function(void *pointer)
 	place_sums_free(function->self);
 	g_ptr_array_unref(function->lines);
 	g_hash_table_unref(function->callee_times);
+	g_hash_table_unref(function->inner_times);
 }
 
 static struct function *function_for(GArray *functions, GHashTable *numbers,
@@ -35,9 +41,20 @@ static struct function *function_for(GArray *functions, GHashTable *numbers,
 	if (number == functions->len)
 		g_array_append_vals(functions,
 				    &(struct function){ frame, g_hash_table_new(NULL, NULL),
-							place_sums_new(), g_ptr_array_new() },
+							pair_table_new(), place_sums_new(),
+							g_ptr_array_new() },
 				    1);
 	return &g_array_index(functions, struct function, number);
+}
+
+static int64_t time_at(GHashTable *times, const void *key)
+{
+	return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(times, key));
+}
+
+static void add_time(GHashTable *times, void *key, uint64_t time_ns)
+{
+	g_hash_table_insert(times, key, GSIZE_TO_POINTER(time_at(times, key) + time_ns));
 }
 
 static GArray *sum_functions(const struct recording *recording, const GArray *sums)
@@ -55,7 +72,7 @@ static GArray *sum_functions(const struct recording *recording, const GArray *su
 		place_sums_add(function_for(functions, numbers, place.frame)->self, place,
 			       (double)sum->count);
 
-		void *callee = NULL;
+		guint callee = 0, inner = 0;
 
 		for (uint32_t id = sum->stack; id != STACK_EMPTY;
 		     id = recording_stack(recording, id)->caller) {
@@ -66,14 +83,17 @@ static GArray *sum_functions(const struct recording *recording, const GArray *su
 				continue;
 
 			struct function *function = function_for(functions, numbers, frame);
-			size_t time_ns = GPOINTER_TO_SIZE(
-				g_hash_table_lookup(function->callee_times, callee));
 
-			if (callee && function->last_stack != index + 1)
-				g_hash_table_insert(function->callee_times, callee,
-						    GSIZE_TO_POINTER(time_ns + sum->count));
+			if (callee && function->last_stack != index + 1) {
+				add_time(function->callee_times, GUINT_TO_POINTER(callee),
+					 sum->count);
+				if (inner)
+					add_time(function->inner_times, pair_key(callee, inner),
+						 sum->count);
+			}
 			function->last_stack = index + 1;
-			callee = GUINT_TO_POINTER(1 + key_number(numbers, frame));
+			inner = callee;
+			callee = 1 + key_number(numbers, frame);
 		}
 	}
 	return functions;
@@ -156,7 +176,8 @@ struct line_time {
 	const struct line_row *row;
 	uint32_t number;
 	char *text; /* may be NULL */
-	int64_t self_ns;
+	int64_t self_ns; /* at least */
+	int64_t unsure_ns; /* what was taken from it for calls that other lines may have made */
 };
 
 static void clear_line_time(void *line)
@@ -164,40 +185,137 @@ static void clear_line_time(void *line)
 	g_free(((struct line_time *)line)->text);
 }
 
-static bool begins_at(const struct function *callee, const struct function *caller,
-		      const struct line_time *line)
+/* The lines of one function, while the time of its callees is taken from them. */
+struct line_times {
+	const struct recording *recording;
+	const GArray *functions;
+	const struct function *function;
+	place_source *source_of;
+	GArray *lines; /* of struct line_time */
+	int64_t excess_ns; /* by which the lines' time exceeds the function's */
+};
+
+static const struct function *function_at(const struct line_times *times, guint number)
 {
-	return callee->frame->path == caller->frame->path && callee->frame->line == line->number;
+	return &g_array_index(times->functions, struct function, number - 1);
 }
 
-/* Takes a callee's time from the lines that name it, or from all if those cannot hold it. */
-static void subtract_callee(GArray *lines, const struct function *function,
-			    const struct function *callee, int64_t time_ns)
+static bool begins_at(const struct line_times *times, const struct function *callee,
+		      const struct line_time *line)
 {
-	g_autofree bool *names = g_new0(bool, lines->len);
-	double named_ns = 0;
+	return callee->frame->path == times->function->frame->path &&
+	       callee->frame->line == line->number;
+}
 
-	for (guint index = 0; index < lines->len; index++) {
-		struct line_time *line = &g_array_index(lines, struct line_time, index);
-		bool begins = begins_at(callee, function, line);
-		/* The row of a line also has the time of a function that lies all on that line. */
-		int64_t shared_ns = begins && !callee->lines->len ? time_ns : 0;
+/* Tests for the lines that may have made a call. */
+typedef bool line_test(const struct line_times *times, const struct function *callee,
+		       const struct line_time *line);
 
-		names[index] = begins || mentions(line->text, callee->frame->name);
-		named_ns += names[index] ? (double)MAX(line->row->total_ns - shared_ns, 0) : 0;
-		line->self_ns -= shared_ns;
+static bool is_naming(const struct line_times *times, const struct function *callee,
+		      const struct line_time *line)
+{
+	return begins_at(times, callee, line) || mentions(line->text, callee->frame->name);
+}
+
+static bool is_loop(const struct line_times *times, const struct function *callee,
+		    const struct line_time *line)
+{
+	return line->text && g_str_has_prefix(line->text, "for ");
+}
+
+static bool is_any(const struct line_times *times, const struct function *callee,
+		   const struct line_time *line)
+{
+	return true;
+}
+
+static bool is_generator(const struct line_times *times, const struct function *function)
+{
+	for (guint index = 0; index < MIN(function->lines->len, NAMED_LINES_MAX); index++) {
+		const struct line_row *row = function->lines->pdata[index];
+		const struct frame *frame = recording_frame(times->recording, row->frame);
+		g_autofree char *text =
+			times->source_of(times->recording, frame->path, frame->line);
+
+		if (mentions(text, "yield"))
+			return true;
 	}
-	for (guint index = 0; index < lines->len; index++)
-		if (names[index] || named_ns < NAMED_SHARE_MIN * (double)time_ns)
-			g_array_index(lines, struct line_time, index).self_ns -= time_ns;
+	return false;
+}
+
+/* Takes a callee's time from the lines that pass the test, unless those cannot hold it. */
+static bool subtract_from(struct line_times *times, line_test *test, const struct function *callee,
+			  int64_t time_ns)
+{
+	g_autoptr(GPtrArray) passed = g_ptr_array_new();
+	double passed_ns = 0;
+
+	for (guint index = 0; index < times->lines->len; index++) {
+		struct line_time *line = &g_array_index(times->lines, struct line_time, index);
+
+		if (!test(times, callee, line))
+			continue;
+		g_ptr_array_add(passed, line);
+		passed_ns += (double)line->row->total_ns;
+	}
+	if (test != is_any && passed_ns < NAMED_SHARE_MIN * (double)time_ns)
+		return false;
+	for (guint index = 0; index < passed->len; index++) {
+		struct line_time *line = passed->pdata[index];
+
+		line->self_ns -= time_ns;
+		line->unsure_ns += passed->len > 1 ? time_ns : 0;
+	}
+	return true;
+}
+
+/* A line names a decorated function, but calls its wrapper. Returns the time that is left. */
+static int64_t subtract_wrapped(struct line_times *times, guint wrapper, int64_t time_ns)
+{
+	GHashTableIter iterator;
+	void *number;
+
+	g_hash_table_iter_init(&iterator, function_at(times, wrapper)->callee_times);
+	while (g_hash_table_iter_next(&iterator, &number, NULL)) {
+		guint inner = GPOINTER_TO_UINT(number);
+		int64_t inner_ns = time_at(times->function->inner_times, pair_key(wrapper, inner));
+
+		if (!inner_ns)
+			continue;
+		if (subtract_from(times, is_naming, function_at(times, inner), inner_ns))
+			time_ns -= inner_ns;
+	}
+	return time_ns;
+}
+
+static void subtract_callee(struct line_times *times, guint number, int64_t time_ns)
+{
+	const struct function *callee = function_at(times, number);
+
+	/* A line's row may have the time of a function that lies all on that line twice. */
+	for (guint index = 0; !callee->lines->len && index < times->lines->len; index++) {
+		struct line_time *line = &g_array_index(times->lines, struct line_time, index);
+		int64_t twice_ns =
+			begins_at(times, callee, line) ? MIN(times->excess_ns, time_ns) : 0;
+
+		line->self_ns -= twice_ns;
+		times->excess_ns -= twice_ns;
+	}
+	if (subtract_from(times, is_naming, callee, time_ns))
+		return;
+	if (is_generator(times, callee) && subtract_from(times, is_loop, callee, time_ns))
+		return;
+	subtract_from(times, is_any, callee, subtract_wrapped(times, number, time_ns));
 }
 
 static GArray *time_lines(const struct recording *recording, const GArray *functions,
 			  const struct function *function, place_source *source_of)
 {
 	GArray *lines = g_array_new(false, false, sizeof(struct line_time));
+	struct line_times times = { recording, functions, function, source_of, lines };
 	bool reads_text = g_hash_table_size(function->callee_times) &&
 			  function->lines->len <= NAMED_LINES_MAX;
+	int64_t excess_ns = 0;
 	GHashTableIter iterator;
 	void *callee, *time_ns;
 
@@ -212,14 +330,43 @@ static GArray *time_lines(const struct recording *recording, const GArray *funct
 					  row->total_ns };
 
 		g_array_append_val(lines, line);
+		excess_ns = summary_sum(excess_ns, row->total_ns);
 	}
 	g_hash_table_iter_init(&iterator, function->callee_times);
-	while (g_hash_table_iter_next(&iterator, &callee, &time_ns))
-		subtract_callee(
-			lines, function,
-			&g_array_index(functions, struct function, GPOINTER_TO_UINT(callee) - 1),
-			(int64_t)GPOINTER_TO_SIZE(time_ns));
+	while (g_hash_table_iter_next(&iterator, NULL, &time_ns))
+		excess_ns -= (int64_t)GPOINTER_TO_SIZE(time_ns);
+	times.excess_ns = MAX(excess_ns - (int64_t)place_sums_total(function->self), 0);
+	g_hash_table_iter_init(&iterator, function->callee_times);
+	while (lines->len && g_hash_table_iter_next(&iterator, &callee, &time_ns))
+		subtract_callee(&times, GPOINTER_TO_UINT(callee),
+				(int64_t)GPOINTER_TO_SIZE(time_ns));
 	return lines;
+}
+
+static int compare_numbers(const void *one, const void *other)
+{
+	return (*(const uint32_t *)one > *(const uint32_t *)other) -
+	       (*(const uint32_t *)one < *(const uint32_t *)other);
+}
+
+/* Notes the lines that may have the time that no line got. */
+static void find_candidates(struct own_cost *rest, const GArray *lines)
+{
+	uint32_t numbers[OWN_COST_CANDIDATES];
+	guint count = 0;
+
+	for (guint index = 0; index < lines->len; index++) {
+		const struct line_time *line = &g_array_index(lines, struct line_time, index);
+		int64_t room_ns = MAX(line->self_ns + line->unsure_ns, 0) - MAX(line->self_ns, 0);
+
+		if ((double)room_ns < CANDIDATE_SHARE_MIN * (double)rest->self_ns)
+			continue;
+		if (count == OWN_COST_CANDIDATES)
+			return;
+		numbers[count++] = line->number;
+	}
+	qsort(numbers, count, sizeof(*numbers), compare_numbers);
+	memcpy(rest->candidates, numbers, count * sizeof(*numbers));
 }
 
 static void add_costs(GArray *costs, const struct function *function, const GArray *lines)
@@ -244,6 +391,13 @@ static void add_costs(GArray *costs, const struct function *function, const GArr
 		left_ns -= self_ns;
 	}
 	add_part(costs, &whole, NULL, left_ns);
+	if (left_ns > 0)
+		find_candidates(&g_array_index(costs, struct own_cost, costs->len - 1), lines);
+}
+
+static char *line_key(const struct frame *frame)
+{
+	return g_strdup_printf("%p %u", frame->path, frame->line);
 }
 
 /* A block or a comprehension that has no line but its first is a part of that line. */
@@ -252,6 +406,7 @@ static void merge_one_line_functions(const struct recording *recording, const GA
 {
 	g_autoptr(GHashTable) by_line =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) with_lines = g_hash_table_new(NULL, NULL);
 
 	for (guint index = 0; index < functions->len; index++) {
@@ -259,26 +414,35 @@ static void merge_one_line_functions(const struct recording *recording, const GA
 
 		if (function->lines->len)
 			g_hash_table_add(with_lines, (void *)function->frame);
+		for (guint at = 0; at < function->lines->len; at++) {
+			struct line_row *row = function->lines->pdata[at];
+
+			g_hash_table_insert(rows, line_key(recording_frame(recording, row->frame)),
+					    row);
+		}
 	}
 	for (guint index = 0; index < costs->len; index++) {
 		struct own_cost *cost = &g_array_index(costs, struct own_cost, index);
 
 		if (cost->line)
-			g_hash_table_insert(
-				by_line,
-				g_strdup_printf(
-					"%p %u", cost->function->path,
-					recording_frame(recording, cost->line->frame)->line),
-				cost);
+			g_hash_table_insert(by_line,
+					    line_key(recording_frame(recording, cost->line->frame)),
+					    cost);
 	}
 	for (guint index = 0; index < costs->len; index++) {
 		struct own_cost *cost = &g_array_index(costs, struct own_cost, index);
-		g_autofree char *key =
-			g_strdup_printf("%p %u", cost->function->path, cost->function->line);
+		g_autofree char *key = line_key(cost->function);
 		struct own_cost *line = g_hash_table_lookup(by_line, key);
 
-		if (!line || g_hash_table_contains(with_lines, cost->function))
+		if (g_hash_table_contains(with_lines, cost->function))
 			continue;
+		/* The line has no time but this function's. */
+		if (!line) {
+			cost->line = g_hash_table_lookup(rows, key);
+			if (cost->line)
+				g_hash_table_insert(by_line, g_steal_pointer(&key), cost);
+			continue;
+		}
 		if (cost->self_ns > line->self_ns) {
 			line->callee = cost->callee;
 			line->callee_ns = cost->callee_ns;

@@ -4,6 +4,7 @@
 #include "format/summary_tables/own_costs.h"
 #include "format/summary_tables/slow_calls.h"
 #include "format/summary_tables/summary_tables.h"
+#include "recording/text/shell_words.h"
 #include "recording/transform/sums.h"
 
 #define SLOW_FUNCTIONS 5
@@ -26,14 +27,15 @@ void trace_suggest_lines(struct trace_finding *finding, const struct recording *
 
 	g_autofree char *name = g_path_get_basename(frame->file);
 
-	/* The name is the target's, and must be neither a glob nor shell syntax. */
-	if (name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")])
+	/* The name is the target's, and must be neither a glob nor one with escaped characters. */
+	if (strpbrk(name, "*?[\\") || *name == '<')
 		return;
 
-	g_autofree char *arguments = g_strconcat("trace --lines --only ", name, NULL);
+	g_autoptr(GString) arguments = g_string_new("trace --lines --only");
 
+	shell_words_append(arguments, name);
 	finding->purpose = "To see which line takes the time";
-	finding->arguments = entries_with_shim(recording, arguments);
+	finding->arguments = entries_with_shim(recording, arguments->str);
 }
 
 static char *format_slow_lead(const struct slow_function *function)
@@ -230,6 +232,26 @@ static uint32_t line_of_cost(const struct recording *recording, const struct own
 	return cost->line ? recording_frame(recording, cost->line->frame)->line : 0;
 }
 
+/* "(on line 14 or 15)", for the time of a function that no line got. */
+static char *describe_candidates(const struct own_cost *cost)
+{
+	const uint32_t *lines = cost->candidates;
+
+	if (!lines[0])
+		return g_strdup("(which of its lines is not known)");
+
+	GString *text = g_string_new("(on line ");
+
+	for (guint index = 0; index < OWN_COST_CANDIDATES && lines[index]; index++) {
+		bool is_last = index + 1 == OWN_COST_CANDIDATES || !lines[index + 1];
+
+		if (index)
+			g_string_append(text, is_last ? " or " : ", ");
+		g_string_append_printf(text, "%u", lines[index]);
+	}
+	return g_string_free(g_string_append_c(text, ')'), false);
+}
+
 static void write_cost(struct screen *screen, const struct weighted_stacks *stacks,
 		       const struct own_cost *cost)
 {
@@ -246,11 +268,11 @@ static void write_cost(struct screen *screen, const struct weighted_stacks *stac
 					   "call", cost->self_ns);
 	g_autofree char *call = describe_callee(recording, cost);
 	bool lacks_line = !line && recording_traces(recording, TRACED_LINES);
+	g_autofree char *candidates = lacks_line ? describe_candidates(cost) : NULL;
 	bool fits = *repeats && screen_width(name) + 2 + screen_width(repeats) <= width;
 	g_autofree char *title = fits ? g_strconcat(name, ": ", repeats, NULL) : g_strdup(name);
 
-	ENTRIES_WRITE(screen, lead, title, source, fits ? NULL : repeats, call,
-		      lacks_line ? "(which of its lines is not known)" : NULL);
+	ENTRIES_WRITE(screen, lead, title, source, fits ? NULL : repeats, call, candidates);
 }
 
 static void write_costs(struct screen *screen, const struct weighted_stacks *stacks,
