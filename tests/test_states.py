@@ -223,10 +223,11 @@ def test_pools_of_the_standard_library(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.timing
+@pytest.mark.parametrize("options", [[], ["--inline"]], ids=["symbols", "inline"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_a_convoy_beside_a_pool_in_cxx(tmp_path, compiled, level):
-    program = compiled("states/pool.cc", level, "-pthread", compiler="g++")
-    record_wall(tmp_path / "a.transect", program)
+def test_a_convoy_beside_a_pool_in_cxx(tmp_path, compiled, level, options):
+    program = compiled("states/pool.cc", level, "-g", "-pthread", compiler="g++")
+    record_wall(tmp_path / "a.transect", program, options=options)
     seconds = seconds_by_state(tmp_path / "a.transect")
     assert (seconds["sleep"], seconds["lock"], seconds["idle"] / 4) == pytest.approx(
         (0.6, 0.3, 0.6), abs=0.1)
@@ -381,10 +382,52 @@ def test_a_callback_that_blocks_an_event_loop_is_not_idle(tmp_path, loop):
                "    select.select([], [], [], 0.1)\n"
                "    await asyncio.get_running_loop().run_in_executor(None, time.sleep, 0.1)\n"
                + ("import uvloop; uvloop.install()\n" if loop == "uvloop" else "")
-               + "asyncio.run(main())")
+               + "import threading; loop = threading.Thread(target=lambda: asyncio.run(main()))\n"
+               "loop.start(); loop.join()")
     record_wall(tmp_path / "a.transect", SYSTEM_PYTHON, "-c", program)
     seconds = seconds_by_state(tmp_path / "a.transect")
-    assert seconds["idle"] > 0.35 and 0.09 < seconds["poll"] < 0.15 and seconds["sleep"] > 0.09
+    assert seconds["idle"] > 0.75 and 0.09 < seconds["poll"] < 0.15 and seconds["sleep"] > 0.09
+
+
+AWAITS = """import asyncio, selectors, socket, sys, time
+def accept():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(0.15)
+        try: server.accept()
+        except OSError: pass
+async def main():
+    await asyncio.sleep(0.3)
+    while sys.argv[1:]:
+        print("ready", flush=True); time.sleep(0.02); await asyncio.sleep(0.06)
+accept()
+selectors.DefaultSelector().select(0.15)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["alone", "shell"])
+def test_a_program_that_ends_is_not_idle_in_its_selectors(tmp_path, wrapper):
+    program, path = tmp_path / "a.py", tmp_path / "a.transect"
+    program.write_text(AWAITS)
+    record_wall(path, *wrapper, SYSTEM_PYTHON, program)
+    seconds, text = seconds_by_state(path), report(path, "--format", "summary")
+    assert seconds["poll"] > 0.4 and seconds["socket"] > 0.14
+    lines = report(path, "--format", "summary", "--top", 9).split("Own lines")[1].split("\n\n")[0]
+    assert all(f"a.py:{line} in" in lines for line in (5, 12, 13)), text
+
+
+def test_an_interrupted_event_loop_is_idle_and_is_named(tmp_path):
+    program, path = tmp_path / "a.py", tmp_path / "a.transect"
+    program.write_text(AWAITS)
+    with running(TRANSECT, "profile", "--wall", "-o", path, "--", SYSTEM_PYTHON, program, "serve",
+                 stderr=subprocess.DEVNULL) as tool:
+        for _ in range(8):
+            tool.stdout.readline()
+        tool.terminate()
+        tool.wait()
+    text = report(path, "--format", "summary")
+    assert re.search(r"Most idle: .* waiting in poll, at .*a.py:13 in <module>\n"
+                     r".* waits for replies are among the idle time", text), text
 
 
 # From Machado, Oliveira and Fernandes (2009), for linear RGB.

@@ -94,8 +94,9 @@ static bool run_loop(struct session *session)
 
 		if (is_updated)
 			listener->on_update(session);
+		/* Ctrl-C reaches a launched command too, which may exit before this step ends. */
 		if (session->lifetime && lifetime_has_ended(session->lifetime))
-			return true;
+			return !has_input(session->cancel_fd);
 		if (listener->on_step && !show_step(session, is_updated))
 			break;
 		now_ns = clock_now_ns();

@@ -1,6 +1,7 @@
 /* The summary of wall or off-CPU time: what the threads were doing, and on which own lines. */
 #include "format/output/describe.h"
 #include "format/summary/advice.h"
+#include "format/summary/entries.h"
 #include "format/summary/summaries.h"
 #include "recording/state/state.h"
 #include "recording/transform/sums.h"
@@ -8,6 +9,7 @@
 #define STATE_ROWS 7
 #define ROW_PERCENT_MIN 1.0
 #define ADVICE_PERCENT_MIN 15
+#define IDLE_PERCENT_MIN 25 /* with this much set aside, its greatest place is named */
 
 /* How one own line spent its `self` time. */
 struct line_states {
@@ -19,6 +21,7 @@ struct wall {
 	struct state_classifier *classifier;
 	struct weighted_stacks stacks; /* all that is not set aside */
 	GArray *running; /* the sums of that in STATE_RUNNING */
+	GArray *idle; /* the sums that are set aside */
 	struct own_lines *lines;
 	GHashTable *states; /* struct own_line -> struct line_states */
 	struct own_lines *waker_lines; /* only names the lines of wakers */
@@ -44,7 +47,7 @@ static void count_waker(struct wall *wall, struct line_states *states, const str
 								  states->wakers, waker))));
 }
 
-/* Drops the sums that are set aside, and counts the others. */
+/* Moves the sums that are set aside to `idle`, and counts the others. */
 static void count_sums(struct wall *wall, GArray *sums)
 {
 	guint kept = 0;
@@ -53,8 +56,10 @@ static void count_sums(struct wall *wall, GArray *sums)
 		struct sample sum = g_array_index(sums, struct sample, index);
 		struct classified classified = state_of(wall->classifier, &sum);
 
-		if (classified.is_set_aside)
+		if (classified.is_set_aside) {
+			g_array_append_val(wall->idle, sum);
 			continue;
+		}
 		g_array_index(sums, struct sample, kept++) = sum;
 		if (classified.state == STATE_RUNNING)
 			g_array_append_val(wall->running, sum);
@@ -84,6 +89,44 @@ static enum state greatest(const uint64_t counts[STATES])
 	return most;
 }
 
+/* Names where most of the idle time went, since that may be the answer after all. */
+static void write_idle_place(struct screen *screen, const struct wall *wall)
+{
+	const struct recording *recording = wall->stacks.recording;
+	const struct sample *sums = (const void *)wall->idle->data;
+	g_autofree struct place *places = g_new(struct place, wall->idle->len);
+	g_autoptr(PlaceSums) by_place = place_sums_new();
+	uint64_t counts[STATES] = { 0 };
+	double most;
+
+	for (guint index = 0; index < wall->idle->len; index++) {
+		places[index] = place_of_stack(recording, sums[index].stack);
+		place_sums_add(by_place, places[index], (double)sums[index].count);
+	}
+
+	const struct frame *frame = place_sums_greatest(by_place, 1, &most).frame;
+
+	if (!frame)
+		return;
+	for (guint index = 0; index < wall->idle->len; index++)
+		if (places[index].frame == frame)
+			counts[state_of(wall->classifier, &sums[index]).state] += sums[index].count;
+
+	enum state state = greatest(counts);
+	g_autofree char *time = sections_amount(recording, counts[state]);
+	g_autofree char *lead = g_strdup_printf("  Most idle: %s %s, %s ", time,
+						state_phrase(wall->classifier, state),
+						frame->is_own && frame->line ? "at" : "in");
+	int width = SCREEN_COLUMNS - screen_width(lead);
+	g_autofree char *name = frame->is_own ? entries_line(frame, frame->line, width)
+					      : entries_outside((struct place){ frame }, width);
+
+	screen_line(screen, "%s%s", lead, name);
+	if (state == STATE_POLL)
+		screen_line(screen, "  That is an event loop, so its waits for replies are among "
+				    "the idle time.");
+}
+
 static void write_states(struct screen *screen, const struct wall *wall, struct state_totals totals)
 {
 	const struct recording *recording = wall->stacks.recording;
@@ -111,6 +154,8 @@ static void write_states(struct screen *screen, const struct wall *wall, struct 
 	if (totals.all_set_aside)
 		screen_line(screen, "  Not counted here: %s of idle threads, which is %s of all.",
 			    idle, share);
+	if (describe_percent(totals.all_set_aside, recording->reported) >= IDLE_PERCENT_MIN)
+		write_idle_place(screen, wall);
 }
 
 /* "waiting for a lock", or "60% computing, 30% preempted". */
@@ -205,11 +250,13 @@ void summary_of_wall(struct screen *screen, const struct recording *recording)
 			    waker_lines = own_lines_new(recording);
 	g_autoptr(GHashTable) states = g_hash_table_new_full(NULL, NULL, NULL, free_line_states);
 	g_autoptr(GArray) running = g_array_new(false, false, sizeof(struct sample));
+	g_autoptr(GArray) idle = g_array_new(false, false, sizeof(struct sample));
 	g_autofree char *title = describe_totals(recording);
 	struct state_totals totals = state_totals(classifier);
 	struct wall wall = { classifier, { recording, sums, totals.all_shown },
-			     running,	 lines,
-			     states,	 waker_lines };
+			     running,	 idle,
+			     lines,	 states,
+			     waker_lines };
 	struct advice advice = { recording };
 
 	sections_title(screen, recording, title);

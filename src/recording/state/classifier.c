@@ -14,6 +14,7 @@ struct state_classifier {
 	struct reason *reasons; /* by stack */
 	bool applies;
 	char *lock_title, *lock_phrase;
+	int32_t program; /* the pid of a launched program that ran to its end, or 0 */
 
 	/* Of all threads together; found when a wait is first idle. */
 	bool has_surveyed, others_work, sets_aside;
@@ -44,6 +45,74 @@ static const char *find_lock_name(const struct recording *recording)
 	return name;
 }
 
+static struct reason reason_of_stack(struct state_classifier *classifier, uint32_t stack)
+{
+	if (!classifier->finder) {
+		classifier->finder = reason_finder_new(classifier->recording);
+		classifier->reasons = g_new0(struct reason, classifier->recording->stacks->len);
+	}
+	if (!classifier->reasons[stack].is_known)
+		classifier->reasons[stack] = reason_find(classifier->finder, stack);
+	return classifier->reasons[stack];
+}
+
+/* A process whose main thread ran own code, and when. */
+struct candidate {
+	int32_t pid;
+	bool has_script;
+	uint64_t time_ns;
+	uint32_t order; /* among those of one time */
+};
+
+static void consider(struct state_classifier *classifier, struct candidate *best,
+		     struct candidate one, uint32_t stack)
+{
+	bool is_earlier = one.time_ns != best->time_ns ? one.time_ns < best->time_ns
+						       : one.order < best->order;
+
+	if (best->has_script && !is_earlier)
+		return;
+
+	struct reason reason = reason_of_stack(classifier, stack);
+
+	one.has_script = reason.has_own_script;
+	if (reason.has_own &&
+	    (!best->pid || (one.has_script == best->has_script ? is_earlier : one.has_script)))
+		*best = one;
+}
+
+/*
+ * The first process to run own code, since the command may be a wrapper such as a shell. Own
+ * scripts go before native code, which may be such a wrapper's.
+ */
+static int32_t find_program(struct state_classifier *classifier)
+{
+	const struct recording *recording = classifier->recording;
+	struct candidate best = { 0 };
+
+	for (guint index = 0; classifier->applies && index < recording->samples->len; index++) {
+		const struct sample *sample = recording_sample(recording, index);
+		const struct thread *thread = recording_thread(recording, sample->thread);
+
+		if (thread->pid == thread->tid)
+			consider(classifier, &best,
+				 (struct candidate){ thread->pid, .time_ns = sample->time_ns,
+						     .order = sample->thread },
+				 sample->stack);
+	}
+	for (guint index = 0; index < recording->timeline.waits->len; index++) {
+		const struct thread_wait *wait = timeline_wait(&recording->timeline, index);
+		const struct thread_lifetime *thread =
+			timeline_lifetime(&recording->timeline, wait->lifetime);
+
+		if (thread->pid == thread->tid)
+			consider(classifier, &best,
+				 (struct candidate){ thread->pid, .time_ns = wait->start_ns },
+				 wait->stack);
+	}
+	return best.pid;
+}
+
 struct state_classifier *state_classifier_new(const struct recording *recording)
 {
 	const char *lock_name = find_lock_name(recording);
@@ -54,6 +123,8 @@ struct state_classifier *state_classifier_new(const struct recording *recording)
 		.lock_phrase = lock_name ? g_strconcat("waiting for the ", lock_name, NULL) : NULL,
 	};
 
+	if (recording->metadata.whole_run)
+		classifier.program = find_program(&classifier);
 	return g_memdup2(&classifier, sizeof(classifier));
 }
 
@@ -79,17 +150,6 @@ const char *state_phrase(const struct state_classifier *classifier, enum state s
 	return state == STATE_INTERPRETER_LOCK && classifier->lock_phrase
 		       ? classifier->lock_phrase
 		       : state_info(state)->phrase;
-}
-
-static struct reason reason_of_stack(struct state_classifier *classifier, uint32_t stack)
-{
-	if (!classifier->finder) {
-		classifier->finder = reason_finder_new(classifier->recording);
-		classifier->reasons = g_new0(struct reason, classifier->recording->stacks->len);
-	}
-	if (!classifier->reasons[stack].is_known)
-		classifier->reasons[stack] = reason_find(classifier->finder, stack);
-	return classifier->reasons[stack];
 }
 
 /* A stretch of one thread's time. */
@@ -122,6 +182,11 @@ static struct reason reason_of(struct state_classifier *classifier, struct stret
 		reason.state = STATE_PIPE;
 	if (reason.state == STATE_OTHER && stretch.scheduling == SCHEDULING_AWAITS_THREAD)
 		reason = (struct reason){ STATE_THREAD, IDLE_IN_MAIN };
+	/* A program that ends by itself is no server: its selector or accept kept it from ending.
+	 */
+	if (is_main && stretch.pid == classifier->program && reason.has_own &&
+	    (reason.state == STATE_POLL || reason.state == STATE_SOCKET))
+		reason.idleness = IDLE_NEVER;
 	if (reason.idleness == IDLE_AS_WORKER)
 		reason.idleness = is_main ? IDLE_IN_MAIN : IDLE_ALWAYS;
 	else if (reason.idleness == IDLE_IN_BACKGROUND)

@@ -259,6 +259,16 @@ static void read_native_frame(struct scan *scan, const struct frame *frame, cons
 	}
 }
 
+/* The function that holds the frame's code. Only it is read, so that --inline changes no state. */
+static uint32_t function_at(const struct recording *recording, uint32_t stack)
+{
+	uint32_t id = recording_stack(recording, stack)->frame;
+
+	while (recording_frame(recording, id)->inlined_in)
+		id = recording_frame(recording, id)->inlined_in - 1;
+	return id;
+}
+
 static void read_frame(struct reason_finder *finder, struct scan *scan, uint32_t id)
 {
 	const struct frame *frame = recording_frame(finder->recording, id);
@@ -323,7 +333,7 @@ static enum scheduling read_scheduling(struct reason_finder *finder, uint32_t st
 	bool has_switched = false;
 
 	for (; stack != STACK_EMPTY; stack = recording_stack(recording, stack)->caller) {
-		uint32_t id = recording_stack(recording, stack)->frame;
+		uint32_t id = function_at(recording, stack);
 		const struct frame *frame = recording_frame(recording, id);
 		bool is_kernel = frame->kind == FRAME_KERNEL;
 
@@ -352,9 +362,11 @@ struct reason reason_find(struct reason_finder *finder, uint32_t stack)
 	stack = view_own_stack(recording, stack);
 	for (uint32_t at = stack; at != STACK_EMPTY && !is_finished(&scan);
 	     at = recording_stack(recording, at)->caller)
-		read_frame(finder, &scan, recording_stack(recording, at)->frame);
+		read_frame(finder, &scan, function_at(recording, at));
 	return (struct reason){ .state = scan.state,
 				.idleness = idleness_of(&scan),
 				.scheduling = read_scheduling(finder, stack, scan.state),
+				.has_own = scan.has_own,
+				.has_own_script = scan.has_own && scan.has_script,
 				.is_known = true };
 }

@@ -18,6 +18,7 @@ struct reason {
 	/* What its innermost frames show, for a sample without it: running, runnable or sleeping.
 	 */
 	uint8_t scheduling;
+	bool has_own, has_own_script; /* whether it lies under own code */
 	bool is_known; /* always set, so that zeroed memory can be a cache */
 };
 
