@@ -37,15 +37,21 @@ def named_waits(threads):
     return found
 
 
-def settled(pid, count):
-    """Its named waits, once all its threads have reached them."""
-    def has_settled():
-        threads = dump(pid)
+def dump_at_rest(pid, count, *options):
+    """Once all its threads are in their named waits. One that polls wakes every 50 ms."""
+    threads = []
+
+    def is_at_rest():
+        threads[:] = dump(pid, *options)
         return (len(named_waits(threads)) == count
                 and all(thread["state"] == "sleeping" for thread in threads))
 
-    wait_for(has_settled)
-    return named_waits(dump(pid))
+    wait_for(is_at_rest)
+    return threads
+
+
+def settled(pid, count):
+    return named_waits(dump_at_rest(pid, count))
 
 
 def in_dump(threads):
@@ -81,8 +87,8 @@ def check_reasons(tmp_path, command, count, needs_kernel=(), needs_arguments=())
                   for child in path.read_text().split()
                   if Path(f"/proc/{child}/exe").resolve() != TRANSECT.resolve())
         truth = settled(pid, count)
-        assert not mistakes(truth, in_dump(dump(pid)))
-        without_kernel = mistakes(truth, in_dump(dump(pid, "-U")))
+        assert not mistakes(truth, in_dump(dump_at_rest(pid, count)))
+        without_kernel = mistakes(truth, in_dump(dump_at_rest(pid, count, "-U")))
         checked(TRANSECT, "profile", "--off-cpu", "-p", pid, "-o", attached, 0.1)
         checked(TRANSECT, "timeline", "-p", pid, "-o", lanes, 0.1)
         tool.stdin.close()
