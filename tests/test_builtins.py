@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from conftest import Python, ask
+from conftest import VERSIONS, Python, ask, parameters
 from harness import (PROGRAMS, ROOT, SCRIPT_FRAME, SYSTEM_PYTHON, TRANSECT, checked, environment,
                      folded_counts, profile, query, report, running, table, wait_for)
 
@@ -126,9 +126,10 @@ def test_calls_are_told_apart_in_other_modes(tmp_path, options):
 
 
 @pytest.mark.slow
+@pytest.mark.matrix
+@pytest.mark.parametrize("python", VERSIONS[VERSIONS.index("3.12"):], indirect=True)
 def test_monitored_calls_are_told_apart(tmp_path, python):
-    if python.minor < 12:
-        pytest.skip("sys.monitoring is new in 3.12")
+    """sys.monitoring is new in 3.12."""
     assert_calls_are_told_apart(tmp_path, python, "monitored")
 
 
@@ -158,9 +159,10 @@ def callee_reader(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("python", parameters(["system"], VERSIONS[VERSIONS.index("3.11"):]),
+                         indirect=True)
 def test_calls_are_read_as_the_source_has_them(python, callee_reader):
-    if python.minor < 11:
-        pytest.skip("instructions have columns from 3.11")
+    """Instructions have columns from 3.11."""
     output = checked(python.path, PROGRAMS / "check_callees.py", callee_reader, "[a-c]*.py").stdout
     calls, named = map(int, output.split())
     assert calls > 1000 and named >= 0.85 * calls

@@ -207,9 +207,9 @@ def test_states_survive_periods(tmp_path):
 
 
 def test_disk(tmp_path):
-    if checked("stat", "-f", "-c", "%T", tmp_path).stdout.strip() == "tmpfs":
-        pytest.skip("the temporary folder is on no disk")
-    program = (f"import os; file = os.open('{tmp_path}/data', os.O_CREAT | os.O_WRONLY)\n"
+    if checked("stat", "-f", "-c", "%T", "/var/tmp").stdout.strip() == "tmpfs":
+        pytest.skip("/var/tmp is on no disk")
+    program = ("import os; file = os.open('/var/tmp', os.O_TMPFILE | os.O_WRONLY)\n"
                "for _ in range(20): os.write(file, bytes(1 << 16)); os.fsync(file)")
     record_wall(tmp_path / "a.transect", SYSTEM_PYTHON, "-c", program)
     seconds = seconds_by_state(tmp_path / "a.transect", "--focus", "fsync")
