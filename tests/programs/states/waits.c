@@ -145,8 +145,10 @@ static pthread_t start(void *(*function)(void *), const char *name)
 {
 	pthread_t thread;
 
+	/* It inherits the name. If it were named afterwards, its wait might have begun without. */
+	pthread_setname_np(pthread_self(), name);
 	pthread_create(&thread, NULL, function, NULL);
-	pthread_setname_np(thread, name);
+	pthread_setname_np(pthread_self(), "waits");
 	return thread;
 }
 
