@@ -21,12 +21,14 @@ def test_every_command_runs(tmp_path, pages, at_least):
     (tmp_path / "py-spy.folded").write_text("main (app.py:1) 3\n")
     for name in ("app.rb", "job.rb"):
         (tmp_path / name).write_text("[0] * 999999\n")
-    checked(TRANSECT, "profile", "-o", "old.transect", "--", SYSTEM_PYTHON, "app.py", cwd=tmp_path)
-    for name in ("app.transect", "new.transect"):
-        shutil.copy(tmp_path / "old.transect", tmp_path / name)
+    recording = tmp_path / "with-samples.transect"
+    checked(TRANSECT, "profile", "-o", recording, "--", SYSTEM_PYTHON, "app.py", cwd=tmp_path)
     assert len(commands) >= at_least
     with running(SYSTEM_PYTHON, WORKLOADS, "serve") as target:
         for command in commands:
+            # An earlier command may have replaced one with a capture too short to have a sample.
+            for name in ("old.transect", "new.transect", "app.transect"):
+                shutil.copy(recording, tmp_path / name)
             if "-p 185" in command and not command.startswith(("dump", "doctor", "probes")):
                 command = re.sub(r"(?<!-p) \d+$", "", command) + " 0.1"
             command = re.sub(r"(?<=python3 )\S+\.py", "app.py", command)
