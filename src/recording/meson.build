@@ -25,6 +25,7 @@ core_sources += files(
   'store/sources.c',
   'store/states.c',
   'store/timeline.c',
+  'store/totals.c',
   'store/trace.c',
   'store/version_1.c',
   'store/write.c',

@@ -82,7 +82,7 @@ static char *describe_stack(const struct recording *recording, uint32_t stack, G
 /* "-> sorted", with its share of the line unless it is nearly all of that; or NULL. */
 static char *describe_call(const struct own_line *line, int columns)
 {
-	const struct own_callee *callee = own_line_dearest_callee(line, true);
+	const struct own_callee *callee = line->dearest_by_self;
 	double percent = callee ? describe_percent(callee->self, line->self) : 0;
 
 	if (!callee || percent < CALL_PERCENT_MIN)

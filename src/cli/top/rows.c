@@ -30,10 +30,9 @@ static GArray *new_rows(void)
 
 static GArray *function_rows(const struct recording *recording, enum view_frames frames)
 {
-	struct function_table *table = function_table_new(recording, frames);
+	struct function_table *table = function_table_of(recording, frames);
 	GArray *rows = new_rows();
 
-	function_table_update(table);
 	for (guint index = 0; index < table->rows->len; index++) {
 		const struct function_row *row = table->rows->pdata[index];
 		bool has_file = row->file && row->name[0] != '[';

@@ -123,7 +123,8 @@ struct table *table_of_recording(const struct report_options *options,
 				 const struct recording *recording)
 {
 	const struct schema_view *view = schema_find_view(options->table ?: main_view(recording));
-	struct store_contents contents = { options->view, !view->needs_samples, .no_source = true };
+	struct store_contents contents = { options->view, !view->needs_samples, view->name,
+					   .no_source = true };
 	g_autofree char *sql =
 		g_strconcat("SELECT * FROM ", view->name,
 			    options->by_total ? order_by_total(view->name) : "", NULL);

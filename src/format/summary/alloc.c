@@ -175,7 +175,7 @@ static char *describe_line(const struct line_rows *of)
 {
 	g_autoptr(GArray) operations = group_rows(of->summary, name_operation_of_line, of);
 	const struct blocks *first = &g_array_index(operations, struct blocks, 0);
-	const struct own_callee *callee = own_line_dearest_callee(of->line, true);
+	const struct own_callee *callee = of->line->dearest_by_self;
 	const char *name = plain_name_of_operation(of->summary->recording, first->row);
 	bool is_new = g_str_equal(first->row->type, "objnew");
 	struct blocks all = { 0 };

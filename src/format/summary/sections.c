@@ -147,7 +147,7 @@ struct own_lines *sections_count_lines(const struct weighted_stacks *stacks)
 /* "-> sorted", with its share of the line unless it is nearly all of that; or NULL. */
 static char *describe_call(const struct own_line *line, bool shows_kernel)
 {
-	const struct own_callee *callee = own_line_dearest_callee(line, true);
+	const struct own_callee *callee = line->dearest_by_self;
 	double percent = callee ? describe_percent(callee->self, line->self) : 0;
 
 	if (!callee || percent < CALL_PERCENT_MIN ||

@@ -1,7 +1,6 @@
 #include "recording/own/lines.h"
 
 #include "recording/intern/keys.h"
-#include "recording/transform/sums.h"
 #include "recording/view.h"
 
 /* Strings are interned, so their addresses stand for them. */
@@ -20,6 +19,7 @@ struct own_lines *own_lines_new(const struct recording *recording)
 	struct own_lines lines = { .rows = g_ptr_array_new_with_free_func(free_line),
 				   .recording = recording,
 				   .by_key = g_hash_table_new(line_hash, line_equal),
+				   .by_frame = g_ptr_array_new(),
 				   .frames = g_array_new(false, false, sizeof(uint32_t)) };
 
 	return g_memdup2(&lines, sizeof(lines));
@@ -30,6 +30,7 @@ void own_lines_free(struct own_lines *lines)
 	if (!lines)
 		return;
 	g_hash_table_unref(lines->by_key);
+	g_ptr_array_unref(lines->by_frame);
 	g_ptr_array_unref(lines->rows);
 	g_array_unref(lines->frames);
 	g_free(lines);
@@ -55,6 +56,16 @@ static struct own_line *row_for(struct own_lines *lines, const struct frame *fra
 	return line;
 }
 
+static struct own_line *row_for_id(struct own_lines *lines, uint32_t id)
+{
+	if (id >= lines->by_frame->len)
+		g_ptr_array_set_size(lines->by_frame, (int)lines->recording->frames->len);
+
+	void **known = &lines->by_frame->pdata[id];
+
+	return *known = *known ?: row_for(lines, recording_frame(lines->recording, id));
+}
+
 static struct own_callee *callee_for(struct own_line *line, const struct frame *frame)
 {
 	struct own_callee *callee = g_hash_table_lookup(line->callees, frame->plain_name);
@@ -65,6 +76,17 @@ static struct own_callee *callee_for(struct own_line *line, const struct frame *
 		g_hash_table_insert(line->callees, (void *)frame->plain_name, callee);
 	}
 	return callee;
+}
+
+/* Counts only grow, so the callee that has just gained is the only one that can take the lead. */
+static void rank(const struct own_callee **dearest, const struct own_callee *callee, bool by_self)
+{
+	uint64_t count = by_self ? callee->self : callee->total;
+	uint64_t most = !*dearest ? 0 : by_self ? (*dearest)->self : (*dearest)->total;
+
+	if (count > most || (count && count == most && callee != *dearest &&
+			     strcmp(callee->frame->plain_name, (*dearest)->frame->plain_name) < 0))
+		*dearest = callee;
 }
 
 struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t count)
@@ -78,17 +100,18 @@ struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t
 
 	view_stack(&view, recording, view_own_stack(recording, stack), lines->frames);
 	for (guint index = 0; index < lines->frames->len; index++) {
-		const struct frame *frame =
-			recording_frame(recording, g_array_index(lines->frames, uint32_t, index));
+		uint32_t id = g_array_index(lines->frames, uint32_t, index);
+		const struct frame *frame = recording_frame(recording, id);
 
 		if (caller) {
 			struct own_callee *callee = callee_for(caller, frame);
 
 			callee->total += callee->last_stack == seen ? 0 : count;
 			callee->last_stack = seen;
+			rank(&caller->dearest_by_total, callee, false);
 			exit = keeps_exit ? exit : callee;
 		}
-		caller = frame->is_own ? row_for(lines, frame) : NULL;
+		caller = frame->is_own ? row_for_id(lines, id) : NULL;
 		if (!caller)
 			continue;
 		/* A line that hands a lambda to a library is paying for that library call. */
@@ -98,11 +121,13 @@ struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t
 		innermost = caller;
 		caller->total += caller->last_stack == seen ? 0 : count;
 		caller->last_stack = seen;
-		caller->update = lines->updates;
+		caller->has_changed = true;
 	}
 	*(innermost ? &innermost->self : &lines->outside) += count;
-	if (exit)
+	if (innermost && exit) {
 		exit->self += count;
+		rank(&innermost->dearest_by_self, exit, true);
+	}
 	return innermost;
 }
 
@@ -125,35 +150,18 @@ const struct own_line *own_lines_of_waker(struct own_lines *lines, uint32_t stac
 	return NULL;
 }
 
-/* A revised frame moves its samples to another line, so everything is counted again. */
-static void reset_counts(struct own_lines *lines)
+void own_lines_reset(struct own_lines *lines)
 {
 	for (guint index = 0; index < lines->rows->len; index++) {
 		struct own_line *line = lines->rows->pdata[index];
 
 		line->self = line->total = 0;
-		line->update = lines->updates;
+		line->dearest_by_self = line->dearest_by_total = NULL;
+		line->has_changed = true;
 		g_hash_table_remove_all(line->callees);
 	}
-	lines->outside = lines->samples_seen = 0;
-	lines->revisions_seen = lines->recording->revised->len;
-}
-
-void own_lines_update(struct own_lines *lines)
-{
-	lines->updates++;
-	if (lines->revisions_seen != lines->recording->revised->len)
-		reset_counts(lines);
-
-	g_autoptr(GArray) sums =
-		sums_new(lines->recording, (struct sums_grouping){ .first = lines->samples_seen });
-
-	for (guint index = 0; index < sums->len; index++) {
-		const struct sample *sum = &g_array_index(sums, struct sample, index);
-
-		own_lines_add(lines, sum->stack, sum->count);
-	}
-	lines->samples_seen = lines->recording->samples->len;
+	g_ptr_array_set_size(lines->by_frame, 0);
+	lines->outside = 0;
 }
 
 static int compare_lines(const void *one_pointer, const void *other_pointer)
@@ -179,26 +187,4 @@ GPtrArray *own_lines_hottest(const struct own_lines *lines)
 			g_ptr_array_add(hottest, lines->rows->pdata[index]);
 	g_ptr_array_sort(hottest, compare_lines);
 	return hottest;
-}
-
-const struct own_callee *own_line_dearest_callee(const struct own_line *line, bool by_self)
-{
-	const struct own_callee *dearest = NULL;
-	uint64_t most = 0;
-	GHashTableIter iterator;
-	void *pointer;
-
-	g_hash_table_iter_init(&iterator, line->callees);
-	while (g_hash_table_iter_next(&iterator, NULL, &pointer)) {
-		const struct own_callee *callee = pointer;
-		uint64_t count = by_self ? callee->self : callee->total;
-
-		if (count > most ||
-		    (dearest && count == most &&
-		     strcmp(callee->frame->plain_name, dearest->frame->plain_name) < 0)) {
-			dearest = callee;
-			most = count;
-		}
-	}
-	return dearest;
 }

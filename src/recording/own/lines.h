@@ -26,7 +26,9 @@ struct own_line {
 	const char *function; /* its plain name */
 	const char *path; /* of the source file; may be NULL */
 	uint64_t self, total;
-	uint64_t update; /* `updates` as of the last change */
+	/* The callees with the greatest counts, the first by name among equals. May be NULL. */
+	const struct own_callee *dearest_by_self, *dearest_by_total;
+	bool has_changed; /* set with each change of the counts, for the table's user to clear */
 
 	/* Private. */
 	GHashTable *callees;
@@ -36,16 +38,14 @@ struct own_line {
 struct own_lines {
 	GPtrArray *rows; /* of struct own_line; some may have a total of 0 */
 	uint64_t outside; /* the count of stacks that have no own frame */
-	uint64_t updates;
-	/* If set before counting, a lambda or block counts for the function around it on its line.
-	 */
+	/* Set before counting: a lambda or block counts for the function around it on its line. */
 	bool merges_functions;
 
 	/* Private. */
 	const struct recording *recording;
 	GHashTable *by_key;
+	GPtrArray *by_frame;
 	GArray *frames;
-	guint samples_seen, revisions_seen;
 	uint64_t stacks_seen;
 };
 
@@ -63,11 +63,8 @@ struct own_line *own_lines_add(struct own_lines *lines, uint32_t stack, uint64_t
 /* The row of the innermost own frame of a wait's waker, or NULL. Nothing is counted. */
 const struct own_line *own_lines_of_waker(struct own_lines *lines, uint32_t stack);
 
-/* Counts the recording's new samples. Those counted by an earlier call must have been sealed. */
-void own_lines_update(struct own_lines *lines);
+/* Sets all counts to 0, as is needed once a frame has been revised. The rows keep their places. */
+void own_lines_reset(struct own_lines *lines);
 
 /* A new array that borrows the rows with any `self`, the greatest first. */
 GPtrArray *own_lines_hottest(const struct own_lines *lines);
-
-/* The callee with the greatest `total`, or with `by_self` the greatest `self`. NULL if none. */
-const struct own_callee *own_line_dearest_callee(const struct own_line *line, bool by_self);

@@ -14,6 +14,7 @@
 struct store_contents {
 	struct view view; /* stored as the one to show, and used for the view `functions` */
 	bool no_samples; /* also omits stacks, frames and threads: for the small views only */
+	const char *only_view; /* if set, other views may be left empty */
 	bool no_source;
 	bool all_source; /* or else only the hot lines of libraries */
 };

@@ -16,6 +16,7 @@ struct store {
 	guint frames, revisions, stacks, threads, samples, sources, intervals, spans, waits;
 	guint languages, process_revisions, thread_revisions;
 	guint sample_rows; /* see store_sample_row() */
+	guint summed_samples, summed_revisions; /* as of the last store_write_totals() */
 	/* The next id of each to write. */
 	guint mappings, processes, tag_sets, tasks;
 	/* Of the timeline, as last written. */
@@ -67,13 +68,14 @@ void store_execute(struct store *store, const char *sql);
 		store_insert(store, table, values, G_N_ELEMENTS(values));                          \
 	})
 
-/* Call it before writing threads and samples: it starts from `threads` and `samples`. */
+/* Call these before writing threads and samples: they start from `threads` and `samples`. */
 void store_write_details(struct store *store);
+void store_write_states(struct store *store);
+
 void store_write_timeline(struct store *store);
 void store_write_sources(struct store *store);
 void store_write_trace(struct store *store);
-/* The same holds for this one. */
-void store_write_states(struct store *store);
+void store_write_totals(struct store *store);
 
 /*
  * Adjacent samples that differ only in `scheduling` share a row of `_samples`. Returns the row that

@@ -116,36 +116,6 @@ static void write_summary(struct store *store)
 		STORE_INSERT(store, "notes", text(recording->notes->pdata[index]));
 }
 
-static void write_functions(struct store *store)
-{
-	function_table_update(store->functions);
-	for (guint id = 0; id < store->functions->rows->len; id++) {
-		const struct function_row *row = store->functions->rows->pdata[id];
-
-		if (row->update == store->functions->updates)
-			STORE_INSERT(store, "functions", number(id), text(row->kind),
-				     text(row->name), text(row->file), number(row->self),
-				     number(row->total));
-	}
-}
-
-static void write_own_lines(struct store *store)
-{
-	own_lines_update(store->own_lines);
-	for (guint id = 0; id < store->own_lines->rows->len; id++) {
-		const struct own_line *line = store->own_lines->rows->pdata[id];
-
-		if (line->update != store->own_lines->updates)
-			continue;
-
-		const struct own_callee *callee = own_line_dearest_callee(line, false);
-
-		STORE_INSERT(store, "own_lines", number(id), text(line->file), number(line->line),
-			     text(line->function), number(line->self), number(line->total),
-			     text(callee ? callee->frame->plain_name : NULL));
-	}
-}
-
 static void write_frame(struct store *store, uint32_t id)
 {
 	const struct frame *frame = recording_frame(store->recording, id);
@@ -218,8 +188,7 @@ static void write_changes(struct store *store)
 	if (store->status)
 		return;
 	write_summary(store);
-	write_functions(store);
-	write_own_lines(store);
+	store_write_totals(store);
 	store_write_timeline(store);
 	if (store->contents.no_samples)
 		return;

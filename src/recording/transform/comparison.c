@@ -168,9 +168,8 @@ GArray *comparison_rows(const struct comparison *comparison, enum view_frames fr
 
 	for (enum side side = 0; side < SIDES; side++) {
 		struct function_table *table =
-			function_table_new(comparison->recordings[side], frames);
+			function_table_of(comparison->recordings[side], frames);
 
-		function_table_update(table);
 		add_side(rows, indexes, table, side);
 		function_table_free(table);
 	}

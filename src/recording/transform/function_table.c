@@ -52,7 +52,7 @@ static void count_once(const struct function_table *table, struct function_row *
 		return;
 	row->last_stack = table->stacks_seen;
 	row->total += count;
-	row->update = table->updates;
+	row->has_changed = true;
 }
 
 static void count_stack(struct function_table *table, const GArray *frames, uint64_t count)
@@ -74,31 +74,21 @@ static void count_stack(struct function_table *table, const GArray *frames, uint
 	row->self += count;
 }
 
-/* A revised frame moves its samples to another function, so everything is counted again. */
-static void reset_counts(struct function_table *table)
+void function_table_reset(struct function_table *table)
 {
 	for (guint index = 0; index < table->rows->len; index++) {
 		struct function_row *row = table->rows->pdata[index];
 
 		row->self = row->total = 0;
-		row->update = table->updates;
+		row->has_changed = true;
 	}
 	g_ptr_array_set_size(table->by_frame, 0);
-	table->samples_seen = 0;
-	table->revisions_seen = table->recording->revised->len;
 }
 
-void function_table_update(struct function_table *table)
+void function_table_add(struct function_table *table, const GArray *sums)
 {
 	const struct recording *recording = table->recording;
-
-	table->updates++;
-	if (table->revisions_seen != recording->revised->len)
-		reset_counts(table);
-
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
-	g_autoptr(GArray) sums =
-		sums_new(recording, (struct sums_grouping){ .first = table->samples_seen });
 	bool has_wakers = view_has_wakers(recording);
 
 	g_ptr_array_set_size(table->by_frame, (int)recording->frames->len);
@@ -109,5 +99,13 @@ void function_table_update(struct function_table *table)
 			   has_wakers ? view_own_stack(recording, sum->stack) : sum->stack, frames);
 		count_stack(table, frames, sum->count);
 	}
-	table->samples_seen = recording->samples->len;
+}
+
+struct function_table *function_table_of(const struct recording *recording, enum view_frames frames)
+{
+	struct function_table *table = function_table_new(recording, frames);
+	g_autoptr(GArray) sums = sums_new(recording, (struct sums_grouping){ 0 });
+
+	function_table_add(table, sums);
+	return table;
 }

@@ -1,4 +1,4 @@
-/* Self and total counts by function, updated incrementally. A waker's frames count in neither. */
+/* Self and total counts by function. A waker's frames count in neither. */
 #pragma once
 
 #include "recording/recording.h"
@@ -10,7 +10,7 @@ struct function_row {
 	const char *kind; /* from frame_kind_name() */
 	uint64_t self; /* samples in which it is the innermost frame shown */
 	uint64_t total; /* samples in which it is shown at all */
-	uint64_t update; /* the last function_table_update() that changed the counts */
+	bool has_changed; /* set with each change of the counts, for the table's user to clear */
 
 	/* Private. */
 	uint64_t last_stack;
@@ -18,21 +18,26 @@ struct function_row {
 
 struct function_table {
 	GPtrArray *rows; /* some may have a total of 0 */
-	uint64_t updates;
 
 	/* Private. */
 	const struct recording *recording;
 	struct view view;
 	GHashTable *by_key;
 	GPtrArray *by_frame;
-	guint samples_seen, revisions_seen;
 	uint64_t stacks_seen;
 };
 
-/* The recording is borrowed. The table is empty until it is updated. */
+/* The recording is borrowed. The table starts empty. */
 struct function_table *function_table_new(const struct recording *recording,
 					  enum view_frames frames);
 void function_table_free(struct function_table *table);
 
-/* Counts the new samples. Those counted by an earlier call must have been sealed. */
-void function_table_update(struct function_table *table);
+/* A new table with all of the recording's samples. */
+struct function_table *function_table_of(const struct recording *recording,
+					 enum view_frames frames);
+
+/* Counts an array from sums_new(). */
+void function_table_add(struct function_table *table, const GArray *sums);
+
+/* Sets all counts to 0, as is needed once a frame has been revised. The rows keep their places. */
+void function_table_reset(struct function_table *table);
