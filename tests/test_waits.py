@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, finish, marked_line, marked_lines,
-                     profile, profile_on_cue, query, running, sampling)
+from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, finish, marked_line,
+                     marked_lines, profile, profile_on_cue, query, running, sampling)
 
 
 @dataclass
@@ -210,3 +210,18 @@ def test_a_thread_that_outlives_its_interpreter_keeps_its_frames(tmp_path, pytho
     result = profile_on_cue(tmp_path, command, "--off-cpu") if attaches else \
         profile(tmp_path, "--off-cpu", "--", *command, input="\n")
     assert result.under("listen", "get") >= 290_000, result.stderr
+
+
+def test_a_wait_that_began_before_its_interpreter_was_recognised(tmp_path, python):
+    """transect is stopped while the interpreter starts, as if the machine were overloaded."""
+    path = tmp_path / "profile.folded"
+    with running("sh", "-c", 'echo ready; read x; exec "$@"', "sh", python.path, "-c",
+                 OUTLIVED) as target, sampling("-o", path, "--off-cpu", "-p", target.pid) as tool:
+        tool.send_signal(signal.SIGSTOP)
+        print(file=target.stdin, flush=True)
+        assert target.stdout.readline() == "ready\n"
+        tool.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        target.communicate("\n", TIMEOUT)
+        result = finish(tool, path)
+    assert result.under("listen", "get") >= 790_000, result.stderr

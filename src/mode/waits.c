@@ -1,6 +1,6 @@
 #include "mode/waits.h"
 
-/* A snapshot's stack, for a wait that was in progress at the start or the stop. */
+/* A snapshot's stack, for a wait that was in progress when threads were listed. */
 struct listed_wait {
 	struct resolved_stack stack;
 	u64 time_ns, switches;
@@ -73,8 +73,12 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 				      : listed ? listed->stack
 					       : (struct resolved_stack){ STACK_EMPTY };
 
-	/* By the time that the thread woke, its interpreter may have shut down. */
-	if (stack.loss && listed && !listed->stack.loss && given->start_ns <= listed->time_ns)
+	/* The record of an earlier wait can still have been in the ring buffer. */
+	bool is_earlier = listed && given->stack && record->header.time_ns < listed->time_ns;
+
+	/* The interpreter may have been unknown as the wait began, or shut down as it ended. */
+	if (stack.loss && listed && !listed->stack.loss && !is_earlier &&
+	    given->start_ns <= listed->time_ns)
 		stack = listed->stack;
 
 	struct thread_wait wait = {
@@ -84,7 +88,8 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 		.awaited = waits_awaited(given->stack || !listed ? given->awaited : listed->awaited)
 	};
 
-	g_hash_table_remove(waits->listed, GSIZE_TO_POINTER(record->thread));
+	if (!is_earlier)
+		g_hash_table_remove(waits->listed, GSIZE_TO_POINTER(record->thread));
 	wait.end_ns = MAX(wait.start_ns, record->header.time_ns - start_ns);
 	wait.woken_ns = given->woken_ns
 				? CLAMP(given->woken_ns - start_ns, wait.start_ns, wait.end_ns)

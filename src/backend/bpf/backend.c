@@ -17,6 +17,8 @@
 #define COLLECT_POSTPONED_MAX 8
 /* About what an interrupt or a uprobe costs, outside the time that a BPF program can measure. */
 #define EVENT_NS 6000
+/* A listing visits every task of the machine, so listings are held to 2% of the time. */
+#define LISTING_SHARE_INVERSE 50
 
 struct bpf_backend {
 	struct backend_context context;
@@ -33,6 +35,7 @@ struct bpf_backend {
 
 	bool has_started;
 	unsigned int postponed;
+	u64 next_listing_ns;
 	struct cpu_counters collected; /* as of the last collection */
 };
 
@@ -55,17 +58,40 @@ static void update(void *state)
 		process_table_for_each(backend->context.processes, follow_process, backend);
 }
 
-static void drain(void *state)
-{
-	ring_reader_drain(((struct bpf_backend *)state)->reader);
-}
-
 static void list_threads(void *state, thread_filter *wants_stack, void *context)
 {
 	struct bpf_backend *backend = state;
 
 	task_iterator_list(&backend->context, backend->loader, backend->reader, wants_stack,
 			   context);
+}
+
+static bool is_in_set(void *tids, pid_t tid)
+{
+	return g_hash_table_contains(tids, GINT_TO_POINTER(tid));
+}
+
+/* A wait that began before its interpreter was known may get no other stack with script frames. */
+static void list_early_threads(struct bpf_backend *backend)
+{
+	if (!backend->thread_times || clock_now_ns() < backend->next_listing_ns)
+		return;
+
+	g_autoptr(GHashTable) tids = process_sync_take_early_threads(backend->sync);
+	u64 start_ns = clock_now_ns();
+
+	if (!tids)
+		return;
+	list_threads(backend, is_in_set, tids);
+	backend->next_listing_ns = start_ns + LISTING_SHARE_INVERSE * (clock_now_ns() - start_ns);
+}
+
+static void drain(void *state)
+{
+	struct bpf_backend *backend = state;
+
+	ring_reader_drain(backend->reader);
+	list_early_threads(backend);
 }
 
 static void read_threads(void *state, enum threads_read occasion)
@@ -94,8 +120,11 @@ static void start(void *state)
 	bpf_loader_start(backend->loader, start_ns);
 	perf_events_start(backend->perf_events);
 	/* A wait in progress may get no other stack, or only one that lacks its script frames. */
-	if (features & FEATURE_WAITS)
+	if (features & FEATURE_WAITS) {
+		g_autoptr(GHashTable) also_listed = process_sync_take_early_threads(backend->sync);
+
 		list_threads(backend, thread_filter_all, NULL);
+	}
 }
 
 static void wait_for_events(void *state, struct poll_set *set)

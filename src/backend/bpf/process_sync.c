@@ -8,6 +8,8 @@
 
 /* Mappings are published anyway if our tracepoint has not seen a fork or exec within this time. */
 #define TRACEPOINT_TIMEOUT_NS (100 * NS_PER_MS)
+/* No interpreter runs its script sooner than this after the exec. */
+#define INTERPRETER_START_NS (5 * NS_PER_MS)
 #define IMAGE_START_UNKNOWN (~0ULL)
 
 /* A process that the BPF programs follow. */
@@ -18,7 +20,7 @@ struct followed {
 	bool is_queued; /* in `unpublished` */
 	/* Of its latest image. */
 	u64 image_start_ns; /* as in its samples; IMAGE_START_UNKNOWN before the first */
-	bool has_reopened_events;
+	bool has_reopened_events, has_published_runtime;
 };
 
 struct process_sync {
@@ -29,6 +31,7 @@ struct process_sync {
 	struct bpf_loader *loader;
 	struct sideband *sideband;
 	GPtrArray *unpublished; /* of struct followed */
+	GHashTable *early_threads; /* see process_sync_take_early_threads(); may be NULL */
 	bool has_lost_records;
 	u64 as_of_ns; /* all side-band records up to then have been applied */
 	u32 last_table;
@@ -95,6 +98,7 @@ void process_sync_free(struct process_sync *sync)
 		return;
 	process_table_remove_observer(sync->processes, sync->key);
 	g_ptr_array_unref(sync->unpublished);
+	g_clear_pointer(&sync->early_threads, g_hash_table_unref);
 	g_free(sync);
 }
 
@@ -112,7 +116,7 @@ static struct followed *follow(struct process_sync *sync, struct process *proces
 
 	followed->process = process;
 	followed->image_start_ns = IMAGE_START_UNKNOWN;
-	followed->has_reopened_events = false;
+	followed->has_reopened_events = followed->has_published_runtime = false;
 	queue(sync, followed);
 	return followed;
 }
@@ -130,6 +134,20 @@ static bool read_maps(struct process_sync *sync, struct process *process, u64 ti
 	return true;
 }
 
+static void note_early_threads(struct process_sync *sync, const struct process *process)
+{
+	if (!(sync->config->features & FEATURE_WAITS) ||
+	    clock_now_ns() < process->image->start_ns + INTERPRETER_START_NS)
+		return;
+
+	g_autoptr(GArray) tids = procfs_threads(process->pid);
+
+	sync->early_threads = sync->early_threads ?: g_hash_table_new(NULL, NULL);
+	for (guint index = 0; index < tids->len; index++)
+		g_hash_table_add(sync->early_threads,
+				 GINT_TO_POINTER(g_array_index(tids, pid_t, index)));
+}
+
 static void publish(struct process_sync *sync, struct followed *followed)
 {
 	bool done = process_maps_publish(sync->loader, followed->process->image, sync->as_of_ns,
@@ -138,6 +156,11 @@ static void publish(struct process_sync *sync, struct followed *followed)
 	/* After a failure, the process's next sample queues it again. */
 	followed->published_ns = done ? sync->as_of_ns : 0;
 	followed->is_queued = false;
+	if (done && followed->process->image->runtimes[0].runtime &&
+	    !followed->has_published_runtime) {
+		followed->has_published_runtime = true;
+		note_early_threads(sync, followed->process);
+	}
 }
 
 /*
@@ -365,6 +388,11 @@ bool process_sync_reread(struct process_sync *sync, struct process *process)
 
 	process_sync_update(sync);
 	return found_new;
+}
+
+GHashTable *process_sync_take_early_threads(struct process_sync *sync)
+{
+	return g_steal_pointer(&sync->early_threads);
 }
 
 void process_sync_sweep(struct process_sync *sync)

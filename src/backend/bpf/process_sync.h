@@ -31,6 +31,12 @@ struct process *process_sync_get_sampled(struct process_sync *sync,
 /* After a walk has met an unknown address. Returns whether /proc showed new mappings. */
 bool process_sync_reread(struct process_sync *sync, struct process *process);
 
+/*
+ * With FEATURE_WAITS: the threads that may have run a script before the BPF programs knew their
+ * interpreter, since the last call. The caller frees this set of ids. It is NULL if there are none.
+ */
+GHashTable *process_sync_take_early_threads(struct process_sync *sync);
+
 /* Sweeps the table and the maps. All records and counts must be emitted between two sweeps. */
 void process_sync_sweep(struct process_sync *sync);
 
