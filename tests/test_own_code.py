@@ -201,3 +201,17 @@ def test_libraries_that_are_compiled_in(tmp_path):
 def test_an_empty_value_is_refused(job, option):
     result = run(TRANSECT, "report", job, option)
     assert result.returncode == 2 and "is empty" in result.stderr
+
+
+def test_too_many_own_paths_are_refused_before_capture(tmp_path):
+    paths = [f"--own=/srv/app/module_{number}.py" for number in range(200)]
+    result = run(TRANSECT, "profile", *paths, "--", "touch", tmp_path / "ran")
+    assert result.returncode == 2 and "Name the folders" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_recording_keeps_as_many_own_paths_as_are_allowed(job, tmp_path):
+    paths = [f"--own=/srv/app/module_{number}.py" for number in range(150)]
+    checked(TRANSECT, "report", job, *paths, "--own=pandas", "-o", tmp_path / "copy.transect")
+    assert shown(tmp_path / "copy.transect", "--frames", "own") == \
+        shown(job, "--frames", "own", "--own=pandas") != shown(job, "--frames", "own")

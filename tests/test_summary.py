@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness import (ROOT, SYSTEM_PYTHON, TIMEOUT, TRANSECT, WORKLOADS, await_cpu,
-                     checked, environment, marked_line, report, running, sampling, started,
+                     checked, environment, marked_line, report, run, running, sampling, started,
                      text_records)
 from made_up import kernel, made_up, marker, python
 from planted import DJANGO, PLANTED, RAILS, loaded, serving
@@ -90,7 +90,7 @@ def test_a_lock_convoy():
                      "\n".join(summary.splitlines()[:22])), summary
     # Eight threads of fifteen only wait for mail.
     assert int(re.search(r"idle threads, which is (\d+)%", summary)[1]) >= 40, summary
-    assert "incomplete" not in summary.partition("Where the time went")[0]
+    assert re.search(r"Most idle: .* in send_mail", summary), summary
 
 
 @pytest.mark.slow
@@ -101,6 +101,14 @@ def test_a_web_application(tmp_path, application, beneath):
     with serving(application, tmp_path, workers=2) as server, loaded(server):
         summary = on_terminal(*readme_command("my server", "185 30", [server.pid, 6]))
     assert_names_first(summary, application.planted, beneath)
+
+
+@pytest.mark.parametrize("script,status,is_said", [
+    ("exit 0", 0, False), ("exit 3", 3, True), ("kill -INT $$", 130, False)])
+def test_a_failed_command_is_pointed_out(script, status, is_said):
+    text = on_terminal("profile", "--", "sh", "-c", script, status=status)
+    assert (f"the command failed, with status {status}" in text) == is_said
+    assert "failed" not in run(TRANSECT, "profile", "--", "sh", "-c", script).stderr
 
 
 def test_only_a_terminal_gets_the_summary(tmp_path):

@@ -47,7 +47,7 @@ static const struct option_spec alloc_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run, const char *target_name)
+static char *heading(const struct run *run, const char *target_name, bool is_brief)
 {
 	const struct alloc_command *command = run->command;
 	g_autofree char *distance = heap_format_bytes((int64_t)command->options.shim.sample_bytes);

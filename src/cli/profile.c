@@ -9,8 +9,7 @@
 #include "cli/options/messages.h"
 #include "cli/run.h"
 #include "mode/modes.h"
-#include "runtime/runtime.h"
-#include "runtime/unread.h"
+#include "runtime/executable.h"
 
 #define DEFAULT_HERTZ 49
 #define DEFAULT_MIN_WAIT_NS 1000
@@ -54,16 +53,17 @@ static const struct option_spec measure_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run, const char *target_name)
+static char *heading(const struct run *run, const char *target_name, bool is_brief)
 {
 	const struct profile *profile = run->command;
 	const struct sampling *sampling = &run->sampling;
-	const char *stacks = sampling->user_only     ? "user"
-			     : sampling->kernel_only ? "kernel"
-						     : "user + kernel";
+	const char *stacks = sampling->user_only     ? " by user stack"
+			     : sampling->kernel_only ? " by kernel stack"
+			     : is_brief		     ? ""
+						     : " by user + kernel stack";
 	g_autofree char *cpu = g_strdup_printf(" on CPU#%" PRId64, sampling->cpu);
-	g_autofree char *rest = g_strdup_printf(" of %s by %s stack%s", target_name, stacks,
-						sampling->cpu >= 0 ? cpu : "");
+	g_autofree char *rest =
+		g_strconcat(" of ", target_name, stacks, sampling->cpu >= 0 ? cpu : "", NULL);
 
 	if (profile->off_cpu || profile->wall)
 		return g_strconcat("Tracing ", profile->wall ? "wall" : "off-CPU", " time (us)",
@@ -115,37 +115,17 @@ static bool check_event(struct profile *profile, GError **error)
 			       "-C", error);
 }
 
-/* An interpreter's executable may be only a stub around a library that is named for it. */
-static bool links_with_interpreter(const struct binary *binary)
-{
-	g_autoptr(GPtrArray) needed = binary_needed(binary);
-
-	for (const struct runtime_type *const *type = runtime_types; *type; type++) {
-		g_autofree char *prefix = g_strconcat("lib", (*type)->language->name, NULL);
-
-		for (guint index = 0; index < needed->len; index++)
-			if (g_str_has_prefix(needed->pdata[index], prefix))
-				return true;
-	}
-	return false;
-}
-
 /* Whether the executable has DWARF, and is not an interpreter. */
 static bool has_own_lines(const char *path)
 {
 	AUTO_CLOSE int fd =
 		handle_reopen_regular(open(path, O_PATH | O_CLOEXEC), &(struct stat){ 0 });
 	struct binary *binary = fd >= 0 ? binary_open(fd) : NULL;
-	g_autoptr(GError) refusal = NULL;
-	bool has_dwarf = binary && binary_section(binary, ".debug_info", &(GElf_Shdr){ 0 });
-	g_autofree struct runtime *runtime = has_dwarf ? runtime_recognise(binary, &refusal) : NULL;
-
-	bool is_interpreter =
-		runtime || refusal ||
-		(has_dwarf && (links_with_interpreter(binary) || unread_runtime_in(binary)));
+	bool has_lines = binary && binary_section(binary, ".debug_info", &(GElf_Shdr){ 0 }) &&
+			 !executable_runs_scripts(binary);
 
 	binary_free(binary);
-	return has_dwarf && !is_interpreter;
+	return has_lines;
 }
 
 /* A summary is about lines, so by itself it implies --inline for a native program. */

@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -9,10 +10,10 @@
 #include "cli/output/closing.h"
 #include "session/signals.h"
 
-static char *make_heading(const struct run *run)
+static char *make_heading(const struct run *run, bool is_brief)
 {
 	g_autofree char *target_name = target_describe(&run->target);
-	g_autofree char *start = run->heading(run, target_name);
+	g_autofree char *start = run->heading(run, target_name, is_brief);
 	double seconds = (double)run->target.duration_ns / NS_PER_SECOND;
 
 	return run->target.duration_ns ? g_strdup_printf("%s for %.12g secs.", start, seconds)
@@ -28,7 +29,7 @@ static bool on_open(struct session *session, GError **error)
 		return false;
 	run->sampling.user_only |= !session->pipeline->backend.ops->has_kernel_stacks;
 
-	g_autofree char *heading = run->heading ? make_heading(run) : NULL;
+	g_autofree char *heading = run->heading ? make_heading(run, false) : NULL;
 
 	recording->metadata.heading = recording_string(recording, heading);
 	table_check_warn(recording, run->outputs.report.table);
@@ -50,8 +51,11 @@ static void on_start(struct session *session)
 {
 	struct run *run = session->context;
 
-	if (session->recording->metadata.heading)
-		outputs_announce(&run->outputs, session->recording->metadata.heading);
+	if (run->heading) {
+		g_autofree char *brief = make_heading(run, true);
+
+		outputs_announce(&run->outputs, session->recording->metadata.heading, brief);
+	}
 	if (run->on_start)
 		run->on_start(run);
 }
@@ -210,6 +214,11 @@ static int wait_for_command(const struct session *session, const struct signals 
 	}
 	if (error)
 		message_fail(error);
+	/* Ctrl-C is the usual way to end a capture. Scripts have the exit status. */
+	else if (status && status != 128 + SIGINT && message_is_terminal())
+		g_message("the command failed, with status %d\n"
+			  "If it stopped early, this is not a profile of its usual work.",
+			  status);
 	return status;
 }
 

@@ -25,8 +25,11 @@ struct run {
 
 	/* `prepare` sets `session.options`, and any of the callbacks. */
 	struct session session;
-	/* Says what is captured, but not for how long. The caller frees the result. */
-	char *(*heading)(const struct run *run, const char *target_name);
+	/*
+	 * Says what is captured, but not for how long. The brief form is for people, and should fit
+	 * 80 columns. The caller frees the result.
+	 */
+	char *(*heading)(const struct run *run, const char *target_name, bool is_brief);
 	void (*before_open)(struct run *run); /* after the target is found, before session_run() */
 	/* Called from the session's on_open(), on_start(), on_step() and on_stop(), in order. */
 	bool (*on_open)(struct run *run, GError **error);

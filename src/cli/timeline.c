@@ -36,7 +36,7 @@ static const struct option_spec timeline_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run, const char *target_name)
+static char *heading(const struct run *run, const char *target_name, bool is_brief)
 {
 	const struct timeline_command *command = run->command;
 

@@ -62,7 +62,7 @@ static const struct option_spec trace_options[] = {
 	{ 0 },
 };
 
-static char *heading(const struct run *run, const char *target_name)
+static char *heading(const struct run *run, const char *target_name, bool is_brief)
 {
 	const struct trace_command *command = run->command;
 	g_autofree char *what = metadata_name_traced(command->options.counted, "", ", ");

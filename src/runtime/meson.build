@@ -1,4 +1,5 @@
 core_sources += files(
+  'executable.c',
   'languages.c',
   'runtime.c',
   'type.c',

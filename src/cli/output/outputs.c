@@ -72,8 +72,8 @@ static bool check_own_and_hide(struct outputs *outputs, GError **error)
 		own_paths_add(outputs->own_list, outputs->own_paths->pdata[index]);
 	report->view.own = outputs->own_list ? outputs->own_list->str : NULL;
 	if (outputs->own_list && outputs->own_list->len > OWN_PATHS_MAX_BYTES / 4)
-		return usage_error(
-			error, "the paths of --own are too many\nName the folders that hold them.");
+		return usage_error(error, "the paths of --own are too long together\nName the "
+					  "folders that hold them.");
 	report->view.hide_pattern = outputs->hide;
 	report->view.hide = outputs->hide ? g_regex_get_pattern(outputs->hide) : NULL;
 	return true;
@@ -225,17 +225,14 @@ void outputs_retype_own(const struct outputs *outputs, GString *line)
 	}
 }
 
-void outputs_announce(struct outputs *outputs, const char *heading)
+void outputs_announce(struct outputs *outputs, const char *heading, const char *brief)
 {
 	FILE *stream = outputs->stdout_format == &text_format ? stdout : stderr;
-	g_autoptr(GString) text = g_string_new(heading);
+	bool is_for_people = outputs->stdout_format == &summary_format ||
+			     (stream == stderr && message_is_terminal());
 
-	/* BCC's heading is too wide for 80 columns. */
-	if (outputs->stdout_format == &summary_format ||
-	    (stream == stderr && message_is_terminal()))
-		g_string_replace(text, " by user + kernel stack", "", 1);
 	if (outputs->stdout_format != &folded_format) {
-		fprintf(stream, "%s\n", text->str);
+		fprintf(stream, "%s\n", is_for_people ? brief : heading);
 		fflush(stream);
 	}
 	outputs->announced = true;

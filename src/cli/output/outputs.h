@@ -69,8 +69,8 @@ void outputs_inherit_view(struct outputs *outputs, const struct view *recorded);
 /* Appends --own and --hide as they were given, quoted for a shell. */
 void outputs_retype_own(const struct outputs *outputs, GString *line);
 
-/* Prints the heading, which signals that capture has begun. */
-void outputs_announce(struct outputs *outputs, const char *heading);
+/* Prints the heading, or for people its brief form. That signals that capture has begun. */
+void outputs_announce(struct outputs *outputs, const char *heading, const char *brief);
 
 /* Replaces one regular file, which stays open in `kept`, and does nothing else. */
 bool outputs_replace(const struct outputs *outputs, const char *path,
