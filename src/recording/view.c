@@ -117,27 +117,26 @@ bool *view_mark_interpreter_frames(const struct recording *recording, const GArr
 	return marks;
 }
 
-static void hide_interpreter_frames(const struct recording *recording, GArray *frames)
+static bool *mark_hidden_frames(const struct recording *recording, const GArray *frames)
 {
-	g_autofree bool *hidden = view_mark_interpreter_frames(recording, frames);
-	uint32_t *ids = frame_ids(frames);
-	guint kept = 0;
+	bool *marks = g_new(bool, frames->len);
 
 	for (guint index = 0; index < frames->len; index++)
-		if (!hidden[index])
-			ids[kept++] = ids[index];
-	g_array_set_size(frames, kept);
+		marks[index] = recording_frame(recording, frame_ids(frames)[index])->is_hidden;
+	return marks;
 }
 
-static void drop_hidden_frames(const struct recording *recording, GArray *frames)
+/* Frees `marks`. */
+static void drop_marked_frames(GArray *frames, bool *marks)
 {
 	uint32_t *ids = frame_ids(frames);
 	guint kept = 0;
 
 	for (guint index = 0; index < frames->len; index++)
-		if (!recording_frame(recording, ids[index])->is_hidden)
+		if (!marks[index])
 			ids[kept++] = ids[index];
 	g_array_set_size(frames, kept);
+	g_free(marks);
 }
 
 /* `frames` has the innermost first. A waker's marker stays, or its frames would be the waiter's. */
@@ -174,14 +173,14 @@ void view_stack(const struct view *view, const struct recording *recording, uint
 	g_array_set_size(frames, 0);
 	select_layers(view, recording, stack, frames);
 	if (view->frames == VIEW_MIXED)
-		hide_interpreter_frames(recording, frames);
+		drop_marked_frames(frames, view_mark_interpreter_frames(recording, frames));
 	if (view->frames == VIEW_OWN) {
 		reverse(frames);
 		select_own_frames(recording->frames, frames);
 		reverse(frames);
 	}
 	if (recording->metadata.view.hide)
-		drop_hidden_frames(recording, frames);
+		drop_marked_frames(frames, mark_hidden_frames(recording, frames));
 	if (view->depth)
 		limit_depth(recording, view->depth, frames);
 	reverse(frames);

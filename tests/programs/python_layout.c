@@ -11,14 +11,9 @@
 #include <internal/pycore_frame.h>
 #endif
 
+#include "python_fields.h"
 #include "runtime/python/layouts.h"
 #include "runtime/python/shim/structures.h"
-
-#ifdef Py_GIL_DISABLED
-#define FREE_THREADED true
-#else
-#define FREE_THREADED false
-#endif
 
 #define END_OF(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 
@@ -196,20 +191,11 @@ int main(void)
 		u16 values[(sizeof(struct python_layout) + sizeof(struct python_tracing)) /
 			   sizeof(u16)];
 	} theirs = { .values = { 0 } }, ours = { { version->layout, version->tracing } };
-	size_t count = sizeof(ours.values) / sizeof(u16), equal = 0;
 
 	describe_threads(&theirs.layout);
 	describe_frames(&theirs.layout);
 	describe_code(&theirs.layout);
 	describe_objects(&theirs.layout);
 	describe_tracing(&theirs.tracing);
-	for (size_t index = 0; index < count; index++) {
-		if (ours.values[index] == theirs.values[index])
-			equal++;
-		else
-			printf("field %zu is %u, and we have %u\n", index, theirs.values[index],
-			       ours.values[index]);
-	}
-	printf("%zu fields agree\n", equal);
-	return equal != count;
+	return compare_fields(ours.values, theirs.values, sizeof(ours.values) / sizeof(u16));
 }

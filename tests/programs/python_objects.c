@@ -12,13 +12,8 @@
 #include <internal/pycore_long.h>
 #endif
 
+#include "python_fields.h"
 #include "runtime/python/objects/layouts.h"
-
-#ifdef Py_GIL_DISABLED
-#define FREE_THREADED true
-#else
-#define FREE_THREADED false
-#endif
 
 #define SAME(theirs, ours) _Static_assert((theirs) == (ours), #ours)
 #define AFTER_HEADER(type, field) (offsetof(type, field) - sizeof(PyObject))
@@ -96,7 +91,6 @@ int main(void)
 		  .has_sized_keys = PY_MINOR_VERSION >= 11,
 		  .has_tagged_ints = PY_MINOR_VERSION >= 12,
 	  } };
-	size_t count = sizeof(ours.values) / sizeof(u16), equal = 0;
 
 #if PY_MINOR_VERSION >= 13
 	theirs.layout.modules_offset =
@@ -107,13 +101,5 @@ int main(void)
 	theirs.layout.modules = offsetof(PyInterpreterState, modules);
 #endif
 	describe_attributes(&theirs.layout);
-	for (size_t index = 0; index < count; index++) {
-		if (ours.values[index] == theirs.values[index])
-			equal++;
-		else
-			printf("field %zu is %u, and we have %u\n", index, theirs.values[index],
-			       ours.values[index]);
-	}
-	printf("%zu fields agree\n", equal);
-	return equal != count;
+	return compare_fields(ours.values, theirs.values, sizeof(ours.values) / sizeof(u16));
 }

@@ -198,9 +198,10 @@ GPtrArray *describe_warnings(const struct recording *recording)
 	return lines;
 }
 
-char *describe_side(const struct comparison *comparison, enum side side)
+char *describe_side(const struct comparison *comparison, enum side side,
+		    char *(*word_totals)(const struct recording *recording))
 {
-	g_autofree char *totals = describe_totals(comparison->recordings[side]);
+	g_autofree char *totals = word_totals(comparison->recordings[side]);
 
 	return g_strdup_printf("%s %s, %s",
 			       side == SIDE_BEFORE ? "Before:" : "After: ", comparison->names[side],

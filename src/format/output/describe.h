@@ -57,8 +57,9 @@ const char *describe_own_code_doubt(const struct recording *recording);
 char *describe_warning(const struct warning *warning);
 GPtrArray *describe_warnings(const struct recording *recording);
 
-/* "Before: a.transect, 2,991 samples ..." */
-char *describe_side(const struct comparison *comparison, enum side side);
+/* "Before: a.transect, 2,991 samples ...", with describe_totals() or stable_text_totals(). */
+char *describe_side(const struct comparison *comparison, enum side side,
+		    char *(*word_totals)(const struct recording *recording));
 
 /* A sentence that says which total a comparison's percentages refer to. */
 const char *describe_scale(const struct comparison *comparison);

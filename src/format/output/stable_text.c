@@ -57,12 +57,3 @@ GPtrArray *stable_text_warnings(const struct recording *recording)
 		g_ptr_array_add(lines, g_strdup(recording->notes->pdata[index]));
 	return lines;
 }
-
-char *stable_text_side(const struct comparison *comparison, enum side side)
-{
-	g_autofree char *totals = stable_text_totals(comparison->recordings[side]);
-
-	return g_strdup_printf("%s %s, %s",
-			       side == SIDE_BEFORE ? "Before:" : "After: ", comparison->names[side],
-			       totals);
-}

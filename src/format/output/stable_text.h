@@ -15,6 +15,3 @@ char *stable_text_loss(const struct loss *loss);
 
 /* One line each for an interrupted capture, a filter, every loss and every note. */
 GPtrArray *stable_text_warnings(const struct recording *recording);
-
-/* "Before: a.transect, 2991 samples ..." */
-char *stable_text_side(const struct comparison *comparison, enum side side);

@@ -305,7 +305,7 @@ static void write_comparison(const struct report_options *options,
 
 	graph.comparison = comparison;
 	for (enum side side = 0; side < SIDES; side++)
-		g_ptr_array_add(graph.lines, describe_side(comparison, side));
+		g_ptr_array_add(graph.lines, describe_side(comparison, side, describe_totals));
 	g_ptr_array_add(graph.lines, g_strconcat(describe_scale(comparison),
 						 " A box is as wide as their mean.", NULL));
 	graph.caveats_from = graph.lines->len;

@@ -127,7 +127,7 @@ void text_table_write_comparison(const struct report_options *options,
 	guint shown = MIN(rows->len, options->rows ?: G_MAXUINT);
 
 	for (enum side side = 0; side < SIDES; side++) {
-		g_autofree char *line = stable_text_side(comparison, side);
+		g_autofree char *line = describe_side(comparison, side, stable_text_totals);
 
 		fprintf(file, "%s\n", line);
 	}
