@@ -18,11 +18,20 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 	return *prefixes;
 }
 
+/* Whether the command's first word is another file in the same folder, as an environment's is. */
+static bool is_beside_interpreter(const char *path, const char *command_line)
+{
+	g_autofree char *program = g_strndup(command_line, strcspn(command_line, " "));
+	g_autofree char *folder = g_path_get_dirname(program), *ours = g_path_get_dirname(path);
+
+	return g_str_equal(folder, ours) && !g_str_equal(program, path);
+}
+
 /*
  * The top level of an installed command, such as venv/bin/gunicorn, which only calls its package.
  * Were it own code, every stack of a server would seem to be the work of that one line.
  */
-static bool is_launcher(const struct frame *frame)
+static bool is_launcher(const struct frame *frame, const char *command_line)
 {
 	static const char *const environments[] = { "/usr/",  "/opt/",	  "env",	"conda",
 						    "mamba",  "/.local/", "/.tox/",	"/gems/",
@@ -31,8 +40,11 @@ static bool is_launcher(const struct frame *frame)
 
 	if (frame->name[0] != '<' || !base || strchr(base, '.') ||
 	    base - path < (ptrdiff_t)strlen("/bin") ||
-	    !g_str_has_prefix(base - strlen("/bin"), "/bin/") ||
-	    g_str_has_prefix(frame->file, "bin/"))
+	    !g_str_has_prefix(base - strlen("/bin"), "/bin/"))
+		return false;
+	if (is_beside_interpreter(path, command_line))
+		return true;
+	if (g_str_has_prefix(frame->file, "bin/"))
 		return false;
 	/* A script in ~/bin, or in a project's own bin, is the user's. */
 	for (const char *const *mark = environments; *mark; mark++)
@@ -54,7 +66,7 @@ static enum frame_origin classify_script(const struct origin_context *context,
 
 	if (!frame->file)
 		return ORIGIN_BUILTIN;
-	if (is_launcher(frame))
+	if (is_launcher(frame, context->command_line))
 		*package = g_path_get_basename(frame->file);
 	else if (language && language->package_of)
 		*package = language->package_of(frame->path ?: frame->file, frame->name,
