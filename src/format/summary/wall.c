@@ -123,7 +123,7 @@ static void write_idle_place(struct screen *screen, const struct wall *wall)
 
 	screen_line(screen, "%s%s", lead, name);
 	if (state == STATE_POLL)
-		screen_line(screen, "  That is an event loop, so its waits for replies are among "
+		screen_line(screen, "  If that is an event loop, its waits for replies are among "
 				    "the idle time.");
 }
 

@@ -50,7 +50,7 @@ static const struct wait_rule script_rules[] = {
 	  RULE_IDLE | RULE_ANY_DEPTH },
 	{ "retrieve_work", "sidekiq/fetch\\.rb", ANY_READ, STATE_QUEUE,
 	  RULE_IDLE | RULE_ANY_DEPTH },
-	{ "run", "sidekiq/cli\\.rb", ANY_READ, STATE_UNCHANGED, RULE_IDLE },
+	{ "run|launch", "sidekiq/cli\\.rb", ANY_READ, STATE_UNCHANGED, RULE_IDLE },
 	{ 0 },
 };
 
