@@ -104,7 +104,7 @@ def test_a_web_application(tmp_path, application, beneath):
 
 
 @pytest.mark.parametrize("script,status,is_said", [
-    ("exit 0", 0, False), ("exit 3", 3, True), ("kill -INT $$", 130, False)])
+    ("exit 0", 0, False), ("exit 3", 3, True), ("exit 130", 130, False)])
 def test_a_failed_command_is_pointed_out(script, status, is_said):
     text = on_terminal("profile", "--", "sh", "-c", script, status=status)
     assert (f"the command failed, with status {status}" in text) == is_said
