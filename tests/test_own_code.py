@@ -100,7 +100,8 @@ def test_whose_a_file_is(tmp_path):
 
 @pytest.mark.parametrize("target,is_own", [
     ("/srv/shop/bin/python3 /srv/shop/bin/serve -w 2", False),
-    ("/usr/bin/python3 /srv/shop/bin/serve", True), ("/srv/shop/bin/serve -w 2", True)])
+    ("/usr/bin/python3 /srv/shop/bin/serve", True), ("/srv/shop/bin/serve -w 2", True),
+    ("/srv/shop/bin/start", True)])
 def test_a_command_beside_its_interpreter_is_installed(tmp_path, target, is_own):
     path = recorded(tmp_path, [script("<module>", "/srv/shop/bin/serve"), 1], target=target)
     assert bool(table(path, name="own_lines")) == is_own

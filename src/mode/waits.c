@@ -67,18 +67,19 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 	const struct wait *given = &record->wait;
 	const struct listed_wait *listed = find_listed(waits, record->thread);
 	u64 start_ns = waits->pipeline->start_ns;
+
+	/* The record of a wait from before the snapshot can still have been in the ring buffer. */
+	if (listed && record->header.time_ns < listed->time_ns)
+		listed = NULL;
+
 	/* A new thread has no stack before it first runs. */
 	struct resolved_stack stack = given->stack
 					      ? stack_of(waits, record->header.pid, given->stack)
 				      : listed ? listed->stack
 					       : (struct resolved_stack){ STACK_EMPTY };
 
-	/* The record of an earlier wait can still have been in the ring buffer. */
-	bool is_earlier = listed && given->stack && record->header.time_ns < listed->time_ns;
-
 	/* The interpreter may have been unknown as the wait began, or shut down as it ended. */
-	if (stack.loss && listed && !listed->stack.loss && !is_earlier &&
-	    given->start_ns <= listed->time_ns)
+	if (stack.loss && listed && !listed->stack.loss && given->start_ns <= listed->time_ns)
 		stack = listed->stack;
 
 	struct thread_wait wait = {
@@ -88,7 +89,7 @@ static void take_wait(struct waits *waits, const struct wait_record *record)
 		.awaited = waits_awaited(given->stack || !listed ? given->awaited : listed->awaited)
 	};
 
-	if (!is_earlier)
+	if (listed)
 		g_hash_table_remove(waits->listed, GSIZE_TO_POINTER(record->thread));
 	wait.end_ns = MAX(wait.start_ns, record->header.time_ns - start_ns);
 	wait.woken_ns = given->woken_ns

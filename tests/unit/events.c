@@ -105,10 +105,10 @@ void events_count(pid_t pid, u64 id, u64 weight)
 	EVENT(record);
 }
 
-void events_snapshot(pid_t tid, struct blocked_thread thread, enum lock_state lock,
+void events_snapshot(pid_t tid, u64 time_ns, struct blocked_thread thread, enum lock_state lock,
 		     const void *const *stack)
 {
-	struct sample_record *sample = events_sample(PARENT, START_NS, 0, stack);
+	struct sample_record *sample = events_sample(PARENT, time_ns, 0, stack);
 
 	sample->key.tid = tid;
 	sample->lock = lock;

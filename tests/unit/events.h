@@ -41,7 +41,7 @@ void events_write_sample(const struct sample_record *sample);
 void events_describe(pid_t pid, u64 id, const void *const *stack);
 void events_count(pid_t pid, u64 id, u64 weight);
 /* `stack` is NULL for a thread that has none. */
-void events_snapshot(pid_t tid, struct blocked_thread thread, enum lock_state lock,
+void events_snapshot(pid_t tid, u64 time_ns, struct blocked_thread thread, enum lock_state lock,
 		     const void *const *stack);
 
 /* Ends the log, and starts a pipeline on it. Each step plays up to the next LOG_SWEEP. */

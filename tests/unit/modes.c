@@ -91,7 +91,7 @@ static void wall_time_is_two_modes_and_has_the_waits_that_never_end(void **state
 	events_describe(PARENT, 77, STACK(inner_function));
 	events_count(PARENT, 77, 30000);
 	write_wait(AT(30), AT(100), 77, 0);
-	events_snapshot(WORKER, blocked, LOCK_NONE, STACK(other_function));
+	events_snapshot(WORKER, START_NS, blocked, LOCK_NONE, STACK(other_function));
 	/*
 	 * The first has waited since before the start. The second began to wait after the
 	 * snapshots.
@@ -112,6 +112,25 @@ static void wall_time_is_two_modes_and_has_the_waits_that_never_end(void **state
 	assert_int_equal(recording->metadata.taken, 200000);
 	assert_int_equal(loss_count(recording, EVENTS_SHORT_WAITS), 1000);
 	assert_int_equal(recording_unit(recording).kind, UNIT_WALL_US);
+}
+
+static void a_snapshot_stands_in_only_for_the_wait_that_it_saw(void **state)
+{
+	struct blocked_thread blocked = { .thread = 1, .state = THREAD_SLEEPING };
+	const u64 undescribed = 78;
+
+	events_begin();
+	events_snapshot(PARENT, AT(20), blocked, LOCK_NONE, STACK(other_function));
+	write_wait(AT(0), AT(3), 0, 0);
+	write_wait(AT(3), AT(10), undescribed, 0);
+	write_wait(AT(15), AT(50), undescribed, 0);
+	write_wait(AT(50), AT(51), undescribed, 0);
+
+	g_autoptr(Recording) recording =
+		events_finish(events_start(AT(100), MODES(off_cpu_mode_new(0, false))));
+
+	assert_folded(recording,
+		      "app 3000\napp;[Missed User Stack] 8000\napp;other_function 35000");
 }
 
 static void a_stack_outlasts_periods_only_while_a_wait_has_it(void **state)
@@ -201,10 +220,10 @@ static void a_dump_waits_for_running_threads_and_has_one_lock_holder(void **stat
 	/* This one is too early, and is ignored. */
 	events_write_sample(events_sample(PARENT, AT(1), 0, STACK(other_function)));
 	events_header(LOG_SWEEP, 0, AT(2));
-	events_snapshot(PARENT, running, LOCK_NONE, NULL);
-	events_snapshot(WORKER, sleeping, LOCK_HELD, STACK(outer_function));
-	events_snapshot(WORKER + 1, sleeping, LOCK_AWAITED, STACK(other_function));
-	events_snapshot(WORKER + 2, running, LOCK_NONE, NULL);
+	events_snapshot(PARENT, START_NS, running, LOCK_NONE, NULL);
+	events_snapshot(WORKER, START_NS, sleeping, LOCK_HELD, STACK(outer_function));
+	events_snapshot(WORKER + 1, START_NS, sleeping, LOCK_AWAITED, STACK(other_function));
+	events_snapshot(WORKER + 2, START_NS, running, LOCK_NONE, NULL);
 
 	struct sample_record *sample = events_sample(PARENT, AT(3), 0, STACK(inner_function));
 
@@ -269,6 +288,7 @@ int main(void)
 		cmocka_unit_test(every_sample_is_reported_or_counted_as_lost),
 		cmocka_unit_test(a_wait_is_split_among_slices_and_has_its_waker),
 		cmocka_unit_test(wall_time_is_two_modes_and_has_the_waits_that_never_end),
+		cmocka_unit_test(a_snapshot_stands_in_only_for_the_wait_that_it_saw),
 		cmocka_unit_test(a_stack_outlasts_periods_only_while_a_wait_has_it),
 		cmocka_unit_test(a_timeline_has_a_row_for_each_interval),
 		cmocka_unit_test(a_dump_waits_for_running_threads_and_has_one_lock_holder),

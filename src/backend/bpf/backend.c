@@ -17,8 +17,9 @@
 #define COLLECT_POSTPONED_MAX 8
 /* About what an interrupt or a uprobe costs, outside the time that a BPF program can measure. */
 #define EVENT_NS 6000
-/* A listing visits every task of the machine, so listings are held to 2% of the time. */
-#define LISTING_SHARE_INVERSE 50
+/* A listing visits every task of the machine, so the next waits so many times its length. */
+#define LISTING_PAUSE_FACTOR 50
+#define LISTING_PAUSE_MAX_NS NS_PER_SECOND
 
 struct bpf_backend {
 	struct backend_context context;
@@ -83,7 +84,11 @@ static void list_early_threads(struct bpf_backend *backend)
 	if (!tids)
 		return;
 	list_threads(backend, is_in_set, tids);
-	backend->next_listing_ns = start_ns + LISTING_SHARE_INVERSE * (clock_now_ns() - start_ns);
+
+	u64 end_ns = clock_now_ns();
+
+	backend->next_listing_ns =
+		end_ns + MIN(LISTING_PAUSE_FACTOR * (end_ns - start_ns), LISTING_PAUSE_MAX_NS);
 }
 
 static void drain(void *state)
@@ -122,8 +127,11 @@ static void start(void *state)
 	/* A wait in progress may get no other stack, or only one that lacks its script frames. */
 	if (features & FEATURE_WAITS) {
 		g_autoptr(GHashTable) also_listed = process_sync_take_early_threads(backend->sync);
+		unsigned int unfollowed =
+			task_iterator_list(&backend->context, backend->loader, backend->reader,
+					   thread_filter_all, NULL);
 
-		list_threads(backend, thread_filter_all, NULL);
+		event_emit_loss(&backend->context.sink, EVENTS_THREADS_UNFOLLOWED, unfollowed);
 	}
 }
 

@@ -20,7 +20,8 @@ struct followed {
 	bool is_queued; /* in `unpublished` */
 	/* Of its latest image. */
 	u64 image_start_ns; /* as in its samples; IMAGE_START_UNKNOWN before the first */
-	bool has_reopened_events, has_published_runtime;
+	bool has_reopened_events;
+	u64 runtime_known_ns; /* since when the BPF programs have had its interpreter, or 0 */
 };
 
 struct process_sync {
@@ -116,7 +117,8 @@ static struct followed *follow(struct process_sync *sync, struct process *proces
 
 	followed->process = process;
 	followed->image_start_ns = IMAGE_START_UNKNOWN;
-	followed->has_reopened_events = followed->has_published_runtime = false;
+	followed->has_reopened_events = false;
+	followed->runtime_known_ns = 0;
 	queue(sync, followed);
 	return followed;
 }
@@ -156,9 +158,8 @@ static void publish(struct process_sync *sync, struct followed *followed)
 	/* After a failure, the process's next sample queues it again. */
 	followed->published_ns = done ? sync->as_of_ns : 0;
 	followed->is_queued = false;
-	if (done && followed->process->image->runtimes[0].runtime &&
-	    !followed->has_published_runtime) {
-		followed->has_published_runtime = true;
+	if (done && followed->process->image->runtimes[0].runtime && !followed->runtime_known_ns) {
+		followed->runtime_known_ns = clock_now_ns();
 		note_early_threads(sync, followed->process);
 	}
 }
@@ -236,6 +237,17 @@ static void adopt_reported(struct process_sync *sync, pid_t pid, u64 start_ns)
 	adopt(sync, pid, ADOPT_REPORTED, start_ns);
 }
 
+static void follow_fork(struct process_sync *sync, const struct followed *parent,
+			const struct sideband_event *event)
+{
+	u64 known_ns = parent->runtime_known_ns;
+	struct followed *child = follow(sync, process_table_fork(sync->processes, event->pid,
+								 parent->process, event->time_ns));
+
+	/* The BPF programs give a child what they have of its parent. */
+	child->runtime_known_ns = known_ns < event->time_ns ? known_ns : 0;
+}
+
 static void apply_record(const struct sideband_event *event, void *context)
 {
 	struct process_sync *sync = context;
@@ -245,8 +257,7 @@ static void apply_record(const struct sideband_event *event, void *context)
 	switch (event->type) {
 	case SIDEBAND_FORK:
 		if (event->pid && parent && sync->loader->settings.follow_children)
-			follow(sync, process_table_fork(sync->processes, event->pid,
-							parent->process, event->time_ns));
+			follow_fork(sync, parent, event);
 		break;
 	case SIDEBAND_EXEC:
 		if (followed)

@@ -54,12 +54,13 @@ static void drop_inconsistent_stacks(const struct bpf_loader *loader, GPtrArray 
 	}
 }
 
-void task_iterator_list(const struct backend_context *context, const struct bpf_loader *loader,
-			struct ring_reader *reader, thread_filter *wants_stack,
-			void *filter_context)
+unsigned int task_iterator_list(const struct backend_context *context,
+				const struct bpf_loader *loader, struct ring_reader *reader,
+				thread_filter *wants_stack, void *filter_context)
 {
 	g_autoptr(GPtrArray) snapshots = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GByteArray) list = read_list(loader);
+	unsigned int unfollowed = 0;
 
 	for (size_t index = 0; index < list->len / ENTRY_BYTES; index++) {
 		const struct blocked_thread *thread = blocked_at(list, index);
@@ -76,9 +77,11 @@ void task_iterator_list(const struct backend_context *context, const struct bpf_
 				memory_read(tid, snapshot->window, sizeof(snapshot->window),
 					    thread->thread_pointer + THREAD_WINDOW_OFFSET);
 		g_ptr_array_add(snapshots, snapshot);
+		unfollowed += !thread->thread;
 	}
 	if (wants_stack)
 		drop_inconsistent_stacks(loader, snapshots);
 	for (guint index = 0; index < snapshots->len; index++)
 		event_emit_snapshot(&context->sink, snapshots->pdata[index]);
+	return unfollowed;
 }

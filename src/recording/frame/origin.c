@@ -18,13 +18,16 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 	return *prefixes;
 }
 
-/* Whether the command's first word is another file in the same folder, as an environment's is. */
-static bool is_beside_interpreter(const char *path, const char *command_line)
+/* Whether the command begins with an interpreter in the same folder, as an environment's is. */
+static bool is_beside_interpreter(const struct frame *frame, const char *command_line)
 {
-	g_autofree char *program = g_strndup(command_line, strcspn(command_line, " "));
-	g_autofree char *folder = g_path_get_dirname(program), *ours = g_path_get_dirname(path);
+	const char *path = frame->path ?: frame->file;
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *interpreter =
+		frame->language ? g_strconcat(folder, "/", frame->language->name, NULL) : NULL;
 
-	return g_str_equal(folder, ours) && !g_str_equal(program, path);
+	return interpreter && g_str_has_prefix(command_line, interpreter) &&
+	       !g_str_has_prefix(command_line, path);
 }
 
 /*
@@ -42,7 +45,7 @@ static bool is_launcher(const struct frame *frame, const char *command_line)
 	    base - path < (ptrdiff_t)strlen("/bin") ||
 	    !g_str_has_prefix(base - strlen("/bin"), "/bin/"))
 		return false;
-	if (is_beside_interpreter(path, command_line))
+	if (is_beside_interpreter(frame, command_line))
 		return true;
 	if (g_str_has_prefix(frame->file, "bin/"))
 		return false;

@@ -280,8 +280,6 @@ int list_threads(struct bpf_iter__task *context)
 	if (times) {
 		times_update_bytes(times, task);
 		blocked.thread = times->id;
-	} else if (settings.follow_threads) {
-		COUNT(threads_unfollowed, 1);
 	}
 	stack_begin(walk, pid, task_tid(task), state->image_start_ns);
 	bpf_probe_read_kernel(walk->sample.key.comm, COMM_BYTES, task->comm);
