@@ -108,6 +108,17 @@ static void read_threads(void *state, enum threads_read occasion)
 	thread_times_emit(backend->thread_times, occasion);
 }
 
+/* A wait in progress may get no other stack, or only one that lacks its script frames. */
+static void list_first_waits(struct bpf_backend *backend)
+{
+	GHashTable *listed_anyway = process_sync_take_early_threads(backend->sync);
+	unsigned int unfollowed = task_iterator_list(&backend->context, backend->loader,
+						     backend->reader, thread_filter_all, NULL);
+
+	event_emit_loss(&backend->context.sink, EVENTS_THREADS_UNFOLLOWED, unfollowed);
+	g_clear_pointer(&listed_anyway, g_hash_table_unref);
+}
+
 static void start(void *state)
 {
 	struct bpf_backend *backend = state;
@@ -124,15 +135,8 @@ static void start(void *state)
 	event_emit_time(&backend->context.sink, RECORD_START, start_ns);
 	bpf_loader_start(backend->loader, start_ns);
 	perf_events_start(backend->perf_events);
-	/* A wait in progress may get no other stack, or only one that lacks its script frames. */
-	if (features & FEATURE_WAITS) {
-		g_autoptr(GHashTable) also_listed = process_sync_take_early_threads(backend->sync);
-		unsigned int unfollowed =
-			task_iterator_list(&backend->context, backend->loader, backend->reader,
-					   thread_filter_all, NULL);
-
-		event_emit_loss(&backend->context.sink, EVENTS_THREADS_UNFOLLOWED, unfollowed);
-	}
+	if (features & FEATURE_WAITS)
+		list_first_waits(backend);
 }
 
 static void wait_for_events(void *state, struct poll_set *set)
