@@ -1,5 +1,6 @@
 """Waiting time, in profile, timeline and dump, on each interpreter."""
 import json
+import os
 import signal
 import time
 from dataclasses import dataclass
@@ -37,8 +38,15 @@ def halves(stack):
     return stack.frames[:at], stack.frames[at:]
 
 
+def stolen_seconds():
+    """What the machine's host has taken from all its CPUs."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def check_profile(tmp_path, program):
+    stolen_before = stolen_seconds()
     result = profile(tmp_path, "--off-cpu", "--wakers", "--", *program.command, "known")
+    stolen = stolen_seconds() - stolen_before
     truth = json.loads(result.stdout)
 
     def seconds(marker, test=lambda own, waker: True):
@@ -52,7 +60,8 @@ def check_profile(tmp_path, program):
     released = seconds("locks", lambda own, waker: program.is_at(waker, "releases"))
     assert released > 0.85 * truth["locks"]
     # A thread's CPU clock stops for what the machine's host takes, and no wait is seen for that.
-    assert seconds("contends") == pytest.approx(truth["contends"], rel=0.05, abs=0.04)
+    margin = max(0.05 * truth["contends"], 0.04)
+    assert -margin - stolen <= seconds("contends") - truth["contends"] <= margin
     for_lock = seconds("contends", lambda own, waker: "[gil]" in own)
     assert for_lock > 0.15 if program.has_lock else for_lock == 0
     result.assert_mostly(lambda stack: stack.whole, 0.98)
