@@ -91,6 +91,7 @@ def test_a_lock_convoy():
     # Eight threads of fifteen only wait for mail.
     assert int(re.search(r"idle threads, which is (\d+)%", summary)[1]) >= 40, summary
     assert re.search(r"Most idle: .* in send_mail", summary), summary
+    assert "incomplete" not in summary.partition("Where the time went")[0]
 
 
 @pytest.mark.slow
