@@ -180,6 +180,10 @@ def table(path, *arguments, name="functions"):
     return json.loads(report(path, "--format", "json", "--table", name, *arguments))
 
 
+def dump(pid, *options):
+    return json.loads(checked(TRANSECT, "dump", "-p", pid, "--format", "json", *options).stdout)
+
+
 def query(path, sql):
     """By the stock shell."""
     return json.loads(checked("sqlite3", "-readonly", "-json", "-cmd", ".timeout 5000", path,

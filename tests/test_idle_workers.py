@@ -1,10 +1,9 @@
 """Real job queues and event loops: with one job stuck, that is the only wait that is not idle."""
 import contextlib
-import json
 import subprocess
 
 import pytest
-from harness import SYSTEM_PYTHON, TRANSECT, checked, environment, started, wait_for
+from harness import SYSTEM_PYTHON, dump, environment, started, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -50,8 +49,7 @@ def assert_only_the_job_waits(*command, idle_at_least, **options):
     busy = []
 
     def is_at_rest():
-        threads = json.loads(checked(TRANSECT, "dump", "--children", "-p", process.pid,
-                                     "--format", "json").stdout)
+        threads = dump(process.pid, "--children")
         busy[:] = [(thread["waits_for"], [frame["function"] for frame in thread["frames"]])
                    for thread in threads if not thread["idle"]]
         return len(threads) > idle_at_least and len(busy) == 1 and busy[0][0] == "sleep" and \

@@ -1,7 +1,6 @@
 """What a thread waits for, and whether that is idleness: in thread_states, and in dump."""
 import collections
 import itertools
-import json
 import math
 import os
 import re
@@ -11,8 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, checked, query, report, run, running,
-                     started, table, wait_for)
+from harness import (PROGRAMS, ROOT, SYSTEM_PYTHON, TRANSECT, checked, dump, query, report, run,
+                     running, started, table, wait_for)
 from planted import RAILS, loaded, serving
 from screens import on_terminal
 
@@ -20,10 +19,6 @@ STATES = PROGRAMS / "states"
 NAMED_WAIT = re.compile(r"(?:Object#)?((idle_)?(lock|socket|sleep|child|thread|queue|condition|"
                         r"pipe|poll|other)(?:_\w+)?)$")
 ONE_CPU = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
-
-
-def dump(pid, *options):
-    return json.loads(checked(TRANSECT, "dump", "-p", pid, "--format", "json", *options).stdout)
 
 
 def named_waits(threads):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, finish, marked_line,
-                     marked_lines, profile, profile_on_cue, query, running, sampling)
+from harness import (PROGRAMS, SYSTEM_PYTHON, TIMEOUT, TRANSECT, checked, dump, finish,
+                     marked_line, marked_lines, profile, profile_on_cue, query, running, sampling)
 
 
 @dataclass
@@ -85,8 +85,8 @@ def check_timeline(tmp_path, program, entries):
     assert sums == {"read": truth["rchar"], "written": truth["wchar"] + len(output)}
 
 
-def dump(pid):
-    threads = json.loads(checked(TRANSECT, "dump", "-p", pid, "--format", "json").stdout)
+def labelled_dump(pid):
+    threads = dump(pid)
     for thread in threads:
         thread["labels"] = [f"{frame['function']} ({frame['file']}:{frame['line']})"
                             for frame in thread["frames"]]
@@ -95,7 +95,7 @@ def dump(pid):
 
 def check_dump(program):
     with running(*program.command, "deadlock") as process:
-        threads = dump(process.pid)
+        threads = labelled_dump(process.pid)
         assert {thread["tid"] for thread in threads} == {
             int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir()}
         assert sorted(marker for thread in threads for marker in ("reads", "deadlocks")
@@ -107,7 +107,7 @@ def check_dump(program):
         time.sleep(0.35)
         # Threads are read one after another, and the lock can change hands meanwhile.
         for _ in range(30):
-            threads = dump(process.pid)
+            threads = labelled_dump(process.pid)
             holders = [thread for thread in threads if thread["holds_gil"]]
             waiting = [thread for thread in threads if thread["state"] == "gil"]
             if len(holders) == len(waiting) == program.has_lock:

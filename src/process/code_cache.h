@@ -25,3 +25,9 @@ typedef void code_evicted_callback(void *context, u64 key);
 /* Every event from before `drained_ns` must have been handled. */
 void code_cache_sweep(struct code_cache *cache, u64 drained_ns, code_evicted_callback *on_evicted,
 		      void *context);
+
+/* A key for tables that have an entry for each function and position in it. */
+static inline void *code_cache_position_key(const struct script_frame *frame)
+{
+	return GSIZE_TO_POINTER(frame->code + frame->position * 0x9e3779b97f4a7c15ULL);
+}

@@ -140,9 +140,8 @@ struct view {
 	/* These may be NULL. They take effect through recording_set_view(). */
 	const char *own; /* the paths of own code, quoted as for a shell, in place of the default
 			    rule */
-	const char *hide; /* the text of --hide, which is only shown: a file's could run for ever */
-	/* Borrowed, and not stored. Without it, `hide` stands for the frames with FRAME_WAS_HIDDEN.
-	 */
+	const char *hide; /* for display only: a pattern from a file could take unbounded time */
+	/* Borrowed, and not stored. Without it, `hide` hides the frames with FRAME_WAS_HIDDEN. */
 	const GRegex *hide_pattern;
 };
 

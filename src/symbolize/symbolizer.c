@@ -323,7 +323,7 @@ uint32_t symbolizer_script(struct symbolizer *symbolizer, struct process *proces
 			   const struct script_code *code, const struct script_frame *frame)
 {
 	GHashTable *known = script_frames_of(symbolizer, process);
-	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD), *id;
+	void *key = code_cache_position_key(frame), *id;
 
 	if (!code)
 		return name_unknown_script(symbolizer, runtime_type_of(frame->runtime));

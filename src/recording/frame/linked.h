@@ -3,6 +3,5 @@
 
 #include "recording/frame/frame.h"
 
-/* Its package, for the caller to free; or NULL for the program's own code. It needs `plain_name`.
- */
+/* Its package, for the caller to free, or NULL for the program's own code. Needs `plain_name`. */
 char *linked_package_of(const struct frame *frame);

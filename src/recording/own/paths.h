@@ -3,6 +3,5 @@
 
 #include <glib.h>
 
-/* Adds the full path, its real path, and a relative one as given, which is how frames may show it.
- */
+/* Adds the full path, its real path, and a relative path as given, as frames may show it. */
 void own_paths_add(GString *list, const char *path);

@@ -182,8 +182,7 @@ static struct reason reason_of(struct state_classifier *classifier, struct stret
 		reason.state = STATE_PIPE;
 	if (reason.state == STATE_OTHER && stretch.scheduling == SCHEDULING_AWAITS_THREAD)
 		reason = (struct reason){ STATE_THREAD, IDLE_IN_MAIN };
-	/* A program that ends by itself is no server: its selector or accept kept it from ending.
-	 */
+	/* A program that ends by itself is no server, so a poll or accept only delayed it. */
 	if (is_main && stretch.pid == classifier->program && reason.has_own &&
 	    (reason.state == STATE_POLL || reason.state == STATE_SOCKET))
 		reason.idleness = IDLE_NEVER;

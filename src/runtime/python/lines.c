@@ -61,6 +61,19 @@ static s64 next_signed_varint(const u8 *table, size_t size, size_t *at)
 	return value & 1 ? -(value >> 1) : value >> 1;
 }
 
+/* Decodes an entry's length and line, and moves `cursor` to its columns. Returns its kind. */
+static int begin_location(const u8 *table, size_t size, struct python_line_cursor *cursor)
+{
+	int head = table[cursor->at++], kind = head >> 3 & 0xf;
+
+	cursor->offset += (s64)((head & 7) + 1) * PYTHON_INSTRUCTION_BYTES;
+	if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
+		cursor->line += next_signed_varint(table, size, &cursor->at);
+	else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
+		cursor->line += kind - LOCATION_ONE_LINE;
+	return kind;
+}
+
 /* The location table (from 3.11): only the first byte of each entry has its top bit set. */
 static s64 from_locations(const u8 *table, size_t size, struct python_line_cursor *cursor,
 			  s64 offset)
@@ -71,20 +84,15 @@ static s64 from_locations(const u8 *table, size_t size, struct python_line_curso
 		if (!(table[next.at] & ENTRY_START))
 			continue;
 
-		int kind = table[next.at] >> 3 & 0xf;
-		s64 line = next.line;
-		s64 end = next.offset + (s64)((table[next.at] & 7) + 1) * PYTHON_INSTRUCTION_BYTES;
+		struct python_line_cursor after = next;
+		int kind = begin_location(table, size, &after);
 
-		if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
-			line += next_signed_varint(table, size, &(size_t){ next.at + 1 });
-		else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
-			line += kind - LOCATION_ONE_LINE;
-		if (offset < end) {
+		if (offset < after.offset) {
 			*cursor = next;
-			return kind == LOCATION_NONE ? 0 : line;
+			return kind == LOCATION_NONE ? 0 : after.line;
 		}
-		next.line = line;
-		next.offset = end;
+		next.line = after.line;
+		next.offset = after.offset;
 	}
 	return 0;
 }
@@ -97,13 +105,8 @@ bool python_next_span(const u8 *table, size_t size, struct python_line_cursor *c
 	if (*at >= size)
 		return false;
 
-	int head = table[(*at)++], kind = head >> 3 & 0xf;
+	int kind = begin_location(table, size, cursor);
 
-	cursor->offset += (s64)((head & 7) + 1) * PYTHON_INSTRUCTION_BYTES;
-	if (kind == LOCATION_NO_COLUMNS || kind == LOCATION_LONG)
-		cursor->line += next_signed_varint(table, size, at);
-	else if (kind >= LOCATION_ONE_LINE && kind != LOCATION_NONE)
-		cursor->line += kind - LOCATION_ONE_LINE;
 	*span = (struct python_span){ cursor->line, -1, cursor->line, -1 };
 	if (kind == LOCATION_LONG) {
 		span->end_line += next_varint(table, size, at);

@@ -3,7 +3,6 @@
 #include "base/process_memory.h"
 #include "base/procfs.h"
 
-#define KEY_SPREAD 0x9e3779b97f4a7c15ULL
 #define KNOWN_MAX 4096 /* for each process */
 #define PAGES_MAX 32
 
@@ -42,20 +41,18 @@ static struct script_callee read_callee(const struct process *process,
 					const struct script_code *code,
 					const struct script_frame *frame)
 {
-	for (size_t slot = 0; slot < RUNTIMES_PER_PROCESS; slot++) {
-		const struct loaded_runtime *loaded = &process->image->runtimes[slot];
+	const struct loaded_runtime *loaded =
+		runtimes_find(process->image->runtimes, code->type->id);
 
-		if (!loaded->runtime || loaded->runtime->type != code->type)
-			continue;
+	if (!loaded)
+		return (struct script_callee){ 0 };
 
-		g_autoptr(PageCache) memory = page_cache_new(memory_read, PAGES_MAX);
-		struct runtime_hints hints = { 0 };
-		struct live_runtime live = { loaded->runtime, &loaded->process, memory, &hints };
+	g_autoptr(PageCache) memory = page_cache_new(memory_read, PAGES_MAX);
+	struct runtime_hints hints = { 0 };
+	struct live_runtime live = { loaded->runtime, &loaded->process, memory, &hints };
 
-		page_cache_set_thread(memory, procfs_live_thread(process->pid));
-		return code->type->read_callee(&live, code, frame);
-	}
-	return (struct script_callee){ 0 };
+	page_cache_set_thread(memory, procfs_live_thread(process->pid));
+	return code->type->read_callee(&live, code, frame);
 }
 
 const struct script_callee *callees_find(struct callees *callees, struct process *process,
@@ -64,7 +61,7 @@ const struct script_callee *callees_find(struct callees *callees, struct process
 {
 	const struct script_code *code = code_cache_find(process->codes, frame->code);
 	GHashTable *known = process_state(process, callees->key);
-	void *key = GSIZE_TO_POINTER(frame->code + frame->position * KEY_SPREAD);
+	void *key = code_cache_position_key(frame);
 	struct script_callee *callee = known ? g_hash_table_lookup(known, key) : NULL;
 
 	if (!callee && code && code->type->read_callee && image == process->image &&
