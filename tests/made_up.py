@@ -73,6 +73,14 @@ class Recording:
     def sample(self, frames, count, time_slice=0):
         self.insert("samples", slice=time_slice, thread=0, stack=self.stack(frames), count=count)
 
+    def renamed_thread(self, uses):
+        """Samples of the one thread. Each use is its name, a slice of time and a count."""
+        ids = {}
+        for name, time_slice, count in uses:
+            self.insert("threads", id=ids.setdefault(name, len(ids)), name=name, pid=1, tid=1)
+            self.insert("samples", slice=time_slice, thread=ids[name], count=count,
+                        stack=self.stack([python("main"), kernel("schedule")]))
+
 
 @contextlib.contextmanager
 def made_up(path, **facts):

@@ -165,3 +165,13 @@ def test_the_menu_and_the_graph_have_the_names_that_programs_give_threads(show, 
     page = show(tmp_path / "a.html")
     assert page.text("#thread") == "All threadsapp (1) · 60.0%payments-1 (2) · 40.0%"
     assert [page.point(share, 1) for share in (0.3, 0.8)] == ["app", "payments-1"]
+
+
+def test_the_menu_does_not_label_a_thread_by_a_name_that_it_had_briefly(show, tmp_path):
+    with made_up(tmp_path / "a.transect") as recording:
+        recording.renamed_thread([("app", 0, 5), ("brief", 1, 1), ("app", 2, 5)])
+        recording.insert("threads", id=2, name="other", pid=1, tid=2)
+        recording.insert("samples", slice=0, thread=2, stack=1, count=9)
+    report(tmp_path / "a.transect", "-o", tmp_path / "a.html")
+    assert show(tmp_path / "a.html").text("#thread") == (
+        "All threadsapp (1) · 55.0%other (2) · 45.0%")

@@ -214,3 +214,17 @@ def test_threads_without_ids_have_one_track_for_each_name(tmp_path):
     names = ["app (7)", "app (8)", "db (7)"]
     assert sorted(profile["name"] for profile in profiles) == names
     assert sorted(one["args"]["name"] for one in events if one["name"] == "thread_name") == names
+
+
+@pytest.mark.no_root
+@pytest.mark.parametrize("uses,label", [
+    ([("app", 0, 5), ("brief", 1, 90), ("app", 2, 5)], "app"),
+    ([("app", 0, 90), ("brief", 0, 5)], "app"),
+    ([("launcher", 0, 90), ("app", 1, 5)], "app")], ids=["renamed_back", "one_time", "exec"])
+def test_a_thread_with_several_names_has_one_label(tmp_path, uses, label):
+    path = tmp_path / "a.transect"
+    with made_up(path, unit="wall microseconds") as recording:
+        recording.renamed_thread(uses)
+    (profile,) = json.loads(report(path, "--format", "speedscope"))["profiles"]
+    assert profile["name"] == f"{label} (1/1)"
+    assert {row["thread"] for row in table(path, name="thread_states")} == {label}

@@ -133,11 +133,11 @@ def test_waits_on_a_kernel_that_walks_at_every_switch(results):
 @pytest.mark.parametrize("name", ["states", "states_attached"])
 def test_reasons_for_waits(results, name):
     """A thread is named for its state."""
-    longest = {row["thread"]: "idle_" * row["idle"] + row["state"]
+    longest = {(row["tid"], row["thread"]): "idle_" * row["idle"] + row["state"]
                for row in sorted(as_json(results, name), key=lambda row: row["time_ns"])
                if "_" in row["thread"] and row["state"] not in ("running", "preempted")}
-    assert len(longest) == 14
-    assert all(thread.startswith(state) for thread, state in longest.items()), longest
+    assert len(longest) == 14, str(longest)
+    assert not [(name, state) for (_, name), state in longest.items() if not name.startswith(state)]
 
 
 def test_the_whole_machine_waits_too(results):

@@ -123,8 +123,9 @@ export class Controls {
     this.profile.threads.forEach((thread, id) => {
       const key = keyOf(thread);
       const group = groups.get(key) ?? { thread, count: 0, idle: 0 };
-      // A thread has an entry for each name that it had.
-      if (String(thread.tid) === key && (thread.scriptName || !group.thread.scriptName)) group.thread = thread;
+      // A thread has an entry for each name that it had. All but the one that labels it are aliases.
+      const keepsName = thread.scriptName || !group.thread.scriptName || group.thread.isAlias;
+      if (String(thread.tid) === key && !thread.isAlias && keepsName) group.thread = thread;
       group.count += this.profile.threadCounts[id];
       group.idle += this.profile.setAsideCounts[id];
       if (key) groups.set(key, group);

@@ -11,7 +11,7 @@ const PREEMPTED = 1;
 
 /**
  * @typedef {{id: string, title: string, colour: string, isScript: boolean}} Layer
- * @typedef {{name: string, scriptName?: string, pid: number, tid: number, side: number}} Thread
+ * @typedef {{name: string, scriptName?: string, isAlias?: boolean, pid: number, tid: number, side: number}} Thread
  * @typedef {{id: string, title: string, phrase: string, colour: string}} ThreadState
  * @typedef {{path: string, text: string, changed: boolean, partial: boolean}} Source Lines that a partial one lacks are empty.
  *

@@ -35,6 +35,7 @@ core_sources += files(
   'text/loss_wording.c',
   'text/metadata.c',
   'text/thread_groups.c',
+  'text/thread_labels.c',
   'text/shell_words.c',
   'text/trace_summary.c',
   'timeline.c',

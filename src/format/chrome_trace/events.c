@@ -7,6 +7,7 @@
 #include "format/output/json_text.h"
 #include "recording/pair.h"
 #include "recording/text/label.h"
+#include "recording/text/thread_labels.h"
 
 #define UNFINISHED_END ",\"args\":{\"unfinished\":true}}"
 
@@ -15,21 +16,20 @@ struct writer {
 	struct trace_json json;
 	GHashTable *tracks; /* title -> track id */
 	GHashTable *names; /* frame id -> its label as a JSON string */
-	GHashTable *script_names; /* (pid, tid) -> the latest that people would see */
+	GHashTable *labels; /* see thread_labels_new() */
 };
 
-static GHashTable *index_script_names(const struct recording *recording)
+/* The name that people would see, if it is the program's. */
+static const char *script_name_of(const struct writer *writer, int64_t pid, int64_t tid)
 {
-	GHashTable *names = pair_table_new();
+	void *id;
 
-	for (uint32_t id = 0; id < recording->threads->len; id++) {
-		const struct thread *thread = recording_thread(recording, id);
+	if (!g_hash_table_lookup_extended(writer->labels, pair_key(pid, tid), NULL, &id))
+		return NULL;
 
-		if (thread->tid && thread_shown_name(thread) == thread->script_name)
-			g_hash_table_insert(names, pair_key(thread->pid, thread->tid),
-					    (void *)thread->script_name);
-	}
-	return names;
+	const struct thread *thread = recording_thread(writer->recording, GPOINTER_TO_UINT(id));
+
+	return thread_shown_name(thread) == thread->script_name ? thread->script_name : NULL;
 }
 
 /* Returns the track's id, naming the track on first use. `side` is NULL for the thread's own. */
@@ -46,7 +46,7 @@ static int64_t track_of(struct writer *writer, int64_t pid, int64_t tid, const c
 
 	int track =
 		side ? TRACE_JSON_SIDE_TRACKS + (int)g_hash_table_size(writer->tracks) : (int)tid;
-	const char *name = g_hash_table_lookup(writer->script_names, pair_key(pid, tid));
+	const char *name = script_name_of(writer, pid, tid);
 	g_autofree char *named = name ? g_strconcat(name, " ", title, NULL) : NULL;
 
 	trace_json_name(&writer->json, pid, track, "thread_name", named ?: title);
@@ -175,8 +175,8 @@ void chrome_events_write(const struct recording *recording, FILE *file)
 {
 	g_autoptr(GHashTable) tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_autoptr(GHashTable) script_names = index_script_names(recording);
-	struct writer writer = { recording, { file }, tracks, names, script_names };
+	g_autoptr(GHashTable) labels = thread_labels_new(recording);
+	struct writer writer = { recording, { file }, tracks, names, labels };
 	const struct trace *trace = &recording->trace;
 
 	write_calls(&writer, trace->tables[TABLE_SLICES]);

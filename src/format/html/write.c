@@ -8,6 +8,7 @@
 #include "format/output/describe.h"
 #include "format/output/json_text.h"
 #include "recording/state/state.h"
+#include "recording/text/thread_labels.h"
 #include "recording/transform/excerpts.h"
 #include "recording/transform/sums.h"
 #include <page.h>
@@ -109,6 +110,9 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		}
 		g_array_append_val(page->samples, entry);
 	}
+
+	g_autoptr(GHashTable) labels = thread_labels_new(recording);
+
 	for (uint32_t id = 0; id < recording->threads->len; id++) {
 		const struct thread *thread = recording_thread(recording, id);
 		struct json_object *entry = add_to(page, "threads", json_object_new_object());
@@ -116,6 +120,8 @@ static void add_samples(struct page *page, const struct recording *recording, en
 		json_object_object_add(entry, "name", text(thread->name));
 		if (thread_shown_name(thread) != thread->name)
 			json_object_object_add(entry, "scriptName", text(thread->script_name));
+		if (thread_labels_get(labels, recording, id) != id)
+			json_object_object_add(entry, "isAlias", json_object_new_boolean(true));
 		json_object_object_add(entry, "pid", json_object_new_int(thread->pid));
 		json_object_object_add(entry, "tid", json_object_new_int(thread->tid));
 		json_add_count(entry, "side", side);

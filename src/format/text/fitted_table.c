@@ -8,6 +8,7 @@
 #include "recording/heap.h"
 #include "recording/text/label.h"
 #include "recording/text/loss_wording.h"
+#include "recording/text/thread_labels.h"
 
 #define GAP 2
 /* Names are cut to the first width before columns are left out, and to the second at most. */
@@ -31,6 +32,7 @@ struct fitting {
 	const struct table *table;
 	GPtrArray *columns;
 	GString *uniform, *left_out; /* what is said of the columns that were taken out */
+	GHashTable *labels; /* see thread_labels_new() */
 };
 
 static void free_column(void *pointer)
@@ -106,8 +108,13 @@ static const char *shown_thread_name(const struct fitting *fitting, size_t row, 
 	for (guint index = recording->threads->len; tid && index--;) {
 		const struct thread *thread = recording_thread(recording, index);
 
-		if (thread->tid == tid->integer && g_str_equal(thread->name, name))
-			return thread_shown_name(thread);
+		if (thread->tid != tid->integer || !g_str_equal(thread->name, name))
+			continue;
+
+		const struct thread *label = recording_thread(
+			recording, thread_labels_get(fitting->labels, recording, index));
+
+		return thread_shown_name(g_str_equal(label->name, name) ? label : thread);
 	}
 	return name;
 }
@@ -340,7 +347,9 @@ void fitted_table_write(const struct report_options *options, const struct recor
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(free_column);
 	g_autoptr(GString) uniform = g_string_new(NULL);
 	g_autoptr(GString) left_out = g_string_new(NULL);
-	struct fitting fitting = { options, recording, view, table, columns, uniform, left_out };
+	g_autoptr(GHashTable) labels = thread_labels_new(recording);
+	struct fitting fitting = { options, recording, view,	 table,
+				   columns, uniform,   left_out, labels };
 
 	if (!table_row_count(table)) {
 		fprintf(file, "The table '%s' has no rows.\n", view);

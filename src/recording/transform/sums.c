@@ -3,6 +3,7 @@
 #include "recording/intern/keys.h"
 #include "recording/pair.h"
 #include "recording/text/label.h"
+#include "recording/text/thread_labels.h"
 
 /* Outputs by track or by process have only the name that is shown, so it must not repeat. */
 static const char *second_name(const struct thread *thread, enum sums_threads by)
@@ -15,15 +16,21 @@ static const char *second_name(const struct thread *thread, enum sums_threads by
 static uint32_t *group_threads(const struct recording *recording, enum sums_threads by)
 {
 	g_autoptr(GHashTable) lasts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) labels = by == SUMS_BY_TRACK ? thread_labels_new(recording) : NULL;
 	uint32_t *groups = g_new0(uint32_t, recording->threads->len);
 
 	for (uint32_t id = recording->threads->len; by != SUMS_ALL_THREADS && id--;) {
 		const struct thread *thread = recording_thread(recording, id);
-		bool by_name = by != SUMS_BY_TRACK || !thread->tid;
+
+		if (labels && thread->tid) {
+			groups[id] = thread_labels_get(labels, recording, id);
+			continue;
+		}
+
 		char *key = g_strdup_printf("%d %d %s\n%s", by >= SUMS_BY_PROCESS ? thread->pid : 0,
 					    by >= SUMS_BY_THREAD ? thread->tid : 0,
 					    by != SUMS_BY_TRACK ? thread->name : "",
-					    by_name ? second_name(thread, by) : "");
+					    second_name(thread, by));
 		void *last;
 
 		if (!g_hash_table_lookup_extended(lasts, key, NULL, &last))

@@ -21,7 +21,7 @@ struct sums_grouping {
 
 /*
  * A new array of struct sample with one entry for each group and stack, ordered by thread, time and
- * stack. The last of a group's threads stands for all.
+ * stack. The last of a group's threads stands for all; for a track, see thread_labels.h.
  */
 GArray *sums_new(const struct recording *recording, struct sums_grouping grouping);
 

@@ -88,9 +88,11 @@ THREAD(child_wait)
 {
 	char byte;
 
-	/* The child ends with standard input. */
-	if (fork() == 0)
+	/* The child ends with standard input. The name that it inherits is not for that wait. */
+	if (fork() == 0) {
+		pthread_setname_np(pthread_self(), "reader");
 		_exit(read(0, &byte, 1) < 0);
+	}
 	wait(NULL);
 	pause();
 	abort();
