@@ -187,8 +187,9 @@ void thread_names_free(struct thread_names *names)
 struct reading {
 	struct watched_thread *thread;
 	struct native_thread native;
-	bool is_alive;
+	bool is_alive, was_read;
 	char *name;
+	bool is_changing; /* two reads in a row differed, so `name` is the thread's latest */
 	const struct runtime_type *type; /* which gave the name */
 };
 
@@ -230,7 +231,8 @@ static void take_name(struct thread_names *names, const struct reading *reading)
 {
 	struct watched_thread *thread = reading->thread;
 	bool is_first = !thread->latest;
-	bool has_changed = !is_first && !g_str_equal(thread->latest, reading->name);
+	bool has_changed =
+		reading->is_changing || (!is_first && !g_str_equal(thread->latest, reading->name));
 
 	thread->changes = has_changed ? thread->changes + 1 : 0;
 	thread->was_renamed |= has_changed;
@@ -244,7 +246,8 @@ static void take_name(struct thread_names *names, const struct reading *reading)
 		return;
 	/* The samples that the kernel has counted for a settled thread are from before the change.
 	 */
-	if (is_first || thread->starts_with_comm || thread->delay_ns <= DELAY_MAX_NS)
+	if (is_first || thread->starts_with_comm || thread->delay_ns <= DELAY_MAX_NS ||
+	    !steady_name(thread))
 		apply_name(thread);
 	else
 		g_hash_table_add(names->renamed, thread);
@@ -304,7 +307,8 @@ static size_t read_first(struct thread_names *names, struct reading *batch, size
 		each->is_alive =
 			!process->has_exited && native_thread_find(process->pid, each->thread->tid,
 								   names->memory, &each->native);
-		each->name = each->is_alive && !is_paused ? read_name(names, each) : NULL;
+		each->was_read = each->is_alive && !is_paused;
+		each->name = each->was_read ? read_name(names, each) : NULL;
 		if (page_cache_is_spent(names->memory)) {
 			g_clear_pointer(&each->name, g_free);
 			if (!index)
@@ -316,7 +320,7 @@ static size_t read_first(struct thread_names *names, struct reading *batch, size
 }
 
 /*
- * The threads are of one process. A new name counts only if it reads the same a second time. Those
+ * The threads are of one process. A new name is used only if it reads the same a second time. Those
  * that cannot be read within `limit_ns` for the step stay due.
  */
 static void read_batch(struct thread_names *names, struct reading *batch, size_t wanted,
@@ -329,11 +333,16 @@ static void read_batch(struct thread_names *names, struct reading *batch, size_t
 		enqueue_timed(names, batch[index].thread);
 	page_cache_clear(names->memory);
 	for (struct reading *each = batch; each < batch + count; each++) {
-		bool is_new = each->name && g_strcmp0(each->name, each->thread->latest);
+		const char *latest = each->thread->latest;
+		bool is_new = each->was_read && g_strcmp0(each->name, latest);
 		g_autofree char *again = is_new ? read_name(names, each) : NULL;
 
-		if (is_new && g_strcmp0(again, each->name))
-			g_clear_pointer(&each->name, g_free);
+		/* Either read may have met a string that a rename had just freed. */
+		if (is_new && g_strcmp0(again, each->name)) {
+			each->is_changing = latest && g_strcmp0(again, latest);
+			g_free(each->name);
+			each->name = each->is_changing ? g_strdup(latest) : NULL;
+		}
 		take_reading(names, each);
 		g_free(each->name);
 	}
