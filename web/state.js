@@ -89,8 +89,9 @@ export class Store {
     this.lastGesture = "";
     this.lastChangeMs = 0;
     this.timer = 0;
+    // This comes before "hashchange". Between the two, the timer would overwrite the entry that was reached.
+    addEventListener("popstate", () => clearTimeout(this.timer));
     addEventListener("hashchange", () => {
-      clearTimeout(this.timer);
       this.lastGesture = "";
       this.state = this.readFragment();
       onChange();
