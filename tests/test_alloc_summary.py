@@ -23,7 +23,7 @@ def churn(data):
 
 
 def spike():
-    return len(bytearray(60 << 20))  # peaks
+    return len(bytes(60 << 20))  # peaks
 
 
 def main():

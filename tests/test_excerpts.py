@@ -14,11 +14,14 @@ FUNCTION = """def {}(seconds):
 """
 LIBRARY = PADDING.join(["import time; kept = []\n", FUNCTION.format("first"),
                         FUNCTION.format("second"), FUNCTION.format("unused"), ""])
-PROGRAM = f"""import sys
-sys.path.insert(0, sys.path[0] + "/site-packages")
-import library
+# The library is imported only if asked for: one sample on a `def` line would make that line hot.
+PROGRAM = f"""import sys, time, types
+path = sys.path[0] + "/site-packages/library.py"
+library = compile(open(path).read(), path, "exec")
+if "import" in sys.argv: exec(library, dict())
+(code,) = (each for each in library.co_consts if getattr(each, "co_name", None) == sys.argv[1])
 {PADDING}print("ready", flush=True)
-getattr(library, sys.argv[1])(float(sys.argv[2]))
+types.FunctionType(code, dict(time=time, kept=[]))(float(sys.argv[2]))
 {PADDING}"""
 
 
@@ -34,9 +37,10 @@ def folder(tmp_path_factory):
     return folder
 
 
-def record(folder, command, name, function="first"):
+def record(folder, command, name, function="first", *more):
     path = folder / f"{name}.transect"
-    checked(TRANSECT, *command, "-o", path, "--", SYSTEM_PYTHON, folder / "app.py", function, 0.1)
+    checked(TRANSECT, *command, "-o", path, "--", SYSTEM_PYTHON, folder / "app.py", function, 0.1,
+            *more)
     return path
 
 
@@ -108,8 +112,10 @@ def test_other_commands(folder, command):
 
 
 @pytest.mark.slow
+@pytest.mark.timing
 def test_each_line_that_a_trace_counted_has_its_text(folder):
-    text = sources(record(folder, ["trace", "--lines"], "lines"))["library.py"][0]
+    path = record(folder, ["trace", "--lines"], "lines", "first", "import")
+    text = sources(path)["library.py"][0]
     assert FUNCTION.format("first") in text and "line 50 " not in text
     assert "\n\ndef unused(seconds):\n" in text and FUNCTION.format("unused") not in text
 

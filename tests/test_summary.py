@@ -41,7 +41,9 @@ def launched(question, *command, **options):
 
 @pytest.mark.slow
 def test_a_pandas_job():
-    summary = launched("my program", SYSTEM_PYTHON, "pandas_job.py", 100_000, cwd=PLANTED)
+    # The import is an own line too, and costs several times as much from a cold page cache.
+    checked(SYSTEM_PYTHON, "-c", "import pandas")
+    summary = launched("my program", SYSTEM_PYTHON, "pandas_job.py", 400_000, cwd=PLANTED)
     assert_names_first(summary, planted_in(PLANTED / "pandas_job.py"),
                        "orders.apply(lambda", "-> DataFrame.apply (pandas)")
     assert re.search(r"libraries: pandas \d+%", summary)
@@ -244,7 +246,7 @@ def suggested(summary):
 
 
 def test_a_suggested_command_keeps_its_words():
-    command = ["sh", "-c", "sleep 0.6; echo $0 > /dev/null", "a b", "*", "x" * 40]
+    command = ["sh", "-c", "sleep 0.6; seq 999999 > /dev/null # $0", "a b", "*", "x" * 40]
     summary = checked(TRANSECT, "profile", "--format", "summary", "-F", 9999, "--", *command).stdout
     assert_one_screen(summary)
     assert ["sudo", "transect", "profile", "--wall", "--", *command] in suggested(summary)

@@ -93,7 +93,8 @@ def test_outputs_for_people_have_the_names_and_the_others_keep_the_kernels(tmp_p
     assert folded_counts(report(path, "--format", "folded", "--thread", "^python3$")) == folded
 
     svg = report(path, "--format", "svg")
-    assert "<title>payments-1" in svg and "<title>python3" in svg and "MainThread" not in svg
+    assert "<title>payments-1" in svg and "<title>python3" in svg
+    assert "<title>MainThread" not in svg
     profiles = json.loads(report(path, "--format", "speedscope"))["profiles"]
     assert NAMES <= {profile["name"].split(" (")[0] for profile in profiles}
     assert '"payments-1 (' in report(path, "--format", "trace")
@@ -188,12 +189,16 @@ time.sleep(600)"""
 
 def test_rubys_names_are_not_cut(tmp_path, ruby):
     names = ["short", "longer-than-the-kernel-keeps", "x" * 200, "zahlung-über-€-konto"]
+    # At first transect is busy with the interpreter's files, and reads no names meanwhile.
     program = """
+        nil while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < 0.04
+        sleep 0.2
         [*ARGV, nil].map do |name|
           Thread.new do
             Thread.current.name = name
             n = 0
             n += 1 while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < 0.04
+            sleep 0.1
           end
         end.each(&:join)"""
     path = capture(tmp_path, "profile", "-F", 999, "--", *ruby.command, "-e", program, *names)

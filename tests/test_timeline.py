@@ -164,7 +164,7 @@ def terminal(tmp_path, *command):
 
 
 def test_top(tmp_path):
-    with running(SYSTEM_PYTHON, WORKLOADS, "serve") as process, \
+    with running(SYSTEM_PYTHON, WORKLOADS.name, "serve", cwd=PROGRAMS) as process, \
             terminal(tmp_path, TRANSECT, "top", "-F", 499, "-p", process.pid) as tmux:
         def screen():
             return tmux("capture-pane", "-p").splitlines()

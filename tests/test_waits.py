@@ -204,9 +204,11 @@ def test_a_waker_in_another_process_is_named_and_not_read(tmp_path):
 
 OUTLIVED = """
 import queue, sys, threading, time
-def listen(): queue.Queue().get()
+jobs = queue.Queue()
+def listen(): jobs.get()
 time.sleep(0.3)
 threading.Thread(target=listen, daemon=True).start()
+while not jobs.not_empty._waiters: time.sleep(0.001)
 print("ready", flush=True)
 sys.stdin.readline()
 time.sleep(0.3)

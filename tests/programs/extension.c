@@ -2,7 +2,7 @@
 #include <Python.h>
 
 #define SEPARATE __attribute__((noinline))
-#define ROUNDS 1000000
+#define ROUNDS 8000000
 
 #define DEFINE_WORKER(name)                                                                        \
 	static SEPARATE PyObject *name(long rounds)                                                \

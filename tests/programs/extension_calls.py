@@ -14,7 +14,7 @@ CALLS = [
     lambda: HEAP.method(),  # extension.Heap.method
     lambda: stranger(),  # none
     lambda: extension.unlisted(),  # none
-    lambda: extension.doubled(LONG),  # none
+    lambda: extension.doubled(LONG) is None,  # none
 ]
 
 for call in CALLS:

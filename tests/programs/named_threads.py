@@ -72,6 +72,7 @@ def assorted(seconds):
 
 
 def run():
+    let_transect_settle()
     for thread in assorted(0.015):
         thread.join()
 
@@ -120,6 +121,8 @@ def restless():
 
 
 def forks():
+    let_transect_settle()
+
     def body():
         child = os.fork()
         if not child:

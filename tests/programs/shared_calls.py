@@ -10,8 +10,9 @@ import types
 
 import extension
 
-NUMBERS = list(range(20000))
-ROWS = [NUMBERS] * 2
+# Each call outlasts two sampling periods. A cycle of short ones could keep step with the timer.
+NUMBERS = list(range(400000))
+ROWS, ARGUMENTS = [NUMBERS] * 2, (NUMBERS,)
 STATIC = extension.Static()
 DATABASE = sqlite3.connect(":memory:")
 QUERY = "with recursive n(i) as (select 1 union all select i + 1 from n limit 2000) " \
@@ -42,7 +43,7 @@ def items():
 CALLS = [
     lambda: min(NUMBERS),  # min
     lambda: max(NUMBERS, default=STATIC.left),  # max
-    lambda: min(*ROWS[:1]),  # ? min
+    lambda: min(*ARGUMENTS),  # ? min
     lambda: min(NUMBERS) + max(NUMBERS),  # min max
     lambda: extension.first(),  # extension.first
     lambda: HOLDER.first.second(),  # extension.second
