@@ -205,6 +205,27 @@ def test_rubys_names_are_not_cut(tmp_path, ruby):
     assert names_in(path) == {*names, None}
 
 
+@pytest.mark.slow
+@pytest.mark.timing
+def test_a_ruby_thread_that_is_named_late_is_read_again_at_once(tmp_path, ruby):
+    """It has its name only between two of the collections at which settled threads are read."""
+    program = """
+        def work(total)
+          nil while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < total
+        end
+        work 0.04
+        sleep 0.2
+        Thread.new do
+          work 0.01
+          sleep 0.8
+          Thread.current.name = "named-after-a-long-wait"
+          work 0.05
+          sleep 0.25
+        end.join"""
+    path = capture(tmp_path, "profile", "-F", 999, "--", *ruby.command, "-e", program)
+    assert "named-after-a-long-wait" in names_in(path)
+
+
 @pytest.mark.no_root
 def test_threads_without_ids_have_one_track_for_each_name(tmp_path):
     path = tmp_path / "a.transect"

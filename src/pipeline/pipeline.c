@@ -29,8 +29,10 @@ static void watch_thread(struct thread_names *names, const struct record_header 
 	const struct thread_snapshot *snapshot = (const void *)record;
 	const struct thread_times_record *times = (const void *)record;
 
-	if (record->type == RECORD_THREAD_SEEN)
-		thread_names_watch(names, (pid_t)record->pid, (pid_t)seen->tid, seen->is_starting);
+	if (record->type == RECORD_THREAD_SEEN && seen->is_starting)
+		thread_names_watch(names, (pid_t)record->pid, (pid_t)seen->tid, true);
+	else if (record->type == RECORD_THREAD_SEEN)
+		thread_names_recheck(names, (pid_t)record->pid, (pid_t)seen->tid);
 	else if (record->type == RECORD_THREAD_SNAPSHOT)
 		thread_names_watch(names, (pid_t)snapshot->sample.key.pid,
 				   (pid_t)snapshot->sample.key.tid, false);

@@ -424,6 +424,19 @@ void thread_names_watch(struct thread_names *names, pid_t pid, pid_t tid, bool i
 	}
 }
 
+void thread_names_recheck(struct thread_names *names, pid_t pid, pid_t tid)
+{
+	thread_names_watch(names, pid, tid, false);
+
+	struct watched_thread *thread = names ? find(names, pid, tid) : NULL;
+
+	if (thread && !thread->latest) {
+		dequeue(thread);
+		thread->due_ns = MIN(thread->due_ns, clock_now_ns());
+		enqueue_timed(names, thread);
+	}
+}
+
 static const char *name_with(const struct watched_thread *thread, const char *comm)
 {
 	if (!thread || !thread->name ||

@@ -24,9 +24,12 @@ void thread_names_free(struct thread_names *names);
  */
 void thread_names_watch(struct thread_names *names, pid_t pid, pid_t tid, bool is_starting);
 
+/* The same, and a known thread without a name is read again too, since it may just have got one. */
+void thread_names_recheck(struct thread_names *names, pid_t pid, pid_t tid);
+
 /*
- * The same, and returns its name for an event at which the kernel's was `comm`; or NULL. It is
- * valid until the next call of any of these functions.
+ * As thread_names_watch(), and returns its name for an event at which the kernel's was `comm`; or
+ * NULL. It is valid until the next call of any of these functions.
  */
 const char *thread_names_get(struct thread_names *names, pid_t pid, pid_t tid, const char *comm);
 

@@ -142,7 +142,10 @@ static __always_inline u64 stack_id(struct walk *walk)
 	return digest ? walk_mix(digest, ends) | 2 : 0;
 }
 
-/* Once for each thread of an interpreter. The set of known stacks also holds these keys. */
+/*
+ * Once for each thread of an interpreter, and again when the kernel's name for it changes. The set
+ * of known stacks also holds these keys.
+ */
 static __always_inline void announce_thread(const struct walk *walk)
 {
 	const struct sample_record *sample = &walk->sample;
@@ -151,7 +154,11 @@ static __always_inline void announce_thread(const struct walk *walk)
 	if (settings.follow_threads || !sample->table || !walk->runtime.id)
 		return;
 
-	u64 key = walk_mix(walk->salt, sample->key.tid) | 2;
+	u64 comm[2];
+
+	__builtin_memcpy(comm, sample->key.comm, sizeof(comm));
+
+	u64 key = walk_mix(walk_mix(walk_mix(walk->salt, sample->key.tid), comm[0]), comm[1]) | 2;
 
 	if (known_has(&known_stacks, key))
 		return;
