@@ -187,10 +187,10 @@ void thread_names_free(struct thread_names *names)
 struct reading {
 	struct watched_thread *thread;
 	struct native_thread native;
-	bool is_alive, was_read;
 	char *name;
-	bool is_changing; /* two reads in a row differed, so `name` is the thread's latest */
 	const struct runtime_type *type; /* which gave the name */
+	bool is_alive, was_read;
+	bool is_changing; /* two reads in a row differed, so `name` is the thread's latest */
 };
 
 static char *read_name(struct thread_names *names, struct reading *reading)
