@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from harness import (PPROF, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, folded_counts, query,
+from harness import (PPROF, PROGRAMS, SYSTEM_PYTHON, TRANSECT, checked, dump, folded_counts, query,
                      report, running, table)
 from made_up import made_up, python
 
@@ -76,9 +76,8 @@ def test_a_timeline_keeps_the_names_of_its_threads(tmp_path):
 @pytest.mark.parametrize("backend", ["bpf", "host"])
 def test_dump(backend):
     with running(SYSTEM_PYTHON, PROGRAM, "serve") as target:
-        dump = checked(TRANSECT, "dump", "--format", "json", "--backend", backend, "-p", target.pid)
-    assert {thread.get("script_name") for thread in json.loads(dump.stdout)} == \
-        NAMES | {"MainThread", None}
+        threads = dump(target.pid, "--backend", backend)
+    assert {thread.get("script_name") for thread in threads} == NAMES | {"MainThread", None}
 
 
 def test_outputs_for_people_have_the_names_and_the_others_keep_the_kernels(tmp_path):
@@ -182,9 +181,9 @@ sys.modules["threading"] = sys.modules.pop("threading")
 print("ready", flush=True)
 time.sleep(600)"""
     with running(SYSTEM_PYTHON, "-c", script) as target:
-        dump = checked(TRANSECT, "dump", "--format", "json", "-p", target.pid)
-    assert json.loads(dump.stdout)[0]["script_name"] == "MainThread"
-    assert "too long" not in dump.stderr
+        result = checked(TRANSECT, "dump", "--format", "json", "-p", target.pid)
+    assert json.loads(result.stdout)[0]["script_name"] == "MainThread"
+    assert "too long" not in result.stderr
 
 
 def test_rubys_names_are_not_cut(tmp_path, ruby):
@@ -208,7 +207,7 @@ def test_rubys_names_are_not_cut(tmp_path, ruby):
 @pytest.mark.slow
 @pytest.mark.timing
 def test_a_ruby_thread_that_is_named_late_is_read_again_at_once(tmp_path, ruby):
-    """It has its name only between two of the collections at which settled threads are read."""
+    """It is named and ends between two periodic reads of names, which are 0.9 s apart."""
     program = """
         def work(total)
           nil while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < total

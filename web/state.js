@@ -89,7 +89,7 @@ export class Store {
     this.lastGesture = "";
     this.lastChangeMs = 0;
     this.timer = 0;
-    // This comes before "hashchange". Between the two, the timer would overwrite the entry that was reached.
+    // After Back or Forward, a pending replaceState() would overwrite the wrong entry. "hashchange" comes too late.
     addEventListener("popstate", () => clearTimeout(this.timer));
     addEventListener("hashchange", () => {
       this.lastGesture = "";

@@ -190,7 +190,8 @@ struct reading {
 	char *name;
 	const struct runtime_type *type; /* which gave the name */
 	bool is_alive, was_read;
-	bool is_changing; /* two reads in a row differed, so `name` is the thread's latest */
+	/* Two reads in a row differed. Neither is used: `name` is a copy of `thread->latest`. */
+	bool is_changing;
 };
 
 static char *read_name(struct thread_names *names, struct reading *reading)

@@ -88,7 +88,7 @@ THREAD(child_wait)
 {
 	char byte;
 
-	/* The child ends with standard input. The name that it inherits is not for that wait. */
+	/* The child ends with standard input. It waits on a pipe, so it needs another name. */
 	if (fork() == 0) {
 		pthread_setname_np(pthread_self(), "reader");
 		_exit(read(0, &byte, 1) < 0);
